@@ -1,0 +1,18 @@
+"""DeepMind's GraphCast in PyTorch: forecast, look inside, score and train."""
+
+from graphcast.api import Model, load
+from graphcast.errors import InputError
+from graphcast.verify.baselines import climatology_forecast, persistence
+from graphcast.verify.scores import score
+from graphcast.weather.sources import open_climatology, open_weather
+
+__all__ = [
+    "InputError",
+    "Model",
+    "climatology_forecast",
+    "load",
+    "open_climatology",
+    "open_weather",
+    "persistence",
+    "score",
+]

@@ -1,0 +1,3 @@
+from graphcast.cli import main
+
+main(prog_name="graphcast")

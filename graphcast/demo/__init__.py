@@ -1,0 +1,7 @@
+"""Where the bundled model and its simulated weather lie; `scripts/build_demo.py` makes them."""
+
+from pathlib import Path
+
+MODEL = Path(__file__).parent / "model"
+WEATHER = Path(__file__).parent / "weather.nc"
+CLIMATOLOGY = Path(__file__).parent / "climatology.nc"

@@ -1,0 +1,15 @@
+"""The one exception that bad input raises."""
+
+from collections.abc import Sequence
+
+
+class InputError(ValueError):
+    """Something the user gave cannot be used. The message names the cause, for them to read."""
+
+
+def refuse_if_any(problems: Sequence[str], subject: str) -> None:
+    """List everything that is wrong at once, so that one round of repairs is enough."""
+    if len(problems) == 1:
+        raise InputError(f"{subject}: {problems[0]}.")
+    if problems:
+        raise InputError("\n- ".join([f"{subject}:", *problems]))

@@ -1,0 +1,62 @@
+"""Points and grids on the unit sphere. Angles are in degrees."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+
+def to_xyz(latitude: ArrayLike, longitude: ArrayLike) -> np.ndarray:
+    """(...), (...) -> (..., 3)"""
+    lat, lon = np.broadcast_arrays(np.radians(latitude), np.radians(longitude))
+    return np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=-1)
+
+
+def to_degrees(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(..., 3) -> latitude, and longitude from 0 to 360."""
+    x, y, z = np.moveaxis(xyz, -1, 0)
+    return np.degrees(np.arctan2(z, np.hypot(x, y))), np.degrees(np.arctan2(y, x)) % 360
+
+
+def normalised(xyz: np.ndarray) -> np.ndarray:
+    return xyz / np.linalg.norm(xyz, axis=-1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Ascending axes, held as tuples so that a grid can key a cache. Longitude varies fastest."""
+
+    latitude: tuple[float, ...]
+    longitude: tuple[float, ...]
+
+    @classmethod
+    def of(cls, weather: xr.Dataset | xr.DataArray) -> Self:
+        return cls(*(tuple(weather[axis].values.tolist()) for axis in ("latitude", "longitude")))
+
+    @classmethod
+    def regular(cls, spacing: float) -> Self:
+        """With both poles, as ERA5 has."""
+        latitude = np.linspace(-90, 90, round(180 / spacing) + 1)
+        longitude = np.linspace(0, 360, round(360 / spacing), endpoint=False)
+        return cls(tuple(latitude.tolist()), tuple(longitude.tolist()))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.latitude), len(self.longitude)
+
+    @property
+    def size(self) -> int:
+        return len(self.latitude) * len(self.longitude)
+
+    def points(self) -> tuple[np.ndarray, np.ndarray]:
+        """Latitude and longitude of every point."""
+        latitude, longitude = np.meshgrid(self.latitude, self.longitude, indexing="ij")
+        return latitude.ravel(), longitude.ravel()
+
+    def row_areas(self) -> np.ndarray:
+        """The area of one cell in each row, on the unit sphere."""
+        latitude = np.array(self.latitude)
+        bounds = np.concatenate([[-90], (latitude[1:] + latitude[:-1]) / 2, [90]])
+        return np.diff(np.sin(np.radians(bounds))) * 2 * np.pi / len(self.longitude)

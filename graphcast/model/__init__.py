@@ -1,0 +1,1 @@
+"""The network, its channels and forcings, checkpoints and rollouts."""

@@ -1,0 +1,89 @@
+"""Which column of the network's input and output is which, and how each is normalised."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+
+from graphcast.errors import refuse_if_any
+from graphcast.model.config import Task
+from graphcast.weather.fitting import Needs
+
+NODE_FEATURES = 3
+PREVIOUS, CURRENT, NEXT = range(3)
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    mean: xr.Dataset
+    stddev: xr.Dataset
+    diffs_stddev: xr.Dataset
+
+
+@dataclass(frozen=True, eq=False)
+class Channels:
+    task: Task
+    statistics: Statistics
+
+    def __post_init__(self) -> None:
+        everything = {name for name, _ in self.inputs} | set(self.outputs)
+        problems = []
+        for table, values in vars(self.statistics).items():
+            for name in sorted(self.task.weather_inputs if table == "diffs_stddev" else everything):
+                if name not in values:
+                    problems.append(f"{table} lacks {name}")
+                elif not np.isfinite(self.statistic(table, name)).all():
+                    problems.append(f"{table} lacks some level of {name}")
+        refuse_if_any(problems, "The statistics do not fit the checkpoint")
+
+    @cached_property
+    def inputs(self) -> list[tuple[str, int]]:
+        """Variable and frame, in the order of the input columns."""
+        static = self.task.static_inputs
+        return [
+            (name, frame)
+            for name in sorted(self.task.input_variables)
+            for frame in ((CURRENT,) if name in static else (PREVIOUS, CURRENT))
+        ] + [(name, NEXT) for name in sorted(self.task.forcing_variables)]
+
+    @cached_property
+    def outputs(self) -> list[str]:
+        return sorted(self.task.target_variables)
+
+    @property
+    def input_width(self) -> int:
+        return sum(self.width(name) for name, _ in self.inputs) + NODE_FEATURES
+
+    @property
+    def output_width(self) -> int:
+        return sum(self.width(name) for name in self.outputs)
+
+    def is_aloft(self, name: str) -> bool:
+        return "level" in self.statistics.mean.variables[name].dims
+
+    def width(self, name: str) -> int:
+        return len(self.task.pressure_levels) if self.is_aloft(name) else 1
+
+    def statistic(self, table: str, name: str) -> np.ndarray:
+        """One value for each column of the variable."""
+        values = getattr(self.statistics, table)[name]
+        if "level" in values.dims:
+            values = values.reindex(level=list(self.task.pressure_levels))
+        return np.atleast_1d(values.values)
+
+    def output_scale(self, name: str) -> np.ndarray:
+        """What is also an input is predicted as a change; the rest as it is."""
+        return self.statistic(
+            "diffs_stddev" if name in self.task.input_variables else "stddev", name
+        )
+
+    def needs(self, resolution: float) -> Needs:
+        changing = self.task.weather_inputs
+        return Needs(
+            surface=tuple(name for name in changing if not self.is_aloft(name)),
+            aloft=tuple(name for name in changing if self.is_aloft(name)),
+            static=self.task.static_inputs,
+            levels=self.task.pressure_levels,
+            resolution=resolution,
+        )

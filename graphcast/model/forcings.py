@@ -1,0 +1,67 @@
+"""The clocks and the sun: what is known of any time without observing it."""
+
+import numpy as np
+
+from graphcast.graph import Grid
+
+SUN = "toa_incident_solar_radiation"
+DAY_CLOCK = ("day_progress_sin", "day_progress_cos")
+YEAR_CLOCK = ("year_progress_sin", "year_progress_cos")
+FORCINGS = (SUN, *YEAR_CLOCK, *DAY_CLOCK)
+SOLAR_CONSTANT = 1361.0  # W/m²
+_DAY = np.timedelta64(86400, "s")
+
+
+def forcings(time: np.datetime64, grid: Grid) -> dict[str, np.ndarray]:
+    """Each broadcasts to (latitude, longitude)."""
+    days = (time - np.datetime64("1970-01-01")) / _DAY
+    year = 2 * np.pi * (days / 365.24219 % 1)
+    day = 2 * np.pi * (days % 1) + np.radians(grid.longitude)
+    values = solar_energy(time, grid), np.sin(year), np.cos(year), np.sin(day), np.cos(day)
+    return dict(zip(FORCINGS, values, strict=True))
+
+
+def solar_energy(time: np.datetime64, grid: Grid) -> np.ndarray:
+    """J/m² at the top of the atmosphere in the one hour that ends at `time`."""
+    days = (time - np.datetime64("2000-01-01T12:30")) / _DAY  # from J2000 to mid-hour
+    declination, seconds_ahead, distance = _sun_position(days / 365.25)
+    hour_angle = 2 * np.pi * (days % 1 + seconds_ahead / 86400) + np.radians(grid.longitude)
+
+    # The cosine of the zenith angle is steady + swing · cos(hour angle).
+    latitude = np.radians(grid.latitude)[:, None]
+    steady, swing = np.sin(latitude) * np.sin(declination), np.cos(latitude) * np.cos(declination)
+    sunset = np.arccos(np.clip(-steady / swing, -1, 1))
+    whole_day = 2 * (steady * sunset + swing * np.sin(sunset))
+
+    def integral_from_noon(angle: np.ndarray) -> np.ndarray:
+        turns = np.round(angle / (2 * np.pi))
+        lit = np.clip(angle - 2 * np.pi * turns, -sunset, sunset)
+        return turns * whole_day + steady * lit + swing * np.sin(lit)
+
+    half_hour = np.pi / 24
+    hour = integral_from_noon(hour_angle + half_hour) - integral_from_noon(hour_angle - half_hour)
+    return SOLAR_CONSTANT / distance**2 * hour * 86400 / (2 * np.pi)
+
+
+def _sun_position(years: float) -> tuple[float, float, float]:
+    """Declination, equation of time in seconds, and distance in AU, by the IFS's series."""
+    orbit = 1.7535 + 6.283076 * years
+    anomaly = 6.240041 + 6.283020 * years
+    mean_longitude = 4.8951 + 6.283076 * years
+    longitude = (
+        4.8952
+        + 6.283320 * years
+        - 0.0075 * np.sin(orbit)
+        - 0.0326 * np.cos(orbit)
+        - 0.0003 * np.sin(2 * orbit)
+        + 0.0002 * np.cos(2 * orbit)
+    )
+    seconds_ahead = (
+        591.8 * np.sin(2 * mean_longitude)
+        - 459.4 * np.sin(anomaly)
+        + 39.5 * np.sin(anomaly) * np.cos(2 * mean_longitude)
+        - 12.7 * np.sin(4 * mean_longitude)
+        - 4.8 * np.sin(2 * anomaly)
+    )
+    distance = 1.0001 - 0.0163 * np.sin(orbit) + 0.0037 * np.cos(orbit)
+    return np.arcsin(np.sin(0.409093) * np.sin(longitude)), seconds_ahead, distance

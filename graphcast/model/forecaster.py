@@ -1,0 +1,146 @@
+"""A checkpoint on a device, forecasting from xarray to xarray."""
+
+import threading
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import torch
+import xarray as xr
+
+from graphcast.errors import InputError
+from graphcast.graph import Graph, Grid
+from graphcast.model.checkpoint import Checkpoint
+from graphcast.model.devices import cache_budget, chunk_rows, pick_device, pick_precision
+from graphcast.model.frames import as_forecast, read_inputs, to_arrays
+from graphcast.model.network import Network, OnLayer
+from graphcast.model.rollout import Normalisation, State, Stepper
+from graphcast.model.wiring import Wiring
+from graphcast.progress import progress_bar
+from graphcast.weather import fitting
+from graphcast.weather.sources import Sources, open_weather
+from graphcast.weather.times import STEP, Time, leads, parse_times
+
+MAX_STEPS = 1460  # a year
+
+
+class Forecaster:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        name: str = "unnamed",
+        *,
+        device: str | torch.device | None = None,
+        precision: str | None = None,
+    ) -> None:
+        self.checkpoint, self.name = checkpoint, name
+        self.architecture, self.channels = checkpoint.architecture, checkpoint.channels
+        self.device, self.dtype = pick_device(device), pick_precision(precision)
+        self._stepper: Stepper | None = None
+        self._building = threading.Lock()
+
+    def __repr__(self) -> str:
+        size = self.architecture
+        return (
+            f"<GraphCast {self.name!r}: mesh {size.mesh_size}, {size.gnn_msg_steps} layers of "
+            f"{size.latent_size}, {self.checkpoint.parameter_count:,} parameters, on {self.device}>"
+        )
+
+    def fit(self, weather: Sources) -> xr.Dataset:
+        """The weather cut down to this model's inputs and grid, or an error that says why not."""
+        return fitting.fit(open_weather(weather), self.channels.needs(self.architecture.resolution))
+
+    def graph(self, weather: Sources) -> Graph:
+        return self.architecture.graph(Grid.of(self.fit(weather)))
+
+    def forecast(
+        self,
+        weather: Sources,
+        init: Time | Iterable[Time] | None = None,
+        steps: int = 40,
+        *,
+        progress: bool | None = None,
+    ) -> xr.Dataset:
+        """Forecast `steps` times six hours from each initial time, by default the first possible.
+
+        The result is (time, prediction_timedelta, level, latitude, longitude), in memory.
+        A progress bar is shown in a terminal or notebook, unless `progress` says otherwise.
+        """
+        fitted, times = self.plan(weather, init, steps)
+        grid = Grid.of(fitted)
+        arrays: dict[str, np.ndarray] = {}
+        with progress_bar("Forecast", len(times) * steps, show=progress) as advance:
+            for i, time in enumerate(times):
+                for j, step in enumerate(self._steps(fitted, time, steps)):
+                    for name, values in step.items():
+                        if name not in arrays:
+                            arrays[name] = np.empty((len(times), steps, *values.shape), np.float32)
+                        arrays[name][i, j] = values
+                    advance()
+        return self._labelled(arrays, times, leads(steps), grid)
+
+    def rollout(
+        self,
+        weather: Sources,
+        init: Time | None = None,
+        steps: int = 40,
+        *,
+        on_layer: OnLayer | None = None,
+    ) -> Iterator[xr.Dataset]:
+        """The same forecast as a generator, one lead at a time, in constant memory."""
+        fitted, (time,) = self.plan(weather, init, steps)
+        grid = Grid.of(fitted)
+        for number, step in enumerate(self._steps(fitted, time, steps, on_layer), 1):
+            arrays = {name: values[None, None] for name, values in step.items()}
+            yield self._labelled(arrays, np.array([time]), np.array([number * STEP]), grid)
+
+    def plan(
+        self, weather: Sources, init: Time | Iterable[Time] | None, steps: int
+    ) -> tuple[xr.Dataset, np.ndarray]:
+        """Check a request before any work: the fitted weather and the initial times."""
+        if not (isinstance(steps, int | np.integer) and 1 <= steps <= MAX_STEPS):
+            raise InputError(f"Expected 1 to {MAX_STEPS} steps of 6 hours, got {steps!r}.")
+        fitted = self.fit(weather)
+        times = fitting.initial_times(fitted)[:1] if init is None else np.unique(parse_times(init))
+        if not len(times):
+            raise InputError("Expected at least one initial time, got none.")
+        fitting.check_initial_times(fitted, times)
+        return fitted, times
+
+    def start(self, fitted: xr.Dataset, time: np.datetime64) -> tuple[Stepper, State]:
+        """The tensor side of a forecast, for code that looks inside it."""
+        previous, current = read_inputs(fitted, time, self.channels, self.device)
+        stepper = self._stepper_on(Grid.of(fitted))
+        return stepper, stepper.start(previous, current, time)
+
+    def _steps(
+        self, fitted: xr.Dataset, time: np.datetime64, steps: int, on_layer: OnLayer | None = None
+    ) -> Iterator[dict[str, np.ndarray]]:
+        stepper, state = self.start(fitted, time)
+        for number in range(1, steps + 1):
+            state = stepper.step(state, on_layer)
+            arrays = to_arrays(state.current, self.channels, stepper.network.wiring.grid)
+            if not all(np.isfinite(values).all() for values in arrays.values()):
+                raise InputError(f"The forecast turned to NaN at step {number}.")
+            yield arrays
+
+    def _stepper_on(self, grid: Grid) -> Stepper:
+        with self._building:
+            if self._stepper is None or self._stepper.network.wiring.grid != grid:
+                self._stepper = None  # frees the old cache before the new one is budgeted
+                weights = {
+                    name: torch.as_tensor(array).to(self.device, self.dtype)
+                    for name, array in self.checkpoint.weights.items()
+                }
+                rows = chunk_rows(self.device, self.architecture.latent_size)
+                wiring = Wiring(self.architecture.graph(grid), self.device, rows)
+                network = Network(weights, self.architecture, wiring, cache_budget(self.device))
+                self._stepper = Stepper(network, Normalisation(self.channels, self.device))
+            return self._stepper
+
+    def _labelled(
+        self, arrays: dict[str, np.ndarray], times: np.ndarray, leads: np.ndarray, grid: Grid
+    ) -> xr.Dataset:
+        forecast = as_forecast(arrays, times, leads, self.channels.task.pressure_levels, grid)
+        return forecast.assign_attrs(
+            model=self.name, precision=str(self.dtype).removeprefix("torch.")
+        )

@@ -1,0 +1,100 @@
+"""The border between xarray and tensors: weather in, forecasts out."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+import xarray as xr
+
+from graphcast.errors import InputError, refuse_if_any
+from graphcast.graph import Grid
+from graphcast.model.channels import Channels
+from graphcast.model.rollout import Frame
+from graphcast.weather.canonical import AXIS_ATTRIBUTES
+from graphcast.weather.times import STEP, format_time
+from graphcast.weather.variables import describe
+
+FORECAST_AXES = ("time", "prediction_timedelta", "level", "latitude", "longitude")
+_IMPLAUSIBLE_STDDEVS = 6  # for a level's global mean; the seasons move it by less than one
+
+
+def to_frame(weather: xr.Dataset, device: torch.device) -> Frame:
+    """From weather at one time."""
+    points = weather.latitude.size * weather.longitude.size
+    return {
+        str(name): torch.tensor(
+            np.ascontiguousarray(field.values.reshape(-1, points).T, np.float32), device=device
+        )
+        for name, field in weather.data_vars.items()
+    }
+
+
+def read_inputs(
+    fitted: xr.Dataset, time: np.datetime64, channels: Channels, device: torch.device
+) -> tuple[Frame, Frame]:
+    """The two frames that a forecast starts from, checked for gaps and wrong units."""
+    try:
+        frames = {t: to_frame(fitted.sel(time=t), device) for t in (time - STEP, time)}
+    except (OSError, RuntimeError) as error:
+        if isinstance(error, torch.OutOfMemoryError):
+            raise
+        raise InputError(f"Cannot read the data at {format_time(time)} ({error}).") from error
+    problems = {}
+    for when, frame in frames.items():
+        for name, values in frame.items():
+            means = values.mean(0).cpu().numpy()
+            expected, spread = channels.statistic("mean", name), channels.statistic("stddev", name)
+            distance = np.abs(means - expected) / spread
+            if not np.isfinite(means).all():
+                problems[name] = f"{name} has missing values at {format_time(when)}"
+            elif np.median(distance) > _IMPLAUSIBLE_STDDEVS:
+                worst = distance.argmax()
+                problems[name] = (
+                    f"{name} averages {means[worst]:.4g} where the model expects about "
+                    f"{expected[worst]:.4g} {describe(name).quantity.units}; check its units"
+                )
+    refuse_if_any(list(problems.values()), "The data cannot start a forecast")
+    return frames[time - STEP], frames[time]
+
+
+def to_arrays(frame: Frame, channels: Channels, grid: Grid) -> dict[str, np.ndarray]:
+    """The predicted variables, each ([level,] latitude, longitude)."""
+    arrays = {}
+    for name in channels.outputs:
+        values = frame[name].T.contiguous().cpu().numpy().reshape(-1, *grid.shape)
+        arrays[name] = values if channels.is_aloft(name) else values[0]
+    return arrays
+
+
+def as_forecast(
+    arrays: Mapping[str, np.ndarray],
+    times: np.ndarray,
+    leads: np.ndarray,
+    levels: tuple[int, ...],
+    grid: Grid,
+) -> xr.Dataset:
+    """WeatherBench 2's layout, from arrays of (time, lead, [level,] latitude, longitude)."""
+    surface_axes = tuple(axis for axis in FORECAST_AXES if axis != "level")
+    fields = {
+        name: (
+            FORECAST_AXES if values.ndim == 5 else surface_axes,
+            values,
+            describe(name).attributes,
+        )
+        for name, values in arrays.items()
+    }
+    attributes = AXIS_ATTRIBUTES | {
+        "time": {"standard_name": "forecast_reference_time"},
+        "prediction_timedelta": {"standard_name": "forecast_period"},
+    }
+    axes = zip(FORECAST_AXES, (times, leads, levels, grid.latitude, grid.longitude), strict=True)
+    used = FORECAST_AXES if any(values.ndim == 5 for values in arrays.values()) else surface_axes
+    coordinates = {
+        axis: (axis, np.asarray(v), attributes[axis]) for axis, v in axes if axis in used
+    }
+    forecast = xr.Dataset(fields, coordinates, {"Conventions": "CF-1.8"})
+    return (
+        forecast
+        if list(levels) == sorted(levels) or "level" not in used
+        else forecast.sortby("level")
+    )

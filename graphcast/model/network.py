@@ -1,0 +1,199 @@
+"""The one forward pass, for forecasting, tracing and training alike.
+
+An interaction is
+
+    message   = EdgeBlock([edge, sender, receiver])
+    receiver += NodeBlock([receiver, sum of incoming messages])
+    edge     += message
+
+Three things halve its textbook cost without changing the function. An edge block's first layer
+is three products, of which the sender's and receiver's are done per node and then gathered. What
+depends on the graph alone is kept from step to step. Edges are worked through in chunks.
+"""
+
+from collections.abc import Callable, Mapping
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from graphcast.model.channels import NODE_FEATURES
+from graphcast.model.config import Architecture
+from graphcast.model.weights import DECODER, ENCODER, OUTPUT_BLOCK, PROCESSOR, BlockNames
+from graphcast.model.wiring import Chunk, Wiring
+
+OnLayer = Callable[[int, Tensor], object]
+"""Is shown the layer's number, 0 for the encoder, and the (node, channel) state after it."""
+
+
+class Block:
+    """Linear, then SiLU and Linear for each hidden layer, then LayerNorm if it has one."""
+
+    def __init__(self, weights: Mapping[str, Tensor], name: str, hidden_layers: int) -> None:
+        names = BlockNames(name)
+        layers = [
+            (weights[names.matrix(i)], weights[names.bias(i)]) for i in range(hidden_layers + 1)
+        ]
+        (self.first, self.bias), *self.rest = layers
+        self.norm = [weights[key] for key in names.norm if key in weights]
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        return self.finish(torch.addmm(self.bias, inputs, self.first))
+
+    def finish(self, hidden: Tensor) -> Tensor:
+        """Everything after the first product. It overwrites `hidden`."""
+        for matrix, bias in self.rest:
+            hidden = torch.addmm(
+                bias, functional.silu(hidden, inplace=not hidden.requires_grad), matrix
+            )
+        return functional.layer_norm(hidden, hidden.shape[1:], *self.norm) if self.norm else hidden
+
+
+class Interaction:
+    def __init__(self, edge_block: Block, node_block: Block) -> None:
+        self.edge_block, self.node_block = edge_block, node_block
+        self.of_edge, self.of_sender, self.of_receiver = edge_block.first.chunk(3)
+        self.of_node, self.of_sum = node_block.first.chunk(2)
+
+    def receiver_term(self, nodes: Tensor) -> Tensor:
+        return torch.addmm(self.edge_block.bias, nodes, self.of_receiver)
+
+    def updated(self, nodes: Tensor, sums: Tensor) -> Tensor:
+        hidden = torch.addmm(self.node_block.bias, nodes, self.of_node).addmm_(sums, self.of_sum)
+        return nodes + self.node_block.finish(hidden)
+
+
+class Network:
+    """Weights under their official names, bound to one graph."""
+
+    def __init__(
+        self,
+        weights: Mapping[str, Tensor],
+        architecture: Architecture,
+        wiring: Wiring,
+        cache_bytes: float = float("inf"),
+    ) -> None:
+        def block(name: str) -> Block:
+            return Block(weights, name, architecture.hidden_layers)
+
+        def interaction(part: str, edges: str, nodes: str, layer: int = 0) -> Interaction:
+            return Interaction(
+                block(f"{part}processor_edges_{layer}_{edges}"),
+                block(f"{part}processor_nodes_{layer}_{nodes}"),
+            )
+
+        self.embed_grid = block(ENCODER + "encoder_nodes_grid_nodes")
+        self.embed_encoder_edges = block(ENCODER + "encoder_edges_grid2mesh")
+        self.encoder = interaction(ENCODER, "grid2mesh", "mesh_nodes")
+        self.update_grid = block(ENCODER + "processor_nodes_0_grid_nodes")
+        self.embed_mesh_edges = block(PROCESSOR + "encoder_edges_mesh")
+        self.layers = [
+            interaction(PROCESSOR, "mesh", "mesh_nodes", layer)
+            for layer in range(architecture.gnn_msg_steps)
+        ]
+        self.embed_decoder_edges = block(DECODER + "encoder_edges_mesh2grid")
+        self.decoder = interaction(DECODER, "mesh2grid", "grid_nodes")
+        self.output = block(OUTPUT_BLOCK)
+
+        self.wiring = wiring
+        self.dtype = self.output.first.dtype
+        self._cache: dict[tuple[Chunk, str], Tensor] = {}
+        self._cache_room = cache_bytes
+        # A mesh node's input is zeros, then its node features.
+        embed = block(ENCODER + "encoder_nodes_mesh_nodes")
+        features = wiring.mesh_features.to(self.dtype)
+        self.blank_mesh = embed.finish(
+            torch.addmm(embed.bias, features, embed.first[-NODE_FEATURES:])
+        )
+        self.blank_mesh_term = self.encoder.receiver_term(self.blank_mesh)
+
+    def __call__(self, inputs: Tensor, on_layer: OnLayer | None = None) -> Tensor:
+        """Normalised (point, input) -> normalised (point, output), in float32."""
+        grid = self._by_rows(lambda rows: self.embed_grid(rows.to(self.dtype)), inputs)
+        del inputs
+        return self.decode(grid, self.process(self.encode(grid), on_layer))
+
+    def encode(self, grid: Tensor) -> Tensor:
+        sent = grid @ self.encoder.of_sender
+        sums = []
+        for chunk in self.wiring.encoder:
+            hidden = sent.index_select(0, chunk.senders).add_(self._kept(self._encoder_term, chunk))
+            sums.append(_sum_by_receiver(self.encoder.edge_block.finish(hidden), chunk))
+        return self._by_rows(self.encoder.updated, self.blank_mesh, torch.cat(sums))
+
+    def process(self, mesh: Tensor, on_layer: OnLayer | None = None) -> Tensor:
+        chunks = self.wiring.processor
+        edges = [self._kept(self._mesh_edges, chunk) for chunk in chunks]
+        if on_layer:
+            on_layer(0, mesh)
+        for number, layer in enumerate(self.layers, 1):
+            sent, received = mesh @ layer.of_sender, layer.receiver_term(mesh)
+            sums = []
+            for i, chunk in enumerate(chunks):
+                hidden = sent.index_select(0, chunk.senders)
+                hidden += received.index_select(0, chunk.receivers)
+                if number == 1:
+                    hidden += self._kept(self._first_layer_term, chunk)
+                else:
+                    hidden.addmm_(edges[i], layer.of_edge)
+                messages = layer.edge_block.finish(hidden)
+                sums.append(_sum_by_receiver(messages, chunk))
+                if number < len(self.layers):
+                    edges[i] = edges[i] + messages
+            mesh = self._by_rows(layer.updated, mesh, torch.cat(sums))
+            if on_layer:
+                on_layer(number, mesh)
+        return mesh
+
+    def decode(self, grid: Tensor, mesh: Tensor) -> Tensor:
+        sent = mesh @ self.decoder.of_sender
+        outputs = []
+        for chunk in self.wiring.decoder:
+            # The encoder's update of the grid waits until here, which spares a copy of the grid.
+            points = grid[chunk.nodes] + self.update_grid(grid[chunk.nodes])
+            hidden = sent.index_select(0, chunk.senders).add_(self._kept(self._decoder_term, chunk))
+            hidden = hidden.unflatten(0, (-1, 3)) + self.decoder.receiver_term(points)[:, None]
+            sums = self.decoder.edge_block.finish(hidden.flatten(0, 1)).unflatten(0, (-1, 3)).sum(1)
+            outputs.append(self.output(self.decoder.updated(points, sums)))
+        return torch.cat(outputs).float()
+
+    def _encoder_term(self, chunk: Chunk) -> Tensor:
+        edges = self.embed_encoder_edges(chunk.features.to(self.dtype))
+        return self.blank_mesh_term.index_select(0, chunk.receivers).addmm_(
+            edges, self.encoder.of_edge
+        )
+
+    def _mesh_edges(self, chunk: Chunk) -> Tensor:
+        return self.embed_mesh_edges(chunk.features.to(self.dtype))
+
+    def _first_layer_term(self, chunk: Chunk) -> Tensor:
+        return self._kept(self._mesh_edges, chunk) @ self.layers[0].of_edge
+
+    def _decoder_term(self, chunk: Chunk) -> Tensor:
+        return self.embed_decoder_edges(chunk.features.to(self.dtype)) @ self.decoder.of_edge
+
+    def _kept(self, compute: Callable[[Chunk], Tensor], chunk: Chunk) -> Tensor:
+        """What depends on the graph alone, remembered for as long as there is room."""
+        key = chunk, compute.__name__
+        if key in self._cache:
+            return self._cache[key]
+        value = compute(chunk)
+        if value.nbytes <= self._cache_room:
+            self._cache_room -= value.nbytes
+            self._cache[key] = value
+        return value
+
+    def _by_rows(self, function: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
+        count, rows = len(tensors[0]), self.wiring.rows
+        if count <= rows:
+            return function(*tensors)
+        result = self.blank_mesh.new_empty(count, self.blank_mesh.shape[1])
+        for start in range(0, count, rows):
+            result[start : start + rows] = function(*(t[start : start + rows] for t in tensors))
+        return result
+
+
+def _sum_by_receiver(messages: Tensor, chunk: Chunk) -> Tensor:
+    """A segment sum without atomic adds, so it repeats exactly. It accumulates in float32."""
+    each = torch.arange(len(messages), device=messages.device)
+    return functional.embedding_bag(each, messages, chunk.offsets, mode="sum")

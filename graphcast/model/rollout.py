@@ -1,0 +1,87 @@
+"""Stepping weather forward in physical units: normalise, run the network, add the change."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from graphcast.model.channels import NODE_FEATURES, Channels
+from graphcast.model.forcings import forcings
+from graphcast.model.network import Network, OnLayer
+from graphcast.weather.times import STEP
+
+Frame = dict[str, Tensor]
+"""Variables at one time, each (point, level), in float32."""
+
+
+@dataclass(frozen=True)
+class State:
+    """All that a step starts from. The frames hold the statics and forcings too."""
+
+    previous: Frame
+    current: Frame
+    time: np.datetime64
+
+
+class Normalisation:
+    def __init__(self, channels: Channels, device: torch.device) -> None:
+        def tensor(values: np.ndarray) -> Tensor:
+            return torch.tensor(values, dtype=torch.float32, device=device)
+
+        def over_inputs(table: str, for_features: float) -> Tensor:
+            columns = [channels.statistic(table, name) for name, _ in channels.inputs]
+            return tensor(np.concatenate([*columns, [for_features] * NODE_FEATURES]))
+
+        self.channels = channels
+        self.input_mean, self.input_stddev = over_inputs("mean", 0), over_inputs("stddev", 1)
+        self.output_scale = {name: tensor(channels.output_scale(name)) for name in channels.outputs}
+        self.output_mean = {
+            name: tensor(channels.statistic("mean", name))
+            for name in channels.outputs
+            if name not in channels.task.input_variables
+        }
+
+    def pack(self, frames: tuple[Frame, Frame, Frame], node_features: Tensor) -> Tensor:
+        columns = [frames[frame][name] for name, frame in self.channels.inputs]
+        return torch.cat([*columns, node_features], 1).sub_(self.input_mean).div_(self.input_stddev)
+
+    def unpack(self, outputs: Tensor, current: Frame) -> Frame:
+        bases = current | self.output_mean
+        pieces = outputs.split([len(scale) for scale in self.output_scale.values()], dim=1)
+        return {
+            name: torch.addcmul(bases[name], piece, scale)
+            for (name, scale), piece in zip(self.output_scale.items(), pieces, strict=True)
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Stepper:
+    network: Network
+    normalisation: Normalisation
+
+    def start(self, previous: Frame, current: Frame, time: np.datetime64) -> State:
+        return State(previous | self._forcings(time - STEP), current | self._forcings(time), time)
+
+    def step(self, state: State, on_layer: OnLayer | None = None) -> State:
+        time = state.time + STEP
+        known = self._forcings(time)
+        frames, features = (state.previous, state.current, known), self.network.wiring.grid_features
+        outputs = self.network(self.normalisation.pack(frames, features), on_layer)
+        predicted = self.normalisation.unpack(outputs, state.current)
+        return State(state.current, state.current | known | predicted, time)
+
+    def rollout(self, state: State, steps: int, on_layer: OnLayer | None = None) -> Iterator[State]:
+        for _ in range(steps):
+            state = self.step(state, on_layer)
+            yield state
+
+    def _forcings(self, time: np.datetime64) -> Frame:
+        grid, device = self.network.wiring.grid, self.normalisation.input_mean.device
+        return {
+            name: torch.tensor(values, dtype=torch.float32, device=device)
+            .expand(grid.shape)
+            .reshape(-1, 1)
+            for name, values in forcings(time, grid).items()
+        }

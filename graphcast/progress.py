@@ -1,0 +1,29 @@
+"""Progress bars, which a machine without tqdm does without."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+
+
+@contextmanager
+def progress_bar(
+    label: str, total: int, *, unit: str = "step", show: bool | None = None
+) -> Iterator[Callable[..., None]]:
+    """Yields `advance(amount=1, note="")`. By default it shows where someone is watching."""
+    if show is None:
+        show = sys.stderr.isatty() or "ipykernel" in sys.modules
+    if not (show and find_spec("tqdm")):
+        yield lambda amount=1, note="": None
+        return
+
+    from tqdm import tqdm
+
+    interval = 0.2 if sys.stderr.isatty() else 2  # a log file keeps every redraw
+    with tqdm(desc=label, total=total, unit=unit, mininterval=interval) as bar:
+
+        def advance(amount: int = 1, note: str = "") -> None:
+            bar.set_postfix_str(note, refresh=False)
+            bar.update(amount)
+
+        yield advance

@@ -1,0 +1,45 @@
+"""The paper's loss."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from graphcast.graph import Grid
+from graphcast.model.channels import Channels
+from graphcast.model.rollout import Frame, State, Stepper
+from graphcast.weather.variables import describe
+
+
+class Loss:
+    """Squared error in units of each output's scale, weighted by area, pressure and variable."""
+
+    def __init__(self, channels: Channels, grid: Grid, device: torch.device) -> None:
+        areas = np.repeat(grid.row_areas(), grid.shape[1])
+        self.point_weights = torch.tensor(areas / areas.sum(), dtype=torch.float32, device=device)
+        self.column_weights = {}
+        for name in channels.outputs:
+            pressure = np.array(channels.task.pressure_levels if channels.is_aloft(name) else [1])
+            weights = (
+                describe(name).loss_weight
+                * pressure
+                / pressure.sum()
+                / channels.output_scale(name) ** 2
+            )
+            self.column_weights[name] = torch.tensor(weights, dtype=torch.float32, device=device)
+
+    def of_frame(self, predicted: Frame, truth: Frame) -> Tensor:
+        terms = [
+            self.point_weights @ (predicted[name] - truth[name]).square() @ weights
+            for name, weights in self.column_weights.items()
+        ]
+        return torch.stack(terms).sum()
+
+    def of_rollout(self, stepper: Stepper, start: State, truths: Sequence[Frame]) -> Tensor:
+        """The mean over steps, with gradients through the predictions that are fed back."""
+        states = stepper.rollout(start, len(truths))
+        losses = [
+            self.of_frame(state.current, truth) for state, truth in zip(states, truths, strict=True)
+        ]
+        return torch.stack(losses).mean()

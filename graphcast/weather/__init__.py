@@ -1,0 +1,1 @@
+"""The variable table, opening files and stores, and fitting weather to a model."""

@@ -1,0 +1,107 @@
+"""The one table of variables: names, aliases, units, and how each is shown."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+import numpy as np
+import xarray as xr
+
+GRAVITY = 9.80665
+Values = TypeVar("Values", np.ndarray, xr.DataArray)
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A value in this unit is `value * scale + offset` in the variable's own."""
+
+    name: str
+    scale: float = 1.0
+    offset: float = 0.0
+
+
+@dataclass(frozen=True)
+class Quantity:
+    units: str
+    shown: Unit
+    colours: str  # a colorcet name
+    others: tuple[Unit, ...] = ()  # what files use, besides the two above
+    signed: bool = False
+    never_negative: bool = False
+
+
+_CELSIUS = Unit("°C", offset=273.15)
+TEMPERATURE = Quantity(
+    "K",
+    _CELSIUS,
+    "CET_R4",
+    (Unit("kelvin"), *(Unit(name, offset=273.15) for name in ("C", "degC", "celsius"))),
+)
+GEOPOTENTIAL = Quantity(
+    "m2 s-2", Unit("dam", 10 * GRAVITY), "CET_L20", (Unit("m", GRAVITY), Unit("gpm", GRAVITY))
+)
+TERRAIN = Quantity("m2 s-2", Unit("m", GRAVITY), "CET_L10", (Unit("gpm", GRAVITY),))
+PRESSURE = Quantity(
+    "Pa", Unit("hPa", 100), "CET_L20", tuple(Unit(name, 100) for name in ("mb", "mbar", "millibar"))
+)
+WIND = Quantity("m s-1", Unit("m/s"), "CET_D1A", signed=True)
+ASCENT = Quantity("Pa s-1", Unit("Pa/s"), "CET_D1A", signed=True)
+SPIN = Quantity("s-1", Unit("10⁻⁵/s", 1e-5), "CET_D1A", (Unit("1/s"),), signed=True)
+MOISTURE = Quantity("kg kg-1", Unit("g/kg", 1e-3), "CET_L16_r", (Unit("1"),), never_negative=True)
+RAIN = Quantity("m", Unit("mm", 1e-3), "CET_CBTL3_r", (Unit("kg m-2", 1e-3),), never_negative=True)
+FRACTION = Quantity("1", Unit("fraction"), "CET_L10", (Unit("(0 - 1)"), Unit("%", 0.01)))
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    label: str
+    quantity: Quantity
+    kind: Literal["aloft", "surface", "static", "unknown"]
+    aliases: tuple[str, ...] = ()
+    loss_weight: float = 1.0
+
+    def for_display(self, values: Values) -> Values:
+        shown = self.quantity.shown
+        converted = (values - shown.offset) / shown.scale
+        return converted.clip(min=0) if self.quantity.never_negative else converted
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        return (
+            {}
+            if self.kind == "unknown"
+            else {"long_name": self.label, "units": self.quantity.units}
+        )
+
+
+# fmt: off
+VARIABLES = {entry.name: entry for entry in (
+    Variable("geopotential", "Geopotential", GEOPOTENTIAL, "aloft", ("z", "gh")),
+    Variable("mean_sea_level_pressure", "Sea-level pressure", PRESSURE, "surface",
+             ("msl", "prmsl"), loss_weight=0.1),
+    Variable("2m_temperature", "2 m temperature", TEMPERATURE, "surface", ("t2m", "2t")),
+    Variable("total_precipitation_6hr", "6-hour precipitation", RAIN, "surface", loss_weight=0.1),
+    Variable("10m_u_component_of_wind", "10 m eastward wind", WIND, "surface",
+             ("u10", "10u"), loss_weight=0.1),
+    Variable("10m_v_component_of_wind", "10 m northward wind", WIND, "surface",
+             ("v10", "10v"), loss_weight=0.1),
+    Variable("temperature", "Temperature", TEMPERATURE, "aloft", ("t",)),
+    Variable("u_component_of_wind", "Eastward wind", WIND, "aloft", ("u",)),
+    Variable("v_component_of_wind", "Northward wind", WIND, "aloft", ("v",)),
+    Variable("specific_humidity", "Specific humidity", MOISTURE, "aloft", ("q",)),
+    Variable("vertical_velocity", "Vertical velocity", ASCENT, "aloft", ("w",)),
+    Variable("vorticity", "Vorticity", SPIN, "aloft", ("vo",)),
+    Variable("surface_pressure", "Surface pressure", PRESSURE, "surface", ("sp",)),
+    # Files do not say over how long `tp` was summed, so it never passes for the 6-hour total.
+    Variable("total_precipitation", "Precipitation", RAIN, "surface", ("tp",), loss_weight=0.1),
+    Variable("geopotential_at_surface", "Terrain", TERRAIN, "static", ("orog",)),
+    Variable("land_sea_mask", "Land fraction", FRACTION, "static", ("lsm",)),
+)}
+# fmt: on
+LONG_NAMES = {alias: entry.name for entry in VARIABLES.values() for alias in entry.aliases}
+
+
+def describe(name: str, units: str = "") -> Variable:
+    """The table's entry, or a plain one for a variable that the table does not know."""
+    plain = Variable(name, name, Quantity(units, Unit(units), "CET_L20"), "unknown")
+    return VARIABLES.get(name, plain)

@@ -1,0 +1,71 @@
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import graphcast
+
+TESTS = Path(__file__).parent
+PARITY = TESTS / "parity"
+SHARED_DATA = TESTS.parent.parent / "shared" / "data"
+DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
+
+
+def unavailable(reason):
+    """Skip, except in CI, where nothing may be missing."""
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason)
+    pytest.skip(reason, allow_module_level=True)
+
+
+def require(*modules):
+    """A GPU node may have only torch, NumPy, SciPy and xarray."""
+    from importlib.util import find_spec
+
+    if missing := [name for name in modules if not find_spec(name)]:
+        unavailable(f"needs {', '.join(missing)}")
+
+
+@dataclass
+class Case:
+    folder: Path
+
+    def model(self, **options):
+        return graphcast.load(self.folder, **options)
+
+    def weather(self):
+        return graphcast.open_weather(self.folder / "input.nc").load()
+
+    def node_order(self, nodes):
+        """For each of the reference's mesh nodes, the index of ours in the same place."""
+        theirs = np.load(self.folder / "expected_graph.npz")["mesh_xyz"]
+        order = (theirs @ nodes.T).argmax(axis=1)
+        np.testing.assert_allclose(nodes[order], theirs, atol=1e-5)
+        assert len(set(order)) == len(nodes)
+        return order
+
+
+@pytest.fixture(params=["era5_task", "operational_task"])
+def case(request):
+    return Case(PARITY / request.param)
+
+
+@pytest.fixture
+def tiny():
+    return Case(PARITY / "era5_task")
+
+
+@pytest.fixture(params=DEVICES)
+def device(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not SHARED_DATA.is_dir():
+        unavailable("needs the real data in ../shared/data")
+    require("netCDF4", "zarr", "dask")
+    return SHARED_DATA
