@@ -89,7 +89,7 @@ def forecast(
                     yield step
                     advance()
 
-    inputs = [*_files(data), *loaded.checkpoint.files]
+    inputs = [*_files(data), *map(str, loaded.checkpoint.files)]
     with replacing(out, overwrite=overwrite, inputs=inputs) as draft:
         write_forecast(all_steps(), draft, times, leads(steps))
     start = format_time(times[0]) if len(times) == 1 else f"each of {len(times)} initial times"

@@ -1,5 +1,6 @@
 import os
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import graphcast
 
 TESTS = Path(__file__).parent
 PARITY = TESTS / "parity"
+ERA5_MODEL = TESTS / "era5_model"
 SHARED_DATA = TESTS.parent.parent / "shared" / "data"
 DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
 
@@ -23,8 +25,6 @@ def unavailable(reason):
 
 def require(*modules):
     """A GPU node may have only torch, NumPy, SciPy and xarray."""
-    from importlib.util import find_spec
-
     if missing := [name for name in modules if not find_spec(name)]:
         unavailable(f"needs {', '.join(missing)}")
 

@@ -37,7 +37,8 @@ class MultiMesh:
     def enclosing_triangles(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(point, 3) -> corners of the finest triangle around each, and barycentric weights."""
         centres, to_barycentric = self._face_lookup
-        candidates = np.sort(centres.query(points, k=3, workers=-1)[1], axis=1)
+        # Close to a node, the right face can be any of the six around it.
+        candidates = np.sort(centres.query(points, k=6, workers=-1)[1], axis=1)
         weights = np.einsum("pcij,pj->pci", to_barycentric[candidates], points)
         # Rounding gives a point on an edge to the lower-numbered face on every machine.
         best = np.arange(len(points)), weights.min(axis=2).round(9).argmax(axis=1)

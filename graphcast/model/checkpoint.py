@@ -12,7 +12,7 @@ import xarray as xr
 from graphcast.errors import InputError
 from graphcast.model.channels import Channels, Statistics
 from graphcast.model.config import Architecture, Task
-from graphcast.model.weights import UNUSED_BLOCK, weight_shapes
+from graphcast.model.weights import weight_shapes
 
 WEIGHTS_FILE = "params.npz"
 TRAINING_FILE = "training.json"
@@ -32,7 +32,7 @@ class Checkpoint:
     def __post_init__(self) -> None:
         for name, shape in weight_shapes(self.architecture, self.channels).items():
             found = self.weights[name].shape if name in self.weights else "nothing"
-            if found != shape and not name.startswith(UNUSED_BLOCK):
+            if found != shape:
                 raise InputError(
                     f"The weights do not match their configuration and statistics: "
                     f"expected {name} of shape {shape}, got {found}."
@@ -40,9 +40,9 @@ class Checkpoint:
 
     @property
     def parameter_count(self) -> int:
-        """Of the weights that affect the forecast."""
+        """Without the stray layer that some official files hold."""
         shapes = weight_shapes(self.architecture, self.channels)
-        return sum(self.weights[name].size for name in shapes if not name.startswith(UNUSED_BLOCK))
+        return sum(self.weights[name].size for name in shapes)
 
     @classmethod
     def read(cls, path: Path, stats: Path | None = None) -> Self:

@@ -35,7 +35,7 @@ class Block:
             (weights[names.matrix(i)], weights[names.bias(i)]) for i in range(hidden_layers + 1)
         ]
         (self.first, self.bias), *self.rest = layers
-        self.norm = [weights[key] for key in names.norm if key in weights]
+        self.scale, self.offset = (weights.get(key) for key in names.norm)
 
     def __call__(self, inputs: Tensor) -> Tensor:
         return self.finish(torch.addmm(self.bias, inputs, self.first))
@@ -46,7 +46,9 @@ class Block:
             hidden = torch.addmm(
                 bias, functional.silu(hidden, inplace=not hidden.requires_grad), matrix
             )
-        return functional.layer_norm(hidden, hidden.shape[1:], *self.norm) if self.norm else hidden
+        if self.scale is None:
+            return hidden
+        return functional.layer_norm(hidden, hidden.shape[1:], self.scale, self.offset)
 
 
 class Interaction:

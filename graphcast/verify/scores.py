@@ -24,7 +24,7 @@ def score(forecast: xr.Dataset, truth: Sources, climatology: Sources | None = No
     forecast = _with_all_axes(forecast)
     observed = matching(forecast, open_weather(truth), "truth")
     valid = forecast.time.values[:, None] + forecast[LEAD].values
-    has_truth = np.isin(valid, observed.time.values) if "time" in observed.dims else np.False_
+    has_truth = np.isin(valid, observed.time.values if "time" in observed.dims else valid[:0])
     if not has_truth.any():
         raise InputError(
             f"The truth has no time between {format_time(valid.min())} and "

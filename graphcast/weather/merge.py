@@ -15,7 +15,7 @@ Gridded = TypeVar("Gridded", xr.Dataset, xr.DataArray)
 
 
 def merge_fields(fields: Sequence[xr.DataArray]) -> xr.Dataset:
-    """On the coarsest grid that the weather has; what one variable lacks of another's axes is NaN."""
+    """On the weather's coarsest grid. Times and levels that only other variables have are NaN."""
     changing = [field for field in fields if "time" in field.dims] or fields
     coarsest = min(changing, key=lambda field: field.latitude.size * field.longitude.size)
     pieces = defaultdict(list)

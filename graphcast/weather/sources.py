@@ -18,21 +18,27 @@ _SUFFIXES = (".nc", ".nc4", ".netcdf", ".zarr")
 
 
 def open_weather(sources: Sources) -> xr.Dataset:
-    """Open "demo", a file, folder, glob, Zarr URL or dataset, or a list of them, as one dataset.
+    """Open "demo", a file, folder, glob or dataset, or a list of them, as one dataset.
 
     It is lazy, and has GraphCast's long names and SI units on (time, level, latitude, longitude).
     """
     fields: list[xr.DataArray] = []
     notes: list[dict] = []
-    for source in _listed(sources):
+    forecasts: list[str] = []
+    for source in listed(sources):
         for place in [source] if isinstance(source, xr.Dataset) else locate(source):
             dataset = place if isinstance(place, xr.Dataset) else _open(place)
+            if "prediction_timedelta" in dataset.coords:
+                forecasts.append("the dataset" if isinstance(place, xr.Dataset) else place)
+                continue  # one saved among the data must not pass for what happened
             try:
                 fields += canonical_fields(dataset)
             except InputError as error:
                 name = "the dataset" if isinstance(place, xr.Dataset) else place
                 raise InputError(f"Cannot use {name}: {error}.") from None
             notes.append(dataset.attrs)
+    if forecasts and not fields:
+        raise InputError(f"Expected weather, but {forecasts[0]} is a forecast.")
     if not fields:
         raise InputError("The data holds no field on latitude and longitude.")
     weather = merge_fields(fields)
@@ -43,9 +49,7 @@ def open_weather(sources: Sources) -> xr.Dataset:
 
 def open_climatology(sources: Sources) -> xr.Dataset:
     """Like `open_weather`, for means on `dayofyear` and `hour`, on either, or on neither."""
-    named = [
-        demo.CLIMATOLOGY if isinstance(s, str) and s == "demo" else s for s in _listed(sources)
-    ]
+    named = [demo.CLIMATOLOGY if isinstance(s, str) and s == "demo" else s for s in listed(sources)]
     climatology = open_weather(named)
     if climatology.sizes.get("time", 1) > 1:
         raise InputError(
@@ -71,7 +75,7 @@ def locate(source: str | os.PathLike[str]) -> list[str]:
     return places
 
 
-def _listed(sources: Sources) -> Sequence[Source]:
+def listed(sources: Sources) -> Sequence[Source]:
     return [sources] if isinstance(sources, str | os.PathLike | xr.Dataset) else sources
 
 

@@ -23,7 +23,7 @@ class Unit:
 class Quantity:
     units: str
     shown: Unit
-    colours: str  # a colorcet name
+    colours: str  # Matplotlib's name for it; colorcet's begin with cet_
     others: tuple[Unit, ...] = ()  # what files use, besides the two above
     signed: bool = False
     never_negative: bool = False
@@ -33,22 +33,25 @@ _CELSIUS = Unit("°C", offset=273.15)
 TEMPERATURE = Quantity(
     "K",
     _CELSIUS,
-    "CET_R4",
+    "RdYlBu_r",
     (Unit("kelvin"), *(Unit(name, offset=273.15) for name in ("C", "degC", "celsius"))),
 )
 GEOPOTENTIAL = Quantity(
-    "m2 s-2", Unit("dam", 10 * GRAVITY), "CET_L20", (Unit("m", GRAVITY), Unit("gpm", GRAVITY))
+    "m2 s-2", Unit("dam", 10 * GRAVITY), "Spectral_r", (Unit("m", GRAVITY), Unit("gpm", GRAVITY))
 )
-TERRAIN = Quantity("m2 s-2", Unit("m", GRAVITY), "CET_L10", (Unit("gpm", GRAVITY),))
+TERRAIN = Quantity("m2 s-2", Unit("m", GRAVITY), "cet_CET_L10", (Unit("gpm", GRAVITY),))
 PRESSURE = Quantity(
-    "Pa", Unit("hPa", 100), "CET_L20", tuple(Unit(name, 100) for name in ("mb", "mbar", "millibar"))
+    "Pa",
+    Unit("hPa", 100),
+    "Spectral_r",
+    tuple(Unit(name, 100) for name in ("mb", "mbar", "millibar")),
 )
-WIND = Quantity("m s-1", Unit("m/s"), "CET_D1A", signed=True)
-ASCENT = Quantity("Pa s-1", Unit("Pa/s"), "CET_D1A", signed=True)
-SPIN = Quantity("s-1", Unit("10⁻⁵/s", 1e-5), "CET_D1A", (Unit("1/s"),), signed=True)
-MOISTURE = Quantity("kg kg-1", Unit("g/kg", 1e-3), "CET_L16_r", (Unit("1"),), never_negative=True)
-RAIN = Quantity("m", Unit("mm", 1e-3), "CET_CBTL3_r", (Unit("kg m-2", 1e-3),), never_negative=True)
-FRACTION = Quantity("1", Unit("fraction"), "CET_L10", (Unit("(0 - 1)"), Unit("%", 0.01)))
+WIND = Quantity("m s-1", Unit("m/s"), "cet_CET_D1A", signed=True)
+ASCENT = Quantity("Pa s-1", Unit("Pa/s"), "cet_CET_D1A", signed=True)
+SPIN = Quantity("s-1", Unit("10⁻⁵/s", 1e-5), "cet_CET_D1A", (Unit("1/s"),), signed=True)
+MOISTURE = Quantity("kg kg-1", Unit("g/kg", 1e-3), "YlGnBu", (Unit("1"),), never_negative=True)
+RAIN = Quantity("m", Unit("mm", 1e-3), "YlGnBu", (Unit("kg m-2", 1e-3),), never_negative=True)
+FRACTION = Quantity("1", Unit("fraction"), "cet_CET_L10", (Unit("(0 - 1)"), Unit("%", 0.01)))
 
 
 @dataclass(frozen=True)
@@ -70,13 +73,13 @@ class Variable:
         return (
             {}
             if self.kind == "unknown"
-            else {"long_name": self.label, "units": self.quantity.units}
+            else {"long_name": self.name.replace("_", " "), "units": self.quantity.units}
         )
 
 
 # fmt: off
 VARIABLES = {entry.name: entry for entry in (
-    Variable("geopotential", "Geopotential", GEOPOTENTIAL, "aloft", ("z", "gh")),
+    Variable("geopotential", "Geopotential height", GEOPOTENTIAL, "aloft", ("z", "gh")),
     Variable("mean_sea_level_pressure", "Sea-level pressure", PRESSURE, "surface",
              ("msl", "prmsl"), loss_weight=0.1),
     Variable("2m_temperature", "2 m temperature", TEMPERATURE, "surface", ("t2m", "2t")),
@@ -103,5 +106,5 @@ LONG_NAMES = {alias: entry.name for entry in VARIABLES.values() for alias in ent
 
 def describe(name: str, units: str = "") -> Variable:
     """The table's entry, or a plain one for a variable that the table does not know."""
-    plain = Variable(name, name, Quantity(units, Unit(units), "CET_L20"), "unknown")
+    plain = Variable(name, name, Quantity(units, Unit(units), "Spectral_r"), "unknown")
     return VARIABLES.get(name, plain)

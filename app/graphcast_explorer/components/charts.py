@@ -1,0 +1,60 @@
+"""Line charts, in the page's look."""
+
+from typing import Any
+
+import holoviews as hv
+import panel as pn
+from holoviews.streams import Pipe
+
+from graphcast_explorer.style import FONT, INK, MUTED, RULE
+
+
+class Chart(pn.viewable.Viewer):
+    """Curves that change seldom, under a cursor that moves without redrawing them."""
+
+    def __init__(self, **layout: Any) -> None:
+        super().__init__()
+        self._pane = pn.pane.HoloViews(
+            sizing_mode="stretch_both", linked_axes=False, css_classes=["chart"], **layout
+        )
+        self._cursor = Pipe(data=0)
+
+    def __panel__(self) -> pn.pane.HoloViews:
+        return self._pane
+
+    def draw(self, layers: list[hv.Element], **options: Any) -> None:
+        def cursor(data: float) -> hv.VLine:
+            return hv.VLine(data).opts(color=MUTED, line_width=1.5, line_dash="dotted")
+
+        self._cursor = Pipe(data=self._cursor.data)
+        chart = hv.Overlay(layers) * hv.DynamicMap(cursor, streams=[self._cursor])
+        self._pane.object = chart.opts(
+            responsive=True,
+            toolbar=None,
+            default_tools=[],
+            show_grid=True,
+            show_frame=False,
+            fontsize={"title": "14px", "labels": "13px", "ticks": "12px", "legend": "13px"},
+            hooks=[lambda plot, _: plain_figure(plot.state)],
+            **options,
+        )
+
+    def clear(self) -> None:
+        self._pane.object = None
+
+    def point_at(self, x: float) -> None:
+        if x != self._cursor.data:
+            self._cursor.send(x)
+
+
+def plain_figure(figure: Any) -> None:
+    figure.title.update(text_color=INK, text_font=FONT)
+    for axis in figure.axis:
+        axis.update(
+            axis_label_text_font_style="normal",
+            axis_line_color=RULE,
+            major_tick_line_color=RULE,
+            minor_tick_line_color=None,
+        )
+    for legend in figure.legend:
+        legend.update(border_line_color=None, padding=4, spacing=0, margin=4)

@@ -1,0 +1,70 @@
+"""Choosing a weather field, naming it and colouring it, alike on every tab."""
+
+import numpy as np
+import panel as pn
+
+from graphcast.weather.variables import Variable, describe
+from graphcast_explorer.components.colours import Scale
+from graphcast_explorer.components.picture import Picture
+from graphcast_explorer.run import Run
+from graphcast_explorer.state import State
+from graphcast_explorer.style import styled
+
+
+class Field:
+    """The chosen variable and level of a run."""
+
+    def __init__(self, run: Run, name: str, level: int) -> None:
+        self.run, self.name, self.level = run, name, level
+        source = run.data.weather.get(name)
+        self.variable: Variable = describe(
+            name, "" if source is None else str(source.attrs.get("units", ""))
+        )
+        self.units = self.variable.quantity.shown.name
+        aloft = run.model.channels.is_aloft(name)
+        self.label = f"{self.variable.label} at {level} hPa" if aloft else self.variable.label
+        self.scale = Scale.of_field(
+            self.variable, self.variable.for_display(self._typical_values())
+        )
+
+    def picture(self, values: np.ndarray | None, title: str) -> Picture:
+        shown = (
+            np.full(self.run.grid.size, np.nan)
+            if values is None
+            else self.variable.for_display(values)
+        )
+        return Picture(shown, self.run.grid, self.scale, title)
+
+    def _typical_values(self) -> np.ndarray:
+        """The initial state fixes the colours, so that they hold still while time plays."""
+        initial = self.run.observed(self.name, self.level, 0)
+        if initial is not None:
+            return initial
+        channels = self.run.model.channels
+        column = (
+            channels.task.pressure_levels.index(self.level) if channels.is_aloft(self.name) else 0
+        )
+        mean, stddev = (
+            channels.statistic(table, self.name)[column] for table in ("mean", "stddev")
+        )
+        return mean + stddev * np.array([-4, 4])
+
+
+def field_pickers(state: State) -> list[pn.widgets.Widget]:
+    def is_aloft(run: Run | None, name: str) -> bool:
+        return run is not None and run.model.channels.is_aloft(name)
+
+    has_levels = pn.bind(is_aloft, state.param.run, state.param.variable)
+    return [
+        styled(
+            pn.widgets.Select, state.param.variable, label="", width=200, css_classes=["variable"]
+        ),
+        styled(
+            pn.widgets.Select,
+            state.param.level,
+            label="",
+            width=110,
+            css_classes=["level"],
+            visible=has_levels,
+        ),
+    ]

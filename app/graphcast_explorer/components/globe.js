@@ -1,0 +1,198 @@
+const DEGREE = Math.PI / 180
+const CLICK_PIXELS = 4
+const FADED_STRENGTH = 0.28
+
+export function render({ model }) {
+  const root = element("div", "globe")
+  const stage = root.appendChild(element("div", "stage"))
+  const legend = root.appendChild(element("div"))
+  if (!window.vtk) (0, eval)(model.library)
+  window.hasWebGL ??= Boolean(document.createElement("canvas").getContext("webgl2"))
+  if (!window.hasWebGL) {
+    root.textContent = "The globe needs WebGL, which this browser has switched off. The maps work without it."
+    return root
+  }
+
+  const view = vtk.Rendering.Misc.vtkGenericRenderWindow.newInstance({
+    background: [1, 1, 1],
+    listenWindowResize: false,
+  })
+  view.setContainer(stage)
+  view.getInteractor().unbindEvents() // its trackball would let north wander
+  const renderer = view.getRenderer()
+  const eye = { latitude: 30, longitude: -20, zoom: 1 }
+  const groups = { surface: [], scenery: [], marks: [] }
+
+  let frame = null
+  function draw() {
+    frame ??= requestAnimationFrame(() => {
+      frame = null
+      if (!stage.clientWidth) return
+      aim(renderer.getActiveCamera(), eye, stage)
+      view.getRenderWindow().render()
+    })
+  }
+
+  function rebuild(group, shapes) {
+    for (const { actor } of groups[group]) {
+      renderer.removeActor(actor)
+      actor.getMapper().delete()
+      actor.delete()
+    }
+    groups[group] = shapes.map((shape) => ({ ...shape, actor: toActor(shape) }))
+    for (const { actor } of groups[group]) renderer.addActor(actor)
+  }
+
+  function restyle() {
+    for (const { name, colour, actor } of groups.scenery) {
+      actor.setVisibility(!model.hidden.includes(name))
+      // Mixed with the ground, because see-through lines that overlap turn muddy.
+      const fade = (c, i) => FADED_STRENGTH * c + (1 - FADED_STRENGTH) * model.surface.colour[i]
+      actor.getProperty().setColor(...(name && model.faded ? colour.map(fade) : colour))
+    }
+  }
+
+  function recolour() {
+    root.classList.toggle("titled", Boolean(model.legend.palette))
+    if (!model.legend.palette || !groups.surface.length) return
+    paint(groups.surface[0].actor.getMapper(), new Float32Array(model.values), model.legend)
+    legend.replaceChildren(element("div", "title", model.legend.title), colourBar(model.legend))
+  }
+
+  const updates = {
+    surface: () => (rebuild("surface", model.surface.points ? [model.surface] : []), recolour()),
+    scenery: () => (rebuild("scenery", model.scenery), restyle()),
+    marks: () => rebuild("marks", model.marks),
+    hidden: restyle,
+    faded: restyle,
+    values: recolour,
+    legend: recolour,
+  }
+  for (const [parameter, update] of Object.entries(updates)) {
+    model.on(parameter, () => (update(), draw()))
+    update()
+  }
+
+  steer(stage, eye, draw, (place) => model.send_msg(place))
+  const sizes = new ResizeObserver(() => stage.clientWidth && (view.resize(), draw()))
+  sizes.observe(stage)
+  model.on("remove", () => (sizes.disconnect(), cancelAnimationFrame(frame), view.delete()))
+  return root
+}
+
+function element(tag, className = "", textContent = "") {
+  return Object.assign(document.createElement(tag), { className, textContent })
+}
+
+function toActor(shape) {
+  const data = vtk.Common.DataModel.vtkPolyData.newInstance()
+  data.getPoints().setData(new Float32Array(shape.points), 3)
+  data.getVerts().setData(new Uint32Array(shape.verts))
+  data.getLines().setData(new Uint32Array(shape.lines))
+  data.getPolys().setData(new Uint32Array(shape.polys))
+  const mapper = vtk.Rendering.Core.vtkMapper.newInstance({ interpolateScalarsBeforeMapping: true })
+  mapper.setInputData(data)
+  const actor = vtk.Rendering.Core.vtkActor.newInstance()
+  actor.setMapper(mapper)
+  const look = actor.getProperty()
+  look.setColor(...shape.colour)
+  look.setLighting(false) // shading would change the colours that the bar explains
+  look.setLineWidth(shape.size * devicePixelRatio)
+  look.setPointSize(shape.size * devicePixelRatio)
+  return actor
+}
+
+function paint(mapper, values, { palette, limits: [low, high] }) {
+  const data = mapper.getInputData()
+  if (values.length !== data.getNumberOfPoints()) return // the new surface is still on its way
+  const colours = vtk.Rendering.Core.vtkColorTransferFunction.newInstance()
+  const band = (high - low) / palette.length
+  palette.forEach((rgb, i) => {
+    colours.addRGBPoint(low + band * i, ...rgb)
+    colours.addRGBPoint(low + band * (i + 0.999), ...rgb)
+  })
+  data.getPointData().setScalars(vtk.Common.Core.vtkDataArray.newInstance({ values }))
+  data.modified()
+  mapper.setScalarVisibility(values.some(Number.isFinite))
+  mapper.setLookupTable(colours)
+  mapper.setScalarRange(low, high)
+}
+
+function colourBar({ palette, limits: [low, high], ticks, units }) {
+  const bar = element("div", "bar")
+  const percent = (i) => `${(100 * i) / palette.length}%`
+  const bands = palette.map((rgb, i) => `rgb(${rgb.map((c) => 255 * c)}) ${percent(i)} ${percent(i + 1)}`)
+  bar.style.background = `linear-gradient(to top, ${bands})`
+  bar.append(element("span", "units", units))
+  for (const tick of ticks) {
+    const label = bar.appendChild(element("span", "", String(tick).replace("-", "−")))
+    label.style.bottom = `${(100 * (tick - low)) / (high - low)}%`
+  }
+  return bar
+}
+
+// The directions towards the eye, to its right and above it.
+function axes({ latitude, longitude }) {
+  const [lat, lon] = [latitude * DEGREE, longitude * DEGREE]
+  const { sin, cos } = Math
+  return [
+    [cos(lat) * cos(lon), cos(lat) * sin(lon), sin(lat)],
+    [-sin(lon), cos(lon), 0],
+    [-sin(lat) * cos(lon), -sin(lat) * sin(lon), cos(lat)],
+  ]
+}
+
+function radiusInPixels(stage, eye) {
+  return 0.48 * Math.min(stage.clientWidth, stage.clientHeight) * eye.zoom
+}
+
+function aim(camera, eye, stage) {
+  const [towards, , up] = axes(eye)
+  camera.setParallelProjection(true)
+  camera.setParallelScale(stage.clientHeight / 2 / radiusInPixels(stage, eye))
+  camera.setPosition(...towards.map((c) => 3 * c))
+  camera.setViewUp(...up)
+  camera.setClippingRange(1.9, 3) // the far half is never seen
+}
+
+function placeUnder(event, stage, eye) {
+  const box = stage.getBoundingClientRect()
+  const radius = radiusInPixels(stage, eye)
+  const x = (event.clientX - box.left - box.width / 2) / radius
+  const y = (box.top + box.height / 2 - event.clientY) / radius
+  if (Math.hypot(x, y) > 1) return null
+  const depth = Math.sqrt(1 - x * x - y * y)
+  const [towards, right, up] = axes(eye)
+  const point = towards.map((c, i) => depth * c + x * right[i] + y * up[i])
+  return { latitude: Math.asin(point[2]) / DEGREE, longitude: Math.atan2(point[1], point[0]) / DEGREE }
+}
+
+function steer(stage, eye, draw, pick) {
+  const clamp = (value, low, high) => Math.min(high, Math.max(low, value))
+  let press = null
+  stage.onpointerdown = (event) => {
+    press = { x: event.clientX, y: event.clientY, ...eye }
+    stage.setPointerCapture(event.pointerId)
+  }
+  stage.onpointermove = (event) => {
+    if (!press) return
+    const [dx, dy] = [event.clientX - press.x, event.clientY - press.y]
+    press.dragged ||= Math.hypot(dx, dy) > CLICK_PIXELS
+    if (!press.dragged) return
+    const degreesPerPixel = 1 / radiusInPixels(stage, eye) / DEGREE
+    eye.longitude = press.longitude - dx * degreesPerPixel
+    eye.latitude = clamp(press.latitude + dy * degreesPerPixel, -90, 90)
+    draw()
+  }
+  stage.onpointerup = (event) => {
+    const place = press && !press.dragged && placeUnder(event, stage, eye)
+    press = null
+    if (place) pick(place)
+  }
+  stage.onpointercancel = () => (press = null)
+  stage.onwheel = (event) => {
+    event.preventDefault()
+    eye.zoom = clamp(eye.zoom * Math.exp(-event.deltaY / 600), 1, 40)
+    draw()
+  }
+}

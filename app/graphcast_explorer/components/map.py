@@ -1,0 +1,143 @@
+"""A field on a map, updated in place."""
+
+from functools import partial
+from typing import Any
+
+import geoviews as gv
+import holoviews as hv
+import numpy as np
+import panel as pn
+from bokeh.models import CustomJS, FixedTicker, HoverTool, PanTool, WheelZoomTool
+from bokeh.models.annotations.legends import ColorBar
+from holoviews.streams import Pipe, RangeXY, Tap
+
+from graphcast_explorer.components.charts import plain_figure
+from graphcast_explorer.components.picture import Picture
+from graphcast_explorer.components.projection import Projection, Window
+from graphcast_explorer.state import State
+from graphcast_explorer.style import INK, MUTED
+
+# The frame takes whatever room the page has, so its ranges are what keep the map's shape.
+FIT_WHOLE_MAP = """
+const [width, height] = [figure.inner_width, figure.inner_height]
+if (!width || !height) return
+const perPixel = Math.max(half_size[0] / width, half_size[1] / height)
+for (const [range, pixels] of [[figure.x_range, width], [figure.y_range, height]]) {
+  const [start, end] = [-perPixel * pixels, perPixel * pixels]
+  range.setv({ start, end, reset_start: start, reset_end: end })
+}
+figure.reset.emit()
+"""
+
+
+class Map(pn.viewable.Viewer):
+    def __init__(self, state: State, *, small: bool = False) -> None:
+        super().__init__()
+        self._state, self._small = state, small
+        self._pane = pn.pane.HoloViews(
+            sizing_mode="stretch_both", linked_axes=False, margin=(0, 5), css_classes=["map"]
+        )
+        self._projection: Projection | None = None
+        self._pictures = Pipe()
+
+    def __panel__(self) -> pn.pane.HoloViews:
+        return self._pane
+
+    def draw(self, picture: Picture, projection: str = "Robinson") -> None:
+        if self._projection and self._projection.name == projection:
+            self._pictures.send(picture)
+        else:
+            self._projection = Projection.named(projection, self._state.place)
+            self._pictures = Pipe(data=picture)
+            self._pane.object = self._plot(self._projection)
+
+    def _plot(self, projection: Projection) -> hv.DynamicMap:
+        def field(data: Picture, x_range: Any, y_range: Any) -> gv.Image:
+            window = _visible(projection.whole, x_range, y_range)
+            raster = projection.raster(data, window, 440 if self._small else 900)
+            return gv.Image(raster, ["x", "y"], "value", crs=projection.crs).opts(
+                projection=projection.crs,
+                cmap=list(data.scale.palette),
+                clim=(data.scale.low, data.scale.high),
+                colorbar=True,
+                colorbar_position="bottom" if self._small else "right",
+                apply_ranges=False,
+            )
+
+        def marker(data: Picture) -> hv.Points:
+            place = self._state.place
+            xy = projection.forward(*np.array(place)[:, None]) if place else np.full((1, 2), np.nan)
+            return hv.Points(xy).opts(
+                size=8 if self._small else 12, color="white", line_color=INK, line_width=2.5
+            )
+
+        def pick(x: float, y: float) -> None:
+            (latitude,), (longitude,) = projection.inverse(np.array([x]), np.array([y]))
+            if np.isfinite(latitude):
+                self._state.place = float(latitude), float(longitude) % 360
+
+        image = hv.DynamicMap(field, streams=[self._pictures, RangeXY()])
+        self._taps = Tap(source=image)
+        self._taps.add_subscriber(pick)
+        lines = [
+            hv.Path(projection.graticule()).opts(color=INK, alpha=0.18),
+            hv.Path(projection.coastlines()).opts(color=INK, line_width=0.6 if self._small else 1),
+            hv.Path(np.array(projection.crs.boundary.coords)).opts(color=MUTED),
+        ]
+        if not self._small:
+            lines.append(hv.Labels(projection.labels()).opts(text_font_size="12px", text_color=INK))
+        layers = image * hv.Overlay(lines) * hv.DynamicMap(marker, streams=[self._pictures])
+        return layers.opts(
+            hv.opts.Overlay(
+                projection=projection.crs,
+                responsive=True,
+                apply_ranges=False,
+                xaxis=None,
+                yaxis=None,
+                show_frame=False,
+                toolbar=None,
+                fontsize={"title": "14px" if self._small else "16px"},
+                hooks=[partial(self._finish, projection.whole)],
+            )
+        )
+
+    def _finish(self, whole: Window, plot: Any, _element: object) -> None:
+        """What HoloViews does not update from frame to frame, or has no option for."""
+        figure, picture = plot.state, self._pictures.data
+        (bar,) = figure.select(ColorBar)
+        if not isinstance(bar.ticker, FixedTicker):
+            self._set_up(figure, bar, whole)
+        figure.title.text = picture.title
+        bar.title, bar.ticker.ticks = picture.scale.units, picture.scale.ticks
+
+    def _set_up(self, figure: Any, bar: Any, whole: Window) -> None:
+        plain_figure(figure)
+        bar.update(
+            ticker=FixedTicker(),
+            bar_line_color=None,
+            major_tick_line_color=None,
+            major_label_text_font_size="13px",
+            title_text_font_style="bold",
+            padding=4,
+            margin=0,
+            **{"height" if self._small else "width": 12},
+        )
+        pan, zoom = PanTool(), WheelZoomTool(zoom_on_axis=False)
+        hover = HoverTool(tooltips="@image{0.[00]}", renderers=figure.renderers[:1])
+        figure.toolbar.update(tools=[pan, zoom, hover], active_scroll=zoom, active_drag=pan)
+
+        margin = 1.01 if self._small else 1.1  # room for the graticule's labels
+        half_size = [margin * whole[2], margin * whole[3]]
+        fit = CustomJS(args={"figure": figure, "half_size": half_size}, code=FIT_WHOLE_MAP)
+        figure.js_on_change("inner_width", fit)
+        figure.js_on_change("inner_height", fit)
+        figure.js_on_event("doubletap", fit)
+
+
+def _visible(whole: Window, x_range: Any, y_range: Any) -> Window:
+    """The part of the map that is in view, so that zooming in shows more detail."""
+    if not (x_range and y_range):
+        return whole
+    left, bottom = max(whole[0], x_range[0]), max(whole[1], y_range[0])
+    right, top = min(whole[2], x_range[1]), min(whole[3], y_range[1])
+    return (left, bottom, right, top) if left < right and bottom < top else whole

@@ -1,0 +1,81 @@
+"""The whole page."""
+
+import sys
+from collections.abc import Sequence
+from functools import cache
+
+import geoviews as gv
+import panel as pn
+
+from graphcast.weather.sources import Sources
+from graphcast_explorer import style
+from graphcast_explorer.catalogue import Catalogue, ModelSource
+from graphcast_explorer.components.sidebar import Sidebar
+from graphcast_explorer.components.timeline import Timeline
+from graphcast_explorer.state import State
+from graphcast_explorer.views.errors import ErrorsView
+from graphcast_explorer.views.forecast import ForecastView
+from graphcast_explorer.views.layers import LayersView
+from graphcast_explorer.views.mesh import MeshView
+
+TABS = {"Mesh": MeshView, "Forecast": ForecastView, "Errors": ErrorsView, "Layers": LayersView}
+
+
+class Explorer(pn.viewable.Viewer):
+    """The page, for a notebook cell or a server. Without arguments it shows the demo.
+
+    `model` is a loaded model or a path, or a list of them. `weather`, also called `data`, and
+    `climatology` are whatever `graphcast.open_weather` takes. What is chosen is in `state`.
+    A server passes a `catalogue` instead, which its visitors share.
+    """
+
+    def __init__(
+        self,
+        model: ModelSource | Sequence[ModelSource] | None = None,
+        weather: Sources | None = None,
+        *,
+        data: Sources | None = None,
+        climatology: Sources | None = None,
+        stats: str | None = None,
+        device: str | None = None,
+        precision: str | None = None,
+        catalogue: Catalogue | None = None,
+    ) -> None:
+        super().__init__()
+        _load_extensions()
+        sources = data if weather is None else weather
+        self.state = State(
+            catalogue or Catalogue.gather(model, sources, climatology, stats, device, precision)
+        )
+        self.views = {name: view(self.state) for name, view in TABS.items()}
+        self.tabs = pn.Tabs(
+            *self.views.items(), sizing_mode="stretch_both", stylesheets=[style.TABS]
+        )
+        self.tabs.param.watch(self._show_active_tab, "active")
+        self._show_active_tab()
+        if pn.state.curdoc and pn.state.curdoc.session_context:
+            pn.state.on_session_destroyed(self._leave)
+
+        main = pn.Column(self.tabs, Timeline(self.state), sizing_mode="stretch_both")
+        self._page = pn.Row(
+            Sidebar(self.state), main, sizing_mode="stretch_both", min_height=640, styles=style.PAGE
+        )
+
+    def __panel__(self) -> pn.Row:
+        return self._page
+
+    def _show_active_tab(self, *_: object) -> None:
+        for index, view in enumerate(self.views.values()):
+            view.active = index == self.tabs.active
+
+    def _leave(self, _session: object) -> None:
+        self.state.cancel()
+        self.state.playing = False
+
+
+@cache
+def _load_extensions() -> None:
+    # Inline, so that a notebook works offline; a server has its own copies of the scripts.
+    in_notebook = "ipykernel" in sys.modules
+    gv.extension("bokeh", inline=in_notebook, logo=False)
+    pn.extension(inline=in_notebook)

@@ -1,0 +1,99 @@
+"""Long work, off the page's event loop, that can be cancelled."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Callable, Coroutine, Hashable
+from typing import Generic, TypeVar
+
+from param import parameterized
+
+from graphcast import InputError
+
+POLL_SECONDS = 0.15
+Result = TypeVar("Result")
+
+
+class Cancelled(Exception):
+    pass
+
+
+class Job(Generic[Result]):
+    """`work` runs in a thread, and calls `job.check` wherever it can stop."""
+
+    def __init__(self, work: Callable[["Job[Result]"], Result]) -> None:
+        self._work = work
+        self._cancel = threading.Event()
+        self.done = False
+        self.result: Result | None = None
+        self.problem = ""
+
+    @property
+    def cancelled(self) -> bool:
+        return self._cancel.is_set()
+
+    def cancel(self) -> None:
+        self._cancel.set()
+
+    def check(self, *_: object) -> None:
+        if self.cancelled:
+            raise Cancelled
+
+    def start(self, report: Callable[[], None]) -> None:
+        """`report` is called on the event loop while the work runs, and once it is done."""
+
+        async def watch() -> None:
+            thread = asyncio.ensure_future(asyncio.to_thread(self._run))
+            while not self.done:
+                self.done = bool((await asyncio.wait([thread], timeout=POLL_SECONDS))[0])
+                report()
+
+        schedule(watch)
+
+    def _run(self) -> None:
+        try:
+            self.result = self._work(self)
+        except Cancelled:
+            pass
+        except Exception as error:
+            self.problem = explain(error)
+
+
+class Latest(Generic[Result]):
+    """One job at a time, for whatever was asked for last."""
+
+    def __init__(self, on_done: Callable[[], None]) -> None:
+        self._on_done = on_done
+        self._key: Hashable = None
+        self._job: Job[Result] | None = None
+
+    def request(self, key: Hashable, work: Callable[[Job[Result]], Result]) -> Job[Result] | None:
+        """The finished job for this key. If there is none yet, ask again from `on_done`."""
+        job = self._job
+        if job and not job.done:
+            if key != self._key:
+                job.cancel()
+            return None
+        if job and key == self._key and not job.cancelled:
+            return job
+        started = self._job = Job(work)
+        self._key = key
+        started.start(lambda: self._on_done() if started.done else None)
+        return started if started.done else None  # without an event loop it has run already
+
+    def cancel(self) -> None:
+        if self._job and not self._job.done:
+            self._job.cancel()
+
+
+def schedule(coroutine: Callable[[], Coroutine[None, None, None]]) -> None:
+    """On the visitor's event loop, or here and now if there is none."""
+    parameterized.async_executor(coroutine)
+
+
+def explain(error: Exception) -> str:
+    """A sentence for the page. The traceback of anything unforeseen goes to the server's log."""
+    if isinstance(error, InputError):
+        return str(error)
+    logging.getLogger(__name__).error("Unexpected failure", exc_info=error)
+    return f"That failed with {type(error).__name__}: {error}"

@@ -1,0 +1,88 @@
+"""One forecast as the page holds it: what it starts from, and its frames so far."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+
+from graphcast import InputError, Model
+from graphcast.graph import Grid
+from graphcast.model.devices import host_memory
+from graphcast.weather.merge import on_grid_of
+from graphcast.weather.times import STEP
+from graphcast_explorer.catalogue import Data
+from graphcast_explorer.jobs import Job
+
+LEAD = "prediction_timedelta"
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """Leads count steps, and lead 0 is the initial state."""
+
+    model: Model
+    data: Data
+    fitted: xr.Dataset
+    init: np.datetime64
+    frames: list[xr.Dataset] = field(default_factory=list)
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid.of(self.fitted)
+
+    def valid_time(self, lead: int) -> np.datetime64:
+        return self.init + lead * STEP
+
+    def compute(self, steps: int, job: Job) -> None:
+        fitting = host_memory() // 2 // (4 * self.grid.size * self.model.channels.output_width)
+        if steps > fitting:
+            raise InputError(
+                f"The page keeps every frame in memory, which has room for {fitting} steps. Choose "
+                "a shorter forecast, or write this one to a file with graphcast forecast."
+            )
+        for frame in self.model.rollout(self.fitted, self.init, steps, on_layer=job.check):
+            self.frames.append(frame)
+
+    def predicted(self, name: str, level: int, lead: int) -> np.ndarray | None:
+        """(point,), in SI units."""
+        if not lead:
+            return self.observed(name, level, 0)
+        return self._select(self.frames[lead - 1], name, level).to_dataarray().values.ravel()
+
+    def observed(self, name: str, level: int, lead: int) -> np.ndarray | None:
+        """None where the data has no such field."""
+        try:
+            truth = self._select(self.data.weather, name, level).sel(time=self.valid_time(lead))
+        except KeyError:
+            return None
+        values = on_grid_of(self.fitted, truth[name]).values.ravel()
+        return values if np.isfinite(values).any() else None
+
+    def forecast(self, name: str, level: int, steps: int) -> xr.Dataset:
+        """One field through the first steps."""
+        return xr.concat([self._select(frame, name, level) for frame in self.frames[:steps]], LEAD)
+
+    def trace(self, step: int, job: Job) -> xr.Dataset:
+        """Starts from the two frames before the step, not from the initial time all over again."""
+        names = list(self.model.channels.task.weather_inputs)
+
+        def frame(lead: int) -> xr.Dataset:
+            time = [self.valid_time(lead)]
+            if lead <= 0:
+                return self.fitted[names].sel(time=time)
+            return self.frames[lead - 1][names].squeeze(LEAD, drop=True).assign_coords(time=time)
+
+        inputs = xr.concat([frame(step - 2), frame(step - 1)], "time", join="outer")
+        weather = inputs.assign(
+            {name: self.fitted[name] for name in self.model.channels.task.static_inputs}
+        )
+        trace = self.model.trace(weather, on_layer=job.check)
+        return trace.assign_coords({"time": self.init, LEAD: step * STEP})
+
+    def _select(self, fields: xr.Dataset, name: str, level: int) -> xr.Dataset:
+        return (
+            fields[[name]].sel(level=[level])
+            if self.model.channels.is_aloft(name)
+            else fields[[name]]
+        )

@@ -1,0 +1,57 @@
+"""What every tab shares: it is built when first opened, and draws only while it is in view."""
+
+from typing import ClassVar
+
+import panel as pn
+import param
+
+from graphcast_explorer.jobs import explain
+from graphcast_explorer.run import Run
+from graphcast_explorer.state import State
+from graphcast_explorer.style import Notice
+
+Part = pn.viewable.Viewable | pn.viewable.Viewer
+
+
+class View(pn.viewable.Viewer):
+    active = param.Boolean()
+
+    follows: ClassVar[tuple[str, ...]] = ()  # the state's parameters that change the picture
+
+    def __init__(self, state: State) -> None:
+        super().__init__()
+        self.state = state
+        self.problem, self.caption = Notice(problem=True), Notice()
+        self._body = pn.Column(sizing_mode="stretch_both")
+        self._layout = pn.Column(
+            self.problem, self._body, sizing_mode="stretch_both", margin=(6, 10, 0, 10)
+        )
+        state.param.watch(self.refresh, ["run", "problem", *self.follows])
+        self.param.watch(self.refresh, [name for name in self.param if name != "name"])
+
+    def __panel__(self) -> pn.Column:
+        return self._layout
+
+    def build(self) -> list[Part]:
+        raise NotImplementedError
+
+    def draw(self, run: Run) -> None:
+        raise NotImplementedError
+
+    def refresh(self, *_: object) -> None:
+        if not self.active:
+            return
+        self.problem.text = self.state.problem
+        self._body.visible = self.state.run is not None
+        if self.state.run is None:
+            return
+        try:
+            with pn.io.hold():
+                parts = self._body.objects or self.build()
+                try:
+                    self.draw(self.state.run)
+                finally:
+                    self._body.objects = parts
+        except Exception as error:
+            self.problem.text = explain(error)
+            self._body.visible = False  # it would show an earlier choice under this one's name

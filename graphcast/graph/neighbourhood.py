@@ -1,0 +1,34 @@
+"""How one place is wired into the graph."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from graphcast.graph.graph import Graph
+from graphcast.graph.sphere import to_xyz
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbourhood:
+    node: int  # the nearest mesh node
+    neighbours: dict[int, np.ndarray]  # its neighbours, on each level that it belongs to
+    feeders: np.ndarray  # the grid points that send to it
+    point: int  # the nearest grid point
+    triangle: np.ndarray  # the three mesh nodes that send to that
+
+    @classmethod
+    def around(cls, graph: Graph, latitude: float, longitude: float) -> Self:
+        """Without building the edge sets, which takes seconds at 0.25°."""
+        mesh, place = graph.mesh, to_xyz(latitude, longitude)
+        node, point = int((mesh.nodes @ place).argmax()), int((graph.grid_xyz @ place).argmax())
+        edges = {level: mesh.edges(level) for level in range(len(mesh.faces))}
+        neighbours = {level: pairs[pairs[:, 1] == node, 0] for level, pairs in edges.items()}
+        distances = np.linalg.norm(graph.grid_xyz - mesh.nodes[node], axis=1)
+        return cls(
+            node,
+            {level: nodes for level, nodes in neighbours.items() if len(nodes)},
+            np.flatnonzero(distances <= graph.radius),
+            point,
+            mesh.enclosing_triangles(graph.grid_xyz[[point]])[0][0],
+        )

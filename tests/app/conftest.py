@@ -1,0 +1,93 @@
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.conftest import TESTS, unavailable
+
+CHROMIUM_FLAGS = [
+    "--use-angle=swiftshader",
+    "--enable-unsafe-swiftshader",
+    "--disable-background-networking",
+]
+
+
+@contextmanager
+def serving(module, *arguments, log, environment=None):
+    """Runs `python -m module`, with `{port}` filled in, and yields its address."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [
+        sys.executable,
+        "-m",
+        module,
+        *(str(a).replace("{port}", str(port)) for a in arguments),
+    ]
+    paths = os.pathsep.join([str(TESTS.parent), str(TESTS.parent / "app")])
+    environment = os.environ | {"PYTHONPATH": paths} | (environment or {})
+    with log.open("w") as output:
+        server = subprocess.Popen(
+            command, cwd=TESTS.parent, env=environment, stdout=output, stderr=output
+        )
+    try:
+        for _ in range(600):
+            with socket.socket() as client:
+                if client.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            assert server.poll() is None, log.read_text()
+            time.sleep(0.2)
+        yield f"http://localhost:{port}"
+    finally:
+        server.terminate()
+        server.wait()
+    assert "Traceback" not in log.read_text(), log.read_text()
+
+
+@pytest.fixture(scope="module")
+def launch(tmp_path_factory):
+    with ExitStack() as servers:
+
+        def start(*arguments, module="graphcast_explorer", environment=None):
+            log = tmp_path_factory.mktemp("server") / "log"
+            return servers.enter_context(
+                serving(module, *arguments, log=log, environment=environment)
+            )
+
+        yield start
+
+
+@pytest.fixture(scope="module")  # no longer: Playwright keeps an event loop running
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        installed = (
+            shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome")
+        )
+        path = next(filter(None, installed), playwright.chromium.executable_path)
+        if not os.path.exists(path):
+            unavailable("needs Chromium: install it, or run `playwright install chromium`")
+        yield playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
+
+
+@pytest.fixture
+def page(browser):
+    """Any request that would leave the machine, and any script error, fails the test."""
+    page, faults = browser.new_page(viewport={"width": 1280, "height": 720}), []
+    page.set_default_timeout(60_000)
+    page.on("pageerror", lambda error: faults.append(error.stack))
+    page.route(
+        lambda url: urlsplit(url).hostname != "localhost",
+        lambda route: (faults.append(route.request.url), route.abort()),
+    )
+    yield page
+    page.close()
+    assert not faults

@@ -1,0 +1,61 @@
+"""Using the page as a visitor does, and reading what it drew."""
+
+import io
+import time
+
+import numpy as np
+
+PLOTS = "[...Bokeh.documents[0].all_models].filter(model => model.type === 'Figure')"
+
+
+def open_tab(page, name):
+    page.locator(".bk-tab", has_text=name).click()
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def choose(page, css_class, option):
+    page.locator(f".{css_class} select:visible").select_option(label=option)
+
+
+def run_forecast(page, length, steps):
+    page.get_by_label("Length").select_option(label=length)
+    press(page, "Run forecast")
+    page.get_by_text(f"Done: {steps} of {steps} steps").wait_for()
+
+
+def wait_for_plot(page, title):
+    page.wait_for_function(
+        f"title => {PLOTS}.some(plot => plot.title.text.includes(title))", arg=title
+    )
+
+
+def plotted(page, title, column):
+    """One column of each of the layers that have it, in the plot of that title."""
+    wait_for_plot(page, title)
+    script = f"""([title, column]) => {PLOTS}.find(plot => plot.title.text.includes(title))
+        .renderers.map(layer => layer.data_source?.data[column]).filter(Boolean)
+        .map(values => Array.from(column === "image" ? values[0] : values))"""
+    return [np.array(values, float) for values in page.evaluate(script, [title, column])]
+
+
+def pixels(locator):
+    from PIL import Image
+
+    return np.asarray(Image.open(io.BytesIO(locator.screenshot())).convert("RGB")).astype(int)
+
+
+def coloured(image, colour, tolerance=6):
+    """(pixel, 2): x and y of the pixels in that colour."""
+    target = np.array(list(bytes.fromhex(colour[1:])))
+    return np.argwhere(abs(image - target).max(axis=2) <= tolerance)[:, ::-1]
+
+
+def eventually(condition):
+    """Drawing follows a click by a round trip and a frame."""
+    deadline = time.monotonic() + 45
+    while not condition():
+        assert time.monotonic() < deadline, "the page never showed what was expected"
+        time.sleep(0.2)

@@ -1,0 +1,139 @@
+"""The page's logic, without a browser. With no event loop, jobs finish before they return."""
+
+import asyncio
+
+import numpy as np
+import pytest
+
+import graphcast
+from tests.conftest import require
+
+require("panel")
+
+from click.testing import CliRunner
+
+from graphcast_explorer import Explorer, launch
+from graphcast_explorer.jobs import Job
+from graphcast_explorer.run import Run
+
+
+def visit_every_tab(explorer):
+    problems = []
+    for index, view in enumerate(explorer.views.values()):
+        explorer.tabs.active = index
+        explorer.__panel__().get_root()
+        problems.append(view.problem.text)
+    return problems
+
+
+def test_every_tab_draws_every_variable_of_an_official_checkpoint(case):
+    explorer = Explorer(model=case.model(), weather=case.weather())
+    state = explorer.state
+    assert not any(visit_every_tab(explorer))
+    state.param.update(steps=8, place=(50, 10))  # runs past the end of the truth
+    state.start()
+    assert (state.computed, state.lead, state.running) == (8, 8, False)
+    assert not any(visit_every_tab(explorer))
+    explorer.tabs.active = 2
+    for variable in state.model.channels.outputs:
+        for lead in 0, 1, 8:
+            state.param.update(variable=variable, lead=lead)
+            assert not explorer.views["Errors"].problem.text
+
+
+def test_two_frames_give_a_forecast_with_nothing_to_score(tiny):
+    explorer = Explorer(tiny.model(), tiny.weather().isel(time=[0, 1]))
+    explorer.state.steps = 2
+    explorer.state.start()
+    assert not any(visit_every_tab(explorer))
+    assert "The truth has no time" in explorer.views["Errors"]._remark.text
+
+
+@pytest.mark.parametrize("step", [1, 2, 3])
+def test_pages_trace_is_the_librarys(case, step):
+    state = Explorer(case.model(), case.weather()).state
+    state.steps = 4
+    state.start()
+    expected = case.model().trace(case.weather(), step=step)
+    np.testing.assert_allclose(
+        state.run.trace(step, Job(None)).mesh_nodes, expected.mesh_nodes, atol=1e-5
+    )
+
+
+def test_a_playing_timeline_and_hidden_tabs_never_trace(tiny, monkeypatch):
+    traced, trace = [], Run.trace
+    monkeypatch.setattr(
+        Run, "trace", lambda run, step, job: traced.append(step) or trace(run, step, job)
+    )
+
+    async def visit():
+        explorer = Explorer(tiny.model(), tiny.weather())
+        state = explorer.state
+        state.steps = 4
+        state.start()
+        while state.running:
+            await asyncio.sleep(0.05)
+        state.playing = True
+        explorer.tabs.active = 3
+        while state.lead != 2:
+            await asyncio.sleep(0.02)
+        assert traced == []
+        state.playing = False
+        while "of this update" not in explorer.views["Layers"].caption.text:
+            await asyncio.sleep(0.05)
+
+    asyncio.run(asyncio.wait_for(visit(), 60))
+    assert traced == [2]
+
+
+def test_another_initial_time_drops_the_run_in_progress(tiny):
+    async def visit():
+        state = Explorer(tiny.model(), tiny.weather()).state
+        state.start()
+        state.init = state.param.init.names["2020-02-29 06:00"]
+        await asyncio.sleep(1)
+        return state
+
+    state = asyncio.run(visit())
+    assert (state.computed, state.lead, state.running, state.run.frames) == (0, 0, False, [])
+    assert state.run.init == np.datetime64("2020-02-29T06")
+
+
+def test_choosing_a_model_brings_data_that_fits_it(tiny):
+    state = Explorer(tiny.folder, tiny.weather()).state
+    state.model = state.param.model.names["demo"]
+    assert not state.problem
+    assert state.run.init == np.datetime64("2010-01-10T12")
+    assert state.data.climatology is not None
+
+
+def test_opened_demo_weather_keeps_its_climatology():
+    assert Explorer(weather=graphcast.open_weather("demo")).state.data.climatology is not None
+
+
+def test_problems_are_shown_on_every_tab(tiny):
+    for options, message in [
+        ({"model": "absent"}, "no model at absent"),
+        (
+            {"model": tiny.folder, "weather": tiny.weather().drop_vars("temperature")},
+            "lacks temperature",
+        ),
+        ({"model": tiny.folder, "weather": tiny.weather().isel(time=[0])}, "two frames"),
+    ]:
+        assert all(message in problem for problem in visit_every_tab(Explorer(**options)))
+
+
+def test_launcher_refuses_a_missing_file():
+    result = CliRunner().invoke(launch.main, ["--data", "absent.nc"])
+    assert (result.exit_code, result.output) == (
+        1,
+        "Error: There is no file or folder absent.nc.\n",
+    )
+
+
+def test_launcher_listens_on_localhost_only(monkeypatch):
+    served = {}
+    monkeypatch.setattr(launch.pn, "serve", lambda _, **options: served.update(options))
+    CliRunner().invoke(launch.main, [])
+    assert served["address"] == "localhost"
+    assert set(served["websocket_origin"]) == {"localhost:5006", "127.0.0.1:5006"}

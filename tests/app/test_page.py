@@ -1,0 +1,242 @@
+"""Every tab of the demo, in Chromium."""
+
+import re
+
+import numpy as np
+import pytest
+
+import graphcast
+from tests.app.driving import (
+    choose,
+    coloured,
+    eventually,
+    open_tab,
+    pixels,
+    plotted,
+    press,
+    run_forecast,
+    wait_for_plot,
+)
+from tests.conftest import ERA5_MODEL, require
+
+require("panel", "playwright")
+
+from playwright.sync_api import expect
+
+from graphcast_explorer.components.colours import MESH_LEVELS
+from graphcast_explorer.style import PICK
+from graphcast_explorer.views.mesh import FEEDERS, GRID
+
+
+@pytest.fixture(scope="module")
+def address(launch):
+    return launch("--port", "{port}")
+
+
+@pytest.fixture
+def demo(page, address):
+    page.goto(address)
+    page.locator(".stage canvas").wait_for()
+    return page
+
+
+def test_mesh_levels_and_grid_switch_on_and_off(demo):
+    def count(colour):
+        return len(coloured(pixels(demo.locator(".stage")), colour))
+
+    expect(demo.get_by_text("This weather is simulated")).to_be_visible()
+    eventually(lambda: all(count(colour) > 300 for colour in MESH_LEVELS[1:3]))
+    demo.get_by_label("Level 1").uncheck()
+    eventually(lambda: count(MESH_LEVELS[1]) == 0)
+    assert count(MESH_LEVELS[2]) > 300
+    before = count(GRID)
+    demo.get_by_label("Grid").check()
+    eventually(lambda: count(GRID) > before + 1500)
+
+
+def test_turning_the_globe_and_picking_a_node(demo):
+    stage = demo.locator(".stage")
+    box = stage.bounding_box()
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    pixels_per_degree = 0.48 * min(box["width"], box["height"]) * np.pi / 180
+    demo.mouse.move(x, y)
+    demo.mouse.down()
+    demo.mouse.move(x - 20 * pixels_per_degree, y + 22.6 * pixels_per_degree, steps=4)
+    demo.mouse.up()
+    expect(demo.locator(".picked")).not_to_contain_text("Node")  # a drag is no click
+
+    demo.mouse.click(x, y)  # now over one of the icosahedron's corners, in England
+    expect(demo.locator(".picked")).to_contain_text("at 52.6°N 0.0°E")
+    for level in range(4):
+        expect(demo.locator(".picked")).to_contain_text(f"5 neighbours on level {level}")
+    for colour in FEEDERS, PICK:
+        eventually(lambda colour=colour: len(coloured(pixels(stage), colour)) > 30)
+        middle = coloured(pixels(stage), colour).mean(axis=0)
+        assert np.hypot(*(middle - (box["width"] / 2, box["height"] / 2))) < 30
+
+    open_tab(demo, "Forecast")
+    expect(demo.get_by_text(re.compile(r"At 5\d\.\d°N 0\.\d°[EW]: 5\d\d\.\d dam"))).to_be_visible()
+
+
+def test_forecast_is_drawn_and_plays(demo):
+    open_tab(demo, "Forecast")
+    wait_for_plot(demo, "Geopotential height at 500 hPa: initial state at 10 Jan 2010 12:00")
+    run_forecast(demo, "2 days", 8)
+    choose(demo, "variable", "Temperature")
+    choose(demo, "level", "850 hPa")
+    (image,) = plotted(
+        demo, "Temperature at 850 hPa: +48 h forecast for 12 Jan 2010 12:00", "image"
+    )
+    expected = (
+        graphcast.load("demo").forecast("demo", steps=8).temperature.sel(level=850)[0, -1] - 273.15
+    )
+    assert np.nanmin(image) == pytest.approx(expected.min(), abs=1)
+    assert np.nanmax(image) == pytest.approx(expected.max(), abs=1)
+
+    press(demo, "Play")
+    wait_for_plot(demo, "+12 h forecast")
+    wait_for_plot(demo, "+30 h forecast")
+    press(demo, "Pause")
+    expect(demo.get_by_role("button", name="Play", exact=True)).to_be_visible()
+
+
+def test_frames_appear_as_they_come_and_cancel_keeps_them(demo):
+    open_tab(demo, "Forecast")
+    wait_for_plot(demo, "initial state")
+    demo.get_by_label("Length").select_option(label="15 days")
+    press(demo, "Run forecast")
+    demo.get_by_text(re.compile(r"Running: [1-9]")).wait_for()
+    demo.get_by_role("button", name="Cancel").dispatch_event("click")
+    steps = int(demo.get_by_text("Stopped:").inner_text().split()[1])
+    assert 0 < steps < 60
+    wait_for_plot(demo, f"+{6 * steps} h forecast")
+
+
+def test_errors_are_the_librarys(demo):
+    open_tab(demo, "Errors")
+    expect(demo.get_by_text("Press Run forecast to see how the error grows")).to_be_visible()
+    run_forecast(demo, "2 days", 8)
+    forecast = graphcast.load("demo").forecast("demo", steps=8)
+    candidates = (
+        forecast,
+        graphcast.persistence("demo", forecast),
+        graphcast.climatology_forecast("demo", forecast),
+    )
+    scores = [
+        graphcast.score(c, "demo", "demo").geopotential.sel(level=500, region="global")
+        for c in candidates
+    ]
+    rmse, acc = (
+        plotted(demo, "root-mean-square", "rmse"),
+        plotted(demo, "anomaly correlation", "acc"),
+    )
+    np.testing.assert_allclose(rmse, [s.sel(metric="rmse") / 98.0665 for s in scores], rtol=1e-3)
+    np.testing.assert_allclose(acc[:2], [s.sel(metric="acc") for s in scores[:2]], rtol=1e-3)
+
+    titles = (
+        "Forecast +48 h, 12 Jan",
+        "Truth, 12 Jan 2010 12:00",
+        "Forecast − truth, 12 Jan 2010 12:00",
+    )
+    predicted, truth, difference = (plotted(demo, title, "image")[0] for title in titles)
+    assert np.nanstd(difference) > 0.1
+    np.testing.assert_allclose(predicted - truth, difference, atol=0.01)
+
+
+def test_layers_follow_layer_quantity_and_step(demo):
+    def shown(title):
+        expect(demo.locator(".globe .title:visible")).to_contain_text(title)
+        eventually(
+            lambda: (
+                len(np.unique(pixels(demo.locator(".stage:visible")).reshape(-1, 3), axis=0)) > 30
+            )
+        )
+        return pixels(demo.locator(".stage:visible")), demo.locator(
+            ".globe .bar:visible"
+        ).inner_text()
+
+    open_tab(demo, "Layers")
+    first, limits = shown("State response after the encoder, step 1")
+    trace = graphcast.load("demo").trace("demo")
+    np.testing.assert_allclose(
+        plotted(demo, "path through", "y")[-1], trace.response.median("node"), rtol=1e-3
+    )
+
+    demo.locator(".layer .noUi-handle").press("End")
+    last, last_limits = shown("after layer 8")
+    assert last_limits == limits
+    assert (first != last).any(axis=2).mean() > 0.05
+    press(demo, "Update")
+    shown("Update response after layer 8")
+    press(demo, "Channel")
+    demo.locator(".channel input").fill("5")
+    demo.locator(".channel input").press("Enter")
+    shown("Channel 5 after layer 8")
+    run_forecast(demo, "1 day", 4)
+    shown("step 4, to 11 Jan 2010 12:00")
+
+
+def test_own_model_forecasts_real_era5(page, launch, shared_data):
+    data = "--data", shared_data / "era5_winter", "--data", shared_data / "era5_static"
+    page.goto(launch("--port", "{port}", "--model", ERA5_MODEL, *data))
+    page.get_by_label("Initial time").select_option(label="2026-02-15 00:00")
+    open_tab(page, "Errors")
+    run_forecast(page, "1 day", 4)
+    ours, persistence = plotted(page, "root-mean-square", "rmse")
+    assert (ours < 0.8 * persistence).all()
+    wait_for_plot(page, "Truth, 16 Feb 2026 00:00")
+    expect(page.get_by_text("Anomaly correlation needs a climatology")).to_be_visible()
+    expect(page.get_by_text("This weather is simulated")).to_have_count(0)
+
+
+def test_panel_serve_shows_a_missing_file_as_text(page, launch):
+    serve = "serve", "app", "--address", "localhost", "--port", "{port}"
+    page.goto(launch(*serve, "--args", "--data", "<b>absent.nc", module="panel") + "/app")
+    expect(page.locator(".problem:visible")).to_have_text(
+        "There is no file or folder <b>absent.nc."
+    )
+    expect(page.get_by_role("button", name="Run forecast")).to_be_disabled()
+    page.get_by_label("Data").select_option(label="demo (simulated)")
+    eventually(lambda: len(coloured(pixels(page.locator(".stage")), MESH_LEVELS[1])) > 300)
+
+
+def test_explorer_works_in_an_offline_jupyterlab(page, launch, tmp_path):
+    import nbformat
+
+    cell = nbformat.v4.new_code_cell("from graphcast_explorer import Explorer\nExplorer()")
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    nbformat.write(
+        nbformat.v4.new_notebook(cells=[cell], metadata=kernel), tmp_path / "explore.ipynb"
+    )
+    options = [
+        "--ip=127.0.0.1",
+        "--port={port}",
+        "--no-browser",
+        "--allow-root",
+        "--IdentityProvider.token=test",
+        f"--ServerApp.root_dir={tmp_path}",
+        "--LabApp.news_url=None",
+        "--LabApp.extension_manager=readonly",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]
+    private = dict.fromkeys(
+        ["JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"], str(tmp_path / ".home")
+    )
+    page.set_viewport_size({"width": 1600, "height": 1000})
+    page.goto(
+        launch(*options, module="jupyterlab", environment=private)
+        + "/lab/tree/explore.ipynb?token=test"
+    )
+    page.get_by_text("| Idle").wait_for()
+    page.locator(".jp-Cell .cm-content").first.press("Control+Enter")
+
+    eventually(lambda: len(coloured(pixels(page.locator(".stage")), MESH_LEVELS[1])) > 300)
+    page.locator(".stage").click()
+    expect(page.locator(".picked")).to_contain_text("grid points feed it")
+    open_tab(page, "Forecast")
+    run_forecast(page, "1 day", 4)
+    wait_for_plot(page, "+24 h forecast")
+    open_tab(page, "Errors")
+    wait_for_plot(page, "root-mean-square")
+    open_tab(page, "Layers")
+    expect(page.locator(".globe .title:visible")).to_contain_text("step 4")

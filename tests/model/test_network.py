@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+import torch
+
+from graphcast.graph import Grid
+from graphcast.model.config import Architecture
+from graphcast.model.network import Network
+from graphcast.model.weights import weight_shapes
+from graphcast.model.wiring import Wiring
+from tests import textbook
+
+
+@pytest.mark.parametrize("cache_bytes", [0, 20_000, np.inf])
+@pytest.mark.parametrize(
+    ("architecture", "spacing", "rows"),
+    [
+        (Architecture(0, 0, 8, 1), 20, None),
+        (Architecture(0, 2, 12, 3, hidden_layers=3), 10, 7),
+        (Architecture(0, 3, 8, 2), 30, 100),  # most of its nodes hear from no grid point
+    ],
+)
+def test_fast_form_is_the_textbook_function(tiny, device, architecture, spacing, rows, cache_bytes):
+    channels, graph = tiny.model().channels, architecture.graph(Grid.regular(spacing))
+    torch.manual_seed(0)
+    shapes = weight_shapes(architecture, channels)
+    weights = {name: torch.randn(shape) / shape[0] ** 0.5 for name, shape in shapes.items()}
+    wiring = Wiring(graph, torch.device(device), rows)
+    network = Network(
+        {k: v.to(device) for k, v in weights.items()}, architecture, wiring, cache_bytes
+    )
+
+    for _ in range(2):  # the second pass reads the cache
+        inputs = torch.randn(graph.grid.size, channels.input_width)
+        expected = textbook.forward(weights, graph, architecture.gnn_msg_steps, inputs)
+        torch.testing.assert_close(network(inputs.to(device)).cpu(), expected, atol=1e-4, rtol=0)
+
+
+def test_bfloat16_stays_close_and_returns_float32(case, device):
+    models = [case.model(device=device, precision=p) for p in ("float32", "bfloat16")]
+    exact, rough = (model.forecast(case.weather(), steps=1).geopotential for model in models)
+    error = (rough - exact) / models[0].channels.statistics.diffs_stddev.geopotential
+    assert rough.dtype == np.float32
+    assert 0 < np.sqrt((error**2).mean()) < 0.05

@@ -1,0 +1,146 @@
+import shutil
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import graphcast
+from tests.conftest import ERA5_MODEL, require
+
+require("click", "tqdm", "netCDF4", "zarr", "dask")
+
+
+def run(*arguments, fails=False):
+    from click.testing import CliRunner
+
+    from graphcast.cli import main
+
+    result = CliRunner().invoke(main, [str(a) for a in arguments], catch_exceptions=False)
+    assert bool(result.exit_code) == fails, result.output
+    return result.output
+
+
+def forecast(case, out, *more, **expectation):
+    inputs = "--model", case.folder, "--data", case.folder / "input.nc"
+    return run("forecast", *inputs, "--steps", 3, "--out", out, *more, **expectation)
+
+
+@pytest.mark.parametrize("name", ["out.nc", "out.zarr"])
+def test_file_holds_the_librarys_forecast(tiny, tmp_path, name):
+    output = forecast(tiny, tmp_path / name, "--init", "2020-02-29T00/2020-03-01", "--every", "12h")
+    times = ["2020-02-29T00", "2020-02-29T12", "2020-03-01T00"]
+    expected = tiny.model().forecast(tiny.weather(), times, steps=3)
+    xr.testing.assert_identical(xr.load_dataset(tmp_path / name), expected)
+    assert "9/9" in output
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+@pytest.mark.parametrize("name", ["out.nc", "out.zarr"])
+def test_existing_output_is_replaced_only_when_asked(tiny, tmp_path, name):
+    out = tmp_path / name
+    forecast(tiny, out)
+    assert "--overwrite" in forecast(tiny, out, "--steps", 1, fails=True)
+    assert xr.load_dataset(out).sizes["prediction_timedelta"] == 3
+    forecast(tiny, out, "--steps", 1, "--overwrite")
+    assert xr.load_dataset(out).sizes["prediction_timedelta"] == 1
+
+
+def test_failure_midway_keeps_the_old_output(tiny, tmp_path):
+    weather = tiny.weather()
+    weather.temperature[4] = np.nan
+    weather.to_netcdf(tmp_path / "gap.nc")
+    (tmp_path / "out.nc").write_text("old")
+    arguments = "--data", tmp_path / "gap.nc", "--out", tmp_path / "out.nc", "--overwrite"
+    output = run(
+        "forecast",
+        "--model",
+        tiny.folder,
+        "--init",
+        "2020-02-29/2020-03-01",
+        "--steps",
+        1,
+        *arguments,
+        fails=True,
+    )
+    assert "missing values" in output
+    assert (tmp_path / "out.nc").read_text() == "old"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["gap.nc", "out.nc"]
+
+
+def test_inputs_and_unrelated_folders_are_never_replaced(tiny, tmp_path):
+    data = shutil.copy(tiny.folder / "input.nc", tmp_path)
+    output = run(
+        "forecast",
+        "--model",
+        tiny.folder,
+        "--data",
+        tmp_path,
+        "--out",
+        data,
+        "--overwrite",
+        fails=True,
+    )
+    assert "would change the input" in output
+    output = run(
+        "train", "--data", tiny.folder / "input.nc", "--out", tmp_path, "--overwrite", fails=True
+    )
+    assert "other files" in output
+    assert (tmp_path / "input.nc").read_bytes() == (tiny.folder / "input.nc").read_bytes()
+
+
+def test_forecast_saved_among_the_data_is_not_read_as_weather(tiny, tmp_path):
+    shutil.copy(tiny.folder / "input.nc", tmp_path)
+    arguments = "forecast", "--model", tiny.folder, "--data", tmp_path, "--steps", 1, "--out"
+    run(*arguments, tmp_path / "a.nc")
+    run(*arguments, tmp_path / "b.nc")
+    xr.testing.assert_identical(*(xr.load_dataset(tmp_path / name) for name in ("a.nc", "b.nc")))
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        (["--model", "absent"], "no model at absent"),
+        (["--data", "absent.nc"], "no file or folder absent.nc"),
+        (["--init", "1999-01-01"], "initial times run from"),
+        (["--init", "1/2/2020"], "year first"),
+        (["--device", "tpu"], "no device"),
+        (["--out", "out.csv"], ".nc or .zarr"),
+    ],
+)
+def test_bad_input_is_a_message(tiny, tmp_path, more, message):
+    assert message in forecast(tiny, tmp_path / "out.nc", *more, fails=True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_train_then_forecast_real_era5(shared_data, tmp_path):
+    data = "--data", shared_data / "era5_winter", "--data", shared_data / "era5_static"
+    run("train", *data, "--until", "2025-12-20T18", "--minutes", 0.05, "--out", tmp_path / "m")
+    run("forecast", "--model", tmp_path / "m", *data, "--steps", 1, "--out", tmp_path / "f.nc")
+    assert set(xr.load_dataset(tmp_path / "f.nc")) == {"mean_sea_level_pressure", "vorticity"}
+    task = graphcast.load(tmp_path / "m").channels.task
+    assert set(task.static_inputs) == {"geopotential_at_surface", "land_sea_mask"}
+
+
+def test_trained_model_beats_persistence_on_later_era5(shared_data, tmp_path):
+    paths = [shared_data / "era5_winter", shared_data / "era5_static"]
+    dates = "--init", "2026-02-11T06/2026-02-27", "--every", "18h", "--steps", 4
+    run(
+        "forecast",
+        "--model",
+        ERA5_MODEL,
+        "--data",
+        paths[0],
+        "--data",
+        paths[1],
+        *dates,
+        "--out",
+        tmp_path / "f.nc",
+    )
+    ours, truth = xr.load_dataset(tmp_path / "f.nc"), graphcast.open_weather(paths).load()
+    scores = graphcast.score(ours, truth) / graphcast.score(
+        graphcast.persistence(truth, ours), truth
+    )
+    ratio = scores.mean_sea_level_pressure.sel(metric="rmse", region="global")
+    assert graphcast.load(ERA5_MODEL).checkpoint.training["last"] == "2026-02-10 18:00"
+    assert ratio[0] < 0.6
+    assert ratio[3] < 0.8

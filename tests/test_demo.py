@@ -1,0 +1,52 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import graphcast
+from benchmarks.skill import skill
+from graphcast import demo
+from graphcast.weather.times import parse_time
+from tests.conftest import require
+
+require("netCDF4")
+
+
+@pytest.fixture(scope="module")
+def model():
+    return graphcast.load("demo")
+
+
+@pytest.fixture(scope="module")
+def weather():
+    return graphcast.open_weather("demo").load()
+
+
+def test_bundle_is_under_25_megabytes():
+    assert sum(file.stat().st_size for file in Path(demo.__file__).parent.rglob("*")) < 25e6
+
+
+def test_weather_is_held_out_and_has_a_climatology(model, weather):
+    assert weather.attrs["simulated"]
+    assert weather.time.min() > parse_time(model.checkpoint.training["last"])
+    assert weather.time.dt.dayofyear.isin(graphcast.open_climatology("demo").dayofyear).all()
+
+
+def test_z500_skill(model, weather):
+    assert (skill(model, weather, "geopotential", every=4)[1:] <= [0.4, 0.7, 0.95]).all()
+
+
+def test_ten_days_stay_within_the_range_of_weather(model, weather):
+    last = model.forecast(weather, steps=40).isel(prediction_timedelta=-1)
+    for name in last:
+        margin = 0.25 * (weather[name].max() - weather[name].min())
+        assert weather[name].min() - margin < last[name].min(), name
+        assert last[name].max() < weather[name].max() + margin, name
+
+
+def test_every_layer_responds_to_the_weather(model, weather):
+    early, late = (model.trace(weather, weather.time[i]) for i in (1, 60))
+    assert (early.weather_share[1:] >= 1 / 3).all()
+    assert (late.weather_share[1:] >= 1 / 3).all()
+    for layer in early.layer:  # the default picture changes with the date
+        assert np.corrcoef(early.response[layer], late.response[layer])[0, 1] < 0.9
