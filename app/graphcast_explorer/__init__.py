@@ -1,5 +1,9 @@
 """The dashboard: `Explorer()` in a notebook cell, or `graphcast-explorer` in a terminal."""
 
-from graphcast_explorer.explorer import Explorer
+import warnings
+
+with warnings.catch_warnings():
+    warnings.filterwarnings("ignore", "IProgress not found")  # from a widget that Panel imports
+    from graphcast_explorer.explorer import Explorer
 
 __all__ = ["Explorer"]

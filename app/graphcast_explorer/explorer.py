@@ -1,10 +1,7 @@
 """The whole page."""
 
-import sys
 from collections.abc import Sequence
-from functools import cache
 
-import geoviews as gv
 import panel as pn
 
 from graphcast.weather.sources import Sources
@@ -12,6 +9,7 @@ from graphcast_explorer import style
 from graphcast_explorer.catalogue import Catalogue, ModelSource
 from graphcast_explorer.components.sidebar import Sidebar
 from graphcast_explorer.components.timeline import Timeline
+from graphcast_explorer.notebook import load_extensions
 from graphcast_explorer.state import State
 from graphcast_explorer.views.errors import ErrorsView
 from graphcast_explorer.views.forecast import ForecastView
@@ -42,7 +40,7 @@ class Explorer(pn.viewable.Viewer):
         catalogue: Catalogue | None = None,
     ) -> None:
         super().__init__()
-        _load_extensions()
+        load_extensions()
         sources = data if weather is None else weather
         self.state = State(
             catalogue or Catalogue.gather(model, sources, climatology, stats, device, precision)
@@ -56,9 +54,18 @@ class Explorer(pn.viewable.Viewer):
         if pn.state.curdoc and pn.state.curdoc.session_context:
             pn.state.on_session_destroyed(self._leave)
 
-        main = pn.Column(self.tabs, Timeline(self.state), sizing_mode="stretch_both")
+        main = pn.Column(
+            self.tabs,
+            Timeline(self.state),
+            sizing_mode="stretch_both",
+            styles={"min-width": "620px"},
+        )
         self._page = pn.Row(
-            Sidebar(self.state), main, sizing_mode="stretch_both", min_height=640, styles=style.PAGE
+            Sidebar(self.state),
+            main,
+            sizing_mode="stretch_both",
+            min_height=640,
+            styles=style.PAGE,
         )
 
     def __panel__(self) -> pn.Row:
@@ -71,11 +78,3 @@ class Explorer(pn.viewable.Viewer):
     def _leave(self, _session: object) -> None:
         self.state.cancel()
         self.state.playing = False
-
-
-@cache
-def _load_extensions() -> None:
-    # Inline, so that a notebook works offline; a server has its own copies of the scripts.
-    in_notebook = "ipykernel" in sys.modules
-    gv.extension("bokeh", inline=in_notebook, logo=False)
-    pn.extension(inline=in_notebook)

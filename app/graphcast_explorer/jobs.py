@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Callable, Coroutine, Hashable
+from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
 from param import parameterized
@@ -48,7 +48,7 @@ class Job(Generic[Result]):
                 self.done = bool((await asyncio.wait([thread], timeout=POLL_SECONDS))[0])
                 report()
 
-        schedule(watch)
+        parameterized.async_executor(watch)  # on the visitor's loop, or here and now without one
 
     def _run(self) -> None:
         try:
@@ -84,11 +84,6 @@ class Latest(Generic[Result]):
     def cancel(self) -> None:
         if self._job and not self._job.done:
             self._job.cancel()
-
-
-def schedule(coroutine: Callable[[], Coroutine[None, None, None]]) -> None:
-    """On the visitor's event loop, or here and now if there is none."""
-    parameterized.async_executor(coroutine)
 
 
 def explain(error: Exception) -> str:

@@ -6,6 +6,8 @@ import numpy as np
 import panel as pn
 import param
 
+from graphcast_explorer.notebook import LiveHTML
+
 INK, MUTED, RULE, PANEL, ACCENT, PICK = (
     "#17233b",
     "#5b677d",
@@ -34,8 +36,6 @@ label {{ color: {MUTED}; }}
   border: 1px solid {RULE} !important; }}
 .bk-btn-default.bk-active {{ color: white !important; background: {INK} !important; }}
 .bk-btn-primary {{ background: {ACCENT} !important; font-weight: 600 !important; }}
-.noUi-connect {{ background: {ACCENT} !important; }}
-.noUi-target {{ border: none; box-shadow: none; background: {RULE}; }}
 """
 TABS = f"""
 .bk-header {{ border-bottom: 1px solid {RULE} !important; padding-left: 12px; }}
@@ -65,7 +65,7 @@ class Notice(pn.viewable.Viewer):
             "padding": "12px 16px",
             "border-radius": "8px",
         }
-        self._pane = pn.pane.HTML(
+        self._pane = LiveHTML(
             self.param.text.rx.pipe(escape),
             visible=self.param.text.rx.bool(),
             sizing_mode="stretch_width",

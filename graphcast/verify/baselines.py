@@ -20,14 +20,20 @@ def persistence(weather: Sources, like: xr.Dataset) -> xr.Dataset:
 def climatology_forecast(climatology: Sources, like: xr.Dataset) -> xr.Dataset:
     """The climatology at each valid time of the forecast `like`; NaN on days that it lacks."""
     normal = matching(like, open_climatology(climatology), "climatology")
-    return normals_at(normal, like.time + like.prediction_timedelta)
-
-
-def normals_at(normal: xr.Dataset, valid: xr.DataArray) -> xr.Dataset:
+    valid = like.time + like.prediction_timedelta
     at = {axis: getattr(valid.dt, axis) for axis in ("dayofyear", "hour") if axis in normal.dims}
     needed = normal.reindex({axis: np.unique(values) for axis, values in at.items()}).compute()
-    normals = needed.sel(at).drop_vars(list(at)).broadcast_like(valid)
-    return normals.transpose(*valid.dims, ...)
+    return needed.sel(at).drop_vars(list(at)).broadcast_like(valid).transpose(*valid.dims, ...)
+
+
+def normal_at(climatology: xr.Dataset, time: np.datetime64) -> xr.Dataset:
+    """One frame; empty on a day or hour that the climatology lacks."""
+    moment = time.astype("datetime64[h]").item()
+    at = {"dayofyear": moment.timetuple().tm_yday, "hour": moment.hour}
+    try:
+        return climatology.sel({axis: at[axis] for axis in at if axis in climatology.dims})
+    except KeyError:
+        return xr.Dataset()
 
 
 def matching(forecast: xr.Dataset, other: xr.Dataset, role: str) -> xr.Dataset:

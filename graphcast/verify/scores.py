@@ -6,7 +6,7 @@ import xarray as xr
 from graphcast.errors import InputError
 from graphcast.graph import Grid
 from graphcast.model.frames import FORECAST_AXES
-from graphcast.verify.baselines import matching, normals_at
+from graphcast.verify.baselines import matching, normal_at
 from graphcast.verify.regions import REGIONS, region_weights
 from graphcast.weather.sources import Sources, open_climatology, open_weather
 from graphcast.weather.times import format_time
@@ -48,7 +48,7 @@ def score(forecast: xr.Dataset, truth: Sources, climatology: Sources | None = No
         for i in starts:
             one = forecast.isel({"time": [i], LEAD: [j]})
             real = observed.sel(time=valid[i, j])
-            normal = normals_at(normals, xr.DataArray(valid[i, j]))
+            normal = normal_at(normals, valid[i, j])
             for name, rows in statistics.items():
                 rows.append(_statistics(one[name], real[name], normal.get(name), weights))
         for name, rows in statistics.items():
@@ -99,7 +99,7 @@ def _statistics(
     error = predicted - real
     correlation = np.full((len(real), len(REGIONS)), np.nan)
     if normal is not None:
-        ours, theirs = predicted - flat(normal), real - flat(normal)
+        ours, theirs = np.stack([predicted, real]) - flat(normal)
         spread = np.sqrt((ours**2 @ weights) * (theirs**2 @ weights))
         np.divide((ours * theirs) @ weights, spread, out=correlation, where=spread > 0)
     return np.stack([error**2 @ weights, error @ weights, correlation])

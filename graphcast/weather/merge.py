@@ -34,6 +34,8 @@ def merge_fields(fields: Sequence[xr.DataArray]) -> xr.Dataset:
 def on_grid_of(like: xr.Dataset | xr.DataArray, weather: Gridded) -> Gridded:
     """The points of `weather` that `like` has. Nothing is interpolated."""
     for axis in ("latitude", "longitude"):
+        if weather.indexes[axis].equals(like.indexes[axis]):
+            continue
         wanted = like[axis].values
         found = weather.indexes[axis].get_indexer(wanted, method="nearest", tolerance=SAME_PLACE)
         if (found < 0).any():

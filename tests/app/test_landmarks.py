@@ -85,7 +85,10 @@ def check_landmarks(page, picture, pixel_of):
     ],
 )
 def test_map(florida, name, crs):
+    robinson = florida.locator(".map .bk-Canvas").element_handle()
     press(florida, name)
+    if name != "Robinson":
+        robinson.wait_for_element_state("hidden")
     script = f"""([x, y]) => {{
         const view = {PLOTS}.map(plot => Bokeh.index.find_one(plot)).find(Boolean)
         const [xs, ys] = [view.frame.x_scale, view.frame.y_scale]

@@ -46,11 +46,11 @@ def test_mesh_levels_and_grid_switch_on_and_off(demo):
 
     expect(demo.get_by_text("This weather is simulated")).to_be_visible()
     eventually(lambda: all(count(colour) > 300 for colour in MESH_LEVELS[1:3]))
-    demo.get_by_label("Level 1").uncheck()
+    demo.get_by_role("checkbox").nth(1).uncheck()
     eventually(lambda: count(MESH_LEVELS[1]) == 0)
     assert count(MESH_LEVELS[2]) > 300
     before = count(GRID)
-    demo.get_by_label("Grid").check()
+    demo.get_by_role("checkbox").last.check()
     eventually(lambda: count(GRID) > before + 1500)
 
 
@@ -98,6 +98,8 @@ def test_forecast_is_drawn_and_plays(demo):
     wait_for_plot(demo, "+30 h forecast")
     press(demo, "Pause")
     expect(demo.get_by_role("button", name="Play", exact=True)).to_be_visible()
+    demo.get_by_role("slider", name="Lead").press("Home")
+    wait_for_plot(demo, "Temperature at 850 hPa: initial state")
 
 
 def test_frames_appear_as_they_come_and_cancel_keeps_them(demo):
@@ -159,10 +161,10 @@ def test_layers_follow_layer_quantity_and_step(demo):
     first, limits = shown("State response after the encoder, step 1")
     trace = graphcast.load("demo").trace("demo")
     np.testing.assert_allclose(
-        plotted(demo, "path through", "y")[-1], trace.response.median("node"), rtol=1e-3
+        plotted(demo, "by layer", "y")[-1], trace.response.median("node"), rtol=1e-3
     )
 
-    demo.locator(".layer .noUi-handle").press("End")
+    demo.get_by_role("slider", name="Layer").press("End")
     last, last_limits = shown("after layer 8")
     assert last_limits == limits
     assert (first != last).any(axis=2).mean() > 0.05

@@ -12,11 +12,9 @@ from graphcast_explorer.style import FONT, INK, MUTED, RULE
 class Chart(pn.viewable.Viewer):
     """Curves that change seldom, under a cursor that moves without redrawing them."""
 
-    def __init__(self, **layout: Any) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._pane = pn.pane.HoloViews(
-            sizing_mode="stretch_both", linked_axes=False, css_classes=["chart"], **layout
-        )
+        self._pane = pn.pane.HoloViews(sizing_mode="stretch_both", linked_axes=False)
         self._cursor = Pipe(data=0)
 
     def __panel__(self) -> pn.pane.HoloViews:
@@ -48,6 +46,7 @@ class Chart(pn.viewable.Viewer):
 
 
 def plain_figure(figure: Any) -> None:
+    figure.output_backend = "canvas"  # quicker than WebGL for these, above all without a GPU
     figure.title.update(text_color=INK, text_font=FONT)
     for axis in figure.axis:
         axis.update(

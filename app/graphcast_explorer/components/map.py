@@ -55,10 +55,11 @@ class Map(pn.viewable.Viewer):
         def field(data: Picture, x_range: Any, y_range: Any) -> gv.Image:
             window = _visible(projection.whole, x_range, y_range)
             raster = projection.raster(data, window, 440 if self._small else 900)
-            return gv.Image(raster, ["x", "y"], "value", crs=projection.crs).opts(
+            value = hv.Dimension("value", range=(data.scale.low, data.scale.high))
+            return gv.Image(raster, ["x", "y"], value, crs=projection.crs).opts(
                 projection=projection.crs,
                 cmap=list(data.scale.palette),
-                clim=(data.scale.low, data.scale.high),
+                clim=value.range,
                 colorbar=True,
                 colorbar_position="bottom" if self._small else "right",
                 apply_ranges=False,

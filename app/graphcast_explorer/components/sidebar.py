@@ -3,6 +3,7 @@
 import panel as pn
 
 from graphcast.weather.times import parse_time
+from graphcast_explorer.notebook import LiveHTML
 from graphcast_explorer.state import State
 from graphcast_explorer.style import ACCENT, PANEL, RULE, WIDGETS, Notice, styled
 
@@ -22,9 +23,9 @@ class Sidebar(pn.viewable.Viewer):
             **WIDE,
         )
         self._cancel = pn.widgets.Button(label="Cancel", stylesheets=[WIDGETS], **WIDE)
-        self._run.on_click(lambda _: state.start())
+        self._run.on_click(self._start)
         self._cancel.on_click(lambda _: state.cancel())
-        self._progress = pn.pane.HTML(margin=(8, 10, 0, 10), **WIDE)
+        self._progress = LiveHTML(margin=(8, 10, 0, 10), **WIDE)
         self._status, self._about = Notice(font_size="14px"), Notice(font_size="13px")
         state.param.watch(self._update, ["run", "computed", "requested", "running"])
         self._update()
@@ -45,6 +46,10 @@ class Sidebar(pn.viewable.Viewer):
             sizing_mode="stretch_height",
             styles={"background": PANEL, "border-right": f"1px solid {RULE}", "padding": "6px"},
         )
+
+    async def _start(self, _click: object) -> None:
+        # Async, because a notebook delivers a click ahead of the choices made just before it.
+        self._state.start()
 
     def _update(self, *_: object) -> None:
         state = self._state

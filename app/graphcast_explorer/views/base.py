@@ -13,6 +13,11 @@ from graphcast_explorer.style import Notice
 Part = pn.viewable.Viewable | pn.viewable.Viewer
 
 
+def toolbar(*controls: Part) -> pn.Row:
+    """It wraps where a notebook's cell is narrow."""
+    return pn.Row(*controls, sizing_mode="stretch_width", styles={"flex-wrap": "wrap"})
+
+
 class View(pn.viewable.Viewer):
     active = param.Boolean()
 
@@ -22,6 +27,7 @@ class View(pn.viewable.Viewer):
         super().__init__()
         self.state = state
         self.problem, self.caption = Notice(problem=True), Notice()
+        self._parts: list[Part] = []
         self._body = pn.Column(sizing_mode="stretch_both")
         self._layout = pn.Column(
             self.problem, self._body, sizing_mode="stretch_both", margin=(6, 10, 0, 10)
@@ -47,11 +53,10 @@ class View(pn.viewable.Viewer):
             return
         try:
             with pn.io.hold():
-                parts = self._body.objects or self.build()
-                try:
-                    self.draw(self.state.run)
-                finally:
-                    self._body.objects = parts
+                self._parts = self._parts or self.build()
+                self.draw(self.state.run)
+                if not self._body.objects:  # only now, so that it arrives with its picture
+                    self._body[:] = self._parts
         except Exception as error:
             self.problem.text = explain(error)
             self._body.visible = False  # it would show an earlier choice under this one's name

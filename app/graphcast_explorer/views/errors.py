@@ -17,7 +17,7 @@ from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.jobs import Latest
 from graphcast_explorer.run import LEAD, Run
 from graphcast_explorer.style import ACCENT, INK, MUTED, Notice, write_time
-from graphcast_explorer.views.base import Part, View
+from graphcast_explorer.views.base import Part, View, toolbar
 
 LINES = {
     "Forecast": {"color": ACCENT, "line_width": 3},
@@ -75,7 +75,7 @@ class ErrorsView(View):
             "Red is where the forecast is too high, blue too low. It has skill while it beats "
             "persistence (nothing changes) and climatology (the seasonal mean)."
         )
-        controls = pn.Row(*field_pickers(self.state), self._heading, sizing_mode="stretch_width")
+        controls = toolbar(*field_pickers(self.state), self._heading)
         return [
             controls,
             pn.Row(*self._maps, sizing_mode="stretch_both"),

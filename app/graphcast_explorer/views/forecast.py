@@ -10,7 +10,7 @@ from graphcast_explorer.components.map import Map
 from graphcast_explorer.components.projection import PROJECTIONS
 from graphcast_explorer.run import Run
 from graphcast_explorer.style import styled, write_place, write_time
-from graphcast_explorer.views.base import Part, View
+from graphcast_explorer.views.base import Part, View, toolbar
 
 
 class ForecastView(View):
@@ -22,9 +22,7 @@ class ForecastView(View):
         self._map, self._globe = Map(self.state), FieldGlobe(self.state)
         self._stage, self._on_globe = pn.Column(sizing_mode="stretch_both"), None
         projections = styled(pn.widgets.RadioButtonGroup, self.param.projection)
-        controls = pn.Row(
-            *field_pickers(self.state), pn.HSpacer(), projections, sizing_mode="stretch_width"
-        )
+        controls = toolbar(*field_pickers(self.state), pn.HSpacer(), projections)
         return [controls, self._stage, self.caption]
 
     def draw(self, run: Run) -> None:

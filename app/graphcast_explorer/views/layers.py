@@ -15,11 +15,11 @@ from graphcast_explorer.components.charts import Chart
 from graphcast_explorer.components.colours import Scale, palette
 from graphcast_explorer.components.globe import FieldGlobe
 from graphcast_explorer.components.picture import Picture
-from graphcast_explorer.components.timeline import PlayButton
+from graphcast_explorer.components.player import Player
 from graphcast_explorer.jobs import Latest
 from graphcast_explorer.run import LEAD, Run
-from graphcast_explorer.style import INK, PICK, styled, write_place, write_time
-from graphcast_explorer.views.base import Part, View
+from graphcast_explorer.style import INK, PICK, Notice, styled, write_place, write_time
+from graphcast_explorer.views.base import Part, View, toolbar
 
 READINGS = {
     "State": "Bright nodes differ most from their state in a world without weather systems.",
@@ -87,39 +87,41 @@ class LayersView(View):
 
     def build(self) -> list[Part]:
         state = self.state
-        self._globe, self._chart = FieldGlobe(state), Chart(max_width=340, margin=(0, 5, 10, 15))
+        self._globe, self._chart = FieldGlobe(state), Chart()
         self._tracing: Latest[xr.Dataset] = Latest(self.refresh)
         self._measuring: Latest[Measure] = Latest(self.refresh)
         self._traced: tuple[Run, int] | None = None
         self._shown: tuple[Run, Measure] | None = None
         self._charted: object = None
-        self._layer = styled(
-            pn.widgets.IntSlider,
+        self._player = Player(
             state.param.layer,
-            end=1,
-            label="Layer",
-            width=230,
-            css_classes=["layer"],
+            self.param.playing,
+            caption="Play layers",
+            subject="Layer",
+            seconds=0.6,
+            width=330,
         )
+        self._position = Notice(color=INK, margin="auto 10px", min_width="110px")
         self._channel = styled(
             pn.widgets.IntInput, self.param.channel, label="", width=80, css_classes=["channel"]
         )
-        controls = pn.Row(
-            PlayButton(self.param.playing, self._next_layer, seconds=0.7, label="Play layers"),
-            self._layer,
-            pn.HSpacer(),
+        controls = toolbar(
+            self._player,
+            self._position,
             styled(pn.widgets.RadioButtonGroup, self.param.quantity, align="center"),
             self._channel,
             styled(pn.widgets.Checkbox, self.param.raw, align="center"),
-            sizing_mode="stretch_width",
         )
-        self._stage = pn.Row(self._globe, self._chart, sizing_mode="stretch_both")
-        return [controls, self._stage, self.caption]
+        side = pn.Column(self._chart, sizing_mode="stretch_height", styles={"width": "34%"})
+        return [controls, pn.Row(self._globe, side, sizing_mode="stretch_both"), self.caption]
 
     def draw(self, run: Run) -> None:
         state, size = self.state, run.model.architecture
         mesh = MultiMesh.refined(size.mesh_size)
-        self._layer.param.update(end=size.gnn_msg_steps)
+        self._player.param.update(ready=size.gnn_msg_steps, end=size.gnn_msg_steps)
+        self._position.text = (
+            f"Layer {state.layer} of {size.gnn_msg_steps}" if state.layer else "Encoder"
+        )
         self._channel.param.update(end=size.latent_size - 1, disabled=self.quantity != "Channel")
         if measured := self._measure(run):
             self._shown = run, measured
@@ -201,18 +203,13 @@ class LayersView(View):
                 )
             self._chart.draw(
                 layers,
-                title="Every node's path through the layers",
+                title="Each node, by layer",
                 xlabel="Layer (0 is the encoder)",
                 ylabel=shown.name,
                 xticks=list(range(0, len(shown.values), 1 + len(shown.values) // 12)),
                 legend_position="top_right" if shown.name.startswith("Update") else "top_left",
             )
         self._chart.point_at(self.state.layer)
-
-    def _next_layer(self) -> None:
-        self.state.layer = (self.state.layer + 1) % (
-            self.state.model.architecture.gnn_msg_steps + 1
-        )
 
     @param.depends("active", watch=True)
     def _rest_when_hidden(self) -> None:

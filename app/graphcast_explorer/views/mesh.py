@@ -12,6 +12,7 @@ from graphcast.model.config import Architecture
 from graphcast_explorer.components import geometry
 from graphcast_explorer.components.colours import MESH_LEVELS
 from graphcast_explorer.components.globe import Globe, Shape, shape
+from graphcast_explorer.notebook import LiveHTML
 from graphcast_explorer.run import Run
 from graphcast_explorer.style import MUTED, PICK, WIDGETS, write_place
 from graphcast_explorer.views.base import Part, View
@@ -32,7 +33,7 @@ class MeshView(View):
         self._globe = Globe(self.state, surface=shape(geometry.sphere(MultiMesh.refined(4)), OCEAN))
         self._graph: Graph | None = None
         self._switches = pn.Column(sizing_mode="stretch_width")
-        self._picked = pn.pane.HTML(
+        self._picked = LiveHTML(
             sizing_mode="stretch_width", css_classes=["picked"], styles={"font-size": "14px"}
         )
         self._clear = pn.widgets.Button(label="Clear selection", stylesheets=[WIDGETS])

@@ -1,0 +1,39 @@
+export function render({ model }) {
+  const root = Object.assign(document.createElement("div"), { className: "player" })
+  const button = root.appendChild(document.createElement("button"))
+  const slider = root.appendChild(document.createElement("input"))
+  Object.assign(slider, { type: "range", min: 0, ariaLabel: model.subject })
+
+  let waiting = false // for the answer to a request
+  let wanted = null // where the slider was dragged to meanwhile
+  let timer
+
+  function ask(request) {
+    waiting = true
+    model.send_msg(request)
+  }
+
+  function update() {
+    button.textContent = model.playing ? "Pause" : model.caption
+    button.classList.toggle("playing", model.playing)
+    button.disabled = slider.disabled = !model.ready
+    slider.max = model.end
+    if (waiting) return
+    clearTimeout(timer)
+    if (wanted !== null) {
+      ask({ value: wanted })
+      wanted = null
+      return
+    }
+    slider.value = model.value
+    const next = () => requestAnimationFrame(() => waiting || ask({ next: true }))
+    if (model.playing) timer = setTimeout(next, 1000 * model.seconds)
+  }
+
+  button.onclick = () => model.send_msg({ playing: !model.playing })
+  slider.oninput = () => ((wanted = slider.valueAsNumber), update())
+  model.on("answers", () => ((waiting = false), update()))
+  model.on(["value", "playing", "ready", "end"], update)
+  update()
+  return root
+}
