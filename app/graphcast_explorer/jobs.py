@@ -24,6 +24,7 @@ class Job(Generic[Result]):
     def __init__(self, work: Callable[["Job[Result]"], Result]) -> None:
         self._work = work
         self._cancel = threading.Event()
+        self.progress = 0.0  # from 0 to 1, if the work reports it
         self.done = False
         self.result: Result | None = None
         self.problem = ""

@@ -41,8 +41,15 @@ class Run:
                 f"The page keeps every frame in memory, which has room for {fitting} steps. Choose "
                 "a shorter forecast, or write this one to a file with graphcast forecast."
             )
-        for frame in self.model.rollout(self.fitted, self.init, steps, on_layer=job.check):
+        stages = self.model.architecture.gnn_msg_steps + 2
+
+        def on_layer(layer: int, _nodes: object) -> None:
+            job.check()
+            job.progress = (len(self.frames) + (layer + 1) / stages) / steps
+
+        for frame in self.model.rollout(self.fitted, self.init, steps, on_layer=on_layer):
             self.frames.append(frame)
+        job.progress = 1
 
     def predicted(self, name: str, level: int, lead: int) -> np.ndarray | None:
         """(point,), in SI units."""

@@ -16,6 +16,14 @@ from graphcast_explorer.run import Run
 LENGTHS = {"6 hours": 1, "12 hours": 2, "1 day": 4} | {
     f"{n} days": 4 * n for n in (2, 3, 5, 7, 10, 15)
 }
+NOTHING_COMPUTED = {
+    "computed": 0,
+    "requested": 0,
+    "progress": 0,
+    "lead": 0,
+    "running": False,
+    "playing": False,
+}
 
 
 class State(param.Parameterized):
@@ -27,6 +35,7 @@ class State(param.Parameterized):
     run = param.Parameter(doc="None if the model and data do not fit; `problem` then says why.")
     computed = param.Integer(0, doc="Frames of the run that are ready.")
     requested = param.Integer(0, doc="Frames that it was asked for.")
+    progress = param.Number(0, doc="From 0 to 1; it also moves within a step.")
     running = param.Boolean()
     problem = param.String()
 
@@ -52,9 +61,7 @@ class State(param.Parameterized):
         run = Run(self.model, self.data, self.run.fitted, self.init)
         steps = self.steps
         job = self._job = Job(lambda job: run.compute(steps, job))
-        self.param.update(
-            run=run, computed=0, requested=steps, lead=0, running=True, playing=False, problem=""
-        )
+        self.param.update(NOTHING_COMPUTED, run=run, requested=steps, running=True, problem="")
 
         def report() -> None:
             if self.run is run:
@@ -62,6 +69,7 @@ class State(param.Parameterized):
                 following = self.lead == self.computed
                 self.param.update(
                     computed=ready,
+                    progress=job.progress,
                     lead=ready if following else self.lead,
                     running=not job.done,
                     problem=job.problem,
@@ -100,12 +108,11 @@ class State(param.Parameterized):
     def _choose(self) -> None:
         """Another model, data or initial time: what was computed no longer applies."""
         self.cancel()
-        cleared = {"computed": 0, "requested": 0, "lead": 0, "running": False, "playing": False}
         try:
             fitted = self._fit(self.data)
             times = initial_times(fitted)
         except InputError as error:
-            self.param.update(run=None, problem=str(error), **cleared)
+            self.param.update(NOTHING_COMPUTED, run=None, problem=str(error))
             return
         channels = self.model.channels
         in_table_order = dict.fromkeys([*VARIABLES, *channels.outputs])
@@ -115,10 +122,10 @@ class State(param.Parameterized):
         self._offer("variable", {describe(name).label: name for name in names}, names[0])
         self._offer("level", {f"{p} hPa": p for p in sorted(levels)}, levels[0] if levels else None)
         self.param.update(
+            NOTHING_COMPUTED,
             run=Run(self.model, self.data, fitted, self.init),
             layer=min(self.layer, self.model.architecture.gnn_msg_steps),
             problem="",
-            **cleared,
         )
 
     def _offer(self, name: str, options: dict, default: object) -> None:

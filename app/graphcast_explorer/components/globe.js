@@ -44,11 +44,11 @@ export function render({ model }) {
   }
 
   function restyle() {
-    for (const { name, colour, actor } of groups.scenery) {
+    for (const { name, colour, lines, actor } of groups.scenery) {
       actor.setVisibility(!model.hidden.includes(name))
       // Mixed with the ground, because see-through lines that overlap turn muddy.
       const fade = (c, i) => FADED_STRENGTH * c + (1 - FADED_STRENGTH) * model.surface.colour[i]
-      actor.getProperty().setColor(...(name && model.faded ? colour.map(fade) : colour))
+      actor.getProperty().setColor(...(model.faded && name && lines.byteLength ? colour.map(fade) : colour))
     }
   }
 
@@ -192,7 +192,14 @@ function steer(stage, eye, draw, pick) {
   stage.onpointercancel = () => (press = null)
   stage.onwheel = (event) => {
     event.preventDefault()
+    const before = placeUnder(event, stage, eye)
     eye.zoom = clamp(eye.zoom * Math.exp(-event.deltaY / 600), 1, 40)
+    const after = placeUnder(event, stage, eye)
+    if (before && after) {
+      // Turn so that the place under the pointer stays about where it is.
+      eye.latitude = clamp(eye.latitude + before.latitude - after.latitude, -90, 90)
+      eye.longitude += before.longitude - after.longitude
+    }
     draw()
   }
 }

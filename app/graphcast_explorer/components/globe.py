@@ -42,7 +42,7 @@ class Globe(JSComponent):
     values = param.Bytes(b"", doc="float32, one for each point of the surface.")
     legend = param.Dict(default={})
     scenery = param.List(doc="Shapes that seldom change.")
-    faded = param.Boolean(doc="Whether the scenery's named shapes recede behind the marks.")
+    faded = param.Boolean(doc="Whether the scenery's named lines recede behind the marks.")
     hidden = param.List(doc="Names of shapes.")
     marks = param.List(doc="Shapes that follow the picked place.")
 

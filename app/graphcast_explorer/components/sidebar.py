@@ -27,7 +27,7 @@ class Sidebar(pn.viewable.Viewer):
         self._cancel.on_click(lambda _: state.cancel())
         self._progress = LiveHTML(margin=(8, 10, 0, 10), **WIDE)
         self._status, self._about = Notice(font_size="14px"), Notice(font_size="13px")
-        state.param.watch(self._update, ["run", "computed", "requested", "running"])
+        state.param.watch(self._update, ["run", "computed", "requested", "progress", "running"])
         self._update()
 
     def __panel__(self) -> pn.Column:
@@ -55,8 +55,7 @@ class Sidebar(pn.viewable.Viewer):
         state = self._state
         self._run.disabled = state.running or state.run is None
         self._cancel.disabled = not state.running
-        done = state.computed / max(state.requested, 1)
-        fill = f"linear-gradient(to right, {ACCENT} {done:.0%}, {RULE} 0)"
+        fill = f"linear-gradient(to right, {ACCENT} {state.progress:.0%}, {RULE} 0)"
         self._progress.object = (
             f"<div style='height:8px;border-radius:4px;background:{fill}'></div>"
         )

@@ -42,7 +42,15 @@ class MeshView(View):
             "Long edges carry news across the planet in a few hops; short ones carry detail. "
             "Drag to turn, scroll to zoom, and click to pick a node."
         )
-        side = pn.Column(self._switches, self._picked, self._clear, width=330, margin=(8, 0, 0, 0))
+        side = pn.Column(
+            self._switches,
+            self._picked,
+            self._clear,
+            width=330,
+            scroll="y-auto",
+            sizing_mode="stretch_height",
+            margin=(8, 0, 0, 0),
+        )
         return [pn.Row(self._globe, side, sizing_mode="stretch_both"), self.caption]
 
     def draw(self, run: Run) -> None:
