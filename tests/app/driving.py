@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-PLOTS = "[...Bokeh.documents[0].all_models].filter(model => model.type === 'Figure')"
+PLOTS = "Bokeh.documents.flatMap(d => [...d.all_models]).filter(model => model.type === 'Figure')"
 
 
 def open_tab(page, name):
