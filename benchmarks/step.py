@@ -7,7 +7,6 @@ import argparse
 import resource
 import sys
 import time
-from itertools import pairwise
 from statistics import median
 
 import torch
@@ -54,10 +53,14 @@ def main() -> None:
     checkpoint = random_checkpoint(options.size)
     model = Model(checkpoint, options.size, device=options.device, precision=options.precision)
     weather = random_weather(checkpoint)
-    rate = product_rate(model.device, model.dtype)
-    clock = [time.perf_counter()]
-    clock += [time.perf_counter() for _ in model.rollout(weather, steps=options.steps + 1)]
-    first, *later = (end - start for start, end in pairwise(clock))
+    rollout = model.rollout(weather, steps=options.steps + 1)
+    durations, rates = [], []
+    for _ in range(options.steps + 1):
+        began = time.perf_counter()
+        next(rollout)
+        durations.append(time.perf_counter() - began)
+        rates.append(product_rate(model.device, model.dtype))  # a shared machine's speed drifts
+    (first, *later), rate = durations, median(rates)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024
     )

@@ -51,6 +51,7 @@ class Explorer(pn.viewable.Viewer):
         )
         self.tabs.param.watch(self._show_active_tab, "active")
         self._show_active_tab()
+        self.state.param.watch(self._show_the_run, "running")
         if pn.state.curdoc and pn.state.curdoc.session_context:
             pn.state.on_session_destroyed(self._leave)
 
@@ -74,6 +75,10 @@ class Explorer(pn.viewable.Viewer):
     def _show_active_tab(self, *_: object) -> None:
         for index, view in enumerate(self.views.values()):
             view.active = index == self.tabs.active
+
+    def _show_the_run(self, *_: object) -> None:
+        if self.state.running and self.views["Mesh"].active:  # where nothing would be seen of it
+            self.tabs.active = list(TABS).index("Forecast")
 
     def _leave(self, _session: object) -> None:
         self.state.cancel()

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+import time
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
@@ -45,9 +46,13 @@ class Job(Generic[Result]):
 
         async def watch() -> None:
             thread = asyncio.ensure_future(asyncio.to_thread(self._run))
+            pause = POLL_SECONDS
             while not self.done:
-                self.done = bool((await asyncio.wait([thread], timeout=POLL_SECONDS))[0])
+                self.done = bool((await asyncio.wait([thread], timeout=pause))[0])
+                began = time.monotonic()
                 report()
+                # Drawing takes a core from the work, so dear pictures are drawn less often.
+                pause = min(max(POLL_SECONDS, 8 * (time.monotonic() - began)), 2)
 
         parameterized.async_executor(watch)  # on the visitor's loop, or here and now without one
 

@@ -112,7 +112,6 @@ class Network:
     def __call__(self, inputs: Tensor, on_layer: OnLayer | None = None) -> Tensor:
         """Normalised (point, input) -> normalised (point, output), in float32."""
         grid = self._by_rows(lambda rows: self.embed_grid(rows.to(self.dtype)), inputs)
-        del inputs
         return self.decode(grid, self.process(self.encode(grid), on_layer))
 
     def encode(self, grid: Tensor) -> Tensor:

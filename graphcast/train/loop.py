@@ -19,7 +19,6 @@ from graphcast.train.trainer import Setting, Trainer
 from graphcast.weather.sources import Sources, open_weather
 from graphcast.weather.times import Time, format_time, parse_time
 
-PEAK_RATE = 1e-3  # three times this makes the deep layers of a small model constant
 WARM_UP = 0.02
 SINGLE_STEPS = 0.6  # the share of the time before rollouts begin to grow
 
@@ -61,7 +60,11 @@ def train(
         for done in _shares_of(seconds):
             length = rollout_length(done, longest)
             losses.append(
-                trainer.update(random.choice(starts(length)), length, learning_rate(done))
+                trainer.update(
+                    random.choice(starts(length)),
+                    length,
+                    learning_rate(done, trainer.architecture.latent_size),
+                )
             )
             note = f"update {len(losses)}, {length}-step loss {np.mean(losses[-50:]):.3f}"
             advance(int(done * total) - shown, note)
@@ -85,9 +88,11 @@ def train(
     )
 
 
-def learning_rate(done: float) -> float:
+def learning_rate(done: float, latent_size: int) -> float:
     """A linear warm-up into a half cosine, by the share of training that is done."""
-    return PEAK_RATE * min(1, (done + 1e-3) / WARM_UP) * (1 + math.cos(math.pi * done)) / 2
+    # The paper's 1e-3; only narrow networks bear more without their deep layers going constant.
+    peak = 1e-3 * min(max(96 / latent_size, 1), 3)
+    return peak * min(1, (done + 1e-3) / WARM_UP) * (1 + math.cos(math.pi * done)) / 2
 
 
 def rollout_length(done: float, longest: int) -> int:

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -47,7 +48,8 @@ def serving(module, *arguments, log, environment=None):
     finally:
         server.terminate()
         server.wait()
-    assert "Traceback" not in log.read_text(), log.read_text()
+    # Tornado logs a traceback of its own when a tab closes in mid-message.
+    assert not re.search(r'File ".*/graphcast(_explorer)?/', log.read_text()), log.read_text()
 
 
 @pytest.fixture(scope="module")

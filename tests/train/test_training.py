@@ -31,7 +31,7 @@ def test_updates_learn_to_beat_persistence(device):
     architecture = Architecture(15, 1, 16, 2)
     trainer = Trainer(architecture, Setting(examples, torch.device(device), torch.float32, 0))
     for update, start in enumerate(np.random.default_rng(0).choice(examples.starts(2), 200)):
-        trainer.update(start, 2, 3 * learning_rate(update / 200))
+        trainer.update(start, 2, learning_rate(update / 200, 16))
 
     model = graphcast.Model(Checkpoint(architecture, examples.channels, trainer.arrays()))
     forecast = model.forecast(weather, weather.time[45], steps=2)

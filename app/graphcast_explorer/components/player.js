@@ -2,7 +2,7 @@ export function render({ model }) {
   const root = Object.assign(document.createElement("div"), { className: "player" })
   const button = root.appendChild(document.createElement("button"))
   const slider = root.appendChild(document.createElement("input"))
-  Object.assign(slider, { type: "range", min: 0, ariaLabel: model.subject })
+  Object.assign(slider, { type: "range", ariaLabel: model.subject })
 
   let waiting = false // for the answer to a request
   let wanted = null // where the slider was dragged to meanwhile
@@ -17,7 +17,7 @@ export function render({ model }) {
     button.textContent = model.playing ? "Pause" : model.caption
     button.classList.toggle("playing", model.playing)
     button.disabled = slider.disabled = !model.ready
-    slider.max = model.end
+    Object.assign(slider, { min: model.start, max: model.end })
     if (waiting) return
     clearTimeout(timer)
     if (wanted !== null) {
@@ -33,7 +33,7 @@ export function render({ model }) {
   button.onclick = () => model.send_msg({ playing: !model.playing })
   slider.oninput = () => ((wanted = slider.valueAsNumber), update())
   model.on("answers", () => ((waiting = false), update()))
-  model.on(["value", "playing", "ready", "end"], update)
+  model.on(["value", "playing", "start", "ready", "end"], update)
   update()
   return root
 }

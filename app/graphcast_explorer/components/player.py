@@ -23,6 +23,7 @@ class Player(JSComponent):
 
     value = param.Integer(0)
     playing = param.Boolean()
+    start = param.Integer(0)
     ready = param.Integer(0, doc="The last value that can be shown.")
     end = param.Integer(1, doc="The last value on the slider.")
     answers = param.Integer(0, doc="Counts the browser's requests that have been served.")
@@ -45,7 +46,7 @@ class Player(JSComponent):
             if "value" in request:
                 self._set("value", min(int(request["value"]), self.ready))
             elif self.playing:
-                self._set("value", (self.value + 1) % (self.ready + 1))
+                self._set("value", self.value + 1 if self.value < self.ready else self.start)
         finally:
             self.answers += 1
 

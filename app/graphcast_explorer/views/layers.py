@@ -59,8 +59,11 @@ def measure(trace: xr.Dataset, quantity: str, channel: int, raw: bool) -> Measur
             )
         else:
             values = trace["response" if quantity == "State" else "update_response"].values
-        # The encoder's update is its whole output, and would leave the others in the dark.
-        low, high = np.percentile(values[1:] if quantity == "Update" else values, [0.5, 99.5])
+        if quantity == "Update":
+            values = np.where(
+                trace.layer.values[:, None] > 0, values, np.nan
+            )  # the encoder has none
+        low, high = np.nanpercentile(values, [0.5, 99.5])
         units = "length" if raw else "response"
         name, scale = (
             f"{quantity} {units}",
@@ -68,7 +71,7 @@ def measure(trace: xr.Dataset, quantity: str, channel: int, raw: bool) -> Measur
         )
 
     layers = np.arange(len(values), dtype=float)
-    span = min(0, values.min()), values.max() * 1.02 or 1
+    span = min(0, np.nanmin(values)), np.nanmax(values) * 1.02 or 1
     canvas = datashader.Canvas(320, 380, x_range=(0, layers[-1]), y_range=span)
     paths = pd.DataFrame(values.T.astype(float)).rename(columns=str)
     density = canvas.line(paths, x=layers, y=list(paths), axis=1, agg=datashader.count())
@@ -118,7 +121,9 @@ class LayersView(View):
     def draw(self, run: Run) -> None:
         state, size = self.state, run.model.architecture
         mesh = MultiMesh.refined(size.mesh_size)
-        self._player.param.update(ready=size.gnn_msg_steps, end=size.gnn_msg_steps)
+        first = int(self.quantity == "Update")
+        state.layer = max(state.layer, first)
+        self._player.param.update(start=first, ready=size.gnn_msg_steps, end=size.gnn_msg_steps)
         self._position.text = (
             f"Layer {state.layer} of {size.gnn_msg_steps}" if state.layer else "Encoder"
         )
@@ -207,7 +212,7 @@ class LayersView(View):
                 xlabel="Layer (0 is the encoder)",
                 ylabel=shown.name,
                 xticks=list(range(0, len(shown.values), 1 + len(shown.values) // 12)),
-                legend_position="top_right" if shown.name.startswith("Update") else "top_left",
+                legend_position="top_left",
             )
         self._chart.point_at(self.state.layer)
 
