@@ -58,7 +58,11 @@ def main() -> None:
 @click.option("--model", required=True, help='"demo", a model\'s folder, or an .npz checkpoint.')
 @stats_option
 @data_option
-@click.option("--init", help="A UTC time, or START/END with both included.  [default: the first]")
+@click.option(
+    "--init",
+    multiple=True,
+    help="A UTC time, or START/END with both included. Can be repeated.  [default: the first]",
+)
 @click.option("--every", default="12h", help="Between the initial times of a range.")
 @click.option("--steps", type=int, default=40, help="Of 6 hours each.")
 @click.option("--out", type=click.Path(path_type=Path), required=True, help="F.nc or F.zarr.")
@@ -68,7 +72,7 @@ def forecast(
     model: str,
     stats: str | None,
     data: tuple[str, ...],
-    init: str | None,
+    init: tuple[str, ...],
     every: str,
     steps: int,
     out: Path,
@@ -80,7 +84,8 @@ def forecast(
         raise InputError(f"Expected --out to end in .nc or .zarr, got {out}.")
     loaded = graphcast.load(model, stats=stats, **hardware)
     weather = graphcast.open_weather(data)
-    fitted, times = loaded.plan(weather, _initial_times(init, every) if init else None, steps)
+    wanted = [time for text in init for time in _initial_times(text, every)]
+    fitted, times = loaded.plan(weather, wanted or None, steps)
 
     def all_steps() -> Iterator[xr.Dataset]:
         with progress_bar("Forecast", len(times) * steps, show=True) as advance:
@@ -110,7 +115,7 @@ def forecast(
 @hardware_options
 def train(data: tuple[str, ...], out: Path, overwrite: bool, **options: Any) -> None:
     """Train a model that forecasts every variable of the data."""
-    with replacing(out, overwrite=overwrite, inputs=_files(data)) as draft:
+    with replacing(out, overwrite=overwrite, inputs=_files(data), model=True) as draft:
         checkpoint = train_model(data, progress=True, **options)
         checkpoint.write(draft)
     size = checkpoint.architecture

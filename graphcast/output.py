@@ -20,9 +20,12 @@ _MODEL_FILES = {WEIGHTS_FILE, TRAINING_FILE, "stats", *STATISTICS_FILES.values()
 
 
 @contextmanager
-def replacing(out: Path, *, overwrite: bool, inputs: Sequence[str | Path]) -> Iterator[Path]:
+def replacing(
+    out: Path, *, overwrite: bool, inputs: Sequence[str | Path], model: bool = False
+) -> Iterator[Path]:
     """Yields a draft's path, which becomes `out` only if the block completes."""
-    _check_target(out, overwrite, inputs)
+    _check_target(out, overwrite, inputs, model)
+    out = out.absolute()  # "." has neither a name nor a parent of its own
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         scratch = TemporaryDirectory(prefix=".partial-", dir=out.parent)
@@ -31,8 +34,8 @@ def replacing(out: Path, *, overwrite: bool, inputs: Sequence[str | Path]) -> It
     with scratch:
         draft = Path(scratch.name) / out.name
         yield draft
-        _check_target(out, overwrite, inputs)  # it may have appeared meanwhile
-        if out.is_dir() or (out.exists() and draft.is_dir()):
+        _check_target(out, overwrite, inputs, model)  # it may have appeared meanwhile
+        if out.is_dir():
             shutil.move(out, Path(scratch.name) / f"{out.name}.replaced")
         os.replace(draft, out)
 
@@ -77,15 +80,19 @@ def _empty_store(
             yield file
 
 
-def _check_target(out: Path, overwrite: bool, inputs: Sequence[str | Path]) -> None:
+def _check_target(out: Path, overwrite: bool, inputs: Sequence[str | Path], model: bool) -> None:
     target = out.resolve()
     for source in (Path(source).resolve() for source in inputs):
         if source.is_relative_to(target) or target.is_relative_to(source):
             raise InputError(f"{out} would change the input {source}; write somewhere else.")
-    contents = {entry.name for entry in out.rglob("*")} if out.is_dir() else {out.name}
-    if not out.exists() or not contents:
+    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
         return
+    if model:
+        same_kind = out.is_dir() and all(entry.name in _MODEL_FILES for entry in out.rglob("*"))
+    else:
+        same_kind = out.is_dir() == (out.suffix == ".zarr")
+    if not same_kind:
+        kind = "a model" if model else "a forecast"
+        raise InputError(f"{out} exists and is not just {kind}, so it is never replaced by one.")
     if not overwrite:
         raise InputError(f"{out} exists. Add --overwrite to replace it.")
-    if out.is_dir() and not (contents <= _MODEL_FILES or out.suffix == ".zarr"):
-        raise InputError(f"{out} holds other files than a model's, so it is not replaced.")

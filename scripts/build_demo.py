@@ -22,8 +22,10 @@ from graphcast.train import train
 RUNS = {  # first day, days, days of spin-up
     "training_2001": ("2001-01-01", 730, 60),
     "training_2004": ("2004-01-01", 730, 75),
-    "held_out": ("2010-01-10", 20, 90),
+    "held_out": ("2010-01-10", 20, 455),
 }
+# A run's first southern summer still shows its cold start, by 30 dam over Antarctica.
+SETTLED_YEARS = [2002, 2005]
 NETWORK: dict[str, Any] = {"mesh": 3, "latent": 128, "layers": 8, "steps": 6}
 SEASON_DAYS = 15  # on either side of each day of the climatology
 STEPS_PER_CHANGE = 8  # packing rounds to at most this fraction of a typical 6-hour change
@@ -63,7 +65,9 @@ def statics(weather: xr.Dataset) -> list[str]:
 
 def climatology(training: xr.Dataset, days: np.ndarray) -> xr.Dataset:
     """Seasonal, and from the training years alone. The simulation has no daily cycle."""
-    changing = training.drop_vars(statics(training))
+    changing = training.drop_vars(statics(training)).sel(
+        time=training.time.dt.year.isin(SETTLED_YEARS)
+    )
     means = []
     for day in days:
         days_apart = abs((changing.time.dt.dayofyear - day + 182) % 365 - 182)

@@ -26,7 +26,7 @@ RENAMED_AT_SURFACE = {
 
 
 def simulate(start: str, days: int, spin_up_days: int, out: Path) -> None:
-    """Runs are deterministic and the forcing repeats yearly: only the spin-up tells two apart."""
+    """The forcing repeats yearly, so two runs need different spin-ups to differ."""
     from jcm.forcing import ForcingData
     from jcm.model import Model
     from jcm.physics.speedy.speedy_coords import get_speedy_coords

@@ -27,7 +27,16 @@ def forecast(case, out, *more, **expectation):
 
 @pytest.mark.parametrize("name", ["out.nc", "out.zarr"])
 def test_file_holds_the_librarys_forecast(tiny, tmp_path, name):
-    output = forecast(tiny, tmp_path / name, "--init", "2020-02-29T00/2020-03-01", "--every", "12h")
+    output = forecast(
+        tiny,
+        tmp_path / name,
+        "--init",
+        "2020-03-01",
+        "--init",
+        "2020-02-29T00/2020-02-29T12",
+        "--every",
+        "12h",
+    )
     times = ["2020-02-29T00", "2020-02-29T12", "2020-03-01T00"]
     expected = tiny.model().forecast(tiny.weather(), times, steps=3)
     xr.testing.assert_identical(xr.load_dataset(tmp_path / name), expected)
@@ -84,7 +93,10 @@ def test_inputs_and_unrelated_folders_are_never_replaced(tiny, tmp_path):
     output = run(
         "train", "--data", tiny.folder / "input.nc", "--out", tmp_path, "--overwrite", fails=True
     )
-    assert "other files" in output
+    assert "never replaced" in output
+    assert "never replaced" in run(
+        "train", "--data", "demo", "--out", data, "--overwrite", fails=True
+    )
     assert (tmp_path / "input.nc").read_bytes() == (tiny.folder / "input.nc").read_bytes()
 
 
@@ -102,7 +114,7 @@ def test_forecast_saved_among_the_data_is_not_read_as_weather(tiny, tmp_path):
         (["--model", "absent"], "no model at absent"),
         (["--data", "absent.nc"], "no file or folder absent.nc"),
         (["--init", "1999-01-01"], "initial times run from"),
-        (["--init", "1/2/2020"], "year first"),
+        (["--init", "1/2/2020"], "such as 2022-01-01T06"),
         (["--device", "tpu"], "no device"),
         (["--out", "out.csv"], ".nc or .zarr"),
     ],

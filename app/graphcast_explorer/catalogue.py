@@ -11,6 +11,7 @@ import xarray as xr
 
 import graphcast
 from graphcast import InputError, Model
+from graphcast.model.checkpoint import WEIGHTS_FILE
 from graphcast.weather.sources import Source, Sources, listed
 
 ModelSource = str | os.PathLike[str] | Model
@@ -80,7 +81,10 @@ def _attempt(opening: Callable[[], Opened]) -> Opened | InputError:
 def _name(source: Model | Source) -> str:
     if isinstance(source, Model):
         return source.name
-    return "your data" if isinstance(source, xr.Dataset) else Path(os.path.abspath(source)).name
+    if isinstance(source, xr.Dataset):
+        return "your data"
+    path = Path(os.path.abspath(source))
+    return path.parent.name if path.name == WEIGHTS_FILE else path.name
 
 
 def _open(sources: Sequence[Source], climatology: Sources | None) -> Data:

@@ -5,11 +5,11 @@ from typing import Any
 import param
 import xarray as xr
 
-from graphcast import InputError
+from graphcast import InputError, Model
 from graphcast.weather.fitting import initial_times
 from graphcast.weather.times import format_time
 from graphcast.weather.variables import VARIABLES, describe
-from graphcast_explorer.catalogue import Catalogue, Data
+from graphcast_explorer.catalogue import DEMO_DATA, Catalogue, Data
 from graphcast_explorer.jobs import Job
 from graphcast_explorer.run import Run
 
@@ -112,7 +112,13 @@ class State(param.Parameterized):
             fitted = self._fit(self.data)
             times = initial_times(fitted)
         except InputError as error:
-            self.param.update(NOTHING_COMPUTED, run=None, problem=str(error))
+            only_demo = list(self.param.data.names) == [DEMO_DATA] and isinstance(self.model, Model)
+            hint = (
+                "\nTo use your own weather, start the explorer with --data PATH."
+                if only_demo
+                else ""
+            )
+            self.param.update(NOTHING_COMPUTED, run=None, problem=f"{error}{hint}")
             return
         channels = self.model.channels
         in_table_order = dict.fromkeys([*VARIABLES, *channels.outputs])

@@ -25,12 +25,14 @@ PAGE = {
     "--bokeh-font-size": "14px",
 }
 
+# A checkbox's ::after stretches it over its label, which Bokeh leaves dead.
 WIDGETS = f"""
 :host {{ font-size: 14px; --font-size: 14px; --primary-color: {ACCENT}; accent-color: {ACCENT}; }}
 label {{ color: {MUTED}; }}
 .bk-input {{ font-size: 14px; color: {INK}; border-color: {RULE}; border-radius: 6px;
   text-overflow: ellipsis; }}
 .bk-btn {{ font-size: 14px !important; box-shadow: none !important; }}
+input[type=checkbox]::after {{ content: ""; position: absolute; inset: 0; cursor: pointer; }}
 .bk-btn:disabled {{ opacity: 0.45; }}
 .bk-btn-default {{ color: {INK} !important; background: white !important;
   border: 1px solid {RULE} !important; }}

@@ -30,11 +30,11 @@ class Channels:
         everything = {name for name, _ in self.inputs} | set(self.outputs)
         problems = []
         for table, values in vars(self.statistics).items():
-            for name in sorted(self.task.weather_inputs if table == "diffs_stddev" else everything):
-                if name not in values:
-                    problems.append(f"{table} lacks {name}")
-                elif not np.isfinite(self.statistic(table, name)).all():
-                    problems.append(f"{table} lacks some level of {name}")
+            names = sorted(self.task.weather_inputs if table == "diffs_stddev" else everything)
+            if absent := [name for name in names if name not in values]:
+                problems.append(f"{table} lacks {', '.join(absent)}")
+            elif gappy := [n for n in names if not np.isfinite(self.statistic(table, n)).all()]:
+                problems.append(f"{table} lacks some level of {', '.join(gappy)}")
         refuse_if_any(problems, "The statistics do not fit the checkpoint")
 
     @cached_property

@@ -39,22 +39,34 @@ def read_inputs(
         if isinstance(error, torch.OutOfMemoryError):
             raise
         raise InputError(f"Cannot read the data at {format_time(time)} ({error}).") from error
-    problems = {}
-    for when, frame in frames.items():
-        for name, values in frame.items():
-            means = values.mean(0).cpu().numpy()
-            expected, spread = channels.statistic("mean", name), channels.statistic("stddev", name)
-            distance = np.abs(means - expected) / spread
-            if not np.isfinite(means).all():
-                problems[name] = f"{name} has missing values at {format_time(when)}"
-            elif np.median(distance) > _IMPLAUSIBLE_STDDEVS:
-                worst = distance.argmax()
-                problems[name] = (
-                    f"{name} averages {means[worst]:.4g} where the model expects about "
-                    f"{expected[worst]:.4g} {describe(name).quantity.units}; check its units"
-                )
+    problems = {
+        name: problem
+        for when, frame in frames.items()
+        for name, values in frame.items()
+        if (problem := _problem_with(name, values, when, channels))
+    }
     refuse_if_any(list(problems.values()), "The data cannot start a forecast")
     return frames[time - STEP], frames[time]
+
+
+def _problem_with(name: str, values: torch.Tensor, when: np.datetime64, channels: Channels) -> str:
+    means = values.mean(0).cpu().numpy()
+    if not np.isfinite(means).all():
+        return f"{name} has missing values at {format_time(when)}"
+
+    def mismatch(verb: str, found: float, expected: float) -> str:
+        amount = f"{expected:.4g} {describe(name).quantity.units}".strip()
+        return f"{name} {verb} {found:.4g} where the model expects about {amount}; check its units"
+
+    mean, stddev = channels.statistic("mean", name), channels.statistic("stddev", name)
+    distance = np.abs(means - mean) / stddev
+    if np.median(distance) > _IMPLAUSIBLE_STDDEVS:
+        return mismatch("averages", means[distance.argmax()], mean[distance.argmax()])
+    # Terrain in metres has a plausible mean, but a tenth of the spread.
+    spread = values.std().item() if name in channels.task.static_inputs else None
+    if spread is not None and not 1 / 3 < spread / stddev[0] < 3:
+        return mismatch("varies by", spread, stddev[0])
+    return ""
 
 
 def to_arrays(frame: Frame, channels: Channels, grid: Grid) -> dict[str, np.ndarray]:

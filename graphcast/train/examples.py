@@ -79,7 +79,7 @@ class Examples:
             elif changing:
                 self.series[str(name)] = values
                 self.complete &= complete
-            elif "level" not in field.dims:
+            elif "level" not in field.dims and np.ptp(values):  # a constant teaches nothing
                 self.statics[str(name)] = values[0]
         if not self.series:
             raise InputError("The data has no complete variable that changes with time.")

@@ -39,8 +39,7 @@ def initial_times(weather: xr.Dataset) -> np.ndarray:
     usable = times[np.isin(times - STEP, times)]
     if not len(usable):
         raise InputError(
-            f"A forecast starts from two frames 6 hours apart; none of the data's {len(times)} "
-            "times has such a partner."
+            "A forecast starts from two frames 6 hours apart; the data has no such pair."
         )
     return usable
 

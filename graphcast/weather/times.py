@@ -19,7 +19,7 @@ def parse_time(time: Time) -> np.datetime64:
             time = datetime.fromisoformat(re.sub(r"^(\d{8})(\d\d)$", r"\1T\2", time.strip()))
         except ValueError:
             raise InputError(
-                f"Expected a time with the year first, such as 2022-01-01T06, got '{time}'."
+                f"Expected a time such as 2022-01-01T06, year first with hyphens, got '{time}'."
             ) from None
     if not isinstance(time, date | np.datetime64):
         raise InputError(f"Expected a time, such as '2022-01-01T06', got {time!r}.")

@@ -49,6 +49,23 @@ def test_two_frames_give_a_forecast_with_nothing_to_score(tiny):
     assert "The truth has no time" in explorer.views["Errors"]._remark.text
 
 
+@pytest.mark.parametrize(
+    ("part", "reason"),
+    [({"level": [0]}, "lacks this level"), ({"longitude": [0, 2]}, "does not contain")],
+)
+def test_a_climatology_that_does_not_fit_costs_only_the_acc(tiny, part, reason):
+    explorer = Explorer(
+        tiny.model(), tiny.weather(), climatology=tiny.weather().mean("time").isel(part)
+    )
+    explorer.state.steps = 2
+    explorer.state.start()
+    assert explorer.views["Forecast"].active  # a run leaves the Mesh tab
+    explorer.tabs.active = 2
+    errors = explorer.views["Errors"]
+    assert reason in errors._remark.text
+    assert list(errors._verdict.scores) == ["Forecast", "Persistence"]
+
+
 @pytest.mark.parametrize("step", [1, 2, 3])
 def test_pages_trace_is_the_librarys(case, step):
     state = Explorer(case.model(), case.weather()).state
@@ -80,7 +97,7 @@ def test_a_playing_timeline_and_hidden_tabs_never_trace(tiny, monkeypatch):
             await asyncio.sleep(0.05)
         assert traced == []
         state.playing = False
-        while "of this update" not in explorer.views["Layers"].caption.text:
+        while "Bright nodes" not in explorer.views["Layers"].caption.text:
             await asyncio.sleep(0.05)
 
     asyncio.run(asyncio.wait_for(visit(), 60))

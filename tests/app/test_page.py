@@ -46,7 +46,7 @@ def test_mesh_levels_and_grid_switch_on_and_off(demo):
 
     expect(demo.get_by_text("This weather is simulated")).to_be_visible()
     eventually(lambda: all(count(colour) > 300 for colour in MESH_LEVELS[1:3]))
-    demo.get_by_role("checkbox").nth(1).uncheck()
+    demo.get_by_text("Level 1").click(force=True)
     eventually(lambda: count(MESH_LEVELS[1]) == 0)
     assert count(MESH_LEVELS[2]) > 300
     before = count(GRID)
@@ -171,8 +171,7 @@ def test_layers_follow_layer_quantity_and_step(demo):
     press(demo, "Update")
     shown("Update response after layer 8")
     press(demo, "Channel")
-    demo.locator(".channel input").fill("5")
-    demo.locator(".channel input").press("Enter")
+    choose(demo, "channel", "5")
     shown("Channel 5 after layer 8")
     run_forecast(demo, "1 day", 4)
     shown("step 4, to 11 Jan 2010 12:00")

@@ -4,9 +4,9 @@ import torch
 
 from graphcast.graph import Grid
 from graphcast.model.config import Architecture
-from graphcast.model.network import Network
+from graphcast.model.network import Network, _sum_by_receiver
 from graphcast.model.weights import weight_shapes
-from graphcast.model.wiring import Wiring
+from graphcast.model.wiring import Chunk, Wiring
 from tests import textbook
 
 
@@ -41,3 +41,10 @@ def test_bfloat16_stays_close_and_returns_float32(case, device):
     error = (rough - exact) / models[0].channels.statistics.diffs_stddev.geopotential
     assert rough.dtype == np.float32
     assert 0 < np.sqrt((error**2).mean()) < 0.05
+
+
+def test_bfloat16_messages_are_summed_in_float32(device):
+    count = 4096  # in bfloat16, 256 + 1 is 256
+    chunk = Chunk(slice(0, 1), None, None, None, offsets=torch.tensor([0], device=device))
+    messages = torch.ones(count, 8, dtype=torch.bfloat16, device=device)
+    assert (_sum_by_receiver(messages, chunk) == count).all()

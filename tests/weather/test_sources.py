@@ -60,6 +60,9 @@ REFUSED = {
     "mean_sea_level_pressure averages": lambda w: w.assign(
         mean_sea_level_pressure=w.mean_sea_level_pressure / 100
     ),
+    "geopotential_at_surface varies by": lambda w: w.assign(
+        geopotential_at_surface=w.geopotential_at_surface / 9.81
+    ),
     "units of 'furlongs'": lambda w: with_units(w, "geopotential", "furlongs", w.geopotential),
     "lacks total_precipitation_6hr": lambda w: w.rename(total_precipitation_6hr="tp"),
 }

@@ -7,7 +7,7 @@ import geoviews as gv
 import holoviews as hv
 import numpy as np
 import panel as pn
-from bokeh.models import CustomJS, FixedTicker, HoverTool, PanTool, WheelZoomTool
+from bokeh.models import CustomJS, FixedTicker, HoverTool, PanTool, ResetTool, WheelZoomTool
 from bokeh.models.annotations.legends import ColorBar
 from holoviews.streams import Pipe, RangeXY, Tap
 
@@ -96,7 +96,6 @@ class Map(pn.viewable.Viewer):
                 xaxis=None,
                 yaxis=None,
                 show_frame=False,
-                toolbar=None,
                 fontsize={"title": "14px" if self._small else "16px"},
                 hooks=[partial(self._finish, projection.whole)],
             )
@@ -123,16 +122,22 @@ class Map(pn.viewable.Viewer):
             margin=0,
             **{"height" if self._small else "width": 12},
         )
-        pan, zoom = PanTool(), WheelZoomTool(zoom_on_axis=False)
-        hover = HoverTool(tooltips="@image{0.[00]}", renderers=figure.renderers[:1])
-        figure.toolbar.update(tools=[pan, zoom, hover], active_scroll=zoom, active_drag=pan)
+        pan, zoom = (
+            PanTool(visible=False),
+            WheelZoomTool(zoom_on_axis=False, speed=1 / 900, visible=False),
+        )
+        hover = HoverTool(tooltips="@image{0.[00]}", renderers=figure.renderers[:1], visible=False)
+        tools = [pan, zoom, hover, ResetTool(description="Show the whole map")]
+        figure.toolbar.update(
+            tools=tools, active_scroll=zoom, active_drag=pan, logo=None, autohide=True
+        )
+        figure.update(toolbar_location="above", toolbar_inner=True)
 
         margin = 1.01 if self._small else 1.1  # room for the graticule's labels
         half_size = [margin * whole[2], margin * whole[3]]
         fit = CustomJS(args={"figure": figure, "half_size": half_size}, code=FIT_WHOLE_MAP)
         figure.js_on_change("inner_width", fit)
         figure.js_on_change("inner_height", fit)
-        figure.js_on_event("doubletap", fit)
 
 
 def _visible(whole: Window, x_range: Any, y_range: Any) -> Window:

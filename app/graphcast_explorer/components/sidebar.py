@@ -67,7 +67,9 @@ class Sidebar(pn.viewable.Viewer):
             else "Stopped"
         )
         self._status.text = (
-            f"{stage}: {state.computed} of {state.requested} steps" if state.requested else ""
+            f"{stage}: {state.computed} of {state.requested} step{'s' * (state.requested > 1)}"
+            if state.requested
+            else ""
         )
         self._about.text = "\n\n".join(_remarks(state)) if state.run else ""
 

@@ -33,6 +33,7 @@ class Verdict:
     field: Field
     scores: dict[str, xr.DataArray]
     error_scale: Scale
+    why_no_acc: str
 
 
 def judge(field: Field, steps: int) -> Verdict:
@@ -41,10 +42,20 @@ def judge(field: Field, steps: int) -> Verdict:
     forecasts = {"Forecast": forecast}
     if run.observed(field.name, field.level, 0) is not None:
         forecasts["Persistence"] = graphcast.persistence(weather, forecast)
-    if climatology is not None and field.name in climatology:
-        forecasts["Climatology"] = graphcast.climatology_forecast(climatology, forecast)
+    why_no_acc = ""
+    if climatology is None:
+        why_no_acc = (
+            "Anomaly correlation needs a climatology. Start the explorer with "
+            "--climatology PATH; a mean over time of the same data will do."
+        )
     else:
-        climatology = None
+        try:
+            normal = graphcast.climatology_forecast(climatology, forecast)
+            if normal[field.name].isnull().all():
+                raise graphcast.InputError("The climatology lacks this level or these days.")
+            forecasts["Climatology"] = normal
+        except graphcast.InputError as error:
+            climatology, why_no_acc = None, f"There is no anomaly correlation. {error}"
     scores = {}
     for label, candidate in forecasts.items():
         everywhere = graphcast.score(candidate, weather, climatology)[field.name].sel(
@@ -54,7 +65,7 @@ def judge(field: Field, steps: int) -> Verdict:
     # The worst frame fixes the colours, so that errors are seen to grow.
     worst = scores["Forecast"].sel(metric="rmse").fillna(0).idxmax().values // (6 * HOUR)
     errors = _error(field, int(worst))
-    return Verdict(field, scores, Scale.about_zero(np.nan_to_num(errors), field.units))
+    return Verdict(field, scores, Scale.about_zero(np.nan_to_num(errors), field.units), why_no_acc)
 
 
 class ErrorsView(View):
@@ -125,13 +136,8 @@ class ErrorsView(View):
         elif state.running:
             remark = "The scores follow when the forecast is done."
 
-        has_acc = self._verdict is not None and "acc" in self._verdict.scores["Forecast"].metric
-        if self._verdict and not has_acc:
-            remark = (
-                "Anomaly correlation needs a climatology of this field. Start the explorer with "
-                "--climatology PATH; a mean over time of the same data will do."
-            )
-        self._remark.text = remark
+        has_acc = self._verdict is not None and not self._verdict.why_no_acc
+        self._remark.text = self._verdict.why_no_acc if self._verdict else remark
         for chart, visible in (self._rmse, self._verdict is not None), (self._acc, has_acc):
             chart.__panel__().visible = visible
             chart.point_at(state.lead / 4)
@@ -149,7 +155,7 @@ class ErrorsView(View):
                 layers.append(
                     hv.Curve((days, values), "days", metric, label=label).opts(**LINES[label])
                 )
-                if len(days) == 1:
+                if len(days) == 1 or np.isnan(values).any():  # a lone point makes no line
                     layers.append(
                         hv.Scatter(layers[-1], label="").opts(color=LINES[label]["color"], size=8)
                     )
@@ -164,7 +170,7 @@ class ErrorsView(View):
             legend_position="bottom_right",
             **shared,
         )
-        if "acc" in verdict.scores["Forecast"].metric:
+        if not verdict.why_no_acc:
             self._acc.draw(
                 curves("acc"),
                 title="Global anomaly correlation",

@@ -82,7 +82,7 @@ def measure(trace: xr.Dataset, quantity: str, channel: int, raw: bool) -> Measur
 
 class LayersView(View):
     quantity: param.Selector[str] = param.Selector(objects=["State", "Update", "Channel"])
-    channel = param.Integer(0, bounds=(0, None))
+    channel: param.Selector[int] = param.Selector(objects=[0])
     raw = param.Boolean(label="Raw values")
     playing = param.Boolean()
 
@@ -106,7 +106,7 @@ class LayersView(View):
         )
         self._position = Notice(color=INK, margin="auto 10px", min_width="110px")
         self._channel = styled(
-            pn.widgets.IntInput, self.param.channel, label="", width=80, css_classes=["channel"]
+            pn.widgets.Select, self.param.channel, label="", width=80, css_classes=["channel"]
         )
         controls = toolbar(
             self._player,
@@ -127,7 +127,10 @@ class LayersView(View):
         self._position.text = (
             f"Layer {state.layer} of {size.gnn_msg_steps}" if state.layer else "Encoder"
         )
-        self._channel.param.update(end=size.latent_size - 1, disabled=self.quantity != "Channel")
+        if len(self.param.channel.objects) != size.latent_size:
+            self.param.channel.objects = list(range(size.latent_size))
+            self.channel = min(self.channel, size.latent_size - 1)
+        self._channel.disabled = self.quantity != "Channel"
         if measured := self._measure(run):
             self._shown = run, measured
         if self._shown is None or self._shown[0] is not run:
@@ -141,10 +144,9 @@ class LayersView(View):
         coast = INK if shown.name.startswith("Channel") else "#ffffff"
         self._globe.draw(Picture(shown.values[layer], mesh, shown.scale, title), coast)
         self._draw_chart(shown, mesh)
-        share = (
-            f" {shown.trace.weather_share.values[layer]:.0%} of this update depends on the weather."
-        )
-        self.caption.text = shown.reading + share
+        share = shown.trace.weather_share.values[layer]
+        remark = f" {share:.0%} of layer {layer}'s update depends on the weather." if layer else ""
+        self.caption.text = shown.reading + remark
         if step != max(state.lead, 1):
             self.caption.text = self._waiting_for()
 
@@ -161,7 +163,7 @@ class LayersView(View):
             self.problem.text = traced.problem if traced else state.problem
             return None
         trace = traced.result
-        options = self.quantity, min(self.channel, trace.sizes["channel"] - 1), self.raw
+        options = self.quantity, self.channel, self.raw
         measured = self._measuring.request((traced, options), lambda _: measure(trace, *options))
         self.problem.text = measured.problem if measured and measured.problem else state.problem
         return measured.result if measured else None
