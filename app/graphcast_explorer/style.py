@@ -32,7 +32,7 @@ label {{ color: {MUTED}; }}
 .bk-input {{ font-size: 14px; color: {INK}; border-color: {RULE}; border-radius: 6px;
   text-overflow: ellipsis; }}
 .bk-btn {{ font-size: 14px !important; box-shadow: none !important; }}
-input[type=checkbox]::after {{ content: ""; position: absolute; inset: 0; cursor: pointer; }}
+input[type=checkbox]::after {{ content: ""; position: absolute; inset: 0; z-index: 1; }}
 .bk-btn:disabled {{ opacity: 0.45; }}
 .bk-btn-default {{ color: {INK} !important; background: white !important;
   border: 1px solid {RULE} !important; }}

@@ -131,7 +131,7 @@ class Map(pn.viewable.Viewer):
         figure.toolbar.update(
             tools=tools, active_scroll=zoom, active_drag=pan, logo=None, autohide=True
         )
-        figure.update(toolbar_location="above", toolbar_inner=True)
+        figure.toolbar_location = "below" if self._small else "right"
 
         margin = 1.01 if self._small else 1.1  # room for the graticule's labels
         half_size = [margin * whole[2], margin * whole[3]]
