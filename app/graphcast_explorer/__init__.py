@@ -1,6 +1,10 @@
 """The dashboard: `Explorer()` in a notebook cell, or `graphcast-explorer` in a terminal."""
 
+import os
 import warnings
+
+# Read when torch loads. Threads that spin while they wait fight the drawing for the same cores.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "IProgress not found")  # from a widget that Panel imports

@@ -55,7 +55,7 @@ def florida(page, address):
 def check_landmarks(page, picture, pixel_of):
     def hot_spot_is_on_florida():
         image = pixels(picture)
-        hot = coloured(image[:, :-70], HOTTEST)  # short of the colour bar
+        hot = coloured(image[:, :-120], HOTTEST)  # short of the colour bar
         return len(hot) > 20 and np.hypot(*(hot.mean(axis=0) - pixel_of(*FLORIDA))) < 6
 
     def has_coast(place):
