@@ -14,8 +14,8 @@ import xarray as xr
 
 from graphcast.errors import InputError
 from graphcast.model.checkpoint import STATISTICS_FILES, TRAINING_FILE, WEIGHTS_FILE
+from graphcast.model.frames import LEAD
 
-LEAD = "prediction_timedelta"
 _MODEL_FILES = {WEIGHTS_FILE, TRAINING_FILE, "stats", *STATISTICS_FILES.values()}
 
 

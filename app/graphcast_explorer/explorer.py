@@ -82,4 +82,3 @@ class Explorer(pn.viewable.Viewer):
 
     def _leave(self, _session: object) -> None:
         self.state.cancel()
-        self.state.playing = False

@@ -87,10 +87,6 @@ class Latest(Generic[Result]):
         started.start(lambda: self._on_done() if started.done else None)
         return started if started.done else None  # without an event loop it has run already
 
-    def cancel(self) -> None:
-        if self._job and not self._job.done:
-            self._job.cancel()
-
 
 def explain(error: Exception) -> str:
     """A sentence for the page. The traceback of anything unforeseen goes to the server's log."""

@@ -9,12 +9,11 @@ import xarray as xr
 from graphcast import InputError, Model
 from graphcast.graph import Grid
 from graphcast.model.devices import host_memory
+from graphcast.model.frames import LEAD
 from graphcast.weather.merge import on_grid_of
 from graphcast.weather.times import STEP
 from graphcast_explorer.catalogue import Data
 from graphcast_explorer.jobs import Job
-
-LEAD = "prediction_timedelta"
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,8 @@ from graphcast.weather.canonical import AXIS_ATTRIBUTES
 from graphcast.weather.times import STEP, format_time
 from graphcast.weather.variables import describe
 
-FORECAST_AXES = ("time", "prediction_timedelta", "level", "latitude", "longitude")
+LEAD = "prediction_timedelta"
+FORECAST_AXES = ("time", LEAD, "level", "latitude", "longitude")
 _IMPLAUSIBLE_STDDEVS = 6  # for a level's global mean; the seasons move it by less than one
 
 

@@ -5,14 +5,12 @@ import xarray as xr
 
 from graphcast.errors import InputError
 from graphcast.graph import Grid
-from graphcast.model.frames import FORECAST_AXES
+from graphcast.model.frames import FORECAST_AXES, LEAD
 from graphcast.verify.baselines import matching, normal_at
 from graphcast.verify.regions import REGIONS, region_weights
 from graphcast.weather.sources import Sources, open_climatology, open_weather
 from graphcast.weather.times import format_time
 from graphcast.weather.variables import describe
-
-LEAD = "prediction_timedelta"
 
 
 def score(forecast: xr.Dataset, truth: Sources, climatology: Sources | None = None) -> xr.Dataset:

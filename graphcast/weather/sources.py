@@ -28,13 +28,13 @@ def open_weather(sources: Sources) -> xr.Dataset:
     for source in listed(sources):
         for place in [source] if isinstance(source, xr.Dataset) else locate(source):
             dataset = place if isinstance(place, xr.Dataset) else _open(place)
+            name = "the dataset" if isinstance(place, xr.Dataset) else place
             if "prediction_timedelta" in dataset.coords:
-                forecasts.append("the dataset" if isinstance(place, xr.Dataset) else place)
+                forecasts.append(name)
                 continue  # one saved among the data must not pass for what happened
             try:
                 fields += canonical_fields(dataset)
             except InputError as error:
-                name = "the dataset" if isinstance(place, xr.Dataset) else place
                 raise InputError(f"Cannot use {name}: {error}.") from None
             notes.append(dataset.attrs)
     if forecasts and not fields:

@@ -40,6 +40,14 @@ def demo(page, address):
     return page
 
 
+def play_through(page, *hours):
+    press(page, "Play")
+    for lead in hours:
+        wait_for_plot(page, f"+{lead} h forecast")
+    press(page, "Pause")
+    expect(page.get_by_role("button", name="Play", exact=True)).to_be_visible()
+
+
 def test_mesh_levels_and_grid_switch_on_and_off(demo):
     def count(colour):
         return len(coloured(pixels(demo.locator(".stage")), colour))
@@ -93,11 +101,7 @@ def test_forecast_is_drawn_and_plays(demo):
     assert np.nanmin(image) == pytest.approx(expected.min(), abs=1)
     assert np.nanmax(image) == pytest.approx(expected.max(), abs=1)
 
-    press(demo, "Play")
-    wait_for_plot(demo, "+12 h forecast")
-    wait_for_plot(demo, "+30 h forecast")
-    press(demo, "Pause")
-    expect(demo.get_by_role("button", name="Play", exact=True)).to_be_visible()
+    play_through(demo, 12, 30)
     demo.get_by_role("slider", name="Lead").press("Home")
     wait_for_plot(demo, "Temperature at 850 hPa: initial state")
 
@@ -237,10 +241,7 @@ def test_explorer_works_in_an_offline_jupyterlab(page, launch, tmp_path):
     open_tab(page, "Forecast")
     run_forecast(page, "1 day", 4)
     wait_for_plot(page, "+24 h forecast")
-    press(page, "Play")
-    wait_for_plot(page, "+12 h forecast")
-    press(page, "Pause")
-    expect(page.get_by_role("button", name="Play", exact=True)).to_be_visible()
+    play_through(page, 12)
     page.get_by_role("slider", name="Lead").press("End")
     wait_for_plot(page, "+24 h forecast")
     open_tab(page, "Errors")

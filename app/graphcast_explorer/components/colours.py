@@ -33,18 +33,18 @@ class Scale:
         )
 
     @classmethod
-    def about_zero(cls, values: np.ndarray, units: str) -> Self:
+    def about_zero(cls, values: np.ndarray, units: str, colours: str = DIVERGING) -> Self:
         """With an odd number of bands, so that zero is in the middle of a pale one."""
         limit = float(
             MaxNLocator(5).tick_values(0, float(np.nanpercentile(abs(values), 99.5)) or 1)[-1]
         )
-        return cls(-limit, limit, palette(DIVERGING, 25), units)
+        return cls(-limit, limit, palette(colours, 25), units)
 
     @classmethod
     def of_field(cls, variable: Variable, shown: np.ndarray) -> Self:
         quantity = variable.quantity
         if quantity.signed:
-            return cls.about_zero(shown, quantity.shown.name)
+            return cls.about_zero(shown, quantity.shown.name, quantity.colours)
         low, high = np.nanpercentile(shown, [0.3, 99.7])
         low = 0 if quantity.never_negative else low
         # The darkest colours are left out: they would swallow the coastlines.

@@ -28,7 +28,9 @@ class Sidebar(pn.viewable.Viewer):
         self._progress = LiveHTML(margin=(8, 10, 0, 10), **WIDE)
         self._status, self._about = Notice(font_size="14px"), Notice(font_size="13px")
         state.param.watch(self._update, ["run", "computed", "requested", "progress", "running"])
+        state.param.watch(self._describe, "run")
         self._update()
+        self._describe()
 
     def __panel__(self) -> pn.Column:
         title = f"<b>GraphCast</b> <span style='color:{ACCENT}'>Explorer</span>"
@@ -71,7 +73,9 @@ class Sidebar(pn.viewable.Viewer):
             if state.requested
             else ""
         )
-        self._about.text = "\n\n".join(_remarks(state)) if state.run else ""
+
+    def _describe(self, *_: object) -> None:
+        self._about.text = "\n\n".join(_remarks(self._state)) if self._state.run else ""
 
 
 def _remarks(state: State) -> list[str]:

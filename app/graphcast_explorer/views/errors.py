@@ -8,14 +8,15 @@ import panel as pn
 import xarray as xr
 
 import graphcast
-from graphcast.weather.times import HOUR
+from graphcast.model.frames import LEAD
+from graphcast.weather.times import HOUR, STEP
 from graphcast_explorer.components.charts import Chart
 from graphcast_explorer.components.colours import Scale
 from graphcast_explorer.components.fields import Field, field_pickers
 from graphcast_explorer.components.map import Map
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.jobs import Latest
-from graphcast_explorer.run import LEAD, Run
+from graphcast_explorer.run import Run
 from graphcast_explorer.style import ACCENT, INK, MUTED, Notice, write_time
 from graphcast_explorer.views.base import Part, View, toolbar
 
@@ -63,8 +64,8 @@ def judge(field: Field, steps: int) -> Verdict:
         )
         scores[label] = everywhere.squeeze("level") if "level" in everywhere.dims else everywhere
     # The worst frame fixes the colours, so that errors are seen to grow.
-    worst = scores["Forecast"].sel(metric="rmse").fillna(0).idxmax().values // (6 * HOUR)
-    errors = _error(field, int(worst))
+    worst = scores["Forecast"].sel(metric="rmse").fillna(0).idxmax().values // STEP
+    *_, errors = _compared(field, int(worst))
     return Verdict(field, scores, Scale.about_zero(np.nan_to_num(errors), field.units), why_no_acc)
 
 
@@ -100,16 +101,14 @@ class ErrorsView(View):
         self._draw_scores(field)
         when = write_time(run.valid_time(lead))
         self._heading.text = f"{field.label}, from {write_time(run.init)}"
-        truth, error = run.observed(field.name, field.level, lead), _error(field, lead)
+        predicted, truth, error = _compared(field, lead)
         scale = (
             self._verdict.error_scale
             if self._verdict
             else Scale.about_zero(np.nan_to_num(error), field.units)
         )
         pictures = [
-            field.picture(
-                run.predicted(field.name, field.level, lead), f"Forecast +{6 * lead} h, {when}"
-            ),
+            field.picture(predicted, f"Forecast +{6 * lead} h, {when}"),
             field.picture(truth, f"{'No truth for' if truth is None else 'Truth,'} {when}"),
             Picture(error, run.grid, scale, f"Forecast − truth, {when}"),
         ]
@@ -122,19 +121,16 @@ class ErrorsView(View):
         shown = self._verdict and self._verdict.field
         if shown and (shown.run, shown.name, shown.level) != subject:
             self._verdict = None
-        remark = (
-            "Scoring…"
-            if steps or state.running
-            else "Press Run forecast to see how the error grows."
-        )
-        if steps and not state.running:
+        if state.running:
+            remark = "The scores follow when the forecast is done."
+        elif not steps:
+            remark = "Press Run forecast to see how the error grows."
+        else:
             job = self._judging.request((subject, steps), lambda _: judge(field, steps))
             if job and job.result and job.result is not self._verdict:
                 self._verdict = job.result
                 self._plot(job.result)
-            remark = job.problem if job else remark
-        elif state.running:
-            remark = "The scores follow when the forecast is done."
+            remark = job.problem if job else "Scoring…"
 
         has_acc = self._verdict is not None and not self._verdict.why_no_acc
         self._remark.text = self._verdict.why_no_acc if self._verdict else remark
@@ -180,12 +176,11 @@ class ErrorsView(View):
             )
 
 
-def _error(field: Field, lead: int) -> np.ndarray:
-    """In display units, and unclipped, as it is scored."""
+def _compared(field: Field, lead: int) -> tuple[np.ndarray | None, np.ndarray | None, np.ndarray]:
+    """Forecast, truth, and the error: that one in display units, and unclipped, as it is scored."""
     run = field.run
-    predicted, truth = (
-        read(field.name, field.level, lead) for read in (run.predicted, run.observed)
-    )
+    predicted = run.predicted(field.name, field.level, lead)
+    truth = run.observed(field.name, field.level, lead)
     if predicted is None or truth is None:
-        return np.full(run.grid.size, np.nan)
-    return (predicted - truth) / field.variable.quantity.shown.scale
+        return predicted, truth, np.full(run.grid.size, np.nan)
+    return predicted, truth, (predicted - truth) / field.variable.quantity.shown.scale

@@ -10,6 +10,7 @@ import param
 import xarray as xr
 
 from graphcast.graph import MultiMesh, to_xyz
+from graphcast.model.frames import LEAD
 from graphcast.weather.times import STEP
 from graphcast_explorer.components.charts import Chart
 from graphcast_explorer.components.colours import Scale, palette
@@ -17,7 +18,7 @@ from graphcast_explorer.components.globe import FieldGlobe
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.components.player import Player
 from graphcast_explorer.jobs import Latest
-from graphcast_explorer.run import LEAD, Run
+from graphcast_explorer.run import Run
 from graphcast_explorer.style import INK, PICK, Notice, styled, write_place, write_time
 from graphcast_explorer.views.base import Part, View, toolbar
 
@@ -134,7 +135,7 @@ class LayersView(View):
         if measured := self._measure(run):
             self._shown = run, measured
         if self._shown is None or self._shown[0] is not run:
-            self._wait(run, mesh)
+            self._wait(mesh)
             return
         shown = self._shown[1]
 
@@ -173,7 +174,7 @@ class LayersView(View):
             return "The layers are traced when the timeline rests."
         return f"Tracing step {max(self.state.lead, 1)}…"
 
-    def _wait(self, run: Run, mesh: MultiMesh) -> None:
+    def _wait(self, mesh: MultiMesh) -> None:
         blank = np.full(len(mesh.nodes), np.nan)
         self._globe.draw(
             Picture(blank, mesh, Scale.spanning(0, 1, "cet_CET_L8", ""), self._waiting_for())
