@@ -12,6 +12,11 @@ dependencies:
   - zarr>=3
   - dask-core>=2025.1
   - fsspec>=2025.2
+  - requests>=2.32
+  - urllib3>=2
+  - filelock>=3.13
+  - platformdirs>=4
+  - cfgrib>=0.9.14
   - click>=8.2
   - tqdm>=4.66
   - panel>=1.9,<1.10

@@ -1,5 +1,8 @@
 """Checkpoints of the official sizes with random weights, and weather to run them on."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
@@ -50,7 +53,10 @@ SIZES = {  # resolution, mesh, levels, whether rain is an input
 }
 
 
-def random_checkpoint(size: str, statistics: Statistics | None = None) -> Checkpoint:
+def random_checkpoint(
+    size: str, statistics: Statistics | None = None, **changes: Any
+) -> Checkpoint:
+    """`changes` are to the architecture, for tests that want the official task in miniature."""
     resolution, mesh, levels, takes_rain = SIZES[size]
     inputs = tuple(
         name for name in (*SURFACE, *ALOFT, *FORCINGS, *STATIC) if takes_rain or name != RAIN
@@ -58,7 +64,7 @@ def random_checkpoint(size: str, statistics: Statistics | None = None) -> Checkp
     channels = Channels(
         Task(inputs, (*SURFACE, *ALOFT), FORCINGS, levels), statistics or _unit_statistics()
     )
-    architecture = Architecture(resolution, mesh, 512, 16, 1, 0.6, 0.618)
+    architecture = replace(Architecture(resolution, mesh, 512, 16, 1, 0.6, 0.618), **changes)
     return Checkpoint(
         architecture, channels, initial_weights(architecture, channels, output_gain=1)
     )

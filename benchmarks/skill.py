@@ -11,7 +11,6 @@ import numpy as np
 import xarray as xr
 
 import graphcast
-from graphcast.weather.fitting import initial_times
 from graphcast.weather.times import HOUR, parse_time
 
 LEAD_HOURS = [6, 24, 72, 120]
@@ -22,7 +21,7 @@ def skill(
 ) -> xr.DataArray:
     """By lead, over the initial times that have truth throughout; at 500 hPa if on levels."""
     steps = LEAD_HOURS[-1] // 6
-    times = initial_times(weather)[:-steps:every]
+    times = model.check(weather).initial_times[:-steps:every]
     forecasts = [model.forecast(weather, init, steps)[[variable]] for init in times]
     forecast = xr.concat(forecasts, "time").sel(prediction_timedelta=HOUR * np.array(LEAD_HOURS))
     ours, persistence = (

@@ -4,14 +4,17 @@ from graphcast.api import Model, load
 from graphcast.errors import InputError
 from graphcast.verify.baselines import climatology_forecast, persistence
 from graphcast.verify.scores import score
-from graphcast.weather.sources import open_climatology, open_weather
+from graphcast.weather.cases import CASES
+from graphcast.weather.sources import open_climatology, open_forecast, open_weather
 
 __all__ = [
+    "CASES",
     "InputError",
     "Model",
     "climatology_forecast",
     "load",
     "open_climatology",
+    "open_forecast",
     "open_weather",
     "persistence",
     "score",

@@ -7,8 +7,10 @@ import torch
 import xarray as xr
 
 from graphcast import demo
+from graphcast.cloud.downloads import MODELS
 from graphcast.errors import InputError
 from graphcast.model.checkpoint import WEIGHTS_FILE, Checkpoint
+from graphcast.model.devices import pick_device, pick_precision
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.network import OnLayer
 from graphcast.probe.trace import trace
@@ -41,17 +43,35 @@ def load(
     device: str | torch.device | None = None,
     precision: str | None = None,
 ) -> Model:
-    """Load "demo", a folder with `params.npz` and `stats/`, or an `.npz` in DeepMind's format.
+    """Load "demo", an official model, a folder with `params.npz` and `stats/`, or an `.npz`.
 
+    The official "small", "operational" and "graphcast" are downloaded once, into GRAPHCAST_HOME.
     The device is CUDA if there is one. The precision is "float32" or "bfloat16".
     """
-    path = demo.MODEL if model == "demo" else Path(model).expanduser()
+    pick_device(device), pick_precision(precision)  # a typo should not wait for a download
+    if is_official(model):
+        path = MODELS[str(model)].fetch()
+    else:
+        path = demo.MODEL if model == "demo" else Path(model).expanduser()
     if not path.exists():
+        names = ", ".join(f'"{name}"' for name in ("demo", *MODELS))
+        gencast = "GenCast is a different model, which does not run here. "
         raise InputError(
-            f'There is no model at {path}. Give "demo", a folder with {WEIGHTS_FILE} and stats/, '
-            "or an .npz checkpoint."
+            f"There is no model at {path}. {gencast * ('gencast' in path.name.lower())}Give "
+            f"{names}, a folder with {WEIGHTS_FILE} and stats/, or an .npz checkpoint."
         )
     checkpoint = Checkpoint.read(path, Path(stats).expanduser() if stats else None)
-    named = path.resolve().parent if path.name == WEIGHTS_FILE else path.resolve()
-    name = "demo" if model == "demo" else named.name.removesuffix(".npz")
-    return Model(checkpoint, name, device=device, precision=precision)
+    return Model(checkpoint, model_name(model), device=device, precision=precision)
+
+
+def is_official(model: str | os.PathLike[str]) -> bool:
+    """A model of one's own, in a folder of that name, comes first."""
+    return isinstance(model, str) and model in MODELS and not Path(model, WEIGHTS_FILE).exists()
+
+
+def model_name(model: str | os.PathLike[str]) -> str:
+    if is_official(model):
+        return MODELS[str(model)].title
+    path = Path(model).expanduser().resolve()
+    named = path.parent if path.name == WEIGHTS_FILE else path
+    return "demo" if model == "demo" else named.name.removesuffix(".npz")

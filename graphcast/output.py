@@ -14,7 +14,7 @@ import xarray as xr
 
 from graphcast.errors import InputError
 from graphcast.model.checkpoint import STATISTICS_FILES, TRAINING_FILE, WEIGHTS_FILE
-from graphcast.model.frames import LEAD
+from graphcast.weather.axes import LEAD
 
 _MODEL_FILES = {WEIGHTS_FILE, TRAINING_FILE, "stats", *STATISTICS_FILES.values()}
 

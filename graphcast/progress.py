@@ -20,7 +20,9 @@ def progress_bar(
     from tqdm import tqdm
 
     interval = 0.2 if sys.stderr.isatty() else 2  # a log file keeps every redraw
-    with tqdm(desc=label, total=total, unit=unit, mininterval=interval) as bar:
+    with tqdm(
+        desc=label, total=total, unit=unit, unit_scale=unit == "B", mininterval=interval
+    ) as bar:
 
         def advance(amount: int = 1, note: str = "") -> None:
             bar.set_postfix_str(note, refresh=False)

@@ -1,4 +1,5 @@
 import os
+import socket
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -46,6 +47,41 @@ class Case:
         np.testing.assert_allclose(nodes[order], theirs, atol=1e-5)
         assert len(set(order)) == len(nodes)
         return order
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_network(tmp_path_factory):
+    """No test touches the user's downloads, and the buckets are a port that refuses."""
+    with pytest.MonkeyPatch.context() as patch, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        patch.setenv("GRAPHCAST_MIRROR", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        patch.setenv("GRAPHCAST_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.delenv("GRAPHCAST_CACHE_GB", raising=False)
+        yield
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("GRAPHCAST_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def bucket_files(shared_data, tmp_path_factory):
+    require("requests", "filelock")
+    from tests.buckets import fill
+
+    return fill(tmp_path_factory.mktemp("buckets"), shared_data / "official_stats")
+
+
+@pytest.fixture
+def buckets(bucket_files, home, monkeypatch):
+    """The public buckets' names and layouts, in miniature, on a loopback server."""
+    from tests.loopback import Loopback
+
+    with Loopback(bucket_files) as server:
+        monkeypatch.setenv("GRAPHCAST_MIRROR", server.url)
+        yield server
 
 
 @pytest.fixture(params=["era5_task", "operational_task"])

@@ -7,6 +7,7 @@ import panel as pn
 from graphcast.weather.sources import Sources
 from graphcast_explorer import style
 from graphcast_explorer.catalogue import Catalogue, ModelSource
+from graphcast_explorer.components.lobby import Lobby
 from graphcast_explorer.components.sidebar import Sidebar
 from graphcast_explorer.components.timeline import Timeline
 from graphcast_explorer.notebook import load_extensions
@@ -22,8 +23,8 @@ TABS = {"Mesh": MeshView, "Forecast": ForecastView, "Errors": ErrorsView, "Layer
 class Explorer(pn.viewable.Viewer):
     """The page, for a notebook cell or a server. Without arguments it shows the demo.
 
-    `model` is a loaded model or a path, or a list of them. `weather`, also called `data`, and
-    `climatology` are whatever `graphcast.open_weather` takes. What is chosen is in `state`.
+    `model` is a loaded model, a name or a path, or a list of them. `weather`, also called `data`,
+    and `climatology` are whatever `graphcast.open_weather` takes. What is chosen is in `state`.
     A server passes a `catalogue` instead, which its visitors share.
     """
 
@@ -51,13 +52,16 @@ class Explorer(pn.viewable.Viewer):
         )
         self.tabs.param.watch(self._show_active_tab, "active")
         self._show_active_tab()
-        self.state.param.watch(self._show_the_run, "running")
+        self.state.param.watch(self._show_the_run, ["running", "case"])
         if pn.state.curdoc and pn.state.curdoc.session_context:
             pn.state.on_session_destroyed(self._leave)
 
+        self._stage = pn.Column(self.tabs, Timeline(self.state), sizing_mode="stretch_both")
+        self.state.param.watch(self._make_way_for_the_lobby, ["missing", "opening"])
+        self._make_way_for_the_lobby()
         main = pn.Column(
-            self.tabs,
-            Timeline(self.state),
+            Lobby(self.state),
+            self._stage,
             sizing_mode="stretch_both",
             styles={"min-width": "620px"},
         )
@@ -77,8 +81,12 @@ class Explorer(pn.viewable.Viewer):
             view.active = index == self.tabs.active
 
     def _show_the_run(self, *_: object) -> None:
-        if self.state.running and self.views["Mesh"].active:  # where nothing would be seen of it
+        # On the Mesh tab, nothing would be seen of it.
+        if (self.state.running or self.state.case) and self.views["Mesh"].active:
             self.tabs.active = list(TABS).index("Forecast")
+
+    def _make_way_for_the_lobby(self, *_: object) -> None:
+        self._stage.visible = not (self.state.missing or self.state.opening)
 
     def _leave(self, _session: object) -> None:
         self.state.cancel()

@@ -41,6 +41,10 @@ class Job(Generic[Result]):
         if self.cancelled:
             raise Cancelled
 
+    def advance_to(self, progress: float) -> None:
+        self.check()
+        self.progress = progress
+
     def start(self, report: Callable[[], None]) -> None:
         """`report` is called on the event loop while the work runs, and once it is done."""
 
@@ -72,6 +76,7 @@ class Latest(Generic[Result]):
         self._on_done = on_done
         self._key: Hashable = None
         self._job: Job[Result] | None = None
+        self.newest: Result | None = None  # also of a job that was overtaken, but ran to its end
 
     def request(self, key: Hashable, work: Callable[[Job[Result]], Result]) -> Job[Result] | None:
         """The finished job for this key. If there is none yet, ask again from `on_done`."""
@@ -80,6 +85,8 @@ class Latest(Generic[Result]):
             if key != self._key:
                 job.cancel()
             return None
+        if job and job.result is not None:
+            self.newest = job.result
         if job and key == self._key and not job.cancelled:
             return job
         started = self._job = Job(work)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 import panel as pn
 
-from graphcast.cli import hardware_options, stats_option
+from graphcast.cli.options import hardware_options, stats_option
 from graphcast_explorer.catalogue import Catalogue
 from graphcast_explorer.explorer import Explorer
 from graphcast_explorer.style import Notice
@@ -18,9 +18,7 @@ _shared_catalogue = cache(Catalogue.gather)
 
 
 @click.command(context_settings={"show_default": True, "max_content_width": 100})
-@click.option(
-    "--model", multiple=True, help="A model's folder or .npz. Repeat it to offer several."
-)
+@click.option("--model", multiple=True, help="A name, folder or .npz. Repeat it to offer several.")
 @stats_option
 @click.option("--data", multiple=True, metavar="PATH", help="Weather. Repeat it to merge several.")
 @click.option("--climatology", metavar="PATH", help="For anomaly correlation.")

@@ -1,7 +1,7 @@
 """One forecast as the page holds it: what it starts from, and its frames so far."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import xarray as xr
@@ -9,10 +9,11 @@ import xarray as xr
 from graphcast import InputError, Model
 from graphcast.graph import Grid
 from graphcast.model.devices import host_memory
-from graphcast.model.frames import LEAD
+from graphcast.weather.axes import LEAD
+from graphcast.weather.lazy import PLANE
 from graphcast.weather.merge import on_grid_of
 from graphcast.weather.times import STEP
-from graphcast_explorer.catalogue import Data
+from graphcast_explorer.catalogue import Data, Pairing
 from graphcast_explorer.jobs import Job
 
 
@@ -20,11 +21,26 @@ from graphcast_explorer.jobs import Job
 class Run:
     """Leads count steps, and lead 0 is the initial state."""
 
-    model: Model
-    data: Data
-    fitted: xr.Dataset
+    pairing: Pairing
     init: np.datetime64
     frames: list[xr.Dataset] = field(default_factory=list)
+
+    @property
+    def model(self) -> Model:
+        return self.pairing.model
+
+    @property
+    def data(self) -> Data:
+        return self.pairing.data
+
+    @property
+    def fitted(self) -> xr.Dataset:
+        return self.pairing.fitted
+
+    @property
+    def origin(self) -> tuple[Pairing, np.datetime64]:
+        """What runs share that differ only in their length."""
+        return self.pairing, self.init
 
     @cached_property
     def grid(self) -> Grid:
@@ -43,27 +59,37 @@ class Run:
         stages = self.model.architecture.gnn_msg_steps + 2
 
         def on_layer(layer: int, _nodes: object) -> None:
-            job.check()
-            job.progress = (len(self.frames) + (layer + 1) / stages) / steps
+            job.advance_to((len(self.frames) + (layer + 1) / stages) / steps)
 
-        for frame in self.model.rollout(self.fitted, self.init, steps, on_layer=on_layer):
+        inputs = self.fitted.sel(time=[self.valid_time(-1), self.init])
+        for variable in inputs.variables.values():  # from the cloud, each can take a minute
+            job.check()
+            variable.load()
+        for frame in self.model.rollout(inputs, self.init, steps, on_layer=on_layer):
             self.frames.append(frame)
         job.progress = 1
 
-    def predicted(self, name: str, level: int, lead: int) -> np.ndarray | None:
-        """(point,), in SI units."""
-        if not lead:
-            return self.observed(name, level, 0)
+    def predicted(self, name: str, level: int, lead: int) -> np.ndarray:
+        """(point,), in SI units, from lead 1 on."""
         return self._select(self.frames[lead - 1], name, level).to_dataarray().values.ravel()
 
     def observed(self, name: str, level: int, lead: int) -> np.ndarray | None:
-        """None where the data has no such field."""
-        try:
-            truth = self._select(self.data.weather, name, level).sel(time=self.valid_time(lead))
-        except KeyError:
-            return None
-        values = on_grid_of(self.fitted, truth[name]).values.ravel()
-        return values if np.isfinite(values).any() else None
+        """None where the data has no such field. It may use the network, so it is for jobs."""
+        aloft = self.model.channels.is_aloft(name)
+        return _observed(self.pairing, name, level if aloft else None, self.valid_time(lead))
+
+    def truth(self, name: str, level: int, steps: int, job: Job) -> xr.Dataset:
+        """One field from the initial time on, at the times that the data has."""
+        frames = {}
+        for lead in range(steps + 1):
+            job.advance_to(lead / (steps + 1))
+            if (values := self.observed(name, level, lead)) is not None:
+                frames[self.valid_time(lead)] = values
+        axes = {"time": np.array(list(frames), "datetime64[ns]")}
+        axes |= {"level": np.array([level])} if self.model.channels.is_aloft(name) else {}
+        axes |= {axis: self.fitted[axis].values for axis in PLANE}
+        values = np.reshape(list(frames.values()), [len(labels) for labels in axes.values()])
+        return xr.DataArray(values, axes, name=name).to_dataset()
 
     def forecast(self, name: str, level: int, steps: int) -> xr.Dataset:
         """One field through the first steps."""
@@ -92,3 +118,16 @@ class Run:
             if self.model.channels.is_aloft(name)
             else fields[[name]]
         )
+
+
+@lru_cache(64)
+def _observed(
+    pairing: Pairing, name: str, level: int | None, time: np.datetime64
+) -> np.ndarray | None:
+    at = {"time": time} | ({} if level is None else {"level": level})
+    try:
+        truth = pairing.data.weather[name].sel(at)
+    except KeyError:
+        return None
+    values = on_grid_of(pairing.fitted, truth).values.ravel().copy()  # not a view of its chunk
+    return values if np.isfinite(values).any() else None

@@ -2,14 +2,16 @@
 
 from typing import Any
 
+import numpy as np
 import param
-import xarray as xr
 
-from graphcast import InputError, Model
-from graphcast.weather.fitting import initial_times
-from graphcast.weather.times import format_time
+from graphcast import CASES
+from graphcast.cloud.downloads import Download, fetch
+from graphcast.weather.cases import Case
+from graphcast.weather.formats import is_remote
+from graphcast.weather.times import parse_time
 from graphcast.weather.variables import VARIABLES, describe
-from graphcast_explorer.catalogue import DEMO_DATA, Catalogue, Data
+from graphcast_explorer.catalogue import DEMO_DATA, Catalogue, Pairing
 from graphcast_explorer.jobs import Job
 from graphcast_explorer.run import Run
 
@@ -24,18 +26,28 @@ NOTHING_COMPUTED = {
     "running": False,
     "playing": False,
 }
+NO_TIMES = np.array([], "datetime64[ns]")
+CLOUD_START = parse_time("2022-01-01")  # later than all that the official models learned from
 
 
 class State(param.Parameterized):
-    model: Any = param.Selector()
-    data: Any = param.Selector()
-    init: Any = param.Selector(label="Initial time (UTC)", check_on_set=False)
+    model: Any = param.Selector(doc="Its label; the model itself is `run.model`.")
+    data: Any = param.Selector(doc="Its label; the weather itself is `run.data.weather`.")
+    case: Any = param.Selector(
+        objects={"None": None} | {case.title: case for case in CASES.values()}, label="Famous case"
+    )
+    times: Any = param.Parameter(NO_TIMES, doc="The usable initial times.")
+    init: Any = param.Parameter(doc="One of `times`.")
     steps: Any = param.Selector(default=40, objects=LENGTHS, label="Length")
 
-    run = param.Parameter(doc="None if the model and data do not fit; `problem` then says why.")
+    missing: Any = param.List(doc="Downloads that the choice needs, and that wait to be asked for.")
+    downloading = param.Boolean()
+    opening = param.Boolean()
+
+    run = param.Parameter(doc="None until the model and data are open and fit; see `problem`.")
     computed = param.Integer(0, doc="Frames of the run that are ready.")
     requested = param.Integer(0, doc="Frames that it was asked for.")
-    progress = param.Number(0, doc="From 0 to 1; it also moves within a step.")
+    progress = param.Number(0, doc="Of the run or the download, from 0 to 1.")
     running = param.Boolean()
     problem = param.String()
 
@@ -48,18 +60,19 @@ class State(param.Parameterized):
 
     def __init__(self, catalogue: Catalogue) -> None:
         super().__init__()
+        self._catalogue = catalogue
         self._job: Job | None = None
-        self.param.model.objects, self.param.data.objects = catalogue.models, catalogue.data
-        self.model = next(iter(catalogue.models.values()))
-        self.data = next(iter(catalogue.data.values()))
+        self._chosen: tuple = ()
+        self.param.model.objects = list(catalogue.models)
+        self.param.data.objects = list(catalogue.data)
+        self.model, self.data = catalogue.first
         self._choose()
-        self.param.watch(self._on_choice, ["model", "data", "init"])
+        self.param.watch(self._on_choice, ["model", "data", "init", "case"])
 
     def start(self) -> None:
         if self.running or self.run is None:
             return
-        run = Run(self.model, self.data, self.run.fitted, self.init)
-        steps = self.steps
+        run, steps = Run(self.run.pairing, self.init), self.steps
         job = self._job = Job(lambda job: run.compute(steps, job))
         self.param.update(NOTHING_COMPUTED, run=run, requested=steps, running=True, problem="")
 
@@ -77,62 +90,113 @@ class State(param.Parameterized):
 
         job.start(report)
 
+    def download(self) -> None:
+        """Fetch what is `missing`, and go on to it."""
+        if self.downloading or not self.missing:
+            return
+        downloads: list[Download] = self.missing
+        files = [file for download in downloads for file in download.files]
+        title = " and ".join(download.title for download in downloads)
+        job = self._job = Job(lambda job: fetch(files, title, job.advance_to))
+        self.param.update(downloading=True, progress=0, problem="")
+
+        def report() -> None:
+            if self._job is not job:
+                return
+            self.progress = job.progress
+            if job.done:
+                with param.parameterized.batch_call_watchers(self):
+                    self._choose()
+                    self.problem = job.problem or self.problem
+
+        job.start(report)
+
     def cancel(self) -> None:
         if self._job:
             self._job.cancel()
 
     def _on_choice(self, *events: param.parameterized.Event) -> None:
-        run = self.run
-        if run and (run.model, run.data, run.init) == (self.model, self.data, self.init):
+        if self._chosen == self._choice:
             return
+        changed = {event.name for event in events}
         with param.parameterized.batch_call_watchers(self):
-            if {event.name for event in events} == {"model"}:
-                candidates = [self.data, *self.param.data.objects]
-                self.data = next((data for data in candidates if self._fits(data)), self.data)
+            if "case" in changed and self.case:
+                self._set_up(self.case)
+            elif changed == {"case"}:
+                self._chosen = self._choice  # the forecast still applies
+                return
+            elif changed != {"model"}:
+                self.case = None
+            elif self.case and (suited := self._catalogue.for_a_case(self.model))[0] == self.model:
+                self.data = suited[1]
+            else:
+                self.param.update(data=self._catalogue.data_for(self.model, self.data), case=None)
+            if self._chosen[1] == DEMO_DATA != self.data and self._chosen[2] == self.init:
+                self.init = None  # the demo's dates mean nothing on the real Earth
             self._choose()
 
-    def _fit(self, data: Data | InputError) -> xr.Dataset:
-        if isinstance(self.model, InputError) or isinstance(data, InputError):
-            raise InputError(
-                "\n".join(str(e) for e in (self.model, data) if isinstance(e, InputError))
-            )
-        return self.model.fit(data.weather)
+    @property
+    def _choice(self) -> tuple:
+        return self.model, self.data, self.init, self.case
 
-    def _fits(self, data: Data | InputError) -> bool:
-        try:
-            self._fit(data)
-        except InputError:
-            return False
-        return True
+    def _set_up(self, case: Case) -> None:
+        self.model, self.data = self._catalogue.for_a_case(self.model)
+        self.param.update(init=parse_time(case.init), steps=4 * case.days, place=case.place)
 
     def _choose(self) -> None:
         """Another model, data or initial time: what was computed no longer applies."""
         self.cancel()
-        try:
-            fitted = self._fit(self.data)
-            times = initial_times(fitted)
-        except InputError as error:
-            only_demo = list(self.param.data.names) == [DEMO_DATA] and isinstance(self.model, Model)
-            hint = (
-                "\nTo use your own weather, start the explorer with --data PATH."
-                if only_demo
-                else ""
-            )
-            self.param.update(NOTHING_COMPUTED, run=None, problem=f"{error}{hint}")
+        self._job, self._chosen = None, self._choice
+        choice = self.model, self.data
+        if pairing := self._catalogue.paired(*choice):
+            self._adopt(pairing)
             return
-        channels = self.model.channels
+        missing = self._catalogue.missing(*choice)
+        self.param.update(NOTHING_COMPUTED, run=None, times=NO_TIMES, problem="")
+        self.param.update(missing=missing, downloading=False, opening=not missing)
+        if missing:
+            return
+        job = self._job = Job(lambda _: self._catalogue.pair(*choice))
+
+        def report() -> None:
+            if self._job is job and job.result:
+                with param.parameterized.batch_call_watchers(self):
+                    self._adopt(job.result)
+            elif self._job is job and job.done:
+                hint = "\nChoose other data, or start the explorer with --data PATH."
+                misfit = self.data == DEMO_DATA and self._catalogue.models[self.model].opened
+                self.param.update(opening=False, problem=job.problem + (hint if misfit else ""))
+
+        job.start(report)
+
+    def _adopt(self, pairing: Pairing) -> None:
+        channels = pairing.model.channels
         in_table_order = dict.fromkeys([*VARIABLES, *channels.outputs])
         names = [name for name in in_table_order if name in channels.outputs]
         levels = sorted(channels.task.pressure_levels, key=lambda level: abs(level - 500))
-        self._offer("init", {format_time(time): time for time in times}, times[0])
         self._offer("variable", {describe(name).label: name for name in names}, names[0])
         self._offer("level", {f"{p} hPa": p for p in sorted(levels)}, levels[0] if levels else None)
+        if self.case and self.case.variable in names:
+            self.variable = self.case.variable
+        self.init = self._usable_init(pairing)
+        if self.case and self.init != parse_time(self.case.init):
+            self.case = None
+        self._chosen = self._choice
         self.param.update(
             NOTHING_COMPUTED,
-            run=Run(self.model, self.data, fitted, self.init),
-            layer=min(self.layer, self.model.architecture.gnn_msg_steps),
+            run=Run(pairing, self.init),
+            times=pairing.times,
+            layer=min(self.layer, pairing.model.architecture.gnn_msg_steps),
+            missing=[],
+            downloading=False,
+            opening=False,
             problem="",
         )
+
+    def _usable_init(self, pairing: Pairing) -> np.datetime64:
+        wishes = [] if self.init is None else [parse_time(self.init)]
+        wishes += [CLOUD_START] if is_remote(pairing.data.weather) else []
+        return next((time for time in wishes if time in pairing.times), pairing.times[0])
 
     def _offer(self, name: str, options: dict, default: object) -> None:
         """Keeps the present choice if it is still among the options."""

@@ -82,6 +82,11 @@ class Notice(pn.viewable.Viewer):
         return self._pane
 
 
+def progress_html(share: float) -> str:
+    fill = f"linear-gradient(to right, {ACCENT} {share:.0%}, {RULE} 0)"
+    return f"<div style='height:8px;border-radius:4px;background:{fill}'></div>"
+
+
 def write_time(time: np.datetime64) -> str:
     moment = time.astype("datetime64[m]").item()
     return f"{moment.day} {moment:%b %Y %H:%M} UTC"

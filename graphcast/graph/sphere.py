@@ -59,4 +59,8 @@ class Grid:
         """The area of one cell in each row, on the unit sphere."""
         latitude = np.array(self.latitude)
         bounds = np.concatenate([[-90], (latitude[1:] + latitude[:-1]) / 2, [90]])
+        if len(latitude) > 1:  # a region's outer rows do not reach the poles
+            first, last = np.diff(latitude)[[0, -1]]
+            bounds[0] = -90 if latitude[0] - first < -90 else latitude[0] - first / 2
+            bounds[-1] = 90 if latitude[-1] + last > 90 else latitude[-1] + last / 2
         return np.diff(np.sin(np.radians(bounds))) * 2 * np.pi / len(self.longitude)

@@ -4,11 +4,12 @@ import json
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
-from zipfile import BadZipFile
+from urllib.parse import unquote
 
 import numpy as np
 import xarray as xr
 
+from graphcast.cloud import downloads
 from graphcast.errors import InputError
 from graphcast.model.channels import Channels, Statistics
 from graphcast.model.config import Architecture, Task
@@ -17,6 +18,7 @@ from graphcast.model.weights import weight_shapes
 WEIGHTS_FILE = "params.npz"
 TRAINING_FILE = "training.json"
 STATISTICS_FILES = {table.name: f"{table.name}_by_level.nc" for table in fields(Statistics)}
+_GENCAST_SECTIONS = ("denoiser_architecture_config", "sampler_config", "noise_config")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,8 @@ class Checkpoint:
                     f"The weights do not match their configuration and statistics: "
                     f"expected {name} of shape {shape}, got {found}."
                 )
+            if self.weights[name].dtype.kind != "f":
+                raise InputError(f"Expected numbers in {name}, got {self.weights[name].dtype}.")
 
     @property
     def parameter_count(self) -> int:
@@ -49,24 +53,29 @@ class Checkpoint:
         """From a folder with `params.npz` and `stats/`, or an `.npz` with statistics near it."""
         file = path / WEIGHTS_FILE if path.is_dir() else path
         entries = _read_entries(file)
+        if any(key.startswith(_GENCAST_SECTIONS) for key in entries):
+            raise InputError(f"{file} holds GenCast, a different model. Only GraphCast runs here.")
         try:
             architecture = Architecture(**_config(entries, "model_config:"))
             task = Task(**_config(entries, "task_config:"))
-        except TypeError:
+        except InputError as error:
+            raise InputError(f"Cannot use {file}. {error}") from None
+        except (TypeError, ValueError):
             raise InputError(f"{file} is not a GraphCast checkpoint: its config differs.") from None
-        stats = stats or _statistics_near(file)
-        record = file.with_name(TRAINING_FILE)
-        return cls(
-            architecture,
-            Channels(task, read_statistics(stats)),
-            _section(entries, "params:"),
-            str(entries.get("description", "")),
-            str(entries.get("license", "")),
-            json.loads(record.read_bytes())
-            if file.name == WEIGHTS_FILE and record.exists()
-            else {},
-            (file, *(stats / name for name in STATISTICS_FILES.values())),
-        )
+        stats = stats or find_statistics(file)
+        tables = read_statistics(stats)
+        try:
+            return cls(
+                architecture,
+                Channels(task, tables),
+                _section(entries, "params:"),
+                str(entries.get("description", "")),
+                str(entries.get("license", "")),
+                _training_record(file),
+                (file, *(stats / name for name in STATISTICS_FILES.values())),
+            )
+        except InputError as error:
+            raise InputError(f"Cannot use {file}. {error}") from None
 
     def write(self, folder: Path) -> None:
         entries: dict[str, Any] = {f"params:{name}": array for name, array in self.weights.items()}
@@ -103,12 +112,27 @@ def read_statistics(folder: Path) -> Statistics:
     return Statistics(**tables)
 
 
-def _statistics_near(file: Path) -> Path:
+def _training_record(file: Path) -> dict[str, Any]:
+    record = file.with_name(TRAINING_FILE)
+    try:
+        return json.loads(record.read_bytes()) if file.name == WEIGHTS_FILE else {}
+    except FileNotFoundError:
+        return {}
+    except ValueError as error:
+        raise InputError(f"{record} is broken ({error}).") from None
+
+
+def find_statistics(file: Path) -> Path:
     # The last is the layout of DeepMind's bucket: params/ beside stats/.
     folders = [file.parent / "stats", file.parent, file.absolute().parent.parent / "stats"]
     for folder in folders:
         if (folder / STATISTICS_FILES["mean"]).exists():
             return folder
+    # A browser may put the bucket's folders in front of the name, or leave it percent-encoded.
+    names = tuple(Path(model.files[0].key).name for model in downloads.MODELS.values())
+    if unquote(file.name).endswith(names):
+        downloads.fetch(downloads.STATISTICS, "the official statistics")
+        return downloads.STATISTICS[0].path.parent
     raise InputError(
         f"No statistics were found for {file}. Put {', '.join(STATISTICS_FILES.values())} "
         f"in {folders[0]}, or name their folder with --stats."
@@ -121,7 +145,7 @@ def _read_entries(file: Path) -> dict[str, np.ndarray]:
     try:
         with file.open("rb") as stream:
             return dict(np.lib.npyio.NpzFile(stream, allow_pickle=False))
-    except (OSError, ValueError, EOFError, BadZipFile) as error:
+    except Exception as error:  # zipfile, zlib and NumPy each have their own
         raise InputError(f"Cannot read {file} as an .npz checkpoint ({error}).") from error
 
 

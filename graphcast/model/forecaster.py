@@ -10,10 +10,17 @@ import xarray as xr
 from graphcast.errors import InputError
 from graphcast.graph import Graph, Grid
 from graphcast.model.checkpoint import Checkpoint
-from graphcast.model.devices import cache_budget, chunk_rows, pick_device, pick_precision
+from graphcast.model.devices import (
+    cache_budget,
+    chunk_rows,
+    host_memory,
+    pick_device,
+    pick_precision,
+)
 from graphcast.model.frames import as_forecast, read_inputs, to_arrays
 from graphcast.model.network import Network, OnLayer
 from graphcast.model.rollout import Normalisation, State, Stepper
+from graphcast.model.survey import Survey, survey
 from graphcast.model.wiring import Wiring
 from graphcast.progress import progress_bar
 from graphcast.weather import fitting
@@ -21,6 +28,11 @@ from graphcast.weather.sources import Sources, open_weather
 from graphcast.weather.times import STEP, Time, leads, parse_times
 
 MAX_STEPS = 1460  # a year
+
+
+def check_steps(steps: int) -> None:
+    if not (isinstance(steps, int | np.integer) and 1 <= steps <= MAX_STEPS):
+        raise InputError(f"Expected 1 to {MAX_STEPS} steps of 6 hours, got {steps!r}.")
 
 
 class Forecaster:
@@ -49,6 +61,23 @@ class Forecaster:
         """The weather cut down to this model's inputs and grid, or an error that says why not."""
         return fitting.fit(open_weather(weather), self.channels.needs(self.architecture.resolution))
 
+    def check(
+        self,
+        weather: Sources,
+        init: Time | Iterable[Time] | None = None,
+        *,
+        read_gb: float = 20,
+        progress: bool | None = None,
+    ) -> Survey:
+        """What the weather holds, its usable `initial_times`, and all its `problems`.
+
+        The values of the given initial times are read. Without any, those of local data are, if
+        there are at most `read_gb` gigabytes of them.
+        """
+        wanted = None if init is None else np.unique(parse_times(init))
+        size = self.channels, self.architecture.resolution
+        return survey(open_weather(weather), *size, wanted, 1e9 * read_gb, progress=progress)
+
     def graph(self, weather: Sources) -> Graph:
         return self.architecture.graph(Grid.of(self.fit(weather)))
 
@@ -67,6 +96,12 @@ class Forecaster:
         """
         fitted, times = self.plan(weather, init, steps)
         grid = Grid.of(fitted)
+        size = 4 * len(times) * steps * grid.size * self.channels.output_width
+        if size > host_memory():
+            raise InputError(
+                f"That forecast takes {size / 1e9:,.0f} GB, more than this machine's memory. Use "
+                "`rollout`, or write it to a file with `graphcast forecast`."
+            )
         arrays: dict[str, np.ndarray] = {}
         with progress_bar("Forecast", len(times) * steps, show=progress) as advance:
             for i, time in enumerate(times):
@@ -97,14 +132,19 @@ class Forecaster:
         self, weather: Sources, init: Time | Iterable[Time] | None, steps: int
     ) -> tuple[xr.Dataset, np.ndarray]:
         """Check a request before any work: the fitted weather and the initial times."""
-        if not (isinstance(steps, int | np.integer) and 1 <= steps <= MAX_STEPS):
-            raise InputError(f"Expected 1 to {MAX_STEPS} steps of 6 hours, got {steps!r}.")
-        fitted = self.fit(weather)
-        times = fitting.initial_times(fitted)[:1] if init is None else np.unique(parse_times(init))
-        if not len(times):
+        check_steps(steps)
+        wanted = None if init is None else np.unique(parse_times(init))
+        if wanted is not None and not len(wanted):
             raise InputError("Expected at least one initial time, got none.")
-        fitting.check_initial_times(fitted, times)
-        return fitted, times
+        opened = open_weather(weather)
+        resolution = self.architecture.resolution
+        fitted, problems = fitting.fit_what_there_is(opened, self.channels.needs(resolution))
+        if problems or fitting.time_problems(fitted, wanted):
+            # The survey adds what is wrong with the values, so that one round of repairs is enough.
+            survey(opened, self.channels, resolution, wanted, most_frames=4).refuse_if_unusable()
+        if wanted is None:
+            wanted = fitting.with_frame_before(fitting.complete_times(fitted))[:1]
+        return fitted, wanted
 
     def start(self, fitted: xr.Dataset, time: np.datetime64) -> tuple[Stepper, State]:
         """The tensor side of a forecast, for code that looks inside it."""

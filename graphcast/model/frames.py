@@ -6,17 +6,16 @@ import numpy as np
 import torch
 import xarray as xr
 
-from graphcast.errors import InputError, refuse_if_any
+from graphcast.errors import refuse_if_any
 from graphcast.graph import Grid
 from graphcast.model.channels import Channels
+from graphcast.model.plausibility import implausible
 from graphcast.model.rollout import Frame
-from graphcast.weather.canonical import AXIS_ATTRIBUTES
-from graphcast.weather.times import STEP, format_time
+from graphcast.weather.axes import AXIS_ATTRIBUTES, LEAD
+from graphcast.weather.times import STEP
 from graphcast.weather.variables import describe
 
-LEAD = "prediction_timedelta"
 FORECAST_AXES = ("time", LEAD, "level", "latitude", "longitude")
-_IMPLAUSIBLE_STDDEVS = 6  # for a level's global mean; the seasons move it by less than one
 
 
 def to_frame(weather: xr.Dataset, device: torch.device) -> Frame:
@@ -34,40 +33,10 @@ def read_inputs(
     fitted: xr.Dataset, time: np.datetime64, channels: Channels, device: torch.device
 ) -> tuple[Frame, Frame]:
     """The two frames that a forecast starts from, checked for gaps and wrong units."""
-    try:
-        frames = {t: to_frame(fitted.sel(time=t), device) for t in (time - STEP, time)}
-    except (OSError, RuntimeError) as error:
-        if isinstance(error, torch.OutOfMemoryError):
-            raise
-        raise InputError(f"Cannot read the data at {format_time(time)} ({error}).") from error
-    problems = {
-        name: problem
-        for when, frame in frames.items()
-        for name, values in frame.items()
-        if (problem := _problem_with(name, values, when, channels))
-    }
-    refuse_if_any(list(problems.values()), "The data cannot start a forecast")
-    return frames[time - STEP], frames[time]
-
-
-def _problem_with(name: str, values: torch.Tensor, when: np.datetime64, channels: Channels) -> str:
-    means = values.mean(0).cpu().numpy()
-    if not np.isfinite(means).all():
-        return f"{name} has missing values at {format_time(when)}"
-
-    def mismatch(verb: str, found: float, expected: float) -> str:
-        amount = f"{expected:.4g} {describe(name).quantity.units}".strip()
-        return f"{name} {verb} {found:.4g} where the model expects about {amount}; check its units"
-
-    mean, stddev = channels.statistic("mean", name), channels.statistic("stddev", name)
-    distance = np.abs(means - mean) / stddev
-    if np.median(distance) > _IMPLAUSIBLE_STDDEVS:
-        return mismatch("averages", means[distance.argmax()], mean[distance.argmax()])
-    # Terrain in metres has a plausible mean, but a tenth of the spread.
-    spread = values.std().item() if name in channels.task.static_inputs else None
-    if spread is not None and not 1 / 3 < spread / stddev[0] < 3:
-        return mismatch("varies by", spread, stddev[0])
-    return ""
+    inputs = fitted.sel(time=[time - STEP, time]).compute()
+    found = (next(filter(None, implausible(field, channels)), "") for field in inputs.values())
+    refuse_if_any(list(filter(None, found)), "The data cannot start a forecast")
+    return to_frame(inputs.isel(time=0), device), to_frame(inputs.isel(time=1), device)
 
 
 def to_arrays(frame: Frame, channels: Channels, grid: Grid) -> dict[str, np.ndarray]:

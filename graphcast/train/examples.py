@@ -6,14 +6,14 @@ import numpy as np
 import torch
 import xarray as xr
 
-from graphcast.errors import InputError
+from graphcast.errors import InputError, refuse_if_any
 from graphcast.graph import Grid
 from graphcast.model.channels import Channels, Statistics
 from graphcast.model.config import Task
 from graphcast.model.devices import host_memory
 from graphcast.model.forcings import DAY_CLOCK, FORCINGS, SUN, YEAR_CLOCK, solar_energy
 from graphcast.model.rollout import Frame
-from graphcast.weather.fitting import grid_stride, has_square_cells
+from graphcast.weather.fitting import grid_stride, has_square_cells, snapshot_problems
 from graphcast.weather.times import STEP
 
 _CLOCK_STDDEV = 0.5**0.5
@@ -22,6 +22,7 @@ _STATISTICS_FRAMES = 1000  # plenty for a mean and a spread
 
 class Examples:
     def __init__(self, weather: xr.Dataset) -> None:
+        refuse_if_any(snapshot_problems(weather), "Cannot train on this data")
         try:
             grid_stride(weather, 0)
         except InputError as error:

@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast.errors import InputError
+from graphcast.weather import rain
 from graphcast.weather.merge import on_grid_of
 from graphcast.weather.sources import Sources, open_climatology, open_weather
 
@@ -22,7 +23,9 @@ def climatology_forecast(climatology: Sources, like: xr.Dataset) -> xr.Dataset:
     normal = matching(like, open_climatology(climatology), "climatology")
     valid = like.time + like.prediction_timedelta
     at = {axis: getattr(valid.dt, axis) for axis in ("dayofyear", "hour") if axis in normal.dims}
-    needed = normal.reindex({axis: np.unique(values) for axis, values in at.items()}).compute()
+    days = {axis: np.unique(values) for axis, values in at.items()}
+    there = {axis: np.intersect1d(wanted, normal[axis]) for axis, wanted in days.items()}
+    needed = normal.sel(there).compute().reindex(days)  # reindexing first would read every day
     return needed.sel(at).drop_vars(list(at)).broadcast_like(valid).transpose(*valid.dims, ...)
 
 
@@ -45,7 +48,9 @@ def matching(forecast: xr.Dataset, other: xr.Dataset, role: str) -> xr.Dataset:
     ]
     if not names:
         wanted = ", ".join(map(str, forecast.data_vars))
-        raise InputError(f"The {role} has none of the forecast's variables ({wanted}).")
+        unusable_rain = rain.SIX_HOURLY in forecast and rain.HOURLY in other
+        why = f": {rain.why_no_six_hour_rain(other[rain.HOURLY])}" if unusable_rain else ""
+        raise InputError(f"The {role} has none of the forecast's variables ({wanted}){why}.")
     shared = on_grid_of(forecast, other[names])
     if "level" in shared.dims:
         shared = shared.sel(level=np.intersect1d(forecast.level, shared.level))

@@ -15,11 +15,9 @@ REGIONS = {  # south, north, west, east; bounds included
 }
 
 
-def region_weights(grid: Grid) -> np.ndarray:
-    """(point, region): cell areas that sum to 1, or NaN for a region with no point."""
-    latitude, longitude = (degrees[:, None] for degrees in grid.points())
+def region_areas(grid: Grid) -> np.ndarray:
+    """(latitude, longitude, region): each cell's area, or 0 outside the region."""
+    latitude, longitude = (degrees.reshape(*grid.shape, 1) for degrees in grid.points())
     south, north, west, east = np.array(list(REGIONS.values())).T
     inside = (south <= latitude) & (latitude <= north) & ((longitude - west) % 360 <= east - west)
-    areas = inside * np.repeat(grid.row_areas(), grid.shape[1])[:, None]
-    with np.errstate(invalid="ignore"):
-        return areas / areas.sum(axis=0)
+    return inside * grid.row_areas()[:, None, None]

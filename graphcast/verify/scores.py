@@ -3,11 +3,15 @@
 import numpy as np
 import xarray as xr
 
-from graphcast.errors import InputError
+from graphcast.errors import InputError, refuse_if_any
 from graphcast.graph import Grid
-from graphcast.model.frames import FORECAST_AXES, LEAD
+from graphcast.model.frames import FORECAST_AXES
 from graphcast.verify.baselines import matching, normal_at
-from graphcast.verify.regions import REGIONS, region_weights
+from graphcast.verify.regions import REGIONS, region_areas
+from graphcast.weather.axes import LEAD, MEMBER
+from graphcast.weather.fitting import describe_grid, snapshot_problems
+from graphcast.weather.lazy import PLANE
+from graphcast.weather.merge import positions
 from graphcast.weather.sources import Sources, open_climatology, open_weather
 from graphcast.weather.times import format_time
 from graphcast.weather.variables import describe
@@ -17,10 +21,14 @@ def score(forecast: xr.Dataset, truth: Sources, climatology: Sources | None = No
     """Each variable's scores on (metric, region, prediction_timedelta, [level]), in SI units.
 
     The metrics are `rmse`, `bias` and, given a climatology, `acc`, over all initial times that
-    have truth. Leads that have none are left out.
+    have truth. Leads that have none are left out. Truth for a part of the globe scores that part,
+    and `coverage` is the share of each region that it has.
     """
     forecast = _with_all_axes(forecast)
-    observed = matching(forecast, open_weather(truth), "truth")
+    weather = open_weather(truth)
+    forecast, weights, coverage = _overlap(forecast, weather)
+    observed = matching(forecast, weather, "truth")
+    refuse_if_any(snapshot_problems(observed), "This cannot serve as truth")
     valid = forecast.time.values[:, None] + forecast[LEAD].values
     has_truth = np.isin(valid, observed.time.values if "time" in observed.dims else valid[:0])
     if not has_truth.any():
@@ -34,9 +42,6 @@ def score(forecast: xr.Dataset, truth: Sources, climatology: Sources | None = No
     normals = xr.Dataset()
     if climatology is not None:
         normals = matching(forecast, open_climatology(climatology), "climatology")
-        if "level" in normals.dims:
-            normals = normals.reindex(level=forecast.level)
-    weights = region_weights(Grid.of(forecast))
 
     scored = np.flatnonzero(has_truth.any(axis=0))
     by_lead: dict[str, list[np.ndarray]] = {str(name): [] for name in forecast}
@@ -46,7 +51,9 @@ def score(forecast: xr.Dataset, truth: Sources, climatology: Sources | None = No
         for i in starts:
             one = forecast.isel({"time": [i], LEAD: [j]})
             real = observed.sel(time=valid[i, j])
-            normal = normal_at(normals, valid[i, j])
+            normal = normal_at(normals, valid[i, j]).compute()
+            if "level" in normal.dims:
+                normal = normal.reindex(level=forecast.level)
             for name, rows in statistics.items():
                 rows.append(_statistics(one[name], real[name], normal.get(name), weights))
         for name, rows in statistics.items():
@@ -66,7 +73,25 @@ def score(forecast: xr.Dataset, truth: Sources, climatology: Sources | None = No
         field = field.assign_coords(level=forecast.level) if aloft else field.squeeze("level")
         scores[name] = field.transpose("metric", "region", ...)
     scores = scores.assign_coords(initial_times=(LEAD, has_truth.sum(axis=0)[scored]))
+    scores = scores.assign_coords(coverage=("region", coverage))
     return scores.drop_sel(metric="acc") if climatology is None else scores
+
+
+def _overlap(forecast: xr.Dataset, truth: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
+    """The forecast where the truth has points; their (point, region) weights; and coverage."""
+    shared = {axis: np.flatnonzero(positions(forecast, truth, axis) >= 0) for axis in PLANE}
+    # A grid of another kind meets this one by chance, at the poles or the equator.
+    if any(len(at) < min(4, forecast.sizes[a], truth.sizes[a]) for a, at in shared.items()):
+        raise InputError(
+            f"The truth ({describe_grid(truth)}) does not contain the forecast's grid, nor "
+            "a part of it. Regrid one of them."
+        )
+    everywhere = region_areas(Grid.of(forecast))
+    areas = everywhere[np.ix_(*shared.values())].reshape(-1, len(REGIONS))
+    partial = {axis: at for axis, at in shared.items() if len(at) < forecast.sizes[axis]}
+    with np.errstate(invalid="ignore"):  # a region with no point is NaN
+        totals = areas.sum(axis=0)
+        return forecast.isel(partial), areas / totals, totals / everywhere.sum(axis=(0, 1))
 
 
 def _with_all_axes(forecast: xr.Dataset) -> xr.Dataset:
@@ -82,7 +107,9 @@ def _with_all_axes(forecast: xr.Dataset) -> xr.Dataset:
         aloft = [name for name in forecast if describe(str(name)).kind != "surface"]
         fields = {name: forecast[name].expand_dims("level") for name in aloft}
         forecast = forecast.drop_vars("level").assign(fields)
-    return forecast.transpose(*FORECAST_AXES, missing_dims="ignore")
+    if MEMBER in forecast.dims:
+        raise InputError(f"Expected one forecast, got {forecast.sizes[MEMBER]} ensemble members.")
+    return forecast
 
 
 def _statistics(
@@ -91,7 +118,8 @@ def _statistics(
     """(3, level, region): mean squared error, mean error and anomaly correlation of one frame."""
 
     def flat(field: xr.DataArray) -> np.ndarray:
-        return field.values.reshape(-1, len(weights)).astype(float)
+        ordered = field.compute().transpose(*FORECAST_AXES, missing_dims="ignore")
+        return ordered.values.reshape(-1, len(weights)).astype(float)
 
     predicted, real = flat(forecast), flat(truth)
     error = predicted - real

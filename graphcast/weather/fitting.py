@@ -6,8 +6,16 @@ import numpy as np
 import xarray as xr
 
 from graphcast.errors import InputError, refuse_if_any
+from graphcast.weather import rain
+from graphcast.weather.axes import MEMBER
+from graphcast.weather.canonical import is_time_mean
+from graphcast.weather.lazy import PLANE, gaps, has_gaps
 from graphcast.weather.merge import SAME_PLACE
-from graphcast.weather.times import STEP, format_time
+from graphcast.weather.times import HOUR, STEP, format_time
+from graphcast.weather.variables import VARIABLES
+
+MAX_GRID_POINTS = 1_100_000  # 0.25° has 1,038,240
+MISFIT = "The data does not fit the model"
 
 
 @dataclass(frozen=True)
@@ -18,67 +26,147 @@ class Needs:
     levels: tuple[int, ...]
     resolution: float  # 0 means any
 
+    @property
+    def axes(self) -> dict[str, tuple[str, ...]]:
+        return {
+            **dict.fromkeys(self.surface, ("time", *PLANE)),
+            **dict.fromkeys(self.aloft, ("time", "level", *PLANE)),
+            **dict.fromkeys(self.static, PLANE),
+        }
+
 
 def fit(weather: xr.Dataset, needs: Needs) -> xr.Dataset:
     """The needed variables and levels on the model's grid, still lazy."""
-    problems = _variable_problems(weather, needs)
+    fitted, problems = fit_what_there_is(weather, needs)
+    refuse_if_any(problems, MISFIT)
+    return fitted
+
+
+def fit_what_there_is(weather: xr.Dataset, needs: Needs) -> tuple[xr.Dataset, list[str]]:
+    """As much as the weather has of what is needed, and all that keeps it from being enough."""
+    present = weather[[name for name in needs.axes if name in weather]]
+    problems = snapshot_problems(present)
+    present = present.isel({MEMBER: 0}, drop=True, missing_dims="ignore")
+    if missing := [name for name in needs.axes if name not in weather]:
+        problems.append(f"it lacks {', '.join(missing)}")
+    if rain.SIX_HOURLY in missing and rain.HOURLY in weather:
+        problems.append(rain.why_no_six_hour_rain(weather[rain.HOURLY]))
+    for name, field in present.data_vars.items():
+        if field.dims != (dims := needs.axes[str(name)]):
+            found = ", ".join(map(str, field.dims))
+            problems.append(f"expected {name} on ({', '.join(dims)}), got ({found})")
+            present = present.drop_vars([name])
+    if "level" in present.dims:
+        present, lacking = _on_levels(present, needs.levels)
+        problems += lacking
     try:
         stride = grid_stride(weather, needs.resolution)
     except InputError as error:
-        problems.append(str(error))
-    refuse_if_any(problems, "The data does not fit the model")
-    fitted = weather[[*needs.surface, *needs.aloft, *needs.static]]
-    if needs.aloft:
-        fitted = fitted.sel(level=list(needs.levels))
-    return fitted.isel(latitude=slice(None, None, stride), longitude=slice(None, None, stride))
+        return present, [*problems, str(error)]
+    thinned = dict.fromkeys(PLANE, slice(None, None, stride))
+    return present.isel(thinned, missing_dims="ignore"), problems
 
 
-def initial_times(weather: xr.Dataset) -> np.ndarray:
-    """The times that also have the frame six hours earlier."""
-    times = weather.time.values if "time" in weather.dims else np.array([], "datetime64[ns]")
-    usable = times[np.isin(times - STEP, times)]
-    if not len(usable):
-        raise InputError(
-            "A forecast starts from two frames 6 hours apart; the data has no such pair."
+def snapshot_problems(weather: xr.Dataset) -> list[str]:
+    """What keeps fields from being the weather of one moment."""
+    problems = []
+    if MEMBER in weather.dims:
+        problems.append(
+            f"it has {weather.sizes[MEMBER]} ensemble members; select one, as in "
+            f"open_weather(…).isel({MEMBER}=0)"
         )
-    return usable
-
-
-def check_initial_times(weather: xr.Dataset, wanted: np.ndarray) -> None:
-    usable = initial_times(weather)
-    for time in wanted[~np.isin(wanted, usable)][:1]:
-        absent = [format_time(t) for t in (time - STEP, time) if t not in weather.time.values]
-        raise InputError(
-            f"A forecast from {format_time(time)} needs that frame and the one 6 hours earlier, "
-            f"and the data lacks {' and '.join(absent)}. Its initial times run from "
-            f"{format_time(usable[0])} to {format_time(usable[-1])}."
+    # Rain and fluxes are means by nature.
+    states = [str(name) for name in weather if name in VARIABLES and name != rain.SIX_HOURLY]
+    means = [name for name in states if is_time_mean(weather[name])]
+    if means:
+        problems.append(
+            f"it has monthly or other means over time of {', '.join(means)}; get the hourly data"
         )
+    return problems
+
+
+def complete_times(weather: xr.Dataset) -> np.ndarray:
+    """Those for which some file has every variable and level."""
+    if "time" not in weather.dims:
+        return np.array([], "datetime64[ns]")
+    absent = np.zeros(weather.sizes["time"], bool)
+    for field in weather.data_vars.values():
+        if has_gaps(field) and "time" in field.dims:
+            absent |= gaps(field).any(set(field.dims) - {"time", *PLANE}).values
+    return weather.time.values[~absent]
+
+
+def with_frame_before(times: np.ndarray) -> np.ndarray:
+    return times[np.isin(times - STEP, times, assume_unique=True)]
+
+
+def time_problems(weather: xr.Dataset, wanted: np.ndarray | None) -> list[str]:
+    """Why no forecast, or one of those wanted, cannot start."""
+    complete = complete_times(weather)
+    usable = with_frame_before(complete)
+    if wanted is None:
+        return [] if len(usable) else [_no_pair(weather, complete)]
+    refused = wanted[~np.isin(wanted, usable)]
+    if not len(refused):
+        return []
+    time = refused[0]
+    absent = [_lacking(weather, t) for t in (time - STEP, time) if t not in complete]
+    others = f" Nor can {len(refused) - 1} more of the initial times start." * (len(refused) > 1)
+    offer = (
+        f"Its initial times run from {format_time(usable[0])} to {format_time(usable[-1])}"
+        if len(usable)
+        else _no_pair(weather, complete).capitalize()
+    )
+    return [
+        f"a forecast from {format_time(time)} needs that frame and the one 6 hours earlier, "
+        f"and the data lacks {' and '.join(absent)}.{others} {offer}"
+    ]
+
+
+def is_global(weather: xr.Dataset) -> bool:
+    latitude, longitude = weather.latitude.values, weather.longitude.values
+    row_spacing = 180 / len(latitude)
+    return bool(
+        min(len(latitude), len(longitude)) > 1
+        and np.allclose(np.diff(longitude), 360 / len(longitude), atol=SAME_PLACE)
+        and np.allclose(np.diff(latitude), row_spacing, rtol=0.25)
+        and max(latitude[0] + 90, 90 - latitude[-1]) < 0.9 * row_spacing
+    )
+
+
+def describe_grid(weather: xr.Dataset) -> str:
+    latitude, longitude = weather.latitude.values, weather.longitude.values
+    if is_global(weather):
+        return f"{len(latitude)} × {len(longitude)} points, global, {360 / len(longitude):g}°"
+    after_widest_gap = np.diff(longitude, prepend=longitude[-1] - 360).round(2).argmax()
+    west, east = longitude[after_widest_gap], longitude[after_widest_gap - 1]
+    return (
+        f"{len(latitude)} latitudes from {latitude[0]:g} to {latitude[-1]:g} and "
+        f"{len(longitude)} longitudes from {west:g} to {east:g}"
+    )
 
 
 def grid_stride(weather: xr.Dataset, resolution: float) -> int:
     """Every how many points of a global grid make one of this resolution."""
-    latitude, longitude = weather.latitude.values, weather.longitude.values
-    spacing = 360 / len(longitude)
-    row_spacing = 180 / len(latitude)
-    is_global = (
-        np.allclose(np.diff(longitude), spacing, atol=SAME_PLACE)
-        and np.allclose(np.diff(latitude), row_spacing, rtol=0.25)
-        and max(latitude[0] + 90, 90 - latitude[-1]) < 0.9 * row_spacing
-    )
-    if not is_global:
+    if not is_global(weather):
         raise InputError(
-            f"expected an even, global grid, got {len(latitude)} latitudes from {latitude[0]:g} to "
-            f"{latitude[-1]:g} and {len(longitude)} longitudes from {longitude[0]:g} to "
-            f"{longitude[-1]:g}"
+            f"expected an even, global grid, got a regional or uneven one: {describe_grid(weather)}"
         )
-    if not resolution:
-        return 1
+    rows, columns = weather.latitude.size, weather.longitude.size
+    spacing = 360 / columns
     stride = max(1, round(resolution / spacing))
-    rows_fit = stride == 1 or (len(latitude) - 1) % stride == 0
-    if not (np.isclose(stride * spacing, resolution) and rows_fit and has_square_cells(weather)):
+    rows_fit = stride == 1 or (rows - 1) % stride == 0
+    if resolution and not (
+        np.isclose(stride * spacing, resolution) and rows_fit and has_square_cells(weather)
+    ):
         raise InputError(
             f"expected a {resolution:g}° grid or a finer one that contains it, "
-            f"got {len(latitude)} × {len(longitude)} points ({spacing:g}°)"
+            f"got {rows} × {columns} points ({spacing:g}°)"
+        )
+    if rows * columns / stride**2 > MAX_GRID_POINTS:
+        raise InputError(
+            f"expected a grid of at most {MAX_GRID_POINTS:,} points, as at 0.25°, "
+            f"got {rows} × {columns}"
         )
     return stride
 
@@ -87,20 +175,52 @@ def has_square_cells(weather: xr.Dataset) -> bool:
     return weather.latitude.size - weather.longitude.size // 2 in (0, 1)
 
 
-def _variable_problems(weather: xr.Dataset, needs: Needs) -> list[str]:
-    axes = {
-        **dict.fromkeys(needs.surface, ("time", "latitude", "longitude")),
-        **dict.fromkeys(needs.aloft, ("time", "level", "latitude", "longitude")),
-        **dict.fromkeys(needs.static, ("latitude", "longitude")),
-    }
+def levels_of(field: xr.DataArray) -> np.ndarray:
+    """Without those that only other variables have."""
+    if not has_gaps(field):
+        return field.level.values
+    return field.level.values[~gaps(field).all(set(field.dims) - {"level", *PLANE}).values]
+
+
+def _on_levels(weather: xr.Dataset, levels: tuple[int, ...]) -> tuple[xr.Dataset, list[str]]:
+    aloft = [name for name, field in weather.data_vars.items() if "level" in field.dims]
+    lacking: dict[tuple[int, ...], list] = {}
+    for name in aloft:
+        if absent := tuple(np.setdiff1d(levels, levels_of(weather[name])).tolist()):
+            lacking.setdefault(absent, []).append(name)
     problems = [
-        f"expected {name} on ({', '.join(dims)}), got ({', '.join(map(str, weather[name].dims))})"
-        for name, dims in axes.items()
-        if name in weather and weather[name].dims != dims
+        f"it lacks the levels {', '.join(map(str, absent))} hPa"
+        + (f" of {', '.join(names)}" if names != aloft else "")
+        for absent, names in lacking.items()
     ]
-    if missing := [name for name in axes if name not in weather]:
-        problems.append(f"it lacks {', '.join(missing)}")
-    if needs.aloft and "level" in weather.dims:
-        absent = [str(level) for level in needs.levels if level not in weather.level]
-        problems += [f"it lacks the levels {', '.join(absent)} hPa"] if absent else []
-    return problems
+    everywhere = [p for p in levels if p in weather.level and not any(p in a for a in lacking)]
+    return weather.sel(level=everywhere) if everywhere else weather.drop_dims("level"), problems
+
+
+def _lacking(weather: xr.Dataset, time: np.datetime64) -> str:
+    if "time" not in weather.dims or time not in weather.indexes["time"]:
+        return format_time(time)
+    changing = [name for name, field in weather.data_vars.items() if "time" in field.dims]
+    names = [str(name) for name in changing if gaps(weather[name].sel(time=[time])).any()]
+    if names == changing:
+        return format_time(time)
+    hint = " (hourly `tp` must cover the six hours up to it)" * (rain.SIX_HOURLY in names)
+    return f"{', '.join(names)} at {format_time(time)}{hint}"
+
+
+def _no_pair(weather: xr.Dataset, complete: np.ndarray) -> str:
+    needed = "a forecast starts from two frames 6 hours apart"
+    times = weather.time.values if "time" in weather.dims else complete
+    if len(pairs := with_frame_before(times)):
+        # Of all the pairs, the one that is nearest to being whole says best what to fetch.
+        nearest = pairs[(1 * np.isin(pairs, complete) + np.isin(pairs - STEP, complete)).argmax()]
+        absent = [_lacking(weather, t) for t in (nearest - STEP, nearest) if t not in complete]
+        return f"{needed}, and no such pair is complete: it lacks {' and '.join(absent)}"
+    if len(times) < 2:
+        return (
+            f"{needed}, and it has {'only ' + format_time(times[0]) if len(times) else 'no time'}"
+        )
+    hours = np.diff(times).min() / HOUR
+    if hours >= 28 * 24:
+        return f"{needed}, and its times are months apart, like monthly means; get the hourly data"
+    return f"{needed}, and it has no such pair: its nearest times are {hours:g} hours apart"

@@ -1,16 +1,23 @@
 """Fields from several files as one dataset."""
 
+import uuid
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from functools import partial
+from importlib.util import find_spec
 from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from graphcast.errors import InputError
-from graphcast.weather.canonical import deferred
+from graphcast.weather.axes import AXES, AXIS_ATTRIBUTES, MEMBER
+from graphcast.weather.lazy import PLANE, Selection, gaps, lazy_variable, mark_gaps
 
 SAME_PLACE = 2e-3  # degrees; float32 coordinates and GRIB's thousandths differ by less
+_PACKING_ERROR = 3e-4  # of a field's range
+_MAX_DASK_CHUNKS = 50_000
 Gridded = TypeVar("Gridded", xr.Dataset, xr.DataArray)
 
 
@@ -21,63 +28,99 @@ def merge_fields(fields: Sequence[xr.DataArray]) -> xr.Dataset:
     pieces = defaultdict(list)
     for field in fields:
         pieces[field.name].append(on_grid_of(coarsest, field))
-    whole = [_joined(same_name) for same_name in pieces.values()]
-    try:
-        xr.align(*whole, join="exact", copy=False)
-    except ValueError:
-        whole = [deferred(field) for field in whole]
-    return xr.merge(
-        whole, join="outer", compat="no_conflicts", combine_attrs="override"
-    ).drop_attrs(deep=False)
+    axes: dict[Hashable, pd.Index] = {
+        axis: coarsest.indexes[axis] if axis in PLANE else _union(fields, axis)
+        for axis in AXES
+        if any(axis in field.dims for field in fields)
+    }
+    return xr.Dataset(
+        {name: _joined(same_name, axes) for name, same_name in pieces.items()},
+        {axis: (axis, index, AXIS_ATTRIBUTES.get(str(axis))) for axis, index in axes.items()},
+    )
 
 
 def on_grid_of(like: xr.Dataset | xr.DataArray, weather: Gridded) -> Gridded:
     """The points of `weather` that `like` has. Nothing is interpolated."""
-    for axis in ("latitude", "longitude"):
+    for axis in PLANE:
         if weather.indexes[axis].equals(like.indexes[axis]):
             continue
-        wanted = like[axis].values
-        found = weather.indexes[axis].get_indexer(wanted, method="nearest", tolerance=SAME_PLACE)
+        found = positions(like, weather, axis)
         if (found < 0).any():
             raise InputError(
                 f"A grid of {weather.latitude.size} × {weather.longitude.size} points does not "
                 f"contain the other's {like.latitude.size} × {like.longitude.size}: it lacks "
-                f"{axis} {wanted[found < 0][0]:g}. Regrid one of them."
+                f"{axis} {like[axis].values[found < 0][0]:g}. Regrid one of them."
             )
-        if len(found) != weather.sizes[axis]:
+        if not np.array_equal(found, np.arange(weather.sizes[axis])):
             weather = weather.isel({axis: found})
         weather = weather.assign_coords({axis: like[axis].variable})
     return weather
 
 
-def _joined(pieces: list[xr.DataArray]) -> xr.DataArray:
+def positions(like: xr.Dataset | xr.DataArray, weather: Gridded, axis: str) -> np.ndarray:
+    """Where `weather` has each latitude or longitude of `like`; −1 where it has not."""
+    wanted = like[axis].values % 360 if axis == "longitude" else like[axis].values
+    return weather.indexes[axis].get_indexer(wanted, method="nearest", tolerance=SAME_PLACE)
+
+
+def _union(fields: Sequence[xr.DataArray], axis: str) -> pd.Index:
+    first, *others = (field.indexes[axis] for field in fields if axis in field.dims)
+    others = [index for index in others if not index.equals(first)]
+    return pd.Index(np.unique(np.concatenate([first, *others])), name=axis) if others else first
+
+
+def _joined(pieces: list[xr.DataArray], axes: dict[Hashable, pd.Index]) -> xr.Variable:
     first = pieces[0]
-    if len(pieces) == 1:
-        return first
-    if any(piece.dims != first.dims for piece in pieces):
-        raise InputError(f"The files hold {first.name} on different axes.")
-    if "level" in first.dims and any(not piece.level.equals(first.level) for piece in pieces):
-        levels = np.unique(np.concatenate([piece.level for piece in pieces]))
-        slices = [
-            _joined(
-                [deferred(piece).sel(level=[level]) for piece in pieces if level in piece.level]
-            )
-            for level in levels
-        ]
-        return xr.concat(slices, "level", join="outer")
-    if "time" not in first.dims:
-        _refuse_disagreement(pieces)
-        return first
+    if odd := [piece for piece in pieces if piece.dims != first.dims]:
+        differing = set(first.dims) ^ set(odd[0].dims)
+        what = "ensemble members" if MEMBER in differing else f"a {differing.pop()} axis"
+        raise InputError(f"One file holds {first.name} with {what}, and another without.")
+    leading = {dim: axes[dim] for dim in first.dims if dim not in PLANE}
+    if len(pieces) == 1 and all(first.indexes[dim].equals(leading[dim]) for dim in leading):
+        return first.variable
 
-    series = xr.concat([deferred(piece) for piece in pieces], "time", join="exact")
-    repeated = series.time.values[series.indexes["time"].duplicated()]
-    if len(repeated):
-        _refuse_disagreement(list(series.isel(time=series.time.values == repeated[0])))
-    return series.drop_duplicates("time").sortby("time")
+    sizes = {dim: len(axes[dim]) for dim in first.dims}
+    dtype = np.result_type(np.float32, *{piece.dtype for piece in pieces})
+    whole = lazy_variable(sizes, partial(_read, pieces, leading, dtype), dtype)
+    copies = np.zeros(whole.shape[:-2], np.int32)
+    for piece in pieces:
+        own = np.ix_(*(index.get_indexer(piece.indexes[dim]) for dim, index in leading.items()))
+        copies[own] += ~gaps(piece).values
+    if (copies > 1).any():
+        whole[np.unravel_index((copies > 1).argmax(), copies.shape)].load()  # refuses a conflict
+    if len(pieces) > 1 and 1 < sizes.get("time", 0) < _MAX_DASK_CHUNKS and find_spec("dask"):
+        # So that a user's mean over many files does not have to fit in memory.
+        whole = whole.chunk({"time": 1}, name=f"{first.name}-{uuid.uuid4().hex}")
+    for piece in pieces[::-1]:
+        whole.attrs |= piece.attrs
+    mark_gaps(whole, xr.DataArray(copies == 0, leading, list(leading)))
+    return whole
 
 
-def _refuse_disagreement(copies: list[xr.DataArray]) -> None:
-    first = copies[0].values
-    packing_error = 1e-4 * (np.nanmax(first) - np.nanmin(first))
-    if not all(np.allclose(first, copy, 0, packing_error, equal_nan=True) for copy in copies[1:]):
-        raise InputError(f"Two files hold different values of {copies[0].name}; give only one.")
+def _read(
+    pieces: list[xr.DataArray], leading: dict[Hashable, pd.Index], dtype: np.dtype, at: Selection
+) -> np.ndarray:
+    wanted = {dim: index[at[dim]] for dim, index in leading.items()}
+    plane = {axis: at[axis] for axis in PLANE}
+    shape = pieces[0].variable.isel(plane).shape[-2:]
+    block = np.full((*map(len, wanted.values()), *shape), np.nan, dtype)
+    for piece in pieces:
+        found = {dim: piece.indexes[dim].get_indexer(labels) for dim, labels in wanted.items()}
+        if not all((where >= 0).any() for where in found.values()):
+            continue
+        own = np.ix_(*(np.flatnonzero(where >= 0) for where in found.values()))
+        inside = {dim: where[where >= 0] for dim, where in found.items()}
+        earlier, values = block[own], piece.variable.isel(inside | plane).values
+        # At a few points, there is no range to judge the packing error by.
+        if min(shape) > 4 and _disagree(earlier, values):
+            raise InputError(f"Two files hold different values of {piece.name}; give only one.")
+        block[own] = np.where(np.isnan(earlier), values, earlier)
+    return block
+
+
+def _disagree(earlier: np.ndarray, values: np.ndarray) -> bool:
+    both = np.isfinite(earlier) & np.isfinite(values)
+    if not both.any():
+        return False
+    tolerance = _PACKING_ERROR * np.ptp(earlier[both]) + 1e-6 * abs(earlier[both]).max()
+    return bool(abs(earlier[both] - values[both]).max() > tolerance)

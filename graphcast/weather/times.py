@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, date, datetime
 
 import numpy as np
@@ -11,16 +12,19 @@ from graphcast.errors import InputError
 HOUR = np.timedelta64(1, "h").astype("timedelta64[ns]")
 STEP = 6 * HOUR
 Time = str | datetime | np.datetime64
+_ZONE = r" ?(?:Z|UTC|GMT|(?P<offset>[+-]\d\d(?::?\d\d)?))?"
+_CLOCK = r"(\d\d|\d(?!\d))(?::?(\d\d)(?::?(\d\d)(?:\.0+)?)?)?"
+_SEPARATED = re.compile(
+    rf"(\d{{4}})[-/](\d\d?)[-/](\d\d?)(?:(?:[T_]| +){_CLOCK}{_ZONE}| ?Z| UTC)?", re.IGNORECASE
+)
+_COMPACT = re.compile(
+    rf"(\d{{4}})(\d\d)(\d\d)(?:[T _]?(\d\d)(?::?(\d\d)(?::?(\d\d))?)?{_ZONE})?", re.IGNORECASE
+)
 
 
 def parse_time(time: Time) -> np.datetime64:
     if isinstance(time, str):
-        try:
-            time = datetime.fromisoformat(re.sub(r"^(\d{8})(\d\d)$", r"\1T\2", time.strip()))
-        except ValueError:
-            raise InputError(
-                f"Expected a time such as 2022-01-01T06, year first with hyphens, got '{time}'."
-            ) from None
+        time = _parse_text(time)
     if not isinstance(time, date | np.datetime64):
         raise InputError(f"Expected a time, such as '2022-01-01T06', got {time!r}.")
     if isinstance(time, datetime) and time.tzinfo:
@@ -30,6 +34,21 @@ def parse_time(time: Time) -> np.datetime64:
     if not np.datetime64("1700") <= seconds < np.datetime64("2260"):
         raise InputError(f"Expected a time between the years 1700 and 2259, got {time}.")
     return seconds.astype("datetime64[ns]")
+
+
+def _parse_text(text: str) -> datetime:
+    """Stricter than `fromisoformat`, which reads the offset in 2022-01-01+02:00 as the hour."""
+    typed = _SEPARATED.fullmatch(text.strip()) or _COMPACT.fullmatch(text.strip())
+    if typed:
+        year, month, day, hour, minute, second = (int(part or 0) for part in typed.groups()[:6])
+        zone = typed["offset"] or "Z"
+        with suppress(ValueError):
+            return datetime.fromisoformat(
+                f"{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}{zone}"
+            )
+    raise InputError(
+        f"Expected a time such as 2022-01-01T06, year first, in UTC or with +hh:mm, got '{text}'."
+    )
 
 
 def parse_times(times: Time | Iterable[Time]) -> np.ndarray:

@@ -34,7 +34,10 @@ TEMPERATURE = Quantity(
     "K",
     _CELSIUS,
     "RdYlBu_r",
-    (Unit("kelvin"), *(Unit(name, offset=273.15) for name in ("C", "degC", "celsius"))),
+    (
+        *map(Unit, ("kelvin", "degK", "°K")),
+        *(Unit(name, offset=273.15) for name in ("C", "degC", "celsius", "degCelsius")),
+    ),
 )
 GEOPOTENTIAL = Quantity(
     "m2 s-2", Unit("dam", 10 * GRAVITY), "Spectral_r", (Unit("m", GRAVITY), Unit("gpm", GRAVITY))
@@ -44,14 +47,25 @@ PRESSURE = Quantity(
     "Pa",
     Unit("hPa", 100),
     "Spectral_r",
-    tuple(Unit(name, 100) for name in ("mb", "mbar", "millibar")),
+    tuple(Unit(name, 100) for name in ("mb", "mbar", "millibar", "millibars", "hectopascal")),
 )
 WIND = Quantity("m s-1", Unit("m/s"), "cet_CET_D1A", signed=True)
 ASCENT = Quantity("Pa s-1", Unit("Pa/s"), "cet_CET_D1A", signed=True)
 SPIN = Quantity("s-1", Unit("10⁻⁵/s", 1e-5), "cet_CET_D1A", (Unit("1/s"),), signed=True)
 MOISTURE = Quantity("kg kg-1", Unit("g/kg", 1e-3), "YlGnBu", (Unit("1"),), never_negative=True)
-RAIN = Quantity("m", Unit("mm", 1e-3), "YlGnBu", (Unit("kg m-2", 1e-3),), never_negative=True)
-FRACTION = Quantity("1", Unit("fraction"), "cet_CET_L10", (Unit("(0 - 1)"), Unit("%", 0.01)))
+RAIN = Quantity(
+    "m",
+    Unit("mm", 1e-3),
+    "YlGnBu",
+    (Unit("kg m-2", 1e-3), Unit("millimetres", 1e-3), Unit("m of water equivalent")),
+    never_negative=True,
+)
+FRACTION = Quantity(
+    "1",
+    Unit("fraction"),
+    "cet_CET_L10",
+    (*map(Unit, ("(0 - 1)", "0-1", "proportion", "dimensionless")), Unit("%", 0.01)),
+)
 
 
 @dataclass(frozen=True)
@@ -95,7 +109,7 @@ VARIABLES = {entry.name: entry for entry in (
     Variable("vertical_velocity", "Vertical velocity", ASCENT, "aloft", ("w",)),
     Variable("vorticity", "Vorticity", SPIN, "aloft", ("vo",)),
     Variable("surface_pressure", "Surface pressure", PRESSURE, "surface", ("sp",)),
-    # Files do not say over how long `tp` was summed, so it never passes for the 6-hour total.
+    # Files do not say over how long `tp` was summed, so rain.py has to find out.
     Variable("total_precipitation", "Precipitation", RAIN, "surface", ("tp",), loss_weight=0.1),
     Variable("geopotential_at_surface", "Terrain", TERRAIN, "static", ("orog",)),
     Variable("land_sea_mask", "Land fraction", FRACTION, "static", ("lsm",)),

@@ -53,7 +53,7 @@ REFUSED = {
         latitude=slice(None, None, 2), longitude=slice(None, None, 2)
     ),
     "two frames 6 hours apart": lambda w: w.isel(time=[0, 2, 4]),
-    "2 values of `number`": lambda w: w.expand_dims(number=[0, 1]),
+    "2 ensemble members": lambda w: w.expand_dims(number=[0, 1]),
     "temperature has missing values": lambda w: w.assign(
         temperature=w.temperature.where(w.latitude < 90)
     ),

@@ -52,6 +52,8 @@ class Scale:
 
     @property
     def ticks(self) -> list[float]:
+        if len(self.palette) == 1:
+            return []
         ticks = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(self.low, self.high)
         return [float(f"{tick:.6g}") for tick in ticks if self.low <= tick <= self.high]
 

@@ -3,8 +3,9 @@
 import numpy as np
 import panel as pn
 
+from graphcast import InputError
 from graphcast.weather.variables import Variable, describe
-from graphcast_explorer.components.colours import Scale
+from graphcast_explorer.components.colours import MISSING, Scale
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.run import Run
 from graphcast_explorer.state import State
@@ -12,7 +13,7 @@ from graphcast_explorer.style import styled
 
 
 class Field:
-    """The chosen variable and level of a run."""
+    """The chosen variable and level of a run. Making one reads the initial state, so jobs do."""
 
     def __init__(self, run: Run, name: str, level: int) -> None:
         self.run, self.name, self.level = run, name, level
@@ -23,9 +24,17 @@ class Field:
         self.units = self.variable.quantity.shown.name
         aloft = run.model.channels.is_aloft(name)
         self.label = f"{self.variable.label} at {level} hPa" if aloft else self.variable.label
+        self.initial, self.problem = None, ""
+        try:
+            self.initial = run.observed(name, level, 0)
+        except InputError as error:  # the forecast can still be shown
+            self.problem = str(error)
         self.scale = Scale.of_field(
             self.variable, self.variable.for_display(self._typical_values())
         )
+
+    def forecast(self, run: Run, lead: int) -> np.ndarray | None:
+        return run.predicted(self.name, self.level, lead) if lead else self.initial
 
     def picture(self, values: np.ndarray | None, title: str) -> Picture:
         shown = (
@@ -37,9 +46,8 @@ class Field:
 
     def _typical_values(self) -> np.ndarray:
         """The initial state fixes the colours, so that they hold still while time plays."""
-        initial = self.run.observed(self.name, self.level, 0)
-        if initial is not None:
-            return initial
+        if self.initial is not None:
+            return self.initial
         channels = self.run.model.channels
         column = (
             channels.task.pressure_levels.index(self.level) if channels.is_aloft(self.name) else 0
@@ -48,6 +56,10 @@ class Field:
             channels.statistic(table, self.name)[column] for table in ("mean", "stddev")
         )
         return mean + stddev * np.array([-4, 4])
+
+
+def blank(run: Run, title: str) -> Picture:
+    return Picture(np.full(run.grid.size, np.nan), run.grid, Scale(0, 1, (MISSING,), ""), title)
 
 
 def field_pickers(state: State) -> list[pn.widgets.Widget]:

@@ -38,18 +38,21 @@ class Map(pn.viewable.Viewer):
             sizing_mode="stretch_both", linked_axes=False, margin=(0, 5), css_classes=["map"]
         )
         self._projection: Projection | None = None
+        self._asked_for: str | Projection = ""
         self._pictures = Pipe()
 
     def __panel__(self) -> pn.pane.HoloViews:
         return self._pane
 
-    def draw(self, picture: Picture, projection: str = "Robinson") -> None:
-        if self._projection and self._projection.name == projection:
+    def draw(self, picture: Picture, projection: str | Projection = "Robinson") -> None:
+        if self._projection and projection == self._asked_for:
             self._pictures.send(picture)
-        else:
-            self._projection = Projection.named(projection, self._state.place)
-            self._pictures = Pipe(data=picture)
-            self._pane.object = self._plot(self._projection)
+            return
+        self._asked_for = projection
+        if isinstance(projection, str):
+            projection = Projection.named(projection, self._state.place)
+        self._projection, self._pictures = projection, Pipe(data=picture)
+        self._pane.object = self._plot(projection)
 
     def _plot(self, projection: Projection) -> hv.DynamicMap:
         def field(data: Picture, x_range: Any, y_range: Any) -> gv.Image:
@@ -97,20 +100,20 @@ class Map(pn.viewable.Viewer):
                 yaxis=None,
                 show_frame=False,
                 fontsize={"title": "14px" if self._small else "16px"},
-                hooks=[partial(self._finish, projection.whole)],
+                hooks=[partial(self._finish, projection)],
             )
         )
 
-    def _finish(self, whole: Window, plot: Any, _element: object) -> None:
+    def _finish(self, projection: Projection, plot: Any, _element: object) -> None:
         """What HoloViews does not update from frame to frame, or has no option for."""
         figure, picture = plot.state, self._pictures.data
         (bar,) = figure.select(ColorBar)
         if not isinstance(bar.ticker, FixedTicker):
-            self._set_up(figure, bar, whole)
+            self._set_up(figure, bar, projection)
         figure.title.text = picture.title
         bar.title, bar.ticker.ticks = picture.scale.units, picture.scale.ticks
 
-    def _set_up(self, figure: Any, bar: Any, whole: Window) -> None:
+    def _set_up(self, figure: Any, bar: Any, projection: Projection) -> None:
         plain_figure(figure)
         bar.update(
             ticker=FixedTicker(),
@@ -134,7 +137,7 @@ class Map(pn.viewable.Viewer):
         figure.toolbar_location = "below" if self._small else "right"
 
         margin = 1.01 if self._small else 1.1  # room for the graticule's labels
-        half_size = [margin * whole[2], margin * whole[3]]
+        half_size = [projection.radius or margin * edge for edge in projection.whole[2:]]
         fit = CustomJS(args={"figure": figure, "half_size": half_size}, code=FIT_WHOLE_MAP)
         figure.js_on_change("inner_width", fit)
         figure.js_on_change("inner_height", fit)

@@ -13,6 +13,7 @@ from graphcast_explorer.components.picture import Picture, Support, interpolator
 from graphcast_explorer.style import write_latitude, write_longitude
 
 PROJECTIONS = ("Robinson", "Plate carrée", "Orthographic")
+REGION = "Region"
 Window = tuple[float, float, float, float]  # left, bottom, right, top
 _DEGREES = ccrs.PlateCarree()
 
@@ -21,6 +22,11 @@ _DEGREES = ccrs.PlateCarree()
 class Projection:
     name: str
     centre: tuple[float, float] = (0, 0)
+    radius: float | None = None  # in metres, of the part that is in view at first
+
+    @classmethod
+    def around(cls, place: tuple[float, float], radius_km: float) -> Self:
+        return cls("Orthographic", place, 1000 * radius_km)
 
     @classmethod
     def named(cls, name: str, place: tuple[float, float] | None = None) -> Self:
@@ -63,18 +69,27 @@ class Projection:
 
     def graticule(self) -> np.ndarray:
         along = np.append(np.linspace(-1, 1, 181), np.nan)
+        gap = 10 if self.radius else 30
         parallels = [
-            self.forward(0 * along + latitude, 180 * along) for latitude in range(-60, 90, 30)
+            self.forward(0 * along + latitude, 180 * along) for latitude in range(gap - 90, 90, gap)
         ]
         meridians = [
-            self.forward(90 * along, 0 * along + longitude) for longitude in range(-180, 180, 60)
+            self.forward(90 * along, 0 * along + longitude)
+            for longitude in range(-180, 180, 2 * gap)
         ]
         return np.concatenate(parallels + meridians)
 
     def labels(self) -> list[tuple[float, float, str]]:
         """Beside the map where it has sides, and otherwise on it."""
         latitudes, longitudes = np.arange(-60, 90, 30), np.arange(-120, 180, 60)
-        if self.name == "Orthographic":
+        if self.radius:
+            latitudes, longitudes = np.arange(-80, 90, 10), np.arange(-180, 180, 20)
+            latitude, longitude = self.centre
+            points = [
+                self.forward(latitudes, np.array(20 * (longitude // 20) - 10)),
+                self.forward(np.array(10 * round(latitude / 10) - 5), longitudes),
+            ]
+        elif self.name == "Orthographic":
             row = 30 if self.centre[0] > 0 else -30
             points = [
                 self.forward(latitudes, np.array(30.0)),

@@ -2,48 +2,60 @@
 
 import panel as pn
 
+from graphcast.cloud.downloads import MODELS, SAMPLES
+from graphcast.cloud.home import format_size
+from graphcast.weather.formats import is_remote
 from graphcast.weather.times import parse_time
+from graphcast_explorer.catalogue import DEMO_DATA, DEMO_MODEL, FIRST_REAL
+from graphcast_explorer.components.when import InitialTime
 from graphcast_explorer.notebook import LiveHTML
+from graphcast_explorer.run import Run
 from graphcast_explorer.state import State
-from graphcast_explorer.style import ACCENT, PANEL, RULE, WIDGETS, Notice, styled
+from graphcast_explorer.style import ACCENT, PANEL, RULE, WIDGETS, Notice, progress_html, styled
 
 WIDE = {"sizing_mode": "stretch_width"}
+_TIGHT = ".bk-btn { padding: 0 !important; }"
 
 
 class Sidebar(pn.viewable.Viewer):
     def __init__(self, state: State) -> None:
         super().__init__()
         self._state = state
+        button = {"height": 38, "stylesheets": [WIDGETS, _TIGHT]}
         self._run = pn.widgets.Button(
-            label="Run forecast",
-            color="primary",
-            height=40,
-            margin=(16, 10, 5, 10),
-            stylesheets=[WIDGETS],
-            **WIDE,
+            label="Run forecast", color="primary", margin=(12, 4, 0, 10), **button, **WIDE
         )
-        self._cancel = pn.widgets.Button(label="Cancel", stylesheets=[WIDGETS], **WIDE)
+        self._cancel = pn.widgets.Button(label="Cancel", width=64, margin=(12, 10, 0, 0), **button)
+        get_real = pn.widgets.Button(label="Get the real GraphCast", **button, **WIDE)
+        get_real.on_click(self._get_the_real_one)
+        self._terms = Notice(font_size="12px", margin="0 10px")
+        self._real = pn.Column(get_real, self._terms, **WIDE)
         self._run.on_click(self._start)
         self._cancel.on_click(lambda _: state.cancel())
         self._progress = LiveHTML(margin=(8, 10, 0, 10), **WIDE)
         self._status, self._about = Notice(font_size="14px"), Notice(font_size="13px")
         state.param.watch(self._update, ["run", "computed", "requested", "progress", "running"])
-        state.param.watch(self._describe, "run")
+        state.param.watch(self._describe, ["run", "model", "data"])
         self._update()
         self._describe()
 
     def __panel__(self) -> pn.Column:
         title = f"<b>GraphCast</b> <span style='color:{ACCENT}'>Explorer</span>"
-        choices = [self._state.param[name] for name in ("model", "data", "init", "steps")]
+
+        def select(name: str) -> pn.widgets.Widget:
+            return styled(pn.widgets.Select, self._state.param[name], **WIDE)
+
         return pn.Column(
             pn.pane.HTML(title, styles={"font-size": "19px", "white-space": "nowrap"}),
-            *(styled(pn.widgets.Select, choice, **WIDE) for choice in choices),
-            self._run,
-            self._cancel,
+            *map(select, ("model", "data", "case")),
+            InitialTime(self._state),
+            select("steps"),
+            pn.Row(self._run, self._cancel, **WIDE),
             self._progress,
             self._status,
             pn.VSpacer(),
             self._about,
+            self._real,
             width=216,
             sizing_mode="stretch_height",
             styles={"background": PANEL, "border-right": f"1px solid {RULE}", "padding": "6px"},
@@ -53,14 +65,15 @@ class Sidebar(pn.viewable.Viewer):
         # Async, because a notebook delivers a click ahead of the choices made just before it.
         self._state.start()
 
+    def _get_the_real_one(self, _click: object) -> None:
+        self._state.param.update(model=FIRST_REAL[0], data=FIRST_REAL[1], steps=4)
+        self._state.download()
+
     def _update(self, *_: object) -> None:
         state = self._state
         self._run.disabled = state.running or state.run is None
         self._cancel.disabled = not state.running
-        fill = f"linear-gradient(to right, {ACCENT} {state.progress:.0%}, {RULE} 0)"
-        self._progress.object = (
-            f"<div style='height:8px;border-radius:4px;background:{fill}'></div>"
-        )
+        self._progress.object = progress_html(0 if state.downloading else state.progress)
         stage = (
             "Running"
             if state.running
@@ -68,28 +81,33 @@ class Sidebar(pn.viewable.Viewer):
             if state.computed == state.requested
             else "Stopped"
         )
-        self._status.text = (
-            f"{stage}: {state.computed} of {state.requested} step{'s' * (state.requested > 1)}"
-            if state.requested
-            else ""
-        )
+        status = f"{stage}: {state.computed} of {state.requested} step{'s' * (state.requested > 1)}"
+        if state.running and not state.progress and is_remote(state.run.data.weather):
+            status = "Reading the two input frames…"
+        self._status.text = status if state.requested else ""
 
     def _describe(self, *_: object) -> None:
-        self._about.text = "\n\n".join(_remarks(self._state)) if self._state.run else ""
+        state = self._state
+        self._about.text = "\n".join(_remarks(state.run)) if state.run else ""
+        self._real.visible = (state.model, state.data) == (DEMO_MODEL, DEMO_DATA)
+        size = sum(item.size for item in (MODELS["small"], SAMPLES["sample"]) if not item.is_here)
+        self._terms.text = "GraphCast_small (CC BY 4.0) and a day of ERA5 (Copernicus terms): " + (
+            f"a {format_size(size)} download." if size else "already downloaded."
+        )
 
 
-def _remarks(state: State) -> list[str]:
-    model, size = state.model, state.model.architecture
+def _remarks(run: Run) -> list[str]:
+    model, size = run.model, run.model.architecture
     remarks = [
         f"{size.gnn_msg_steps} layers of {size.latent_size} channels, "
         f"{model.checkpoint.parameter_count:,} parameters ({model.device.type.upper()})."
     ]
-    if state.data.weather.attrs.get("simulated"):
-        remarks.insert(
-            0, "This weather is simulated. It comes from a climate model, and never happened."
-        )
+    if run.data.weather.attrs.get("simulated"):
+        remarks.insert(0, "This weather is simulated, by a climate model.")
+    if is_remote(run.data.weather):
+        remarks.insert(0, "Weather is fetched as it is needed, and cached for use offline.")
     period = model.checkpoint.training
-    if period and parse_time(period["first"]) <= state.init < parse_time(period["last"]):
+    if period and parse_time(period["first"]) <= run.init < parse_time(period["last"]):
         remarks.insert(
             0, "This date is in the model's training period, so its errors may flatter it."
         )

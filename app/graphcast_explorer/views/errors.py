@@ -1,21 +1,20 @@
 """Where and when is the model wrong?"""
 
-from dataclasses import dataclass
-
 import holoviews as hv
 import numpy as np
 import panel as pn
-import xarray as xr
 
-import graphcast
-from graphcast.model.frames import LEAD
-from graphcast.weather.times import HOUR, STEP
+from graphcast.weather.axes import LEAD
+from graphcast.weather.formats import is_remote
+from graphcast.weather.times import HOUR
 from graphcast_explorer.components.charts import Chart
 from graphcast_explorer.components.colours import Scale
-from graphcast_explorer.components.fields import Field, field_pickers
+from graphcast_explorer.components.fields import Field, blank, field_pickers
 from graphcast_explorer.components.map import Map
 from graphcast_explorer.components.picture import Picture
+from graphcast_explorer.components.projection import Projection
 from graphcast_explorer.jobs import Latest
+from graphcast_explorer.judging import Comparison, Verdict, compare, judge
 from graphcast_explorer.run import Run
 from graphcast_explorer.style import ACCENT, INK, MUTED, Notice, write_time
 from graphcast_explorer.views.base import Part, View, toolbar
@@ -27,50 +26,8 @@ LINES = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Verdict:
-    """Global scores of one field on (metric, lead), for the forecast and each baseline."""
-
-    field: Field
-    scores: dict[str, xr.DataArray]
-    error_scale: Scale
-    why_no_acc: str
-
-
-def judge(field: Field, steps: int) -> Verdict:
-    run, weather, climatology = field.run, field.run.data.weather, field.run.data.climatology
-    forecast = run.forecast(field.name, field.level, steps)
-    forecasts = {"Forecast": forecast}
-    if run.observed(field.name, field.level, 0) is not None:
-        forecasts["Persistence"] = graphcast.persistence(weather, forecast)
-    why_no_acc = ""
-    if climatology is None:
-        why_no_acc = (
-            "Anomaly correlation needs a climatology. Start the explorer with "
-            "--climatology PATH; a mean over time of the same data will do."
-        )
-    else:
-        try:
-            normal = graphcast.climatology_forecast(climatology, forecast)
-            if normal[field.name].isnull().all():
-                raise graphcast.InputError("The climatology lacks this level or these days.")
-            forecasts["Climatology"] = normal
-        except graphcast.InputError as error:
-            climatology, why_no_acc = None, f"There is no anomaly correlation. {error}"
-    scores = {}
-    for label, candidate in forecasts.items():
-        everywhere = graphcast.score(candidate, weather, climatology)[field.name].sel(
-            region="global"
-        )
-        scores[label] = everywhere.squeeze("level") if "level" in everywhere.dims else everywhere
-    # The worst frame fixes the colours, so that errors are seen to grow.
-    worst = scores["Forecast"].sel(metric="rmse").fillna(0).idxmax().values // STEP
-    *_, errors = _compared(field, int(worst))
-    return Verdict(field, scores, Scale.about_zero(np.nan_to_num(errors), field.units), why_no_acc)
-
-
 class ErrorsView(View):
-    follows = ("lead", "computed", "running", "variable", "level", "place")
+    follows = ("lead", "computed", "running", "variable", "level", "place", "case")
 
     def build(self) -> list[Part]:
         self._maps = [Map(self.state, small=True) for _ in range(3)]
@@ -81,6 +38,8 @@ class ErrorsView(View):
         )
         self._charts = pn.Row(self._rmse, self._acc, self._remark, sizing_mode="stretch_both")
         self._judging: Latest[Verdict] = Latest(self.refresh)
+        self._comparing: Latest[Comparison] = Latest(self.refresh)
+        self._drawn: tuple = ()
         self._verdict: Verdict | None = None
         self._heading = Notice(font_size="16px", font_weight="600", color=INK, text_align="right")
         self.caption.text = (
@@ -96,28 +55,54 @@ class ErrorsView(View):
         ]
 
     def draw(self, run: Run) -> None:
-        state, lead = self.state, self.state.lead
-        field = Field(run, state.variable, state.level)
-        self._draw_scores(field)
-        when = write_time(run.valid_time(lead))
-        self._heading.text = f"{field.label}, from {write_time(run.init)}"
-        predicted, truth, error = _compared(field, lead)
-        scale = (
-            self._verdict.error_scale
-            if self._verdict
-            else Scale.about_zero(np.nan_to_num(error), field.units)
+        name, level, lead = subject = self.state.variable, self.state.level, self.state.lead
+        self._draw_scores(run, name, level)
+        job = self._comparing.request(
+            (run, subject), lambda _: compare(Field(run, name, level), lead)
         )
-        pictures = [
-            field.picture(predicted, f"Forecast +{6 * lead} h, {when}"),
-            field.picture(truth, f"{'No truth for' if truth is None else 'Truth,'} {when}"),
-            Picture(error, run.grid, scale, f"Forecast − truth, {when}"),
-        ]
-        for map_, picture in zip(self._maps, pictures, strict=True):
-            map_.draw(picture)
+        # While the timeline plays faster than truth arrives, the newest that has is shown.
+        shown = job.result if job else self._comparing.newest
+        if shown and shown.field.run is run:
+            self._draw_maps(run, shown)
+        elif not (shown and shown.field.run.origin == run.origin):
+            self._heading.text = ""
+            for map_ in self._maps:
+                map_.draw(blank(run, "Reading…"))
+        if job:
+            self.problem.text = (
+                self.state.problem or job.problem or (shown.problem if shown else "")
+            )
+        elif is_remote(run.data.weather):
+            self._heading.text = f"Reading the truth for {write_time(run.valid_time(lead))}…"
 
-    def _draw_scores(self, field: Field) -> None:
+    def _draw_maps(self, run: Run, shown: Comparison) -> None:
+        field, verdict, when = shown.field, self._verdict, write_time(run.valid_time(shown.lead))
+        self._heading.text = f"{field.label}, from {write_time(run.init)}"
+        judged = verdict and (verdict.field.name, verdict.field.level) == (field.name, field.level)
+        if self._drawn == (
+            drawing := (shown, judged and verdict, self.state.place, self.state.case)
+        ):
+            return
+        self._drawn = drawing
+        scale = (
+            verdict.error_scale
+            if verdict and judged
+            else Scale.about_zero(np.nan_to_num(shown.error), field.units)
+        )
+        truth_title = "No truth for" if shown.truth is None else "Truth,"
+        pictures = [
+            field.picture(shown.predicted, f"Forecast +{6 * shown.lead} h, {when}"),
+            field.picture(shown.truth, f"{truth_title} {when}"),
+            Picture(shown.error, run.grid, scale, f"Forecast − truth, {when}"),
+        ]
+        case = self.state.case
+        projection = Projection.around(case.place, case.radius_km) if case else "Robinson"
+        for map_, picture in zip(self._maps, pictures, strict=True):
+            map_.draw(picture, projection)
+
+    def _draw_scores(self, run: Run, name: str, level: int) -> None:
         state, steps = self.state, self.state.computed
-        subject = field.run, field.name, field.level
+        subject = run, name, level
         shown = self._verdict and self._verdict.field
         if shown and (shown.run, shown.name, shown.level) != subject:
             self._verdict = None
@@ -126,11 +111,13 @@ class ErrorsView(View):
         elif not steps:
             remark = "Press Run forecast to see how the error grows."
         else:
-            job = self._judging.request((subject, steps), lambda _: judge(field, steps))
+            job = self._judging.request(
+                (subject, steps), lambda job: judge(Field(*subject), steps, job)
+            )
             if job and job.result and job.result is not self._verdict:
                 self._verdict = job.result
                 self._plot(job.result)
-            remark = job.problem if job else "Scoring…"
+            remark = job.problem if job else "Reading the truth, and scoring…"
 
         has_acc = self._verdict is not None and not self._verdict.why_no_acc
         self._remark.text = self._verdict.why_no_acc if self._verdict else remark
@@ -174,13 +161,3 @@ class ErrorsView(View):
                 show_legend=False,
                 **shared,
             )
-
-
-def _compared(field: Field, lead: int) -> tuple[np.ndarray | None, np.ndarray | None, np.ndarray]:
-    """Forecast, truth, and the error: that one in display units, and unclipped, as it is scored."""
-    run = field.run
-    predicted = run.predicted(field.name, field.level, lead)
-    truth = run.observed(field.name, field.level, lead)
-    if predicted is None or truth is None:
-        return predicted, truth, np.full(run.grid.size, np.nan)
-    return predicted, truth, (predicted - truth) / field.variable.quantity.shown.scale

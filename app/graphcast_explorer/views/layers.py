@@ -10,7 +10,7 @@ import param
 import xarray as xr
 
 from graphcast.graph import MultiMesh, to_xyz
-from graphcast.model.frames import LEAD
+from graphcast.weather.axes import LEAD
 from graphcast.weather.times import STEP
 from graphcast_explorer.components.charts import Chart
 from graphcast_explorer.components.colours import Scale, palette

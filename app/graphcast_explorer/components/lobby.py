@@ -1,0 +1,84 @@
+"""What stands in for the tabs while a choice waits for a download, or is being opened."""
+
+from html import escape
+
+import panel as pn
+
+from graphcast.cloud.downloads import Download
+from graphcast.cloud.home import format_size, home
+from graphcast_explorer.catalogue import DEMO_DATA, DEMO_MODEL
+from graphcast_explorer.notebook import LiveHTML
+from graphcast_explorer.state import State
+from graphcast_explorer.style import INK, MUTED, RULE, WIDGETS, Notice, progress_html
+
+
+class Lobby(pn.viewable.Viewer):
+    def __init__(self, state: State) -> None:
+        super().__init__()
+        self._state = state
+        self._title = Notice(font_size="22px", font_weight="600", color=INK)
+        self._items = LiveHTML(sizing_mode="stretch_width", styles={"font-size": "15px"})
+        self._where, self._problem = (
+            Notice(font_size="14px"),
+            Notice(problem=True, font_size="13px"),
+        )
+        self._progress = LiveHTML(sizing_mode="stretch_width")
+        button = {"height": 40, "stylesheets": [WIDGETS]}
+        self._get = pn.widgets.Button(color="primary", width=190, **button)
+        self._stop = pn.widgets.Button(label="Stop", width=190, **button)
+        self._back = pn.widgets.Button(label="Back to the demo", width=160, **button)
+        self._get.on_click(lambda _: state.download())
+        self._stop.on_click(lambda _: state.cancel())
+        self._back.on_click(self._go_back)
+        self._card = pn.Column(
+            self._title,
+            self._items,
+            self._where,
+            self._progress,
+            pn.Row(self._get, self._stop, self._back),
+            self._problem,
+            sizing_mode="stretch_width",
+            max_width=820,
+            styles={"margin": "auto", "padding": "24px"},
+            css_classes=["lobby"],
+        )
+        followed = ["missing", "downloading", "opening", "progress", "problem", "model", "data"]
+        state.param.watch(self._update, followed)
+        self._update()
+
+    def __panel__(self) -> pn.Column:
+        return self._card
+
+    def _go_back(self, _click: object) -> None:
+        self._state.param.update(model=DEMO_MODEL, data=DEMO_DATA)
+
+    def _update(self, *_: object) -> None:
+        state = self._state
+        self._card.visible = bool(state.missing or state.opening)
+        if not self._card.visible:
+            return
+        size = sum(download.size for download in state.missing)
+        if state.opening:
+            self._title.text = f"Opening {state.model} and {state.data}…"
+        elif state.downloading:
+            arrived = format_size(state.progress * size)
+            self._title.text = f"Downloading: {arrived} of about {format_size(size)}"
+        else:
+            self._title.text = "This needs a download"
+        self._items.object = "".join(map(_item, state.missing))
+        where = f"It is fetched once, from DeepMind's public bucket, into {home()}."
+        self._where.text = where if state.missing else ""
+        self._progress.param.update(object=progress_html(state.progress), visible=state.downloading)
+        self._get.label = f"Download {format_size(size)}"
+        self._get.visible = bool(state.missing) and not state.downloading
+        self._stop.visible = state.downloading
+        self._problem.text = state.problem
+
+
+def _item(download: Download) -> str:
+    facts = escape(f"{download.about}. Licence: {download.licence}.")
+    return (
+        f"<div style='padding:10px 0;border-bottom:1px solid {RULE}'>"
+        f"<b>{escape(download.title)}</b>, about {format_size(download.size)}"
+        f"<div style='color:{MUTED}'>{facts}</div></div>"
+    )

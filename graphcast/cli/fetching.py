@@ -1,0 +1,114 @@
+"""The commands that list, fetch and remove what comes over the network."""
+
+from collections.abc import Sequence
+
+import click
+
+import graphcast
+from graphcast.cloud import cache
+from graphcast.cloud.downloads import DOWNLOADS, MODELS, SAMPLES
+from graphcast.cloud.home import format_size, home
+from graphcast.errors import InputError
+from graphcast.prepare import prepare_case
+from graphcast.weather.cases import CASES
+from graphcast.weather.named import STORES
+
+
+@click.command()
+def sources() -> None:
+    """List the models, weather and famous cases that have names."""
+    models = [(name, m.title, m.about, format_size(m.size)) for name, m in MODELS.items()]
+    _table("Models, for --model (CC BY 4.0, Google DeepMind)", models)
+    _table("Cloud stores, read as needed", [(name, s.about) for name, s in STORES.items()])
+    samples = [(name, s.about, format_size(s.size)) for name, s in SAMPLES.items()]
+    _table("DeepMind's samples, downloaded whole", samples)
+    cases = [
+        (name, case.title, f"--init {case.init} --steps {4 * case.days}", case.variable)
+        for name, case in CASES.items()
+    ]
+    _table("Famous cases, in wb2-era5 and arco-era5", cases)
+
+
+@click.command()
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@click.option("--model", default="small", help="The model that a famous case is fetched for.")
+def download(names: tuple[str, ...], model: str) -> None:
+    """Fetch official models, samples or famous cases, and keep them for use offline.
+
+    `graphcast sources` lists the names.
+    """
+    for name in names:
+        if name not in DOWNLOADS and name not in CASES:
+            known = [*MODELS, *(sample for sample in SAMPLES if ":" not in sample), *CASES]
+            cloud = f"{name} is terabytes, and is read as it is needed. " * (name in STORES)
+            raise InputError(f"{cloud}Expected one of {', '.join(known)}; got {name!r}.")
+    for name in names:
+        if name in CASES:
+            prepare_case(name, graphcast.load(model), progress=True)
+            click.echo(f"{CASES[name].title} is kept in {cache.folder()}.")
+        else:
+            item = DOWNLOADS[name]
+            click.echo(f"{item.title}: about {format_size(item.size)}; {item.licence}.")
+            click.echo(f"It is at {item.fetch()}")
+
+
+@click.group("cache", invoke_without_command=True)
+@click.pass_context
+def cache_commands(context: click.Context) -> None:
+    """List or clear what has been downloaded."""
+    if not context.invoked_subcommand:
+        context.invoke(list_cache)
+
+
+@cache_commands.command("list")
+def list_cache() -> None:
+    """Show what is in GRAPHCAST_HOME."""
+    click.echo(f"In {home()}\n")
+    here = {name: item.files[0].path for name, item in DOWNLOADS.items() if item.is_here}
+    sizes = [(name, format_size(path.stat().st_size)) for name, path in here.items()]
+    _table("Weights and samples, never evicted", sizes)
+    usage, labels = cache.usage(), _store_labels()
+    total = f"{format_size(sum(usage.values()))} of at most {format_size(cache.cap())}"
+    stores = [(labels.get(store, store), format_size(size)) for store, size in usage.items()]
+    _table(f"Cloud data, {total}", stores)
+    talks = [
+        (name, format_size(sum(path.stat().st_size for path in pieces if path.exists())))
+        for name, pieces in cache.kept().items()
+    ]
+    if talks:
+        _table("Of that, kept for a talk", talks)
+
+
+@cache_commands.command()
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.pass_context
+def clear(context: click.Context, names: tuple[str, ...]) -> None:
+    """Remove cloud data that is neither kept nor in use, or else the items that are named."""
+    labels = _store_labels()
+    stores = {labels.get(store, store): store for store in cache.usage()}
+    downloaded = [name for name, item in DOWNLOADS.items() if item.files[0].path.exists()]
+    if unknown := set(names) - {*stores, *downloaded, *cache.kept()}:
+        raise InputError(f"`graphcast cache` lists no {', '.join(sorted(unknown))}.")
+    if not names:
+        cache.clear()
+    for name in dict.fromkeys(names):
+        if name in cache.kept():
+            cache.release(name)
+        elif name in stores:
+            cache.clear(stores[name])
+        else:
+            DOWNLOADS[name].files[0].path.unlink()
+    context.invoke(list_cache)
+
+
+def _store_labels() -> dict[str, str]:
+    return {cache.store_name(store.url): name for name, store in STORES.items()}
+
+
+def _table(title: str, rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows] or ["none"]
+    click.echo("\n  ".join([f"{title}:", *lines]) + "\n")
+
+
+COMMANDS = [sources, download, cache_commands]

@@ -1,0 +1,1 @@
+"""What comes over the network, and where it is kept."""

@@ -1,0 +1,202 @@
+"""DeepMind's weights, statistics and samples: fetched once, and kept in their bucket's layout."""
+
+import hashlib
+import shutil
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphcast.cloud import transfer
+from graphcast.cloud.home import format_size, home
+from graphcast.errors import InputError
+from graphcast.netcdf import open_netcdf
+from graphcast.progress import progress_bar
+
+BUCKET = "gs://dm_graphcast/graphcast"
+OnProgress = Callable[[float], object]
+"""Is told the share that has arrived, from 0 to 1. It can stop the download by raising."""
+
+
+@dataclass(frozen=True)
+class File:
+    key: str  # under the bucket, and under GRAPHCAST_HOME
+    size: int  # in bytes, roughly
+    sha256: str = ""  # where it is known
+
+    @property
+    def url(self) -> str:
+        return f"{BUCKET}/{self.key}"
+
+    @property
+    def path(self) -> Path:
+        """One that was fetched by hand may also lie in GRAPHCAST_HOME itself."""
+        filed = home() / self.key
+        loose = home() / filed.name
+        return loose if loose.exists() and not filed.exists() else filed
+
+    def fault(self, path: Path) -> str:
+        """Why the file at `path` is not this one, whole; empty if it is."""
+        try:
+            if self.sha256:
+                with path.open("rb") as stream:
+                    found = hashlib.file_digest(stream, "sha256").hexdigest()
+                return "" if found == self.sha256 else "its SHA-256 is not the official file's"
+            if self.key.endswith(".npz"):
+                with zipfile.ZipFile(path) as archive:
+                    return "it fails its own checksum" if archive.testzip() else ""
+            open_netcdf(path).close()
+        except Exception:  # each format has its own exceptions for a broken file
+            return "it is incomplete or damaged"
+        return ""
+
+
+@dataclass(frozen=True)
+class Download:
+    title: str
+    about: str
+    licence: str
+    files: tuple[File, ...]
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
+    @property
+    def is_here(self) -> bool:
+        return all(file.path.exists() for file in self.files)
+
+    def fetch(self, on_progress: OnProgress | None = None) -> Path:
+        """The first file's path."""
+        fetch(self.files, self.title, on_progress)
+        return self.files[0].path
+
+
+# fmt: off
+STATISTICS = (
+    File("stats/mean_by_level.nc", 5776,
+         "e6e724b94cd27707903cdc5cf5784d420bab306f722e631f4455e25c96da9931"),
+    File("stats/stddev_by_level.nc", 5776,
+         "29f941d8c34906b87a1745f93b2308d1e169ec9bbdc4c5491479c771fe92c3cb"),
+    File("stats/diffs_stddev_by_level.nc", 4416,
+         "e688fc51fe72e1dc897678ef5ce9889add64e28e13f3cec4758d8e47d429c1ce"),
+)
+# fmt: on
+
+
+def _model(title: str, about: str, description: str, sha256: str = "") -> Download:
+    weights = File(f"params/{title} - {description}.npz", 145_000_000, sha256)
+    return Download(title, about, "CC BY 4.0, Google DeepMind", (weights, *STATISTICS))
+
+
+def _sample(source: str, resolution: float, levels: int, steps: int) -> Download:
+    name = f"source-{source}_date-2022-01-01_res-{resolution}_levels-{levels}_steps-{steps:02}.nc"
+    frame = 4 * (6 * levels + 6) * round((180 / resolution + 1) * 360 / resolution)
+    return Download(
+        f"DeepMind's {source.upper()} sample",
+        f"{resolution:g}°, {levels} levels, {6 * steps} hours from 2022-01-01 06:00",
+        "Copernicus Climate Change Service terms" if source == "era5" else "ECMWF's terms",
+        (File(f"dataset/{name}", (steps + 2) * frame),),
+    )
+
+
+MODELS = {
+    "small": _model(
+        "GraphCast_small",
+        "1°, 13 levels; runs on a laptop",
+        "ERA5 1979-2015 - resolution 1.0 - pressure levels 13 - mesh 2to5 - "
+        "precipitation input and output",
+    ),
+    "operational": _model(
+        "GraphCast_operational",
+        "0.25°, 13 levels; starts from HRES analyses, without rain",
+        "ERA5-HRES 1979-2021 - resolution 0.25 - pressure levels 13 - mesh 2to6 - "
+        "precipitation output only",
+    ),
+    "graphcast": _model(
+        "GraphCast",
+        "0.25°, 37 levels; the paper's model",
+        "ERA5 1979-2017 - resolution 0.25 - pressure levels 37 - mesh 2to6 - "
+        "precipitation input and output",
+        "4e8cf600f3f402ebb430483e782b94648cef57bb757dec24dd7b11760d3fbacc",
+    ),
+}
+SAMPLES = {
+    name + ("" if steps == 4 else f":{steps}"): _sample(source, resolution, levels, steps)
+    for name, source, resolution, levels, lengths in (
+        ("sample", "era5", 1.0, 13, (4, 1, 12, 20, 40)),
+        ("sample-0.25", "era5", 0.25, 13, (4, 1, 12)),
+        ("sample-37-levels", "era5", 0.25, 37, (4, 1, 12)),
+        ("sample-hres", "hres", 0.25, 13, (4, 1, 12)),
+    )
+    for steps in lengths
+}
+DOWNLOADS = MODELS | SAMPLES
+
+
+def fetch(files: Sequence[File], title: str, on_progress: OnProgress | None = None) -> None:
+    """Download those that are absent or damaged. A file gets its name only once it is verified."""
+    wanted = [file for file in dict.fromkeys(files) if file.fault(file.path)]
+    if not wanted:
+        return
+    total, before = sum(file.size for file in wanted), 0
+    with _reporting(title, total, on_progress) as report:
+        for number, file in enumerate(wanted):
+            try:
+                for share in _download(file):
+                    report((before + share * file.size) / total)
+            except (transfer.TransferError, OSError) as error:
+                raise InputError(_by_hand(title, error, wanted[number:])) from None
+            before += file.size
+        report(1)
+
+
+def _download(file: File) -> Iterator[float]:
+    from filelock import FileLock, Timeout
+
+    target = home() / file.key
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft, lock = target.with_suffix(".partial"), FileLock(target.with_suffix(".lock"))
+    while not lock.is_locked:
+        try:
+            lock.acquire(timeout=0.5)
+        except Timeout:
+            yield 0  # so that waiting for another download of it can be cancelled
+    try:
+        if not file.fault(target):
+            return
+        with transfer.request(file.url) as answer, draft.open("wb") as stream:
+            size = int(answer.headers.get("Content-Length", file.size))
+            if size > shutil.disk_usage(target.parent).free:
+                raise transfer.TransferError(f"{target.parent} has no room for {format_size(size)}")
+            for block in transfer.body(answer):
+                stream.write(block)
+                yield min(1, stream.tell() / size)
+        if fault := file.fault(draft):
+            raise transfer.TransferError(fault)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+        lock.release()
+
+
+@contextmanager
+def _reporting(title: str, total: int, on_progress: OnProgress | None) -> Iterator[OnProgress]:
+    with progress_bar(title, total, unit="B", show=not on_progress) as advance:
+        shown = 0
+
+        def report(share: float) -> None:
+            nonlocal shown
+            advance(int(share * total) - shown)
+            shown = int(share * total)
+
+        yield on_progress or report
+
+
+def _by_hand(title: str, reason: Exception, files: Sequence[File]) -> str:
+    lines = [f"Cannot download {title}: {reason}. Try again, or fetch by hand:"]
+    for file in files:
+        damaged = f" (the copy there is no use: {file.fault(file.path)})" * file.path.exists()
+        lines.append(f"- {transfer.address(file.url)}\n  into {file.path.parent}{damaged}")
+    return "\n".join(lines)

@@ -1,0 +1,151 @@
+"""What some weather holds, and from which times a model can start on it."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from textwrap import fill
+
+import numpy as np
+import xarray as xr
+
+from graphcast.errors import refuse_if_any
+from graphcast.model.channels import Channels
+from graphcast.model.plausibility import implausible
+from graphcast.progress import progress_bar
+from graphcast.weather import fitting
+from graphcast.weather.axes import MEMBER
+from graphcast.weather.formats import is_remote
+from graphcast.weather.times import HOUR, STEP, format_time
+
+_BYTES_AT_ONCE = 2**27
+_MOST_LINES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    weather: xr.Dataset
+    fitted: xr.Dataset
+    initial_times: np.ndarray  # those that are usable
+    problems: list[str]  # why no forecast can start, or not all of those that were asked for
+    flaws: list[str]  # why other times are not usable
+    unread: int  # frames whose values were not looked at
+
+    def refuse_if_unusable(self) -> None:
+        refuse_if_any(self.problems, fitting.MISFIT)
+
+    def __repr__(self) -> str:
+        sections = {
+            "The data holds": _holdings(self.weather),
+            f"Usable initial times ({len(self.initial_times):,})": _runs(self.initial_times),
+            "Other times are left out, since": self.flaws,
+            fitting.MISFIT: self.problems,
+        }
+        paragraphs = [
+            "\n".join([f"{title}:", *(_item(line) for line in lines)])
+            for title, lines in sections.items()
+            if lines
+        ]
+        if not len(self.initial_times):
+            paragraphs.insert(1, "No initial time is usable.")
+        elif self.unread:
+            paragraphs.append(
+                f"The values of {self.unread:,} frames were not read. Name an initial time to "
+                "check its two; a forecast always does."
+            )
+        return "\n\n".join(paragraphs)
+
+
+def survey(
+    weather: xr.Dataset,
+    channels: Channels,
+    resolution: float,
+    wanted: np.ndarray | None = None,
+    read_bytes: float = 0,
+    *,
+    most_frames: int | None = None,
+    progress: bool | None = False,
+) -> Survey:
+    """Reads the wanted times' frames; without any, all that fit in `read_bytes`, or the first."""
+    fitted, problems = fitting.fit_what_there_is(weather, channels.needs(resolution))
+    timed = fitted if "time" in fitted.dims else weather.coords.to_dataset()
+    complete = fitting.complete_times(timed)
+    starts = fitting.with_frame_before(complete)
+    frames = np.union1d(starts, starts - STEP) if len(starts) else complete
+    timing = fitting.time_problems(timed, wanted)
+    if is_remote(weather) and (problems or timing or wanted is None):
+        chosen = frames[:0]
+    elif wanted is not None:
+        chosen = np.intersect1d(np.union1d(wanted, wanted - STEP), complete)[:most_frames]
+    else:
+        chosen = frames if fitted.nbytes <= read_bytes else frames[:2]
+    faults, spoiled = _read(fitted, chosen, channels, progress)
+
+    usable = fitting.with_frame_before(np.setdiff1d(complete, spoiled, assume_unique=True))
+    usable = usable[:0] if problems else usable
+    problems += timing
+    # If every frame that was read is bad, as with wrong units, the others are no better.
+    if faults and wanted is None and len(spoiled) == len(chosen):
+        usable = usable[:0]
+    if wanted is not None or not len(usable):
+        problems, faults = problems + faults, []
+    if len(usable) and (partial := timed.sizes["time"] - len(complete)):
+        faults.append(f"{partial:,} of its times lack some variable or level")
+    return Survey(weather, fitted, usable, problems, faults, len(np.setdiff1d(frames, chosen)))
+
+
+def _read(
+    fitted: xr.Dataset, times: np.ndarray, channels: Channels, progress: bool | None
+) -> tuple[list[str], np.ndarray]:
+    """A sentence for each variable that is at fault, and the times that it spoils."""
+    faults, spoiled = [], np.zeros(len(times), bool)
+    if not len(times):
+        return [], times
+    whole_globe = bool(fitted.data_vars) and fitting.is_global(fitted)
+    with progress_bar("Reading", len(fitted), unit="variable", show=progress) as advance:
+        for field in fitted.data_vars.values():
+            blocks = [field]
+            if "time" in field.dims:
+                count = max(1, _BYTES_AT_ONCE * field.sizes["time"] // field.nbytes)
+                blocks = [field.sel(time=times[i : i + count]) for i in range(0, len(times), count)]
+            found = [p for b in blocks for p in implausible(b, channels, whole_globe=whole_globe)]
+            spoiled |= np.array(found) != ""
+            if bad := [problem for problem in found if problem]:
+                more = f" (and at {len(bad) - 1} more)" if len(bad) > 1 and "NaN" in bad[0] else ""
+                faults.append(bad[0] + more)
+            advance()
+    return faults, times[spoiled]
+
+
+def _holdings(weather: xr.Dataset) -> list[str]:
+    kinds: dict[str, list[str]] = {}
+    for name, field in weather.data_vars.items():
+        kind = "single level" if "time" in field.dims else "static"
+        if "level" in field.dims:
+            kind = f"at {', '.join(f'{level:g}' for level in fitting.levels_of(field))} hPa"
+        kinds.setdefault(kind, []).append(str(name))
+    times = _runs(weather.time.values) if "time" in weather.dims else ["none"]
+    return [
+        f"grid: {fitting.describe_grid(weather)}",
+        f"times (UTC): {'; '.join(times)}",
+        *([f"ensemble members: {weather.sizes[MEMBER]}"] if MEMBER in weather.dims else []),
+        *(f"{kind}: {', '.join(names)}" for kind, names in kinds.items()),
+    ]
+
+
+def _runs(times: np.ndarray) -> list[str]:
+    """Stretches of evenly spaced times."""
+    if len(times) < 2:
+        return [format_time(time) for time in times]
+    steps = np.diff(times)
+    cuts = [0, *np.flatnonzero(steps > steps.min()) + 1, len(times)]
+    every = f", every {steps.min() / HOUR:g} h"
+    lines = [
+        format_time(times[first]) + f" to {format_time(times[end - 1])}{every}" * (end > first + 1)
+        for first, end in pairwise(cuts[: _MOST_LINES + 1])
+    ]
+    if len(cuts) > _MOST_LINES + 1:
+        lines.append(f"and {len(times) - cuts[_MOST_LINES]:,} more, to {format_time(times[-1])}")
+    return lines
+
+
+def _item(text: str) -> str:
+    return fill(text, 100, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False)

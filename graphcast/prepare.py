@@ -1,0 +1,25 @@
+"""Fetching beforehand what a famous case needs, so that it can be shown without a network."""
+
+from graphcast.cloud import cache
+from graphcast.model.forecaster import Forecaster
+from graphcast.progress import progress_bar
+from graphcast.weather.cases import CASES, source_for
+from graphcast.weather.sources import open_weather
+from graphcast.weather.times import STEP, leads
+
+
+def prepare_case(name: str, model: Forecaster, *, progress: bool | None = None) -> None:
+    """The model's two input frames, and the truth of the case's variable."""
+    case = CASES[name]
+    with cache.keeping(name):
+        weather = open_weather(source_for(model.channels.task.pressure_levels))
+        fitted, (init,) = model.plan(weather, case.init, 4 * case.days)
+        truth = weather[case.variable].sel(time=slice(init, init + leads(4 * case.days)[-1]))
+        fields = [
+            *fitted.sel(time=[init - STEP, init]).values(),
+            *(truth.sel(time=time) for time in truth.time.values if not (time - init) % STEP),
+        ]
+        with progress_bar(case.title, len(fields), unit="field", show=progress) as advance:
+            for field in fields:
+                field.compute()
+                advance()

@@ -1,0 +1,72 @@
+"""Fields that are computed as they are read, and the record of which frames they lack.
+
+Dask does this too, but its graphs grow with the time axis, and ARCO-ERA5's has a million entries.
+"""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from xarray.backends import BackendArray
+from xarray.core import indexing
+
+Selection = dict[Hashable, slice | np.ndarray]
+"""Positions along every axis, in the field's order."""
+PLANE = ("latitude", "longitude")
+_GAPS = "gaps"
+
+
+def lazy_variable(
+    sizes: Mapping[Any, int], read: Callable[[Selection], np.ndarray], dtype: Any = np.float32
+) -> xr.Variable:
+    array = _Computed(tuple(sizes), tuple(sizes.values()), np.dtype(dtype), read)
+    return xr.Variable(tuple(sizes), indexing.LazilyIndexedArray(array))
+
+
+def mark_gaps(field: xr.DataArray | xr.Variable, absent: xr.DataArray) -> None:
+    """`absent` is true at each time and level that no file has, so it need not be read to tell."""
+    if absent.any():
+        field.encoding[_GAPS] = absent
+
+
+def gaps(field: xr.DataArray) -> xr.DataArray:
+    """On the field's axes other than the plane's."""
+    axes = {dim: field.indexes[dim] for dim in field.dims if dim not in PLANE}
+    nowhere = xr.DataArray(
+        np.zeros([len(index) for index in axes.values()], bool), axes, list(axes)
+    )
+    marked = field.encoding.get(_GAPS)
+    if marked is None:
+        return nowhere
+    labels = {d: np.atleast_1d(field[d]) for d in marked.dims if d in field.coords}
+    marked = marked.reindex(labels, fill_value=False)
+    return nowhere | marked.all([dim for dim in marked.dims if dim not in axes])
+
+
+def has_gaps(field: xr.DataArray) -> bool:
+    return _GAPS in field.encoding
+
+
+def keep_only_gaps(field: xr.DataArray) -> None:
+    """The rest of the encoding describes a file that the values no longer match."""
+    field.encoding = {key: value for key, value in field.encoding.items() if key == _GAPS}
+
+
+@dataclass(eq=False)
+class _Computed(BackendArray):
+    dims: tuple[Hashable, ...]
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    read: Callable[[Selection], np.ndarray]
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
+        support = indexing.IndexingSupport.OUTER
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self._block)
+
+    def _block(self, key: tuple) -> np.ndarray:
+        single = tuple(axis for axis, k in enumerate(key) if isinstance(k, int | np.integer))
+        at = [slice(k, k + 1) if axis in single else k for axis, k in enumerate(key)]
+        values = self.read(dict(zip(self.dims, at, strict=True)))
+        return np.asarray(values, self.dtype).squeeze(single)

@@ -1,0 +1,56 @@
+"""Which files and stores a name stands for."""
+
+import glob
+import os
+from pathlib import Path
+
+from graphcast import demo
+from graphcast.cloud.downloads import SAMPLES
+from graphcast.errors import InputError
+from graphcast.netcdf import signature
+from graphcast.weather.named import STORES
+
+FILE_SUFFIXES = (".nc", ".nc4", ".netcdf", ".grib", ".grib1", ".grib2", ".grb", ".grb2", ".zip")
+
+
+def locate(source: str | os.PathLike[str]) -> list[str]:
+    """Paths and URLs. A sample is downloaded, if it is not here yet."""
+    if source == "demo":
+        return [str(demo.WEATHER)]
+    text = os.path.expanduser(source)
+    if "://" in text:
+        return [text]
+    if isinstance(source, str) and not os.path.exists(text):
+        if text in SAMPLES:
+            return [str(SAMPLES[text].fetch())]
+        if text in STORES:
+            return [STORES[text].url]
+    found = sorted(name for name in glob.glob(text, recursive=True) if not name.endswith(".idx"))
+    matches = [text] if os.path.exists(text) else found
+    if not matches:
+        named = " `graphcast sources` lists the named ones." * text.startswith(("wb2", "sample"))
+        raise InputError(f"There is no file or folder {text}.{named}")
+    places = [str(place) for match in matches for place in contents(Path(match))]
+    if not places:
+        raise InputError(f"{text} holds no NetCDF, GRIB or Zarr.")
+    return places
+
+
+def contents(path: Path) -> list[Path]:
+    if path.is_file() or _is_zarr(path):
+        return [path]
+    visible = (entry for entry in path.iterdir() if not entry.name.startswith("."))
+    return sorted(entry for entry in visible if _is_weather(entry))
+
+
+def _is_weather(path: Path) -> bool:
+    if path.is_dir():
+        return path.suffix.lower() == ".zarr"
+    # GRIB often has no suffix: GFS ends its names with the lead.
+    return path.suffix.lower() in FILE_SUFFIXES or (
+        path.is_file() and os.access(path, os.R_OK) and signature(path) == b"GRIB"
+    )
+
+
+def _is_zarr(path: Path) -> bool:
+    return (path / ".zgroup").exists() or (path / "zarr.json").exists()
