@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 import xarray as xr
@@ -17,6 +18,7 @@ from graphcast.model.checkpoint import STATISTICS_FILES, TRAINING_FILE, WEIGHTS_
 from graphcast.weather.axes import LEAD
 
 _MODEL_FILES = {WEIGHTS_FILE, TRAINING_FILE, "stats", *STATISTICS_FILES.values()}
+_scratch_folders: WeakSet[TemporaryDirectory] = WeakSet()
 
 
 @contextmanager
@@ -31,6 +33,7 @@ def replacing(
         scratch = TemporaryDirectory(prefix=".partial-", dir=out.parent)
     except OSError as error:
         raise InputError(f"Cannot write in {out.parent} ({error.strerror}).") from error
+    _scratch_folders.add(scratch)
     with scratch:
         draft = Path(scratch.name) / out.name
         yield draft
@@ -38,6 +41,12 @@ def replacing(
         if out.is_dir():
             shutil.move(out, Path(scratch.name) / f"{out.name}.replaced")
         os.replace(draft, out)
+
+
+def discard_drafts() -> None:
+    """For a process that is about to end without unwinding."""
+    for scratch in _scratch_folders:
+        shutil.rmtree(scratch.name, ignore_errors=True)
 
 
 def write_forecast(

@@ -1,23 +1,18 @@
 import shutil
+import signal
+import subprocess
+import sys
+import time
 
 import numpy as np
 import pytest
 import xarray as xr
 
 import graphcast
-from tests.conftest import ERA5_MODEL, require
+from tests.commands import run
+from tests.conftest import ERA5_MODEL, TESTS, require
 
 require("click", "tqdm", "netCDF4", "zarr", "dask")
-
-
-def run(*arguments, fails=False):
-    from click.testing import CliRunner
-
-    from graphcast.cli import main
-
-    result = CliRunner().invoke(main, [str(a) for a in arguments], catch_exceptions=False)
-    assert bool(result.exit_code) == fails, result.output
-    return result.output
 
 
 def forecast(case, out, *more, **expectation):
@@ -122,6 +117,31 @@ def test_forecast_saved_among_the_data_is_not_read_as_weather(tiny, tmp_path):
 def test_bad_input_is_a_message(tiny, tmp_path, more, message):
     assert message in forecast(tiny, tmp_path / "out.nc", *more, fails=True)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["out.nc", "out.zarr"])
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
+def test_a_killed_forecast_leaves_no_file_under_its_name(tiny, tmp_path, name, stop):
+    inputs = "--model", tiny.folder, "--data", tiny.folder / "input.nc"
+    command = sys.executable, "-m", "graphcast", "forecast", *inputs, "--steps", "1460"
+    with subprocess.Popen([*command, "--out", tmp_path / name], cwd=TESTS.parent) as process:
+        while not list(tmp_path.glob(f".partial-*/{name}")):
+            assert process.poll() is None
+            time.sleep(0.02)
+        process.send_signal(stop)
+    assert not (tmp_path / name).exists()
+    if (stop, name) == (signal.SIGTERM, "out.nc"):  # Zarr's thread may finish one more chunk
+        assert not list(tmp_path.iterdir())
+
+
+def test_check_says_what_there_is_and_all_that_is_missing(tiny, tmp_path):
+    output = run("check", "--model", tiny.folder, "--data", tiny.folder / "input.nc")
+    assert "13 × 24 points, global, 15°" in output
+    assert "Usable initial times (5):\n- 2020-02-29 00:00 to 2020-03-01 00:00, every 6 h" in output
+    tiny.weather().drop_vars("temperature").drop_sel(level=50).to_netcdf(tmp_path / "part.nc")
+    output = run("check", "--model", tiny.folder, "--data", tmp_path, fails=True)
+    assert "No initial time is usable" in output
+    assert "- it lacks temperature\n- it lacks the levels 50 hPa" in output
 
 
 def test_train_then_forecast_real_era5(shared_data, tmp_path):

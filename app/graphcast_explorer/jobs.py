@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
+import panel as pn
 from param import parameterized
 
 from graphcast import InputError
@@ -58,7 +59,12 @@ class Job(Generic[Result]):
                 # Drawing takes a core from the work, so dear pictures are drawn less often.
                 pause = min(max(POLL_SECONDS, 8 * (time.monotonic() - began)), 2)
 
-        parameterized.async_executor(watch)  # on the visitor's loop, or here and now without one
+        if _has_a_page():
+            parameterized.async_executor(watch)
+        else:
+            self._run()
+            self.done = True
+            report()
 
     def _run(self) -> None:
         try:
@@ -93,6 +99,14 @@ class Latest(Generic[Result]):
         self._key = key
         started.start(lambda: self._on_done() if started.done else None)
         return started if started.done else None  # without an event loop it has run already
+
+
+def _has_a_page() -> bool:
+    """A script has nothing to keep responsive, so its jobs run there and then."""
+    try:
+        return bool(asyncio.get_running_loop())
+    except RuntimeError:
+        return bool(pn.state.curdoc and pn.state.curdoc.session_context)
 
 
 def explain(error: Exception) -> str:

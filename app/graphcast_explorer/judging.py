@@ -60,9 +60,12 @@ def judge(field: Field, steps: int, job: Job) -> Verdict:
         forecasts["Persistence"] = graphcast.persistence(weather, forecast)
     why_no_acc = ""
     if climatology is None:
+        real = "wb2-climatology (ERA5's, from the cloud), or " * (
+            "simulated" not in run.data.weather.attrs
+        )
         why_no_acc = (
-            "Anomaly correlation needs a climatology. Start the explorer with "
-            "--climatology PATH; a mean over time of the same data will do."
+            "Anomaly correlation needs a climatology. Start the explorer with\n"
+            f"--climatology {real}PATH; a mean over time of the same data will do."
         )
     else:
         try:

@@ -26,6 +26,7 @@ NOTHING_COMPUTED = {
     "running": False,
     "playing": False,
 }
+NO_CASE = ""  # a Select shows None as a blank
 NO_TIMES = np.array([], "datetime64[ns]")
 CLOUD_START = parse_time("2022-01-01")  # later than all that the official models learned from
 
@@ -34,7 +35,8 @@ class State(param.Parameterized):
     model: Any = param.Selector(doc="Its label; the model itself is `run.model`.")
     data: Any = param.Selector(doc="Its label; the weather itself is `run.data.weather`.")
     case: Any = param.Selector(
-        objects={"None": None} | {case.title: case for case in CASES.values()}, label="Famous case"
+        objects={"None": NO_CASE} | {case.title: case for case in CASES.values()},
+        label="Famous case",
     )
     times: Any = param.Parameter(NO_TIMES, doc="The usable initial times.")
     init: Any = param.Parameter(doc="One of `times`.")
@@ -126,11 +128,13 @@ class State(param.Parameterized):
                 self._chosen = self._choice  # the forecast still applies
                 return
             elif changed != {"model"}:
-                self.case = None
+                self.case = NO_CASE
             elif self.case and (suited := self._catalogue.for_a_case(self.model))[0] == self.model:
                 self.data = suited[1]
             else:
-                self.param.update(data=self._catalogue.data_for(self.model, self.data), case=None)
+                self.param.update(
+                    data=self._catalogue.data_for(self.model, self.data), case=NO_CASE
+                )
             if self._chosen[1] == DEMO_DATA != self.data and self._chosen[2] == self.init:
                 self.init = None  # the demo's dates mean nothing on the real Earth
             self._choose()
@@ -180,7 +184,7 @@ class State(param.Parameterized):
             self.variable = self.case.variable
         self.init = self._usable_init(pairing)
         if self.case and self.init != parse_time(self.case.init):
-            self.case = None
+            self.case = NO_CASE
         self._chosen = self._choice
         self.param.update(
             NOTHING_COMPUTED,

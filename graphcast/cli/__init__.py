@@ -1,7 +1,7 @@
 """The `graphcast` command."""
 
+import os
 import signal
-import sys
 import warnings
 from typing import Any
 
@@ -9,19 +9,25 @@ import click
 
 from graphcast.cli import fetching, modelling
 from graphcast.errors import InputError
+from graphcast.output import discard_drafts
 
 
 class Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         warnings.formatwarning = lambda message, *_, **__: f"Note: {message}\n"
-        # A job scheduler's SIGTERM would otherwise leave drafts behind.
-        previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        previous = signal.signal(signal.SIGTERM, _leave_no_draft)
         try:
             return super().invoke(context)
         except (InputError, OSError) as error:
             raise click.ClickException(str(error)) from error
         finally:
             signal.signal(signal.SIGTERM, previous)
+
+
+def _leave_no_draft(number: int, _frame: object) -> None:
+    # Raising here could leave one of xarray's locks held, and hang while the file is closed.
+    discard_drafts()
+    os._exit(128 + number)
 
 
 @click.group(

@@ -7,13 +7,13 @@ from typing import Any, Self
 from urllib.parse import unquote
 
 import numpy as np
-import xarray as xr
 
 from graphcast.cloud import downloads
 from graphcast.errors import InputError
 from graphcast.model.channels import Channels, Statistics
 from graphcast.model.config import Architecture, Task
 from graphcast.model.weights import weight_shapes
+from graphcast.netcdf import open_netcdf
 
 WEIGHTS_FILE = "params.npz"
 TRAINING_FILE = "training.json"
@@ -62,8 +62,8 @@ class Checkpoint:
             raise InputError(f"Cannot use {file}. {error}") from None
         except (TypeError, ValueError):
             raise InputError(f"{file} is not a GraphCast checkpoint: its config differs.") from None
-        stats = stats or find_statistics(file)
-        tables = read_statistics(stats)
+        statistics_files = _in_folder(stats) if stats else _statistics_near(file)
+        tables = _read_tables(statistics_files)
         try:
             return cls(
                 architecture,
@@ -72,7 +72,7 @@ class Checkpoint:
                 str(entries.get("description", "")),
                 str(entries.get("license", "")),
                 _training_record(file),
-                (file, *(stats / name for name in STATISTICS_FILES.values())),
+                (file, *statistics_files),
             )
         except InputError as error:
             raise InputError(f"Cannot use {file}. {error}") from None
@@ -101,15 +101,22 @@ class Checkpoint:
 
 
 def read_statistics(folder: Path) -> Statistics:
-    tables = {}
-    for table, name in STATISTICS_FILES.items():
+    return _read_tables(_in_folder(folder))
+
+
+def _in_folder(folder: Path) -> list[Path]:
+    return [folder / name for name in STATISTICS_FILES.values()]
+
+
+def _read_tables(files: list[Path]) -> Statistics:
+    tables = []
+    for file in files:
         try:
-            tables[table] = xr.load_dataset(folder / name)
+            with open_netcdf(file) as table:
+                tables.append(table.load())
         except (OSError, ValueError) as error:
-            raise InputError(
-                f"The statistics file {folder / name} is missing or broken."
-            ) from error
-    return Statistics(**tables)
+            raise InputError(f"The statistics file {file} is missing or broken.") from error
+    return Statistics(*tables)
 
 
 def _training_record(file: Path) -> dict[str, Any]:
@@ -122,17 +129,17 @@ def _training_record(file: Path) -> dict[str, Any]:
         raise InputError(f"{record} is broken ({error}).") from None
 
 
-def find_statistics(file: Path) -> Path:
+def _statistics_near(file: Path) -> list[Path]:
     # The last is the layout of DeepMind's bucket: params/ beside stats/.
     folders = [file.parent / "stats", file.parent, file.absolute().parent.parent / "stats"]
     for folder in folders:
-        if (folder / STATISTICS_FILES["mean"]).exists():
-            return folder
+        if all(path.exists() for path in _in_folder(folder)):
+            return _in_folder(folder)
     # A browser may put the bucket's folders in front of the name, or leave it percent-encoded.
     names = tuple(Path(model.files[0].key).name for model in downloads.MODELS.values())
     if unquote(file.name).endswith(names):
         downloads.fetch(downloads.STATISTICS, "the official statistics")
-        return downloads.STATISTICS[0].path.parent
+        return [table.path for table in downloads.STATISTICS]
     raise InputError(
         f"No statistics were found for {file}. Put {', '.join(STATISTICS_FILES.values())} "
         f"in {folders[0]}, or name their folder with --stats."

@@ -40,9 +40,7 @@ def implausible(field: xr.DataArray, channels: Channels, *, whole_globe: bool = 
         reach = abs(extremes - mean) / stddev
         if reach.max() > far:
             side, level = np.unravel_index(reach.argmax(), reach.shape)
-            return mismatch(
-                "reaches", float(extremes[side, level]), mean[level], "for a fill value"
-            )
+            return mismatch("reaches", float(extremes[side, level]), mean[level], "its fill value")
         # Terrain in metres has a plausible mean, but a tenth of the spread.
         if "time" not in field.dims and whole_globe and not 1 / 3 < frame.std() / stddev[0] < 3:
             return mismatch("varies by", frame.std(), stddev[0])

@@ -14,7 +14,7 @@ from graphcast.progress import progress_bar
 from graphcast.weather import fitting
 from graphcast.weather.axes import MEMBER
 from graphcast.weather.formats import is_remote
-from graphcast.weather.times import HOUR, STEP, format_time
+from graphcast.weather.times import HOUR, STEP, among, format_time
 
 _BYTES_AT_ONCE = 2**27
 _MOST_LINES = 12
@@ -28,6 +28,7 @@ class Survey:
     problems: list[str]  # why no forecast can start, or not all of those that were asked for
     flaws: list[str]  # why other times are not usable
     unread: int  # frames whose values were not looked at
+    wanted: np.ndarray | None
 
     def refuse_if_unusable(self) -> None:
         refuse_if_any(self.problems, fitting.MISFIT)
@@ -46,7 +47,11 @@ class Survey:
         ]
         if not len(self.initial_times):
             paragraphs.insert(1, "No initial time is usable.")
-        elif self.unread:
+        elif self.wanted is not None and not self.problems:
+            paragraphs.append(
+                f"The frames were read, and are sound, for {'; '.join(_runs(self.wanted))}."
+            )
+        elif self.unread and self.wanted is None:
             paragraphs.append(
                 f"The values of {self.unread:,} frames were not read. Name an initial time to "
                 "check its two; a forecast always does."
@@ -69,27 +74,37 @@ def survey(
     timed = fitted if "time" in fitted.dims else weather.coords.to_dataset()
     complete = fitting.complete_times(timed)
     starts = fitting.with_frame_before(complete)
-    frames = np.union1d(starts, starts - STEP) if len(starts) else complete
+    frames = (
+        complete[among(complete, starts) | among(complete + STEP, starts)]
+        if len(starts)
+        else complete
+    )
+    first_pair = np.concatenate([starts[:1] - STEP, starts[:1]]) if len(starts) else frames[:2]
     timing = fitting.time_problems(timed, wanted)
-    if is_remote(weather) and (problems or timing or wanted is None):
+    points = fitted.sizes.get("latitude", 0) * fitted.sizes.get("longitude", 0)
+    if points > fitting.MAX_GRID_POINTS or (
+        is_remote(weather) and (problems or timing or wanted is None)
+    ):
         chosen = frames[:0]
     elif wanted is not None:
-        chosen = np.intersect1d(np.union1d(wanted, wanted - STEP), complete)[:most_frames]
+        chosen = complete[among(complete, wanted) | among(complete + STEP, wanted)][:most_frames]
     else:
-        chosen = frames if fitted.nbytes <= read_bytes else frames[:2]
+        chosen = frames if fitted.nbytes <= read_bytes else first_pair
     faults, spoiled = _read(fitted, chosen, channels, progress)
 
-    usable = fitting.with_frame_before(np.setdiff1d(complete, spoiled, assume_unique=True))
+    usable = fitting.with_frame_before(complete[~among(complete, spoiled)])
     usable = usable[:0] if problems else usable
     problems += timing
-    # If every frame that was read is bad, as with wrong units, the others are no better.
-    if faults and wanted is None and len(spoiled) == len(chosen):
+    # Wrong units in the frames that were read are wrong in the others too.
+    if len(spoiled) == len(chosen) and any("check its units" in fault for fault in faults):
         usable = usable[:0]
     if wanted is not None or not len(usable):
         problems, faults = problems + faults, []
     if len(usable) and (partial := timed.sizes["time"] - len(complete)):
         faults.append(f"{partial:,} of its times lack some variable or level")
-    return Survey(weather, fitted, usable, problems, faults, len(np.setdiff1d(frames, chosen)))
+    return Survey(
+        weather, fitted, usable, problems, faults, int((~among(frames, chosen)).sum()), wanted
+    )
 
 
 def _read(
@@ -139,7 +154,8 @@ def _runs(times: np.ndarray) -> list[str]:
     cuts = [0, *np.flatnonzero(steps > steps.min()) + 1, len(times)]
     every = f", every {steps.min() / HOUR:g} h"
     lines = [
-        format_time(times[first]) + f" to {format_time(times[end - 1])}{every}" * (end > first + 1)
+        format_time(times[first])
+        + f" to {format_time(times[end - 1])}{every}" * int(end > first + 1)
         for first, end in pairwise(cuts[: _MOST_LINES + 1])
     ]
     if len(cuts) > _MOST_LINES + 1:

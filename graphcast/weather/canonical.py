@@ -60,10 +60,9 @@ def _canonical_field(field: xr.DataArray, variable: Variable) -> xr.DataArray:
         dtype = np.result_type(values.dtype, np.float32)
         values = lazy_variable(sizes, partial(_converted, values, unit), dtype)
     scalars = {a: field[a].variable.set_dims(a) for a in axes if a not in field.dims}
-    coordinates = field.coords.to_dataset().drop_vars(
-        [c for c in field.coords if c not in field.dims]
-    )
-    result = xr.DataArray(values, coordinates.assign_coords(scalars).coords, name=variable.name)
+    # Not through the constructor, which would copy a long time axis for every variable.
+    shell = field.reset_coords(drop=True).to_dataset(name=variable.name).assign_coords(scalars)
+    result = shell.assign({variable.name: values.copy(deep=False)})[variable.name]
     result.attrs, result.encoding = _attributes(field, variable), field.encoding
     keep_only_gaps(result)
     return result

@@ -11,7 +11,7 @@ from graphcast.weather.axes import MEMBER
 from graphcast.weather.canonical import is_time_mean
 from graphcast.weather.lazy import PLANE, gaps, has_gaps
 from graphcast.weather.merge import SAME_PLACE
-from graphcast.weather.times import HOUR, STEP, format_time
+from graphcast.weather.times import HOUR, STEP, among, format_time
 from graphcast.weather.variables import VARIABLES
 
 MAX_GRID_POINTS = 1_100_000  # 0.25° has 1,038,240
@@ -97,7 +97,7 @@ def complete_times(weather: xr.Dataset) -> np.ndarray:
 
 
 def with_frame_before(times: np.ndarray) -> np.ndarray:
-    return times[np.isin(times - STEP, times, assume_unique=True)]
+    return times[among(times - STEP, times)]
 
 
 def time_problems(weather: xr.Dataset, wanted: np.ndarray | None) -> list[str]:
@@ -106,7 +106,7 @@ def time_problems(weather: xr.Dataset, wanted: np.ndarray | None) -> list[str]:
     usable = with_frame_before(complete)
     if wanted is None:
         return [] if len(usable) else [_no_pair(weather, complete)]
-    refused = wanted[~np.isin(wanted, usable)]
+    refused = wanted[~among(wanted, usable)]
     if not len(refused):
         return []
     time = refused[0]
@@ -213,7 +213,7 @@ def _no_pair(weather: xr.Dataset, complete: np.ndarray) -> str:
     times = weather.time.values if "time" in weather.dims else complete
     if len(pairs := with_frame_before(times)):
         # Of all the pairs, the one that is nearest to being whole says best what to fetch.
-        nearest = pairs[(1 * np.isin(pairs, complete) + np.isin(pairs - STEP, complete)).argmax()]
+        nearest = pairs[(1 * among(pairs, complete) + among(pairs - STEP, complete)).argmax()]
         absent = [_lacking(weather, t) for t in (nearest - STEP, nearest) if t not in complete]
         return f"{needed}, and no such pair is complete: it lacks {' and '.join(absent)}"
     if len(times) < 2:

@@ -18,7 +18,7 @@ _SEPARATED = re.compile(
     rf"(\d{{4}})[-/](\d\d?)[-/](\d\d?)(?:(?:[T_]| +){_CLOCK}{_ZONE}| ?Z| UTC)?", re.IGNORECASE
 )
 _COMPACT = re.compile(
-    rf"(\d{{4}})(\d\d)(\d\d)(?:[T _]?(\d\d)(?::?(\d\d)(?::?(\d\d))?)?{_ZONE})?", re.IGNORECASE
+    rf"((?:19|20)\d\d)(\d\d)(\d\d)(?:[T _]?(\d\d)(?::?(\d\d)(?::?(\d\d))?)?{_ZONE})?", re.IGNORECASE
 )
 
 
@@ -54,6 +54,11 @@ def _parse_text(text: str) -> datetime:
 def parse_times(times: Time | Iterable[Time]) -> np.ndarray:
     listed = list(times) if isinstance(times, Iterator) else times
     return np.array([parse_time(time) for time in np.ravel(np.asarray(listed))])
+
+
+def among(times: np.ndarray, ascending: np.ndarray) -> np.ndarray:
+    """`np.isin`, which takes a second on the hourly axis of a reanalysis."""
+    return np.searchsorted(ascending, times, "right") > np.searchsorted(ascending, times)
 
 
 def format_time(time: np.datetime64) -> str:

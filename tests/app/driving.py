@@ -23,7 +23,7 @@ def choose(page, css_class, option):
 def run_forecast(page, length, steps):
     page.get_by_label("Length").select_option(label=length)
     press(page, "Run forecast")
-    page.get_by_text(f"Done: {steps} of {steps} steps").wait_for()
+    page.get_by_text(f"Done: {steps} of {steps} step").wait_for()
 
 
 def wait_for_plot(page, title):

@@ -46,7 +46,7 @@ def test_two_frames_give_a_forecast_with_nothing_to_score(tiny):
     explorer.state.steps = 2
     explorer.state.start()
     assert not any(visit_every_tab(explorer))
-    assert "The truth has no time" in explorer.views["Errors"]._remark.text
+    assert "no truth of this field" in explorer.views["Errors"]._remark.text
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_another_initial_time_drops_the_run_in_progress(tiny):
     async def visit():
         state = Explorer(tiny.model(), tiny.weather()).state
         state.start()
-        state.init = state.param.init.names["2020-02-29 06:00"]
+        state.init = state.times[1]
         await asyncio.sleep(1)
         return state
 
@@ -119,14 +119,14 @@ def test_another_initial_time_drops_the_run_in_progress(tiny):
 
 def test_choosing_a_model_brings_data_that_fits_it(tiny):
     state = Explorer(tiny.folder, tiny.weather()).state
-    state.model = state.param.model.names["demo"]
+    state.model = "demo"
     assert not state.problem
     assert state.run.init == np.datetime64("2010-01-10T12")
-    assert state.data.climatology is not None
+    assert state.run.data.climatology is not None
 
 
 def test_opened_demo_weather_keeps_its_climatology():
-    assert Explorer(weather=graphcast.open_weather("demo")).state.data.climatology is not None
+    assert Explorer(weather=graphcast.open_weather("demo")).state.run.data.climatology is not None
 
 
 def test_problems_are_shown_on_every_tab(tiny):

@@ -66,14 +66,17 @@ def test_statistics_are_found_near_an_npz(tiny, tmp_path, stats):
         ({"model_config:latent_size": 32}, "do not match"),
         ({"model_config:mesh_size": 9}, "0 to 6"),
         ({"model_config:noise_levels": 20}, "not a GraphCast checkpoint"),
+        ({"sampler_config:num_noise_levels": 20}, "GenCast"),
+        ({"model_config:mesh_size": [1, 2]}, "not a GraphCast checkpoint"),
         ({"task_config:pressure_levels:0": 55}, "lacks some level"),
         ({"description": np.array([print], object)}, "Cannot read"),  # a pickle
     ],
 )
 def test_bad_checkpoints_are_refused(tiny, tmp_path, change, message):
     np.savez(tmp_path / "bad.npz", **(dict(np.load(tiny.folder / "params.npz")) | change))
-    with pytest.raises(graphcast.InputError, match=message):
+    with pytest.raises(graphcast.InputError, match=message) as refusal:
         graphcast.load(tmp_path / "bad.npz", stats=tiny.folder / "stats")
+    assert "bad.npz" in str(refusal.value)
 
 
 def test_truncated_checkpoint_is_refused(tiny, tmp_path):

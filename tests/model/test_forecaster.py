@@ -88,7 +88,10 @@ def test_nan_forecast_stops(tiny):
 
 
 def test_parity_needs_only_torch_numpy_scipy_and_xarray():
-    absent = "netCDF4 h5netcdf zarr dask fsspec tqdm click panel matplotlib hypothesis playwright"
+    absent = (
+        "netCDF4 h5netcdf zarr dask fsspec tqdm click panel matplotlib hypothesis playwright "
+        "requests filelock cfgrib"
+    )
     script = (
         f"import sys, pytest; sys.modules.update(dict.fromkeys({absent.split()}));"
         "sys.exit(pytest.main(['-q', 'tests/test_parity.py', '-k', 'forecast or activations']))"

@@ -68,3 +68,30 @@ def test_a_selection_of_the_forecast_scores_the_same(tiny):
     forecast = tiny.model().forecast(weather, steps=2)
     part = graphcast.score(forecast.isel(time=0).sel(level=500), weather)
     xr.testing.assert_allclose(part, graphcast.score(forecast, weather).sel(level=[500]))
+
+
+def test_regional_truth_scores_the_part_that_it_has(tiny):
+    weather = tiny.weather()
+    forecast = perfect(weather, 1, 2)
+    forecast += forecast.latitude  # so that the error depends on the weights
+    west_of_greenwich = weather.assign_coords(longitude=(weather.longitude + 180) % 360 - 180)
+    europe = west_of_greenwich.sortby("longitude").sel(
+        latitude=slice(30, 75), longitude=slice(-25, 45)
+    )
+    scores = graphcast.score(forecast, europe).sel(metric="bias")
+    whole = graphcast.score(forecast, weather).sel(metric="bias")
+    np.testing.assert_allclose(*(s.temperature.sel(region="europe") for s in (scores, whole)))
+    rows = np.array([30, 45, 60, 75])
+    expected = np.average(rows, weights=np.cos(np.radians(rows)))
+    np.testing.assert_allclose(scores.temperature.sel(region="global"), expected)
+    assert scores.temperature.sel(region="tropics").isnull().all()
+    assert scores.coverage.sel(region=["europe", "tropics"]).values.tolist() == pytest.approx(
+        [1, 0]
+    )
+
+    cut = forecast.sel(latitude=slice(30, 75))
+    np.testing.assert_allclose(graphcast.score(cut, weather).temperature[1, 0], expected)
+    with pytest.raises(graphcast.InputError, match="Regrid"):
+        graphcast.score(forecast, weather.assign_coords(longitude=weather.longitude + 1))
+    with pytest.raises(graphcast.InputError, match="2 ensemble members"):
+        graphcast.score(forecast, weather.expand_dims(number=[0, 1]))

@@ -1,5 +1,9 @@
 """However the weather is saved, it gives the clean file's forecast or a message."""
 
+import pickle
+import zipfile
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -19,6 +23,15 @@ def finer(weather):
     return weather.reindex(latitude=np.linspace(-90, 90, 25), longitude=longitude, fill_value=1e9)
 
 
+def with_preliminary_days(weather):
+    """As the old Climate Data Store delivered the last months."""
+    final = weather.time < weather.time[1]
+    return xr.concat([weather.where(final), weather.where(~final)], "expver").assign_coords(
+        expver=[1, 5]
+    )
+
+
+RAIN = "total_precipitation_6hr"
 SAME = {
     "short axes": lambda w: w.rename(
         latitude="lat", longitude="lon", time="valid_time", level="pressure_level"
@@ -42,6 +55,27 @@ SAME = {
         w, "geopotential", "gpm", w.geopotential.astype(float) / 9.80665
     ).rename(geopotential="gh"),
     "spelled units": lambda w: with_units(w, "geopotential", "m^2/s^2", w.geopotential),
+    "millimetres": lambda w: with_units(w, RAIN, "mm", w[RAIN].astype(float) * 1000),
+    "kilograms": lambda w: with_units(w, RAIN, "kg m**-2", w[RAIN].astype(float) * 1000),
+    "orography": lambda w: with_units(
+        w, "geopotential_at_surface", "m", w.geopotential_at_surface.astype(float) / 9.80665
+    ).rename(geopotential_at_surface="orog"),
+    "GRIB's names": lambda w: w.rename(
+        {"2m_temperature": "2t", "mean_sea_level_pressure": "prmsl", "level": "isobaricInhPa"}
+        | {"10m_u_component_of_wind": "u10", "temperature": "t", "specific_humidity": "q"}
+        | {"vertical_velocity": "w"}
+    ),
+    "plev": lambda w: w.assign_coords(
+        level=("level", w.level.values * 100.0, {"units": "Pa"})
+    ).rename(level="plev", time="datetime"),
+    "more levels": lambda w: w.reindex(level=[10, *w.level.values], fill_value=0),
+    "expver as an axis": with_preliminary_days,
+    "expver along time": lambda w: w.assign_coords(expver=("time", ["0001"] + 5 * ["0005"])),
+    "one batch": lambda w: w.expand_dims("batch"),
+    "a solar field": lambda w: w.assign(toa_incident_solar_radiation=w["2m_temperature"] * np.nan),
+    "soil layers": lambda w: w.assign(soil=w["2m_temperature"].expand_dims(depth=[1, 2])),
+    "tp beside the 6-hour total": lambda w: w.assign(tp=w[RAIN] / 6),
+    "only two frames": lambda w: w.isel(time=[0, 1]),
     "one member": lambda w: w.expand_dims(number=[0]),
     "finer grid": finer,
 }
@@ -64,6 +98,19 @@ REFUSED = {
         geopotential_at_surface=w.geopotential_at_surface / 9.81
     ),
     "units of 'furlongs'": lambda w: with_units(w, "geopotential", "furlongs", w.geopotential),
+    "temperature averages": lambda w: w.assign(
+        temperature=w.temperature.where(w.level != 850, w.temperature - 273.15)
+    ),
+    "reaches -9999 .* fill value": lambda w: w.assign(
+        {"2m_temperature": w["2m_temperature"].where((w.latitude != 0) | (w.longitude != 7), -9999)}
+    ),
+    "months apart, like monthly means": lambda w: w.assign_coords(
+        time=np.arange("2020-01", "2020-07", dtype="datetime64[M]").astype("datetime64[ns]")
+    ),
+    # Monthly means by hour of day come 6 hours apart, on the first of the month.
+    "means over time of temperature": lambda w: w.assign(
+        temperature=w.temperature.assign_attrs(GRIB_stepType="avgid")
+    ),
     "lacks total_precipitation_6hr": lambda w: w.rename(total_precipitation_6hr="tp"),
 }
 
@@ -113,16 +160,111 @@ def test_files_split_by_time_level_and_kind_are_merged(tiny, tmp_path, named_by)
     assert sorted(tmp_path.iterdir()) == paths
 
 
-def test_zarr_opens_lazily(tiny, tmp_path):
+@pytest.mark.parametrize("version", [2, 3])
+def test_zarr_opens_lazily(tiny, tmp_path, version):
     require("zarr", "dask")
-    tiny.weather().to_zarr(tmp_path / "weather.zarr", zarr_format=2)
+    tiny.weather().to_zarr(tmp_path / "weather.zarr", zarr_format=version, consolidated=False)
     assert not graphcast.open_weather(tmp_path / "weather.zarr").temperature.variable._in_memory
     assert_same_forecast(tiny, tmp_path / "weather.zarr")
+
+
+@pytest.mark.parametrize("file_format", ["NETCDF3_64BIT", "NETCDF4"])
+def test_packed_integers_give_the_forecast_of_the_values_they_hold(tiny, tmp_path, file_format):
+    require("netCDF4")
+    weather, path = tiny.weather(), tmp_path / "packed.nc"
+    encoding = {
+        name: {
+            "dtype": "i2",
+            "_FillValue": -32767,
+            "add_offset": float(field.max() + field.min()) / 2,
+        }
+        | {"scale_factor": float(field.max() - field.min()) / 65000}
+        for name, field in weather.items()
+    }
+    weather.to_netcdf(path, format=file_format, encoding=encoding)
+    for name, field in graphcast.open_weather(path).items():
+        assert abs(field - weather[name]).max() <= encoding[name]["scale_factor"]
+    ours, unpacked = (tiny.model().forecast(w, steps=1) for w in (path, xr.load_dataset(path)))
+    xr.testing.assert_equal(ours, unpacked)
+
+    (tmp_path / "cut.nc").write_bytes(path.read_bytes()[: path.stat().st_size * 9 // 10])
+    with pytest.raises(InputError, match=r"Cannot read .*cut\.nc"):
+        tiny.model().forecast(tmp_path / "cut.nc", steps=1)
+
+
+@pytest.mark.parametrize("name", ["download.zip", "download.nc"])
+def test_the_climate_data_stores_zip_opens_under_any_name(tiny, tmp_path, name):
+    weather = tiny.weather().rename(time="valid_time", level="pressure_level")
+    streams = {"instant": weather.drop_vars(RAIN), "accum": weather[[RAIN]]}
+    with zipfile.ZipFile(tmp_path / name, "w") as archive:
+        for kind, part in streams.items():
+            archive.writestr(f"data_stream-oper_stepType-{kind}.nc", bytes(part.to_netcdf()))
+    assert_same_forecast(tiny, tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_everything_that_is_wrong_is_listed_at_once(tiny):
+    weather = tiny.weather().drop_vars("land_sea_mask").drop_sel(level=50).drop_isel(time=0)
+    weather = weather.assign(temperature=weather.temperature.where(weather.latitude != 0))
+    with pytest.raises(InputError) as refusal:
+        tiny.model().forecast(
+            weather.sel(latitude=slice(0, 90)).expand_dims(number=[0, 1]), "2020-02-29"
+        )
+    for cause in (
+        "ensemble",
+        "land_sea_mask",
+        "50 hPa",
+        "regional",
+        "lacks 2020-02-28 18:00",
+        "NaN",
+    ):
+        assert cause in str(refusal.value)
+
+
+def test_a_frame_or_level_that_one_file_lacks_is_named(tiny):
+    weather = tiny.weather()
+    rest, wind = weather.drop_vars("vertical_velocity"), weather[["vertical_velocity"]]
+    with pytest.raises(InputError, match="levels 50 hPa of vertical_velocity"):
+        tiny.model().forecast([rest, wind.drop_sel(level=50)])
+    late = graphcast.open_weather([rest, wind.drop_isel(time=0)])
+    assert tiny.model().forecast(late, steps=1).time == weather.time[2]
+    with pytest.raises(InputError, match="lacks vertical_velocity at 2020-02-28 18:00"):
+        tiny.model().forecast(late, "2020-02-29")
+
+
+def test_check_leaves_out_the_times_that_a_spoiled_frame_touches(tiny):
+    weather = tiny.weather()
+    weather.temperature[2, 0, 0, 0] = np.nan
+    survey = tiny.model().check(weather)
+    np.testing.assert_array_equal(survey.initial_times, weather.time[[1, 4, 5]])
+    assert not survey.problems
+    assert "temperature has missing values (NaN) at 2020-02-29 06:00" in repr(survey)
+    assert tiny.model().check(weather, weather.time[3]).problems
+
+
+def test_a_grid_past_the_limit_is_refused_without_being_read(tiny):
+    checkpoint = tiny.model().checkpoint
+    anywhere = replace(checkpoint, architecture=replace(checkpoint.architecture, resolution=0))
+    fine = {"latitude": np.linspace(-90, 90, 1801), "longitude": np.arange(3600) / 10}
+    huge = tiny.weather().isel(latitude=0, longitude=0, drop=True).expand_dims(fine)
+    with pytest.raises(InputError, match="at most 1,100,000 points"):
+        graphcast.Model(anywhere).forecast(huge)
+
+
+def test_opened_weather_can_be_pickled_and_saved(tiny, tmp_path):
+    tiny.weather().drop_vars("temperature").to_netcdf(tmp_path / "a.nc")
+    tiny.weather()[["temperature"]].isel(time=[0, 1]).to_netcdf(tmp_path / "b.nc")
+    pickle.loads(pickle.dumps(graphcast.open_weather(tmp_path))).to_netcdf(tmp_path / "c.nc")
+    assert_same_forecast(tiny, tmp_path / "c.nc")
 
 
 def test_sources_that_disagree_are_refused(tiny):
     with pytest.raises(InputError, match="different values of temperature"):
         graphcast.open_weather([tiny.weather(), tiny.weather()[["temperature"]] + 1])
+    later = tiny.weather()[["temperature"]]
+    later.temperature[3] += 1
+    with pytest.raises(InputError, match="different values of temperature"):
+        tiny.model().forecast([tiny.weather(), later], later.time[3])
 
 
 def test_missing_and_broken_files_are_named(tmp_path):

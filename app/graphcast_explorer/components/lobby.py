@@ -35,11 +35,10 @@ class Lobby(pn.viewable.Viewer):
             self._items,
             self._where,
             self._progress,
-            pn.Row(self._get, self._stop, self._back),
+            pn.Row(self._get, self._stop, self._back, margin=(10, 0)),
             self._problem,
             sizing_mode="stretch_width",
-            max_width=820,
-            styles={"margin": "auto", "padding": "24px"},
+            styles={"margin": "auto", "padding": "24px", "width": "min(760px, 100%)"},
             css_classes=["lobby"],
         )
         followed = ["missing", "downloading", "opening", "progress", "problem", "model", "data"]

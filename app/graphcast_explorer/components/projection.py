@@ -31,6 +31,8 @@ class Projection:
     @classmethod
     def named(cls, name: str, place: tuple[float, float] | None = None) -> Self:
         """The orthographic one faces the place, or else the North Pole."""
+        if name == REGION:
+            return cls.around(place or (50, 0), 2000)
         return cls(name, place or (90, 0)) if name == "Orthographic" else cls(name)
 
     @cached_property

@@ -43,7 +43,7 @@ class Sidebar(pn.viewable.Viewer):
         title = f"<b>GraphCast</b> <span style='color:{ACCENT}'>Explorer</span>"
 
         def select(name: str) -> pn.widgets.Widget:
-            return styled(pn.widgets.Select, self._state.param[name], **WIDE)
+            return styled(pn.widgets.Select, self._state.param[name], description=None, **WIDE)
 
         return pn.Column(
             pn.pane.HTML(title, styles={"font-size": "19px", "white-space": "nowrap"}),
@@ -88,7 +88,7 @@ class Sidebar(pn.viewable.Viewer):
 
     def _describe(self, *_: object) -> None:
         state = self._state
-        self._about.text = "\n".join(_remarks(state.run)) if state.run else ""
+        self._about.text = "\n\n".join(_remarks(state.run)) if state.run else ""
         self._real.visible = (state.model, state.data) == (DEMO_MODEL, DEMO_DATA)
         size = sum(item.size for item in (MODELS["small"], SAMPLES["sample"]) if not item.is_here)
         self._terms.text = "GraphCast_small (CC BY 4.0) and a day of ERA5 (Copernicus terms): " + (

@@ -10,10 +10,10 @@ from graphcast_explorer.style import WIDGETS
 
 LONGEST_LIST = 500
 LABEL = "Initial time (UTC)"
-# Bokeh's calendar opens inside the sidebar, which is narrower.
 _CALENDAR = """
 .flatpickr-calendar { width: 308px; z-index: 1000; }
 .bk-input { padding: 0 8px; }
+.flatpickr-day.selected { background: var(--primary-color) !important; border: none; }
 """
 
 

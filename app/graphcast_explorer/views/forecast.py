@@ -18,7 +18,7 @@ from graphcast_explorer.views.base import Part, View, toolbar
 
 
 class ForecastView(View):
-    projection: param.Selector[str] = param.Selector(objects=[*PROJECTIONS, "Globe"])
+    projection: param.Selector[str] = param.Selector(objects=[*PROJECTIONS, REGION, "Globe"])
 
     follows = ("lead", "variable", "level", "place", "running", "case")
 
@@ -45,14 +45,14 @@ class ForecastView(View):
         elif job:
             self.problem.text = job.problem
         elif is_remote(run.data.weather) or not shown or shown.run.origin != run.origin:
+            self.caption.text = "The model starts from this weather."
             self._show(blank(run, f"Reading the weather of {write_time(run.init)}…"))
 
     def _follow_the_case(self) -> None:
-        if self._case is not self.state.case:
-            self._case = self.state.case
-            self.param.projection.objects = [REGION] * bool(self._case) + [*PROJECTIONS, "Globe"]
-            if self._case or self.projection == REGION:
-                self.projection = self.param.projection.objects[0]
+        if self._case is not (case := self.state.case or None):
+            self._case = case
+            if case or self.projection == REGION:
+                self.projection = REGION if case else PROJECTIONS[0]
 
     def _show(self, picture: Picture) -> None:
         on_globe = self.projection == "Globe"
@@ -77,6 +77,8 @@ class ForecastView(View):
             self.problem.text, hint = state.problem or field.problem, ""
         elif values is None:
             hint = "The data does not have this field at the initial time; the forecast will."
+        elif state.case:
+            hint = state.case.story + " Press Run forecast." * (not state.requested)
         elif state.computed or state.running:
             hint = "Each frame is predicted from the two before it. Scroll to zoom; click a place."
         else:
@@ -87,4 +89,4 @@ class ForecastView(View):
             if np.isfinite(value)
             else ""
         )
-        self.caption.text = (f"{state.case.story} " if state.case else "") + reading + hint
+        self.caption.text = reading + hint

@@ -1,0 +1,118 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import graphcast
+from graphcast import InputError
+from graphcast.cloud import cache
+from tests.buckets import IAN
+from tests.commands import run
+from tests.conftest import TESTS
+
+
+def read(*frames):
+    weather = graphcast.open_weather("wb2-era5")
+    return [weather.temperature.sel(time=IAN[frame]).values for frame in frames]
+
+
+def is_cached(frame):
+    """To be asked once the server is unplugged."""
+    try:
+        return bool(np.isfinite(read(frame)).all())
+    except InputError:
+        return False
+
+
+def size():
+    return sum(cache.usage().values())
+
+
+def leave_room_for(frames, monkeypatch):
+    read()
+    layout = size()
+    read(-1)
+    limit = int(size() + (size() - layout) * (frames - 0.4))
+    monkeypatch.setenv("GRAPHCAST_CACHE_GB", f"{limit / 1e9:.9f}")
+    return limit
+
+
+def test_the_least_recently_read_goes_first_and_weights_never(buckets, monkeypatch):
+    run("download", "small", "sample")
+    limit = leave_room_for(3, monkeypatch)
+    read(0, 1, 2, 0, 3)
+    assert size() <= limit
+    buckets.unplug()
+    assert [is_cached(frame) for frame in range(4)] == [True, False, True, True]
+    graphcast.load("small").fit("sample")
+
+
+def test_a_forecast_larger_than_the_cache_still_runs(buckets, monkeypatch):
+    monkeypatch.setenv("GRAPHCAST_CACHE_GB", "0.00001")
+    assert graphcast.load("small").forecast("wb2-era5", IAN[1], 1).temperature.notnull().all()
+    assert size() <= 10_000
+    with pytest.raises(InputError, match="GRAPHCAST_CACHE_GB"), cache.keeping("talk"):
+        read(0)
+
+
+def test_what_is_kept_outlasts_eviction_and_clearing(buckets, monkeypatch):
+    with cache.keeping("my talk"):
+        read(0)
+    leave_room_for(1, monkeypatch)
+    read(1, 2, 3, 4)
+    assert "my talk" in run("cache", "clear")
+    buckets.unplug()
+    assert [is_cached(frame) for frame in (0, 4)] == [True, False]
+    assert "my talk" not in run("cache", "clear", "my talk")
+    assert not is_cached(0)
+
+
+def test_what_another_process_uses_stays_until_that_ends(buckets, monkeypatch):
+    script = "from tests.cloud.test_cache import read; read(0); print(flush=True); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], cwd=TESTS.parent, **pipes) as other:
+        other.stdout.readline()
+        leave_room_for(1, monkeypatch)
+        read(1, 2, 3)
+        run("cache", "clear")
+        buckets.unplug()
+        assert [is_cached(frame) for frame in (0, 3)] == [True, False]
+        other.kill()
+    run("cache", "clear")
+    assert size() == 0
+
+
+def test_a_downloaded_case_runs_and_scores_offline(buckets):
+    run("download", "ian")
+    run("cache", "clear")
+    buckets.unplug()
+    case = graphcast.CASES["ian"]
+    forecast = graphcast.load("small").forecast("wb2-era5", case.init, 4 * case.days)
+    scores = graphcast.score(forecast[[case.variable]], "wb2-era5")[case.variable]
+    assert scores.sel(region="global").notnull().sum() == 2 * 20
+
+
+def test_listing_and_clearing_by_name(buckets):
+    assert "0 kB of at most 20.0 GB" in run("cache")
+    run("download", "small", "sample")
+    read(0)
+    assert all(name in run("cache", "list") for name in ("  small", "  sample", "  wb2-era5"))
+    assert "lists no ../params" in run("cache", "clear", "../params", fails=True)
+    listing = run("cache", "clear", "sample", "wb2-era5")
+    assert [name in listing for name in ("  small", "  sample", "  wb2")] == [True, False, False]
+
+
+def test_a_piece_that_was_damaged_on_disk_is_fetched_again(buckets):
+    (expected,) = read(0)
+    (piece,) = cache.folder().glob("stores/*/values/*")
+    piece.write_bytes(piece.read_bytes()[:-9])
+    np.testing.assert_array_equal(read(0)[0], expected)
+
+
+def test_format_1_keeps_opening(home):
+    path = home / "cache/stores/a.zarr-1a4393be284e/values/_t%2F0.0"
+    assert cache.path_of("gs://b/a.zarr", "t/0.0") == path
+    path.parent.mkdir(parents=True)
+    path.write_bytes(b'{"format": 1, "crc32": 891568578, "exists": true, "validators": {}}\nabc')
+    assert cache.load(path) == cache.Piece(b"abc", {})
