@@ -144,7 +144,10 @@ class ErrorsView(View):
                     )
             return layers
 
-        field, shared = verdict.field, {"xlabel": "Lead (days)", "xlim": (0, None), "padding": (0.04, 0.1)}
+        field, shared = (
+            verdict.field,
+            {"xlabel": "Lead (days)", "xlim": (0, None), "padding": (0.04, 0.1)},
+        )
         self._rmse.draw(
             curves("rmse", field.variable.quantity.shown.scale),
             title="Global root-mean-square error",
