@@ -42,6 +42,12 @@ def product_rate(device: torch.device, dtype: torch.dtype) -> float:
     return max(rates)
 
 
+def peak_memory() -> int:
+    """Of this process so far, in bytes."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", choices=SIZES, default="small")
@@ -61,9 +67,6 @@ def main() -> None:
         durations.append(time.perf_counter() - began)
         rates.append(product_rate(model.device, model.dtype))  # a shared machine's speed drifts
     (first, *later), rate = durations, median(rates)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
     flops, step = flops_per_step(model, model.graph(weather)), median(later)
 
     print(f"{model!r}, {model.dtype}, {torch.get_num_threads()} threads")
@@ -72,7 +75,7 @@ def main() -> None:
     )
     print(f"step        {step:8.2f} s  ({step * rate / flops:.2f} times the floor)")
     print(f"first step  {first:8.2f} s  (with the graph and its cache)")
-    print(f"peak memory {peak / 1e9:8.2f} GB on the host")
+    print(f"peak memory {peak_memory() / 1e9:8.2f} GB on the host")
 
 
 if __name__ == "__main__":

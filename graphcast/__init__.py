@@ -1,5 +1,6 @@
 """DeepMind's GraphCast in PyTorch: forecast, look inside, score and train."""
 
+from graphcast import probe
 from graphcast.api import Model, load
 from graphcast.errors import InputError
 from graphcast.verify.baselines import climatology_forecast, persistence
@@ -17,5 +18,6 @@ __all__ = [
     "open_forecast",
     "open_weather",
     "persistence",
+    "probe",
     "score",
 ]

@@ -9,31 +9,70 @@ import xarray as xr
 from graphcast import demo
 from graphcast.cloud.downloads import MODELS
 from graphcast.errors import InputError
+from graphcast.graph.sphere import Place
 from graphcast.model.checkpoint import WEIGHTS_FILE, Checkpoint
 from graphcast.model.devices import pick_device, pick_precision
 from graphcast.model.forecaster import Forecaster
-from graphcast.model.network import OnLayer
-from graphcast.probe.trace import trace
+from graphcast.probe.changes import Changes
+from graphcast.probe.decoding import decode_early
+from graphcast.probe.experiments import experiment
+from graphcast.probe.gradients import Target, sensitivity
+from graphcast.probe.step import Step
+from graphcast.probe.tracing import messages_into, trace
 from graphcast.weather.sources import Sources
 from graphcast.weather.times import Time
 
 
 class Model(Forecaster):
-    def trace(
+    """Each way of looking inside takes the weather and initial time as `forecast` does."""
+
+    def trace(self, weather: Sources, init: Time | None = None, step: int = 1) -> xr.Dataset:
+        """The mesh's latent state and messages in one step; layer 0 is the encoder's output.
+
+        `mesh_nodes` (layer, node, channel) is raw, and `reference_nodes` is the same step run on
+        the zonal mean of its input. Each `…response` is a distance from that reference.
+        """
+        return trace(Step.of(self, weather, init, step))[0]
+
+    def messages(
+        self, weather: Sources, init: Time | None = None, step: int = 1, *, place: Place
+    ) -> xr.Dataset:
+        """In full, the messages that the node nearest to the place receives in each layer."""
+        return messages_into(Step.of(self, weather, init, step), place)
+
+    def decode_early(self, weather: Sources, init: Time | None = None, step: int = 1) -> xr.Dataset:
+        """One step's forecast from each `layer`, as if the processor had ended there."""
+        chosen = Step.of(self, weather, init, step)
+        self.check_memory(2 * (self.architecture.gnn_msg_steps + 1), chosen.graph.grid)
+        return xr.concat(list(decode_early(chosen)), "layer")
+
+    def experiment(
         self,
         weather: Sources,
         init: Time | None = None,
-        step: int = 1,
+        steps: int = 8,
         *,
-        on_layer: OnLayer | None = None,
+        changes: Changes = (),
     ) -> xr.Dataset:
-        """The mesh's latent state in one step of a forecast; layer 0 is the encoder's output.
+        """Two forecasts in float32, on the axis `run`: "control", and "experiment" with changes.
 
-        `mesh_nodes` (layer, node, channel) is raw, and `reference_nodes` is the same step run on
-        the zonal mean of its input. `response` and `update_response` (layer, node) are how far
-        the state and each layer's update depart from that reference.
+        A change is a `Silence`, `Skip`, `Scale` or `Bump`, or a function of (step, layer, nodes)
+        that reads the (node, channel) tensor, and may return another in its place.
         """
-        return trace(self, weather, init, step, on_layer)
+        return experiment(self, weather, init, steps, changes)
+
+    def sensitivity(
+        self,
+        weather: Sources,
+        init: Time | None = None,
+        steps: int = 1,
+        *,
+        variable: str,
+        place: Place,
+        level: int | None = None,
+    ) -> xr.Dataset:
+        """The gradient of one forecast value with respect to the two input frames, in SI units."""
+        return sensitivity(self, weather, init, steps, Target(variable, level, place))
 
 
 def load(

@@ -134,6 +134,14 @@ def test_a_killed_forecast_leaves_no_file_under_its_name(tiny, tmp_path, name, s
         assert not list(tmp_path.iterdir())
 
 
+def test_a_saved_trace_is_the_librarys(tiny, tmp_path):
+    inputs = "--model", tiny.folder, "--data", tiny.folder / "input.nc", "--init", "2020-02-29T06"
+    run("trace", *inputs, "--step", 2, "--out", tmp_path / "t.nc")
+    expected = tiny.model().trace(tiny.weather(), "2020-02-29T06", 2)
+    xr.testing.assert_identical(xr.load_dataset(tmp_path / "t.nc"), expected)
+    assert "--overwrite" in run("trace", *inputs, "--out", tmp_path / "t.nc", fails=True)
+
+
 def test_check_says_what_there_is_and_all_that_is_missing(tiny, tmp_path):
     output = run("check", "--model", tiny.folder, "--data", tiny.folder / "input.nc")
     assert "13 × 24 points, global, 15°" in output

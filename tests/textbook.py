@@ -4,8 +4,8 @@ import torch
 from torch.nn import functional
 
 
-def forward(weights, graph, layers, inputs):
-    """Normalised (point, input) -> normalised (point, output)."""
+def forward(weights, graph, layers, inputs, record=None):
+    """Normalised (point, input) -> normalised (point, output). `layers` is a count or a list."""
 
     def block(gnn, name, *parts):
         prefix = f"{gnn}_gnn/~_networks_builder/{name}"
@@ -25,6 +25,8 @@ def forward(weights, graph, layers, inputs):
     def interact(gnn, layer, kind, links, edges, senders, receivers):
         ends = senders[links.senders], receivers[links.receivers]
         messages = block(gnn, f"processor_edges_{layer}_{gnn}", edges, *ends)
+        if record is not None:
+            record.append(messages)
         sums = torch.zeros_like(receivers).index_add(0, torch.as_tensor(links.receivers), messages)
         update = block(gnn, f"processor_nodes_{layer}_{kind}_nodes", receivers, sums)
         return receivers + update, edges + messages
@@ -37,7 +39,7 @@ def forward(weights, graph, layers, inputs):
     grid = grid + block("grid2mesh", "processor_nodes_0_grid_nodes", grid)
 
     edges = embed("mesh", graph.mesh_to_mesh)
-    for layer in range(layers):
+    for layer in range(layers) if isinstance(layers, int) else layers:
         mesh, edges = interact("mesh", layer, "mesh", graph.mesh_to_mesh, edges, mesh, mesh)
 
     links = graph.mesh_to_grid

@@ -13,11 +13,18 @@ from graphcast_explorer.components.timeline import Timeline
 from graphcast_explorer.notebook import load_extensions
 from graphcast_explorer.state import State
 from graphcast_explorer.views.errors import ErrorsView
+from graphcast_explorer.views.experiments import ExperimentsView
 from graphcast_explorer.views.forecast import ForecastView
 from graphcast_explorer.views.layers import LayersView
 from graphcast_explorer.views.mesh import MeshView
 
-TABS = {"Mesh": MeshView, "Forecast": ForecastView, "Errors": ErrorsView, "Layers": LayersView}
+TABS = {
+    "Mesh": MeshView,
+    "Forecast": ForecastView,
+    "Errors": ErrorsView,
+    "Layers": LayersView,
+    "Experiments": ExperimentsView,
+}
 
 
 class Explorer(pn.viewable.Viewer):
@@ -90,3 +97,5 @@ class Explorer(pn.viewable.Viewer):
 
     def _leave(self, _session: object) -> None:
         self.state.cancel()
+        for view in self.views.values():
+            view.close()

@@ -10,7 +10,8 @@ from typing import Generic, TypeVar
 import panel as pn
 from param import parameterized
 
-from graphcast import InputError
+from graphcast import InputError, Model
+from graphcast.model.network import Signal, Watcher
 
 POLL_SECONDS = 0.15
 Result = TypeVar("Result")
@@ -46,6 +47,17 @@ class Job(Generic[Result]):
         self.check()
         self.progress = progress
 
+    def following(self, model: Model, steps: int = 1) -> Watcher:
+        """A watcher that reports the network's progress, and stops it when cancelled."""
+        stages, begun = model.architecture.gnn_msg_steps + 2, 0
+
+        def watch(signal: Signal) -> None:
+            nonlocal begun
+            begun += signal.part == "grid"
+            self.advance_to((begun - 1 + (signal.layer + 0.5) / stages) / steps)
+
+        return watch
+
     def start(self, report: Callable[[], None]) -> None:
         """`report` is called on the event loop while the work runs, and once it is done."""
 
@@ -78,8 +90,10 @@ class Job(Generic[Result]):
 class Latest(Generic[Result]):
     """One job at a time, for whatever was asked for last."""
 
-    def __init__(self, on_done: Callable[[], None]) -> None:
-        self._on_done = on_done
+    def __init__(
+        self, on_done: Callable[[], None], on_progress: Callable[[float], None] = lambda _: None
+    ) -> None:
+        self._on_done, self._on_progress = on_done, on_progress
         self._key: Hashable = None
         self._job: Job[Result] | None = None
         self.newest: Result | None = None  # also of a job that was overtaken, but ran to its end
@@ -97,8 +111,14 @@ class Latest(Generic[Result]):
             return job
         started = self._job = Job(work)
         self._key = key
-        started.start(lambda: self._on_done() if started.done else None)
+        started.start(
+            lambda: self._on_done() if started.done else self._on_progress(started.progress)
+        )
         return started if started.done else None  # without an event loop it has run already
+
+    def cancel(self) -> None:
+        if self._job and not self._job.done:
+            self._job.cancel()
 
 
 def _has_a_page() -> bool:

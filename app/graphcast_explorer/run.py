@@ -9,6 +9,8 @@ import xarray as xr
 from graphcast import InputError, Model
 from graphcast.graph import Grid
 from graphcast.model.devices import host_memory
+from graphcast.probe.changes import Change
+from graphcast.probe.experiments import changed_rollout
 from graphcast.weather.axes import LEAD
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.merge import on_grid_of
@@ -49,29 +51,38 @@ class Run:
     def valid_time(self, lead: int) -> np.datetime64:
         return self.init + lead * STEP
 
-    def compute(self, steps: int, job: Job) -> None:
-        fitting = host_memory() // 2 // (4 * self.grid.size * self.model.channels.output_width)
+    def compute(self, steps: int, job: Job, change: Change | None = None) -> None:
+        self.check_room(steps)
+        request = self.inputs(job), self.init, steps
+        watch = job.following(self.model, steps)
+        if change:
+            frames = changed_rollout(self.model, *request, change, watch)
+        else:
+            frames = self.model.rollout(*request, watch=watch)
+        for frame in frames:  # one by one, since the page shows them as they come
+            self.frames.append(frame)
+        job.progress = 1
+
+    def check_room(self, steps: int, runs: int = 1) -> None:
+        fitting = (
+            host_memory() // 2 // (4 * runs * self.grid.size * self.model.channels.output_width)
+        )
         if steps > fitting:
             raise InputError(
                 f"The page keeps every frame in memory, which has room for {fitting} steps. Choose "
                 "a shorter forecast, or write this one to a file with graphcast forecast."
             )
-        stages = self.model.architecture.gnn_msg_steps + 2
 
-        def on_layer(layer: int, _nodes: object) -> None:
-            job.advance_to((len(self.frames) + (layer + 1) / stages) / steps)
-
+    def inputs(self, job: Job) -> xr.Dataset:
         inputs = self.fitted.sel(time=[self.valid_time(-1), self.init])
         for variable in inputs.variables.values():  # from the cloud, each can take a minute
             job.check()
             variable.load()
-        for frame in self.model.rollout(inputs, self.init, steps, on_layer=on_layer):
-            self.frames.append(frame)
-        job.progress = 1
+        return inputs
 
     def predicted(self, name: str, level: int, lead: int) -> np.ndarray:
         """(point,), in SI units, from lead 1 on."""
-        return self._select(self.frames[lead - 1], name, level).to_dataarray().values.ravel()
+        return self.select(self.frames[lead - 1], name, level).to_dataarray().values.ravel()
 
     def observed(self, name: str, level: int, lead: int) -> np.ndarray | None:
         """None where the data has no such field. It may use the network, so it is for jobs."""
@@ -93,10 +104,10 @@ class Run:
 
     def forecast(self, name: str, level: int, steps: int) -> xr.Dataset:
         """One field through the first steps."""
-        return xr.concat([self._select(frame, name, level) for frame in self.frames[:steps]], LEAD)
+        return xr.concat([self.select(frame, name, level) for frame in self.frames[:steps]], LEAD)
 
-    def trace(self, step: int, job: Job) -> xr.Dataset:
-        """Starts from the two frames before the step, not from the initial time all over again."""
+    def inputs_of(self, step: int) -> xr.Dataset:
+        """The two frames before a step, which spare running up to it all over again."""
         names = list(self.model.channels.task.weather_inputs)
 
         def frame(lead: int) -> xr.Dataset:
@@ -106,13 +117,11 @@ class Run:
             return self.frames[lead - 1][names].squeeze(LEAD, drop=True).assign_coords(time=time)
 
         inputs = xr.concat([frame(step - 2), frame(step - 1)], "time", join="outer")
-        weather = inputs.assign(
+        return inputs.assign(
             {name: self.fitted[name] for name in self.model.channels.task.static_inputs}
         )
-        trace = self.model.trace(weather, on_layer=job.check)
-        return trace.assign_coords({"time": self.init, LEAD: step * STEP})
 
-    def _select(self, fields: xr.Dataset, name: str, level: int) -> xr.Dataset:
+    def select(self, fields: xr.Dataset, name: str, level: int) -> xr.Dataset:
         return (
             fields[[name]].sel(level=[level])
             if self.model.channels.is_aloft(name)

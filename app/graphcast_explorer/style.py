@@ -16,6 +16,7 @@ INK, MUTED, RULE, PANEL, ACCENT, PICK = (
     "#1f5fd6",
     "#ff2d87",
 )
+PERSISTENCE = "#e0801a"
 FONT = "Inter, 'Segoe UI', Helvetica, Arial, sans-serif"
 PAGE = {
     "font-family": FONT,
@@ -39,6 +40,7 @@ input[type=checkbox]::after {{ content: ""; position: absolute; inset: 0; z-inde
 .bk-btn-default.bk-active {{ color: white !important; background: {INK} !important; }}
 .bk-btn-primary {{ background: {ACCENT} !important; font-weight: 600 !important; }}
 """
+TIGHT = ".bk-btn { padding-inline: 0 !important; min-width: 32px; }"
 TABS = f"""
 .bk-header {{ border-bottom: 1px solid {RULE} !important; padding-left: 12px; }}
 .bk-tab {{ font-size: 16px; padding: 11px 18px 8px; color: {MUTED}; background: none !important;
@@ -49,9 +51,12 @@ TABS = f"""
 
 
 def styled(
-    widget: type[pn.widgets.Widget], parameter: param.Parameter, **options: object
+    widget: type[pn.widgets.Widget],
+    parameter: param.Parameter,
+    tight: bool = False,
+    **options: object,
 ) -> pn.widgets.Widget:
-    return widget.from_param(parameter, stylesheets=[WIDGETS], **options)
+    return widget.from_param(parameter, stylesheets=[WIDGETS, *[TIGHT] * tight], **options)
 
 
 class Notice(pn.viewable.Viewer):
@@ -92,7 +97,7 @@ def write_time(time: np.datetime64) -> str:
     return f"{moment.day} {moment:%b %Y %H:%M} UTC"
 
 
-def write_place(latitude: float, longitude: float, decimals: int = 1) -> str:
+def write_place(latitude: float, longitude: float, *, decimals: int = 1) -> str:
     return f"{write_latitude(latitude, decimals)} {write_longitude(longitude, decimals)}"
 
 

@@ -86,6 +86,40 @@ def forecast(
 
 
 @click.command()
+@model_option
+@stats_option
+@data_option
+@click.option("--init", help="A UTC time.  [default: the first]")
+@click.option("--step", type=int, default=1, help="Which step of the forecast to look inside.")
+@click.option("--out", type=click.Path(path_type=Path), required=True, help="F.nc.")
+@overwrite_option
+@hardware_options
+def trace(
+    model: str,
+    stats: str | None,
+    data: tuple[str, ...],
+    init: str | None,
+    step: int,
+    out: Path,
+    overwrite: bool,
+    **hardware: str,
+) -> None:
+    """Save the latent states and message sizes of one step."""
+    if out.suffix != ".nc":
+        raise InputError(f"Expected --out to end in .nc, got {out}.")
+    check_steps(step)
+    loaded = graphcast.load(model, stats=stats, **hardware)
+    inputs = [*_files(data), *map(str, loaded.checkpoint.files)]
+    with replacing(out, overwrite=overwrite, inputs=inputs) as draft:
+        traced = loaded.trace(data, init, step)
+        traced.to_netcdf(draft)
+    click.echo(
+        f"Wrote {out}: step {step} from {format_time(traced.time.values)}, {traced.sizes['layer']} "
+        f"layers of {traced.sizes['node']:,} nodes."
+    )
+
+
+@click.command()
 @data_option
 @click.option("--until", help="The last time to learn from.  [default: the data's last]")
 @click.option("--minutes", type=float, default=10, help="How long to train.")
@@ -114,4 +148,4 @@ def _files(data: tuple[str, ...]) -> list[str]:
     return [place for source in data for place in locate(source)]
 
 
-COMMANDS = [check, forecast, train]
+COMMANDS = [check, forecast, trace, train]

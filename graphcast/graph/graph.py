@@ -37,6 +37,10 @@ class Graph:
     def grid_xyz(self) -> np.ndarray:
         return to_xyz(*self.grid.points())
 
+    @cached_property
+    def grid_tree(self) -> KDTree:
+        return KDTree(self.grid_xyz, balanced_tree=False)
+
     @property
     def grid_features(self) -> np.ndarray:
         return _node_features(*self.grid.points())
@@ -47,7 +51,7 @@ class Graph:
 
     @cached_property
     def grid_to_mesh(self) -> Edges:
-        feeders = KDTree(self.grid_xyz, balanced_tree=False).query_ball_point(
+        feeders = self.grid_tree.query_ball_point(
             self.mesh.nodes, self.radius, workers=-1, return_sorted=True
         )
         senders = np.concatenate(feeders).astype(np.int64)
@@ -56,8 +60,7 @@ class Graph:
 
     @cached_property
     def mesh_to_mesh(self) -> Edges:
-        pairs = np.concatenate([self.mesh.edges(level) for level in range(len(self.mesh.faces))])
-        senders, receivers = pairs[np.argsort(pairs[:, 1], kind="stable")].T.copy()
+        senders, receivers, _ = self.mesh.all_edges
         return _with_features(senders, receivers, self.mesh.nodes, to_degrees(self.mesh.nodes))
 
     @cached_property

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 from scipy.spatial import ConvexHull, KDTree
 
-from graphcast.graph.sphere import normalised
+from graphcast.graph.sphere import check_place, normalised, to_xyz
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,17 @@ class MultiMesh:
     def edges(self, level: int) -> np.ndarray:
         """(edge, 2): sender and receiver. Each side is there in both directions."""
         return _sides(self.faces[level])
+
+    @cached_property
+    def all_edges(self) -> np.ndarray:
+        """(3, edge): sender, receiver and level, sorted by receiver."""
+        levels = [np.insert(self.edges(n), 2, n, axis=1) for n in range(len(self.faces))]
+        edges = np.concatenate(levels)
+        return edges[np.argsort(edges[:, 1], kind="stable")].T.copy()
+
+    def nearest_node(self, latitude: float, longitude: float) -> int:
+        check_place((latitude, longitude))
+        return int((self.nodes @ to_xyz(latitude, longitude)).argmax())
 
     @cached_property
     def longest_fine_edge(self) -> float:

@@ -21,7 +21,7 @@ class Neighbourhood:
     def around(cls, graph: Graph, latitude: float, longitude: float) -> Self:
         """Without building the edge sets, which takes seconds at 0.25°."""
         mesh, place = graph.mesh, to_xyz(latitude, longitude)
-        node, point = int((mesh.nodes @ place).argmax()), int((graph.grid_xyz @ place).argmax())
+        node, point = mesh.nearest_node(latitude, longitude), int((graph.grid_xyz @ place).argmax())
         edges = {level: mesh.edges(level) for level in range(len(mesh.faces))}
         neighbours = {level: pairs[pairs[:, 1] == node, 0] for level, pairs in edges.items()}
         distances = np.linalg.norm(graph.grid_xyz - mesh.nodes[node], axis=1)

@@ -7,6 +7,11 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from graphcast.errors import InputError
+
+EARTH_RADIUS_KM = 6371
+Place = tuple[float, float]  # latitude and longitude
+
 
 def to_xyz(latitude: ArrayLike, longitude: ArrayLike) -> np.ndarray:
     """(...), (...) -> (..., 3)"""
@@ -18,6 +23,17 @@ def to_degrees(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(..., 3) -> latitude, and longitude from 0 to 360."""
     x, y, z = np.moveaxis(xyz, -1, 0)
     return np.degrees(np.arctan2(z, np.hypot(x, y))), np.degrees(np.arctan2(y, x)) % 360
+
+
+def distance_km(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Along the ground, between (..., 3) and (..., 3)."""
+    return 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(np.linalg.norm(a - b, axis=-1) / 2, 1))
+
+
+def check_place(place: Place) -> None:
+    latitude, longitude = place
+    if not (-90 <= latitude <= 90 and -360 <= longitude <= 360):
+        raise InputError(f"Expected a place as (latitude, longitude) in degrees, got {place}.")
 
 
 def normalised(xyz: np.ndarray) -> np.ndarray:
@@ -54,6 +70,11 @@ class Grid:
         """Latitude and longitude of every point."""
         latitude, longitude = np.meshgrid(self.latitude, self.longitude, indexing="ij")
         return latitude.ravel(), longitude.ravel()
+
+    def nearest_point(self, latitude: float, longitude: float) -> tuple[int, int]:
+        """Row and column."""
+        east = (np.array(self.longitude) - longitude + 180) % 360 - 180
+        return int(abs(np.array(self.latitude) - latitude).argmin()), int(abs(east).argmin())
 
     def row_areas(self) -> np.ndarray:
         """The area of one cell in each row, on the unit sphere."""

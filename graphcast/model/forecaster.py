@@ -2,6 +2,8 @@
 
 import threading
 from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import torch
@@ -18,7 +20,7 @@ from graphcast.model.devices import (
     pick_precision,
 )
 from graphcast.model.frames import as_forecast, read_inputs, to_arrays
-from graphcast.model.network import Network, OnLayer
+from graphcast.model.network import Network, Watcher
 from graphcast.model.rollout import Normalisation, State, Stepper
 from graphcast.model.survey import Survey, survey
 from graphcast.model.wiring import Wiring
@@ -96,17 +98,14 @@ class Forecaster:
         """
         fitted, times = self.plan(weather, init, steps)
         grid = Grid.of(fitted)
-        size = 4 * len(times) * steps * grid.size * self.channels.output_width
-        if size > host_memory():
-            raise InputError(
-                f"That forecast takes {size / 1e9:,.0f} GB, more than this machine's memory. Use "
-                "`rollout`, or write it to a file with `graphcast forecast`."
-            )
+        self.check_memory(len(times) * steps, grid)
         arrays: dict[str, np.ndarray] = {}
         with progress_bar("Forecast", len(times) * steps, show=progress) as advance:
             for i, time in enumerate(times):
-                for j, step in enumerate(self._steps(fitted, time, steps)):
-                    for name, values in step.items():
+                stepper, state = self.start(fitted, time)
+                for j in range(steps):
+                    state = stepper.step(state)
+                    for name, values in self._arrays(state, time, grid).items():
                         if name not in arrays:
                             arrays[name] = np.empty((len(times), steps, *values.shape), np.float32)
                         arrays[name][i, j] = values
@@ -119,14 +118,32 @@ class Forecaster:
         init: Time | None = None,
         steps: int = 40,
         *,
-        on_layer: OnLayer | None = None,
+        watch: Watcher | None = None,
     ) -> Iterator[xr.Dataset]:
         """The same forecast as a generator, one lead at a time, in constant memory."""
-        fitted, (time,) = self.plan(weather, init, steps)
-        grid = Grid.of(fitted)
-        for number, step in enumerate(self._steps(fitted, time, steps, on_layer), 1):
-            arrays = {name: values[None, None] for name, values in step.items()}
-            yield self._labelled(arrays, np.array([time]), np.array([number * STEP]), grid)
+        fitted, time = self.plan_one(weather, init, steps)
+        yield from self.rollout_from(*self.start(fitted, time), steps, watch)
+
+    def rollout_from(
+        self, stepper: Stepper, state: State, steps: int, watch: Watcher | None = None
+    ) -> Iterator[xr.Dataset]:
+        init = state.time
+        for _ in range(steps):
+            state = stepper.step(state, watch)
+            yield self.as_frame(state, init, stepper.network.wiring.grid)
+
+    def as_frame(self, state: State, init: np.datetime64, grid: Grid) -> xr.Dataset:
+        """One lead of a forecast."""
+        arrays = {name: v[None, None] for name, v in self._arrays(state, init, grid).items()}
+        return self._labelled(arrays, np.array([init]), np.array([state.time - init]), grid)
+
+    def in_float32(self) -> Self:
+        """For small changes, which bfloat16 would round away."""
+        return self if self.dtype == torch.float32 else self._float32_twin
+
+    @cached_property
+    def _float32_twin(self) -> Self:
+        return type(self)(self.checkpoint, self.name, device=self.device, precision="float32")
 
     def plan(
         self, weather: Sources, init: Time | Iterable[Time] | None, steps: int
@@ -146,34 +163,49 @@ class Forecaster:
             wanted = fitting.with_frame_before(fitting.complete_times(fitted))[:1]
         return fitted, wanted
 
+    def plan_one(
+        self, weather: Sources, init: Time | None, steps: int
+    ) -> tuple[xr.Dataset, np.datetime64]:
+        fitted, times = self.plan(weather, init, steps)
+        if len(times) > 1:
+            raise InputError(f"Expected one initial time, got {len(times)}.")
+        return fitted, times[0]
+
+    def check_memory(self, frames: int, grid: Grid) -> None:
+        size = 4 * frames * grid.size * self.channels.output_width
+        if size > host_memory():
+            raise InputError(
+                f"Those {frames} frames take {size / 1e9:,.0f} GB, more than this machine's "
+                "memory. "
+                "Ask for fewer, or write a forecast to a file with `graphcast forecast`."
+            )
+
     def start(self, fitted: xr.Dataset, time: np.datetime64) -> tuple[Stepper, State]:
         """The tensor side of a forecast, for code that looks inside it."""
         previous, current = read_inputs(fitted, time, self.channels, self.device)
         stepper = self._stepper_on(Grid.of(fitted))
         return stepper, stepper.start(previous, current, time)
 
-    def _steps(
-        self, fitted: xr.Dataset, time: np.datetime64, steps: int, on_layer: OnLayer | None = None
-    ) -> Iterator[dict[str, np.ndarray]]:
-        stepper, state = self.start(fitted, time)
-        for number in range(1, steps + 1):
-            state = stepper.step(state, on_layer)
-            arrays = to_arrays(state.current, self.channels, stepper.network.wiring.grid)
-            if not all(np.isfinite(values).all() for values in arrays.values()):
-                raise InputError(f"The forecast turned to NaN at step {number}.")
-            yield arrays
+    def weights(self) -> dict[str, torch.Tensor]:
+        return {
+            name: torch.as_tensor(array).to(self.device, self.dtype)
+            for name, array in self.checkpoint.weights.items()
+        }
+
+    def _arrays(self, state: State, init: np.datetime64, grid: Grid) -> dict[str, np.ndarray]:
+        arrays = to_arrays(state.current, self.channels, grid)
+        if not all(np.isfinite(values).all() for values in arrays.values()):
+            raise InputError(f"The forecast turned to NaN at step {(state.time - init) // STEP}.")
+        return arrays
 
     def _stepper_on(self, grid: Grid) -> Stepper:
         with self._building:
             if self._stepper is None or self._stepper.network.wiring.grid != grid:
                 self._stepper = None  # frees the old cache before the new one is budgeted
-                weights = {
-                    name: torch.as_tensor(array).to(self.device, self.dtype)
-                    for name, array in self.checkpoint.weights.items()
-                }
                 rows = chunk_rows(self.device, self.architecture.latent_size)
                 wiring = Wiring(self.architecture.graph(grid), self.device, rows)
-                network = Network(weights, self.architecture, wiring, cache_budget(self.device))
+                budget = cache_budget(self.device)
+                network = Network(self.weights(), self.architecture, wiring, budget)
                 self._stepper = Stepper(network, Normalisation(self.channels, self.device))
             return self._stepper
 

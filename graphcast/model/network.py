@@ -9,27 +9,66 @@ An interaction is
 Three things halve its textbook cost without changing the function. An edge block's first layer
 is three products, of which the sender's and receiver's are done per node and then gathered. What
 depends on the graph alone is kept from step to step. Edges are worked through in chunks.
+
+The pass is a generator of signals. So anything that flows through it can be read or replaced, and
+two passes can be compared side by side, without either keeping its messages.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 from graphcast.model.channels import NODE_FEATURES
 from graphcast.model.config import Architecture
 from graphcast.model.weights import DECODER, ENCODER, OUTPUT_BLOCK, PROCESSOR, BlockNames
 from graphcast.model.wiring import Chunk, Wiring
 
-OnLayer = Callable[[int, Tensor], object]
-"""Is shown the layer's number, 0 for the encoder, and the (node, channel) state after it."""
+
+@dataclass
+class Signal:
+    """Something in flight. The pass goes on with `values`, so a watcher can replace them.
+
+    | part    | layer  | values                                   |
+    |---------|--------|------------------------------------------|
+    | grid    | 0      | (point, channel): the embedded inputs    |
+    | encoder | 0      | (edge, channel): some `edges`' messages  |
+    | nodes   | 0 to L | (node, channel): the mesh after a layer  |
+    | mesh    | 1 to L | (edge, channel): some `edges`' messages  |
+    | decoder | L + 1  | (edge, channel): some `edges`' messages  |
+    | output  | L + 1  | (point, output)                          |
+    """
+
+    part: Literal["grid", "encoder", "nodes", "mesh", "decoder", "output"]
+    layer: int
+    values: Tensor
+    edges: slice | None = None
+    before: Tensor | None = None  # the nodes that a processor layer started from
+
+
+Watcher = Callable[[Signal], object]
+Signals = Iterator[Signal]
+
+
+def run_through(signals: Signals, watch: Watcher | None = None) -> Tensor:
+    """The last signal's values."""
+    for signal in signals:
+        if watch:
+            watch(signal)
+    return signal.values
 
 
 class Block:
     """Linear, then SiLU and Linear for each hidden layer, then LayerNorm if it has one."""
 
-    def __init__(self, weights: Mapping[str, Tensor], name: str, hidden_layers: int) -> None:
+    def __init__(
+        self, weights: Mapping[str, Tensor], name: str, hidden_layers: int, recompute: bool
+    ) -> None:
+        self.recompute = recompute
         names = BlockNames(name)
         layers = [
             (weights[names.matrix(i)], weights[names.bias(i)]) for i in range(hidden_layers + 1)
@@ -42,6 +81,11 @@ class Block:
 
     def finish(self, hidden: Tensor) -> Tensor:
         """Everything after the first product. It overwrites `hidden`."""
+        if self.recompute and hidden.requires_grad:
+            return checkpoint(self._finish, hidden, use_reentrant=False, preserve_rng_state=False)
+        return self._finish(hidden)
+
+    def _finish(self, hidden: Tensor) -> Tensor:
         for matrix, bias in self.rest:
             hidden = torch.addmm(
                 bias, functional.silu(hidden, inplace=not hidden.requires_grad), matrix
@@ -74,9 +118,13 @@ class Network:
         architecture: Architecture,
         wiring: Wiring,
         cache_bytes: float = float("inf"),
+        *,
+        recompute: bool = False,
     ) -> None:
+        """With `recompute`, a gradient takes half the memory, and each block's tail runs twice."""
+
         def block(name: str) -> Block:
-            return Block(weights, name, architecture.hidden_layers)
+            return Block(weights, name, architecture.hidden_layers, recompute)
 
         def interaction(part: str, edges: str, nodes: str, layer: int = 0) -> Interaction:
             return Interaction(
@@ -109,24 +157,32 @@ class Network:
         )
         self.blank_mesh_term = self.encoder.receiver_term(self.blank_mesh)
 
-    def __call__(self, inputs: Tensor, on_layer: OnLayer | None = None) -> Tensor:
+    def __call__(self, inputs: Tensor) -> Tensor:
         """Normalised (point, input) -> normalised (point, output), in float32."""
-        grid = self._by_rows(lambda rows: self.embed_grid(rows.to(self.dtype)), inputs)
-        return self.decode(grid, self.process(self.encode(grid), on_layer))
+        return run_through(self.signals(inputs))
 
-    def encode(self, grid: Tensor) -> Tensor:
+    def signals(self, inputs: Tensor) -> Signals:
+        embedded = self._by_rows(lambda rows: self.embed_grid(rows.to(self.dtype)), inputs)
+        del inputs  # 2 GB at 0.25°
+        grid = yield from _offer(Signal("grid", 0, embedded))
+        mesh = yield from self.encode(grid)
+        mesh = yield from self.process(mesh)
+        yield from self.decode(grid, mesh)
+
+    def encode(self, grid: Tensor) -> Generator[Signal, None, Tensor]:
         sent = grid @ self.encoder.of_sender
         sums = []
         for chunk in self.wiring.encoder:
             hidden = sent.index_select(0, chunk.senders).add_(self._kept(self._encoder_term, chunk))
-            sums.append(_sum_by_receiver(self.encoder.edge_block.finish(hidden), chunk))
-        return self._by_rows(self.encoder.updated, self.blank_mesh, torch.cat(sums))
+            messages = self.encoder.edge_block.finish(hidden)
+            messages = yield from _offer(Signal("encoder", 0, messages, chunk.edges))
+            sums.append(_sum_by_receiver(messages, chunk))
+        mesh = self._by_rows(self.encoder.updated, self.blank_mesh, torch.cat(sums))
+        return (yield from _offer(Signal("nodes", 0, mesh)))
 
-    def process(self, mesh: Tensor, on_layer: OnLayer | None = None) -> Tensor:
+    def process(self, mesh: Tensor) -> Generator[Signal, None, Tensor]:
         chunks = self.wiring.processor
         edges = [self._kept(self._mesh_edges, chunk) for chunk in chunks]
-        if on_layer:
-            on_layer(0, mesh)
         for number, layer in enumerate(self.layers, 1):
             sent, received = mesh @ layer.of_sender, layer.receiver_term(mesh)
             sums = []
@@ -138,25 +194,27 @@ class Network:
                 else:
                     hidden.addmm_(edges[i], layer.of_edge)
                 messages = layer.edge_block.finish(hidden)
+                messages = yield from _offer(Signal("mesh", number, messages, chunk.edges))
                 sums.append(_sum_by_receiver(messages, chunk))
                 if number < len(self.layers):
                     edges[i] = edges[i] + messages
-            mesh = self._by_rows(layer.updated, mesh, torch.cat(sums))
-            if on_layer:
-                on_layer(number, mesh)
+            updated = self._by_rows(layer.updated, mesh, torch.cat(sums))
+            mesh = yield from _offer(Signal("nodes", number, updated, before=mesh))
         return mesh
 
-    def decode(self, grid: Tensor, mesh: Tensor) -> Tensor:
-        sent = mesh @ self.decoder.of_sender
+    def decode(self, grid: Tensor, mesh: Tensor) -> Signals:
+        sent, last = mesh @ self.decoder.of_sender, len(self.layers) + 1
         outputs = []
         for chunk in self.wiring.decoder:
             # The encoder's update of the grid waits until here, which spares a copy of the grid.
             points = grid[chunk.nodes] + self.update_grid(grid[chunk.nodes])
             hidden = sent.index_select(0, chunk.senders).add_(self._kept(self._decoder_term, chunk))
             hidden = hidden.unflatten(0, (-1, 3)) + self.decoder.receiver_term(points)[:, None]
-            sums = self.decoder.edge_block.finish(hidden.flatten(0, 1)).unflatten(0, (-1, 3)).sum(1)
+            messages = self.decoder.edge_block.finish(hidden.flatten(0, 1))
+            messages = yield from _offer(Signal("decoder", last, messages, chunk.edges))
+            sums = messages.unflatten(0, (-1, 3)).sum(1)
             outputs.append(self.output(self.decoder.updated(points, sums)))
-        return torch.cat(outputs).float()
+        yield Signal("output", last, torch.cat(outputs).float())
 
     def _encoder_term(self, chunk: Chunk) -> Tensor:
         edges = self.embed_encoder_edges(chunk.features.to(self.dtype))
@@ -192,6 +250,11 @@ class Network:
         for start in range(0, count, rows):
             result[start : start + rows] = function(*(t[start : start + rows] for t in tensors))
         return result
+
+
+def _offer(signal: Signal) -> Generator[Signal, None, Tensor]:
+    yield signal
+    return signal.values
 
 
 def _sum_by_receiver(messages: Tensor, chunk: Chunk) -> Tensor:

@@ -1,6 +1,6 @@
 """Stepping weather forward in physical units: normalise, run the network, add the change."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from graphcast.model.channels import NODE_FEATURES, Channels
 from graphcast.model.forcings import forcings
-from graphcast.model.network import Network, OnLayer
+from graphcast.model.network import Network, Signals, Watcher, run_through
 from graphcast.weather.times import STEP
 
 Frame = dict[str, Tensor]
@@ -64,17 +64,25 @@ class Stepper:
     def start(self, previous: Frame, current: Frame, time: np.datetime64) -> State:
         return State(previous | self._forcings(time - STEP), current | self._forcings(time), time)
 
-    def step(self, state: State, on_layer: OnLayer | None = None) -> State:
+    def step(self, state: State, watch: Watcher | None = None) -> State:
+        signals, finish = self.begin(state)
+        return finish(run_through(signals, watch))
+
+    def begin(self, state: State) -> tuple[Signals, Callable[[Tensor], State]]:
+        """A step in two parts: the network's pass, and what makes a state of its output."""
         time = state.time + STEP
         known = self._forcings(time)
         frames, features = (state.previous, state.current, known), self.network.wiring.grid_features
-        outputs = self.network(self.normalisation.pack(frames, features), on_layer)
-        predicted = self.normalisation.unpack(outputs, state.current)
-        return State(state.current, state.current | known | predicted, time)
 
-    def rollout(self, state: State, steps: int, on_layer: OnLayer | None = None) -> Iterator[State]:
+        def finish(outputs: Tensor) -> State:
+            predicted = self.normalisation.unpack(outputs, state.current)
+            return State(state.current, state.current | known | predicted, time)
+
+        return self.network.signals(self.normalisation.pack(frames, features)), finish
+
+    def rollout(self, state: State, steps: int, watch: Watcher | None = None) -> Iterator[State]:
         for _ in range(steps):
-            state = self.step(state, on_layer)
+            state = self.step(state, watch)
             yield state
 
     def _forcings(self, time: np.datetime64) -> Frame:

@@ -19,12 +19,13 @@ class Chunk:
     receivers: Tensor
     features: Tensor
     offsets: Tensor  # where each node's edges start within the chunk
+    edges: slice  # its place among all the edges
 
 
 class Wiring:
     def __init__(self, graph: Graph, device: torch.device, rows: int | None = None) -> None:
         """With `rows` edges to a chunk, or everything in one."""
-        self.grid = graph.grid
+        self.graph, self.grid = graph, graph.grid
         self.rows = rows or 2**40
         self.grid_features = torch.as_tensor(graph.grid_features, device=device)
         self.mesh_features = torch.as_tensor(graph.mesh_features, device=device)
@@ -43,7 +44,8 @@ def _chunks(edges: Edges, node_count: int, rows: int, device: torch.device) -> l
         own = slice(starts[first], starts[last])
         offsets = starts[first:last] - starts[first]
         arrays = edges.senders[own], edges.receivers[own], edges.features[own], offsets
-        chunks.append(
-            Chunk(slice(first, last), *(torch.as_tensor(a, device=device) for a in arrays))
+        senders, receivers, features, starts_of = (
+            torch.as_tensor(a, device=device) for a in arrays
         )
+        chunks.append(Chunk(slice(first, last), senders, receivers, features, starts_of, own))
     return chunks

@@ -8,37 +8,37 @@ from holoviews.streams import Pipe
 
 from graphcast_explorer.style import FONT, INK, MUTED, RULE
 
+FONT_SIZES = {"title": "14px", "labels": "13px", "ticks": "12px", "legend": "13px"}
+
 
 class Chart(pn.viewable.Viewer):
     """Curves that change seldom, under a cursor that moves without redrawing them."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, cursor: bool = True) -> None:
         super().__init__()
         self._pane = pn.pane.HoloViews(sizing_mode="stretch_both", linked_axes=False)
-        self._cursor = Pipe(data=0)
+        self._has_cursor, self._cursor = cursor, Pipe(data=0)
 
     def __panel__(self) -> pn.pane.HoloViews:
         return self._pane
 
     def draw(self, layers: list[hv.Element], **options: Any) -> None:
-        def cursor(data: float) -> hv.VLine:
+        def line(data: float) -> hv.VLine:
             return hv.VLine(data).opts(color=MUTED, line_width=1.5, line_dash="dotted")
 
         self._cursor = Pipe(data=self._cursor.data)
-        chart = hv.Overlay(layers) * hv.DynamicMap(cursor, streams=[self._cursor])
+        chart = hv.Overlay(layers)
+        chart = chart * hv.DynamicMap(line, streams=[self._cursor]) if self._has_cursor else chart
         self._pane.object = chart.opts(
             responsive=True,
             toolbar=None,
             default_tools=[],
             show_grid=True,
             show_frame=False,
-            fontsize={"title": "14px", "labels": "13px", "ticks": "12px", "legend": "13px"},
+            fontsize=FONT_SIZES,
             hooks=[lambda plot, _: plain_figure(plot.state)],
             **options,
         )
-
-    def clear(self) -> None:
-        self._pane.object = None
 
     def point_at(self, x: float) -> None:
         if x != self._cursor.data:

@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from graphcast.weather.variables import Variable
 
 DIVERGING = "cet_CET_D1A"
+BRIGHTNESS = "cet_CET_L8"
 MISSING = "#e4e7ee"
 MESH_LEVELS = ("#ffffff", "#ffc53d", "#ff7a45", "#3ecfcf", "#8f86f5", "#52a35f", "#6b7f9e")
 
@@ -22,6 +23,7 @@ class Scale:
     high: float
     palette: tuple[str, ...]
     units: str
+    marks: tuple[tuple[float, str], ...] = ()  # places on the bar and their labels, if not plain
 
     @classmethod
     def spanning(cls, low: float, high: float, colours: str, units: str, reach: float = 1) -> Self:
@@ -41,6 +43,24 @@ class Scale:
         return cls(-limit, limit, palette(colours, 25), units)
 
     @classmethod
+    def stretched(cls, peak: float, units: str) -> Self:
+        """About zero, with colour growing as the square root, so that faint values show."""
+        limit = float(MaxNLocator(5).tick_values(0, peak or 1)[-1])
+        across = np.linspace(-1, 1, 161)
+        colours = colormaps[DIVERGING](0.5 + 0.5 * np.sign(across) * abs(across) ** 0.6)
+        return cls(-limit, limit, tuple(map(to_hex, colours)), units)
+
+    @classmethod
+    def logarithmic(cls, low: float, high: float, colours: str, units: str) -> Self:
+        """For values that are given as their logarithm to base 10."""
+        high = max(high, 2 * low)
+        rounds = [
+            m * 10**power for power in range(7) for m in (1, 2, 5) if low <= m * 10**power <= high
+        ]
+        marks = tuple((float(np.log10(n)), f"{n:,}") for n in rounds or [round(high)])
+        return cls(float(np.log10(low)), float(np.log10(high)), palette(colours, 32), units, marks)
+
+    @classmethod
     def of_field(cls, variable: Variable, shown: np.ndarray) -> Self:
         quantity = variable.quantity
         if quantity.signed:
@@ -52,10 +72,19 @@ class Scale:
 
     @property
     def ticks(self) -> list[float]:
-        if len(self.palette) == 1:
-            return []
+        if self.marks or len(self.palette) <= 1:
+            return [place for place, _ in self.marks]
         ticks = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(self.low, self.high)
         return [float(f"{tick:.6g}") for tick in ticks if self.low <= tick <= self.high]
+
+    @property
+    def labels(self) -> list[str]:
+        return [label for _, label in self.marks] or [
+            f"{t:g}".replace("-", "−") for t in self.ticks
+        ]
+
+
+TRUE_COLOUR = Scale(0, 1, (), "")  # for values that are red, green and blue, from 0 to 1
 
 
 def palette(name: str, bands: int, reach: float = 1) -> tuple[str, ...]:

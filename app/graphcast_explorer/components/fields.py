@@ -1,5 +1,7 @@
 """Choosing a weather field, naming it and colouring it, alike on every tab."""
 
+from typing import Any
+
 import numpy as np
 import panel as pn
 
@@ -17,13 +19,8 @@ class Field:
 
     def __init__(self, run: Run, name: str, level: int) -> None:
         self.run, self.name, self.level = run, name, level
-        source = run.data.weather.get(name)
-        self.variable: Variable = describe(
-            name, "" if source is None else str(source.attrs.get("units", ""))
-        )
+        self.variable, self.label = field_label(run, name, level)
         self.units = self.variable.quantity.shown.name
-        aloft = run.model.channels.is_aloft(name)
-        self.label = f"{self.variable.label} at {level} hPa" if aloft else self.variable.label
         self.initial, self.problem = None, ""
         try:
             self.initial = run.observed(name, level, 0)
@@ -58,25 +55,26 @@ class Field:
         return mean + stddev * np.array([-4, 4])
 
 
+def field_label(run: Run, name: str, level: int) -> tuple[Variable, str]:
+    source = run.data.weather.get(name)
+    variable = describe(name, "" if source is None else str(source.attrs.get("units", "")))
+    return variable, variable.label + f" at {level} hPa" * run.model.channels.is_aloft(name)
+
+
 def blank(run: Run, title: str) -> Picture:
     return Picture(np.full(run.grid.size, np.nan), run.grid, Scale(0, 1, (MISSING,), ""), title)
 
 
-def field_pickers(state: State) -> list[pn.widgets.Widget]:
+def field_pickers(state: State, *, tight: bool = False) -> list[pn.widgets.Widget]:
     def is_aloft(run: Run | None, name: str) -> bool:
         return run is not None and run.model.channels.is_aloft(name)
 
     has_levels = pn.bind(is_aloft, state.param.run, state.param.variable)
+    look: dict[str, Any] = {"label": "", "margin": 5 if tight else (5, 10)}
+    variable, level = state.param.variable, state.param.level
     return [
+        styled(pn.widgets.Select, variable, width=190, css_classes=["variable"], **look),
         styled(
-            pn.widgets.Select, state.param.variable, label="", width=200, css_classes=["variable"]
-        ),
-        styled(
-            pn.widgets.Select,
-            state.param.level,
-            label="",
-            width=110,
-            css_classes=["level"],
-            visible=has_levels,
+            pn.widgets.Select, level, width=102, css_classes=["level"], visible=has_levels, **look
         ),
     ]

@@ -20,7 +20,7 @@ export function render({ model }) {
   view.setContainer(stage)
   view.getInteractor().unbindEvents() // its trackball would let north wander
   const renderer = view.getRenderer()
-  const eye = { latitude: 30, longitude: -20, zoom: 1 }
+  const eye = {}
   const groups = { surface: [], scenery: [], marks: [] }
 
   let frame = null
@@ -56,13 +56,15 @@ export function render({ model }) {
     root.classList.toggle("titled", Boolean(model.legend.palette))
     if (!model.legend.palette || !groups.surface.length) return
     paint(groups.surface[0].actor.getMapper(), new Float32Array(model.values), model.legend)
-    legend.replaceChildren(element("div", "title", model.legend.title), colourBar(model.legend))
+    legend.replaceChildren(element("div", "title", model.legend.title))
+    if (model.legend.palette.length > 1) legend.append(colourBar(model.legend))
   }
 
   const updates = {
     surface: () => (rebuild("surface", model.surface.points ? [model.surface] : []), recolour()),
     scenery: () => (rebuild("scenery", model.scenery), restyle()),
     marks: () => rebuild("marks", model.marks),
+    eye: () => ([eye.latitude, eye.longitude, eye.zoom] = model.eye),
     hidden: restyle,
     faded: restyle,
     values: recolour,
@@ -104,7 +106,16 @@ function toActor(shape) {
 
 function paint(mapper, values, { palette, limits: [low, high] }) {
   const data = mapper.getInputData()
-  if (values.length !== data.getNumberOfPoints()) return // the new surface is still on its way
+  const bands = palette.length ? 1 : 3
+  if (values.length !== bands * data.getNumberOfPoints()) return // the rest is still on its way
+  mapper.setInterpolateScalarsBeforeMapping(bands === 1)
+  if (bands === 3) {
+    const bytes = Uint8Array.from(values, (value) => 255 * value)
+    data.getPointData().setScalars(vtk.Common.Core.vtkDataArray.newInstance({ values: bytes, numberOfComponents: 3 }))
+    data.modified()
+    mapper.setScalarVisibility(true)
+    return
+  }
   const colours = vtk.Rendering.Core.vtkColorTransferFunction.newInstance()
   const band = (high - low) / palette.length
   palette.forEach((rgb, i) => {
@@ -118,14 +129,14 @@ function paint(mapper, values, { palette, limits: [low, high] }) {
   mapper.setScalarRange(low, high)
 }
 
-function colourBar({ palette, limits: [low, high], ticks, units }) {
+function colourBar({ palette, limits: [low, high], ticks, labels, units }) {
   const bar = element("div", "bar")
   const percent = (i) => `${(100 * i) / palette.length}%`
   const bands = palette.map((rgb, i) => `rgb(${rgb.map((c) => 255 * c)}) ${percent(i)} ${percent(i + 1)}`)
   bar.style.background = `linear-gradient(to top, ${bands})`
   bar.append(element("span", "units", units))
-  for (const tick of ticks) {
-    const label = bar.appendChild(element("span", "", String(tick).replace("-", "−")))
+  for (const [i, tick] of ticks.entries()) {
+    const label = bar.appendChild(element("span", "", labels[i]))
     label.style.bottom = `${(100 * (tick - low)) / (high - low)}%`
   }
   return bar

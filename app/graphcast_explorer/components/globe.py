@@ -13,13 +13,16 @@ from panel.custom import JSComponent
 from scipy.sparse import csr_array
 
 from graphcast.graph import MultiMesh, to_degrees, to_xyz
-from graphcast_explorer.components import geometry
+from graphcast.graph.sphere import Place
+from graphcast.probe import shapes
+from graphcast_explorer.components.coastlines import coastlines
 from graphcast_explorer.components.colours import MISSING
 from graphcast_explorer.components.picture import Picture, Support, interpolator
 from graphcast_explorer.state import State
 from graphcast_explorer.style import INK
 
 Shape = dict[str, Any]
+FIRST_SIGHT = 30.0, 340.0
 
 
 def shape(data: pv.PolyData, colour: str, *, size: float = 1, name: str = "") -> Shape:
@@ -39,12 +42,15 @@ class Globe(JSComponent):
 
     library = param.String()
     surface = param.Dict(default={})
-    values = param.Bytes(b"", doc="float32, one for each point of the surface.")
+    values = param.Bytes(b"", doc="float32, one or three for each point of the surface.")
     legend = param.Dict(default={})
     scenery = param.List(doc="Shapes that seldom change.")
     faded = param.Boolean(doc="Whether the scenery's named lines recede behind the marks.")
     hidden = param.List(doc="Names of shapes.")
     marks = param.List(doc="Shapes that follow the picked place.")
+    eye = param.List(
+        [*FIRST_SIGHT, 1, 0], doc="Latitude, longitude, zoom, and a count of requests."
+    )
 
     _esm = Path(__file__).with_name("globe.js").read_text(encoding="utf-8")
     _stylesheets = [Path(__file__).with_name("globe.css").read_text(encoding="utf-8")]  # noqa: RUF012
@@ -52,6 +58,9 @@ class Globe(JSComponent):
     def __init__(self, state: State, **params: Any) -> None:
         super().__init__(library=_vtk_js(), sizing_mode="stretch_both", **params)
         self._state = state
+
+    def look_at(self, place: Place, zoom: float) -> None:
+        self.eye = [*place, zoom, self.eye[-1] + 1]
 
     def _handle_msg(self, place: dict[str, float]) -> None:
         self._state.place = float(place["latitude"]), float(place["longitude"]) % 360
@@ -66,9 +75,12 @@ class FieldGlobe(pn.viewable.Viewer):
     def __panel__(self) -> Globe:
         return self._globe
 
-    def draw(self, picture: Picture, coast: str = INK) -> None:
+    def look_at(self, place: Place, zoom: float) -> None:
+        self._globe.look_at(place, zoom)
+
+    def draw(self, picture: Picture, marks: list[Shape] | None = None) -> None:
         surface, to_surface = _surface_for(picture.support)
-        scale, place = picture.scale, self._state.place
+        scale, place = picture.scale, picture.place or self._state.place
         self._globe.param.update(
             surface=surface,
             values=(to_surface @ picture.values).astype(np.float32).tobytes(),
@@ -77,29 +89,30 @@ class FieldGlobe(pn.viewable.Viewer):
                 "units": scale.units,
                 "limits": [scale.low, scale.high],
                 "ticks": scale.ticks,
+                "labels": scale.labels,
                 "palette": [to_rgb(colour) for colour in scale.palette],
             },
-            scenery=[_coastlines(coast)],
-            marks=_marker(to_xyz(*place)) if place else [],
+            scenery=[coast(picture.coast)],
+            marks=marks or (_marker(to_xyz(*place)) if place else []),
         )
 
 
 def _marker(point: np.ndarray) -> list[Shape]:
     """Dark around light, to show on any colour."""
     rings = (0.022, INK), (0.012, "white")
-    return [shape(geometry.ring(point, chord, 1.002), colour, size=3) for chord, colour in rings]
+    return [shape(shapes.ring(point, chord, 1.002), colour, size=3) for chord, colour in rings]
 
 
 @cache
-def _coastlines(colour: str) -> Shape:
-    return shape(geometry.coastlines(), colour, size=1.4)
+def coast(colour: str) -> Shape:
+    return shape(coastlines(), colour, size=1.4)
 
 
 @lru_cache(4)
 def _surface_for(support: Support) -> tuple[Shape, csr_array]:
     points = len(support.nodes) if isinstance(support, MultiMesh) else 4 * support.size
     mesh = MultiMesh.refined(5 if points < 20_000 else 6 if points < 500_000 else 7)
-    return shape(geometry.sphere(mesh), MISSING), interpolator(support, *to_degrees(mesh.nodes))
+    return shape(shapes.sphere(mesh), MISSING), interpolator(support, *to_degrees(mesh.nodes))
 
 
 @cache

@@ -38,26 +38,33 @@ class Map(pn.viewable.Viewer):
             sizing_mode="stretch_both", linked_axes=False, margin=(0, 5), css_classes=["map"]
         )
         self._projection: Projection | None = None
-        self._asked_for: str | Projection = ""
+        self._asked_for: tuple = ()
         self._pictures = Pipe()
 
     def __panel__(self) -> pn.pane.HoloViews:
         return self._pane
 
     def draw(self, picture: Picture, projection: str | Projection = "Robinson") -> None:
-        if self._projection and projection == self._asked_for:
+        asked_for = projection, picture.values.ndim  # true colour is another kind of plot
+        if self._projection and asked_for == self._asked_for:
             self._pictures.send(picture)
             return
-        self._asked_for = projection
+        self._asked_for = asked_for
         if isinstance(projection, str):
             projection = Projection.named(projection, self._state.place)
         self._projection, self._pictures = projection, Pipe(data=picture)
         self._pane.object = self._plot(projection)
 
     def _plot(self, projection: Projection) -> hv.DynamicMap:
-        def field(data: Picture, x_range: Any, y_range: Any) -> gv.Image:
+        def field(data: Picture, x_range: Any, y_range: Any) -> hv.Element:
             window = _visible(projection.whole, x_range, y_range)
             raster = projection.raster(data, window, 440 if self._small else 900)
+            if data.values.ndim == 2:
+                xs, ys, colours = raster
+                bands = np.moveaxis(np.dstack([colours, np.isfinite(colours[..., 0])]), -1, 0)
+                true_colour = (xs, ys, *(255 * np.nan_to_num(bands)).astype(np.uint8))
+                image = gv.RGB(true_colour, ["x", "y"], list("RGBA"), crs=projection.crs)
+                return image.opts(projection=projection.crs, apply_ranges=False)
             value = hv.Dimension("value", range=(data.scale.low, data.scale.high))
             return gv.Image(raster, ["x", "y"], value, crs=projection.crs).opts(
                 projection=projection.crs,
@@ -69,7 +76,7 @@ class Map(pn.viewable.Viewer):
             )
 
         def marker(data: Picture) -> hv.Points:
-            place = self._state.place
+            place = data.place or self._state.place
             xy = projection.forward(*np.array(place)[:, None]) if place else np.full((1, 2), np.nan)
             return hv.Points(xy).opts(
                 size=8 if self._small else 12, color="white", line_color=INK, line_width=2.5
@@ -107,30 +114,34 @@ class Map(pn.viewable.Viewer):
     def _finish(self, projection: Projection, plot: Any, _element: object) -> None:
         """What HoloViews does not update from frame to frame, or has no option for."""
         figure, picture = plot.state, self._pictures.data
-        (bar,) = figure.select(ColorBar)
-        if not isinstance(bar.ticker, FixedTicker):
-            self._set_up(figure, bar, projection)
+        if "set up" not in figure.tags:
+            figure.tags = [*figure.tags, "set up"]
+            self._set_up(figure, projection)
         figure.title.text = picture.title
-        bar.title, bar.ticker.ticks = picture.scale.units, picture.scale.ticks
+        figure.renderers[2].glyph.line_color = picture.coast
+        for bar in figure.select(ColorBar):
+            bar.title, bar.ticker.ticks = picture.scale.units, picture.scale.ticks
 
-    def _set_up(self, figure: Any, bar: Any, projection: Projection) -> None:
+    def _set_up(self, figure: Any, projection: Projection) -> None:
         plain_figure(figure)
-        bar.update(
-            ticker=FixedTicker(),
-            bar_line_color=None,
-            major_tick_line_color=None,
-            major_label_text_font_size="13px",
-            title_text_font_style="bold",
-            padding=4,
-            margin=0,
-            **{"height" if self._small else "width": 12},
-        )
+        for bar in figure.select(ColorBar):
+            bar.update(
+                ticker=FixedTicker(),
+                bar_line_color=None,
+                major_tick_line_color=None,
+                major_label_text_font_size="13px",
+                title_text_font_style="bold",
+                padding=4,
+                margin=0,
+                **{"height" if self._small else "width": 12},
+            )
         pan, zoom = (
             PanTool(visible=False),
             WheelZoomTool(zoom_on_axis=False, speed=1 / 900, visible=False),
         )
         hover = HoverTool(tooltips="@image{0.[00]}", renderers=figure.renderers[:1], visible=False)
-        tools = [pan, zoom, hover, ResetTool(description="Show the whole map")]
+        tools = [pan, zoom, ResetTool(description="Show the whole map")]
+        tools += [hover] if self._pictures.data.values.ndim == 1 else []
         figure.toolbar.update(
             tools=tools, active_scroll=zoom, active_drag=pan, logo=None, autohide=True
         )

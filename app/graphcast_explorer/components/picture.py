@@ -6,7 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from graphcast.graph import Grid, MultiMesh, to_xyz
+from graphcast.graph.sphere import Place
 from graphcast_explorer.components.colours import Scale
+from graphcast_explorer.style import INK
 
 Support = Grid | MultiMesh
 
@@ -17,6 +19,8 @@ class Picture:
     support: Support
     scale: Scale
     title: str
+    coast: str = INK
+    place: Place | None = None  # is marked, in place of the picked one
 
     def at(self, latitude: float, longitude: float) -> float:
         return float(

@@ -8,7 +8,7 @@ import cartopy.crs as ccrs
 import numpy as np
 import shapely
 
-from graphcast_explorer.components.geometry import coastline_degrees
+from graphcast_explorer.components.coastlines import coastline_degrees
 from graphcast_explorer.components.picture import Picture, Support, interpolator
 from graphcast_explorer.style import write_latitude, write_longitude
 
@@ -60,7 +60,7 @@ class Projection:
     def raster(self, picture: Picture, window: Window, width: int) -> tuple[np.ndarray, ...]:
         """Pixel centres along x and y, and the picture's values there."""
         xs, ys, on_map, to_pixels = _pixels(self, picture.support, window, width)
-        image = np.full(on_map.shape, np.nan, np.float32)
+        image = np.full((*on_map.shape, *picture.values.shape[1:]), np.nan, np.float32)
         image[on_map] = to_pixels @ picture.values
         return xs, ys, image
 

@@ -1,5 +1,7 @@
 """Choosing what to forecast, and running it."""
 
+from typing import Any
+
 import panel as pn
 
 from graphcast.cloud.downloads import MODELS, SAMPLES
@@ -11,17 +13,25 @@ from graphcast_explorer.components.when import InitialTime
 from graphcast_explorer.notebook import LiveHTML
 from graphcast_explorer.run import Run
 from graphcast_explorer.state import State
-from graphcast_explorer.style import ACCENT, PANEL, RULE, WIDGETS, Notice, progress_html, styled
+from graphcast_explorer.style import (
+    ACCENT,
+    PANEL,
+    RULE,
+    TIGHT,
+    WIDGETS,
+    Notice,
+    progress_html,
+    styled,
+)
 
-WIDE = {"sizing_mode": "stretch_width"}
-_TIGHT = ".bk-btn { padding: 0 !important; }"
+WIDE: dict[str, Any] = {"sizing_mode": "stretch_width"}
 
 
 class Sidebar(pn.viewable.Viewer):
     def __init__(self, state: State) -> None:
         super().__init__()
         self._state = state
-        button = {"height": 38, "stylesheets": [WIDGETS, _TIGHT]}
+        button = {"height": 38, "stylesheets": [WIDGETS, TIGHT]}
         self._run = pn.widgets.Button(
             label="Run forecast", color="primary", margin=(12, 4, 0, 10), **button, **WIDE
         )

@@ -22,12 +22,14 @@ class View(pn.viewable.Viewer):
     active = param.Boolean()
 
     follows: ClassVar[tuple[str, ...]] = ()  # the state's parameters that change the picture
+    needs_a_run: ClassVar[bool] = True
 
     def __init__(self, state: State) -> None:
         super().__init__()
         self.state = state
         self.problem, self.caption = Notice(problem=True), Notice()
         self._parts: list[Part] = []
+        self._drawing = self._stale = False
         self._body = pn.Column(sizing_mode="stretch_both")
         self._layout = pn.Column(
             self.problem, self._body, sizing_mode="stretch_both", margin=(6, 10, 0, 10)
@@ -44,12 +46,24 @@ class View(pn.viewable.Viewer):
     def draw(self, run: Run) -> None:
         raise NotImplementedError
 
+    def close(self) -> None:
+        """The visitor has left."""
+        self.active = False
+
     def refresh(self, *_: object) -> None:
-        if not self.active:
-            return
+        """What a drawing sets off, such as a list that gets new options, is drawn after it."""
+        self._stale = True
+        while self._stale and self.active and not self._drawing:
+            self._stale, self._drawing = False, True
+            try:
+                self._redraw()
+            finally:
+                self._drawing = False
+
+    def _redraw(self) -> None:
         self.problem.text = self.state.problem
-        self._body.visible = self.state.run is not None
-        if self.state.run is None:
+        self._body.visible = self.state.run is not None or not self.needs_a_run
+        if not self._body.visible:
             return
         try:
             with pn.io.hold():

@@ -16,12 +16,12 @@ from graphcast_explorer.components.projection import Projection
 from graphcast_explorer.jobs import Latest
 from graphcast_explorer.judging import Comparison, Verdict, compare, judge
 from graphcast_explorer.run import Run
-from graphcast_explorer.style import ACCENT, INK, MUTED, Notice, write_time
+from graphcast_explorer.style import ACCENT, INK, MUTED, PERSISTENCE, Notice, write_time
 from graphcast_explorer.views.base import Part, View, toolbar
 
 LINES = {
     "Forecast": {"color": ACCENT, "line_width": 3},
-    "Persistence": {"color": "#e0801a", "line_width": 2},
+    "Persistence": {"color": PERSISTENCE, "line_width": 2},
     "Climatology": {"color": MUTED, "line_width": 2, "line_dash": "dashed"},
 }
 

@@ -1,0 +1,167 @@
+"""Choosing an experiment, and running it."""
+
+from typing import Any
+
+import panel as pn
+import param
+
+from graphcast_explorer.components.fields import field_pickers
+from graphcast_explorer.jobs import Job
+from graphcast_explorer.run import Run
+from graphcast_explorer.state import State
+from graphcast_explorer.style import WIDGETS, styled
+from graphcast_explorer.views.base import Part, View, toolbar
+from graphcast_explorer.views.experiments.outcome import Outcome, Trial
+from graphcast_explorer.views.experiments.sensitivity import Dependence, Sensitivity, dependence
+from graphcast_explorer.views.experiments.setups import SETUPS
+
+FIRST_PLACE = 45.0, 310.0  # in the Atlantic's storm track
+READING = (
+    "Red is where the change raised the forecast, blue where it lowered it. Faint differences "
+    "are coloured strongly."
+)
+
+
+class ExperimentsView(View):
+    kind: Any = param.Selector(objects=[setup.title for setup in (*SETUPS, Sensitivity)])
+
+    follows = ("lead", "variable", "level", "place", "running")
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.trial: Trial | None = None
+        self.dependence: Dependence | None = None
+        self._job: Job | None = None
+        self._origin: object = None
+        self._awaiting_control: tuple | None = None
+        # Whether or not this tab is in view.
+        state.param.watch(self._follow_the_run, ["run", "running"])
+
+    def build(self) -> list[Part]:
+        self.setups = {setup.title: setup() for setup in SETUPS}
+        self.sensitivity, self._outcome = Sensitivity(self.state), Outcome(self.state, self.refresh)
+        self.sensitivity.param.watch(self.refresh, ["source", "source_level", "frame", "region"])
+        self._controls = {title: pn.Row(*setup.controls()) for title, setup in self.setups.items()}
+        self._controls[Sensitivity.title] = pn.Row(*self.sensitivity.controls)
+        self._button = pn.widgets.Button(
+            color="primary", width=140, stylesheets=[WIDGETS], margin=5
+        )
+        self._button.on_click(self._on_click)
+        kinds = styled(pn.widgets.RadioButtonGroup, self.param.kind, align="center")
+        self._stage = pn.Column(sizing_mode="stretch_both")
+        return [
+            toolbar(kinds, pn.HSpacer(), *field_pickers(self.state, tight=True)),
+            toolbar(pn.Spacer(width=5), *self._controls.values(), self._button),
+            self._stage,
+            self.caption,
+        ]
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._awaiting_control or (self._job and not self._job.done))
+
+    def draw(self, run: Run) -> None:
+        if run.origin != self._origin:
+            self._forget()
+        for setup in self.setups.values():
+            setup.suit(run.model)
+        for title, controls in self._controls.items():
+            controls.visible = title == self.kind
+        self._button.label = "Stop" if self.busy else "Run experiment"
+        problem = self._job.problem if self._job else ""
+        if self.kind == Sensitivity.title:
+            layout, caption = self.sensitivity.layout, self.sensitivity.draw(run, self.dependence)
+        else:
+            layout, caption = (
+                self._outcome.layout,
+                READING if self.trial else self.setups[self.kind].hint,
+            )
+            problem = self._outcome.draw(run, self.trial, not self.busy) or problem
+        if layout not in self._stage.objects:
+            self._stage[:] = [layout]
+        self.problem.text = self.state.problem or problem
+        self.caption.text = self._progress() if self.busy else caption
+
+    def start(self) -> None:
+        state, run = self.state, self.state.run
+        if self.busy or run is None:
+            return
+        is_local = self.kind in (Sensitivity.title, "Add a bump") or getattr(
+            self.setups[self.kind], "extent", False
+        )
+        place = state.place or FIRST_PLACE
+        if self.kind == Sensitivity.title:
+            target = state.variable, state.level, place, self.sensitivity.steps
+            self._launch(Job(lambda job: dependence(run, *target, job)))
+        else:
+            self._awaiting_control = self.setups[self.kind].change(run.model, place)
+            self._origin, self.trial, self._job = run.origin, None, None
+            if state.running or state.computed < state.steps:
+                state.start()
+            else:
+                self._follow_the_run()
+        if is_local:
+            state.place = place
+        self.refresh()
+
+    def cancel(self) -> None:
+        if self._awaiting_control:
+            self._awaiting_control = None
+            self.state.cancel()
+        if self._job:
+            self._job.cancel()
+
+    def close(self) -> None:
+        super().close()
+        self.cancel()
+
+    async def _on_click(self, _click: object) -> None:
+        # Async, because a notebook delivers a click ahead of the choices made just before it.
+        if self.busy:
+            self.cancel()
+        else:
+            self.start()
+
+    def _follow_the_run(self, *_: object) -> None:
+        state, run = self.state, self.state.run
+        if run is None or run.origin != self._origin:
+            self._forget()
+        elif self._awaiting_control and not state.running:
+            setup, self._awaiting_control = self._awaiting_control, None
+            if state.computed == state.requested:  # else it was cancelled, or failed
+                trial = self.trial = Trial.beside(run, *setup)
+                steps, state.lead = min(state.steps, state.computed), 0
+                self._launch(Job(lambda job: trial.compute(steps, job)), trial)
+        else:
+            return
+        self.refresh()
+
+    def _forget(self) -> None:
+        if self._job:
+            self._job.cancel()
+        self._origin = self.state.run and self.state.run.origin
+        self.trial = self.dependence = self._job = self._awaiting_control = None
+
+    def _launch(self, job: Job, trial: Trial | None = None) -> None:
+        self._job, self._origin, ready = job, self.state.run.origin, 0
+
+        def report() -> None:
+            nonlocal ready
+            if self._job is not job:
+                return
+            self.dependence = job.result or self.dependence
+            following, before = self.state.lead == ready, ready
+            ready = len(trial.changed.frames) if trial else 0
+            if following and ready > before:
+                self.state.lead = min(ready, self.state.computed)
+            if job.done:
+                self.refresh()
+            else:
+                self.caption.text = self._progress()
+
+        job.start(report)
+
+    def _progress(self) -> str:
+        if self._awaiting_control or not self._job:
+            return "First the control: the forecast with nothing changed…"
+        return f"Running the experiment… {self._job.progress:.0%}"

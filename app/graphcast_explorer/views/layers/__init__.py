@@ -1,0 +1,5 @@
+"""What happens inside, layer by layer?"""
+
+from graphcast_explorer.views.layers.view import LayersView
+
+__all__ = ["LayersView"]

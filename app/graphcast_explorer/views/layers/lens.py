@@ -1,0 +1,67 @@
+"""One way of looking at a traced step."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import panel as pn
+import param
+
+from graphcast.graph.sphere import Place
+from graphcast_explorer.components.globe import Shape
+from graphcast_explorer.components.picture import Picture
+from graphcast_explorer.inspection import Inspection
+from graphcast_explorer.jobs import Job
+from graphcast_explorer.state import State
+from graphcast_explorer.views.base import Part
+
+LAYER_AXIS = "Layer (0 is the encoder)"
+
+
+@dataclass(frozen=True)
+class Scene:
+    picture: Picture
+    caption: str
+    marks: list[Shape] = field(default_factory=list)
+
+
+class Lens(param.Parameterized):
+    """`measure` runs once for all layers, in a job, so that moving through them costs little."""
+
+    title: ClassVar[str]
+    needs_the_globe: ClassVar[bool] = False
+    reads_a_field: ClassVar[bool] = False
+    draws_the_decoder: ClassVar[bool] = False
+
+    def __init__(self, state: State) -> None:
+        super().__init__()
+        self.state = state
+        self.controls: list[Part] = []
+        self.side = pn.Column(sizing_mode="stretch_both")
+
+    def question(self, inspection: Inspection) -> tuple:
+        """The choices that `measure` depends on, which it is given as arguments."""
+        raise NotImplementedError
+
+    def measure(self, inspection: Inspection, job: Job, question: Any) -> Any:
+        raise NotImplementedError
+
+    def chart(self, inspection: Inspection, measured: Any, layer: int) -> None:
+        """Called for every picture; what has not changed must not be drawn again."""
+        raise NotImplementedError
+
+    def scene(self, inspection: Inspection, measured: Any, layer: int) -> Scene:
+        raise NotImplementedError
+
+    def place(self, inspection: Inspection) -> Place:
+        return self.state.place or inspection.liveliest_place
+
+    def is_new(self, *subject: object) -> bool:
+        """Whether the charts show anything else. The subject is compared by identity."""
+        last, self._charted = getattr(self, "_charted", ()), subject
+        return len(last) != len(subject) or any(
+            a is not b for a, b in zip(last, subject, strict=True)
+        )
+
+
+def after(layer: int) -> str:
+    return f"after layer {layer}" if layer else "after the encoder"

@@ -1,0 +1,148 @@
+"""The strongest messages, as arrows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import panel as pn
+import param
+
+from graphcast import probe
+from graphcast.probe import shapes
+from graphcast_explorer.components.colours import BRIGHTNESS, MESH_LEVELS, Scale
+from graphcast_explorer.components.globe import shape
+from graphcast_explorer.components.heatmap import Axis, Heatmap
+from graphcast_explorer.components.picture import Picture
+from graphcast_explorer.components.scenery import COAST, DECODER_LINKS, ENCODER_LINKS, NIGHT, swatch
+from graphcast_explorer.inspection import Inspection
+from graphcast_explorer.jobs import Job
+from graphcast_explorer.notebook import LiveHTML
+from graphcast_explorer.state import State
+from graphcast_explorer.style import styled, write_place
+from graphcast_explorer.views.layers.lens import Lens, Scene
+
+ALL = "All levels"
+STRONGEST, STRONGEST_OF_A_LEVEL = 250, 150
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    by_level: np.ndarray
+    raw: bool
+    ground: Scale
+
+
+class Messages(Lens):
+    title = "Messages"
+    needs_the_globe = draws_the_decoder = True
+
+    mesh_level: Any = param.Selector(objects={ALL: ALL})
+    raw = param.Boolean(label="Raw")
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._chart, self._key = (
+            Heatmap(),
+            LiveHTML(styles={"font-size": "14px"}, height=50, sizing_mode="stretch_width"),
+        )
+        self.side[:] = [self._chart, self._key]
+        self.controls = [
+            styled(
+                pn.widgets.Select,
+                self.param.mesh_level,
+                label="",
+                width=110,
+                css_classes=["mesh-level"],
+            ),
+            styled(pn.widgets.Checkbox, self.param.raw, align="center"),
+        ]
+
+    def question(self, inspection: Inspection) -> tuple:
+        levels = {f"Level {n}": n for n in range(len(inspection.mesh.faces))}
+        if len(self.param.mesh_level.objects) != 1 + len(levels):
+            self.mesh_level = ALL
+            self.param.mesh_level.objects = {ALL: ALL, **levels}
+        return (self.raw,)
+
+    def measure(self, inspection: Inspection, job: Job, question: Any) -> Measure:
+        (raw,), trace = question, inspection.trace
+        ground = Scale.spanning(0, np.percentile(trace.response, 99.5), NIGHT, "nodes")
+        return Measure(probe.messages_by_level(trace, raw=raw).values, raw, ground)
+
+    def scene(self, inspection: Inspection, measured: Measure, layer: int) -> Scene:
+        trace, place, last = inspection.trace, self.place(inspection), inspection.last_layer
+        if 1 <= layer <= last:
+            return self._along_the_mesh(inspection, measured, layer)
+        if layer:
+            arrows, colour = shapes.decoder_messages(trace, place), DECODER_LINKS
+            title, reading = (
+                "Decoder messages into",
+                "Three nodes tell a grid point what they know.",
+            )
+        else:
+            arrows, colour = shapes.encoder_messages(trace, place), ENCODER_LINKS
+            title, reading = "Encoder messages into", "The grid points around a node report to it."
+        ground = trace.response.values[min(layer, last)]
+        return Scene(
+            Picture(
+                ground,
+                inspection.mesh,
+                measured.ground,
+                f"{title} {write_place(*place, decimals=0)}",
+                COAST,
+            ),
+            f"{reading} Wider arrows respond more to the weather. Click a place; Close up shows "
+            "it larger.",
+            [shape(arrows, colour)],
+        )
+
+    def _along_the_mesh(self, inspection: Inspection, measured: Measure, layer: int) -> Scene:
+        level = None if self.mesh_level == ALL else self.mesh_level
+        count = STRONGEST if level is None else STRONGEST_OF_A_LEVEL
+        arrows = shapes.strongest_messages(
+            inspection.trace, layer, count, mesh_level=level, raw=measured.raw
+        )
+        quads, levels = arrows.regular_faces, arrows["mesh_level"]
+        marks = [
+            shape(
+                type(arrows).from_regular_faces(arrows.points, quads[levels == n]).clean(),
+                MESH_LEVELS[n],
+            )
+            for n in np.unique(levels)
+        ]
+        title = f"The strongest messages of layer {layer}" + f", level {level}" * (
+            level is not None
+        )
+        reading = (
+            "Raw messages leave a LayerNorm, so their lengths hardly differ, and the choice "
+            "means little."
+            if measured.raw
+            else (
+                "Arrows are the messages that respond most to the weather; the ground is paler "
+                "where the nodes do."
+            )
+        )
+        ground = inspection.trace.response.values[layer]
+        return Scene(
+            Picture(ground, inspection.mesh, measured.ground, title, COAST), reading, marks
+        )
+
+    def chart(self, inspection: Inspection, measured: Measure, layer: int) -> None:
+        if self.is_new(measured):
+            sizes = measured.by_level
+            layers, levels = sizes.shape
+            self._chart.draw(
+                sizes,
+                Scale.spanning(sizes.min() * measured.raw, sizes.max(), BRIGHTNESS, ""),
+                f"Mean message {'length' if measured.raw else 'response'}",
+                Axis("Layer", layers, first=1),
+                Axis("Mesh level (0 has the longest edges)", levels),
+            )
+            chips = (
+                f"<span style='margin-right:12px'>{swatch(MESH_LEVELS[n])}{n}</span>"
+                for n in range(levels)
+            )
+            self._key.object = (
+                f"<div style='display:flex;flex-wrap:wrap;row-gap:4px'>{''.join(chips)}</div>"
+            )
+        self._chart.point_at(layer)

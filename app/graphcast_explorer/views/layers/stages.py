@@ -1,0 +1,63 @@
+"""The network's stages: the diagram's boxes, and each one's equation and tensor shapes."""
+
+from graphcast.graph import Graph
+from graphcast.model.forecaster import Forecaster
+from graphcast_explorer.style import INK, MUTED
+
+INPUTS, ENCODER = -1, 0  # then the layers, the decoder and the output
+
+
+def boxes(layers: int) -> list[str]:
+    return ["Inputs", "Encoder", *map(str, range(1, layers + 1)), "Decoder", "Output"]
+
+
+def account(stage: int, model: Forecaster, graph: Graph) -> str:
+    """As HTML."""
+    size, channels = model.architecture, model.channels
+    latent, points = size.latent_size, graph.grid.size
+    nodes, grid = _shape("h", len(graph.mesh.nodes), latent), _shape("g", points, latent)
+    if stage == INPUTS:
+        equation = (
+            "<i>x</i> = [two frames of weather, terrain, sun, clocks], each as "
+            "(value − mean) / stddev, and the position"
+        )
+        shapes = f"{_shape('x', points, channels.input_width)}: a row for each grid point"
+    elif stage == ENCODER:
+        equation = f"{_v('g', 'p')} = MLP({_v('x', 'p')}){_GAP}{_interaction('gp', 'hi')}"
+        equation += f"{_GAP}{_v('g', 'p')} += MLP({_v('g', 'p')})"
+        shapes = f"{grid} → {_shape('m', len(graph.grid_to_mesh.senders), latent)} → {nodes}"
+    elif stage <= size.gnn_msg_steps:
+        equation = f"{_interaction('hj', 'hi')}{_GAP}{_v('e', 'ji')} += {_v('m', 'ji')}"
+        edges = _shape("e, m", len(graph.mesh.all_edges[0]), latent)
+        shapes = f"{nodes} → {edges} → {nodes}, with weights of its own"
+    elif stage == size.gnn_msg_steps + 1:
+        equation = _interaction("hi", "gp")
+        shapes = f"{nodes} → {_shape('m', 3 * points, latent)} → {grid}"
+    else:
+        equation = (
+            f"{_v('y', 'p')} = MLP({_v('g', 'p')}){_GAP}"
+            "next frame = last frame + <i>y</i> × the stddev of a 6-hour change"
+        )
+        shapes = f"{grid} → {_shape('y', points, channels.output_width)}"
+    return (
+        f"<div style='font:17px Georgia,serif;color:{INK};white-space:nowrap'>{equation}</div>"
+        f"<div style='font-size:14px;color:{MUTED};margin-top:1px'>{shapes}</div>"
+    )
+
+
+_GAP = "<span style='margin:0 14px'></span>"
+
+
+def _interaction(sender: str, receiver: str) -> str:
+    """Each is a symbol and its index, such as "hj"."""
+    edge, node = sender[1] + receiver[1], _v(*receiver)
+    message = f"{_v('m', edge)} = MLP({_v('e', edge)}, {_v(*sender)}, {node})"
+    return f"{message}{_GAP}{node} += MLP({node}, {_v('Σ', sender[1])} {_v('m', edge)})"
+
+
+def _v(symbol: str, index: str) -> str:
+    return f"<i>{symbol}</i><sub style='line-height:0'>{index}</sub>"
+
+
+def _shape(symbol: str, rows: int, columns: int) -> str:
+    return f"<i style='font-family:Georgia,serif'>{symbol}</i> [{rows:,} × {columns}]"

@@ -1,0 +1,209 @@
+"""The network's diagram, over one traced step as seen through the chosen lens."""
+
+from typing import Any
+
+import numpy as np
+import panel as pn
+import param
+
+from graphcast.graph.sphere import Place
+from graphcast_explorer.components.fields import blank, field_pickers
+from graphcast_explorer.components.globe import FieldGlobe
+from graphcast_explorer.components.map import Map
+from graphcast_explorer.components.player import Player
+from graphcast_explorer.inspection import Inspection
+from graphcast_explorer.jobs import Latest
+from graphcast_explorer.notebook import LiveHTML
+from graphcast_explorer.run import Run
+from graphcast_explorer.style import MUTED, Notice, styled, write_time
+from graphcast_explorer.views.base import Part, View, toolbar
+from graphcast_explorer.views.layers import ends, stages
+from graphcast_explorer.views.layers.decoding import Decoding
+from graphcast_explorer.views.layers.lens import Lens, Scene
+from graphcast_explorer.views.layers.messages import Messages
+from graphcast_explorer.views.layers.nodes import Nodes
+from graphcast_explorer.views.layers.one_node import OneNode
+from graphcast_explorer.views.layers.probing import Probing
+
+LENSES = Nodes, Messages, OneNode, Probing, Decoding
+
+
+class LayersView(View):
+    lens: Any = param.Selector(objects=[lens.title for lens in LENSES])
+    stage = param.Integer(0, doc="−1 is the inputs; the decoder and output follow the last layer.")
+    surface: Any = param.Selector(objects=["Globe", "Map"])
+    close_up = param.Boolean(label="Close up")
+    playing = param.Boolean()
+
+    follows = ("lead", "layer", "place", "playing", "running", "variable", "level")
+
+    def build(self) -> list[Part]:
+        self.lenses = {lens.title: lens(self.state) for lens in LENSES}
+        for lens in self.lenses.values():
+            lens.param.watch(self.refresh, [name for name in lens.param if name != "name"])
+        self._globe, self._map = FieldGlobe(self.state), Map(self.state)
+        self._tracing: Latest[Inspection] = Latest(self.refresh, self._show_progress)
+        self._measuring: dict[str, Latest] = {}
+        self._inspection: Inspection | None = None
+        self._waiting_for, self._layer = "", self.stage
+        self._zoomed_on: Place | None = None
+        self._diagram = Player(
+            self.param.stage,
+            self.param.playing,
+            caption="Play layers",
+            subject="Layer",
+            seconds=0.6,
+            start=stages.INPUTS,
+            sizing_mode="stretch_width",
+            margin=(2, 10),
+        )
+        self._account = LiveHTML(height=42, margin=(2, 10, 0, 10), css_classes=["equation"])
+        self._when = Notice(font_size="14px", color=MUTED, text_align="right", white_space="pre")
+        self._pickers = pn.Row(*field_pickers(self.state, tight=True))
+        self._controls = {
+            title: pn.Row(*lens.controls, align="center") for title, lens in self.lenses.items()
+        }
+        self._surfaces = styled(pn.widgets.RadioButtonGroup, self.param.surface, align="center")
+        self._zoom = styled(pn.widgets.Checkbox, self.param.close_up, align="center")
+        self._picture = pn.Column(sizing_mode="stretch_both")
+        sides = [lens.side for lens in self.lenses.values()]
+        return [
+            self._diagram,
+            pn.Row(self._account, self._when, sizing_mode="stretch_width"),
+            toolbar(
+                styled(pn.widgets.RadioButtonGroup, self.param.lens, align="center"),
+                self._pickers,
+                *self._controls.values(),
+                pn.HSpacer(),
+                self._zoom,
+                self._surfaces,
+            ),
+            pn.Row(
+                self._picture,
+                pn.Column(*sides, sizing_mode="stretch_height", styles={"width": "36%"}),
+                sizing_mode="stretch_both",
+            ),
+            self.caption,
+        ]
+
+    def draw(self, run: Run) -> None:
+        lens, last = self.lenses[self.lens], run.model.architecture.gnn_msg_steps
+        stage = self._keep_stage_and_layer_together(last)
+        self._diagram.param.update(stops=stages.boxes(last), ready=last + 2, end=last + 2)
+        on_the_grid = stage in (stages.INPUTS, last + 2)
+        self._pickers.visible = on_the_grid or lens.reads_a_field
+        for title, other in self.lenses.items():
+            self._controls[title].visible = other is lens and not on_the_grid
+        self._surfaces.visible, self._zoom.visible = not lens.needs_the_globe, lens.needs_the_globe
+
+        self._waiting_for = ""
+        inspection = self._inspect(run)
+        measured = self._measure(inspection, lens) if inspection else None
+        for other in self.lenses.values():
+            other.side.visible = other is lens and measured is not None
+        if inspection is None:
+            self._account.object = self._when.text = ""
+            self._show(
+                Scene(
+                    blank(run, "One step, traced twice: on this weather, and on its zonal mean"), ""
+                )
+            )
+        else:
+            self._account.object = stages.account(stage, run.model, inspection.step.graph)
+            self._when.text = (
+                f"Step {inspection.number}, to\n{write_time(run.valid_time(inspection.number))}"
+            )
+            self._draw_stage(inspection, lens, measured, stage)
+        if self._waiting_for:
+            self.caption.text = self._waiting_for
+
+    def _draw_stage(self, inspection: Inspection, lens: Lens, measured: Any, stage: int) -> None:
+        field, last = (self.state.variable, self.state.level), inspection.last_layer
+        if stage == stages.INPUTS:
+            scene = ends.inputs(inspection, *field)
+        elif stage == last + 2:
+            scene = ends.output(inspection, *field)
+        elif stage == last + 1 and not lens.draws_the_decoder:
+            scene = ends.decoder(inspection)
+        elif measured is None:
+            scene = Scene(blank(inspection.run, lens.title), "")
+        else:
+            scene = lens.scene(inspection, measured, stage)
+        self._show(scene)
+        if measured is not None:
+            lens.chart(inspection, measured, self.state.layer)
+        target = lens.place(inspection) if self.close_up and lens.needs_the_globe else None
+        if target != self._zoomed_on:
+            zoom = max(1, 0.55 / inspection.mesh.longest_fine_edge) if target else 1
+            self._globe.look_at(target or lens.place(inspection), zoom)
+            self._zoomed_on = target
+
+    def _show(self, scene: Scene) -> None:
+        on_globe = self.surface == "Globe" or self.lenses[self.lens].needs_the_globe
+        if on_globe:
+            self._globe.draw(scene.picture, scene.marks)
+        else:
+            self._map.draw(scene.picture)
+        surface = (self._globe if on_globe else self._map).__panel__()
+        if surface not in self._picture.objects:
+            self._picture[:] = [surface]
+        self.caption.text = scene.caption
+
+    def _keep_stage_and_layer_together(self, last: int) -> int:
+        """The state's layer is the stage, as far as that is on the mesh."""
+        stage = min(self.stage if self.state.layer == self._layer else self.state.layer, last + 2)
+        self._layer = int(np.clip(stage, 0, last))
+        self.stage, self.state.layer = stage, self._layer
+        return stage
+
+    def _inspect(self, run: Run) -> Inspection | None:
+        """A trace costs two steps, so a timeline that is moving by itself never asks for one."""
+        state, number = self.state, max(self.state.lead, 1)
+        if self._inspection and self._inspection.run.origin != run.origin:
+            self._adopt(None)
+        if self._inspection and self._inspection.number == number:
+            self._tracing.cancel()
+        elif state.playing or state.running:
+            self._tracing.cancel()
+            self._waiting_for = "The layers are traced when the timeline rests."
+        else:
+            job = self._tracing.request(
+                (run.origin, number), lambda job: Inspection.of(run, number, job)
+            )
+            if job:
+                self.problem.text = job.problem or state.problem
+                self._adopt(job.result)
+            else:
+                self._waiting_for = f"Tracing step {number}…"
+        return self._inspection
+
+    def _adopt(self, inspection: Inspection | None) -> None:
+        if inspection is not self._inspection:
+            for latest in self._measuring.values():
+                latest.cancel()
+            self._inspection, self._measuring = inspection, {}
+
+    def _measure(self, inspection: Inspection, lens: Lens) -> Any:
+        """The answer to the lens's question; while that is on its way, the one before."""
+        for title, other in self._measuring.items():
+            if title != lens.title:
+                other.cancel()
+        latest = self._measuring.setdefault(lens.title, Latest(self.refresh, self._show_progress))
+        question = lens.question(inspection)
+        job = latest.request(question, lambda job: lens.measure(inspection, job, question))
+        if job is None:
+            self._waiting_for = self._waiting_for or "Computing…"
+            return latest.newest
+        self.problem.text = job.problem or self.problem.text
+        return job.result
+
+    def _show_progress(self, share: float) -> None:
+        if self._waiting_for.endswith("…"):
+            self.caption.text = f"{self._waiting_for} {share:.0%}"
+
+    @param.depends("active", watch=True)
+    def _rest_when_hidden(self) -> None:
+        self.playing = False
+        if self._parts and not self.active:
+            for latest in self._tracing, *self._measuring.values():
+                latest.cancel()

@@ -1,0 +1,76 @@
+"""Any mesh and grid, the model's at first, in one of four modes."""
+
+from functools import lru_cache
+from typing import Any
+
+import panel as pn
+import param
+
+from graphcast.graph import Graph, Grid, MultiMesh
+from graphcast.model.config import MAX_MESH_SIZE
+from graphcast_explorer.run import Run
+from graphcast_explorer.style import styled
+from graphcast_explorer.views.base import Part, View, toolbar
+from graphcast_explorer.views.mesh.construction import Construction
+from graphcast_explorer.views.mesh.crowding import Crowding
+from graphcast_explorer.views.mesh.mode import Mode
+from graphcast_explorer.views.mesh.reach import Reach
+from graphcast_explorer.views.mesh.wiring import Wiring
+
+MODES = {"Explore": Wiring, "Build": Construction, "Crowding": Crowding, "Reach": Reach}
+OWN = "the model's"
+MESHES = {"The model's mesh": OWN} | {f"Mesh {n}": n for n in range(MAX_MESH_SIZE + 1)}
+GRIDS = {"The model's grid": OWN} | {f"{step:g}° grid": step for step in (10, 5, 2.5, 1, 0.5, 0.25)}
+
+
+class MeshView(View):
+    mode: Any = param.Selector(objects=list(MODES))
+    mesh: Any = param.Selector(objects=MESHES)
+    grid: Any = param.Selector(objects=GRIDS)
+
+    follows = ("place",)
+    needs_a_run = False
+
+    def build(self) -> list[Part]:
+        self.modes: dict[str, Mode] = {}
+        self._stage = pn.Column(sizing_mode="stretch_both")
+        sizes = (
+            styled(
+                pn.widgets.Select,
+                self.param[name],
+                label="",
+                width=160,
+                css_classes=[f"{name}-size"],
+            )
+            for name in ("mesh", "grid")
+        )
+        modes = styled(pn.widgets.RadioButtonGroup, self.param.mode, align="center")
+        return [toolbar(modes, pn.HSpacer(), *sizes), self._stage, self.caption]
+
+    def draw(self, run: Run | None) -> None:
+        size = run.model.architecture if run else None
+        refinements = self.mesh if self.mesh != OWN else size.mesh_size if size else 4
+        grid = (
+            Grid.regular(self.grid) if self.grid != OWN else run.grid if run else Grid.regular(2.5)
+        )
+        graph = _graph(refinements, grid, size.radius_query_fraction_edge_length if size else 0.6)
+        is_new = self.mode not in self.modes
+        if is_new:
+            self.modes[self.mode] = MODES[self.mode](self.state, self.refresh)
+        mode = self.modes[self.mode]
+        self.caption.text = mode.draw(graph, size.gnn_msg_steps if size else 16)
+        if is_new:
+            self._stage.append(mode.layout)
+        for other in self.modes.values():
+            other.layout.visible = other is mode
+        self._rest()
+
+    @param.depends("active", watch=True)
+    def _rest(self) -> None:
+        for name, mode in (self.modes if self._parts else {}).items():
+            mode.playing &= self.active and name == self.mode
+
+
+@lru_cache(4)
+def _graph(refinements: int, grid: Grid, radius_fraction: float) -> Graph:
+    return Graph(grid, MultiMesh.refined(refinements), radius_fraction)

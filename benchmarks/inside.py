@@ -1,0 +1,51 @@
+"""Time and memory of a trace and of a sensitivity, against a plain step, at an official size.
+
+python -m benchmarks.inside [--size small] [--only trace|sensitivity]
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from typing import Any
+
+from benchmarks.official_sizes import SIZES, random_checkpoint, random_weather
+from benchmarks.step import peak_memory
+from graphcast import Model
+
+
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    began = time.perf_counter()
+    result = work()
+    return time.perf_counter() - began, result
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", choices=SIZES, default="small")
+    parser.add_argument("--only", choices=["trace", "sensitivity"])
+    options = parser.parse_args()
+    checkpoint = random_checkpoint(options.size)
+    model, weather = Model(checkpoint, options.size), random_weather(checkpoint)
+
+    def step() -> float:
+        return timed(lambda: model.forecast(weather, steps=1, progress=False))[0]
+
+    step()  # builds the graph and its cache
+    plain, before = step(), peak_memory()
+    print(f"step         {plain:6.1f} s, peak {before / 1e9:.2f} GB")
+    if options.only != "sensitivity":
+        seconds, held = timed(lambda: model.trace(weather).nbytes)
+        extra, plain = peak_memory() - before, (plain + step()) / 2  # this machine's speed drifts
+        print(
+            f"trace        {seconds:6.1f} s ({seconds / plain:.2f} steps), peak {extra / 1e9:.2f} "
+            f"GB more, holds {held / 1e9:.2f} GB"
+        )
+    if options.only != "trace":
+        seconds, _ = timed(
+            lambda: model.sensitivity(weather, steps=2, variable="2m_temperature", place=(50, 0))
+        )
+        print(f"sensitivity  {seconds:6.1f} s for two steps, peak {peak_memory() / 1e9:.2f} GB")
+
+
+if __name__ == "__main__":
+    main()

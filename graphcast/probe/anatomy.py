@@ -1,0 +1,86 @@
+"""The graph by itself: its sizes, its crowding, and how far news can travel on it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+
+from graphcast.errors import InputError
+from graphcast.graph import Graph, Grid, MultiMesh, to_degrees
+from graphcast.graph.sphere import Place, distance_km
+from graphcast.model.config import MAX_MESH_SIZE
+
+
+def build_graph(mesh: int = 6, resolution: float = 0.25) -> Graph:
+    """GraphCast's graph for any mesh, on a regular grid with poles. It needs no model."""
+    if mesh not in range(MAX_MESH_SIZE + 1):
+        raise InputError(f"Expected 0 to {MAX_MESH_SIZE} mesh refinements, got {mesh}.")
+    if not (0.25 <= resolution <= 90 and np.isclose(180 / resolution, round(180 / resolution))):
+        raise InputError(
+            f"Expected a resolution of 0.25° or more that divides 180°, got {resolution}."
+        )
+    return Graph(Grid.regular(resolution), MultiMesh.refined(int(mesh)))
+
+
+def node_coordinates(mesh: MultiMesh) -> dict[str, tuple]:
+    latitude, longitude = to_degrees(mesh.nodes)
+    return {
+        "node_latitude": ("node", latitude, {"units": "degrees_north"}),
+        "node_longitude": ("node", longitude, {"units": "degrees_east"}),
+    }
+
+
+def census(graph: Graph) -> xr.Dataset:
+    """Each level's nodes, triangles and directed edges, and how long those are."""
+    mesh, rows = graph.mesh, []
+    for level, faces in enumerate(mesh.faces):
+        km = distance_km(*mesh.nodes[mesh.edges(level).T])
+        rows.append((faces.max() + 1, len(faces), len(km), km.min(), km.mean(), km.max()))
+    names = "nodes", "triangles", "edges", "shortest_km", "mean_km", "longest_km"
+    columns = zip(names, zip(*rows, strict=True), strict=True)
+    return xr.Dataset(
+        {name: ("mesh_level", list(values)) for name, values in columns},
+        {"mesh_level": np.arange(len(rows))},
+    )
+
+
+def feeders(graph: Graph) -> xr.DataArray:
+    """How many grid points send to each node."""
+    counts = graph.grid_tree.query_ball_point(graph.mesh.nodes, graph.radius, return_length=True)
+    return xr.DataArray(counts, node_coordinates(graph.mesh), "node", "feeders")
+
+
+def reach(graph: Graph, place: Place) -> xr.Dataset:
+    """The `layer` in which news from the place's node first gets to each node, and `via` which.
+
+    Both are on the axis `edges`: "multi-mesh", and "finest" for the finest level alone.
+    """
+    mesh, node = graph.mesh, graph.mesh.nearest_node(*place)
+    found = [_hops(mesh, edges, [node]) for edges in (mesh.all_edges[:2], mesh.edges(-1).T)]
+    layers, parents = np.stack(found, axis=1).astype(int)
+    dims = "edges", "node"
+    return xr.Dataset(
+        {"layer": (dims, layers), "via": (dims, np.where(parents < 0, node, parents))},
+        {"edges": ["multi-mesh", "finest"], **node_coordinates(mesh)},
+    )
+
+
+def reachable_points(graph: Graph, changed: xr.DataArray, layers: int) -> xr.DataArray:
+    """The grid points that one step can alter, if the input differs where `changed` is true."""
+    changed = changed.transpose("latitude", "longitude")
+    source, links = changed.values.ravel().astype(bool), graph.grid_to_mesh
+    told = np.unique(links.receivers[source[links.senders]])
+    reached = np.zeros(len(graph.mesh.nodes), bool)
+    if len(told):
+        reached = _hops(graph.mesh, graph.mesh.all_edges[:2], told)[0] <= layers
+    decoded = reached[graph.mesh_to_grid.senders].reshape(-1, 3).any(axis=1)
+    return xr.DataArray((decoded | source).reshape(changed.shape), changed.coords, changed.dims)
+
+
+def _hops(mesh: MultiMesh, edges: np.ndarray, starts: Sequence[int] | np.ndarray) -> np.ndarray:
+    """(2, node): the number of edges from the nearest start, and the node before."""
+    shape = 2 * (len(mesh.nodes),)
+    links = csr_array((np.ones(edges.shape[1]), tuple(edges.astype(np.int32))), shape)
+    return np.stack(dijkstra(links, indices=starts, min_only=True, return_predecessors=True)[:2])

@@ -1,0 +1,199 @@
+"""What an experiment can change. A change inside the network acts in every step."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from graphcast.errors import InputError
+from graphcast.graph import Grid, to_xyz
+from graphcast.graph.sphere import Place, check_place, distance_km
+from graphcast.model.channels import Channels
+from graphcast.model.network import Signal, Watcher
+from graphcast.model.rollout import State
+from graphcast.probe.step import Step
+
+Numbers = int | Iterable[int]
+OwnFunction = Callable[[int, int, Tensor], Tensor | None]
+"""Is given the step from 1, the layer from 0, and the (node, channel) state after that layer."""
+
+
+class Change:
+    def initial_state(self, step: Step) -> State:
+        return step.state
+
+    def watcher(self, step: Step) -> Watcher | None:
+        return None
+
+
+Changes = Change | OwnFunction | Iterable[Change | OwnFunction]
+
+
+@dataclass(frozen=True)
+class Silence(Change):
+    """No messages along the edges of these mesh levels. The others keep their features."""
+
+    levels: Numbers
+
+    def watcher(self, step: Step) -> Watcher:
+        mesh = step.graph.mesh
+        levels = _within(self.levels, 0, len(mesh.faces) - 1, "mesh levels")
+        speaks = _on_device(~np.isin(mesh.all_edges[2], levels)[:, None], step)
+
+        def watch(signal: Signal) -> None:
+            if signal.part == "mesh":
+                signal.values = signal.values * speaks[signal.edges]
+
+        return watch
+
+
+@dataclass(frozen=True)
+class Skip(Change):
+    """These processor layers, from 1, leave nodes and edges as they found them."""
+
+    layers: Numbers
+
+    def watcher(self, step: Step) -> Watcher:
+        layers = _within(self.layers, 1, step.model.architecture.gnn_msg_steps, "layers")
+
+        def watch(signal: Signal) -> None:
+            if signal.layer in layers:
+                before = signal.before  # only nodes have it; a message of zero changes no edge
+                signal.values = torch.zeros_like(signal.values) if before is None else before
+
+        return watch
+
+
+@dataclass(frozen=True)
+class Scale(Change):
+    """Multiply channels of the nodes' state after one layer, everywhere or around a place."""
+
+    channels: Numbers
+    layer: int
+    factor: float = 0.0
+    place: Place | None = None
+    radius_km: float = 2000
+
+    def watcher(self, step: Step) -> Watcher:
+        size, mesh = step.model.architecture, step.graph.mesh
+        channels = _within(self.channels, 0, size.latent_size - 1, "channels")
+        (layer,) = _within(self.layer, 0, size.gnn_msg_steps, "a layer")
+        _check_finite(factor=self.factor)
+        near = np.ones(len(mesh.nodes), bool)
+        if self.place is not None:
+            near = _distances(mesh.nodes, self.place, self.radius_km, "mesh node") < 1
+        factors = np.ones((len(near), size.latent_size), np.float32)
+        factors[np.ix_(near, np.array(channels, int))] = self.factor
+        by_node = _on_device(factors, step)
+
+        def watch(signal: Signal) -> None:
+            if (signal.part, signal.layer) == ("nodes", layer):
+                signal.values = signal.values * by_node
+
+        return watch
+
+
+@dataclass(frozen=True)
+class Bump(Change):
+    """Add to both input frames: `amount`, in SI units, at the place, fading to 0 at the radius.
+
+    It goes on every level of the variable, unless `level` names one.
+    """
+
+    place: Place
+    amount: float = 2.0
+    radius_km: float = 1000
+    variable: str = "temperature"
+    level: int | None = None
+
+    def on(self, grid: Grid) -> np.ndarray:
+        """(point,): what is added."""
+        away = _distances(to_xyz(*grid.points()), self.place, self.radius_km, "grid point")
+        return self.amount * np.where(away < 1, np.cos(np.pi / 2 * away) ** 2, 0)
+
+    def initial_state(self, step: Step) -> State:
+        channels, name = step.model.channels, self.variable
+        _check_finite(amount=self.amount)
+        if name not in channels.task.weather_inputs:
+            known = ", ".join(channels.task.weather_inputs)
+            raise InputError(f"This model takes no {name} in, only {known}.")
+        on_level = np.ones(channels.width(name))
+        if self.level is not None:
+            on_level = np.eye(len(on_level))[column_of(channels, name, self.level)]
+        bump, state = _on_device(np.outer(self.on(step.graph.grid), on_level), step), step.state
+        return replace(
+            state,
+            previous=state.previous | {name: state.previous[name] + bump},
+            current=state.current | {name: state.current[name] + bump},
+        )
+
+
+@dataclass(frozen=True)
+class Own(Change):
+    function: OwnFunction
+
+    def watcher(self, step: Step) -> Watcher:
+        number = 0
+
+        def watch(signal: Signal) -> None:
+            nonlocal number
+            number += signal.part == "grid"
+            if signal.part != "nodes":
+                return
+            # A copy, since after a skipped layer it is the tensor that the function saw before.
+            nodes = signal.values.clone()
+            result = self.function(number, signal.layer, nodes)
+            if result is not None and tuple(np.shape(result)) != tuple(nodes.shape):
+                raise InputError(
+                    f"Expected the function to return None, or nodes of shape "
+                    f"{tuple(nodes.shape)}; got shape {tuple(np.shape(result))}."
+                )
+            signal.values = torch.as_tensor(nodes if result is None else result).to(nodes).detach()
+
+        return watch
+
+
+def as_changes(changes: Changes) -> list[Change]:
+    listed = list(changes) if isinstance(changes, Iterable) else [changes]
+    if odd := [c for c in listed if not (isinstance(c, Change) or callable(c))]:
+        raise InputError(f"Expected a Silence, Skip, Scale, Bump or function, got {odd[0]!r}.")
+    return [change if isinstance(change, Change) else Own(change) for change in listed]
+
+
+def column_of(channels: Channels, name: str, level: int | None) -> int:
+    levels = channels.task.pressure_levels if channels.is_aloft(name) else (None,)
+    if level not in levels:
+        wanted = "no level" if levels == (None,) else f"a level among {', '.join(map(str, levels))}"
+        raise InputError(f"Expected {wanted} for {name}, got {level}.")
+    return list(levels).index(level)
+
+
+def _within(numbers: Numbers, low: int, high: int, what: str) -> list[int]:
+    listed = list(numbers) if isinstance(numbers, Iterable) else [numbers]
+    if any(number not in range(low, high + 1) for number in listed):
+        raise InputError(f"Expected {what} from {low} to {high}, got {numbers}.")
+    return [int(number) for number in listed]
+
+
+def _check_finite(**numbers: float) -> None:
+    for name, number in numbers.items():
+        if not np.isfinite(number):
+            raise InputError(f"Expected a finite {name}, got {number}.")
+
+
+def _distances(points: np.ndarray, place: Place, radius_km: float, kind: str) -> np.ndarray:
+    """In radii."""
+    check_place(place)
+    km = distance_km(points, to_xyz(*place))
+    if not km.min() < radius_km:
+        raise InputError(
+            f"No {kind} lies within {radius_km:g} km of the place; the nearest is {km.min():.0f} "
+            "km away."
+        )
+    return km / radius_km
+
+
+def _on_device(values: np.ndarray, step: Step) -> Tensor:
+    return torch.as_tensor(values, dtype=torch.float32, device=step.model.device)

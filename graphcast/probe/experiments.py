@@ -1,0 +1,79 @@
+"""Change one thing, forecast again, and compare."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import xarray as xr
+
+from graphcast.graph import Grid
+from graphcast.model.forecaster import Forecaster, check_steps
+from graphcast.model.network import Signal, Watcher
+from graphcast.probe.changes import Changes, as_changes
+from graphcast.probe.step import Step
+from graphcast.verify.scores import score
+from graphcast.weather.axes import LEAD
+from graphcast.weather.lazy import PLANE
+from graphcast.weather.sources import Sources
+from graphcast.weather.times import Time
+
+RUNS = ["control", "experiment"]
+
+
+def changed_rollout(
+    model: Forecaster,
+    weather: Sources,
+    init: Time | None,
+    steps: int,
+    changes: Changes,
+    watch: Watcher | None = None,
+) -> Iterator[xr.Dataset]:
+    """In float32. The changes are checked at once; the steps are taken as they are asked for."""
+    check_steps(steps)
+    step, listed = Step.of(model.in_float32(), weather, init, 1), as_changes(changes)
+    for change in listed:
+        step = replace(step, state=change.initial_state(step))
+    watchers = list(filter(None, [*(change.watcher(step) for change in listed), watch]))
+
+    def watch_all(signal: Signal) -> None:
+        for watcher in watchers:
+            watcher(signal)
+
+    return step.model.rollout_from(step.stepper, step.state, steps, watch_all)
+
+
+def experiment(
+    model: Forecaster, weather: Sources, init: Time | None, steps: int, changes: Changes
+) -> xr.Dataset:
+    fitted, time = model.plan_one(weather, init, steps)
+    model.check_memory(4 * steps, Grid.of(fitted))  # two runs, and their copy side by side
+    rollouts = [changed_rollout(model, fitted, time, steps, these) for these in ((), changes)]
+    return side_by_side(*(xr.concat(list(frames), LEAD) for frames in rollouts))
+
+
+def side_by_side(control: xr.Dataset, changed: xr.Dataset) -> xr.Dataset:
+    return xr.concat([control, changed], xr.DataArray(RUNS, dims="run", name="run"))
+
+
+def effect(runs: xr.Dataset, truth: Sources | None = None) -> xr.Dataset:
+    """By lead and level, on the axis `measure`, in SI units.
+
+    `difference` is the global root-mean-square of experiment less control. Given the truth,
+    `error_change` is the experiment's global RMSE less the control's, and NaN where there is none.
+    """
+    control, changed = (runs.sel(run=name, drop=True) for name in RUNS)
+    areas = xr.DataArray(Grid.of(runs).row_areas(), dims="latitude")
+    squares = (changed - control).astype(float) ** 2
+    measures = {"difference": squares.weighted(areas).mean(PLANE).mean("time") ** 0.5}
+    if truth is not None:
+        before, after = (
+            score(forecast, truth).sel(metric="rmse", region="global").reset_coords(drop=True)
+            for forecast in (control, changed)
+        )
+        change = (after - before).reindex_like(measures["difference"])
+        absent = {
+            name: np.nan * measures["difference"][name] for name in runs if name not in change
+        }
+        measures["error_change"] = change.assign(absent)
+    labels = xr.DataArray(list(measures), dims="measure", name="measure")
+    return xr.concat(list(measures.values()), labels)

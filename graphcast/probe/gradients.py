@@ -1,0 +1,149 @@
+"""What one forecast value depends on."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import torch
+import xarray as xr
+
+from graphcast.errors import InputError
+from graphcast.graph import Graph
+from graphcast.graph.sphere import Place, check_place
+from graphcast.model.devices import host_memory
+from graphcast.model.forecaster import Forecaster
+from graphcast.model.network import Network, Signal, Watcher
+from graphcast.model.rollout import Frame, State, Stepper
+from graphcast.model.wiring import Wiring
+from graphcast.probe.changes import column_of
+from graphcast.weather.sources import Sources
+from graphcast.weather.times import STEP, Time, format_time
+
+_LARGER_CHUNKS = 16  # going back, every chunk's gather costs a tensor as large as its source
+
+
+@dataclass(frozen=True)
+class Target:
+    variable: str
+    level: int | None
+    place: Place
+
+
+def sensitivity(
+    model: Forecaster,
+    weather: Sources,
+    init: Time | None,
+    steps: int,
+    target: Target,
+    watch: Watcher | None = None,
+) -> xr.Dataset:
+    """`watch` sees `steps - 1` passes forward, and then each step again, from the last one back."""
+    model = model.in_float32()
+    channels, names = model.channels, model.channels.task.weather_inputs
+    if target.variable not in channels.outputs:
+        known = ", ".join(channels.outputs)
+        raise InputError(f"This model does not forecast {target.variable}, only {known}.")
+    column = column_of(channels, target.variable, target.level)
+    check_place(target.place)
+    fitted, time = model.plan_one(weather, init, steps)
+    stepper, state = model.start(fitted, time)
+    graph = stepper.network.wiring.graph
+    _check_room(model, graph, steps)
+
+    states = [state, *stepper.rollout(state, steps - 1, watch)]
+    row, east = graph.grid.nearest_point(*target.place)
+    seed = torch.zeros(graph.grid.size, channels.width(target.variable), device=model.device)
+    seed[row * graph.grid.shape[1] + east, column] = 1
+    frugal = _for_gradients(model, stepper)
+    gradients: tuple[Frame, Frame] = {}, {target.variable: seed}
+    while states:  # a step at a time, so that memory does not grow with the lead
+        gradients = _step_back(frugal, states.pop(), names, gradients, watch)
+
+    inputs = fitted[list(names)].sel(time=[time - STEP, time])
+    fields, spreads = {}, {}
+    for name, field in inputs.data_vars.items():
+        values = torch.stack([frame[str(name)].T for frame in gradients]).cpu().numpy()
+        fields[name] = field.dims, values.reshape(field.shape)
+        stddev = channels.statistic("stddev", str(name))
+        spreads[f"{name}_stddev"] = ("level", stddev) if "level" in field.dims else stddev[0]
+    about = {
+        "target": target.variable + ("" if target.level is None else f" at {target.level} hPa"),
+        "target_time": format_time(time + steps * STEP),
+        "target_latitude": graph.grid.latitude[row],
+        "target_longitude": graph.grid.longitude[east],
+        "model": model.name,
+    }
+    gradient = xr.Dataset(fields, inputs.coords, about).assign_coords(spreads)
+    return gradient.sortby("level") if "level" in gradient.dims else gradient
+
+
+def per_stddev(gradient: xr.Dataset, name: str) -> xr.DataArray:
+    """In the target's units, for one standard deviation of the input at one grid point."""
+    return (gradient[name] * gradient[f"{name}_stddev"]).reset_coords(drop=True)
+
+
+def influence(gradient: xr.Dataset) -> xr.DataArray:
+    """The input variables, most influential first.
+
+    Each gets the spread that the target would have, to first order, if every value of it in both
+    frames had independent noise of its own standard deviation.
+    """
+    spreads = [np.linalg.norm(per_stddev(gradient, str(name)).values) for name in gradient]
+    ranked = xr.DataArray(spreads, {"variable": list(gradient)}, name="influence")
+    return ranked.sortby(-ranked)
+
+
+def _for_gradients(model: Forecaster, stepper: Stepper) -> Stepper:
+    ordinary = stepper.network.wiring
+    wiring = Wiring(ordinary.graph, model.device, _LARGER_CHUNKS * ordinary.rows)
+    network = Network(model.weights(), model.architecture, wiring, cache_bytes=0, recompute=True)
+    return replace(stepper, network=network)
+
+
+@torch.enable_grad()
+def _step_back(
+    stepper: Stepper,
+    state: State,
+    names: tuple[str, ...],
+    later: tuple[Frame, Frame],
+    watch: Watcher | None,
+) -> tuple[Frame, Frame]:
+    """From the gradient for the two frames after the step, that for the two before it."""
+
+    def both_ways(signal: Signal) -> None:
+        if watch:
+            watch(signal)
+            if signal.part == "nodes":  # so that the way back can be cancelled too
+                signal.values.register_hook(partial(_echo, watch, signal.layer))
+
+    previous, current = (
+        {name: frame[name].detach().requires_grad_() for name in names}
+        for frame in (state.previous, state.current)
+    )
+    start = replace(state, previous=state.previous | previous, current=state.current | current)
+    end = stepper.step(start, both_ways)
+    pairs = zip((end.previous, end.current), later, strict=True)
+    terms = [(frame[name] * weights[name]).sum() for frame, weights in pairs for name in weights]
+    torch.stack(terms).sum().backward()
+    return _gradients(previous), _gradients(current)
+
+
+def _echo(watch: Watcher, layer: int, gradient: torch.Tensor) -> None:
+    watch(Signal("nodes", layer, gradient))
+
+
+def _gradients(frame: Frame) -> Frame:
+    return {name: leaf.grad for name, leaf in frame.items() if leaf.grad is not None}
+
+
+def _check_room(model: Forecaster, graph: Graph, steps: int) -> None:
+    size, edges = model.architecture, len(graph.mesh.all_edges[0])
+    rows = (size.gnn_msg_steps + 4) * (edges + len(graph.mesh.nodes)) + 14 * graph.grid.size
+    needed = 4 * (rows * size.latent_size + steps * graph.grid.size * model.channels.output_width)
+    on_gpu = model.device.type == "cuda"
+    room = torch.cuda.mem_get_info(model.device)[1] if on_gpu else host_memory()
+    if needed > 0.8 * room:
+        raise InputError(
+            f"This model's sensitivity needs about {needed / 1e9:.0f} GB, and {model.device} has "
+            f"{room / 1e9:.0f} GB in all. GraphCast_small's needs under 8."
+        )

@@ -1,0 +1,153 @@
+"""The mesh, its links and its messages as PyVista objects. Making them needs no OpenGL."""
+
+import numpy as np
+import pyvista as pv
+import xarray as xr
+
+from graphcast.errors import InputError
+from graphcast.graph import Graph, Grid, MultiMesh, to_xyz
+from graphcast.graph.sphere import Place, normalised
+from graphcast.probe.latents import nearest_node
+
+GROUND = 0.995  # the surface's radius; lines lie above it
+_ARROW_CELLS = 16
+
+
+def sphere(mesh: MultiMesh) -> pv.PolyData:
+    return pv.PolyData.from_regular_faces(GROUND * mesh.nodes, mesh.faces[-1])
+
+
+def mesh_level(mesh: MultiMesh, level: int) -> pv.PolyData:
+    """Coarser levels lie higher, so that they are drawn over the finer edges they run along."""
+    edges = mesh.edges(level)
+    starts, ends = mesh.nodes[edges[edges[:, 0] < edges[:, 1]].T]
+    return arcs(starts, ends, 1.004 - 0.0006 * level)
+
+
+def encoder_links(graph: Graph, place: Place, most: int = 6000) -> pv.PolyData:
+    """From grid points to the nodes nearest to the place, for as many nodes as `most` allows."""
+    nodes = graph.mesh.nodes[np.argsort(-graph.mesh.nodes @ to_xyz(*place))[:most]]
+    counts = graph.grid_tree.query_ball_point(nodes, graph.radius, return_length=True)
+    nodes = nodes[: max(1, np.searchsorted(counts.cumsum(), most, "right"))]
+    senders = graph.grid_tree.query_ball_point(nodes, graph.radius)
+    stride = -(-counts[0] // most) or 1  # a coarse node on a fine grid has tens of thousands
+    ends = np.repeat(nodes, counts[: len(nodes)], axis=0)
+    return arcs(
+        graph.grid_xyz[np.concatenate(senders).astype(int)][::stride], ends[::stride], 1.005
+    )
+
+
+def decoder_links(graph: Graph, place: Place, most: int = 6000) -> pv.PolyData:
+    """From their triangles' corners to the grid points nearest to the place."""
+    count = max(2, min(most // 3, graph.grid.size))
+    points = graph.grid_xyz[graph.grid_tree.query(to_xyz(*place), k=count)[1]]
+    corners = graph.mesh.nodes[graph.mesh.enclosing_triangles(points)[0].ravel()]
+    return arcs(corners, np.repeat(points, 3, axis=0), 1.005)
+
+
+def strongest_messages(
+    trace: xr.Dataset,
+    layer: int,
+    count: int = 150,
+    *,
+    mesh_level: int | None = None,
+    raw: bool = False,
+) -> pv.PolyData:
+    """Arrows from sender to receiver, with each one's `size` and `mesh_level` as cell data."""
+    if layer not in range(1, trace.sizes["layer"]):
+        raise InputError(f"Expected a layer from 1 to {trace.sizes['layer'] - 1}, got {layer}.")
+    sizes = (trace.message_length if raw else trace.message_response).values
+    levels = trace.mesh_level.values
+    edges = np.flatnonzero((levels == mesh_level) | (mesh_level is None))
+    if not len(edges):
+        raise InputError(f"Expected a mesh level from 0 to {levels.max()}, got {mesh_level}.")
+    if count < len(edges):
+        edges = edges[np.argpartition(-sizes[layer, edges], count)[:count]]
+    nodes = _nodes(trace)
+    ends = nodes[trace.sender.values[edges]], nodes[trace.receiver.values[edges]]
+    # Against the strongest of any layer, so that widths can be compared between layers.
+    shapes = arrows(*ends, sizes[layer, edges] / (sizes[1:].max() or 1))
+    return _labelled(shapes, size=sizes[layer, edges], mesh_level=levels[edges])
+
+
+def encoder_messages(trace: xr.Dataset, place: Place, most: int = 400) -> pv.PolyData:
+    """Arrows from the grid into the place's node, with their `size`."""
+    node = nearest_node(trace, place)
+    links = np.flatnonzero(trace.link_node.values == node)
+    links = links[np.argsort(-trace.encoder_response.values[links])[:most]]
+    rows, columns = np.divmod(trace.link_point.values[links], trace.sizes["longitude"])
+    points = to_xyz(trace.latitude.values[rows], trace.longitude.values[columns])
+    return _relative_arrows(points, _nodes(trace)[node], trace.encoder_response.values[links])
+
+
+def decoder_messages(trace: xr.Dataset, place: Place) -> pv.PolyData:
+    """Arrows from three nodes into the place's grid point, with their `size`."""
+    row, column = Grid.of(trace).nearest_point(*place)
+    into = trace.decoder_response.isel(latitude=row, longitude=column)
+    point = to_xyz(into.latitude.values, into.longitude.values)
+    return _relative_arrows(_nodes(trace)[into.corner_node.values], point, into.values)
+
+
+def arrows(starts: np.ndarray, ends: np.ndarray, strengths: np.ndarray) -> pv.PolyData:
+    """Ribbons along great circles that widen into a head, `_ARROW_CELLS` quadrilaterals each."""
+    starts, ends = np.broadcast_arrays(starts, ends)
+    lengths = np.linalg.norm(ends - starts, axis=1, keepdims=True)
+    widths = np.minimum(0.012, 0.075 * lengths) * (0.2 + 0.8 * strengths[:, None])
+    neck = 0.94 - 5 * widths / np.maximum(lengths, 1e-9)
+    shaft = np.linspace(0, 1, _ARROW_CELLS - 1)
+    along = np.hstack([0.05 + (neck - 0.05) * shaft, neck, 0 * neck + 0.94])[..., None]
+    half = (widths * np.append(0.2 + 0.8 * shaft, [2.4, 0]))[..., None]
+    across = np.cross(starts, ends)[:, None]
+    across /= np.maximum(np.linalg.norm(across, axis=2, keepdims=True), 1e-9)
+    # Each keeps to one side, so that the two directions of an edge do not cover each other.
+    spine = normalised(starts[:, None] * (1 - along) + ends[:, None] * along)
+    spine -= 1.1 * widths[:, None] * across
+    height = 1.009 - 0.004 * lengths[:, None, None]  # short arrows lie over long ones
+    points = height * np.stack([spine - half * across, spine + half * across], axis=2)
+    index = np.arange(points.size // 3).reshape(points.shape[:3])
+    quads = np.stack(
+        [index[:, :-1, 0], index[:, 1:, 0], index[:, 1:, 1], index[:, :-1, 1]], axis=-1
+    )
+    return pv.PolyData.from_regular_faces(points.reshape(-1, 3), quads.reshape(-1, 4))
+
+
+def arcs(
+    starts: np.ndarray, ends: np.ndarray, radius: float, pieces: int | None = None
+) -> pv.PolyData:
+    """Great circles; a long edge's chord would vanish inside the globe."""
+    starts, ends = np.broadcast_arrays(starts, ends)
+    pieces = pieces or int(np.linalg.norm(ends - starts, axis=1).max(initial=0) / 0.05) + 1
+    along = np.linspace(0, 1, pieces + 1)[:, None]
+    points = radius * normalised(starts[:, None] * (1 - along) + ends[:, None] * along)
+    numbers = np.arange(len(starts) * (pieces + 1)).reshape(len(starts), pieces + 1)
+    return pv.PolyData(
+        points.reshape(-1, 3), lines=np.insert(numbers, 0, pieces + 1, axis=1).ravel()
+    )
+
+
+def dots(points: np.ndarray, radius: float) -> pv.PolyData:
+    return pv.PolyData(radius * points.reshape(-1, 3))
+
+
+def ring(centre: np.ndarray, chord: float, radius: float) -> pv.PolyData:
+    """Through the points of the sphere that are `chord` away from the centre."""
+    angle, turn = 2 * np.arcsin(chord / 2), np.linspace(0, 2 * np.pi, 49)[:, None]
+    _, across, along = np.linalg.svd(centre[None])[2]
+    points = np.cos(angle) * centre + np.sin(angle) * (np.cos(turn) * across + np.sin(turn) * along)
+    return arcs(points[:-1], points[1:], radius, pieces=1)
+
+
+def _nodes(trace: xr.Dataset) -> np.ndarray:
+    return to_xyz(trace.node_latitude.values, trace.node_longitude.values)
+
+
+def _relative_arrows(starts: np.ndarray, end: np.ndarray, sizes: np.ndarray) -> pv.PolyData:
+    if not len(sizes):
+        return pv.PolyData()
+    return _labelled(arrows(starts, end, sizes / (sizes.max() or 1)), size=sizes)
+
+
+def _labelled(shapes: pv.PolyData, **by_arrow: np.ndarray) -> pv.PolyData:
+    for name, values in by_arrow.items():
+        shapes.cell_data[name] = np.repeat(values, _ARROW_CELLS)
+    return shapes
