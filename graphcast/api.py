@@ -70,9 +70,13 @@ class Model(Forecaster):
         variable: str,
         place: Place,
         level: int | None = None,
+        change: bool = False,
     ) -> xr.Dataset:
-        """The gradient of one forecast value with respect to the two input frames, in SI units."""
-        return sensitivity(self, weather, init, steps, Target(variable, level, place))
+        """The gradient of one forecast value with respect to the two input frames, in SI units.
+
+        With `change`, it is of that value less its initial one.
+        """
+        return sensitivity(self, weather, init, steps, Target(variable, level, place, change))
 
 
 def load(

@@ -13,7 +13,7 @@ def prepare_case(name: str, model: Forecaster, *, progress: bool | None = None) 
     case = CASES[name]
     with cache.keeping(name):
         weather = open_weather(source_for(model.channels.task.pressure_levels))
-        fitted, (init,) = model.plan(weather, case.init, 4 * case.days)
+        fitted, init = model.plan_one(weather, case.init, 4 * case.days)
         truth = weather[case.variable].sel(time=slice(init, init + leads(4 * case.days)[-1]))
         fields = [
             *fitted.sel(time=[init - STEP, init]).values(),
@@ -23,3 +23,4 @@ def prepare_case(name: str, model: Forecaster, *, progress: bool | None = None) 
             for field in fields:
                 field.compute()
                 advance()
+        model.check(weather, init, progress=False).refuse_if_unusable()

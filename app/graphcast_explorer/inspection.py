@@ -1,6 +1,6 @@
 """One step of a run, opened up."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -27,7 +27,9 @@ class Inspection:
 
     @classmethod
     def of(cls, run: Run, number: int, job: Job) -> Self:
-        step = replace(Step.of(run.model, run.inputs_of(number), None, 1), init=run.init)
+        model, time = run.model, run.valid_time(number - 1)
+        start = model.start(model.fit(run.inputs_of(number)), time, check=number == 1)
+        step = Step(model, *start, run.init)
         return cls(run, number, step, *trace(step, job.following(run.model)))
 
     @property

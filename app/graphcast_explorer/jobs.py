@@ -11,7 +11,7 @@ import panel as pn
 from param import parameterized
 
 from graphcast import InputError, Model
-from graphcast.model.network import Signal, Watcher
+from graphcast.model.signals import Signal, Watcher
 
 POLL_SECONDS = 0.15
 Result = TypeVar("Result")

@@ -108,6 +108,7 @@ class State(param.Parameterized):
             self.progress = job.progress
             if job.done:
                 with param.parameterized.batch_call_watchers(self):
+                    self.downloading = False
                     self._choose()
                     self.problem = job.problem or self.problem
 
@@ -149,13 +150,15 @@ class State(param.Parameterized):
 
     def _choose(self) -> None:
         """Another model, data or initial time: what was computed no longer applies."""
+        choice, self._chosen = (self.model, self.data), self._choice
+        missing = self._catalogue.missing(*choice)
+        if self.downloading and missing and set(missing) <= set(self.missing):
+            return  # what is on its way is still what is needed
         self.cancel()
-        self._job, self._chosen = None, self._choice
-        choice = self.model, self.data
+        self._job = None
         if pairing := self._catalogue.paired(*choice):
             self._adopt(pairing)
             return
-        missing = self._catalogue.missing(*choice)
         self.param.update(NOTHING_COMPUTED, run=None, times=NO_TIMES, problem="")
         self.param.update(missing=missing, downloading=False, opening=not missing)
         if missing:

@@ -1,6 +1,7 @@
 """The page's colours, widget styles and ways of writing things."""
 
 from html import escape
+from typing import Any
 
 import numpy as np
 import panel as pn
@@ -40,6 +41,7 @@ input[type=checkbox]::after {{ content: ""; position: absolute; inset: 0; z-inde
 .bk-btn-default.bk-active {{ color: white !important; background: {INK} !important; }}
 .bk-btn-primary {{ background: {ACCENT} !important; font-weight: 600 !important; }}
 """
+BESIDE: dict[str, Any] = {"sizing_mode": "stretch_both", "styles": {"flex": "0 0 35%"}}
 TIGHT = ".bk-btn { padding-inline: 0 !important; min-width: 32px; }"
 TABS = f"""
 .bk-header {{ border-bottom: 1px solid {RULE} !important; padding-left: 12px; }}

@@ -37,6 +37,7 @@ def download(names: tuple[str, ...], model: str) -> None:
 
     `graphcast sources` lists the names.
     """
+    names = tuple(name.lower() for name in names)
     for name in names:
         if name not in DOWNLOADS and name not in CASES:
             known = [*MODELS, *(sample for sample in SAMPLES if ":" not in sample), *CASES]

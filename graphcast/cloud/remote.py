@@ -43,6 +43,8 @@ class Remote:
                 _failed_at[host] = time.monotonic()
                 return known.content
             _failed_at.pop(host, None)
+            if piece.content is None and known and known.content and not self.opening:
+                return None  # it may be back tomorrow, and offline the copy is still of use
             if piece != known:
                 cache.save(path, piece)
             self._current.add(path)

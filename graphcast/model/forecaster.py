@@ -19,9 +19,11 @@ from graphcast.model.devices import (
     pick_device,
     pick_precision,
 )
-from graphcast.model.frames import as_forecast, read_inputs, to_arrays
-from graphcast.model.network import Network, Watcher
+from graphcast.model.frames import as_forecast, to_arrays, to_frame
+from graphcast.model.network import Network
+from graphcast.model.plausibility import refuse_implausible
 from graphcast.model.rollout import Normalisation, State, Stepper
+from graphcast.model.signals import Watcher
 from graphcast.model.survey import Survey, survey
 from graphcast.model.wiring import Wiring
 from graphcast.progress import progress_bar
@@ -180,9 +182,14 @@ class Forecaster:
                 "Ask for fewer, or write a forecast to a file with `graphcast forecast`."
             )
 
-    def start(self, fitted: xr.Dataset, time: np.datetime64) -> tuple[Stepper, State]:
-        """The tensor side of a forecast, for code that looks inside it."""
-        previous, current = read_inputs(fitted, time, self.channels, self.device)
+    def start(
+        self, fitted: xr.Dataset, time: np.datetime64, *, check: bool = True
+    ) -> tuple[Stepper, State]:
+        """The tensor side of a forecast. The model's own frames need no `check`."""
+        inputs = fitted.sel(time=[time - STEP, time]).compute()
+        if check:
+            refuse_implausible(inputs, self.channels)
+        previous, current = (to_frame(inputs.isel(time=i), self.device) for i in (0, 1))
         stepper = self._stepper_on(Grid.of(fitted))
         return stepper, stepper.start(previous, current, time)
 

@@ -6,13 +6,10 @@ import numpy as np
 import torch
 import xarray as xr
 
-from graphcast.errors import refuse_if_any
 from graphcast.graph import Grid
 from graphcast.model.channels import Channels
-from graphcast.model.plausibility import implausible
 from graphcast.model.rollout import Frame
 from graphcast.weather.axes import AXIS_ATTRIBUTES, LEAD
-from graphcast.weather.times import STEP
 from graphcast.weather.variables import describe
 
 FORECAST_AXES = ("time", LEAD, "level", "latitude", "longitude")
@@ -27,16 +24,6 @@ def to_frame(weather: xr.Dataset, device: torch.device) -> Frame:
         )
         for name, field in weather.data_vars.items()
     }
-
-
-def read_inputs(
-    fitted: xr.Dataset, time: np.datetime64, channels: Channels, device: torch.device
-) -> tuple[Frame, Frame]:
-    """The two frames that a forecast starts from, checked for gaps and wrong units."""
-    inputs = fitted.sel(time=[time - STEP, time]).compute()
-    found = (next(filter(None, implausible(field, channels)), "") for field in inputs.values())
-    refuse_if_any(list(filter(None, found)), "The data cannot start a forecast")
-    return to_frame(inputs.isel(time=0), device), to_frame(inputs.isel(time=1), device)
 
 
 def to_arrays(frame: Frame, channels: Channels, grid: Grid) -> dict[str, np.ndarray]:

@@ -14,9 +14,11 @@ The pass is a generator of signals. So anything that flows through it can be rea
 two passes can be compared side by side, without either keeping its messages.
 """
 
-from collections.abc import Callable, Generator, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Literal
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -25,50 +27,27 @@ from torch.utils.checkpoint import checkpoint
 
 from graphcast.model.channels import NODE_FEATURES
 from graphcast.model.config import Architecture
+from graphcast.model.signals import Signal, Signals, Watcher, offer, run_through
 from graphcast.model.weights import DECODER, ENCODER, OUTPUT_BLOCK, PROCESSOR, BlockNames
 from graphcast.model.wiring import Chunk, Wiring
 
 
 @dataclass
-class Signal:
-    """Something in flight. The pass goes on with `values`, so a watcher can replace them.
+class Flow:
+    """What each stage of the pass takes over from the one before, and changes."""
 
-    | part    | layer  | values                                   |
-    |---------|--------|------------------------------------------|
-    | grid    | 0      | (point, channel): the embedded inputs    |
-    | encoder | 0      | (edge, channel): some `edges`' messages  |
-    | nodes   | 0 to L | (node, channel): the mesh after a layer  |
-    | mesh    | 1 to L | (edge, channel): some `edges`' messages  |
-    | decoder | L + 1  | (edge, channel): some `edges`' messages  |
-    | output  | L + 1  | (point, output)                          |
-    """
-
-    part: Literal["grid", "encoder", "nodes", "mesh", "decoder", "output"]
-    layer: int
-    values: Tensor
-    edges: slice | None = None
-    before: Tensor | None = None  # the nodes that a processor layer started from
+    grid: Tensor
+    mesh: Tensor = field(default_factory=Tensor)
+    edges: list[Tensor] = field(default_factory=list)  # by chunk
 
 
-Watcher = Callable[[Signal], object]
-Signals = Iterator[Signal]
-
-
-def run_through(signals: Signals, watch: Watcher | None = None) -> Tensor:
-    """The last signal's values."""
-    for signal in signals:
-        if watch:
-            watch(signal)
-    return signal.values
+Stage = Callable[[Flow], Signals]
 
 
 class Block:
     """Linear, then SiLU and Linear for each hidden layer, then LayerNorm if it has one."""
 
-    def __init__(
-        self, weights: Mapping[str, Tensor], name: str, hidden_layers: int, recompute: bool
-    ) -> None:
-        self.recompute = recompute
+    def __init__(self, weights: Mapping[str, Tensor], name: str, hidden_layers: int) -> None:
         names = BlockNames(name)
         layers = [
             (weights[names.matrix(i)], weights[names.bias(i)]) for i in range(hidden_layers + 1)
@@ -81,11 +60,6 @@ class Block:
 
     def finish(self, hidden: Tensor) -> Tensor:
         """Everything after the first product. It overwrites `hidden`."""
-        if self.recompute and hidden.requires_grad:
-            return checkpoint(self._finish, hidden, use_reentrant=False, preserve_rng_state=False)
-        return self._finish(hidden)
-
-    def _finish(self, hidden: Tensor) -> Tensor:
         for matrix, bias in self.rest:
             hidden = torch.addmm(
                 bias, functional.silu(hidden, inplace=not hidden.requires_grad), matrix
@@ -118,13 +92,9 @@ class Network:
         architecture: Architecture,
         wiring: Wiring,
         cache_bytes: float = float("inf"),
-        *,
-        recompute: bool = False,
     ) -> None:
-        """With `recompute`, a gradient takes half the memory, and each block's tail runs twice."""
-
         def block(name: str) -> Block:
-            return Block(weights, name, architecture.hidden_layers, recompute)
+            return Block(weights, name, architecture.hidden_layers)
 
         def interaction(part: str, edges: str, nodes: str, layer: int = 0) -> Interaction:
             return Interaction(
@@ -162,45 +132,69 @@ class Network:
         return run_through(self.signals(inputs))
 
     def signals(self, inputs: Tensor) -> Signals:
-        embedded = self._by_rows(lambda rows: self.embed_grid(rows.to(self.dtype)), inputs)
-        del inputs  # 2 GB at 0.25°
-        grid = yield from _offer(Signal("grid", 0, embedded))
-        mesh = yield from self.encode(grid)
-        mesh = yield from self.process(mesh)
-        yield from self.decode(grid, mesh)
+        flow = Flow(inputs)
+        del inputs  # 2 GB at 0.25°, which the first stage lets go of
+        for stage in self._stages():
+            yield from stage(flow)
 
-    def encode(self, grid: Tensor) -> Generator[Signal, None, Tensor]:
-        sent = grid @ self.encoder.of_sender
+    def frugally(self, inputs: Tensor, watch: Watcher | None = None) -> Tensor:
+        """The same pass, for gradients. It keeps little, and reruns in parts on the way back."""
+
+        def advance(stages: list[Stage], start: Flow) -> Flow:
+            flow = replace(start, edges=list(start.edges))
+            for stage in stages:
+                run_through(stage(flow), watch)
+            return flow
+
+        embed, encode, *layers, decode = self._stages()
+        size = math.isqrt(len(layers))
+        groups = [layers[first : first + size] for first in range(0, len(layers), size)]
+        flow = Flow(inputs)
+        for stages in [embed, encode], *groups:
+            flow = checkpoint(advance, stages, flow, use_reentrant=False, preserve_rng_state=False)
+        return run_through(decode(flow), watch)
+
+    def _stages(self) -> list[Stage]:
+        layers = [partial(self._exchange, number) for number in range(1, len(self.layers) + 1)]
+        return [self._embed, self._encode, *layers, lambda flow: self.decode(flow.grid, flow.mesh)]
+
+    def _embed(self, flow: Flow) -> Signals:
+        flow.grid = self._by_rows(lambda rows: self.embed_grid(rows.to(self.dtype)), flow.grid)
+        flow.grid = yield from offer(Signal("grid", 0, flow.grid))
+
+    def _encode(self, flow: Flow) -> Signals:
+        sent = flow.grid @ self.encoder.of_sender
         sums = []
         for chunk in self.wiring.encoder:
             hidden = sent.index_select(0, chunk.senders).add_(self._kept(self._encoder_term, chunk))
             messages = self.encoder.edge_block.finish(hidden)
-            messages = yield from _offer(Signal("encoder", 0, messages, chunk.edges))
+            messages = yield from offer(Signal("encoder", 0, messages, chunk.edges))
             sums.append(_sum_by_receiver(messages, chunk))
+        del sent
         mesh = self._by_rows(self.encoder.updated, self.blank_mesh, torch.cat(sums))
-        return (yield from _offer(Signal("nodes", 0, mesh)))
+        flow.edges = [self._kept(self._mesh_edges, chunk) for chunk in self.wiring.processor]
+        flow.mesh = yield from offer(Signal("nodes", 0, mesh))
 
-    def process(self, mesh: Tensor) -> Generator[Signal, None, Tensor]:
-        chunks = self.wiring.processor
-        edges = [self._kept(self._mesh_edges, chunk) for chunk in chunks]
-        for number, layer in enumerate(self.layers, 1):
-            sent, received = mesh @ layer.of_sender, layer.receiver_term(mesh)
-            sums = []
-            for i, chunk in enumerate(chunks):
-                hidden = sent.index_select(0, chunk.senders)
-                hidden += received.index_select(0, chunk.receivers)
-                if number == 1:
-                    hidden += self._kept(self._first_layer_term, chunk)
-                else:
-                    hidden.addmm_(edges[i], layer.of_edge)
-                messages = layer.edge_block.finish(hidden)
-                messages = yield from _offer(Signal("mesh", number, messages, chunk.edges))
-                sums.append(_sum_by_receiver(messages, chunk))
-                if number < len(self.layers):
-                    edges[i] = edges[i] + messages
-            updated = self._by_rows(layer.updated, mesh, torch.cat(sums))
-            mesh = yield from _offer(Signal("nodes", number, updated, before=mesh))
-        return mesh
+    def _exchange(self, number: int, flow: Flow) -> Signals:
+        layer, mesh, edges = self.layers[number - 1], flow.mesh, flow.edges
+        sent, received = mesh @ layer.of_sender, layer.receiver_term(mesh)
+        sums = []
+        for i, chunk in enumerate(self.wiring.processor):
+            hidden = sent.index_select(0, chunk.senders)
+            hidden += received.index_select(0, chunk.receivers)
+            if number == 1:
+                hidden += self._kept(self._first_layer_term, chunk)
+            else:
+                hidden.addmm_(edges[i], layer.of_edge)
+            messages = layer.edge_block.finish(hidden)
+            messages = yield from offer(Signal("mesh", number, messages, chunk.edges))
+            sums.append(_sum_by_receiver(messages, chunk))
+            if number < len(self.layers):
+                edges[i] = edges[i] + messages
+        if number == len(self.layers):
+            edges.clear()
+        updated = self._by_rows(layer.updated, mesh, torch.cat(sums))
+        flow.mesh = yield from offer(Signal("nodes", number, updated, before=mesh))
 
     def decode(self, grid: Tensor, mesh: Tensor) -> Signals:
         sent, last = mesh @ self.decoder.of_sender, len(self.layers) + 1
@@ -211,7 +205,7 @@ class Network:
             hidden = sent.index_select(0, chunk.senders).add_(self._kept(self._decoder_term, chunk))
             hidden = hidden.unflatten(0, (-1, 3)) + self.decoder.receiver_term(points)[:, None]
             messages = self.decoder.edge_block.finish(hidden.flatten(0, 1))
-            messages = yield from _offer(Signal("decoder", last, messages, chunk.edges))
+            messages = yield from offer(Signal("decoder", last, messages, chunk.edges))
             sums = messages.unflatten(0, (-1, 3)).sum(1)
             outputs.append(self.output(self.decoder.updated(points, sums)))
         yield Signal("output", last, torch.cat(outputs).float())
@@ -252,12 +246,22 @@ class Network:
         return result
 
 
-def _offer(signal: Signal) -> Generator[Signal, None, Tensor]:
-    yield signal
-    return signal.values
+class _SumByReceiver(torch.autograd.Function):
+    """A segment sum without atomic adds, so it repeats exactly. It accumulates in float32.
+
+    The gradient is written out, since `embedding_bag`'s own keeps every message.
+    """
+
+    @staticmethod
+    def forward(context: Any, messages: Tensor, chunk: Chunk) -> Tensor:
+        context.chunk = chunk
+        each = torch.arange(len(messages), device=messages.device)
+        return functional.embedding_bag(each, messages, chunk.offsets, mode="sum")
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        chunk = context.chunk
+        return gradient.index_select(0, chunk.receivers - chunk.nodes.start), None
 
 
-def _sum_by_receiver(messages: Tensor, chunk: Chunk) -> Tensor:
-    """A segment sum without atomic adds, so it repeats exactly. It accumulates in float32."""
-    each = torch.arange(len(messages), device=messages.device)
-    return functional.embedding_bag(each, messages, chunk.offsets, mode="sum")
+_sum_by_receiver = _SumByReceiver.apply

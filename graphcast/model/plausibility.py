@@ -3,14 +3,22 @@
 import numpy as np
 import xarray as xr
 
+from graphcast.errors import refuse_if_any
 from graphcast.model.channels import Channels
+from graphcast.weather.rain import SIX_HOURLY
 from graphcast.weather.times import format_time
 from graphcast.weather.variables import GEOPOTENTIAL, PRESSURE, TEMPERATURE, WIND, describe
 
 # In standard deviations. The seasons move a level's global mean by less than one.
 _TYPICAL_LEVEL, _ANY_LEVEL = 6, 12
 _ANY_POINT, _ANY_POINT_WITH_LONG_TAILS = 100, 10_000
+_RAIN_FACTOR = 4.5
 _SHORT_TAILED = (GEOPOTENTIAL, PRESSURE, TEMPERATURE, WIND)
+
+
+def refuse_implausible(inputs: xr.Dataset, channels: Channels) -> None:
+    found = (next(filter(None, implausible(field, channels)), "") for field in inputs.values())
+    refuse_if_any(summarised(list(filter(None, found))), "The data cannot start a forecast")
 
 
 def implausible(field: xr.DataArray, channels: Channels, *, whole_globe: bool = True) -> list[str]:
@@ -24,7 +32,7 @@ def implausible(field: xr.DataArray, channels: Channels, *, whole_globe: bool = 
     far = _ANY_POINT if quantity in _SHORT_TAILED else _ANY_POINT_WITH_LONG_TAILS
 
     def mismatch(verb: str, found: float, expected: float, cure: str = "its units") -> str:
-        amount = f"{expected:.4g} {quantity.units}".strip()
+        amount = f"{expected:.4g} {quantity.units}".removesuffix(" 1").strip()
         return f"{name} {verb} {found:.4g} where the model expects about {amount}; check {cure}"
 
     def problem(number: int) -> str:
@@ -36,7 +44,14 @@ def implausible(field: xr.DataArray, channels: Channels, *, whole_globe: bool = 
         means = frame.mean(axis=1, dtype=float)
         distance = abs(means - mean) / stddev
         if np.median(distance) > _TYPICAL_LEVEL or distance.max() > _ANY_LEVEL:
-            return mismatch("averages", means[distance.argmax()], mean[distance.argmax()])
+            worst = distance.argmax()
+            mostly_sound = abs(np.median(frame[worst]) - mean[worst]) < 3 * stddev[worst]
+            cure = "its units and fill value" if mostly_sound else "its units"
+            return mismatch("averages", means[worst], mean[worst], cure)
+        # The globe's rain hardly varies, but one hour's or a day's is within one stddev of it.
+        is_rain = name == SIX_HOURLY and whole_globe and mean[0] > 0.1 * stddev[0]
+        if is_rain and not 1 / _RAIN_FACTOR < means[0] / mean[0] < _RAIN_FACTOR:
+            return mismatch("averages", means[0], mean[0], "that it is the sum of six hours, in m")
         reach = abs(extremes - mean) / stddev
         if reach.max() > far:
             side, level = np.unravel_index(reach.argmax(), reach.shape)
@@ -47,3 +62,15 @@ def implausible(field: xr.DataArray, channels: Channels, *, whole_globe: bool = 
         return ""
 
     return [problem(number) for number in range(frames)]
+
+
+def summarised(problems: list[str]) -> list[str]:
+    """An empty frame is one problem, not one for each variable."""
+    names: dict[str, list[str]] = {}
+    for problem in problems:
+        name, _, what = problem.partition(" ")
+        names.setdefault(what, []).append(name)
+    return [
+        f"{', '.join(same)} {what.replace('has', 'have', 1) if len(same) > 1 else what}"
+        for what, same in names.items()
+    ]

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from graphcast.model.channels import NODE_FEATURES, Channels
 from graphcast.model.forcings import forcings
-from graphcast.model.network import Network, Signals, Watcher, run_through
+from graphcast.model.network import Network
+from graphcast.model.signals import Signals, Watcher, run_through
 from graphcast.weather.times import STEP
 
 Frame = dict[str, Tensor]
@@ -68,8 +69,17 @@ class Stepper:
         signals, finish = self.begin(state)
         return finish(run_through(signals, watch))
 
+    def frugal_step(self, state: State, watch: Watcher | None = None) -> State:
+        """For gradients that would not fit in memory otherwise."""
+        inputs, finish = self._around_the_network(state)
+        return finish(self.network.frugally(inputs, watch))
+
     def begin(self, state: State) -> tuple[Signals, Callable[[Tensor], State]]:
         """A step in two parts: the network's pass, and what makes a state of its output."""
+        inputs, finish = self._around_the_network(state)
+        return self.network.signals(inputs), finish
+
+    def _around_the_network(self, state: State) -> tuple[Tensor, Callable[[Tensor], State]]:
         time = state.time + STEP
         known = self._forcings(time)
         frames, features = (state.previous, state.current, known), self.network.wiring.grid_features
@@ -78,7 +88,7 @@ class Stepper:
             predicted = self.normalisation.unpack(outputs, state.current)
             return State(state.current, state.current | known | predicted, time)
 
-        return self.network.signals(self.normalisation.pack(frames, features)), finish
+        return self.normalisation.pack(frames, features), finish
 
     def rollout(self, state: State, steps: int, watch: Watcher | None = None) -> Iterator[State]:
         for _ in range(steps):

@@ -9,11 +9,12 @@ import xarray as xr
 
 from graphcast.errors import refuse_if_any
 from graphcast.model.channels import Channels
-from graphcast.model.plausibility import implausible
+from graphcast.model.plausibility import implausible, summarised
 from graphcast.progress import progress_bar
-from graphcast.weather import fitting
+from graphcast.weather import fitting, grids
 from graphcast.weather.axes import MEMBER
 from graphcast.weather.formats import is_remote
+from graphcast.weather.sources import left_out_of
 from graphcast.weather.times import HOUR, STEP, among, format_time
 
 _BYTES_AT_ONCE = 2**27
@@ -82,7 +83,7 @@ def survey(
     first_pair = np.concatenate([starts[:1] - STEP, starts[:1]]) if len(starts) else frames[:2]
     timing = fitting.time_problems(timed, wanted)
     points = fitted.sizes.get("latitude", 0) * fitted.sizes.get("longitude", 0)
-    if points > fitting.MAX_GRID_POINTS or (
+    if points > grids.MAX_GRID_POINTS or (
         is_remote(weather) and (problems or timing or wanted is None)
     ):
         chosen = frames[:0]
@@ -114,7 +115,7 @@ def _read(
     faults, spoiled = [], np.zeros(len(times), bool)
     if not len(times):
         return [], times
-    whole_globe = bool(fitted.data_vars) and fitting.is_global(fitted)
+    whole_globe = bool(fitted.data_vars) and grids.is_global(fitted)
     with progress_bar("Reading", len(fitted), unit="variable", show=progress) as advance:
         for field in fitted.data_vars.values():
             blocks = [field]
@@ -127,7 +128,7 @@ def _read(
                 more = f" (and at {len(bad) - 1} more)" if len(bad) > 1 and "NaN" in bad[0] else ""
                 faults.append(bad[0] + more)
             advance()
-    return faults, times[spoiled]
+    return summarised(faults), times[spoiled]
 
 
 def _holdings(weather: xr.Dataset) -> list[str]:
@@ -139,10 +140,11 @@ def _holdings(weather: xr.Dataset) -> list[str]:
         kinds.setdefault(kind, []).append(str(name))
     times = _runs(weather.time.values) if "time" in weather.dims else ["none"]
     return [
-        f"grid: {fitting.describe_grid(weather)}",
+        f"grid: {grids.describe_grid(weather)}",
         f"times (UTC): {'; '.join(times)}",
         *([f"ensemble members: {weather.sizes[MEMBER]}"] if MEMBER in weather.dims else []),
         *(f"{kind}: {', '.join(names)}" for kind, names in kinds.items()),
+        *(f"left out: {name}, since {why}" for name, why in left_out_of(weather).items()),
     ]
 
 

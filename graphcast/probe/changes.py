@@ -11,8 +11,8 @@ from graphcast.errors import InputError
 from graphcast.graph import Grid, to_xyz
 from graphcast.graph.sphere import Place, check_place, distance_km
 from graphcast.model.channels import Channels
-from graphcast.model.network import Signal, Watcher
 from graphcast.model.rollout import State
+from graphcast.model.signals import Signal, Watcher
 from graphcast.probe.step import Step
 
 Numbers = int | Iterable[int]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import xarray as xr
 
-from graphcast.model.network import Watcher, run_through
+from graphcast.model.signals import Watcher, run_through
 from graphcast.probe.step import Step
 
 

@@ -8,7 +8,7 @@ import xarray as xr
 
 from graphcast.graph import Grid
 from graphcast.model.forecaster import Forecaster, check_steps
-from graphcast.model.network import Signal, Watcher
+from graphcast.model.signals import Signal, Watcher
 from graphcast.probe.changes import Changes, as_changes
 from graphcast.probe.step import Step
 from graphcast.verify.scores import score

@@ -1,7 +1,6 @@
 """What one forecast value depends on."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import torch
@@ -12,14 +11,17 @@ from graphcast.graph import Graph
 from graphcast.graph.sphere import Place, check_place
 from graphcast.model.devices import host_memory
 from graphcast.model.forecaster import Forecaster
-from graphcast.model.network import Network, Signal, Watcher
+from graphcast.model.network import Network
 from graphcast.model.rollout import Frame, State, Stepper
+from graphcast.model.signals import Watcher
 from graphcast.model.wiring import Wiring
 from graphcast.probe.changes import column_of
 from graphcast.weather.sources import Sources
 from graphcast.weather.times import STEP, Time, format_time
 
-_LARGER_CHUNKS = 16  # going back, every chunk's gather costs a tensor as large as its source
+# Going back, every chunk's gather costs a tensor as large as its source. And above 32 MB, glibc
+# returns a freed tensor to the system, where smaller ones leave gigabytes of holes in its heap.
+_LARGER_CHUNKS = 20
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Target:
     variable: str
     level: int | None
     place: Place
+    change: bool = False  # the value less the initial one, which the network only passes on
 
 
 def sensitivity(
@@ -37,7 +40,7 @@ def sensitivity(
     target: Target,
     watch: Watcher | None = None,
 ) -> xr.Dataset:
-    """`watch` sees `steps - 1` passes forward, and then each step again, from the last one back."""
+    """`watch` sees `steps - 1` passes forward, then each step twice more, from the last back."""
     model = model.in_float32()
     channels, names = model.channels, model.channels.task.weather_inputs
     if target.variable not in channels.outputs:
@@ -59,6 +62,9 @@ def sensitivity(
     while states:  # a step at a time, so that memory does not grow with the lead
         gradients = _step_back(frugal, states.pop(), names, gradients, watch)
 
+    if target.change and target.variable in names:
+        gradients[1][target.variable] -= seed
+
     inputs = fitted[list(names)].sel(time=[time - STEP, time])
     fields, spreads = {}, {}
     for name, field in inputs.data_vars.items():
@@ -67,7 +73,9 @@ def sensitivity(
         stddev = channels.statistic("stddev", str(name))
         spreads[f"{name}_stddev"] = ("level", stddev) if "level" in field.dims else stddev[0]
     about = {
-        "target": target.variable + ("" if target.level is None else f" at {target.level} hPa"),
+        "target": "change of " * target.change
+        + target.variable
+        + ("" if target.level is None else f" at {target.level} hPa"),
         "target_time": format_time(time + steps * STEP),
         "target_latitude": graph.grid.latitude[row],
         "target_longitude": graph.grid.longitude[east],
@@ -96,7 +104,7 @@ def influence(gradient: xr.Dataset) -> xr.DataArray:
 def _for_gradients(model: Forecaster, stepper: Stepper) -> Stepper:
     ordinary = stepper.network.wiring
     wiring = Wiring(ordinary.graph, model.device, _LARGER_CHUNKS * ordinary.rows)
-    network = Network(model.weights(), model.architecture, wiring, cache_bytes=0, recompute=True)
+    network = Network(model.weights(), model.architecture, wiring, cache_bytes=0)
     return replace(stepper, network=network)
 
 
@@ -110,26 +118,16 @@ def _step_back(
 ) -> tuple[Frame, Frame]:
     """From the gradient for the two frames after the step, that for the two before it."""
 
-    def both_ways(signal: Signal) -> None:
-        if watch:
-            watch(signal)
-            if signal.part == "nodes":  # so that the way back can be cancelled too
-                signal.values.register_hook(partial(_echo, watch, signal.layer))
-
     previous, current = (
         {name: frame[name].detach().requires_grad_() for name in names}
         for frame in (state.previous, state.current)
     )
     start = replace(state, previous=state.previous | previous, current=state.current | current)
-    end = stepper.step(start, both_ways)
+    end = stepper.frugal_step(start, watch)
     pairs = zip((end.previous, end.current), later, strict=True)
     terms = [(frame[name] * weights[name]).sum() for frame, weights in pairs for name in weights]
     torch.stack(terms).sum().backward()
     return _gradients(previous), _gradients(current)
-
-
-def _echo(watch: Watcher, layer: int, gradient: torch.Tensor) -> None:
-    watch(Signal("nodes", layer, gradient))
 
 
 def _gradients(frame: Frame) -> Frame:
@@ -138,7 +136,7 @@ def _gradients(frame: Frame) -> Frame:
 
 def _check_room(model: Forecaster, graph: Graph, steps: int) -> None:
     size, edges = model.architecture, len(graph.mesh.all_edges[0])
-    rows = (size.gnn_msg_steps + 4) * (edges + len(graph.mesh.nodes)) + 14 * graph.grid.size
+    rows = 5 * size.gnn_msg_steps**0.5 * edges + 16 * graph.grid.size
     needed = 4 * (rows * size.latent_size + steps * graph.grid.size * model.channels.output_width)
     on_gpu = model.device.type == "cuda"
     room = torch.cuda.mem_get_info(model.device)[1] if on_gpu else host_memory()

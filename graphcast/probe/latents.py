@@ -8,7 +8,7 @@ from graphcast.errors import InputError
 from graphcast.graph import to_xyz
 from graphcast.graph.sphere import Place, check_place
 from graphcast.weather.axes import canonical_axes
-from graphcast.weather.fitting import is_global
+from graphcast.weather.grids import is_global
 
 SECTORS = 6
 _RIDGE = 0.02  # of a channel's mean variance
@@ -21,7 +21,7 @@ def states(trace: xr.Dataset, layer: int, raw: bool = False) -> np.ndarray:
 
 
 def principal_components(trace: xr.Dataset, count: int = 3, *, raw: bool = False) -> xr.Dataset:
-    """`scores` (layer, node, component) in one `basis` for all layers, and the share `explained`."""
+    """`scores` (layer, node, component), in one `basis` for all layers; and what is `explained`."""
     layers, nodes, channels = trace.mesh_nodes.shape
     mean = np.mean([states(trace, n, raw).mean(axis=0) for n in range(layers)], axis=0)
     covariance = np.zeros((channels, channels))

@@ -92,11 +92,11 @@ def arrows(starts: np.ndarray, ends: np.ndarray, strengths: np.ndarray) -> pv.Po
     """Ribbons along great circles that widen into a head, `_ARROW_CELLS` quadrilaterals each."""
     starts, ends = np.broadcast_arrays(starts, ends)
     lengths = np.linalg.norm(ends - starts, axis=1, keepdims=True)
-    widths = np.minimum(0.012, 0.075 * lengths) * (0.2 + 0.8 * strengths[:, None])
+    widths = np.minimum(0.012, 0.075 * lengths) * (0.3 + 0.7 * strengths[:, None])
     neck = 0.94 - 5 * widths / np.maximum(lengths, 1e-9)
     shaft = np.linspace(0, 1, _ARROW_CELLS - 1)
     along = np.hstack([0.05 + (neck - 0.05) * shaft, neck, 0 * neck + 0.94])[..., None]
-    half = (widths * np.append(0.2 + 0.8 * shaft, [2.4, 0]))[..., None]
+    half = (widths * np.append(0.3 + 0.7 * shaft, [2.4, 0]))[..., None]
     across = np.cross(starts, ends)[:, None]
     across /= np.maximum(np.linalg.norm(across, axis=2, keepdims=True), 1e-9)
     # Each keeps to one side, so that the two directions of an edge do not cover each other.

@@ -8,8 +8,8 @@ import numpy as np
 
 from graphcast.graph import Graph
 from graphcast.model.forecaster import Forecaster
-from graphcast.model.network import Signal, Signals
 from graphcast.model.rollout import Frame, State, Stepper
+from graphcast.model.signals import Signal, Signals
 from graphcast.weather.axes import LEAD
 from graphcast.weather.sources import Sources
 from graphcast.weather.times import STEP, Time

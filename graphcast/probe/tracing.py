@@ -10,8 +10,8 @@ import xarray as xr
 from torch import Tensor
 
 from graphcast.graph.sphere import Place
-from graphcast.model.network import Watcher
 from graphcast.model.rollout import State
+from graphcast.model.signals import Watcher
 from graphcast.probe.anatomy import node_coordinates
 from graphcast.probe.step import Step
 from graphcast.weather.axes import AXIS_ATTRIBUTES

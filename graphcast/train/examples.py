@@ -13,7 +13,8 @@ from graphcast.model.config import Task
 from graphcast.model.devices import host_memory
 from graphcast.model.forcings import DAY_CLOCK, FORCINGS, SUN, YEAR_CLOCK, solar_energy
 from graphcast.model.rollout import Frame
-from graphcast.weather.fitting import grid_stride, has_square_cells, snapshot_problems
+from graphcast.weather.fitting import snapshot_problems
+from graphcast.weather.grids import grid_stride, has_square_cells
 from graphcast.weather.times import STEP
 
 _CLOCK_STDDEV = 0.5**0.5

@@ -8,11 +8,14 @@ from graphcast.graph import Grid
 from graphcast.model.frames import FORECAST_AXES
 from graphcast.verify.baselines import matching, normal_at
 from graphcast.verify.regions import REGIONS, region_areas
+from graphcast.verify.truth import check_truth
 from graphcast.weather.axes import LEAD, MEMBER
-from graphcast.weather.fitting import describe_grid, snapshot_problems
+from graphcast.weather.fitting import snapshot_problems
+from graphcast.weather.grids import describe_grid
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.merge import positions
-from graphcast.weather.sources import Sources, open_climatology, open_weather
+from graphcast.weather.rain import SIX_HOURLY
+from graphcast.weather.sources import Sources, left_out_of, open_climatology, open_weather
 from graphcast.weather.times import format_time
 from graphcast.weather.variables import describe
 
@@ -28,7 +31,12 @@ def score(forecast: xr.Dataset, truth: Sources, climatology: Sources | None = No
     weather = open_weather(truth)
     forecast, weights, coverage = _overlap(forecast, weather)
     observed = matching(forecast, weather, "truth")
-    refuse_if_any(snapshot_problems(observed), "This cannot serve as truth")
+    unusable = [
+        f"{name} is left out: {why}"
+        for name, why in left_out_of(weather).items()
+        if name in forecast and name not in weather and name != SIX_HOURLY
+    ]
+    refuse_if_any(unusable + snapshot_problems(observed), "This cannot serve as truth")
     valid = forecast.time.values[:, None] + forecast[LEAD].values
     has_truth = np.isin(valid, observed.time.values if "time" in observed.dims else valid[:0])
     if not has_truth.any():
@@ -55,7 +63,9 @@ def score(forecast: xr.Dataset, truth: Sources, climatology: Sources | None = No
             if "level" in normal.dims:
                 normal = normal.reindex(level=forecast.level)
             for name, rows in statistics.items():
-                rows.append(_statistics(one[name], real[name], normal.get(name), weights))
+                ours, theirs = one[name].compute(), real[name].compute()
+                check_truth(theirs, ours)
+                rows.append(_statistics(ours, theirs, normal.get(name), weights))
         for name, rows in statistics.items():
             squared_error, bias, acc = _mean_of_known(np.stack(rows))
             by_lead[name].append(np.stack([np.sqrt(squared_error), bias, acc]))
@@ -118,7 +128,7 @@ def _statistics(
     """(3, level, region): mean squared error, mean error and anomaly correlation of one frame."""
 
     def flat(field: xr.DataArray) -> np.ndarray:
-        ordered = field.compute().transpose(*FORECAST_AXES, missing_dims="ignore")
+        ordered = field.transpose(*FORECAST_AXES, missing_dims="ignore")
         return ordered.values.reshape(-1, len(weights)).astype(float)
 
     predicted, real = flat(forecast), flat(truth)

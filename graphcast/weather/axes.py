@@ -1,5 +1,7 @@
 """A dataset's axes under GraphCast's names, ascending."""
 
+import re
+
 import numpy as np
 import xarray as xr
 
@@ -7,6 +9,7 @@ from graphcast.errors import InputError
 from graphcast.weather.times import HOUR, parse_time
 
 LEAD, MEMBER = "prediction_timedelta", "number"
+OTHER_LEVEL = "level_that_is_not_pressure"
 AXES = (MEMBER, "time", LEAD, "dayofyear", "hour", "level", "latitude", "longitude")
 AXIS_ATTRIBUTES = {
     "latitude": {"standard_name": "latitude", "units": "degrees_north"},
@@ -29,6 +32,10 @@ def canonical_axes(source: xr.Dataset) -> list[xr.Dataset]:
                 source = source.rename({alias: axis})
     if not {"latitude", "longitude"} <= set(source.indexes):
         raise InputError(f"expected latitude and longitude axes, got {list(source.dims)}")
+    if empty := [dim for dim in ("latitude", "longitude", "time") if source.sizes.get(dim) == 0]:
+        raise InputError(f"it has no {empty[0]}s. A slice must run in the same order as its axis")
+    if "level" in source.coords and not _is_pressure(source.level):
+        source = source.rename(level=OTHER_LEVEL)
     source = _with_member_axis(source)
 
     # Beside `valid_time` or `datetime`, `time` is a forecast's start or a lead.
@@ -38,6 +45,12 @@ def canonical_axes(source: xr.Dataset) -> list[xr.Dataset]:
     if clock and set(source[clock].dims) == {"time", "step"}:
         parts = [source.isel(time=start) for start in range(source.sizes["time"])]
     return [_sorted(_filled_dates(_with_time_axis(part, clock))) for part in parts]
+
+
+def _is_pressure(level: xr.DataArray) -> bool:
+    described = " ".join(str(level.attrs.get(key)) for key in ("standard_name", "long_name"))
+    other_kind = re.search("hybrid|sigma|height|altitude|depth|model.level", described, re.I)
+    return not other_kind and level.attrs.get("units") not in ("m", "km", "K")
 
 
 def _with_member_axis(source: xr.Dataset) -> xr.Dataset:

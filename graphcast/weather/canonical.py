@@ -8,30 +8,35 @@ import numpy as np
 import xarray as xr
 
 from graphcast.errors import InputError
-from graphcast.weather.axes import AXES, MEMBER, canonical_axes
+from graphcast.weather.axes import AXES, MEMBER, OTHER_LEVEL, canonical_axes
 from graphcast.weather.lazy import Selection, keep_only_gaps, lazy_variable
 from graphcast.weather.variables import LONG_NAMES, Unit, Variable, describe
 
-TIME_MEAN = "time: mean"
+LeftOut = dict[str, str]
+"""Why a variable, or a part of it, could not be used. It matters only to those who need it."""
 
 
-def canonical_fields(source: xr.Dataset) -> Iterator[xr.DataArray]:
+def canonical_fields(source: xr.Dataset, origin: str, left_out: LeftOut) -> Iterator[xr.DataArray]:
     for part in canonical_axes(source):
         for name, field in part.data_vars.items():
-            variable = _identify(str(name), field)
-            extra = [d for d in field.dims if d not in (*AXES, "expver") and field.sizes[d] > 1]
-            if not {"latitude", "longitude"} <= set(field.dims):
-                continue
-            if not extra:
-                yield _canonical_field(field, variable)
-            elif variable.kind != "unknown":
-                count = field.sizes[extra[0]]
-                raise InputError(f"`{name}` has {count} values of `{extra[0]}`; select one")
+            if {"latitude", "longitude"} <= set(field.dims):
+                variable = _identify(str(name), field)
+                try:
+                    canonical = _canonical_field(field, variable)
+                except InputError as error:
+                    left_out[variable.name] = f"in {origin}, {error}"
+                else:
+                    canonical.encoding["source"] = origin
+                    yield canonical
 
 
-def is_time_mean(field: xr.DataArray) -> bool:
-    stated = re.search(r"time: *mean", str(field.attrs.get("cell_methods")))
-    return bool(stated) or str(field.attrs.get("GRIB_stepType")).startswith("avg")
+def time_statistic(field: xr.DataArray) -> str:
+    """Such as "mean", or nothing for the weather of one moment."""
+    stated = re.search(
+        r"time: *(mean|median|maximum|minimum)", str(field.attrs.get("cell_methods"))
+    )
+    averaged = str(field.attrs.get("GRIB_stepType")).startswith("avg")
+    return stated[1] if stated else "mean" * averaged
 
 
 def _identify(name: str, field: xr.DataArray) -> Variable:
@@ -48,8 +53,12 @@ def _identify(name: str, field: xr.DataArray) -> Variable:
 
 def _canonical_field(field: xr.DataArray, variable: Variable) -> xr.DataArray:
     field = field.squeeze([d for d in field.dims if d not in AXES and field.sizes[d] == 1])
+    for dim in set(field.dims) - {*AXES, "expver"}:
+        cures = {"month": "group by `dayofyear`", OTHER_LEVEL: "get pressure levels"}
+        cure = cures.get(str(dim), "select one")
+        raise InputError(f"`{field.name}` has {field.sizes[dim]} values of `{dim}`; {cure}")
     if variable.kind == "static":
-        field = field.isel({"time": 0, MEMBER: 0}, missing_dims="ignore")
+        field = _timeless(field.isel({MEMBER: 0}, missing_dims="ignore"))
     wanted = {"time": variable.kind != "static", "level": variable.kind in ("aloft", "unknown")}
     axes = [a for a in AXES if a in field.dims or (a in field.coords and wanted.get(a))]
     unit = _unit_of(field, variable)
@@ -66,6 +75,20 @@ def _canonical_field(field: xr.DataArray, variable: Variable) -> xr.DataArray:
     result.attrs, result.encoding = _attributes(field, variable), field.encoding
     keep_only_gaps(result)
     return result
+
+
+def _timeless(field: xr.DataArray) -> xr.DataArray:
+    if "time" not in field.dims:
+        return field
+    first = field.isel(time=0, drop=True)
+    values = lazy_variable(first.sizes, partial(_first_or_last, field.variable), field.dtype)
+    return xr.DataArray(values, first.coords, name=field.name, attrs=field.attrs)
+
+
+def _first_or_last(stored: xr.Variable, at: Selection) -> np.ndarray:
+    """Merged into weather of other dates, a static field is NaN but for one end of the axis."""
+    values = stored.isel(at | {"time": 0}).values
+    return stored.isel(at | {"time": -1}).values if np.isnan(values).all() else values
 
 
 def _converted(stored: xr.Variable, unit: Unit, at: Selection) -> np.ndarray:
@@ -85,10 +108,10 @@ def _converted(stored: xr.Variable, unit: Unit, at: Selection) -> np.ndarray:
 def _attributes(field: xr.DataArray, variable: Variable) -> dict:
     if variable.kind == "unknown":
         return dict(field.attrs)
-    averaged = is_time_mean(field) and variable.kind != "static"
+    statistic = "" if variable.kind == "static" else time_statistic(field)
     return (
         variable.attributes
-        | ({"cell_methods": TIME_MEAN} if averaged else {})
+        | ({"cell_methods": f"time: {statistic}"} if statistic else {})
         | ({"summed": field.attrs["summed"]} if "summed" in field.attrs else {})
     )
 

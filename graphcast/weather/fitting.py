@@ -1,5 +1,6 @@
 """Checking that weather has what a model needs, and cutting it down to that."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,13 +9,13 @@ import xarray as xr
 from graphcast.errors import InputError, refuse_if_any
 from graphcast.weather import rain
 from graphcast.weather.axes import MEMBER
-from graphcast.weather.canonical import is_time_mean
+from graphcast.weather.canonical import time_statistic
+from graphcast.weather.grids import grid_stride
 from graphcast.weather.lazy import PLANE, gaps, has_gaps
-from graphcast.weather.merge import SAME_PLACE
+from graphcast.weather.sources import left_out_of
 from graphcast.weather.times import HOUR, STEP, among, format_time
-from graphcast.weather.variables import VARIABLES
+from graphcast.weather.variables import LONG_NAMES, VARIABLES
 
-MAX_GRID_POINTS = 1_100_000  # 0.25° has 1,038,240
 MISFIT = "The data does not fit the model"
 
 
@@ -49,8 +50,7 @@ def fit_what_there_is(weather: xr.Dataset, needs: Needs) -> tuple[xr.Dataset, li
     present = present.isel({MEMBER: 0}, drop=True, missing_dims="ignore")
     if missing := [name for name in needs.axes if name not in weather]:
         problems.append(f"it lacks {', '.join(missing)}")
-    if rain.SIX_HOURLY in missing and rain.HOURLY in weather:
-        problems.append(rain.why_no_six_hour_rain(weather[rain.HOURLY]))
+        problems += _why_missing(weather, missing)
     for name, field in present.data_vars.items():
         if field.dims != (dims := needs.axes[str(name)]):
             found = ", ".join(map(str, field.dims))
@@ -62,7 +62,8 @@ def fit_what_there_is(weather: xr.Dataset, needs: Needs) -> tuple[xr.Dataset, li
     try:
         stride = grid_stride(weather, needs.resolution)
     except InputError as error:
-        return present, [*problems, str(error)]
+        finer = weather.encoding.get("thinned_to")
+        return present, [*problems, str(error) + (f"; it is the grid of {finer}" if finer else "")]
     thinned = dict.fromkeys(PLANE, slice(None, None, stride))
     return present.isel(thinned, missing_dims="ignore"), problems
 
@@ -77,10 +78,11 @@ def snapshot_problems(weather: xr.Dataset) -> list[str]:
         )
     # Rain and fluxes are means by nature.
     states = [str(name) for name in weather if name in VARIABLES and name != rain.SIX_HOURLY]
-    means = [name for name in states if is_time_mean(weather[name])]
+    means = [name for name in states if time_statistic(weather[name])]
     if means:
         problems.append(
-            f"it has monthly or other means over time of {', '.join(means)}; get the hourly data"
+            f"it has monthly or other means or extremes over time of {', '.join(means)}; get the "
+            "hourly data"
         )
     return problems
 
@@ -123,63 +125,32 @@ def time_problems(weather: xr.Dataset, wanted: np.ndarray | None) -> list[str]:
     ]
 
 
-def is_global(weather: xr.Dataset) -> bool:
-    latitude, longitude = weather.latitude.values, weather.longitude.values
-    row_spacing = 180 / len(latitude)
-    return bool(
-        min(len(latitude), len(longitude)) > 1
-        and np.allclose(np.diff(longitude), 360 / len(longitude), atol=SAME_PLACE)
-        and np.allclose(np.diff(latitude), row_spacing, rtol=0.25)
-        and max(latitude[0] + 90, 90 - latitude[-1]) < 0.9 * row_spacing
-    )
-
-
-def describe_grid(weather: xr.Dataset) -> str:
-    latitude, longitude = weather.latitude.values, weather.longitude.values
-    if is_global(weather):
-        return f"{len(latitude)} × {len(longitude)} points, global, {360 / len(longitude):g}°"
-    after_widest_gap = np.diff(longitude, prepend=longitude[-1] - 360).round(2).argmax()
-    west, east = longitude[after_widest_gap], longitude[after_widest_gap - 1]
-    return (
-        f"{len(latitude)} latitudes from {latitude[0]:g} to {latitude[-1]:g} and "
-        f"{len(longitude)} longitudes from {west:g} to {east:g}"
-    )
-
-
-def grid_stride(weather: xr.Dataset, resolution: float) -> int:
-    """Every how many points of a global grid make one of this resolution."""
-    if not is_global(weather):
-        raise InputError(
-            f"expected an even, global grid, got a regional or uneven one: {describe_grid(weather)}"
-        )
-    rows, columns = weather.latitude.size, weather.longitude.size
-    spacing = 360 / columns
-    stride = max(1, round(resolution / spacing))
-    rows_fit = stride == 1 or (rows - 1) % stride == 0
-    if resolution and not (
-        np.isclose(stride * spacing, resolution) and rows_fit and has_square_cells(weather)
-    ):
-        raise InputError(
-            f"expected a {resolution:g}° grid or a finer one that contains it, "
-            f"got {rows} × {columns} points ({spacing:g}°)"
-        )
-    if rows * columns / stride**2 > MAX_GRID_POINTS:
-        raise InputError(
-            f"expected a grid of at most {MAX_GRID_POINTS:,} points, as at 0.25°, "
-            f"got {rows} × {columns}"
-        )
-    return stride
-
-
-def has_square_cells(weather: xr.Dataset) -> bool:
-    return weather.latitude.size - weather.longitude.size // 2 in (0, 1)
-
-
 def levels_of(field: xr.DataArray) -> np.ndarray:
     """Without those that only other variables have."""
     if not has_gaps(field):
         return field.level.values
     return field.level.values[~gaps(field).all(set(field.dims) - {"level", *PLANE}).values]
+
+
+def _why_missing(weather: xr.Dataset, missing: list[str]) -> list[str]:
+    wanted = {*missing, *[rain.HOURLY] * (rain.SIX_HOURLY in missing)}
+    left_out = left_out_of(weather)
+    reasons = [f"{name} is left out: {why}" for name, why in left_out.items() if name in wanted]
+    if rain.SIX_HOURLY in missing and rain.HOURLY in weather:
+        reasons.append(rain.why_no_six_hour_rain(weather[rain.HOURLY]))
+    unknown = [str(name) for name in (*weather, *left_out) if name not in VARIABLES]
+    plain = {name: re.sub(r"_\d$", "", name.lower()) for name in unknown}
+    if near := [
+        f"{name} to {LONG_NAMES[short]}"
+        for name, short in plain.items()
+        if LONG_NAMES.get(short) in wanted
+    ]:
+        reasons.append(f"if they are the same, rename {', '.join(near)}")
+    if any(re.fullmatch(r"var\d+", name) for name in unknown):
+        reasons.append(
+            "names such as var129 are CDO's; give the GRIB itself, or use `cdo --eccodes`"
+        )
+    return reasons
 
 
 def _on_levels(weather: xr.Dataset, levels: tuple[int, ...]) -> tuple[xr.Dataset, list[str]]:

@@ -120,14 +120,14 @@ def _message(offset: Any, header: Any) -> Message:
 
 def _rain(messages: list[Message]) -> tuple[str, list[Message], dict[str, str]]:
     """Unlike NetCDF, GRIB says over which hours each total was summed."""
-    spans = {message.hours_summed for message in messages}
-    if spans == {1}:
-        return HOURLY, messages, {}
-    six_hourly = [message for message in messages if message.hours_summed == 6]
-    if spans == {6} or not all(message.from_the_start for message in six_hourly):
-        return SIX_HOURLY, six_hourly, {}
-    running = [message for message in messages if message.from_the_start]
-    return HOURLY, list(_by_place(running or messages).values()), {"summed": RUNNING_TOTAL}
+    for hours, name in (6, SIX_HOURLY), (1, HOURLY):
+        # A running total's first message has such a span too, but no later one does.
+        spanning = [message for message in messages if message.hours_summed == hours]
+        if spanning == messages or not all(message.from_the_start for message in spanning):
+            return name, spanning, {}
+    running = all(message.from_the_start for message in messages)
+    summed = RUNNING_TOTAL if running else "over periods other than one hour or six"
+    return HOURLY, list(_by_place(messages).values()), {"summed": summed}
 
 
 def _by_place(messages: list[Message]) -> dict[tuple, Message]:

@@ -1,7 +1,7 @@
 """Fields from several files as one dataset."""
 
 import uuid
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from functools import partial
 from importlib.util import find_spec
@@ -12,31 +12,86 @@ import pandas as pd
 import xarray as xr
 
 from graphcast.errors import InputError
-from graphcast.weather.axes import AXES, AXIS_ATTRIBUTES, MEMBER
+from graphcast.weather.axes import AXES, AXIS_ATTRIBUTES
+from graphcast.weather.canonical import LeftOut
+from graphcast.weather.grids import SAME_PLACE, describe_grid, is_global
 from graphcast.weather.lazy import PLANE, Selection, gaps, lazy_variable, mark_gaps
 
-SAME_PLACE = 2e-3  # degrees; float32 coordinates and GRIB's thousandths differ by less
+_OFTEN_IGNORED = (
+    "total_precipitation",
+    "total_precipitation_6hr",
+    "tisr",
+    "toa_incident_solar_radiation",
+)
 _PACKING_ERROR = 3e-4  # of a field's range
 _MAX_DASK_CHUNKS = 50_000
 Gridded = TypeVar("Gridded", xr.Dataset, xr.DataArray)
 
 
-def merge_fields(fields: Sequence[xr.DataArray]) -> xr.Dataset:
-    """On the weather's coarsest grid. Times and levels that only other variables have are NaN."""
-    changing = [field for field in fields if "time" in field.dims] or fields
-    coarsest = min(changing, key=lambda field: field.latitude.size * field.longitude.size)
+def merge_fields(fields: Sequence[xr.DataArray], left_out: LeftOut) -> xr.Dataset:
+    """On one of their grids. Times and levels that only other variables have are NaN."""
+    coarsest = _common_grid(fields)
+    thinned = any("time" in f.dims and f.longitude.size > coarsest.longitude.size for f in fields)
     pieces = defaultdict(list)
     for field in fields:
-        pieces[field.name].append(on_grid_of(coarsest, field))
+        try:
+            pieces[str(field.name)].append(on_grid_of(coarsest, field))
+        except InputError:
+            left_out[str(field.name)] = (
+                f"in {_source(field)}, its grid ({describe_grid(field)}) does not contain that of "
+                f"{coarsest.name} in {_source(coarsest)} ({describe_grid(coarsest)}); regrid one"
+            )
+    for name, same_name in list(pieces.items()):
+        odd = [piece for piece in same_name if piece.dims != same_name[0].dims]
+        if same_name and odd:
+            left_out[name] = " but ".join(
+                f"{_source(piece)} has it on ({', '.join(map(str, piece.dims))})"
+                for piece in (same_name[0], odd[0])
+            )
+        if odd or not same_name:
+            del pieces[name]
+    fields = [piece for same_name in pieces.values() for piece in same_name]
     axes: dict[Hashable, pd.Index] = {
         axis: coarsest.indexes[axis] if axis in PLANE else _union(fields, axis)
         for axis in AXES
         if any(axis in field.dims for field in fields)
     }
-    return xr.Dataset(
+    merged = xr.Dataset(
         {name: _joined(same_name, axes) for name, same_name in pieces.items()},
         {axis: (axis, index, AXIS_ATTRIBUTES.get(str(axis))) for axis, index in axes.items()},
     )
+    if thinned:
+        merged.encoding["thinned_to"] = f"{coarsest.name} in {_source(coarsest)}"
+    return merged
+
+
+def _common_grid(fields: Sequence[xr.DataArray]) -> xr.DataArray:
+    """A field on the grid that most others contain. A stray regional file never decides it."""
+    candidates = list(fields)
+    for preferred in (
+        lambda field: "time" in field.dims,
+        lambda field: field.name not in _OFTEN_IGNORED,
+        is_global,
+    ):
+        candidates = list(filter(preferred, candidates)) or candidates
+
+    def extent(field: xr.DataArray) -> tuple:
+        return tuple((field.sizes[axis], *field[axis].values[[0, -1]]) for axis in PLANE)
+
+    grids = {extent(field): field for field in fields}
+    counts = Counter(map(extent, fields))
+
+    def support(field: xr.DataArray) -> int:
+        contain = (
+            k for k, f in grids.items() if all(min(positions(field, f, a)) >= 0 for a in PLANE)
+        )
+        return sum(counts[key] for key in contain)
+
+    return max({extent(field): field for field in candidates[::-1]}.values(), key=support)
+
+
+def _source(field: xr.DataArray) -> str:
+    return field.encoding.get("source", "the dataset")
 
 
 def on_grid_of(like: xr.Dataset | xr.DataArray, weather: Gridded) -> Gridded:
@@ -71,10 +126,6 @@ def _union(fields: Sequence[xr.DataArray], axis: str) -> pd.Index:
 
 def _joined(pieces: list[xr.DataArray], axes: dict[Hashable, pd.Index]) -> xr.Variable:
     first = pieces[0]
-    if odd := [piece for piece in pieces if piece.dims != first.dims]:
-        differing = set(first.dims) ^ set(odd[0].dims)
-        what = "ensemble members" if MEMBER in differing else f"a {differing.pop()} axis"
-        raise InputError(f"One file holds {first.name} with {what}, and another without.")
     leading = {dim: axes[dim] for dim in first.dims if dim not in PLANE}
     if len(pieces) == 1 and all(first.indexes[dim].equals(leading[dim]) for dim in leading):
         return first.variable
@@ -113,7 +164,10 @@ def _read(
         earlier, values = block[own], piece.variable.isel(inside | plane).values
         # At a few points, there is no range to judge the packing error by.
         if min(shape) > 4 and _disagree(earlier, values):
-            raise InputError(f"Two files hold different values of {piece.name}; give only one.")
+            raise InputError(
+                f"{_source(piece)} and another source hold different values of {piece.name}; "
+                "give only one."
+            )
         block[own] = np.where(np.isnan(earlier), values, earlier)
     return block
 

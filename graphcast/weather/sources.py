@@ -1,19 +1,21 @@
 """From what the user names to one lazy, canonical dataset."""
 
 import os
+import warnings
 from collections.abc import Sequence
 
 import xarray as xr
 
 from graphcast import demo
 from graphcast.cloud.transfer import without_secrets
-from graphcast.errors import InputError
+from graphcast.errors import InputError, refuse_if_any
 from graphcast.weather.axes import LEAD
-from graphcast.weather.canonical import canonical_fields
+from graphcast.weather.canonical import LeftOut, canonical_fields
 from graphcast.weather.formats import is_remote, open_place
 from graphcast.weather.merge import merge_fields
 from graphcast.weather.places import locate
 from graphcast.weather.rain import with_six_hour_rain
+from graphcast.weather.variables import VARIABLES
 
 Source = str | os.PathLike[str] | xr.Dataset
 Sources = Source | Sequence[Source]
@@ -70,18 +72,30 @@ def _open_all(sources: Sources) -> Opened:
     return opened
 
 
+def left_out_of(weather: xr.Dataset) -> LeftOut:
+    return weather.encoding.get("left_out", {})
+
+
 def _merged(opened: Opened) -> xr.Dataset:
     fields: list[xr.DataArray] = []
+    left_out: LeftOut = {}
     for name, dataset in opened:
         try:
-            fields += canonical_fields(dataset)
+            fields += canonical_fields(dataset, name, left_out)
         except InputError as error:
             raise InputError(f"Cannot use {name}: {str(error).rstrip('.')}.") from None
-    if not fields:
+    merged = merge_fields(fields, left_out) if fields else xr.Dataset()
+    if not merged:
+        refuse_if_any([f"{name}: {why}" for name, why in left_out.items()], "No field can be used")
         raise InputError("The data holds no field on latitude and longitude.")
-    merged = merge_fields(fields)
+    for name in left_out.keys() & VARIABLES:
+        warnings.warn(f"{name} is left out: {left_out[name]}.", stacklevel=3)
+    for _, dataset in opened:  # what an earlier opening found still holds
+        left_out |= left_out_of(dataset)
+        merged.encoding |= {
+            k: v for k, v in dataset.encoding.items() if k in ("remote", "thinned_to")
+        }
+    merged.encoding["left_out"] = left_out
     if any(dataset.attrs.get("simulated") for _, dataset in opened):
         merged.attrs["simulated"] = "yes"
-    if any(is_remote(dataset) for _, dataset in opened):
-        merged.encoding["remote"] = True
     return merged

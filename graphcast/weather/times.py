@@ -39,7 +39,7 @@ def parse_time(time: Time) -> np.datetime64:
 def _parse_text(text: str) -> datetime:
     """Stricter than `fromisoformat`, which reads the offset in 2022-01-01+02:00 as the hour."""
     typed = _SEPARATED.fullmatch(text.strip()) or _COMPACT.fullmatch(text.strip())
-    if typed:
+    if typed and not (typed[5] is None and re.fullmatch(r"-\d\d", typed["offset"] or "")):  # 06-12
         year, month, day, hour, minute, second = (int(part or 0) for part in typed.groups()[:6])
         zone = typed["offset"] or "Z"
         with suppress(ValueError):

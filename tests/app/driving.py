@@ -16,6 +16,10 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
+def go_to(page, stop):
+    page.locator(".stop:visible").get_by_text(stop, exact=True).click()
+
+
 def choose(page, css_class, option):
     page.locator(f".{css_class} select:visible").select_option(label=option)
 

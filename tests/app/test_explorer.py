@@ -4,6 +4,7 @@ import asyncio
 
 import numpy as np
 import pytest
+import xarray as xr
 
 import graphcast
 from tests.conftest import require
@@ -13,8 +14,8 @@ require("panel")
 from click.testing import CliRunner
 
 from graphcast_explorer import Explorer, launch
+from graphcast_explorer.inspection import Inspection
 from graphcast_explorer.jobs import Job
-from graphcast_explorer.run import Run
 
 
 def visit_every_tab(explorer):
@@ -72,15 +73,14 @@ def test_pages_trace_is_the_librarys(case, step):
     state.steps = 4
     state.start()
     expected = case.model().trace(case.weather(), step=step)
-    np.testing.assert_allclose(
-        state.run.trace(step, Job(None)).mesh_nodes, expected.mesh_nodes, atol=1e-5
-    )
+    ours = Inspection.of(state.run, step, Job(None)).trace
+    xr.testing.assert_allclose(ours, expected, atol=1e-5)
 
 
 def test_a_playing_timeline_and_hidden_tabs_never_trace(tiny, monkeypatch):
-    traced, trace = [], Run.trace
+    traced, inspect = [], Inspection.of
     monkeypatch.setattr(
-        Run, "trace", lambda run, step, job: traced.append(step) or trace(run, step, job)
+        Inspection, "of", lambda run, step, job: traced.append(step) or inspect(run, step, job)
     )
 
     async def visit():

@@ -10,6 +10,7 @@ from tests.app.driving import (
     choose,
     coloured,
     eventually,
+    go_to,
     open_tab,
     pixels,
     plotted,
@@ -24,8 +25,8 @@ require("panel", "playwright")
 from playwright.sync_api import expect
 
 from graphcast_explorer.components.colours import MESH_LEVELS
+from graphcast_explorer.components.scenery import ENCODER_LINKS, GRID
 from graphcast_explorer.style import PICK
-from graphcast_explorer.views.mesh import FEEDERS, GRID
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +78,7 @@ def test_turning_the_globe_and_picking_a_node(demo):
     expect(demo.locator(".picked")).to_contain_text("at 52.6°N 0.0°E")
     for level in range(4):
         expect(demo.locator(".picked")).to_contain_text(f"5 neighbours on level {level}")
-    for colour in FEEDERS, PICK:
+    for colour in ENCODER_LINKS, PICK:
         eventually(lambda colour=colour: len(coloured(pixels(stage), colour)) > 30)
         middle = coloured(pixels(stage), colour).mean(axis=0)
         assert np.hypot(*(middle - (box["width"] / 2, box["height"] / 2))) < 30
@@ -162,23 +163,88 @@ def test_layers_follow_layer_quantity_and_step(demo):
         ).inner_text()
 
     open_tab(demo, "Layers")
-    first, limits = shown("State response after the encoder, step 1")
+    first, limits = shown("State response after the encoder")
     trace = graphcast.load("demo").trace("demo")
     np.testing.assert_allclose(
         plotted(demo, "by layer", "y")[-1], trace.response.median("node"), rtol=1e-3
     )
 
-    demo.get_by_role("slider", name="Layer").press("End")
+    go_to(demo, "8")
     last, last_limits = shown("after layer 8")
     assert last_limits == limits
     assert (first != last).any(axis=2).mean() > 0.05
-    press(demo, "Update")
+    choose(demo, "quantity", "Update")
     shown("Update response after layer 8")
-    press(demo, "Channel")
+    choose(demo, "quantity", "Channel")
     choose(demo, "channel", "5")
     shown("Channel 5 after layer 8")
     run_forecast(demo, "1 day", 4)
-    shown("step 4, to 11 Jan 2010 12:00")
+    expect(demo.get_by_text("Step 4, to")).to_contain_text("11 Jan 2010 12:00")
+
+
+def test_messages_are_drawn_and_the_camera_stays_as_layers_change(demo):
+    open_tab(demo, "Layers")
+    press(demo, "Messages")
+    go_to(demo, "2")
+    expect(demo.locator(".equation")).to_contain_text("[5,100 × 128]")
+    stage = demo.locator(".stage:visible")
+    eventually(lambda: all(len(coloured(pixels(stage), c)) > 40 for c in MESH_LEVELS[1:4]))
+    (table,) = plotted(demo, "Mean message response", "image")
+    expected = graphcast.probe.messages_by_level(graphcast.load("demo").trace("demo"))
+    np.testing.assert_allclose(10**table, expected.T.values.ravel(), rtol=1e-3)
+
+    stage.hover()
+    demo.mouse.wheel(0, -900)
+    eventually(lambda: pixels(stage)[5, 5].max() < 200)  # the globe now fills the corner
+    press(demo, "Play layers")
+    expect(demo.locator(".globe .title:visible")).to_contain_text("layer 4")
+    press(demo, "Pause")
+    assert pixels(stage)[5, 5].max() < 200
+    go_to(demo, "Encoder")
+    expect(demo.locator(".globe .title:visible")).to_contain_text("Encoder messages into")
+    press(demo, "Nodes")
+    choose(demo, "quantity", "Components")
+    eventually(lambda: len(np.unique(pixels(stage).reshape(-1, 3), axis=0)) > 5000)
+
+
+def test_a_bump_is_the_librarys_and_so_is_its_sensitivity(demo):
+    open_tab(demo, "Experiments")
+    demo.get_by_label("Length").select_option(label="1 day")
+    press(demo, "Run experiment")
+    model, place = graphcast.load("demo"), (45, 310)
+    runs = model.experiment("demo", steps=4, changes=graphcast.probe.Bump(place, 2, 1500))
+    expected = graphcast.probe.effect(runs, "demo").geopotential.sel(level=500) / 98.0665
+    for title, row in ("Difference from", 0), ("Change in error", 1):
+        ours = plotted(demo, title, str(expected.measure[row].item()))[0]
+        np.testing.assert_allclose(ours, expected[row], rtol=1e-2, atol=1e-5)
+    (image,) = plotted(demo, "Experiment − control, +24 h", "image")
+    peak = runs.geopotential.diff("run").sel(level=500)[0, 0, -1].max() / 98.0665
+    assert np.nanmax(image) == pytest.approx(peak, rel=0.1)
+
+    press(demo, "Sensitivity")
+    press(demo, "Run experiment")
+    target = {"variable": "geopotential", "level": 500, "place": place, "change": True}
+    ranking = graphcast.probe.influence(model.sensitivity("demo", steps=2, **target)) / 98.0665
+    np.testing.assert_allclose(
+        plotted(demo, "Influence of", "influence")[0][::-1], ranking, rtol=1e-2
+    )
+
+
+def test_the_mesh_is_built_step_by_step_and_news_spreads_on_it(demo):
+    press(demo, "Build")
+    stage = demo.locator(".stage:visible")
+    go_to(demo, "1")
+    eventually(
+        lambda: [len(coloured(pixels(stage), c)) > 0 for c in MESH_LEVELS[1:3]] == [True, False]
+    )
+    go_to(demo, "Grid to mesh")
+    eventually(lambda: len(coloured(pixels(stage), ENCODER_LINKS)) > 1000)
+    choose(demo, "mesh-size", "Mesh 5")
+    choose(demo, "grid-size", "1° grid")
+    expect(demo.locator(".census")).to_contain_text("101,892")
+    press(demo, "Reach")
+    go_to(demo, "2")
+    expect(demo.get_by_text("Finest level alone: 19 of 10,242 nodes")).to_be_visible()
 
 
 def test_own_model_forecasts_real_era5(page, launch, shared_data):
@@ -247,4 +313,6 @@ def test_explorer_works_in_an_offline_jupyterlab(page, launch, tmp_path):
     open_tab(page, "Errors")
     wait_for_plot(page, "root-mean-square")
     open_tab(page, "Layers")
-    expect(page.locator(".globe .title:visible")).to_contain_text("step 4")
+    expect(page.get_by_text("Step 4, to")).to_be_visible()
+    press(page, "Messages")
+    wait_for_plot(page, "Mean message response")

@@ -36,6 +36,21 @@ def test_nothing_is_downloaded_until_it_is_asked_for(buckets):
     assert not buckets.paths("GraphCast_small")
 
 
+def test_another_case_keeps_the_download_that_both_need(buckets):
+    buckets.seconds = 0.2
+
+    async def visit():
+        state = Explorer().state
+        state.case = graphcast.CASES["eunice"]
+        state.download()
+        state.case = graphcast.CASES["ian"]
+        while not state.run:
+            await asyncio.sleep(0.05)
+        return state.init
+
+    assert asyncio.run(asyncio.wait_for(visit(), 60)) == np.datetime64("2022-09-25")
+
+
 def test_only_usable_initial_times_are_offered(tiny):
     weather = tiny.weather()
     weather.temperature[1] = np.nan

@@ -93,6 +93,11 @@ def test_a_downloaded_case_runs_and_scores_offline(buckets):
     assert scores.sel(region="global").notnull().sum() == 2 * 20
 
 
+def test_a_case_whose_inputs_are_absent_is_not_reported_as_kept(buckets):
+    assert "have missing values" in run("download", "Eunice", fails=True)
+    assert not cache.kept()
+
+
 def test_listing_and_clearing_by_name(buckets):
     assert "0 kB of at most 20.0 GB" in run("cache")
     run("download", "small", "sample")

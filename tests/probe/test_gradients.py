@@ -37,6 +37,16 @@ def test_gradients_agree_with_finite_differences(case, device, steps, variable, 
         assert (gradient[name] * push).sum().item() == pytest.approx((up - down) / 2, rel=0.01)
 
 
+def test_the_gradient_of_the_change_lacks_only_the_value_that_is_passed_on(tiny):
+    target = {"variable": "temperature", "level": 850, "place": PLACE}
+    whole, change = (
+        tiny.model().sensitivity(tiny.weather(), change=c, **target) for c in (False, True)
+    )
+    passed_on = whole - change
+    assert abs(passed_on).sum().to_dataarray().sum() == pytest.approx(1)
+    assert passed_on.temperature[1].sel(level=850, latitude=45, longitude=37) == pytest.approx(1)
+
+
 def test_influence_ranks_by_gradient_times_spread():
     gradient = xr.Dataset({"a": ("x", [3, 4]), "b": ("x", [0, 1])}, {"a_stddev": 1, "b_stddev": 10})
     assert influence(gradient).to_series().to_dict() == {"b": 10, "a": 5}

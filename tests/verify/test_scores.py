@@ -95,3 +95,22 @@ def test_regional_truth_scores_the_part_that_it_has(tiny):
         graphcast.score(forecast, weather.assign_coords(longitude=weather.longitude + 1))
     with pytest.raises(graphcast.InputError, match="2 ensemble members"):
         graphcast.score(forecast, weather.expand_dims(number=[0, 1]))
+
+
+@pytest.mark.filterwarnings("ignore:.* is left out")
+@pytest.mark.parametrize(
+    ("name", "spoil"),
+    [
+        ("2m_temperature", lambda field: field - 273.15),
+        ("mean_sea_level_pressure", lambda field: field / 100),
+        ("geopotential", lambda field: field / 9.81),
+        ("specific_humidity", lambda field: field * 1000),
+        ("temperature", lambda field: field.where(field.latitude != 0, -9999)),
+        ("temperature", lambda field: field.assign_attrs(units="Rankine")),
+    ],
+)
+def test_truth_in_wrong_units_is_refused(tiny, name, spoil):
+    weather = tiny.weather()
+    forecast = tiny.model().forecast(weather, steps=1)
+    with pytest.raises(graphcast.InputError, match=name):
+        graphcast.score(forecast, weather.assign({name: spoil(weather[name])}))

@@ -3,9 +3,11 @@ import pytest
 import xarray as xr
 
 import graphcast
+from benchmarks.official_sizes import random_checkpoint
 from graphcast import InputError
+from graphcast.model.checkpoint import read_statistics
 from graphcast.weather.times import HOUR
-from tests.buckets import RAIN, by_hour
+from tests.buckets import NEW_YEAR, RAIN, by_hour, made_up
 from tests.conftest import PARITY, Case
 
 
@@ -84,9 +86,36 @@ def test_other_rain_is_neither_input_nor_truth(tiny, weather, message):
         graphcast.score(forecast[[RAIN]], sources)
 
 
+@pytest.mark.parametrize("factor", [0, 1 / 6, 6])
+def test_one_hours_rain_or_a_sum_of_sums_cannot_pass_under_the_right_name(shared_data, factor):
+    statistics = read_statistics(shared_data / "official_stats")
+    checkpoint = random_checkpoint("small", statistics, resolution=15, mesh_size=1, latent_size=8)
+    weather = made_up(statistics, NEW_YEAR, 15)
+    weather[RAIN] *= statistics.mean[RAIN].item() / weather[RAIN].mean()
+    like = weather[[RAIN]].isel(time=[1]).expand_dims(prediction_timedelta=[6 * HOUR])
+    wrong = weather.assign({RAIN: factor * weather[RAIN]})
+    with pytest.raises(InputError, match="sum of six hours"):
+        graphcast.Model(checkpoint).forecast(wrong)
+    with pytest.raises(InputError, match="averages, over six hours"):
+        graphcast.score(like, wrong)
+
+
+def test_a_running_total_is_known_in_a_small_region_too(weather):
+    box = hourly(weather).isel(latitude=slice(4, 8), longitude=slice(4))
+    assert RAIN in graphcast.open_weather(box)
+    assert RAIN not in graphcast.open_weather(box.assign(tp=box.tp.groupby("time.day").cumsum()))
+
+
+@pytest.mark.filterwarnings("ignore:.* is left out")
 def test_a_model_without_rain_input_ignores_any():
     case = Case(PARITY / "operational_task")
     model, weather = case.model(), case.weather()
     clean = model.forecast(weather.drop_vars(RAIN), steps=1)
-    for given in weather.assign({RAIN: weather[RAIN] * np.nan}), weather.rename({RAIN: "tp"}):
+    rest, rain = weather.drop_vars(RAIN), weather[[RAIN]]
+    for given in (
+        [rest, rain * np.nan],
+        [rest, rain.rename({RAIN: "tp"})],
+        [rest, rain[RAIN].assign_attrs(units="mm/6h").to_dataset()],
+        [rest, rain.isel(longitude=slice(None, None, 2))],
+    ):
         xr.testing.assert_equal(model.forecast(given, steps=1), clean)

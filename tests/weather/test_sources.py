@@ -12,6 +12,8 @@ import graphcast
 from graphcast import InputError
 from tests.conftest import require
 
+pytestmark = pytest.mark.filterwarnings("ignore:.* is left out")
+
 
 def with_units(weather, name, units, values):
     return weather.assign({name: values.assign_attrs(units=units)})
@@ -75,6 +77,12 @@ SAME = {
     "a solar field": lambda w: w.assign(toa_incident_solar_radiation=w["2m_temperature"] * np.nan),
     "soil layers": lambda w: w.assign(soil=w["2m_temperature"].expand_dims(depth=[1, 2])),
     "tp beside the 6-hour total": lambda w: w.assign(tp=w[RAIN] / 6),
+    "a variable it does not need, in odd units": lambda w: w.assign(
+        vo=w.temperature.assign_attrs(units="10**-5 s**-1")
+    ),
+    "terrain at the last time only": lambda w: w.assign(
+        geopotential_at_surface=w.geopotential_at_surface.where(w.time == w.time[-1])
+    ),
     "only two frames": lambda w: w.isel(time=[0, 1]),
     "one member": lambda w: w.expand_dims(number=[0]),
     "finer grid": finer,
@@ -108,9 +116,18 @@ REFUSED = {
         time=np.arange("2020-01", "2020-07", dtype="datetime64[M]").astype("datetime64[ns]")
     ),
     # Monthly means by hour of day come 6 hours apart, on the first of the month.
-    "means over time of temperature": lambda w: w.assign(
+    "over time of temperature": lambda w: w.assign(
         temperature=w.temperature.assign_attrs(GRIB_stepType="avgid")
     ),
+    "extremes over time of 2m_temperature": lambda w: w.assign(
+        {"2m_temperature": w["2m_temperature"].assign_attrs(cell_methods="valid_time: maximum")}
+    ),
+    "get pressure levels": lambda w: w.assign_coords(
+        level=w.level.assign_attrs(standard_name="hybrid_sigma_pressure")
+    ),
+    "no latitudes": lambda w: w.sel(latitude=slice(60, 30)),
+    "rename T2M to 2m_temperature": lambda w: w.rename({"2m_temperature": "T2M"}),
+    "cdo --eccodes": lambda w: w.rename(geopotential="var129"),
     "lacks total_precipitation_6hr": lambda w: w.rename(total_precipitation_6hr="tp"),
 }
 
@@ -256,6 +273,21 @@ def test_opened_weather_can_be_pickled_and_saved(tiny, tmp_path):
     tiny.weather()[["temperature"]].isel(time=[0, 1]).to_netcdf(tmp_path / "b.nc")
     pickle.loads(pickle.dumps(graphcast.open_weather(tmp_path))).to_netcdf(tmp_path / "c.nc")
     assert_same_forecast(tiny, tmp_path / "c.nc")
+
+
+def test_a_stray_file_on_another_grid_changes_nothing(tiny):
+    weather = tiny.weather()
+    sst = weather[["2m_temperature"]].rename({"2m_temperature": "sst"})
+    forecast = tiny.model().forecast(weather, steps=1)
+    for stray in sst.sel(latitude=slice(0, 45)), sst.assign_coords(longitude=sst.longitude + 1):
+        assert_same_forecast(tiny, [stray, weather])
+        xr.testing.assert_equal(
+            *(graphcast.score(forecast, t) for t in ([stray, weather], weather))
+        )
+    with pytest.raises(InputError, match="the grid of sst in the dataset"):
+        tiny.model().forecast(
+            [weather, sst.isel(latitude=slice(None, None, 2), longitude=slice(None, None, 2))]
+        )
 
 
 def test_sources_that_disagree_are_refused(tiny):

@@ -55,9 +55,12 @@ class Scale:
         """For values that are given as their logarithm to base 10."""
         high = max(high, 2 * low)
         rounds = [
-            m * 10**power for power in range(7) for m in (1, 2, 5) if low <= m * 10**power <= high
+            m * 10**power
+            for power in range(-4, 7)
+            for m in (1, 2, 5)
+            if low <= m * 10**power <= high
         ]
-        marks = tuple((float(np.log10(n)), f"{n:,}") for n in rounds or [round(high)])
+        marks = tuple((float(np.log10(n)), f"{n:,.7g}") for n in rounds or [high])
         return cls(float(np.log10(low)), float(np.log10(high)), palette(colours, 32), units, marks)
 
     @classmethod

@@ -90,3 +90,6 @@ class Heatmap(pn.viewable.Viewer):
             plain_figure(plot.state)
             bar.update(ticker=FixedTicker(), width=10, padding=4, bar_line_color=None)
         plot.state.title.text, bar.ticker.ticks = title, scale.ticks
+        bar.update(
+            title="", major_label_overrides=dict(zip(scale.ticks, scale.labels, strict=True))
+        )

@@ -31,9 +31,10 @@ figure.reset.emit()
 
 
 class Map(pn.viewable.Viewer):
-    def __init__(self, state: State, *, small: bool = False) -> None:
+    def __init__(self, state: State, *, small: bool = False, bar_below: bool = True) -> None:
         super().__init__()
         self._state, self._small = state, small
+        self._bar_below = small and bar_below
         self._pane = pn.pane.HoloViews(
             sizing_mode="stretch_both", linked_axes=False, margin=(0, 5), css_classes=["map"]
         )
@@ -71,7 +72,7 @@ class Map(pn.viewable.Viewer):
                 cmap=list(data.scale.palette),
                 clim=value.range,
                 colorbar=True,
-                colorbar_position="bottom" if self._small else "right",
+                colorbar_position="bottom" if self._bar_below else "right",
                 apply_ranges=False,
             )
 
@@ -133,7 +134,7 @@ class Map(pn.viewable.Viewer):
                 title_text_font_style="bold",
                 padding=4,
                 margin=0,
-                **{"height" if self._small else "width": 12},
+                **{"height" if self._bar_below else "width": 12},
             )
         pan, zoom = (
             PanTool(visible=False),
@@ -145,7 +146,7 @@ class Map(pn.viewable.Viewer):
         figure.toolbar.update(
             tools=tools, active_scroll=zoom, active_drag=pan, logo=None, autohide=True
         )
-        figure.toolbar_location = "below" if self._small else "right"
+        figure.toolbar_location = "below" if self._bar_below else "right"
 
         margin = 1.01 if self._small else 1.1  # room for the graticule's labels
         half_size = [projection.radius or margin * edge for edge in projection.whole[2:]]

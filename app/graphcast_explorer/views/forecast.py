@@ -75,6 +75,8 @@ class ForecastView(View):
         self._show(picture)
         if values is None and field.problem:
             self.problem.text, hint = state.problem or field.problem, ""
+        elif values is None and field.name in run.model.channels.task.weather_inputs:
+            hint = "The data is empty at this initial time. Choose another."
         elif values is None:
             hint = "The data does not have this field at the initial time; the forecast will."
         elif state.case:

@@ -22,7 +22,7 @@ from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.jobs import Job, Latest
 from graphcast_explorer.run import Run
 from graphcast_explorer.state import State
-from graphcast_explorer.style import ACCENT, MUTED, PERSISTENCE, Notice, write_time
+from graphcast_explorer.style import ACCENT, BESIDE, MUTED, PERSISTENCE, Notice, write_time
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +88,7 @@ class Outcome:
     def __init__(self, state: State, refresh: Callable[[], None]) -> None:
         self._state = state
         self._difference = Map(state)
-        self._pair = [Map(state, small=True) for _ in range(2)]
+        self._pair = [Map(state, small=True, bar_below=False) for _ in range(2)]
         self._spread, self._error, self._remark = (
             Chart(),
             Chart(),
@@ -97,13 +97,12 @@ class Outcome:
         self._summarising: Latest[Summary] = Latest(refresh)
         self._reading: Latest[Field] = Latest(refresh)
         self._charted: Summary | None = None
-        self._maps = pn.Row(*self._pair, sizing_mode="stretch_width", height=195)
+        self._maps = pn.Row(*self._pair, sizing_mode="stretch_width", height=170)
         charts = pn.Column(
             self._spread,
             self._error,
             self._remark,
-            sizing_mode="stretch_height",
-            styles={"width": "34%"},
+            **BESIDE,
         )
         pictures = pn.Column(self._difference, self._maps, sizing_mode="stretch_both")
         self.layout = pn.Row(pictures, charts, sizing_mode="stretch_both")

@@ -11,7 +11,7 @@ import xarray as xr
 
 from graphcast import probe
 from graphcast.graph.sphere import Place
-from graphcast.model.network import Signal
+from graphcast.model.signals import Signal
 from graphcast.probe.gradients import Target, per_stddev, sensitivity
 from graphcast.weather.variables import describe
 from graphcast_explorer.components.charts import Chart
@@ -23,7 +23,7 @@ from graphcast_explorer.components.projection import Projection
 from graphcast_explorer.jobs import Job
 from graphcast_explorer.run import Run
 from graphcast_explorer.state import State
-from graphcast_explorer.style import ACCENT, Notice, styled, write_place, write_time
+from graphcast_explorer.style import ACCENT, BESIDE, Notice, styled, write_place, write_time
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class Dependence:
 
 def dependence(run: Run, name: str, level: int, place: Place, steps: int, job: Job) -> Dependence:
     variable, label = field_label(run, name, level)
-    target = Target(name, level if run.model.channels.is_aloft(name) else None, place)
+    target = Target(name, level if run.model.channels.is_aloft(name) else None, place, change=True)
     layers, seen = (3 * steps - 1) * (run.model.architecture.gnn_msg_steps + 1), 0
 
     def watch(signal: Signal) -> None:
@@ -98,7 +98,7 @@ class Sensitivity(param.Parameterized):
         label = pn.Row(Notice("To", margin="0"), width=30, align="center", margin=(0, 0, 0, 10))
         close_up = styled(pn.widgets.Checkbox, self.param.region, align="center")
         self._choices = pn.Row(label, *self._selects.values(), close_up)
-        side = pn.Column(self._chart, sizing_mode="stretch_height", styles={"width": "36%"})
+        side = pn.Column(self._chart, **BESIDE)
         picture = pn.Column(self._choices, self._map, sizing_mode="stretch_both")
         self.layout = pn.Row(picture, side, sizing_mode="stretch_both")
 
@@ -121,16 +121,15 @@ class Sensitivity(param.Parameterized):
             )
         values = (field.sel(level=self.source_level) if aloft else field)[self.frame].values.ravel()
         when = write_time(run.valid_time(found.steps))
-        title = f"{found.label} at {write_place(*found.place, decimals=0)}, {when}"
+        title = f"{found.label}, {write_place(*found.place, decimals=0)}, to {when}"
         scale = Scale.stretched(float(abs(field).max()), found.units)
         projection = (
             Projection.around(found.place, 2500 + 350 * found.steps) if self.region else "Robinson"
         )
         self._map.draw(Picture(values, run.grid, scale, title, place=found.place), projection)
         return (
-            f"Raising the {describe(self.source).label.lower()} by one standard deviation at a "
-            "red grid "
-            "point raises the forecast value by that much; at a blue one it lowers it."
+            f"More {describe(self.source).label.lower()} at a red grid point raises the forecast "
+            "change at the mark, and at a blue one lowers it: by this much per standard deviation."
         )
 
     def _rank(self, found: Dependence) -> None:

@@ -22,7 +22,7 @@ from graphcast_explorer.style import styled, write_place
 from graphcast_explorer.views.layers.lens import Lens, Scene
 
 ALL = "All levels"
-STRONGEST, STRONGEST_OF_A_LEVEL = 250, 150
+STRONGEST = 160  # of the finest level; each coarser one gets half as many
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,17 +98,14 @@ class Messages(Lens):
 
     def _along_the_mesh(self, inspection: Inspection, measured: Measure, layer: int) -> Scene:
         level = None if self.mesh_level == ALL else self.mesh_level
-        count = STRONGEST if level is None else STRONGEST_OF_A_LEVEL
-        arrows = shapes.strongest_messages(
-            inspection.trace, layer, count, mesh_level=level, raw=measured.raw
-        )
-        quads, levels = arrows.regular_faces, arrows["mesh_level"]
+        finest, trace = len(inspection.mesh.faces) - 1, inspection.trace
+        counts = {n: max(12, STRONGEST >> (finest - n)) for n in range(finest + 1)}
         marks = [
             shape(
-                type(arrows).from_regular_faces(arrows.points, quads[levels == n]).clean(),
+                shapes.strongest_messages(trace, layer, count, mesh_level=n, raw=measured.raw),
                 MESH_LEVELS[n],
             )
-            for n in np.unique(levels)
+            for n, count in (counts if level is None else {level: STRONGEST}).items()
         ]
         title = f"The strongest messages of layer {layer}" + f", level {level}" * (
             level is not None
@@ -118,8 +115,8 @@ class Messages(Lens):
             "means little."
             if measured.raw
             else (
-                "Arrows are the messages that respond most to the weather; the ground is paler "
-                "where the nodes do."
+                "Arrows are each level's messages that respond most to the weather; the wider, "
+                "the more."
             )
         )
         ground = inspection.trace.response.values[layer]
@@ -129,11 +126,11 @@ class Messages(Lens):
 
     def chart(self, inspection: Inspection, measured: Measure, layer: int) -> None:
         if self.is_new(measured):
-            sizes = measured.by_level
+            sizes = np.maximum(measured.by_level, 1e-3)
             layers, levels = sizes.shape
             self._chart.draw(
-                sizes,
-                Scale.spanning(sizes.min() * measured.raw, sizes.max(), BRIGHTNESS, ""),
+                np.log10(sizes),
+                Scale.logarithmic(sizes.min(), sizes.max(), BRIGHTNESS, ""),
                 f"Mean message {'length' if measured.raw else 'response'}",
                 Axis("Layer", layers, first=1),
                 Axis("Mesh level (0 has the longest edges)", levels),
@@ -143,6 +140,7 @@ class Messages(Lens):
                 for n in range(levels)
             )
             self._key.object = (
-                f"<div style='display:flex;flex-wrap:wrap;row-gap:4px'>{''.join(chips)}</div>"
+                "<div "
+                f"style='display:flex;flex-wrap:wrap;row-gap:4px'>Level&ensp;{''.join(chips)}</div>"
             )
         self._chart.point_at(layer)

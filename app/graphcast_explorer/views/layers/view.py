@@ -15,7 +15,7 @@ from graphcast_explorer.inspection import Inspection
 from graphcast_explorer.jobs import Latest
 from graphcast_explorer.notebook import LiveHTML
 from graphcast_explorer.run import Run
-from graphcast_explorer.style import MUTED, Notice, styled, write_time
+from graphcast_explorer.style import BESIDE, MUTED, Notice, styled, write_time
 from graphcast_explorer.views.base import Part, View, toolbar
 from graphcast_explorer.views.layers import ends, stages
 from graphcast_explorer.views.layers.decoding import Decoding
@@ -80,7 +80,7 @@ class LayersView(View):
             ),
             pn.Row(
                 self._picture,
-                pn.Column(*sides, sizing_mode="stretch_height", styles={"width": "36%"}),
+                pn.Column(*sides, **BESIDE),
                 sizing_mode="stretch_both",
             ),
             self.caption,
@@ -134,7 +134,7 @@ class LayersView(View):
             lens.chart(inspection, measured, self.state.layer)
         target = lens.place(inspection) if self.close_up and lens.needs_the_globe else None
         if target != self._zoomed_on:
-            zoom = max(1, 0.55 / inspection.mesh.longest_fine_edge) if target else 1
+            zoom = max(1, 0.95 / inspection.mesh.longest_fine_edge) if target else 1
             self._globe.look_at(target or lens.place(inspection), zoom)
             self._zoomed_on = target
 

@@ -40,6 +40,7 @@ class Construction(Mode):
             self.param.step,
             self.param.playing,
             subject="Step",
+            margin=(0, 10, 6, 10),
             seconds=1.6,
             sizing_mode="stretch_width",
         )

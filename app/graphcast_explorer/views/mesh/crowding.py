@@ -15,7 +15,7 @@ from graphcast_explorer.components.globe import FieldGlobe
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.jobs import Latest
 from graphcast_explorer.state import State
-from graphcast_explorer.style import ACCENT
+from graphcast_explorer.style import ACCENT, BESIDE
 from graphcast_explorer.views.mesh.mode import Mode
 
 
@@ -26,7 +26,7 @@ class Crowding(Mode):
         self._globe.look_at((58, -20), 1)
         self._counting: Latest[xr.DataArray] = Latest(refresh)
         self._charted: xr.DataArray | None = None
-        side = pn.Column(self._chart, sizing_mode="stretch_height", styles={"width": "36%"})
+        side = pn.Column(self._chart, **BESIDE)
         self.layout = pn.Row(self._globe, side, sizing_mode="stretch_both")
 
     def draw(self, graph: Graph, layers: int) -> str:

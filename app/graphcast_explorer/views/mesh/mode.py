@@ -16,7 +16,7 @@ from graphcast_explorer.components.scenery import GRID
 from graphcast_explorer.state import State
 
 MAX_GRID_DOTS = 70_000
-SIDE = {"width": 330, "sizing_mode": "stretch_height", "margin": (8, 0, 0, 0)}
+SIDE = {"width": 330, "sizing_mode": "stretch_height", "margin": (8, 0, 0, 12)}
 
 
 class Mode(param.Parameterized):

@@ -1,0 +1,61 @@
+"""What kind of grid some weather is on, and whether a model can use it."""
+
+import numpy as np
+import xarray as xr
+
+from graphcast.errors import InputError
+
+SAME_PLACE = 2e-3  # degrees; float32 coordinates and GRIB's thousandths differ by less
+MAX_GRID_POINTS = 1_100_000  # 0.25° has 1,038,240
+
+
+def is_global(weather: xr.Dataset | xr.DataArray) -> bool:
+    latitude, longitude = weather.latitude.values, weather.longitude.values
+    row_spacing = 180 / len(latitude)
+    return bool(
+        min(len(latitude), len(longitude)) > 1
+        and np.allclose(np.diff(longitude), 360 / len(longitude), atol=SAME_PLACE)
+        and np.allclose(np.diff(latitude), row_spacing, rtol=0.25)
+        and max(latitude[0] + 90, 90 - latitude[-1]) < 0.9 * row_spacing
+    )
+
+
+def describe_grid(weather: xr.Dataset | xr.DataArray) -> str:
+    latitude, longitude = weather.latitude.values, weather.longitude.values
+    if is_global(weather):
+        return f"{len(latitude)} × {len(longitude)} points, global, {360 / len(longitude):g}°"
+    after_widest_gap = np.diff(longitude, prepend=longitude[-1] - 360).round(2).argmax()
+    west, east = longitude[after_widest_gap], longitude[after_widest_gap - 1]
+    return (
+        f"{len(latitude)} latitudes from {latitude[0]:g} to {latitude[-1]:g} and "
+        f"{len(longitude)} longitudes from {west:g} to {east:g}"
+    )
+
+
+def grid_stride(weather: xr.Dataset, resolution: float) -> int:
+    """Every how many points of a global grid make one of this resolution."""
+    if not is_global(weather):
+        raise InputError(
+            f"expected an even, global grid, got a regional or uneven one: {describe_grid(weather)}"
+        )
+    rows, columns = weather.latitude.size, weather.longitude.size
+    spacing = 360 / columns
+    stride = max(1, round(resolution / spacing))
+    rows_fit = stride == 1 or (rows - 1) % stride == 0
+    if resolution and not (
+        np.isclose(stride * spacing, resolution) and rows_fit and has_square_cells(weather)
+    ):
+        raise InputError(
+            f"expected a {resolution:g}° grid or a finer one that contains it, "
+            f"got {rows} × {columns} points ({spacing:g}°)"
+        )
+    if rows * columns / stride**2 > MAX_GRID_POINTS:
+        raise InputError(
+            f"expected a grid of at most {MAX_GRID_POINTS:,} points, as at 0.25°, "
+            f"got {rows} × {columns}"
+        )
+    return stride
+
+
+def has_square_cells(weather: xr.Dataset) -> bool:
+    return weather.latitude.size - weather.longitude.size // 2 in (0, 1)

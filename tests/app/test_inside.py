@@ -1,0 +1,101 @@
+"""Every mode, lens and experiment, on checkpoints of different kinds, without a browser."""
+
+import asyncio
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import graphcast
+from graphcast import probe
+from graphcast.weather.axes import LEAD
+from tests.conftest import ERA5_MODEL, require
+
+require("panel")
+
+from graphcast_explorer import Explorer
+
+
+def opened(tab, *sources):
+    explorer = Explorer(*sources)
+    explorer.__panel__().get_root()  # so that plots are really rendered
+    explorer.tabs.active = list(explorer.views).index(tab)
+    return explorer.state, explorer.views[tab]
+
+
+@pytest.fixture(params=["without rain input or poles", "without temperature"])
+def sources(request):
+    if request.param == "without temperature":
+        data = request.getfixturevalue("shared_data")
+        weather = graphcast.open_weather([data / "era5_winter", data / "era5_static"])
+        return ERA5_MODEL, weather.isel(time=slice(4))
+    folder = ERA5_MODEL.parent / "parity/operational_task"
+    return folder, folder / "input.nc"
+
+
+def test_every_lens_draws_every_kind_of_stage(sources):
+    state, view = opened("Layers", *sources)
+    last = state.run.model.architecture.gnn_msg_steps
+    variants = {
+        "Nodes": [{"quantity": "Update", "raw": True}, {"quantity": "Components"}],
+        "Messages": [{}, {"mesh_level": 0, "raw": True}],
+        "One node": [{"in_full": True}],
+        "Probe": [{"target": "Change"}],
+        "Decode early": [{}],
+    }
+    for view.lens, choices in variants.items():
+        for choice in choices:
+            view.lenses[view.lens].param.update(choice)
+            for view.stage in -1, 0, last, last + 1, last + 2:
+                assert (view.problem.text, state.layer) == ("", np.clip(view.stage, 0, last))
+                assert view.caption.text.endswith(".")
+    view.param.update(surface="Map", stage=1)
+    for state.variable in state.param.variable.objects[:4]:
+        assert not view.problem.text
+
+
+def test_every_experiment_runs(sources):
+    state, view = opened("Experiments", *sources)
+    state.steps = 2
+    for view.kind in view.param.kind.objects:
+        view.start()
+        assert not view.problem.text
+        assert view.kind == "Sensitivity" or not view.trial.changed.frames[1].equals(
+            state.run.frames[1]
+        )
+    assert view.dependence.ranking[0] > 0
+    state.init = state.times[1]
+    assert (view.trial, view.dependence) == (None, None)
+
+
+def test_a_bfloat16_forecast_is_not_the_control(tiny):
+    state, view = opened("Experiments", tiny.model(precision="bfloat16"), tiny.weather())
+    state.steps, view.kind = 2, "Skip layers"
+    view.start()
+    expected = tiny.model().experiment(tiny.weather(), steps=2, changes=probe.Skip(2))
+    for number, run in enumerate((view.trial.control, view.trial.changed)):
+        xr.testing.assert_equal(xr.concat(run.frames, LEAD), expected.isel(run=number, drop=True))
+
+
+def test_another_date_drops_an_experiment_in_progress(tiny):
+    async def visit():
+        state, view = opened("Experiments", tiny.model(), tiny.weather())
+        state.steps = 60
+        view.start()
+        while not view.trial:
+            await asyncio.sleep(0.01)
+        state.init = state.times[1]
+        await asyncio.sleep(0.5)
+        return view.trial, view.busy, state.lead
+
+    assert asyncio.run(asyncio.wait_for(visit(), 60)) == (None, False, 0)
+
+
+def test_any_mesh_is_shown_without_a_model():
+    state, view = opened("Mesh", "absent")
+    assert state.run is None
+    for view.mesh, view.grid in (0, 1), (4, 10):
+        for view.mode in view.param.mode.objects:
+            assert view._body.visible, view.problem.text
+    view.mode = "Crowding"
+    assert "of the nodes hear from none" in view.caption.text
