@@ -1,6 +1,8 @@
 """Where the network runs, in which precision, and how much memory it may count on."""
 
+import ctypes
 import os
+import platform
 
 import torch
 
@@ -30,6 +32,12 @@ def host_memory() -> int:
     if not hasattr(os, "sysconf"):
         return 16 * 2**30
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def return_free_memory() -> None:
+    """glibc keeps the holes that freed tensors leave in its heap, gigabytes of them, until told."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def cache_budget(device: torch.device) -> int:

@@ -27,6 +27,7 @@ from torch.utils.checkpoint import checkpoint
 
 from graphcast.model.channels import NODE_FEATURES
 from graphcast.model.config import Architecture
+from graphcast.model.devices import return_free_memory
 from graphcast.model.signals import Signal, Signals, Watcher, offer, run_through
 from graphcast.model.weights import DECODER, ENCODER, OUTPUT_BLOCK, PROCESSOR, BlockNames
 from graphcast.model.wiring import Chunk, Wiring
@@ -141,6 +142,7 @@ class Network:
         """The same pass, for gradients. It keeps little, and reruns in parts on the way back."""
 
         def advance(stages: list[Stage], start: Flow) -> Flow:
+            return_free_memory()
             flow = replace(start, edges=list(start.edges))
             for stage in stages:
                 run_through(stage(flow), watch)
@@ -152,6 +154,7 @@ class Network:
         flow = Flow(inputs)
         for stages in [embed, encode], *groups:
             flow = checkpoint(advance, stages, flow, use_reentrant=False, preserve_rng_state=False)
+        return_free_memory()
         return run_through(decode(flow), watch)
 
     def _stages(self) -> list[Stage]:

@@ -19,9 +19,7 @@ from graphcast.probe.changes import column_of
 from graphcast.weather.sources import Sources
 from graphcast.weather.times import STEP, Time, format_time
 
-# Going back, every chunk's gather costs a tensor as large as its source. And above 32 MB, glibc
-# returns a freed tensor to the system, where smaller ones leave gigabytes of holes in its heap.
-_LARGER_CHUNKS = 20
+_LARGER_CHUNKS = 8  # going back, every chunk's gather costs a tensor as large as its source
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,6 @@ import pytest
 
 from tests.conftest import TESTS, unavailable
 
-CHROMIUM_FLAGS = [
-    "--use-angle=swiftshader",
-    "--enable-unsafe-swiftshader",
-    "--disable-background-networking",
-]
-
 
 @contextmanager
 def serving(module, *arguments, log, environment=None):
@@ -68,6 +62,8 @@ def launch(tmp_path_factory):
 @pytest.fixture(scope="module")  # no longer: Playwright keeps an event loop running
 def browser():
     from playwright.sync_api import expect, sync_playwright
+
+    from benchmarks.page import CHROMIUM_FLAGS
 
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:

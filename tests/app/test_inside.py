@@ -50,14 +50,16 @@ def test_every_lens_draws_every_kind_of_stage(sources):
                 assert (view.problem.text, state.layer) == ("", np.clip(view.stage, 0, last))
                 assert view.caption.text.endswith(".")
     view.param.update(surface="Map", stage=1)
-    for state.variable in state.param.variable.objects[:4]:
+    for name in list(state.param.variable.objects)[:4]:
+        state.variable = name
         assert not view.problem.text
 
 
 def test_every_experiment_runs(sources):
     state, view = opened("Experiments", *sources)
     state.steps = 2
-    for view.kind in view.param.kind.objects:
+    for kind in view.param.kind.objects:
+        view.kind = kind
         view.start()
         assert not view.problem.text
         assert view.kind == "Sensitivity" or not view.trial.changed.frames[1].equals(
@@ -95,7 +97,8 @@ def test_any_mesh_is_shown_without_a_model():
     state, view = opened("Mesh", "absent")
     assert state.run is None
     for view.mesh, view.grid in (0, 1), (4, 10):
-        for view.mode in view.param.mode.objects:
+        for mode in view.param.mode.objects:
+            view.mode = mode
             assert view._body.visible, view.problem.text
     view.mode = "Crowding"
     assert "of the nodes hear from none" in view.caption.text

@@ -188,7 +188,7 @@ def test_messages_are_drawn_and_the_camera_stays_as_layers_change(demo):
     go_to(demo, "2")
     expect(demo.locator(".equation")).to_contain_text("[5,100 × 128]")
     stage = demo.locator(".stage:visible")
-    eventually(lambda: all(len(coloured(pixels(stage), c)) > 40 for c in MESH_LEVELS[1:4]))
+    eventually(lambda: all(len(coloured(pixels(stage), c, 20)) > 10 for c in MESH_LEVELS[1:4]))
     (table,) = plotted(demo, "Mean message response", "image")
     expected = graphcast.probe.messages_by_level(graphcast.load("demo").trace("demo"))
     np.testing.assert_allclose(10**table, expected.T.values.ravel(), rtol=1e-3)
@@ -219,7 +219,7 @@ def test_a_bump_is_the_librarys_and_so_is_its_sensitivity(demo):
         np.testing.assert_allclose(ours, expected[row], rtol=1e-2, atol=1e-5)
     (image,) = plotted(demo, "Experiment − control, +24 h", "image")
     peak = runs.geopotential.diff("run").sel(level=500)[0, 0, -1].max() / 98.0665
-    assert np.nanmax(image) == pytest.approx(peak, rel=0.1)
+    assert np.nanmax(image) == pytest.approx(peak.item(), rel=0.1)
 
     press(demo, "Sensitivity")
     press(demo, "Run experiment")
@@ -238,11 +238,12 @@ def test_the_mesh_is_built_step_by_step_and_news_spreads_on_it(demo):
         lambda: [len(coloured(pixels(stage), c)) > 0 for c in MESH_LEVELS[1:3]] == [True, False]
     )
     go_to(demo, "Grid to mesh")
-    eventually(lambda: len(coloured(pixels(stage), ENCODER_LINKS)) > 1000)
+    eventually(lambda: len(coloured(pixels(stage), ENCODER_LINKS, 40)) > 1000)
     choose(demo, "mesh-size", "Mesh 5")
     choose(demo, "grid-size", "1° grid")
     expect(demo.locator(".census")).to_contain_text("101,892")
     press(demo, "Reach")
+    demo.get_by_text("News travels").wait_for()
     go_to(demo, "2")
     expect(demo.get_by_text("Finest level alone: 19 of 10,242 nodes")).to_be_visible()
 

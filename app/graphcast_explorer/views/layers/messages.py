@@ -111,8 +111,7 @@ class Messages(Lens):
             level is not None
         )
         reading = (
-            "Raw messages leave a LayerNorm, so their lengths hardly differ, and the choice "
-            "means little."
+            "Raw messages leave a LayerNorm, so their length says little about the weather."
             if measured.raw
             else (
                 "Arrows are each level's messages that respond most to the weather; the wider, "

@@ -101,7 +101,7 @@ def _links(graph: Graph, place: Place) -> tuple[list[Shape], int]:
         ends = links.points.reshape(links.n_lines, -1, 3)[:, [0, -1]].swapaxes(0, 1)
         points, nodes = ends if make is shapes.encoder_links else ends[::-1]
         marks += [
-            shape(links, colour),
+            shape(links, colour, size=1.4),
             shape(shapes.dots(points, 1.001), "#c5d0e6", size=3),
             shape(shapes.dots(nodes, 1.002), "#ffffff", size=7),
         ]
