@@ -4,19 +4,10 @@ python -m benchmarks.inside [--size small] [--only trace|sensitivity]
 """
 
 import argparse
-import time
-from collections.abc import Callable
-from typing import Any
 
+from benchmarks.machine import peak_memory, timed
 from benchmarks.official_sizes import SIZES, random_checkpoint, random_weather
-from benchmarks.step import peak_memory
 from graphcast import Model
-
-
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    began = time.perf_counter()
-    result = work()
-    return time.perf_counter() - began, result
 
 
 def main() -> None:

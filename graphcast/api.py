@@ -43,7 +43,7 @@ class Model(Forecaster):
     def decode_early(self, weather: Sources, init: Time | None = None, step: int = 1) -> xr.Dataset:
         """One step's forecast from each `layer`, as if the processor had ended there."""
         chosen = Step.of(self, weather, init, step)
-        self.check_memory(2 * (self.architecture.gnn_msg_steps + 1), chosen.graph.grid)
+        self.check_frames(2 * (self.architecture.gnn_msg_steps + 1), chosen.graph.grid)
         return xr.concat(list(decode_early(chosen)), "layer")
 
     def experiment(
@@ -89,7 +89,8 @@ def load(
     """Load "demo", an official model, a folder with `params.npz` and `stats/`, or an `.npz`.
 
     The official "small", "operational" and "graphcast" are downloaded once, into GRAPHCAST_HOME.
-    The device is CUDA if there is one. The precision is "float32" or "bfloat16".
+    The device is CUDA if there is one. The precision is "float32", or "bfloat16", which is the
+    default on a GPU that has it.
     """
     pick_device(device), pick_precision(precision)  # a typo should not wait for a download
     if is_official(model):

@@ -2,6 +2,11 @@
 
 from collections.abc import Sequence
 
+OUT_OF_MEMORY = (
+    "The device ran out of memory, perhaps to another program. Try again, choose a smaller model, "
+    "or use --device cpu."
+)
+
 
 class InputError(ValueError):
     """Something the user gave cannot be used. The message names the cause, for them to read."""

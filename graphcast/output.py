@@ -3,8 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import chain
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,11 +12,13 @@ from weakref import WeakSet
 import numpy as np
 import xarray as xr
 
+from graphcast.cloud.home import format_size
 from graphcast.errors import InputError
 from graphcast.model.checkpoint import STATISTICS_FILES, TRAINING_FILE, WEIGHTS_FILE
 from graphcast.weather.axes import LEAD
 
 _MODEL_FILES = {WEIGHTS_FILE, TRAINING_FILE, "stats", *STATISTICS_FILES.values()}
+_SMALL_PLANE = 20_000  # points
 _scratch_folders: WeakSet[TemporaryDirectory] = WeakSet()
 
 
@@ -53,40 +54,73 @@ def write_forecast(
     steps: Iterable[xr.Dataset], path: Path, times: np.ndarray, leads: np.ndarray
 ) -> None:
     """Write a rollout's steps as they come, to NetCDF, or to Zarr if the path ends in `.zarr`."""
-    steps = iter(steps)
-    first = next(steps)
-    with _empty_store(first, path, times, leads) as store:
-        for step in chain([first], steps):
-            i, j = (
-                np.searchsorted(times, step.time.values[0]),
-                np.searchsorted(leads, step[LEAD].values[0]),
-            )
-            for name, field in step.data_vars.items():
-                store[name][int(i), int(j)] = field.values[0, 0]
+    with ExitStack() as opened:
+        store = None
+        for step in steps:
+            if store is None:
+                store = opened.enter_context(_empty_store(step, path, times, leads))
+            write_step(store, step, times, leads)
+            del step  # a gigabyte at 0.25°, which would last through the next one
 
 
-@contextmanager
-def _empty_store(
-    step: xr.Dataset, path: Path, times: np.ndarray, leads: np.ndarray
-) -> Iterator[Any]:
-    import netCDF4
+def write_step(store: Any, step: xr.Dataset, times: np.ndarray, leads: np.ndarray) -> None:
+    i, j = np.searchsorted(times, step.time.values[0]), np.searchsorted(leads, step[LEAD].values[0])
+    for name, field in step.data_vars.items():
+        store[name][int(i), int(j)] = field.values[0, 0]
+
+
+def create_zarr(
+    step: xr.Dataset, path: Path, times: np.ndarray, leads: np.ndarray, *, compress: bool = True
+) -> None:
+    """Empty, and shaped like the step. A large field can be read one level at a time."""
     import zarr
 
-    frame = step.isel({"time": 0, LEAD: 0}, drop=True).chunk()
-    whole = frame.expand_dims({"time": times, LEAD: leads}).chunk({"time": 1, LEAD: 1})
-    for axis in ("time", LEAD):
-        whole[axis].attrs = step[axis].attrs
+    axes = _axes(step, times, leads)
+    axes.to_zarr(path, zarr_format=2, consolidated=False)
+    group = zarr.open_group(path, mode="r+")
+    for name, field in step.data_vars.items():
+        by_level = field.latitude.size * field.longitude.size > _SMALL_PLANE
+        group.create_array(
+            str(name),
+            shape=tuple(axes.sizes[dim] for dim in field.dims),
+            chunks=tuple(1 if by_level and d == "level" else n for d, n in field.sizes.items()),
+            dtype="f4",
+            fill_value=np.nan,
+            compressors="auto" if compress else None,
+            attributes={**field.attrs, "_ARRAY_DIMENSIONS": list(map(str, field.dims))},
+        )
+    zarr.consolidate_metadata(str(path))
+
+
+def _axes(step: xr.Dataset, times: np.ndarray, leads: np.ndarray) -> xr.Dataset:
+    longer = {axis: (axis, v, step[axis].attrs) for axis, v in (("time", times), (LEAD, leads))}
+    return step.drop_vars(list(step)).assign_coords(longer)
+
+
+def _empty_store(
+    step: xr.Dataset, path: Path, times: np.ndarray, leads: np.ndarray
+) -> AbstractContextManager[Any]:
     if path.suffix == ".zarr":
-        whole.to_zarr(path, compute=False, zarr_format=2)
-        yield zarr.open_group(path, mode="r+")
-    else:
-        whole.coords.to_dataset().assign_attrs(whole.attrs).to_netcdf(path, engine="netcdf4")
-        with netCDF4.Dataset(path, "a") as file:
-            for name, field in whole.data_vars.items():
-                file.createVariable(str(name), "f4", tuple(map(str, field.dims))).setncatts(
-                    field.attrs
-                )
-            yield file
+        import zarr
+
+        create_zarr(step, path, times, leads)
+        return nullcontext(zarr.open_group(path, mode="r+"))
+    import netCDF4
+
+    _axes(step, times, leads).to_netcdf(path, engine="netcdf4")
+    file = netCDF4.Dataset(path, "a")
+    file.set_fill_off()  # else the first write fills the whole file
+    for name, field in step.data_vars.items():
+        file.createVariable(str(name), "f4", tuple(map(str, field.dims))).setncatts(field.attrs)
+    return file
+
+
+def check_disk(path: Path, frame_bytes: int, frames: int) -> None:
+    if frames * frame_bytes > (free := shutil.disk_usage(path.parent).free):
+        raise InputError(
+            f"The forecast takes {format_size(frames * frame_bytes)}, and the disk has "
+            f"{format_size(free)} free, which is room for {free // frame_bytes} steps."
+        )
 
 
 def _check_target(out: Path, overwrite: bool, inputs: Sequence[str | Path], model: bool) -> None:

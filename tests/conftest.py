@@ -35,7 +35,7 @@ class Case:
     folder: Path
 
     def model(self, **options):
-        return graphcast.load(self.folder, **options)
+        return graphcast.load(self.folder, **{"precision": "float32"} | options)
 
     def weather(self):
         return graphcast.open_weather(self.folder / "input.nc").load()
@@ -56,6 +56,7 @@ def no_network(tmp_path_factory):
         closed.bind(("127.0.0.1", 0))
         patch.setenv("GRAPHCAST_MIRROR", f"http://127.0.0.1:{closed.getsockname()[1]}")
         patch.setenv("GRAPHCAST_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.delenv("GRAPHCAST_FORECAST_GB", raising=False)
         patch.delenv("GRAPHCAST_CACHE_GB", raising=False)
         yield
 

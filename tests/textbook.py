@@ -31,7 +31,9 @@ def forward(weights, graph, layers, inputs, record=None):
         update = block(gnn, f"processor_nodes_{layer}_{kind}_nodes", receivers, sums)
         return receivers + update, edges + messages
 
-    blank = functional.pad(torch.as_tensor(graph.mesh_features), (inputs.shape[1] - 3, 0))
+    blank = functional.pad(
+        torch.as_tensor(graph.mesh_features).to(inputs), (inputs.shape[1] - 3, 0)
+    )
     grid = block("grid2mesh", "encoder_nodes_grid_nodes", inputs)
     mesh = block("grid2mesh", "encoder_nodes_mesh_nodes", blank)
     links = graph.grid_to_mesh

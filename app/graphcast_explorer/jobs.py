@@ -1,6 +1,7 @@
 """Long work, off the page's event loop, that can be cancelled."""
 
 import asyncio
+import gc
 import logging
 import threading
 import time
@@ -8,10 +9,12 @@ from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
 import panel as pn
+import torch
 from param import parameterized
 
 from graphcast import InputError, Model
-from graphcast.model.signals import Signal, Watcher
+from graphcast.errors import OUT_OF_MEMORY
+from graphcast.model.signals import Watcher
 
 POLL_SECONDS = 0.15
 Result = TypeVar("Result")
@@ -47,16 +50,10 @@ class Job(Generic[Result]):
         self.check()
         self.progress = progress
 
-    def following(self, model: Model, steps: int = 1) -> Watcher:
-        """A watcher that reports the network's progress, and stops it when cancelled."""
-        stages, begun = model.architecture.gnn_msg_steps + 2, 0
-
-        def watch(signal: Signal) -> None:
-            nonlocal begun
-            begun += signal.part == "grid"
-            self.advance_to((begun - 1 + (signal.layer + 0.5) / stages) / steps)
-
-        return watch
+    def following(self, model: Model) -> Watcher:
+        """A watcher that reports one pass's progress, and stops it when cancelled."""
+        stages = model.architecture.gnn_msg_steps + 2
+        return lambda signal: self.advance_to((signal.layer + 0.5) / stages)
 
     def start(self, report: Callable[[], None]) -> None:
         """`report` is called on the event loop while the work runs, and once it is done."""
@@ -85,6 +82,9 @@ class Job(Generic[Result]):
             pass
         except Exception as error:
             self.problem = explain(error)
+        if self.problem == OUT_OF_MEMORY:  # only now are the failed step's tensors let go of
+            gc.collect()
+            torch.cuda.empty_cache()
 
 
 class Latest(Generic[Result]):
@@ -133,5 +133,7 @@ def explain(error: Exception) -> str:
     """A sentence for the page. The traceback of anything unforeseen goes to the server's log."""
     if isinstance(error, InputError):
         return str(error)
+    if isinstance(error, torch.OutOfMemoryError | MemoryError):
+        return OUT_OF_MEMORY
     logging.getLogger(__name__).error("Unexpected failure", exc_info=error)
     return f"That failed with {type(error).__name__}: {error}"

@@ -6,11 +6,11 @@ from functools import cached_property, lru_cache
 import numpy as np
 import xarray as xr
 
-from graphcast import InputError, Model
+from graphcast import Model
+from graphcast.archive import StoredForecast
 from graphcast.graph import Grid
-from graphcast.model.devices import host_memory
+from graphcast.model.signals import Signal
 from graphcast.probe.changes import Change
-from graphcast.probe.experiments import changed_rollout
 from graphcast.weather.axes import LEAD
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.merge import on_grid_of
@@ -25,7 +25,8 @@ class Run:
 
     pairing: Pairing
     init: np.datetime64
-    frames: list[xr.Dataset] = field(default_factory=list)
+    frames: list[xr.Dataset] = field(default_factory=list)  # lazy, on disk
+    _claims: list[StoredForecast] = field(default_factory=list)  # keep the frames from eviction
 
     @property
     def model(self) -> Model:
@@ -52,37 +53,20 @@ class Run:
         return self.init + lead * STEP
 
     def compute(self, steps: int, job: Job, change: Change | None = None) -> None:
-        self.check_room(steps)
-        request = self.inputs(job), self.init, steps
-        watch = job.following(self.model, steps)
-        if change:
-            frames = changed_rollout(self.model, *request, change, watch)
-        else:
-            frames = self.model.rollout(*request, watch=watch)
-        for frame in frames:  # one by one, since the page shows them as they come
-            self.frames.append(frame)
-        job.progress = 1
+        stored = StoredForecast(self.model, self.fitted, self.init, change, job.check)
+        self._claims.append(stored)
+        stages = self.model.architecture.gnn_msg_steps + 2
 
-    def check_room(self, steps: int, runs: int = 1) -> None:
-        fitting = (
-            host_memory() // 2 // (4 * runs * self.grid.size * self.model.channels.output_width)
-        )
-        if steps > fitting:
-            raise InputError(
-                f"The page keeps every frame in memory, which has room for {fitting} steps. Choose "
-                "a shorter forecast, or write this one to a file with graphcast forecast."
-            )
+        def watch(signal: Signal) -> None:
+            job.advance_to((len(self.frames) + (signal.layer + 0.5) / stages) / steps)
 
-    def inputs(self, job: Job) -> xr.Dataset:
-        inputs = self.fitted.sel(time=[self.valid_time(-1), self.init])
-        for variable in inputs.variables.values():  # from the cloud, each can take a minute
-            job.check()
-            variable.load()
-        return inputs
+        for ready in stored.extend(steps, watch):
+            self.frames.extend(map(stored.frame, range(len(self.frames) + 1, ready + 1)))
+            job.progress = ready / steps
 
     def predicted(self, name: str, level: int, lead: int) -> np.ndarray:
         """(point,), in SI units, from lead 1 on."""
-        return self.select(self.frames[lead - 1], name, level).to_dataarray().values.ravel()
+        return self.select(self.frames[lead - 1], name, level)[name].values.ravel()
 
     def observed(self, name: str, level: int, lead: int) -> np.ndarray | None:
         """None where the data has no such field. It may use the network, so it is for jobs."""

@@ -6,9 +6,10 @@ import warnings
 from typing import Any
 
 import click
+import torch
 
 from graphcast.cli import fetching, modelling
-from graphcast.errors import InputError
+from graphcast.errors import OUT_OF_MEMORY, InputError
 from graphcast.output import discard_drafts
 
 
@@ -20,6 +21,8 @@ class Commands(click.Group):
             return super().invoke(context)
         except (InputError, OSError) as error:
             raise click.ClickException(str(error)) from error
+        except torch.OutOfMemoryError as error:
+            raise click.ClickException(OUT_OF_MEMORY) from error
         finally:
             signal.signal(signal.SIGTERM, previous)
 

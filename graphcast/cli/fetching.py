@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import click
 
 import graphcast
+from graphcast import archive
 from graphcast.cloud import cache
 from graphcast.cloud.downloads import DOWNLOADS, MODELS, SAMPLES
 from graphcast.cloud.home import format_size, home
@@ -78,6 +79,9 @@ def list_cache() -> None:
     ]
     if talks:
         _table("Of that, kept for a talk", talks)
+    sizes_of = archive.usage().values()
+    made = [("forecasts", f"{len(sizes_of)}, {format_size(sum(sizes_of))}")] if sizes_of else []
+    _table(f"The page's forecasts, at most {format_size(archive.cap())}", made)
 
 
 @cache_commands.command()
@@ -88,12 +92,14 @@ def clear(context: click.Context, names: tuple[str, ...]) -> None:
     labels = _store_labels()
     stores = {labels.get(store, store): store for store in cache.usage()}
     downloaded = [name for name, item in DOWNLOADS.items() if item.files[0].path.exists()]
-    if unknown := set(names) - {*stores, *downloaded, *cache.kept()}:
+    if unknown := set(names) - {*stores, *downloaded, *cache.kept(), "forecasts"}:
         raise InputError(f"`graphcast cache` lists no {', '.join(sorted(unknown))}.")
     if not names:
         cache.clear()
     for name in dict.fromkeys(names):
-        if name in cache.kept():
+        if name == "forecasts":
+            archive.clear()
+        elif name in cache.kept():
             cache.release(name)
         elif name in stores:
             cache.clear(stores[name])

@@ -19,8 +19,9 @@ from graphcast.cli.options import (
     stats_option,
 )
 from graphcast.errors import InputError
+from graphcast.graph import Grid
 from graphcast.model.forecaster import check_steps
-from graphcast.output import replacing, write_forecast
+from graphcast.output import check_disk, replacing, write_forecast
 from graphcast.progress import progress_bar
 from graphcast.train import train as train_model
 from graphcast.weather.places import locate
@@ -76,10 +77,12 @@ def forecast(
             for time in times:
                 for step in loaded.rollout(fitted, time, steps):
                     yield step
+                    del step  # a gigabyte at 0.25°
                     advance()
 
     inputs = [*_files(data), *map(str, loaded.checkpoint.files)]
     with replacing(out, overwrite=overwrite, inputs=inputs) as draft:
+        check_disk(draft, loaded.footprint(Grid.of(fitted)).frame_bytes, len(times) * steps)
         write_forecast(all_steps(), draft, times, leads(steps))
     start = format_time(times[0]) if len(times) == 1 else f"each of {len(times)} initial times"
     click.echo(f"Wrote {out}: {6 * steps} hours from {start}, on {loaded.device}.")

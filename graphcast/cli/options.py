@@ -31,8 +31,14 @@ overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an ex
 
 
 def hardware_options(command: Command) -> Command:
-    device = click.option("--device", help="cpu, cuda, cuda:1, …  [default: cuda if there is one]")
-    precision = click.option("--precision", type=click.Choice(list(PRECISIONS)), default="float32")
+    device = click.option(
+        "--device", help="cpu, cuda, cuda:1, mps, …  [default: cuda if there is one]"
+    )
+    precision = click.option(
+        "--precision",
+        type=click.Choice(list(PRECISIONS)),
+        help="[default: bfloat16 to forecast on a GPU that has it, else float32]",
+    )
     return device(precision(command))
 
 

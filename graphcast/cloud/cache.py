@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
-from graphcast.cloud.home import format_size, home
+from graphcast.cloud.home import format_size, gigabytes_from, home
 from graphcast.cloud.transfer import without_secrets
 from graphcast.errors import InputError
 
@@ -43,10 +43,7 @@ def folder() -> Path:
 
 
 def cap() -> int:
-    text = os.environ.get("GRAPHCAST_CACHE_GB") or str(DEFAULT_GB)
-    if not re.fullmatch(r"\d+\.?\d*", text):
-        raise InputError(f"Expected GRAPHCAST_CACHE_GB to be a number such as 20, got {text!r}.")
-    return int(float(text) * 1e9)
+    return gigabytes_from("GRAPHCAST_CACHE_GB", DEFAULT_GB)
 
 
 def store_name(url: str) -> str:

@@ -1,7 +1,9 @@
 """Reading and writing DeepMind's checkpoint format."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import unquote
@@ -47,6 +49,22 @@ class Checkpoint:
         """Without the stray layer that some official files hold."""
         shapes = weight_shapes(self.architecture, self.channels)
         return sum(self.weights[name].size for name in shapes)
+
+    @cached_property
+    def digest(self) -> str:
+        """Of all that a forecast depends on: configuration, weights and statistics."""
+        channels = self.channels
+        digest = hashlib.sha256(repr((self.architecture, channels.task)).encode())
+        names = sorted(
+            {*channels.task.input_variables, *channels.task.forcing_variables, *channels.outputs}
+        )
+        for values in (
+            *(self.weights[name] for name in weight_shapes(self.architecture, channels)),
+            *(channels.statistic(table, name) for table in ("mean", "stddev") for name in names),
+            *map(channels.output_scale, channels.outputs),
+        ):
+            digest.update(np.ascontiguousarray(values).data)
+        return digest.hexdigest()
 
     @classmethod
     def read(cls, path: Path, stats: Path | None = None) -> Self:

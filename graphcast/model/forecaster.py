@@ -1,8 +1,10 @@
 """A checkpoint on a device, forecasting from xarray to xarray."""
 
+import os
 import threading
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import count
 from typing import Self
 
 import numpy as np
@@ -12,17 +14,20 @@ import xarray as xr
 from graphcast.errors import InputError
 from graphcast.graph import Graph, Grid
 from graphcast.model.checkpoint import Checkpoint
-from graphcast.model.devices import (
-    cache_budget,
-    chunk_rows,
-    host_memory,
-    pick_device,
-    pick_precision,
+from graphcast.model.devices import pick_device, pick_precision
+from graphcast.model.frames import as_forecast, to_frame
+from graphcast.model.handover import one_by_one, overlapped
+from graphcast.model.memory import (
+    Footprint,
+    check_room,
+    free_memory,
+    return_free_memory,
+    spend,
+    what_would_fit,
 )
-from graphcast.model.frames import as_forecast, to_arrays, to_frame
 from graphcast.model.network import Network
 from graphcast.model.plausibility import refuse_implausible
-from graphcast.model.rollout import Normalisation, State, Stepper
+from graphcast.model.rollout import Frame, Normalisation, State, Stepper
 from graphcast.model.signals import Watcher
 from graphcast.model.survey import Survey, survey
 from graphcast.model.wiring import Wiring
@@ -50,7 +55,9 @@ class Forecaster:
     ) -> None:
         self.checkpoint, self.name = checkpoint, name
         self.architecture, self.channels = checkpoint.architecture, checkpoint.channels
-        self.device, self.dtype = pick_device(device), pick_precision(precision)
+        self.device = pick_device(device)
+        self.dtype = pick_precision(precision, self.device)
+        self.overlap = os.environ.get("GRAPHCAST_OVERLAP") == "1"  # untried on a GPU, so off
         self._stepper: Stepper | None = None
         self._building = threading.Lock()
 
@@ -100,14 +107,12 @@ class Forecaster:
         """
         fitted, times = self.plan(weather, init, steps)
         grid = Grid.of(fitted)
-        self.check_memory(len(times) * steps, grid)
+        self.check_frames(len(times) * steps, grid)
         arrays: dict[str, np.ndarray] = {}
         with progress_bar("Forecast", len(times) * steps, show=progress) as advance:
             for i, time in enumerate(times):
-                stepper, state = self.start(fitted, time)
-                for j in range(steps):
-                    state = stepper.step(state)
-                    for name, values in self._arrays(state, time, grid).items():
+                for j, frame in enumerate(self._frames(*self.start(fitted, time), steps)):
+                    for name, values in self._arrays(frame, j + 1, grid).items():
                         if name not in arrays:
                             arrays[name] = np.empty((len(times), steps, *values.shape), np.float32)
                         arrays[name][i, j] = values
@@ -127,17 +132,24 @@ class Forecaster:
         yield from self.rollout_from(*self.start(fitted, time), steps, watch)
 
     def rollout_from(
-        self, stepper: Stepper, state: State, steps: int, watch: Watcher | None = None
+        self,
+        stepper: Stepper,
+        state: State,
+        steps: int,
+        watch: Watcher | None = None,
+        init: np.datetime64 | None = None,
     ) -> Iterator[xr.Dataset]:
-        init = state.time
-        for _ in range(steps):
-            state = stepper.step(state, watch)
-            yield self.as_frame(state, init, stepper.network.wiring.grid)
+        """`init` is for a forecast that is being continued."""
+        init = state.time if init is None else init
+        first, grid = (state.time - init) // STEP + 1, stepper.network.wiring.grid
+        # Unlike a generator, `map` holds on to neither the first state nor the last frame.
+        label = partial(self._one_lead, init=init, grid=grid)
+        return map(label, self._frames(stepper, state, steps, watch), count(first))
 
     def as_frame(self, state: State, init: np.datetime64, grid: Grid) -> xr.Dataset:
         """One lead of a forecast."""
-        arrays = {name: v[None, None] for name, v in self._arrays(state, init, grid).items()}
-        return self._labelled(arrays, np.array([init]), np.array([state.time - init]), grid)
+        (frame,) = one_by_one(iter([state]), self.channels.outputs)
+        return self._one_lead(frame, (state.time - init) // STEP, init, grid)
 
     def in_float32(self) -> Self:
         """For small changes, which bfloat16 would round away."""
@@ -173,24 +185,29 @@ class Forecaster:
             raise InputError(f"Expected one initial time, got {len(times)}.")
         return fitted, times[0]
 
-    def check_memory(self, frames: int, grid: Grid) -> None:
-        size = 4 * frames * grid.size * self.channels.output_width
-        if size > host_memory():
-            raise InputError(
-                f"Those {frames} frames take {size / 1e9:,.0f} GB, more than this machine's "
-                "memory. "
-                "Ask for fewer, or write a forecast to a file with `graphcast forecast`."
-            )
+    def footprint(self, grid: Grid) -> Footprint:
+        return Footprint.of(self.architecture, self.channels, grid.size, self.dtype)
+
+    def check_frames(self, frames: int, grid: Grid) -> None:
+        host, footprint = torch.device("cpu"), self.footprint(grid)
+        working = footprint.step_bytes if self.device == host else 0
+        room = max(0, free_memory(host) - working) // footprint.frame_bytes
+        advice = f"There is room for {room}; `rollout` and `graphcast forecast` keep none."
+        check_room(
+            f"Keeping {frames} frames", working + frames * footprint.frame_bytes, host, advice
+        )
 
     def start(
         self, fitted: xr.Dataset, time: np.datetime64, *, check: bool = True
     ) -> tuple[Stepper, State]:
         """The tensor side of a forecast. The model's own frames need no `check`."""
+        stepper = self._stepper_on(Grid.of(fitted))
         inputs = fitted.sel(time=[time - STEP, time]).compute()
         if check:
             refuse_implausible(inputs, self.channels)
         previous, current = (to_frame(inputs.isel(time=i), self.device) for i in (0, 1))
-        stepper = self._stepper_on(Grid.of(fitted))
+        del inputs
+        return_free_memory()
         return stepper, stepper.start(previous, current, time)
 
     def weights(self) -> dict[str, torch.Tensor]:
@@ -199,20 +216,34 @@ class Forecaster:
             for name, array in self.checkpoint.weights.items()
         }
 
-    def _arrays(self, state: State, init: np.datetime64, grid: Grid) -> dict[str, np.ndarray]:
-        arrays = to_arrays(state.current, self.channels, grid)
-        if not all(np.isfinite(values).all() for values in arrays.values()):
-            raise InputError(f"The forecast turned to NaN at step {(state.time - init) // STEP}.")
-        return arrays
+    def _frames(
+        self, stepper: Stepper, state: State, steps: int, watch: Watcher | None = None
+    ) -> Iterator[Frame]:
+        hand_over = overlapped if self.overlap else one_by_one
+        return hand_over(stepper.rollout(state, steps, watch), self.channels.outputs)
+
+    def _one_lead(self, frame: Frame, lead: int, init: np.datetime64, grid: Grid) -> xr.Dataset:
+        arrays = {name: v[None, None] for name, v in self._arrays(frame, lead, grid).items()}
+        return self._labelled(arrays, np.array([init]), np.array([lead * STEP]), grid)
+
+    def _arrays(self, frame: Frame, lead: int, grid: Grid) -> dict[str, np.ndarray]:
+        """Each ([level,] latitude, longitude)."""
+        if not all(values.sum().isfinite() for values in frame.values()):
+            raise InputError(f"The forecast turned to NaN at step {lead}.")
+        planes = {name: values.numpy().reshape(-1, *grid.shape) for name, values in frame.items()}
+        return {name: v if self.channels.is_aloft(name) else v[0] for name, v in planes.items()}
 
     def _stepper_on(self, grid: Grid) -> Stepper:
         with self._building:
-            if self._stepper is None or self._stepper.network.wiring.grid != grid:
+            footprint = self.footprint(grid)
+            if self._stepper and self._stepper.network.wiring.grid != grid:
                 self._stepper = None  # frees the old cache before the new one is budgeted
-                rows = chunk_rows(self.device, self.architecture.latent_size)
+            advice = what_would_fit(footprint, self.device)
+            check_room(f"A step of {self.name}", footprint.step_bytes, self.device, advice)
+            if self._stepper is None:
+                rows, cache_bytes = spend(footprint, self.device)
                 wiring = Wiring(self.architecture.graph(grid), self.device, rows)
-                budget = cache_budget(self.device)
-                network = Network(self.weights(), self.architecture, wiring, budget)
+                network = Network(self.weights(), self.architecture, wiring, cache_bytes)
                 self._stepper = Stepper(network, Normalisation(self.channels, self.device))
             return self._stepper
 

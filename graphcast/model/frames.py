@@ -7,7 +7,6 @@ import torch
 import xarray as xr
 
 from graphcast.graph import Grid
-from graphcast.model.channels import Channels
 from graphcast.model.rollout import Frame
 from graphcast.weather.axes import AXIS_ATTRIBUTES, LEAD
 from graphcast.weather.variables import describe
@@ -19,20 +18,12 @@ def to_frame(weather: xr.Dataset, device: torch.device) -> Frame:
     """From weather at one time."""
     points = weather.latitude.size * weather.longitude.size
     return {
-        str(name): torch.tensor(
-            np.ascontiguousarray(field.values.reshape(-1, points).T, np.float32), device=device
-        )
+        str(name): torch.from_numpy(np.array(field.values, np.float32, order="C"))
+        .reshape(-1, points)
+        .to(device)
+        .T.contiguous()
         for name, field in weather.data_vars.items()
     }
-
-
-def to_arrays(frame: Frame, channels: Channels, grid: Grid) -> dict[str, np.ndarray]:
-    """The predicted variables, each ([level,] latitude, longitude)."""
-    arrays = {}
-    for name in channels.outputs:
-        values = frame[name].T.contiguous().cpu().numpy().reshape(-1, *grid.shape)
-        arrays[name] = values if channels.is_aloft(name) else values[0]
-    return arrays
 
 
 def as_forecast(

@@ -18,7 +18,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -27,17 +27,27 @@ from torch.utils.checkpoint import checkpoint
 
 from graphcast.model.channels import NODE_FEATURES
 from graphcast.model.config import Architecture
-from graphcast.model.devices import return_free_memory
+from graphcast.model.memory import return_free_memory
+from graphcast.model.products import product
 from graphcast.model.signals import Signal, Signals, Watcher, offer, run_through
 from graphcast.model.weights import DECODER, ENCODER, OUTPUT_BLOCK, PROCESSOR, BlockNames
 from graphcast.model.wiring import Chunk, Wiring
+
+
+class Rows(Protocol):
+    """A tensor, or something that makes its rows as they are asked for."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: slice, /) -> Tensor: ...
 
 
 @dataclass
 class Flow:
     """What each stage of the pass takes over from the one before, and changes."""
 
-    grid: Tensor
+    inputs: Rows
+    grid: Tensor = field(default_factory=Tensor)
     mesh: Tensor = field(default_factory=Tensor)
     edges: list[Tensor] = field(default_factory=list)  # by chunk
 
@@ -57,14 +67,12 @@ class Block:
         self.scale, self.offset = (weights.get(key) for key in names.norm)
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        return self.finish(torch.addmm(self.bias, inputs, self.first))
+        return self.finish(product(inputs, self.first, self.bias))
 
     def finish(self, hidden: Tensor) -> Tensor:
         """Everything after the first product. It overwrites `hidden`."""
         for matrix, bias in self.rest:
-            hidden = torch.addmm(
-                bias, functional.silu(hidden, inplace=not hidden.requires_grad), matrix
-            )
+            hidden = product(functional.silu(hidden, not hidden.requires_grad), matrix, bias)
         if self.scale is None:
             return hidden
         return functional.layer_norm(hidden, hidden.shape[1:], self.scale, self.offset)
@@ -77,11 +85,11 @@ class Interaction:
         self.of_node, self.of_sum = node_block.first.chunk(2)
 
     def receiver_term(self, nodes: Tensor) -> Tensor:
-        return torch.addmm(self.edge_block.bias, nodes, self.of_receiver)
+        return product(nodes, self.of_receiver, self.edge_block.bias)
 
     def updated(self, nodes: Tensor, sums: Tensor) -> Tensor:
-        hidden = torch.addmm(self.node_block.bias, nodes, self.of_node).addmm_(sums, self.of_sum)
-        return nodes + self.node_block.finish(hidden)
+        hidden = product(sums, self.of_sum, plus=product(nodes, self.of_node, self.node_block.bias))
+        return self.node_block.finish(hidden).add_(nodes)
 
 
 class Network:
@@ -117,7 +125,7 @@ class Network:
         self.output = block(OUTPUT_BLOCK)
 
         self.wiring = wiring
-        self.dtype = self.output.first.dtype
+        self.dtype, self.output_width = self.output.first.dtype, len(self.output.rest[-1][1])
         self._cache: dict[tuple[Chunk, str], Tensor] = {}
         self._cache_room = cache_bytes
         # A mesh node's input is zeros, then its node features.
@@ -128,17 +136,16 @@ class Network:
         )
         self.blank_mesh_term = self.encoder.receiver_term(self.blank_mesh)
 
-    def __call__(self, inputs: Tensor) -> Tensor:
+    def __call__(self, inputs: Rows) -> Tensor:
         """Normalised (point, input) -> normalised (point, output), in float32."""
         return run_through(self.signals(inputs))
 
-    def signals(self, inputs: Tensor) -> Signals:
+    def signals(self, inputs: Rows) -> Signals:
         flow = Flow(inputs)
-        del inputs  # 2 GB at 0.25°, which the first stage lets go of
         for stage in self._stages():
             yield from stage(flow)
 
-    def frugally(self, inputs: Tensor, watch: Watcher | None = None) -> Tensor:
+    def frugally(self, inputs: Rows, watch: Watcher | None = None) -> Tensor:
         """The same pass, for gradients. It keeps little, and reruns in parts on the way back."""
 
         def advance(stages: list[Stage], start: Flow) -> Flow:
@@ -162,87 +169,94 @@ class Network:
         return [self._embed, self._encode, *layers, lambda flow: self.decode(flow.grid, flow.mesh)]
 
     def _embed(self, flow: Flow) -> Signals:
-        flow.grid = self._by_rows(lambda rows: self.embed_grid(rows.to(self.dtype)), flow.grid)
+        flow.grid = self._by_rows(lambda rows: self.embed_grid(rows.to(self.dtype)), flow.inputs)
         flow.grid = yield from offer(Signal("grid", 0, flow.grid))
 
     def _encode(self, flow: Flow) -> Signals:
-        sent = flow.grid @ self.encoder.of_sender
         sums = []
         for chunk in self.wiring.encoder:
-            hidden = sent.index_select(0, chunk.senders).add_(self._kept(self._encoder_term, chunk))
+            # Per edge, though there are fewer points: it spares a second tensor of the grid's size.
+            senders, term = (
+                flow.grid.index_select(0, chunk.senders),
+                self._kept(self._encoder_term, chunk),
+            )
+            hidden = product(senders, self.encoder.of_sender, plus=term)
             messages = self.encoder.edge_block.finish(hidden)
             messages = yield from offer(Signal("encoder", 0, messages, chunk.edges))
             sums.append(_sum_by_receiver(messages, chunk))
-        del sent
         mesh = self._by_rows(self.encoder.updated, self.blank_mesh, torch.cat(sums))
         flow.edges = [self._kept(self._mesh_edges, chunk) for chunk in self.wiring.processor]
         flow.mesh = yield from offer(Signal("nodes", 0, mesh))
 
     def _exchange(self, number: int, flow: Flow) -> Signals:
         layer, mesh, edges = self.layers[number - 1], flow.mesh, flow.edges
-        sent, received = mesh @ layer.of_sender, layer.receiver_term(mesh)
+        sent, received = product(mesh, layer.of_sender), layer.receiver_term(mesh)
         sums = []
         for i, chunk in enumerate(self.wiring.processor):
             hidden = sent.index_select(0, chunk.senders)
             hidden += received.index_select(0, chunk.receivers)
             if number == 1:
-                hidden += self._kept(self._first_layer_term, chunk)
+                hidden += self._kept(self._first_layer_term, chunk, edges[i])
             else:
-                hidden.addmm_(edges[i], layer.of_edge)
+                hidden = product(edges[i], layer.of_edge, plus=hidden)
             messages = layer.edge_block.finish(hidden)
             messages = yield from offer(Signal("mesh", number, messages, chunk.edges))
             sums.append(_sum_by_receiver(messages, chunk))
-            if number < len(self.layers):
+            # In place, but not on what is cached or needed for a gradient: new tensors leave holes.
+            if number == 1 or messages.requires_grad:
                 edges[i] = edges[i] + messages
+            elif number < len(self.layers):
+                edges[i] += messages
         if number == len(self.layers):
             edges.clear()
         updated = self._by_rows(layer.updated, mesh, torch.cat(sums))
         flow.mesh = yield from offer(Signal("nodes", number, updated, before=mesh))
 
     def decode(self, grid: Tensor, mesh: Tensor) -> Signals:
-        sent, last = mesh @ self.decoder.of_sender, len(self.layers) + 1
-        outputs = []
+        sent, last = product(mesh, self.decoder.of_sender), len(self.layers) + 1
+        outputs = grid.new_empty(len(grid), self.output_width, dtype=torch.float32)
         for chunk in self.wiring.decoder:
             # The encoder's update of the grid waits until here, which spares a copy of the grid.
-            points = grid[chunk.nodes] + self.update_grid(grid[chunk.nodes])
+            points = self.update_grid(rows := grid[chunk.nodes]).add_(rows)
             hidden = sent.index_select(0, chunk.senders).add_(self._kept(self._decoder_term, chunk))
-            hidden = hidden.unflatten(0, (-1, 3)) + self.decoder.receiver_term(points)[:, None]
+            hidden = hidden.unflatten(0, (-1, 3)).add_(self.decoder.receiver_term(points)[:, None])
             messages = self.decoder.edge_block.finish(hidden.flatten(0, 1))
             messages = yield from offer(Signal("decoder", last, messages, chunk.edges))
             sums = messages.unflatten(0, (-1, 3)).sum(1)
-            outputs.append(self.output(self.decoder.updated(points, sums)))
-        yield Signal("output", last, torch.cat(outputs).float())
+            outputs[chunk.nodes] = self.output(self.decoder.updated(points, sums))
+        yield Signal("output", last, outputs)
 
     def _encoder_term(self, chunk: Chunk) -> Tensor:
         edges = self.embed_encoder_edges(chunk.features.to(self.dtype))
-        return self.blank_mesh_term.index_select(0, chunk.receivers).addmm_(
-            edges, self.encoder.of_edge
-        )
+        receivers = self.blank_mesh_term.index_select(0, chunk.receivers)
+        return product(edges, self.encoder.of_edge, plus=receivers)
 
     def _mesh_edges(self, chunk: Chunk) -> Tensor:
         return self.embed_mesh_edges(chunk.features.to(self.dtype))
 
-    def _first_layer_term(self, chunk: Chunk) -> Tensor:
-        return self._kept(self._mesh_edges, chunk) @ self.layers[0].of_edge
+    def _first_layer_term(self, _chunk: Chunk, edges: Tensor) -> Tensor:
+        return product(edges, self.layers[0].of_edge)
 
     def _decoder_term(self, chunk: Chunk) -> Tensor:
-        return self.embed_decoder_edges(chunk.features.to(self.dtype)) @ self.decoder.of_edge
+        return product(
+            self.embed_decoder_edges(chunk.features.to(self.dtype)), self.decoder.of_edge
+        )
 
-    def _kept(self, compute: Callable[[Chunk], Tensor], chunk: Chunk) -> Tensor:
+    def _kept(self, compute: Callable[..., Tensor], chunk: Chunk, *more: Tensor) -> Tensor:
         """What depends on the graph alone, remembered for as long as there is room."""
         key = chunk, compute.__name__
         if key in self._cache:
             return self._cache[key]
-        value = compute(chunk)
+        value = compute(chunk, *more)
         if value.nbytes <= self._cache_room:
             self._cache_room -= value.nbytes
             self._cache[key] = value
         return value
 
-    def _by_rows(self, function: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
+    def _by_rows(self, function: Callable[..., Tensor], *tensors: Rows) -> Tensor:
         count, rows = len(tensors[0]), self.wiring.rows
         if count <= rows:
-            return function(*tensors)
+            return function(*(t[:] for t in tensors))
         result = self.blank_mesh.new_empty(count, self.blank_mesh.shape[1])
         for start in range(0, count, rows):
             result[start : start + rows] = function(*(t[start : start + rows] for t in tensors))

@@ -26,6 +26,21 @@ class State:
     time: np.datetime64
 
 
+@dataclass(frozen=True, eq=False)
+class Packed:
+    """The network's input, made a chunk at a time. All at once it is 2 GB at 0.25°."""
+
+    columns: list[Tensor]
+    mean: Tensor
+    stddev: Tensor
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def __getitem__(self, rows: slice) -> Tensor:
+        return torch.cat([c[rows] for c in self.columns], 1).sub_(self.mean).div_(self.stddev)
+
+
 class Normalisation:
     def __init__(self, channels: Channels, device: torch.device) -> None:
         def tensor(values: np.ndarray) -> Tensor:
@@ -44,9 +59,9 @@ class Normalisation:
             if name not in channels.task.input_variables
         }
 
-    def pack(self, frames: tuple[Frame, Frame, Frame], node_features: Tensor) -> Tensor:
+    def pack(self, frames: tuple[Frame, Frame, Frame], node_features: Tensor) -> "Packed":
         columns = [frames[frame][name] for name, frame in self.channels.inputs]
-        return torch.cat([*columns, node_features], 1).sub_(self.input_mean).div_(self.input_stddev)
+        return Packed([*columns, node_features], self.input_mean, self.input_stddev)
 
     def unpack(self, outputs: Tensor, current: Frame) -> Frame:
         bases = current | self.output_mean
@@ -79,7 +94,7 @@ class Stepper:
         inputs, finish = self._around_the_network(state)
         return self.network.signals(inputs), finish
 
-    def _around_the_network(self, state: State) -> tuple[Tensor, Callable[[Tensor], State]]:
+    def _around_the_network(self, state: State) -> tuple[Packed, Callable[[Tensor], State]]:
         time = state.time + STEP
         known = self._forcings(time)
         frames, features = (state.previous, state.current, known), self.network.wiring.grid_features
@@ -98,8 +113,13 @@ class Stepper:
     def _forcings(self, time: np.datetime64) -> Frame:
         grid, device = self.network.wiring.grid, self.normalisation.input_mean.device
         return {
-            name: torch.tensor(values, dtype=torch.float32, device=device)
+            name: _sent(torch.tensor(values, dtype=torch.float32), device)
             .expand(grid.shape)
             .reshape(-1, 1)
             for name, values in forcings(time, grid).items()
         }
+
+
+def _sent(values: Tensor, device: torch.device) -> Tensor:
+    """A plain copy to a GPU first waits for all the work that is queued there."""
+    return values.to(device, non_blocking=device.type == "cuda")

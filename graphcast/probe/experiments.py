@@ -1,13 +1,12 @@
 """Change one thing, forecast again, and compare."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import xarray as xr
 
 from graphcast.graph import Grid
-from graphcast.model.forecaster import Forecaster, check_steps
+from graphcast.model.forecaster import Forecaster
 from graphcast.model.signals import Signal, Watcher
 from graphcast.probe.changes import Changes, as_changes
 from graphcast.probe.step import Step
@@ -20,17 +19,11 @@ from graphcast.weather.times import Time
 RUNS = ["control", "experiment"]
 
 
-def changed_rollout(
-    model: Forecaster,
-    weather: Sources,
-    init: Time | None,
-    steps: int,
-    changes: Changes,
-    watch: Watcher | None = None,
-) -> Iterator[xr.Dataset]:
-    """In float32. The changes are checked at once; the steps are taken as they are asked for."""
-    check_steps(steps)
-    step, listed = Step.of(model.in_float32(), weather, init, 1), as_changes(changes)
+def with_changes(
+    step: Step, changes: Changes, watch: Watcher | None = None
+) -> tuple[Step, Watcher]:
+    """The first step as the changes leave it, and the watcher that makes the rest of them."""
+    listed = as_changes(changes)
     for change in listed:
         step = replace(step, state=change.initial_state(step))
     watchers = list(filter(None, [*(change.watcher(step) for change in listed), watch]))
@@ -39,15 +32,17 @@ def changed_rollout(
         for watcher in watchers:
             watcher(signal)
 
-    return step.model.rollout_from(step.stepper, step.state, steps, watch_all)
+    return step, watch_all
 
 
 def experiment(
     model: Forecaster, weather: Sources, init: Time | None, steps: int, changes: Changes
 ) -> xr.Dataset:
     fitted, time = model.plan_one(weather, init, steps)
-    model.check_memory(4 * steps, Grid.of(fitted))  # two runs, and their copy side by side
-    rollouts = [changed_rollout(model, fitted, time, steps, these) for these in ((), changes)]
+    model.check_frames(4 * steps, Grid.of(fitted))  # two runs, and their copy side by side
+    first = Step.of(model.in_float32(), fitted, time, 1)
+    starts = [with_changes(first, these) for these in ((), changes)]  # checked before any work
+    rollouts = (first.model.rollout_from(s.stepper, s.state, steps, watch) for s, watch in starts)
     return side_by_side(*(xr.concat(list(frames), LEAD) for frames in rollouts))
 
 

@@ -9,8 +9,8 @@ import xarray as xr
 from graphcast.errors import InputError
 from graphcast.graph import Graph
 from graphcast.graph.sphere import Place, check_place
-from graphcast.model.devices import host_memory
 from graphcast.model.forecaster import Forecaster
+from graphcast.model.memory import check_room
 from graphcast.model.network import Network
 from graphcast.model.rollout import Frame, State, Stepper
 from graphcast.model.signals import Watcher
@@ -133,13 +133,7 @@ def _gradients(frame: Frame) -> Frame:
 
 
 def _check_room(model: Forecaster, graph: Graph, steps: int) -> None:
-    size, edges = model.architecture, len(graph.mesh.all_edges[0])
-    rows = 5 * size.gnn_msg_steps**0.5 * edges + 16 * graph.grid.size
-    needed = 4 * (rows * size.latent_size + steps * graph.grid.size * model.channels.output_width)
-    on_gpu = model.device.type == "cuda"
-    room = torch.cuda.mem_get_info(model.device)[1] if on_gpu else host_memory()
-    if needed > 0.8 * room:
-        raise InputError(
-            f"This model's sensitivity needs about {needed / 1e9:.0f} GB, and {model.device} has "
-            f"{room / 1e9:.0f} GB in all. GraphCast_small's needs under 8."
-        )
+    size, footprint = model.architecture, model.footprint(graph.grid)
+    rows = 5 * size.gnn_msg_steps**0.5 * footprint.edges + 16 * footprint.points
+    needed = 4 * rows * size.latent_size + steps * footprint.frame_bytes
+    check_room("This sensitivity", needed, model.device, "GraphCast_small's needs about 6 GB.")

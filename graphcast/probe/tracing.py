@@ -10,6 +10,7 @@ import xarray as xr
 from torch import Tensor
 
 from graphcast.graph.sphere import Place
+from graphcast.model.memory import check_room
 from graphcast.model.rollout import State
 from graphcast.model.signals import Watcher
 from graphcast.probe.anatomy import node_coordinates
@@ -24,6 +25,9 @@ def trace(step: Step, watch: Watcher | None = None) -> tuple[xr.Dataset, State]:
     graph, size = step.graph, step.model.architecture
     senders, receivers, levels = graph.mesh.all_edges.astype(np.int32)
     layers, nodes = size.gnn_msg_steps + 1, len(graph.mesh.nodes)
+    working = 2 * step.model.footprint(graph.grid).step_bytes * (step.model.device.type == "cpu")
+    needed = 8 * layers * nodes * size.latent_size + working
+    check_room("This trace", needed, torch.device("cpu"), "GraphCast_small's needs about 2 GB.")
     states = np.empty((2, layers, nodes, size.latent_size), np.float32)
     response, update_response, update = np.empty((3, layers, nodes), np.float32)
     message_response, message_length = np.full((2, layers, len(levels)), np.nan, np.float32)

@@ -10,8 +10,8 @@ from graphcast.errors import InputError, refuse_if_any
 from graphcast.graph import Grid
 from graphcast.model.channels import Channels, Statistics
 from graphcast.model.config import Task
-from graphcast.model.devices import host_memory
 from graphcast.model.forcings import DAY_CLOCK, FORCINGS, SUN, YEAR_CLOCK, solar_energy
+from graphcast.model.memory import host_memory
 from graphcast.model.rollout import Frame
 from graphcast.weather.fitting import snapshot_problems
 from graphcast.weather.grids import grid_stride, has_square_cells

@@ -1,8 +1,6 @@
 """A file or store as lazy datasets, in its own names. Nothing is written beside it."""
 
-import atexit
 import shutil
-import tempfile
 import zipfile
 from functools import cache, partial
 from pathlib import Path
@@ -10,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from graphcast.cloud.home import scratch_folder
 from graphcast.cloud.remote import Remote
 from graphcast.cloud.transfer import SCHEMES, without_secrets
 from graphcast.errors import InputError
@@ -54,7 +53,7 @@ def _open_url(url: str) -> list[xr.Dataset]:
         content = Remote(url).read()
         if content is None:
             raise InputError(f"There is no file at {without_secrets(url)}.")
-        copy = _scratch() / f"copy{Path(name).suffix}"
+        copy = scratch_folder() / f"copy{Path(name).suffix}"
         copy.write_bytes(content)
         return _open_local(str(copy))
     store = store_at(url)
@@ -121,7 +120,7 @@ def _unreadable(what: str, error: Exception) -> InputError:
 
 @cache
 def _unzipped(path: Path, _modified: int) -> Path:
-    folder = _scratch()
+    folder = scratch_folder()
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > shutil.disk_usage(folder).free:
             raise InputError(f"{folder.parent} has no room to unpack {path}. Unzip it elsewhere.")
@@ -129,9 +128,3 @@ def _unzipped(path: Path, _modified: int) -> Path:
     shutil.rmtree(folder / "__MACOSX", ignore_errors=True)
     entries = list(folder.iterdir())
     return entries[0] if len(entries) == 1 and entries[0].is_dir() else folder
-
-
-def _scratch() -> Path:
-    folder = tempfile.mkdtemp(prefix="graphcast-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)

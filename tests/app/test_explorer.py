@@ -4,6 +4,7 @@ import asyncio
 
 import numpy as np
 import pytest
+import torch
 import xarray as xr
 
 import graphcast
@@ -155,3 +156,17 @@ def test_launcher_listens_on_localhost_only(monkeypatch):
     CliRunner().invoke(launch.main, [])
     assert served["address"] == "localhost"
     assert set(served["websocket_origin"]) == {"localhost:5006", "127.0.0.1:5006"}
+
+
+def test_running_out_of_gpu_memory_leaves_the_page_usable(tiny, home, monkeypatch):
+    def full(*_):
+        raise torch.OutOfMemoryError
+
+    state = Explorer(tiny.model(), tiny.weather()).state
+    state.steps = 2
+    with monkeypatch.context() as patch:
+        patch.setattr("graphcast.model.network.Network.decode", full)
+        state.start()
+    assert (state.running, state.computed, "ran out of memory" in state.problem) == (False, 0, True)
+    state.start()
+    assert (state.computed, state.problem) == (2, "")

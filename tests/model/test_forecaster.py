@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 import xarray as xr
 
 import graphcast
+from graphcast.model.devices import pick_precision
 from graphcast.weather.times import HOUR
 from tests.conftest import TESTS
 
@@ -54,15 +56,16 @@ def test_device_defaults_to_cuda_where_there_is_one(tiny):
     assert tiny.model().device.type == ("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def test_a_step_leaves_no_tensor_on_the_host(tiny):
-    """The meta device stands in for a GPU: mixing it with the CPU fails in the same way."""
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_a_step_leaves_no_tensor_on_the_host(tiny, precision):
+    """The meta device stands in for a GPU. It has no values, so waiting for one fails too."""
     from graphcast.model.frames import to_frame
 
-    model, weather = tiny.model(device="meta"), tiny.weather()
+    model, weather = tiny.model(device="meta", precision=precision), tiny.weather()
     stepper = model._stepper_on(model.graph(weather).grid)
     frames = (to_frame(weather.isel(time=i), model.device) for i in (0, 1))
     state = stepper.step(stepper.start(*frames, weather.time.values[1]))
-    assert {tensor.device.type for tensor in state.current.values()} == {"meta"}
+    assert {(t.device.type, t.dtype) for t in state.current.values()} == {("meta", torch.float32)}
 
 
 @pytest.mark.parametrize(
@@ -105,3 +108,49 @@ def test_parity_needs_only_torch_numpy_scipy_and_xarray():
         text=True,
     )
     assert run.returncode == 0, run.stdout
+
+
+def test_overlapping_output_with_the_next_step_changes_nothing(case, device):
+    model, weather = case.model(device=device), case.weather()
+    expected = model.forecast(weather, steps=3)
+    model.overlap = True
+    xr.testing.assert_identical(model.forecast(weather, steps=3), expected)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_a_forecast_repeats_exactly_whatever_is_cached(case, device, precision, monkeypatch):
+    forecasts = []
+    for cache in 0, 30_000, 2**30, 2**30:
+        monkeypatch.setattr("graphcast.model.forecaster.spend", lambda *_, c=cache: (100, c))
+        forecasts.append(
+            case.model(device=device, precision=precision).forecast(case.weather(), steps=2)
+        )
+        xr.testing.assert_identical(forecasts[-1], forecasts[0])
+
+
+def test_a_rollout_keeps_no_frame_and_is_not_changed_through_one(tiny):
+    model, weather = tiny.model(), tiny.weather()
+    frames = model.rollout(weather, steps=2)
+    first = next(frames)
+    first["2m_temperature"][:] = 0
+    values = weakref.ref(first.temperature.values.base)
+    del first
+    xr.testing.assert_equal(
+        next(frames), model.forecast(weather, steps=2).isel(prediction_timedelta=[1])
+    )
+    assert values() is None
+
+
+@pytest.mark.parametrize(
+    ("device", "capability", "expected"),
+    [
+        ("cuda", (9, 0), torch.bfloat16),
+        ("cuda", (7, 5), torch.float32),
+        ("mps", None, torch.float32),
+        ("cpu", None, torch.float32),
+    ],
+)
+def test_bfloat16_is_the_default_where_a_gpu_has_it(monkeypatch, device, capability, expected):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+    assert pick_precision(None, torch.device(device)) == expected
+    assert pick_precision("float32", torch.device(device)) == torch.float32

@@ -10,7 +10,7 @@ def textbook_step(model, weather, graph=None, layers=None, record=None):
     stepper, state = step.stepper, step.state
     finish = stepper.begin(state)[1]
     frames = state.previous, state.current, stepper._forcings(state.time + STEP)
-    inputs = stepper.normalisation.pack(frames, stepper.network.wiring.grid_features)
+    inputs = stepper.normalisation.pack(frames, stepper.network.wiring.grid_features)[:]
     layers = model.architecture.gnn_msg_steps if layers is None else layers
     outputs = textbook.forward(model.weights(), graph or step.graph, layers, inputs, record)
     return model.as_frame(finish(outputs), step.init, step.graph.grid)

@@ -40,7 +40,6 @@ class Trial:
         return cls(control, Run(exact, run.init), change, description)
 
     def compute(self, steps: int, job: Job) -> None:
-        self.changed.check_room(steps, runs=2 if self.control.frames else 3)
         if not self.control.frames:
             self.control.compute(steps, job)
         self.changed.compute(steps, job, self.change)

@@ -47,7 +47,7 @@ def dependence(run: Run, name: str, level: int, place: Place, steps: int, job: J
         seen += signal.part == "nodes"
         job.advance_to(seen / layers)
 
-    found = sensitivity(run.model, run.inputs(job), run.init, steps, target, watch)
+    found = sensitivity(run.model, run.fitted, run.init, steps, target, watch)
     shown, point = variable.quantity.shown, (found.target_latitude, found.target_longitude)
     gradient = found / shown.scale
     return Dependence(run, label, shown.name, point, steps, gradient, probe.influence(gradient))

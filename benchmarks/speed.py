@@ -1,0 +1,161 @@
+"""Set-up, step, rollout and memory at the official sizes, beside other implementations.
+
+python -m benchmarks.speed [--sizes small operational graphcast] [--steps N] [--device D]
+                           [--precision P] [--compile] [--gpu-gb N] [--no-rivals]
+
+Each measurement has a process of its own, so that its peak memory is its own too.
+"""
+
+import argparse
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from importlib.util import find_spec
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+import xarray as xr
+
+import graphcast
+from benchmarks.machine import peak_memory, product_rates, timed
+from benchmarks.official_sizes import SIZES, random_checkpoint, random_weather
+from benchmarks.rivals import RIVALS
+from graphcast.graph import Graph
+from graphcast.model import network, rollout
+from graphcast.model.devices import pick_device
+from graphcast.model.memory import free_memory
+from graphcast.output import write_forecast
+from graphcast.weather.times import leads
+
+RIVALS_BYTES = {"small": 8e9, "operational": 60e9, "graphcast": 60e9}  # they hold all edges at once
+
+
+def flops_per_step(model: graphcast.Model, graph: Graph) -> float:
+    """The fewest products that depend on the weather, for a network with one hidden layer."""
+    latent, layers = model.architecture.latent_size, model.architecture.gnn_msg_steps
+    points, nodes, edges = graph.grid.size, len(graph.mesh.nodes), len(graph.mesh_to_mesh.senders)
+    encoder = 4 * points + len(graph.grid_to_mesh.senders) + 2 * nodes
+    processor = layers * (2 * edges + 5 * nodes) - edges
+    decoder = 8 * points + nodes
+    ends = points * (model.channels.input_width + model.channels.output_width)
+    return 2 * latent * ((encoder + processor + decoder) * latent + ends)
+
+
+def write_inputs(size: str, folder: Path) -> None:
+    checkpoint = random_checkpoint(size)
+    checkpoint.write(folder)
+    random_weather(checkpoint).to_netcdf(folder / "weather.nc")
+
+
+def forecast_to_disk(folder: Path, options: argparse.Namespace) -> dict[str, str]:
+    """What `graphcast forecast` does, with clocks on it."""
+    if options.compile:
+        network.Block.finish = torch.compile(network.Block.finish, dynamic=True)  # type: ignore[method-assign]
+    ballast = 0
+    if options.gpu_gb:  # taken and never used, so that the rest is all that is free
+        ballast = max(0, free_memory(pick_device(options.device)) - int(1e9 * options.gpu_gb))
+        _held = torch.empty(ballast, dtype=torch.uint8, device=pick_device(options.device))
+    began, packing = time.perf_counter(), _clocked(rollout.Packed, "__getitem__")
+    model = graphcast.load(folder, device=options.device, precision=options.precision)
+    fitted, times = model.plan(folder / "weather.nc", None, options.steps)
+    calls = _clocked(rollout, "run_through")
+    _write(model.rollout(fitted, times[0], options.steps), folder, times, options.steps)
+    ended, peak = time.perf_counter(), peak_memory()
+    gpu_peak = torch.cuda.max_memory_reserved(model.device) if model.device.type == "cuda" else 0
+
+    starts, passes = [start for start, _ in calls], [seconds for _, seconds in calls]
+    first, *later = (b - a for a, b in zip(starts, [*starts[1:], ended], strict=True))
+    step, rates = median(later), product_rates(model.device, model.dtype)
+    flops = flops_per_step(model, model.graph(fitted))
+    floor = flops / max(rates.values())
+    results = {
+        "hardware": f"{model.device}, {model.dtype}, {torch.get_num_threads()} threads",
+        "products": f"{flops / 1e12:.2f} TFLOP; "
+        + ", ".join(f"{n} {r / 1e9:,.0f} GFLOP/s" for n, r in rates.items()),
+        "floor": f"{floor:.3g} s at the better rate, {flops / rates['torch.mm']:.3g} s at mm's",
+        "set-up": f"{starts[0] - began:.1f} s, from load to the start of the first step",
+        "first step": f"{first:.3g} s",
+        "step": f"{step:.3g} s with its output, {step / floor:.2f} times the floor",
+        "rollout": f"{ended - began:.1f} s for {options.steps} steps, from load to the closed file",
+        "peak memory": f"{peak / 1e9:.2f} GB on the host",
+    }
+    if model.device.type == "cpu":
+        around = 1 - (sum(passes) - sum(s for _, s in packing)) / (ended - starts[0])
+        results["not network"] = f"{around:.1%}: packing, normalising, forcings and output"
+    elif model.device.type == "cuda":
+        results["peak memory"] += f", {(gpu_peak - ballast) / 1e9:.2f} GB on the GPU"
+        results["compute"] = f"{_gpu_step(model, fitted, times[0]):.3g} s a step, without output"
+    return results
+
+
+def _gpu_step(model: graphcast.Model, fitted: xr.Dataset, init: Any) -> float:
+    stepper, state = model.start(fitted, init)
+    return timed(lambda: deque(stepper.rollout(state, 10), maxlen=0))[0] / 10
+
+
+def _write(frames: Iterator[xr.Dataset], folder: Path, times: Any, steps: int) -> None:
+    if find_spec("netCDF4"):
+        write_forecast(frames, folder / "forecast.nc", times, leads(steps))
+    else:
+        for frame in frames:
+            frame.to_netcdf(folder / "frame.nc")
+
+
+def _clocked(owner: Any, name: str) -> list[tuple[float, float]]:
+    """When each later call begins, and the seconds that it takes."""
+    seconds, function = [], getattr(owner, name)
+
+    def clocked(*arguments: Any) -> Any:
+        began = time.perf_counter()
+        result = function(*arguments)
+        seconds.append((began, time.perf_counter() - began))
+        return result
+
+    setattr(owner, name, clocked)
+    return seconds
+
+
+def apart(work: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(work, *arguments).result()
+
+
+def rival(name: str, size: str, options: argparse.Namespace) -> str:
+    if RIVALS_BYTES[size] > apart(free_memory, pick_device(options.device)):
+        return "not run: there is too little memory"
+    try:
+        return (
+            f"{apart(RIVALS[name], size, options.device, options.precision):.3g} s, the network "
+            "alone"
+        )
+    except Exception as error:  # it is not installed, or does not run here
+        return f"not run: {type(error).__name__}: {str(error).splitlines()[0]}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--steps", type=int, choices=range(2, 41), default=4, metavar="N")
+    parser.add_argument("--device")
+    parser.add_argument("--precision")
+    parser.add_argument("--compile", action="store_true", help="try torch.compile on the blocks")
+    parser.add_argument("--gpu-gb", type=float, help="leave only this much of the GPU free")
+    parser.add_argument("--no-rivals", action="store_true")
+    options = parser.parse_args()
+    for size in options.sizes:
+        print(size, flush=True)
+        with TemporaryDirectory() as folder:
+            apart(write_inputs, size, Path(folder))
+            results = apart(forecast_to_disk, Path(folder), options)
+        for name in [] if options.no_rivals else RIVALS:
+            results[name] = rival(name, size, options)
+        print(*(f"  {name:12} {value}" for name, value in results.items()), sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+"""Getting each step's frame from the device to the host."""
+
+from collections.abc import Callable, Iterator
+
+import torch
+
+from graphcast.model.rollout import Frame, State
+
+Arrival = Callable[[], Frame]
+
+
+def one_by_one(states: Iterator[State], names: list[str]) -> Iterator[Frame]:
+    """Each variable as (level, point)."""
+    for state in states:
+        yield {name: values.cpu() for name, values in _by_level(state, names).items()}
+
+
+def overlapped(states: Iterator[State], names: list[str]) -> Iterator[Frame]:
+    """The same, but a GPU has the next step to work on while a frame is copied and written."""
+    pending: Arrival | None = None
+    for state in states:
+        earlier, pending = (
+            pending,
+            _send(_by_level(state, names)),
+        )
+        if earlier:
+            yield earlier()
+    if pending:
+        yield pending()
+
+
+def _by_level(state: State, names: list[str]) -> Frame:
+    """Copies, so that changing a frame does not change the forecast."""
+    return {n: state.current[n].T.clone(memory_format=torch.contiguous_format) for n in names}
+
+
+def _send(frame: Frame) -> Arrival:
+    device = next(iter(frame.values())).device
+    if device.type != "cuda":
+        return lambda: {name: values.cpu() for name, values in frame.items()}
+    beside = torch.cuda.Stream(device)
+    beside.wait_stream(torch.cuda.current_stream(device))
+    with torch.cuda.stream(beside):
+        copies = {name: values.to("cpu", non_blocking=True) for name, values in frame.items()}
+    for values in frame.values():
+        values.record_stream(beside)  # else the next step may reuse the memory in mid-copy
+
+    def arrival() -> Frame:
+        beside.synchronize()
+        return copies
+
+    return arrival

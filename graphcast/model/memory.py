@@ -1,0 +1,143 @@
+"""How much memory there is, what a step needs, and how the rest is best spent."""
+
+import ctypes
+import os
+import platform
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import torch
+
+from graphcast.cloud.home import format_size
+from graphcast.errors import InputError
+from graphcast.model.channels import Channels
+from graphcast.model.config import Architecture
+
+# A CPU gains a sixth from a whole cache. At 0.25° that is 11 GB, which is not worth it.
+_CPU_CACHE_BYTES = 2**30
+_CPU_CHUNK_VALUES = 2**19  # a chunk then stays in the processor's own cache
+_LIVE_CHUNKS = 16  # tensors of a chunk's size that the decoder holds at once
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """The sizes that decide a step's memory."""
+
+    points: int
+    mesh_size: int
+    latent: int
+    outputs: int
+    itemsize: int
+
+    @classmethod
+    def of(cls, size: Architecture, channels: Channels, points: int, dtype: torch.dtype) -> Self:
+        return cls(points, size.mesh_size, size.latent_size, channels.output_width, dtype.itemsize)
+
+    @property
+    def nodes(self) -> int:
+        return 10 * 4**self.mesh_size + 2
+
+    @property
+    def edges(self) -> int:
+        return 20 * (4 ** (self.mesh_size + 1) - 1)
+
+    @property
+    def frame_bytes(self) -> int:
+        return 4 * self.points * self.outputs
+
+    @property
+    def step_bytes(self) -> int:
+        """Four frames, the grid's and the edges' latents, and the graph."""
+        latents = self.itemsize * self.latent * (self.points + self.edges + 5 * self.nodes)
+        return 4 * self.frame_bytes + latents + 300 * self.points
+
+    @property
+    def cache_bytes(self) -> int:
+        return self.itemsize * self.latent * int(4.6 * self.points + 2 * self.edges)
+
+
+_OFFICIAL = {
+    "small": (181 * 360, 5, 512, 83),
+    "operational": (721 * 1440, 6, 512, 83),
+    "graphcast": (721 * 1440, 6, 512, 227),
+}
+
+
+def spend(footprint: Footprint, device: torch.device) -> tuple[int, int]:
+    """Rows to a chunk, and bytes for what depends on the graph alone."""
+    spare = free_memory(device) - footprint.step_bytes
+    if device.type == "cpu":
+        worth_it = footprint.cache_bytes < 2 * _CPU_CACHE_BYTES
+        rows = max(1, _CPU_CHUNK_VALUES // footprint.latent)
+        return rows, max(0, min(spare // 2, _CPU_CACHE_BYTES)) if worth_it else 0
+    # Rounding depends on a chunk's size, so it is the same on every run unless memory is short.
+    rows, row_bytes = max(1, 2**26 // footprint.latent), footprint.latent * footprint.itemsize
+    while rows > 1024 and _LIVE_CHUNKS * rows * row_bytes > spare / 2:
+        rows //= 2
+    return rows, max(0, (spare - _LIVE_CHUNKS * rows * row_bytes) // 2)
+
+
+def check_room(what: str, needed: float, device: torch.device, advice: str) -> None:
+    if needed > (free := free_memory(device)):
+        raise InputError(
+            f"{what} needs about {format_size(needed)} of memory, and {device} has "
+            f"{format_size(free)} free. {advice}"
+        )
+
+
+def what_would_fit(footprint: Footprint, device: torch.device) -> str:
+    free = free_memory(device)
+    fitting = [
+        n for n, size in _OFFICIAL.items() if Footprint(*size, footprint.itemsize).step_bytes < free
+    ]
+    options = [f"the model {' or '.join(fitting)}"] if fitting else []
+    if device.type != "cpu" and footprint.step_bytes < free_memory(torch.device("cpu")):
+        options.append("this one with --device cpu")
+    return f"There is room for {', or for '.join(options or ['the demo'])}."
+
+
+def free_memory(device: torch.device) -> int:
+    """In bytes. Apple's GPUs share the host's."""
+    if device.type == "cuda":
+        unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + unused
+    if not Path("/proc/meminfo").exists():
+        return host_memory() * 3 // 4  # other systems page out to make room
+    available = 1024 * _number_after("MemAvailable:", Path("/proc/meminfo"))
+    return min([available, *_room_in_control_groups()])
+
+
+def host_memory() -> int:
+    """In bytes. Windows has no `sysconf`, and is taken for a laptop."""
+    if not hasattr(os, "sysconf"):
+        return 16 * 2**30
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def return_free_memory() -> None:
+    """glibc keeps the holes that freed tensors leave in its heap, gigabytes of them, until told."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def _room_in_control_groups() -> list[int]:
+    """A container or a cluster job is killed at its own limit, whatever the machine has."""
+    own = re.search(r"^0::/(.*)", _text(Path("/proc/self/cgroup")), re.MULTILINE)
+    group = Path("/sys/fs/cgroup", own[1] if own else "")
+    limits = {folder: _text(folder / "memory.max").strip() for folder in (group, *group.parents)}
+    return [
+        int(limit) - _number_after("anon", folder / "memory.stat")
+        for folder, limit in limits.items()
+        if limit.isdigit()
+    ]
+
+
+def _number_after(label: str, file: Path) -> int:
+    found = re.search(rf"^{label}\s+(\d+)", _text(file), re.MULTILINE)
+    return int(found[1]) if found else 0
+
+
+def _text(file: Path) -> str:
+    return file.read_text() if file.exists() else ""

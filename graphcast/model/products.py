@@ -1,0 +1,41 @@
+"""The matrix product, which is nine tenths of a step."""
+
+import torch
+from torch import Tensor
+
+# torch.mm calls MKL, which leaves half of an AMD processor's width unused. oneDNN, which is in
+# the same wheel, does not. It is chosen by the kind of machine and never by timing, so that a
+# forecast repeats exactly.
+HAS_ONEDNN = (
+    torch.backends.mkldnn.is_available()
+    and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+)
+
+
+def product(
+    rows: Tensor, matrix: Tensor, bias: Tensor | None = None, plus: Tensor | None = None
+) -> Tensor:
+    """`rows @ matrix + bias + plus`, as a new tensor."""
+    if _suits_onednn(rows, matrix, plus):
+        linear = torch.ops.mkldnn._linear_pointwise
+        if plus is None:
+            return linear(rows, matrix.T, bias, "none", [], "")
+        return linear.binary(rows, plus, matrix.T, bias, "add")
+    if plus is None:
+        return rows @ matrix if bias is None else torch.addmm(bias, rows, matrix)
+    return torch.addmm(plus if bias is None else plus + bias, rows, matrix)
+
+
+def _suits_onednn(rows: Tensor, matrix: Tensor, plus: Tensor | None) -> bool:
+    """It has no gradient."""
+    learning = (
+        rows.requires_grad or matrix.requires_grad or (plus is not None and plus.requires_grad)
+    )
+    return (
+        HAS_ONEDNN
+        and rows.is_cpu
+        and rows.dtype == torch.float32
+        and len(rows) > 0
+        and not learning
+    )
