@@ -11,6 +11,8 @@ from graphcast.errors import InputError
 from graphcast.graph import Graph, Grid, MultiMesh, to_degrees
 from graphcast.graph.sphere import Place, distance_km
 from graphcast.model.config import MAX_MESH_SIZE
+from graphcast.weather.axes import canonical_axes
+from graphcast.weather.grids import describe_grid
 
 
 def build_graph(mesh: int = 6, resolution: float = 0.25) -> Graph:
@@ -22,6 +24,18 @@ def build_graph(mesh: int = 6, resolution: float = 0.25) -> Graph:
             f"Expected a resolution of 0.25° or more that divides 180°, got {resolution}."
         )
     return Graph(Grid.regular(resolution), MultiMesh.refined(int(mesh)))
+
+
+def as_plane(field: xr.DataArray) -> xr.DataArray:
+    """On (latitude, longitude), both ascending, however it came."""
+    if not isinstance(field, xr.DataArray) or field.squeeze().ndim != 2:
+        found = dict(field.sizes) if isinstance(field, xr.DataArray) else type(field).__name__
+        raise InputError(
+            f"Expected a DataArray on latitude and longitude, got {found}. Select a time and a "
+            "level."
+        )
+    (plane,) = canonical_axes(field.squeeze().reset_coords(drop=True).to_dataset(name="field"))
+    return plane["field"].transpose("latitude", "longitude")
 
 
 def node_coordinates(mesh: MultiMesh) -> dict[str, tuple]:
@@ -69,7 +83,11 @@ def reach(graph: Graph, place: Place) -> xr.Dataset:
 
 def reachable_points(graph: Graph, changed: xr.DataArray, layers: int) -> xr.DataArray:
     """The grid points that one step can alter, if the input differs where `changed` is true."""
-    changed = changed.transpose("latitude", "longitude")
+    changed = as_plane(changed)
+    if changed.shape != graph.grid.shape or not np.allclose(
+        changed.longitude, graph.grid.longitude
+    ):
+        raise InputError(f"Expected `changed` on the graph's grid, got {describe_grid(changed)}.")
     source, links = changed.values.ravel().astype(bool), graph.grid_to_mesh
     told = np.unique(links.receivers[source[links.senders]])
     reached = np.zeros(len(graph.mesh.nodes), bool)

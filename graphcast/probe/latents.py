@@ -7,7 +7,7 @@ from scipy.ndimage import map_coordinates
 from graphcast.errors import InputError
 from graphcast.graph import to_xyz
 from graphcast.graph.sphere import Place, check_place
-from graphcast.weather.axes import canonical_axes
+from graphcast.probe.anatomy import as_plane
 from graphcast.weather.grids import is_global
 
 SECTORS = 6
@@ -105,14 +105,10 @@ def _held_out_reading(values: np.ndarray, target: np.ndarray, sector: np.ndarray
 
 
 def _at_nodes(field: xr.DataArray, trace: xr.Dataset, raw: bool) -> np.ndarray:
-    field = field.squeeze(drop=True).reset_coords(drop=True)
-    (plane,) = canonical_axes(field.to_dataset(name="field"))
-    if field.ndim != 2 or not is_global(plane) or field.isnull().any():
-        raise InputError(
-            "Expected one complete, global field on latitude and longitude, "
-            f"got {dict(field.sizes)}. Select a time and a level."
-        )
-    values = plane["field"].transpose("latitude", "longitude").values.astype(float)
+    plane = as_plane(field)
+    if not is_global(plane) or plane.isnull().any():
+        raise InputError("Expected a field that covers the globe, with no missing value.")
+    values = plane.values.astype(float)
     scale = abs(values).max()
     values = values if raw else values - values.mean(axis=1, keepdims=True)
     if np.ptp(values) <= 1e-7 * scale:

@@ -66,6 +66,10 @@ def test_every_experiment_runs(sources):
             state.run.frames[1]
         )
     assert view.dependence.ranking[0] > 0
+    for kind, change in ("Sensitivity", {"place": (0, 0)}), ("Skip layers", {}):
+        view.kind = kind  # neither shows the result of other settings
+        state.param.update(change)
+        assert "press Run experiment" in view.caption.text
     state.init = state.times[1]
     assert (view.trial, view.dependence) == (None, None)
 

@@ -217,7 +217,7 @@ def test_a_bump_is_the_librarys_and_so_is_its_sensitivity(demo):
     for title, row in ("Difference from", 0), ("Change in error", 1):
         ours = plotted(demo, title, str(expected.measure[row].item()))[0]
         np.testing.assert_allclose(ours, expected[row], rtol=1e-2, atol=1e-5)
-    (image,) = plotted(demo, "Experiment − control, +24 h", "image")
+    (image,) = plotted(demo, "around 45°N 50°W: difference at +24 h", "image")
     peak = runs.geopotential.diff("run").sel(level=500)[0, 0, -1].max() / 98.0665
     assert np.nanmax(image) == pytest.approx(peak.item(), rel=0.1)
 

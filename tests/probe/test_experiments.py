@@ -123,6 +123,10 @@ def test_a_bump_fills_its_reach_and_never_outruns_it(tiny, device, place):
     )
     source = (weather.latitude == place[0]) & (weather.longitude == place[1])
     reach = reachable_points(model.graph(weather), source, layers=2)
+    as_era5 = source.assign_coords(longitude=(source.longitude + 180) % 360 - 180).sortby(
+        "longitude"
+    )[::-1]
+    xr.testing.assert_equal(reachable_points(model.graph(weather), as_era5, layers=2), reach)
     assert 3 < reach.sum() < reach.size / 2
     np.testing.assert_array_equal(moved, reach)
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import holoviews as hv
 import panel as pn
+from bokeh.models import BasicTickFormatter
 from holoviews.streams import Pipe
 
 from graphcast_explorer.style import FONT, INK, MUTED, RULE
@@ -55,5 +56,8 @@ def plain_figure(figure: Any) -> None:
             major_tick_line_color=RULE,
             minor_tick_line_color=None,
         )
+    for axis in figure.yaxis:
+        if isinstance(axis.formatter, BasicTickFormatter):
+            axis.formatter.power_limit_low = -6  # 0.003, and not 3.000e-3
     for legend in figure.legend:
         legend.update(border_line_color=None, padding=4, spacing=0, margin=4)

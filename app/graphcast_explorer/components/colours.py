@@ -14,7 +14,7 @@ from graphcast.weather.variables import Variable
 DIVERGING = "cet_CET_D1A"
 BRIGHTNESS = "cet_CET_L8"
 MISSING = "#e4e7ee"
-MESH_LEVELS = ("#ffffff", "#ffc53d", "#ff7a45", "#3ecfcf", "#8f86f5", "#52a35f", "#6b7f9e")
+MESH_LEVELS = ("#ffffff", "#ffc53d", "#ff7a45", "#3ecfcf", "#8f86f5", "#52a35f", "#d17fc4")
 
 
 @dataclass(frozen=True)
@@ -53,14 +53,16 @@ class Scale:
     @classmethod
     def logarithmic(cls, low: float, high: float, colours: str, units: str) -> Self:
         """For values that are given as their logarithm to base 10."""
-        high = max(high, 2 * low)
+        high = max(high, 1.01 * low)
         rounds = [
             m * 10**power
             for power in range(-4, 7)
             for m in (1, 2, 5)
             if low <= m * 10**power <= high
         ]
-        marks = tuple((float(np.log10(n)), f"{n:,.7g}") for n in rounds or [high])
+        if len(rounds) < 3:
+            rounds = [n for n in MaxNLocator(5).tick_values(low, high) if low <= n <= high]
+        marks = tuple((float(np.log10(n)), f"{n:,.7g}") for n in rounds)
         return cls(float(np.log10(low)), float(np.log10(high)), palette(colours, 32), units, marks)
 
     @classmethod

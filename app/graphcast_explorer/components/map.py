@@ -148,7 +148,7 @@ class Map(pn.viewable.Viewer):
         )
         figure.toolbar_location = "below" if self._bar_below else "right"
 
-        margin = 1.01 if self._small else 1.1  # room for the graticule's labels
+        margin = 1.01 if self._small else 1.13  # room for the graticule's labels
         half_size = [projection.radius or margin * edge for edge in projection.whole[2:]]
         fit = CustomJS(args={"figure": figure, "half_size": half_size}, code=FIT_WHOLE_MAP)
         figure.js_on_change("inner_width", fit)

@@ -100,8 +100,8 @@ class Projection:
         else:
             gap = self.whole[2] / 24
             points = [
-                self.forward(latitudes, np.array(-180)) - (1.25 * gap, 0),
-                self.forward(np.array(-90), longitudes) - (0, gap * 0.6),
+                self.forward(latitudes, np.array(-180)) - (1.9 * gap, 0),
+                self.forward(np.array(-90), longitudes) - (0, gap * 0.8),
             ]
         texts = [
             *map(write_latitude, latitudes.tolist()),

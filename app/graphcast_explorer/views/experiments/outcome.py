@@ -142,12 +142,15 @@ class Outcome:
         trial, field, lead = summary.trial, summary.field, min(self._state.lead, summary.steps)
         run, difference = trial.control, trial.difference(field.name, field.level, lead)
         shown = difference / field.variable.quantity.shown.scale
-        title = f"Experiment − control, +{6 * lead} h, {write_time(run.valid_time(lead))}"
-        self._difference.draw(Picture(shown, run.grid, summary.scale, title))
+        title = (
+            f"{trial.description}: difference at +{6 * lead} h, {write_time(run.valid_time(lead))}"
+        )
+        place = getattr(trial.change, "place", None)
+        self._difference.draw(Picture(shown, run.grid, summary.scale, title, place=place))
         control = field.forecast(run, lead)
         self._pair[0].draw(field.picture(control, f"Control: {field.label}"))
         self._pair[1].draw(
-            field.picture(None if control is None else control + difference, trial.description)
+            field.picture(None if control is None else control + difference, "Experiment")
         )
 
     def _draw_charts(self, summary: Summary) -> None:
@@ -176,7 +179,7 @@ class Outcome:
                 line(effect[0], ACCENT),
                 title="Difference from the control",
                 ylabel=f"RMS ({units})",
-                ylim=(0, None),
+                ylim=(0, 1.1 * effect[0].max().item() or 1),
                 **shared,
             )
             if scored:

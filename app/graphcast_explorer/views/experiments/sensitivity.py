@@ -28,7 +28,7 @@ from graphcast_explorer.style import ACCENT, BESIDE, Notice, styled, write_place
 
 @dataclass(frozen=True, eq=False)
 class Dependence:
-    run: Run
+    asked: tuple
     label: str
     units: str
     place: Place
@@ -50,7 +50,15 @@ def dependence(run: Run, name: str, level: int, place: Place, steps: int, job: J
     found = sensitivity(run.model, run.fitted, run.init, steps, target, watch)
     shown, point = variable.quantity.shown, (found.target_latitude, found.target_longitude)
     gradient = found / shown.scale
-    return Dependence(run, label, shown.name, point, steps, gradient, probe.influence(gradient))
+    return Dependence(
+        (name, level, place, steps),
+        label,
+        shown.name,
+        point,
+        steps,
+        gradient,
+        probe.influence(gradient),
+    )
 
 
 class Sensitivity(param.Parameterized):
@@ -95,7 +103,7 @@ class Sensitivity(param.Parameterized):
             )
             for name, width in widths.items()
         }
-        label = pn.Row(Notice("To", margin="0"), width=30, align="center", margin=(0, 0, 0, 10))
+        label = pn.Row(Notice("Input", margin="0"), width=42, align="center", margin=(0, 0, 0, 10))
         close_up = styled(pn.widgets.Checkbox, self.param.region, align="center")
         self._choices = pn.Row(label, *self._selects.values(), close_up)
         side = pn.Column(self._chart, **BESIDE)
@@ -120,16 +128,18 @@ class Sensitivity(param.Parameterized):
                 (field**2).sum(["time", "latitude", "longitude"]).idxmax("level")
             )
         values = (field.sel(level=self.source_level) if aloft else field)[self.frame].values.ravel()
-        when = write_time(run.valid_time(found.steps))
-        title = f"{found.label}, {write_place(*found.place, decimals=0)}, to {when}"
-        scale = Scale.stretched(float(abs(field).max()), found.units)
+        title = (
+            f"What moves the {6 * found.steps} h change at "
+            f"{write_place(*found.place, decimals=0)}, from {write_time(run.init)}"
+        )
+        scale = Scale.stretched(float(abs(field).max()), f"{found.units} per σ")
         projection = (
             Projection.around(found.place, 2500 + 350 * found.steps) if self.region else "Robinson"
         )
         self._map.draw(Picture(values, run.grid, scale, title, place=found.place), projection)
         return (
-            f"More {describe(self.source).label.lower()} at a red grid point raises the forecast "
-            "change at the mark, and at a blue one lowers it: by this much per standard deviation."
+            f"{found.label} at the mark rises with more {describe(self.source).label.lower()} at a "
+            "red grid point, and falls with more at a blue one."
         )
 
     def _rank(self, found: Dependence) -> None:

@@ -55,7 +55,7 @@ class Bumping(Setup):
     )
 
     def controls(self) -> list[Part]:
-        return [self._select("amount", 190), self._select("radius", 105)]
+        return [self._select("amount", 225), self._select("radius", 105)]
 
     def suit(self, model: Model) -> None:
         inputs = model.channels.task.weather_inputs

@@ -5,6 +5,7 @@ from typing import Any
 import panel as pn
 import param
 
+from graphcast.graph.sphere import Place
 from graphcast_explorer.components.fields import field_pickers
 from graphcast_explorer.jobs import Job
 from graphcast_explorer.run import Run
@@ -33,6 +34,7 @@ class ExperimentsView(View):
         self.dependence: Dependence | None = None
         self._job: Job | None = None
         self._origin: object = None
+        self._kind_tried = ""
         self._awaiting_control: tuple | None = None
         # Whether or not this tab is in view.
         state.param.watch(self._follow_the_run, ["run", "running"])
@@ -40,7 +42,9 @@ class ExperimentsView(View):
     def build(self) -> list[Part]:
         self.setups = {setup.title: setup() for setup in SETUPS}
         self.sensitivity, self._outcome = Sensitivity(self.state), Outcome(self.state, self.refresh)
-        self.sensitivity.param.watch(self.refresh, ["source", "source_level", "frame", "region"])
+        self.sensitivity.param.watch(
+            self.refresh, ["steps", "source", "source_level", "frame", "region"]
+        )
         self._controls = {title: pn.Row(*setup.controls()) for title, setup in self.setups.items()}
         self._controls[Sensitivity.title] = pn.Row(*self.sensitivity.controls)
         self._button = pn.widgets.Button(
@@ -69,14 +73,19 @@ class ExperimentsView(View):
             controls.visible = title == self.kind
         self._button.label = "Stop" if self.busy else "Run experiment"
         problem = self._job.problem if self._job else ""
+        trial = self.trial if self._kind_tried == self.kind else None
         if self.kind == Sensitivity.title:
-            layout, caption = self.sensitivity.layout, self.sensitivity.draw(run, self.dependence)
-        else:
-            layout, caption = (
-                self._outcome.layout,
-                READING if self.trial else self.setups[self.kind].hint,
+            # A result for another field, lead or place gives way to the invitation to run again.
+            found = (
+                self.dependence
+                if self.dependence and self.dependence.asked == self._target()
+                else None
             )
-            problem = self._outcome.draw(run, self.trial, not self.busy) or problem
+            layout, caption = self.sensitivity.layout, self.sensitivity.draw(run, found)
+        else:
+            layout = self._outcome.layout
+            caption = self._reading(trial) if trial else self.setups[self.kind].hint
+            problem = self._outcome.draw(run, trial, not self.busy) or problem
         if layout not in self._stage.objects:
             self._stage[:] = [layout]
         self.problem.text = self.state.problem or problem
@@ -91,11 +100,12 @@ class ExperimentsView(View):
         )
         place = state.place or FIRST_PLACE
         if self.kind == Sensitivity.title:
-            target = state.variable, state.level, place, self.sensitivity.steps
+            target = self._target()
             self._launch(Job(lambda job: dependence(run, *target, job)))
         else:
             self._awaiting_control = self.setups[self.kind].change(run.model, place)
             self._origin, self.trial, self._job = run.origin, None, None
+            self._kind_tried = self.kind
             if state.running or state.computed < state.steps:
                 state.start()
             else:
@@ -160,6 +170,19 @@ class ExperimentsView(View):
                 self.caption.text = self._progress()
 
         job.start(report)
+
+    def _target(self) -> tuple[str, int, Place, int]:
+        state = self.state
+        return state.variable, state.level, state.place or FIRST_PLACE, self.sensitivity.steps
+
+    def _reading(self, trial: Trial) -> str:
+        steps, stopped = len(trial.changed.frames), self._job and self._job.cancelled
+        if stopped or self.state.lead > steps:
+            return (
+                f"The experiment {'was stopped' if stopped else 'ends'} at +{6 * steps} h. Run "
+                "experiment takes it further."
+            )
+        return READING
 
     def _progress(self) -> str:
         if self._awaiting_control or not self._job:

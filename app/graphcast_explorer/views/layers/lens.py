@@ -38,6 +38,9 @@ class Lens(param.Parameterized):
         self.controls: list[Part] = []
         self.side = pn.Column(sizing_mode="stretch_both")
 
+    def has_controls_at(self, stage: int, last_layer: int) -> bool:
+        return 0 <= stage <= last_layer
+
     def question(self, inspection: Inspection) -> tuple:
         """The choices that `measure` depends on, which it is given as arguments."""
         raise NotImplementedError

@@ -57,6 +57,9 @@ class Messages(Lens):
             styled(pn.widgets.Checkbox, self.param.raw, align="center"),
         ]
 
+    def has_controls_at(self, stage: int, last_layer: int) -> bool:
+        return 1 <= stage <= last_layer
+
     def question(self, inspection: Inspection) -> tuple:
         levels = {f"Level {n}": n for n in range(len(inspection.mesh.faces))}
         if len(self.param.mesh_level.objects) != 1 + len(levels):
@@ -66,7 +69,7 @@ class Messages(Lens):
 
     def measure(self, inspection: Inspection, job: Job, question: Any) -> Measure:
         (raw,), trace = question, inspection.trace
-        ground = Scale.spanning(0, np.percentile(trace.response, 99.5), NIGHT, "nodes")
+        ground = Scale.spanning(0, np.percentile(trace.response, 99.5), NIGHT, "response")
         return Measure(probe.messages_by_level(trace, raw=raw).values, raw, ground)
 
     def scene(self, inspection: Inspection, measured: Measure, layer: int) -> Scene:
@@ -114,8 +117,8 @@ class Messages(Lens):
             "Raw messages leave a LayerNorm, so their length says little about the weather."
             if measured.raw
             else (
-                "Arrows are each level's messages that respond most to the weather; the wider, "
-                "the more."
+                "Arrows are each level's messages that respond most to the weather; the ground "
+                "is the nodes' response."
             )
         )
         ground = inspection.trace.response.values[layer]

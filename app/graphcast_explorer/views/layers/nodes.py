@@ -13,6 +13,7 @@ import xarray as xr
 from graphcast import probe
 from graphcast_explorer.components.charts import Chart
 from graphcast_explorer.components.colours import BRIGHTNESS, TRUE_COLOUR, Scale, palette
+from graphcast_explorer.components.fields import blank
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.inspection import Inspection
 from graphcast_explorer.jobs import Job
@@ -116,6 +117,11 @@ class Nodes(Lens):
 
     def scene(self, inspection: Inspection, measured: Measure, layer: int) -> Scene:
         title = f"{measured.name} {after(layer)}"
+        if measured.name.startswith("Update") and not layer:
+            reading = (
+                "The encoder fills the mesh from nothing. Choose a layer to see what that adds."
+            )
+            return Scene(blank(inspection.run, "Updates begin with layer 1"), reading)
         share = inspection.trace.weather_share.values[layer]
         remark = f" {share:.0%} of layer {layer}'s update depends on the weather."
         is_size = measured.name.startswith(("State", "Update"))

@@ -29,6 +29,7 @@ class Measure:
     incoming: np.ndarray  # (layer from 1, edge), or in full (layer from 1, channel, edge)
     incoming_scale: Scale
     edges: Axis
+    raw: bool
 
 
 class OneNode(Lens):
@@ -71,6 +72,7 @@ class OneNode(Lens):
             incoming,
             scale,
             Axis("Edges, by level", len(levels), names=names),
+            raw,
         )
 
     def scene(self, inspection: Inspection, measured: Measure, layer: int) -> Scene:
@@ -87,12 +89,13 @@ class OneNode(Lens):
     def chart(self, inspection: Inspection, measured: Measure, layer: int) -> None:
         (layers, channels), edges = measured.latent.shape, measured.edges
         is_new, in_full = self.is_new(measured), measured.incoming.ndim == 3
+        kind = "raw state" if measured.raw else "state, less the reference's"
         if is_new:
             scale = Scale.about_zero(measured.latent, "")
             self._latent.draw(
                 measured.latent,
                 scale,
-                "Its state",
+                f"Its {kind}",
                 Axis("Layer", layers),
                 Axis("Channel", channels),
             )
@@ -103,7 +106,10 @@ class OneNode(Lens):
                 measured.incoming[number - 1], measured.incoming_scale, title, across, edges
             )
         elif is_new:
-            title, across = "The size of its incoming messages", Axis("Layer", layers - 1, first=1)
+            title, across = (
+                f"{'Length' if measured.raw else 'Response'} of its incoming messages",
+                Axis("Layer", layers - 1, first=1),
+            )
             self._incoming.draw(measured.incoming, measured.incoming_scale, title, across, edges)
         self._latent.point_at(layer)
         self._incoming.point_at(-9 if in_full else layer)

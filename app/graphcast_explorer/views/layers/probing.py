@@ -37,14 +37,25 @@ class Probing(Lens):
     reads_a_field = True
 
     target: Any = param.Selector(objects=["Input", "Change"])
+    actual = param.Boolean(label="Actual")
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self._scores, self._channels = Chart(), Heatmap()
         self.side[:] = [self._scores, self._channels]
         self.controls = [
-            styled(pn.widgets.Select, self.param.target, label="", width=90, css_classes=["target"])
+            styled(
+                pn.widgets.Select,
+                self.param.target,
+                label="",
+                width=90,
+                margin=5,
+                css_classes=["target"],
+            )
         ]
+        self.controls.append(
+            styled(pn.widgets.Checkbox, self.param.actual, align="center", margin=5)
+        )
 
     def question(self, inspection: Inspection) -> tuple:
         return self.state.variable, self.state.level, self.target
@@ -54,7 +65,7 @@ class Probing(Lens):
         variable, label = field_label(inspection.run, name, level)
         values = inspection.before(name, level)
         if target == "Change":
-            label += "" if values is None else ", 6-hour change"
+            label += "" if values is None else ", change"
             values = inspection.after(name, level) - (0 if values is None else values)
         elif values is None:
             raise InputError(
@@ -70,10 +81,13 @@ class Probing(Lens):
 
     def scene(self, inspection: Inspection, measured: Measure, layer: int) -> Scene:
         found = measured.found.isel(layer=layer)
-        title = f"{measured.label}, read from {f'layer {layer}' if layer else 'the encoder'}"
+        title = f"{measured.label} less zonal mean, read at layer {layer}"
+        values = found.reading.values
+        if self.actual:
+            title, values = f"{measured.label} less zonal mean", found.target.values
         best = int(abs(found.correlation).argmax("channel"))
         return Scene(
-            Picture(found.reading.values, inspection.mesh, measured.scale, title),
+            Picture(values, inspection.mesh, measured.scale, title),
             f"A linear fit on other longitudes explains {max(0, found.r2.item()):.0%} of the "
             "field's departure "
             f"from its zonal mean. Channel {best} follows it best (r = "

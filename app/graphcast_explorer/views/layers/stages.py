@@ -11,8 +11,8 @@ def boxes(layers: int) -> list[str]:
     return ["Inputs", "Encoder", *map(str, range(1, layers + 1)), "Decoder", "Output"]
 
 
-def account(stage: int, model: Forecaster, graph: Graph) -> str:
-    """As HTML."""
+def account(stage: int, model: Forecaster, graph: Graph, as_change: bool) -> str:
+    """As HTML. `as_change` says how the chosen variable is predicted."""
     size, channels = model.architecture, model.channels
     latent, points = size.latent_size, graph.grid.size
     nodes, grid = _shape("h", len(graph.mesh.nodes), latent), _shape("g", points, latent)
@@ -34,9 +34,11 @@ def account(stage: int, model: Forecaster, graph: Graph) -> str:
         equation = _interaction("hi", "gp")
         shapes = f"{nodes} → {_shape('m', 3 * points, latent)} → {grid}"
     else:
+        base, spread = (
+            ("last frame", "the stddev of a 6-hour change") if as_change else ("mean", "stddev")
+        )
         equation = (
-            f"{_v('y', 'p')} = MLP({_v('g', 'p')}){_GAP}"
-            "next frame = last frame + <i>y</i> × the stddev of a 6-hour change"
+            f"{_v('y', 'p')} = MLP({_v('g', 'p')}){_GAP}next frame = {base} + <i>y</i> × {spread}"
         )
         shapes = f"{grid} → {_shape('y', points, channels.output_width)}"
     return (

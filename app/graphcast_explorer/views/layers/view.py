@@ -46,7 +46,8 @@ class LayersView(View):
         self._measuring: dict[str, Latest] = {}
         self._inspection: Inspection | None = None
         self._waiting_for, self._layer = "", self.stage
-        self._zoomed_on: Place | None = None
+        self._last: int | None = None
+        self._zoomed_on: tuple[Place, float] | None = None
         self._diagram = Player(
             self.param.stage,
             self.param.playing,
@@ -93,7 +94,7 @@ class LayersView(View):
         on_the_grid = stage in (stages.INPUTS, last + 2)
         self._pickers.visible = on_the_grid or lens.reads_a_field
         for title, other in self.lenses.items():
-            self._controls[title].visible = other is lens and not on_the_grid
+            self._controls[title].visible = other is lens and lens.has_controls_at(stage, last)
         self._surfaces.visible, self._zoom.visible = not lens.needs_the_globe, lens.needs_the_globe
 
         self._waiting_for = ""
@@ -109,7 +110,9 @@ class LayersView(View):
                 )
             )
         else:
-            self._account.object = stages.account(stage, run.model, inspection.step.graph)
+            self._account.object = stages.account(
+                stage, run.model, inspection.step.graph, inspection.takes_in(self.state.variable)
+            )
             self._when.text = (
                 f"Step {inspection.number}, to\n{write_time(run.valid_time(inspection.number))}"
             )
@@ -132,10 +135,12 @@ class LayersView(View):
         self._show(scene)
         if measured is not None:
             lens.chart(inspection, measured, self.state.layer)
-        target = lens.place(inspection) if self.close_up and lens.needs_the_globe else None
+        close = self.close_up and lens.needs_the_globe
+        # The mesh's own edges are longer than its links with the grid.
+        span = inspection.mesh.longest_fine_edge * (3 if 1 <= stage <= last else 1)
+        target = (lens.place(inspection), max(1, 0.95 / span)) if close else None
         if target != self._zoomed_on:
-            zoom = max(1, 0.95 / inspection.mesh.longest_fine_edge) if target else 1
-            self._globe.look_at(target or lens.place(inspection), zoom)
+            self._globe.look_at(*target or (lens.place(inspection), 1))
             self._zoomed_on = target
 
     def _show(self, scene: Scene) -> None:
@@ -151,6 +156,9 @@ class LayersView(View):
 
     def _keep_stage_and_layer_together(self, last: int) -> int:
         """The state's layer is the stage, as far as that is on the mesh."""
+        if self._last not in (None, last) and self.stage > (self._last or 0):
+            self.stage += last - (self._last or 0)  # the decoder stays the decoder in another model
+        self._last = last
         stage = min(self.stage if self.state.layer == self._layer else self.state.layer, last + 2)
         self._layer = int(np.clip(stage, 0, last))
         self.stage, self.state.layer = stage, self._layer

@@ -33,7 +33,7 @@ class Construction(Mode):
 
     def __init__(self, state: State, refresh: Callable[..., None]) -> None:
         super().__init__(state, refresh)
-        self._globe = dark_globe(state)
+        self._globe, self._levels = dark_globe(state), 0
         self._shown: tuple = ()
         self._linking: Latest[tuple[list[Shape], int]] = Latest(refresh)
         self._steps = Player(
@@ -59,6 +59,11 @@ class Construction(Mode):
             "Grid to mesh",
             "Mesh to grid",
         ]
+        if self._levels and self.step >= self._levels:
+            self.step += levels - self._levels  # the links stay the links on another mesh
+        elif levels != self._levels:
+            self.step = min(self.step, levels - 1)
+        self._levels = levels
         self.step = step = min(self.step, len(stops) - 1)
         self._steps.param.update(stops=stops, ready=len(stops) - 1, end=len(stops) - 1)
         place = self.state.place or FIRST_SIGHT

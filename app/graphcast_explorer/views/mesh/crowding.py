@@ -62,5 +62,5 @@ class Crowding(Mode):
         deaf = f" {(counts == 0).mean():.0%} of the nodes hear from none." * (not counts.all())
         return (
             f"The grid crowds at the poles, and the mesh does not: {tropical:,.0f} points feed a "
-            f"tropical node, and up to {counts.max():,} a polar one.{deaf}"
+            f"tropical node, and up to {counts.max():,} one towards a pole.{deaf}"
         )
