@@ -173,7 +173,7 @@ class Network:
         flow.grid = yield from offer(Signal("grid", 0, flow.grid))
 
     def _encode(self, flow: Flow) -> Signals:
-        sums = []
+        sums = torch.empty_like(self.blank_mesh)
         for chunk in self.wiring.encoder:
             # Per edge, though there are fewer points: it spares a second tensor of the grid's size.
             senders, term = (
@@ -183,25 +183,22 @@ class Network:
             hidden = product(senders, self.encoder.of_sender, plus=term)
             messages = self.encoder.edge_block.finish(hidden)
             messages = yield from offer(Signal("encoder", 0, messages, chunk.edges))
-            sums.append(_sum_by_receiver(messages, chunk))
-        mesh = self._by_rows(self.encoder.updated, self.blank_mesh, torch.cat(sums))
+            sums[chunk.nodes] = _sum_by_receiver(messages, chunk)
+        mesh = self._by_rows(self.encoder.updated, self.blank_mesh, sums)
         flow.edges = [self._kept(self._mesh_edges, chunk) for chunk in self.wiring.processor]
         flow.mesh = yield from offer(Signal("nodes", 0, mesh))
 
     def _exchange(self, number: int, flow: Flow) -> Signals:
         layer, mesh, edges = self.layers[number - 1], flow.mesh, flow.edges
         sent, received = product(mesh, layer.of_sender), layer.receiver_term(mesh)
-        sums = []
+        sums = torch.empty_like(self.blank_mesh)
         for i, chunk in enumerate(self.wiring.processor):
             hidden = sent.index_select(0, chunk.senders)
             hidden += received.index_select(0, chunk.receivers)
-            if number == 1:
-                hidden += self._kept(self._first_layer_term, chunk, edges[i])
-            else:
-                hidden = product(edges[i], layer.of_edge, plus=hidden)
+            hidden = product(edges[i], layer.of_edge, plus=hidden)
             messages = layer.edge_block.finish(hidden)
             messages = yield from offer(Signal("mesh", number, messages, chunk.edges))
-            sums.append(_sum_by_receiver(messages, chunk))
+            sums[chunk.nodes] = _sum_by_receiver(messages, chunk)
             # In place, but not on what is cached or needed for a gradient: new tensors leave holes.
             if number == 1 or messages.requires_grad:
                 edges[i] = edges[i] + messages
@@ -209,7 +206,7 @@ class Network:
                 edges[i] += messages
         if number == len(self.layers):
             edges.clear()
-        updated = self._by_rows(layer.updated, mesh, torch.cat(sums))
+        updated = self._by_rows(layer.updated, mesh, sums)
         flow.mesh = yield from offer(Signal("nodes", number, updated, before=mesh))
 
     def decode(self, grid: Tensor, mesh: Tensor) -> Signals:
@@ -234,20 +231,17 @@ class Network:
     def _mesh_edges(self, chunk: Chunk) -> Tensor:
         return self.embed_mesh_edges(chunk.features.to(self.dtype))
 
-    def _first_layer_term(self, _chunk: Chunk, edges: Tensor) -> Tensor:
-        return product(edges, self.layers[0].of_edge)
-
     def _decoder_term(self, chunk: Chunk) -> Tensor:
         return product(
             self.embed_decoder_edges(chunk.features.to(self.dtype)), self.decoder.of_edge
         )
 
-    def _kept(self, compute: Callable[..., Tensor], chunk: Chunk, *more: Tensor) -> Tensor:
+    def _kept(self, compute: Callable[[Chunk], Tensor], chunk: Chunk) -> Tensor:
         """What depends on the graph alone, remembered for as long as there is room."""
         key = chunk, compute.__name__
         if key in self._cache:
             return self._cache[key]
-        value = compute(chunk, *more)
+        value = compute(chunk)
         if value.nbytes <= self._cache_room:
             self._cache_room -= value.nbytes
             self._cache[key] = value

@@ -1,5 +1,7 @@
 """The matrix product, which is nine tenths of a step."""
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor
 
@@ -18,13 +20,16 @@ def product(
 ) -> Tensor:
     """`rows @ matrix + bias + plus`, as a new tensor."""
     if _suits_onednn(rows, matrix, plus):
-        linear = torch.ops.mkldnn._linear_pointwise
-        if plus is None:
-            return linear(rows, matrix.T, bias, "none", [], "")
-        return linear.binary(rows, plus, matrix.T, bias, "add")
+        result = torch.ops.mkldnn._linear_pointwise(rows, _packed(matrix), bias, "none", [], "")
+        return result if plus is None else result.add_(plus)
     if plus is None:
         return rows @ matrix if bias is None else torch.addmm(bias, rows, matrix)
     return torch.addmm(plus if bias is None else plus + bias, rows, matrix)
+
+
+@lru_cache(16)  # those of one stage; all of them would be a second copy of the weights
+def _packed(matrix: Tensor) -> Tensor:
+    return torch.ops.mkldnn._reorder_linear_weight(matrix.T.contiguous(), 1024)
 
 
 def _suits_onednn(rows: Tensor, matrix: Tensor, plus: Tensor | None) -> bool:
