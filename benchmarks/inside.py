@@ -4,6 +4,7 @@ python -m benchmarks.inside [--size small] [--only trace|sensitivity]
 """
 
 import argparse
+from statistics import median
 
 from benchmarks.machine import peak_memory, timed
 from benchmarks.official_sizes import SIZES, random_checkpoint, random_weather
@@ -25,11 +26,14 @@ def main() -> None:
     plain, before = step(), peak_memory()
     print(f"step         {plain:6.1f} s, peak {before / 1e9:.2f} GB")
     if options.only != "sensitivity":
-        seconds, held = timed(lambda: model.trace(weather).nbytes)
-        extra, plain = peak_memory() - before, (plain + step()) / 2  # this machine's speed drifts
+        pairs, held = [], 0
+        for _ in range(3):  # by turns, since a shared machine's speed drifts
+            seconds, held = timed(lambda: model.trace(weather).nbytes)
+            pairs.append((seconds, step()))
+        ratios = ", ".join(f"{traced / stepped:.2f}" for traced, stepped in pairs)
         print(
-            f"trace        {seconds:6.1f} s ({seconds / plain:.2f} steps), peak {extra / 1e9:.2f} "
-            f"GB more, holds {held / 1e9:.2f} GB"
+            f"trace        {median(traced for traced, _ in pairs):6.1f} s ({ratios} steps), peak "
+            f"{(peak_memory() - before) / 1e9:.2f} GB more, holds {held / 1e9:.2f} GB"
         )
     if options.only != "trace":
         seconds, _ = timed(

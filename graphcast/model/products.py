@@ -20,7 +20,9 @@ def product(
 ) -> Tensor:
     """`rows @ matrix + bias + plus`, as a new tensor."""
     if _suits_onednn(rows, matrix, plus):
-        result = torch.ops.mkldnn._linear_pointwise(rows, _packed(matrix), bias, "none", [], "")
+        # Packing a small matrix takes longer than its few uses gain.
+        weights = _packed(matrix) if matrix.shape[1] > 128 else matrix.T
+        result = torch.ops.mkldnn._linear_pointwise(rows, weights, bias, "none", [], "")
         return result if plus is None else result.add_(plus)
     if plus is None:
         return rows @ matrix if bias is None else torch.addmm(bias, rows, matrix)

@@ -17,6 +17,7 @@ from graphcast.probe.anatomy import node_coordinates
 from graphcast.probe.step import Step
 from graphcast.weather.axes import AXIS_ATTRIBUTES
 
+_ROWS = 1024  # at a time, so that they stay in the processor's cache
 _BY_NODE, _BY_EDGE = ("layer", "node"), ("layer", "edge")
 
 
@@ -42,13 +43,18 @@ def trace(step: Step, watch: Watcher | None = None) -> tuple[xr.Dataset, State]:
             watch(ours)
         layer = ours.layer
         if ours.part == "nodes":
-            states[0, layer], states[1, layer] = _array(ours.values), _array(theirs.values)
+            for kept, signal in zip(
+                torch.from_numpy(states[:, layer]), (ours, theirs), strict=True
+            ):
+                kept.copy_(signal.values)
             # The encoder's update is taken to be all that it put on the mesh.
-            gains = [
-                s.values.float() - (0 if s.before is None else s.before) for s in (ours, theirs)
-            ]
-            response[layer] = _distance(ours.values, theirs.values)
-            update_response[layer], update[layer] = _distance(*gains), _length(gains[0])
+            for first in range(0, nodes, _ROWS):
+                rows = slice(first, first + _ROWS)
+                now = [signal.values[rows].float() for signal in (ours, theirs)]
+                before = [0 if s.before is None else s.before[rows] for s in (ours, theirs)]
+                gains = now[0] - before[0], now[1] - before[1]
+                response[layer, rows], update[layer, rows] = _distance(*now), _length(gains[0])
+                update_response[layer, rows] = _distance(*gains)
         elif ours.part == "mesh":
             message_response[layer, ours.edges] = _distance(ours.values, theirs.values)
             message_length[layer, ours.edges] = _length(ours.values)

@@ -95,6 +95,7 @@ class Outcome:
         )
         self._summarising: Latest[Summary] = Latest(refresh)
         self._reading: Latest[Field] = Latest(refresh)
+        self._drawn: tuple = ()
         self._charted: Summary | None = None
         self._maps = pn.Row(*self._pair, sizing_mode="stretch_width", height=170)
         charts = pn.Column(
@@ -106,24 +107,31 @@ class Outcome:
         pictures = pn.Column(self._difference, self._maps, sizing_mode="stretch_both")
         self.layout = pn.Row(pictures, charts, sizing_mode="stretch_both")
 
-    def draw(self, run: Run, trial: Trial | None, finished: bool) -> str:
+    def draw(self, run: Run, trial: Trial | None, ready: int, finished: bool) -> str:
         """Returns a problem, if there is one."""
         name, level = self._state.variable, self._state.level
         if trial is None:
             read = self._reading.request(
                 (run.origin, name, level), lambda _: Field(run, name, level)
             )
-            self._before(run, read.result if read else None)
+            if self._is_new(field := read.result if read else None, run.origin):
+                self._before(run, field)
             return read.problem if read else ""
-        key = trial, name, level, len(trial.changed.frames), finished
+        key = trial, name, level, ready, finished
         job = self._summarising.request(key, lambda job: summarise(*key, job))
         summary = job.result if job else self._summarising.newest
         if summary and summary.trial is trial:
-            self._draw_maps(summary)
-            self._draw_charts(summary)
-        else:
-            self._before(run, None)
+            # While a newer summary is on its way, three more maps would only hold it up.
+            if job and self._is_new(summary, self._state.lead):
+                self._draw_maps(summary)
+                self._draw_charts(summary)
+        elif self._drawn and isinstance(self._drawn[0], Summary) and self._is_new(None, run.origin):
+            self._before(run, None)  # an earlier experiment must not stand in for this one
         return job.problem if job else ""
+
+    def _is_new(self, *subject: object) -> bool:
+        last, self._drawn = self._drawn, (*subject, self._state.place)
+        return last != self._drawn
 
     def _before(self, run: Run, field: Field | None) -> None:
         title = f"{field.label}: initial state at {write_time(run.init)}" if field else ""

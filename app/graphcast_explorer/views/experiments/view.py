@@ -1,5 +1,6 @@
 """Choosing an experiment, and running it."""
 
+import time
 from typing import Any
 
 import panel as pn
@@ -34,7 +35,7 @@ class ExperimentsView(View):
         self.dependence: Dependence | None = None
         self._job: Job | None = None
         self._origin: object = None
-        self._kind_tried = ""
+        self._kind_tried, self._ready = "", 0
         self._awaiting_control: tuple | None = None
         # Whether or not this tab is in view.
         state.param.watch(self._follow_the_run, ["run", "running"])
@@ -85,7 +86,7 @@ class ExperimentsView(View):
         else:
             layout = self._outcome.layout
             caption = self._reading(trial) if trial else self.setups[self.kind].hint
-            problem = self._outcome.draw(run, trial, not self.busy) or problem
+            problem = self._outcome.draw(run, trial, self._ready, not self.busy) or problem
         if layout not in self._stage.objects:
             self._stage[:] = [layout]
         self.problem.text = self.state.problem or problem
@@ -153,21 +154,21 @@ class ExperimentsView(View):
         self.trial = self.dependence = self._job = self._awaiting_control = None
 
     def _launch(self, job: Job, trial: Trial | None = None) -> None:
-        self._job, self._origin, ready = job, self.state.run.origin, 0
+        self._job, self._origin, next_look = job, self.state.run.origin, time.monotonic() + 2
+        self._ready = 0 if trial else self._ready
 
         def report() -> None:
-            nonlocal ready
-            if self._job is not job:
+            nonlocal next_look
+            if self._job is not job or not (job.done or time.monotonic() > next_look):
                 return
+            next_look = time.monotonic() + 2  # three maps a frame would starve the work
             self.dependence = job.result or self.dependence
-            following, before = self.state.lead == ready, ready
-            ready = len(trial.changed.frames) if trial else 0
-            if following and ready > before:
-                self.state.lead = min(ready, self.state.computed)
-            if job.done:
-                self.refresh()
-            else:
-                self.caption.text = self._progress()
+            following = self.state.lead == self._ready
+            if trial and len(trial.changed.frames) > self._ready:
+                self._ready = len(trial.changed.frames)
+                if following:
+                    self.state.lead = min(self._ready, self.state.computed)
+            self.refresh()
 
         job.start(report)
 

@@ -70,14 +70,13 @@ class LayersView(View):
         sides = [lens.side for lens in self.lenses.values()]
         return [
             self._diagram,
-            pn.Row(self._account, self._when, sizing_mode="stretch_width"),
+            pn.Row(
+                self._account, self._when, self._zoom, self._surfaces, sizing_mode="stretch_width"
+            ),
             toolbar(
                 styled(pn.widgets.RadioButtonGroup, self.param.lens, align="center"),
                 self._pickers,
                 *self._controls.values(),
-                pn.HSpacer(),
-                self._zoom,
-                self._surfaces,
             ),
             pn.Row(
                 self._picture,
@@ -206,8 +205,9 @@ class LayersView(View):
         return job.result
 
     def _show_progress(self, share: float) -> None:
+        # In tenths, since every new text has the browser lay the page out again.
         if self._waiting_for.endswith("…"):
-            self.caption.text = f"{self._waiting_for} {share:.0%}"
+            self.caption.text = f"{self._waiting_for} {round(share, 1):.0%}"
 
     @param.depends("active", watch=True)
     def _rest_when_hidden(self) -> None:
