@@ -106,7 +106,7 @@ class ExperimentsView(View):
         else:
             self._awaiting_control = self.setups[self.kind].change(run.model, place)
             self._origin, self.trial, self._job = run.origin, None, None
-            self._kind_tried = self.kind
+            self._kind_tried, self._ready = self.kind, 0
             if state.running or state.computed < state.steps:
                 state.start()
             else:
@@ -155,7 +155,6 @@ class ExperimentsView(View):
 
     def _launch(self, job: Job, trial: Trial | None = None) -> None:
         self._job, self._origin, next_look = job, self.state.run.origin, time.monotonic() + 2
-        self._ready = 0 if trial else self._ready
 
         def report() -> None:
             nonlocal next_look
