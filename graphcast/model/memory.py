@@ -15,7 +15,7 @@ from graphcast.errors import InputError
 from graphcast.model.channels import Channels
 from graphcast.model.config import Architecture
 
-# A CPU gains a sixth from a whole cache. At 0.25° that is 11 GB, which is not worth it.
+# Keeps GraphCast_small under 2 GB. At 0.25° the whole is 11 GB, and this little gains nothing.
 _CPU_CACHE_BYTES = 600_000_000
 _CPU_CHUNK_VALUES = 2**19  # a chunk then stays in the processor's own cache
 _LIVE_CHUNKS = 16  # tensors of a chunk's size that the decoder holds at once
