@@ -100,7 +100,7 @@ class StoredForecast:
         import zarr
 
         done, store = self.steps, self.path / "forecast.zarr"
-        frame_bytes = 4 * Grid.of(self._fitted).size * self.model.channels.output_width
+        frame_bytes = self.model.footprint(Grid.of(self._fitted)).frame_bytes
         _make_room(steps - done, frame_bytes, done)
         step = Step(self.model, *self.model.start(self._fitted, self._init), self._init)
         step, watch = with_changes(step, self._change or (), watch)

@@ -10,6 +10,7 @@ import xarray as xr
 from graphcast.graph import MultiMesh, to_degrees, to_xyz
 from graphcast.graph.sphere import Place
 from graphcast.model.rollout import State
+from graphcast.probe.changes import column_of
 from graphcast.probe.step import Step
 from graphcast.probe.tracing import trace
 from graphcast_explorer.components.globe import FIRST_SIGHT
@@ -60,5 +61,5 @@ class Inspection:
 
     def _column(self, state: State, name: str, level: int) -> np.ndarray:
         channels = self.run.model.channels
-        column = channels.task.pressure_levels.index(level) if channels.is_aloft(name) else 0
+        column = column_of(channels, name, level if channels.is_aloft(name) else None)
         return state.current[name][:, column].cpu().numpy()

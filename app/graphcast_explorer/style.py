@@ -61,6 +61,12 @@ def styled(
     return widget.from_param(parameter, stylesheets=[WIDGETS, *[TIGHT] * tight], **options)
 
 
+def dropdown(parameter: param.Parameter, width: int, **options: Any) -> pn.widgets.Widget:
+    """Without a label, for a toolbar. Its CSS class is the parameter's name by default."""
+    options = {"css_classes": [parameter.name]} | options
+    return styled(pn.widgets.Select, parameter, label="", width=width, **options)
+
+
 class Notice(pn.viewable.Viewer):
     """Plain text, which may come from a user's files and so is never read as HTML."""
 

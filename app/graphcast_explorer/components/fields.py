@@ -1,7 +1,5 @@
 """Choosing a weather field, naming it and colouring it, alike on every tab."""
 
-from typing import Any
-
 import numpy as np
 import panel as pn
 
@@ -11,7 +9,7 @@ from graphcast_explorer.components.colours import MISSING, Scale
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.run import Run
 from graphcast_explorer.state import State
-from graphcast_explorer.style import styled
+from graphcast_explorer.style import dropdown
 
 
 class Field:
@@ -70,11 +68,8 @@ def field_pickers(state: State, *, tight: bool = False) -> list[pn.widgets.Widge
         return run is not None and run.model.channels.is_aloft(name)
 
     has_levels = pn.bind(is_aloft, state.param.run, state.param.variable)
-    look: dict[str, Any] = {"label": "", "margin": 5 if tight else (5, 10)}
-    variable, level = state.param.variable, state.param.level
+    margin = 5 if tight else (5, 10)
     return [
-        styled(pn.widgets.Select, variable, width=190, css_classes=["variable"], **look),
-        styled(
-            pn.widgets.Select, level, width=102, css_classes=["level"], visible=has_levels, **look
-        ),
+        dropdown(state.param.variable, 190, margin=margin),
+        dropdown(state.param.level, 102, margin=margin, visible=has_levels),
     ]

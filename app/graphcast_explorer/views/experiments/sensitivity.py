@@ -23,7 +23,15 @@ from graphcast_explorer.components.projection import Projection
 from graphcast_explorer.jobs import Job
 from graphcast_explorer.run import Run
 from graphcast_explorer.state import State
-from graphcast_explorer.style import ACCENT, BESIDE, Notice, styled, write_place, write_time
+from graphcast_explorer.style import (
+    ACCENT,
+    BESIDE,
+    Notice,
+    dropdown,
+    styled,
+    write_place,
+    write_time,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,27 +89,10 @@ class Sensitivity(param.Parameterized):
         self._map, self._chart = Map(state), Chart(cursor=False)
         self._shown: Dependence | None = None
         self._source = ""
-        self.controls = [
-            styled(
-                pn.widgets.Select,
-                self.param.steps,
-                label="",
-                width=105,
-                css_classes=["lead"],
-                margin=5,
-            )
-        ]
+        self.controls = [dropdown(self.param.steps, 105, css_classes=["lead"], margin=5)]
         widths = {"source": 200, "source_level": 105, "frame": 120}
         self._selects = {
-            name: styled(
-                pn.widgets.Select,
-                self.param[name],
-                label="",
-                width=width,
-                css_classes=[name],
-                margin=5,
-            )
-            for name, width in widths.items()
+            name: dropdown(self.param[name], width, margin=5) for name, width in widths.items()
         }
         label = pn.Row(Notice("Input", margin="0"), width=42, align="center", margin=(0, 0, 0, 10))
         close_up = styled(pn.widgets.Checkbox, self.param.region, align="center")

@@ -10,7 +10,7 @@ from graphcast import Model, probe
 from graphcast.graph.sphere import Place
 from graphcast.probe.changes import Change
 from graphcast.weather.variables import describe
-from graphcast_explorer.style import Notice, styled, write_place
+from graphcast_explorer.style import Notice, dropdown, styled, write_place
 from graphcast_explorer.views.base import Part
 
 
@@ -29,9 +29,7 @@ class Setup(param.Parameterized):
         raise NotImplementedError
 
     def _select(self, name: str, width: int) -> pn.widgets.Widget:
-        return styled(
-            pn.widgets.Select, self.param[name], label="", width=width, css_classes=[name], margin=5
-        )
+        return dropdown(self.param[name], width, margin=5)
 
     def _toggles(self, name: str, label: str) -> list[Part]:
         buttons = styled(

@@ -18,7 +18,7 @@ from graphcast_explorer.inspection import Inspection
 from graphcast_explorer.jobs import Job
 from graphcast_explorer.notebook import LiveHTML
 from graphcast_explorer.state import State
-from graphcast_explorer.style import styled, write_place
+from graphcast_explorer.style import dropdown, styled, write_place
 from graphcast_explorer.views.layers.lens import Lens, Scene
 
 ALL = "All levels"
@@ -47,13 +47,7 @@ class Messages(Lens):
         )
         self.side[:] = [self._chart, self._key]
         self.controls = [
-            styled(
-                pn.widgets.Select,
-                self.param.mesh_level,
-                label="",
-                width=110,
-                css_classes=["mesh-level"],
-            ),
+            dropdown(self.param.mesh_level, 110, css_classes=["mesh-level"]),
             styled(pn.widgets.Checkbox, self.param.raw, align="center"),
         ]
 

@@ -18,7 +18,7 @@ from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.inspection import Inspection
 from graphcast_explorer.jobs import Job
 from graphcast_explorer.state import State
-from graphcast_explorer.style import INK, PICK, styled, write_place
+from graphcast_explorer.style import INK, PICK, dropdown, styled, write_place
 from graphcast_explorer.views.layers.lens import LAYER_AXIS, Lens, Scene, after
 
 READINGS = {  # for the departure from the reference, and for raw values
@@ -64,21 +64,8 @@ class Nodes(Lens):
         self.side[:] = [self._chart]
         shows_a_channel = self.param.quantity.rx() == "Channel"
         self.controls = [
-            styled(
-                pn.widgets.Select,
-                self.param.quantity,
-                label="",
-                width=125,
-                css_classes=["quantity"],
-            ),
-            styled(
-                pn.widgets.Select,
-                self.param.channel,
-                label="",
-                width=70,
-                css_classes=["channel"],
-                visible=shows_a_channel,
-            ),
+            dropdown(self.param.quantity, 125),
+            dropdown(self.param.channel, 70, visible=shows_a_channel),
             styled(pn.widgets.Checkbox, self.param.raw, align="center"),
         ]
 

@@ -19,7 +19,7 @@ from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.inspection import Inspection
 from graphcast_explorer.jobs import Job
 from graphcast_explorer.state import State
-from graphcast_explorer.style import ACCENT, styled
+from graphcast_explorer.style import ACCENT, dropdown, styled
 from graphcast_explorer.views.layers.lens import Lens, Scene
 
 BEST_CHANNELS = 7
@@ -43,16 +43,7 @@ class Probing(Lens):
         super().__init__(state)
         self._scores, self._channels = Chart(), Heatmap()
         self.side[:] = [self._scores, self._channels]
-        self.controls = [
-            styled(
-                pn.widgets.Select,
-                self.param.target,
-                label="",
-                width=90,
-                margin=5,
-                css_classes=["target"],
-            )
-        ]
+        self.controls = [dropdown(self.param.target, 90, margin=5)]
         self.controls.append(
             styled(pn.widgets.Checkbox, self.param.actual, align="center", margin=5)
         )

@@ -9,7 +9,7 @@ import param
 from graphcast.graph import Graph, Grid, MultiMesh
 from graphcast.model.config import MAX_MESH_SIZE
 from graphcast_explorer.run import Run
-from graphcast_explorer.style import styled
+from graphcast_explorer.style import dropdown, styled
 from graphcast_explorer.views.base import Part, View, toolbar
 from graphcast_explorer.views.mesh.construction import Construction
 from graphcast_explorer.views.mesh.crowding import Crowding
@@ -35,13 +35,7 @@ class MeshView(View):
         self.modes: dict[str, Mode] = {}
         self._stage = pn.Column(sizing_mode="stretch_both")
         sizes = (
-            styled(
-                pn.widgets.Select,
-                self.param[name],
-                label="",
-                width=160,
-                css_classes=[f"{name}-size"],
-            )
+            dropdown(self.param[name], 160, css_classes=[f"{name}-size"])
             for name in ("mesh", "grid")
         )
         modes = styled(pn.widgets.RadioButtonGroup, self.param.mode, align="center")
