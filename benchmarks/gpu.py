@@ -16,6 +16,7 @@ RUNS = {
     "Defaults": (SPEED, {}),
     "With output beside the next step": (PAPER, {"GRAPHCAST_OVERLAP": "1"}),
     "With torch.compile": ((*PAPER, "--compile"), {}),
+    "With a CUDA graph": ((*PAPER, "--cuda-graph"), {}),
     "Within 8 GB": ((*PAPER, "--gpu-gb", "7.5"), {}),
     "Drift of bfloat16": (("-m", "benchmarks.drift", "--device", "cuda"), {}),
 }

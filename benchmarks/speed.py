@@ -1,7 +1,7 @@
 """Set-up, step, rollout and memory at the official sizes, beside other implementations.
 
 python -m benchmarks.speed [--sizes small operational graphcast] [--steps N] [--device D]
-                           [--precision P] [--compile] [--gpu-gb N] [--no-rivals]
+                           [--precision P] [--compile] [--cuda-graph] [--gpu-gb N] [--no-rivals]
 
 Each measurement has a process of its own, so that its peak memory is its own too.
 """
@@ -26,7 +26,7 @@ from benchmarks.machine import peak_memory, product_rates, timed
 from benchmarks.official_sizes import SIZES, random_checkpoint, random_weather
 from benchmarks.rivals import RIVALS
 from graphcast.graph import Graph
-from graphcast.model import network, rollout
+from graphcast.model import network, products, rollout
 from graphcast.model.devices import pick_device
 from graphcast.model.memory import free_memory
 from graphcast.output import write_forecast
@@ -55,6 +55,7 @@ def write_inputs(size: str, folder: Path) -> None:
 def forecast_to_disk(folder: Path, options: argparse.Namespace) -> dict[str, str]:
     """What `graphcast forecast` does, with clocks on it."""
     if options.compile:
+        products.HAS_ONEDNN = False  # the compiler rejects its packed weights
         network.Block.finish = torch.compile(network.Block.finish, dynamic=True)  # type: ignore[method-assign]
     ballast = 0
     if options.gpu_gb:  # taken and never used, so that the rest is all that is free
@@ -64,6 +65,7 @@ def forecast_to_disk(folder: Path, options: argparse.Namespace) -> dict[str, str
     model = graphcast.load(folder, device=options.device, precision=options.precision)
     fitted, times = model.plan(folder / "weather.nc", None, options.steps)
     calls = _clocked(rollout, "run_through")
+    multiplying = [] if options.compile else _clocked(network, "product")
     _write(model.rollout(fitted, times[0], options.steps), folder, times, options.steps)
     ended, peak = time.perf_counter(), peak_memory()
     gpu_peak = torch.cuda.max_memory_reserved(model.device) if model.device.type == "cuda" else 0
@@ -87,15 +89,30 @@ def forecast_to_disk(folder: Path, options: argparse.Namespace) -> dict[str, str
     if model.device.type == "cpu":
         around = 1 - (sum(passes) - sum(s for _, s in packing)) / (ended - starts[0])
         results["not network"] = f"{around:.1%}: packing, normalising, forcings and output"
+        if within := sum(seconds for start, seconds in multiplying if start > starts[1]):
+            results["in products"] = f"{within / sum(later):.0%} of the steps after the first"
     elif model.device.type == "cuda":
         results["peak memory"] += f", {(gpu_peak - ballast) / 1e9:.2f} GB on the GPU"
         results["compute"] = f"{_gpu_step(model, fitted, times[0]):.3g} s a step, without output"
+        if options.cuda_graph:
+            results["CUDA graph"] = _replayed_pass(model, fitted, times[0])
     return results
 
 
 def _gpu_step(model: graphcast.Model, fitted: xr.Dataset, init: Any) -> float:
     stepper, state = model.start(fitted, init)
     return timed(lambda: deque(stepper.rollout(state, 10), maxlen=0))[0] / 10
+
+
+def _replayed_pass(model: graphcast.Model, fitted: xr.Dataset, init: Any) -> str:
+    run = model.start(fitted, init)[0].network
+    inputs = torch.randn(run.wiring.grid.size, model.channels.input_width, device=model.device)
+    run(inputs)
+    eager, graph = timed(lambda: run(inputs))[0], torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        run(inputs)
+    replayed = min(timed(graph.replay)[0] for _ in range(3))
+    return f"{replayed:.3g} s for the network alone, against {eager:.3g} s"
 
 
 def _write(frames: Iterator[xr.Dataset], folder: Path, times: Any, steps: int) -> None:
@@ -110,9 +127,9 @@ def _clocked(owner: Any, name: str) -> list[tuple[float, float]]:
     """When each later call begins, and the seconds that it takes."""
     seconds, function = [], getattr(owner, name)
 
-    def clocked(*arguments: Any) -> Any:
+    def clocked(*arguments: Any, **keywords: Any) -> Any:
         began = time.perf_counter()
-        result = function(*arguments)
+        result = function(*arguments, **keywords)
         seconds.append((began, time.perf_counter() - began))
         return result
 
@@ -144,6 +161,7 @@ def main() -> None:
     parser.add_argument("--device")
     parser.add_argument("--precision")
     parser.add_argument("--compile", action="store_true", help="try torch.compile on the blocks")
+    parser.add_argument("--cuda-graph", action="store_true", help="try replaying the network")
     parser.add_argument("--gpu-gb", type=float, help="leave only this much of the GPU free")
     parser.add_argument("--no-rivals", action="store_true")
     options = parser.parse_args()

@@ -1,3 +1,4 @@
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
@@ -10,7 +11,7 @@ from graphcast import InputError, probe
 from graphcast.model.channels import Channels
 from graphcast.weather.axes import LEAD
 from tests.commands import run
-from tests.conftest import require
+from tests.conftest import TESTS, require
 
 require("zarr", "filelock", "click")
 
@@ -44,6 +45,14 @@ def test_a_cancelled_forecast_continues_exactly_and_then_opens_at_once(case, cha
     assert passes_to_reach(again, 3) == 0
     expected = model.experiment(weather, steps=4, changes=change or ()).isel(run=1, drop=True)
     xr.testing.assert_equal(contents(again), expected)
+
+
+def test_a_forecast_of_format_1_is_found_and_continued(tiny, home):
+    shutil.unpack_archive(TESTS / "formats/stored_forecast_1.zip", home / "forecasts")
+    forecast = stored(tiny.model(device="cpu"), tiny.weather())
+    assert passes_to_reach(forecast, 2) == 1
+    expected = tiny.model().forecast(tiny.weather(), steps=2)
+    xr.testing.assert_allclose(contents(forecast), expected, rtol=1e-4, atol=1e-4)
 
 
 def test_whatever_changes_the_forecast_changes_the_key(tiny):

@@ -19,10 +19,7 @@ def overlapped(states: Iterator[State], names: list[str]) -> Iterator[Frame]:
     """The same, but a GPU has the next step to work on while a frame is copied and written."""
     pending: Arrival | None = None
     for state in states:
-        earlier, pending = (
-            pending,
-            _send(_by_level(state, names)),
-        )
+        earlier, pending = pending, _send(_by_level(state, names))
         if earlier:
             yield earlier()
     if pending:
