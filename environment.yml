@@ -11,6 +11,8 @@ dependencies:
   - netcdf4>=1.7
   - zarr>=3
   - dask-core>=2025.1
+  - distributed>=2025.1
+  - cryptography>=42
   - fsspec>=2025.2
   - requests>=2.32
   - urllib3>=2

@@ -29,7 +29,7 @@ from graphcast.graph import Graph
 from graphcast.model import network, products, rollout
 from graphcast.model.devices import pick_device
 from graphcast.model.memory import free_memory
-from graphcast.output import write_forecast
+from graphcast.output import write_netcdf
 from graphcast.weather.times import leads
 
 RIVALS_BYTES = {"small": 8e9, "operational": 60e9, "graphcast": 60e9}  # they hold all edges at once
@@ -117,7 +117,7 @@ def _replayed_pass(model: graphcast.Model, fitted: xr.Dataset, init: Any) -> str
 
 def _write(frames: Iterator[xr.Dataset], folder: Path, times: Any, steps: int) -> None:
     if find_spec("netCDF4"):
-        write_forecast(frames, folder / "forecast.nc", times, leads(steps))
+        write_netcdf(frames, folder / "forecast.nc", times, leads(steps))
     else:
         for frame in frames:
             frame.to_netcdf(folder / "frame.nc")

@@ -1,18 +1,21 @@
 """DeepMind's GraphCast in PyTorch: forecast, look inside, score and train."""
 
-from graphcast import probe
+from graphcast import probe, verify
 from graphcast.api import Model, load
 from graphcast.errors import InputError
 from graphcast.verify.baselines import climatology_forecast, persistence
-from graphcast.verify.scores import score
+from graphcast.verify.evaluation import Evaluation, score
 from graphcast.weather.cases import CASES
+from graphcast.weather.derived import derive
 from graphcast.weather.sources import open_climatology, open_forecast, open_weather
 
 __all__ = [
     "CASES",
+    "Evaluation",
     "InputError",
     "Model",
     "climatology_forecast",
+    "derive",
     "load",
     "open_climatology",
     "open_forecast",
@@ -20,4 +23,5 @@ __all__ = [
     "persistence",
     "probe",
     "score",
+    "verify",
 ]

@@ -25,6 +25,7 @@ from graphcast.probe.changes import Change
 from graphcast.probe.experiments import with_changes
 from graphcast.probe.step import Step
 from graphcast.weather.axes import LEAD
+from graphcast.weather.fitting import hash_inputs
 from graphcast.weather.times import STEP, leads
 
 FORMAT = 1
@@ -75,6 +76,10 @@ class StoredForecast:
         """Lazy. The first is 1."""
         return self._all_leads.isel({LEAD: slice(lead - 1, lead)})
 
+    def frames(self, steps: int) -> xr.Dataset:
+        """Lazy."""
+        return self._all_leads.isel({LEAD: slice(steps)})
+
     def extend(self, steps: int, watch: Watcher | None = None) -> Iterator[int]:
         """Yields the count of steps as it grows to `steps`, whichever process computes them."""
         if not 1 <= steps <= LONGEST:
@@ -114,7 +119,7 @@ class StoredForecast:
                 shutil.rmtree(store, ignore_errors=True)
                 create_zarr(frame, store, times, leads(LONGEST), compress=False)
             group = group if group is not None else zarr.open_group(store, mode="r+")
-            write_step(group, frame, times, leads(LONGEST))
+            write_step(group, frame, 0)
             del frame
             done += 1
             (self.path / "steps.draft").write_text(str(done))
@@ -142,12 +147,10 @@ class StoredForecast:
         return xr.open_dataset(store, engine="zarr", cache=False, decode_timedelta=True)
 
     def _key(self) -> str:
-        model, inputs = self.model, self._fitted.sel(time=[self._init - STEP, self._init])
+        model, grid = self.model, Grid.of(self._fitted)
         facts = FORMAT, model.checkpoint.digest, str(model.dtype), repr(self._change)
-        digest = hashlib.sha256(repr((*facts, str(self._init), Grid.of(inputs))).encode())
-        for name in sorted(inputs, key=str):
-            self._check()
-            digest.update(np.ascontiguousarray(inputs[name].values, np.float32).data)
+        digest = hashlib.sha256(repr((*facts, str(self._init), grid)).encode())
+        hash_inputs(digest, self._fitted, self._init, self._check)
         return digest.hexdigest()[:32]
 
 

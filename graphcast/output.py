@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,6 +16,7 @@ from graphcast.cloud.home import format_size
 from graphcast.errors import InputError
 from graphcast.model.checkpoint import STATISTICS_FILES, TRAINING_FILE, WEIGHTS_FILE
 from graphcast.weather.axes import LEAD
+from graphcast.weather.times import STEP
 
 _MODEL_FILES = {WEIGHTS_FILE, TRAINING_FILE, "stats", *STATISTICS_FILES.values()}
 _SMALL_PLANE = 20_000  # points
@@ -27,7 +28,7 @@ def replacing(
     out: Path, *, overwrite: bool, inputs: Sequence[str | Path], model: bool = False
 ) -> Iterator[Path]:
     """Yields a draft's path, which becomes `out` only if the block completes."""
-    _check_target(out, overwrite, inputs, model)
+    check_target(out, overwrite, inputs, model)
     out = out.absolute()  # "." has neither a name nor a parent of its own
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -38,7 +39,7 @@ def replacing(
     with scratch:
         draft = Path(scratch.name) / out.name
         yield draft
-        _check_target(out, overwrite, inputs, model)  # it may have appeared meanwhile
+        check_target(out, overwrite, inputs, model)  # it may have appeared meanwhile
         if out.is_dir():
             shutil.move(out, Path(scratch.name) / f"{out.name}.replaced")
         os.replace(draft, out)
@@ -50,40 +51,48 @@ def discard_drafts() -> None:
         shutil.rmtree(scratch.name, ignore_errors=True)
 
 
-def write_forecast(
+def write_netcdf(
     steps: Iterable[xr.Dataset], path: Path, times: np.ndarray, leads: np.ndarray
 ) -> None:
-    """Write a rollout's steps as they come, to NetCDF, or to Zarr if the path ends in `.zarr`."""
+    """A rollout's steps, as they come."""
     with ExitStack() as opened:
-        store = None
+        file = None
         for step in steps:
-            if store is None:
-                store = opened.enter_context(_empty_store(step, path, times, leads))
-            write_step(store, step, times, leads)
+            if file is None:
+                file = opened.enter_context(_empty_netcdf(step, path, times, leads))
+            write_step(file, step, int(np.searchsorted(times, step.time.values[0])))
             del step  # a gigabyte at 0.25°, which would last through the next one
 
 
-def write_step(store: Any, step: xr.Dataset, times: np.ndarray, leads: np.ndarray) -> None:
-    i, j = np.searchsorted(times, step.time.values[0]), np.searchsorted(leads, step[LEAD].values[0])
+def write_step(store: Any, step: xr.Dataset, position: int) -> None:
+    """`position` is that of its initial time."""
+    lead = int(step[LEAD].values[0] // STEP) - 1
     for name, field in step.data_vars.items():
-        store[name][int(i), int(j)] = field.values[0, 0]
+        store[name][position, lead] = field.values[0, 0]
 
 
 def create_zarr(
-    step: xr.Dataset, path: Path, times: np.ndarray, leads: np.ndarray, *, compress: bool = True
+    step: xr.Dataset,
+    path: Path,
+    times: np.ndarray,
+    leads: np.ndarray,
+    *,
+    compress: bool = True,
+    extra: dict[str, xr.Variable] | None = None,
 ) -> None:
     """Empty, and shaped like the step. A large field can be read one level at a time."""
     import zarr
 
-    axes = _axes(step, times, leads)
+    axes = _axes(step, times, leads).assign_coords(extra)
     axes.to_zarr(path, zarr_format=2, consolidated=False)
     group = zarr.open_group(path, mode="r+")
     for name, field in step.data_vars.items():
         by_level = field.latitude.size * field.longitude.size > _SMALL_PLANE
+        single = ("time", LEAD, *["level"] * by_level)
         group.create_array(
             str(name),
             shape=tuple(axes.sizes[dim] for dim in field.dims),
-            chunks=tuple(1 if by_level and d == "level" else n for d, n in field.sizes.items()),
+            chunks=tuple(1 if dim in single else n for dim, n in field.sizes.items()),
             dtype="f4",
             fill_value=np.nan,
             compressors="auto" if compress else None,
@@ -97,14 +106,7 @@ def _axes(step: xr.Dataset, times: np.ndarray, leads: np.ndarray) -> xr.Dataset:
     return step.drop_vars(list(step)).assign_coords(longer)
 
 
-def _empty_store(
-    step: xr.Dataset, path: Path, times: np.ndarray, leads: np.ndarray
-) -> AbstractContextManager[Any]:
-    if path.suffix == ".zarr":
-        import zarr
-
-        create_zarr(step, path, times, leads)
-        return nullcontext(zarr.open_group(path, mode="r+"))
+def _empty_netcdf(step: xr.Dataset, path: Path, times: np.ndarray, leads: np.ndarray) -> Any:
     import netCDF4
 
     _axes(step, times, leads).to_netcdf(path, engine="netcdf4")
@@ -116,19 +118,26 @@ def _empty_store(
 
 
 def check_disk(path: Path, frame_bytes: int, frames: int) -> None:
-    if frames * frame_bytes > (free := shutil.disk_usage(path.parent).free):
+    folder = next(folder for folder in path.absolute().parents if folder.exists())
+    if frames * frame_bytes > (free := shutil.disk_usage(folder).free):
         raise InputError(
             f"The forecast takes {format_size(frames * frame_bytes)}, and the disk has "
             f"{format_size(free)} free, which is room for {free // frame_bytes} steps."
         )
 
 
-def _check_target(out: Path, overwrite: bool, inputs: Sequence[str | Path], model: bool) -> None:
+def is_vacant(out: Path) -> bool:
+    return not out.exists() or (out.is_dir() and not any(out.iterdir()))
+
+
+def check_target(
+    out: Path, overwrite: bool, inputs: Sequence[str | Path], model: bool = False
+) -> None:
     target = out.resolve()
     for source in (Path(source).resolve() for source in inputs):
         if source.is_relative_to(target) or target.is_relative_to(source):
             raise InputError(f"{out} would change the input {source}; write somewhere else.")
-    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
+    if is_vacant(out):
         return
     if model:
         same_kind = out.is_dir() and all(entry.name in _MODEL_FILES for entry in out.rglob("*"))

@@ -29,3 +29,17 @@ def progress_bar(
             bar.update(amount)
 
         yield advance
+
+
+@contextmanager
+def fraction_bar(label: str) -> Iterator[Callable[[float], None]]:
+    """Yields `show(fraction)`."""
+    with progress_bar(label, 100, unit="%") as advance:
+        shown = 0
+
+        def show(fraction: float) -> None:
+            nonlocal shown
+            advance(int(100 * fraction) - shown)
+            shown = int(100 * fraction)
+
+        yield show

@@ -18,6 +18,7 @@ from simulated_earth import simulate
 import graphcast
 from graphcast import demo
 from graphcast.train import train
+from graphcast.verify.extremes import TEMPERATURE
 
 RUNS = {  # first day, days, days of spin-up
     "training_2001": ("2001-01-01", 730, 60),
@@ -52,6 +53,7 @@ def main(work: Path, minutes: float) -> None:
     write_packed(
         climatology(training, np.unique(held_out.time.dt.dayofyear)), changes, demo.CLIMATOLOGY
     )
+    thresholds(training).to_netcdf(demo.THRESHOLDS)
     if minutes:
         checkpoint = train(
             training, minutes=minutes, precision="bfloat16", progress=True, **NETWORK
@@ -73,6 +75,14 @@ def climatology(training: xr.Dataset, days: np.ndarray) -> xr.Dataset:
         days_apart = abs((changing.time.dt.dayofyear - day + 182) % 365 - 182)
         means.append(changing.isel(time=days_apart <= SEASON_DAYS).mean("time", keep_attrs=True))
     return xr.concat(means, xr.DataArray(days, dims="dayofyear", name="dayofyear"))
+
+
+def thresholds(training: xr.Dataset) -> xr.Dataset:
+    """For the months that a forecast can reach. Without a daily cycle, all hours are alike."""
+    settled = training[[TEMPERATURE]].sel(time=training.time.dt.year.isin(SETTLED_YEARS))
+    by_hour = graphcast.verify.thresholds(settled, months=[1, 2])
+    frames = by_hour.frames.min("hour")
+    return by_hour.mean("hour", keep_attrs=True).assign_coords(frames=frames)
 
 
 def write_packed(weather: xr.Dataset, changes: xr.Dataset, path: Path) -> None:

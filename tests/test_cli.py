@@ -34,7 +34,9 @@ def test_file_holds_the_librarys_forecast(tiny, tmp_path, name):
     )
     times = ["2020-02-29T00", "2020-02-29T12", "2020-03-01T00"]
     expected = tiny.model().forecast(tiny.weather(), times, steps=3)
-    xr.testing.assert_identical(xr.load_dataset(tmp_path / name), expected)
+    written = xr.load_dataset(tmp_path / name).drop_vars("input_digest", errors="ignore")
+    assert bool(written.attrs.pop("made_from", None)) == (name == "out.zarr")
+    xr.testing.assert_identical(written, expected)
     assert "9/9" in output
     assert [path.name for path in tmp_path.iterdir()] == [name]
 

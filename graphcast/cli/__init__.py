@@ -9,6 +9,8 @@ import click
 import torch
 
 from graphcast.cli import fetching, modelling
+from graphcast.cli.forecasting import forecast
+from graphcast.cli.verifying import verify
 from graphcast.errors import OUT_OF_MEMORY, InputError
 from graphcast.output import discard_drafts
 
@@ -35,9 +37,9 @@ def _leave_no_draft(number: int, _frame: object) -> None:
 
 @click.group(
     cls=Commands,
-    commands=[*modelling.COMMANDS, *fetching.COMMANDS],
+    commands=[forecast, verify, *modelling.COMMANDS, *fetching.COMMANDS],
     context_settings={"show_default": True, "max_content_width": 100},
 )
 @click.version_option(package_name="graphcast-explorer")
 def main() -> None:
-    """Run and train DeepMind's GraphCast weather model."""
+    """Run, verify and train DeepMind's GraphCast weather model."""

@@ -1,11 +1,9 @@
-"""The commands that run a model."""
+"""The commands that check, trace and train a model."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import click
-import xarray as xr
 
 import graphcast
 from graphcast.cli.options import (
@@ -19,13 +17,11 @@ from graphcast.cli.options import (
     stats_option,
 )
 from graphcast.errors import InputError
-from graphcast.graph import Grid
 from graphcast.model.forecaster import check_steps
-from graphcast.output import check_disk, replacing, write_forecast
-from graphcast.progress import progress_bar
+from graphcast.output import replacing
 from graphcast.train import train as train_model
 from graphcast.weather.places import locate
-from graphcast.weather.times import format_time, leads
+from graphcast.weather.times import format_time
 
 
 @click.command()
@@ -42,50 +38,6 @@ def check(
     click.echo(survey)
     if survey.problems:
         raise SystemExit(1)
-
-
-@click.command()
-@model_option
-@stats_option
-@data_option
-@init_options(default="the first")
-@click.option("--steps", type=int, default=40, help="Of 6 hours each.")
-@click.option("--out", type=click.Path(path_type=Path), required=True, help="F.nc or F.zarr.")
-@overwrite_option
-@hardware_options
-def forecast(
-    model: str,
-    stats: str | None,
-    data: tuple[str, ...],
-    init: tuple[str, ...],
-    every: str,
-    steps: int,
-    out: Path,
-    overwrite: bool,
-    **hardware: str,
-) -> None:
-    """Forecast from one or more initial times."""
-    if out.suffix not in (".nc", ".zarr"):
-        raise InputError(f"Expected --out to end in .nc or .zarr, got {out}.")
-    wanted = initial_times(init, every)
-    check_steps(steps)  # before any download
-    loaded = graphcast.load(model, stats=stats, **hardware)
-    fitted, times = loaded.plan(data, wanted, steps)
-
-    def all_steps() -> Iterator[xr.Dataset]:
-        with progress_bar("Forecast", len(times) * steps, show=True) as advance:
-            for time in times:
-                for step in loaded.rollout(fitted, time, steps):
-                    yield step
-                    del step  # a gigabyte at 0.25°
-                    advance()
-
-    inputs = [*_files(data), *map(str, loaded.checkpoint.files)]
-    with replacing(out, overwrite=overwrite, inputs=inputs) as draft:
-        check_disk(draft, loaded.footprint(Grid.of(fitted)).frame_bytes, len(times) * steps)
-        write_forecast(all_steps(), draft, times, leads(steps))
-    start = format_time(times[0]) if len(times) == 1 else f"each of {len(times)} initial times"
-    click.echo(f"Wrote {out}: {6 * steps} hours from {start}, on {loaded.device}.")
 
 
 @click.command()
@@ -151,4 +103,4 @@ def _files(data: tuple[str, ...]) -> list[str]:
     return [place for source in data for place in locate(source)]
 
 
-COMMANDS = [check, forecast, trace, train]
+COMMANDS = [check, trace, train]

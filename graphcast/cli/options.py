@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+import glob
+import os
 import re
 from collections.abc import Callable, Sequence
 
@@ -8,7 +10,7 @@ import numpy as np
 
 from graphcast.errors import InputError
 from graphcast.model.devices import PRECISIONS
-from graphcast.weather.times import HOUR, parse_time
+from graphcast.weather.times import HOUR, parse_period, parse_time
 
 Command = Callable[..., None]
 POSITIVE = click.IntRange(min=1)
@@ -42,6 +44,51 @@ def hardware_options(command: Command) -> Command:
     return device(precision(command))
 
 
+def cluster_options(command: Command) -> Command:
+    workers = click.option(
+        "--workers", type=click.IntRange(1, 256), help="Start so many Dask workers on this machine."
+    )
+    scheduler = click.option("--scheduler", metavar="ADDRESS", help="Use a running Dask cluster.")
+    return workers(scheduler(command))
+
+
+def field_options(verb: str) -> Callable[[Command], Command]:
+    variables = click.option(
+        "--variables", multiple=True, metavar="NAME…", help=f"To {verb}.  [default: all]"
+    )
+    levels = click.option(
+        "--levels", multiple=True, type=int, metavar="HPA…", help=f"To {verb}.  [default: all]"
+    )
+    return lambda command: variables(levels(command))
+
+
+class Listing(click.Command):
+    """Takes `--levels 500 850` and `--levels 500,850` for the option given twice."""
+
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        spelled: list[str] = []
+        listing = ""
+        for argument in arguments:
+            option, _, value = argument.partition("=")
+            if option in ("--variables", "--levels"):
+                listing = option
+            elif argument.startswith("-") or not listing:
+                listing = ""
+                spelled.append(argument)
+                continue
+            else:
+                value = argument
+            spelled += [f"{listing}={item}" for item in value.replace(",", " ").split()]
+        return super().parse_args(context, spelled)
+
+
+def from_anywhere(source: str) -> str:
+    """A worker that was started elsewhere has another working directory."""
+    path = os.path.expanduser(source)
+    is_local = source != "demo" and (os.path.exists(path) or glob.glob(path, recursive=True))
+    return os.path.abspath(path) if is_local else source
+
+
 def init_options(default: str) -> Callable[[Command], Command]:
     init = click.option(
         "--init",
@@ -59,11 +106,9 @@ def initial_times(init: Sequence[str], every: str) -> np.ndarray | None:
 def _times_in(init: str, every: str) -> np.ndarray:
     if init.count("/") != 1:
         return np.array([parse_time(init)])
-    start, end = map(parse_time, init.split("/"))
+    start, end = parse_period(init)
     interval = re.fullmatch(r"([1-9]\d{0,3}) ?([hd])", every.lower())
     if not interval:
         raise InputError(f"Expected --every such as 12h or 2d, got {every!r}.")
-    if end < start:
-        raise InputError(f"The range {init} ends before it starts.")
     gap = int(interval[1]) * (24 if interval[2] == "d" else 1) * HOUR
     return start + gap * np.arange((end - start) // gap + 1)

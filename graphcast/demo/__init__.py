@@ -5,3 +5,4 @@ from pathlib import Path
 MODEL = Path(__file__).parent / "model"
 WEATHER = Path(__file__).parent / "weather.nc"
 CLIMATOLOGY = Path(__file__).parent / "climatology.nc"
+THRESHOLDS = Path(__file__).parent / "thresholds.nc"

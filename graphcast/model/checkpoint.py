@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
@@ -49,6 +50,14 @@ class Checkpoint:
         """Without the stray layer that some official files hold."""
         shapes = weight_shapes(self.architecture, self.channels)
         return sum(self.weights[name].size for name in shapes)
+
+    @property
+    def training_period(self) -> str:
+        """START/END, if it is known. DeepMind's files have their years in their names."""
+        if self.training:
+            return f"{self.training['first']}/{self.training['last']}"
+        years = re.search(r"ERA5\S* (\d{4})-(\d{4})", self.files[0].name if self.files else "")
+        return f"{years[1]}-01-01 00:00/{years[2]}-12-31 18:00" if years else ""
 
     @cached_property
     def digest(self) -> str:

@@ -151,6 +151,22 @@ class Forecaster:
         (frame,) = one_by_one(iter([state]), self.channels.outputs)
         return self._one_lead(frame, (state.time - init) // STEP, init, grid)
 
+    def layout(self, grid: Grid) -> xr.Dataset:
+        """A step's variables and axes, with no initial time in it."""
+        levels = len(self.channels.task.pressure_levels)
+        arrays = {
+            name: np.empty((0, 1, *[levels] * self.channels.is_aloft(name), *grid.shape), "f4")
+            for name in self.channels.outputs
+        }
+        return self._labelled(arrays, np.array([], "datetime64[ns]"), leads(1), grid)
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        """What a forecast says of where it came from."""
+        named = {"model": self.name, "precision": str(self.dtype).removeprefix("torch.")}
+        period = self.checkpoint.training_period
+        return named | ({"training_period": period} if period else {})
+
     def in_float32(self) -> Self:
         """For small changes, which bfloat16 would round away."""
         return self if self.dtype == torch.float32 else self._float32_twin
@@ -251,6 +267,4 @@ class Forecaster:
         self, arrays: dict[str, np.ndarray], times: np.ndarray, leads: np.ndarray, grid: Grid
     ) -> xr.Dataset:
         forecast = as_forecast(arrays, times, leads, self.channels.task.pressure_levels, grid)
-        return forecast.assign_attrs(
-            model=self.name, precision=str(self.dtype).removeprefix("torch.")
-        )
+        return forecast.assign_attrs(self.attributes)

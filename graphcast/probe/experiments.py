@@ -10,7 +10,7 @@ from graphcast.model.forecaster import Forecaster
 from graphcast.model.signals import Signal, Watcher
 from graphcast.probe.changes import Changes, as_changes
 from graphcast.probe.step import Step
-from graphcast.verify.scores import score
+from graphcast.verify.evaluation import score
 from graphcast.weather.axes import LEAD
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.sources import Sources

@@ -29,16 +29,6 @@ def climatology_forecast(climatology: Sources, like: xr.Dataset) -> xr.Dataset:
     return needed.sel(at).drop_vars(list(at)).broadcast_like(valid).transpose(*valid.dims, ...)
 
 
-def normal_at(climatology: xr.Dataset, time: np.datetime64) -> xr.Dataset:
-    """One frame; empty on a day or hour that the climatology lacks."""
-    moment = time.astype("datetime64[h]").item()
-    at = {"dayofyear": moment.timetuple().tm_yday, "hour": moment.hour}
-    try:
-        return climatology.sel({axis: at[axis] for axis in at if axis in climatology.dims})
-    except KeyError:
-        return xr.Dataset()
-
-
 def matching(forecast: xr.Dataset, other: xr.Dataset, role: str) -> xr.Dataset:
     """`other`, cut down to the variables, levels and grid that it shares with the forecast."""
     names = [

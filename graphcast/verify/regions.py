@@ -1,10 +1,18 @@
-"""WeatherBench 2's regions, and the weight that each gives to each grid point."""
+"""Groups of grid points that a score is the mean over, and each point's weight in each."""
+
+from dataclasses import dataclass
 
 import numpy as np
+import xarray as xr
+from scipy.sparse import csr_array
 
+from graphcast.errors import InputError
 from graphcast.graph import Grid
+from graphcast.weather.variables import GRAVITY
 
-REGIONS = {  # south, north, west, east; bounds included
+Box = tuple[float, float, float, float]  # south, north, west, east; bounds included
+Region = str | Box
+REGIONS: dict[str, Box] = {  # WeatherBench 2's
     "global": (-90, 90, 0, 360),
     "tropics": (-20, 20, 0, 360),
     "northern_hemisphere": (20, 90, 0, 360),
@@ -13,11 +21,79 @@ REGIONS = {  # south, north, west, east; bounds included
     "north_america": (25, 60, -120, -75),
     "east_asia": (25, 60, 102.5, 150),
 }
+TERRAIN_BOUNDS = 50, 250, 500, 1000, 1500, 2000, 3000, 4000  # m
+_MOST_BANDS = 91
 
 
-def region_areas(grid: Grid) -> np.ndarray:
-    """(latitude, longitude, region): each cell's area, or 0 outside the region."""
-    latitude, longitude = (degrees.reshape(*grid.shape, 1) for degrees in grid.points())
-    south, north, west, east = np.array(list(REGIONS.values())).T
-    inside = (south <= latitude) & (latitude <= north) & ((longitude - west) % 360 <= east - west)
-    return inside * grid.row_areas()[:, None, None]
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """`weights` is (point, group), and each group's sum to 1, or to NaN if it is empty."""
+
+    labels: xr.Coordinates
+    weights: np.ndarray | csr_array
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """(lead, point) -> (lead, group)"""
+        return values @ self.weights
+
+
+def box_of(region: Region) -> Box:
+    if isinstance(region, str) and region in REGIONS:
+        return REGIONS[region]
+    try:
+        south, north, west, east = map(
+            float, region.split(",") if isinstance(region, str) else region
+        )
+        if -90 <= south <= north <= 90 and max(abs(west), abs(east)) <= 360:
+            return south, north, west, east
+    except ValueError:
+        pass
+    raise InputError(
+        f"Expected a region of {', '.join(REGIONS)}, or south,north,west,east in degrees, got "
+        f"{region!r}."
+    )
+
+
+def name_of(region: Region) -> str:
+    return region if isinstance(region, str) else ",".join(f"{bound:g}" for bound in region)
+
+
+def inside(grid: Grid, region: Region) -> np.ndarray:
+    """(point,). A box runs eastward from its western bound."""
+    (latitude, longitude), (south, north, west, east) = grid.points(), box_of(region)
+    width = east - west if east >= west else (east - west) % 360
+    return (south <= latitude) & (latitude <= north) & ((longitude - west) % 360 <= width)
+
+
+def by_region(grid: Grid, areas: np.ndarray, regions: tuple[Region, ...]) -> Groups:
+    members = np.stack([inside(grid, region) for region in regions], axis=1)
+    return _dense({"region": list(map(name_of, regions))}, members * areas[:, None])
+
+
+def by_terrain(areas: np.ndarray, geopotential: np.ndarray) -> Groups:
+    """Labelled with their mean height. Bins without a point are left out."""
+    height = geopotential / GRAVITY
+    bins = np.digitize(height, TERRAIN_BOUNDS)
+    weights = (bins[:, None] == np.unique(bins[areas > 0])) * areas[:, None]
+    return _dense({"height": height @ weights / weights.sum(axis=0)}, weights)
+
+
+def by_latitude(grid: Grid, areas: np.ndarray) -> Groups:
+    """Rows, or on a fine grid bands of them."""
+    rows, columns = grid.shape
+    band = np.arange(rows) // -(-rows // _MOST_BANDS)
+    each = np.repeat(band, columns)
+    weights = csr_array((areas / np.bincount(each, areas)[each], (np.arange(grid.size), each)))
+    middles = np.bincount(band, grid.latitude) / np.bincount(band)
+    return Groups(xr.Coordinates({"latitude": middles}), weights)
+
+
+def by_point(grid: Grid) -> Groups:
+    axes = {"latitude": list(grid.latitude), "longitude": list(grid.longitude)}
+    each = np.arange(grid.size)
+    return Groups(xr.Coordinates(axes), csr_array((np.ones(grid.size), (each, each))))
+
+
+def _dense(labels: dict, weights: np.ndarray) -> Groups:
+    with np.errstate(invalid="ignore"):
+        return Groups(xr.Coordinates(labels), weights / weights.sum(axis=0))

@@ -19,29 +19,34 @@ _GLOBAL_RAIN = 0.00015, 0.0025  # m in six hours; the Earth's is 0.0007
 _SCALE_HEIGHT = 7500 * GRAVITY
 
 
-def check_truth(truth: xr.DataArray, forecast: xr.DataArray) -> None:
-    """Made-up numbers on both sides are the user's business; on one side, they are a mistake."""
-    if (problem := _unearthly(truth)) and not _unearthly(forecast):
-        units = describe(str(truth.name)).quantity.units
+def check_truth(
+    truth: np.ndarray, forecast: np.ndarray, like: xr.DataArray, role: str = "truth"
+) -> None:
+    """Made-up numbers on both sides are the user's business; on one side, they are a mistake.
+
+    Both are (frame, level, point) of the field `like`.
+    """
+    if (problem := _unearthly(truth, like)) and not _unearthly(forecast, like):
+        units = describe(str(like.name)).quantity.units
         raise InputError(
-            f"The truth's {truth.name} {problem} {units}; check its units and fill value."
+            f"The {role}'s {like.name} {problem} {units}; check its units and fill value."
         )
 
 
-def _unearthly(frame: xr.DataArray) -> str:
-    variable = describe(str(frame.name))
-    values = frame.transpose(..., "latitude", "longitude").values
-    if variable.quantity.units not in _EARTHLY or not np.isfinite(values).all():
+def _unearthly(frames: np.ndarray, like: xr.DataArray) -> str:
+    variable = describe(str(like.name))
+    if variable.quantity.units not in _EARTHLY:
         return ""
     low, high = _EARTHLY[variable.quantity.units]
-    if not (low <= values.min() and values.max() <= high):
-        return f"reaches {values.min() if values.min() < low else values.max():.4g}"
-    means = values.mean(axis=(-2, -1)).ravel()
-    if variable.name == "total_precipitation_6hr" and is_global(frame):
-        too_far = not _GLOBAL_RAIN[0] < means[0] < _GLOBAL_RAIN[1]
-        return f"averages, over six hours, {means[0]:.4g}" * too_far
-    if variable.name == "geopotential" and "level" in frame.dims:
-        levels = frame.level.values
-        too_low = (levels <= 850) & (means < 0.3 * _SCALE_HEIGHT * np.log(1013 / levels))
-        return f"averages {means[too_low.argmax()]:.4g}" * bool(too_low.any())
+    least, most = np.fmin.reduce(frames, axis=None), np.fmax.reduce(frames, axis=None)
+    if least < low or most > high:
+        return f"reaches {least if least < low else most:.4g}"
+    if variable.name == "total_precipitation_6hr" and is_global(like):
+        means = frames.mean(axis=-1)
+        wrong = means[(means <= _GLOBAL_RAIN[0]) | (means >= _GLOBAL_RAIN[1])]
+        return f"averages, over six hours, {wrong[0]:.4g}" if len(wrong) else ""
+    if variable.name == "geopotential" and "level" in like.dims:
+        levels, means = like.level.values, frames.mean(axis=-1)
+        wrong = means[(levels <= 850) & (means < 0.3 * _SCALE_HEIGHT * np.log(1013 / levels))]
+        return f"averages {wrong[0]:.4g}" if len(wrong) else ""
     return ""

@@ -1,7 +1,9 @@
 """Checking that weather has what a model needs, and cutting it down to that."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -195,3 +197,13 @@ def _no_pair(weather: xr.Dataset, complete: np.ndarray) -> str:
     if hours >= 28 * 24:
         return f"{needed}, and its times are months apart, like monthly means; get the hourly data"
     return f"{needed}, and it has no such pair: its nearest times are {hours:g} hours apart"
+
+
+def hash_inputs(
+    digest: Any, fitted: xr.Dataset, init: np.datetime64, check: Callable[[], object] = lambda: None
+) -> None:
+    """Feeds the values that a forecast starts from to a `hashlib` object."""
+    inputs = fitted.sel(time=[init - STEP, init])
+    for name in sorted(inputs, key=str):
+        check()
+        digest.update(np.ascontiguousarray(inputs[name].values, np.float32).data)

@@ -59,3 +59,13 @@ def grid_stride(weather: xr.Dataset, resolution: float) -> int:
 
 def has_square_cells(weather: xr.Dataset) -> bool:
     return weather.latitude.size - weather.longitude.size // 2 in (0, 1)
+
+
+def neighbours_along(longitude: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's western and eastern one. At a region's edge, that is the column itself."""
+    own = np.arange(len(longitude))
+    gaps = (np.roll(longitude, -1) - longitude) % 360
+    joined = gaps < 1.5 * np.median(gaps)
+    return np.where(np.roll(joined, 1), np.roll(own, 1), own), np.where(
+        joined, np.roll(own, -1), own
+    )

@@ -12,7 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from graphcast.errors import InputError
-from graphcast.weather.axes import AXES, AXIS_ATTRIBUTES
+from graphcast.weather.axes import AXES, AXIS_ATTRIBUTES, LEAD
 from graphcast.weather.canonical import LeftOut
 from graphcast.weather.grids import SAME_PLACE, describe_grid, is_global
 from graphcast.weather.lazy import PLANE, Selection, gaps, lazy_variable, mark_gaps
@@ -139,7 +139,8 @@ def _joined(pieces: list[xr.DataArray], axes: dict[Hashable, pd.Index]) -> xr.Va
         copies[own] += ~gaps(piece).values
     if (copies > 1).any():
         whole[np.unravel_index((copies > 1).argmax(), copies.shape)].load()  # refuses a conflict
-    if len(pieces) > 1 and 1 < sizes.get("time", 0) < _MAX_DASK_CHUNKS and find_spec("dask"):
+    many = len(pieces) > 1 and 1 < sizes.get("time", 0) < _MAX_DASK_CHUNKS
+    if many and LEAD not in sizes and find_spec("dask"):  # a forecast's chunk would be gigabytes
         # So that a user's mean over many files does not have to fit in memory.
         whole = whole.chunk({"time": 1}, name=f"{first.name}-{uuid.uuid4().hex}")
     for piece in pieces[::-1]:

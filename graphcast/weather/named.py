@@ -56,3 +56,15 @@ def store_at(url: str) -> Store:
     """What is known of a store holds however it was named."""
     url = url.rstrip("/").replace("https://storage.googleapis.com/", "gs://")
     return next((store for store in STORES.values() if store.url == url), Store(url, ""))
+
+
+def analysis_of(forecast: object) -> str | None:
+    """HRES is scored against its own analysis, which ERA5 would put at a disadvantage."""
+    for name, store in STORES.items():
+        if (
+            "hres-forecast" in name
+            and isinstance(forecast, str)
+            and (forecast == name or store_at(forecast) is store)
+        ):
+            return STORES[name.replace("forecast", "analysis")].url
+    return None

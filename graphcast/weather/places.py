@@ -6,6 +6,7 @@ from pathlib import Path
 
 from graphcast import demo
 from graphcast.cloud.downloads import SAMPLES
+from graphcast.cloud.transfer import without_secrets
 from graphcast.errors import InputError
 from graphcast.netcdf import signature
 from graphcast.weather.named import STORES
@@ -34,6 +35,10 @@ def locate(source: str | os.PathLike[str]) -> list[str]:
     if not places:
         raise InputError(f"{text} holds no NetCDF, GRIB or Zarr.")
     return places
+
+
+def short_name(source: str | os.PathLike[str]) -> str:
+    return Path(os.path.abspath(without_secrets(os.fspath(source)))).name
 
 
 def contents(path: Path) -> list[Path]:

@@ -20,6 +20,8 @@ from graphcast.weather.variables import VARIABLES
 Source = str | os.PathLike[str] | xr.Dataset
 Sources = Source | Sequence[Source]
 Opened = list[tuple[str, xr.Dataset]]
+RECORD, FINISHED = "made_from", "input_digest"  # an attribute and a coordinate of resumable stores
+UNFINISHED = "unfinished_initial_times"
 
 
 def open_weather(sources: Sources) -> xr.Dataset:
@@ -36,13 +38,30 @@ def open_weather(sources: Sources) -> xr.Dataset:
     return with_six_hour_rain(weather, remote=is_remote(weather))
 
 
-def open_forecast(sources: Sources) -> xr.Dataset:
+def open_forecast(sources: Sources, *, finished_only: bool = False) -> xr.Dataset:
     """Like `open_weather`, for forecasts in WeatherBench 2's layout, such as HRES's."""
-    opened = _open_all(sources)
+    opened = [(name, finished(data, name, finished_only)) for name, data in _open_all(sources)]
     for name, dataset in opened:
         if LEAD not in dataset.coords:
             raise InputError(f"Expected a forecast, but {name} has no {LEAD}.")
-    return _merged(opened).assign_attrs(opened[0][1].attrs)
+    merged = _merged(opened).assign_attrs(opened[0][1].attrs)
+    if len(opened) > 1:
+        merged.attrs.pop(RECORD, None)
+        merged.attrs[UNFINISHED] = sum(data.attrs.get(UNFINISHED, 0) for _, data in opened)
+    return merged
+
+
+def finished(forecast: xr.Dataset, name: str, leave_out_the_rest: bool = False) -> xr.Dataset:
+    """A store that `graphcast forecast` is still to finish never passes for a whole one."""
+    if FINISHED not in forecast.coords or (done := forecast[FINISHED].values != 0).all():
+        return forecast
+    if not (leave_out_the_rest and done.any()):
+        raise InputError(
+            f"{name} is unfinished: it has {done.sum():,} of {done.size:,} initial times. Run the "
+            "same `graphcast forecast` again to finish it"
+            + (", or score those with --finished-only." if done.any() else ".")
+        )
+    return forecast.isel(time=done).assign_attrs({UNFINISHED: int((~done).sum())})
 
 
 def open_climatology(sources: Sources) -> xr.Dataset:

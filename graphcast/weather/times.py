@@ -67,3 +67,12 @@ def format_time(time: np.datetime64) -> str:
 
 def leads(steps: int) -> np.ndarray:
     return STEP * np.arange(1, steps + 1)
+
+
+def parse_period(period: str) -> tuple[np.datetime64, np.datetime64]:
+    if period.count("/") != 1:
+        raise InputError(f"Expected START/END, such as 1990-01-01/2019-12-31T18, got {period!r}.")
+    start, end = map(parse_time, period.split("/"))
+    if end < start:
+        raise InputError(f"The range {period} ends before it starts.")
+    return start, end

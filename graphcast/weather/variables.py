@@ -114,6 +114,14 @@ VARIABLES = {entry.name: entry for entry in (
     Variable("geopotential_at_surface", "Terrain", TERRAIN, "static", ("orog",)),
     Variable("land_sea_mask", "Land fraction", FRACTION, "static", ("lsm",)),
 )}
+SPEED = Quantity("m s-1", Unit("m/s"), "YlGnBu", never_negative=True)
+MOISTURE_FLUX = Quantity("kg m-1 s-1", Unit("kg/m/s"), "YlGnBu", never_negative=True)
+DERIVED = {entry.name: entry for entry in (  # computed here, and never taken from a file
+    Variable("wind_speed", "Wind speed", SPEED, "aloft"),
+    Variable("10m_wind_speed", "10 m wind speed", SPEED, "surface"),
+    Variable("thickness", "Thickness", GEOPOTENTIAL, "surface"),
+    Variable("vapour_transport", "Vapour transport", MOISTURE_FLUX, "surface"),
+)}
 # fmt: on
 LONG_NAMES = {alias: entry.name for entry in VARIABLES.values() for alias in entry.aliases}
 
@@ -122,3 +130,12 @@ def describe(name: str, units: str = "") -> Variable:
     """The table's entry, or a plain one for a variable that the table does not know."""
     plain = Variable(name, name, Quantity(units, Unit(units), "Spectral_r"), "unknown")
     return VARIABLES.get(name, plain)
+
+
+def presented(name: str, units: str = "") -> Variable:
+    """Like `describe`, but it knows the derived fields too."""
+    return DERIVED.get(name) or describe(name, units)
+
+
+def field_name(name: str, level: int | None) -> str:
+    return presented(name).label + f" at {level} hPa" * bool(level)

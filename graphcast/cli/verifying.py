@@ -1,0 +1,137 @@
+"""The `verify` command."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+
+from graphcast.cli.options import (
+    Listing,
+    cluster_options,
+    field_options,
+    from_anywhere,
+)
+from graphcast.cluster import connected
+from graphcast.errors import InputError
+from graphcast.output import replacing
+from graphcast.progress import fraction_bar
+from graphcast.verify.evaluation import NO_SKILL, Evaluation
+from graphcast.verify.regions import REGIONS, box_of
+from graphcast.verify.tables import (
+    CSV_COLUMNS,
+    REPORT_OPENING,
+    scorecard,
+    summary,
+    verdict,
+    write_csv,
+)
+from graphcast.weather.places import locate, short_name
+
+_FILE = click.Path(path_type=Path, dir_okay=False)
+
+
+@click.command(cls=Listing)
+@click.argument("forecast")
+@click.option(
+    "--truth", multiple=True, required=True, metavar="PATH", help="Weather. Can be repeated."
+)
+@click.option("--climatology", metavar="PATH", help="For anomaly correlation.")
+@click.option("--baseline", metavar="PATH", help="Another forecast, or persistence or climatology.")
+@click.option(
+    "--baseline-truth", multiple=True, metavar="PATH", help="The baseline's own analysis."
+)
+@click.option(
+    "--region", default="global", help="Of the table and report: a name, or south,north,west,east."
+)
+@field_options("score")
+@click.option("--csv", type=_FILE, help="Write every score of every region.")
+@click.option("--html", type=_FILE, help="Write a report with figures.")
+@click.option("--overwrite", is_flag=True, help="Replace a file that is not an earlier result.")
+@click.option("--finished-only", is_flag=True, help="Score what an unfinished store has.")
+@cluster_options
+def verify(
+    forecast: str,
+    truth: tuple[str, ...],
+    climatology: str | None,
+    baseline: str | None,
+    baseline_truth: tuple[str, ...],
+    region: str,
+    csv: Path | None,
+    html: Path | None,
+    overwrite: bool,
+    workers: int | None,
+    scheduler: str | None,
+    **selection: Any,
+) -> None:
+    """Score a forecast file or store, and print a short table."""
+    box_of(region)
+    against = (
+        "persistence" if baseline is None else baseline if baseline in NO_SKILL else "baseline"
+    )
+    if against == "climatology" and not climatology:
+        raise InputError("Expected --climatology PATH, to go with --baseline climatology.")
+    if csv and html and csv.resolve() == html.resolve():
+        raise InputError("Expected --csv and --html to be two files, got one.")
+    other = baseline if against == "baseline" else None
+    rival = short_name(other) if other else against
+    named = [source for source in (forecast, *truth, climatology, other, *baseline_truth) if source]
+    inputs = [place for source in named for place in locate(source)]
+
+    def found(source: Any) -> Any:
+        if not source or not scheduler:
+            return source or None
+        return (
+            from_anywhere(source) if isinstance(source, str) else list(map(from_anywhere, source))
+        )
+
+    with ExitStack() as stack:
+        drafts = {
+            out: stack.enter_context(
+                replacing(out, overwrite=overwrite or _starts_with(out, opening), inputs=inputs)
+            )
+            for out, opening in ((csv, ",".join(CSV_COLUMNS)), (html, REPORT_OPENING))
+            if out
+        }
+        cluster = stack.enter_context(connected(workers, scheduler))
+        show = stack.enter_context(fraction_bar("Scoring"))
+        evaluation = Evaluation(
+            *map(found, (forecast, truth, climatology)),
+            baseline=found(other),
+            baseline_truth=found(baseline_truth),
+            workers=cluster,
+            on_progress=show,
+            **selection,
+        )
+        scores = evaluation.scores(
+            region=list(dict.fromkeys([*REGIONS, region])), against=None if html else [against]
+        )
+        if not scores.coverage.sel(region=region) > 0:
+            raise InputError(f"The data has no point in the region {region}.")
+        if csv:
+            write_csv(scores, drafts[csv], against if baseline else None)
+        if html:
+            from graphcast.verify.report import report
+
+            title = f"Scores of {short_name(forecast)}"
+            drafts[html].write_text(
+                report(evaluation, scores, title, against, rival, region), "utf-8"
+            )
+    click.echo("\n".join(evaluation.notes))
+    click.echo(f"Region: {region}. The skill score is against {rival}; below zero is better.\n")
+    rows = summary(scores, against, region)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for label, *cells in rows:
+        click.echo("  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+    click.echo("\n" + verdict(scorecard(scores, against, region), rival))
+    if not climatology:
+        click.echo("There is no ACC without --climatology PATH; wb2-climatology is ERA5's.")
+    for out in drafts:
+        click.echo(f"Wrote {out}.")
+
+
+def _starts_with(file: Path, opening: str) -> bool:
+    if not file.is_file():
+        return False
+    with file.open("rb") as stream:
+        return stream.read(len(opening)) == opening.encode()

@@ -1,0 +1,108 @@
+"""Working through many initial times, in this process or on Dask's workers."""
+
+import logging
+import pickle
+import threading
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import torch
+
+from graphcast.errors import InputError
+
+Subject = TypeVar("Subject")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_one_task = threading.Lock()  # a worker with many threads has memory for one forecast
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Without a `distributed.Client`, the work is done here."""
+
+    client: Any = None
+    threads: int = 0  # for each worker of a local cluster; others keep their own setting
+
+    def map(
+        self, work: Callable[[Subject, Item], Result], subject: Subject, items: Iterable[Item]
+    ) -> Iterator[Result]:
+        """In order, with few results held at a time. Each worker unpickles the subject once."""
+        if self.client is None:
+            yield from (work(subject, item) for item in items)
+            return
+        from distributed import KilledWorker
+
+        # The client's name keeps a lasting worker from taking an old model for one of today's.
+        parcel = pickle.dumps((self.client.id, subject))
+        pending: deque[Any] = deque()
+        try:
+            for item in items:
+                key = f"graphcast-{uuid.uuid4().hex}"
+                pending.append(self.client.submit(_task, work, parcel, item, self.threads, key=key))
+                if len(pending) > 3 * max(1, len(self.client.nthreads())):
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        except KilledWorker as error:
+            raise InputError(
+                "Workers keep dying on one initial time, perhaps for lack of memory. Use fewer."
+            ) from error
+        finally:
+            self.client.cancel(list(pending))
+
+
+@contextmanager
+def connected(workers: int | None = None, scheduler: str | None = None) -> Iterator[Workers]:
+    """To a cluster of so many new processes, or to one that is running, or to neither."""
+    if workers and scheduler:
+        raise InputError("Expected --workers or --scheduler, got both.")
+    if not (workers or scheduler):
+        yield Workers()
+        return
+    from distributed import Client, LocalCluster
+
+    if scheduler:
+        try:
+            client = Client(scheduler, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"No Dask scheduler answers at {scheduler}.") from error
+        with client:
+            if not client.nthreads():
+                logging.getLogger(__name__).warning("Waiting for a worker to join %s…", scheduler)
+            yield Workers(client)
+        return
+    with (
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            security=True,  # else other users of this machine could run code on it
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=0,  # a forecast checks its own
+            silence_logs=logging.ERROR,
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield Workers(client, max(1, torch.get_num_threads() // (workers or 1)))
+
+
+def _task(work: Callable[[Any, Any], Any], parcel: bytes, item: object, threads: int) -> Any:
+    from distributed import get_worker
+
+    with _one_task:
+        if threads:
+            torch.set_num_threads(threads)
+            if torch.cuda.is_available():  # local workers are numbered from 0
+                torch.cuda.set_device(int(str(get_worker().name)) % torch.cuda.device_count())
+        return work(_unpacked(parcel), item)
+
+
+@lru_cache(1)
+def _unpacked(parcel: bytes) -> Any:
+    return pickle.loads(parcel)[1]

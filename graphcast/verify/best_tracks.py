@@ -1,0 +1,143 @@
+"""Observed cyclone tracks, from CSV in IBTrACS's format."""
+
+import os
+import re
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from graphcast.errors import InputError
+from graphcast.graph.sphere import distance_km, to_xyz
+
+_NEEDED = ["SID", "ISO_TIME", "LAT", "LON"]
+_PRESSURES = ["WMO_PRES", "USA_PRES"]  # the first is often blank
+_TEXT = {"encoding": "utf-8-sig", "errors": "replace"}
+_SAME_STORM_KM = 500
+
+
+def read_best_tracks(path: str | os.PathLike[str]) -> pd.DataFrame:
+    """One row for each fix: `storm`, `name`, `time`, `latitude`, `longitude`, `pressure` in Pa."""
+    try:
+        table = _table(Path(path).expanduser())
+        tracks = pd.DataFrame({"storm": table.SID, "name": table.get("NAME", table.SID)})
+        tracks["time"] = _times(table)
+        tracks["latitude"] = _numbers(table, "LAT", -90, 90)
+        tracks["longitude"] = _numbers(table, "LON", -360, 360) % 360
+        tracks["pressure"] = np.nan
+        for column in table.columns.intersection(_PRESSURES).sort_values(ascending=False):
+            tracks["pressure"] = tracks.pressure.fillna(100 * _numbers(table, column, 800, 1100))
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or str(error).strip().rstrip(".")
+        raise InputError(f"Cannot read best tracks from {path}: {reason}.") from None
+    tracks = tracks.dropna(subset=["latitude", "longitude"]).drop_duplicates(["storm", "time"])
+    return tracks.sort_values(["storm", "time"], ignore_index=True)
+
+
+def storms_between(
+    tracks: pd.DataFrame, first: np.datetime64, last: np.datetime64
+) -> list[xr.Dataset]:
+    """Each laid out as `track` gives it, with its `name` as an attribute."""
+    return [
+        fixes.set_index("time")[["latitude", "longitude", "pressure"]]
+        .to_xarray()
+        .assign_attrs(name=fixes["name"].iloc[0])
+        for _, fixes in tracks[tracks.time.between(first, last)].groupby("storm")
+    ]
+
+
+def same_storm(storms: list[xr.Dataset], tracked: xr.Dataset) -> xr.Dataset | None:
+    """The one that is nearest where their times first meet, if it is near."""
+
+    def apart(storm: xr.Dataset) -> float:
+        pair = xr.align(storm, tracked)
+        points = (to_xyz(t.latitude.values[:1], t.longitude.values[:1]) for t in pair)
+        return float(distance_km(*points).min(initial=np.inf))
+
+    nearest = min(storms, key=apart, default=None)
+    return nearest if nearest is not None and apart(nearest) < _SAME_STORM_KM else None
+
+
+def _table(path: Path) -> pd.DataFrame:
+    """Text, indexed by line number."""
+    with path.open(**_TEXT) as file:  # type: ignore[call-overload]
+        lines = list(islice(file, 50))
+    top = next((i for i, line in enumerate(lines) if "ISO_TIME" in line.upper()), None)
+    if top is None:
+        raise ValueError(f"expected UTF-8 CSV with IBTrACS's columns {', '.join(_NEEDED)}")
+    table = pd.read_csv(
+        path,
+        sep=max(",;\t|", key=lines[top].count),
+        skiprows=top,
+        usecols=lambda name: name.strip().upper() in (*_NEEDED, "NAME", *_PRESSURES),
+        index_col=False,
+        dtype=str,
+        keep_default_na=False,  # NA is a basin, and NAN a typhoon
+        skip_blank_lines=False,
+        skipinitialspace=True,
+        encoding=_TEXT["encoding"],
+        encoding_errors=_TEXT["errors"],
+    )
+    table = table.rename(columns=lambda name: name.strip().upper()).fillna("")
+    if absent := [name for name in _NEEDED if name not in table]:
+        raise ValueError(f"it has no column {', '.join(absent)}")
+    table = table.apply(lambda column: column.str.strip()).set_axis(table.index + top + 2)
+    is_units, is_header = table.LAT.str.startswith("deg"), table.LAT.str.upper() == "LAT"
+    table = table[~is_units & ~is_header & (table.ISO_TIME + table.LAT + table.LON != "")]
+    if table.empty:
+        raise ValueError("it has no rows")
+    _refuse(table, "SID", table.SID == "", "a storm's identifier")
+    return table
+
+
+def _numbers(table: pd.DataFrame, column: str, low: float, high: float) -> pd.Series:
+    text = table[column].str.replace("−", "-")
+    if column in _PRESSURES:  # whole hectopascals, so a mark before three digits groups them
+        text = text.str.replace(r"^1[,.'\s\u00a0\u202f](?=\d{3})", "1", regex=True)
+    values = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
+    absent = text.str.upper().isin(["", "NA", "N/A", "NAN", "NULL", "-"])
+    absent |= values.isin([-1, 0, -999, -9999]) & (column in _PRESSURES)
+    _refuse(table, column, ~absent & ~values.between(low, high), f"a number from {low} to {high}")
+    return values.where(~absent)
+
+
+def _times(table: pd.DataFrame) -> pd.Series:
+    """A spreadsheet rewrites dates in its own order, which the storms' courses then tell."""
+    text = table.ISO_TIME
+    orders = [False] if re.match(r"\d{4}", text.iloc[0]) else [False, True]
+    form = "ISO8601" if len(orders) == 1 else "mixed"
+    _refuse(
+        table,
+        "ISO_TIME",
+        ~text.str.match(r"\d{4}\D|\d\d?\D\w+\D\d{4}"),
+        "a time with its year in full",
+    )
+    readings = [
+        pd.to_datetime(text, format=form, dayfirst=order, errors="coerce", utc=True).dt.tz_localize(
+            None
+        )
+        for order in orders
+    ]
+    _refuse(table, "ISO_TIME", readings[0].isna(), "a time such as 2022-09-25 06:00:00")
+    if len(readings) > 1 and not readings[0].equals(readings[1]):
+        spans = [t.groupby(table.SID).agg(lambda v: v.sort_values().diff().max()) for t in readings]
+        readings = [
+            t
+            for t, gap in zip(readings, spans, strict=True)
+            if not (gap > pd.Timedelta(days=20)).any()
+        ]
+        if len(readings) != 1:
+            raise ValueError(
+                f"{text.iloc[0]!r} may have the day or the month first; write the year first"
+            )
+    return readings[0].astype("datetime64[ns]")
+
+
+def _refuse(table: pd.DataFrame, column: str, wrong: pd.Series, expected: str) -> None:
+    if wrong.any():
+        line = wrong.idxmax()
+        raise ValueError(
+            f"line {line} has {table[column][line]!r} for {column}; expected {expected}"
+        )

@@ -1,0 +1,113 @@
+"""Heat and cold beyond what is usual for a place, month and hour."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from graphcast import demo
+from graphcast.errors import InputError
+from graphcast.verify.reading import Block
+from graphcast.weather.lazy import PLANE, gaps
+from graphcast.weather.sources import Sources, open_weather
+from graphcast.weather.times import format_time, parse_period
+
+TEMPERATURE = "2m_temperature"
+GAINS = np.unique([*np.geomspace(0.8, 4.5, 24).round(2), 1])
+FEWEST_FRAMES = 28
+Kind = Literal["heat", "cold"]
+_QUANTILES = {"cold": 0.02, "median": 0.5, "heat": 0.98}
+_MOST_VALUES = 2**27  # in memory at once
+
+
+def thresholds(
+    reference: Sources,
+    period: str | None = None,
+    *,
+    months: Sequence[int] = range(1, 13),
+    on_progress: Callable[[float], None] = lambda _: None,
+) -> xr.Dataset:
+    """`cold`, `median` and `heat` on (month, hour, latitude, longitude), from a period START/END.
+
+    They are the 2nd, 50th and 98th percentiles of 2 m temperature, and NaN for a month and hour
+    with under 28 frames. "demo" gives the bundled ones.
+    """
+    if isinstance(reference, str) and reference == "demo" and period is None:
+        return xr.load_dataset(demo.THRESHOLDS)
+    weather = open_weather(reference)
+    if TEMPERATURE not in weather or "time" not in weather[TEMPERATURE].dims:
+        raise InputError(f"Thresholds need {TEMPERATURE}, which the data lacks.")
+    field, times = weather[TEMPERATURE], weather.indexes["time"]
+    usable = ~gaps(field).values & (times == times.floor("6h"))
+    if period:
+        first, last = parse_period(period)
+        usable &= (first <= times) & (times <= last)
+    months, hours = sorted(set(months)), [0, 6, 12, 18]
+    values = np.full((3, len(months), len(hours), *field.shape[1:]), np.nan, np.float32)
+    frames = np.zeros(values.shape[1:3], int)
+    for done, (i, j) in enumerate(np.ndindex(frames.shape)):
+        chosen = np.flatnonzero(usable & (times.month == months[i]) & (times.hour == hours[j]))
+        if len(chosen) >= FEWEST_FRAMES:
+            step = max(1, _MOST_VALUES // (len(chosen) * field.longitude.size))
+            for row in range(0, field.latitude.size, step):
+                on_progress((done + row / field.latitude.size) / frames.size)
+                sample = field[chosen, row : row + step].values
+                sample = sample[np.isfinite(sample).all(axis=(1, 2))]
+                if len(sample) >= FEWEST_FRAMES:
+                    values[:, i, j, row : row + step] = np.quantile(
+                        sample, [*_QUANTILES.values()], 0
+                    )
+                    frames[i, j] = len(sample)
+    if not frames.any():
+        raise InputError(
+            f"Thresholds need {FEWEST_FRAMES} frames of {TEMPERATURE} at one hour of the day in "
+            f"the month, and the reference period{f' {period}' * bool(period)} has fewer."
+        )
+    axes = ("month", "hour", *PLANE)
+    span = (format_time(time) for time in times.values[usable][[0, -1]])
+    return xr.Dataset(
+        {name: (axes, v, {"units": "K"}) for name, v in zip(_QUANTILES, values, strict=True)},
+        {"month": months, "hour": hours, "frames": (axes[:2], frames)}
+        | {axis: field[axis] for axis in PLANE},
+        {"period": " to ".join(span)},
+    )
+
+
+def threshold_at(limits: xr.Dataset, name: str, time: np.datetime64 | pd.Timestamp) -> np.ndarray:
+    """(point,); NaN in a month or at an hour that has none. Without an hour axis, any hour."""
+    at = {axis: getattr(pd.Timestamp(time), axis) for axis in ("month", "hour")}
+    try:
+        frame = limits[name].sel({axis: at[axis] for axis in at if axis in limits.dims})
+    except KeyError:
+        return np.full(limits.latitude.size * limits.longitude.size, np.nan)
+    return frame.transpose(*PLANE).values.ravel()
+
+
+def in_season(kind: Kind, latitude: np.ndarray, month: int) -> np.ndarray:
+    """Poleward of 20°, in summer for heat and in winter for cold."""
+    northern_summer = (month in (6, 7, 8)) - (month in (12, 1, 2))
+    return latitude * northern_summer * (1 if kind == "heat" else -1) > 20
+
+
+def statistics(
+    kind: Kind, limits: xr.Dataset, latitude: np.ndarray, land_areas: np.ndarray, block: Block
+) -> np.ndarray:
+    """(lead, 3, gain): the areas of hits, of warnings and of events."""
+    sums, sign = np.zeros((len(block.valid), 3, len(GAINS))), 1 if kind == "heat" else -1
+    for j, time in enumerate(block.valid):
+        median, limit = (threshold_at(limits, name, time) for name in ("median", kind))
+        counts = in_season(kind, latitude, time.month) & (land_areas > 0)
+        counts &= np.isfinite(limit + block.forecast[j] + block.truth[j])
+        areas, median, limit = land_areas[counts], median[counts], limit[counts]
+        boosted = median + GAINS[:, None] * (block.forecast[j, counts] - median)
+        warned, happened = (sign * (v - limit) > 0 for v in (boosted, block.truth[j, counts]))
+        sums[j, 0], sums[j, 1], sums[j, 2] = (
+            v @ areas for v in (warned & happened, warned, happened)
+        )
+    return sums
+
+
+def precision_and_recall(sums: np.ndarray) -> np.ndarray:
+    return sums[:, :, :1] / sums[:, :, 1:]

@@ -1,0 +1,158 @@
+"""The lows of one time, and the tests that make one a cyclone."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import xarray as xr
+
+from graphcast.graph import Grid
+from graphcast.graph.sphere import (
+    EARTH_RADIUS_KM,
+    normalised,
+    to_degrees,
+    to_xyz,
+)
+from graphcast.weather.derived import WIND, derive, why_not
+from graphcast.weather.grids import neighbours_along
+from graphcast.weather.lazy import PLANE
+
+PRESSURE = "mean_sea_level_pressure"
+_STEERING_LEVELS = 200, 500, 700, 850
+TROPICS = 30
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """The defaults are ECMWF's, for fine grids."""
+
+    search_km: float = 445  # around the guess, for a step of six hours
+    near_km: float = 278  # around a low, for the tests
+    vorticity: float = 5e-5  # s⁻¹ at 850 hPa, in the cyclonic sense
+    land_wind: float = 8  # m/s at 10 m
+    warm_core: bool | None = None  # outside the tropics; by default for a low that began in them
+
+    @classmethod
+    def for_spacing(cls, degrees: float) -> Self:
+        """A coarse grid places a low less exactly, and spreads its spin and wind."""
+        fine, cell = cls(), np.radians(degrees) * EARTH_RADIUS_KM
+        return replace(
+            fine,
+            search_km=max(fine.search_km, 1.8 * cell),
+            near_km=max(fine.near_km, 1.5 * cell),
+            vorticity=fine.vorticity / max(1, degrees),
+            land_wind=fine.land_wind / max(1, degrees) ** 0.5,
+        )
+
+
+class Lows:
+    """One time. Fields are flat, and are read only if a test needs them."""
+
+    def __init__(self, fields: xr.Dataset, criteria: Criteria | None) -> None:
+        self.fields, self.grid = fields, Grid.of(fields)
+        self.criteria = criteria or Criteria.for_spacing(np.median(np.diff(self.grid.latitude)))
+        self.skipped: set[str] = set()
+        self._read: dict[tuple, np.ndarray | None] = {}
+        self.pressure = fields[PRESSURE].transpose(*PLANE).values.ravel().astype(float)
+        self.west, self.east = neighbours_along(fields.longitude.values)
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        return to_xyz(np.array(self.grid.latitude)[:, None], self.grid.longitude).reshape(-1, 3)
+
+    @cached_property
+    def minima(self) -> np.ndarray:
+        return np.flatnonzero(self._is_peak(-self.pressure))
+
+    def field(self, name: str, level: int | None = None) -> np.ndarray | None:
+        if (name, level) not in self._read:
+            values = None
+            if not why_not(self.fields, name):
+                field = derive(self.fields, name)
+                if level is None or level in field.coords.get("level", ()):
+                    values = (
+                        field.sel({} if level is None else {"level": level})
+                        .transpose(*PLANE)
+                        .values.ravel()
+                    )
+            self._read[name, level] = (
+                values if values is not None and np.isfinite(values).all() else None
+            )
+        return self._read[name, level]
+
+    def around(self, centre: np.ndarray, km: float) -> np.ndarray:
+        latitude, columns = to_degrees(centre)[0], len(self.grid.longitude)
+        reach = np.degrees(km / EARTH_RADIUS_KM)
+        first, last = np.searchsorted(self.grid.latitude, [latitude - reach, latitude + reach])
+        band = self.points[first * columns : last * columns]
+        return first * columns + np.flatnonzero(band @ centre >= np.cos(np.radians(reach)))
+
+    def depth(self, point: int) -> float:
+        """Against the flow's own scale, or the storm tracks would crowd out every hurricane."""
+        near = self.around(self.points[point], 2 * self.criteria.near_km)
+        return (self.pressure[near].mean() - self.pressure[point]) / (
+            0.5 + abs(self.points[point, 2])
+        )
+
+    def passes(self, point: int, warm_core: bool) -> bool:
+        latitude = self.grid.latitude[point // len(self.grid.longitude)]
+        near = self.around(self.points[point], self.criteria.near_km)
+        if (spin := self.field("vorticity", 850)) is None:
+            self.skipped.add("850 hPa vorticity")
+        elif (np.copysign(1, latitude) * spin[near]).max() <= self.criteria.vorticity:
+            return False
+        land = self.field("land_sea_mask")
+        if land is None or land[point] > 0.5:
+            if land is None or (wind := self.field("10m_wind_speed")) is None:
+                self.skipped.add("10 m wind over land")
+            elif wind[near].max() <= self.criteria.land_wind:
+                return False
+        if warm_core and abs(latitude) >= TROPICS:
+            upper, lower = (self.field("geopotential", level) for level in (200, 850))
+            if upper is None or lower is None:
+                self.skipped.add("warm core")
+            else:
+                return bool(self._is_peak(upper - lower)[near].any())
+        return True
+
+    def centre(self, point: int) -> tuple[float, float, float]:
+        """Between grid points, by a parabola each way; and the grid point's pressure."""
+        row, column = divmod(point, len(self.grid.longitude))
+        plane, (latitude, longitude) = (
+            self.pressure.reshape(self.grid.shape),
+            vars(self.grid).values(),
+        )
+        north = _vertex(plane[row - 1 : row + 2, column]) * (latitude[row + 1] - latitude[row])
+        beside = [self.west[column], column, self.east[column]]
+        east = _vertex(plane[row, beside]) * ((longitude[beside[2]] - longitude[column]) % 360)
+        return latitude[row] + north, (longitude[column] + east) % 360, self.pressure[point]
+
+    def steering(self, place: np.ndarray) -> np.ndarray | None:
+        """The mean wind around a place, as a vector in m/s."""
+        near = self.around(place, self.criteria.near_km)
+        winds = [[self.field(name, level) for name in WIND] for level in _STEERING_LEVELS]
+        means = [
+            (u[near].mean(), v[near].mean())
+            for u, v in winds
+            if u is not None and v is not None and len(near)
+        ]
+        if not means:
+            self.skipped.add("steering wind")
+            return None
+        east = normalised(np.cross([0, 0, 1], place))
+        return np.mean(means, axis=0) @ np.stack([east, np.cross(place, east)])
+
+    def _is_peak(self, values: np.ndarray) -> np.ndarray:
+        """At least as high as its eight neighbours, and not on a flat or at an edge."""
+        plane, columns = values.reshape(self.grid.shape), np.arange(len(self.east))
+        rows = plane[:-2], plane[1:-1], plane[2:]
+        others = [row[:, at] for row in rows for at in (self.west, columns, self.east)]
+        peak = (rows[1] >= np.maximum.reduce(others)) & (rows[1] > np.minimum.reduce(others))
+        peak &= (self.west != columns) & (self.east != columns)
+        return np.pad(peak, [(1, 1), (0, 0)]).ravel()
+
+
+def _vertex(three: np.ndarray) -> float:
+    curvature = three[0] - 2 * three[1] + three[2]
+    return (three[0] - three[2]) / (2 * curvature) if curvature > 0 else 0

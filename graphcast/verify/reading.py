@@ -1,0 +1,114 @@
+"""The values that are to be compared, read a few frames at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from graphcast.errors import InputError
+from graphcast.verify.alignment import Aligned
+from graphcast.verify.truth import check_truth
+from graphcast.weather.axes import LEAD
+from graphcast.weather.lazy import PLANE
+from graphcast.weather.sources import RECORD
+from graphcast.weather.times import format_time
+
+_BLOCK_VALUES = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """One field from one initial time. Arrays are (lead, point), and NaN for a missing frame."""
+
+    name: str
+    level: int  # its position
+    leads: slice
+    valid: pd.DatetimeIndex
+    forecast: np.ndarray
+    truth: np.ndarray
+    normal: np.ndarray | None
+    rivals: list[tuple[np.ndarray, np.ndarray]]  # each with its own truth
+    share_read: float  # of this initial time
+
+
+def blocks(aligned: Aligned, start: int, against: Sequence[str], normals: bool) -> Iterator[Block]:
+    forecast = aligned.forecast
+    init, leads = forecast.time.values[start], forecast[LEAD].values
+    for number, (key, field) in enumerate(forecast.data_vars.items()):
+        name, levels = str(key), field.level.values if "level" in field.dims else None
+        shape = field.sizes.get("level", 1), aligned.grid.size
+
+        def read(fields: xr.Dataset, count: int, **at: object) -> np.ndarray:
+            return _frames(fields.get(name), at, levels, (count, *shape))  # noqa: B023
+
+        initial = read(aligned.truth, 1, time=init) if "persistence" in against else None
+        size = max(1, _BLOCK_VALUES // (shape[0] * shape[1]))
+        for first in range(0, len(leads), size):
+            part = leads[first : first + size]
+            count, valid = len(part), pd.DatetimeIndex(init + part)
+            truth = read(aligned.truth, count, time=valid)
+            if np.isnan(truth).all():
+                continue
+            predicted = read(forecast, count, time=init, **{LEAD: part})
+            if RECORD in forecast.attrs and np.isnan(predicted).all(axis=-1).any():
+                raise InputError(
+                    f"The forecast from {format_time(init)} has lost frames of {name}. Copy the "
+                    "store again, or forecast again with --overwrite."
+                )
+            check_truth(truth, predicted, field)
+            normal = None
+            if normals and name in aligned.normals:
+                normal = read(aligned.normals, count, dayofyear=valid.day_of_year, hour=valid.hour)
+            rivals = []
+            for rival in against:
+                if rival == "baseline":
+                    theirs = read(aligned.baseline, count, time=init, **{LEAD: part})
+                    own_truth = read(aligned.baseline_truth, count, time=valid)
+                    check_truth(theirs, predicted, field, "baseline")
+                    check_truth(own_truth, predicted, field, "baseline's truth")
+                    rivals.append((theirs, own_truth))
+                else:
+                    guess = initial if rival == "persistence" else normal
+                    rivals.append(
+                        (np.broadcast_to(np.nan if guess is None else guess, truth.shape), truth)
+                    )
+            for k in range(shape[0]):
+                yield Block(
+                    name,
+                    k,
+                    slice(first, first + count),
+                    valid,
+                    predicted[:, k].astype(float),
+                    truth[:, k].astype(float),
+                    None if normal is None else normal[:, k],
+                    [(theirs[:, k].astype(float), real[:, k]) for theirs, real in rivals],
+                    (number + (first + count) / len(leads)) / len(forecast),
+                )
+
+
+def _frames(
+    field: xr.DataArray | None, at: dict[str, object], levels: np.ndarray | None, shape: tuple
+) -> np.ndarray:
+    """(frame, level, point) at each frame's labels. A frame with any hole is all NaN."""
+    if field is None:
+        return np.broadcast_to(np.float32(np.nan), shape)
+    frames = np.full(shape, np.nan, np.result_type(field.dtype, np.float32))
+    found = {
+        axis: np.broadcast_to(field.indexes[axis].get_indexer(np.atleast_1d(labels)), shape[0])  # type: ignore[call-overload]
+        for axis, labels in at.items()
+        if axis in field.dims
+    }
+    there = np.flatnonzero(np.all([np.ones(shape[0]), *(i >= 0 for i in found.values())], axis=0))
+    aloft = np.zeros(1, int) if levels is None else field.indexes["level"].get_indexer(levels)
+    if not (len(there) and (aloft >= 0).any()):
+        return frames
+    once = {axis: np.unique(where[there], return_inverse=True) for axis, where in found.items()}
+    wanted = {axis: unique for axis, (unique, _) in once.items()}
+    wanted |= {} if levels is None else {"level": aloft[aloft >= 0]}
+    values = field.variable.isel(wanted).compute().transpose(*wanted, *PLANE).values
+    values = values[tuple(inverse for _, inverse in once.values())]
+    frames[np.ix_(there, aloft >= 0)] = values.reshape(-1, (aloft >= 0).sum(), shape[2])
+    frames[~np.isfinite(frames).all(axis=-1)] = np.nan
+    return frames

@@ -1,0 +1,61 @@
+"""Zonal power spectra, as WeatherBench 2 defines them."""
+
+import numpy as np
+import xarray as xr
+
+from graphcast.errors import InputError
+from graphcast.graph import Grid
+from graphcast.verify.reading import Block
+from graphcast.weather.grids import SAME_PLACE
+
+SIGNALS = ["forecast", "truth", "error"]
+MIDDLE_LATITUDES = 30, 60
+_EQUATOR_M = 2 * np.pi * 6_367_500
+
+
+def zonal_spectrum(field: xr.DataArray) -> xr.DataArray:
+    """The power along each latitude by `wavenumber`, in the field's units squared, times metres."""
+    check_circles(field.longitude.values)
+    spectrum = xr.apply_ufunc(
+        _power, field.compute(), input_core_dims=[["longitude"]], output_core_dims=[["wavenumber"]]
+    )
+    spectrum = spectrum * circumference(field.latitude.astype(float))
+    return spectrum.assign_coords(wavenumber=np.arange(spectrum.sizes["wavenumber"]))
+
+
+def circumference(latitude: np.ndarray | xr.DataArray) -> np.ndarray:
+    return _EQUATOR_M * np.cos(np.radians(latitude))
+
+
+def check_circles(longitude: np.ndarray) -> None:
+    if not np.allclose(abs(np.diff(longitude)), 360 / len(longitude), atol=SAME_PLACE):
+        raise InputError("A spectrum needs whole circles of latitude, and this is a region.")
+
+
+def row_weights(grid: Grid, latitudes: tuple[float, float]) -> np.ndarray:
+    """By area, between these distances from the equator on both sides."""
+    away = abs(np.array(grid.latitude))
+    weights = grid.row_areas() * ((latitudes[0] <= away) & (away <= latitudes[1]))
+    if not weights.any():
+        raise InputError(f"The grid has no latitude from {latitudes[0]}° to {latitudes[1]}°.")
+    return weights / weights.sum()
+
+
+def statistics(grid: Grid, weights: np.ndarray, block: Block) -> np.ndarray:
+    """(lead, 1 + signal, wavenumber): the count, and then each signal's power."""
+    rows = np.flatnonzero(weights)
+    ours, real = (v.reshape(-1, *grid.shape)[:, rows] for v in (block.forecast, block.truth))
+    lengths = (weights * circumference(np.array(grid.latitude)))[rows]
+    power = np.stack([lengths @ _power(values) for values in (ours, real, ours - real)], axis=1)
+    known = np.isfinite(power[:, 2:])
+    return np.concatenate([known, np.where(known, power, 0)], axis=1)
+
+
+def mean_power(sums: np.ndarray) -> np.ndarray:
+    return sums[:, :, 1:] / sums[:, :, :1]
+
+
+def _power(values: np.ndarray) -> np.ndarray:
+    power = abs(np.fft.rfft(values.astype(float), norm="forward")) ** 2
+    power[..., 1:] *= 2
+    return power

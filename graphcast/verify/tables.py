@@ -1,0 +1,135 @@
+"""Scores as tables: the scorecard, a summary to print, and CSV."""
+
+import csv
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from graphcast.weather.axes import LEAD
+from graphcast.weather.times import HOUR
+from graphcast.weather.variables import VARIABLES, field_name, presented
+
+CSV_COLUMNS = ["variable", "level", "lead_hours", "region", "metric", "value"]
+REPORT_OPENING = '<!doctype html><meta name="generator" content="graphcast verify">'
+FieldKey = tuple[str, int | None]
+_HEADLINES = {
+    "geopotential": 500,
+    "temperature": 850,
+    "2m_temperature": None,
+    "mean_sea_level_pressure": None,
+    "10m_u_component_of_wind": None,
+    "specific_humidity": 700,
+}
+
+
+def fields_of(scores: xr.Dataset) -> Iterator[FieldKey]:
+    """Those aloft first, each from the top down."""
+    names = [name for name in dict.fromkeys([*VARIABLES, *map(str, scores)]) if name in scores]
+    for name in sorted(names, key=lambda name: "level" not in scores[name].dims):
+        for level in scores.level.values.tolist() if "level" in scores[name].dims else [None]:
+            yield name, level
+
+
+def one_field(scores: xr.Dataset, name: str, level: int | None) -> xr.DataArray:
+    field = scores[name]
+    return field.sel(level=level, drop=True) if "level" in field.dims else field
+
+
+def headlines(scores: xr.Dataset) -> list[FieldKey]:
+    """The usual ones, at the nearest level, and then one of each other variable, up to six."""
+    chosen: list[FieldKey] = []
+    for name in dict.fromkeys([*_HEADLINES, *map(str, scores)]):
+        if name in scores:
+            levels = scores.level.values if "level" in scores[name].dims else None
+            wanted = _HEADLINES.get(name) or 500
+            chosen.append(
+                (name, None if levels is None else levels[abs(levels - wanted).argmin()].item())
+            )
+    return chosen[:6]
+
+
+def scorecard(scores: xr.Dataset, against: str, region: str = "global") -> xr.DataArray:
+    """The RMSE skill score on (estimate, field, lead). Below zero, the forecast is the better."""
+    skill = scores.sel(contender=against, region=region, metric="rmse_skill", drop=True)
+    fields = list(fields_of(skill))
+    card = xr.concat([one_field(skill, *key) for key in fields], "field").rename("rmse_skill")
+    card = card.assign_coords(
+        name=("field", [name for name, _ in fields]),
+        level=("field", [level or 0 for _, level in fields]),  # 0 at the surface
+    )
+    return card.transpose("estimate", "field", LEAD)
+
+
+def share_won(card: xr.DataArray) -> tuple[float, int]:
+    """Of the cells that have a score; and their number."""
+    skill = card.sel(estimate="value").values
+    cells = int(np.isfinite(skill).sum())
+    return float((skill < 0).sum() / cells) if cells else np.nan, cells
+
+
+def verdict(card: xr.DataArray, rival: str) -> str:
+    share, cells = share_won(card)
+    if not cells:
+        return f"No cell can be compared with {rival}."
+    text = f"Better than {rival} in {share:.1%} of {cells:,} cells"
+    high = card.sel(estimate="high").values
+    if tested := int(np.isfinite(high).sum()):
+        text += (
+            f"; beyond doubt in {(high < 0).sum() / tested:.1%} of the {tested:,} with an interval"
+        )
+    return text + "."
+
+
+def summary(scores: xr.Dataset, against: str, region: str) -> list[list[str]]:
+    """Rows of text: the RMSE of the headline fields at a few leads, and their skill score."""
+    hours = scores[LEAD].values / HOUR
+    usual = [i for i, h in enumerate(hours) if h in (24, 72, 120, 240)]
+    columns = sorted({*usual, len(hours) - 1, *([0] if len(usual) < 3 else [])})
+    rows = [["RMSE (skill score)", *(f"{hours[i]:g} h" for i in columns)]]
+    for name, level in headlines(scores):
+        unit = presented(name).quantity.shown
+        field = one_field(scores, name, level).sel(region=region).isel({LEAD: columns})
+        value, _, high = field.sel(contender="forecast", metric="rmse").values / unit.scale
+        skills = field.sel(contender=against, metric="rmse_skill", estimate="value").values
+        cells = [
+            "–"
+            if np.isnan(v)
+            else f"{v:#.3g}".rstrip(".")
+            + f" ±{margin:.2g}" * bool(margin >= 0)
+            + f" ({skill:+.0%})" * bool(np.isfinite(skill))
+            for v, margin, skill in zip(value, high - value, skills, strict=True)
+        ]
+        rows.append([field_name(name, level) + f" ({unit.name})" * bool(unit.name), *cells])
+    rows.append(["Initial times", *(f"{n:,}" for n in scores.initial_times.values[columns])])
+    return rows
+
+
+def write_csv(scores: xr.Dataset, path: Path, against: str | None = None) -> None:
+    """In SI units. What could not be scored has no row."""
+    values = scores.sel(estimate="value")
+    metrics = values.metric.values.tolist()
+    columns = {m: ("forecast", m) for m in metrics if not m.endswith("skill")}
+    if against:
+        columns |= {m if m.endswith("skill") else f"baseline_{m}": (against, m) for m in metrics}
+    hours = [f"{h:g}" for h in scores[LEAD].values / HOUR]
+    contenders = values.contender.values.tolist()
+    with path.open("w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file, lineterminator="\n")
+        table.writerow(CSV_COLUMNS)
+        for name, level in fields_of(values):
+            field = one_field(values, name, level).transpose(LEAD, "region", "contender", "metric")
+            for lead, of_lead in zip(hours, field.values, strict=True):
+                for region, cell in zip(scores.region.values, of_lead, strict=True):
+                    for column, (contender, metric) in columns.items():
+                        value = cell[contenders.index(contender), metrics.index(metric)]
+                        if np.isfinite(value):
+                            table.writerow(
+                                [_inert(name), level, lead, _inert(region), column, f"{value:.9g}"]
+                            )
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet would run it as a formula."""
+    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

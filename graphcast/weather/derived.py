@@ -1,0 +1,130 @@
+"""Fields that are computed from others. They are as lazy as their inputs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import xarray as xr
+
+from graphcast.errors import InputError
+from graphcast.graph.sphere import EARTH_RADIUS_KM
+from graphcast.weather.grids import neighbours_along
+from graphcast.weather.lazy import PLANE, Selection, lazy_variable
+from graphcast.weather.variables import DERIVED, GRAVITY
+
+WIND = "u_component_of_wind", "v_component_of_wind"
+SURFACE_WIND = "10m_u_component_of_wind", "10m_v_component_of_wind"
+TRANSPORT = "vapour_transport"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    inputs: tuple[str, ...]
+    compute: Callable[..., np.ndarray]  # of the inputs, each (…, [level,] latitude, longitude)
+    column: Callable[[list[int]], list[int]] | None = None  # the levels that it reduces, if any
+    column_needs: str = ""
+    linear: bool = False  # then it can be derived from a climatology too
+
+
+def derive(weather: xr.Dataset, name: str) -> xr.DataArray:
+    """A field of weather or of a forecast: its own if it has it, and otherwise a derived one."""
+    if name in weather and name not in DERIVED:
+        return weather[name]
+    if reason := why_not(weather, name):
+        raise InputError(f"There is no {name}: the data {reason}.")
+    recipe = RECIPES[name]
+    inputs = [weather[source] for source in recipe.inputs]
+    if recipe.column:
+        inputs = [field.sel(level=levels_of(weather, name)) for field in inputs]
+    like = inputs[0].isel(level=0, drop=True) if recipe.column else inputs[0]
+    sizes = {dim: like.sizes[dim] for dim in like.dims if dim not in PLANE}
+    sizes |= {axis: like.sizes[axis] for axis in PLANE}
+    values = lazy_variable(sizes, partial(_read, recipe, inputs))
+    return like.coords.to_dataset().assign({name: values})[name]
+
+
+def why_not(weather: xr.Dataset, name: str) -> str:
+    """Such as "lacks specific_humidity"; empty if the field is there or can be derived."""
+    if name in weather and name not in DERIVED:
+        return ""
+    if name not in RECIPES:
+        return f"lacks {name}"
+    recipe = RECIPES[name]
+    if absent := [source for source in recipe.inputs if source not in weather]:
+        return f"lacks {', '.join(absent)}"
+    return f"lacks {recipe.column_needs}" if recipe.column and not levels_of(weather, name) else ""
+
+
+def levels_of(weather: xr.Dataset, name: str) -> list[int]:
+    """Those that go into a field of the whole column."""
+    column = RECIPES[name].column if name in RECIPES else None
+    levels = weather.level.values.tolist() if "level" in weather.dims else []
+    return column(sorted(levels)) if column else []
+
+
+def vorticity(u: xr.DataArray, v: xr.DataArray) -> np.ndarray:
+    """By centred differences, which are one-sided at a region's edges."""
+    latitude, longitude = (np.radians(u[axis].values.astype(float)) for axis in PLANE)
+    west, east = neighbours_along(u.longitude.values)
+    cosine = np.cos(latitude)[:, None]
+    across = (longitude[east] - longitude[west]) % (2 * np.pi)
+    northward = v.values
+    curl = (northward[..., east] - northward[..., west]) / across
+    curl = curl - np.gradient(u.values * cosine, latitude, axis=-2, edge_order=2)
+    curl /= 1000 * EARTH_RADIUS_KM * np.maximum(cosine, 1e-9)
+    for pole, beside in (0, 1), (-1, -2):
+        if cosine[pole] < 1e-6:
+            curl[..., pole, :] = curl[..., beside, :].mean(axis=-1, keepdims=True)
+    return curl
+
+
+def vapour_flux(q: xr.DataArray, wind: xr.DataArray) -> np.ndarray:
+    """One component of the transport, in kg m⁻¹ s⁻¹."""
+    pascals = 100.0 * q.level.values
+    return np.trapezoid(q.values * wind.values, pascals, axis=-3) / GRAVITY
+
+
+def _speed(u: xr.DataArray, v: xr.DataArray) -> np.ndarray:
+    return np.hypot(u.values, v.values)
+
+
+def _transport(q: xr.DataArray, u: xr.DataArray, v: xr.DataArray) -> np.ndarray:
+    return np.hypot(vapour_flux(q, u), vapour_flux(q, v))
+
+
+def _thickness(geopotential: xr.DataArray) -> np.ndarray:
+    return -np.diff(geopotential.values, axis=-3).squeeze(-3)
+
+
+def _moist_levels(levels: list[int]) -> list[int]:
+    moist = [level for level in levels if 300 <= level <= 1000]
+    return moist if len(moist) >= 3 and moist[0] <= 500 and moist[-1] >= 850 else []
+
+
+def _lower_half(levels: list[int]) -> list[int]:
+    low = [level for level in levels if 850 <= level <= 1000]
+    return [500, low[-1]] if low and 500 in levels else []
+
+
+def _read(recipe: Recipe, inputs: list[xr.DataArray], at: Selection) -> np.ndarray:
+    leading = {dim: where for dim, where in at.items() if dim not in PLANE}
+    order = [*leading, *["level"] * bool(recipe.column), *PLANE]
+    values = recipe.compute(*(field.isel(leading).compute().transpose(*order) for field in inputs))
+    return values[..., at["latitude"], :][..., at["longitude"]]
+
+
+RECIPES = {
+    "wind_speed": Recipe(WIND, _speed),
+    "10m_wind_speed": Recipe(SURFACE_WIND, _speed),
+    "vorticity": Recipe(WIND, vorticity, linear=True),
+    "thickness": Recipe(
+        ("geopotential",), _thickness, _lower_half, "500 hPa or a level from 850 hPa down", True
+    ),
+    TRANSPORT: Recipe(
+        ("specific_humidity", *WIND),
+        _transport,
+        _moist_levels,
+        "three levels that span 850–500 hPa",
+    ),
+}

@@ -1,0 +1,196 @@
+import csv
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import graphcast
+from graphcast import InputError
+from tests.commands import run
+from tests.conftest import PARITY, TESTS, require
+from tests.verify.conftest import foreseen, made_up
+
+require("click", "tqdm", "netCDF4", "zarr", "distributed", "matplotlib")
+
+from graphcast.cluster import connected
+from graphcast.runs import Request
+
+TINY = PARITY / "era5_task"
+DATA = TINY / "input.nc"
+
+
+def arguments(out, data=DATA, steps=3):
+    dates = "--init", "2020-02-29T00/2020-02-29T18", "--every", "6h"
+    return "forecast", "--model", TINY, "--data", data, *dates, "--steps", steps, "--out", out
+
+
+def finished(store):
+    return int((xr.open_dataset(store, engine="zarr").input_digest != 0).sum())
+
+
+def rows(path):
+    with path.open() as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="module")
+def serial(tmp_path_factory):
+    out = tmp_path_factory.mktemp("serial") / "runs.zarr"
+    assert "To write: 4 × 3 steps, 1 MB" in run(*arguments(out))
+    return out
+
+
+def test_variables_and_levels_limit_what_is_written(serial, tmp_path):
+    output = run(
+        *arguments(tmp_path / "a.zarr"), "--variables", "z", "2m_temperature", "--levels=850,500"
+    )
+    assert "45 kB" in output
+    expected = xr.load_dataset(serial)[["2m_temperature", "geopotential"]].sel(level=[500, 850])
+    xr.testing.assert_equal(xr.load_dataset(tmp_path / "a.zarr"), expected)
+    assert "no level 123" in run(*arguments(tmp_path / "b.nc"), "--levels", 123, fails=True)
+    assert "has no snow" in run(*arguments(tmp_path / "b.nc"), "--variables", "snow", fails=True)
+
+
+def test_a_bad_date_leaves_an_unfinished_store_and_a_rerun_does_only_that(
+    serial, tmp_path, monkeypatch
+):
+    weather, out = graphcast.open_weather(DATA).load(), tmp_path / "runs.zarr"
+    weather.temperature[4] = np.nan
+    weather.to_netcdf(tmp_path / "gap.nc")
+    assert "1 of 4 initial times failed" in run(*arguments(out, tmp_path / "gap.nc"), fails=True)
+    assert "it has 3 of 4" in run("verify", out, "--truth", DATA, fails=True)
+    for unfinished in out, xr.open_zarr(out):
+        with pytest.raises(InputError, match="unfinished"):
+            graphcast.score(unfinished, DATA)
+    assert "lacks 1 initial time" in run("verify", out, "--truth", DATA, "--finished-only")
+
+    started, frames = [], Request.frames
+    monkeypatch.setattr(Request, "frames", lambda self, t: started.append(t) or frames(self, t))
+    assert "3 of 4 initial times are done" in run(*arguments(out))
+    assert "complete already" in run(*arguments(out))
+    assert started == [weather.time.values[4]]
+    xr.testing.assert_identical(xr.load_dataset(out), xr.load_dataset(serial))
+
+
+def test_a_store_that_was_made_otherwise_is_not_resumed(serial, tmp_path):
+    weather = graphcast.open_weather(DATA).load()
+    weather.temperature[3, 0, 5, 5] += 0.5
+    weather.to_netcdf(tmp_path / "other.nc")
+    before = xr.load_dataset(serial)
+    assert "data at 2020-02-29 12:00" in run(*arguments(serial, tmp_path / "other.nc"), fails=True)
+    for more, difference in {
+        ("--precision", "bfloat16"): "precision",
+        ("--levels", 500): "levels",
+        ("--init", "2020-03-01"): "initial times",
+    }.items():
+        assert f"differs in its {difference}" in run(*arguments(serial), *more, fails=True)
+    xr.testing.assert_identical(xr.load_dataset(serial), before)
+
+
+def test_a_store_that_lost_a_chunk_is_not_scored(serial, tmp_path):
+    out = shutil.copytree(serial, tmp_path / "copy.zarr")
+    (out / "temperature/1.0.0.0.0").unlink()
+    assert "lost frames of temperature" in run("verify", out, "--truth", DATA, fails=True)
+
+
+def test_a_store_of_format_1_is_resumed(serial, tmp_path):
+    shutil.unpack_archive(TESTS / "formats/runs_1.zip", out := tmp_path / "runs.zarr")
+    assert "3 of 4" in run(*arguments(out), "--variables", "msl", "--precision", "float32")
+    expected = xr.load_dataset(serial)[["mean_sea_level_pressure"]]
+    xr.testing.assert_allclose(xr.load_dataset(out), expected)
+
+
+def test_local_workers_write_the_serial_store(serial, tmp_path):
+    run(*arguments(tmp_path / "runs.zarr"), "--workers", 2)
+    xr.testing.assert_identical(xr.load_dataset(tmp_path / "runs.zarr"), xr.load_dataset(serial))
+    assert "end in .zarr" in run(*arguments(tmp_path / "runs.nc"), "--workers", 2, fails=True)
+
+
+def model_and_process(request, _item):
+    return os.getpid(), id(request.loaded)
+
+
+def test_a_cluster_loses_nothing_with_a_worker_and_scores_as_one_process_does(
+    tmp_path, monkeypatch
+):
+    from distributed import LocalCluster
+
+    monkeypatch.setenv("PYTHONPATH", str(TESTS.parent))
+    out, alone = tmp_path / "runs.zarr", tmp_path / "alone.zarr"
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **settings) as cluster, cluster.get_client() as client:
+        address = "--scheduler", cluster.scheduler_address
+        with connected(scheduler=address[1]) as workers:
+            request = Request(str(TINY), (str(DATA),), 1)
+            loads = set(workers.map(model_and_process, request, range(30)))
+        assert len(loads) == len(dict(loads))
+
+        command = [sys.executable, "-m", "graphcast", *map(str, arguments(out, steps=40)), *address]
+        with subprocess.Popen(command) as process:
+            while not (out / "temperature/2.0.0.0.0").exists():
+                assert process.poll() is None
+                time.sleep(0.02)
+            busy = next(worker for worker, tasks in client.processing().items() if tasks)
+            os.kill(client.run(os.getpid, workers=[busy])[busy], signal.SIGKILL)
+            assert finished(out) < 4
+        assert process.returncode == 0
+        run("verify", out, "--truth", DATA, "--csv", tmp_path / "cluster.csv", *address)
+    run(*arguments(alone, steps=40))
+    xr.testing.assert_identical(xr.load_dataset(out), xr.load_dataset(alone))
+    run("verify", alone, "--truth", DATA, "--csv", tmp_path / "alone.csv")
+    assert rows(tmp_path / "cluster.csv") == rows(tmp_path / "alone.csv") != []
+
+
+def test_verify_writes_weatherbenchs_scores(shared_data, tmp_path):
+    path = shared_data / "era5_winter/msl.zarr"
+    truth, expected = graphcast.open_weather(path).load(), rows(PARITY / "expected_scores.csv")
+    leads = np.unique([int(row["lead_hours"]) for row in expected]).astype("timedelta64[h]")
+    starts = truth.sel(time=slice("2026-02-12T00", "2026-02-21T00", 2))
+    like = starts.expand_dims(prediction_timedelta=leads.astype("timedelta64[ns]"))
+    graphcast.persistence(truth, like).to_netcdf(tmp_path / "f.nc")
+    truth.astype(float).mean("time").to_netcdf(tmp_path / "c.nc")
+    files = tmp_path / "f.nc", "--truth", path, "--climatology", tmp_path / "c.nc"
+    assert "19 initial times" in run("verify", *files, "--csv", tmp_path / "s.csv")
+    written = rows(tmp_path / "s.csv")
+    assert list(written[0]) == ["variable", "level", "lead_hours", "region", "metric", "value"]
+    values = {(r["lead_hours"], r["region"], r["metric"]): float(r["value"]) for r in written}
+    assert {metric for *_, metric in values} == {"rmse", "bias", "acc"}
+    for row in expected:
+        ours = values[row["lead_hours"], row["region"], row["metric"]]
+        assert ours == pytest.approx(float(row["value"]), rel=1e-5)
+
+
+def test_report_and_csv_keep_users_text_as_text(tmp_path):
+    name = "=<img src=x>$^$"
+    weather = made_up(6).rename({"2m_temperature": name})
+    weather.to_zarr(truth := tmp_path / "truth.zarr", zarr_format=2)
+    for file, error in ("<b>.zarr", 1), ("base.zarr", 2):
+        (foreseen(weather, [0, 1], 3) + error).to_zarr(tmp_path / file, zarr_format=2)
+    command = (
+        "verify",
+        tmp_path / "<b>.zarr",
+        "--truth",
+        truth,
+        "--baseline",
+        tmp_path / "base.zarr",
+    )
+    output = run(*command, "--csv", tmp_path / "s.csv", "--html", tmp_path / "r.html")
+    assert "1.00 (-50%)" in output
+    assert "Better than base.zarr in 100.0% of 9 cells" in output
+    page = (tmp_path / "r.html").read_text("utf-8")
+    assert "<b>" not in page
+    assert re.findall(r'<img[^>]* src="?(\w+)', page) == ["data"] * 5
+    table = rows(tmp_path / "s.csv")
+    assert {row["variable"] for row in table} == {"temperature", "'" + name}
+    assert {row["value"] for row in table if row["metric"] == "rmse_skill"} == {"-0.5"}
+
+    run(*command, "--csv", tmp_path / "s.csv")  # an earlier result is replaced
+    (tmp_path / "notes.csv").write_text("mine")
+    assert "--overwrite" in run(*command, "--csv", tmp_path / "notes.csv", fails=True)

@@ -1,0 +1,144 @@
+import numpy as np
+import pytest
+import xarray as xr
+
+import graphcast
+from graphcast import InputError, verify
+from graphcast.graph.sphere import distance_km, to_xyz
+from graphcast.verify.best_tracks import same_storm, storms_between
+from tests.verify.conftest import START, foreseen, made_up
+
+REAL = [(17, 120), (18, 119), (18, 118), (19, 117), (19, 116), (20, 115), (21, 114), (23, 114)]
+REAL += [(25, 114), (27, 115), (30, 117), (32, 120), (36, 122)]
+CSV = """SID,SEASON,BASIN,NAME,ISO_TIME,LAT,LON,WMO_PRES,USA_PRES
+ ,Year, , , ,degrees_north,degrees_east,mb,mb
+A1,2020,NA,NAN,2020-01-01 18:00:00,15.5,-178.5,1002,1000
+A1,2020,NA,NAN,2020-01-02 00:00:00,16.0,181.0, ,990
+B2,2020,SI,NOT_NAMED,2020-01-02 00:00:00,-20.0,60.0, , 
+"""
+
+
+def storm(course, spin=1, core=1, land=0):
+    """A round low with cyclonic wind and a warm core, at each of these places in turn."""
+    blank = 0 * made_up(len(course), 1, (200, 850)).temperature
+    latitude, longitude = (
+        xr.DataArray(list(v), {"time": blank.time}) for v in zip(*course, strict=True)
+    )
+    y = blank.latitude - latitude
+    x = ((blank.longitude - longitude + 180) % 360 - 180) * np.cos(np.radians(latitude))
+    shape = blank + np.exp(-(x**2 + y**2) / 8)
+    turn = 15 * spin * np.sign(latitude) * shape
+    u, v = -turn * y, turn * x
+    return xr.Dataset(
+        {
+            "mean_sea_level_pressure": 101_000 - 4000 * shape.isel(level=0, drop=True),
+            "u_component_of_wind": u,
+            "v_component_of_wind": v,
+            "10m_u_component_of_wind": u.isel(level=0, drop=True) / 10,
+            "10m_v_component_of_wind": v.isel(level=0, drop=True) / 10,
+            "geopotential": (100 + core * shape) * (1000 - blank.level),
+            "land_sea_mask": land + blank.isel(time=0, level=0, drop=True),
+        }
+    )
+
+
+def km_from(course, track):
+    return distance_km(to_xyz(*np.transpose(course)), to_xyz(track.latitude, track.longitude))
+
+
+def test_the_real_storm_is_found_and_followed(shared_data):
+    weather = graphcast.open_weather(shared_data / "era5_cyclone_march_2026.nc")
+    low = verify.find_lows(weather).isel(low=0)
+    track = verify.track(weather, (low.latitude.item(), low.longitude.item()))
+    np.testing.assert_allclose(np.transpose([-track.latitude, track.longitude]), REAL, atol=0.5)
+    assert round(track.pressure[6].item() / 100) == 963
+    assert track.skipped == "10 m wind over land, 850 hPa vorticity, steering wind, warm core"
+
+
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize("start", [174.3, 354.3])
+@pytest.mark.parametrize("regional", [False, True])
+def test_tracks_cross_the_date_line_and_greenwich_in_both_hemispheres(side, start, regional):
+    course = [(side * (26.2 + 1.4 * i), (start + 2.6 * i) % 360) for i in range(5)]
+    weather = storm(course)
+    if regional:
+        weather = weather.isel(longitude=abs((weather.longitude - start + 180) % 360 - 180) < 25)
+    track = verify.track(weather, (side * 25, start - 2))
+    assert (km_from(course, track) < 15).all()
+    assert (track.skipped, track.ended) == ("", "the data ends")
+
+
+def test_each_test_ends_a_track():
+    course = [(27, 100), (29, 100), (31, 100)]
+    assert verify.track(storm(course, core=-1), course[0]).sizes["time"] == 2
+    assert verify.track(storm(course[::-1], core=-1), course[-1]).sizes["time"] == 3  # not tropical
+    for weather in storm(course, spin=-0.3), storm(course, land=1):
+        with pytest.raises(InputError, match="no low passes the tests"):
+            verify.track(weather, course[0])
+    lenient = verify.Criteria(land_wind=1)
+    assert verify.track(storm(course, land=1), course[0], criteria=lenient).sizes["time"] == 3
+    assert "no low is near" in verify.track(storm([(20, 100), (20, 110)]), (20, 100)).ended
+    with pytest.raises(InputError, match="needs mean_sea_level_pressure"):
+        verify.track(made_up(2), (0, 0))
+
+
+def test_the_steering_wind_finds_a_fast_storm():
+    weather = storm([(10, 100), (10, 106)])
+    weather["u_component_of_wind"] += 30
+    assert verify.track(weather, (10, 100)).longitude.values.tolist() == pytest.approx([100, 106])
+
+
+def test_track_error_of_a_forecast():
+    truth, wrong = storm([(15, 100)] * 3), storm([(15, 100), (16, 100), (17, 100)])
+    track = verify.track(truth, (15, 100), forecast=foreseen(wrong, [0], 2))
+    errors = verify.track_errors(track, verify.track(truth, (15, 100)))
+    np.testing.assert_allclose(errors, [0, 111.2, 222.4], atol=1)
+
+
+def saved(tmp_path, text):
+    (tmp_path / "tracks.csv").write_text(text, "utf-8", newline="")
+    return verify.read_best_tracks(tmp_path / "tracks.csv")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CSV,
+        "\ufeffMy storms\r\n\r\n" + CSV.replace("\n", "\r\n") + ",,,,,,,,\r\n",
+        CSV.replace(",", ";").replace(".", ","),
+        CSV.replace("2020-01-01", "1/1/2020").replace("2020-01-02", "1/2/2020"),
+        CSV.replace("2020-01-01", "01.01.2020").replace("2020-01-02", "02.01.2020"),
+        CSV.replace("1002", '"1,002"'),
+    ],
+)
+def test_best_tracks_as_people_save_them(tmp_path, text):
+    tracks = saved(tmp_path, text)
+    assert tracks["name"].tolist() == ["NAN", "NAN", "NOT_NAMED"]
+    assert tracks.time.dt.strftime("%m-%d %H").tolist() == ["01-01 18", "01-02 00", "01-02 00"]
+    expected = [[15.5, 181.5, 100_200], [16, 181, 99_000], [-20, 60, np.nan]]
+    np.testing.assert_array_equal(tracks[["latitude", "longitude", "pressure"]], expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b\n1,2", "IBTrACS's columns"),
+        (CSV.replace("LON", "EAST"), "no column LON"),
+        (CSV.replace("16.0", "sixteen"), "line 4 has 'sixteen' for LAT"),
+        (
+            CSV.replace("2020-01-01", "1/2/2020").replace("2020-01-02", "1/2/2020"),
+            "day or the month",
+        ),
+    ],
+)
+def test_unclear_best_tracks_are_refused(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        saved(tmp_path, text)
+
+
+def test_a_best_track_is_matched_to_the_tracked_storm(tmp_path):
+    storms = storms_between(saved(tmp_path, CSV), START, START + np.timedelta64(2, "D"))
+    assert (
+        same_storm(storms, verify.track(storm([(15, 182)] * 4), (15, 182))).attrs["name"] == "NAN"
+    )
+    assert same_storm(storms, verify.track(storm([(15, 100)] * 4), (15, 100))) is None
