@@ -5,9 +5,8 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
-from pathlib import Path
-from typing import Generic, Self, TypeVar
+from functools import cached_property, partial
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 import xarray as xr
@@ -16,11 +15,13 @@ import graphcast
 from graphcast import InputError, Model
 from graphcast.api import is_official, model_name
 from graphcast.cloud.downloads import MODELS, SAMPLES, Download
-from graphcast.cloud.transfer import without_secrets
+from graphcast.graph import Grid
 from graphcast.model.checkpoint import Checkpoint
+from graphcast.verify.baselines import matching
 from graphcast.weather.cases import source_for
 from graphcast.weather.named import STORES
 from graphcast.weather.sources import Source, Sources, listed
+from graphcast_explorer.evidence import Evidence, label_of
 
 ModelSource = str | os.PathLike[str] | Model
 Opened = TypeVar("Opened")
@@ -45,6 +46,7 @@ _READ_GB = 1  # local data up to this size is searched for spoiled frames before
 class Data:
     weather: xr.Dataset
     climatology: xr.Dataset | None = None
+    is_demo: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,16 @@ class Pairing:
     data: Data
     fitted: xr.Dataset
     times: np.ndarray  # the usable initial times
+
+    @cached_property
+    def layout(self) -> xr.Dataset:
+        """The variables and axes of the model's forecasts."""
+        return self.model.layout(Grid.of(self.fitted))
+
+    @cached_property
+    def truth(self) -> xr.Dataset:
+        """What the data has of those, at all its times."""
+        return matching(self.layout, self.data.weather, "data")
 
 
 @dataclass(eq=False)
@@ -81,6 +93,7 @@ class Catalogue:
 
     models: dict[str, Offer[Model]]
     data: dict[str, Offer[Data]]
+    evidence: Evidence
     problems: list[str] = field(default_factory=list)  # of what was named at launch
     _pairings: dict[tuple[str, str], Pairing] = field(default_factory=dict)
 
@@ -93,11 +106,18 @@ class Catalogue:
         stats: str | None = None,
         device: str | None = None,
         precision: str | None = None,
+        **evidence: Any,
     ) -> Self:
         named = [model] if isinstance(model, str | os.PathLike | Model) else list(model or ())
         models = _model_offers(named, stats, device=device, precision=precision)
         sources = () if data is None else listed(data)
-        catalogue = cls(models, _data_offers(sources, climatology, next(iter(models))))
+        try:
+            given, problems = Evidence.open(**evidence), []
+        except InputError as error:
+            given, problems = Evidence(problem=str(error)), [str(error)]
+        catalogue = cls(
+            models, _data_offers(sources, climatology, next(iter(models))), given, problems
+        )
         offers: list[Offer] = [*catalogue.models.values(), *catalogue.data.values()]
         for offer in offers:
             try:
@@ -113,6 +133,13 @@ class Catalogue:
     @property
     def first(self) -> tuple[str, str]:
         return next(iter(self.models)), next(iter(self.data))
+
+    def launch_data(self) -> Data:
+        """The truth of a forecast that was named at launch."""
+        offer = self.data[self.first[1]]
+        if offer.is_missing:
+            raise InputError("Start the explorer with --data PATH, as the truth of this forecast.")
+        return offer.open()
 
     def missing(self, model: str, data: str) -> list[Download]:
         offers = self.models[model], self.data[data]
@@ -185,7 +212,7 @@ def _data_offers(
 ) -> dict[str, Offer[Data]]:
     sources = sources or [_RUNS_ON.get(first_model, ["demo"])[0]]
     name = sources[0] if len(sources) == 1 and _is_name(sources[0]) else None
-    label = DATA_LABELS.get(str(name)) or " + ".join(map(_label, sources))
+    label = DATA_LABELS.get(str(name)) or label_of(sources, "your data")
     offers = {label: Offer(partial(_open, sources, climatology), SAMPLES.get(str(name)))}
     for name, label in DATA_LABELS.items():
         opening = partial(_open_built_in, name)
@@ -201,12 +228,6 @@ def _is_name(source: Source) -> bool:
     return isinstance(source, str) and (source == "demo" or not os.path.exists(source))
 
 
-def _label(source: Source) -> str:
-    if isinstance(source, xr.Dataset):
-        return "your data"
-    return Path(os.path.abspath(without_secrets(os.fspath(source)))).name
-
-
 def _open_built_in(name: str) -> Data:
     """By address, since a folder of the same name would come before the name."""
     if name in SAMPLES:
@@ -216,7 +237,8 @@ def _open_built_in(name: str) -> Data:
 
 def _open(sources: Sequence[Source], climatology: Sources | None = None) -> Data:
     weather = graphcast.open_weather(sources)
-    if climatology is None and weather.attrs.get("simulated"):
-        is_demo = weather.coords.equals(graphcast.open_weather("demo").coords)
-        climatology = "demo" if is_demo else None
-    return Data(weather, None if climatology is None else graphcast.open_climatology(climatology))
+    simulated = bool(weather.attrs.get("simulated"))
+    is_demo = simulated and weather.coords.equals(graphcast.open_weather("demo").coords)
+    climatology = "demo" if is_demo and climatology is None else climatology
+    normals = None if climatology is None else graphcast.open_climatology(climatology)
+    return Data(weather, normals, is_demo)

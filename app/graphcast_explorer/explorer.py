@@ -1,5 +1,6 @@
 """The whole page."""
 
+import os
 from collections.abc import Sequence
 
 import panel as pn
@@ -13,6 +14,7 @@ from graphcast_explorer.components.timeline import Timeline
 from graphcast_explorer.notebook import load_extensions
 from graphcast_explorer.state import State
 from graphcast_explorer.views.errors import ErrorsView
+from graphcast_explorer.views.events import EventsView
 from graphcast_explorer.views.experiments import ExperimentsView
 from graphcast_explorer.views.forecast import ForecastView
 from graphcast_explorer.views.layers import LayersView
@@ -24,6 +26,7 @@ TABS = {
     "Errors": ErrorsView,
     "Layers": LayersView,
     "Experiments": ExperimentsView,
+    "Events": EventsView,
 }
 
 
@@ -32,6 +35,7 @@ class Explorer(pn.viewable.Viewer):
 
     `model` is a loaded model, a name or a path, or a list of them. `weather`, also called `data`,
     and `climatology` are whatever `graphcast.open_weather` takes. What is chosen is in `state`.
+    The other keywords are the launcher's options.
     A server passes a `catalogue` instead, which its visitors share.
     """
 
@@ -42,6 +46,11 @@ class Explorer(pn.viewable.Viewer):
         *,
         data: Sources | None = None,
         climatology: Sources | None = None,
+        forecast: Sources | None = None,
+        baseline: Sources | None = None,
+        baseline_truth: Sources | None = None,
+        tracks: str | os.PathLike[str] | None = None,
+        reference: str | None = None,
         stats: str | None = None,
         device: str | None = None,
         precision: str | None = None,
@@ -51,12 +60,27 @@ class Explorer(pn.viewable.Viewer):
         load_extensions()
         sources = data if weather is None else weather
         self.state = State(
-            catalogue or Catalogue.gather(model, sources, climatology, stats, device, precision)
+            catalogue
+            or Catalogue.gather(
+                model,
+                sources,
+                climatology,
+                stats,
+                device,
+                precision,
+                forecast=forecast,
+                baseline=baseline,
+                baseline_truth=baseline_truth,
+                tracks=tracks,
+                reference=reference,
+            )
         )
         self.views = {name: view(self.state) for name, view in TABS.items()}
         self.tabs = pn.Tabs(
             *self.views.items(), sizing_mode="stretch_both", stylesheets=[style.TABS]
         )
+        if self.state.catalogue.evidence.forecast is not None:
+            self.tabs.active = list(TABS).index("Errors")
         self.tabs.param.watch(self._show_active_tab, "active")
         self._show_active_tab()
         self.state.param.watch(self._show_the_run, ["running", "case"])
@@ -84,8 +108,10 @@ class Explorer(pn.viewable.Viewer):
         return self._page
 
     def _show_active_tab(self, *_: object) -> None:
-        for index, view in enumerate(self.views.values()):
-            view.active = index == self.tabs.active
+        chosen = list(self.views.values())[self.tabs.active]
+        for view in self.views.values():  # first, so that the one that leaves can tidy up
+            view.active &= view is chosen
+        chosen.active = True
 
     def _show_the_run(self, *_: object) -> None:
         # On the Mesh tab, nothing would be seen of it.

@@ -22,6 +22,11 @@ _shared_catalogue = cache(Catalogue.gather)
 @stats_option
 @click.option("--data", multiple=True, metavar="PATH", help="Weather. Repeat it to merge several.")
 @click.option("--climatology", metavar="PATH", help="For anomaly correlation.")
+@click.option("--forecast", metavar="PATH", help="A file or store of forecasts to score.")
+@click.option("--baseline", metavar="PATH", help="Another forecast to compare with.")
+@click.option("--baseline-truth", metavar="PATH", help="The baseline's own analysis.")
+@click.option("--tracks", metavar="CSV", help="Best tracks of cyclones, in IBTrACS's format.")
+@click.option("--reference", metavar="START/END", help="The period for thresholds of extremes.")
 @hardware_options
 @click.option("--port", type=click.IntRange(1, 65535), default=5006)
 @click.option("--address", default="localhost", help="Any other lets other machines in.")

@@ -4,16 +4,18 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from graphcast import Model
+from graphcast import InputError, Model
 from graphcast.archive import StoredForecast
 from graphcast.graph import Grid
 from graphcast.model.signals import Signal
 from graphcast.probe.changes import Change
+from graphcast.verify.alignment import normals_for
 from graphcast.weather.axes import LEAD
+from graphcast.weather.derived import derive, is_aloft, why_not
 from graphcast.weather.lazy import PLANE
-from graphcast.weather.merge import on_grid_of
 from graphcast.weather.times import STEP
 from graphcast_explorer.catalogue import Data, Pairing
 from graphcast_explorer.jobs import Job
@@ -49,29 +51,89 @@ class Run:
     def grid(self) -> Grid:
         return Grid.of(self.fitted)
 
+    @property
+    def layout(self) -> xr.Dataset:
+        return self.pairing.layout
+
+    def is_aloft(self, name: str) -> bool:
+        return is_aloft(self.layout, name)
+
     def valid_time(self, lead: int) -> np.datetime64:
         return self.init + lead * STEP
 
-    def compute(self, steps: int, job: Job, change: Change | None = None) -> None:
+    def compute(
+        self,
+        steps: int,
+        job: Job,
+        change: Change | None = None,
+        share: tuple[float, float] = (0, 1),
+    ) -> None:
+        """`share` is the start and length of its part of the job's progress."""
         stored = StoredForecast(self.model, self.fitted, self.init, change, job.check)
         self._claims.append(stored)
         stages = self.model.architecture.gnn_msg_steps + 2
 
         def watch(signal: Signal) -> None:
-            job.advance_to((len(self.frames) + (signal.layer + 0.5) / stages) / steps)
+            done = (len(self.frames) + (signal.layer + 0.5) / stages) / steps
+            job.advance_to(share[0] + share[1] * done)
 
         for ready in stored.extend(steps, watch):
             self.frames.extend(map(stored.frame, range(len(self.frames) + 1, ready + 1)))
-            job.progress = ready / steps
+            job.progress = share[0] + share[1] * ready / steps
+
+    def with_neighbours(
+        self, count: int, steps: int, job: Job, pairing: Pairing | None = None
+    ) -> list["Run"]:
+        """So many computed runs in order of time: a day apart and earlier, where possible."""
+        pairing, times = pairing or self.pairing, []
+        for gap in 4 * STEP, 2 * STEP, STEP:
+            offsets = np.r_[0:-count:-1, 1:count] * gap
+            times = [t for t in self.init + offsets if t in self.pairing.times][:count]
+            if len(times) == count:
+                break
+        runs = []
+        for done, time in enumerate(sorted(times)):
+            own = self.origin == (pairing, time)
+            runs.append(self if own else Run(pairing, time))
+            if not own:
+                runs[-1].compute(steps, job, share=(done / len(times), 1 / len(times)))
+        return runs
+
+    def so_far(self, steps: int) -> xr.Dataset:
+        """All fields, lazily."""
+        return self._claims[-1].frames(steps).assign_attrs(self.model.attributes)
 
     def predicted(self, name: str, level: int, lead: int) -> np.ndarray:
         """(point,), in SI units, from lead 1 on."""
-        return self.select(self.frames[lead - 1], name, level)[name].values.ravel()
+        field = derive(self.frames[lead - 1], name)
+        return (field.sel(level=level) if "level" in field.dims else field).values.ravel()
 
     def observed(self, name: str, level: int, lead: int) -> np.ndarray | None:
         """None where the data has no such field. It may use the network, so it is for jobs."""
-        aloft = self.model.channels.is_aloft(name)
-        return _observed(self.pairing, name, level if aloft else None, self.valid_time(lead))
+        return _observed(
+            self.pairing, name, level if self.is_aloft(name) else None, self.valid_time(lead)
+        )
+
+    def normal(self, name: str, level: int, lead: int) -> np.ndarray:
+        """The climatology's, which is for jobs too."""
+        if self.data.climatology is None:
+            raise InputError(
+                "An anomaly needs a climatology. Start the explorer with --climatology PATH."
+            )
+        derived = [name] * (name not in self.layout)
+        normals, time = (
+            normals_for(self.layout, self.data.climatology, derived),
+            pd.Timestamp(self.valid_time(lead)),
+        )
+        at = {"dayofyear": time.day_of_year, "hour": time.hour, "level": level}
+        try:
+            return (
+                normals[name].sel({a: at[a] for a in at if a in normals[name].dims}).values.ravel()
+            )
+        except KeyError:
+            raise InputError(
+                "There is no anomaly: the climatology lacks this field, level or day."
+            ) from None
 
     def truth(self, name: str, level: int, steps: int, job: Job) -> xr.Dataset:
         """One field from the initial time on, at the times that the data has."""
@@ -117,10 +179,13 @@ class Run:
 def _observed(
     pairing: Pairing, name: str, level: int | None, time: np.datetime64
 ) -> np.ndarray | None:
+    if why_not(pairing.truth, name):
+        return None
     at = {"time": time} | ({} if level is None else {"level": level})
     try:
-        truth = pairing.data.weather[name].sel(at)
+        values = (
+            derive(pairing.truth, name).sel(at).values.ravel().copy()
+        )  # not a view of its chunk
     except KeyError:
         return None
-    values = on_grid_of(pairing.fitted, truth).values.ravel().copy()  # not a view of its chunk
     return values if np.isfinite(values).any() else None

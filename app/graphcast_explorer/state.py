@@ -4,13 +4,16 @@ from typing import Any
 
 import numpy as np
 import param
+import xarray as xr
 
 from graphcast import CASES
 from graphcast.cloud.downloads import Download, fetch
+from graphcast.weather.axes import LEAD
 from graphcast.weather.cases import Case
+from graphcast.weather.derived import RECIPES, is_aloft, why_not
 from graphcast.weather.formats import is_remote
-from graphcast.weather.times import parse_time
-from graphcast.weather.variables import VARIABLES, describe
+from graphcast.weather.times import STEP, parse_time
+from graphcast.weather.variables import VARIABLES, describe, presented
 from graphcast_explorer.catalogue import DEMO_DATA, Catalogue, Pairing
 from graphcast_explorer.jobs import Job
 from graphcast_explorer.run import Run
@@ -56,13 +59,18 @@ class State(param.Parameterized):
     lead = param.Integer(0, bounds=(0, None), doc="In steps of 6 hours.")
     playing = param.Boolean()
     variable: Any = param.Selector(check_on_set=False)
+    field: Any = param.Selector(check_on_set=False, doc="The variable, or else a derived field.")
+    fields = param.Parameter(doc="The layout of the forecast that is shown.")
+    stored = param.Integer(
+        0, doc="The steps of the store that is shown in the run's place, if any."
+    )
     level: Any = param.Selector(check_on_set=False)
     layer = param.Integer(0, bounds=(0, None))
     place = param.Parameter(doc="The picked latitude and longitude, or None.")
 
     def __init__(self, catalogue: Catalogue) -> None:
         super().__init__()
-        self._catalogue = catalogue
+        self.catalogue = catalogue
         self._job: Job | None = None
         self._chosen: tuple = ()
         self.param.model.objects = list(catalogue.models)
@@ -70,6 +78,24 @@ class State(param.Parameterized):
         self.model, self.data = catalogue.first
         self._choose()
         self.param.watch(self._on_choice, ["model", "data", "init", "case"])
+        self.param.watch(self._keep_together, ["variable", "field"])
+
+    @property
+    def last_lead(self) -> int:
+        return self.stored or self.computed
+
+    def is_aloft(self, name: str) -> bool:
+        return self.fields is not None and is_aloft(self.fields, name)
+
+    def show_store(self, shown: bool) -> None:
+        """The timeline and the lists of fields then follow the forecast named at launch."""
+        store = self.catalogue.evidence.forecast
+        steps = int(store[LEAD].values[-1] // STEP) if shown and store is not None else 0
+        if steps != self.stored:
+            with param.parameterized.batch_call_watchers(self):
+                self.stored = steps
+                self.lead = min(self.lead, self.last_lead)
+                self._offer_fields(self.run and self.run.layout)
 
     def start(self) -> None:
         if self.running or self.run is None:
@@ -85,7 +111,7 @@ class State(param.Parameterized):
                 self.param.update(
                     computed=ready,
                     progress=job.progress,
-                    lead=ready if following else self.lead,
+                    lead=ready if following and not self.stored else self.lead,
                     running=not job.done,
                     problem=job.problem,
                 )
@@ -130,12 +156,10 @@ class State(param.Parameterized):
                 return
             elif changed != {"model"}:
                 self.case = NO_CASE
-            elif self.case and (suited := self._catalogue.for_a_case(self.model))[0] == self.model:
+            elif self.case and (suited := self.catalogue.for_a_case(self.model))[0] == self.model:
                 self.data = suited[1]
             else:
-                self.param.update(
-                    data=self._catalogue.data_for(self.model, self.data), case=NO_CASE
-                )
+                self.param.update(data=self.catalogue.data_for(self.model, self.data), case=NO_CASE)
             if self._chosen[1] == DEMO_DATA != self.data and self._chosen[2] == self.init:
                 self.init = None  # the demo's dates mean nothing on the real Earth
             self._choose()
@@ -145,25 +169,25 @@ class State(param.Parameterized):
         return self.model, self.data, self.init, self.case
 
     def _set_up(self, case: Case) -> None:
-        self.model, self.data = self._catalogue.for_a_case(self.model)
+        self.model, self.data = self.catalogue.for_a_case(self.model)
         self.param.update(init=parse_time(case.init), steps=4 * case.days, place=case.place)
 
     def _choose(self) -> None:
         """Another model, data or initial time: what was computed no longer applies."""
         choice, self._chosen = (self.model, self.data), self._choice
-        missing = self._catalogue.missing(*choice)
+        missing = self.catalogue.missing(*choice)
         if self.downloading and missing and set(missing) <= set(self.missing):
             return  # what is on its way is still what is needed
         self.cancel()
         self._job = None
-        if pairing := self._catalogue.paired(*choice):
+        if pairing := self.catalogue.paired(*choice):
             self._adopt(pairing)
             return
         self.param.update(NOTHING_COMPUTED, run=None, times=NO_TIMES, problem="")
         self.param.update(missing=missing, downloading=False, opening=not missing)
         if missing:
             return
-        job = self._job = Job(lambda _: self._catalogue.pair(*choice))
+        job = self._job = Job(lambda _: self.catalogue.pair(*choice))
 
         def report() -> None:
             if self._job is job and job.result:
@@ -171,7 +195,7 @@ class State(param.Parameterized):
                     self._adopt(job.result)
             elif self._job is job and job.done:
                 hint = "\nChoose other data, or start the explorer with --data PATH."
-                misfit = self.data == DEMO_DATA and self._catalogue.models[self.model].opened
+                misfit = self.data == DEMO_DATA and self.catalogue.models[self.model].opened
                 self.param.update(opening=False, problem=job.problem + (hint if misfit else ""))
 
         job.start(report)
@@ -180,11 +204,10 @@ class State(param.Parameterized):
         channels = pairing.model.channels
         in_table_order = dict.fromkeys([*VARIABLES, *channels.outputs])
         names = [name for name in in_table_order if name in channels.outputs]
-        levels = sorted(channels.task.pressure_levels, key=lambda level: abs(level - 500))
         self._offer("variable", {describe(name).label: name for name in names}, names[0])
-        self._offer("level", {f"{p} hPa": p for p in sorted(levels)}, levels[0] if levels else None)
+        self._offer_fields(pairing.layout)
         if self.case and self.case.variable in names:
-            self.variable = self.case.variable
+            self.variable = self.field = self.case.variable
         self.init = self._usable_init(pairing)
         if self.case and self.init != parse_time(self.case.init):
             self.case = NO_CASE
@@ -204,6 +227,23 @@ class State(param.Parameterized):
         wishes = [] if self.init is None else [parse_time(self.init)]
         wishes += [CLOUD_START] if is_remote(pairing.data.weather) else []
         return next((time for time in wishes if time in pairing.times), pairing.times[0])
+
+    def _offer_fields(self, layout: xr.Dataset | None) -> None:
+        fields = self.catalogue.evidence.forecast if self.stored else layout
+        if fields is None:
+            return
+        own = [n for n in dict.fromkeys([*VARIABLES, *map(str, fields)]) if n in fields]
+        names = [n for n in dict.fromkeys([*own, *RECIPES]) if not why_not(fields, n)]
+        levels = fields.level.values.tolist() if "level" in fields.dims else []
+        nearest = min(levels, key=lambda level: abs(level - 500), default=None)
+        self._offer("field", {presented(name).label: name for name in names}, names[0])
+        self._offer("level", {f"{p} hPa": p for p in levels}, nearest)
+        self.fields = fields
+
+    def _keep_together(self, event: param.parameterized.Event, *_: object) -> None:
+        other = "field" if event.name == "variable" else "variable"
+        if event.new in self.param[other].names.values():
+            setattr(self, other, event.new)
 
     def _offer(self, name: str, options: dict, default: object) -> None:
         """Keeps the present choice if it is still among the options."""

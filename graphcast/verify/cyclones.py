@@ -1,6 +1,6 @@
 """Finding lows and following them, by ECMWF's tracker as the GraphCast paper adapted it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import xarray as xr
@@ -46,6 +46,7 @@ def track(
     forecast: xr.Dataset | None = None,
     until: Time | None = None,
     criteria: Criteria | None = None,
+    on_frame: Callable[[], object] = lambda: None,
 ) -> xr.Dataset:
     """The `latitude`, `longitude` and `pressure` by `time` of the low that is near a place.
 
@@ -65,6 +66,7 @@ def track(
     earlier: Lows | None = None
     guess, warm_core, ended = to_xyz(*place), None, "the data ends"
     for when, fields in frames:
+        on_frame()
         frame = Lows(fields, criteria)
         if not np.isfinite(frame.pressure).all():
             continue  # a time that only other variables have

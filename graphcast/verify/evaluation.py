@@ -157,8 +157,13 @@ class Evaluation:
         areas = xr.DataArray(sums[0, :, 0], {LEAD: fields[LEAD].values} | axes, name=name)
         return areas / areas.sum(list(axes))
 
-    def extremes(self, kind: extremes.Kind, thresholds: xr.Dataset) -> xr.DataArray:
-        """`precision` and `recall` by `gain`, over land poleward of 20° in the kind's season."""
+    def extremes(
+        self, kind: extremes.Kind, thresholds: xr.Dataset, *, pooled: bool = False
+    ) -> xr.DataArray:
+        """`precision` and `recall` by `gain`, over land poleward of 20° in the kind's season.
+
+        They are by lead, unless all leads are `pooled`.
+        """
         if kind not in ("heat", "cold"):
             raise InputError(f"Expected heat or cold, got {kind!r}.")
         own = self.only([extremes.TEMPERATURE])
@@ -166,8 +171,10 @@ class Evaluation:
         limits = on_grid_of(own.aligned.forecast, thresholds[["median", kind]])
         sums = own._sums(partial(_warnings, kind, limits, land))
         axes = {"metric": ["precision", "recall"], "gain": extremes.GAINS}
-        curves = own._estimates(extremes.precision_and_recall, sums, axes)
-        return curves[extremes.TEMPERATURE].clip(0, 1)
+        if pooled:  # as if at every lead, of which the last has the longest blocks
+            sums = {n: np.broadcast_to(s.sum(1, keepdims=True), s.shape) for n, s in sums.items()}
+        curves = own._estimates(extremes.precision_and_recall, sums, axes)[extremes.TEMPERATURE]
+        return (curves.isel({LEAD: -1}, drop=True) if pooled else curves).clip(0, 1)
 
     def _sums(
         self,

@@ -11,7 +11,7 @@ from graphcast.errors import InputError
 from graphcast.graph.sphere import EARTH_RADIUS_KM
 from graphcast.weather.grids import neighbours_along
 from graphcast.weather.lazy import PLANE, Selection, lazy_variable
-from graphcast.weather.variables import DERIVED, GRAVITY
+from graphcast.weather.variables import DERIVED, GRAVITY, presented
 
 WIND = "u_component_of_wind", "v_component_of_wind"
 SURFACE_WIND = "10m_u_component_of_wind", "10m_v_component_of_wind"
@@ -54,6 +54,12 @@ def why_not(weather: xr.Dataset, name: str) -> str:
     if absent := [source for source in recipe.inputs if source not in weather]:
         return f"lacks {', '.join(absent)}"
     return f"lacks {recipe.column_needs}" if recipe.column and not levels_of(weather, name) else ""
+
+
+def is_aloft(weather: xr.Dataset, name: str) -> bool:
+    if name in weather and name not in DERIVED:
+        return "level" in weather[name].dims
+    return presented(name).kind == "aloft"
 
 
 def levels_of(weather: xr.Dataset, name: str) -> list[int]:

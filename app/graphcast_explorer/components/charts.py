@@ -1,5 +1,6 @@
 """Line charts, in the page's look."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import holoviews as hv
@@ -19,26 +20,40 @@ class Chart(pn.viewable.Viewer):
         super().__init__()
         self._pane = pn.pane.HoloViews(sizing_mode="stretch_both", linked_axes=False)
         self._has_cursor, self._cursor = cursor, Pipe(data=0)
+        self._key: Hashable = None
+        self._title, self._layers = "", Pipe()
 
     def __panel__(self) -> pn.pane.HoloViews:
         return self._pane
 
-    def draw(self, layers: list[hv.Element], **options: Any) -> None:
+    def draw(
+        self, layers: list[hv.Element], title: str, key: Hashable = None, **options: Any
+    ) -> None:
+        """While a `key` stays the same, only the title and the layers' data change, in place."""
+
         def line(data: float) -> hv.VLine:
             return hv.VLine(data).opts(color=MUTED, line_width=1.5, line_dash="dotted")
 
-        self._cursor = Pipe(data=self._cursor.data)
-        chart = hv.Overlay(layers)
+        def finish(plot: Any, _element: object) -> None:
+            plain_figure(plot.state)
+            plot.state.title.text = self._title
+
+        self._title = title
+        if key is not None and key == self._key:
+            self._layers.send(layers)
+            return
+        self._key, self._layers, self._cursor = key, Pipe(data=layers), Pipe(data=self._cursor.data)
+        chart = (
+            hv.Overlay(layers)
+            if key is None
+            else hv.DynamicMap(lambda data: hv.Overlay(data), streams=[self._layers])
+        )
         chart = chart * hv.DynamicMap(line, streams=[self._cursor]) if self._has_cursor else chart
+        look = {"responsive": True, "toolbar": None, "show_grid": True, "show_frame": False}
         self._pane.object = chart.opts(
-            responsive=True,
-            toolbar=None,
-            default_tools=[],
-            show_grid=True,
-            show_frame=False,
-            fontsize=FONT_SIZES,
-            hooks=[lambda plot, _: plain_figure(plot.state)],
-            **options,
+            hv.opts.Overlay(
+                default_tools=[], fontsize=FONT_SIZES, hooks=[finish], **look, **options
+            )
         )
 
     def point_at(self, x: float) -> None:

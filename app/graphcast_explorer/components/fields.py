@@ -2,9 +2,11 @@
 
 import numpy as np
 import panel as pn
+import xarray as xr
 
 from graphcast import InputError
-from graphcast.weather.variables import Variable, describe
+from graphcast.weather.derived import levels_of
+from graphcast.weather.variables import Variable, field_name, presented
 from graphcast_explorer.components.colours import MISSING, Scale
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.run import Run
@@ -44,6 +46,8 @@ class Field:
         if self.initial is not None:
             return self.initial
         channels = self.run.model.channels
+        if self.name not in channels.outputs:
+            return self.run.predicted(self.name, self.level, 1) if self.run.frames else np.arange(2)
         column = (
             channels.task.pressure_levels.index(self.level) if channels.is_aloft(self.name) else 0
         )
@@ -55,21 +59,25 @@ class Field:
 
 def field_label(run: Run, name: str, level: int) -> tuple[Variable, str]:
     source = run.data.weather.get(name)
-    variable = describe(name, "" if source is None else str(source.attrs.get("units", "")))
-    return variable, variable.label + f" at {level} hPa" * run.model.channels.is_aloft(name)
+    variable = presented(name, "" if source is None else str(source.attrs.get("units", "")))
+    return variable, label_in(run.layout, name, level if run.is_aloft(name) else None)
+
+
+def label_in(fields: xr.Dataset, name: str, level: int | None) -> str:
+    column = levels_of(fields, name)
+    return field_name(name, level) + (f", {column[-1]}–{column[0]} hPa" if column else "")
 
 
 def blank(run: Run, title: str) -> Picture:
     return Picture(np.full(run.grid.size, np.nan), run.grid, Scale(0, 1, (MISSING,), ""), title)
 
 
-def field_pickers(state: State, *, tight: bool = False) -> list[pn.widgets.Widget]:
-    def is_aloft(run: Run | None, name: str) -> bool:
-        return run is not None and run.model.channels.is_aloft(name)
-
-    has_levels = pn.bind(is_aloft, state.param.run, state.param.variable)
-    margin = 5 if tight else (5, 10)
+def field_pickers(
+    state: State, *, tight: bool = False, derived: bool = False
+) -> list[pn.widgets.Widget]:
+    chosen, margin = state.param["field" if derived else "variable"], 5 if tight else (5, 10)
+    has_levels = pn.bind(lambda name, _: state.is_aloft(name), chosen, state.param.fields)
     return [
-        dropdown(state.param.variable, 190, margin=margin),
+        dropdown(chosen, 190, margin=margin, css_classes=["variable"]),
         dropdown(state.param.level, 102, margin=margin, visible=has_levels),
     ]

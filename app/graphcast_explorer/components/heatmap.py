@@ -1,5 +1,6 @@
 """A table of numbers as colours, updated in place."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +9,10 @@ import numpy as np
 import panel as pn
 from bokeh.models import FixedTicker
 from bokeh.models.annotations.legends import ColorBar
-from holoviews.streams import Pipe
+from holoviews.streams import Pipe, Tap
 
 from graphcast_explorer.components.charts import FONT_SIZES, plain_figure
-from graphcast_explorer.components.colours import Scale
+from graphcast_explorer.components.colours import MISSING, Scale
 from graphcast_explorer.style import INK
 
 
@@ -33,36 +34,68 @@ class Axis:
 
 
 class Heatmap(pn.viewable.Viewer):
-    def __init__(self) -> None:
+    def __init__(self, on_tap: Callable[[int, int], None] | None = None) -> None:
         super().__init__()
+        self._on_tap = on_tap
         self._pane = pn.pane.HoloViews(sizing_mode="stretch_both", linked_axes=False, margin=(0, 5))
         self._axes: tuple[Axis, Axis] | None = None
-        self._tables, self._cursor = Pipe(), Pipe(data=np.nan)
+        self._tables, self._cursor = Pipe(), Pipe(data=(np.nan, None))
 
     def __panel__(self) -> pn.pane.HoloViews:
         return self._pane
 
-    def draw(self, values: np.ndarray, scale: Scale, title: str, x: Axis, y: Axis) -> None:
-        """`values` is (x, y)."""
+    def draw(
+        self,
+        values: np.ndarray,
+        scale: Scale,
+        title: str,
+        x: Axis,
+        y: Axis,
+        *,
+        dots: np.ndarray | None = None,
+        lines: tuple = (),
+        empty: str = MISSING,
+    ) -> None:
+        """`values` and `dots` are (x, y). The `lines` change only with the axes."""
+        table = values, scale, title, np.argwhere(np.zeros((0, 0)) if dots is None else dots)
         if self._axes == (x, y):
-            self._tables.send((values, scale, title))
+            self._tables.send(table)
             return
         (left, right), (bottom, top) = x.limits, y.limits
 
-        def image(data: tuple[np.ndarray, Scale, str]) -> hv.Image:
-            table, colours, _ = data
+        def image(data: tuple) -> hv.Image:
+            cells, colours, *_ = data
             value = hv.Dimension("value", range=(colours.low, colours.high))
-            return hv.Image(table.T[::-1], vdims=value, bounds=(left, bottom, right, top)).opts(
-                cmap=list(colours.palette), clim=value.range, colorbar=True
+            return hv.Image(cells.T[::-1], vdims=value, bounds=(left, bottom, right, top)).opts(
+                cmap=list(colours.palette),
+                clim=value.range,
+                colorbar=True,
+                clipping_colors={"NaN": empty},
             )
 
-        def cursor(data: float) -> hv.Path:
-            frame = [(-0.5, bottom), (0.5, bottom), (0.5, top), (-0.5, top), (-0.5, bottom)]
-            return hv.Path([np.add(frame, (data, 0))]).opts(color=INK, line_width=2.5)
+        def marks(data: tuple) -> hv.Points:
+            return hv.Points(np.add(data[3], (x.first, y.first))).opts(color=INK, size=2.5)
+
+        def cursor(data: tuple) -> hv.Path:
+            column, rows = data
+            low, high = (rows[0] - 0.5, rows[1] + 0.5) if rows else (bottom, top)
+            frame = [(-0.5, low), (0.5, low), (0.5, high), (-0.5, high), (-0.5, low)]
+            return hv.Path([np.add(frame, (column, 0))]).opts(color=INK, line_width=2.5)
+
+        def tap(x: float, y: float) -> None:
+            if self._on_tap and left < x < right and bottom < y < top:
+                self._on_tap(round(x), round(y))
 
         self._axes = x, y
-        self._tables, self._cursor = Pipe(data=(values, scale, title)), Pipe(data=self._cursor.data)
+        self._tables, self._cursor = Pipe(data=table), Pipe(data=self._cursor.data)
         layers = hv.DynamicMap(image, streams=[self._tables])
+        if self._on_tap:
+            self._taps = Tap(source=layers)
+            self._taps.add_subscriber(tap)
+        if lines:
+            layers *= hv.Path(list(map(np.array, lines))).opts(color=INK, line_width=1)
+        if dots is not None:
+            layers *= hv.DynamicMap(marks, streams=[self._tables])
         self._pane.object = (layers * hv.DynamicMap(cursor, streams=[self._cursor])).opts(
             hv.opts.Overlay(
                 responsive=True,
@@ -79,12 +112,13 @@ class Heatmap(pn.viewable.Viewer):
             )
         )
 
-    def point_at(self, x: float) -> None:
-        if x != self._cursor.data:
-            self._cursor.send(x)
+    def point_at(self, x: float, rows: tuple[int, int] | None = None) -> None:
+        """A column, or its cells from one row to another."""
+        if (x, rows) != self._cursor.data:
+            self._cursor.send((x, rows))
 
     def _finish(self, plot: Any, _element: object) -> None:
-        _, scale, title = self._tables.data
+        _, scale, title, _ = self._tables.data
         (bar,) = plot.state.select(ColorBar)
         if not isinstance(bar.ticker, FixedTicker):
             plain_figure(plot.state)

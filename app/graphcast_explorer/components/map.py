@@ -12,6 +12,7 @@ from bokeh.models.annotations.legends import ColorBar
 from holoviews.streams import Pipe, RangeXY, Tap
 
 from graphcast_explorer.components.charts import plain_figure
+from graphcast_explorer.components.overlays import draw_overlays
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.components.projection import Projection, Window
 from graphcast_explorer.state import State
@@ -39,6 +40,7 @@ class Map(pn.viewable.Viewer):
             sizing_mode="stretch_both", linked_axes=False, margin=(0, 5), css_classes=["map"]
         )
         self._projection: Projection | None = None
+        self._window: Window = (0, 0, 1, 1)
         self._asked_for: tuple = ()
         self._pictures = Pipe()
 
@@ -58,7 +60,7 @@ class Map(pn.viewable.Viewer):
 
     def _plot(self, projection: Projection) -> hv.DynamicMap:
         def field(data: Picture, x_range: Any, y_range: Any) -> hv.Element:
-            window = _visible(projection.whole, x_range, y_range)
+            window = self._window = _visible(projection.whole, x_range, y_range)
             raster = projection.raster(data, window, 440 if self._small else 900)
             if data.values.ndim == 2:
                 xs, ys, colours = raster
@@ -120,6 +122,7 @@ class Map(pn.viewable.Viewer):
             self._set_up(figure, projection)
         figure.title.text = picture.title
         figure.renderers[2].glyph.line_color = picture.coast
+        draw_overlays(figure, projection, self._window, picture)
         for bar in figure.select(ColorBar):
             bar.title, bar.ticker.ticks = picture.scale.units, picture.scale.ticks
 

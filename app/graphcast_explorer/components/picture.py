@@ -14,6 +14,25 @@ Support = Grid | MultiMesh
 
 
 @dataclass(frozen=True, eq=False)
+class Contours:
+    """At an interval, which doubles when the whole map is in view, or else at given levels."""
+
+    values: np.ndarray
+    interval: float = 0
+    levels: tuple[float, ...] = ()
+    colour: str = "black"
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    latitude: np.ndarray
+    longitude: np.ndarray
+    colour: str
+    now: int | None  # the point that is marked
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
 class Picture:
     values: np.ndarray  # one for each grid point or mesh node, in display units
     support: Support
@@ -21,6 +40,9 @@ class Picture:
     title: str
     coast: str = INK
     place: Place | None = None  # is marked, in place of the picked one
+    contours: Contours | None = None
+    wind: np.ndarray | None = None  # (point, 2): east and north, where 1 is a full arrow
+    tracks: tuple[Track, ...] = ()
 
     def at(self, latitude: float, longitude: float) -> float:
         return float(

@@ -8,6 +8,7 @@ import cartopy.crs as ccrs
 import numpy as np
 import shapely
 
+from graphcast.weather.cases import Case
 from graphcast_explorer.components.coastlines import coastline_degrees
 from graphcast_explorer.components.picture import Picture, Support, interpolator
 from graphcast_explorer.style import write_latitude, write_longitude
@@ -27,6 +28,11 @@ class Projection:
     @classmethod
     def around(cls, place: tuple[float, float], radius_km: float) -> Self:
         return cls("Orthographic", place, 1000 * radius_km)
+
+    @classmethod
+    def of_case(cls, case: Case | None) -> Self:
+        """The whole world, without one."""
+        return cls.around(case.place, case.radius_km) if case else cls(PROJECTIONS[0])
 
     @classmethod
     def named(cls, name: str, place: tuple[float, float] | None = None) -> Self:

@@ -15,7 +15,9 @@ class Timeline(pn.viewable.Viewer):
             state.param.lead, state.param.playing, subject="Lead", sizing_mode="stretch_width"
         )
         self._label = Notice(color=INK, text_align="right", font_variant_numeric="tabular-nums")
-        state.param.watch(self._update, ["run", "lead", "computed", "requested", "running"])
+        state.param.watch(
+            self._update, ["run", "lead", "computed", "requested", "running", "stored"]
+        )
         self._update()
 
     def __panel__(self) -> pn.Row:
@@ -25,7 +27,10 @@ class Timeline(pn.viewable.Viewer):
 
     def _update(self, *_: object) -> None:
         state = self._state
-        end = max(1, state.requested if state.running else state.computed)
-        self._player.param.update(ready=state.computed, end=end)
+        end = state.stored or max(1, state.requested if state.running else state.computed)
+        self._player.param.update(ready=state.last_lead, end=end)
+        if state.stored:
+            self._label.text = f"+{6 * state.lead} h"
+            return
         when = write_time(state.run.valid_time(state.lead)) if state.run else ""
         self._label.text = when and f"+{6 * state.lead} h · {when}"

@@ -22,7 +22,6 @@ class View(pn.viewable.Viewer):
     active = param.Boolean()
 
     follows: ClassVar[tuple[str, ...]] = ()  # the state's parameters that change the picture
-    needs_a_run: ClassVar[bool] = True
 
     def __init__(self, state: State) -> None:
         super().__init__()
@@ -39,6 +38,14 @@ class View(pn.viewable.Viewer):
 
     def __panel__(self) -> pn.Column:
         return self._layout
+
+    @property
+    def needs_a_run(self) -> bool:
+        return True
+
+    @property
+    def state_problem(self) -> str:
+        return self.state.problem or self.state.catalogue.evidence.problem
 
     def build(self) -> list[Part]:
         raise NotImplementedError
@@ -61,7 +68,7 @@ class View(pn.viewable.Viewer):
                 self._drawing = False
 
     def _redraw(self) -> None:
-        self.problem.text = self.state.problem
+        self.problem.text = self.state_problem
         self._body.visible = self.state.run is not None or not self.needs_a_run
         if not self._body.visible:
             return

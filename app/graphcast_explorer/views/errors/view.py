@@ -1,0 +1,139 @@
+"""The choice of figure, field, region, rival and dates."""
+
+from functools import partial
+from typing import Any
+
+import panel as pn
+import param
+
+from graphcast.verify.regions import REGIONS
+from graphcast_explorer.catalogue import DEMO_MODEL
+from graphcast_explorer.components.fields import field_pickers, label_in
+from graphcast_explorer.components.skill import region_title
+from graphcast_explorer.evidence import HRES
+from graphcast_explorer.judging import CLIMATOLOGY, PERSISTENCE, Question, Rival, Subject
+from graphcast_explorer.run import Run
+from graphcast_explorer.state import State
+from graphcast_explorer.style import INK, Notice, dropdown, styled, write_time
+from graphcast_explorer.views.base import Part, View, toolbar
+from graphcast_explorer.views.errors.breakdowns import Density, Latitude, Spectra, Terrain
+from graphcast_explorer.views.errors.overview import Overview, Skill
+from graphcast_explorer.views.errors.scorecard import Scorecard
+from graphcast_explorer.views.figure import Stage
+
+FIGURES = {
+    "Maps": Overview,
+    "Skill": Skill,
+    "Scorecard": Scorecard,
+    "Latitude": Latitude,
+    "Terrain": Terrain,
+    "Spectra": Spectra,
+    "Density": Density,
+}
+DATES = {"This date": 1, "Run 4 dates": 4, "Run 16 dates": 16}
+STORE = 0
+
+
+class ErrorsView(View):
+    mode: Any = param.Selector(objects=list(FIGURES))
+    region: Any = param.Selector(objects={region_title(name): name for name in REGIONS})
+    against: Any = param.Selector(default=PERSISTENCE.label, check_on_set=False)
+    dates: Any = param.Selector(objects=DATES)
+
+    follows = ("lead", "computed", "running", "field", "level", "place", "case")
+
+    def __init__(self, state: State) -> None:
+        state.param.watch(self._turn_to_the_run, "run")  # ahead of the drawing
+        super().__init__(state)
+        self._subject: Subject | None = None
+        self.stage = Stage(state, self.refresh)
+        if (evidence := state.catalogue.evidence).forecast is not None:
+            self.param.dates.objects = DATES | {evidence.forecast_label: STORE}
+            self.dates = STORE
+
+    @property
+    def needs_a_run(self) -> bool:
+        return self.dates != STORE
+
+    @property
+    def state_problem(self) -> str:
+        return super().state_problem if self.needs_a_run else ""
+
+    @param.depends("active", "dates", watch=True)
+    def _follow_the_dates(self) -> None:
+        self.state.show_store(self.active and self.dates == STORE)
+        if not self.active:
+            self.stage.rest()
+
+    def _turn_to_the_run(self, _event: object) -> None:
+        """Other dates cost as many forecasts, so for each run they have to be asked for."""
+        if self.dates != STORE or self.state.running:
+            self.dates = 1
+
+    def build(self) -> list[Part]:
+        self._heading = Notice(font_size="15px", font_weight="600", color=INK, text_align="right")
+        self._choices = {
+            "region": dropdown(self.param.region, 180, margin=5),
+            "against": dropdown(self.param.against, 200, margin=5),
+        }
+        modes = styled(pn.widgets.RadioButtonGroup, self.param.mode, margin=5)
+        pickers = field_pickers(self.state, derived=True, tight=True)
+        dates = dropdown(self.param.dates, 150, margin=5)
+        return [
+            toolbar(modes, self._heading),
+            toolbar(*pickers, *self._choices.values(), pn.HSpacer(), dates),
+            self.stage,
+            self.caption,
+        ]
+
+    def draw(self, run: Run | None) -> None:
+        state = self.state
+        state.show_store(self.dates == STORE)
+        subject = self._subject = self._chosen_subject(run)
+        rivals = self._rivals(subject)
+        if self.against not in rivals:
+            self.against = PERSISTENCE.label
+        if self.param.against.names != (
+            options := {f"Against {r.name}": r.label for r in rivals.values()}
+        ):
+            self.param.against.objects = options
+        level = state.level if state.is_aloft(state.field) else None
+        label = label_in(state.fields, state.field, level)
+        question = Question(subject, state.field, level, label, rivals[self.against], self.region)
+        for name, widget in self._choices.items():
+            widget.visible = name in FIGURES[self.mode].uses
+        self.caption.text = self.stage.present(
+            self.mode, FIGURES[self.mode], lambda f: f.draw(question)
+        )
+        self.problem.text = self.state_problem or self.stage.figures[self.mode].problem
+        if subject.run:
+            dates = "from " if subject.dates == 1 else "around "
+            self._heading.text = f"{label}, {dates}{write_time(subject.run.init)}"
+        elif subject.store is not None:
+            self._heading.text = f"{label}, {subject.store.sizes['time']:,} initial times"
+
+    def _chosen_subject(self, run: Run | None) -> Subject:
+        """The same object for as long as it means the same, since it remembers its answers."""
+        state, known = self.state, self._subject
+        if self.dates == STORE:
+            data, store = state.catalogue.launch_data(), state.catalogue.evidence.forecast
+            return (
+                known
+                if known and known.run is None
+                else Subject(data, state.last_lead, store=store)
+            )
+        assert run is not None
+        steps = 0 if state.running else state.computed
+        same = known and (known.run, known.steps, known.dates) == (run, steps, self.dates)
+        return known if known and same else Subject(run.data, steps, run, self.dates)
+
+    def _rivals(self, subject: Subject) -> dict[str, Rival]:
+        catalogue, simulated = self.state.catalogue, "simulated" in subject.data.weather.attrs
+        rivals = [PERSISTENCE, *[CLIMATOLOGY] * (subject.data.climatology is not None)]
+        archives = catalogue.evidence.baseline, None if simulated else HRES
+        rivals += [Rival(archive.label, archive=archive) for archive in archives if archive]
+        for label, offer in catalogue.models.items() if subject.run else ():
+            suits = not simulated if offer.download else simulated or label != DEMO_MODEL
+            if suits and label != self.state.model and not offer.is_missing:
+                rivals.append(Rival(label, pairing=partial(catalogue.pair, label, self.state.data)))
+        return {rival.label: rival for rival in rivals}

@@ -1,0 +1,5 @@
+"""What does the model predict?"""
+
+from graphcast_explorer.views.forecast.view import ForecastView
+
+__all__ = ["ForecastView"]
