@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import torch
 
 from graphcast.errors import InputError
+from graphcast.model.memory import reuse_freed_memory
 
 Subject = TypeVar("Subject")
 Item = TypeVar("Item")
@@ -105,4 +106,5 @@ def _task(work: Callable[[Any, Any], Any], parcel: bytes, item: object, threads:
 
 @lru_cache(1)
 def _unpacked(parcel: bytes) -> Any:
+    reuse_freed_memory()
     return pickle.loads(parcel)[1]

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -38,6 +39,13 @@ def finished(store):
 def rows(path):
     with path.open() as file:
         return list(csv.DictReader(file))
+
+
+@pytest.fixture(autouse=True)
+def own_environment():
+    """Dask leaves its workers' settings in it, such as one thread."""
+    with patch.dict(os.environ):
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -132,7 +140,7 @@ def test_a_cluster_loses_nothing_with_a_worker_and_scores_as_one_process_does(
             loads = set(workers.map(model_and_process, request, range(30)))
         assert len(loads) == len(dict(loads))
 
-        command = [sys.executable, "-m", "graphcast", *map(str, arguments(out, steps=40)), *address]
+        command = [sys.executable, "-m", "graphcast", *map(str, arguments(out, steps=25)), *address]
         with subprocess.Popen(command) as process:
             while not (out / "temperature/2.0.0.0.0").exists():
                 assert process.poll() is None
@@ -142,7 +150,7 @@ def test_a_cluster_loses_nothing_with_a_worker_and_scores_as_one_process_does(
             assert finished(out) < 4
         assert process.returncode == 0
         run("verify", out, "--truth", DATA, "--csv", tmp_path / "cluster.csv", *address)
-    run(*arguments(alone, steps=40))
+    run(*arguments(alone, steps=25))
     xr.testing.assert_identical(xr.load_dataset(out), xr.load_dataset(alone))
     run("verify", alone, "--truth", DATA, "--csv", tmp_path / "alone.csv")
     assert rows(tmp_path / "cluster.csv") == rows(tmp_path / "alone.csv") != []

@@ -82,7 +82,11 @@ class Explorer(pn.viewable.Viewer):
         if self.state.catalogue.evidence.forecast is not None:
             self.tabs.active = list(TABS).index("Errors")
         self.tabs.param.watch(self._show_active_tab, "active")
-        self._show_active_tab()
+        if self.tabs.active:
+            # Panel drops what a job draws between the browser's fetching the page and showing it.
+            pn.state.onload(self._show_active_tab)
+        else:
+            self._show_active_tab()
         self.state.param.watch(self._show_the_run, ["running", "case"])
         if pn.state.curdoc and pn.state.curdoc.session_context:
             pn.state.on_session_destroyed(self._leave)

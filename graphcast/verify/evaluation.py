@@ -135,8 +135,8 @@ class Evaluation:
         )
         wavenumbers = np.arange(len(grid.longitude) // 2 + 1)
         axes = {"signal": spectra.SIGNALS, "wavenumber": wavenumbers}
-        power = self._estimates(spectra.mean_power, self._sums(partial(_power, latitudes)), axes)
-        power = power.isel(wavenumber=slice(1, None)).clip(min=0)
+        power = self._estimates(spectra.log_power, self._sums(partial(_power, latitudes)), axes)
+        power = power.isel(wavenumber=slice(1, None)).map(np.exp)
         return power.assign_coords(wavelength_km=circle / 1000 / power.wavenumber)
 
     def density(self, region: Region = "global") -> xr.DataArray:

@@ -51,8 +51,9 @@ def statistics(grid: Grid, weights: np.ndarray, block: Block) -> np.ndarray:
     return np.concatenate([known, np.where(known, power, 0)], axis=1)
 
 
-def mean_power(sums: np.ndarray) -> np.ndarray:
-    return sums[:, :, 1:] / sums[:, :, :1]
+def log_power(sums: np.ndarray) -> np.ndarray:
+    """Its interval is then one of ratios, which stays above zero."""
+    return np.log(sums[:, :, 1:] / sums[:, :, :1])
 
 
 def _power(values: np.ndarray) -> np.ndarray:

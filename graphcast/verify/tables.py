@@ -76,9 +76,8 @@ def verdict(card: xr.DataArray, rival: str) -> str:
     text = f"Better than {rival} in {share:.1%} of {cells:,} cells"
     high = card.sel(estimate="high").values
     if tested := int(np.isfinite(high).sum()):
-        text += (
-            f"; beyond doubt in {(high < 0).sum() / tested:.1%} of the {tested:,} with an interval"
-        )
+        sure = (high < 0).sum() / tested
+        text += f"; significantly in {sure:.1%} of the {tested:,} with an interval"
     return text + "."
 
 

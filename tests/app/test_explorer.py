@@ -48,12 +48,12 @@ def test_two_frames_give_a_forecast_with_nothing_to_score(tiny):
     explorer.state.steps = 2
     explorer.state.start()
     assert not any(visit_every_tab(explorer))
-    assert "no truth of this field" in explorer.views["Errors"]._remark.text
+    assert "The truth has no time" in explorer.views["Errors"].stage.figures["Maps"].remark.text
 
 
 @pytest.mark.parametrize(
     ("part", "reason"),
-    [({"level": [0]}, "lacks this level"), ({"longitude": [0, 2]}, "does not contain")],
+    [({"level": [0]}, "lacks this field, level"), ({"longitude": [0, 2]}, "does not contain")],
 )
 def test_a_climatology_that_does_not_fit_costs_only_the_acc(tiny, part, reason):
     explorer = Explorer(
@@ -63,9 +63,9 @@ def test_a_climatology_that_does_not_fit_costs_only_the_acc(tiny, part, reason):
     explorer.state.start()
     assert explorer.views["Forecast"].active  # a run leaves the Mesh tab
     explorer.tabs.active = 2
-    errors = explorer.views["Errors"]
-    assert reason in errors._remark.text
-    assert list(errors._verdict.scores) == ["Forecast", "Persistence"]
+    maps = explorer.views["Errors"].stage.figures["Maps"]
+    assert reason in maps.remark.text
+    assert list(maps.verdict.scores.contender) == ["forecast", "persistence"]
 
 
 @pytest.mark.parametrize("step", [1, 2, 3])

@@ -47,6 +47,8 @@ def address(launch, tmp_path_factory):
 def florida(page, address):
     page.goto(address)
     open_tab(page, "Forecast")
+    press(page, "Contours")
+    press(page, "Meteogram")
     choose(page, "variable", "2 m temperature")
     wait_for_plot(page, "2 m temperature")
     return page
@@ -86,7 +88,7 @@ def check_landmarks(page, picture, pixel_of):
 )
 def test_map(florida, name, crs):
     robinson = florida.locator(".map .bk-Canvas").element_handle()
-    press(florida, name)
+    choose(florida, "projection", name)
     if name != "Robinson":
         robinson.wait_for_element_state("hidden")
     script = f"""([x, y]) => {{
@@ -106,7 +108,7 @@ def test_map(florida, name, crs):
 
 
 def test_globe(florida):
-    press(florida, "Globe")
+    choose(florida, "projection", "Globe")
     stage = florida.locator(".titled .stage")
 
     def pixel_of(latitude, longitude):

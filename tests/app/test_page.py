@@ -7,6 +7,7 @@ import pytest
 
 import graphcast
 from tests.app.driving import (
+    PLOTS,
     choose,
     coloured,
     eventually,
@@ -317,3 +318,36 @@ def test_explorer_works_in_an_offline_jupyterlab(page, launch, tmp_path):
     expect(page.get_by_text("Step 4, to")).to_be_visible()
     press(page, "Messages")
     wait_for_plot(page, "Mean message response")
+
+
+def test_a_store_opens_on_its_scores_and_a_cell_shows_its_map(page, launch, tmp_path):
+    forecast = graphcast.load("demo").forecast("demo", ["2010-01-11", "2010-01-12"], steps=4)
+    forecast[["temperature", "mean_sea_level_pressure"]].to_zarr(
+        tmp_path / "runs.zarr", zarr_format=2
+    )
+    page.goto(launch("--port", "{port}", "--forecast", tmp_path / "runs.zarr"))
+    wait_for_plot(page, "Mean error, +6 h")
+    press(page, "Scorecard")
+    expect(page.get_by_text("Better than persistence in 100.0% of 32 cells")).to_be_visible()
+    wait_for_plot(page, "RMSE against persistence")
+    script = f"""() => {{
+        const view = Bokeh.index.find_one({PLOTS}.find(p => p.title.text.includes("RMSE against")))
+        const box = view?.el.getBoundingClientRect()
+        if (!box?.height) return
+        return [box.x + view.frame.x_scale.compute(3), box.y + view.frame.y_scale.compute(0)]
+    }}"""
+    wait_for_plot(page, "Mean error, +6 h")
+    page.mouse.click(*page.wait_for_function(script).json_value())
+    expect(
+        page.get_by_text(re.compile(r"Sea-level pressure: its RMSE is \d+% lower"))
+    ).to_be_visible()
+    wait_for_plot(page, "Mean error, +18 h")
+
+
+def test_a_low_is_chosen_and_tracked(demo):
+    open_tab(demo, "Events")
+    run_forecast(demo, "1 day", 4)
+    (first,) = plotted(demo, "Track error", "track_error")
+    demo.locator(".low select").select_option(index=1)
+    eventually(lambda: not np.array_equal(plotted(demo, "Track error", "track_error")[0], first))
+    assert first[0] == 0 < first[-1] < 500

@@ -97,7 +97,7 @@ def test_truth_is_read_when_looked_at_and_off_the_event_loop(buckets, monkeypatc
         assert len(buckets.paths(f"{ERA5}/geopotential/")) == 2
         buckets.sent.clear()
         explorer.tabs.active = 2
-        while not explorer.views["Errors"]._verdict:
+        while not explorer.views["Errors"].stage.figures["Maps"].verdict:
             await asyncio.sleep(0.05)
 
     asyncio.run(asyncio.wait_for(visit(), 60))

@@ -91,9 +91,11 @@ class Stage(pn.viewable.Viewer):
         self.rest(but=chosen)
         return caption
 
+    def leave(self) -> None:
+        self._column.clear()
+        self.rest()
+
     def rest(self, but: Figure | None = None) -> None:
-        if but is None:
-            self._column.clear()
         for figure in self.figures.values():
             if figure is not but:
                 figure.rest()

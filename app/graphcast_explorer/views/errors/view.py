@@ -63,7 +63,12 @@ class ErrorsView(View):
     def _follow_the_dates(self) -> None:
         self.state.show_store(self.active and self.dates == STORE)
         if not self.active:
-            self.stage.rest()
+            self.stage.leave()
+
+    def close(self) -> None:
+        with param.discard_events(self):  # the page is gone, so its timeline cannot be set back
+            super().close()
+        self.stage.rest()
 
     def _turn_to_the_run(self, _event: object) -> None:
         """Other dates cost as many forecasts, so for each run they have to be asked for."""

@@ -160,7 +160,6 @@ class Cyclones(Figure):
             title="Central pressure",
             ylabel="hPa",
             legend_position="top_left",
-            legend_opts={"background_fill_alpha": 0.6},
             **shared,
         )
 

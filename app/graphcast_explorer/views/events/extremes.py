@@ -144,7 +144,6 @@ class Extremes(Figure):
             if not none
             else f"{when}: the truth has no such extreme",
             legend_position="top_right",
-            legend_opts={"background_fill_alpha": 0.6},
             xlabel="Recall: the share that was forecast",
             ylabel="Precision: the share that came true",
             xlim=(-0.03, 1.03),

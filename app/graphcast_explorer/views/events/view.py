@@ -45,4 +45,4 @@ class EventsView(View):
     @param.depends("active", watch=True)
     def _rest(self) -> None:
         if self._parts and not self.active:
-            self.stage.rest()
+            self.stage.leave()

@@ -104,7 +104,6 @@ class AtThePlace(Figure):
             ylabel=field.units,
             padding=(0, 0.15),
             legend_position="top_left",
-            legend_opts={"background_fill_alpha": 0.6},
         )
 
     def _draw_profile(self, profile: Profile, levels: np.ndarray) -> None:

@@ -1,0 +1,187 @@
+"""The Errors and Events tabs and the weather map, without a browser."""
+
+import numpy as np
+import pytest
+
+import graphcast
+from tests.conftest import ERA5_MODEL, require
+
+require("panel")
+
+from bokeh.models import Plot
+
+from graphcast_explorer import Explorer
+from graphcast_explorer.components.colours import Scale
+from graphcast_explorer.components.overlays import _arrows, _contours
+from graphcast_explorer.components.picture import Contours, Picture
+from graphcast_explorer.components.projection import Projection
+from graphcast_explorer.explorer import TABS
+from graphcast_explorer.views.errors.view import FIGURES
+
+
+def opened(explorer, tab, **choices):
+    explorer.tabs.active = list(TABS).index(tab)
+    view = explorer.views[tab]
+    view.param.update(choices)
+    assert not view.problem.text
+    return view
+
+
+def drawn(view, title, column):
+    plots = view.__panel__().get_root().select({"type": Plot})
+    (plot,) = (plot for plot in plots if title in plot.title.text)
+    sources = (getattr(layer, "data_source", None) for layer in plot.renderers)
+    return [np.array(s.data[column]) for s in sources if s and column in s.data]
+
+
+def remark(view):
+    return view.stage.figures[view.mode]._remark.text
+
+
+def finished(explorer, steps):
+    explorer.state.steps = steps
+    explorer.state.start()
+    return explorer
+
+
+@pytest.fixture(scope="module")
+def demo():
+    return finished(Explorer(), 8)
+
+
+@pytest.mark.parametrize("mode", FIGURES)
+def test_every_figure_of_errors_draws_with_and_without_truth(tiny, mode):
+    explorer = Explorer(tiny.model(), tiny.weather())
+    view = opened(explorer, "Errors", mode=mode)
+    assert mode == "Maps" or "Press Run forecast" in remark(view)
+    finished(explorer, 8)  # past the end of the truth
+    for field, lead in ("geopotential", 2), ("vapour_transport", 8), ("2m_temperature", 0):
+        explorer.state.param.update(field=field, lead=lead)
+        titles = [p.title.text for p in view.__panel__().get_root().select({"type": Plot})]
+        assert (view.problem.text, remark(view)) == ("", "")
+        assert titles
+        if lead == 8 and mode not in ("Maps", "Skill"):
+            assert any("not scored" in title for title in titles)
+
+
+def test_a_store_is_scored_without_a_model_that_fits(tiny, tmp_path):
+    weather = tiny.weather()
+    forecast = tiny.model().forecast(weather, weather.time[1:4], steps=2)[["temperature"]]
+    forecast.sel(level=[850]).to_zarr(tmp_path / "runs.zarr", zarr_format=2)
+    (forecast + 5).to_netcdf(tmp_path / "warm.nc")
+    explorer = Explorer(
+        data=weather, forecast=tmp_path / "runs.zarr", baseline=tmp_path / "warm.nc"
+    )
+    assert explorer.state.run is None
+    assert explorer.views["Errors"].active
+    view = opened(explorer, "Errors", mode="Skill", region="tropics", against="warm.nc")
+    assert (explorer.state.field, explorer.state.level, explorer.state.last_lead) == (
+        "temperature",
+        850,
+        2,
+    )
+    expected = [
+        graphcast.score(f, weather).temperature.sel(metric="rmse", region="tropics", level=850)
+        for f in (forecast, forecast + 5)
+    ]
+    np.testing.assert_allclose(drawn(view, "root-mean-square", "rmse")[:2], expected, rtol=1e-6)
+    assert "3 initial times" in view.caption.text
+    explorer.state.lead = 2
+    explorer.tabs.active = 0
+    assert explorer.state.lead == 0
+
+
+def test_several_dates_against_another_model(tiny):
+    weather, rough = tiny.weather(), tiny.model(precision="bfloat16")
+    rough.name = "rough"
+    explorer = finished(Explorer([tiny.model(), rough], weather), 1)
+    view = opened(explorer, "Errors", mode="Skill", against="rough", dates=4)
+    scores = [
+        graphcast.score(model.forecast(weather, weather.time[1:5], 1), weather).geopotential
+        for model in (tiny.model(), rough)
+    ]
+    expected = [s.sel(metric="rmse", region="global", level=500) / 98.0665 for s in scores]
+    np.testing.assert_allclose(drawn(view, "root-mean-square", "rmse")[:4:2], expected, rtol=1e-6)
+    finished(explorer, 2)
+    assert view.dates == 1
+
+
+def test_meteogram_profile_and_anomaly_are_the_librarys(demo):
+    demo.state.param.update(field="temperature", level=850, lead=4, place=(50, 10))
+    view = opened(demo, "Forecast", extras=["Meteogram", "Anomaly"])
+    at = {"latitude": 50, "longitude": 10, "method": "nearest"}
+    whole, truth = graphcast.load("demo").forecast("demo", steps=8), graphcast.open_weather("demo")
+    forecast, observed = (data.temperature.sel(**at) - 273.15 for data in (whole, truth))
+    ours, real = drawn(view, "Meteogram", "series")
+    np.testing.assert_allclose(ours[1:], forecast.sel(level=850)[0], atol=1e-3)
+    np.testing.assert_allclose(real, observed.sel(level=850)[1:10], atol=1e-3)
+    profiles = np.squeeze(drawn(view, "Profile, +24 h", "xs"))
+    np.testing.assert_allclose(profiles, [observed[5], forecast[0, 3]], atol=1e-3)
+    anomaly = (whole - graphcast.climatology_forecast("demo", whole)).temperature.sel(level=850)
+    np.testing.assert_allclose(
+        view._anomalies.newest.values, anomaly[0, 3].values.ravel(), atol=1e-3
+    )
+    view.place.starts.value = True
+    assert [days[0] for days in drawn(view, "Meteogram", "days")] == [1, 2, 3, 0, 0]
+
+
+def test_arrows_point_with_the_wind_and_contours_lie_on_their_value(demo):
+    grid, projection = demo.state.run.grid, Projection("Orthographic", (90, 0))
+    latitude = grid.points()[0]
+    picture = Picture(latitude, grid, Scale(0, 1, (), ""), "")
+    westerly = np.tile([1.0, 0], (grid.size, 1))
+    x, y = _arrows(projection, projection.whole, picture, westerly)["arrows"]
+    tail, tip = (x + 1j * y).reshape(-1, 6).T[:2]
+    np.testing.assert_allclose(np.angle((tip - tail) / (tip + tail)), np.pi / 2, atol=0.01)
+    x, y = _contours(projection, projection.whole, picture, Contours(latitude, levels=(60,)))[
+        "contours"
+    ]
+    np.testing.assert_allclose(projection.inverse(x[:-1], y[:-1])[0], 60, atol=0.1)
+
+
+def test_the_tracks_are_the_librarys_beside_a_best_track(tmp_path):
+    low = graphcast.verify.find_lows("demo", "2010-01-10T12").isel(low=0)
+    place = low.latitude.item(), low.longitude.item()
+    rows = [f"X,<b>ANNA,2010-01-10 {hour}:00:00,{place[0]},{place[1]}" for hour in (12, 18)]
+    (tmp_path / "best.csv").write_text("\n".join(["SID,NAME,ISO_TIME,LAT,LON", *rows]))
+    view = opened(finished(Explorer(tracks=tmp_path / "best.csv"), 8), "Events")
+    forecast = graphcast.load("demo").forecast("demo", steps=8)
+    ours = graphcast.verify.track("demo", place, forecast=forecast)
+    truth = graphcast.verify.track("demo", place, "2010-01-10T12", until="2010-01-12T12")
+    errors, from_best = drawn(view, "Track error", "track_error")
+    np.testing.assert_allclose(errors, graphcast.verify.track_errors(ours, truth), atol=0.1)
+    assert (len(errors), len(from_best)) == (9, 2)
+    assert "This is <b>ANNA." in view.caption.text
+
+
+def test_the_demo_has_rivers_and_extremes(demo):
+    view = opened(demo, "Events", mode="Atmospheric rivers")
+    ours, persistence = drawn(view, "root-mean-square", "rmse")
+    assert (ours < 0.5 * persistence).all()
+    view.mode, demo.state.lead = "Cold", 1
+    pooled, _, _, _ = drawn(view, "Precision and recall", "recall")
+    assert pooled[0] < pooled[-1] == pytest.approx(1, abs=0.05)
+
+
+def test_a_model_that_lacks_a_variable_gets_a_sentence(shared_data):
+    explorer = finished(
+        Explorer(ERA5_MODEL, [shared_data / "era5_winter", shared_data / "era5_static"]), 2
+    )
+    for mode, variable in {
+        "Atmospheric rivers": "specific_humidity",
+        "Heat": "2m_temperature",
+    }.items():
+        assert variable in remark(opened(explorer, "Events", mode=mode))
+    assert (
+        "Not used, for lack of variables"
+        in opened(explorer, "Events", mode="Cyclones").caption.text
+    )
+    assert (
+        "no 10m_u_component_of_wind" in opened(explorer, "Forecast", extras=["Wind"]).caption.text
+    )
+
+
+def test_short_data_says_how_to_get_thresholds(tiny):
+    assert "--reference START/END" in remark(
+        opened(Explorer(tiny.model(), tiny.weather()), "Events", mode="Heat")
+    )
