@@ -64,14 +64,14 @@ def _table(path: Path) -> pd.DataFrame:
     """Text, indexed by line number."""
     with path.open(**_TEXT) as file:  # type: ignore[call-overload]
         lines = list(islice(file, 50))
-    top = next((i for i, line in enumerate(lines) if "ISO_TIME" in line.upper()), None)
+    top = next((i for i, line in enumerate(lines) if "ISO_TIME" in _plain(line)), None)
     if top is None:
         raise ValueError(f"expected UTF-8 CSV with IBTrACS's columns {', '.join(_NEEDED)}")
     table = pd.read_csv(
         path,
         sep=max(",;\t|", key=lines[top].count),
         skiprows=top,
-        usecols=lambda name: name.strip().upper() in (*_NEEDED, "NAME", *_PRESSURES),
+        usecols=lambda name: _plain(name) in (*_NEEDED, "NAME", *_PRESSURES),
         index_col=False,
         dtype=str,
         keep_default_na=False,  # NA is a basin, and NAN a typhoon
@@ -80,7 +80,7 @@ def _table(path: Path) -> pd.DataFrame:
         encoding=_TEXT["encoding"],
         encoding_errors=_TEXT["errors"],
     )
-    table = table.rename(columns=lambda name: name.strip().upper()).fillna("")
+    table = table.rename(columns=_plain).fillna("")
     if absent := [name for name in _NEEDED if name not in table]:
         raise ValueError(f"it has no column {', '.join(absent)}")
     table = table.apply(lambda column: column.str.strip()).set_axis(table.index + top + 2)
@@ -90,6 +90,10 @@ def _table(path: Path) -> pd.DataFrame:
         raise ValueError("it has no rows")
     _refuse(table, "SID", table.SID == "", "a storm's identifier")
     return table
+
+
+def _plain(heading: str) -> str:
+    return re.sub("[ -]", "_", heading.strip().upper())
 
 
 def _numbers(table: pd.DataFrame, column: str, low: float, high: float) -> pd.Series:
@@ -112,7 +116,7 @@ def _times(table: pd.DataFrame) -> pd.Series:
         table,
         "ISO_TIME",
         ~text.str.match(r"\d{4}\D|\d\d?\D\w+\D\d{4}"),
-        "a time with its year in full",
+        "a time such as 2022-09-25 06:00, with its year in full",
     )
     readings = [
         pd.to_datetime(text, format=form, dayfirst=order, errors="coerce", utc=True).dt.tz_localize(
