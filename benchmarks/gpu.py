@@ -12,7 +12,10 @@ import torch
 SPEED = "-m", "benchmarks.speed", "--device", "cuda"
 PAPER = *SPEED, "--sizes", "graphcast", "--no-rivals"
 RUNS = {
-    "Tests": (("-m", "pytest", "-q", "tests/test_parity.py", "tests/model", "tests/probe"), {}),
+    "Tests": (
+        ("-m", "pytest", "-q", "tests/test_parity.py", "tests/model", "tests/probe", "tests/train"),
+        {},
+    ),
     "Defaults": (SPEED, {}),
     "With output beside the next step": (PAPER, {"GRAPHCAST_OVERLAP": "1"}),
     "With torch.compile": ((*PAPER, "--compile"), {}),

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,7 +18,16 @@ from graphcast.model.checkpoint import STATISTICS_FILES, TRAINING_FILE, WEIGHTS_
 from graphcast.weather.axes import LEAD
 from graphcast.weather.times import STEP
 
-_MODEL_FILES = {WEIGHTS_FILE, TRAINING_FILE, "stats", *STATISTICS_FILES.values()}
+RESUME_FILE, CURVES_FILES, DRAFT_FOLDER = "resume.pt", ("curves.csv", "curves.png"), ".draft"
+_MODEL_FILES = {
+    WEIGHTS_FILE,
+    TRAINING_FILE,
+    "stats",
+    *STATISTICS_FILES.values(),
+    RESUME_FILE,
+    *CURVES_FILES,
+    DRAFT_FOLDER,
+}
 _SMALL_PLANE = 20_000  # points
 _scratch_folders: WeakSet[TemporaryDirectory] = WeakSet()
 
@@ -43,6 +52,16 @@ def replacing(
         if out.is_dir():
             shutil.move(out, Path(scratch.name) / f"{out.name}.replaced")
         os.replace(draft, out)
+
+
+def replacing_result(
+    out: Path, opening: str, overwrite: bool, inputs: Sequence[str | Path] = ()
+) -> AbstractContextManager[Path]:
+    """For a table or report, which replaces one that has the same opening without being asked."""
+    if out.is_file():
+        with out.open("rb") as stream:
+            overwrite |= stream.read(len(opening)) == opening.encode()
+    return replacing(out, overwrite=overwrite, inputs=inputs)
 
 
 def discard_drafts() -> None:

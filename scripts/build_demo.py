@@ -56,7 +56,12 @@ def main(work: Path, minutes: float) -> None:
     thresholds(training).to_netcdf(demo.THRESHOLDS)
     if minutes:
         checkpoint = train(
-            training, minutes=minutes, precision="bfloat16", progress=True, **NETWORK
+            training,
+            until=training.time.values[-1],
+            minutes=minutes,
+            precision="bfloat16",
+            progress=True,
+            **NETWORK,
         )
         replace(checkpoint, license="Apache-2.0").write(demo.MODEL)
 

@@ -33,7 +33,7 @@ def test_weather_is_held_out_and_has_a_climatology(model, weather):
 
 
 def test_z500_skill(model, weather):
-    assert (skill(model, weather, "geopotential", every=4)[1:] <= [0.4, 0.7, 0.95]).all()
+    assert (skill(model, weather, "geopotential", every=6)[0, 1:] <= [0.2, 0.5, 0.75]).all()
 
 
 def test_ten_days_stay_within_the_range_of_weather(model, weather):
@@ -42,6 +42,13 @@ def test_ten_days_stay_within_the_range_of_weather(model, weather):
         margin = 0.25 * (weather[name].max() - weather[name].min())
         assert weather[name].min() - margin < last[name].min(), name
         assert last[name].max() < weather[name].max() + margin, name
+
+
+def test_ten_days_keep_the_weathers_waves(model, weather):
+    forecast = model.forecast(weather, steps=40).isel(prediction_timedelta=slice(-4, None))
+    power = graphcast.Evaluation(forecast, weather, variables=["z"], levels=[500]).spectra()
+    storms = power.geopotential.sel(estimate="value", wavenumber=slice(4, 12))
+    assert 0.5 < storms.sel(signal="forecast").sum() / storms.sel(signal="truth").sum() < 2
 
 
 def test_every_layer_responds_to_the_weather(model, weather):

@@ -73,7 +73,9 @@ def test_loss_and_gradients(case, device, steps, rows):
     previous, current, *truths = [to_frame(weather.isel(time=i), device) for i in range(steps + 2)]
     start = stepper.start(previous, current, weather.time.values[1])
 
-    loss = Loss(model.channels, Grid.of(weather), model.device).of_rollout(stepper, start, truths)
+    loss = Loss(model.channels, Grid.of(weather), model.device).of_rollout(
+        stepper.step, start, truths
+    )
     loss.backward()
 
     assert loss.item() == pytest.approx(expected["loss"], rel=1e-3)

@@ -18,6 +18,7 @@ from graphcast_explorer.views.events import EventsView
 from graphcast_explorer.views.experiments import ExperimentsView
 from graphcast_explorer.views.forecast import ForecastView
 from graphcast_explorer.views.layers import LayersView
+from graphcast_explorer.views.lorenz96 import LorenzView
 from graphcast_explorer.views.mesh import MeshView
 
 TABS = {
@@ -27,6 +28,7 @@ TABS = {
     "Layers": LayersView,
     "Experiments": ExperimentsView,
     "Events": EventsView,
+    "Lorenz 96": LorenzView,
 }
 
 
@@ -81,6 +83,7 @@ class Explorer(pn.viewable.Viewer):
         )
         if self.state.catalogue.evidence.forecast is not None:
             self.tabs.active = list(TABS).index("Errors")
+        self._timeline = pn.Row(Timeline(self.state), sizing_mode="stretch_width")
         self.tabs.param.watch(self._show_active_tab, "active")
         if self.tabs.active:
             # Panel drops what a job draws between the browser's fetching the page and showing it.
@@ -91,7 +94,7 @@ class Explorer(pn.viewable.Viewer):
         if pn.state.curdoc and pn.state.curdoc.session_context:
             pn.state.on_session_destroyed(self._leave)
 
-        self._stage = pn.Column(self.tabs, Timeline(self.state), sizing_mode="stretch_both")
+        self._stage = pn.Column(self.tabs, self._timeline, sizing_mode="stretch_both")
         self.state.param.watch(self._make_way_for_the_lobby, ["missing", "opening"])
         self._make_way_for_the_lobby()
         main = pn.Column(
@@ -116,6 +119,7 @@ class Explorer(pn.viewable.Viewer):
         for view in self.views.values():  # first, so that the one that leaves can tidy up
             view.active &= view is chosen
         chosen.active = True
+        self._timeline.visible = not isinstance(chosen, LorenzView)  # its time is not the weather's
 
     def _show_the_run(self, *_: object) -> None:
         # On the Mesh tab, nothing would be seen of it.

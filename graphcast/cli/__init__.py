@@ -10,6 +10,7 @@ import torch
 
 from graphcast.cli import fetching, modelling
 from graphcast.cli.forecasting import forecast
+from graphcast.cli.learning import lorenz96, train
 from graphcast.cli.verifying import verify
 from graphcast.errors import OUT_OF_MEMORY, InputError
 from graphcast.output import discard_drafts
@@ -37,7 +38,7 @@ def _leave_no_draft(number: int, _frame: object) -> None:
 
 @click.group(
     cls=Commands,
-    commands=[forecast, verify, *modelling.COMMANDS, *fetching.COMMANDS],
+    commands=[forecast, verify, train, lorenz96, *modelling.COMMANDS, *fetching.COMMANDS],
     context_settings={"show_default": True, "max_content_width": 100},
 )
 @click.version_option(package_name="graphcast-explorer")

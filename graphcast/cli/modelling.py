@@ -1,13 +1,11 @@
-"""The commands that check, trace and train a model."""
+"""The commands that check data for a model, and trace one."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
 import graphcast
 from graphcast.cli.options import (
-    POSITIVE,
     data_option,
     hardware_options,
     init_options,
@@ -19,7 +17,6 @@ from graphcast.cli.options import (
 from graphcast.errors import InputError
 from graphcast.model.forecaster import check_steps
 from graphcast.output import replacing
-from graphcast.train import train as train_model
 from graphcast.weather.places import locate
 from graphcast.weather.times import format_time
 
@@ -74,33 +71,8 @@ def trace(
     )
 
 
-@click.command()
-@data_option
-@click.option("--until", help="The last time to learn from.  [default: the data's last]")
-@click.option("--minutes", type=float, default=10, help="How long to train.")
-@click.option("--out", type=click.Path(path_type=Path), required=True, help="The model's folder.")
-@click.option("--steps", type=POSITIVE, default=4, help="The longest rollout to learn from.")
-@click.option("--mesh", type=int, help="Mesh refinements.  [default: to suit the grid]")
-@click.option("--latent", type=POSITIVE, help="Channels.  [default: to suit the minutes]")
-@click.option("--layers", type=POSITIVE, help="Processor layers.  [default: to suit the minutes]")
-@click.option("--seed", type=click.IntRange(min=0), default=0)
-@overwrite_option
-@hardware_options
-def train(data: tuple[str, ...], out: Path, overwrite: bool, **options: Any) -> None:
-    """Train a model that forecasts every variable of the data."""
-    with replacing(out, overwrite=overwrite, inputs=_files(data), model=True) as draft:
-        checkpoint = train_model(data, progress=True, **options)
-        checkpoint.write(draft)
-    size = checkpoint.architecture
-    click.echo(
-        f"Wrote {out}: mesh {size.mesh_size}, {size.gnn_msg_steps} layers of {size.latent_size} "
-        f"channels, {checkpoint.training['updates']} updates. It forecasts "
-        f"{', '.join(checkpoint.channels.outputs)}."
-    )
-
-
 def _files(data: tuple[str, ...]) -> list[str]:
     return [place for source in data for place in locate(source)]
 
 
-COMMANDS = [check, trace, train]
+COMMANDS = [check, trace]

@@ -39,7 +39,7 @@ def hardware_options(command: Command) -> Command:
     precision = click.option(
         "--precision",
         type=click.Choice(list(PRECISIONS)),
-        help="[default: bfloat16 to forecast on a GPU that has it, else float32]",
+        help="[default: bfloat16 on a GPU that has it, else float32]",
     )
     return device(precision(command))
 

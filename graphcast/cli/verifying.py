@@ -14,7 +14,7 @@ from graphcast.cli.options import (
 )
 from graphcast.cluster import connected
 from graphcast.errors import InputError
-from graphcast.output import replacing
+from graphcast.output import replacing_result
 from graphcast.progress import fraction_bar
 from graphcast.verify.evaluation import NO_SKILL, Evaluation
 from graphcast.verify.regions import REGIONS, box_of
@@ -87,9 +87,7 @@ def verify(
 
     with ExitStack() as stack:
         drafts = {
-            out: stack.enter_context(
-                replacing(out, overwrite=overwrite or _starts_with(out, opening), inputs=inputs)
-            )
+            out: stack.enter_context(replacing_result(out, opening, overwrite, inputs))
             for out, opening in ((csv, ",".join(CSV_COLUMNS)), (html, REPORT_OPENING))
             if out
         }
@@ -128,10 +126,3 @@ def verify(
         click.echo("There is no ACC without --climatology PATH; wb2-climatology is ERA5's.")
     for out in drafts:
         click.echo(f"Wrote {out}.")
-
-
-def _starts_with(file: Path, opening: str) -> bool:
-    if not file.is_file():
-        return False
-    with file.open("rb") as stream:
-        return stream.read(len(opening)) == opening.encode()

@@ -55,7 +55,13 @@ class Checkpoint:
     def training_period(self) -> str:
         """START/END, if it is known. DeepMind's files have their years in their names."""
         if self.training:
-            return f"{self.training['first']}/{self.training['last']}"
+            before = self.training.get("before")  # that of the model which was fine-tuned
+            ends = [
+                self.training["first"],
+                self.training["last"],
+                *(before.split("/") if before else ()),
+            ]
+            return f"{min(ends)}/{max(ends)}"
         years = re.search(r"ERA5\S* (\d{4})-(\d{4})", self.files[0].name if self.files else "")
         return f"{years[1]}-01-01 00:00/{years[2]}-12-31 18:00" if years else ""
 

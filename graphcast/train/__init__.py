@@ -1,5 +1,5 @@
 """Training a GraphCast on any global weather."""
 
-from graphcast.train.loop import train
+from graphcast.train.setup import train
 
 __all__ = ["train"]

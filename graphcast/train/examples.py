@@ -1,120 +1,110 @@
-"""Training weather in memory: the task it poses, its statistics, and windows of it."""
+"""Windows of training weather, from memory if it fits there, and otherwise from its files."""
 
-import warnings
+import hashlib
+from functools import cached_property
 
 import numpy as np
 import torch
 import xarray as xr
 
-from graphcast.errors import InputError, refuse_if_any
+from graphcast.errors import InputError
 from graphcast.graph import Grid
-from graphcast.model.channels import Channels, Statistics
-from graphcast.model.config import Task
-from graphcast.model.forcings import DAY_CLOCK, FORCINGS, SUN, YEAR_CLOCK, solar_energy
-from graphcast.model.memory import host_memory
+from graphcast.model.memory import free_memory
 from graphcast.model.rollout import Frame
-from graphcast.weather.fitting import snapshot_problems
-from graphcast.weather.grids import grid_stride, has_square_cells
-from graphcast.weather.times import STEP
+from graphcast.train.parallel import local_processes
+from graphcast.weather.fitting import complete_times
+from graphcast.weather.formats import is_remote
+from graphcast.weather.times import STEP, among
 
-_CLOCK_STDDEV = 0.5**0.5
-_STATISTICS_FRAMES = 1000  # plenty for a mean and a spread
+Arrays = dict[str, np.ndarray]
+"""Variables at one time, each (point, level)."""
+Window = tuple[np.datetime64, list[Frame]]
+"""The initial time; and the two inputs, then the targets."""
+_TRIES = 500
 
 
 class Examples:
-    def __init__(self, weather: xr.Dataset) -> None:
-        refuse_if_any(snapshot_problems(weather), "Cannot train on this data")
-        try:
-            grid_stride(weather, 0)
-        except InputError as error:
-            raise InputError(f"Cannot train on this data: {error}.") from None
-        weather = weather.drop_vars(FORCINGS, errors="ignore")  # always computed
-        self.grid = Grid.of(weather)
-        self.resolution = 360 / self.grid.shape[1] if has_square_cells(weather) else 0.0
-        self.simulated = "simulated" in weather.attrs
-        self.times = weather.time.values
-        self._read(weather)
-        if not len(self.starts(1)):
-            raise InputError("Training needs at least three complete frames 6 hours apart.")
-
-        # With less than a year, the year clock would only tell the network which frame it is in.
-        whole_year = self.times[-1] - self.times[0] >= np.timedelta64(364, "D")
-        forcings = (SUN, *(YEAR_CLOCK if whole_year else ()), *DAY_CLOCK)
-        self.aloft = [name for name in self.series if "level" in weather[name].dims]
-        levels = tuple(weather.level.values.tolist()) if self.aloft else ()
-        task = Task((*self.series, *forcings, *self.statics), tuple(self.series), forcings, levels)
-        self.channels = Channels(task, self._statistics(task))
+    def __init__(self, weather: xr.Dataset, *, stream: bool | None = None) -> None:
+        self.weather, self.grid = weather, Grid.of(weather)
+        self.times = complete_times(weather)
+        self.names = [str(name) for name in weather if "time" in weather[name].dims]
+        self.statics = {
+            str(n): self._columns(weather[n].values) for n in weather if n not in self.names
+        }
+        self.frame_values = sum(weather[name].size // weather.sizes["time"] for name in self.names)
+        room = free_memory(torch.device("cpu")) / 3 / local_processes()
+        too_large = is_remote(weather) or 4 * self.frame_values * weather.sizes["time"] > room
+        self.streams = too_large if stream is None else stream
+        self._positions = weather.indexes["time"].get_indexer(self.times)
+        self._starts: dict[int, np.ndarray] = {}
 
     @property
     def value_count(self) -> int:
-        return sum(values.size for values in self.series.values())
+        return self.frame_values * len(self.times)
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the times, the statics and five frames. All of them may take days to read."""
+        digest = hashlib.sha256(self.times.tobytes() + repr(self.grid).encode())
+        for arrays in self.statics, *map(self.frame, self.times[:: -(-len(self.times) // 5)]):
+            for name in sorted(arrays):
+                digest.update(name.encode() + arrays[name].tobytes())
+        return digest.hexdigest()
 
     def starts(self, steps: int) -> np.ndarray:
-        """Indices of the initial times whose two inputs and `steps` targets are all complete."""
-        complete = self.times[self.complete]
-        window = self.times[:, None] + STEP * np.arange(-1, steps + 1)
-        return np.flatnonzero(np.isin(window, complete).all(axis=1))
+        """The initial times that have a frame before them, and `steps` after them."""
+        if steps not in self._starts:
+            shorter = self.starts(steps - 1) if steps else self.times
+            self._starts[steps] = shorter[among(shorter + (steps or -1) * STEP, self.times)]
+        return self._starts[steps]
 
-    def window(self, start: int, steps: int, device: torch.device) -> list[Frame]:
-        """The two inputs, then the targets."""
-        indices = np.searchsorted(self.times, self.times[start] + STEP * np.arange(-1, steps + 1))
-        frames = [self.statics | {name: v[i] for name, v in self.series.items()} for i in indices]
-        return [{name: torch.as_tensor(v, device=device) for name, v in f.items()} for f in frames]
+    def frame(self, time: np.datetime64) -> Arrays:
+        position = self._positions[np.searchsorted(self.times, time)]
+        if self.streams:
+            return {
+                n: self._columns(self.weather.variables[n][position].values) for n in self.names
+            }
+        return {name: values[position] for name, values in self._in_memory.items()}
 
-    def _read(self, weather: xr.Dataset) -> None:
-        size = 4 * sum(field.size for field in weather.data_vars.values())
-        if size > host_memory() / 2:
-            raise InputError(
-                f"Training holds its data in memory, and {size / 1e9:.0f} GB is over half of this "
-                "machine's. Use fewer years or variables, or a coarser grid."
+    def window(self, start: np.datetime64, steps: int, device: torch.device) -> Window | None:
+        """None if a value is missing, which only reading it tells."""
+        frames = []
+        for lead in range(-1, steps + 1):
+            arrays = self.frame(start + lead * STEP)
+            if not is_complete(arrays):
+                return None
+            frames.append(
+                {n: torch.as_tensor(v, device=device) for n, v in (self.statics | arrays).items()}
             )
-        self.series: dict[str, np.ndarray] = {}  # (time, point, level)
-        self.statics: dict[str, np.ndarray] = {}  # (point, 1)
-        self.complete = np.ones(len(self.times), bool)
-        for name, field in weather.data_vars.items():
-            changing = "time" in field.dims
-            values = field.values.reshape(len(self.times) if changing else 1, -1, self.grid.size)
-            values = np.ascontiguousarray(values.swapaxes(1, 2), np.float32)
-            complete = np.isfinite(values.sum(axis=(1, 2)))
-            if not complete.any():
-                warnings.warn(f"{name} is left out: every frame has missing values.", stacklevel=2)
-            elif changing:
-                self.series[str(name)] = values
-                self.complete &= complete
-            elif "level" not in field.dims and np.ptp(values):  # a constant teaches nothing
-                self.statics[str(name)] = values[0]
-        if not self.series:
-            raise InputError("The data has no complete variable that changes with time.")
+        return start, frames
 
-    def _statistics(self, task: Task) -> Statistics:
-        starts = self.starts(1)
-        random = np.random.default_rng(0)  # every nth frame could miss hours of the day
-        sample = random.permutation(starts)[:_STATISTICS_FRAMES]
-        following = np.searchsorted(self.times, self.times[sample] + STEP)
-        sun = np.stack([solar_energy(time, self.grid) for time in self.times[sample[:100]]])
-        mean, stddev, diffs_stddev = {}, {}, {}
-        for name, values in (self.statics | {SUN: sun.reshape(-1, 1)}).items():
-            mean[name], stddev[name] = values.mean(0, dtype=float), _spread(values)
-        for name, values in self.series.items():
-            frames = values[sample]
-            mean[name], stddev[name] = frames.mean((0, 1), dtype=float), _spread(frames)
-            diffs_stddev[name] = _spread(values[following] - frames)
-        for name in set(task.forcing_variables) - {SUN}:
-            mean[name], stddev[name] = np.zeros(1), np.full(1, _CLOCK_STDDEV)
+    def draw(self, random: np.random.Generator, steps: int, device: torch.device) -> Window:
+        """A complete window; a shorter one, if there is none so long."""
+        for length in range(steps, 0, -1):
+            starts = self.starts(length)
+            for start in random.choice(starts, min(len(starts), _TRIES), replace=False):
+                if window := self.window(start, length, device):
+                    return window
+        raise InputError("Training needs at least three complete frames 6 hours apart.")
 
-        def table(columns: dict[str, np.ndarray]) -> xr.Dataset:
-            return xr.Dataset(
-                {
-                    name: ("level", v) if name in self.aloft else v[0]
-                    for name, v in sorted(columns.items())
-                },
-                {"level": list(task.pressure_levels)} if self.aloft else {},
+    @cached_property
+    def _in_memory(self) -> Arrays:
+        count, series = self.weather.sizes["time"], {}
+        for name in self.names:
+            field = self.weather.variables[name]
+            series[name] = np.empty(
+                (count, self.grid.size, field.sizes.get("level", 1)), np.float32
             )
+            for first in range(0, count, 256):
+                block = field[first : first + 256].values
+                series[name][first : first + 256] = block.reshape(
+                    len(block), -1, self.grid.size
+                ).swapaxes(1, 2)
+        return series
 
-        return Statistics(table(mean), table(stddev), table(diffs_stddev))
+    def _columns(self, values: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(values.reshape(-1, self.grid.size).T, np.float32)
 
 
-def _spread(values: np.ndarray) -> np.ndarray:
-    """By level. A constant gets 1, since it is divided by."""
-    spread = np.array([level.std(dtype=float) for level in np.moveaxis(values, -1, 0)])
-    return np.where(spread > 0, spread, 1.0)
+def is_complete(arrays: Arrays) -> bool:
+    return all(np.isfinite(values).all() for values in arrays.values())

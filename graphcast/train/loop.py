@@ -1,120 +1,144 @@
-"""Training for a given number of minutes."""
+"""Updates, one after another, with validation and a checkpoint now and then."""
 
 import math
 import time
 from collections.abc import Iterator
-from functools import cache
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import torch
-import xarray as xr
 
 from graphcast.errors import InputError
 from graphcast.model.checkpoint import Checkpoint
-from graphcast.model.devices import pick_device, pick_precision
 from graphcast.progress import progress_bar
+from graphcast.train import parallel
 from graphcast.train.examples import Examples
-from graphcast.train.sizing import default_architecture
-from graphcast.train.trainer import Setting, Trainer
-from graphcast.weather.sources import Sources, open_weather
-from graphcast.weather.times import Time, format_time, parse_time
+from graphcast.train.folder import Folder, Row
+from graphcast.train.schedule import Schedule
+from graphcast.train.trainer import Trainer
+from graphcast.train.validation import COLUMNS, validate
 
-WARM_UP = 0.02
-SINGLE_STEPS = 0.6  # the share of the time before rollouts begin to grow
-
-
-def train(
-    weather: Sources,
-    *,
-    until: Time | None = None,
-    minutes: float = 10,
-    mesh: int | None = None,
-    latent: int | None = None,
-    layers: int | None = None,
-    steps: int = 4,
-    seed: int = 0,
-    device: str | torch.device | None = None,
-    precision: str | None = None,
-    progress: bool | None = None,
-) -> Checkpoint:
-    """Learn to forecast every variable of the weather, up to and including the time `until`.
-
-    Rollouts grow from one step to `steps`. Sizes that are not given are chosen to suit the data,
-    the minutes and this machine.
-    """
-    if not 0 < minutes < math.inf or steps < 1:
-        raise InputError(f"Expected positive minutes and steps, got {minutes} and {steps}.")
-    hardware = pick_device(device), pick_precision(precision)
-    examples = Examples(_training_period(weather, until))
-    setting = Setting(examples, *hardware, seed)
-    seconds, began = 60 * minutes, time.monotonic()
-    trainer = Trainer(default_architecture(setting, seconds, mesh, latent, layers), setting)
-    seconds -= min(time.monotonic() - began, seconds / 2)
-
-    starts = cache(examples.starts)
-    longest = max(length for length in range(1, steps + 1) if len(starts(length)))
-    random = np.random.default_rng(seed)
-    losses: list[float] = []
-    total, shown = math.ceil(seconds), 0
-    with progress_bar("Training", total, unit="s", show=progress) as advance:
-        for done in _shares_of(seconds):
-            length = rollout_length(done, longest)
-            losses.append(
-                trainer.update(
-                    random.choice(starts(length)),
-                    length,
-                    learning_rate(done, trainer.architecture.latent_size),
-                )
-            )
-            note = f"update {len(losses)}, {length}-step loss {np.mean(losses[-50:]):.3f}"
-            advance(int(done * total) - shown, note)
-            shown = int(done * total)
-        advance(total - shown, note)
-
-    first, last = map(format_time, examples.times[[0, -1]])
-    kind = "simulated weather" if examples.simulated else "weather"
-    return Checkpoint(
-        trainer.architecture,
-        examples.channels,
-        trainer.arrays(),
-        description=f"GraphCast trained on {kind} from {first} to {last} UTC.",
-        training={
-            "format": 1,
-            "first": first,
-            "last": last,
-            "minutes": minutes,
-            "updates": len(losses),
-        },
-    )
+REPORTS, REPORT_SECONDS = 20, 300  # so many at least, and so far apart at most
+_VALIDATING = 0.1  # the most of the time that it takes
 
 
-def learning_rate(done: float, latent_size: int) -> float:
-    """A linear warm-up into a half cosine, by the share of training that is done."""
-    # The paper's 1e-3; only narrow networks bear more without their deep layers going constant.
-    peak = 1e-3 * min(max(96 / latent_size, 1), 3)
-    return peak * min(1, (done + 1e-3) / WARM_UP) * (1 + math.cos(math.pi * done)) / 2
+@dataclass
+class Loop:
+    model: Checkpoint  # as it was at the last report
+    trainer: Trainer
+    examples: Examples
+    later: Examples | None
+    schedule: Schedule
+    peak: float
+    seed: int
+    folder: Folder | None
+    updates: int = 0
+    seconds: float = 0
+    curves: list[Row] = field(default_factory=list)
+    _validate_from: float = 0
 
-
-def rollout_length(done: float, longest: int) -> int:
-    growth = max(0, done - SINGLE_STEPS) / (1 - SINGLE_STEPS)
-    return 1 + math.ceil(growth * (longest - 1))
-
-
-def _shares_of(seconds: float) -> Iterator[float]:
-    began, done = time.monotonic(), 0.0
-    while done < 1:
-        yield done
-        done = (time.monotonic() - began) / seconds
-
-
-def _training_period(sources: Sources, until: Time | None) -> xr.Dataset:
-    weather = open_weather(sources)
-    if "time" not in weather.dims:
-        raise InputError("The data has no variable that changes with time.")
-    if until is None:
-        return weather
-    if (end := parse_time(until)) < weather.time.values[0]:
-        raise InputError(
-            f"The data starts at {format_time(weather.time.values[0])}, after {format_time(end)}."
+    def restore(self, state: dict[str, Any]) -> None:
+        with torch.no_grad():
+            for name, weight in self.trainer.weights.items():
+                weight.copy_(state["weights"][name])
+        self.trainer.optimiser.load_state_dict(state["optimiser"])
+        self.updates, self.seconds, self.curves = (
+            state["updates"],
+            state["seconds"],
+            state["curves"],
         )
-    return weather.sel(time=slice(None, end))
+
+    def run(self, progress: bool | None) -> Checkpoint:
+        schedule, first = self.schedule, parallel.rank() == 0
+        began = time.monotonic() - self.seconds
+        done = reported = schedule.done(self.updates, self.seconds)
+        reported_at, losses, shown = self.seconds, [], 0
+        with _repeatable(), progress_bar("Training", 1000, unit="‰", show=progress) as advance:
+            while done < 1:
+                steps, rate = schedule.rollout_length(done), schedule.learning_rate(done, self.peak)
+                losses.append(self._update(steps, rate))
+                self.seconds = parallel.as_the_first_finds(lambda: time.monotonic() - began)
+                done = min(1, schedule.done(self.updates, self.seconds))
+                loss = float(np.mean(losses))
+                due = int(done * REPORTS) > int(reported * REPORTS)
+                if due or self.seconds > reported_at + REPORT_SECONDS:
+                    if first:
+                        self._report({"steps": steps, "rate": rate, "loss": loss}, done == 1)
+                    reported, reported_at, losses = done, self.seconds, []
+                advance(
+                    int(1000 * done) - shown,
+                    f"update {self.updates}, {steps}-step loss {loss:.3f}{self._skill}",
+                )
+                shown = int(1000 * done)
+        return replace(self.model, weights=self.trainer.arrays())
+
+    def _update(self, steps: int, rate: float) -> float:
+        """Each place in each batch has its own seed, whoever draws it and however often."""
+        places = range(parallel.rank(), self.schedule.batch, parallel.processes())
+        randoms = (np.random.default_rng([self.seed, self.updates, place]) for place in places)
+        windows = (self.examples.draw(r, steps, self.trainer.setting.device) for r in randoms)
+        loss = self.trainer.update(windows, self.schedule.batch, rate)
+        if math.isnan(loss):
+            rest = (
+                f"{self.folder.path} holds the model of update {self.curves[-1]['update']}"
+                if self.folder and self.curves
+                else "Nothing was written"
+            )
+            raise InputError(
+                f"The loss turned to NaN at update {self.updates + 1}. {rest}. Check the data for "
+                "wild values, or lower --rate."
+            )
+        self.updates += 1
+        return loss
+
+    def _report(self, row: Row, finished: bool) -> None:
+        if self.later and (finished or time.monotonic() >= self._validate_from):
+            began = time.monotonic()
+            row |= validate(self.trainer, self.later)
+            self._validate_from = began + (time.monotonic() - began) / _VALIDATING
+        self.curves.append({"update": self.updates, "seconds": self.seconds} | row)
+        record = {
+            "updates": self.updates,
+            "minutes": round(self.seconds / 60, 2),
+            "finished": finished,
+        }
+        record |= {
+            column: row[column] for column in COLUMNS if math.isfinite(row.get(column, math.nan))
+        }
+        self.model = replace(
+            self.model, weights=self.trainer.arrays(), training=self.model.training | record
+        )
+        if self.folder:
+            state = {
+                "weights": {name: weight.detach() for name, weight in self.trainer.weights.items()},
+                "optimiser": self.trainer.optimiser.state_dict(),
+                "updates": self.updates,
+                "seconds": self.seconds,
+                "curves": self.curves,
+            }
+            self.folder.save(self.model, None if finished else state, self.curves)
+
+    @property
+    def _skill(self) -> str:
+        text = describe_skill(self.model.training)
+        return text and f"; {text}"
+
+
+def describe_skill(record: dict[str, Any]) -> str:
+    ratios = [f"{record[name]:.2f} at {6 * n} h" for name, n in COLUMNS.items() if name in record]
+    return f"error over persistence's {', '.join(ratios)}" if ratios else ""
+
+
+@contextmanager
+def _repeatable() -> Iterator[None]:
+    """On a GPU, the gradient of a gather is otherwise summed in any order."""
+    before = torch.get_deterministic_debug_mode()
+    if torch.cuda.is_initialized():
+        torch.set_deterministic_debug_mode(before or "warn")
+    try:
+        yield
+    finally:
+        if torch.cuda.is_initialized():
+            torch.set_deterministic_debug_mode(before)

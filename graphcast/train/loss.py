@@ -1,6 +1,6 @@
 """The paper's loss."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -8,7 +8,7 @@ from torch import Tensor
 
 from graphcast.graph import Grid
 from graphcast.model.channels import Channels
-from graphcast.model.rollout import Frame, State, Stepper
+from graphcast.model.rollout import Frame, State
 from graphcast.weather.variables import describe
 
 
@@ -33,13 +33,16 @@ class Loss:
         terms = [
             self.point_weights @ (predicted[name] - truth[name]).square() @ weights
             for name, weights in self.column_weights.items()
+            if name in truth
         ]
         return torch.stack(terms).sum()
 
-    def of_rollout(self, stepper: Stepper, start: State, truths: Sequence[Frame]) -> Tensor:
+    def of_rollout(
+        self, step: Callable[[State], State], state: State, truths: Sequence[Frame]
+    ) -> Tensor:
         """The mean over steps, with gradients through the predictions that are fed back."""
-        states = stepper.rollout(start, len(truths))
-        losses = [
-            self.of_frame(state.current, truth) for state, truth in zip(states, truths, strict=True)
-        ]
+        losses = []
+        for truth in truths:
+            state = step(state)
+            losses.append(self.of_frame(state.current, truth))
         return torch.stack(losses).mean()

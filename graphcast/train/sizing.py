@@ -2,48 +2,74 @@
 
 import math
 import time
+from dataclasses import dataclass
 
+import numpy as np
+
+from graphcast.errors import InputError
 from graphcast.model.config import MAX_MESH_SIZE, Architecture
-from graphcast.model.weights import weight_shapes
+from graphcast.model.weights import initial_weights, weight_shapes
+from graphcast.train.examples import Examples
+from graphcast.train.parallel import processes
+from graphcast.train.schedule import Schedule
 from graphcast.train.trainer import Setting, Trainer
+from graphcast.weather.grids import has_square_cells
 
 SIZES = ((16, 2), (24, 3), (32, 4), (48, 4), (64, 6), (96, 8), (128, 8), (256, 12), (512, 16))
 POINTS_PER_NODE = 6.4  # as in GraphCast_small
-UPDATES_PER_CHANNEL = 50  # a wider network needs more updates before it beats a narrower one
+ROLLOUTS_PER_CHANNEL = 50  # a wider network needs more of them before it beats a narrower one
 VALUES_PER_PARAMETER = 30  # with less data than this, it learns the frames by heart
 
 
+@dataclass(frozen=True)
+class Size:
+    """What the user chose."""
+
+    mesh: int | None = None
+    latent: int | None = None
+    layers: int | None = None
+
+
 def default_architecture(
-    setting: Setting, seconds: float, mesh: int | None, latent: int | None, layers: int | None
+    setting: Setting, examples: Examples, schedule: Schedule, size: Size
 ) -> Architecture:
-    """The largest size that gets enough updates, timed on this machine. Given sizes are kept."""
-    examples = setting.examples
+    """The largest that sees enough rollouts, which for a schedule in minutes is timed here."""
+    grid, mesh = examples.grid, size.mesh
     if mesh is None:
-        matched = round(math.log(examples.grid.size / POINTS_PER_NODE / 10, 4))
-        mesh = min(max(matched, 1), MAX_MESH_SIZE)
+        mesh = min(max(round(math.log(grid.size / POINTS_PER_NODE / 10, 4)), 1), MAX_MESH_SIZE)
+    resolution = 360 / grid.shape[1] if has_square_cells(examples.weather) else 0.0
     candidates = [
-        Architecture(examples.resolution, mesh, latent or width, layers or depth)
+        Architecture(resolution, mesh, size.latent or width, size.layers or depth)
         for width, depth in SIZES
     ]
     chosen, *larger = dict.fromkeys(candidates)
     for candidate in larger:
-        parameters = sum(map(math.prod, weight_shapes(candidate, examples.channels).values()))
+        parameters = sum(map(math.prod, weight_shapes(candidate, setting.channels).values()))
         if parameters * VALUES_PER_PARAMETER > examples.value_count:
             break
-        if (
-            seconds / _seconds_per_update(candidate, setting)
-            < UPDATES_PER_CHANNEL * candidate.latent_size
-        ):
+        rollouts = (schedule.updates or 0) * schedule.batch
+        if schedule.minutes:
+            rollouts = int(
+                60
+                * schedule.minutes
+                * processes()
+                / _seconds_per_rollout(candidate, setting, examples)
+            )
+        if rollouts < ROLLOUTS_PER_CHANNEL * candidate.latent_size:
             break
         chosen = candidate
     return chosen
 
 
-def _seconds_per_update(architecture: Architecture, setting: Setting) -> float:
-    trainer, start = Trainer(architecture, setting), setting.examples.starts(1)[0]
+def _seconds_per_rollout(architecture: Architecture, setting: Setting, examples: Examples) -> float:
+    try:
+        trainer = Trainer(architecture, initial_weights(architecture, setting.channels), setting)
+    except InputError:  # it does not fit in memory
+        return math.inf
     durations = []
-    for _ in range(3):
+    for seed in range(3):
         began = time.perf_counter()
-        trainer.update(start, 1, rate=0)
+        trainer.accumulate(examples.draw(np.random.default_rng(seed), 1, setting.device)).item()
+        trainer.optimiser.step()
         durations.append(time.perf_counter() - began)
     return min(durations)

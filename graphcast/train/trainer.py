@@ -1,67 +1,101 @@
 """One update of the weights."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 
-from graphcast.errors import InputError
+from graphcast.graph import Grid
+from graphcast.model.channels import Channels
 from graphcast.model.config import Architecture
+from graphcast.model.memory import Footprint, check_room, free_memory
 from graphcast.model.network import Network
 from graphcast.model.rollout import Normalisation, Stepper
-from graphcast.model.weights import initial_weights
 from graphcast.model.wiring import Wiring
-from graphcast.train.examples import Examples
+from graphcast.train.examples import Window
 from graphcast.train.loss import Loss
+from graphcast.train.parallel import add_up
 
 MAX_GRADIENT_NORM = 32
+_CHUNK_VALUES = {"cpu": 2**22, "gpu": 2**26}
+_CPU_ACTIVATIONS = 2**31  # bytes; beyond it, paging them in costs what computing them again does
 
 
 @dataclass(frozen=True)
 class Setting:
-    examples: Examples
+    channels: Channels
+    grid: Grid
     device: torch.device
     dtype: torch.dtype
-    seed: int
 
 
 class Trainer:
-    def __init__(self, architecture: Architecture, setting: Setting) -> None:
-        examples, device = setting.examples, setting.device
+    """The weights, their gradients and the optimiser stay in float32."""
+
+    def __init__(
+        self, architecture: Architecture, weights: dict[str, np.ndarray], setting: Setting
+    ) -> None:
+        channels, grid, device = setting.channels, setting.grid, setting.device
         self.architecture, self.setting = architecture, setting
+        size = Footprint.of(architecture, channels, grid.size, setting.dtype)
+        layers, row_bytes = architecture.gnn_msg_steps, size.itemsize * size.latent
+        self.activation_bytes = row_bytes * (
+            40 * size.points + 7 * layers * size.edges
+        )  # of a step
+        least = row_bytes * (40 * size.points + 9 * layers**0.5 * size.edges)
+        check_room("An update", least, device, "Choose a smaller network, or a coarser grid.")
+        self.room = free_memory(device) // 2
+        self.room = min(self.room, _CPU_ACTIVATIONS) if device.type == "cpu" else self.room
+
         self.weights = {
-            name: torch.tensor(array, device=device, requires_grad=True)
-            for name, array in initial_weights(
-                architecture, examples.channels, seed=setting.seed
-            ).items()
+            name: torch.tensor(array, dtype=torch.float32, device=device, requires_grad=True)
+            for name, array in weights.items()
         }
-        self.wiring = Wiring(architecture.graph(examples.grid), device)
-        self.normalisation = Normalisation(examples.channels, device)
-        self.loss = Loss(examples.channels, examples.grid, device)
+        rows = _CHUNK_VALUES["cpu" if device.type == "cpu" else "gpu"] // size.latent
+        self.wiring = Wiring(architecture.graph(grid), device, rows)
+        self.normalisation, self.loss = (
+            Normalisation(channels, device),
+            Loss(channels, grid, device),
+        )
         groups = [
             {"params": [w for w in self.weights.values() if w.ndim == ndim], "weight_decay": decay}
             for ndim, decay in ((2, 0.1), (1, 0.0))
         ]
         self.optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.95), fused=True)
 
-    def update(self, start: int, steps: int, rate: float) -> float:
-        """Learn from the rollout that starts at one frame, and return its loss."""
-        examples = self.setting.examples
-        previous, current, *truths = examples.window(start, steps, self.setting.device)
-        weights = {name: weight.to(self.setting.dtype) for name, weight in self.weights.items()}
-        stepper = Stepper(Network(weights, self.architecture, self.wiring), self.normalisation)
-        state = stepper.start(previous, current, examples.times[start])
-        loss = self.loss.of_rollout(stepper, state, truths)
-        if not loss.isfinite():
-            raise InputError("The loss turned to NaN, so training stopped and wrote nothing.")
-
+    def update(self, windows: Iterable[Window], batch: int, rate: float) -> float:
+        """From this process's part of a batch. The mean loss; if it is NaN, nothing was changed."""
         self.optimiser.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.weights.values(), MAX_GRADIENT_NORM)
+        loss = torch.stack([self.accumulate(window, batch) for window in windows]).sum()
+        add_up([loss, *(w.grad for w in self.weights.values() if w.grad is not None)])
+        norm = torch.nn.utils.clip_grad_norm_(self.weights.values(), MAX_GRADIENT_NORM)
+        if not (loss + norm).isfinite():
+            return float("nan")
         for group in self.optimiser.param_groups:
             group["lr"] = rate
         self.optimiser.step()
         return loss.item()
 
+    def accumulate(self, window: Window, batch: int = 1) -> Tensor:
+        """What does not fit is computed again on the way back: whole steps, then their layers."""
+        time, (previous, current, *truths) = window
+        fits = len(truths) * self.activation_bytes <= self.room
+        stepper = self.stepper(cache=fits)
+        step = stepper.step if self.activation_bytes <= self.room else stepper.frugal_step
+        if not fits and len(truths) > 1:
+            step = partial(checkpoint, step, use_reentrant=False, preserve_rng_state=False)
+        loss = self.loss.of_rollout(step, stepper.start(previous, current, time), truths) / batch
+        loss.backward()
+        return loss.detach()
+
+    def stepper(self, *, cache: bool) -> Stepper:
+        weights = {name: weight.to(self.setting.dtype) for name, weight in self.weights.items()}
+        network = Network(weights, self.architecture, self.wiring, float("inf") if cache else 0)
+        return Stepper(network, self.normalisation)
+
     def arrays(self) -> dict[str, np.ndarray]:
-        return {name: weight.detach().cpu().numpy() for name, weight in self.weights.items()}
+        return {name: weight.detach().cpu().numpy().copy() for name, weight in self.weights.items()}

@@ -351,3 +351,14 @@ def test_a_low_is_chosen_and_tracked(demo):
     demo.locator(".low select").select_option(index=1)
     eventually(lambda: not np.array_equal(plotted(demo, "Track error", "track_error")[0], first))
     assert first[0] == 0 < first[-1] < 500
+
+
+def test_lorenz_96_moves_and_its_training_can_be_cancelled(demo):
+    open_tab(demo, "Lorenz 96")
+    wait_for_plot(demo, "t = 0.05")
+    press(demo, "Pause")
+    press(demo, "Train")
+    wait_for_plot(demo, "Loss over windows of 5 steps")
+    demo.locator(".cancel-training button").dispatch_event("click")
+    expect(demo.get_by_role("button", name="Train", exact=True)).to_be_enabled()
+    assert 0 < len(plotted(demo, "Loss over", "loss")[0]) < 600

@@ -51,9 +51,7 @@ class Chart(pn.viewable.Viewer):
         chart = chart * hv.DynamicMap(line, streams=[self._cursor]) if self._has_cursor else chart
         look = {"responsive": True, "toolbar": None, "show_grid": True, "show_frame": False}
         self._pane.object = chart.opts(
-            hv.opts.Overlay(
-                default_tools=[], fontsize=FONT_SIZES, hooks=[finish], **look, **options
-            )
+            hv.opts.Overlay(default_tools=[], fontsize=FONT_SIZES, hooks=[finish], **look | options)
         )
 
     def point_at(self, x: float) -> None:

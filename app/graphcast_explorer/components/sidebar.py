@@ -7,7 +7,7 @@ import panel as pn
 from graphcast.cloud.downloads import MODELS, SAMPLES
 from graphcast.cloud.home import format_size
 from graphcast.weather.formats import is_remote
-from graphcast.weather.times import parse_time
+from graphcast.weather.times import parse_period
 from graphcast_explorer.catalogue import DEMO_DATA, DEMO_MODEL, FIRST_REAL
 from graphcast_explorer.components.when import InitialTime
 from graphcast_explorer.notebook import LiveHTML
@@ -116,8 +116,10 @@ def _remarks(run: Run) -> list[str]:
         remarks.insert(0, "This weather is simulated, by a climate model.")
     if is_remote(run.data.weather):
         remarks.insert(0, "Weather is fetched as it is needed, and cached for use offline.")
-    period = model.checkpoint.training
-    if period and parse_time(period["first"]) <= run.init < parse_time(period["last"]):
+    if model.checkpoint.training.get("finished") is False:
+        remarks.insert(0, "This model's training is not finished.")
+    period = model.checkpoint.training_period
+    if period and parse_period(period)[0] <= run.init < parse_period(period)[1]:
         remarks.insert(
             0, "This date is in the model's training period, so its errors may flatter it."
         )

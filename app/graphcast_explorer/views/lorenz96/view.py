@@ -1,0 +1,120 @@
+"""The lab's settings, and its training."""
+
+from typing import Any
+
+import panel as pn
+import param
+import xarray as xr
+
+from graphcast import lorenz96
+from graphcast_explorer.jobs import Job
+from graphcast_explorer.notebook import LiveHTML
+from graphcast_explorer.run import Run
+from graphcast_explorer.state import State
+from graphcast_explorer.style import WIDGETS, dropdown, progress_html, styled
+from graphcast_explorer.views.base import Part, View, toolbar
+from graphcast_explorer.views.figure import Stage
+from graphcast_explorer.views.lorenz96.results import Closures, Lab, Skill, SpaceTime
+from graphcast_explorer.views.lorenz96.ring import Ring
+
+FIGURES = {"Learning": Ring, "Closure": Closures, "Forecast": SpaceTime, "Skill": Skill}
+SETTINGS = {"forcing": 130, "coupling": 145, "window": 165, "dt": 130, "neighbours": 170}  # widths
+
+
+class LorenzView(View):
+    mode: Any = param.Selector(objects=list(FIGURES))
+    forcing: Any = param.Selector(
+        default=20, objects={f"Forcing {f}": f for f in (4, 8, 10, 15, 20, 30, 60)}
+    )
+    coupling: Any = param.Selector(
+        default=1, objects={f"Coupling {h}": h for h in (0, 0.25, 0.5, 1, 2, 4)}
+    )
+    window: Any = param.Selector(
+        default=5, objects={f"Window of {m}": m for m in (1, 2, 5, 10, 20)}
+    )
+    dt: Any = param.Selector(
+        objects={f"Step {dt}": dt for dt in (0.005, 0.01, 0.025, 0.05, 0.1, 0.25)}
+    )
+    neighbours: Any = param.Selector(objects={"Five neighbours": 5, "Its own X alone": 1})
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.stage = Stage(state, self.refresh)
+        self.lab = Lab(self._settings)
+        self._job: Job[xr.Dataset] | None = None
+
+    @property
+    def needs_a_run(self) -> bool:
+        return False
+
+    @property
+    def state_problem(self) -> str:
+        return ""
+
+    def build(self) -> list[Part]:
+        button: dict[str, Any] = {"width": 80, "margin": 5, "stylesheets": [WIDGETS]}
+        self._train = pn.widgets.Button(label="Train", color="primary", **button)
+        self._cancel = pn.widgets.Button(label="Cancel", css_classes=["cancel-training"], **button)
+        self._train.on_click(self._on_train)
+        self._cancel.on_click(lambda _: self.cancel())
+        self._progress = LiveHTML(width=160, align="center")
+        modes = styled(pn.widgets.RadioButtonGroup, self.param.mode, margin=5)
+        settings = (dropdown(self.param[name], width, margin=5) for name, width in SETTINGS.items())
+        return [
+            toolbar(modes, pn.HSpacer(), self._progress, self._train, self._cancel),
+            toolbar(*settings),
+            self.stage,
+            self.caption,
+        ]
+
+    def draw(self, run: Run | None) -> None:
+        if self.lab.settings != self._settings:  # what was learned no longer applies
+            self.cancel()
+            self.lab, self._job = Lab(self._settings), None
+        job = self._job
+        training = bool(job and not job.done)
+        self._train.disabled, self._cancel.disabled = training, not training
+        self._progress.object = progress_html(round(job.progress, 1) if job else 0)
+        self.problem.text = job.problem if job else ""
+        self.caption.text = self.stage.present(
+            self.mode, FIGURES[self.mode], lambda f: f.draw(self.lab, training)
+        )
+
+    def train(self) -> None:
+        if self._job and not self._job.done:
+            return
+        lab = self.lab = Lab(self._settings)
+
+        def work(job: Job) -> xr.Dataset:
+            def watch(done: float, losses: list[float]) -> None:
+                lab.losses = losses
+                job.advance_to(done)
+
+            options = {name: lab.settings[name] for name in ("window", "dt", "neighbours")}
+            lab.result = lorenz96.experiment(lab.system, watch=watch, **options)
+            job.progress = 1
+            return lab.result
+
+        self._job = Job(work)
+        self._job.start(self.refresh)
+
+    def cancel(self) -> None:
+        if self._job:
+            self._job.cancel()
+
+    def close(self) -> None:
+        self.cancel()
+        with param.discard_events(self):
+            super().close()
+
+    async def _on_train(self, _click: object) -> None:
+        self.train()
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in SETTINGS}
+
+    @param.depends("active", watch=True)
+    def _rest(self) -> None:
+        if not self.active:
+            self.stage.leave()

@@ -1,0 +1,103 @@
+"""The commands that learn through rollouts."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from graphcast import lorenz96 as lab
+from graphcast.cli.options import (
+    POSITIVE,
+    Listing,
+    data_option,
+    field_options,
+    hardware_options,
+    overwrite_option,
+    stats_option,
+)
+from graphcast.output import replacing_result
+from graphcast.progress import fraction_bar
+from graphcast.train import train as train_model
+from graphcast.train.loop import describe_skill
+
+_LORENZ_COLUMNS = "closure,dt,time,rmse"
+
+
+@click.command(cls=Listing)
+@data_option
+@click.option("--out", type=click.Path(path_type=Path), required=True, help="The model's folder.")
+@click.option(
+    "--from", "base", metavar="MODEL", help="Fine-tune this model, keeping its statistics."
+)
+@stats_option
+@click.option("--since", help="The first time to learn from.")
+@click.option("--until", help="The last; later ones validate.  [default: all but the last tenth]")
+@field_options("learn")
+@click.option("--minutes", type=float, help="How long to train.  [default: 10]")
+@click.option("--updates", type=POSITIVE, help="In place of --minutes, which makes it repeatable.")
+@click.option(
+    "--batch", type=POSITIVE, help="Rollouts in an update.  [default: one for each process]"
+)
+@click.option("--steps", type=POSITIVE, help="The longest rollout.  [default: 4]")
+@click.option("--rate", type=float, help="The peak learning rate.  [default: to suit the network]")
+@click.option("--warm-up", type=float, help="The share of training for it.  [default: 0.02]")
+@click.option("--rollouts", type=float, help="The last share, in which they grow.  [default: 0.4]")
+@click.option("--rollout-rate", type=float, help="A constant rate for that share.")
+@click.option("--paper", is_flag=True, help="Take the paper's size and schedule as the defaults.")
+@click.option("--mesh", type=int, help="Mesh refinements.  [default: to suit the grid]")
+@click.option("--latent", type=POSITIVE, help="Channels.  [default: to suit the schedule]")
+@click.option("--layers", type=POSITIVE, help="Processor layers.  [default: to suit the schedule]")
+@click.option("--seed", type=click.IntRange(min=0), default=0)
+@overwrite_option
+@hardware_options
+def train(data: tuple[str, ...], out: Path, **options: Any) -> None:
+    """Train a model, or fine-tune one. Run it again to resume."""
+    checkpoint = train_model(data, out=out, progress=True, **options)
+    size, record = checkpoint.architecture, checkpoint.training
+    if record.get("finished"):  # which only the first of torchrun's processes knows
+        click.echo(
+            f"{out} is finished: mesh {size.mesh_size}, {size.gnn_msg_steps} layers of "
+            f"{size.latent_size} channels, {record['updates']} updates on {record['first']} to "
+            f"{record['last']}. It forecasts {', '.join(checkpoint.channels.outputs)}."
+        )
+        skill = describe_skill(record)
+        click.echo(
+            f"On later dates: {skill}." if skill else "No later dates were left to validate on."
+        )
+
+
+@click.command()
+@click.option("--forcing", type=float, default=20, help="F.")
+@click.option("--coupling", type=float, default=1, help="h.")
+@click.option("--window", type=int, default=5, help="The steps that are differentiated through.")
+@click.option("--dt", type=float, default=0.005, help="The closed model's time step.")
+@click.option("--neighbours", type=int, default=5, help="The slow variables that the network sees.")
+@click.option("--seed", type=click.IntRange(0, 2**31), default=0)
+@click.option("--csv", type=click.Path(path_type=Path, dir_okay=False), help="Write the errors.")
+@click.option("--overwrite", is_flag=True, help="Replace a file that is not an earlier result.")
+def lorenz96(
+    forcing: float, coupling: float, csv: Path | None, overwrite: bool, **options: Any
+) -> None:
+    """Learn a closure for Lorenz 96, and compare it with a polynomial and with none."""
+    output = replacing_result(csv, _LORENZ_COLUMNS, overwrite) if csv else nullcontext()
+    with output as draft, fraction_bar("Lorenz 96") as show:
+        result = lab.experiment(
+            lab.System(forcing, coupling), watch=lambda done, _: show(done), **options
+        )
+        if draft:
+            result.rmse.to_series().dropna().to_csv(draft, float_format="%.6g")
+    click.echo(f"RMSE of X on held-out starts\n{'closure':12}{'dt':>6}{'t':>6}{'rmse':>8}")
+    for dt in result["dt"].values:
+        for closure in result.closure.values:
+            own = result.sel(closure=closure, dt=dt)
+            errors = own.rmse.dropna("time")
+            error = (
+                errors.sel(time=max(0.5, dt), method="nearest")
+                if len(errors) > 1
+                else np.nan * errors[0]
+            )
+            value = f"{error.item():.2f}" if abs(error) < 1e3 else "–"
+            when, verdict = error.time.item(), "" if own.stable else "  blows up"
+            click.echo(f"{closure:12}{dt:6g}{when:6g}{value:>8}{verdict}")

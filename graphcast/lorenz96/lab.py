@@ -1,0 +1,180 @@
+"""The experiment: simulate, learn a closure, and try it on starts that it never saw."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice, pairwise, product
+
+import numpy as np
+import torch
+import xarray as xr
+from torch import Tensor
+
+from graphcast.errors import refuse_if_any
+from graphcast.lorenz96.closures import Closure, Learned, closed, learn, polynomial
+from graphcast.lorenz96.system import FINE_STEP, System, runge_kutta
+
+UPDATES, MAX_WINDOW, MAX_DT = 600, 20, 0.25
+LONG_RUN, FORECAST = 10, 2  # in the system's time, of which 1 is like five days
+_TRAINING_RUNS, _HELD_OUT_RUNS, _SAMPLE_EVERY = 32, 64, 10
+Watcher = Callable[[float, list[float]], None]
+"""Is told the share that is done and the losses so far. It may raise, to cancel."""
+
+
+def simulate(system: System | None = None, duration: float = FORECAST, seed: int = 0) -> xr.Dataset:
+    """`X` and `Y` of one run, at every fine step."""
+    system = system or System()
+    states = torch.cat(list(islice(system.trajectories(1, seed), _steps(duration) + 1)))
+    x, y = (values.numpy() for values in system.split(states))
+    return xr.Dataset({"X": (("time", "k"), x), "Y": (("time", "j"), y)}, {"time": _times(len(x))})
+
+
+@torch.no_grad()
+def experiment(
+    system: System | None = None,
+    *,
+    dt: float = FINE_STEP,
+    window: int = 5,
+    neighbours: int = 5,
+    updates: int = UPDATES,
+    seed: int = 0,
+    watch: Watcher = lambda *_: None,
+) -> xr.Dataset:
+    """The closures "none", "polynomial" and "learned", with steps of `dt` and of ten times that.
+
+    `rmse` is NaN between a closure's steps, and infinite once it has blown up. `X` and `Y` are one
+    held-out run of the truth and of the learned model, `density` is X's in the long run, and
+    `subgrid` is each closure's term at the true `sample` values of X.
+    """
+    system = system or System()
+    _check(system, dt, window, neighbours, updates)
+    losses: list[float] = []
+
+    def collect(
+        states: Iterator[Tensor], count: int, first: float, last: float
+    ) -> Iterator[Tensor]:
+        for done, state in enumerate(islice(states, count)):
+            watch(first + (last - first) * done / count, losses)
+            yield state
+
+    def truth(runs: int, seed: int, *shares: float) -> tuple[Tensor, Tensor, Tensor]:
+        """X and the subgrid term of all runs, and Y of the first."""
+        states = map(
+            system.split, collect(system.trajectories(runs, seed), _steps(LONG_RUN) + 1, *shares)
+        )
+        parts = [(x.clone(), system.subgrid(y), y[0].clone()) for x, y in states]
+        x, subgrid, y = (torch.stack(part) for part in zip(*parts, strict=True))
+        return x, subgrid, y
+
+    x, subgrid, _ = truth(_TRAINING_RUNS, 2 * seed + 1, 0, 0.08)
+    random = torch.Generator().manual_seed(seed)
+    learned = Learned(x, neighbours, random)
+    for loss in learn(system, learned, x, dt, window, updates, random):
+        losses.append(loss)
+        watch(0.08 + 0.72 * len(losses) / updates, losses)
+    fitted = polynomial(x[::_SAMPLE_EVERY], subgrid[::_SAMPLE_EVERY])
+    closures: dict[str, Closure] = {
+        "none": torch.zeros_like,
+        "polynomial": fitted,
+        "learned": learned,
+    }
+
+    x, subgrid, y = truth(_HELD_OUT_RUNS, 2 * seed + 2, 0.8, 0.9)
+    runs = {}
+    for number, (name, step) in enumerate(product(closures, (dt, 10 * dt))):
+        states, count = closed(system, closures[name], x[0], step), _steps(LONG_RUN) // _steps(step)
+        shares = 0.9 + number / 60, 0.9 + (number + 1) / 60
+        runs[name, step] = torch.stack([x[0], *collect(states, count, *shares)])
+
+    shown = _steps(FORECAST) + 1
+    ours = _at_fine_steps(runs["learned", dt][:, 0], dt)[:shown]
+    sample, edges = (
+        x[::_SAMPLE_EVERY],
+        np.linspace(1.3 * x.min().item() - 1, 1.3 * x.max().item() + 1, 61),
+    )
+    long_runs = [x, *(runs[name, dt] for name in closures)]
+    return xr.Dataset(
+        {
+            "rmse": (
+                ("closure", "dt", "time"),
+                [[_rmse(runs[n, s], x, s)[:shown] for s in (dt, 10 * dt)] for n in closures],
+            ),
+            "stable": (
+                ("closure", "dt"),
+                [[bool(runs[n, s].isfinite().all()) for s in (dt, 10 * dt)] for n in closures],
+            ),
+            "loss": ("update", losses),
+            "X": (("run", "time", "k"), torch.stack([x[:shown, 0], ours]).numpy()),
+            "Y": (
+                ("run", "time", "j"),
+                torch.stack([y[:shown], _driven(system, ours, y[0])]).numpy(),
+            ),
+            "density": (("source", "value"), [_density(run, edges) for run in long_runs]),
+            "subgrid": (
+                ("source", "sample"),
+                [
+                    term.flatten().numpy()
+                    for term in (subgrid[::_SAMPLE_EVERY], *(c(sample) for c in closures.values()))
+                ],
+            ),
+        },
+        {
+            "closure": list(closures),
+            "source": ["truth", *closures],
+            "run": ["truth", "learned"],
+            "dt": [dt, round(10 * dt, 9)],
+            "time": _times(shown),
+            "value": (edges[1:] + edges[:-1]) / 2,
+            "sample_X": ("sample", sample.flatten().numpy()),
+        },
+    )
+
+
+def _check(system: System, dt: float, window: int, neighbours: int, updates: int) -> None:
+    whole = FINE_STEP <= dt <= MAX_DT and np.isclose(dt, FINE_STEP * _steps(dt))
+    expectations = {
+        f"a step that is a multiple of {FINE_STEP} up to {MAX_DT}, got {dt}": whole,
+        f"a window of 1 to {MAX_WINDOW} steps, got {window}": 1 <= window <= MAX_WINDOW,
+        f"1, 3, 5, 7 or 9 neighbours, got {neighbours}": neighbours in (1, 3, 5, 7, 9),
+        f"at least one update, got {updates}": updates >= 1,
+        "a finite forcing and coupling": np.isfinite(system.forcing + system.coupling),
+    }
+    refuse_if_any(
+        [f"expected {what}" for what, met in expectations.items() if not met],
+        "Cannot run Lorenz 96",
+    )
+
+
+def _steps(duration: float) -> int:
+    return round(duration / FINE_STEP)
+
+
+def _times(count: int) -> np.ndarray:
+    return (FINE_STEP * np.arange(count)).round(9)
+
+
+def _rmse(run: Tensor, truth: Tensor, dt: float) -> np.ndarray:
+    rmse = np.full(len(truth), np.nan)
+    errors = (run.double() - truth[:: _steps(dt)]).square().mean((1, 2)).sqrt()
+    rmse[:: _steps(dt)] = errors.nan_to_num(np.inf, np.inf)
+    return rmse
+
+
+def _density(run: Tensor, edges: np.ndarray) -> np.ndarray:
+    """Once the start is forgotten; NaN if it blew up."""
+    late = run[len(run) * FORECAST // LONG_RUN :].numpy()
+    counts = np.histogram(late, edges)[0] if np.isfinite(late).all() else np.nan
+    return counts / (late.size * np.diff(edges))
+
+
+def _at_fine_steps(run: Tensor, dt: float) -> Tensor:
+    shares = torch.arange(_steps(dt))[:, None] / _steps(dt)
+    return torch.cat([*(torch.lerp(a, b, shares) for a, b in pairwise(run)), run[-1:]])
+
+
+def _driven(system: System, x: Tensor, start: Tensor) -> Tensor:
+    states = [start]
+    for before, after in pairwise(x):
+        states.append(
+            runge_kutta(partial(system.driven, (before + after) / 2), states[-1], FINE_STEP)
+        )
+    return torch.stack(states)

@@ -1,0 +1,75 @@
+"""The two-level equations, and their solver. The last axis of a state is its ring."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from graphcast.errors import InputError
+
+FINE_STEP = 0.005  # the fast variables blow up with a longer one
+SPIN_UP = 3
+Tendency = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class System:
+    forcing: float = 20  # F
+    coupling: float = 1  # h
+    slow: int = 36  # K
+    fast: int = 10  # J, for each slow one
+    amplitude: float = 10  # b, the ratio of slow to fast
+    speed: float = 10  # c, of fast to slow
+    damping: float = 1
+
+    def resolved(self, x: Tensor) -> Tensor:
+        """The slow tendency without the fast variables."""
+        return x.roll(1, -1) * (x.roll(-1, -1) - x.roll(2, -1)) - self.damping * x + self.forcing
+
+    def subgrid(self, y: Tensor) -> Tensor:
+        """What they take from it, which a closure has to guess from the slow ones."""
+        return self._exchange * y.unflatten(-1, (self.slow, self.fast)).sum(-1)
+
+    def driven(self, x: Tensor, y: Tensor) -> Tensor:
+        """The fast tendency."""
+        advection = self.amplitude * y.roll(-1, -1) * (y.roll(1, -1) - y.roll(-2, -1))
+        drive = self._exchange * x.repeat_interleave(self.fast, -1)
+        return self.speed * (advection - self.damping * y) + drive
+
+    def tendency(self, state: Tensor) -> Tensor:
+        """Of the slow variables and then the fast, in one tensor."""
+        x, y = self.split(state)
+        return torch.cat([self.resolved(x) - self.subgrid(y), self.driven(x, y)], -1)
+
+    def split(self, state: Tensor) -> tuple[Tensor, Tensor]:
+        return state[..., : self.slow], state[..., self.slow :]
+
+    def trajectories(self, count: int, seed: int) -> Iterator[Tensor]:
+        """Without end, a fine step apart, from random states that have been spun up."""
+        state = torch.randn(
+            count, self.slow * (1 + self.fast), generator=torch.Generator().manual_seed(seed)
+        )
+        state[:, self.slow :] /= self.amplitude
+        for step in range(-round(SPIN_UP / FINE_STEP), 2**62):
+            if step % 20 == 0 and not state.isfinite().all():
+                raise InputError(
+                    f"The system itself blows up with a forcing of {self.forcing:g} and a coupling "
+                    f"of {self.coupling:g}. Lower one of them."
+                )
+            if step >= 0:
+                yield state
+            state = runge_kutta(self.tendency, state, FINE_STEP)
+
+    @property
+    def _exchange(self) -> float:
+        return self.coupling * self.speed / self.amplitude
+
+
+def runge_kutta(tendency: Tendency, state: Tensor, dt: float) -> Tensor:
+    """One step of the classical, fourth-order method."""
+    first = tendency(state)
+    second = tendency(state.add(first, alpha=dt / 2))
+    third = tendency(state.add(second, alpha=dt / 2))
+    fourth = tendency(state.add(third, alpha=dt))
+    return state.add((first + fourth).add(second + third, alpha=2), alpha=dt / 6)

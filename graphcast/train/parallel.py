@@ -1,0 +1,60 @@
+"""Sharing each batch among the processes that `torchrun` starts. Alone, all of it does nothing."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, distributed
+
+Value = TypeVar("Value")
+
+
+def rank() -> int:
+    return distributed.get_rank() if _is_joined() else 0
+
+
+def processes() -> int:
+    return distributed.get_world_size() if _is_joined() else 1
+
+
+def local_processes() -> int:
+    return int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+
+
+@contextmanager
+def joined(device: torch.device) -> Iterator[torch.device]:
+    """Yields this process's own device."""
+    if "TORCHELASTIC_RUN_ID" not in os.environ or _is_joined():
+        yield device
+        return
+    if device.type == "cuda":
+        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+        torch.cuda.set_device(device)
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield device
+    finally:
+        distributed.destroy_process_group()
+
+
+def as_the_first_finds(decide: Callable[[], Value]) -> Value:
+    """For what depends on a clock, which all have to agree on."""
+    box: list[Any] = [None if rank() else decide()]
+    if processes() > 1:
+        distributed.broadcast_object_list(box)
+    return box[0]
+
+
+def add_up(tensors: list[Tensor]) -> None:
+    """In place, over all processes."""
+    if processes() > 1:
+        flat = torch.cat([tensor.flatten() for tensor in tensors])
+        distributed.all_reduce(flat)
+        for tensor, total in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
+            tensor.copy_(total.view_as(tensor))
+
+
+def _is_joined() -> bool:
+    return distributed.is_available() and distributed.is_initialized()

@@ -1,0 +1,72 @@
+"""How long training lasts, and its rate and rollout length on the way."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from graphcast.errors import refuse_if_any
+
+PAPER: dict[str, Any] = {
+    "updates": 311_000,
+    "batch": 32,
+    "steps": 12,
+    "rate": 1e-3,
+    "warm_up": 1000 / 311_000,
+    "rollouts": 11_000 / 311_000,
+    "rollout_rate": 3e-7,
+}
+MAX_STEPS = 40
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """So many `minutes` or `updates`. `done`, `warm_up` and `rollouts` are shares of it."""
+
+    minutes: float | None = None
+    updates: int | None = None
+    batch: int = 1
+    steps: int = 4
+    rate: float | None = None  # at its peak
+    warm_up: float = 0.02
+    rollouts: float = 0.4
+    rollout_rate: float | None = None  # with one, the cosine ends where the rollouts begin
+
+    def __post_init__(self) -> None:
+        amounts = "minutes", "updates", "batch", "steps", "rate", "rollout_rate"
+        problems = [
+            f"expected positive {name}, got {value}"
+            for name in amounts
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf
+        ]
+        problems += [
+            f"expected {name} from 0 to 1, got {getattr(self, name)}"
+            for name in ("warm_up", "rollouts")
+            if not 0 <= getattr(self, name) <= 1
+        ]
+        problems += [f"expected at most {MAX_STEPS} steps, got {self.steps}"] * (
+            self.steps > MAX_STEPS
+        )
+        problems += ["expected minutes or updates, not both"] * bool(self.minutes and self.updates)
+        refuse_if_any(problems, "Cannot train so")
+
+    def done(self, updates: int, seconds: float) -> float:
+        return updates / self.updates if self.updates else seconds / 60 / (self.minutes or 10)
+
+    def learning_rate(self, done: float, default_peak: float) -> float:
+        """A linear warm-up, then a half cosine."""
+        end = 1 - self.rollouts if self.rollout_rate else 1
+        if self.rollout_rate and done >= end:
+            return self.rollout_rate
+        peak = self.rate or default_peak
+        if done < self.warm_up:
+            return peak * min(1, done / self.warm_up + 1e-3)
+        return peak * (1 + math.cos(math.pi * (done - self.warm_up) / (end - self.warm_up))) / 2
+
+    def rollout_length(self, done: float) -> int:
+        growth = (done - (1 - self.rollouts)) / self.rollouts if self.rollouts else -1
+        return 1 if growth < 0 else min(self.steps, 2 + int(growth * (self.steps - 1)))
+
+
+def default_peak(latent_size: int, fine_tuning: bool) -> float:
+    # The paper's 1e-3; only narrow networks bear more without their deep layers going constant.
+    return 1e-3 * min(max(96 / latent_size, 1), 3) / (30 if fine_tuning else 1)

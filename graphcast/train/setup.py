@@ -1,0 +1,161 @@
+"""From the user's options to a training run, new or resumed."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import xarray as xr
+
+from graphcast.api import Model, load
+from graphcast.errors import InputError
+from graphcast.model.checkpoint import Checkpoint
+from graphcast.model.devices import pick_device, pick_precision
+from graphcast.model.plausibility import refuse_implausible
+from graphcast.model.weights import initial_weights
+from graphcast.train import parallel, periods
+from graphcast.train.examples import Examples
+from graphcast.train.folder import Folder
+from graphcast.train.loop import Loop
+from graphcast.train.schedule import PAPER, Schedule, default_peak
+from graphcast.train.sizing import Size, default_architecture
+from graphcast.train.statistics import channels_for
+from graphcast.train.trainer import Setting, Trainer
+from graphcast.weather.places import locate
+from graphcast.weather.sources import Sources, listed, open_weather
+from graphcast.weather.times import STEP, Time, format_time
+
+
+def train(
+    weather: Sources,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    base: str | os.PathLike[str] | Model | None = None,
+    stats: str | None = None,
+    since: Time | None = None,
+    until: Time | None = None,
+    variables: Sequence[str] = (),
+    levels: Sequence[int] = (),
+    mesh: int | None = None,
+    latent: int | None = None,
+    layers: int | None = None,
+    paper: bool = False,
+    seed: int = 0,
+    device: str | torch.device | None = None,
+    precision: str | None = None,
+    progress: bool | None = None,
+    **timing: Any,
+) -> Checkpoint:
+    """Learn to forecast the weather up to and including `until`, and validate on what follows.
+
+    A `base` model is fine-tuned. Otherwise, sizes that are not given are chosen to suit the data
+    and the schedule, whose fields are the other keywords. With `out`, the model is saved there as
+    it goes, and the same call resumes it.
+    """
+    if base is not None and (variables or levels or (mesh, latent, layers) != (None,) * 3):
+        raise InputError("A model that is fine-tuned keeps its size, variables and levels.")
+    size = (
+        Size(mesh, latent or 512, layers or 16)
+        if paper and base is None
+        else Size(mesh, latent, layers)
+    )
+    with parallel.joined(pick_device(device)) as own_device:
+        schedule, dtype = _schedule(timing, paper), pick_precision(precision, own_device)
+        progress = progress if parallel.rank() == 0 else False
+        model = (
+            base
+            if base is None or isinstance(base, Model)
+            else load(base, stats=stats, device="cpu")
+        )
+        start = model.checkpoint if model else None
+        folder = None
+        if out is not None:
+            files = [p for s in listed(weather) if not isinstance(s, xr.Dataset) for p in locate(s)]
+            folder = Folder(
+                Path(out).expanduser(), overwrite, [*files, *(start.files if start else ())]
+            )
+        resuming = folder is not None and folder.check()
+        examples, later = _examples(open_weather(weather), start, since, until, variables, levels)
+        settings = (
+            asdict(schedule)
+            | asdict(size)
+            | {"seed": seed, "precision": str(dtype).removeprefix("torch.")}
+        )
+        settings |= {"data": examples.digest, "from": start.digest if start else None}
+
+        state, spent = None, 0.0
+        if folder and resuming:
+            checkpoint, state = folder.resume(settings)
+            if state is None:
+                return checkpoint
+            setting = Setting(checkpoint.channels, examples.grid, own_device, dtype)
+        else:
+            channels = start.channels if start else channels_for(examples, progress)
+            setting, began = Setting(channels, examples.grid, own_device, dtype), time.monotonic()
+            if start is None:
+                architecture = parallel.as_the_first_finds(
+                    lambda: default_architecture(setting, examples, schedule, size)
+                )
+                checkpoint = Checkpoint(
+                    architecture, channels, initial_weights(architecture, channels, seed=seed)
+                )
+            spent = min(time.monotonic() - began, 30 * (schedule.minutes or 0))
+            checkpoint = _described(start or checkpoint, examples, settings, model)
+        trainer = Trainer(checkpoint.architecture, checkpoint.weights, setting)
+        peak = default_peak(checkpoint.architecture.latent_size, start is not None)
+        loop = Loop(checkpoint, trainer, examples, later, schedule, peak, seed, folder)
+        loop.seconds = parallel.as_the_first_finds(lambda: spent)
+        if state:
+            loop.restore(state)
+        return loop.run(progress)
+
+
+def _schedule(timing: dict[str, Any], paper: bool) -> Schedule:
+    given = {name: value for name, value in timing.items() if value is not None}
+    defaults = PAPER if paper else {"minutes": 10, "batch": parallel.processes()}
+    if given.keys() & {"minutes", "updates"}:
+        defaults = defaults | {"minutes": None, "updates": None}
+    schedule = Schedule(**defaults | given)
+    if schedule.batch < parallel.processes():
+        raise InputError(
+            f"Expected a batch of at least one for each of {parallel.processes()} processes."
+        )
+    return schedule
+
+
+def _examples(
+    weather: xr.Dataset,
+    base: Checkpoint | None,
+    since: Time | None,
+    until: Time | None,
+    variables: Sequence[str],
+    levels: Sequence[int],
+) -> tuple[Examples, Examples | None]:
+    earlier, later = periods.split(periods.suited(weather, base) if base else weather, since, until)
+    if base is None:
+        earlier = periods.learnable(earlier, variables, levels)
+        later = later[list(earlier)]
+        later = later.sel(level=earlier.level) if "level" in earlier.dims else later
+    examples = Examples(earlier)
+    start, _ = examples.draw(np.random.default_rng(0), 1, torch.device("cpu"))
+    if base:
+        refuse_implausible(earlier.sel(time=[start - STEP, start]).compute(), base.channels)
+    return examples, Examples(later, stream=True) if later.sizes["time"] else None
+
+
+def _described(
+    checkpoint: Checkpoint, examples: Examples, settings: dict[str, Any], base: Model | None
+) -> Checkpoint:
+    first, last = map(format_time, examples.times[[0, -1]])
+    kind = "simulated weather" if "simulated" in examples.weather.attrs else "weather"
+    origin = f"{base.name}, fine-tuned" if base else "GraphCast trained"
+    record: dict[str, Any] = {"format": 1, "first": first, "last": last, "settings": settings}
+    if period := checkpoint.training_period:
+        record["before"] = period
+    description = f"{origin} on {kind} from {first} to {last} UTC."
+    return replace(checkpoint, description=description, training=record, files=())

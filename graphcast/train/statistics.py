@@ -1,0 +1,90 @@
+"""The task that weather poses to a new model, and its statistics, read a frame at a time."""
+
+from collections import defaultdict
+
+import numpy as np
+import xarray as xr
+
+from graphcast.errors import InputError
+from graphcast.model.channels import Channels, Statistics
+from graphcast.model.config import Task
+from graphcast.model.forcings import DAY_CLOCK, SUN, YEAR_CLOCK, solar_energy
+from graphcast.progress import progress_bar
+from graphcast.train.examples import Examples, is_complete
+from graphcast.weather.times import STEP
+
+_CLOCK_STDDEV = 0.5**0.5
+_FRAMES, _VALUES = (100, 1000), 2**31  # plenty for a mean and a spread
+
+
+class Moments:
+    """By level. They are taken about the first frame's mean, so that no digits are lost."""
+
+    def __init__(self) -> None:
+        self._frames, self._origin, self._sums = 0, np.zeros(1), np.zeros((2, 1))
+
+    def add(self, values: np.ndarray) -> None:
+        levels = np.ascontiguousarray(values.T, float)
+        self._origin = self._origin if self._frames else levels.mean(axis=1)
+        levels = levels - self._origin[:, None]
+        self._sums = self._sums + np.array([levels.mean(axis=1), (levels**2).mean(axis=1)])
+        self._frames += 1
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self._origin + self._sums[0] / self._frames
+
+    @property
+    def stddev(self) -> np.ndarray:
+        """A constant gets 1, since it is divided by."""
+        mean, square = self._sums / self._frames
+        return np.sqrt(np.where(square > mean**2, square - mean**2, 1))
+
+
+def channels_for(examples: Examples, progress: bool | None = None) -> Channels:
+    weather, times = examples.weather, examples.times
+    # With less than a year, the year clock would only tell the network which frame it is in.
+    whole_year = len(times) and times[-1] - times[0] >= np.timedelta64(364, "D")
+    forcings = (SUN, *(YEAR_CLOCK if whole_year else ()), *DAY_CLOCK)
+    aloft = [name for name in examples.names if "level" in weather[name].dims]
+    levels = tuple(weather.level.values.tolist()) if aloft else ()
+    states, changes = _moments(examples, progress)
+    clocks = [name for name in forcings if name != SUN]
+
+    def table(columns: dict[str, np.ndarray]) -> xr.Dataset:
+        fields = {n: ("level", v) if n in aloft else v[0] for n, v in sorted(columns.items())}
+        return xr.Dataset(fields, {"level": list(levels)} if aloft else {})
+
+    statistics = Statistics(
+        table({n: m.mean for n, m in states.items()} | dict.fromkeys(clocks, np.zeros(1))),
+        table(
+            {n: m.stddev for n, m in states.items()}
+            | dict.fromkeys(clocks, np.full(1, _CLOCK_STDDEV))
+        ),
+        table({name: moments.stddev for name, moments in changes.items()}),
+    )
+    inputs = *examples.names, *forcings, *examples.statics
+    return Channels(Task(inputs, tuple(examples.names), forcings, levels), statistics)
+
+
+def _moments(
+    examples: Examples, progress: bool | None
+) -> tuple[dict[str, Moments], dict[str, Moments]]:
+    states, changes = defaultdict[str, Moments](Moments), defaultdict[str, Moments](Moments)
+    count = np.clip(_VALUES // examples.frame_values, *_FRAMES)
+    # At random, since every nth frame could miss hours of the day.
+    sample = np.random.default_rng(0).permutation(examples.starts(1))[:count]
+    with progress_bar("Statistics", len(sample), unit="frame", show=progress) as advance:
+        for time in sample:
+            now, later = examples.frame(time), examples.frame(time + STEP)
+            for name in now if is_complete(now) and is_complete(later) else ():
+                states[name].add(now[name])
+                changes[name].add(later[name] - now[name])
+            advance()
+    if not changes:
+        raise InputError("Training needs at least three complete frames 6 hours apart.")
+    for time in sample[:100]:
+        states[SUN].add(solar_energy(time, examples.grid).reshape(-1, 1))
+    for name, values in examples.statics.items():
+        states[name].add(values)
+    return states, changes

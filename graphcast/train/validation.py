@@ -1,0 +1,33 @@
+"""Skill on dates that come after the training period."""
+
+import numpy as np
+import torch
+
+from graphcast.train.examples import Examples
+from graphcast.train.trainer import Trainer
+
+COLUMNS = {"validation_6h": 1, "validation_24h": 4}
+_WINDOWS, _WINDOWS_OF_A_LARGE_MODEL = 8, 2
+
+
+@torch.no_grad()
+def validate(trainer: Trainer, later: Examples) -> dict[str, float]:
+    """The root of the loss over persistence's, from the same few initial times each time."""
+    steps = next((n for n in sorted(COLUMNS.values(), reverse=True) if len(later.starts(n))), 0)
+    if not steps:
+        return {}
+    count = _WINDOWS if trainer.activation_bytes < 2**32 else _WINDOWS_OF_A_LARGE_MODEL
+    starts, stepper = later.starts(steps), trainer.stepper(cache=False)
+    losses = np.zeros((steps, 2))
+    for start in np.random.default_rng(0).permutation(starts)[:count]:
+        if window := later.window(start, steps, trainer.setting.device):
+            previous, current, *truths = window[1]
+            states = stepper.rollout(stepper.start(previous, current, start), steps)
+            for sums, state, truth in zip(losses, states, truths, strict=True):
+                sums += [
+                    trainer.loss.of_frame(guess, truth).item() for guess in (state.current, current)
+                ]
+    known = {
+        name: losses[n - 1] for name, n in COLUMNS.items() if n <= steps and losses[n - 1, 1] > 0
+    }
+    return {name: float(np.sqrt(ours / persistence)) for name, (ours, persistence) in known.items()}

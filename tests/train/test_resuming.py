@@ -1,0 +1,119 @@
+import csv
+import json
+import shutil
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import torch
+
+import graphcast
+from graphcast import InputError
+from graphcast.train import train
+from graphcast.train.trainer import Trainer
+from tests.commands import run
+from tests.conftest import TESTS, require
+from tests.train.test_training import drifting_waves
+
+require("click", "netCDF4", "matplotlib")
+
+OPTIONS = {"updates": 40, "batch": 2, "steps": 3, "latent": 8, "layers": 2, "device": "cpu"}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    drifting_waves().to_netcdf(path := tmp_path_factory.mktemp("data") / "waves.nc")
+    return path
+
+
+@pytest.fixture(scope="module")
+def unbroken(data):
+    return train(data, out=data.with_name("unbroken"), **OPTIONS)
+
+
+def arguments(data, out):
+    return ["train", f"--data={data}", f"--out={out}", *(f"--{k}={v}" for k, v in OPTIONS.items())]
+
+
+def weights_in(folder):
+    return graphcast.load(folder).checkpoint.weights
+
+
+def breaking(monkeypatch, after, fault):
+    accumulate, calls = Trainer.accumulate, []
+
+    def faulty(trainer, window, batch):
+        calls.append(1)
+        return accumulate(trainer, fault(window) if len(calls) > after else window, batch)
+
+    monkeypatch.setattr(Trainer, "accumulate", faulty)
+
+
+def test_a_killed_run_resumes_to_the_same_weights(data, unbroken, tmp_path):
+    command = [sys.executable, "-m", "graphcast", *arguments(data, out := tmp_path / "model")]
+    with subprocess.Popen(command, cwd=TESTS.parent) as process:
+        while not (out / ".draft").exists():  # in the middle of a later checkpoint
+            assert process.poll() is None
+            time.sleep(0.001)
+        process.kill()
+    assert 0 < graphcast.load(out).checkpoint.training["updates"] < 40
+    assert "On later dates: error over persistence's" in run(*arguments(data, out))
+    np.testing.assert_equal(weights_in(out), unbroken.weights)
+    files = {"params.npz", "stats", "training.json", "curves.csv", "curves.png"}
+    assert {path.name for path in out.iterdir()} == files
+    with (out / "curves.csv").open() as file:
+        curves = list(csv.DictReader(file))
+    assert [int(row["update"]) for row in curves] == list(range(2, 41, 2))
+    assert float(curves[-1]["validation_6h"]) < float(curves[0]["validation_6h"])
+
+
+def test_only_the_same_training_is_resumed(data, unbroken):
+    out = data.with_name("unbroken")
+    assert train(data, out=out, **OPTIONS).training == unbroken.training
+    with pytest.raises(InputError, match="differs in its updates, seed"):
+        train(data, out=out, **OPTIONS | {"seed": 1, "updates": 41})
+    with pytest.raises(InputError, match="differs in its data"):
+        train(drifting_waves() + 1, out=out, **OPTIONS)
+
+
+def test_a_nan_loss_leaves_the_last_good_checkpoint(data, unbroken, tmp_path, monkeypatch):
+    def spoiled(window):
+        return window[0], [{"dye": frame["dye"] * torch.nan} for frame in window[1]]
+
+    with monkeypatch.context() as patch:
+        breaking(patch, 2 * 11, spoiled)
+        with pytest.raises(InputError, match=r"NaN at update 12.*model of update 10"):
+            train(data, out=tmp_path / "model", **OPTIONS)
+    assert json.loads((tmp_path / "model/training.json").read_text())["updates"] == 10
+    assert all(np.isfinite(array).all() for array in weights_in(tmp_path / "model").values())
+    np.testing.assert_equal(
+        train(data, out=tmp_path / "model", **OPTIONS).weights, unbroken.weights
+    )
+
+
+def test_a_folder_of_format_1_is_resumed(data, unbroken, tmp_path):
+    shutil.unpack_archive(TESTS / "formats/training_1.zip", tmp_path / "model")
+    assert graphcast.load(tmp_path / "model").checkpoint.training["updates"] == 30
+    for name, array in train(data, out=tmp_path / "model", **OPTIONS).weights.items():
+        np.testing.assert_allclose(array, unbroken.weights[name], atol=1e-4)
+
+
+def test_two_processes_match_one_with_the_same_batch(data, unbroken, tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    command = [sys.executable, *torchrun, f"--master-port={port}", "-m", "graphcast"]
+    result = subprocess.run(
+        [*command, *arguments(data, tmp_path / "m")],
+        cwd=TESTS.parent,
+        capture_output=True,
+        text=True,
+        timeout=240,
+    )
+    assert result.stdout.count("is finished") == 1, result.stderr
+    for name, array in weights_in(tmp_path / "m").items():
+        np.testing.assert_allclose(array, unbroken.weights[name], atol=1e-5)
