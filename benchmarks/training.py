@@ -6,6 +6,7 @@ python -m benchmarks.training [--steps N] [--device D]
 import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ def write_inputs(folder: Path, steps: int) -> None:
 
 def measure(folder: Path, steps: int, device: str | None) -> str:
     # Two updates, so that the second has the optimiser's state beside it.
-    schedule = {"updates": 2, "steps": steps, "rollouts": 1 if steps > 1 else 0}
+    schedule: dict[str, Any] = {"updates": 2, "steps": steps, "rollouts": 1 if steps > 1 else 0}
     seconds, _ = timed(
         lambda: train(
             folder / "weather.nc",
@@ -34,7 +35,7 @@ def measure(folder: Path, steps: int, device: str | None) -> str:
             out=folder / "tuned",
             device=device,
             **schedule,
-        )  # type: ignore[arg-type]
+        )
     )
     return f"two updates: {seconds:.0f} s, and {peak_memory() / 1e9:.1f} GB on the host at peak"
 

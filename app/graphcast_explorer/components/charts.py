@@ -1,11 +1,14 @@
 """Line charts, in the page's look."""
 
 from collections.abc import Hashable
+from functools import partial, reduce
+from operator import mul
 from typing import Any
 
 import holoviews as hv
 import panel as pn
 from bokeh.models import BasicTickFormatter
+from holoviews.core.spaces import get_nested_dmaps
 from holoviews.streams import Pipe
 
 from graphcast_explorer.style import FONT, INK, MUTED, RULE
@@ -40,14 +43,11 @@ class Chart(pn.viewable.Viewer):
 
         self._title = title
         if key is not None and key == self._key:
-            self._layers.send(layers)
+            send(self._layers, layers, self._pane)
             return
         self._key, self._layers, self._cursor = key, Pipe(data=layers), Pipe(data=self._cursor.data)
-        chart = (
-            hv.Overlay(layers)
-            if key is None
-            else hv.DynamicMap(lambda data: hv.Overlay(data), streams=[self._layers])
-        )
+        live = (hv.DynamicMap(partial(_nth, i), streams=[self._layers]) for i in range(len(layers)))
+        chart = hv.Overlay(layers) if key is None else reduce(mul, live)
         chart = chart * hv.DynamicMap(line, streams=[self._cursor]) if self._has_cursor else chart
         look = {"responsive": True, "toolbar": None, "show_grid": True, "show_frame": False}
         self._pane.object = chart.opts(
@@ -56,7 +56,19 @@ class Chart(pn.viewable.Viewer):
 
     def point_at(self, x: float) -> None:
         if x != self._cursor.data:
-            self._cursor.send(x)
+            send(self._cursor, x, self._pane)
+
+
+def send(pipe: Pipe, data: object, pane: pn.pane.HoloViews) -> None:
+    """A plot that is out of the page would otherwise come back with its last picture."""
+    pipe.send(data)
+    if not pipe.subscribers and isinstance(pane.object, hv.DynamicMap):
+        for layer in get_nested_dmaps(pane.object):
+            layer.reset()
+
+
+def _nth(index: int, data: list[hv.Element]) -> hv.Element:
+    return data[index]
 
 
 def plain_figure(figure: Any) -> None:

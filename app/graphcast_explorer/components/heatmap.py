@@ -11,7 +11,7 @@ from bokeh.models import FixedTicker
 from bokeh.models.annotations.legends import ColorBar
 from holoviews.streams import Pipe, Tap
 
-from graphcast_explorer.components.charts import FONT_SIZES, plain_figure
+from graphcast_explorer.components.charts import FONT_SIZES, plain_figure, send
 from graphcast_explorer.components.colours import MISSING, Scale
 from graphcast_explorer.style import INK
 
@@ -59,7 +59,7 @@ class Heatmap(pn.viewable.Viewer):
         """`values` and `dots` are (x, y). The `lines` change only with the axes."""
         table = values, scale, title, np.argwhere(np.zeros((0, 0)) if dots is None else dots)
         if self._axes == (x, y):
-            self._tables.send(table)
+            send(self._tables, table, self._pane)
             return
         (left, right), (bottom, top) = x.limits, y.limits
 
@@ -115,7 +115,7 @@ class Heatmap(pn.viewable.Viewer):
     def point_at(self, x: float, rows: tuple[int, int] | None = None) -> None:
         """A column, or its cells from one row to another."""
         if (x, rows) != self._cursor.data:
-            self._cursor.send((x, rows))
+            send(self._cursor, (x, rows), self._pane)
 
     def _finish(self, plot: Any, _element: object) -> None:
         _, scale, title, _ = self._tables.data

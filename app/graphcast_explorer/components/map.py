@@ -11,7 +11,7 @@ from bokeh.models import CustomJS, FixedTicker, HoverTool, PanTool, ResetTool, W
 from bokeh.models.annotations.legends import ColorBar
 from holoviews.streams import Pipe, RangeXY, Tap
 
-from graphcast_explorer.components.charts import plain_figure
+from graphcast_explorer.components.charts import plain_figure, send
 from graphcast_explorer.components.overlays import draw_overlays
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.components.projection import Projection, Window
@@ -50,7 +50,7 @@ class Map(pn.viewable.Viewer):
     def draw(self, picture: Picture, projection: str | Projection = "Robinson") -> None:
         asked_for = projection, picture.values.ndim  # true colour is another kind of plot
         if self._projection and asked_for == self._asked_for:
-            self._pictures.send(picture)
+            send(self._pictures, picture, self._pane)
             return
         self._asked_for = asked_for
         if isinstance(projection, str):

@@ -60,7 +60,11 @@ class Result(Figure):
 
 def line(x: np.ndarray, y: np.ndarray, source: str, column: str, dashed: bool = False) -> hv.Curve:
     label, colour = LINES[source]
-    style = {"line_width": 1.5, "line_dash": "dashed"} if dashed else {"line_width": 3}
+    style = (
+        {"line_width": 1.5, "line_dash": "dashed"}
+        if dashed
+        else {"line_width": 7 if source == "truth" else 2.5}
+    )
     return hv.Curve((x, y), "x", column, label="" if dashed else label).opts(color=colour, **style)
 
 

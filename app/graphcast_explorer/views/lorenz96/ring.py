@@ -29,7 +29,6 @@ class Ring(Figure):
             Chart(cursor=False),
             Notice(**AMID),
         )
-        self._ring.__panel__().param.update(sizing_mode="fixed", width=440, height=460)
         self.clock = Clock()
         self.clock.param.watch(lambda _: self.refresh(), "frame")
         player = Player(
@@ -41,10 +40,14 @@ class Ring(Figure):
             seconds=0.04,
             width=420,
         )
-        self._left = pn.Column(self._ring, player, width=460)
+        self._left = pn.Column(
+            pn.Row(self._ring, width=450, height=465, sizing_mode="fixed"), player, width=460
+        )
         return pn.Row(self._left, pn.Column(self._loss, self._note, **FILL), **FILL)
 
     def draw(self, lab: Lab, training: bool) -> str:
+        if self.is_new("training", training) and training:
+            self.clock.playing = False  # it would take a core from the training
         system, frame = lab.system, self.clock.frame
         run = self.ask("run", system, lambda _: lorenz96.simulate(system))
         self.say(self.waiting if run is None else "")
@@ -56,9 +59,8 @@ class Ring(Figure):
         if count and self.is_new("loss", lab, count):
             self._draw_loss(lab, count)
         return (
-            "The slow X (blue) is what a coarse model resolves; the fast Y (orange) is what it "
-            "cannot. "
-            "A network learns Y's effect by differentiating through a few steps of the solver."
+            "Slow X (blue) is resolved, fast Y (orange) is not. A network learns Y's effect by "
+            "differentiating through a few steps of the solver."
         )
 
     def _draw_ring(self, run: xr.Dataset, frame: int, system: lorenz96.System) -> None:
@@ -105,5 +107,5 @@ class Ring(Figure):
             ylabel="Mean squared error of X",
             logy=True,
             xlim=(0, lorenz96.lab.UPDATES),
-            ylim=(losses[0] / 100, 2 * losses[0]),
+            ylim=(losses[0] / 30, 2 * losses[0]),
         )

@@ -1,0 +1,45 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from graphcast.graph import Grid
+from tests.conftest import require
+
+require("panel")
+
+import holoviews as hv
+from bokeh.models import Plot
+
+from graphcast_explorer.components.charts import Chart
+from graphcast_explorer.components.colours import Scale
+from graphcast_explorer.components.heatmap import Axis, Heatmap
+from graphcast_explorer.components.map import Map
+from graphcast_explorer.components.picture import Picture
+from graphcast_explorer.notebook import load_extensions
+
+GRID, SCALE, AXIS = Grid.regular(30), Scale(0, 9, ("#000000", "#ffffff"), ""), Axis("x", 2)
+
+
+@pytest.mark.parametrize(
+    ("make", "contents"),
+    [
+        (Chart, lambda v: ([hv.Curve([v, v]), hv.Curve([0, 1])], "", "key")),
+        (Heatmap, lambda v: (np.full((2, 2), v), SCALE, "", AXIS, AXIS)),
+        (
+            lambda: Map(SimpleNamespace(place=None)),
+            lambda v: [Picture(np.full(GRID.size, v), GRID, SCALE, "")],
+        ),
+    ],
+)
+def test_a_plot_that_returns_to_the_page_shows_what_was_drawn_last(make, contents):
+    load_extensions()
+    plot = make()
+    for values in [1.0, 2.0], [3.0, 4.0]:
+        plot.draw(*contents(values[0]))
+        root = plot.__panel__().get_root()
+        source = next(iter(root.select({"type": Plot}))).renderers[0].data_source
+        for value in values:
+            assert np.nanmax(source.data.get("image", source.data.get("y"))) == pytest.approx(value)
+            plot.draw(*contents(values[1]))
+        plot.__panel__()._cleanup(root)
