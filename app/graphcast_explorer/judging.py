@@ -111,9 +111,18 @@ class Question:
             levels = [self.level] if span == "field" and self.level else []
             others |= {"variables": [self.name], "levels": levels}
         climatology = subject.data.climatology if normals or rival == CLIMATOLOGY else None
-        return Evaluation(
-            forecast, subject.data.weather, climatology, on_progress=job.advance_to, **others
-        )
+        # One lead runs to its end, or a playing timeline would cancel every map before it is drawn.
+        others |= {"on_progress": job.advance_to} if lead is None else {}
+        evaluation = Evaluation(forecast, subject.data.weather, climatology, **others)
+        rivals = {
+            "climatology": evaluation.aligned.normals,
+            "baseline": evaluation.aligned.baseline,
+        }
+        if span != "all" and self.name not in rivals.get(rival.contender, [self.name]):
+            raise InputError(
+                f"{rival.label} lacks this field. Choose something else to be against."
+            )
+        return evaluation
 
     def own(self, results: xr.Dataset) -> xr.DataArray:
         return one_field(results, self.name, self.level)

@@ -131,9 +131,8 @@ class Run:
                 normals[name].sel({a: at[a] for a in at if a in normals[name].dims}).values.ravel()
             )
         except KeyError:
-            raise InputError(
-                "There is no anomaly: the climatology lacks this field, level or day."
-            ) from None
+            lacking = f"this level on {time.day} {time:%B}" if name in normals else "this field"
+            raise InputError(f"There is no anomaly: the climatology lacks {lacking}.") from None
 
     def truth(self, name: str, level: int, steps: int, job: Job) -> xr.Dataset:
         """One field from the initial time on, at the times that the data has."""

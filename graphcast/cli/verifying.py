@@ -65,6 +65,7 @@ def verify(
     **selection: Any,
 ) -> None:
     """Score a forecast file or store, and print a short table."""
+    region = "_".join(region.lower().split()).replace(",_", ",")
     box_of(region)
     against = (
         "persistence" if baseline is None else baseline if baseline in NO_SKILL else "baseline"

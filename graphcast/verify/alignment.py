@@ -34,6 +34,7 @@ class Aligned:
     baseline_truth: xr.Dataset
     statics: xr.Dataset
     whole: Grid  # the forecast's, before it was cut
+    columns: dict[str, list[int]]  # the levels that went into each field of a whole column
     unscored: np.ndarray  # the leads that have no truth, or that the baseline lacks
 
     @cached_property
@@ -71,6 +72,14 @@ def align(
     for name in derived:
         if reason := why_not(forecast, name):
             raise InputError(f"There is no {name}: the forecast {reason}.")
+    if unknown := [name for name in names if name not in forecast and name not in derived]:
+        possible = [*map(str, forecast), *(n for n in RECIPES if not why_not(forecast, n))]
+        raise InputError(
+            f"The forecast has no {unknown[0]}. It gives {', '.join(dict.fromkeys(possible))}."
+        )
+    select(
+        forecast, (), levels, "The forecast"
+    )  # so that a level it lacks is not blamed on the truth
     sources = [s for name in names for s in (RECIPES[name].inputs if name in derived else [name])]
     forecast = _on_shared_points(select(forecast, sources, (), "The forecast"), truth, "truth")
     rival, its_truth = xr.Dataset(), xr.Dataset()
@@ -86,6 +95,7 @@ def align(
     for name in derived:
         if reason := why_not(observed, name):
             raise InputError(f"There is no {name}: the truth {reason}.")
+    columns = {name: levels_of(forecast, name) for name in derived if RECIPES[name].column}
     forecast, observed, rival, its_truth = (
         _with_derived(fields, derived, forecast)
         for fields in (forecast, observed, rival, its_truth)
@@ -95,7 +105,7 @@ def align(
     statics = on_grid_of(forecast, statics) if statics else statics
     forecast = _where_there_is_truth(forecast, observed)
     unscored = np.setdiff1d(every_lead, forecast[LEAD].values)
-    return Aligned(forecast, observed, normals, rival, its_truth, statics, whole, unscored)
+    return Aligned(forecast, observed, normals, rival, its_truth, statics, whole, columns, unscored)
 
 
 def with_all_axes(forecast: xr.Dataset) -> xr.Dataset:

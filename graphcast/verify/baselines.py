@@ -40,7 +40,7 @@ def matching(forecast: xr.Dataset, other: xr.Dataset, role: str) -> xr.Dataset:
         wanted = ", ".join(map(str, forecast.data_vars))
         unusable_rain = rain.SIX_HOURLY in forecast and rain.HOURLY in other
         why = f": {rain.why_no_six_hour_rain(other[rain.HOURLY])}" if unusable_rain else ""
-        raise InputError(f"The {role} has none of the forecast's variables ({wanted}){why}.")
+        raise InputError(f"The {role} has none of the variables to be scored ({wanted}){why}.")
     shared = on_grid_of(forecast, other[names])
     if "level" in shared.dims:
         shared = shared.sel(level=np.intersect1d(forecast.level, shared.level))

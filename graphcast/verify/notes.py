@@ -6,6 +6,7 @@ from graphcast.verify.alignment import Aligned
 from graphcast.weather.axes import LEAD
 from graphcast.weather.sources import UNFINISHED
 from graphcast.weather.times import HOUR, format_time, parse_period
+from graphcast.weather.variables import presented
 
 
 def notes(aligned: Aligned) -> list[str]:
@@ -17,6 +18,10 @@ def notes(aligned: Aligned) -> list[str]:
     said = [
         f"{_count(len(times), 'initial time')} ({span}), {_count(len(leads), 'lead')} and {points} "
         f"points{shared}."
+    ]
+    said += [
+        f"{presented(name).label} is of {levels[-1]}–{levels[0]} hPa."
+        for name, levels in aligned.columns.items()
     ]
     if left_out := forecast.attrs.get(UNFINISHED):
         said.append(f"The store is unfinished: it lacks {_count(left_out, 'initial time')}.")

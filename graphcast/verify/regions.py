@@ -49,7 +49,8 @@ def box_of(region: Region) -> Box:
     except ValueError:
         pass
     raise InputError(
-        f"Expected a region of {', '.join(REGIONS)}, or south,north,west,east in degrees, got "
+        f"Expected a region of {', '.join(REGIONS)}, or south,north,west,east in degrees and in "
+        "that order, got "
         f"{region!r}."
     )
 

@@ -1,5 +1,7 @@
 """The Errors and Events tabs and the weather map, without a browser."""
 
+import asyncio
+
 import numpy as np
 import pytest
 
@@ -123,6 +125,25 @@ def test_meteogram_profile_and_anomaly_are_the_librarys(demo):
     )
     view.place.starts.value = True
     assert [days[0] for days in drawn(view, "Meteogram", "days")] == [1, 2, 3, 0, 0]
+
+
+def test_an_anomaly_map_gets_its_contours_back_after_the_globe():
+    async def visit():
+        view = opened(Explorer(), "Forecast", extras=["Contours", "Anomaly"], projection="Globe")
+        while not view._drawn:
+            await asyncio.sleep(0.05)
+        view.projection = "Robinson"
+        while not getattr(view._map._pictures.data, "contours", None):
+            await asyncio.sleep(0.05)
+        return view._map._pictures.data.title
+
+    assert "anomaly" in asyncio.run(asyncio.wait_for(visit(), 60))
+
+
+def test_a_rival_without_the_field_is_named(demo):
+    demo.state.field = "wind_speed"
+    view = opened(demo, "Errors", mode="Latitude", against="Climatology")
+    assert "Climatology lacks this field" in remark(view)
 
 
 def test_arrows_point_with_the_wind_and_contours_lie_on_their_value(demo):

@@ -60,6 +60,9 @@ def test_a_derived_field_is_scored_on_the_shared_levels(flow):
     forecast = foreseen(flow.drop_sel(level=1000), [0], 2)
     forecast["specific_humidity"] = 1.5 * forecast.specific_humidity
     evaluation = Evaluation(forecast, flow, flow.mean("time"), variables=["vapour_transport"])
+    assert "Vapour transport is of 850–300 hPa." in evaluation.notes
+    with pytest.raises(InputError, match="The forecast has no level 1000"):
+        Evaluation(forecast, flow, levels=[1000])
     scores = evaluation.scores("region", (0, 0, 90, 90)).vapour_transport[0, 0]
     water = 1e-7 * (85_000**2 - 30_000**2) / 2 / 9.80665
     np.testing.assert_allclose(scores.sel(metric="bias"), 0.5 * 25 * water, rtol=1e-6)

@@ -85,6 +85,4 @@ def plain_figure(figure: Any) -> None:
         if isinstance(axis.formatter, BasicTickFormatter):
             axis.formatter.power_limit_low = -6  # 0.003, and not 3.000e-3
     for legend in figure.legend:
-        legend.update(
-            border_line_color=None, padding=4, spacing=0, margin=4, background_fill_alpha=0.65
-        )
+        legend.update(border_line_color=None, padding=4, margin=4, background_fill_alpha=0.65)

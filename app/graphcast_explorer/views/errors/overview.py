@@ -32,6 +32,8 @@ class Curves(ErrorFigure):
         self.remark.text = "The data has no point in this region." if empty else remark
         for metric, chart in self.charts.items():
             scored = verdict is not None and metric in verdict.scores.metric and not empty
+            if verdict and metric == "rmse_skill":
+                scored &= question.rival.contender in verdict.scores.contender
             if verdict and scored and self.is_new(metric, question, verdict):
                 plot_by_lead(chart, question, verdict, metric)
             chart.__panel__().visible = scored

@@ -151,7 +151,7 @@ class Cyclones(Figure):
                     verify.track_errors(storm.tracks["Forecast"], track), label, "track_error"
                 )
         shared = {"xlabel": "Lead (days)", "xlim": (0, 1.02 * steps / 4), "padding": (0, 0.1)}
-        title = "Track error" + ": there is no truth" * (len(storm.tracks) == 1)
+        title = "Track error" + ": no true track to compare" * (len(storm.tracks) == 1)
         self._error.draw(
             errors, title=title, ylabel="km", ylim=(0, None), show_legend=False, **shared
         )
@@ -265,6 +265,7 @@ def _follow(
         for label, t in tracks.items()
         if steps and t.time[-1] < last
     ]
+    notes += ["The truth has no cyclone near this place at that time."] * ("Truth" not in tracks)
     if skipped := max((track.skipped for track in tracks.values()), key=len):
         notes.append(f"Not used, for lack of variables: {skipped}.")
     if (same := same_storm(storms, next(iter(tracks.values())))) is not None:

@@ -90,7 +90,10 @@ class AtThePlace(Figure):
 
     def _draw_meteogram(self, series: Meteogram, field: Field, where: str) -> None:
         faint = {"color": ACCENT, "alpha": 0.45, "line_width": 1.5}
-        layers = [hv.Curve(other, "days", "start").opts(**faint) for other in series.others]
+        layers = [
+            hv.Curve(other, "days", "start", label="Others").opts(**faint)
+            for other in series.others
+        ]
         for kind in "forecast", "truth":
             layers.append(
                 hv.Curve(getattr(series, kind), "days", "series", label=kind.title()).opts(
@@ -103,7 +106,8 @@ class AtThePlace(Figure):
             xlabel=f"Days from {write_time(field.run.init)}",
             ylabel=field.units,
             padding=(0, 0.15),
-            legend_position="top_left",
+            legend_position="top",
+            legend_opts={"orientation": "horizontal", "spacing": 8, "glyph_width": 12},
         )
 
     def _draw_profile(self, profile: Profile, levels: np.ndarray) -> None:

@@ -108,9 +108,9 @@ class ForecastView(View):
         state, field = self.state, synoptic.field
         if (picture := self._picture(run, synoptic)) is None:
             return
-        if self._drawn != (
-            drawing := (run, synoptic, picture.title, self.projection, state.place, state.case)
-        ):
+        # An anomaly may be one of an earlier choice, which is shown until this one's arrives.
+        content = picture if "Anomaly" in self.extras else (run, synoptic, picture.title)
+        if self._drawn != (drawing := (content, self.projection, state.place, state.case)):
             self._drawn = drawing
             self._show(picture)
         absent = not state.lead and field.initial is None
