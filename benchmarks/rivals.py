@@ -20,7 +20,7 @@ def textbook_pass(size: str, device: str | None, precision: str | None) -> float
         vars(graph)[name] = Edges(senders, receivers, features.to(model.dtype))  # type: ignore[arg-type]
     weights, shape = model.weights(), (graph.grid.size, model.channels.input_width)
     inputs = torch.randn(shape, device=model.device, dtype=model.dtype)
-    layers, tries = model.architecture.gnn_msg_steps, 1 if model.device.type == "cpu" else 3
+    layers, tries = model.architecture.gnn_msg_steps, 2 if model.device.type == "cpu" else 3
     return min(
         timed(lambda: textbook.forward(weights, graph, layers, inputs))[0] for _ in range(tries)
     )
@@ -41,7 +41,7 @@ def physicsnemo_pass(size: str, device: str | None, precision: str | None) -> fl
     )
     theirs = theirs.to(dtype=ours.dtype).to(ours.device).eval()
     inputs = torch.randn(1, ours.channels.input_width, *shape, device=ours.device, dtype=ours.dtype)
-    tries = 1 if ours.device.type == "cpu" else 3
+    tries = 2 if ours.device.type == "cpu" else 3
     with torch.no_grad():
         return min(timed(lambda: theirs(inputs))[0] for _ in range(tries))
 
