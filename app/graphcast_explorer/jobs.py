@@ -116,8 +116,12 @@ class Latest(Generic[Result]):
         )
         return started if started.done else None  # without an event loop it has run already
 
+    @property
+    def is_working(self) -> bool:
+        return self._job is not None and not self._job.done
+
     def cancel(self) -> None:
-        if self._job and not self._job.done:
+        if self._job and self.is_working:
             self._job.cancel()
 
 

@@ -16,7 +16,8 @@ from graphcast.model.channels import Channels
 from graphcast.model.config import Architecture
 
 # Keeps GraphCast_small under 2 GB. At 0.25° the whole is 11 GB, and this little gains nothing.
-_CPU_CACHE_BYTES = 600_000_000
+# The CUDA build of torch takes 0.3 GB more just to be imported.
+_CPU_CACHE_BYTES = 330_000_000 if torch.version.cuda else 600_000_000
 _CPU_CHUNK_VALUES = 2**19  # a chunk then stays in the processor's own cache
 _LIVE_CHUNKS = 16  # tensors of a chunk's size that the decoder holds at once
 
@@ -69,7 +70,7 @@ def spend(footprint: Footprint, device: torch.device) -> tuple[int, int]:
     """Rows to a chunk, and bytes for what depends on the graph alone."""
     spare = free_memory(device) - footprint.step_bytes
     if device.type == "cpu":
-        worth_it = footprint.cache_bytes < 2 * _CPU_CACHE_BYTES
+        worth_it = footprint.cache_bytes < 1_200_000_000
         rows = max(1, _CPU_CHUNK_VALUES // footprint.latent)
         return rows, max(0, min(spare // 2, _CPU_CACHE_BYTES)) if worth_it else 0
     # Rounding depends on a chunk's size, so it is the same on every run unless memory is short.

@@ -1,7 +1,7 @@
 """A forecast, its truth and its rivals, cut down to what they share. No value is read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,9 @@ import xarray as xr
 
 from graphcast.errors import InputError, refuse_if_any
 from graphcast.graph import Grid
+from graphcast.verify import regions
 from graphcast.verify.baselines import matching
+from graphcast.verify.regions import By, Groups, Region
 from graphcast.weather.axes import LEAD, MEMBER
 from graphcast.weather.derived import RECIPES, derive, levels_of, why_not
 from graphcast.weather.fitting import snapshot_problems
@@ -36,6 +38,7 @@ class Aligned:
     whole: Grid  # the forecast's, before it was cut
     columns: dict[str, list[int]]  # the levels that went into each field of a whole column
     unscored: np.ndarray  # the leads that have no truth, or that the baseline lacks
+    _groups: dict[tuple, Groups] = field(default_factory=dict)
 
     @cached_property
     def grid(self) -> Grid:
@@ -47,6 +50,33 @@ class Aligned:
         own = self.grid if is_global(self.forecast) else self.whole
         rows = np.searchsorted(own.latitude, self.grid.latitude)
         return np.repeat(own.row_areas()[rows], len(self.grid.longitude))
+
+    def areas_in(self, region: Region) -> np.ndarray:
+        areas = self.areas * regions.inside(self.grid, region)
+        if not areas.any():
+            raise InputError("The data has no point in this region.")
+        return areas
+
+    def coverage(self, chosen: tuple[Region, ...]) -> np.ndarray:
+        """The share of each region that the points stand for."""
+        everywhere = np.repeat(self.whole.row_areas(), len(self.whole.longitude))
+        own = np.array([self.areas @ regions.inside(self.grid, region) for region in chosen])
+        with np.errstate(invalid="ignore"):
+            return np.minimum(1, own / [everywhere @ regions.inside(self.whole, r) for r in chosen])
+
+    def groups(self, by: By, chosen: tuple[Region, ...]) -> Groups:
+        if (by, chosen) not in self._groups:
+            if by == "region":
+                groups = regions.by_region(self.grid, self.areas, chosen)
+            elif by == "terrain":
+                terrain = self.static("geopotential_at_surface", "Error by terrain height")
+                groups = regions.by_terrain(self.areas_in(chosen[0]), terrain)
+            elif by == "latitude":
+                groups = regions.by_latitude(self.grid, self.areas)
+            else:
+                groups = regions.by_point(self.grid)
+            self._groups[by, chosen] = groups
+        return self._groups[by, chosen]
 
     def static(self, name: str, purpose: str) -> np.ndarray:
         if name not in self.statics:

@@ -9,6 +9,7 @@ import xarray as xr
 
 from graphcast import demo
 from graphcast.errors import InputError
+from graphcast.verify.alignment import Aligned
 from graphcast.verify.reading import Block
 from graphcast.weather.lazy import PLANE, gaps
 from graphcast.weather.sources import Sources, open_weather
@@ -92,15 +93,16 @@ def in_season(kind: Kind, latitude: np.ndarray, month: int) -> np.ndarray:
 
 
 def statistics(
-    kind: Kind, limits: xr.Dataset, latitude: np.ndarray, land_areas: np.ndarray, block: Block
+    kind: Kind, limits: xr.Dataset, land: np.ndarray, aligned: Aligned, block: Block
 ) -> np.ndarray:
     """(lead, 3, gain): the areas of hits, of warnings and of events."""
+    latitude = aligned.grid.points()[0]
     sums, sign = np.zeros((len(block.valid), 3, len(GAINS))), 1 if kind == "heat" else -1
     for j, time in enumerate(block.valid):
         median, limit = (threshold_at(limits, name, time) for name in ("median", kind))
-        counts = in_season(kind, latitude, time.month) & (land_areas > 0)
+        counts = in_season(kind, latitude, time.month) & land
         counts &= np.isfinite(limit + block.forecast[j] + block.truth[j])
-        areas, median, limit = land_areas[counts], median[counts], limit[counts]
+        areas, median, limit = aligned.areas[counts], median[counts], limit[counts]
         boosted = median + GAINS[:, None] * (block.forecast[j, counts] - median)
         warned, happened = (sign * (v - limit) > 0 for v in (boosted, block.truth[j, counts]))
         sums[j, 0], sums[j, 1], sums[j, 2] = (

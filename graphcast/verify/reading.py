@@ -33,9 +33,11 @@ class Block:
     share_read: float  # of this initial time
 
 
-def blocks(aligned: Aligned, start: int, against: Sequence[str], normals: bool) -> Iterator[Block]:
+def blocks(
+    aligned: Aligned, init: np.datetime64, against: Sequence[str], normals: bool
+) -> Iterator[Block]:
     forecast = aligned.forecast
-    init, leads = forecast.time.values[start], forecast[LEAD].values
+    leads = forecast[LEAD].values
     for number, (key, field) in enumerate(forecast.data_vars.items()):
         name, levels = str(key), field.level.values if "level" in field.dims else None
         shape = field.sizes.get("level", 1), aligned.grid.size

@@ -1,6 +1,7 @@
 """Groups of grid points that a score is the mean over, and each point's weight in each."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import xarray as xr
@@ -12,6 +13,7 @@ from graphcast.weather.variables import GRAVITY
 
 Box = tuple[float, float, float, float]  # south, north, west, east; bounds included
 Region = str | Box
+By = Literal["region", "latitude", "terrain", "point"]
 REGIONS: dict[str, Box] = {  # WeatherBench 2's
     "global": (-90, 90, 0, 360),
     "tropics": (-20, 20, 0, 360),

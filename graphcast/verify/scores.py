@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from graphcast.verify.alignment import Aligned
 from graphcast.verify.reading import Block
 from graphcast.verify.regions import Groups
 
@@ -9,12 +10,12 @@ METRICS = ["rmse", "bias", "acc", "rmse_skill", "acc_skill"]
 BOUNDS = np.array([[0, np.inf], [-np.inf, np.inf], [-1, 1], [-1, np.inf], [-np.inf, 1]])
 
 
-def statistics(groups: Groups, block: Block, with_acc: bool) -> np.ndarray:
+def statistics(grouping: tuple, with_acc: bool, aligned: Aligned, block: Block) -> np.ndarray:
     """(lead, 7, contender, group), which add up over initial times.
 
     Beside each contender's own stand the forecast's, for just the cases that both have.
     """
-    normal = block.normal if with_acc else None
+    groups, normal = aligned.groups(*grouping), block.normal if with_acc else None
     each = [_one(groups, *pair, normal) for pair in [(block.forecast, block.truth), *block.rivals]]
     squared, error, acc = np.array(each).transpose(1, 2, 0, 3)
     ours_squared, ours_acc = squared[:, :1], acc[:, :1]

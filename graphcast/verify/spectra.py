@@ -5,6 +5,7 @@ import xarray as xr
 
 from graphcast.errors import InputError
 from graphcast.graph import Grid
+from graphcast.verify.alignment import Aligned
 from graphcast.verify.reading import Block
 from graphcast.weather.grids import SAME_PLACE
 
@@ -41,8 +42,9 @@ def row_weights(grid: Grid, latitudes: tuple[float, float]) -> np.ndarray:
     return weights / weights.sum()
 
 
-def statistics(grid: Grid, weights: np.ndarray, block: Block) -> np.ndarray:
+def statistics(latitudes: tuple[float, float], aligned: Aligned, block: Block) -> np.ndarray:
     """(lead, 1 + signal, wavenumber): the count, and then each signal's power."""
+    grid, weights = aligned.grid, row_weights(aligned.grid, latitudes)
     rows = np.flatnonzero(weights)
     ours, real = (v.reshape(-1, *grid.shape)[:, rows] for v in (block.forecast, block.truth))
     lengths = (weights * circumference(np.array(grid.latitude)))[rows]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, TypeVar
 
 import panel as pn
@@ -23,9 +24,9 @@ class Figure:
         self.state, self.refresh = state, refresh
         self.waiting = ""  # what the last `ask` is waiting for, or why it failed
         self.problem = ""
-        self._jobs: dict[str, Latest] = defaultdict(lambda: Latest(refresh, self._on_progress))
+        self._jobs: dict[str, Latest] = {}
         self._drawn: dict[str, Hashable] = {}
-        self._tenths = 0
+        self._tenths: dict[str, int] = defaultdict(int)
         self._remark = Notice(**AMID)
         self.body = self.build()
         self.layout = pn.Column(self._remark, self.body, **FILL)
@@ -37,15 +38,15 @@ class Figure:
         self, slot: str, key: Hashable, work: Callable[[Job], Result], *, or_last: bool = False
     ) -> Result | None:
         """`or_last` is for a timeline that plays faster than the answers come."""
-        latest = self._jobs[slot]
+        latest = self._jobs.setdefault(slot, Latest(self.refresh, partial(self._on_progress, slot)))
         job = latest.request(key, work)
-        self.waiting = (
-            job.problem if job else "Working…" + f" {self._tenths}0%" * bool(self._tenths)
-        )
-        if job:
-            self._tenths = 0 if job.problem or not or_last else self._tenths
-            return job.result
-        return latest.newest if or_last else None
+        self._tenths[slot] *= job is None
+        share = f" {self._tenths[slot]}0%" * bool(self._tenths[slot])
+        self.waiting = job.problem if job else f"Working…{share}"
+        return job.result if job else latest.newest if or_last else None
+
+    def is_working(self, slot: str) -> bool:
+        return self._jobs[slot].is_working
 
     def say(self, text: str) -> None:
         self._remark.text, self.body.visible = text, not text
@@ -62,10 +63,10 @@ class Figure:
         for latest in self._jobs.values():
             latest.cancel()
 
-    def _on_progress(self, share: float) -> None:
+    def _on_progress(self, slot: str, share: float) -> None:
         # In tenths, since a change of text makes the browser lay out the whole page.
-        if self._tenths != (tenths := int(10 * share)) and tenths:
-            self._tenths = tenths
+        if self._tenths[slot] != (tenths := int(10 * share)):
+            self._tenths[slot] = tenths
             self.refresh()
 
 

@@ -1,18 +1,16 @@
 """A low, followed in the forecast and in the truth."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 import holoviews as hv
 import numpy as np
-import pandas as pd
 import panel as pn
 import xarray as xr
 
-from graphcast import InputError, verify
+from graphcast import verify
 from graphcast.graph.sphere import Place, distance_km, normalised, to_degrees, to_xyz
-from graphcast.verify.best_tracks import same_storm, storms_between
 from graphcast.verify.lows import PRESSURE
-from graphcast.weather.merge import on_grid_of
 from graphcast.weather.times import HOUR
 from graphcast_explorer.components.charts import Chart
 from graphcast_explorer.components.colours import palette
@@ -20,7 +18,6 @@ from graphcast_explorer.components.fields import Field
 from graphcast_explorer.components.map import Map
 from graphcast_explorer.components.picture import Contours, Track
 from graphcast_explorer.components.projection import Projection
-from graphcast_explorer.jobs import Job
 from graphcast_explorer.run import Run
 from graphcast_explorer.style import (
     ACCENT,
@@ -30,21 +27,13 @@ from graphcast_explorer.style import (
     PICK,
     WIDGETS,
     Notice,
-    write_place,
     write_time,
 )
+from graphcast_explorer.views.events.storms import Start, Storm, follow, survey
 from graphcast_explorer.views.figure import AMID, FILL, Figure
 
 COLOURS = {"Truth": INK, "Best track": PICK, "Forecast": ACCENT}
 _PICKED = "The picked low"
-Start = tuple[Place, int]  # and the lead
-
-
-@dataclass(frozen=True, eq=False)
-class Storm:
-    tracks: dict[str, xr.Dataset]  # those of COLOURS that there are
-    others: list[xr.Dataset]  # the other best tracks
-    note: str
 
 
 class Cyclones(Figure):
@@ -71,7 +60,7 @@ class Cyclones(Figure):
         if PRESSURE not in run.layout:
             self.say(f"Tracking a cyclone needs {PRESSURE}, which this model lacks.")
             return ""
-        found = self.ask("lows", run.origin, lambda _: _survey(run))
+        found = self.ask("lows", run.origin, lambda _: survey(run))
         self.say("" if found else self.waiting)
         if not found:
             return ""
@@ -86,24 +75,19 @@ class Cyclones(Figure):
         start = start or ((next(iter(lows.values())), 0) if lows else None)
         self._offer(lows, start)
         tracks = state.catalogue.evidence.tracks
-        storm = start and self.ask(
-            "storm", (run, steps, start), lambda job: _follow(run, steps, start, lows, tracks, job)
-        )
-        self._draw_charts(
-            run,
-            steps,
-            storm or None,
-            self.waiting if start else "No low passes the tracker's tests.",
-        )
-        if (storm or not start or not self.waiting.startswith("Working")) and self.is_new(
-            "map", run, storm, state.lead, self._world.value
-        ):
-            self._draw_map(run, field, lows, storm or None)
-        legend = "Blue is the forecast's track, black the truth's" + ", pink a best track" * (
-            tracks is not None
-        )
+        storm, self.waiting = None, "No low passes the tracker's tests."
+        if start:
+            storm = self.ask(
+                "storm", (run, steps, start), partial(follow, run, steps, start, lows, tracks)
+            )
+        self._draw_charts(run, steps, storm)
+        drawing = run, storm, state.lead, state.place, self._world.value
+        if not (start and self.is_working("storm")) and self.is_new("map", *drawing):
+            self._draw_map(run, field, lows, storm)
+        best = ", pink a best track" * (tracks is not None)
         return (
-            f"{legend}. Click a low to follow it from the time shown. {storm.note if storm else ''}"
+            f"Blue is the forecast's track, black the truth's{best}. Click a low to follow it from "
+            f"the time shown. {storm.note if storm else ''}"
         )
 
     def _offer(self, lows: dict[str, Place], start: Start | None) -> None:
@@ -116,17 +100,12 @@ class Cyclones(Figure):
         if not self._offering and self._lows.value in self._places:
             self.state.place = self._places[self._lows.value]
 
-    def _draw_charts(self, run: Run, steps: int, storm: Storm | None, otherwise: str) -> None:
+    def _draw_charts(self, run: Run, steps: int, storm: Storm | None) -> None:
         ready = storm is not None and bool(steps) and "Forecast" in storm.tracks
-        self._note.text = (
-            ""
-            if ready
-            else otherwise
-            if not storm
-            else "The forecast has no such low."
-            if steps
-            else "Its track follows the forecast. Press Run forecast."
+        absent = (
+            "The forecast has no such low." if steps else "Press Run forecast to see its track."
         )
+        self._note.text = "" if ready else absent if storm else self.waiting
         for chart in self._error, self._pressure:
             chart.__panel__().visible = ready
             chart.point_at(self.state.lead / 4)
@@ -204,74 +183,6 @@ class Cyclones(Figure):
             ),
             projection,
         )
-
-
-def _survey(run: Run) -> tuple[Field, dict[str, Place]]:
-    lows = verify.find_lows(_truth(run), run.init)
-    rows = zip(
-        lows.latitude.values.tolist(),
-        lows.longitude.values.tolist(),
-        lows.pressure.values,
-        strict=True,
-    )
-    return Field(run, PRESSURE, 0), {
-        f"{n}: {pressure / 100:.0f} hPa at {write_place(latitude, longitude, decimals=0)}": (
-            latitude,
-            longitude,
-        )
-        for n, (latitude, longitude, pressure) in enumerate(rows, 1)
-    }
-
-
-def _truth(run: Run) -> xr.Dataset:
-    """With the model's variables and grid, so that both tracks pass the same tests."""
-    weather = run.data.weather
-    land = {
-        name: on_grid_of(run.fitted, weather[name]) for name in ["land_sea_mask"] if name in weather
-    }
-    return run.pairing.truth.assign(land)
-
-
-def _follow(
-    run: Run, steps: int, start: Start, lows: dict[str, Place], best: pd.DataFrame | None, job: Job
-) -> Storm:
-    (place, lead), last = start, run.valid_time(steps)
-    tracks, failure = {}, ""
-    forecasts = {"Truth": None} | ({"Forecast": run.so_far(steps)} if steps else {})
-    for label, forecast in forecasts.items():
-        try:
-            tracks[label] = verify.track(
-                _truth(run),
-                place,
-                run.valid_time(lead),
-                forecast=forecast,
-                until=last,
-                on_frame=job.check,
-            )
-        except InputError as error:
-            failure = str(error)
-    if not tracks:
-        if not lows or (place in lows.values() and not lead):
-            raise InputError(failure)
-        nearest = min(lows.values(), key=lambda low: distance_km(to_xyz(*low), to_xyz(*place)))
-        storm = _follow(run, steps, (nearest, 0), lows, best, job)
-        return replace(
-            storm,
-            note=f"No cyclone is at the picked place, so this is the nearest. {storm.note}",
-        )
-    storms = [] if best is None else storms_between(best, run.init, last)
-    notes = [
-        f"The {label.lower()} track ends: {t.ended}."
-        for label, t in tracks.items()
-        if steps and t.time[-1] < last
-    ]
-    notes += ["The truth has no cyclone near this place at that time."] * ("Truth" not in tracks)
-    if skipped := max((track.skipped for track in tracks.values()), key=len):
-        notes.append(f"Not used, for lack of variables: {skipped}.")
-    if (same := same_storm(storms, next(iter(tracks.values())))) is not None:
-        tracks["Best track"] = same
-        notes.insert(0, f"This is {same.attrs['name']}.")
-    return Storm(tracks, [storm for storm in storms if storm is not same], " ".join(notes))
 
 
 def _around(storm: Storm) -> Projection:
