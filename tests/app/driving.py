@@ -5,7 +5,9 @@ import time
 
 import numpy as np
 
-PLOTS = "Bokeh.documents.flatMap(d => [...d.all_models]).filter(model => model.type === 'Figure')"
+# The newest first, since a document keeps a plot for a while after it was replaced.
+PLOTS = """Bokeh.documents.flatMap(document => [...document.all_models])
+    .filter(model => model.type === 'Figure').reverse()"""
 
 
 def open_tab(page, name):

@@ -139,7 +139,9 @@ def test_problems_are_shown_on_every_tab(tiny):
         ),
         ({"model": tiny.folder, "weather": tiny.weather().isel(time=[0])}, "two frames"),
     ]:
-        assert all(message in problem for problem in visit_every_tab(Explorer(**options)))
+        *of_weather, of_lorenz_96 = visit_every_tab(Explorer(**options))
+        assert all(message in problem for problem in of_weather)
+        assert not of_lorenz_96
 
 
 def test_launcher_refuses_a_missing_file():

@@ -105,7 +105,6 @@ class Ring(Figure):
             title=f"Loss over windows of {lab.settings['window']} steps: update {count}",
             xlabel="Update",
             ylabel="Mean squared error of X",
-            logy=True,
             xlim=(0, lorenz96.lab.UPDATES),
-            ylim=(losses[0] / 30, 2 * losses[0]),
+            ylim=(0, 1.3 * losses[0]),
         )
