@@ -19,7 +19,9 @@ from graphcast.weather.axes import LEAD
 from graphcast.weather.times import STEP
 
 RESUME_FILE, CURVES_FILES, DRAFT_FOLDER = "resume.pt", ("curves.csv", "curves.png"), ".draft"
+PREVIOUS_FOLDER = "before-overwrite"
 _MODEL_FILES = {
+    PREVIOUS_FOLDER,
     WEIGHTS_FILE,
     TRAINING_FILE,
     "stats",
@@ -149,21 +151,25 @@ def is_vacant(out: Path) -> bool:
     return not out.exists() or (out.is_dir() and not any(out.iterdir()))
 
 
-def check_target(
-    out: Path, overwrite: bool, inputs: Sequence[str | Path], model: bool = False
-) -> None:
+def check_apart(out: Path, inputs: Sequence[str | Path]) -> None:
     target = out.resolve()
     for source in (Path(source).resolve() for source in inputs):
         if source.is_relative_to(target) or target.is_relative_to(source):
             raise InputError(f"{out} would change the input {source}; write somewhere else.")
+
+
+def check_target(
+    out: Path, overwrite: bool, inputs: Sequence[str | Path], model: bool = False
+) -> None:
+    check_apart(out, inputs)
     if is_vacant(out):
         return
-    if model:
-        same_kind = out.is_dir() and all(entry.name in _MODEL_FILES for entry in out.rglob("*"))
-    else:
-        same_kind = out.is_dir() == (out.suffix == ".zarr")
-    if not same_kind:
+    others = [entry for entry in out.rglob("*") if entry.name not in _MODEL_FILES] if model else []
+    if others or out.is_dir() != (model or out.suffix == ".zarr"):
         kind = "a model" if model else "a forecast"
-        raise InputError(f"{out} exists and is not just {kind}, so it is never replaced by one.")
+        stray = f" It holds {others[0].relative_to(out)}." if others else ""
+        raise InputError(
+            f"{out} exists and is not just {kind}, so it is never replaced by one.{stray}"
+        )
     if not overwrite:
         raise InputError(f"{out} exists. Add --overwrite to replace it.")

@@ -17,7 +17,7 @@ from graphcast.cli.options import (
     overwrite_option,
     stats_option,
 )
-from graphcast.output import replacing_result
+from graphcast.output import RESUME_FILE, replacing_result
 from graphcast.progress import fraction_bar
 from graphcast.train import train as train_model
 from graphcast.train.loop import describe_skill
@@ -54,7 +54,12 @@ _LORENZ_COLUMNS = "closure,dt,time,rmse"
 @hardware_options
 def train(data: tuple[str, ...], out: Path, **options: Any) -> None:
     """Train a model, or fine-tune one. Run it again to resume."""
-    checkpoint = train_model(data, out=out, progress=True, **options)
+    try:
+        checkpoint = train_model(data, out=out, progress=True, **options)
+    except KeyboardInterrupt:
+        if (out / RESUME_FILE).exists():
+            click.echo("\nRun this again, without --overwrite, to go on from the last checkpoint.")
+        raise
     size, record = checkpoint.architecture, checkpoint.training
     if record.get("finished"):  # which only the first of torchrun's processes knows
         click.echo(
@@ -64,8 +69,12 @@ def train(data: tuple[str, ...], out: Path, **options: Any) -> None:
         )
         skill = describe_skill(record)
         click.echo(
-            f"On later dates: {skill}." if skill else "No later dates were left to validate on."
+            f"On later dates: {skill}."
+            if skill
+            else "No complete and unseen later dates were left to validate on."
         )
+        if record.get("validation_6h", 0) >= 1:
+            click.echo("That is no better than persistence. Train longer, or lower --rate.")
 
 
 @click.command()

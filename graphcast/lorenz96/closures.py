@@ -83,7 +83,8 @@ def learn(
             loss.backward()
         if not (loss + torch.nn.utils.clip_grad_norm_(weights, 1)).isfinite():
             raise InputError(
-                f"Training blows up in windows of {window} steps of {dt:g}. Shorten the step or "
+                f"Training blows up with a step of {dt:g} and a window of {window}. Shorten the "
+                "step or "
                 "the window."
             )
         optimiser.param_groups[0]["lr"] = _RATE * (1 + math.cos(math.pi * update / updates)) / 2

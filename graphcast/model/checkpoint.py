@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
@@ -110,7 +111,8 @@ class Checkpoint:
         except InputError as error:
             raise InputError(f"Cannot use {file}. {error}") from None
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: str | os.PathLike[str]) -> None:
+        folder = Path(folder).expanduser()
         entries: dict[str, Any] = {f"params:{name}": array for name, array in self.weights.items()}
         for section, config in (
             ("model_config", self.architecture),

@@ -85,7 +85,9 @@ class Examples:
             for start in random.choice(starts, min(len(starts), _TRIES), replace=False):
                 if window := self.window(start, length, device):
                     return window
-        raise InputError("Training needs at least three complete frames 6 hours apart.")
+        raise InputError(
+            "Training needs at least three complete frames 6 hours apart, without NaN."
+        )
 
     @cached_property
     def _in_memory(self) -> Arrays:

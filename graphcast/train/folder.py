@@ -16,9 +16,10 @@ from graphcast.model.checkpoint import TRAINING_FILE, WEIGHTS_FILE, Checkpoint
 from graphcast.output import (
     CURVES_FILES,
     DRAFT_FOLDER,
+    PREVIOUS_FOLDER,
     RESUME_FILE,
+    check_apart,
     check_target,
-    is_vacant,
     replacing,
 )
 from graphcast.train.validation import COLUMNS
@@ -38,16 +39,20 @@ class Folder:
 
     def check(self) -> bool:
         """Whether there is earlier training here, which could be resumed."""
-        resumable = not self.overwrite and (self.path / TRAINING_FILE).is_file()
-        check_target(self.path, self.overwrite or resumable, self.inputs, model=True)
-        return resumable and not is_vacant(self.path)
+        if not self.overwrite and (self.path / TRAINING_FILE).is_file():
+            check_apart(self.path, self.inputs)
+            return True
+        check_target(self.path, self.overwrite, self.inputs, model=True)
+        return False
 
     def resume(self, settings: dict[str, Any]) -> tuple[Checkpoint, dict[str, Any] | None]:
         """The model so far, and the state to go on from, which is None if it is finished."""
         saved = Checkpoint.read(self.path)
         earlier = saved.training.get("settings", {})
         if differing := [
-            key.replace("_", "-") for key in settings if earlier.get(key) != settings[key]
+            _difference(key, earlier.get(key), settings[key])
+            for key in settings
+            if earlier.get(key) != settings[key]
         ]:
             how = f", and differs in its {', '.join(differing)}" * bool(earlier)
             raise InputError(f"{self.path} exists{how}. Add --overwrite to replace it.")
@@ -69,6 +74,9 @@ class Folder:
                 self.path, overwrite=self.overwrite, inputs=self.inputs, model=True
             ) as draft:
                 _write(draft, model, state, curves)
+                if state is not None and (self.path / WEIGHTS_FILE).exists():
+                    older = self.path / PREVIOUS_FOLDER  # then the one here was never finished
+                    shutil.copytree(older if older.exists() else self.path, draft / PREVIOUS_FOLDER)
             self.is_ours = True
             return
         draft = self.path / DRAFT_FOLDER
@@ -79,6 +87,12 @@ class Folder:
         shutil.rmtree(draft)
         if state is None:
             (self.path / RESUME_FILE).unlink(missing_ok=True)
+            shutil.rmtree(self.path / PREVIOUS_FOLDER, ignore_errors=True)
+
+
+def _difference(key: str, before: object, now: object) -> str:
+    hashes = {"data": "data or period", "from": "base model"}
+    return hashes.get(key) or f"{key.replace('_', '-')} ({before}, and now {now})"
 
 
 def _write(

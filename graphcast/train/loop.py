@@ -55,7 +55,15 @@ class Loop:
         began = time.monotonic() - self.seconds
         done = reported = schedule.done(self.updates, self.seconds)
         reported_at, losses, shown = self.seconds, [], 0
-        with _repeatable(), progress_bar("Training", 1000, unit="‰", show=progress) as advance:
+        with (
+            _repeatable(),
+            progress_bar(
+                f"Resuming after update {self.updates}" if self.updates else "Training",
+                1000,
+                unit="‰",
+                show=progress,
+            ) as advance,
+        ):
             while done < 1:
                 steps, rate = schedule.rollout_length(done), schedule.learning_rate(done, self.peak)
                 losses.append(self._update(steps, rate))
@@ -82,13 +90,13 @@ class Loop:
         loss = self.trainer.update(windows, self.schedule.batch, rate)
         if math.isnan(loss):
             rest = (
-                f"{self.folder.path} holds the model of update {self.curves[-1]['update']}"
+                f"{self.folder.path} holds the checkpoint of update {self.curves[-1]['update']}"
                 if self.folder and self.curves
                 else "Nothing was written"
             )
             raise InputError(
                 f"The loss turned to NaN at update {self.updates + 1}. {rest}. Check the data for "
-                "wild values, or lower --rate."
+                "wild values, or start again with --overwrite and a lower --rate."
             )
         self.updates += 1
         return loss

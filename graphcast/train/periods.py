@@ -34,8 +34,8 @@ def split(
         end = len(times) - (round(HELD_OUT * count) if count >= FEWEST_TO_SPLIT else 0)
     if end <= first:
         raise InputError(
-            f"No frame is left to learn from: the data starts at {format_time(times[0])} and ends "
-            f"at {format_time(times[-1])}."
+            "No frame lies from --since to --until. The data starts at "
+            f"{format_time(times[0])} and ends at {format_time(times[-1])}."
         )
     return weather.isel(time=slice(first, end)), weather.isel(time=slice(end, None))
 
@@ -61,7 +61,7 @@ def learnable(weather: xr.Dataset, variables: Sequence[str], levels: Sequence[in
         ):  # else it teaches nothing
             kept.append(name)
     if not set(kept) - set(statics):
-        raise InputError("The data has no complete variable that changes with time.")
+        raise InputError("No variable to be learned is complete, and changes with time.")
     return weather[kept]
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 from graphcast.errors import refuse_if_any
@@ -46,8 +47,13 @@ class Schedule:
         problems += [f"expected at most {MAX_STEPS} steps, got {self.steps}"] * (
             self.steps > MAX_STEPS
         )
+        problems += [
+            f"expected a whole number of {name}, got {value}"
+            for name in ("updates", "batch", "steps")
+            if (value := getattr(self, name)) is not None and not isinstance(value, Integral)
+        ]
         problems += ["expected minutes or updates, not both"] * bool(self.minutes and self.updates)
-        refuse_if_any(problems, "Cannot train so")
+        refuse_if_any(problems, "This schedule cannot be used")
 
     def done(self, updates: int, seconds: float) -> float:
         return updates / self.updates if self.updates else seconds / 60 / (self.minutes or 10)

@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -27,7 +28,7 @@ from graphcast.train.statistics import channels_for
 from graphcast.train.trainer import Setting, Trainer
 from graphcast.weather.places import locate
 from graphcast.weather.sources import Sources, listed, open_weather
-from graphcast.weather.times import STEP, Time, format_time
+from graphcast.weather.times import STEP, Time, format_time, parse_period
 
 
 def train(
@@ -88,6 +89,13 @@ def train(
         )
         settings |= {"data": examples.digest, "from": start.digest if start else None}
 
+        longest = max(n for n in range(1, schedule.steps + 1) if len(examples.starts(n)))
+        if longest < schedule.steps:
+            warnings.warn(
+                f"The data is too short for rollouts longer than {6 * longest} h.", stacklevel=2
+            )
+            schedule = replace(schedule, steps=longest)
+
         state, spent = None, 0.0
         if folder and resuming:
             checkpoint, state = folder.resume(settings)
@@ -138,9 +146,14 @@ def _examples(
 ) -> tuple[Examples, Examples | None]:
     earlier, later = periods.split(periods.suited(weather, base) if base else weather, since, until)
     if base is None:
-        earlier = periods.learnable(earlier, variables, levels)
+        earlier = periods.learnable(
+            earlier, [variables] if isinstance(variables, str) else variables, levels
+        )
         later = later[list(earlier)]
         later = later.sel(level=earlier.level) if "level" in earlier.dims else later
+    elif base.training_period:  # what it has learned is no test of it
+        first, last = parse_period(base.training_period)
+        later = later.isel(time=(later.time.values < first) | (last < later.time.values))
     examples = Examples(earlier)
     start, _ = examples.draw(np.random.default_rng(0), 1, torch.device("cpu"))
     if base:

@@ -82,7 +82,9 @@ def _moments(
                 changes[name].add(later[name] - now[name])
             advance()
     if not changes:
-        raise InputError("Training needs at least three complete frames 6 hours apart.")
+        raise InputError(
+            "Training needs at least three complete frames 6 hours apart, without NaN."
+        )
     for time in sample[:100]:
         states[SUN].add(solar_energy(time, examples.grid).reshape(-1, 1))
     for name, values in examples.statics.items():

@@ -34,3 +34,5 @@ def test_the_tab_shows_its_training_until_a_setting_changes(monkeypatch):
     assert "Press Train" in remark(view)
     view.train()
     assert "blows up" in view.problem.text
+    view.forcing = 20
+    assert (view.problem.text, remark(view)) == ("", "")

@@ -73,7 +73,7 @@ def test_a_killed_run_resumes_to_the_same_weights(data, unbroken, tmp_path):
 def test_only_the_same_training_is_resumed(data, unbroken):
     out = data.with_name("unbroken")
     assert train(data, out=out, **OPTIONS).training == unbroken.training
-    with pytest.raises(InputError, match="differs in its updates, seed"):
+    with pytest.raises(InputError, match=r"updates \(40, and now 41\), seed"):
         train(data, out=out, **OPTIONS | {"seed": 1, "updates": 41})
     with pytest.raises(InputError, match="differs in its data"):
         train(drifting_waves() + 1, out=out, **OPTIONS)
@@ -85,13 +85,38 @@ def test_a_nan_loss_leaves_the_last_good_checkpoint(data, unbroken, tmp_path, mo
 
     with monkeypatch.context() as patch:
         breaking(patch, 2 * 11, spoiled)
-        with pytest.raises(InputError, match=r"NaN at update 12.*model of update 10"):
+        with pytest.raises(InputError, match=r"NaN at update 12.*checkpoint of update 10"):
             train(data, out=tmp_path / "model", **OPTIONS)
     assert json.loads((tmp_path / "model/training.json").read_text())["updates"] == 10
     assert all(np.isfinite(array).all() for array in weights_in(tmp_path / "model").values())
     np.testing.assert_equal(
         train(data, out=tmp_path / "model", **OPTIONS).weights, unbroken.weights
     )
+
+
+def test_an_overwritten_model_is_kept_until_the_new_one_is_finished(
+    data, unbroken, tmp_path, monkeypatch
+):
+    unbroken.write(str(out := tmp_path / "model"))
+    for _ in range(2):
+        with monkeypatch.context() as patch:
+            breaking(patch, 5, lambda _: 1 / 0)
+            with pytest.raises(ZeroDivisionError):
+                train(data, out=out, overwrite=True, **OPTIONS)
+    np.testing.assert_equal(weights_in(out / "before-overwrite"), unbroken.weights)
+    (out / "train.log").write_text("mine")  # which does not keep it from resuming
+    assert train(data, out=out, **OPTIONS).training["finished"]
+    assert (out / "train.log").exists()
+    assert not (out / "before-overwrite").exists()
+    with pytest.raises(InputError, match=r"holds train\.log"):
+        train(data, out=out, overwrite=True, **OPTIONS)
+
+
+def test_fine_tuning_is_not_validated_on_what_the_base_model_learned(data, unbroken):
+    seen = drifting_waves(50)
+    tuned = train(seen, base=graphcast.Model(unbroken), until="2020-01-05", updates=1)
+    assert "validation_6h" not in tuned.training
+    assert tuned.training_period == unbroken.training_period
 
 
 def test_a_folder_of_format_1_is_resumed(data, unbroken, tmp_path):

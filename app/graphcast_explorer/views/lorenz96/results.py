@@ -54,7 +54,9 @@ class Result(Figure):
         for dt in lab.result["dt"].values:
             stable = lab.result.stable.sel(dt=dt)
             if names := [LINES[name][0].lower() for name in stable.closure.values[~stable.values]]:
-                failures.append(f"With steps of {dt:g}, these blow up: {', '.join(names)}.")
+                failures.append(
+                    f"With steps of {dt:g}, these blow up from some start: {', '.join(names)}."
+                )
         return " ".join([self.caption, *failures])
 
 

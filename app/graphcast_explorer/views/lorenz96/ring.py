@@ -46,8 +46,8 @@ class Ring(Figure):
         return pn.Row(self._left, pn.Column(self._loss, self._note, **FILL), **FILL)
 
     def draw(self, lab: Lab, training: bool) -> str:
-        if self.is_new("training", training) and training:
-            self.clock.playing = False  # it would take a core from the training
+        if self.is_new("training", training):
+            self.clock.playing = not training  # it would take a core from the training
         system, frame = lab.system, self.clock.frame
         run = self.ask("run", system, lambda _: lorenz96.simulate(system))
         self.say(self.waiting if run is None else "")

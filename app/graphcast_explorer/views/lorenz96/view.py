@@ -1,5 +1,6 @@
 """The lab's settings, and its training."""
 
+from collections import deque
 from typing import Any
 
 import panel as pn
@@ -41,6 +42,7 @@ class LorenzView(View):
         super().__init__(state)
         self.stage = Stage(state, self.refresh)
         self.lab = Lab(self._settings)
+        self._trained: deque[Lab] = deque(maxlen=4)  # so that settings can be compared
         self._job: Job[xr.Dataset] | None = None
 
     @property
@@ -70,11 +72,14 @@ class LorenzView(View):
     def draw(self, run: Run | None) -> None:
         if self.lab.settings != self._settings:  # what was learned no longer applies
             self.cancel()
-            self.lab, self._job = Lab(self._settings), None
+            kept = (lab for lab in list(self._trained) if lab.settings == self._settings)
+            self.lab, self._job = next(kept, Lab(self._settings)), None
         job = self._job
         training = bool(job and not job.done)
         self._train.disabled, self._cancel.disabled = training, not training
-        self._progress.object = progress_html(round(job.progress, 1) if job else 0)
+        self._progress.object = progress_html(
+            round(job.progress, 1) if job and training else self.lab.result is not None
+        )
         self.problem.text = job.problem if job else ""
         self.caption.text = self.stage.present(
             self.mode, FIGURES[self.mode], lambda f: f.draw(self.lab, training)
@@ -92,7 +97,7 @@ class LorenzView(View):
 
             options = {name: lab.settings[name] for name in ("window", "dt", "neighbours")}
             lab.result = lorenz96.experiment(lab.system, watch=watch, **options)
-            job.progress = 1
+            self._trained.append(lab)
             return lab.result
 
         self._job = Job(work)
