@@ -183,8 +183,7 @@ def _make_room(steps: int, frame_bytes: int, done: int) -> None:
             limit = "The disk" if on_disk < under_cap else "GRAPHCAST_FORECAST_GB"
             raise InputError(
                 f"This forecast takes {format_size(needed)} more in {folder()}. {limit} leaves "
-                "room "
-                f"for {done + max(0, most) // frame_bytes} steps."
+                f"room for {done + max(0, most) // frame_bytes} steps."
             )
         for path in idle:
             if room < needed or not sizes[path]:

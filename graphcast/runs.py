@@ -18,7 +18,7 @@ from graphcast.graph import Grid
 from graphcast.output import create_zarr, write_step
 from graphcast.weather.fitting import hash_inputs
 from graphcast.weather.formats import is_remote
-from graphcast.weather.places import locate
+from graphcast.weather.places import locate_all
 from graphcast.weather.selection import select
 from graphcast.weather.sources import FINISHED, RECORD
 from graphcast.weather.times import format_time, leads
@@ -81,7 +81,7 @@ class Request:
     def plan(self, wanted: np.ndarray | None) -> Plan:
         fitted, times = self.loaded.plan(self.data, wanted, self.steps)
         vars(self)["fitted"] = fitted  # spares opening it again
-        files = [place for source in self.data for place in locate(source)]
+        files = locate_all(self.data)
         files += map(str, self.loaded.checkpoint.files)
         device = str(self.loaded.device)
         return Plan(self.layout, times, self.record, files, device, is_remote(fitted))

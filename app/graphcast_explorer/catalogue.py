@@ -21,6 +21,7 @@ from graphcast.verify.baselines import matching
 from graphcast.weather.cases import source_for
 from graphcast.weather.named import STORES
 from graphcast.weather.sources import Source, Sources, listed
+from graphcast.weather.variables import Variable, presented
 from graphcast_explorer.evidence import Evidence, label_of
 
 ModelSource = str | os.PathLike[str] | Model
@@ -47,6 +48,11 @@ class Data:
     weather: xr.Dataset
     climatology: xr.Dataset | None = None
     is_demo: bool = False
+
+    def variable(self, name: str) -> Variable:
+        """One that the table does not know has the data's own units."""
+        source = self.weather.get(name)
+        return presented(name, "" if source is None else str(source.attrs.get("units", "")))
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from graphcast import Evaluation, InputError
 from graphcast.verify.tables import one_field
 from graphcast.weather.axes import LEAD
 from graphcast.weather.times import STEP
-from graphcast.weather.variables import Unit, presented
+from graphcast.weather.variables import Unit
 from graphcast_explorer.catalogue import Data, Pairing
 from graphcast_explorer.evidence import Archive
 from graphcast_explorer.jobs import Job
@@ -85,9 +85,7 @@ class Question:
 
     @property
     def unit(self) -> Unit:
-        source = self.subject.data.weather.get(self.name)
-        units = "" if source is None else str(source.attrs.get("units", ""))
-        return presented(self.name, units).quantity.shown
+        return self.subject.data.variable(self.name).quantity.shown
 
     def evaluation(
         self,

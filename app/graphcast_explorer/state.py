@@ -13,7 +13,7 @@ from graphcast.weather.cases import Case
 from graphcast.weather.derived import RECIPES, is_aloft, why_not
 from graphcast.weather.formats import is_remote
 from graphcast.weather.times import STEP, parse_time
-from graphcast.weather.variables import VARIABLES, describe, presented
+from graphcast.weather.variables import describe, in_table_order, presented
 from graphcast_explorer.catalogue import DEMO_DATA, Catalogue, Pairing
 from graphcast_explorer.jobs import Job
 from graphcast_explorer.run import Run
@@ -201,9 +201,7 @@ class State(param.Parameterized):
         job.start(report)
 
     def _adopt(self, pairing: Pairing) -> None:
-        channels = pairing.model.channels
-        in_table_order = dict.fromkeys([*VARIABLES, *channels.outputs])
-        names = [name for name in in_table_order if name in channels.outputs]
+        names = in_table_order(pairing.model.channels.outputs)
         self._offer("variable", {describe(name).label: name for name in names}, names[0])
         self._offer_fields(pairing.layout)
         if self.case and self.case.variable in names:
@@ -232,8 +230,9 @@ class State(param.Parameterized):
         fields = self.catalogue.evidence.forecast if self.stored else layout
         if fields is None:
             return
-        own = [n for n in dict.fromkeys([*VARIABLES, *map(str, fields)]) if n in fields]
-        names = [n for n in dict.fromkeys([*own, *RECIPES]) if not why_not(fields, n)]
+        names = [
+            n for n in dict.fromkeys([*in_table_order(fields), *RECIPES]) if not why_not(fields, n)
+        ]
         levels = fields.level.values.tolist() if "level" in fields.dims else []
         nearest = min(levels, key=lambda level: abs(level - 500), default=None)
         self._offer("field", {presented(name).label: name for name in names}, names[0])

@@ -17,7 +17,7 @@ from graphcast.cli.options import (
 from graphcast.errors import InputError
 from graphcast.model.forecaster import check_steps
 from graphcast.output import replacing
-from graphcast.weather.places import locate
+from graphcast.weather.places import locate_all
 from graphcast.weather.times import format_time
 
 
@@ -61,7 +61,7 @@ def trace(
         raise InputError(f"Expected --out to end in .nc, got {out}.")
     check_steps(step)
     loaded = graphcast.load(model, stats=stats, **hardware)
-    inputs = [*_files(data), *map(str, loaded.checkpoint.files)]
+    inputs = [*locate_all(data), *map(str, loaded.checkpoint.files)]
     with replacing(out, overwrite=overwrite, inputs=inputs) as draft:
         traced = loaded.trace(data, init, step)
         traced.to_netcdf(draft)
@@ -69,10 +69,6 @@ def trace(
         f"Wrote {out}: step {step} from {format_time(traced.time.values)}, {traced.sizes['layer']} "
         f"layers of {traced.sizes['node']:,} nodes."
     )
-
-
-def _files(data: tuple[str, ...]) -> list[str]:
-    return [place for source in data for place in locate(source)]
 
 
 COMMANDS = [check, trace]

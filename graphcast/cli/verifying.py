@@ -26,7 +26,7 @@ from graphcast.verify.tables import (
     verdict,
     write_csv,
 )
-from graphcast.weather.places import locate, short_name
+from graphcast.weather.places import locate_all, short_name
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 
@@ -77,7 +77,7 @@ def verify(
     other = baseline if against == "baseline" else None
     rival = short_name(other) if other else against
     named = [source for source in (forecast, *truth, climatology, other, *baseline_truth) if source]
-    inputs = [place for source in named for place in locate(source)]
+    inputs = locate_all(named)
 
     def found(source: Any) -> Any:
         if not source or not scheduler:

@@ -84,8 +84,7 @@ def learn(
         if not (loss + torch.nn.utils.clip_grad_norm_(weights, 1)).isfinite():
             raise InputError(
                 f"Training blows up with a step of {dt:g} and a window of {window}. Shorten the "
-                "step or "
-                "the window."
+                "step or the window."
             )
         optimiser.param_groups[0]["lr"] = _RATE * (1 + math.cos(math.pi * update / updates)) / 2
         optimiser.step()

@@ -1,4 +1,4 @@
-"""The matrix product, which is nine tenths of a step."""
+"""The matrix product, which is four fifths of a step."""
 
 from functools import lru_cache
 

@@ -26,7 +26,7 @@ from graphcast.train.schedule import PAPER, Schedule, default_peak
 from graphcast.train.sizing import Size, default_architecture
 from graphcast.train.statistics import channels_for
 from graphcast.train.trainer import Setting, Trainer
-from graphcast.weather.places import locate
+from graphcast.weather.places import locate_all
 from graphcast.weather.sources import Sources, listed, open_weather
 from graphcast.weather.times import STEP, Time, format_time, parse_period
 
@@ -76,7 +76,7 @@ def train(
         start = model.checkpoint if model else None
         folder = None
         if out is not None:
-            files = [p for s in listed(weather) if not isinstance(s, xr.Dataset) for p in locate(s)]
+            files = locate_all(listed(weather))
             folder = Folder(
                 Path(out).expanduser(), overwrite, [*files, *(start.files if start else ())]
             )

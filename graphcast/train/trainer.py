@@ -22,7 +22,7 @@ from graphcast.train.parallel import add_up
 
 MAX_GRADIENT_NORM = 32
 _CHUNK_VALUES = {"cpu": 2**22, "gpu": 2**26}
-_CPU_ACTIVATIONS = 2**31  # bytes; beyond it, paging them in costs what computing them again does
+_CPU_ACTIVATIONS = 2**31  # bytes; more are computed again, so that a laptop has room
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import xarray as xr
 
 from graphcast.weather.axes import LEAD
 from graphcast.weather.times import HOUR
-from graphcast.weather.variables import VARIABLES, field_name, presented
+from graphcast.weather.variables import field_name, in_table_order, presented
 
 CSV_COLUMNS = ["variable", "level", "lead_hours", "region", "metric", "value"]
 REPORT_OPENING = '<!doctype html><meta name="generator" content="graphcast verify">'
@@ -26,8 +26,7 @@ _HEADLINES = {
 
 def fields_of(scores: xr.Dataset) -> Iterator[FieldKey]:
     """Those aloft first, each from the top down."""
-    names = [name for name in dict.fromkeys([*VARIABLES, *map(str, scores)]) if name in scores]
-    for name in sorted(names, key=lambda name: "level" not in scores[name].dims):
+    for name in sorted(in_table_order(scores), key=lambda name: "level" not in scores[name].dims):
         for level in scores.level.values.tolist() if "level" in scores[name].dims else [None]:
             yield name, level
 

@@ -2,6 +2,7 @@
 
 import glob
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from graphcast import demo
@@ -35,6 +36,12 @@ def locate(source: str | os.PathLike[str]) -> list[str]:
     if not places:
         raise InputError(f"{text} holds no NetCDF, GRIB or Zarr.")
     return places
+
+
+def locate_all(sources: Iterable[object]) -> list[str]:
+    """Of those that are names or paths, and not datasets in memory."""
+    named = (source for source in sources if isinstance(source, str | os.PathLike))
+    return [place for source in named for place in locate(source)]
 
 
 def short_name(source: str | os.PathLike[str]) -> str:

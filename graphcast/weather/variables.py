@@ -1,5 +1,6 @@
 """The one table of variables: names, aliases, units, and how each is shown."""
 
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
@@ -135,6 +136,12 @@ def describe(name: str, units: str = "") -> Variable:
 def presented(name: str, units: str = "") -> Variable:
     """Like `describe`, but it knows the derived fields too."""
     return DERIVED.get(name) or describe(name, units)
+
+
+def in_table_order(names: Iterable[Hashable]) -> list[str]:
+    """Those that the table does not know come last, as they were."""
+    given = list(map(str, names))
+    return [name for name in dict.fromkeys([*VARIABLES, *given]) if name in given]
 
 
 def field_name(name: str, level: int | None) -> str:

@@ -6,7 +6,7 @@ import xarray as xr
 
 from graphcast import InputError
 from graphcast.weather.derived import levels_of
-from graphcast.weather.variables import Variable, field_name, presented
+from graphcast.weather.variables import Variable, field_name
 from graphcast_explorer.components.colours import MISSING, Scale
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.run import Run
@@ -58,8 +58,7 @@ class Field:
 
 
 def field_label(run: Run, name: str, level: int) -> tuple[Variable, str]:
-    source = run.data.weather.get(name)
-    variable = presented(name, "" if source is None else str(source.attrs.get("units", "")))
+    variable = run.data.variable(name)
     return variable, label_in(run.layout, name, level if run.is_aloft(name) else None)
 
 

@@ -24,7 +24,7 @@ _COLUMNS = {
 
 
 def draw_overlays(figure: Any, projection: Projection, window: Window, picture: Picture) -> None:
-    """Straight into Bokeh's figure: a HoloViews layer for each would triple a repaint's time."""
+    """Straight into Bokeh's figure: HoloViews would update every layer at each repaint."""
     data = _tracks(projection, picture.tracks)
     if picture.contours:
         data |= _contours(projection, window, picture, picture.contours)

@@ -69,7 +69,7 @@ class ErrorMaps:
     values: xr.DataArray  # (metric, latitude, longitude)
     widest: xr.DataArray
 
-    def picture(self, metric: str, subject: str = "") -> Picture:
+    def picture(self, metric: str) -> Picture:
         unit, many = self.question.unit, self.widest.attrs["dates"] > 1
         divisor = 0.01 if metric == "rmse_skill" else unit.scale
         values, widest = (
@@ -89,7 +89,7 @@ class ErrorMaps:
         title = titles.get(metric, f"Skill against {self.question.rival.name}")
         unscored = ": not scored" * bool(np.isnan(values).all())
         return Picture(
-            values, Grid.of(self.values), scale, f"{title}{subject}, +{6 * self.lead} h{unscored}"
+            values, Grid.of(self.values), scale, f"{title}, +{6 * self.lead} h{unscored}"
         )
 
 

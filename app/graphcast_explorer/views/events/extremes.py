@@ -71,9 +71,8 @@ class Extremes(Figure):
         years = "–".join(dict.fromkeys(time[:4] for time in limits.period.split(" to ")))
         return (
             f"Colour is land that is forecast {side} percentile for its place and season in "
-            f"{years}; "
-            f"lines ring where the truth is. The curve scores land poleward of 20° in {season}, as "
-            "the forecast's anomaly is amplified; the dot is the forecast as it is."
+            f"{years}; lines ring where the truth is. The curve scores land poleward of 20° in "
+            f"{season}, as the forecast's anomaly is amplified; the dot is the forecast as it is."
         )
 
     def _picture(self, run: Run, limits: xr.Dataset, lead: int) -> Picture:

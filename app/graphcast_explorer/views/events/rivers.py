@@ -55,8 +55,7 @@ class Rivers(Figure):
             self._draw_maps(run, shown, scored[1] if scored else shown)
         return (
             f"{field_label(run, TRANSPORT, 0)[1]}. Long plumes beyond {RIVER} kg/m/s are "
-            "atmospheric "
-            "rivers; pink lines show where the truth is beyond it."
+            "atmospheric rivers; pink lines show where the truth is beyond it."
         )
 
     def _draw_maps(self, run: Run, shown: Comparison, worst: Comparison) -> None:

@@ -73,8 +73,7 @@ def line(x: np.ndarray, y: np.ndarray, source: str, column: str, dashed: bool = 
 class Closures(Result):
     caption = (
         "The cloud is the true subgrid term. The polynomial was fitted to it; the network never "
-        "saw "
-        "it, only X. Its line is its mean at each X."
+        "saw it, only X. Its line is its mean at each X."
     )
 
     def build(self) -> pn.Row:

@@ -40,10 +40,10 @@ class Ring(Figure):
             seconds=0.04,
             width=420,
         )
-        self._left = pn.Column(
+        left = pn.Column(
             pn.Row(self._ring, width=450, height=465, sizing_mode="fixed"), player, width=460
         )
-        return pn.Row(self._left, pn.Column(self._loss, self._note, **FILL), **FILL)
+        return pn.Row(left, pn.Column(self._loss, self._note, **FILL), **FILL)
 
     def draw(self, lab: Lab, training: bool) -> str:
         if self.is_new("training", training):
@@ -92,7 +92,7 @@ class Ring(Figure):
         )
 
     def _draw_loss(self, lab: Lab, count: int) -> None:
-        losses, updates = np.maximum(lab.losses[:count], 1e-12), np.arange(1, count + 1)
+        losses, updates = np.array(lab.losses[:count]), np.arange(1, count + 1)
         means = [values.reshape(-1, _SMOOTHING).mean(axis=1) for values in (updates, losses)]
         self._loss.draw(
             [
