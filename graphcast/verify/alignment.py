@@ -22,7 +22,7 @@ from graphcast.weather.rain import SIX_HOURLY
 from graphcast.weather.selection import long_names, select
 from graphcast.weather.sources import left_out_of
 from graphcast.weather.times import among, format_time
-from graphcast.weather.variables import DERIVED, describe
+from graphcast.weather.variables import describe
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,9 +96,7 @@ def align(
     forecast = with_all_axes(forecast)
     whole, every_lead = Grid.of(forecast), forecast[LEAD].values
     names = long_names(forecast, variables) or [str(name) for name in forecast]
-    derived = [
-        n for n in names if n in RECIPES and variables and (n in DERIVED or n not in forecast)
-    ]
+    derived = [name for name in names if name in RECIPES and name not in forecast]
     for name in derived:
         if reason := why_not(forecast, name):
             raise InputError(f"There is no {name}: the forecast {reason}.")

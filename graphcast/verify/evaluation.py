@@ -30,7 +30,7 @@ class Evaluation:
 
     With a `baseline`, all is scored on the initial times, leads and points that the two share,
     and the baseline against `baseline_truth`. `variables` may name derived fields. Each method
-    reads the data once, and gives an axis `estimate`: the value, and its 95% interval.
+    reads the data anew. All but `density` give an axis `estimate`: the value, and its 95% interval.
     """
 
     def __init__(

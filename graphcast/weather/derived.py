@@ -11,7 +11,7 @@ from graphcast.errors import InputError
 from graphcast.graph.sphere import EARTH_RADIUS_KM
 from graphcast.weather.grids import neighbours_along
 from graphcast.weather.lazy import PLANE, Selection, lazy_variable
-from graphcast.weather.variables import DERIVED, GRAVITY, presented
+from graphcast.weather.variables import GRAVITY, presented
 
 WIND = "u_component_of_wind", "v_component_of_wind"
 SURFACE_WIND = "10m_u_component_of_wind", "10m_v_component_of_wind"
@@ -29,7 +29,7 @@ class Recipe:
 
 def derive(weather: xr.Dataset, name: str) -> xr.DataArray:
     """A field of weather or of a forecast: its own if it has it, and otherwise a derived one."""
-    if name in weather and name not in DERIVED:
+    if name in weather:
         return weather[name]
     if reason := why_not(weather, name):
         raise InputError(f"There is no {name}: the data {reason}.")
@@ -46,7 +46,7 @@ def derive(weather: xr.Dataset, name: str) -> xr.DataArray:
 
 def why_not(weather: xr.Dataset, name: str) -> str:
     """Such as "lacks specific_humidity"; empty if the field is there or can be derived."""
-    if name in weather and name not in DERIVED:
+    if name in weather:
         return ""
     if name not in RECIPES:
         return f"lacks {name}"
@@ -57,14 +57,14 @@ def why_not(weather: xr.Dataset, name: str) -> str:
 
 
 def is_aloft(weather: xr.Dataset, name: str) -> bool:
-    if name in weather and name not in DERIVED:
+    if name in weather:
         return "level" in weather[name].dims
     return presented(name).kind == "aloft"
 
 
 def levels_of(weather: xr.Dataset, name: str) -> list[int]:
     """Those that go into a field of the whole column."""
-    column = RECIPES[name].column if name in RECIPES else None
+    column = RECIPES[name].column if name in RECIPES and name not in weather else None
     levels = weather.level.values.tolist() if "level" in weather.dims else []
     return column(sorted(levels)) if column else []
 

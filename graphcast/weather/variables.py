@@ -117,7 +117,7 @@ VARIABLES = {entry.name: entry for entry in (
 )}
 SPEED = Quantity("m s-1", Unit("m/s"), "YlGnBu", never_negative=True)
 MOISTURE_FLUX = Quantity("kg m-1 s-1", Unit("kg/m/s"), "YlGnBu", never_negative=True)
-DERIVED = {entry.name: entry for entry in (  # computed here, and never taken from a file
+DERIVED = {entry.name: entry for entry in (  # computed where the data lacks them
     Variable("wind_speed", "Wind speed", SPEED, "aloft"),
     Variable("10m_wind_speed", "10 m wind speed", SPEED, "surface"),
     Variable("thickness", "Thickness", GEOPOTENTIAL, "surface"),

@@ -49,6 +49,15 @@ def test_column_fields(flow):
     assert derive(flow, "wind_speed").sel(at).values == pytest.approx(25)
 
 
+def test_a_field_of_the_datas_own_is_not_derived_again(flow):
+    own = flow.assign(wind_speed=0 * flow.geopotential + 7)
+    assert (derive(own, "wind_speed") == 7).all()
+    assert (derive(own[["wind_speed"]], "wind_speed") == 7).all()
+    # The truth's own does not stand against a forecast's derived one.
+    scores = Evaluation(foreseen(flow, [0], 1), own, variables=["wind_speed"]).scores()
+    assert (scores.wind_speed.sel(estimate="value", contender="forecast", metric="rmse") == 0).all()
+
+
 def test_what_is_lacking_is_named(flow):
     with pytest.raises(InputError, match="lacks specific_humidity"):
         derive(flow.drop_vars("specific_humidity"), "vapour_transport")

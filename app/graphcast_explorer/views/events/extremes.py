@@ -140,9 +140,7 @@ class Extremes(Figure):
         self._chart.draw(
             layers,
             key=(run, steps),
-            title=f"Precision and recall, {when}"
-            if not none
-            else f"{when}: the truth has no such extreme",
+            title=f"Precision and recall, {when}" if not none else f"{when}: no event in season",
             legend_position="top_right",
             xlabel="Recall: the share that was forecast",
             ylabel="Precision: the share that came true",
