@@ -126,19 +126,35 @@ def test_a_folder_of_format_1_is_resumed(data, unbroken, tmp_path):
         np.testing.assert_allclose(array, unbroken.weights[name], atol=1e-4)
 
 
-def test_two_processes_match_one_with_the_same_batch(data, unbroken, tmp_path):
+def in_two_processes(*command):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    command = [sys.executable, *torchrun, f"--master-port={port}", "-m", "graphcast"]
-    result = subprocess.run(
-        [*command, *arguments(data, tmp_path / "m")],
+    return subprocess.run(
+        [sys.executable, *torchrun, f"--master-port={port}", *command],
         cwd=TESTS.parent,
         capture_output=True,
         text=True,
         timeout=240,
     )
+
+
+def test_the_process_group_ends_with_the_training(data):
+    script = f"""if True:
+        import weakref, torch
+        from graphcast.train import parallel, train
+        with parallel.joined(torch.device("cpu")):
+            group = weakref.ref(torch.distributed.group.WORLD)
+            train({str(data)!r}, **{OPTIONS | {"updates": 2}})
+        assert group() is None
+    """
+    result = in_two_processes("--no-python", sys.executable, "-c", script)
+    assert result.returncode == 0, result.stderr
+
+
+def test_two_processes_match_one_with_the_same_batch(data, unbroken, tmp_path):
+    result = in_two_processes("-m", "graphcast", *arguments(data, tmp_path / "m"))
     assert result.stdout.count("is finished") == 1, result.stderr
     for name, array in weights_in(tmp_path / "m").items():
         np.testing.assert_allclose(array, unbroken.weights[name], atol=1e-5)
