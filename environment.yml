@@ -30,6 +30,8 @@ dependencies:
   - datashader>=0.18
   - pyvista>=0.46
   - colorcet>=3.1
+  - pillow>=10
+  - psutil>=5.9
   - jupyterlab>=4.2
   - pip
   - pip:

@@ -58,8 +58,7 @@ class StoredForecast:
         check: Check = lambda: None,
     ) -> None:
         self.model, self._fitted, self._init, self._change = model, fitted, init, change
-        self._check = check
-        self.path = folder() / self._key()
+        self.path = folder() / self._key(check)
         with _locked():
             self._claim = FileLock(self.path / f"user-{uuid.uuid4().hex}.lock", thread_local=False)
             self._claim.acquire()
@@ -80,7 +79,24 @@ class StoredForecast:
         """Lazy."""
         return self._all_leads.isel({LEAD: slice(steps)})
 
-    def extend(self, steps: int, watch: Watcher | None = None) -> Iterator[int]:
+    def trace(self, step: int) -> xr.Dataset | None:
+        """If it was kept."""
+        path = self.path / f"trace-{step}.zarr"
+        if path.exists() and step <= self.steps:
+            return xr.load_dataset(path, engine="zarr", decode_timedelta=True)
+        return None
+
+    def keep_trace(self, step: int, trace: xr.Dataset) -> None:
+        draft, path = (self.path / f"trace-{step}.{kind}" for kind in ("draft", "zarr"))
+        with FileLock(self.path / "writing.lock"):
+            if not path.exists():
+                _make_room(-(-trace.nbytes // self._frame_bytes), self._frame_bytes, 0)
+                trace.to_zarr(draft, mode="w", zarr_format=2)
+                draft.rename(path)
+
+    def extend(
+        self, steps: int, watch: Watcher | None = None, check: Check = lambda: None
+    ) -> Iterator[int]:
         """Yields the count of steps as it grows to `steps`, whichever process computes them."""
         if not 1 <= steps <= LONGEST:
             raise InputError(f"Expected 1 to {LONGEST} steps, got {steps}.")
@@ -94,7 +110,7 @@ class StoredForecast:
                 writing.acquire(timeout=0)
                 break
             except Timeout:
-                self._check()
+                check()
                 time.sleep(0.1)
         try:
             yield from self._compute(steps, watch)
@@ -105,8 +121,7 @@ class StoredForecast:
         import zarr
 
         done, store = self.steps, self.path / "forecast.zarr"
-        frame_bytes = self.model.footprint(Grid.of(self._fitted)).frame_bytes
-        _make_room(steps - done, frame_bytes, done)
+        _make_room(steps - done, self._frame_bytes, done)
         step = Step(self.model, *self.model.start(self._fitted, self._init), self._init)
         step, watch = with_changes(step, self._change or (), watch)
         frames = self.model.rollout_from(
@@ -141,16 +156,20 @@ class StoredForecast:
         frame, levels = self.frame(lead), list(self.model.channels.task.pressure_levels)
         return frame.sel(level=levels) if "level" in frame.dims else frame
 
+    @property
+    def _frame_bytes(self) -> int:
+        return self.model.footprint(Grid.of(self._fitted)).frame_bytes
+
     @cached_property
     def _all_leads(self) -> xr.Dataset:
         store = self.path / "forecast.zarr"
         return xr.open_dataset(store, engine="zarr", cache=False, decode_timedelta=True)
 
-    def _key(self) -> str:
+    def _key(self, check: Check) -> str:
         model, grid = self.model, Grid.of(self._fitted)
         facts = FORMAT, model.checkpoint.digest, str(model.dtype), repr(self._change)
         digest = hashlib.sha256(repr((*facts, str(self._init), grid)).encode())
-        hash_inputs(digest, self._fitted, self._init, self._check)
+        hash_inputs(digest, self._fitted, self._init, check)
         return digest.hexdigest()[:32]
 
 

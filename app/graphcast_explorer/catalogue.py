@@ -87,6 +87,11 @@ class Offer(Generic[Opened]):
     def is_missing(self) -> bool:
         return self.opened is None and self.download is not None and not self.download.is_here
 
+    @property
+    def is_a_cloud_store(self) -> bool:
+        """One that the host did not name."""
+        return self.built_in and self.download is None
+
     def open(self) -> Opened:
         with self._turn:
             self.opened = self.opened or self.opening()

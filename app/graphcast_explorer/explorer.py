@@ -5,31 +5,15 @@ from collections.abc import Sequence
 
 import panel as pn
 
+from graphcast import InputError
 from graphcast.weather.sources import Sources
-from graphcast_explorer import style
+from graphcast_explorer import audience, links
 from graphcast_explorer.catalogue import Catalogue, ModelSource
-from graphcast_explorer.components.lobby import Lobby
-from graphcast_explorer.components.sidebar import Sidebar
-from graphcast_explorer.components.timeline import Timeline
+from graphcast_explorer.frame import Frame
+from graphcast_explorer.navigation import Navigator
 from graphcast_explorer.notebook import load_extensions
+from graphcast_explorer.screen import Screen
 from graphcast_explorer.state import State
-from graphcast_explorer.views.errors import ErrorsView
-from graphcast_explorer.views.events import EventsView
-from graphcast_explorer.views.experiments import ExperimentsView
-from graphcast_explorer.views.forecast import ForecastView
-from graphcast_explorer.views.layers import LayersView
-from graphcast_explorer.views.lorenz96 import LorenzView
-from graphcast_explorer.views.mesh import MeshView
-
-TABS = {
-    "Mesh": MeshView,
-    "Forecast": ForecastView,
-    "Errors": ErrorsView,
-    "Layers": LayersView,
-    "Experiments": ExperimentsView,
-    "Events": EventsView,
-    "Lorenz 96": LorenzView,
-}
 
 
 class Explorer(pn.viewable.Viewer):
@@ -37,7 +21,7 @@ class Explorer(pn.viewable.Viewer):
 
     `model` is a loaded model, a name or a path, or a list of them. `weather`, also called `data`,
     and `climatology` are whatever `graphcast.open_weather` takes. What is chosen is in `state`.
-    The other keywords are the launcher's options.
+    Each of `views` can be shown alone in a cell. The other keywords are the launcher's options.
     A server passes a `catalogue` instead, which its visitors share.
     """
 
@@ -56,6 +40,7 @@ class Explorer(pn.viewable.Viewer):
         stats: str | None = None,
         device: str | None = None,
         precision: str | None = None,
+        allow_downloads: bool | None = None,
         catalogue: Catalogue | None = None,
     ) -> None:
         super().__init__()
@@ -75,61 +60,33 @@ class Explorer(pn.viewable.Viewer):
                 baseline_truth=baseline_truth,
                 tracks=tracks,
                 reference=reference,
-            )
+            ),
+            audience.is_at_this_machine() if allow_downloads is None else allow_downloads,
         )
-        self.views = {name: view(self.state) for name, view in TABS.items()}
-        self.tabs = pn.Tabs(
-            *self.views.items(), sizing_mode="stretch_both", stylesheets=[style.TABS]
-        )
-        if self.state.catalogue.evidence.forecast is not None:
-            self.tabs.active = list(TABS).index("Errors")
-        self._timeline = pn.Row(Timeline(self.state), sizing_mode="stretch_width")
-        self.tabs.param.watch(self._show_active_tab, "active")
-        if self.tabs.active:
+        self.screen = Screen(self.state)
+        self.views, self.tabs = self.screen.views, self.screen.tabs
+        self._navigator, words = Navigator(self.screen), audience.asked_for()
+        self._navigator.dress(words)
+        self._frame = Frame(self.screen, self._navigator, audience.is_served())
+        if words or self.screen.tab != "Mesh":
             # Panel drops what a job draws between the browser's fetching the page and showing it.
-            pn.state.onload(self._show_active_tab)
+            pn.state.onload(lambda: self._navigator.go(words))
         else:
-            self._show_active_tab()
-        self.state.param.watch(self._show_the_run, ["running", "case"])
-        if pn.state.curdoc and pn.state.curdoc.session_context:
-            pn.state.on_session_destroyed(self._leave)
-
-        self._stage = pn.Column(self.tabs, self._timeline, sizing_mode="stretch_both")
-        self.state.param.watch(self._make_way_for_the_lobby, ["missing", "opening"])
-        self._make_way_for_the_lobby()
-        main = pn.Column(
-            Lobby(self.state),
-            self._stage,
-            sizing_mode="stretch_both",
-            styles={"min-width": "620px"},
-        )
-        self._page = pn.Row(
-            Sidebar(self.state),
-            main,
-            sizing_mode="stretch_both",
-            min_height=640,
-            styles=style.PAGE,
-        )
+            self.screen.wake()
+        if audience.is_served():
+            pn.state.on_session_destroyed(audience.tidy_up)
 
     def __panel__(self) -> pn.Row:
-        return self._page
+        return self._frame.page
 
-    def _show_active_tab(self, *_: object) -> None:
-        chosen = list(self.views.values())[self.tabs.active]
-        for view in self.views.values():  # first, so that the one that leaves can tidy up
-            view.active &= view is chosen
-        chosen.active = True
-        self._timeline.visible = not isinstance(chosen, LorenzView)  # its time is not the weather's
+    @property
+    def link(self) -> str:
+        """The view, as the query of an address."""
+        return links.write(self.screen)
 
-    def _show_the_run(self, *_: object) -> None:
-        # On the Mesh tab, nothing would be seen of it.
-        if (self.state.running or self.state.case) and self.views["Mesh"].active:
-            self.tabs.active = list(TABS).index("Forecast")
-
-    def _make_way_for_the_lobby(self, *_: object) -> None:
-        self._stage.visible = not (self.state.missing or self.state.opening)
-
-    def _leave(self, _session: object) -> None:
-        self.state.cancel()
-        for view in self.views.values():
-            view.close()
+    def go_to(self, link: str = "", **settings: object) -> None:
+        """A link's words can be keywords too, as in `go_to(tab="Layers", layer=3)`."""
+        words = links.parse(link) | {key: links.plain(value) for key, value in settings.items()}
+        self._navigator.go(words)
+        if self.screen.problem:
+            raise InputError(self.screen.problem)

@@ -2,36 +2,50 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 import xarray as xr
 
+from graphcast.archive import StoredForecast
 from graphcast.graph import MultiMesh, to_degrees, to_xyz
 from graphcast.graph.sphere import Place
-from graphcast.model.rollout import State
 from graphcast.probe.changes import column_of
 from graphcast.probe.step import Step
 from graphcast.probe.tracing import trace
 from graphcast_explorer.components.globe import FIRST_SIGHT
 from graphcast_explorer.jobs import Job
+from graphcast_explorer.queues import MODEL
 from graphcast_explorer.run import Run
 
 
 @dataclass(frozen=True, eq=False)
 class Inspection:
     run: Run
+    stored: StoredForecast
     number: int
     step: Step
     trace: xr.Dataset
-    result: State
+    outcome: xr.Dataset  # the frame that the step arrives at
 
     @classmethod
-    def of(cls, run: Run, number: int, job: Job) -> Self:
-        model, time = run.model, run.valid_time(number - 1)
-        start = model.start(model.fit(run.inputs_of(number)), time, check=number == 1)
-        step = Step(model, *start, run.init)
-        return cls(run, number, step, *trace(step, job.following(run.model)))
+    def of(cls, run: Run, number: int, job: Job) -> "Inspection":
+        """The trace is read from disk if it was prepared."""
+        model, stored = run.model, run.stored(job)
+
+        def work(shared: Job) -> Inspection:
+            time = run.valid_time(number - 1)
+            start = model.start(model.fit(run.inputs_of(number)), time, check=number == 1)
+            step = Step(model, *start, run.init)
+            if (kept := stored.trace(number)) is not None:
+                return cls(run, stored, number, step, kept, stored.frame(number).load())
+            traced, state = trace(step, shared.following(model))
+            return cls(run, stored, number, step, traced, model.as_frame(state, run.init, run.grid))
+
+        return MODEL.share(job, (run.origin, number), work)
+
+    def keep(self) -> None:
+        """On disk, beside its forecast."""
+        self.stored.keep_trace(self.number, self.trace)
 
     @property
     def mesh(self) -> MultiMesh:
@@ -51,15 +65,14 @@ class Inspection:
 
     def before(self, name: str, level: int) -> np.ndarray | None:
         """(point,), in SI units. None for what the model predicts but does not take in."""
-        return self._column(self.step.state, name, level) if self.takes_in(name) else None
+        if not self.takes_in(name):
+            return None
+        channels = self.run.model.channels
+        column = column_of(channels, name, level if channels.is_aloft(name) else None)
+        return self.step.state.current[name][:, column].cpu().numpy()
 
     def after(self, name: str, level: int) -> np.ndarray:
-        return self._column(self.result, name, level)
+        return self.run.select(self.outcome, name, level)[name].values.ravel()
 
     def takes_in(self, name: str) -> bool:
         return name in self.run.model.channels.task.weather_inputs
-
-    def _column(self, state: State, name: str, level: int) -> np.ndarray:
-        channels = self.run.model.channels
-        column = column_of(channels, name, level if channels.is_aloft(name) else None)
-        return state.current[name][:, column].cpu().numpy()

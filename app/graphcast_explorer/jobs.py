@@ -6,18 +6,22 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Hashable
-from typing import Generic, TypeVar
+from concurrent.futures import Future
+from typing import Any, Generic, TypeVar
+from weakref import WeakKeyDictionary
 
-import panel as pn
 import torch
 from param import parameterized
 
-from graphcast import InputError, Model
+from graphcast import InputError
 from graphcast.errors import OUT_OF_MEMORY
-from graphcast.model.signals import Watcher
+from graphcast.model.forecaster import Forecaster
+from graphcast.model.signals import Signal, Watcher
+from graphcast_explorer import audience
 
 POLL_SECONDS = 0.15
 Result = TypeVar("Result")
+_for_pictures: WeakKeyDictionary["Job", object] = WeakKeyDictionary()  # and each one's session
 
 
 class Cancelled(Exception):
@@ -28,54 +32,87 @@ class Job(Generic[Result]):
     """`work` runs in a thread, and calls `job.check` wherever it can stop."""
 
     def __init__(self, work: Callable[["Job[Result]"], Result]) -> None:
-        self._work = work
-        self._cancel = threading.Event()
+        self._work, self._cancelled = work, False
         self.progress = 0.0  # from 0 to 1, if the work reports it
+        self.so_far: Any = None  # for work that has something to show before it ends
+        self.ahead = 0  # jobs before it in a queue
+        self.abandoned = False  # its page was closed
+        self.keep_running = False
         self.done = False
         self.result: Result | None = None
         self.problem = ""
 
     @property
     def cancelled(self) -> bool:
-        return self._cancel.is_set()
+        return self._cancelled or self.abandoned
+
+    @property
+    def status(self) -> str:
+        """In tenths, since every new text has the browser lay the page out again."""
+        tenths = int(10 * self.progress)
+        return write_turn(self.ahead) if self.ahead else f"{tenths}0%" * bool(tenths)
 
     def cancel(self) -> None:
-        self._cancel.set()
+        self._cancelled = True
 
     def check(self, *_: object) -> None:
-        if self.cancelled:
+        if self.cancelled or not threading.main_thread().is_alive():
             raise Cancelled
 
     def advance_to(self, progress: float) -> None:
         self.check()
         self.progress = progress
 
-    def following(self, model: Model) -> Watcher:
-        """A watcher that reports one pass's progress, and stops it when cancelled."""
+    def following(self, model: Forecaster, steps: int = 1, done: int = 0) -> Watcher:
+        """A watcher that reports the progress through `steps`, and stops them when cancelled."""
         stages = model.architecture.gnn_msg_steps + 2
-        return lambda signal: self.advance_to((signal.layer + 0.5) / stages)
 
-    def start(self, report: Callable[[], None]) -> None:
-        """`report` is called on the event loop while the work runs, and once it is done."""
+        def watch(signal: Signal) -> None:
+            nonlocal done
+            self.advance_to((done + (signal.layer + 0.5) / stages) / steps)
+            done += signal.part == "output"
+
+        return watch
+
+    def start(self, report: Callable[[], None], then: Callable[[], None] = lambda: None) -> None:
+        """`report` is called on the event loop while the work runs, and once it is done.
+
+        `then` follows even if the page was closed meanwhile.
+        """
+        session = audience.session()
+
+        def run(ended: Future[None]) -> None:
+            self.run()
+            if ended.set_running_or_notify_cancel():
+                ended.set_result(None)
 
         async def watch() -> None:
-            thread = asyncio.ensure_future(asyncio.to_thread(self._run))
-            pause = POLL_SECONDS
-            while not self.done:
-                self.done = bool((await asyncio.wait([thread], timeout=pause))[0])
-                began = time.monotonic()
-                report()
-                # Drawing takes a core from the work, so dear pictures are drawn less often.
-                pause = min(max(POLL_SECONDS, 8 * (time.monotonic() - began)), 2)
+            ended: Future[None] = Future()
+            # Not from a pool, which the jobs that wait in a queue would use up.
+            threading.Thread(target=run, args=[ended]).start()
+            ending, pause = asyncio.wrap_future(ended), POLL_SECONDS
+            try:
+                while not self.done:
+                    self.done = bool((await asyncio.wait([ending], timeout=pause))[0])
+                    if session and session.destroyed:
+                        return
+                    began = time.monotonic()
+                    report()
+                    # Drawing takes a core from the work, so dear pictures are drawn less often.
+                    pause = min(max(POLL_SECONDS, 8 * (time.monotonic() - began)), 2)
+            finally:
+                self.abandoned = not (self.done or self._cancelled)
+                then()
 
         if _has_a_page():
             parameterized.async_executor(watch)
         else:
-            self._run()
+            self.run()
             self.done = True
             report()
+            then()
 
-    def _run(self) -> None:
+    def run(self) -> None:
         try:
             self.result = self._work(self)
         except Cancelled:
@@ -88,14 +125,15 @@ class Job(Generic[Result]):
 
 
 class Latest(Generic[Result]):
-    """One job at a time, for whatever was asked for last."""
+    """One job at a time, for whatever a picture asked for last."""
 
     def __init__(
-        self, on_done: Callable[[], None], on_progress: Callable[[float], None] = lambda _: None
+        self, on_done: Callable[[], None], on_status: Callable[[], None] = lambda: None
     ) -> None:
-        self._on_done, self._on_progress = on_done, on_progress
+        self._on_done, self._on_status = on_done, on_status
         self._key: Hashable = None
         self._job: Job[Result] | None = None
+        self.status = ""
         self.newest: Result | None = None  # also of a job that was overtaken, but ran to its end
 
     def request(self, key: Hashable, work: Callable[[Job[Result]], Result]) -> Job[Result] | None:
@@ -110,10 +148,8 @@ class Latest(Generic[Result]):
         if job and key == self._key and not job.cancelled:
             return job
         started = self._job = Job(work)
-        self._key = key
-        started.start(
-            lambda: self._on_done() if started.done else self._on_progress(started.progress)
-        )
+        self._key, self.status, _for_pictures[started] = key, "", id(audience.session())
+        started.start(lambda: self._report(started))
         return started if started.done else None  # without an event loop it has run already
 
     @property
@@ -124,13 +160,33 @@ class Latest(Generic[Result]):
         if self._job and self.is_working:
             self._job.cancel()
 
+    def _report(self, job: Job[Result]) -> None:
+        if job.done:
+            self._on_done()
+        elif self.status != job.status:
+            self.status = job.status
+            self._on_status()
+
+
+async def until_drawn() -> None:
+    """Returns once none of this visitor's pictures waits for a job."""
+    session = id(audience.session())
+    while any(
+        own == session and not (job.done or job.abandoned) for job, own in _for_pictures.items()
+    ):
+        await asyncio.sleep(0.03)
+
+
+def write_turn(ahead: int) -> str:
+    return f"number {ahead} in the queue"
+
 
 def _has_a_page() -> bool:
     """A script has nothing to keep responsive, so its jobs run there and then."""
     try:
         return bool(asyncio.get_running_loop())
     except RuntimeError:
-        return bool(pn.state.curdoc and pn.state.curdoc.session_context)
+        return bool(audience.session())
 
 
 def explain(error: Exception) -> str:

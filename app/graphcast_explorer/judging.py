@@ -17,6 +17,7 @@ from graphcast.weather.variables import Unit
 from graphcast_explorer.catalogue import Data, Pairing
 from graphcast_explorer.evidence import Archive
 from graphcast_explorer.jobs import Job
+from graphcast_explorer.queues import SCORING
 from graphcast_explorer.run import Run
 
 Answer = TypeVar("Answer")
@@ -58,6 +59,10 @@ class Subject:
         while len(self._answers) > _REMEMBERED:
             self._answers.popitem(last=False)
         return answer
+
+    def in_turn(self, job: Job, key: Hashable, work: Callable[[Job], Answer]) -> Answer:
+        """A store may hold thousands of dates, and is the same for every visitor."""
+        return work(job) if self.run else SCORING.share(job, (self.data, key), work)
 
     def forecast(self, job: Job, pairing: Pairing | None = None) -> xr.Dataset:
         """With another model's `pairing`, its forecast from the same dates."""

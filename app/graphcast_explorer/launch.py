@@ -1,18 +1,25 @@
 """The `graphcast-explorer` command, whose options `panel serve app --args` shares."""
 
+import secrets
 import socket
+import sys
+from argparse import ArgumentParser
 from functools import cache
 from typing import Any
 
 import click
 import panel as pn
+import psutil
 
+from graphcast import InputError
 from graphcast.cli.options import hardware_options, stats_option
+from graphcast_explorer.audience import LOOPBACK
 from graphcast_explorer.catalogue import Catalogue
+from graphcast_explorer.components.controls import Notice
 from graphcast_explorer.explorer import Explorer
-from graphcast_explorer.style import Notice
+from graphcast_explorer.preparation import prepare_talk
 
-LOOPBACK = {"localhost", "127.0.0.1"}
+_OF_THE_SERVER = "port", "address", "show", "basic_auth", "prepare", "link"
 # Visitors share the open files and the models, with their graphs and caches.
 _shared_catalogue = cache(Catalogue.gather)
 
@@ -31,24 +38,42 @@ _shared_catalogue = cache(Catalogue.gather)
 @click.option("--port", type=click.IntRange(1, 65535), default=5006)
 @click.option("--address", default="localhost", help="Any other lets other machines in.")
 @click.option("--show", is_flag=True, help="Open the page in a browser.")
-def main(port: int, address: str, show: bool, **options: Any) -> None:
+@click.option("--allow-downloads", is_flag=True, help="Also on an address other than localhost.")
+@click.option(
+    "--basic-auth",
+    type=click.Path(exists=True, dir_okay=False),
+    help="Panel's login, with the names and passwords in this JSON file.",
+)
+@click.option(
+    "--prepare", is_flag=True, help="Fetch and compute for the tour and each --link; end."
+)
+@click.option("--link", multiple=True, metavar="ADDRESS", help="A slide's link, for --prepare.")
+def main(allow_downloads: bool, **options: Any) -> None:
     """Serve the GraphCast Explorer. Without options it shows the bundled demo."""
+    port, address, show, users, prepare, slides = map(options.pop, _OF_THE_SERVER)
+    if slides and not prepare:
+        raise click.UsageError("--link goes with --prepare.")
+    if prepare:
+        try:
+            return prepare_talk(options, slides, click.echo)
+        except InputError as error:
+            raise click.ClickException(str(error)) from None
     catalogue = _shared_catalogue(**options)
     if catalogue.problems:
         raise click.ClickException("\n".join(catalogue.problems))
-    hosts = (
-        LOOPBACK
-        if address in LOOPBACK
-        else {*LOOPBACK, address, socket.gethostname(), socket.getfqdn()}
-    )
+    login = {"basic_auth": users, "cookie_secret": secrets.token_urlsafe()} if users else {}
     try:
         pn.serve(
-            lambda: Explorer(catalogue=catalogue),
+            lambda: Explorer(
+                catalogue=catalogue, allow_downloads=_policy(allow_downloads, address)
+            ),
             port=port,
             address=address,
-            websocket_origin=[f"{host}:{port}" for host in hosts],
+            websocket_origin=[f"{host}:{port}" for host in _names_of(address)],
             title="GraphCast Explorer",
             show=show,
+            check_unused_sessions_milliseconds=2000,
+            **login,
         )
     except OSError as error:
         raise click.ClickException(
@@ -61,5 +86,26 @@ def page_from_arguments(arguments: list[str]) -> pn.viewable.Viewer:
         options = main.make_context("panel serve app --args", list(arguments)).params
     except click.ClickException as error:
         return Notice(error.format_message(), problem=True)
-    chosen = {name: options[name] for name in options if name not in ("port", "address", "show")}
-    return Explorer(catalogue=_shared_catalogue(**chosen))
+    if options["basic_auth"]:  # a page without its login would be open to all
+        return Notice("--basic-auth is Panel's own option: put it before --args.", problem=True)
+    panels = ArgumentParser(add_help=False)
+    panels.add_argument("--address", default="localhost")
+    address = panels.parse_known_args(sys.orig_argv)[0].address
+    allowed = _policy(options.pop("allow_downloads"), address)
+    chosen = {name: options[name] for name in options if name not in _OF_THE_SERVER}
+    return Explorer(catalogue=_shared_catalogue(**chosen), allow_downloads=allowed)
+
+
+def _policy(allow_downloads: bool, address: str) -> bool | None:
+    """None leaves it to where each visitor is."""
+    return allow_downloads or (None if address in LOOPBACK else False)
+
+
+def _names_of(address: str) -> set[str]:
+    """Those that visitors may type. A page of any other origin cannot connect."""
+    names = LOOPBACK - {"::1"}
+    if address in LOOPBACK:
+        return names
+    cards = psutil.net_if_addrs().values()
+    numbers = {own.address for card in cards for own in card if own.family == socket.AF_INET}
+    return {*names, *numbers, address, socket.gethostname(), socket.getfqdn()}

@@ -2,7 +2,6 @@
 
 import sys
 from functools import cache
-from typing import Any
 
 import geoviews as gv
 import panel as pn
@@ -24,12 +23,3 @@ def load_extensions() -> None:
 @cache
 def _load_for_server() -> None:
     gv.extension("bokeh")
-
-
-class LiveHTML(pn.pane.HTML):
-    """Panel's own pane swaps its inlined styles for links to a CDN whenever its text changes."""
-
-    def _update(self, ref: str, model: Any) -> None:
-        properties = self._get_properties(model.document)
-        properties.pop("stylesheets", None)
-        model.update(**properties)

@@ -1,7 +1,8 @@
 """One forecast as the page holds it: what it starts from, and its frames so far."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,6 @@ import xarray as xr
 from graphcast import InputError, Model
 from graphcast.archive import StoredForecast
 from graphcast.graph import Grid
-from graphcast.model.signals import Signal
 from graphcast.probe.changes import Change
 from graphcast.verify.alignment import normals_for
 from graphcast.weather.axes import LEAD
@@ -19,6 +19,7 @@ from graphcast.weather.lazy import PLANE
 from graphcast.weather.times import STEP
 from graphcast_explorer.catalogue import Data, Pairing
 from graphcast_explorer.jobs import Job
+from graphcast_explorer.queues import MODEL
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,17 +70,29 @@ class Run:
         share: tuple[float, float] = (0, 1),
     ) -> None:
         """`share` is the start and length of its part of the job's progress."""
-        stored = StoredForecast(self.model, self.fitted, self.init, change, job.check)
-        self._claims.append(stored)
-        stages = self.model.architecture.gnn_msg_steps + 2
+        stored = self.stored(job, change)
 
-        def watch(signal: Signal) -> None:
-            done = (len(self.frames) + (signal.layer + 0.5) / stages) / steps
-            job.advance_to(share[0] + share[1] * done)
-
-        for ready in stored.extend(steps, watch):
+        def collect(progress: float) -> None:
+            ready = min(stored.steps, steps)
             self.frames.extend(map(stored.frame, range(len(self.frames) + 1, ready + 1)))
-            job.progress = share[0] + share[1] * ready / steps
+            job.progress = share[0] + share[1] * max(progress, ready / steps)
+            if ready == steps:  # perhaps from a longer forecast that is ahead in the queue
+                raise _Complete
+
+        with suppress(_Complete):
+            collect(0)
+            try:
+                MODEL.share(job, (stored.path, steps), partial(_extend, stored, steps), collect)
+            finally:
+                collect(0)  # what was done before a failure is kept
+
+    def stored(self, job: Job, change: Change | None = None) -> StoredForecast:
+        """A run has one change, or none, for all its life."""
+        if not self._claims:
+            self._claims.append(
+                StoredForecast(self.model, self.fitted, self.init, change, job.check)
+            )
+        return self._claims[0]
 
     def with_neighbours(
         self, count: int, steps: int, job: Job, pairing: Pairing | None = None
@@ -101,7 +114,7 @@ class Run:
 
     def so_far(self, steps: int) -> xr.Dataset:
         """All fields, lazily."""
-        return self._claims[-1].frames(steps).assign_attrs(self.model.attributes)
+        return self._claims[0].frames(steps).assign_attrs(self.model.attributes)
 
     def predicted(self, name: str, level: int, lead: int) -> np.ndarray:
         """(point,), in SI units, from lead 1 on."""
@@ -172,6 +185,15 @@ class Run:
             if self.model.channels.is_aloft(name)
             else fields[[name]]
         )
+
+
+class _Complete(Exception):
+    pass
+
+
+def _extend(stored: StoredForecast, steps: int, job: Job) -> None:
+    for _ in stored.extend(steps, job.following(stored.model, steps, stored.steps), job.check):
+        job.check()
 
 
 @lru_cache(64)

@@ -8,6 +8,7 @@ import xarray as xr
 
 from graphcast import CASES
 from graphcast.cloud.downloads import Download, fetch
+from graphcast.graph import MultiMesh
 from graphcast.weather.axes import LEAD
 from graphcast.weather.cases import Case
 from graphcast.weather.derived import RECIPES, is_aloft, why_not
@@ -16,7 +17,9 @@ from graphcast.weather.times import STEP, parse_time
 from graphcast.weather.variables import describe, in_table_order, presented
 from graphcast_explorer.catalogue import DEMO_DATA, Catalogue, Pairing
 from graphcast_explorer.jobs import Job
+from graphcast_explorer.queues import DOWNLOADS
 from graphcast_explorer.run import Run
+from graphcast_explorer.wording import write_time
 
 LENGTHS = {"6 hours": 1, "12 hours": 2, "1 day": 4} | {
     f"{n} days": 4 * n for n in (2, 3, 5, 7, 10, 15)
@@ -27,10 +30,15 @@ NOTHING_COMPUTED = {
     "progress": 0,
     "lead": 0,
     "running": False,
+    "ahead": 0,
     "playing": False,
 }
 NO_CASE = ""  # a Select shows None as a blank
 NO_TIMES = np.array([], "datetime64[ns]")
+NO_DOWNLOADS = (
+    "That needs a download, which visitors cannot start here. The host can fetch it and name it "
+    "at launch, or start the explorer with --allow-downloads."
+)
 CLOUD_START = parse_time("2022-01-01")  # later than all that the official models learned from
 
 
@@ -54,6 +62,8 @@ class State(param.Parameterized):
     requested = param.Integer(0, doc="Frames that it was asked for.")
     progress = param.Number(0, doc="Of the run or the download, from 0 to 1.")
     running = param.Boolean()
+    ahead = param.Integer(0, doc="Jobs before the run or the download, in its queue.")
+    keep_running = param.Boolean(label="Keep running if I leave")
     problem = param.String()
 
     lead = param.Integer(0, bounds=(0, None), doc="In steps of 6 hours.")
@@ -68,11 +78,12 @@ class State(param.Parameterized):
     layer = param.Integer(0, bounds=(0, None))
     place = param.Parameter(doc="The picked latitude and longitude, or None.")
 
-    def __init__(self, catalogue: Catalogue) -> None:
+    def __init__(self, catalogue: Catalogue, may_download: bool = True) -> None:
         super().__init__()
-        self.catalogue = catalogue
+        self.catalogue, self.may_download = catalogue, may_download
         self._job: Job | None = None
         self._chosen: tuple = ()
+        self.follow_until: int | None = None
         self.param.model.objects = list(catalogue.models)
         self.param.data.objects = list(catalogue.data)
         self.model, self.data = catalogue.first
@@ -83,6 +94,23 @@ class State(param.Parameterized):
     @property
     def last_lead(self) -> int:
         return self.stored or self.computed
+
+    @property
+    def node(self) -> int | None:
+        """The model's mesh node that is nearest to the picked place."""
+        if not (self.run and self.place):
+            return None
+        return MultiMesh.refined(self.run.model.architecture.mesh_size).nearest_node(*self.place)
+
+    @property
+    def forecast(self) -> xr.Dataset | None:
+        """The steps that are ready, lazily."""
+        return self.run.so_far(self.computed) if self.computed else None
+
+    @property
+    def provenance(self) -> str:
+        since = f" from {write_time(self.run.init)}" if self.run else ""
+        return f"Model: {self.model} · Data: {self.data}{since}"
 
     def is_aloft(self, name: str) -> bool:
         return self.fields is not None and is_aloft(self.fields, name)
@@ -97,41 +125,57 @@ class State(param.Parameterized):
                 self.lead = min(self.lead, self.last_lead)
                 self._offer_fields(self.run and self.run.layout)
 
-    def start(self) -> None:
+    def start(self, steps: int | None = None, until: int | None = None) -> None:
+        """The timeline follows the frames as they come, up to the lead `until`."""
         if self.running or self.run is None:
             return
-        run, steps = Run(self.run.pairing, self.init), self.steps
+        run, steps = Run(self.run.pairing, self.init), steps or self.steps
         job = self._job = Job(lambda job: run.compute(steps, job))
+        self.follow_until = until
         self.param.update(NOTHING_COMPUTED, run=run, requested=steps, running=True, problem="")
 
         def report() -> None:
+            job.keep_running = self.keep_running
             if self.run is run:
                 ready = len(run.frames)
-                following = self.lead == self.computed
+                following = self.lead == self.computed and not self.stored
+                furthest = ready if self.follow_until is None else min(ready, self.follow_until)
                 self.param.update(
                     computed=ready,
                     progress=job.progress,
-                    lead=ready if following and not self.stored else self.lead,
+                    ahead=job.ahead,
+                    lead=max(self.lead, furthest) if following else self.lead,
                     running=not job.done,
                     problem=job.problem,
                 )
 
         job.start(report)
 
+    def restart(self, steps: int, until: int | None = None) -> None:
+        """The steps that are done are on disk, so none is computed again."""
+        self.cancel()
+        self.running = False
+        self.start(steps, until)
+
     def download(self) -> None:
         """Fetch what is `missing`, and go on to it."""
-        if self.downloading or not self.missing:
+        if self.downloading or not (self.missing and self.may_download):
             return
         downloads: list[Download] = self.missing
         files = [file for download in downloads for file in download.files]
         title = " and ".join(download.title for download in downloads)
-        job = self._job = Job(lambda job: fetch(files, title, job.advance_to))
+
+        def work(shared: Job) -> None:
+            fetch(files, title, shared.advance_to)
+
+        job = self._job = Job(lambda job: DOWNLOADS.share(job, frozenset(files), work))
         self.param.update(downloading=True, progress=0, problem="")
 
         def report() -> None:
             if self._job is not job:
                 return
-            self.progress = job.progress
+            job.keep_running = self.keep_running
+            self.param.update(progress=job.progress, ahead=job.ahead)
             if job.done:
                 with param.parameterized.batch_call_watchers(self):
                     self.downloading = False
@@ -180,6 +224,11 @@ class State(param.Parameterized):
             return  # what is on its way is still what is needed
         self.cancel()
         self._job = None
+        if not self.may_download and (missing or self.catalogue.data[self.data].is_a_cloud_store):
+            self.param.update(
+                NOTHING_COMPUTED, run=None, times=NO_TIMES, opening=False, problem=NO_DOWNLOADS
+            )
+            return
         if pairing := self.catalogue.paired(*choice):
             self._adopt(pairing)
             return

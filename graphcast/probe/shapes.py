@@ -5,7 +5,7 @@ import pyvista as pv
 import xarray as xr
 
 from graphcast.errors import InputError
-from graphcast.graph import Graph, Grid, MultiMesh, to_xyz
+from graphcast.graph import Graph, Grid, MultiMesh, to_degrees, to_xyz
 from graphcast.graph.sphere import Place, normalised
 from graphcast.probe.latents import nearest_node
 
@@ -24,6 +24,16 @@ def mesh_level(mesh: MultiMesh, level: int) -> pv.PolyData:
     edges = mesh.edges(level)
     starts, ends = mesh.nodes[edges[edges[:, 0] < edges[:, 1]].T]
     return arcs(starts, ends, 1.004 - 0.0006 * level)
+
+
+def multi_mesh(mesh: MultiMesh) -> pv.PolyData:
+    """The graph itself: a point for each node, and one straight line for each pair of edges."""
+    senders, receivers, levels = mesh.all_edges[:, mesh.all_edges[0] < mesh.all_edges[1]]
+    lines = np.stack([np.full_like(senders, 2), senders, receivers], axis=1)
+    graph = pv.PolyData(mesh.nodes, lines=lines.ravel())
+    graph.point_data["latitude"], graph.point_data["longitude"] = to_degrees(mesh.nodes)
+    graph.cell_data["mesh_level"] = levels
+    return graph
 
 
 def encoder_links(graph: Graph, place: Place, most: int = 6000) -> pv.PolyData:

@@ -8,12 +8,11 @@ from typing import Any
 import holoviews as hv
 import panel as pn
 from bokeh.models import BasicTickFormatter
+from bokeh.models.annotations.legends import ColorBar
 from holoviews.core.spaces import get_nested_dmaps
 from holoviews.streams import Pipe
 
-from graphcast_explorer.style import FONT, INK, MUTED, RULE
-
-FONT_SIZES = {"title": "14px", "labels": "13px", "ticks": "12px", "legend": "13px"}
+from graphcast_explorer.style import FONT, INK, MUTED, RULE, plot_look
 
 
 class Chart(pn.viewable.Viewer):
@@ -21,7 +20,9 @@ class Chart(pn.viewable.Viewer):
 
     def __init__(self, *, cursor: bool = True) -> None:
         super().__init__()
-        self._pane = pn.pane.HoloViews(sizing_mode="stretch_both", linked_axes=False)
+        self._pane = pn.pane.HoloViews(
+            sizing_mode="stretch_both", linked_axes=False, styles=plot_look(of_data=False)
+        )
         self._has_cursor, self._cursor = cursor, Pipe(data=0)
         self._key: Hashable = None
         self._title, self._layers = "", Pipe()
@@ -51,7 +52,7 @@ class Chart(pn.viewable.Viewer):
         chart = chart * hv.DynamicMap(line, streams=[self._cursor]) if self._has_cursor else chart
         look = {"responsive": True, "toolbar": None, "show_grid": True, "show_frame": False}
         self._pane.object = chart.opts(
-            hv.opts.Overlay(default_tools=[], fontsize=FONT_SIZES, hooks=[finish], **look | options)
+            hv.opts.Overlay(default_tools=[], hooks=[finish], **look | options)
         )
 
     def point_at(self, x: float) -> None:
@@ -73,6 +74,7 @@ def _nth(index: int, data: list[hv.Element]) -> hv.Element:
 
 def plain_figure(figure: Any) -> None:
     figure.output_backend = "canvas"  # quicker than WebGL for these, above all without a GPU
+    figure.update(background_fill_color=None, border_fill_color=None)
     figure.title.update(text_color=INK, text_font=FONT)
     for axis in figure.axis:
         axis.update(
@@ -84,5 +86,7 @@ def plain_figure(figure: Any) -> None:
     for axis in figure.yaxis:
         if isinstance(axis.formatter, BasicTickFormatter):
             axis.formatter.power_limit_low = -6  # 0.003, and not 3.000e-3
+    for bar in figure.select(ColorBar):
+        bar.background_fill_color = None
     for legend in figure.legend:
         legend.update(border_line_color=None, padding=4, margin=4, background_fill_alpha=0.65)

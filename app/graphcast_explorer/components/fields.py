@@ -8,10 +8,10 @@ from graphcast import InputError
 from graphcast.weather.derived import levels_of
 from graphcast.weather.variables import Variable, field_name
 from graphcast_explorer.components.colours import MISSING, Scale
+from graphcast_explorer.components.controls import dropdown
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.run import Run
 from graphcast_explorer.state import State
-from graphcast_explorer.style import dropdown
 
 
 class Field:

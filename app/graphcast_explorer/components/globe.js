@@ -14,7 +14,7 @@ export function render({ model }) {
   }
 
   const view = vtk.Rendering.Misc.vtkGenericRenderWindow.newInstance({
-    background: [1, 1, 1],
+    background: [0, 0, 0, 0],
     listenWindowResize: false,
   })
   view.setContainer(stage)
@@ -24,12 +24,14 @@ export function render({ model }) {
   const groups = { surface: [], scenery: [], marks: [] }
 
   let frame = null
+  stage.repaint = () => {
+    aim(renderer.getActiveCamera(), eye, stage)
+    view.getRenderWindow().render()
+  }
   function draw() {
     frame ??= requestAnimationFrame(() => {
       frame = null
-      if (!stage.clientWidth) return
-      aim(renderer.getActiveCamera(), eye, stage)
-      view.getRenderWindow().render()
+      if (stage.clientWidth) stage.repaint()
     })
   }
 
@@ -131,9 +133,7 @@ function paint(mapper, values, { palette, limits: [low, high] }) {
 
 function colourBar({ palette, limits: [low, high], ticks, labels, units }) {
   const bar = element("div", "bar")
-  const percent = (i) => `${(100 * i) / palette.length}%`
-  const bands = palette.map((rgb, i) => `rgb(${rgb.map((c) => 255 * c)}) ${percent(i)} ${percent(i + 1)}`)
-  bar.style.background = `linear-gradient(to top, ${bands})`
+  for (const rgb of palette) bar.appendChild(element("div")).style.background = `rgb(${rgb.map((c) => 255 * c)})`
   bar.append(element("span", "units", units))
   for (const [i, tick] of ticks.entries()) {
     const label = bar.appendChild(element("span", "", labels[i]))

@@ -19,7 +19,7 @@ from graphcast_explorer.components.coastlines import coastlines
 from graphcast_explorer.components.colours import MISSING
 from graphcast_explorer.components.picture import Picture, Support, interpolator
 from graphcast_explorer.state import State
-from graphcast_explorer.style import INK
+from graphcast_explorer.style import INK, read_beside
 
 Shape = dict[str, Any]
 FIRST_SIGHT = 30.0, 340.0
@@ -52,8 +52,8 @@ class Globe(JSComponent):
         [*FIRST_SIGHT, 1, 0], doc="Latitude, longitude, zoom, and a count of requests."
     )
 
-    _esm = Path(__file__).with_name("globe.js").read_text(encoding="utf-8")
-    _stylesheets = [Path(__file__).with_name("globe.css").read_text(encoding="utf-8")]  # noqa: RUF012
+    _esm = read_beside(__file__, "globe.js")
+    _stylesheets = [read_beside(__file__, "globe.css")]  # noqa: RUF012
 
     def __init__(self, state: State, **params: Any) -> None:
         super().__init__(library=_vtk_js(), sizing_mode="stretch_both", **params)

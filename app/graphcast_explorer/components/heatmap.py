@@ -11,9 +11,9 @@ from bokeh.models import FixedTicker
 from bokeh.models.annotations.legends import ColorBar
 from holoviews.streams import Pipe, Tap
 
-from graphcast_explorer.components.charts import FONT_SIZES, plain_figure, send
+from graphcast_explorer.components.charts import plain_figure, send
 from graphcast_explorer.components.colours import MISSING, Scale
-from graphcast_explorer.style import INK
+from graphcast_explorer.style import GREY, INK, plot_look
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,12 @@ class Heatmap(pn.viewable.Viewer):
     def __init__(self, on_tap: Callable[[int, int], None] | None = None) -> None:
         super().__init__()
         self._on_tap = on_tap
-        self._pane = pn.pane.HoloViews(sizing_mode="stretch_both", linked_axes=False, margin=(0, 5))
+        self._pane = pn.pane.HoloViews(
+            sizing_mode="stretch_both",
+            linked_axes=False,
+            margin=(0, 5),
+            styles=plot_look(of_data=True),
+        )
         self._axes: tuple[Axis, Axis] | None = None
         self._tables, self._cursor = Pipe(), Pipe(data=(np.nan, None))
 
@@ -93,7 +98,7 @@ class Heatmap(pn.viewable.Viewer):
             self._taps = Tap(source=layers)
             self._taps.add_subscriber(tap)
         if lines:
-            layers *= hv.Path(list(map(np.array, lines))).opts(color=INK, line_width=1)
+            layers *= hv.Path(list(map(np.array, lines))).opts(color=GREY, line_width=1.5)
         if dots is not None:
             layers *= hv.DynamicMap(marks, streams=[self._tables])
         self._pane.object = (layers * hv.DynamicMap(cursor, streams=[self._cursor])).opts(
@@ -101,7 +106,6 @@ class Heatmap(pn.viewable.Viewer):
                 responsive=True,
                 toolbar=None,
                 default_tools=[],
-                fontsize=FONT_SIZES,
                 xlabel=x.label,
                 ylabel=y.label,
                 xlim=x.limits,

@@ -1,35 +1,35 @@
 """What stands in for the tabs while a choice waits for a download, or is being opened."""
 
 from html import escape
+from typing import Any
 
 import panel as pn
 
 from graphcast.cloud.downloads import Download
 from graphcast.cloud.home import format_size, home
 from graphcast_explorer.catalogue import DEMO_DATA, DEMO_MODEL
-from graphcast_explorer.notebook import LiveHTML
+from graphcast_explorer.components.controls import LiveHTML, Notice, button, progress_html
+from graphcast_explorer.jobs import write_turn
 from graphcast_explorer.state import State
-from graphcast_explorer.style import INK, MUTED, RULE, WIDGETS, Notice, progress_html
+from graphcast_explorer.style import FAINT, LINE, TEXT
+
+_BIG: dict[str, Any] = {"height": 40, "margin": (5, 10)}
 
 
 class Lobby(pn.viewable.Viewer):
     def __init__(self, state: State) -> None:
         super().__init__()
         self._state = state
-        self._title = Notice(font_size="22px", font_weight="600", color=INK)
+        self._title = Notice(font_size="22px", font_weight="600", color=TEXT)
         self._items = LiveHTML(sizing_mode="stretch_width", styles={"font-size": "15px"})
         self._where, self._problem = (
             Notice(font_size="14px"),
             Notice(problem=True, font_size="13px"),
         )
         self._progress = LiveHTML(sizing_mode="stretch_width")
-        button = {"height": 40, "stylesheets": [WIDGETS]}
-        self._get = pn.widgets.Button(color="primary", width=190, **button)
-        self._stop = pn.widgets.Button(label="Stop", width=190, **button)
-        self._back = pn.widgets.Button(label="Back to the demo", width=160, **button)
-        self._get.on_click(lambda _: state.download())
-        self._stop.on_click(lambda _: state.cancel())
-        self._back.on_click(self._go_back)
+        self._get = button("", state.download, 190, color="primary", **_BIG)
+        self._stop = button("Stop", state.cancel, 190, **_BIG)
+        self._back = button("Back to the demo", self._go_back, 160, **_BIG)
         self._card = pn.Column(
             self._title,
             self._items,
@@ -41,14 +41,23 @@ class Lobby(pn.viewable.Viewer):
             styles={"margin": "auto", "padding": "24px", "width": "min(760px, 100%)"},
             css_classes=["lobby"],
         )
-        followed = ["missing", "downloading", "opening", "progress", "problem", "model", "data"]
+        followed = [
+            "missing",
+            "downloading",
+            "opening",
+            "progress",
+            "ahead",
+            "problem",
+            "model",
+            "data",
+        ]
         state.param.watch(self._update, followed)
         self._update()
 
     def __panel__(self) -> pn.Column:
         return self._card
 
-    def _go_back(self, _click: object) -> None:
+    def _go_back(self) -> None:
         self._state.param.update(model=DEMO_MODEL, data=DEMO_DATA)
 
     def _update(self, *_: object) -> None:
@@ -59,6 +68,8 @@ class Lobby(pn.viewable.Viewer):
         size = sum(download.size for download in state.missing)
         if state.opening:
             self._title.text = f"Opening {state.model} and {state.data}…"
+        elif state.ahead:
+            self._title.text = f"Waiting to download: {write_turn(state.ahead)}"
         elif state.downloading:
             arrived = format_size(state.progress * size)
             self._title.text = f"Downloading: {arrived} of about {format_size(size)}"
@@ -77,7 +88,7 @@ class Lobby(pn.viewable.Viewer):
 def _item(download: Download) -> str:
     facts = escape(f"{download.about}. Licence: {download.licence}.")
     return (
-        f"<div style='padding:10px 0;border-bottom:1px solid {RULE}'>"
+        f"<div style='padding:10px 0;border-bottom:1px solid {LINE}'>"
         f"<b>{escape(download.title)}</b>, about {format_size(download.size)}"
-        f"<div style='color:{MUTED}'>{facts}</div></div>"
+        f"<div style='color:{FAINT}'>{facts}</div></div>"
     )

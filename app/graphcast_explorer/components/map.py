@@ -16,7 +16,7 @@ from graphcast_explorer.components.overlays import draw_overlays
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.components.projection import Projection, Window
 from graphcast_explorer.state import State
-from graphcast_explorer.style import INK, MUTED
+from graphcast_explorer.style import GREY, INK, MUTED, plot_look
 
 # The frame takes whatever room the page has, so its ranges are what keep the map's shape.
 FIT_WHOLE_MAP = """
@@ -37,7 +37,11 @@ class Map(pn.viewable.Viewer):
         self._state, self._small = state, small
         self._bar_below = small and bar_below
         self._pane = pn.pane.HoloViews(
-            sizing_mode="stretch_both", linked_axes=False, margin=(0, 5), css_classes=["map"]
+            sizing_mode="stretch_both",
+            linked_axes=False,
+            margin=(0, 5),
+            css_classes=["map"],
+            styles=plot_look(of_data=True, title=14 if small else 16),
         )
         self._projection: Projection | None = None
         self._window: Window = (0, 0, 1, 1)
@@ -99,7 +103,9 @@ class Map(pn.viewable.Viewer):
             hv.Path(np.array(projection.crs.boundary.coords)).opts(color=MUTED),
         ]
         if not self._small:
-            lines.append(hv.Labels(projection.labels()).opts(text_font_size="12px", text_color=INK))
+            lines.append(
+                hv.Labels(projection.labels()).opts(text_font_size="13px", text_color=GREY)
+            )
         layers = image * hv.Overlay(lines) * hv.DynamicMap(marker, streams=[self._pictures])
         return layers.opts(
             hv.opts.Overlay(
@@ -109,7 +115,6 @@ class Map(pn.viewable.Viewer):
                 xaxis=None,
                 yaxis=None,
                 show_frame=False,
-                fontsize={"title": "14px" if self._small else "16px"},
                 hooks=[partial(self._finish, projection)],
             )
         )
@@ -133,7 +138,6 @@ class Map(pn.viewable.Viewer):
                 ticker=FixedTicker(),
                 bar_line_color=None,
                 major_tick_line_color=None,
-                major_label_text_font_size="13px",
                 title_text_font_style="bold",
                 padding=4,
                 margin=0,

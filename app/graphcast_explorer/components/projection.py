@@ -11,7 +11,7 @@ import shapely
 from graphcast.weather.cases import Case
 from graphcast_explorer.components.coastlines import coastline_degrees
 from graphcast_explorer.components.picture import Picture, Support, interpolator
-from graphcast_explorer.style import write_latitude, write_longitude
+from graphcast_explorer.wording import write_latitude, write_longitude
 
 PROJECTIONS = ("Robinson", "Plate carrée", "Orthographic")
 REGION = "Region"

@@ -9,48 +9,43 @@ from graphcast.cloud.home import format_size
 from graphcast.weather.formats import is_remote
 from graphcast.weather.times import parse_period
 from graphcast_explorer.catalogue import DEMO_DATA, DEMO_MODEL, FIRST_REAL
+from graphcast_explorer.components.controls import LiveHTML, Notice, button, progress_html, styled
 from graphcast_explorer.components.when import InitialTime
-from graphcast_explorer.notebook import LiveHTML
+from graphcast_explorer.jobs import write_turn
 from graphcast_explorer.run import Run
 from graphcast_explorer.state import State
-from graphcast_explorer.style import (
-    ACCENT,
-    PANEL,
-    RULE,
-    TIGHT,
-    WIDGETS,
-    Notice,
-    progress_html,
-    styled,
-)
+from graphcast_explorer.style import HIGHLIGHT, LINE, PANEL
 
 WIDE: dict[str, Any] = {"sizing_mode": "stretch_width"}
 
 
 class Sidebar(pn.viewable.Viewer):
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, is_served: bool) -> None:
         super().__init__()
         self._state = state
-        button = {"height": 38, "stylesheets": [WIDGETS, TIGHT]}
-        self._run = pn.widgets.Button(
-            label="Run forecast", color="primary", margin=(12, 4, 0, 10), **button, **WIDE
+        self._run = button(
+            "Run forecast", state.start, 122, color="primary", height=38, margin=(12, 4, 0, 10)
         )
-        self._cancel = pn.widgets.Button(label="Cancel", width=64, margin=(12, 10, 0, 0), **button)
-        get_real = pn.widgets.Button(label="Get the real GraphCast", **button, **WIDE)
-        get_real.on_click(self._get_the_real_one)
+        self._cancel = button("Cancel", state.cancel, 57, height=38, margin=(12, 0, 0, 0))
+        get_real = button(
+            "Get the real GraphCast", self._get_the_real_one, 183, height=38, margin=(5, 10)
+        )
         self._terms = Notice(font_size="12px", margin="0 10px")
         self._real = pn.Column(get_real, self._terms, **WIDE)
-        self._run.on_click(self._start)
-        self._cancel.on_click(lambda _: state.cancel())
+        keep_running = state.param.keep_running
+        self._keep = styled(pn.widgets.Checkbox, keep_running, visible=False, margin=(0, 0, 0, 10))
+        self._is_served = is_served
         self._progress = LiveHTML(margin=(8, 10, 0, 10), **WIDE)
         self._status, self._about = Notice(font_size="14px"), Notice(font_size="13px")
-        state.param.watch(self._update, ["run", "computed", "requested", "progress", "running"])
+        state.param.watch(
+            self._update, ["run", "computed", "requested", "progress", "running", "ahead"]
+        )
         state.param.watch(self._describe, ["run", "model", "data"])
         self._update()
         self._describe()
 
     def __panel__(self) -> pn.Column:
-        title = f"<b>GraphCast</b> <span style='color:{ACCENT}'>Explorer</span>"
+        title = f"<b>GraphCast</b> <span style='color:{HIGHLIGHT}'>Explorer</span>"
 
         def select(name: str) -> pn.widgets.Widget:
             return styled(pn.widgets.Select, self._state.param[name], description=None, **WIDE)
@@ -63,19 +58,16 @@ class Sidebar(pn.viewable.Viewer):
             pn.Row(self._run, self._cancel, **WIDE),
             self._progress,
             self._status,
+            self._keep,
             pn.VSpacer(),
             self._about,
             self._real,
             width=216,
             sizing_mode="stretch_height",
-            styles={"background": PANEL, "border-right": f"1px solid {RULE}", "padding": "6px"},
+            styles={"background": PANEL, "border-right": f"1px solid {LINE}", "padding": "6px"},
         )
 
-    async def _start(self, _click: object) -> None:
-        # Async, because a notebook delivers a click ahead of the choices made just before it.
-        self._state.start()
-
-    def _get_the_real_one(self, _click: object) -> None:
+    def _get_the_real_one(self) -> None:
         self._state.param.update(model=FIRST_REAL[0], data=FIRST_REAL[1], steps=4)
         self._state.download()
 
@@ -94,13 +86,17 @@ class Sidebar(pn.viewable.Viewer):
         status = f"{stage}: {state.computed} of {state.requested} step{'s' * (state.requested > 1)}"
         if state.running and not state.progress and is_remote(state.run.data.weather):
             status = "Reading the two input frames…"
+        if state.running and state.ahead:
+            status = f"Waiting: {write_turn(state.ahead)}"
+        self._keep.visible = self._is_served and state.running
         self._status.text = status if state.requested else ""
 
     def _describe(self, *_: object) -> None:
         state = self._state
         self._about.text = "\n\n".join(_remarks(state.run)) if state.run else ""
-        self._real.visible = (state.model, state.data) == (DEMO_MODEL, DEMO_DATA)
         size = sum(item.size for item in (MODELS["small"], SAMPLES["sample"]) if not item.is_here)
+        on_the_demo = (state.model, state.data) == (DEMO_MODEL, DEMO_DATA)
+        self._real.visible = on_the_demo and (state.may_download or not size)
         self._terms.text = "GraphCast_small (CC BY 4.0) and a day of ERA5 (Copernicus terms): " + (
             f"a {format_size(size)} download." if size else "already downloaded."
         )

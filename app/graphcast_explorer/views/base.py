@@ -1,25 +1,35 @@
 """What every tab shares: it is built when first opened, and draws only while it is in view."""
 
-from typing import ClassVar
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import panel as pn
 import param
 
+from graphcast_explorer.components.controls import Notice, Part
+from graphcast_explorer.components.timeline import Timeline
 from graphcast_explorer.jobs import explain
 from graphcast_explorer.run import Run
 from graphcast_explorer.state import State
-from graphcast_explorer.style import Notice
+from graphcast_explorer.style import page_look
 
-Part = pn.viewable.Viewable | pn.viewable.Viewer
+PASSING = -1  # the precedence of a parameter that a link leaves out
 
 
-def toolbar(*controls: Part) -> pn.Row:
-    """It wraps where a notebook's cell is narrow."""
-    return pn.Row(*controls, sizing_mode="stretch_width", styles={"flex-wrap": "wrap"})
+@dataclass(frozen=True)
+class Reel:
+    """What plays: a parameter and its values. Its owner has `playing` too."""
+
+    title: str
+    owner: Any
+    name: str
+    values: range
+    seconds: float  # of each frame, in an animation
 
 
 class View(pn.viewable.Viewer):
-    active = param.Boolean()
+    active = param.Boolean(precedence=PASSING)
 
     follows: ClassVar[tuple[str, ...]] = ()  # the state's parameters that change the picture
 
@@ -27,17 +37,49 @@ class View(pn.viewable.Viewer):
         super().__init__()
         self.state = state
         self.problem, self.caption = Notice(problem=True), Notice()
+        self.on_drawn: Callable[[], None] = lambda: None
+        self.is_alone = False  # it has a notebook cell of its own
         self._parts: list[Part] = []
         self._drawing = self._stale = False
         self._body = pn.Column(sizing_mode="stretch_both")
         self._layout = pn.Column(
-            self.problem, self._body, sizing_mode="stretch_both", margin=(6, 10, 0, 10)
+            self.problem,
+            self._body,
+            sizing_mode="stretch_both",
+            margin=(6, 10, 0, 10),
+            css_classes=["view"],
         )
         state.param.watch(self.refresh, ["run", "problem", *self.follows])
         self.param.watch(self.refresh, [name for name in self.param if name != "name"])
 
     def __panel__(self) -> pn.Column:
         return self._layout
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
+        self.is_alone = self.active = True
+        timeline = [Timeline(self.state, can_run=True)] * bool(self.follows)
+        cell = pn.Column(self, *timeline, sizing_mode="stretch_width", height=620, **page_look())
+        return cell._repr_mimebundle_(include, exclude)
+
+    @property
+    def is_built(self) -> bool:
+        return bool(self._parts)
+
+    @property
+    def detail(self) -> param.Parameterized | None:
+        """Once it is built: the chosen part of the tab, if that has settings of its own."""
+        return None
+
+    @property
+    def reel(self) -> Reel | None:
+        if "lead" not in self.follows or not self.state.last_lead:
+            return None
+        return Reel("Timeline", self.state, "lead", range(self.state.last_lead + 1), seconds=0.2)
+
+    @property
+    def subject(self) -> str:
+        """What a saved picture has to say, beyond its own titles."""
+        return self.state.provenance
 
     @property
     def needs_a_run(self) -> bool:
@@ -53,9 +95,13 @@ class View(pn.viewable.Viewer):
     def draw(self, run: Run) -> None:
         raise NotImplementedError
 
-    def close(self) -> None:
-        """The visitor has left."""
-        self.active = False
+    def rest(self) -> None:
+        """It went out of view, so its jobs can stop."""
+
+    @param.depends("active", watch=True)
+    def _rest_when_hidden(self) -> None:
+        if self.is_built and not self.active:
+            self.rest()
 
     def refresh(self, *_: object) -> None:
         """What a drawing sets off, such as a list that gets new options, is drawn after it."""
@@ -66,6 +112,7 @@ class View(pn.viewable.Viewer):
                 self._redraw()
             finally:
                 self._drawing = False
+            self.on_drawn()
 
     def _redraw(self) -> None:
         self.problem.text = self.state_problem

@@ -1,15 +1,15 @@
 """One of a tab's pictures, which waits for jobs and says so."""
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable
-from functools import partial
 from typing import Any, TypeVar
 
 import panel as pn
 
+from graphcast_explorer.components.controls import Notice
+from graphcast_explorer.components.novelty import Novelty
 from graphcast_explorer.jobs import Job, Latest
 from graphcast_explorer.state import State
-from graphcast_explorer.style import Notice
+from graphcast_explorer.views.base import View
 
 Result = TypeVar("Result")
 AMID: dict[str, Any] = {"margin": "auto", "padding": "0 40px", "text_align": "center"}
@@ -25,8 +25,7 @@ class Figure:
         self.waiting = ""  # what the last `ask` is waiting for, or why it failed
         self.problem = ""
         self._jobs: dict[str, Latest] = {}
-        self._drawn: dict[str, Hashable] = {}
-        self._tenths: dict[str, int] = defaultdict(int)
+        self.is_new = Novelty()
         self._remark = Notice(**AMID)
         self.body = self.build()
         self.layout = pn.Column(self._remark, self.body, **FILL)
@@ -38,11 +37,9 @@ class Figure:
         self, slot: str, key: Hashable, work: Callable[[Job], Result], *, or_last: bool = False
     ) -> Result | None:
         """`or_last` is for a timeline that plays faster than the answers come."""
-        latest = self._jobs.setdefault(slot, Latest(self.refresh, partial(self._on_progress, slot)))
+        latest = self._jobs.setdefault(slot, Latest(self.refresh, self.refresh))
         job = latest.request(key, work)
-        self._tenths[slot] *= job is None
-        share = f" {self._tenths[slot]}0%" * bool(self._tenths[slot])
-        self.waiting = job.problem if job else f"Working…{share}"
+        self.waiting = job.problem if job else f"Working… {latest.status}".strip()
         return job.result if job else latest.newest if or_last else None
 
     def is_working(self, slot: str) -> bool:
@@ -55,19 +52,9 @@ class Figure:
         """Above the body, and not in its place."""
         self._remark.text = text
 
-    def is_new(self, slot: str, *drawing: Hashable) -> bool:
-        changed, self._drawn[slot] = self._drawn.get(slot) != drawing, drawing
-        return changed
-
     def rest(self) -> None:
         for latest in self._jobs.values():
             latest.cancel()
-
-    def _on_progress(self, slot: str, share: float) -> None:
-        # In tenths, since a change of text makes the browser lay out the whole page.
-        if self._tenths[slot] != (tenths := int(10 * share)):
-            self._tenths[slot] = tenths
-            self.refresh()
 
 
 class Stage(pn.viewable.Viewer):
@@ -100,3 +87,14 @@ class Stage(pn.viewable.Viewer):
         for figure in self.figures.values():
             if figure is not but:
                 figure.rest()
+
+
+class StagedView(View):
+    """A tab that shows one of several figures."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.stage = Stage(state, self.refresh)
+
+    def rest(self) -> None:
+        self.stage.leave()

@@ -42,7 +42,9 @@ class ErrorFigure(Figure):
             )
             return None
         return self.ask(
-            "answer", (subject, key), lambda job: subject.remembered(key, lambda: work(job))
+            "answer",
+            (subject, key),
+            lambda job: subject.remembered(key, lambda: subject.in_turn(job, key, work)),
         )
 
     def error_maps(self, question: Question, leads: np.ndarray) -> "ErrorMaps | None":

@@ -13,9 +13,9 @@ from graphcast_explorer.components.heatmap import Axis, Heatmap
 from graphcast_explorer.components.skill import curve, region_title
 from graphcast_explorer.jobs import Job
 from graphcast_explorer.judging import Question, at_lead
-from graphcast_explorer.style import write_latitude
 from graphcast_explorer.views.errors.base import ERROR_COLOURS, ErrorFigure, skill_scale
 from graphcast_explorer.views.figure import FILL
+from graphcast_explorer.wording import write_latitude
 
 
 class Breakdown(ErrorFigure):
@@ -201,5 +201,5 @@ class Density(Breakdown):
             f"{region_title(question.region)}: share of the area (%), {when}",
             *(Axis(f"{side} ({unit.name})", PIXELS, names=names) for side in ("Truth", "Forecast")),
             lines=(((-0.5, -0.5), (PIXELS - 0.5, PIXELS - 0.5)),),
-            empty="white",
+            empty="#00000000",
         )

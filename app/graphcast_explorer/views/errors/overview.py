@@ -5,6 +5,7 @@ import panel as pn
 from graphcast.weather.axes import LEAD
 from graphcast_explorer.components.charts import Chart
 from graphcast_explorer.components.comparison import compare, error_scale, worst_lead
+from graphcast_explorer.components.controls import Notice
 from graphcast_explorer.components.fields import Field, blank
 from graphcast_explorer.components.map import Map
 from graphcast_explorer.components.picture import Picture
@@ -12,9 +13,9 @@ from graphcast_explorer.components.projection import Projection
 from graphcast_explorer.components.skill import plot_by_lead
 from graphcast_explorer.judging import Question, Verdict, judge
 from graphcast_explorer.run import Run
-from graphcast_explorer.style import Notice, write_time
 from graphcast_explorer.views.errors.base import ErrorFigure
 from graphcast_explorer.views.figure import AMID, FILL
+from graphcast_explorer.wording import write_time
 
 
 class Curves(ErrorFigure):

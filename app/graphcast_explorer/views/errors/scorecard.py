@@ -10,12 +10,13 @@ from graphcast.verify.tables import scorecard, verdict
 from graphcast.weather.axes import LEAD
 from graphcast.weather.times import STEP
 from graphcast.weather.variables import presented
+from graphcast_explorer.components.controls import Notice
 from graphcast_explorer.components.heatmap import Axis, Heatmap
 from graphcast_explorer.components.map import Map
 from graphcast_explorer.components.skill import region_title
 from graphcast_explorer.jobs import Job
 from graphcast_explorer.judging import Question
-from graphcast_explorer.style import INK, Notice
+from graphcast_explorer.style import TEXT
 from graphcast_explorer.views.errors.base import ErrorFigure, skill_scale
 from graphcast_explorer.views.figure import FILL
 
@@ -25,7 +26,7 @@ _FEWEST_LABELS = 30  # a row is at least this share of the height, so that its l
 class Scorecard(ErrorFigure):
     def build(self) -> pn.Row:
         self._table, self._map = Heatmap(self._choose), Map(self.state, small=True)
-        self._share, self._cell = Notice(font_size="17px", font_weight="600", color=INK), Notice()
+        self._share, self._cell = Notice(font_size="17px", font_weight="600", color=TEXT), Notice()
         self._rows: list[tuple[str, int]] = []
         side = pn.Column(self._share, self._map, self._cell, **FILL, styles={"flex": "0 0 38%"})
         return pn.Row(self._table, side, **FILL)

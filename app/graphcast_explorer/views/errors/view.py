@@ -8,18 +8,19 @@ import param
 
 from graphcast.verify.regions import REGIONS
 from graphcast_explorer.catalogue import DEMO_MODEL
+from graphcast_explorer.components.controls import Notice, Part, dropdown, styled, toolbar
 from graphcast_explorer.components.fields import field_pickers, label_in
 from graphcast_explorer.components.skill import region_title
 from graphcast_explorer.evidence import HRES
 from graphcast_explorer.judging import CLIMATOLOGY, PERSISTENCE, Question, Rival, Subject
 from graphcast_explorer.run import Run
 from graphcast_explorer.state import State
-from graphcast_explorer.style import INK, Notice, dropdown, styled, write_time
-from graphcast_explorer.views.base import Part, View, toolbar
+from graphcast_explorer.style import TEXT
 from graphcast_explorer.views.errors.breakdowns import Density, Latitude, Spectra, Terrain
 from graphcast_explorer.views.errors.overview import Overview, Skill
 from graphcast_explorer.views.errors.scorecard import Scorecard
-from graphcast_explorer.views.figure import Stage
+from graphcast_explorer.views.figure import StagedView
+from graphcast_explorer.wording import write_time
 
 FIGURES = {
     "Maps": Overview,
@@ -34,7 +35,7 @@ DATES = {"This date": 1, "Run 4 dates": 4, "Run 16 dates": 16}
 STORE = 0
 
 
-class ErrorsView(View):
+class ErrorsView(StagedView):
     mode: Any = param.Selector(objects=list(FIGURES))
     region: Any = param.Selector(objects={region_title(name): name for name in REGIONS})
     against: Any = param.Selector(default=PERSISTENCE.label, check_on_set=False)
@@ -46,7 +47,6 @@ class ErrorsView(View):
         state.param.watch(self._turn_to_the_run, "run")  # ahead of the drawing
         super().__init__(state)
         self._subject: Subject | None = None
-        self.stage = Stage(state, self.refresh)
         if (evidence := state.catalogue.evidence).forecast is not None:
             self.param.dates.objects = DATES | {evidence.forecast_label: STORE}
             self.dates = STORE
@@ -62,13 +62,12 @@ class ErrorsView(View):
     @param.depends("active", "dates", watch=True)
     def _follow_the_dates(self) -> None:
         self.state.show_store(self.active and self.dates == STORE)
-        if not self.active:
-            self.stage.leave()
 
-    def close(self) -> None:
-        with param.discard_events(self):  # the page is gone, so its timeline cannot be set back
-            super().close()
-        self.stage.rest()
+    @property
+    def subject(self) -> str:
+        source = self.state.catalogue.evidence.forecast_label
+        heading = f"{self._heading.text} · " if self.is_built else ""
+        return f"{heading}{super().subject if self.needs_a_run else source}"
 
     def _turn_to_the_run(self, _event: object) -> None:
         """Other dates cost as many forecasts, so for each run they have to be asked for."""
@@ -76,7 +75,7 @@ class ErrorsView(View):
             self.dates = 1
 
     def build(self) -> list[Part]:
-        self._heading = Notice(font_size="15px", font_weight="600", color=INK, text_align="right")
+        self._heading = Notice(font_size="15px", font_weight="600", color=TEXT, text_align="right")
         self._choices = {
             "region": dropdown(self.param.region, 180, margin=5),
             "against": dropdown(self.param.against, 200, margin=5),
@@ -91,20 +90,24 @@ class ErrorsView(View):
             self.caption,
         ]
 
-    def draw(self, run: Run | None) -> None:
+    def question(self, of_the_run: bool = False) -> Question:
         state = self.state
-        state.show_store(self.dates == STORE)
-        subject = self._subject = self._chosen_subject(run)
+        dates = (self.dates or 1) if of_the_run else self.dates
+        subject = self._subject = self._chosen_subject(state.run, dates)
         rivals = self._rivals(subject)
         if self.against not in rivals:
             self.against = PERSISTENCE.label
-        if self.param.against.names != (
-            options := {f"Against {r.name}": r.label for r in rivals.values()}
-        ):
+        options = {f"Against {rival.name}": rival.label for rival in rivals.values()}
+        if self.param.against.names != options:
             self.param.against.objects = options
         level = state.level if state.is_aloft(state.field) else None
         label = label_in(state.fields, state.field, level)
-        question = Question(subject, state.field, level, label, rivals[self.against], self.region)
+        return Question(subject, state.field, level, label, rivals[self.against], self.region)
+
+    def draw(self, run: Run | None) -> None:
+        self.state.show_store(self.dates == STORE)
+        question = self.question()
+        subject, label = question.subject, question.label
         for name, widget in self._choices.items():
             widget.visible = name in FIGURES[self.mode].uses
         self.caption.text = self.stage.present(
@@ -117,10 +120,10 @@ class ErrorsView(View):
         elif subject.store is not None:
             self._heading.text = f"{label}, {subject.store.sizes['time']:,} initial times"
 
-    def _chosen_subject(self, run: Run | None) -> Subject:
+    def _chosen_subject(self, run: Run | None, dates: int) -> Subject:
         """The same object for as long as it means the same, since it remembers its answers."""
         state, known = self.state, self._subject
-        if self.dates == STORE:
+        if dates == STORE:
             data, store = state.catalogue.launch_data(), state.catalogue.evidence.forecast
             return (
                 known
@@ -129,13 +132,16 @@ class ErrorsView(View):
             )
         assert run is not None
         steps = 0 if state.running else state.computed
-        same = known and (known.run, known.steps, known.dates) == (run, steps, self.dates)
-        return known if known and same else Subject(run.data, steps, run, self.dates)
+        same = known and (known.run, known.steps, known.dates) == (run, steps, dates)
+        return known if known and same else Subject(run.data, steps, run, dates)
 
     def _rivals(self, subject: Subject) -> dict[str, Rival]:
         catalogue, simulated = self.state.catalogue, "simulated" in subject.data.weather.attrs
         rivals = [PERSISTENCE, *[CLIMATOLOGY] * (subject.data.climatology is not None)]
-        archives = catalogue.evidence.baseline, None if simulated else HRES
+        archives = (
+            catalogue.evidence.baseline,
+            HRES if self.state.may_download and not simulated else None,
+        )
         rivals += [Rival(archive.label, archive=archive) for archive in archives if archive]
         for label, offer in catalogue.models.items() if subject.run else ():
             suits = not simulated if offer.download else simulated or label != DEMO_MODEL

@@ -14,23 +14,16 @@ from graphcast.verify.lows import PRESSURE
 from graphcast.weather.times import HOUR
 from graphcast_explorer.components.charts import Chart
 from graphcast_explorer.components.colours import palette
+from graphcast_explorer.components.controls import Notice
 from graphcast_explorer.components.fields import Field
 from graphcast_explorer.components.map import Map
 from graphcast_explorer.components.picture import Contours, Track
 from graphcast_explorer.components.projection import Projection
 from graphcast_explorer.run import Run
-from graphcast_explorer.style import (
-    ACCENT,
-    BESIDE,
-    INK,
-    MUTED,
-    PICK,
-    WIDGETS,
-    Notice,
-    write_time,
-)
+from graphcast_explorer.style import ACCENT, BESIDE, INK, MUTED, PICK, WIDGETS
 from graphcast_explorer.views.events.storms import Start, Storm, follow, survey
 from graphcast_explorer.views.figure import AMID, FILL, Figure
+from graphcast_explorer.wording import write_time
 
 COLOURS = {"Truth": INK, "Best track": PICK, "Forecast": ACCENT}
 _PICKED = "The picked low"

@@ -17,6 +17,7 @@ from graphcast.weather.times import format_time
 from graphcast_explorer.components.charts import Chart
 from graphcast_explorer.components.colours import Scale, palette
 from graphcast_explorer.components.comparison import compare
+from graphcast_explorer.components.controls import Notice
 from graphcast_explorer.components.fields import Field
 from graphcast_explorer.components.map import Map
 from graphcast_explorer.components.picture import Contours, Picture
@@ -25,8 +26,9 @@ from graphcast_explorer.jobs import Job
 from graphcast_explorer.judging import at_lead
 from graphcast_explorer.run import Run
 from graphcast_explorer.state import State
-from graphcast_explorer.style import ACCENT, INK, MUTED, Notice, write_time
+from graphcast_explorer.style import ACCENT, INK, MUTED
 from graphcast_explorer.views.figure import AMID, FILL, NARROW, Figure
+from graphcast_explorer.wording import write_time
 
 _HOW = "Start the explorer with --reference START/END, a period of some years of the data."
 _REACH = 3  # °C beyond the threshold, for the darkest colour

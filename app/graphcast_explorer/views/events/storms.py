@@ -13,9 +13,7 @@ from graphcast.weather.merge import on_grid_of
 from graphcast_explorer.components.fields import Field
 from graphcast_explorer.jobs import Job
 from graphcast_explorer.run import Run
-from graphcast_explorer.style import (
-    write_place,
-)
+from graphcast_explorer.wording import write_place
 
 Start = tuple[Place, int]  # and the lead
 

@@ -6,13 +6,12 @@ from typing import Any
 import panel as pn
 import param
 
+from graphcast_explorer.components.controls import Part, styled, toolbar
 from graphcast_explorer.run import Run
-from graphcast_explorer.style import styled
-from graphcast_explorer.views.base import Part, View, toolbar
 from graphcast_explorer.views.events.cyclones import Cyclones
 from graphcast_explorer.views.events.extremes import Extremes
 from graphcast_explorer.views.events.rivers import Rivers
-from graphcast_explorer.views.figure import Stage
+from graphcast_explorer.views.figure import StagedView
 
 FIGURES: dict[str, Any] = {
     "Cyclones": Cyclones,
@@ -22,13 +21,12 @@ FIGURES: dict[str, Any] = {
 }
 
 
-class EventsView(View):
+class EventsView(StagedView):
     mode: Any = param.Selector(objects=list(FIGURES))
 
     follows = ("lead", "running", "place", "case")
 
     def build(self) -> list[Part]:
-        self.stage = Stage(self.state, self.refresh)
         self._controls = pn.Row()
         modes = styled(pn.widgets.RadioButtonGroup, self.param.mode)
         return [toolbar(modes, pn.HSpacer(), self._controls), self.stage, self.caption]
@@ -41,8 +39,3 @@ class EventsView(View):
         controls = getattr(self.stage.figures[self.mode], "controls", [])
         if self._controls.objects != controls:
             self._controls[:] = controls
-
-    @param.depends("active", watch=True)
-    def _rest(self) -> None:
-        if self._parts and not self.active:
-            self.stage.leave()

@@ -16,13 +16,16 @@ from graphcast.weather.axes import LEAD
 from graphcast.weather.times import HOUR
 from graphcast_explorer.components.charts import Chart
 from graphcast_explorer.components.colours import Scale
+from graphcast_explorer.components.controls import Notice
 from graphcast_explorer.components.fields import Field, blank
 from graphcast_explorer.components.map import Map
+from graphcast_explorer.components.novelty import Novelty
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.jobs import Job, Latest
 from graphcast_explorer.run import Run
 from graphcast_explorer.state import State
-from graphcast_explorer.style import ACCENT, BESIDE, MUTED, PERSISTENCE, Notice, write_time
+from graphcast_explorer.style import ACCENT, BESIDE, MUTED, PERSISTENCE
+from graphcast_explorer.wording import write_time
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,8 +98,7 @@ class Outcome:
         )
         self._summarising: Latest[Summary] = Latest(refresh)
         self._reading: Latest[Field] = Latest(refresh)
-        self._drawn: tuple = ()
-        self._charted: Summary | None = None
+        self._is_new = Novelty()
         self._maps = pn.Row(*self._pair, sizing_mode="stretch_width", height=170)
         charts = pn.Column(
             self._spread,
@@ -109,29 +111,27 @@ class Outcome:
 
     def draw(self, run: Run, trial: Trial | None, ready: int, finished: bool) -> str:
         """Returns a problem, if there is one."""
-        name, level = self._state.variable, self._state.level
+        name, level, place = self._state.variable, self._state.level, self._state.place
         if trial is None:
             read = self._reading.request(
                 (run.origin, name, level), lambda _: Field(run, name, level)
             )
-            if self._is_new(field := read.result if read else None, run.origin):
+            field = read.result if read else None
+            if self._is_new("trial", None) | self._is_new("maps", field, run.origin, place):
                 self._before(run, field)
             return read.problem if read else ""
         key = trial, name, level, ready, finished
         job = self._summarising.request(key, lambda job: summarise(*key, job))
         summary = job.result if job else self._summarising.newest
+        is_another = self._is_new("trial", trial)
         if summary and summary.trial is trial:
             # While a newer summary is on its way, three more maps would only hold it up.
-            if job and self._is_new(summary, self._state.lead):
+            if job and self._is_new("maps", summary, self._state.lead, place):
                 self._draw_maps(summary)
                 self._draw_charts(summary)
-        elif self._drawn and isinstance(self._drawn[0], Summary) and self._is_new(None, run.origin):
+        elif is_another:
             self._before(run, None)  # an earlier experiment must not stand in for this one
         return job.problem if job else ""
-
-    def _is_new(self, *subject: object) -> bool:
-        last, self._drawn = self._drawn, (*subject, self._state.place)
-        return last != self._drawn
 
     def _before(self, run: Run, field: Field | None) -> None:
         title = f"{field.label}: initial state at {write_time(run.init)}" if field else ""
@@ -173,8 +173,8 @@ class Outcome:
             "The data has no truth to score it against.",
         )
         self._remark.text = waiting if effect is None else "" if scored else unscored
-        if effect is not None and summary is not self._charted:
-            self._charted, units = summary, summary.field.units
+        if effect is not None and self._is_new("charts", summary):
+            units = summary.field.units
             days = effect[LEAD].values / (24 * HOUR)
 
             def line(values: xr.DataArray, colour: str) -> list[hv.Element]:

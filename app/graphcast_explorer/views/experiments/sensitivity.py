@@ -16,6 +16,7 @@ from graphcast.probe.gradients import Target, per_stddev, sensitivity
 from graphcast.weather.variables import describe
 from graphcast_explorer.components.charts import Chart
 from graphcast_explorer.components.colours import Scale
+from graphcast_explorer.components.controls import Notice, dropdown, fixed, styled
 from graphcast_explorer.components.fields import blank, field_label
 from graphcast_explorer.components.map import Map
 from graphcast_explorer.components.picture import Picture
@@ -23,15 +24,9 @@ from graphcast_explorer.components.projection import Projection
 from graphcast_explorer.jobs import Job
 from graphcast_explorer.run import Run
 from graphcast_explorer.state import State
-from graphcast_explorer.style import (
-    ACCENT,
-    BESIDE,
-    Notice,
-    dropdown,
-    styled,
-    write_place,
-    write_time,
-)
+from graphcast_explorer.style import ACCENT, BESIDE
+from graphcast_explorer.views.base import PASSING
+from graphcast_explorer.wording import write_place, write_time
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +74,8 @@ class Sensitivity(param.Parameterized):
     steps: Any = param.Selector(
         default=2, objects={f"at +{6 * n} h": n for n in (1, 2, 4, 6, 8, 12)}
     )
-    source: Any = param.Selector(check_on_set=False)
-    source_level: Any = param.Selector(check_on_set=False)
+    source: Any = param.Selector(check_on_set=False, precedence=PASSING)
+    source_level: Any = param.Selector(check_on_set=False, precedence=PASSING)
     frame: Any = param.Selector(objects={"Initial time": 1, "6 h earlier": 0})
     region = param.Boolean(True, label="Close up")
 
@@ -94,7 +89,7 @@ class Sensitivity(param.Parameterized):
         self._selects = {
             name: dropdown(self.param[name], width, margin=5) for name, width in widths.items()
         }
-        label = pn.Row(Notice("Input", margin="0"), width=42, align="center", margin=(0, 0, 0, 10))
+        label = fixed(42, Notice("Input", margin="0"), margin=(0, 0, 0, 10))
         close_up = styled(pn.widgets.Checkbox, self.param.region, align="center")
         self._choices = pn.Row(label, *self._selects.values(), close_up)
         side = pn.Column(self._chart, **BESIDE)

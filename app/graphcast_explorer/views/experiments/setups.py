@@ -10,8 +10,8 @@ from graphcast import Model, probe
 from graphcast.graph.sphere import Place
 from graphcast.probe.changes import Change
 from graphcast.weather.variables import describe
-from graphcast_explorer.style import Notice, dropdown, styled, write_place
-from graphcast_explorer.views.base import Part
+from graphcast_explorer.components.controls import Notice, Part, dropdown, fixed, styled
+from graphcast_explorer.wording import write_place
 
 
 class Setup(param.Parameterized):
@@ -35,7 +35,7 @@ class Setup(param.Parameterized):
         buttons = styled(
             pn.widgets.CheckButtonGroup, self.param[name], align="center", margin=(5, 0), tight=True
         )
-        return [pn.Row(Notice(label, margin="0 4px"), width=62, align="center"), buttons]
+        return [fixed(62, Notice(label, margin="0 4px")), buttons]
 
     def _offer(self, name: str, options: dict[str, Any], default: Any) -> None:
         if self.param[name].names != options:

@@ -1,18 +1,20 @@
 """Choosing an experiment, and running it."""
 
 import time
+from functools import partial
 from typing import Any
 
 import panel as pn
 import param
 
 from graphcast.graph.sphere import Place
+from graphcast_explorer.components.controls import Part, button, styled, toolbar
 from graphcast_explorer.components.fields import field_pickers
 from graphcast_explorer.jobs import Job
+from graphcast_explorer.queues import MODEL
 from graphcast_explorer.run import Run
 from graphcast_explorer.state import State
-from graphcast_explorer.style import WIDGETS, styled
-from graphcast_explorer.views.base import Part, View, toolbar
+from graphcast_explorer.views.base import View
 from graphcast_explorer.views.experiments.outcome import Outcome, Trial
 from graphcast_explorer.views.experiments.sensitivity import Dependence, Sensitivity, dependence
 from graphcast_explorer.views.experiments.setups import SETUPS
@@ -36,6 +38,8 @@ class ExperimentsView(View):
         self._job: Job | None = None
         self._origin: object = None
         self._kind_tried, self._ready = "", 0
+        self._until: int | None = None  # the lead up to which the timeline follows it
+        self._tried: tuple | None = None
         self._awaiting_control: tuple | None = None
         # Whether or not this tab is in view.
         state.param.watch(self._follow_the_run, ["run", "running"])
@@ -48,10 +52,7 @@ class ExperimentsView(View):
         )
         self._controls = {title: pn.Row(*setup.controls()) for title, setup in self.setups.items()}
         self._controls[Sensitivity.title] = pn.Row(*self.sensitivity.controls)
-        self._button = pn.widgets.Button(
-            color="primary", width=140, stylesheets=[WIDGETS], margin=5
-        )
-        self._button.on_click(self._on_click)
+        self._button = button("", self._start_or_stop, 140, color="primary", margin=5)
         kinds = styled(pn.widgets.RadioButtonGroup, self.param.kind, align="center")
         self._stage = pn.Column(sizing_mode="stretch_both")
         return [
@@ -64,6 +65,23 @@ class ExperimentsView(View):
     @property
     def busy(self) -> bool:
         return bool(self._awaiting_control or (self._job and not self._job.done))
+
+    @property
+    def detail(self) -> param.Parameterized:
+        return self.setups.get(self.kind, self.sensitivity)
+
+    @property
+    def has_a_result(self) -> bool:
+        """Of what is chosen now, so that running that again would give the same."""
+        return self._tried == self._choice() and not (self._job and self._job.cancelled)
+
+    def _choice(self) -> tuple:
+        if self.state.run is None:
+            return ()
+        run, place = self.state.run, self.state.place or FIRST_PLACE
+        if self.kind == Sensitivity.title:
+            return run.origin, self._target()
+        return run.origin, self.setups[self.kind].change(run.model, place)[0]
 
     def draw(self, run: Run) -> None:
         if run.origin != self._origin:
@@ -92,17 +110,19 @@ class ExperimentsView(View):
         self.problem.text = self.state.problem or problem
         self.caption.text = self._progress() if self.busy else caption
 
-    def start(self) -> None:
+    def start(self, until: int | None = None) -> None:
         state, run = self.state, self.state.run
         if self.busy or run is None:
             return
+        self._until = until
         is_local = self.kind in (Sensitivity.title, "Add a bump") or getattr(
             self.setups[self.kind], "extent", False
         )
         place = state.place or FIRST_PLACE
         if self.kind == Sensitivity.title:
             target = self._target()
-            self._launch(Job(lambda job: dependence(run, *target, job)))
+            key, work = (run.origin, target), partial(dependence, run, *target)
+            self._launch(Job(lambda job: MODEL.share(job, key, work)))
         else:
             self._awaiting_control = self.setups[self.kind].change(run.model, place)
             self._origin, self.trial, self._job = run.origin, None, None
@@ -113,21 +133,25 @@ class ExperimentsView(View):
                 self._follow_the_run()
         if is_local:
             state.place = place
+        self._tried = self._choice()
         self.refresh()
+
+    def show_result(self) -> None:
+        """The timeline stays at the lead that it is at, or on its way to."""
+        state = self.state
+        if not self.has_a_result:
+            self.cancel()
+            self._job = None
+            self.start(until=state.follow_until if state.running else state.lead)
 
     def cancel(self) -> None:
         if self._awaiting_control:
-            self._awaiting_control = None
+            self._awaiting_control = self._tried = None
             self.state.cancel()
         if self._job:
             self._job.cancel()
 
-    def close(self) -> None:
-        super().close()
-        self.cancel()
-
-    async def _on_click(self, _click: object) -> None:
-        # Async, because a notebook delivers a click ahead of the choices made just before it.
+    def _start_or_stop(self) -> None:
         if self.busy:
             self.cancel()
         else:
@@ -151,7 +175,7 @@ class ExperimentsView(View):
         if self._job:
             self._job.cancel()
         self._origin = self.state.run and self.state.run.origin
-        self.trial = self.dependence = self._job = self._awaiting_control = None
+        self.trial = self.dependence = self._job = self._awaiting_control = self._tried = None
 
     def _launch(self, job: Job, trial: Trial | None = None) -> None:
         self._job, self._origin, next_look = job, self.state.run.origin, time.monotonic() + 2
@@ -166,7 +190,9 @@ class ExperimentsView(View):
             if trial and len(trial.changed.frames) > self._ready:
                 self._ready = len(trial.changed.frames)
                 if following:
-                    self.state.lead = min(self._ready, self.state.computed)
+                    self.state.lead = min(
+                        self._ready, self.state.computed, self._until or self._ready
+                    )
             self.refresh()
 
         job.start(report)
@@ -187,4 +213,4 @@ class ExperimentsView(View):
     def _progress(self) -> str:
         if self._awaiting_control or not self._job:
             return "First the control: the forecast with nothing changed…"
-        return f"Running the experiment… {self._job.progress:.0%}"
+        return f"Running the experiment… {self._job.status}"

@@ -14,8 +14,9 @@ from graphcast_explorer.components.fields import Field, field_label
 from graphcast_explorer.components.skill import LINES
 from graphcast_explorer.jobs import Job
 from graphcast_explorer.run import Run
-from graphcast_explorer.style import ACCENT, WIDGETS, write_place, write_time
+from graphcast_explorer.style import ACCENT, WIDGETS
 from graphcast_explorer.views.figure import FILL, Figure
+from graphcast_explorer.wording import write_place, write_time
 
 STARTS = 4
 Point = tuple[int, int]

@@ -10,7 +10,7 @@ from graphcast_explorer.components.colours import Scale
 from graphcast_explorer.components.fields import Field
 from graphcast_explorer.components.picture import Contours, Picture
 from graphcast_explorer.run import Run
-from graphcast_explorer.style import write_time
+from graphcast_explorer.wording import write_time
 
 PRESSURE, HEIGHT = "mean_sea_level_pressure", "geopotential"
 

@@ -8,18 +8,20 @@ import param
 
 from graphcast.weather.cases import Case
 from graphcast.weather.formats import is_remote
+from graphcast_explorer.components.controls import Part, dropdown, styled, toolbar
 from graphcast_explorer.components.fields import blank, field_pickers
 from graphcast_explorer.components.globe import FieldGlobe
 from graphcast_explorer.components.map import Map
+from graphcast_explorer.components.novelty import Novelty
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.components.projection import PROJECTIONS, REGION, Projection
 from graphcast_explorer.jobs import Latest
 from graphcast_explorer.run import Run
-from graphcast_explorer.style import dropdown, styled, write_place, write_time
-from graphcast_explorer.views.base import Part, View, toolbar
+from graphcast_explorer.views.base import View
 from graphcast_explorer.views.figure import NARROW
 from graphcast_explorer.views.forecast.place import AtThePlace
 from graphcast_explorer.views.forecast.synoptic import Synoptic
+from graphcast_explorer.wording import write_place, write_time
 
 
 class ForecastView(View):
@@ -38,16 +40,14 @@ class ForecastView(View):
         self.place = AtThePlace(self.state, self.refresh)
         self._side = pn.Column(self.place.layout, **NARROW)
         self._case: Case | None = None
-        self._drawn: tuple = ()
+        self._is_new = Novelty()
         extras = styled(pn.widgets.CheckButtonGroup, self.param.extras)
         pickers = field_pickers(self.state, derived=True)
         controls = toolbar(*pickers, extras, pn.HSpacer(), dropdown(self.param.projection, 140))
         return [controls, pn.Row(self._stage, self._side, sizing_mode="stretch_both"), self.caption]
 
-    @param.depends("active", watch=True)
-    def _rest(self) -> None:
-        if self._parts and not self.active:
-            self.place.rest()
+    def rest(self) -> None:
+        self.place.rest()
 
     def draw(self, run: Run) -> None:
         state = self.state
@@ -70,7 +70,10 @@ class ForecastView(View):
             self.problem.text = job.problem
         elif is_remote(run.data.weather) or not shown or shown.field.run.origin != run.origin:
             self.caption.text, self._side.visible = "The model starts from this weather.", False
-            self._drawn = ()
+            self._show_blank(run)
+
+    def _show_blank(self, run: Run) -> None:
+        if self._is_new("map", run.origin, self.projection):
             self._show(blank(run, f"Reading the weather of {write_time(run.init)}…"))
 
     def _follow_the_case(self) -> None:
@@ -85,6 +88,8 @@ class ForecastView(View):
         lead = self.state.lead
         if "Anomaly" not in self.extras:
             return synoptic.picture(run, lead)
+        if self._is_new("anomalies", run.origin):  # another run's must not stand in for this one's
+            self._anomalies = Latest(self.refresh)
         job = self._anomalies.request(
             (run, synoptic, lead), lambda _: synoptic.picture(run, lead, True)
         )
@@ -107,11 +112,11 @@ class ForecastView(View):
     def _draw_field(self, run: Run, synoptic: Synoptic) -> None:
         state, field = self.state, synoptic.field
         if (picture := self._picture(run, synoptic)) is None:
+            self._show_blank(run)
             return
         # An anomaly may be one of an earlier choice, which is shown until this one's arrives.
         content = picture if "Anomaly" in self.extras else (run, synoptic, picture.title)
-        if self._drawn != (drawing := (content, self.projection, state.place, state.case)):
-            self._drawn = drawing
+        if self._is_new("map", content, self.projection, state.place, state.case):
             self._show(picture)
         absent = not state.lead and field.initial is None
         if absent and field.problem:

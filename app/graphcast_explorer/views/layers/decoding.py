@@ -16,6 +16,7 @@ from graphcast_explorer.components.fields import field_label
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.inspection import Inspection
 from graphcast_explorer.jobs import Job
+from graphcast_explorer.queues import MODEL
 from graphcast_explorer.state import State
 from graphcast_explorer.style import ACCENT, MUTED, PERSISTENCE
 from graphcast_explorer.views.layers.lens import LAYER_AXIS, Lens, Scene, after
@@ -70,13 +71,19 @@ class Decoding(Lens):
     def _frames(self, inspection: Inspection, job: Job, name: str, level: int) -> list[xr.Dataset]:
         if self._decoded and self._decoded[0] is inspection:
             return self._decoded[1]
-        self._decoded, count, frames = None, inspection.last_layer + 1, []
-        for frame in decode_early(inspection.step, job.check):
-            keep_all = count * frame.nbytes <= _ALL_FIELDS_BYTES
-            frames.append(
-                frame if keep_all else inspection.run.select(frame, name, level).copy(deep=True)
-            )
-            job.advance_to(len(frames) / count)
+        self._decoded, count = None, inspection.last_layer + 1
+        keep_all = count * inspection.outcome.nbytes <= _ALL_FIELDS_BYTES
+
+        def decode(shared: Job) -> list[xr.Dataset]:
+            frames = []
+            for frame in decode_early(inspection.step, shared.check):
+                frames.append(
+                    frame if keep_all else inspection.run.select(frame, name, level).copy(deep=True)
+                )
+                shared.advance_to(len(frames) / count)
+            return frames
+
+        frames = MODEL.share(job, (inspection, "decoded", keep_all or (name, level)), decode)
         self._decoded = (inspection, frames) if keep_all else None
         return frames
 
@@ -89,7 +96,7 @@ class Decoding(Lens):
         )
 
     def chart(self, inspection: Inspection, measured: Measure, layer: int) -> None:
-        if self.is_new(measured):
+        if self.is_new("charts", measured):
             looks = {
                 "Against the truth": {"color": ACCENT, "line_width": 3},
                 "Persistence": {"color": PERSISTENCE, "line_width": 2},

@@ -6,13 +6,15 @@ from typing import Any, ClassVar
 import panel as pn
 import param
 
+from graphcast import Model
 from graphcast.graph.sphere import Place
+from graphcast_explorer.components.controls import Part
 from graphcast_explorer.components.globe import Shape
+from graphcast_explorer.components.novelty import Novelty
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.inspection import Inspection
 from graphcast_explorer.jobs import Job
 from graphcast_explorer.state import State
-from graphcast_explorer.views.base import Part
 
 LAYER_AXIS = "Layer (0 is the encoder)"
 
@@ -34,12 +36,15 @@ class Lens(param.Parameterized):
 
     def __init__(self, state: State) -> None:
         super().__init__()
-        self.state = state
+        self.state, self.is_new = state, Novelty()
         self.controls: list[Part] = []
         self.side = pn.Column(sizing_mode="stretch_both")
 
     def has_controls_at(self, stage: int, last_layer: int) -> bool:
         return 0 <= stage <= last_layer
+
+    def suit(self, model: Model) -> None:
+        """Offer what this model has."""
 
     def question(self, inspection: Inspection) -> tuple:
         """The choices that `measure` depends on, which it is given as arguments."""
@@ -57,13 +62,6 @@ class Lens(param.Parameterized):
 
     def place(self, inspection: Inspection) -> Place:
         return self.state.place or inspection.liveliest_place
-
-    def is_new(self, *subject: object) -> bool:
-        """Whether the charts show anything else. The subject is compared by identity."""
-        last, self._charted = getattr(self, "_charted", ()), subject
-        return len(last) != len(subject) or any(
-            a is not b for a, b in zip(last, subject, strict=True)
-        )
 
 
 def after(layer: int) -> str:

@@ -7,19 +7,19 @@ import numpy as np
 import panel as pn
 import param
 
-from graphcast import probe
+from graphcast import Model, probe
 from graphcast.probe import shapes
 from graphcast_explorer.components.colours import BRIGHTNESS, MESH_LEVELS, Scale
+from graphcast_explorer.components.controls import LiveHTML, dropdown, styled
 from graphcast_explorer.components.globe import shape
 from graphcast_explorer.components.heatmap import Axis, Heatmap
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.components.scenery import COAST, DECODER_LINKS, ENCODER_LINKS, NIGHT, swatch
 from graphcast_explorer.inspection import Inspection
 from graphcast_explorer.jobs import Job
-from graphcast_explorer.notebook import LiveHTML
 from graphcast_explorer.state import State
-from graphcast_explorer.style import dropdown, styled, write_place
 from graphcast_explorer.views.layers.lens import Lens, Scene
+from graphcast_explorer.wording import write_place
 
 ALL = "All levels"
 STRONGEST = 160  # of the finest level; each coarser one gets half as many
@@ -54,11 +54,13 @@ class Messages(Lens):
     def has_controls_at(self, stage: int, last_layer: int) -> bool:
         return 1 <= stage <= last_layer
 
-    def question(self, inspection: Inspection) -> tuple:
-        levels = {f"Level {n}": n for n in range(len(inspection.mesh.faces))}
+    def suit(self, model: Model) -> None:
+        levels = {f"Level {n}": n for n in range(model.architecture.mesh_size + 1)}
         if len(self.param.mesh_level.objects) != 1 + len(levels):
             self.mesh_level = ALL
             self.param.mesh_level.objects = {ALL: ALL, **levels}
+
+    def question(self, inspection: Inspection) -> tuple:
         return (self.raw,)
 
     def measure(self, inspection: Inspection, job: Job, question: Any) -> Measure:
@@ -121,7 +123,7 @@ class Messages(Lens):
         )
 
     def chart(self, inspection: Inspection, measured: Measure, layer: int) -> None:
-        if self.is_new(measured):
+        if self.is_new("charts", measured):
             sizes = np.maximum(measured.by_level, 1e-3)
             layers, levels = sizes.shape
             self._chart.draw(

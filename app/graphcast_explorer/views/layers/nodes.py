@@ -10,16 +10,18 @@ import panel as pn
 import param
 import xarray as xr
 
-from graphcast import probe
+from graphcast import Model, probe
 from graphcast_explorer.components.charts import Chart
 from graphcast_explorer.components.colours import BRIGHTNESS, TRUE_COLOUR, Scale, palette
+from graphcast_explorer.components.controls import dropdown, styled
 from graphcast_explorer.components.fields import blank
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.inspection import Inspection
 from graphcast_explorer.jobs import Job
 from graphcast_explorer.state import State
-from graphcast_explorer.style import INK, PICK, dropdown, styled, write_place
+from graphcast_explorer.style import INK, PICK
 from graphcast_explorer.views.layers.lens import LAYER_AXIS, Lens, Scene, after
+from graphcast_explorer.wording import write_place
 
 READINGS = {  # for the departure from the reference, and for raw values
     "State": (
@@ -69,11 +71,13 @@ class Nodes(Lens):
             styled(pn.widgets.Checkbox, self.param.raw, align="center"),
         ]
 
-    def question(self, inspection: Inspection) -> tuple:
-        channels = inspection.trace.sizes["channel"]
+    def suit(self, model: Model) -> None:
+        channels = model.architecture.latent_size
         if len(self.param.channel.objects) != channels:
             self.channel = min(self.channel, channels - 1)
             self.param.channel.objects = list(range(channels))
+
+    def question(self, inspection: Inspection) -> tuple:
         return self.quantity, self.channel, self.raw
 
     def measure(self, inspection: Inspection, job: Job, question: Any) -> Measure:
@@ -126,7 +130,7 @@ class Nodes(Lens):
     def chart(self, inspection: Inspection, measured: Measure, layer: int) -> None:
         place, count = self.state.place, len(measured.values)
         axis = {"xlabel": LAYER_AXIS, "xticks": list(range(0, count, 1 + count // 12))}
-        if not self.is_new(measured, place):
+        if not self.is_new("charts", measured, place):
             pass
         elif measured.scale is TRUE_COLOUR:
             lines = [

@@ -12,13 +12,15 @@ from graphcast.graph import to_degrees
 from graphcast.graph.sphere import Place
 from graphcast.probe.tracing import messages_into
 from graphcast_explorer.components.colours import BRIGHTNESS, Scale
+from graphcast_explorer.components.controls import styled
 from graphcast_explorer.components.heatmap import Axis, Heatmap
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.inspection import Inspection
 from graphcast_explorer.jobs import Job
+from graphcast_explorer.queues import MODEL
 from graphcast_explorer.state import State
-from graphcast_explorer.style import styled, write_place
 from graphcast_explorer.views.layers.lens import Lens, Scene, after
+from graphcast_explorer.wording import write_place
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +56,12 @@ class OneNode(Lens):
         place = float(latitude), float(longitude)
         own = trace.isel(node=node, edge=trace.receiver.values == node)
         if in_full:
-            full = messages_into(inspection.step, place, job.following(inspection.run.model))
+            step = inspection.step
+            full = MODEL.share(
+                job,
+                (inspection, node),
+                lambda shared: messages_into(step, place, shared.following(inspection.run.model)),
+            )
             messages = full.messages - (0 if raw else full.reference_messages)
             incoming = messages.transpose("layer", "channel", "edge").values
             scale = Scale.about_zero(incoming, "")
@@ -88,7 +95,7 @@ class OneNode(Lens):
 
     def chart(self, inspection: Inspection, measured: Measure, layer: int) -> None:
         (layers, channels), edges = measured.latent.shape, measured.edges
-        is_new, in_full = self.is_new(measured), measured.incoming.ndim == 3
+        is_new, in_full = self.is_new("charts", measured), measured.incoming.ndim == 3
         kind = "raw state" if measured.raw else "state, less the reference's"
         if is_new:
             scale = Scale.about_zero(measured.latent, "")

@@ -13,13 +13,14 @@ from graphcast import InputError, probe
 from graphcast.weather.lazy import PLANE
 from graphcast_explorer.components.charts import Chart
 from graphcast_explorer.components.colours import Scale
+from graphcast_explorer.components.controls import dropdown, styled
 from graphcast_explorer.components.fields import field_label
 from graphcast_explorer.components.heatmap import Axis, Heatmap
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.inspection import Inspection
 from graphcast_explorer.jobs import Job
 from graphcast_explorer.state import State
-from graphcast_explorer.style import ACCENT, dropdown, styled
+from graphcast_explorer.style import ACCENT
 from graphcast_explorer.views.layers.lens import Lens, Scene
 
 BEST_CHANNELS = 7
@@ -86,7 +87,7 @@ class Probing(Lens):
         )
 
     def chart(self, inspection: Inspection, measured: Measure, layer: int) -> None:
-        if self.is_new(measured):
+        if self.is_new("charts", measured):
             r2, correlation = measured.found.r2.values, measured.found.correlation.values
             across = Axis("Layer", len(r2))
             self._scores.draw(

@@ -2,7 +2,7 @@
 
 from graphcast.graph import Graph
 from graphcast.model.forecaster import Forecaster
-from graphcast_explorer.style import INK, MUTED
+from graphcast_explorer.style import FAINT, TEXT
 
 INPUTS, ENCODER = -1, 0  # then the layers, the decoder and the output
 
@@ -42,8 +42,8 @@ def account(stage: int, model: Forecaster, graph: Graph, as_change: bool) -> str
         )
         shapes = f"{grid} → {_shape('y', points, channels.output_width)}"
     return (
-        f"<div style='font:17px Georgia,serif;color:{INK};white-space:nowrap'>{equation}</div>"
-        f"<div style='font-size:14px;color:{MUTED};margin-top:1px'>{shapes}</div>"
+        f"<div style='font:17px Georgia,serif;color:{TEXT};white-space:nowrap'>{equation}</div>"
+        f"<div style='font-size:14px;color:{FAINT};margin-top:1px'>{shapes}</div>"
     )
 
 

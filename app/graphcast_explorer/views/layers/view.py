@@ -7,16 +7,16 @@ import panel as pn
 import param
 
 from graphcast.graph.sphere import Place
+from graphcast_explorer.components.controls import LiveHTML, Notice, Part, styled, toolbar
 from graphcast_explorer.components.fields import blank, field_pickers
 from graphcast_explorer.components.globe import FieldGlobe
 from graphcast_explorer.components.map import Map
 from graphcast_explorer.components.player import Player
 from graphcast_explorer.inspection import Inspection
 from graphcast_explorer.jobs import Latest
-from graphcast_explorer.notebook import LiveHTML
 from graphcast_explorer.run import Run
-from graphcast_explorer.style import BESIDE, MUTED, Notice, styled, write_time
-from graphcast_explorer.views.base import Part, View, toolbar
+from graphcast_explorer.style import BESIDE, FAINT
+from graphcast_explorer.views.base import PASSING, Reel, View
 from graphcast_explorer.views.layers import ends, stages
 from graphcast_explorer.views.layers.decoding import Decoding
 from graphcast_explorer.views.layers.lens import Lens, Scene
@@ -24,6 +24,7 @@ from graphcast_explorer.views.layers.messages import Messages
 from graphcast_explorer.views.layers.nodes import Nodes
 from graphcast_explorer.views.layers.one_node import OneNode
 from graphcast_explorer.views.layers.probing import Probing
+from graphcast_explorer.wording import write_time
 
 LENSES = Nodes, Messages, OneNode, Probing, Decoding
 
@@ -33,7 +34,7 @@ class LayersView(View):
     stage = param.Integer(0, doc="−1 is the inputs; the decoder and output follow the last layer.")
     surface: Any = param.Selector(objects=["Globe", "Map"])
     close_up = param.Boolean(label="Close up")
-    playing = param.Boolean()
+    playing = param.Boolean(precedence=PASSING)
 
     follows = ("lead", "layer", "place", "playing", "running", "variable", "level")
 
@@ -42,7 +43,7 @@ class LayersView(View):
         for lens in self.lenses.values():
             lens.param.watch(self.refresh, [name for name in lens.param if name != "name"])
         self._globe, self._map = FieldGlobe(self.state), Map(self.state)
-        self._tracing: Latest[Inspection] = Latest(self.refresh, self._show_progress)
+        self._tracing: Latest[Inspection] = Latest(self.refresh, self._show_status)
         self._measuring: dict[str, Latest] = {}
         self._inspection: Inspection | None = None
         self._waiting_for, self._layer = "", self.stage
@@ -59,7 +60,7 @@ class LayersView(View):
             margin=(2, 10),
         )
         self._account = LiveHTML(height=42, margin=(2, 10, 0, 10), css_classes=["equation"])
-        self._when = Notice(font_size="14px", color=MUTED, text_align="right", white_space="pre")
+        self._when = Notice(font_size="14px", color=FAINT, text_align="right", white_space="pre")
         self._pickers = pn.Row(*field_pickers(self.state, tight=True))
         self._controls = {
             title: pn.Row(*lens.controls, align="center") for title, lens in self.lenses.items()
@@ -89,6 +90,7 @@ class LayersView(View):
     def draw(self, run: Run) -> None:
         lens, last = self.lenses[self.lens], run.model.architecture.gnn_msg_steps
         stage = self._keep_stage_and_layer_together(last)
+        lens.suit(run.model)
         self._diagram.param.update(stops=stages.boxes(last), ready=last + 2, end=last + 2)
         on_the_grid = stage in (stages.INPUTS, last + 2)
         self._pickers.visible = on_the_grid or lens.reads_a_field
@@ -116,8 +118,7 @@ class LayersView(View):
                 f"Step {inspection.number}, to\n{write_time(run.valid_time(inspection.number))}"
             )
             self._draw_stage(inspection, lens, measured, stage)
-        if self._waiting_for:
-            self.caption.text = self._waiting_for
+        self._show_status()
 
     def _draw_stage(self, inspection: Inspection, lens: Lens, measured: Any, stage: int) -> None:
         field, last = (self.state.variable, self.state.level), inspection.last_layer
@@ -195,7 +196,7 @@ class LayersView(View):
         for title, other in self._measuring.items():
             if title != lens.title:
                 other.cancel()
-        latest = self._measuring.setdefault(lens.title, Latest(self.refresh, self._show_progress))
+        latest = self._measuring.setdefault(lens.title, Latest(self.refresh, self._show_status))
         question = lens.question(inspection)
         job = latest.request(question, lambda job: lens.measure(inspection, job, question))
         if job is None:
@@ -204,14 +205,26 @@ class LayersView(View):
         self.problem.text = job.problem or self.problem.text
         return job.result
 
-    def _show_progress(self, share: float) -> None:
-        # In tenths, since every new text has the browser lay the page out again.
-        if self._waiting_for.endswith("…"):
-            self.caption.text = f"{self._waiting_for} {round(share, 1):.0%}"
+    def _show_status(self) -> None:
+        if self._waiting_for:
+            jobs = self._tracing, *self._measuring.values()
+            status = next((latest.status for latest in jobs if latest.is_working), "")
+            self.caption.text = f"{self._waiting_for} {status}".strip()
 
-    @param.depends("active", watch=True)
-    def _rest_when_hidden(self) -> None:
+    def rest(self) -> None:
         self.playing = False
-        if self._parts and not self.active:
-            for latest in self._tracing, *self._measuring.values():
-                latest.cancel()
+        for latest in self._tracing, *self._measuring.values():
+            latest.cancel()
+
+    @property
+    def inspection(self) -> Inspection | None:
+        return self._inspection
+
+    @property
+    def detail(self) -> Lens:
+        return self.lenses[self.lens]
+
+    @property
+    def reel(self) -> Reel:
+        last = self.state.run.model.architecture.gnn_msg_steps
+        return Reel("Layers", self, "stage", range(stages.INPUTS, last + 3), seconds=0.8)

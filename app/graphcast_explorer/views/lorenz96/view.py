@@ -1,20 +1,27 @@
 """The lab's settings, and its training."""
 
 from collections import deque
+from functools import partial
 from typing import Any
 
 import panel as pn
 import param
-import xarray as xr
 
 from graphcast import lorenz96
+from graphcast_explorer.components.controls import (
+    LiveHTML,
+    Part,
+    button,
+    dropdown,
+    progress_html,
+    styled,
+    toolbar,
+)
 from graphcast_explorer.jobs import Job
-from graphcast_explorer.notebook import LiveHTML
+from graphcast_explorer.queues import LAB
 from graphcast_explorer.run import Run
 from graphcast_explorer.state import State
-from graphcast_explorer.style import WIDGETS, dropdown, progress_html, styled
-from graphcast_explorer.views.base import Part, View, toolbar
-from graphcast_explorer.views.figure import Stage
+from graphcast_explorer.views.figure import StagedView
 from graphcast_explorer.views.lorenz96.results import Closures, Lab, Skill, SpaceTime
 from graphcast_explorer.views.lorenz96.ring import Ring
 
@@ -22,7 +29,7 @@ FIGURES = {"Learning": Ring, "Closure": Closures, "Forecast": SpaceTime, "Skill"
 SETTINGS = {"forcing": 130, "coupling": 145, "window": 165, "dt": 130, "neighbours": 170}  # widths
 
 
-class LorenzView(View):
+class LorenzView(StagedView):
     mode: Any = param.Selector(objects=list(FIGURES))
     forcing: Any = param.Selector(
         default=20, objects={f"Forcing {f}": f for f in (4, 8, 10, 15, 20, 30, 60)}
@@ -40,10 +47,9 @@ class LorenzView(View):
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self.stage = Stage(state, self.refresh)
         self.lab = Lab(self._settings)
         self._trained: deque[Lab] = deque(maxlen=4)  # so that settings can be compared
-        self._job: Job[xr.Dataset] | None = None
+        self._job: Job[Lab] | None = None
 
     @property
     def needs_a_run(self) -> bool:
@@ -53,12 +59,13 @@ class LorenzView(View):
     def state_problem(self) -> str:
         return ""
 
+    @property
+    def subject(self) -> str:
+        return "Lorenz 96: " + ", ".join(f"{name} {n}" for name, n in self._settings.items())
+
     def build(self) -> list[Part]:
-        button: dict[str, Any] = {"width": 80, "margin": 5, "stylesheets": [WIDGETS]}
-        self._train = pn.widgets.Button(label="Train", color="primary", **button)
-        self._cancel = pn.widgets.Button(label="Cancel", css_classes=["cancel-training"], **button)
-        self._train.on_click(self._on_train)
-        self._cancel.on_click(lambda _: self.cancel())
+        self._train = button("Train", self.train, 80, color="primary", margin=5)
+        self._cancel = button("Cancel", self.cancel, 80, css_classes=["cancel-training"], margin=5)
         self._progress = LiveHTML(width=160, align="center")
         modes = styled(pn.widgets.RadioButtonGroup, self.param.mode, margin=5)
         settings = (dropdown(self.param[name], width, margin=5) for name, width in SETTINGS.items())
@@ -84,42 +91,42 @@ class LorenzView(View):
         self.caption.text = self.stage.present(
             self.mode, FIGURES[self.mode], lambda f: f.draw(self.lab, training)
         )
+        if job and job.ahead:
+            self.caption.text = f"Waiting to train: {job.status}."
+        elif job and job.cancelled and self.lab.result is None:
+            self.caption.text = "The training was cancelled. Train starts it again."
 
     def train(self) -> None:
         if self._job and not self._job.done:
             return
-        lab = self.lab = Lab(self._settings)
+        settings, self.lab = self._settings, Lab(self._settings)
+        key, work = tuple(settings.values()), partial(_train, settings)
+        job = self._job = Job(lambda job: LAB.share(job, key, work))
 
-        def work(job: Job) -> xr.Dataset:
-            def watch(done: float, losses: list[float]) -> None:
-                lab.losses = losses
-                job.advance_to(done)
+        def report() -> None:
+            if self._job is job:
+                self.lab = job.result or job.so_far or self.lab
+                self._trained.extend([job.result] if job.done and job.result else [])
+            self.refresh()
 
-            options = {name: lab.settings[name] for name in ("window", "dt", "neighbours")}
-            lab.result = lorenz96.experiment(lab.system, watch=watch, **options)
-            self._trained.append(lab)
-            return lab.result
-
-        self._job = Job(work)
-        self._job.start(self.refresh)
+        job.start(report)
 
     def cancel(self) -> None:
         if self._job:
             self._job.cancel()
 
-    def close(self) -> None:
-        self.cancel()
-        with param.discard_events(self):
-            super().close()
-
-    async def _on_train(self, _click: object) -> None:
-        self.train()
-
     @property
     def _settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in SETTINGS}
 
-    @param.depends("active", watch=True)
-    def _rest(self) -> None:
-        if not self.active:
-            self.stage.leave()
+
+def _train(settings: dict[str, Any], job: Job) -> Lab:
+    lab = job.so_far = Lab(settings)
+
+    def watch(done: float, losses: list[float]) -> None:
+        lab.losses = losses
+        job.advance_to(done)
+
+    options = {name: settings[name] for name in ("window", "dt", "neighbours")}
+    lab.result = lorenz96.experiment(lab.system, watch=watch, **options)
+    return lab

@@ -9,6 +9,7 @@ from graphcast.graph import Graph
 from graphcast.graph.sphere import EARTH_RADIUS_KM, Place
 from graphcast.probe import shapes
 from graphcast_explorer.components.colours import MESH_LEVELS
+from graphcast_explorer.components.controls import LiveHTML
 from graphcast_explorer.components.globe import FIRST_SIGHT, Shape, coast, shape
 from graphcast_explorer.components.player import Player
 from graphcast_explorer.components.scenery import (
@@ -20,9 +21,8 @@ from graphcast_explorer.components.scenery import (
     swatch,
 )
 from graphcast_explorer.jobs import Latest
-from graphcast_explorer.notebook import LiveHTML
 from graphcast_explorer.state import State
-from graphcast_explorer.style import MUTED, RULE
+from graphcast_explorer.style import FAINT, LINE
 from graphcast_explorer.views.mesh.mode import SIDE, Mode, census
 
 _FINEST_IN_ONE_VIEW = 4
@@ -141,10 +141,10 @@ def _table(graph: Graph, current: range | list[int], encoder_links: int, directi
     def row(cells: list[str], bold: bool = False, colour: str = "inherit") -> str:
         first, *numbers = cells
         right = "".join(f"<td style='text-align:right;padding-left:14px'>{c}</td>" for c in numbers)
-        look = f"font-weight:{700 if bold else 400};color:{colour};border-bottom:1px solid {RULE}"
+        look = f"font-weight:{700 if bold else 400};color:{colour};border-bottom:1px solid {LINE}"
         return f"<tr style='{look}'><td style='padding:5px 0'>{first}</td>{right}</tr>"
 
-    counts, rows = census(graph), [row(["Level", "Nodes", "Edges", "Length, km"], colour=MUTED)]
+    counts, rows = census(graph), [row(["Level", "Nodes", "Edges", "Length, km"], colour=FAINT)]
     for level in counts.mesh_level.values:
         own = {name: values.item() for name, values in counts.sel(mesh_level=level).items()}
         lengths = dict.fromkeys(f"{own[end]:,.0f}" for end in ("shortest_km", "longest_km"))

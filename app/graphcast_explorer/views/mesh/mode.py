@@ -14,13 +14,14 @@ from graphcast.probe import shapes
 from graphcast_explorer.components.globe import Shape, shape
 from graphcast_explorer.components.scenery import GRID
 from graphcast_explorer.state import State
+from graphcast_explorer.views.base import PASSING
 
 MAX_GRID_DOTS = 70_000
 SIDE = {"width": 330, "sizing_mode": "stretch_height", "margin": (8, 0, 0, 12)}
 
 
 class Mode(param.Parameterized):
-    playing = param.Boolean()
+    playing = param.Boolean(precedence=PASSING)
 
     layout: pn.layout.ListPanel
 

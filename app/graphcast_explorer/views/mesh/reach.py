@@ -12,12 +12,13 @@ from graphcast.graph import Graph, MultiMesh
 from graphcast.graph.sphere import Place
 from graphcast.probe import shapes
 from graphcast_explorer.components.colours import palette
+from graphcast_explorer.components.controls import Notice
 from graphcast_explorer.components.globe import FIRST_SIGHT, Shape, coast, shape
 from graphcast_explorer.components.player import Player
 from graphcast_explorer.components.scenery import COAST, dark_globe
 from graphcast_explorer.jobs import Latest
 from graphcast_explorer.state import State
-from graphcast_explorer.style import INK, Notice
+from graphcast_explorer.style import TEXT
 from graphcast_explorer.views.mesh.mode import Mode
 
 TITLES = {"multi-mesh": "Multi-mesh", "finest": "Finest level alone"}
@@ -30,7 +31,9 @@ class Reach(Mode):
         super().__init__(state, refresh)
         self._globes = {name: dark_globe(state) for name in TITLES}
         self._titles = {
-            name: Notice(title, font_size="16px", font_weight="600", color=INK, text_align="center")
+            name: Notice(
+                title, font_size="16px", font_weight="600", color=TEXT, text_align="center"
+            )
             for name, title in TITLES.items()
         }
         self._searching: Latest[tuple[xr.Dataset, dict[str, list[Shape]]]] = Latest(refresh)

@@ -8,9 +8,9 @@ import param
 
 from graphcast.graph import Graph, Grid, MultiMesh
 from graphcast.model.config import MAX_MESH_SIZE
+from graphcast_explorer.components.controls import Part, dropdown, styled, toolbar
 from graphcast_explorer.run import Run
-from graphcast_explorer.style import dropdown, styled
-from graphcast_explorer.views.base import Part, View, toolbar
+from graphcast_explorer.views.base import View
 from graphcast_explorer.views.mesh.construction import Construction
 from graphcast_explorer.views.mesh.crowding import Crowding
 from graphcast_explorer.views.mesh.mode import Mode
@@ -41,28 +41,42 @@ class MeshView(View):
         modes = styled(pn.widgets.RadioButtonGroup, self.param.mode, align="center")
         return [toolbar(modes, pn.HSpacer(), *sizes), self._stage, self.caption]
 
-    def draw(self, run: Run | None) -> None:
+    @property
+    def detail(self) -> Mode | None:
+        return self.modes.get(self.mode)
+
+    @property
+    def graph(self) -> Graph:
+        run = self.state.run
         size = run.model.architecture if run else None
         refinements = self.mesh if self.mesh != OWN else size.mesh_size if size else 4
         grid = (
             Grid.regular(self.grid) if self.grid != OWN else run.grid if run else Grid.regular(2.5)
         )
-        graph = _graph(refinements, grid, size.radius_query_fraction_edge_length if size else 0.6)
+        return _graph(refinements, grid, size.radius_query_fraction_edge_length if size else 0.6)
+
+    @property
+    def subject(self) -> str:
+        graph = self.graph
+        return f"{len(graph.mesh.nodes):,} mesh nodes and {graph.grid.size:,} grid points"
+
+    def draw(self, run: Run | None) -> None:
         is_new = self.mode not in self.modes
         if is_new:
             self.modes[self.mode] = MODES[self.mode](self.state, self.refresh)
         mode = self.modes[self.mode]
-        self.caption.text = mode.draw(graph, size.gnn_msg_steps if size else 16)
+        self.caption.text = mode.draw(
+            self.graph, run.model.architecture.gnn_msg_steps if run else 16
+        )
         if is_new:
             self._stage.append(mode.layout)
         for other in self.modes.values():
             other.layout.visible = other is mode
-        self._rest()
+            other.playing &= other is mode
 
-    @param.depends("active", watch=True)
-    def _rest(self) -> None:
-        for name, mode in (self.modes if self._parts else {}).items():
-            mode.playing &= self.active and name == self.mode
+    def rest(self) -> None:
+        for mode in self.modes.values():
+            mode.playing = False
 
 
 @lru_cache(4)

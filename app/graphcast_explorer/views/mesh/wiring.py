@@ -10,6 +10,7 @@ from graphcast.graph import Graph, to_degrees
 from graphcast.graph.neighbourhood import Neighbourhood
 from graphcast.probe import shapes
 from graphcast_explorer.components.colours import MESH_LEVELS
+from graphcast_explorer.components.controls import LiveHTML, Part, button
 from graphcast_explorer.components.globe import Shape, coast, shape
 from graphcast_explorer.components.scenery import (
     COAST,
@@ -20,18 +21,18 @@ from graphcast_explorer.components.scenery import (
     level_lines,
     swatch,
 )
-from graphcast_explorer.notebook import LiveHTML
 from graphcast_explorer.state import State
-from graphcast_explorer.style import MUTED, WIDGETS, write_place
-from graphcast_explorer.views.base import Part
+from graphcast_explorer.style import FAINT, WIDGETS, ZOOMED
+from graphcast_explorer.views.base import PASSING
 from graphcast_explorer.views.mesh.mode import SIDE, Mode, census, dot_stride, grid_dots
+from graphcast_explorer.wording import write_place
 
 FINEST_AT_FIRST = 4  # finer levels hide the others' colours, until one zooms in
 ABOVE = 1.005  # the marks' radius
 
 
 class Wiring(Mode):
-    hidden = param.List(doc="Names of the shapes that are switched off.")
+    hidden = param.List(precedence=PASSING, doc="Names of the shapes that are switched off.")
 
     def __init__(self, state: State, refresh: Callable[..., None]) -> None:
         super().__init__(state, refresh)
@@ -41,9 +42,12 @@ class Wiring(Mode):
         self._picked = LiveHTML(
             sizing_mode="stretch_width", css_classes=["picked"], styles={"font-size": "14px"}
         )
-        self._clear = pn.widgets.Button(label="Clear selection", stylesheets=[WIDGETS])
-        self._clear.on_click(lambda _: setattr(self.state, "place", None))
-        side = pn.Column(self._switches, self._picked, self._clear, scroll="y-auto", **SIDE)
+        self._clear = button(
+            "Clear selection", lambda: setattr(state, "place", None), 130, align="start", margin=10
+        )
+        side = pn.Column(
+            self._switches, self._picked, self._clear, scroll="y-auto", stylesheets=[ZOOMED], **SIDE
+        )
         self.layout = pn.Row(self._globe, side, sizing_mode="stretch_both")
 
     def draw(self, graph: Graph, layers: int) -> str:
@@ -92,7 +96,7 @@ class Wiring(Mode):
             stylesheets=[WIDGETS],
         )
         box.param.watch(toggle, "value")
-        text = f"{swatch(colour, line)}<span style='color:{MUTED}'>{facts}</span>"
+        text = f"{swatch(colour, line)}<span style='color:{FAINT}'>{facts}</span>"
         return pn.Row(
             box,
             pn.pane.HTML(

@@ -1,0 +1,42 @@
+"""What a served page has to know of its visitor."""
+
+import gc
+from ipaddress import ip_address
+from typing import Any
+from urllib.parse import urlsplit
+
+import panel as pn
+
+from graphcast.model.memory import return_free_memory
+
+LOOPBACK = {"localhost", "127.0.0.1", "::1"}
+
+
+def session() -> Any:
+    """None in a notebook or a script."""
+    return pn.state.curdoc and pn.state.curdoc.session_context
+
+
+def is_served() -> bool:
+    return bool(session())
+
+
+def is_at_this_machine() -> bool:
+    """Or tunnelled to it. A proxy's connections are local too, but ask for another name."""
+    if not is_served():
+        return True
+    request = session().request
+    named = urlsplit(f"//{request.host}").hostname
+    return named in LOOPBACK and ip_address(request.remote_ip).is_loopback
+
+
+def asked_for() -> dict[str, str]:
+    """The address's query."""
+    arguments = pn.state.session_args.items() if is_served() else ()
+    words = {key: values[-1].decode(errors="replace") for key, values in arguments}
+    return {key: word for key, word in words.items() if not key.startswith("bokeh")}
+
+
+def tidy_up(_session: object) -> None:
+    gc.collect()
+    return_free_memory()

@@ -1,0 +1,85 @@
+"""All that surrounds the tabs."""
+
+import panel as pn
+
+from graphcast_explorer import links, style, tour
+from graphcast_explorer.components.controls import Notice, button
+from graphcast_explorer.components.lobby import Lobby
+from graphcast_explorer.components.sidebar import Sidebar
+from graphcast_explorer.components.timeline import Timeline
+from graphcast_explorer.components.tourbar import TourBar
+from graphcast_explorer.components.window import Window
+from graphcast_explorer.navigation import Navigator
+from graphcast_explorer.saving import Saving
+from graphcast_explorer.screen import Screen
+
+
+class Frame:
+    def __init__(self, screen: Screen, navigator: Navigator, is_served: bool) -> None:
+        self._screen, self._navigator, state = screen, navigator, screen.state
+        self._window, self._tour = Window(self._on_key, is_served), TourBar(self._on_key)
+        self._sidebar = Sidebar(state, is_served).__panel__()
+        self._timeline = Timeline(state)
+        self._timeline_row = pn.Row(self._timeline, sizing_mode="stretch_width")
+        self._problem = Notice(problem=True)
+        self._present = button("", self._switch_size, 66)
+        self._theme = button("", self._switch_theme, 48)
+        corner = pn.Row(
+            button("Tour", lambda: navigator.go({"stop": "1"}), 48),
+            self._present,
+            self._theme,
+            Saving(screen),
+            stylesheets=[style.ZOOMED],
+            styles={"position": "absolute", "top": "2px", "right": "6px", "z-index": "5"},
+        )
+        self._stage = pn.Column(corner, screen.tabs, self._timeline_row, sizing_mode="stretch_both")
+        main = pn.Column(
+            self._problem,
+            Lobby(state),
+            self._stage,
+            self._tour,
+            self._window,
+            sizing_mode="stretch_both",
+            styles={"min-width": "620px"},
+        )
+        self.page = pn.Row(
+            self._sidebar, main, sizing_mode="stretch_both", min_height=640, **style.page_look()
+        )
+        screen.param.watch(self._update, ["changed", "problem"])
+        state.param.watch(self._update, ["missing", "opening"])
+        self._update()
+
+    def _update(self, *_: object) -> None:
+        screen, state, window = self._screen, self._screen.state, self._window
+        is_dark = screen.theme == "dark"
+        if (look := ["dark"] * is_dark + ["presenting"] * screen.presenting) != window.look:
+            self.page.css_classes, window.look = ["page", *look], look
+        self._theme.label = "Light" if is_dark else "Dark"
+        self._present.label = "Sidebar" if screen.presenting else "Present"
+        self._sidebar.visible, self._timeline.can_run = not screen.presenting, screen.presenting
+        self._timeline_row.visible = screen.tab != "Lorenz 96"  # its time is not the weather's
+        self._stage.visible = not (state.missing or state.opening)
+        self._problem.text = screen.problem
+        if screen.stop:
+            stop = tour.STOPS[screen.stop - 1]
+            self._tour.tell(screen.stop, len(tour.STOPS), stop.title, stop.text(state.run))
+        else:
+            self._tour.hide()
+        window.wants_keys = bool(screen.stop or screen.presenting)
+        if screen.view.active and not self._navigator.is_waiting:
+            window.query = links.write(screen)
+
+    def _switch_theme(self) -> None:
+        self._screen.theme = "light" if self._screen.theme == "dark" else "dark"
+
+    def _switch_size(self) -> None:
+        self._screen.presenting = not self._screen.presenting
+
+    def _on_key(self, key: str) -> None:
+        screen = self._screen
+        if key == "leave":
+            screen.param.update({"stop": 0} if screen.stop else {"presenting": False})
+        elif screen.stop and 1 <= (stop := screen.stop + (1 if key == "next" else -1)) <= len(
+            tour.STOPS
+        ):
+            self._navigator.go({"stop": str(stop)})
