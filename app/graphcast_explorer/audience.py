@@ -1,11 +1,14 @@
 """What a served page has to know of its visitor."""
 
+import asyncio
 import gc
+from collections.abc import Callable
 from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
 import panel as pn
+from panel.io.state import set_curdoc
 
 from graphcast.model.memory import return_free_memory
 
@@ -35,6 +38,29 @@ def asked_for() -> dict[str, str]:
     arguments = pn.state.session_args.items() if is_served() else ()
     words = {key: values[-1].decode(errors="replace") for key, values in arguments}
     return {key: word for key, word in words.items() if not key.startswith("bokeh")}
+
+
+async def in_order(change: Callable[[], object]) -> None:
+    """Changes the page from a coroutine, which does not hold the page's lock.
+
+    Without the lock, Panel can deliver a later picture ahead of an earlier one.
+    """
+    document, visit = pn.state.curdoc, session()
+    if not (document and visit):
+        change()
+        return
+    changed = asyncio.get_running_loop().create_future()
+
+    def under_the_lock() -> None:
+        try:
+            with set_curdoc(document), pn.io.hold():
+                change()
+        finally:
+            changed.set_result(None)
+
+    document.add_next_tick_callback(under_the_lock)
+    while not (changed.done() or visit.destroyed):
+        await asyncio.wait([changed], timeout=1)
 
 
 def tidy_up(_session: object) -> None:

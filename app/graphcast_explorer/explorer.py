@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 
 import panel as pn
+from param import parameterized
 
 from graphcast import InputError
 from graphcast.weather.sources import Sources
@@ -68,13 +70,18 @@ class Explorer(pn.viewable.Viewer):
         self._navigator, words = Navigator(self.screen), audience.asked_for()
         self._navigator.dress(words)
         self._frame = Frame(self.screen, self._navigator, audience.is_served())
+        if not audience.is_served():
+            self.screen.wake()
+            return
+        # Panel would read the address's theme too.
+        pn.config.theme = "default"  # type: ignore[misc]
+        pn.state.on_session_destroyed(audience.tidy_up)
         if words or self.screen.tab != "Mesh":
             # Panel drops what a job draws between the browser's fetching the page and showing it.
-            pn.state.onload(lambda: self._navigator.go(words))
+            go = partial(audience.in_order, partial(self._navigator.go, words))
+            pn.state.onload(lambda: parameterized.async_executor(go))
         else:
             self.screen.wake()
-        if audience.is_served():
-            pn.state.on_session_destroyed(audience.tidy_up)
 
     def __panel__(self) -> pn.Row:
         return self._frame.page

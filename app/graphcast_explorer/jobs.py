@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, Generic, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -79,27 +80,32 @@ class Job(Generic[Result]):
 
         `then` follows even if the page was closed meanwhile.
         """
-        session = audience.session()
+        session, pause = audience.session(), POLL_SECONDS
 
         def run(ended: Future[None]) -> None:
             self.run()
             if ended.set_running_or_notify_cancel():
                 ended.set_result(None)
 
+        def draw(has_ended: bool) -> None:
+            nonlocal pause
+            self.done = has_ended
+            began = time.monotonic()
+            report()
+            # Drawing takes a core from the work, so dear pictures are drawn less often.
+            pause = min(max(POLL_SECONDS, 8 * (time.monotonic() - began)), 2)
+
         async def watch() -> None:
             ended: Future[None] = Future()
             # Not from a pool, which the jobs that wait in a queue would use up.
             threading.Thread(target=run, args=[ended]).start()
-            ending, pause = asyncio.wrap_future(ended), POLL_SECONDS
+            ending = asyncio.wrap_future(ended)
             try:
                 while not self.done:
-                    self.done = bool((await asyncio.wait([ending], timeout=pause))[0])
+                    has_ended = bool((await asyncio.wait([ending], timeout=pause))[0])
                     if session and session.destroyed:
                         return
-                    began = time.monotonic()
-                    report()
-                    # Drawing takes a core from the work, so dear pictures are drawn less often.
-                    pause = min(max(POLL_SECONDS, 8 * (time.monotonic() - began)), 2)
+                    await audience.in_order(partial(draw, has_ended))
             finally:
                 self.abandoned = not (self.done or self._cancelled)
                 then()

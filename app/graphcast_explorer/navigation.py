@@ -72,7 +72,7 @@ class Navigator:
         if state.run and self._init is not None and self._init != state.init:
             self._words, self._refused = {}, {"init": str(self._init)[:16]}
         elif state.run and self._is_a_stop:
-            self._words = tour.STOPS[screen.stop - 1].words(state) | self._words
+            self._words = tour.STOPS[screen.stop - 1].words(state.run) | self._words
         with self._steering():
             self._set_up_the_view()
         screen.wake()

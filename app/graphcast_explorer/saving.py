@@ -15,6 +15,7 @@ from graphcast import InputError
 from graphcast.probe import shapes
 from graphcast.weather.times import format_time
 from graphcast_explorer import exports
+from graphcast_explorer.audience import in_order
 from graphcast_explorer.components.saver import Saver
 from graphcast_explorer.jobs import Cancelled, Job, Result, explain, until_drawn
 from graphcast_explorer.screen import Screen
@@ -104,16 +105,20 @@ class Saving(pn.viewable.Viewer):
     async def _animation(self, reel: Reel, folder: Path) -> Path:
         view, run, frames = self._screen.view, self._state.run, list[Image]()
         path = folder / f"graphcast-{_plain(self._screen.tab)}.gif"
-        before, reel.owner.playing = getattr(reel.owner, reel.name), False
+        before = getattr(reel.owner, reel.name)
+
+        async def turn_to(value: int) -> None:
+            await in_order(lambda: reel.owner.param.update({"playing": False, reel.name: value}))
+
         for value in reel.values:
             self._advance_to(len(frames) / len(reel.values))
-            setattr(reel.owner, reel.name, value)
+            await turn_to(value)
             await until_drawn()
             png = await self._saver.picture(view.subject)
             if self._screen.view is not view or self._state.run is not run:
                 raise InputError("The animation was not saved, because the view changed.")
             frames.append(await asyncio.to_thread(exports.animation_frame, png))
-        setattr(reel.owner, reel.name, before)
+        await turn_to(before)
         await asyncio.to_thread(exports.write_animation, frames, reel.seconds, path)
         return path
 

@@ -57,9 +57,8 @@ def page_look(*classes: str) -> dict[str, Any]:
 
 
 def plot_look(*, of_data: bool, title: int = 14) -> dict[str, str]:
-    """CSS variables, which Bokeh prefers to a plot's own properties."""
-    sizes = {"": title, "axis-label-": 13, "major-label-": 12, "label-": 13, "title-": 13}
-    look = {f"--bk-{part}text-font-size": f"var(--type-{size})" for part, size in sizes.items()}
+    """A plot's type is sized in em. Bokeh prefers a `--bk` variable to the plot's own property."""
+    look = {"--bokeh-font-size": "var(--type-13)", "--bk-text-font-size": f"var(--type-{title})"}
     if not of_data:
-        return look | {"filter": "var(--chart-filter)"}
-    return look | {f"--bk-{part}text-color": TEXT for part in sizes}
+        return look | {"filter": "var(--chart-filter)", "--design-background-text-color": INK}
+    return look | {f"--bk-{part}text-color": TEXT for part in ("", "axis-label-", "major-label-")}

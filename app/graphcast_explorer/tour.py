@@ -6,7 +6,6 @@ from typing import Any
 from graphcast.graph import MultiMesh
 from graphcast.weather.times import STEP
 from graphcast_explorer.run import Run
-from graphcast_explorer.state import State
 
 STEPS = 20  # of the forecast that the stops show
 
@@ -17,9 +16,9 @@ class Stop:
     link: str
     sentences: str
 
-    def words(self, state: State) -> dict[str, str]:
-        pairs = self.link.format(**_figures(state.run)).split("&")
-        return dict(pair.split("=") for pair in pairs)
+    def words(self, run: Run) -> dict[str, str]:
+        pairs = f"{{smooth}}&{self.link}".format(**_figures(run)).split("&")
+        return dict(pair.split("=") for pair in pairs if pair)
 
     def text(self, run: Run | None) -> str:
         return self.sentences.format(**_figures(run)) if run else ""
@@ -31,9 +30,8 @@ STOPS = (
     Stop(
         "The inputs",
         "tab=Forecast&extras=Contours&projection=Robinson&place=&lead=0",
-        "GraphCast is given the {kind} now and six hours ago, as {inputs:,} numbers at each of "
-        "{points:,} grid points; this map is one of them. It has no equations of physics, only "
-        "{weights:,} weights that it learned from past weather.",
+        "GraphCast is given the {kind} of now and six hours ago: {inputs:,} numbers at each of "
+        "{points:,} points. It has no equations of physics, only {weights:,} learned weights.",
     ),
     Stop(
         "Why a mesh",
@@ -82,9 +80,9 @@ STOPS = (
     ),
     Stop(
         "Blurring",
-        _ERRORS + "&mode=Spectra&lead={judged}",
+        _ERRORS + "&mode=Spectra&lead={judged}&{grainy}",
         "Training on squared error rewards the average of all that might happen, which is smooth. "
-        "Where the forecast's curve lies under the truth's, it has blurred features of that size.",
+        "Under the truth's curve, the forecast has blurred; above it, it has added noise.",
     ),
     Stop(
         "An experiment",
@@ -96,9 +94,8 @@ STOPS = (
     Stop(
         "The limits",
         _ERRORS + "&mode=Skill&lead={judged}",
-        "It gives one forecast with no measure of doubt, conserves nothing by design, and knows "
-        "only the climate that it was trained on. It also needs a conventional analysis to start "
-        "from{caveat}.",
+        "It gives one forecast, with no measure of doubt and no laws of conservation. It knows "
+        "only {world}, and needs a conventional analysis to start from.",
     ),
 )
 
@@ -107,8 +104,10 @@ def _figures(run: Run) -> dict[str, Any]:
     size, is_simulated = run.model.architecture, bool(run.data.weather.attrs.get("simulated"))
     truth = (run.data.weather.time.values[-1] - run.init) // STEP
     return {
-        "kind": "(here simulated) weather" if is_simulated else "weather",
-        "caveat": "; and this one is a small model of a simulated Earth" * run.data.is_demo,
+        "kind": "simulated weather" if is_simulated else "weather",
+        "world": "a simulated Earth" if run.data.is_demo else "the climate it was trained on",
+        "smooth": _field(run, "geopotential", 500),
+        "grainy": _field(run, "specific_humidity", 700),
         "inputs": run.model.channels.input_width,
         "points": run.grid.size,
         "weights": run.model.checkpoint.parameter_count,
@@ -122,3 +121,11 @@ def _figures(run: Run) -> dict[str, Any]:
         "days": STEPS // 4,
         "judged": 6 * max(1, min(truth, STEPS)),  # the last lead that has a truth
     }
+
+
+def _field(run: Run, name: str, level: int) -> str:
+    """A model that lacks it stays with the chosen one."""
+    if name not in run.layout:
+        return ""
+    levels = run.model.channels.task.pressure_levels
+    return f"variable={name}&level={min(levels, key=lambda own: abs(own - level))}"

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from graphcast.weather.variables import Variable
 
-DIVERGING = "cet_CET_D1A"
+DIVERGING = "RdBu_r"
 BRIGHTNESS = "cet_CET_L8"
 MISSING = "#e4e7ee"
 MESH_LEVELS = ("#ffffff", "#ffc53d", "#ff7a45", "#3ecfcf", "#8f86f5", "#52a35f", "#d17fc4")

@@ -7,6 +7,7 @@ from typing import Any
 import panel as pn
 import param
 
+from graphcast_explorer.notebook import in_notebook
 from graphcast_explorer.style import FAINT, HIGHLIGHT, LINE, TIGHT, WIDGETS, ZOOMED
 
 Part = pn.viewable.Viewable | pn.viewable.Viewer
@@ -30,10 +31,11 @@ def dropdown(parameter: param.Parameter, width: int, **options: Any) -> pn.widge
 def button(
     label: str, action: Callable[[], None], width: int | None, **options: Any
 ) -> pn.widgets.Button:
-    async def on_click(_click: object) -> None:
-        # Async, because a notebook delivers a click ahead of the choices made just before it.
+    async def later(_click: object) -> None:
         action()
 
+    # A notebook delivers a click ahead of the choices made just before it.
+    on_click = later if in_notebook() else lambda _: action()
     look = {
         "stylesheets": [WIDGETS, *[TIGHT] * bool(width)],
         "margin": 3,

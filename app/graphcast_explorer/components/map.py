@@ -104,7 +104,7 @@ class Map(pn.viewable.Viewer):
         ]
         if not self._small:
             lines.append(
-                hv.Labels(projection.labels()).opts(text_font_size="13px", text_color=GREY)
+                hv.Labels(projection.labels()).opts(text_font_size="0.95em", text_color=GREY)
             )
         layers = image * hv.Overlay(lines) * hv.DynamicMap(marker, streams=[self._pictures])
         return layers.opts(
@@ -153,7 +153,7 @@ class Map(pn.viewable.Viewer):
         figure.toolbar.update(
             tools=tools, active_scroll=zoom, active_drag=pan, logo=None, autohide=True
         )
-        figure.toolbar_location = "below" if self._bar_below else "right"
+        figure.update(toolbar_location="right", toolbar_inner=True, outline_line_color=None)
 
         margin = 1.01 if self._small else 1.13  # room for the graticule's labels
         half_size = [projection.radius or margin * edge for edge in projection.whole[2:]]

@@ -56,7 +56,7 @@ def _add_layers(figure: Any) -> None:
     figure.line(**named("arrows"), color=INK, line_width=1.2)
     figure.text(
         **named("values"),
-        text_font_size="11px",
+        text_font_size="0.85em",
         background_fill_color="white",
         background_fill_alpha=0.85,
         padding=1,

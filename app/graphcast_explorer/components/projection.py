@@ -104,7 +104,7 @@ class Projection:
                 self.forward(np.array(row / 2), longitudes),
             ]
         else:
-            gap = self.whole[2] / 24
+            gap, longitudes = self.whole[2] / 24, longitudes[::2]
             points = [
                 self.forward(latitudes, np.array(-180)) - (1.9 * gap, 0),
                 self.forward(np.array(-90), longitudes) - (0, gap * 0.8),

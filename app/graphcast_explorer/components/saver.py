@@ -10,6 +10,7 @@ import param
 from panel.custom import JSComponent
 
 from graphcast import InputError
+from graphcast_explorer.audience import in_order
 from graphcast_explorer.style import read_beside
 
 _PIECE_BYTES, _PATIENCE_SECONDS = 2**21, 120
@@ -46,7 +47,7 @@ class Saver(JSComponent):
 
     async def _ask(self, **request: Any) -> str:
         self._answer = asyncio.get_running_loop().create_future()
-        self._send_msg(request)
+        await in_order(lambda: self._send_msg(request))
         try:
             reply = await asyncio.wait_for(self._answer, _PATIENCE_SECONDS)
         except TimeoutError:

@@ -6,7 +6,7 @@ import xarray as xr
 
 from graphcast.weather.axes import LEAD
 from graphcast.weather.times import HOUR, STEP
-from graphcast_explorer.components.charts import Chart
+from graphcast_explorer.components.charts import LEGEND_ABOVE, Chart
 from graphcast_explorer.judging import Question, Verdict
 from graphcast_explorer.style import ACCENT, INK, MUTED, PERSISTENCE, PICK, RULE
 
@@ -71,6 +71,6 @@ def plot_by_lead(chart: Chart, question: Question, verdict: Verdict, metric: str
         xlim=(0, 1.02 * last),
         padding=(0, 0.1),
         show_legend=metric == "rmse",
-        legend_position="bottom_right",
+        **LEGEND_ABOVE,
         **({"ylim": (0, None)} if metric == "rmse" else {}),
     )

@@ -12,18 +12,20 @@ class TourBar(pn.viewable.Viewer):
     def __init__(self, on_key: Callable[[str], None]) -> None:
         super().__init__()
         self._count = Notice(font_size="13px", color=FAINT, margin="0")
-        self._title = Notice(font_size="17px", font_weight="700", color=HIGHLIGHT, margin="0")
-        self._text = Notice(color=TEXT, line_height="1.3", margin="auto 0")
+        self._title = Notice(
+            font_size="17px", font_weight="700", color=HIGHLIGHT, white_space="nowrap", margin="0"
+        )
+        self._text = Notice(color=TEXT, font_size="16px", line_height="1.25", margin="auto 0")
         self._back = button("Back", lambda: on_key("back"), 54)
         self._next = button("Next", lambda: on_key("next"), 62, color="primary")
         self._bar = pn.Row(
-            pn.Column(self._count, self._title, width=136, align="center", margin=(0, 4, 0, 14)),
+            pn.Column(self._count, self._title, width=150, align="center", margin=(0, 4, 0, 14)),
             self._text,
             pn.Spacer(width=8),
             self._back,
             self._next,
             button("Close", lambda: on_key("leave"), 54),
-            min_height=60,
+            min_height=66,
             sizing_mode="stretch_width",
             stylesheets=[ZOOMED],
             styles={"background": PANEL, "border-top": f"1px solid {LINE}", "padding": "0 8px"},

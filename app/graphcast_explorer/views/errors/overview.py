@@ -64,7 +64,7 @@ class Overview(Curves):
     def build(self) -> pn.Column:
         self.lay_out("rmse", "acc")
         self._maps = [Map(self.state, small=True) for _ in range(3)]
-        self._row = pn.Row(*self._maps, **FILL, styles={"flex": "0 0 50%"})
+        self._row = pn.Row(*self._maps, **FILL, styles={"flex": "0 0 53%"})
         return pn.Column(self._row, pn.Row(*self.charts.values(), self.remark, **FILL), **FILL)
 
     def draw(self, question: Question) -> str:

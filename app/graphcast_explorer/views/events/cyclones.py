@@ -12,7 +12,7 @@ from graphcast import verify
 from graphcast.graph.sphere import Place, distance_km, normalised, to_degrees, to_xyz
 from graphcast.verify.lows import PRESSURE
 from graphcast.weather.times import HOUR
-from graphcast_explorer.components.charts import Chart
+from graphcast_explorer.components.charts import LEGEND_ABOVE, Chart
 from graphcast_explorer.components.colours import palette
 from graphcast_explorer.components.controls import Notice
 from graphcast_explorer.components.fields import Field
@@ -131,7 +131,7 @@ class Cyclones(Figure):
             pressures,
             title="Central pressure",
             ylabel="hPa",
-            legend_position="top_left",
+            **LEGEND_ABOVE,
             **shared,
         )
 

@@ -14,7 +14,7 @@ from graphcast.verify.extremes import TEMPERATURE, Kind, threshold_at
 from graphcast.weather.formats import is_remote
 from graphcast.weather.merge import on_grid_of
 from graphcast.weather.times import format_time
-from graphcast_explorer.components.charts import Chart
+from graphcast_explorer.components.charts import LEGEND_ABOVE, Chart
 from graphcast_explorer.components.colours import Scale, palette
 from graphcast_explorer.components.comparison import compare
 from graphcast_explorer.components.controls import Notice
@@ -143,7 +143,7 @@ class Extremes(Figure):
             layers,
             key=(run, steps),
             title=f"Precision and recall, {when}" if not none else f"{when}: no event in season",
-            legend_position="top_right",
+            **LEGEND_ABOVE,
             xlabel="Recall: the share that was forecast",
             ylabel="Precision: the share that came true",
             xlim=(-0.03, 1.03),

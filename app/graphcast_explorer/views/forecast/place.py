@@ -9,7 +9,7 @@ import panel as pn
 from graphcast import InputError, derive
 from graphcast.weather.times import HOUR
 from graphcast.weather.variables import Variable
-from graphcast_explorer.components.charts import Chart
+from graphcast_explorer.components.charts import LEGEND_ABOVE, Chart
 from graphcast_explorer.components.fields import Field, field_label
 from graphcast_explorer.components.skill import LINES
 from graphcast_explorer.jobs import Job
@@ -107,8 +107,7 @@ class AtThePlace(Figure):
             xlabel=f"Days from {write_time(field.run.init)}",
             ylabel=field.units,
             padding=(0, 0.15),
-            legend_position="top",
-            legend_opts={"orientation": "horizontal", "spacing": 8, "glyph_width": 12},
+            **LEGEND_ABOVE,
         )
 
     def _draw_profile(self, profile: Profile, levels: np.ndarray) -> None:

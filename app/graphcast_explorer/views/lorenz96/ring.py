@@ -39,11 +39,12 @@ class Ring(Figure):
             ready=_FRAMES,
             end=_FRAMES,
             seconds=0.04,
-            width=420,
+            sizing_mode="stretch_width",
+            margin=(0, 10),
         )
-        left = pn.Column(
-            pn.Row(self._ring, width=450, height=465, sizing_mode="fixed"), player, width=460
-        )
+        square = {"aspect-ratio": "0.97", "flex": "1 1 0", "align-self": "center", "width": "auto"}
+        ring = pn.Row(self._ring, sizing_mode="stretch_height", styles=square)
+        left = pn.Column(ring, player, **FILL, styles={"flex": "0 0 50%"})
         return pn.Row(left, pn.Column(self._loss, self._note, **FILL), **FILL)
 
     def draw(self, lab: Lab, training: bool) -> str:
