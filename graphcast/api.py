@@ -1,18 +1,14 @@
 """The model as users hold it."""
 
 import os
-from pathlib import Path
 
 import torch
 import xarray as xr
 
-from graphcast import demo
-from graphcast.cloud.downloads import MODELS
-from graphcast.errors import InputError
 from graphcast.graph.sphere import Place
-from graphcast.model.checkpoint import WEIGHTS_FILE, Checkpoint
 from graphcast.model.devices import pick_device, pick_precision
 from graphcast.model.forecaster import Forecaster
+from graphcast.model.named import is_official, model_name, read_model
 from graphcast.probe.changes import Changes
 from graphcast.probe.decoding import decode_early
 from graphcast.probe.experiments import experiment
@@ -21,6 +17,8 @@ from graphcast.probe.step import Step
 from graphcast.probe.tracing import messages_into, trace
 from graphcast.weather.sources import Sources
 from graphcast.weather.times import Time
+
+__all__ = ["Model", "is_official", "load", "model_name"]
 
 
 class Model(Forecaster):
@@ -93,29 +91,4 @@ def load(
     default on a GPU that has it.
     """
     pick_device(device), pick_precision(precision)  # a typo should not wait for a download
-    if is_official(model):
-        path = MODELS[str(model)].fetch()
-    else:
-        path = demo.MODEL if model == "demo" else Path(model).expanduser()
-    if not path.exists():
-        names = ", ".join(f'"{name}"' for name in ("demo", *MODELS))
-        gencast = "GenCast is a different model, which does not run here. "
-        raise InputError(
-            f"There is no model at {path}. {gencast * ('gencast' in path.name.lower())}Give "
-            f"{names}, a folder with {WEIGHTS_FILE} and stats/, or an .npz checkpoint."
-        )
-    checkpoint = Checkpoint.read(path, Path(stats).expanduser() if stats else None)
-    return Model(checkpoint, model_name(model), device=device, precision=precision)
-
-
-def is_official(model: str | os.PathLike[str]) -> bool:
-    """A model of one's own, in a folder of that name, comes first."""
-    return isinstance(model, str) and model in MODELS and not Path(model, WEIGHTS_FILE).exists()
-
-
-def model_name(model: str | os.PathLike[str]) -> str:
-    if is_official(model):
-        return MODELS[str(model)].title
-    path = Path(model).expanduser().resolve()
-    named = path.parent if path.name == WEIGHTS_FILE else path
-    return "demo" if model == "demo" else named.name.removesuffix(".npz")
+    return Model(read_model(model, stats), model_name(model), device=device, precision=precision)

@@ -1,7 +1,9 @@
 """Working through many initial times, in this process or on Dask's workers."""
 
+import ctypes
 import logging
 import pickle
+import platform
 import threading
 import uuid
 from collections import deque
@@ -14,7 +16,6 @@ from typing import Any, TypeVar
 import torch
 
 from graphcast.errors import InputError
-from graphcast.model.memory import reuse_freed_memory
 
 Subject = TypeVar("Subject")
 Item = TypeVar("Item")
@@ -106,5 +107,12 @@ def _task(work: Callable[[Any, Any], Any], parcel: bytes, item: object, threads:
 
 @lru_cache(1)
 def _unpacked(parcel: bytes) -> Any:
-    reuse_freed_memory()
+    _reuse_freed_memory()
     return pickle.loads(parcel)[1]
+
+
+def _reuse_freed_memory() -> None:
+    """Dask tells glibc to give back all that is freed, so each tensor would be paged in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
+        mallopt(trim_threshold, 2**26), mallopt(mmap_threshold, 2**25)  # what it grows to by itself

@@ -1,75 +1,20 @@
-"""Writing results: a step at a time, and whole or not at all."""
+"""Writing forecasts to NetCDF and Zarr, a step at a time."""
 
-import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
-from weakref import WeakSet
 
 import numpy as np
 import xarray as xr
 
 from graphcast.cloud.home import format_size
 from graphcast.errors import InputError
-from graphcast.model.checkpoint import STATISTICS_FILES, TRAINING_FILE, WEIGHTS_FILE
 from graphcast.weather.axes import LEAD
 from graphcast.weather.times import STEP
 
-RESUME_FILE, CURVES_FILES, DRAFT_FOLDER = "resume.pt", ("curves.csv", "curves.png"), ".draft"
-PREVIOUS_FOLDER = "before-overwrite"
-_MODEL_FILES = {
-    PREVIOUS_FOLDER,
-    WEIGHTS_FILE,
-    TRAINING_FILE,
-    "stats",
-    *STATISTICS_FILES.values(),
-    RESUME_FILE,
-    *CURVES_FILES,
-    DRAFT_FOLDER,
-}
 _SMALL_PLANE = 20_000  # points
-_scratch_folders: WeakSet[TemporaryDirectory] = WeakSet()
-
-
-@contextmanager
-def replacing(
-    out: Path, *, overwrite: bool, inputs: Sequence[str | Path], model: bool = False
-) -> Iterator[Path]:
-    """Yields a draft's path, which becomes `out` only if the block completes."""
-    check_target(out, overwrite, inputs, model)
-    out = out.absolute()  # "." has neither a name nor a parent of its own
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        scratch = TemporaryDirectory(prefix=".partial-", dir=out.parent)
-    except OSError as error:
-        raise InputError(f"Cannot write in {out.parent} ({error.strerror}).") from error
-    _scratch_folders.add(scratch)
-    with scratch:
-        draft = Path(scratch.name) / out.name
-        yield draft
-        check_target(out, overwrite, inputs, model)  # it may have appeared meanwhile
-        if out.is_dir():
-            shutil.move(out, Path(scratch.name) / f"{out.name}.replaced")
-        os.replace(draft, out)
-
-
-def replacing_result(
-    out: Path, opening: str, overwrite: bool, inputs: Sequence[str | Path] = ()
-) -> AbstractContextManager[Path]:
-    """For a table or report, which replaces one that has the same opening without being asked."""
-    if out.is_file():
-        with out.open("rb") as stream:
-            overwrite |= stream.read(len(opening)) == opening.encode()
-    return replacing(out, overwrite=overwrite, inputs=inputs)
-
-
-def discard_drafts() -> None:
-    """For a process that is about to end without unwinding."""
-    for scratch in _scratch_folders:
-        shutil.rmtree(scratch.name, ignore_errors=True)
 
 
 def write_netcdf(
@@ -145,31 +90,3 @@ def check_disk(path: Path, frame_bytes: int, frames: int) -> None:
             f"The forecast takes {format_size(frames * frame_bytes)}, and the disk has "
             f"{format_size(free)} free, which is room for {free // frame_bytes} steps."
         )
-
-
-def is_vacant(out: Path) -> bool:
-    return not out.exists() or (out.is_dir() and not any(out.iterdir()))
-
-
-def check_apart(out: Path, inputs: Sequence[str | Path]) -> None:
-    target = out.resolve()
-    for source in (Path(source).resolve() for source in inputs):
-        if source.is_relative_to(target) or target.is_relative_to(source):
-            raise InputError(f"{out} would change the input {source}; write somewhere else.")
-
-
-def check_target(
-    out: Path, overwrite: bool, inputs: Sequence[str | Path], model: bool = False
-) -> None:
-    check_apart(out, inputs)
-    if is_vacant(out):
-        return
-    others = [entry for entry in out.rglob("*") if entry.name not in _MODEL_FILES] if model else []
-    if others or out.is_dir() != (model or out.suffix == ".zarr"):
-        kind = "a model" if model else "a forecast"
-        stray = f" It holds {others[0].relative_to(out)}." if others else ""
-        raise InputError(
-            f"{out} exists and is not just {kind}, so it is never replaced by one.{stray}"
-        )
-    if not overwrite:
-        raise InputError(f"{out} exists. Add --overwrite to replace it.")

@@ -12,8 +12,8 @@ from graphcast.cli import fetching, modelling
 from graphcast.cli.forecasting import forecast
 from graphcast.cli.learning import lorenz96, train
 from graphcast.cli.verifying import verify
+from graphcast.drafts import discard_drafts
 from graphcast.errors import OUT_OF_MEMORY, InputError
-from graphcast.output import discard_drafts
 
 
 class Commands(click.Group):

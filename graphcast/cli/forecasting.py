@@ -8,7 +8,6 @@ from typing import Any
 import click
 import xarray as xr
 
-from graphcast.api import is_official
 from graphcast.cli.options import (
     Listing,
     cluster_options,
@@ -24,9 +23,11 @@ from graphcast.cli.options import (
 )
 from graphcast.cloud.home import format_size
 from graphcast.cluster import connected
+from graphcast.drafts import check_target, is_vacant, replacing
 from graphcast.errors import InputError
 from graphcast.model.forecaster import check_steps
-from graphcast.output import check_disk, check_target, is_vacant, replacing, write_netcdf
+from graphcast.model.named import is_official
+from graphcast.output import check_disk, write_netcdf
 from graphcast.progress import progress_bar
 from graphcast.runs import Plan, Request, Store
 from graphcast.weather.times import format_time, leads

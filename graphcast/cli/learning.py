@@ -17,7 +17,8 @@ from graphcast.cli.options import (
     overwrite_option,
     stats_option,
 )
-from graphcast.output import RESUME_FILE, replacing_result
+from graphcast.drafts import replacing_result
+from graphcast.model.checkpoint import RESUME_FILE
 from graphcast.progress import fraction_bar
 from graphcast.train import train as train_model
 from graphcast.train.loop import describe_skill

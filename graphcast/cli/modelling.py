@@ -14,9 +14,9 @@ from graphcast.cli.options import (
     overwrite_option,
     stats_option,
 )
+from graphcast.drafts import replacing
 from graphcast.errors import InputError
 from graphcast.model.forecaster import check_steps
-from graphcast.output import replacing
 from graphcast.weather.places import locate_all
 from graphcast.weather.times import format_time
 

@@ -13,8 +13,8 @@ from graphcast.cli.options import (
     from_anywhere,
 )
 from graphcast.cluster import connected
+from graphcast.drafts import replacing_result
 from graphcast.errors import InputError
-from graphcast.output import replacing_result
 from graphcast.progress import fraction_bar
 from graphcast.verify.evaluation import NO_SKILL, Evaluation
 from graphcast.verify.regions import REGIONS, box_of

@@ -21,6 +21,7 @@ from graphcast.netcdf import open_netcdf
 
 WEIGHTS_FILE = "params.npz"
 TRAINING_FILE = "training.json"
+RESUME_FILE, CURVES_FILES = "resume.pt", ("curves.csv", "curves.png")
 STATISTICS_FILES = {table.name: f"{table.name}_by_level.nc" for table in fields(Statistics)}
 _GENCAST_SECTIONS = ("denoiser_architecture_config", "sampler_config", "noise_config")
 

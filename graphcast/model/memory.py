@@ -123,13 +123,6 @@ def return_free_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def reuse_freed_memory() -> None:
-    """Dask tells glibc to give back all that is freed, so each tensor would be paged in anew."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
-        mallopt(trim_threshold, 2**26), mallopt(mmap_threshold, 2**25)  # what it grows to by itself
-
-
 def _room_in_control_groups() -> list[int]:
     """A container or a cluster job is killed at its own limit, whatever the machine has."""
     own = re.search(r"^0::/(.*)", _text(Path("/proc/self/cgroup")), re.MULTILINE)

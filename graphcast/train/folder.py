@@ -11,20 +11,30 @@ from typing import Any
 
 import torch
 
+from graphcast.drafts import check_apart, check_target, replacing
 from graphcast.errors import InputError
-from graphcast.model.checkpoint import TRAINING_FILE, WEIGHTS_FILE, Checkpoint
-from graphcast.output import (
+from graphcast.model.checkpoint import (
     CURVES_FILES,
-    DRAFT_FOLDER,
-    PREVIOUS_FOLDER,
     RESUME_FILE,
-    check_apart,
-    check_target,
-    replacing,
+    STATISTICS_FILES,
+    TRAINING_FILE,
+    WEIGHTS_FILE,
+    Checkpoint,
 )
 from graphcast.train.validation import COLUMNS
 
 FORMAT = 1
+DRAFT_FOLDER, PREVIOUS_FOLDER = ".draft", "before-overwrite"
+_MODEL_FILES = {
+    WEIGHTS_FILE,
+    TRAINING_FILE,
+    "stats",
+    *STATISTICS_FILES.values(),
+    RESUME_FILE,
+    *CURVES_FILES,
+    DRAFT_FOLDER,
+    PREVIOUS_FOLDER,
+}
 Row = dict[str, float]
 
 
@@ -42,7 +52,7 @@ class Folder:
         if not self.overwrite and (self.path / TRAINING_FILE).is_file():
             check_apart(self.path, self.inputs)
             return True
-        check_target(self.path, self.overwrite, self.inputs, model=True)
+        check_target(self.path, self.overwrite, self.inputs, _MODEL_FILES)
         return False
 
     def resume(self, settings: dict[str, Any]) -> tuple[Checkpoint, dict[str, Any] | None]:
@@ -71,7 +81,7 @@ class Folder:
     def save(self, model: Checkpoint, state: dict[str, Any] | None, curves: list[Row]) -> None:
         if not self.is_ours:
             with replacing(
-                self.path, overwrite=self.overwrite, inputs=self.inputs, model=True
+                self.path, overwrite=self.overwrite, inputs=self.inputs, model_files=_MODEL_FILES
             ) as draft:
                 _write(draft, model, state, curves)
                 if state is not None and (self.path / WEIGHTS_FILE).exists():

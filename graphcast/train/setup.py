@@ -12,10 +12,11 @@ import numpy as np
 import torch
 import xarray as xr
 
-from graphcast.api import Model, load
 from graphcast.errors import InputError
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.devices import pick_device, pick_precision
+from graphcast.model.forecaster import Forecaster
+from graphcast.model.named import model_name, read_model
 from graphcast.model.plausibility import refuse_implausible
 from graphcast.model.weights import initial_weights
 from graphcast.train import parallel, periods
@@ -36,7 +37,7 @@ def train(
     *,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
-    base: str | os.PathLike[str] | Model | None = None,
+    base: str | os.PathLike[str] | Forecaster | None = None,
     stats: str | None = None,
     since: Time | None = None,
     until: Time | None = None,
@@ -68,12 +69,7 @@ def train(
     with parallel.joined(pick_device(device)) as own_device:
         schedule, dtype = _schedule(timing, paper), pick_precision(precision, own_device)
         progress = progress if parallel.rank() == 0 else False
-        model = (
-            base
-            if base is None or isinstance(base, Model)
-            else load(base, stats=stats, device="cpu")
-        )
-        start = model.checkpoint if model else None
+        start, base_name = _base(base, stats)
         folder = None
         if out is not None:
             files = locate_all(listed(weather))
@@ -113,7 +109,7 @@ def train(
                     architecture, channels, initial_weights(architecture, channels, seed=seed)
                 )
             spent = min(time.monotonic() - began, 30 * (schedule.minutes or 0))
-            checkpoint = _described(start or checkpoint, examples, settings, model)
+            checkpoint = _described(start or checkpoint, examples, settings, base_name)
         trainer = Trainer(checkpoint.architecture, checkpoint.weights, setting)
         peak = default_peak(checkpoint.architecture.latent_size, start is not None)
         loop = Loop(checkpoint, trainer, examples, later, schedule, peak, seed, folder)
@@ -121,6 +117,17 @@ def train(
         if state:
             loop.restore(state)
         return loop.run(progress)
+
+
+def _base(
+    base: str | os.PathLike[str] | Forecaster | None, stats: str | None
+) -> tuple[Checkpoint | None, str | None]:
+    """The checkpoint that is fine-tuned, and its name."""
+    if base is None:
+        return None, None
+    if isinstance(base, Forecaster):
+        return base.checkpoint, base.name
+    return read_model(base, stats), model_name(base)
 
 
 def _schedule(timing: dict[str, Any], paper: bool) -> Schedule:
@@ -162,11 +169,11 @@ def _examples(
 
 
 def _described(
-    checkpoint: Checkpoint, examples: Examples, settings: dict[str, Any], base: Model | None
+    checkpoint: Checkpoint, examples: Examples, settings: dict[str, Any], base_name: str | None
 ) -> Checkpoint:
     first, last = map(format_time, examples.times[[0, -1]])
     kind = "simulated weather" if "simulated" in examples.weather.attrs else "weather"
-    origin = f"{base.name}, fine-tuned" if base else "GraphCast trained"
+    origin = "GraphCast trained" if base_name is None else f"{base_name}, fine-tuned"
     record: dict[str, Any] = {"format": 1, "first": first, "last": last, "settings": settings}
     if period := checkpoint.training_period:
         record["before"] = period

@@ -1,0 +1,40 @@
+"""Which checkpoint a name or a path stands for."""
+
+import os
+from pathlib import Path
+
+from graphcast import demo
+from graphcast.cloud.downloads import MODELS
+from graphcast.errors import InputError
+from graphcast.model.checkpoint import WEIGHTS_FILE, Checkpoint
+
+
+def read_model(
+    model: str | os.PathLike[str], stats: str | os.PathLike[str] | None = None
+) -> Checkpoint:
+    """An official one is downloaded, if it is not here yet."""
+    if is_official(model):
+        path = MODELS[str(model)].fetch()
+    else:
+        path = demo.MODEL if model == "demo" else Path(model).expanduser()
+    if not path.exists():
+        names = ", ".join(f'"{name}"' for name in ("demo", *MODELS))
+        gencast = "GenCast is a different model, which does not run here. "
+        raise InputError(
+            f"There is no model at {path}. {gencast * ('gencast' in path.name.lower())}Give "
+            f"{names}, a folder with {WEIGHTS_FILE} and stats/, or an .npz checkpoint."
+        )
+    return Checkpoint.read(path, Path(stats).expanduser() if stats else None)
+
+
+def is_official(model: str | os.PathLike[str]) -> bool:
+    """A model of one's own, in a folder of that name, comes first."""
+    return isinstance(model, str) and model in MODELS and not Path(model, WEIGHTS_FILE).exists()
+
+
+def model_name(model: str | os.PathLike[str]) -> str:
+    if is_official(model):
+        return MODELS[str(model)].title
+    path = Path(model).expanduser().resolve()
+    named = path.parent if path.name == WEIGHTS_FILE else path
+    return "demo" if model == "demo" else named.name.removesuffix(".npz")

@@ -1,0 +1,121 @@
+"""Imports point one way, including those inside functions."""
+
+import ast
+from graphlib import TopologicalSorter
+from importlib.util import resolve_name
+
+import pytest
+
+from tests.conftest import TESTS
+
+LIBRARY, APP = "graphcast", "graphcast_explorer"
+FOLDERS = {LIBRARY: TESTS.parent / LIBRARY, APP: TESTS.parent / "app" / APP}
+# From the bottom. A part may import its own layer and those under it. The top one, None, is the
+# package itself, `cli`, and every other module beside them.
+LAYERS = [
+    {"errors", "progress", "netcdf", "drafts", "cluster", "demo"},
+    {"cloud"},
+    {"graph", "weather"},
+    {"model"},
+    {"probe", "verify", "train", "lorenz96"},
+    None,
+]
+ONLY_FOR_THE_APP = {APP, "panel", "bokeh", "holoviews"}
+SHARED_BY_VIEWS = {"base", "figure"}
+
+
+def imports(package, folder):
+    """Pairs of dotted names: a module, and something that it imports."""
+    for file in sorted(folder.rglob("*.py")):
+        parts = [package, *file.relative_to(folder).with_suffix("").parts]
+        module, parent = ".".join(parts).removesuffix(".__init__"), ".".join(parts[:-1])
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            for name in imported_by(node):
+                yield module, resolve_name(name, parent)
+
+
+def imported_by(node):
+    match node:
+        case ast.Import():
+            return [alias.name for alias in node.names]
+        case ast.ImportFrom():
+            prefix = "." * node.level + (f"{node.module}." if node.module else "")
+            return [prefix + alias.name for alias in node.names]
+        case ast.Call(args=[ast.Constant(str(name)), *_]):
+            dynamic = ast.unparse(node.func).endswith(("import_module", "__import__"))
+            return [name] if dynamic else []
+    return []
+
+
+def steps(name):
+    """The package, its part, and the part of that."""
+    return [*name.split("."), "", ""][:3]
+
+
+def layer(part):
+    return next(n for n, parts in enumerate(LAYERS) if parts is None or part in parts)
+
+
+def is_allowed(module, imported):
+    (package, part, view), (other_package, other_part, other_view) = steps(module), steps(imported)
+    if package == LIBRARY:
+        upward = other_package == LIBRARY and layer(other_part) > layer(part)
+        return not upward and other_package not in ONLY_FOR_THE_APP
+    if (other_package, other_part) != (APP, "views"):
+        return True
+    return other_view in {view, *SHARED_BY_VIEWS} if part == "views" else part != "components"
+
+
+def violations(package, folder):
+    return [f"{a} imports {b}" for a, b in imports(package, folder) if not is_allowed(a, b)]
+
+
+@pytest.mark.parametrize("package", FOLDERS)
+def test_imports_point_one_way(package):
+    assert any(imports(package, FOLDERS[package]))
+    assert violations(package, FOLDERS[package]) == []
+
+
+def test_every_folder_of_the_library_has_a_layer():
+    folders = {file.parent.name for file in FOLDERS[LIBRARY].glob("*/__init__.py")}
+    assert folders - set().union(*LAYERS[:-1]) == {"cli"}
+
+
+def test_parts_of_one_layer_form_no_circle():
+    order = TopologicalSorter()
+    for module, imported in imports(LIBRARY, FOLDERS[LIBRARY]):
+        (_, part, _), (package, other, _) = steps(module), steps(imported)
+        if package == LIBRARY and part != other:
+            order.add(part, other)
+    order.prepare()
+
+
+@pytest.mark.parametrize(
+    ("file", "source", "caught"),
+    [
+        ("graphcast/model/a.py", "from graphcast.probe.step import Step", True),
+        ("graphcast/model/a.py", "def lazily():\n    import graphcast.verify", True),
+        ("graphcast/model/a.py", "from graphcast import train", True),
+        ("graphcast/model/a.py", "from graphcast import demo, weather", False),
+        ("graphcast/weather/__init__.py", "from ..model import network", True),
+        ("graphcast/weather/__init__.py", "from . import axes", False),
+        ("graphcast/cloud/a.py", "importlib.import_module('graphcast.graph')", True),
+        ("graphcast/train/a.py", "from graphcast import load", True),
+        ("graphcast/verify/a.py", "import graphcast", True),
+        ("graphcast/errors.py", "from graphcast.cloud import home", True),
+        ("graphcast/cli/a.py", "import panel as pn", True),
+        ("graphcast/a.py", "from bokeh.models import Div", True),
+        ("graphcast/a.py", "from graphcast_explorer import Explorer", True),
+        ("graphcast_explorer/views/mesh/a.py", "from ..layers.view import View", True),
+        ("graphcast_explorer/views/mesh/a.py", "from graphcast_explorer.views import errors", True),
+        ("graphcast_explorer/views/mesh/a.py", "from .. import base, figure, mesh", False),
+        ("graphcast_explorer/views/base.py", "from . import mesh", True),
+        ("graphcast_explorer/components/a.py", "import graphcast_explorer.views.base", True),
+        ("graphcast_explorer/explorer.py", "from .views import mesh", False),
+    ],
+)
+def test_the_checker_catches_a_violation(tmp_path, file, source, caught):
+    (tmp_path / file).parent.mkdir(parents=True)
+    (tmp_path / file).write_text(source)
+    package = file.partition("/")[0]
+    assert bool(violations(package, tmp_path / package)) == caught
