@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
@@ -125,6 +126,7 @@ class Checkpoint:
                 elif value is not None:
                     entries[f"{section}:{name}"] = value
         (folder / "stats").mkdir(parents=True, exist_ok=True)
+        _remove_other_training(folder, self.training)
         np.savez(
             folder / WEIGHTS_FILE, description=self.description, license=self.license, **entries
         )
@@ -163,6 +165,16 @@ def _training_record(file: Path) -> dict[str, Any]:
         return {}
     except ValueError as error:
         raise InputError(f"{record} is broken ({error}).") from None
+
+
+def _remove_other_training(folder: Path, training: dict[str, Any]) -> None:
+    """Its record and curves would pass for those of the new weights."""
+    with suppress(InputError):  # a broken record is not this training's either
+        if _training_record(folder / WEIGHTS_FILE) == training:
+            return
+    if (folder / TRAINING_FILE).exists():
+        for name in RESUME_FILE, *CURVES_FILES, TRAINING_FILE:
+            (folder / name).unlink(missing_ok=True)
 
 
 def _statistics_near(file: Path) -> list[Path]:

@@ -254,7 +254,7 @@ class Forecaster:
             footprint = self.footprint(grid)
             if self._stepper and self._stepper.network.wiring.grid != grid:
                 self._stepper = None  # frees the old cache before the new one is budgeted
-            advice = what_would_fit(footprint, self.device)
+            advice = partial(what_would_fit, footprint, self.device)
             check_room(f"A step of {self.name}", footprint.step_bytes, self.device, advice)
             if self._stepper is None:
                 rows, cache_bytes = spend(footprint, self.device)

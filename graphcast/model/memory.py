@@ -4,6 +4,7 @@ import ctypes
 import os
 import platform
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -80,11 +81,13 @@ def spend(footprint: Footprint, device: torch.device) -> tuple[int, int]:
     return rows, max(0, (spare - _LIVE_CHUNKS * rows * row_bytes) // 2)
 
 
-def check_room(what: str, needed: float, device: torch.device, advice: str) -> None:
+def check_room(
+    what: str, needed: float, device: torch.device, advice: str | Callable[[], str]
+) -> None:
     if needed > (free := free_memory(device)):
         raise InputError(
             f"{what} needs about {format_size(needed)} of memory, and {device} has "
-            f"{format_size(free)} free. {advice}"
+            f"{format_size(free)} free. {advice() if callable(advice) else advice}"
         )
 
 

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import graphcast
 from benchmarks.official_sizes import random_checkpoint
 from graphcast.model.checkpoint import read_statistics
 from graphcast.model.weights import initial_weights
+from tests.conftest import ERA5_MODEL
 
 
 def test_writing_gives_back_the_official_file(case, tmp_path):
@@ -20,6 +22,19 @@ def test_writing_gives_back_the_official_file(case, tmp_path):
         graphcast.load(f).forecast(case.weather(), steps=1) for f in (case.folder, tmp_path)
     )
     xr.testing.assert_equal(*forecasts)
+
+
+@pytest.mark.parametrize("change", [{}, {"training": {}}, {"training": {"first": "2000-01-01"}}])
+def test_writing_over_another_training_leaves_nothing_of_it(tmp_path, change):
+    trained = graphcast.load(ERA5_MODEL).checkpoint
+    trained.write(tmp_path)
+    leftovers = [tmp_path / name for name in ("curves.csv", "curves.png", "resume.pt")]
+    for file in *leftovers, tmp_path / "notes.txt":
+        file.touch()
+    (new := replace(trained, **change)).write(tmp_path)
+    assert graphcast.load(tmp_path).checkpoint.training == new.training
+    assert [file.exists() for file in leftovers] == 3 * [not change]
+    assert (tmp_path / "notes.txt").exists()
 
 
 def test_new_weights_have_the_official_names_and_shapes(tiny):

@@ -45,6 +45,11 @@ def test_a_job_that_cannot_fit_says_what_would(monkeypatch, tiny):
         next(model.rollout(tiny.weather()))
 
 
+def test_a_job_that_fits_works_out_no_advice(monkeypatch, tiny):
+    monkeypatch.setattr("graphcast.model.forecaster.what_would_fit", lambda *_: 1 / 0)
+    tiny.model().forecast(tiny.weather(), steps=1)
+
+
 def test_a_cluster_jobs_limit_counts_before_the_machines_memory(monkeypatch):
     files = {
         "/proc/meminfo": "MemTotal: 9 kB\nMemAvailable:   500000000 kB\n",
