@@ -32,14 +32,16 @@ def progress_bar(
 
 
 @contextmanager
-def fraction_bar(label: str) -> Iterator[Callable[[float], None]]:
-    """Yields `show(fraction)`."""
-    with progress_bar(label, 100, unit="%") as advance:
+def fraction_bar(
+    label: str, total: int = 100, *, unit: str = "%", show: bool | None = None
+) -> Iterator[Callable[..., None]]:
+    """Yields `move_to(fraction, note="")`."""
+    with progress_bar(label, total, unit=unit, show=show) as advance:
         shown = 0
 
-        def show(fraction: float) -> None:
+        def move_to(fraction: float, note: str = "") -> None:
             nonlocal shown
-            advance(int(100 * fraction) - shown)
-            shown = int(100 * fraction)
+            advance(int(total * fraction) - shown, note)
+            shown = int(total * fraction)
 
-        yield show
+        yield move_to

@@ -9,12 +9,14 @@ import numpy as np
 
 from graphcast import lorenz96 as lab
 from graphcast.cli.options import (
+    FILE,
     POSITIVE,
     Listing,
     data_option,
     field_options,
     hardware_options,
     overwrite_option,
+    overwrite_result_option,
     stats_option,
 )
 from graphcast.drafts import replacing_result
@@ -85,8 +87,8 @@ def train(data: tuple[str, ...], out: Path, **options: Any) -> None:
 @click.option("--dt", type=float, default=0.005, help="The closed model's time step.")
 @click.option("--neighbours", type=int, default=5, help="The slow variables that the network sees.")
 @click.option("--seed", type=click.IntRange(0, 2**31), default=0)
-@click.option("--csv", type=click.Path(path_type=Path, dir_okay=False), help="Write the errors.")
-@click.option("--overwrite", is_flag=True, help="Replace a file that is not an earlier result.")
+@click.option("--csv", type=FILE, help="Write the errors.")
+@overwrite_result_option
 def lorenz96(
     forcing: float, coupling: float, csv: Path | None, overwrite: bool, **options: Any
 ) -> None:

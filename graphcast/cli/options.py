@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import click
 import numpy as np
@@ -14,6 +15,7 @@ from graphcast.weather.times import HOUR, parse_period, parse_time
 
 Command = Callable[..., None]
 POSITIVE = click.IntRange(min=1)
+FILE = click.Path(path_type=Path, dir_okay=False)
 
 model_option = click.option(
     "--model",
@@ -30,6 +32,9 @@ data_option = click.option(
 )
 stats_option = click.option("--stats", metavar="FOLDER", help="Statistics, if not near the model.")
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an existing --out.")
+overwrite_result_option = click.option(
+    "--overwrite", is_flag=True, help="Replace a file that is not an earlier result."
+)
 
 
 def hardware_options(command: Command) -> Command:

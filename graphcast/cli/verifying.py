@@ -7,10 +7,12 @@ from typing import Any
 import click
 
 from graphcast.cli.options import (
+    FILE,
     Listing,
     cluster_options,
     field_options,
     from_anywhere,
+    overwrite_result_option,
 )
 from graphcast.cluster import connected
 from graphcast.drafts import replacing_result
@@ -28,8 +30,6 @@ from graphcast.verify.tables import (
 )
 from graphcast.weather.places import locate_all, short_name
 
-_FILE = click.Path(path_type=Path, dir_okay=False)
-
 
 @click.command(cls=Listing)
 @click.argument("forecast")
@@ -45,9 +45,9 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
     "--region", default="global", help="Of the table and report: a name, or south,north,west,east."
 )
 @field_options("score")
-@click.option("--csv", type=_FILE, help="Write every score of every region.")
-@click.option("--html", type=_FILE, help="Write a report with figures.")
-@click.option("--overwrite", is_flag=True, help="Replace a file that is not an earlier result.")
+@click.option("--csv", type=FILE, help="Write every score of every region.")
+@click.option("--html", type=FILE, help="Write a report with figures.")
+@overwrite_result_option
 @click.option("--finished-only", is_flag=True, help="Score what an unfinished store has.")
 @cluster_options
 def verify(

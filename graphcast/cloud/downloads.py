@@ -4,7 +4,6 @@ import hashlib
 import shutil
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from graphcast.cloud import transfer
 from graphcast.cloud.home import format_size, home
 from graphcast.errors import InputError
 from graphcast.netcdf import open_netcdf
-from graphcast.progress import progress_bar
+from graphcast.progress import fraction_bar
 
 BUCKET = "gs://dm_graphcast/graphcast"
 OnProgress = Callable[[float], object]
@@ -141,7 +140,8 @@ def fetch(files: Sequence[File], title: str, on_progress: OnProgress | None = No
     if not wanted:
         return
     total, before = sum(file.size for file in wanted), 0
-    with _reporting(title, total, on_progress) as report:
+    with fraction_bar(title, total, unit="B", show=not on_progress) as move_to:
+        report = on_progress or move_to
         for number, file in enumerate(wanted):
             try:
                 for share in _download(file):
@@ -179,19 +179,6 @@ def _download(file: File) -> Iterator[float]:
     finally:
         draft.unlink(missing_ok=True)
         lock.release()
-
-
-@contextmanager
-def _reporting(title: str, total: int, on_progress: OnProgress | None) -> Iterator[OnProgress]:
-    with progress_bar(title, total, unit="B", show=not on_progress) as advance:
-        shown = 0
-
-        def report(share: float) -> None:
-            nonlocal shown
-            advance(int(share * total) - shown)
-            shown = int(share * total)
-
-        yield on_progress or report
 
 
 def _by_hand(title: str, reason: Exception, files: Sequence[File]) -> str:

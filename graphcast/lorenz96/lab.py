@@ -87,10 +87,8 @@ def experiment(
 
     shown = _steps(FORECAST) + 1
     ours = _at_fine_steps(runs["learned", dt][:, 0], dt)[:shown]
-    sample, edges = (
-        x[::_SAMPLE_EVERY],
-        np.linspace(1.3 * x.min().item() - 1, 1.3 * x.max().item() + 1, 61),
-    )
+    sample = x[::_SAMPLE_EVERY]
+    edges = np.linspace(1.3 * x.min().item() - 1, 1.3 * x.max().item() + 1, 61)
     long_runs = [x, *(runs[name, dt] for name in closures)]
     return xr.Dataset(
         {

@@ -24,3 +24,7 @@ def pick_precision(name: str | None, device: torch.device | None = None) -> torc
         raise InputError(f"Expected a precision of {' or '.join(PRECISIONS)}, got {name!r}.")
     native = device and device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
     return PRECISIONS[name or ("bfloat16" if native else "float32")]
+
+
+def precision_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")

@@ -14,7 +14,7 @@ import xarray as xr
 from graphcast.errors import InputError
 from graphcast.graph import Graph, Grid
 from graphcast.model.checkpoint import Checkpoint
-from graphcast.model.devices import pick_device, pick_precision
+from graphcast.model.devices import pick_device, pick_precision, precision_name
 from graphcast.model.frames import as_forecast, to_frame
 from graphcast.model.handover import one_by_one, overlapped
 from graphcast.model.memory import (
@@ -163,7 +163,7 @@ class Forecaster:
     @property
     def attributes(self) -> dict[str, str]:
         """What a forecast says of where it came from."""
-        named = {"model": self.name, "precision": str(self.dtype).removeprefix("torch.")}
+        named = {"model": self.name, "precision": precision_name(self.dtype)}
         period = self.checkpoint.training_period
         return named | ({"training_period": period} if period else {})
 

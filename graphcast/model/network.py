@@ -176,10 +176,8 @@ class Network:
         sums = torch.empty_like(self.blank_mesh)
         for chunk in self.wiring.encoder:
             # Per edge, though there are fewer points: it spares a second tensor of the grid's size.
-            senders, term = (
-                flow.grid.index_select(0, chunk.senders),
-                self._kept(self._encoder_term, chunk),
-            )
+            senders = flow.grid.index_select(0, chunk.senders)
+            term = self._kept(self._encoder_term, chunk)
             hidden = product(senders, self.encoder.of_sender, plus=term)
             messages = self.encoder.edge_block.finish(hidden)
             messages = yield from offer(Signal("encoder", 0, messages, chunk.edges))

@@ -20,6 +20,7 @@ Arrays = dict[str, np.ndarray]
 """Variables at one time, each (point, level)."""
 Window = tuple[np.datetime64, list[Frame]]
 """The initial time; and the two inputs, then the targets."""
+TOO_FEW_FRAMES = "Training needs at least three complete frames 6 hours apart, without NaN."
 _TRIES = 500
 
 
@@ -85,9 +86,7 @@ class Examples:
             for start in random.choice(starts, min(len(starts), _TRIES), replace=False):
                 if window := self.window(start, length, device):
                     return window
-        raise InputError(
-            "Training needs at least three complete frames 6 hours apart, without NaN."
-        )
+        raise InputError(TOO_FEW_FRAMES)
 
     @cached_property
     def _in_memory(self) -> Arrays:

@@ -12,7 +12,7 @@ import torch
 
 from graphcast.errors import InputError
 from graphcast.model.checkpoint import Checkpoint
-from graphcast.progress import progress_bar
+from graphcast.progress import fraction_bar
 from graphcast.train import parallel
 from graphcast.train.examples import Examples
 from graphcast.train.folder import Folder, Row
@@ -44,26 +44,16 @@ class Loop:
             for name, weight in self.trainer.weights.items():
                 weight.copy_(state["weights"][name])
         self.trainer.optimiser.load_state_dict(state["optimiser"])
-        self.updates, self.seconds, self.curves = (
-            state["updates"],
-            state["seconds"],
-            state["curves"],
-        )
+        self.updates, self.seconds = state["updates"], state["seconds"]
+        self.curves = state["curves"]
 
     def run(self, progress: bool | None) -> Checkpoint:
         schedule, first = self.schedule, parallel.rank() == 0
         began = time.monotonic() - self.seconds
         done = reported = schedule.done(self.updates, self.seconds)
-        reported_at, losses, shown = self.seconds, [], 0
-        with (
-            _repeatable(),
-            progress_bar(
-                f"Resuming after update {self.updates}" if self.updates else "Training",
-                1000,
-                unit="‰",
-                show=progress,
-            ) as advance,
-        ):
+        reported_at, losses = self.seconds, []
+        label = f"Resuming after update {self.updates}" if self.updates else "Training"
+        with _repeatable(), fraction_bar(label, 1000, unit="‰", show=progress) as move_to:
             while done < 1:
                 steps, rate = schedule.rollout_length(done), schedule.learning_rate(done, self.peak)
                 losses.append(self._update(steps, rate))
@@ -75,11 +65,7 @@ class Loop:
                     if first:
                         self._report({"steps": steps, "rate": rate, "loss": loss}, done == 1)
                     reported, reported_at, losses = done, self.seconds, []
-                advance(
-                    int(1000 * done) - shown,
-                    f"update {self.updates}, {steps}-step loss {loss:.3f}{self._skill}",
-                )
-                shown = int(1000 * done)
+                move_to(done, f"update {self.updates}, {steps}-step loss {loss:.3f}{self._skill}")
         return replace(self.model, weights=self.trainer.arrays())
 
     def _update(self, steps: int, rate: float) -> float:

@@ -56,10 +56,8 @@ def learnable(weather: xr.Dataset, variables: Sequence[str], levels: Sequence[in
         looks = np.random.default_rng(0).permutation(count)[:_LOOKS] if count else [...]
         if not any(np.isfinite(field.variable[i].values).all() for i in looks):
             warnings.warn(f"{name} is left out: its frames have missing values.", stacklevel=2)
-        elif count or (
-            "level" not in field.dims and np.ptp(field.values)
-        ):  # else it teaches nothing
-            kept.append(name)
+        elif count or ("level" not in field.dims and np.ptp(field.values)):
+            kept.append(name)  # any other static teaches nothing
     if not set(kept) - set(statics):
         raise InputError("No variable to be learned is complete, and changes with time.")
     return weather[kept]

@@ -44,9 +44,8 @@ class Schedule:
             for name in ("warm_up", "rollouts")
             if not 0 <= getattr(self, name) <= 1
         ]
-        problems += [f"expected at most {MAX_STEPS} steps, got {self.steps}"] * (
-            self.steps > MAX_STEPS
-        )
+        if self.steps > MAX_STEPS:
+            problems.append(f"expected at most {MAX_STEPS} steps, got {self.steps}")
         problems += [
             f"expected a whole number of {name}, got {value}"
             for name in ("updates", "batch", "steps")

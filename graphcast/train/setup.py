@@ -14,7 +14,7 @@ import xarray as xr
 
 from graphcast.errors import InputError
 from graphcast.model.checkpoint import Checkpoint
-from graphcast.model.devices import pick_device, pick_precision
+from graphcast.model.devices import pick_device, pick_precision, precision_name
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.named import model_name, read_model
 from graphcast.model.plausibility import refuse_implausible
@@ -79,9 +79,7 @@ def train(
         resuming = folder is not None and folder.check()
         examples, later = _examples(open_weather(weather), start, since, until, variables, levels)
         settings = (
-            asdict(schedule)
-            | asdict(size)
-            | {"seed": seed, "precision": str(dtype).removeprefix("torch.")}
+            asdict(schedule) | asdict(size) | {"seed": seed, "precision": precision_name(dtype)}
         )
         settings |= {"data": examples.digest, "from": start.digest if start else None}
 

@@ -49,12 +49,8 @@ def default_architecture(
             break
         rollouts = (schedule.updates or 0) * schedule.batch
         if schedule.minutes:
-            rollouts = int(
-                60
-                * schedule.minutes
-                * processes()
-                / _seconds_per_rollout(candidate, setting, examples)
-            )
+            seconds = _seconds_per_rollout(candidate, setting, examples)
+            rollouts = int(60 * schedule.minutes * processes() / seconds)
         if rollouts < ROLLOUTS_PER_CHANNEL * candidate.latent_size:
             break
         chosen = candidate

@@ -10,7 +10,7 @@ from graphcast.model.channels import Channels, Statistics
 from graphcast.model.config import Task
 from graphcast.model.forcings import DAY_CLOCK, SUN, YEAR_CLOCK, solar_energy
 from graphcast.progress import progress_bar
-from graphcast.train.examples import Examples, is_complete
+from graphcast.train.examples import TOO_FEW_FRAMES, Examples, is_complete
 from graphcast.weather.times import STEP
 
 _CLOCK_STDDEV = 0.5**0.5
@@ -82,9 +82,7 @@ def _moments(
                 changes[name].add(later[name] - now[name])
             advance()
     if not changes:
-        raise InputError(
-            "Training needs at least three complete frames 6 hours apart, without NaN."
-        )
+        raise InputError(TOO_FEW_FRAMES)
     for time in sample[:100]:
         states[SUN].add(solar_energy(time, examples.grid).reshape(-1, 1))
     for name, values in examples.statics.items():

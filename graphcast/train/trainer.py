@@ -43,9 +43,8 @@ class Trainer:
         self.architecture, self.setting = architecture, setting
         size = Footprint.of(architecture, channels, grid.size, setting.dtype)
         layers, row_bytes = architecture.gnn_msg_steps, size.itemsize * size.latent
-        self.activation_bytes = row_bytes * (
-            40 * size.points + 7 * layers * size.edges
-        )  # of a step
+        # What one step keeps for the way back.
+        self.activation_bytes = row_bytes * (40 * size.points + 7 * layers * size.edges)
         least = row_bytes * (40 * size.points + 9 * layers**0.5 * size.edges)
         check_room("An update", least, device, "Choose a smaller network, or a coarser grid.")
         self.room = free_memory(device) // 2
@@ -57,10 +56,8 @@ class Trainer:
         }
         rows = _CHUNK_VALUES["cpu" if device.type == "cpu" else "gpu"] // size.latent
         self.wiring = Wiring(architecture.graph(grid), device, rows)
-        self.normalisation, self.loss = (
-            Normalisation(channels, device),
-            Loss(channels, grid, device),
-        )
+        self.normalisation = Normalisation(channels, device)
+        self.loss = Loss(channels, grid, device)
         groups = [
             {"params": [w for w in self.weights.values() if w.ndim == ndim], "weight_decay": decay}
             for ndim, decay in ((2, 0.1), (1, 0.0))

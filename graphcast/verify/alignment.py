@@ -105,9 +105,8 @@ def align(
         raise InputError(
             f"The forecast has no {unknown[0]}. It gives {', '.join(dict.fromkeys(possible))}."
         )
-    select(
-        forecast, (), levels, "The forecast"
-    )  # so that a level it lacks is not blamed on the truth
+    # So that a level which it lacks is not blamed on the truth.
+    select(forecast, (), levels, "The forecast")
     sources = [s for name in names for s in (RECIPES[name].inputs if name in derived else [name])]
     forecast = _on_shared_points(select(forecast, sources, (), "The forecast"), truth, "truth")
     rival, its_truth = xr.Dataset(), xr.Dataset()

@@ -72,10 +72,8 @@ def track(
             continue  # a time that only other variables have
         reach = frame.criteria.search_km
         if earlier:
-            guess, reach = (
-                _guess(earlier, rows, times, when),
-                reach * max(1, (when - times[-1]) / STEP),
-            )
+            guess = _guess(earlier, rows, times, when)
+            reach *= max(1, (when - times[-1]) / STEP)
         away = distance_km(frame.points[frame.minima], guess)
         near = frame.minima[np.argsort(away)][: (away <= reach).sum()]
         point = next((p for p in near if frame.passes(p, bool(warm_core))), None)

@@ -18,9 +18,7 @@ from graphcast.verify.tally import Inputs, Tally
 from graphcast.weather.axes import LEAD
 from graphcast.weather.merge import on_grid_of
 from graphcast.weather.named import analysis_of
-from graphcast.weather.sources import (
-    Sources,
-)
+from graphcast.weather.sources import Sources
 
 NO_SKILL = ("persistence", "climatology")
 

@@ -119,10 +119,8 @@ class Lows:
     def centre(self, point: int) -> tuple[float, float, float]:
         """Between grid points, by a parabola each way; and the grid point's pressure."""
         row, column = divmod(point, len(self.grid.longitude))
-        plane, (latitude, longitude) = (
-            self.pressure.reshape(self.grid.shape),
-            vars(self.grid).values(),
-        )
+        plane = self.pressure.reshape(self.grid.shape)
+        latitude, longitude = self.grid.latitude, self.grid.longitude
         north = _vertex(plane[row - 1 : row + 2, column]) * (latitude[row + 1] - latitude[row])
         beside = [self.west[column], column, self.east[column]]
         east = _vertex(plane[row, beside]) * ((longitude[beside[2]] - longitude[column]) % 360)

@@ -5,6 +5,7 @@ import xarray as xr
 
 from graphcast.errors import InputError
 from graphcast.weather.grids import is_global
+from graphcast.weather.rain import SIX_HOURLY
 from graphcast.weather.variables import GRAVITY, describe
 
 _EARTHLY = {  # by units; far wider than any record
@@ -41,7 +42,7 @@ def _unearthly(frames: np.ndarray, like: xr.DataArray) -> str:
     least, most = np.fmin.reduce(frames, axis=None), np.fmax.reduce(frames, axis=None)
     if least < low or most > high:
         return f"reaches {least if least < low else most:.4g}"
-    if variable.name == "total_precipitation_6hr" and is_global(like):
+    if variable.name == SIX_HOURLY and is_global(like):
         means = frames.mean(axis=-1)
         wrong = means[(means <= _GLOBAL_RAIN[0]) | (means >= _GLOBAL_RAIN[1])]
         return f"averages, over six hours, {wrong[0]:.4g}" if len(wrong) else ""

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from graphcast.graph.sphere import Place
+
 
 @dataclass(frozen=True)
 class Case:
@@ -10,7 +12,7 @@ class Case:
     init: str
     days: int
     variable: str
-    place: tuple[float, float]  # latitude and longitude of the region's middle
+    place: Place  # the middle of the region
     radius_km: int  # of the region
 
 

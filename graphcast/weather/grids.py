@@ -66,6 +66,6 @@ def neighbours_along(longitude: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     own = np.arange(len(longitude))
     gaps = (np.roll(longitude, -1) - longitude) % 360
     joined = gaps < 1.5 * np.median(gaps)
-    return np.where(np.roll(joined, 1), np.roll(own, 1), own), np.where(
-        joined, np.roll(own, -1), own
-    )
+    west = np.where(np.roll(joined, 1), np.roll(own, 1), own)
+    east = np.where(joined, np.roll(own, -1), own)
+    return west, east

@@ -16,13 +16,9 @@ from graphcast.weather.axes import AXES, AXIS_ATTRIBUTES, LEAD
 from graphcast.weather.canonical import LeftOut
 from graphcast.weather.grids import SAME_PLACE, describe_grid, is_global
 from graphcast.weather.lazy import PLANE, Selection, gaps, lazy_variable, mark_gaps
+from graphcast.weather.rain import HOURLY, SIX_HOURLY
 
-_OFTEN_IGNORED = (
-    "total_precipitation",
-    "total_precipitation_6hr",
-    "tisr",
-    "toa_incident_solar_radiation",
-)
+_OFTEN_IGNORED = (HOURLY, SIX_HOURLY, "tisr", "toa_incident_solar_radiation")
 _PACKING_ERROR = 3e-4  # of a field's range
 _MAX_DASK_CHUNKS = 50_000
 Gridded = TypeVar("Gridded", xr.Dataset, xr.DataArray)
