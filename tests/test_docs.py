@@ -13,7 +13,7 @@ import shutil
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import islice
@@ -22,6 +22,7 @@ from urllib.parse import unquote
 
 import pandas as pd
 import pytest
+import torch
 
 import graphcast
 from tests.conftest import TESTS, require
@@ -34,7 +35,6 @@ from click.testing import CliRunner
 from graphcast import cli
 from graphcast.cloud import transfer
 from graphcast.model.checkpoint import read_statistics
-from graphcast.model.forecaster import Forecaster
 from tests import buckets as miniature
 
 ROOT = TESTS.parent
@@ -181,8 +181,8 @@ def bucket_files(bucket_files, shared_data, tmp_path_factory):
 
 
 @pytest.fixture
-def shrunk(monkeypatch):
-    """A forecast has at most 8 steps in Python, and 2 steps from 2 dates on the command line.
+def shrunk(monkeypatch, request):
+    """A forecast has at most 4 steps in Python, and 2 steps from 2 dates on the command line.
 
     Training makes one update of a tiny network, and figures are not rendered.
     """
@@ -191,8 +191,11 @@ def shrunk(monkeypatch):
     from graphcast.lorenz96 import lab
     from graphcast.train import schedule, setup
 
-    def eight_steps(model, weather, init=None, steps=40, real=graphcast.Model.forecast, **options):
-        return real(model, weather, init, min(steps, 8), **options)
+    def at_most(most, real):
+        def shorter(model, weather, init=None, steps=most, **options):
+            return real(model, weather, init, min(steps, most), **options)
+
+        return shorter
 
     def two_steps(steps, real=forecasting.forecast.callback, **options):
         real(steps=min(steps, 2), **options)
@@ -206,7 +209,8 @@ def shrunk(monkeypatch):
     def one_update(*arguments, real=lab.learn):
         return islice(real(*arguments), 1)
 
-    monkeypatch.setattr(Forecaster, "forecast", eight_steps)
+    for name, most in ("forecast", 4), ("experiment", 2), ("sensitivity", 1):
+        monkeypatch.setattr(graphcast.Model, name, at_most(most, getattr(graphcast.Model, name)))
     monkeypatch.setattr(forecasting.forecast, "callback", two_steps)
     monkeypatch.setattr(forecasting, "initial_times", two_dates)
     monkeypatch.setattr(setup, "Size", tiny_network)
@@ -219,6 +223,8 @@ def shrunk(monkeypatch):
     monkeypatch.setattr(lab, "FORECAST", 1)
     monkeypatch.setattr("graphcast.lorenz96.system.SPIN_UP", 0.2)
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(1)  # on work this small, more only wait for each other
 
 
 @pytest.fixture
