@@ -14,7 +14,7 @@ import xarray as xr
 from graphcast.errors import InputError
 from graphcast.graph import Graph, Grid
 from graphcast.model.checkpoint import Checkpoint
-from graphcast.model.devices import pick_device, pick_precision
+from graphcast.model.devices import pick_device, pick_precision, precision_name
 from graphcast.model.frames import as_forecast, to_frame
 from graphcast.model.handover import one_by_one, overlapped
 from graphcast.model.memory import (
@@ -163,7 +163,7 @@ class Forecaster:
     @property
     def attributes(self) -> dict[str, str]:
         """What a forecast says of where it came from."""
-        named = {"model": self.name, "precision": str(self.dtype).removeprefix("torch.")}
+        named = {"model": self.name, "precision": precision_name(self.dtype)}
         period = self.checkpoint.training_period
         return named | ({"training_period": period} if period else {})
 
@@ -254,7 +254,7 @@ class Forecaster:
             footprint = self.footprint(grid)
             if self._stepper and self._stepper.network.wiring.grid != grid:
                 self._stepper = None  # frees the old cache before the new one is budgeted
-            advice = what_would_fit(footprint, self.device)
+            advice = partial(what_would_fit, footprint, self.device)
             check_room(f"A step of {self.name}", footprint.step_bytes, self.device, advice)
             if self._stepper is None:
                 rows, cache_bytes = spend(footprint, self.device)

@@ -4,6 +4,7 @@ import ctypes
 import os
 import platform
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -80,11 +81,13 @@ def spend(footprint: Footprint, device: torch.device) -> tuple[int, int]:
     return rows, max(0, (spare - _LIVE_CHUNKS * rows * row_bytes) // 2)
 
 
-def check_room(what: str, needed: float, device: torch.device, advice: str) -> None:
+def check_room(
+    what: str, needed: float, device: torch.device, advice: str | Callable[[], str]
+) -> None:
     if needed > (free := free_memory(device)):
         raise InputError(
             f"{what} needs about {format_size(needed)} of memory, and {device} has "
-            f"{format_size(free)} free. {advice}"
+            f"{format_size(free)} free. {advice() if callable(advice) else advice}"
         )
 
 
@@ -121,13 +124,6 @@ def return_free_memory() -> None:
     """glibc keeps the holes that freed tensors leave in its heap, gigabytes of them, until told."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
-
-
-def reuse_freed_memory() -> None:
-    """Dask tells glibc to give back all that is freed, so each tensor would be paged in anew."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
-        mallopt(trim_threshold, 2**26), mallopt(mmap_threshold, 2**25)  # what it grows to by itself
 
 
 def _room_in_control_groups() -> list[int]:
