@@ -24,6 +24,7 @@ label {{ color: {FAINT}; }}
   background-color: var(--paper) !important; text-overflow: ellipsis; }}
 select.bk-input {{ background-image: var(--caret) !important; }}
 .bk-btn {{ font-size: 14px !important; box-shadow: none !important; }}
+input[type=checkbox] {{ margin-block: 2px 0; }}
 input[type=checkbox]::after {{ content: ""; position: absolute; inset: 0; z-index: 1; }}
 .bk-btn:disabled {{ opacity: 0.45; }}
 .bk-btn-default {{ color: {TEXT} !important; background: var(--paper) !important;
@@ -57,8 +58,9 @@ def page_look(*classes: str) -> dict[str, Any]:
 
 
 def plot_look(*, of_data: bool, title: int = 14) -> dict[str, str]:
-    """A plot's type is sized in em. Bokeh prefers a `--bk` variable to the plot's own property."""
-    look = {"--bokeh-font-size": "var(--type-13)", "--bk-text-font-size": f"var(--type-{title})"}
-    if not of_data:
-        return look | {"filter": "var(--chart-filter)", "--design-background-text-color": INK}
-    return look | {f"--bk-{part}text-color": TEXT for part in ("", "axis-label-", "major-label-")}
+    """Bokeh prefers these CSS variables to a plot's own properties."""
+    sizes = {"": title, "axis-label-": 13, "major-label-": 12}
+    look = {f"--bk-{part}text-font-size": f"var(--type-{size})" for part, size in sizes.items()}
+    look |= {f"--bk-{part}text-color": TEXT if of_data else INK for part in sizes}
+    look |= {"--bokeh-font-size": "var(--type-13)"}  # a legend's
+    return look if of_data else look | {"filter": "var(--chart-filter)"}

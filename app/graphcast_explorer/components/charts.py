@@ -7,15 +7,14 @@ from typing import Any
 
 import holoviews as hv
 import panel as pn
-from bokeh.core.properties import validate
-from bokeh.models import BasicTickFormatter
+from bokeh.models import BasicTickFormatter, CustomJS
 from bokeh.models.annotations.legends import ColorBar
 from holoviews.core.spaces import get_nested_dmaps
 from holoviews.streams import Pipe
 
-from graphcast_explorer.style import FONT, INK, MUTED, RULE, plot_look
+from graphcast_explorer.style import FONT, INK, MUTED, RULE, plot_look, read_beside
 
-_TICKS = {"major_label_text_font_size": "0.95em"}
+_LETTERING = read_beside(__file__, "lettering.js")
 LEGEND_ABOVE: dict[str, Any] = {
     "legend_position": "top",
     "legend_opts": {"orientation": "horizontal", "spacing": 10, "glyph_width": 14},
@@ -86,8 +85,6 @@ def plain_figure(figure: Any) -> None:
     for axis in figure.axis:
         axis.update(
             axis_label_text_font_style="normal",
-            axis_label_text_font_size="1em",
-            **_TICKS,
             axis_line_color=RULE,
             major_tick_line_color=RULE,
             minor_tick_line_color=None,
@@ -96,9 +93,11 @@ def plain_figure(figure: Any) -> None:
         if isinstance(axis.formatter, BasicTickFormatter):
             axis.formatter.power_limit_low = -6  # 0.003, and not 3.000e-3
     for bar in figure.select(ColorBar):
-        bar.update(background_fill_color=None, title_text_font_size="1em", **_TICKS)
-        with validate(False):  # the page's own colour, since no CSS variable reaches into a bar
-            bar.update(title_text_color="currentcolor", major_label_text_color="currentcolor")
+        bar.background_fill_color = None
+    if not figure.js_property_callbacks.get("change:tags"):
+        lettering = CustomJS(args={"figure": figure}, code=_LETTERING)
+        for change in "inner_width", "renderers", "tags":
+            figure.js_on_change(change, lettering)
     for legend in figure.legend:
         legend.label_text_font_size = "1em"
         legend.update(border_line_color=None, padding=2, margin=2, background_fill_alpha=0.65)

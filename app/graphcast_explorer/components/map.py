@@ -104,7 +104,7 @@ class Map(pn.viewable.Viewer):
         ]
         if not self._small:
             lines.append(
-                hv.Labels(projection.labels()).opts(text_font_size="0.95em", text_color=GREY)
+                hv.Labels(projection.labels()).opts(text_font_size="12px", text_color=GREY)
             )
         layers = image * hv.Overlay(lines) * hv.DynamicMap(marker, streams=[self._pictures])
         return layers.opts(

@@ -56,7 +56,7 @@ def _add_layers(figure: Any) -> None:
     figure.line(**named("arrows"), color=INK, line_width=1.2)
     figure.text(
         **named("values"),
-        text_font_size="0.85em",
+        text_font_size="11px",
         background_fill_color="white",
         background_fill_alpha=0.85,
         padding=1,
@@ -67,7 +67,13 @@ def _add_layers(figure: Any) -> None:
     figure.multi_line(source=tracks["source"], color="white", line_width=6)
     figure.multi_line(**tracks, color="colour", line_width=3.5)
     figure.scatter(**marks, size=19, fill_color="white", line_color="colour", line_width=3)
-    figure.text(source=marks["source"], text_font_size="11px", text_font_style="bold", **centred)
+    figure.text(
+        source=marks["source"],
+        name="numbers",
+        text_font_size="11px",
+        text_font_style="bold",
+        **centred,
+    )
 
 
 def _contours(

@@ -24,7 +24,7 @@ export function render({ model, el }) {
   async function repaint() {
     await frames(2)
     for (const view of plotsWithin(pageAround(el))) {
-      for (const part of view.computed_renderer_views) if (part.model.type === "Legend") part.rerender()
+      view.model.properties.tags.change.emit() // for lettering.js
       view.invalidate_layout()
       view.request_repaint()
     }

@@ -75,7 +75,9 @@ class ErrorsView(StagedView):
             self.dates = 1
 
     def build(self) -> list[Part]:
-        self._heading = Notice(font_size="15px", font_weight="600", color=TEXT, text_align="right")
+        self._heading = Notice(
+            font_size="15px", font_weight="600", color=TEXT, text_align="right", margin="auto 10px"
+        )
         self._choices = {
             "region": dropdown(self.param.region, 180, margin=5),
             "against": dropdown(self.param.against, 200, margin=5),

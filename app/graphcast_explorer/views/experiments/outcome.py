@@ -99,7 +99,7 @@ class Outcome:
         self._summarising: Latest[Summary] = Latest(refresh)
         self._reading: Latest[Field] = Latest(refresh)
         self._is_new = Novelty()
-        self._maps = pn.Row(*self._pair, sizing_mode="stretch_width", height=170)
+        self._maps = pn.Row(*self._pair, sizing_mode="stretch_both", styles={"flex": "0 0 35%"})
         charts = pn.Column(
             self._spread,
             self._error,
