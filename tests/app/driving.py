@@ -38,6 +38,14 @@ def wait_for_plot(page, title):
     )
 
 
+def play_through(page, *hours):
+    press(page, "Play")
+    for lead in hours:
+        wait_for_plot(page, f"+{lead} h forecast")
+    press(page, "Pause")
+    page.get_by_role("button", name="Play", exact=True).wait_for()
+
+
 def plotted(page, title, column):
     """One column of each of the layers that have it, in the plot of that title."""
     wait_for_plot(page, title)

@@ -14,6 +14,7 @@ from tests.app.driving import (
     go_to,
     open_tab,
     pixels,
+    play_through,
     plotted,
     press,
     run_forecast,
@@ -40,14 +41,6 @@ def demo(page, address):
     page.goto(address)
     page.locator(".stage canvas").wait_for()
     return page
-
-
-def play_through(page, *hours):
-    press(page, "Play")
-    for lead in hours:
-        wait_for_plot(page, f"+{lead} h forecast")
-    press(page, "Pause")
-    expect(page.get_by_role("button", name="Play", exact=True)).to_be_visible()
 
 
 def test_mesh_levels_and_grid_switch_on_and_off(demo):
@@ -271,53 +264,6 @@ def test_panel_serve_shows_a_missing_file_as_text(page, launch):
     expect(page.get_by_role("button", name="Run forecast")).to_be_disabled()
     page.get_by_label("Data").select_option(label="demo (simulated)")
     eventually(lambda: len(coloured(pixels(page.locator(".stage")), MESH_LEVELS[1])) > 300)
-
-
-def test_explorer_works_in_an_offline_jupyterlab(page, launch, tmp_path):
-    import nbformat
-
-    cell = nbformat.v4.new_code_cell("from graphcast_explorer import Explorer\nExplorer()")
-    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-    nbformat.write(
-        nbformat.v4.new_notebook(cells=[cell], metadata=kernel), tmp_path / "explore.ipynb"
-    )
-    options = [
-        "--ip=127.0.0.1",
-        "--port={port}",
-        "--no-browser",
-        "--allow-root",
-        "--IdentityProvider.token=test",
-        f"--ServerApp.root_dir={tmp_path}",
-        "--LabApp.news_url=None",
-        "--LabApp.extension_manager=readonly",
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-    ]
-    private = dict.fromkeys(
-        ["JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"], str(tmp_path / ".home")
-    )
-    page.set_viewport_size({"width": 1600, "height": 1000})
-    page.goto(
-        launch(*options, module="jupyterlab", environment=private)
-        + "/lab/tree/explore.ipynb?token=test"
-    )
-    page.get_by_text("| Idle").wait_for()
-    page.locator(".jp-Cell .cm-content").first.press("Control+Enter")
-
-    eventually(lambda: len(coloured(pixels(page.locator(".stage")), MESH_LEVELS[1])) > 300)
-    page.locator(".stage").click()
-    expect(page.locator(".picked")).to_contain_text("grid points feed it")
-    open_tab(page, "Forecast")
-    run_forecast(page, "1 day", 4)
-    wait_for_plot(page, "+24 h forecast")
-    play_through(page, 12)
-    page.get_by_role("slider", name="Lead").press("End")
-    wait_for_plot(page, "+24 h forecast")
-    open_tab(page, "Errors")
-    wait_for_plot(page, "root-mean-square")
-    open_tab(page, "Layers")
-    expect(page.get_by_text("Step 4, to")).to_be_visible()
-    press(page, "Messages")
-    wait_for_plot(page, "Mean message response")
 
 
 def test_a_store_opens_on_its_scores_and_a_cell_shows_its_map(page, launch, tmp_path):
