@@ -141,6 +141,7 @@ def write_stand_ins(page, folder, shared_data):
         elif name in examples:
             (folder / name).mkdir()
             make(shared_data).to_netcdf(folder / name / "weather.nc")
+    (folder / "users.json").write_text('{"reader": "a long password"}')
 
 
 def climate_data_store(shared_data):

@@ -1,10 +1,12 @@
 """The `graphcast-explorer` command, whose options `panel serve app --args` shares."""
 
+import json
 import secrets
 import socket
 import sys
 from argparse import ArgumentParser
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import click
@@ -58,10 +60,10 @@ def main(allow_downloads: bool, **options: Any) -> None:
             return prepare_talk(options, slides, click.echo)
         except InputError as error:
             raise click.ClickException(str(error)) from None
+    login = _login(Path(users)) if users else {}
     catalogue = _shared_catalogue(**options)
     if catalogue.problems:
         raise click.ClickException("\n".join(catalogue.problems))
-    login = {"basic_auth": users, "cookie_secret": secrets.token_urlsafe()} if users else {}
     try:
         pn.serve(
             lambda: Explorer(
@@ -94,6 +96,20 @@ def page_from_arguments(arguments: list[str]) -> pn.viewable.Viewer:
     allowed = _policy(options.pop("allow_downloads"), address)
     chosen = {name: options[name] for name in options if name not in _OF_THE_SERVER}
     return Explorer(catalogue=_shared_catalogue(**chosen), allow_downloads=allowed)
+
+
+def _login(file: Path) -> dict[str, Any]:
+    """Read here, since Panel takes the name of a file that has gone for the password itself."""
+    try:
+        users = json.loads(file.read_bytes())
+    except ValueError as error:
+        raise click.ClickException(f"{file} is not JSON: {error}.") from None
+    words = users.values() if isinstance(users, dict) else ()
+    if not (words and all(word and isinstance(word, str) for word in words)):
+        example = '{"reader": "a long password"}'
+        raise click.ClickException(f"{file} must hold names and passwords, as in {example}.")
+    page = str(Path(__file__).with_name("login.html"))
+    return {"basic_auth": users, "login_template": page, "cookie_secret": secrets.token_urlsafe()}
 
 
 def _policy(allow_downloads: bool, address: str) -> bool | None:

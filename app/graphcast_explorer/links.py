@@ -1,4 +1,4 @@
-"""A view as the words of an address, and back. Words only ever choose among what is on offer."""
+"""A view as the words of an address."""
 
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
@@ -7,7 +7,6 @@ import param
 
 from graphcast import CASES
 from graphcast.cloud.downloads import MODELS
-from graphcast.graph.sphere import Place
 from graphcast.weather.cases import Case
 from graphcast.weather.times import format_time
 from graphcast_explorer.catalogue import DATA_LABELS
@@ -67,32 +66,7 @@ def plain(value: object) -> str:
     return "" if value is None else str(int(value) if isinstance(value, bool) else value)
 
 
-def meaning(parameter: param.Parameter, word: str) -> Any:
-    """Raises LookupError or ValueError for a word that the parameter does not offer."""
-    if isinstance(parameter, param.Boolean):
-        return {"0": False, "1": True, "false": False, "true": True}[word.lower()]
-    if not isinstance(parameter, param.Selector):
-        return int(word)
-    offered = {
-        name.casefold(): value
-        for label, value in parameter.get_range().items()
-        for name in (label, _word(parameter, value))
-    }
-    if isinstance(parameter, param.ListSelector):
-        return [offered[part.casefold()] for part in dict.fromkeys(word.split(",")) if part]
-    return offered[word.casefold()]
-
-
-def place_of(word: str) -> Place | None:
-    if not word:
-        return None
-    latitude, longitude = map(float, word.split(","))
-    if not (abs(latitude) <= 90 and abs(longitude) <= 360):
-        raise ValueError(word)
-    return latitude, longitude % 360
-
-
-def _word(parameter: param.Parameter, value: Any) -> str:
+def word_for(parameter: param.Parameter, value: Any) -> str:
     if isinstance(value, Case):
         return next(name for name, case in CASES.items() if case is value)
     if isinstance(value, str):
@@ -101,7 +75,7 @@ def _word(parameter: param.Parameter, value: Any) -> str:
 
 
 def _words(owner: param.Parameterized, *names: str) -> Words:
-    return {name: _word(owner.param[name], getattr(owner, name)) for name in names}
+    return {name: word_for(owner.param[name], getattr(owner, name)) for name in names}
 
 
 def _changed(owner: param.Parameterized) -> list[str]:

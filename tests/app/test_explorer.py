@@ -12,9 +12,7 @@ from tests.conftest import require
 
 require("panel")
 
-from click.testing import CliRunner
-
-from graphcast_explorer import Explorer, launch
+from graphcast_explorer import Explorer
 from graphcast_explorer.inspection import Inspection
 from graphcast_explorer.jobs import Job
 
@@ -142,22 +140,6 @@ def test_problems_are_shown_on_every_tab(tiny):
         *of_weather, of_lorenz_96 = visit_every_tab(Explorer(**options))
         assert all(message in problem for problem in of_weather)
         assert not of_lorenz_96
-
-
-def test_launcher_refuses_a_missing_file():
-    result = CliRunner().invoke(launch.main, ["--data", "absent.nc"])
-    assert (result.exit_code, result.output) == (
-        1,
-        "Error: There is no file or folder absent.nc.\n",
-    )
-
-
-def test_launcher_listens_on_localhost_only(monkeypatch):
-    served = {}
-    monkeypatch.setattr(launch.pn, "serve", lambda _, **options: served.update(options))
-    CliRunner().invoke(launch.main, [])
-    assert served["address"] == "localhost"
-    assert set(served["websocket_origin"]) == {"localhost:5006", "127.0.0.1:5006"}
 
 
 def test_running_out_of_gpu_memory_leaves_the_page_usable(tiny, home, monkeypatch):

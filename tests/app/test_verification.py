@@ -17,7 +17,7 @@ from graphcast_explorer.components.colours import Scale
 from graphcast_explorer.components.overlays import _arrows, _contours
 from graphcast_explorer.components.picture import Contours, Picture
 from graphcast_explorer.components.projection import Projection
-from graphcast_explorer.explorer import TABS
+from graphcast_explorer.screen import TABS
 from graphcast_explorer.views.errors.view import FIGURES
 
 

@@ -1,5 +1,6 @@
 """Line charts, in the page's look."""
 
+import re
 from collections.abc import Hashable
 from functools import partial, reduce
 from operator import mul
@@ -15,6 +16,7 @@ from holoviews.streams import Pipe
 from graphcast_explorer.style import FONT, INK, MUTED, RULE, plot_look, read_beside
 
 _LETTERING = read_beside(__file__, "lettering.js")
+_OPENS_TEX = re.compile(r"\$(?=\$)|\\(?=[(\[])")
 LEGEND_ABOVE: dict[str, Any] = {
     "legend_position": "top",
     "legend_opts": {"orientation": "horizontal", "spacing": 10, "glyph_width": 14},
@@ -46,7 +48,7 @@ class Chart(pn.viewable.Viewer):
 
         def finish(plot: Any, _element: object) -> None:
             plain_figure(plot.state)
-            plot.state.title.text = self._title
+            entitle(plot.state, self._title)
 
         self._title = title
         if key is not None and key == self._key:
@@ -76,6 +78,20 @@ def send(pipe: Pipe, data: object, pane: pn.pane.HoloViews) -> None:
 
 def _nth(index: int, data: list[hv.Element]) -> hv.Element:
     return data[index]
+
+
+def entitle(figure: Any, title: str) -> None:
+    """Last of all. Names and units come from files, and Bokeh would typeset some as TeX."""
+
+    def literal(text: Any) -> Any:
+        return _OPENS_TEX.sub("\\g<0>\N{ZERO WIDTH SPACE}", text) if isinstance(text, str) else text
+
+    figure.title.text = literal(title)
+    for axis in figure.axis:
+        axis.axis_label = literal(axis.axis_label)
+        axis.major_label_overrides = {k: literal(v) for k, v in axis.major_label_overrides.items()}
+    for bar in figure.select(ColorBar):
+        bar.title = literal(bar.title)
 
 
 def plain_figure(figure: Any) -> None:

@@ -11,7 +11,7 @@ from bokeh.models import FixedTicker
 from bokeh.models.annotations.legends import ColorBar
 from holoviews.streams import Pipe, Tap
 
-from graphcast_explorer.components.charts import plain_figure, send
+from graphcast_explorer.components.charts import entitle, plain_figure, send
 from graphcast_explorer.components.colours import MISSING, Scale
 from graphcast_explorer.style import GREY, INK, plot_look
 
@@ -127,7 +127,8 @@ class Heatmap(pn.viewable.Viewer):
         if not isinstance(bar.ticker, FixedTicker):
             plain_figure(plot.state)
             bar.update(ticker=FixedTicker(), width=10, padding=4, bar_line_color=None)
-        plot.state.title.text, bar.ticker.ticks = title, scale.ticks
+        bar.ticker.ticks = scale.ticks
         bar.update(
             title="", major_label_overrides=dict(zip(scale.ticks, scale.labels, strict=True))
         )
+        entitle(plot.state, title)

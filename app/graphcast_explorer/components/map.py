@@ -11,7 +11,7 @@ from bokeh.models import CustomJS, FixedTicker, HoverTool, PanTool, ResetTool, W
 from bokeh.models.annotations.legends import ColorBar
 from holoviews.streams import Pipe, RangeXY, Tap
 
-from graphcast_explorer.components.charts import plain_figure, send
+from graphcast_explorer.components.charts import entitle, plain_figure, send
 from graphcast_explorer.components.overlays import draw_overlays
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.components.projection import Projection, Window
@@ -125,11 +125,11 @@ class Map(pn.viewable.Viewer):
         if "set up" not in figure.tags:
             figure.tags = [*figure.tags, "set up"]
             self._set_up(figure, projection)
-        figure.title.text = picture.title
         figure.renderers[2].glyph.line_color = picture.coast
         draw_overlays(figure, projection, self._window, picture)
         for bar in figure.select(ColorBar):
             bar.title, bar.ticker.ticks = picture.scale.units, picture.scale.ticks
+        entitle(figure, picture.title)
 
     def _set_up(self, figure: Any, projection: Projection) -> None:
         plain_figure(figure)

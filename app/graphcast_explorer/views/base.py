@@ -1,6 +1,7 @@
 """What every tab shares: it is built when first opened, and draws only while it is in view."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -113,6 +114,16 @@ class View(pn.viewable.Viewer):
             finally:
                 self._drawing = False
             self.on_drawn()
+
+    @contextmanager
+    def drawn_once(self) -> Iterator[None]:
+        """At the end of the block, so that no job starts for a choice that is half made."""
+        self._drawing = True
+        try:
+            yield
+        finally:
+            self._drawing = False
+        self.refresh()
 
     def _redraw(self) -> None:
         self.problem.text = self.state_problem

@@ -120,7 +120,8 @@ class ErrorsView(StagedView):
             dates = "from " if subject.dates == 1 else "around "
             self._heading.text = f"{label}, {dates}{write_time(subject.run.init)}"
         elif subject.store is not None:
-            self._heading.text = f"{label}, {subject.store.sizes['time']:,} initial times"
+            count = subject.store.sizes["time"]
+            self._heading.text = f"{label}, {count:,} initial time{'s' * (count > 1)}"
 
     def _chosen_subject(self, run: Run | None, dates: int) -> Subject:
         """The same object for as long as it means the same, since it remembers its answers."""

@@ -31,7 +31,7 @@ LENSES = Nodes, Messages, OneNode, Probing, Decoding
 
 class LayersView(View):
     lens: Any = param.Selector(objects=[lens.title for lens in LENSES])
-    stage = param.Integer(0, doc="−1 is the inputs; the decoder and output follow the last layer.")
+    stage = param.Integer(0, bounds=(stages.INPUTS, None), doc="The decoder and output come last.")
     surface: Any = param.Selector(objects=["Globe", "Map"])
     close_up = param.Boolean(label="Close up")
     playing = param.Boolean(precedence=PASSING)

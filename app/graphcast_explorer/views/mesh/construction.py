@@ -29,7 +29,7 @@ _FINEST_IN_ONE_VIEW = 4
 
 
 class Construction(Mode):
-    step = param.Integer(0)
+    step = param.Integer(0, bounds=(0, None))
 
     def __init__(self, state: State, refresh: Callable[..., None]) -> None:
         super().__init__(state, refresh)

@@ -25,7 +25,7 @@ TITLES = {"multi-mesh": "Multi-mesh", "finest": "Finest level alone"}
 
 
 class Reach(Mode):
-    layer = param.Integer(3)
+    layer = param.Integer(3, bounds=(0, None))
 
     def __init__(self, state: State, refresh: Callable[..., None]) -> None:
         super().__init__(state, refresh)

@@ -1,0 +1,112 @@
+"""A server under ten visitors at once, and its memory after fifty visits, on loopback.
+
+python -m benchmarks.audience [controls | memory]
+"""
+
+import argparse
+import asyncio
+import os
+import random
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import cycle
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import psutil
+
+from benchmarks.official_sizes import random_checkpoint, random_weather
+from benchmarks.visitor import Visitor
+
+VISITORS, VISITS, FIRST_VISITS = 10, 50, 5
+THINKING_SECONDS, MEASURING_SECONDS, SETTLING_SECONDS = 10, 90, 30
+FIELDS = {"temperature": "Temperature at", "geopotential": "Geopotential height at"}
+VIEWS = {  # and words that show that it has been drawn
+    "tab=Mesh&place=50,10": "grid points feed it",
+    "tab=Forecast&lead=48&place=50,10": "Meteogram at",
+    "tab=Errors&lead=48": "anomaly correlation",
+    "tab=Layers&layer=3": "Each node, by layer",
+    "tab=Experiments&experiment=1": "Difference from the control",
+}
+
+
+@contextmanager
+def server(options: list[str]) -> Iterator[tuple[str, psutil.Process]]:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-m", "graphcast_explorer", "--port", str(port), *options]
+    with TemporaryDirectory() as home:
+        process = subprocess.Popen(command, env=os.environ | {"GRAPHCAST_HOME": home})
+        try:
+            while process.poll() is None:
+                with socket.socket() as client:
+                    if client.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.2)
+            yield f"http://localhost:{port}/", psutil.Process(process.pid)
+        finally:
+            process.terminate()
+            process.wait()
+
+
+async def controls(address: str) -> None:
+    """All watch one forecast, and each changes the field every ten seconds or so."""
+    link = f"{address}?tab=Forecast&run=60"
+    visitors = await asyncio.gather(*(Visitor.arriving(link) for _ in range(VISITORS)))
+    await asyncio.gather(*(visitor.hears("Geopotential height at") for visitor in visitors))
+    seconds, chance, end = [], random.Random(0), time.monotonic() + MEASURING_SECONDS
+
+    async def browse(visitor: Visitor) -> None:
+        for name, title in cycle(FIELDS.items()):
+            await asyncio.sleep(chance.uniform(0, 2 * THINKING_SECONDS))
+            if time.monotonic() > end or visitor.has_heard("Done: 60"):
+                return
+            seconds.append(await visitor.chooses("variable", name, title))
+
+    await asyncio.gather(*map(browse, visitors))
+    print(
+        f"{len(seconds)} changes of field while the forecast ran: a new map after "
+        f"{median(seconds):.2f} s at the median, and {max(seconds):.2f} s at worst"
+    )
+
+
+async def memory(address: str, process: psutil.Process) -> None:
+    """Each visit is to one of five views of the demo."""
+    sizes = []
+    for number, (view, drawn) in zip(range(1, VISITS + 1), cycle(VIEWS.items())):
+        visitor = await Visitor.arriving(f"{address}?steps=8&{view}")
+        await visitor.hears(drawn)
+        visitor.leave()
+        if number in (FIRST_VISITS, VISITS):
+            await asyncio.sleep(SETTLING_SECONDS)
+            sizes.append(process.memory_info().rss / 1e6)
+            print(f"after {number} visits: {sizes[-1]:.0f} MB ({sizes[-1] / sizes[0] - 1:+.1%})")
+
+
+def of_official_size(folder: Path) -> list[str]:
+    checkpoint = random_checkpoint("small")
+    checkpoint.write(folder / "small")
+    random_weather(checkpoint).to_netcdf(folder / "weather.nc")
+    return ["--model", str(folder / "small"), "--data", str(folder / "weather.nc")]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="?", choices=["controls", "memory"])
+    only = parser.parse_args().only
+    if only != "memory":
+        with TemporaryDirectory() as folder, server(of_official_size(Path(folder))) as (address, _):
+            asyncio.run(controls(address))
+    if only != "controls":
+        with server([]) as (address, process):
+            asyncio.run(memory(address, process))
+
+
+if __name__ == "__main__":
+    main()

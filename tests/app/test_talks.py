@@ -1,0 +1,64 @@
+"""The tour, and preparing a talk."""
+
+import re
+
+import pytest
+
+from tests.conftest import require
+
+require("panel")
+
+from click.testing import CliRunner
+
+from graphcast.model.network import Network
+from graphcast_explorer import Explorer, jobs, launch, tour
+
+
+@pytest.fixture(autouse=True)
+def short_tour(monkeypatch):
+    monkeypatch.setattr(tour, "STEPS", 4)
+
+
+def take_the_tour(explorer):
+    tabs = []
+    for number, stop in enumerate(tour.STOPS, 1):
+        explorer.go_to(stop=number)
+        assert not explorer.screen.view.problem.text, stop.title
+        assert len(re.findall(r"\.( |$)", stop.text(explorer.state.run))) == 2, stop.title
+        tabs.append(explorer.screen.tab)
+    return tabs
+
+
+def test_the_tour_suits_any_checkpoint(case):
+    explorer = Explorer(case.model(), case.weather())
+    assert set(take_the_tour(explorer)) == {"Forecast", "Mesh", "Layers", "Errors", "Experiments"}
+    weights = case.model().checkpoint.parameter_count
+    assert f"only {weights:,} learned" in tour.STOPS[0].text(explorer.state.run)
+
+
+def test_a_prepared_talk_needs_no_network_and_no_model_step(buckets, monkeypatch):
+    slides = "?case=ian&tab=Errors&run=4&lead=24", "?case=ian&tab=Layers&lead=12&run=4"
+    options = ["--model", "small", "--prepare", *(f"--link={link}" for link in slides)]
+    result = CliRunner().invoke(launch.main, options, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    assert all(stop.title in result.output for stop in tour.STOPS)
+
+    buckets.unplug()
+    failures = []
+    monkeypatch.delattr(Network, "decode")
+    monkeypatch.setattr(jobs, "explain", lambda error: failures.append(error) or str(error))
+    take_the_tour(Explorer("small"))
+    for link in slides:
+        explorer = Explorer("small")
+        explorer.go_to(link)
+        assert (explorer.state.computed, explorer.screen.view.problem.text) == (4, "")
+    assert failures == []
+
+
+@pytest.mark.parametrize(
+    ("link", "message"), [("?tab=Nope", "not on offer here: tab=Nope"), ("", "names no view")]
+)
+def test_a_bad_slide_fails_the_preparation(link, message):
+    result = CliRunner().invoke(launch.main, ["--prepare", "--link", link])
+    assert result.exit_code == 1
+    assert message in result.output
