@@ -1,6 +1,8 @@
 """The page's logic, without a browser. With no event loop, jobs finish before they return."""
 
 import asyncio
+import gc
+import weakref
 
 import numpy as np
 import pytest
@@ -11,6 +13,8 @@ import graphcast
 from tests.conftest import require
 
 require("panel")
+
+import panel as pn
 
 from graphcast_explorer import Explorer
 from graphcast_explorer.inspection import Inspection
@@ -39,6 +43,18 @@ def test_every_tab_draws_an_official_checkpoint(case):
         for lead in 0, 1, 8:
             state.param.update(variable=variable, lead=lead)
             assert not explorer.views["Errors"].problem.text
+
+
+def test_a_closed_page_is_freed(tiny):
+    explorer = Explorer(tiny.model(), tiny.weather())
+    explorer.go_to("tab=Errors&mode=Scorecard&run=1")  # it has a map, a chart and a heatmap
+    root = explorer.__panel__().get_root()
+    explorer.__panel__()._cleanup(root)  # as the end of a session does
+    del pn.state._views[root.ref["id"]], root
+    state = weakref.ref(explorer.state)
+    del explorer
+    gc.collect()
+    assert state() is None
 
 
 def test_two_frames_give_a_forecast_with_nothing_to_score(tiny):

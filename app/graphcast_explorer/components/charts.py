@@ -1,10 +1,11 @@
 """Line charts, in the page's look."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import partial, reduce
 from operator import mul
 from typing import Any
+from weakref import WeakMethod
 
 import holoviews as hv
 import panel as pn
@@ -46,10 +47,6 @@ class Chart(pn.viewable.Viewer):
         def line(data: float) -> hv.VLine:
             return hv.VLine(data).opts(color=MUTED, line_width=1.5, line_dash="dotted")
 
-        def finish(plot: Any, _element: object) -> None:
-            plain_figure(plot.state)
-            entitle(plot.state, self._title)
-
         self._title = title
         if key is not None and key == self._key:
             send(self._layers, layers, self._pane)
@@ -60,12 +57,22 @@ class Chart(pn.viewable.Viewer):
         chart = chart * hv.DynamicMap(line, streams=[self._cursor]) if self._has_cursor else chart
         look = {"responsive": True, "toolbar": None, "show_grid": True, "show_frame": False}
         self._pane.object = chart.opts(
-            hv.opts.Overlay(default_tools=[], hooks=[finish], **look | options)
+            hv.opts.Overlay(default_tools=[], hooks=[weakly(self._finish)], **look | options)
         )
 
     def point_at(self, x: float) -> None:
         if x != self._cursor.data:
             send(self._cursor, x, self._pane)
+
+    def _finish(self, plot: Any, _element: object) -> None:
+        plain_figure(plot.state)
+        entitle(plot.state, self._title)
+
+
+def weakly(method: Callable[..., None], *first: object) -> Callable[..., None]:
+    """HoloViews keeps hooks and subscribers in global tables, which must not keep a page alive."""
+    reference = WeakMethod(method)
+    return lambda *more, **named: (alive := reference()) and alive(*first, *more, **named)
 
 
 def send(pipe: Pipe, data: object, pane: pn.pane.HoloViews) -> None:

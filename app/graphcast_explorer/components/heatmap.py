@@ -11,7 +11,7 @@ from bokeh.models import FixedTicker
 from bokeh.models.annotations.legends import ColorBar
 from holoviews.streams import Pipe, Tap
 
-from graphcast_explorer.components.charts import entitle, plain_figure, send
+from graphcast_explorer.components.charts import entitle, plain_figure, send, weakly
 from graphcast_explorer.components.colours import MISSING, Scale
 from graphcast_explorer.style import GREY, INK, plot_look
 
@@ -87,16 +87,12 @@ class Heatmap(pn.viewable.Viewer):
             frame = [(-0.5, low), (0.5, low), (0.5, high), (-0.5, high), (-0.5, low)]
             return hv.Path([np.add(frame, (column, 0))]).opts(color=INK, line_width=2.5)
 
-        def tap(x: float, y: float) -> None:
-            if self._on_tap and left < x < right and bottom < y < top:
-                self._on_tap(round(x), round(y))
-
         self._axes = x, y
         self._tables, self._cursor = Pipe(data=table), Pipe(data=self._cursor.data)
         layers = hv.DynamicMap(image, streams=[self._tables])
         if self._on_tap:
             self._taps = Tap(source=layers)
-            self._taps.add_subscriber(tap)
+            self._taps.add_subscriber(weakly(self._tap))
         if lines:
             layers *= hv.Path(list(map(np.array, lines))).opts(color=GREY, line_width=1.5)
         if dots is not None:
@@ -112,7 +108,7 @@ class Heatmap(pn.viewable.Viewer):
                 ylim=y.limits,
                 xticks=x.ticks,
                 yticks=y.ticks,
-                hooks=[self._finish],
+                hooks=[weakly(self._finish)],
             )
         )
 
@@ -120,6 +116,12 @@ class Heatmap(pn.viewable.Viewer):
         """A column, or its cells from one row to another."""
         if (x, rows) != self._cursor.data:
             send(self._cursor, (x, rows), self._pane)
+
+    def _tap(self, x: float, y: float) -> None:
+        assert self._axes and self._on_tap
+        (left, right), (bottom, top) = (axis.limits for axis in self._axes)
+        if left < x < right and bottom < y < top:
+            self._on_tap(round(x), round(y))
 
     def _finish(self, plot: Any, _element: object) -> None:
         _, scale, title, _ = self._tables.data

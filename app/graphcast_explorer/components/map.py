@@ -1,6 +1,5 @@
 """A field on a map, updated in place."""
 
-from functools import partial
 from typing import Any
 
 import geoviews as gv
@@ -11,7 +10,7 @@ from bokeh.models import CustomJS, FixedTicker, HoverTool, PanTool, ResetTool, W
 from bokeh.models.annotations.legends import ColorBar
 from holoviews.streams import Pipe, RangeXY, Tap
 
-from graphcast_explorer.components.charts import entitle, plain_figure, send
+from graphcast_explorer.components.charts import entitle, plain_figure, send, weakly
 from graphcast_explorer.components.overlays import draw_overlays
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.components.projection import Projection, Window
@@ -89,14 +88,9 @@ class Map(pn.viewable.Viewer):
                 size=8 if self._small else 12, color="white", line_color=INK, line_width=2.5
             )
 
-        def pick(x: float, y: float) -> None:
-            (latitude,), (longitude,) = projection.inverse(np.array([x]), np.array([y]))
-            if np.isfinite(latitude):
-                self._state.place = float(latitude), float(longitude) % 360
-
         image = hv.DynamicMap(field, streams=[self._pictures, RangeXY()])
         self._taps = Tap(source=image)
-        self._taps.add_subscriber(pick)
+        self._taps.add_subscriber(weakly(self._pick, projection))
         lines = [
             hv.Path(projection.graticule()).opts(color=INK, alpha=0.18),
             hv.Path(projection.coastlines()).opts(color=INK, line_width=0.6 if self._small else 1),
@@ -115,9 +109,14 @@ class Map(pn.viewable.Viewer):
                 xaxis=None,
                 yaxis=None,
                 show_frame=False,
-                hooks=[partial(self._finish, projection)],
+                hooks=[weakly(self._finish, projection)],
             )
         )
+
+    def _pick(self, projection: Projection, x: float, y: float) -> None:
+        (latitude,), (longitude,) = projection.inverse(np.array([x]), np.array([y]))
+        if np.isfinite(latitude):
+            self._state.place = float(latitude), float(longitude) % 360
 
     def _finish(self, projection: Projection, plot: Any, _element: object) -> None:
         """What HoloViews does not update from frame to frame, or has no option for."""
