@@ -42,8 +42,9 @@ class Frame:
             sizing_mode="stretch_both",
             styles={"min-width": "620px"},
         )
+        least = {"min-height": "640px" if is_served else "720px"}  # a cell has no height of its own
         self.page = pn.Row(
-            self._sidebar, main, sizing_mode="stretch_both", min_height=640, **style.page_look()
+            self._sidebar, main, sizing_mode="stretch_both", **style.page_look(least)
         )
         screen.param.watch(self._update, ["changed", "problem"])
         state.param.watch(self._update, ["missing", "opening"])

@@ -35,7 +35,8 @@ input[type=checkbox]::after {{ content: ""; position: absolute; inset: 0; z-inde
 TIGHT = ".bk-btn { padding-inline: 0 !important; min-width: 32px; }"
 TABS = f"""
 .bk-header {{ border-bottom: 1px solid {LINE} !important; padding: 0 250px 0 12px;
-  zoom: var(--zoom); flex-wrap: wrap; }}
+  zoom: var(--zoom); }}
+.bk-headers-wrapper {{ flex-wrap: wrap; }}
 .bk-tab {{ font-size: 16px; padding: 11px 15px 8px; color: {FAINT}; background: none !important;
   border: none !important; border-bottom: 3px solid transparent !important;
   outline: none !important; }}
@@ -48,12 +49,12 @@ def read_beside(module: str, *names: str) -> str:
     return "\n".join(Path(module).with_name(name).read_text(encoding="utf-8") for name in names)
 
 
-def page_look(*classes: str) -> dict[str, Any]:
-    """For the outermost layout. The classes are "dark" and "presenting"."""
+def page_look(styles: dict[str, str] | None = None) -> dict[str, Any]:
+    """For the outermost layout, which may also be given the classes "dark" and "presenting"."""
     return {
-        "css_classes": ["page", *classes],
+        "css_classes": ["page"],
         "stylesheets": [read_beside(__file__, "page.css")],
-        "styles": {"font-family": FONT, "--bokeh-base-font": FONT},
+        "styles": {"font-family": FONT, "--bokeh-base-font": FONT} | (styles or {}),
     }
 
 
