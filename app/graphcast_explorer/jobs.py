@@ -32,6 +32,9 @@ class Cancelled(Exception):
 class Job(Generic[Result]):
     """`work` runs in a thread, and calls `job.check` wherever it can stop."""
 
+    # A new frame is due for all its watchers at once. Gaps between them let clicks through.
+    _quiet_until = 0.0
+
     def __init__(self, work: Callable[["Job[Result]"], Result]) -> None:
         self._work, self._cancelled = work, False
         self.progress = 0.0  # from 0 to 1, if the work reports it
@@ -89,11 +92,14 @@ class Job(Generic[Result]):
 
         def draw(has_ended: bool) -> None:
             nonlocal pause
-            self.done = has_ended
-            began = time.monotonic()
+            self.done, began = has_ended, time.monotonic()
+            if not has_ended and began < Job._quiet_until:
+                return
             report()
+            seconds = time.monotonic() - began
             # Drawing takes a core from the work, so dear pictures are drawn less often.
-            pause = min(max(POLL_SECONDS, 8 * (time.monotonic() - began)), 2)
+            pause = min(max(POLL_SECONDS, 8 * seconds), 2)
+            Job._quiet_until = time.monotonic() + min(2 * seconds, 0.3)
 
         async def watch() -> None:
             ended: Future[None] = Future()

@@ -87,6 +87,11 @@ def _nth(index: int, data: list[hv.Element]) -> hv.Element:
     return data[index]
 
 
+def colour_bars(figure: Any) -> list[Any]:
+    """Bokeh's `select` walks through every property, which would double the cost of a repaint."""
+    return [part for part in (*figure.right, *figure.below) if isinstance(part, ColorBar)]
+
+
 def entitle(figure: Any, title: str) -> None:
     """Last of all. Names and units come from files, and Bokeh would typeset some as TeX."""
 
@@ -97,7 +102,7 @@ def entitle(figure: Any, title: str) -> None:
     for axis in figure.axis:
         axis.axis_label = literal(axis.axis_label)
         axis.major_label_overrides = {k: literal(v) for k, v in axis.major_label_overrides.items()}
-    for bar in figure.select(ColorBar):
+    for bar in colour_bars(figure):
         bar.title = literal(bar.title)
 
 
@@ -115,7 +120,7 @@ def plain_figure(figure: Any) -> None:
     for axis in figure.yaxis:
         if isinstance(axis.formatter, BasicTickFormatter):
             axis.formatter.power_limit_low = -6  # 0.003, and not 3.000e-3
-    for bar in figure.select(ColorBar):
+    for bar in colour_bars(figure):
         bar.background_fill_color = None
     if not figure.js_property_callbacks.get("change:tags"):
         lettering = CustomJS(args={"figure": figure}, code=_LETTERING)

@@ -8,10 +8,9 @@ import holoviews as hv
 import numpy as np
 import panel as pn
 from bokeh.models import FixedTicker
-from bokeh.models.annotations.legends import ColorBar
 from holoviews.streams import Pipe, Tap
 
-from graphcast_explorer.components.charts import entitle, plain_figure, send, weakly
+from graphcast_explorer.components.charts import colour_bars, entitle, plain_figure, send, weakly
 from graphcast_explorer.components.colours import MISSING, Scale
 from graphcast_explorer.style import GREY, INK, plot_look
 
@@ -125,7 +124,7 @@ class Heatmap(pn.viewable.Viewer):
 
     def _finish(self, plot: Any, _element: object) -> None:
         _, scale, title, _ = self._tables.data
-        (bar,) = plot.state.select(ColorBar)
+        (bar,) = colour_bars(plot.state)
         if not isinstance(bar.ticker, FixedTicker):
             plain_figure(plot.state)
             bar.update(ticker=FixedTicker(), width=10, padding=4, bar_line_color=None)

@@ -7,10 +7,9 @@ import holoviews as hv
 import numpy as np
 import panel as pn
 from bokeh.models import CustomJS, FixedTicker, HoverTool, PanTool, ResetTool, WheelZoomTool
-from bokeh.models.annotations.legends import ColorBar
 from holoviews.streams import Pipe, RangeXY, Tap
 
-from graphcast_explorer.components.charts import entitle, plain_figure, send, weakly
+from graphcast_explorer.components.charts import colour_bars, entitle, plain_figure, send, weakly
 from graphcast_explorer.components.overlays import draw_overlays
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.components.projection import Projection, Window
@@ -126,13 +125,13 @@ class Map(pn.viewable.Viewer):
             self._set_up(figure, projection)
         figure.renderers[2].glyph.line_color = picture.coast
         draw_overlays(figure, projection, self._window, picture)
-        for bar in figure.select(ColorBar):
+        for bar in colour_bars(figure):
             bar.title, bar.ticker.ticks = picture.scale.units, picture.scale.ticks
         entitle(figure, picture.title)
 
     def _set_up(self, figure: Any, projection: Projection) -> None:
         plain_figure(figure)
-        for bar in figure.select(ColorBar):
+        for bar in colour_bars(figure):
             bar.update(
                 ticker=FixedTicker(),
                 bar_line_color=None,

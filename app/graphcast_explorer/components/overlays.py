@@ -30,13 +30,12 @@ def draw_overlays(figure: Any, projection: Projection, window: Window, picture: 
         data |= _contours(projection, window, picture, picture.contours)
     if picture.wind is not None:
         data |= _arrows(projection, window, picture, picture.wind)
-    if data and not figure.select_one({"name": "contours"}):
+    if data and not any(layer.name == "contours" for layer in figure.renderers):
         _add_layers(figure)
     if picture.contours and data:
         width = 1.3 if picture.contours.interval else 2
-        figure.select_one({"name": "contours"}).glyph.update(
-            line_color=picture.contours.colour, line_width=width
-        )
+        (lines,) = (layer for layer in figure.renderers if layer.name == "contours")
+        lines.glyph.update(line_color=picture.contours.colour, line_width=width)
     for layer in figure.renderers:
         if layer.name in _COLUMNS and (
             layer.name in data or len(next(iter(layer.data_source.data.values())))
