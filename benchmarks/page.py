@@ -13,6 +13,8 @@ from playwright.sync_api import Page, sync_playwright
 CHROMIUM_FLAGS = [
     "--use-angle=swiftshader",
     "--enable-unsafe-swiftshader",
+    "--disable-accelerated-2d-canvas",  # emulating a GPU for these takes seconds a picture
+    "--disable-gpu-rasterization",
     "--disable-background-networking",
 ]
 PLOTS = "Bokeh.documents.flatMap(d => [...d.all_models]).filter(model => model.type === 'Figure')"

@@ -9,7 +9,7 @@ from weakref import WeakMethod
 
 import holoviews as hv
 import panel as pn
-from bokeh.models import BasicTickFormatter, CustomJS
+from bokeh.models import BasicTicker, BasicTickFormatter, CustomJS
 from bokeh.models.annotations.legends import ColorBar
 from holoviews.core.spaces import get_nested_dmaps
 from holoviews.streams import Pipe
@@ -120,6 +120,8 @@ def plain_figure(figure: Any) -> None:
     for axis in figure.yaxis:
         if isinstance(axis.formatter, BasicTickFormatter):
             axis.formatter.power_limit_low = -6  # 0.003, and not 3.000e-3
+        if isinstance(axis.ticker, BasicTicker):
+            axis.ticker.desired_num_ticks = 4  # a chart may be low
     for bar in colour_bars(figure):
         bar.background_fill_color = None
     if not figure.js_property_callbacks.get("change:tags"):

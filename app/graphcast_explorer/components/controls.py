@@ -11,6 +11,7 @@ from graphcast_explorer.notebook import in_notebook
 from graphcast_explorer.style import FAINT, HIGHLIGHT, LINE, TIGHT, WIDGETS, ZOOMED
 
 Part = pn.viewable.Viewable | pn.viewable.Viewer
+_HIDDEN = ":host(.hidden) { display: none !important; }"
 
 
 def styled(
@@ -64,7 +65,14 @@ class LiveHTML(pn.pane.HTML):
     """Panel's own pane swaps its inlined styles for links to a CDN whenever its text changes."""
 
     def __init__(self, text: Any = "", **params: Any) -> None:
-        super().__init__(text, stylesheets=[ZOOMED], disable_math=True, **params)
+        super().__init__(text, stylesheets=[ZOOMED, _HIDDEN], disable_math=True, **params)
+
+    def _process_param_change(self, params: dict[str, Any]) -> dict[str, Any]:
+        """Showing a pane that the browser has yet to draw would break off that whole update."""
+        if "visible" in params:
+            classes = self.css_classes + ["hidden"] * (not self.visible)
+            params = params | {"visible": True, "css_classes": classes}
+        return super()._process_param_change(params)
 
     def _update(self, ref: str, model: Any) -> None:
         properties = self._get_properties(model.document)

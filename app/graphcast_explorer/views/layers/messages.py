@@ -131,7 +131,7 @@ class Messages(Lens):
                 Scale.logarithmic(sizes.min(), sizes.max(), BRIGHTNESS, ""),
                 f"Mean message {'length' if measured.raw else 'response'}",
                 Axis("Layer", layers, first=1),
-                Axis("Mesh level (0 has the longest edges)", levels),
+                Axis("Level (0 is longest)", levels),
             )
             chips = (
                 f"<span style='margin-right:12px'>{swatch(MESH_LEVELS[n])}{n}</span>"
