@@ -16,7 +16,7 @@ from benchmarks.official_sizes import (
     random_checkpoint,
 )
 from graphcast.graph import Grid
-from graphcast.model.checkpoint import read_statistics
+from tests.conftest import read_statistics
 
 DEEPMIND = "dm_graphcast/graphcast"
 SMALL = (

@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 from dataclasses import dataclass
@@ -7,14 +8,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+import xarray as xr
 
 import graphcast
+from graphcast.model.channels import Statistics
+from graphcast.model.checkpoint import STATISTICS_FILES
 
 TESTS = Path(__file__).parent
 PARITY = TESTS / "parity"
 ERA5_MODEL = TESTS / "era5_model"
 SHARED_DATA = TESTS.parent.parent / "shared" / "data"
 DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
+
+gc.set_threshold(50_000)  # with torch and Panel loaded, collecting takes a sixth of the time
 
 
 def unavailable(reason):
@@ -28,6 +34,10 @@ def require(*modules):
     """A GPU node may have only torch, NumPy, SciPy and xarray."""
     if missing := [name for name in modules if not find_spec(name)]:
         unavailable(f"needs {', '.join(missing)}")
+
+
+def read_statistics(folder):
+    return Statistics(*(xr.load_dataset(folder / name) for name in STATISTICS_FILES.values()))
 
 
 @dataclass

@@ -55,6 +55,14 @@ def test_a_forecast_of_format_1_is_found_and_continued(tiny, home):
     xr.testing.assert_allclose(contents(forecast), expected, rtol=1e-4, atol=1e-4)
 
 
+def test_a_kept_trace_of_format_1_opens(tiny, home):
+    for name in "stored_forecast_1", "stored_trace_1":
+        shutil.unpack_archive(TESTS / f"formats/{name}.zip", home / "forecasts")
+    kept = stored(tiny.model(device="cpu"), tiny.weather()).trace(1)
+    expected = tiny.model().trace(tiny.weather(), tiny.weather().time.values[1])
+    xr.testing.assert_allclose(kept, expected, rtol=1e-4, atol=1e-4)
+
+
 def test_whatever_changes_the_forecast_changes_the_key(tiny):
     model, weather = tiny.model(), tiny.weather()
     checkpoint, statistics = model.checkpoint, model.channels.statistics

@@ -34,8 +34,8 @@ from click.testing import CliRunner
 
 from graphcast import cli
 from graphcast.cloud import transfer
-from graphcast.model.checkpoint import read_statistics
 from tests import buckets as miniature
+from tests.conftest import read_statistics
 
 ROOT = TESTS.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]

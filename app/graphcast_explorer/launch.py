@@ -1,5 +1,6 @@
 """The `graphcast-explorer` command, whose options `panel serve app --args` shares."""
 
+import gc
 import json
 import secrets
 import socket
@@ -64,6 +65,7 @@ def main(allow_downloads: bool, **options: Any) -> None:
     catalogue = _shared_catalogue(**options)
     if catalogue.problems:
         raise click.ClickException("\n".join(catalogue.problems))
+    gc.freeze()  # or each collection walks through torch and Panel, while every visitor waits
     try:
         pn.serve(
             lambda: Explorer(

@@ -138,10 +138,6 @@ class Checkpoint:
             (folder / TRAINING_FILE).write_text(json.dumps(self.training, indent=2) + "\n")
 
 
-def read_statistics(folder: Path) -> Statistics:
-    return _read_tables(_in_folder(folder))
-
-
 def _in_folder(folder: Path) -> list[Path]:
     return [folder / name for name in STATISTICS_FILES.values()]
 

@@ -12,9 +12,7 @@ from tests.app.driving import (
     choose,
     coloured,
     eventually,
-    open_tab,
     pixels,
-    press,
     wait_for_plot,
 )
 from tests.conftest import require
@@ -45,11 +43,7 @@ def address(launch, tmp_path_factory):
 
 @pytest.fixture
 def florida(page, address):
-    page.goto(address)
-    open_tab(page, "Forecast")
-    press(page, "Contours")
-    press(page, "Meteogram")
-    choose(page, "variable", "2 m temperature")
+    page.goto(f"{address}/?tab=Forecast&extras=&variable=2m_temperature")
     wait_for_plot(page, "2 m temperature")
     return page
 

@@ -1,6 +1,5 @@
 """The address holds the view, and can only choose among what is on offer."""
 
-import asyncio
 import builtins
 import os
 
@@ -115,34 +114,3 @@ def test_visitors_cannot_download_unless_the_host_allows_it(buckets, link):
     explorer.state.download()
     explorer.state.start()
     assert (explorer.state.problem, buckets.sent) == (NO_DOWNLOADS, [])
-
-
-def test_a_second_click_or_another_model_never_mixes_runs(tiny, home):
-    other = tiny.model(precision="bfloat16")
-    other.name = "other"
-
-    async def visit():
-        state = Explorer([tiny.model(), other], tiny.weather()).state
-        shown = set()
-        state.param.watch(
-            lambda *_: state.computed and shown.add((state.model, state.run.model.name)), "computed"
-        )
-        state.start(60)
-        first = state.run
-        state.start(60)
-        assert state.run is first
-        while not state.computed:
-            await asyncio.sleep(0.01)
-        state.model = "other"
-        assert (state.computed, state.forecast) == (0, None)
-        while state.opening:
-            await asyncio.sleep(0.01)
-        state.start(2)
-        while state.running:
-            await asyncio.sleep(0.01)
-        assert shown == {(first.model.name,) * 2, ("other", "other")}
-        return state.forecast
-
-    forecast = asyncio.run(asyncio.wait_for(visit(), 60))
-    expected = other.forecast(tiny.weather(), steps=2)
-    np.testing.assert_array_equal(forecast.temperature, expected.temperature)

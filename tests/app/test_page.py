@@ -43,6 +43,18 @@ def demo(page, address):
     return page
 
 
+@pytest.fixture
+def opened(page, address):
+    """Straight to a tab, which spares drawing the globe in software."""
+
+    def opened(tab):
+        page.goto(f"{address}/?tab={tab}")
+        page.locator(".view .toolbar").first.wait_for()
+        return page
+
+    return opened
+
+
 def test_mesh_levels_and_grid_switch_on_and_off(demo):
     def count(colour):
         return len(coloured(pixels(demo.locator(".stage")), colour))
@@ -81,8 +93,8 @@ def test_turning_the_globe_and_picking_a_node(demo):
     expect(demo.get_by_text(re.compile(r"At 5\d\.\d°N 0\.\d°[EW]: 5\d\d\.\d dam"))).to_be_visible()
 
 
-def test_forecast_is_drawn_and_plays(demo):
-    open_tab(demo, "Forecast")
+def test_forecast_is_drawn_and_plays(opened):
+    demo = opened("Forecast")
     wait_for_plot(demo, "Geopotential height at 500 hPa: initial state at 10 Jan 2010 12:00")
     run_forecast(demo, "2 days", 8)
     choose(demo, "variable", "Temperature")
@@ -101,8 +113,8 @@ def test_forecast_is_drawn_and_plays(demo):
     wait_for_plot(demo, "Temperature at 850 hPa: initial state")
 
 
-def test_frames_appear_as_they_come_and_cancel_keeps_them(demo):
-    open_tab(demo, "Forecast")
+def test_frames_appear_as_they_come_and_cancel_keeps_them(opened):
+    demo = opened("Forecast")
     wait_for_plot(demo, "initial state")
     demo.get_by_label("Length").select_option(label="15 days")
     press(demo, "Run forecast")
@@ -113,8 +125,8 @@ def test_frames_appear_as_they_come_and_cancel_keeps_them(demo):
     wait_for_plot(demo, f"+{6 * steps} h forecast")
 
 
-def test_errors_are_the_librarys(demo):
-    open_tab(demo, "Errors")
+def test_errors_are_the_librarys(opened):
+    demo = opened("Errors")
     expect(demo.get_by_text("Press Run forecast to see how the error grows")).to_be_visible()
     run_forecast(demo, "2 days", 8)
     forecast = graphcast.load("demo").forecast("demo", steps=8)
@@ -176,8 +188,8 @@ def test_layers_follow_layer_quantity_and_step(demo):
     expect(demo.get_by_text("Step 4, to")).to_contain_text("11 Jan 2010 12:00")
 
 
-def test_messages_are_drawn_and_the_camera_stays_as_layers_change(demo):
-    open_tab(demo, "Layers")
+def test_messages_are_drawn_and_the_camera_stays_as_layers_change(opened):
+    demo = opened("Layers")
     press(demo, "Messages")
     go_to(demo, "2")
     expect(demo.locator(".equation")).to_contain_text("[5,100 × 128]")
@@ -201,8 +213,8 @@ def test_messages_are_drawn_and_the_camera_stays_as_layers_change(demo):
     eventually(lambda: len(np.unique(pixels(stage).reshape(-1, 3), axis=0)) > 5000)
 
 
-def test_a_bump_is_the_librarys_and_so_is_its_sensitivity(demo):
-    open_tab(demo, "Experiments")
+def test_a_bump_is_the_librarys_and_so_is_its_sensitivity(opened):
+    demo = opened("Experiments")
     demo.get_by_label("Length").select_option(label="1 day")
     press(demo, "Run experiment")
     model, place = graphcast.load("demo"), (45, 310)
@@ -244,9 +256,9 @@ def test_the_mesh_is_built_step_by_step_and_news_spreads_on_it(demo):
 
 def test_own_model_forecasts_real_era5(page, launch, shared_data):
     data = "--data", shared_data / "era5_winter", "--data", shared_data / "era5_static"
-    page.goto(launch("--port", "{port}", "--model", ERA5_MODEL, *data))
+    page.goto(launch("--port", "{port}", "--model", ERA5_MODEL, *data) + "/?tab=Errors")
+    page.get_by_text("Press Run forecast").wait_for()
     page.get_by_label("Initial time").select_option(label="2026-02-15 00:00")
-    open_tab(page, "Errors")
     run_forecast(page, "1 day", 4)
     ours, persistence = plotted(page, "root-mean-square", "rmse")
     assert (ours < 0.8 * persistence).all()
@@ -290,8 +302,8 @@ def test_a_store_opens_on_its_scores_and_a_cell_shows_its_map(page, launch, tmp_
     wait_for_plot(page, "Mean error, +18 h")
 
 
-def test_a_low_is_chosen_and_tracked(demo):
-    open_tab(demo, "Events")
+def test_a_low_is_chosen_and_tracked(opened):
+    demo = opened("Events")
     run_forecast(demo, "1 day", 4)
     (first,) = plotted(demo, "Track error", "track_error")
     demo.locator(".low select").select_option(index=1)
@@ -299,8 +311,8 @@ def test_a_low_is_chosen_and_tracked(demo):
     assert first[0] == 0 < first[-1] < 500
 
 
-def test_lorenz_96_moves_and_its_training_can_be_cancelled(demo):
-    open_tab(demo, "Lorenz 96")
+def test_lorenz_96_moves_and_its_training_can_be_cancelled(opened):
+    demo = opened("Lorenz 96")
     wait_for_plot(demo, "t = 0.05")
     press(demo, "Pause")
     press(demo, "Train")

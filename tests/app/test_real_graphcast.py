@@ -8,10 +8,9 @@ import pytest
 
 import graphcast
 from benchmarks.official_sizes import random_checkpoint
-from graphcast.model.checkpoint import read_statistics
 from tests.app.driving import open_tab, plotted, press, run_forecast, wait_for_plot
 from tests.buckets import ERA5, NEW_YEAR, as_sample, made_up, write_model
-from tests.conftest import require
+from tests.conftest import read_statistics, require
 
 require("panel", "playwright")
 

@@ -1,4 +1,4 @@
-"""Presenting, saving, and serving several visitors, in Chromium."""
+"""Presenting, saving and the login, in Chromium."""
 
 import json
 import re
@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 import graphcast
-from tests.app.driving import PLOTS, eventually, open_tab, pixels, press, wait_for_plot
+from tests.app.driving import PLOTS, eventually, pixels, press, wait_for_plot
 from tests.commands import run
 from tests.conftest import PARITY, require
 
@@ -35,7 +35,8 @@ def save(page, choice):
 
 
 def test_keys_drive_the_tour_and_a_reload_keeps_the_place(page, address):
-    page.goto(address)
+    page.goto(f"{address}/?tab=Forecast")
+    wait_for_plot(page, "initial state")
     press(page, "Tour")
     expect(page.locator(".tour")).to_contain_text("given the simulated weather")
     press(page, "Present")
@@ -73,20 +74,6 @@ def test_saved_files_are_the_librarys(page, address, tmp_path):
     pd.testing.assert_frame_equal(ours, theirs)
 
 
-def test_visitors_keep_their_own_state_and_cancel_alone(page, browser, address):
-    other = browser.new_page()
-    for visitor in page, other:
-        visitor.goto(f"{address}/?tab=Forecast&init=2010-01-13&steps=60&extras=")
-        wait_for_plot(visitor, "initial state")
-    for visitor in other, page:
-        visitor.get_by_role("button", name="Run forecast").dispatch_event("click")
-    page.get_by_text("Running:").wait_for()
-    page.get_by_role("button", name="Cancel").dispatch_event("click")
-    expect(other.get_by_text("Done: 60 of 60")).to_be_visible()
-    expect(page.get_by_text("Stopped:")).to_be_visible()
-    other.close()
-
-
 def test_a_shared_server_asks_for_a_login_and_shows_files_text_as_text(page, launch, tmp_path):
     odd = "<img src=x onerror=throw(1)> $$x$$ {y}"
     shutil.copytree(PARITY / "era5_task", tmp_path / odd)
@@ -100,7 +87,7 @@ def test_a_shared_server_asks_for_a_login_and_shows_files_text_as_text(page, lau
     files = "--model", tmp_path / odd, "--data", tmp_path / "weather.nc", "--forecast", stored
     address = launch("--port", "{port}", "--basic-auth", users, *files, "--baseline", stored)
 
-    page.goto(address)
+    page.goto(f"{address}/?mode=Skill")
     for password in "wrong", "open sesame":
         page.locator("[name=username]").fill("reader")
         page.locator("[name=password]").fill(password)
@@ -108,13 +95,10 @@ def test_a_shared_server_asks_for_a_login_and_shows_files_text_as_text(page, lau
         page.wait_for_load_state()
     page.locator(".variable select:visible").select_option(index=1)
     page.locator(".against select:visible").select_option(index=1)
-    press(page, "Skill")
     page.get_by_text(re.compile(re.escape(odd) + ", 1 initial")).wait_for()
     texts = f"""{PLOTS}.flatMap(plot => [plot.title.text, ...plot.left.map(a => a.axis_label)])"""
     eventually(lambda: any("onerror" in str(text) for text in page.evaluate(texts)))
-    page.screenshot(path="/tmp/odd.png")
     for text in filter(lambda text: "onerror" in str(text), page.evaluate(texts)):
         assert odd in text.replace("\N{ZERO WIDTH SPACE}", "")
         assert "$$" not in text  # which Bokeh would typeset
-    open_tab(page, "Mesh")
     expect(page.locator("img")).to_have_count(0)

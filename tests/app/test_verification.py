@@ -130,7 +130,7 @@ def test_meteogram_profile_and_anomaly_are_the_librarys(demo):
 def test_an_anomaly_map_gets_its_contours_back_after_the_globe():
     async def visit():
         view = opened(Explorer(), "Forecast", extras=["Contours", "Anomaly"], projection="Globe")
-        while not view._drawn:
+        while not view._on_globe:
             await asyncio.sleep(0.05)
         view.projection = "Robinson"
         while not getattr(view._map._pictures.data, "contours", None):

@@ -7,7 +7,6 @@ import xarray as xr
 
 import graphcast
 from graphcast import InputError
-from graphcast.model.checkpoint import read_statistics
 from graphcast.weather.cases import CASES
 from graphcast.weather.times import parse_time
 from tests.buckets import (
@@ -25,6 +24,7 @@ from tests.buckets import (
     made_up,
 )
 from tests.commands import run
+from tests.conftest import read_statistics
 from tests.loopback import Loopback
 
 INIT = "2022-01-01T06"

@@ -7,9 +7,8 @@ import xarray as xr
 
 import graphcast
 from benchmarks.official_sizes import random_checkpoint
-from graphcast.model.checkpoint import read_statistics
 from graphcast.model.weights import initial_weights
-from tests.conftest import ERA5_MODEL
+from tests.conftest import ERA5_MODEL, read_statistics
 
 
 def test_writing_gives_back_the_official_file(case, tmp_path):

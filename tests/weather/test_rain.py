@@ -5,10 +5,9 @@ import xarray as xr
 import graphcast
 from benchmarks.official_sizes import random_checkpoint
 from graphcast import InputError
-from graphcast.model.checkpoint import read_statistics
 from graphcast.weather.times import HOUR
 from tests.buckets import NEW_YEAR, RAIN, by_hour, made_up
-from tests.conftest import PARITY, Case
+from tests.conftest import PARITY, Case, read_statistics
 
 
 @pytest.fixture

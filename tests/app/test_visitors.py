@@ -1,0 +1,78 @@
+"""Several visitors, and hasty ones, on one event loop."""
+
+import asyncio
+import threading
+
+import numpy as np
+import pytest
+
+from tests.conftest import require
+
+require("panel")
+
+from graphcast.model.network import Network
+from graphcast_explorer.catalogue import Catalogue
+from graphcast_explorer.state import State
+
+pytestmark = pytest.mark.usefixtures("home")
+
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not condition():
+            await asyncio.sleep(0.01)
+
+
+def test_visitors_share_a_forecast_queue_for_another_and_cancel_alone(tiny, monkeypatch):
+    steps, may_go_on, decode = [], threading.Event(), Network.decode
+
+    def held_up(*arguments):
+        steps.append(may_go_on.wait(60))
+        return decode(*arguments)
+
+    monkeypatch.setattr(Network, "decode", held_up)
+    catalogue = Catalogue.gather(tiny.model(), tiny.weather())
+
+    async def visit():
+        leaving, staying, later = visitors = [State(catalogue) for _ in range(3)]
+        later.init = later.times[1]
+        for state in leaving, staying:
+            state.start(3)
+            await until(lambda state=state: state.progress)
+        later.start(2)
+        await until(lambda: later.ahead == 1)
+        leaving.cancel()
+        await until(lambda: not leaving.running)
+        may_go_on.set()
+        await until(lambda: not (staying.running or later.running))
+        return [state.computed for state in visitors]
+
+    assert (asyncio.run(visit()), len(steps)) == ([0, 3, 2], 5)
+
+
+def test_a_second_click_or_another_model_never_mixes_runs(tiny):
+    other = tiny.model(precision="bfloat16")
+    other.name = "other"
+
+    async def visit():
+        state = State(Catalogue.gather([tiny.model(), other], tiny.weather()))
+        shown = set()
+        state.param.watch(
+            lambda *_: state.computed and shown.add((state.model, state.run.model.name)), "computed"
+        )
+        state.start(60)
+        first = state.run
+        state.start(60)
+        assert state.run is first
+        await until(lambda: state.computed)
+        state.model = "other"
+        assert (state.computed, state.forecast) == (0, None)
+        await until(lambda: not state.opening)
+        state.start(2)
+        await until(lambda: not state.running)
+        assert shown == {(first.model.name,) * 2, ("other", "other")}
+        return state.forecast
+
+    forecast = asyncio.run(visit())
+    expected = other.forecast(tiny.weather(), steps=2)
+    np.testing.assert_array_equal(forecast.temperature, expected.temperature)
