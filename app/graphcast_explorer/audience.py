@@ -3,6 +3,7 @@
 import asyncio
 import gc
 from collections.abc import Callable
+from hashlib import sha256
 from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,6 +14,7 @@ from panel.io.state import set_curdoc
 from graphcast.model.memory import return_free_memory
 
 LOOPBACK = {"localhost", "127.0.0.1", "::1"}
+VISITOR_COOKIE = "graphcast_visitor"
 
 
 def session() -> Any:
@@ -22,6 +24,14 @@ def session() -> Any:
 
 def is_served() -> bool:
     return bool(session())
+
+
+def visitor() -> str:
+    """The same after a reload, once the page has set its cookie."""
+    if not is_served():
+        return ""
+    known = pn.state.cookies.get(VISITOR_COOKIE, "")
+    return known if known.isalnum() else sha256(session().id.encode()).hexdigest()[:24]
 
 
 def is_at_this_machine() -> bool:

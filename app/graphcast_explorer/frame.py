@@ -1,8 +1,11 @@
 """All that surrounds the tabs."""
 
-import panel as pn
+from functools import partial
 
-from graphcast_explorer import links, style, tour
+import panel as pn
+from param import parameterized
+
+from graphcast_explorer import audience, links, style, tour
 from graphcast_explorer.components.controls import Notice, button
 from graphcast_explorer.components.lobby import Lobby
 from graphcast_explorer.components.sidebar import Sidebar
@@ -66,7 +69,9 @@ class Frame:
             self._tour.tell(screen.stop, len(tour.STOPS), stop.title, stop.text(state.run))
         else:
             self._tour.hide()
-        window.wants_keys = bool(screen.stop or screen.presenting)
+        window.wanted_keys = (
+            ["next", "back", "leave"] if screen.stop else ["leave"] * screen.presenting
+        )
         if screen.view.active and not self._navigator.is_waiting:
             window.query = links.write(screen)
 
@@ -80,7 +85,13 @@ class Frame:
         screen = self._screen
         if key == "leave":
             screen.param.update({"stop": 0} if screen.stop else {"presenting": False})
-        elif screen.stop and 1 <= (stop := screen.stop + (1 if key == "next" else -1)) <= len(
-            tour.STOPS
-        ):
-            self._navigator.go({"stop": str(stop)})
+            return
+        stop = screen.stop + (1 if key == "next" else -1)
+
+        def go() -> None:
+            if screen.stop == stop:  # else a later key has overtaken this one
+                self._navigator.go({"stop": str(stop)})
+
+        if screen.stop and 1 <= stop <= len(tour.STOPS):
+            screen.stop = stop  # its words come at once, and its view may take seconds
+            parameterized.async_executor(partial(audience.in_order, go))

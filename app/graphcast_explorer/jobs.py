@@ -42,6 +42,7 @@ class Job(Generic[Result]):
         self.ahead = 0  # jobs before it in a queue
         self.abandoned = False  # its page was closed
         self.keep_running = False
+        self.visitor = ""
         self.done = False
         self.result: Result | None = None
         self.problem = ""
@@ -83,7 +84,7 @@ class Job(Generic[Result]):
 
         `then` follows even if the page was closed meanwhile.
         """
-        session, pause = audience.session(), POLL_SECONDS
+        session, pause, self.visitor = audience.session(), POLL_SECONDS, audience.visitor()
 
         def run(ended: Future[None]) -> None:
             self.run()
@@ -180,12 +181,14 @@ class Latest(Generic[Result]):
             self._on_status()
 
 
-async def until_drawn() -> None:
-    """Returns once none of this visitor's pictures waits for a job."""
+def picture_jobs() -> set[Job]:
+    """The latest one of each of this visitor's pictures."""
     session = id(audience.session())
-    while any(
-        own == session and not (job.done or job.abandoned) for job, own in _for_pictures.items()
-    ):
+    return {job for job, own in _for_pictures.items() if own == session}
+
+
+async def until_drawn() -> None:
+    while not all(job.done or job.abandoned for job in picture_jobs()):
         await asyncio.sleep(0.03)
 
 

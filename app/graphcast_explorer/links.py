@@ -41,8 +41,9 @@ def write(screen: Screen) -> str:
     if name := state.variable if "variable" in view.follows else state.field:
         words |= {"variable": name} | (_words(state, "level") if state.is_aloft(name) else {})
     words |= {"layer": str(state.layer)} if state.layer else {}
-    words |= {"place": plain(state.place)} if state.place else {}
-    words |= _words(view, *_changed(view))
+    words |= {"place": plain(state.place)} if state.place or state.case else {}
+    # A case brings a place and a projection, which the link has to overrule.
+    words |= _words(view, *(settings_of(view) if state.case else _changed(view)))
     if words.get("stage") == str(state.layer):
         del words["stage"]
     if view.is_built and (detail := view.detail):

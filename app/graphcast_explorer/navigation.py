@@ -63,10 +63,10 @@ class Navigator:
         if self._awaited is None or screen.is_steered:
             return
         if self._awaited != (state.model, state.data):  # the visitor chose otherwise meanwhile
-            wishes.open.clear()
-        elif state.opening or state.missing:
+            wishes.open, self._awaited, self._init = {}, (state.model, state.data), None
+        if state.opening or state.missing:
             return
-        elif state.run and self._init is not None and self._init != state.init:
+        if state.run and self._init is not None and self._init != state.init:
             wishes.open, wishes.refused = {}, {"init": str(self._init)[:16]}
         elif state.run and self._is_a_stop:
             wishes.open = tour.STOPS[screen.stop - 1].words(state.run) | wishes.open

@@ -10,14 +10,17 @@ from graphcast.cloud.home import home
 from graphcast_explorer import links, tour
 from graphcast_explorer.catalogue import Catalogue
 from graphcast_explorer.explorer import Explorer
+from graphcast_explorer.jobs import picture_jobs
 
 KEPT_AS = "talk"  # in `graphcast cache`
+_THE_CHOICE = "model", "case", "data", "init"
 
 
 def prepare_talk(
     options: dict[str, Any], slides: Sequence[str], say: Callable[[str], None]
 ) -> None:
     """`options` are the catalogue's. A link to a stop of the tour stands for all of its stops."""
+    failed = 0
     with cache.keeping(KEPT_AS):
         catalogue = Catalogue.gather(**options)
         if catalogue.problems:
@@ -26,19 +29,22 @@ def prepare_talk(
             explorer, words = Explorer(catalogue=catalogue), links.parse(link)
             if not words:
                 raise InputError(f"{link} names no view. Copy a link from the address bar.")
-            choice = {k: w for k, w in words.items() if k in ("model", "case", "data", "init")}
-            _open(explorer, choice)
+            _open(explorer, {key: word for key, word in words.items() if key in _THE_CHOICE})
             say(explorer.state.provenance)
-            views = (
-                {link[link.find("?") + 1 :]: words} if "tab" in words or "stop" not in words else {}
-            )
-            if "stop" in words:
-                views |= {stop.title: {"stop": str(n)} for n, stop in enumerate(tour.STOPS, 1)}
-            for title, view in views.items():
+            for title, view in _views(link, words).items():
                 began = time.monotonic()
-                _rehearse(explorer, view)
-                say(f"  {title} ({time.monotonic() - began:.0f} s)")
+                problem = _rehearse(explorer, view)
+                failed += bool(problem)
+                say(f"  {title} ({time.monotonic() - began:.0f} s){problem and ': '}{problem}")
+    if failed:
+        raise InputError(f"{failed} of those views would fail on the day. The others are ready.")
     say(f"Ready, in {home()}. On the day, give the same options without --prepare and --link.")
+
+
+def _views(link: str, words: links.Words) -> dict[str, links.Words]:
+    views = {link.rpartition("?")[2]: words} if "tab" in words or "stop" not in words else {}
+    stops = enumerate(tour.STOPS if "stop" in words else (), 1)
+    return views | {stop.title: {"stop": str(number)} for number, stop in stops}
 
 
 def _open(explorer: Explorer, choice: links.Words) -> None:
@@ -51,18 +57,21 @@ def _open(explorer: Explorer, choice: links.Words) -> None:
         raise InputError(problem)
 
 
-def _rehearse(explorer: Explorer, words: links.Words) -> None:
-    """With no event loop, every job has ended when `go_to` returns."""
+def _rehearse(explorer: Explorer, words: links.Words) -> str:
+    """Returns its problem, if any. With no event loop, every job has ended when `go_to` returns."""
+    earlier = picture_jobs()
     explorer.go_to("", **words)
     state, view = explorer.state, explorer.screen.view
     if state.case and not state.computed:  # the slide is there for Run forecast to be pressed
         state.start()
-    if "lead" in view.follows and view is not explorer.views["Layers"]:
-        for lead in range(state.last_lead + 1):
-            state.lead = lead  # each lead reads its own truth
-    if problem := view.problem.text or state.problem:
-        raise InputError(problem)
+    reads_truth = "lead" in view.follows and view is not explorer.views["Layers"]
+    for lead in (state.lead, *(range(state.last_lead + 1) if reads_truth else ())):
+        state.lead = lead
+        failures = (job.problem for job in picture_jobs() - earlier)
+        if problem := view.problem.text or state.problem or max(failures, default=""):
+            return problem
     if inspection := getattr(view, "inspection", None):
         if state.computed < inspection.number:
             state.start(inspection.number)
         inspection.keep()
+    return state.problem

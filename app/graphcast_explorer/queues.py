@@ -18,14 +18,30 @@ _LOOK_SECONDS = 0.05
 class _Task(Job):
     """The work itself, which lasts for as long as anyone wants it."""
 
-    watchers = 0
-    wanted_until = 0.0
-    stopped = False
+    def __init__(self, work: Callable[[Job], Any]) -> None:
+        super().__init__(work)
+        self.stopped = False
+        self._watchers = 0
+        self._wanted_until: dict[str, float] = {}  # by each visitor who has not cancelled it
 
     @property
     def cancelled(self) -> bool:
-        self.stopped |= not self.watchers and time.monotonic() > self.wanted_until
+        last = max(list(self._wanted_until.values()), default=0)
+        self.stopped |= not self._watchers and time.monotonic() > last
         return self.stopped
+
+    def join(self, job: Job) -> None:
+        self._watchers += 1
+        self._wanted_until.setdefault(job.visitor, 0)
+
+    def leave(self, job: Job) -> None:
+        """A Cancel after a reload also withdraws what that visitor's closed tab asked for."""
+        if not job.abandoned:
+            self._wanted_until.pop(job.visitor, None)
+        elif (before := self._wanted_until.get(job.visitor)) is not None:
+            grace = math.inf if job.keep_running else GRACE_SECONDS
+            self._wanted_until[job.visitor] = max(before, time.monotonic() + grace)
+        self._watchers -= 1
 
 
 class Queue:
@@ -55,7 +71,7 @@ class Queue:
                     self._tasks[key] = _Task(work)
                     threading.Thread(target=self._work_in_turn, args=[key]).start()
                 task = self._tasks[key]
-                task.watchers += 1
+                task.join(job)
             self._watch(job, task, on_progress or job.advance_to)
             if task.problem:
                 raise InputError(task.problem)
@@ -74,10 +90,7 @@ class Queue:
                 on_progress(task.progress)
         finally:
             with self._changed:
-                if job.abandoned:
-                    grace = math.inf if job.keep_running else GRACE_SECONDS
-                    task.wanted_until = max(task.wanted_until, time.monotonic() + grace)
-                task.watchers -= 1
+                task.leave(job)
                 job.ahead = 0
 
     def _work_in_turn(self, key: Hashable) -> None:

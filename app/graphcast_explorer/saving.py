@@ -132,7 +132,8 @@ class Saving(pn.viewable.Viewer):
         state = self._state
         name = state.variable if "variable" in self._screen.view.follows else state.field
         field = (name, state.level) if one_field else None
-        path = folder / f"{self._stem()}{f'-{_plain(name)}' * one_field}.nc"
+        label = f"{name} {state.level}" if state.is_aloft(name) else name
+        path = folder / f"{self._stem()}{f'-{_plain(label)}' * one_field}.nc"
         await self._in_a_job(
             partial(exports.write_forecast, state.run, state.computed, field, path)
         )

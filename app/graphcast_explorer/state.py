@@ -36,8 +36,8 @@ NOTHING_COMPUTED = {
 NO_CASE = ""  # a Select shows None as a blank
 NO_TIMES = np.array([], "datetime64[ns]")
 NO_DOWNLOADS = (
-    "That needs a download, which visitors cannot start here. The host can fetch it and name it "
-    "at launch, or start the explorer with --allow-downloads."
+    "Visitors cannot start downloads or read cloud stores here. The host can fetch this and name "
+    "it at launch, or start the explorer with --allow-downloads."
 )
 CLOUD_START = parse_time("2022-01-01")  # later than all that the official models learned from
 
@@ -108,9 +108,12 @@ class State(param.Parameterized):
         return self.run.so_far(self.computed) if self.computed else None
 
     @property
+    def pairing_label(self) -> str:
+        return f"Model: {self.model} · Data: {self.data}"
+
+    @property
     def provenance(self) -> str:
-        since = f" from {write_time(self.run.init)}" if self.run else ""
-        return f"Model: {self.model} · Data: {self.data}{since}"
+        return self.pairing_label + (f" from {write_time(self.run.init)}" if self.run else "")
 
     def is_aloft(self, name: str) -> bool:
         return self.fields is not None and is_aloft(self.fields, name)

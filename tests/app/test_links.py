@@ -10,6 +10,7 @@ from tests.conftest import require
 
 require("panel")
 
+import graphcast
 from graphcast import InputError
 from graphcast_explorer import Explorer, links
 from graphcast_explorer.state import NO_DOWNLOADS
@@ -105,6 +106,21 @@ def test_a_link_asks_before_it_downloads_and_then_goes_on(buckets):
     assert not buckets.sent
     explorer.state.download()
     assert (explorer.screen.tab, explorer.state.computed) == ("Errors", 2)
+
+
+def test_a_reload_overrules_a_cases_own_view(buckets):
+    graphcast.load("small")
+    explorer, reloaded = Explorer(), Explorer()
+    explorer.go_to("case=ian&stop=1")
+    reloaded.go_to(explorer.link)
+    assert (reloaded.views["Forecast"].projection, reloaded.state.place) == ("Robinson", None)
+
+
+def test_a_stop_is_shown_on_what_is_chosen_in_place_of_a_download():
+    explorer = Explorer()
+    explorer.go_to("model=operational&stop=2")
+    explorer.state.param.update(model="demo", data="demo (simulated)")
+    assert explorer.views["Mesh"].mode == "Crowding"
 
 
 @pytest.mark.parametrize("link", ["model=small", "case=ian", "data=wb2-era5", "data=sample"])

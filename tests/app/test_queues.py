@@ -36,8 +36,9 @@ def ask():
     """A visitor's job for some work, in a thread of its own."""
     queue, asked = queues.Queue(), []
 
-    def ask(work):
+    def ask(work, visitor=""):
         job = Job(lambda job: queue.share(job, id(work), work))
+        job.visitor = visitor
         job.thread = threading.Thread(target=job.run)
         job.thread.start()
         asked.append((job, work))
@@ -104,6 +105,21 @@ def test_work_outlives_a_closed_tab_for_a_while(ask, monkeypatch, keep_running, 
     ask(work)  # as after a reload
     eventually(lambda: work.is_running)
     assert work.starts == (1 if runs else 2)
+
+
+@pytest.mark.parametrize("order", [1, -1])  # a session ends some seconds after its tab
+@pytest.mark.parametrize(("who", "stops"), [("owner", True), ("guest", False)])
+def test_only_its_own_visitor_cancels_work_that_was_kept_running(ask, order, who, stops):
+    work = Work()
+    closed, reloaded = ask(work, "owner"), ask(work, who)
+    closed.keep_running = True
+    leavings = (closed, lambda: setattr(closed, "abandoned", True)), (reloaded, reloaded.cancel)
+    for job, leave in leavings[::order]:
+        leave()
+        job.thread.join()
+    following = ask(Work())
+    eventually(lambda: following.progress if stops else following.ahead)
+    assert work.is_running != stops
 
 
 def test_a_failure_is_told_and_holds_nobody_up(ask):

@@ -54,6 +54,9 @@ def test_a_prepared_talk_needs_no_network_and_no_model_step(buckets, monkeypatch
         assert (explorer.state.computed, explorer.screen.view.problem.text) == (4, "")
     assert failures == []
 
+    result = CliRunner().invoke(launch.main, [*options[:3], f"--link={slides[0]}&mode=Scorecard"])
+    assert (result.exit_code, result.output.count("not in the cache")) == (1, 1)
+
 
 @pytest.mark.parametrize(
     ("link", "message"), [("?tab=Nope", "not on offer here: tab=Nope"), ("", "names no view")]

@@ -13,9 +13,9 @@ export function render({ model, el }) {
   function onKey(event) {
     const path = event.composedPath()
     const isOurs = model.owns_the_tab || path.includes(pageAround(el))
-    const isTyping = path[0].matches?.("select, textarea, input:not([type=checkbox])") && event.key.startsWith("Arrow")
+    const isTyping = path[0].matches?.("textarea, input[type=text]") && event.key.startsWith("Arrow")
     const isShortcut = event.altKey || event.ctrlKey || event.metaKey || event.shiftKey
-    if (!model.wants_keys || !KEYS[event.key] || !isOurs || isTyping || isShortcut) return
+    if (!model.wanted_keys.includes(KEYS[event.key]) || !isOurs || isTyping || isShortcut) return
     event.preventDefault()
     if (!event.repeat) model.send_msg(KEYS[event.key])
   }
@@ -38,5 +38,6 @@ export function render({ model, el }) {
     document.removeEventListener("keydown", onKey, true)
     removeEventListener("resize", repaint)
   })
+  if (model.owns_the_tab) document.cookie = `${model.cookie}; SameSite=Lax; path=/`
   showAddress()
 }

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import param
 from panel.custom import JSComponent
 
+from graphcast_explorer import audience
 from graphcast_explorer.style import read_beside
 
 
@@ -12,12 +13,14 @@ class Window(JSComponent):
     owns_the_tab = param.Boolean(doc="In a notebook, the address and most keys are not ours.")
     query = param.String(doc="For the address bar.")
     look = param.List(doc="When it changes, plots are painted again.")
-    wants_keys = param.Boolean()
+    wanted_keys = param.List()
+    cookie = param.String(doc="By which the visitor is known after a reload.")
 
     _esm = read_beside(__file__, "shadows.js", "window.js")
 
     def __init__(self, on_key: Callable[[str], None], owns_the_tab: bool) -> None:
-        super().__init__(owns_the_tab=owns_the_tab, width=0, height=0, margin=0)
+        cookie = f"{audience.VISITOR_COOKIE}={audience.visitor()}"
+        super().__init__(cookie=cookie, owns_the_tab=owns_the_tab, width=0, height=0, margin=0)
         self._on_key = on_key
 
     def _handle_msg(self, key: str) -> None:

@@ -91,7 +91,8 @@ class Overview(Curves):
         shown = self.ask(
             "maps of a run", (field, lead), lambda _: compare(Field(*field), lead), or_last=True
         )
-        if not (shown and shown.field.run.origin == run.origin):
+        known = shown and (shown.field.run.origin, shown.field.name, shown.field.level)
+        if not shown or known != (run.origin, *field[1:]):  # the heading is already the new one's
             if self.is_new("maps", run.origin):
                 self._show([blank(run, "Reading…")] * 3)
             return

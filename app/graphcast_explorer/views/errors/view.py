@@ -67,7 +67,7 @@ class ErrorsView(StagedView):
     def subject(self) -> str:
         source = self.state.catalogue.evidence.forecast_label
         heading = f"{self._heading.text} · " if self.is_built else ""
-        return f"{heading}{super().subject if self.needs_a_run else source}"
+        return heading + (self.state.pairing_label if self.needs_a_run else source)
 
     def _turn_to_the_run(self, _event: object) -> None:
         """Other dates cost as many forecasts, so for each run they have to be asked for."""

@@ -48,6 +48,7 @@ class AtThePlace(Figure):
             label=f"Run {STARTS - 1} neighbouring starts too",
             stylesheets=[WIDGETS],
             margin=(0, 10, 4, 30),
+            css_classes=["toolbar"],  # which a saved picture leaves out
         )
         self.starts.param.watch(lambda _: self.refresh(), "value")
         self._limits = 0.0, 1.0
