@@ -313,8 +313,9 @@ def test_a_low_is_chosen_and_tracked(opened):
 
 def test_lorenz_96_moves_and_its_training_can_be_cancelled(opened):
     demo = opened("Lorenz 96")
-    wait_for_plot(demo, "t = 0.05")
-    press(demo, "Pause")
+    moved = rf"{PLOTS}.some(plot => plot.title.text.match(/t = (\S+)/)?.[1] >= 0.05)"
+    demo.wait_for_function(moved)
+    demo.get_by_role("button", name="Pause").dispatch_event("click")
     press(demo, "Train")
     wait_for_plot(demo, "Loss over windows of 5 steps")
     demo.locator(".cancel-training button").dispatch_event("click")

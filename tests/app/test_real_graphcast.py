@@ -149,7 +149,8 @@ def test_one_button_leads_from_the_demo_to_a_full_size_forecast(
 
 
 def test_a_famous_case_and_then_any_date(page, launch, buckets):
-    page.goto(launch("--port", "{port}"))
+    page.goto(launch("--port", "{port}") + "/?tab=Forecast")
+    wait_for_plot(page, "initial state")
     page.get_by_label("Famous case").select_option(label="Hurricane Ian")
     expect(page.locator(".lobby").get_by_text("Licence: CC BY 4.0")).to_be_visible()
     assert not buckets.sent
