@@ -59,6 +59,15 @@ def launch(tmp_path_factory):
         yield start
 
 
+@pytest.fixture(scope="session")
+def address(tmp_path_factory):
+    """The demo's server. It has a home of its own, since tests expect to compute forecasts."""
+    folder = tmp_path_factory.mktemp("demo")
+    options = {"log": folder / "log", "environment": {"GRAPHCAST_HOME": str(folder)}}
+    with serving("graphcast_explorer", "--port", "{port}", **options) as address:
+        yield address
+
+
 @pytest.fixture(scope="module")  # no longer: Playwright keeps an event loop running
 def browser():
     from playwright.sync_api import expect, sync_playwright

@@ -29,6 +29,8 @@ def visit_every_tab(explorer):
     return problems
 
 
+# The other task is like the demo's, which the browser tests draw.
+@pytest.mark.parametrize("case", ["operational_task"], indirect=True)
 def test_every_tab_draws_an_official_checkpoint(case):
     explorer = Explorer(model=case.model(), weather=case.weather())
     state = explorer.state

@@ -31,11 +31,6 @@ from graphcast_explorer.components.scenery import ENCODER_LINKS, GRID
 from graphcast_explorer.style import PICK
 
 
-@pytest.fixture(scope="module")
-def address(launch):
-    return launch("--port", "{port}")
-
-
 @pytest.fixture
 def demo(page, address):
     page.goto(address)

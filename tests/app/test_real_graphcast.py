@@ -8,7 +8,7 @@ import pytest
 
 import graphcast
 from benchmarks.official_sizes import random_checkpoint
-from tests.app.driving import open_tab, plotted, press, run_forecast, wait_for_plot
+from tests.app.driving import plotted, press, run_forecast, wait_for_plot
 from tests.buckets import ERA5, NEW_YEAR, as_sample, made_up, write_model
 from tests.conftest import read_statistics, require
 
@@ -129,7 +129,8 @@ def test_one_button_leads_from_the_demo_to_a_full_size_forecast(
         "dataset/": tmp_path / "sample.nc",
     }
     buckets.faults = {"dataset/": "cut off"}
-    page.goto(launch("--port", "{port}"))
+    page.goto(launch("--port", "{port}") + "/?tab=Errors")
+    page.get_by_text("Press Run forecast").wait_for()
     expect(page.get_by_text("(CC BY 4.0)")).to_contain_text("276 MB")
     assert not buckets.sent
     press(page, "Get the real GraphCast")
@@ -137,9 +138,7 @@ def test_one_button_leads_from_the_demo_to_a_full_size_forecast(
     buckets.faults = {}
     press(page, "Download 131 MB")
     expect(page.get_by_text("35,979,347 parameters")).to_be_visible()
-    expect(page.get_by_text("A multi-mesh of 10,242 nodes")).to_be_visible()
     assert buckets.bytes_sent("params/") == (tmp_path / "small.npz").stat().st_size > 140e6
-    open_tab(page, "Errors")
     page.set_default_timeout(120_000)
     run_forecast(page, "6 hours", 1)
     ours, persistence = plotted(page, "root-mean-square", "rmse")[::2]

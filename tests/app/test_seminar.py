@@ -5,7 +5,6 @@ import re
 import shutil
 
 import pandas as pd
-import pytest
 import xarray as xr
 
 import graphcast
@@ -18,11 +17,6 @@ require("panel", "playwright")
 import pyvista
 from PIL import Image
 from playwright.sync_api import expect
-
-
-@pytest.fixture(scope="module")
-def address(launch):
-    return launch("--port", "{port}")
 
 
 def save(page, choice):
