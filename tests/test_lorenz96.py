@@ -62,6 +62,7 @@ def test_the_network_sees_just_its_neighbours(state, neighbours):
     assert seen == {1: [0], 5: [0, 1, 2, 34, 35]}[neighbours]
 
 
+@pytest.mark.slow
 def test_the_learned_closure_is_the_best_and_bears_long_steps(tmp_path):
     require("click")
     assert "blows up" not in run("lorenz96", "--csv", tmp_path / "errors.csv")

@@ -118,6 +118,7 @@ def test_offline_a_field_that_was_never_read_costs_only_its_truth(buckets):
     assert errors._body.visible
 
 
+@pytest.mark.slow
 def test_one_button_leads_from_the_demo_to_a_full_size_forecast(
     page, launch, buckets, shared_data, tmp_path
 ):
