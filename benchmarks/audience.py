@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from benchmarks.official_sizes import random_checkpoint, random_weather
+from benchmarks.speed import write_inputs
 from benchmarks.visitor import Visitor
 
 VISITORS, VISITS, FIRST_VISITS = 10, 50, 5
@@ -90,10 +90,8 @@ async def memory(address: str, process: psutil.Process) -> None:
 
 
 def of_official_size(folder: Path) -> list[str]:
-    checkpoint = random_checkpoint("small")
-    checkpoint.write(folder / "small")
-    random_weather(checkpoint).to_netcdf(folder / "weather.nc")
-    return ["--model", str(folder / "small"), "--data", str(folder / "weather.nc")]
+    write_inputs("small", folder)
+    return ["--model", str(folder), "--data", str(folder / "weather.nc")]
 
 
 def main() -> None:

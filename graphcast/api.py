@@ -8,7 +8,7 @@ import xarray as xr
 from graphcast.graph.sphere import Place
 from graphcast.model.devices import pick_device, pick_precision
 from graphcast.model.forecaster import Forecaster
-from graphcast.model.named import is_official, model_name, read_model
+from graphcast.model.named import model_name, read_model
 from graphcast.probe.changes import Changes
 from graphcast.probe.decoding import decode_early
 from graphcast.probe.experiments import experiment
@@ -17,8 +17,6 @@ from graphcast.probe.step import Step
 from graphcast.probe.tracing import messages_into, trace
 from graphcast.weather.sources import Sources
 from graphcast.weather.times import Time
-
-__all__ = ["Model", "is_official", "load", "model_name"]
 
 
 class Model(Forecaster):

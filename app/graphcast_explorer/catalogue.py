@@ -13,10 +13,10 @@ import xarray as xr
 
 import graphcast
 from graphcast import InputError, Model
-from graphcast.api import is_official, model_name
 from graphcast.cloud.downloads import MODELS, SAMPLES, Download
 from graphcast.graph import Grid
 from graphcast.model.checkpoint import Checkpoint
+from graphcast.model.named import is_official, model_name
 from graphcast.verify.baselines import matching
 from graphcast.weather.cases import source_for
 from graphcast.weather.named import STORES
