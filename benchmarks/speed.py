@@ -25,11 +25,11 @@ import graphcast
 from benchmarks.machine import peak_memory, product_rates, timed
 from benchmarks.official_sizes import SIZES, random_checkpoint, random_weather
 from benchmarks.rivals import RIVALS
+from graphcast.forecast.writer import write_netcdf
 from graphcast.graph import Graph
 from graphcast.model import network, products, rollout
 from graphcast.model.devices import pick_device
 from graphcast.model.memory import free_memory
-from graphcast.output import write_netcdf
 from graphcast.weather.times import leads
 
 RIVALS_BYTES = {"small": 8e9, "operational": 60e9, "graphcast": 60e9}  # they hold all edges at once

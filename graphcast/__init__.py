@@ -1,8 +1,8 @@
 """DeepMind's GraphCast in PyTorch: forecast, look inside, score and train."""
 
 from graphcast import probe, verify
+from graphcast._util.errors import InputError
 from graphcast.api import Model, load
-from graphcast.errors import InputError
 from graphcast.verify.baselines import climatology_forecast, persistence
 from graphcast.verify.evaluation import Evaluation, score
 from graphcast.weather.cases import CASES

@@ -9,11 +9,11 @@ from graphcast.graph.sphere import Place
 from graphcast.model.devices import pick_device, pick_precision
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.named import model_name, read_model
+from graphcast.model.step import Step
 from graphcast.probe.changes import Changes
 from graphcast.probe.decoding import decode_early
 from graphcast.probe.experiments import experiment
 from graphcast.probe.gradients import Target, sensitivity
-from graphcast.probe.step import Step
 from graphcast.probe.tracing import messages_into, trace
 from graphcast.weather.sources import Sources
 from graphcast.weather.times import Time

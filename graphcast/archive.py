@@ -13,17 +13,17 @@ import numpy as np
 import xarray as xr
 from filelock import FileLock, Timeout
 
+from graphcast._util.errors import InputError
 from graphcast.cloud.home import format_size, gigabytes_from, home, scratch_folder
-from graphcast.errors import InputError
+from graphcast.forecast.writer import create_zarr, write_step
 from graphcast.graph import Grid
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.frames import to_frame
 from graphcast.model.rollout import State
 from graphcast.model.signals import Watcher
-from graphcast.output import create_zarr, write_step
+from graphcast.model.step import Step
 from graphcast.probe.changes import Change
 from graphcast.probe.experiments import with_changes
-from graphcast.probe.step import Step
 from graphcast.weather.axes import LEAD
 from graphcast.weather.fitting import hash_inputs
 from graphcast.weather.times import STEP, leads

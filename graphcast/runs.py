@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from graphcast._util.errors import InputError
 from graphcast.api import Model, load
-from graphcast.cluster import Workers
-from graphcast.errors import InputError
+from graphcast.forecast.workers import Workers
+from graphcast.forecast.writer import create_zarr, write_step
 from graphcast.graph import Grid
-from graphcast.output import create_zarr, write_step
 from graphcast.weather.fitting import hash_inputs
 from graphcast.weather.formats import is_remote
 from graphcast.weather.places import locate_all

@@ -13,10 +13,11 @@ FOLDERS = {LIBRARY: TESTS.parent / LIBRARY, APP: TESTS.parent / "app" / APP}
 # From the bottom. A part may import its own layer and those under it. The top one, None, is the
 # package itself, `cli`, and every other module beside them.
 LAYERS = [
-    {"errors", "progress", "netcdf", "drafts", "cluster", "demo"},
+    {"_util", "demo"},
     {"cloud"},
     {"graph", "weather"},
     {"model"},
+    {"forecast"},
     {"probe", "verify", "train", "lorenz96"},
     None,
 ]
@@ -93,16 +94,17 @@ def test_parts_of_one_layer_form_no_circle():
 @pytest.mark.parametrize(
     ("file", "source", "caught"),
     [
-        ("graphcast/model/a.py", "from graphcast.probe.step import Step", True),
+        ("graphcast/model/a.py", "from graphcast.probe import Bump", True),
         ("graphcast/model/a.py", "def lazily():\n    import graphcast.verify", True),
         ("graphcast/model/a.py", "from graphcast import train", True),
         ("graphcast/model/a.py", "from graphcast import demo, weather", False),
         ("graphcast/weather/__init__.py", "from ..model import network", True),
         ("graphcast/weather/__init__.py", "from . import axes", False),
         ("graphcast/cloud/a.py", "importlib.import_module('graphcast.graph')", True),
+        ("graphcast/forecast/a.py", "from graphcast.probe import Bump", True),
         ("graphcast/train/a.py", "from graphcast import load", True),
         ("graphcast/verify/a.py", "import graphcast", True),
-        ("graphcast/errors.py", "from graphcast.cloud import home", True),
+        ("graphcast/_util/errors.py", "from graphcast.cloud import home", True),
         ("graphcast/cli/a.py", "import panel as pn", True),
         ("graphcast/a.py", "from bokeh.models import Div", True),
         ("graphcast/a.py", "from graphcast_explorer import Explorer", True),

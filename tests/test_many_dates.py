@@ -20,7 +20,7 @@ from tests.verify.conftest import foreseen, made_up
 
 require("click", "tqdm", "netCDF4", "zarr", "distributed", "matplotlib")
 
-from graphcast.cluster import connected
+from graphcast.forecast.workers import connected
 from graphcast.runs import Request
 
 TINY = PARITY / "era5_task"

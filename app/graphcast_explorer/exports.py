@@ -10,7 +10,7 @@ from PIL import Image
 
 from graphcast import InputError, derive
 from graphcast.cloud.home import format_size
-from graphcast.output import check_disk, write_netcdf
+from graphcast.forecast.writer import check_disk, write_netcdf
 from graphcast.verify.tables import write_csv
 from graphcast.weather.times import leads
 from graphcast_explorer.jobs import Job

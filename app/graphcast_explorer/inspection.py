@@ -9,8 +9,8 @@ import xarray as xr
 from graphcast.archive import StoredForecast
 from graphcast.graph import MultiMesh, to_degrees, to_xyz
 from graphcast.graph.sphere import Place
+from graphcast.model.step import Step
 from graphcast.probe.changes import column_of
-from graphcast.probe.step import Step
 from graphcast.probe.tracing import trace
 from graphcast_explorer.components.globe import FIRST_SIGHT
 from graphcast_explorer.jobs import Job

@@ -15,7 +15,7 @@ import torch
 from param import parameterized
 
 from graphcast import InputError
-from graphcast.errors import OUT_OF_MEMORY
+from graphcast._util.errors import OUT_OF_MEMORY
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.signals import Signal, Watcher
 from graphcast_explorer import audience

@@ -8,12 +8,12 @@ from typing import Any
 import click
 import torch
 
+from graphcast._util.errors import OUT_OF_MEMORY, InputError
+from graphcast._util.writing import discard_drafts
 from graphcast.cli import fetching, modelling
 from graphcast.cli.forecasting import forecast
 from graphcast.cli.learning import lorenz96, train
 from graphcast.cli.verifying import verify
-from graphcast.drafts import discard_drafts
-from graphcast.errors import OUT_OF_MEMORY, InputError
 
 
 class Commands(click.Group):

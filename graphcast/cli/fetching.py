@@ -6,11 +6,11 @@ import click
 
 import graphcast
 from graphcast import archive
+from graphcast._util.errors import InputError
+from graphcast.cli.preparing import prepare_case
 from graphcast.cloud import cache
 from graphcast.cloud.downloads import DOWNLOADS, MODELS, SAMPLES
 from graphcast.cloud.home import format_size, home
-from graphcast.errors import InputError
-from graphcast.prepare import prepare_case
 from graphcast.weather.cases import CASES
 from graphcast.weather.named import STORES
 

@@ -8,6 +8,9 @@ from typing import Any
 import click
 import xarray as xr
 
+from graphcast._util.errors import InputError
+from graphcast._util.progress import progress_bar
+from graphcast._util.writing import check_target, is_vacant, replacing
 from graphcast.cli.options import (
     Listing,
     cluster_options,
@@ -22,13 +25,10 @@ from graphcast.cli.options import (
     stats_option,
 )
 from graphcast.cloud.home import format_size
-from graphcast.cluster import connected
-from graphcast.drafts import check_target, is_vacant, replacing
-from graphcast.errors import InputError
+from graphcast.forecast.workers import connected
+from graphcast.forecast.writer import check_disk, write_netcdf
 from graphcast.model.forecaster import check_steps
 from graphcast.model.named import is_official
-from graphcast.output import check_disk, write_netcdf
-from graphcast.progress import progress_bar
 from graphcast.runs import Plan, Request, Store
 from graphcast.weather.times import format_time, leads
 

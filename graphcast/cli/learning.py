@@ -8,6 +8,8 @@ import click
 import numpy as np
 
 from graphcast import lorenz96 as lab
+from graphcast._util.progress import fraction_bar
+from graphcast._util.writing import replacing_result
 from graphcast.cli.options import (
     FILE,
     POSITIVE,
@@ -19,9 +21,7 @@ from graphcast.cli.options import (
     overwrite_result_option,
     stats_option,
 )
-from graphcast.drafts import replacing_result
 from graphcast.model.checkpoint import RESUME_FILE
-from graphcast.progress import fraction_bar
 from graphcast.train import train as train_model
 from graphcast.train.loop import describe_skill
 

@@ -5,6 +5,8 @@ from pathlib import Path
 import click
 
 import graphcast
+from graphcast._util.errors import InputError
+from graphcast._util.writing import replacing
 from graphcast.cli.options import (
     data_option,
     hardware_options,
@@ -14,8 +16,6 @@ from graphcast.cli.options import (
     overwrite_option,
     stats_option,
 )
-from graphcast.drafts import replacing
-from graphcast.errors import InputError
 from graphcast.model.forecaster import check_steps
 from graphcast.weather.places import locate_all
 from graphcast.weather.times import format_time

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.model.devices import PRECISIONS
 from graphcast.weather.times import HOUR, parse_period, parse_time
 

@@ -6,6 +6,9 @@ from typing import Any
 
 import click
 
+from graphcast._util.errors import InputError
+from graphcast._util.progress import fraction_bar
+from graphcast._util.writing import replacing_result
 from graphcast.cli.options import (
     FILE,
     Listing,
@@ -14,10 +17,7 @@ from graphcast.cli.options import (
     from_anywhere,
     overwrite_result_option,
 )
-from graphcast.cluster import connected
-from graphcast.drafts import replacing_result
-from graphcast.errors import InputError
-from graphcast.progress import fraction_bar
+from graphcast.forecast.workers import connected
 from graphcast.verify.evaluation import NO_SKILL, Evaluation
 from graphcast.verify.regions import REGIONS, box_of
 from graphcast.verify.tables import (

@@ -20,9 +20,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
+from graphcast._util.errors import InputError
 from graphcast.cloud.home import format_size, gigabytes_from, home
 from graphcast.cloud.transfer import without_secrets
-from graphcast.errors import InputError
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from graphcast._util.errors import InputError
+from graphcast._util.netcdf import open_netcdf
+from graphcast._util.progress import fraction_bar
 from graphcast.cloud import transfer
 from graphcast.cloud.home import format_size, home
-from graphcast.errors import InputError
-from graphcast.netcdf import open_netcdf
-from graphcast.progress import fraction_bar
 
 BUCKET = "gs://dm_graphcast/graphcast"
 OnProgress = Callable[[float], object]

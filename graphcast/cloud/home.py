@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 
 
 def home() -> Path:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from graphcast._util.errors import InputError
 from graphcast.cloud import cache, transfer
-from graphcast.errors import InputError
 
 _ASK_IF_CHANGED = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 _OFFLINE_SECONDS = 60  # wifi that leads nowhere costs one timeout, not one for every piece

@@ -10,7 +10,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urlsplit
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 
 if TYPE_CHECKING:
     import requests

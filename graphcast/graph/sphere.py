@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 
 EARTH_RADIUS_KM = 6371
 Place = tuple[float, float]  # latitude and longitude

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.lorenz96.system import FINE_STEP, System, runge_kutta
 
 Closure = Callable[[Tensor], Tensor]

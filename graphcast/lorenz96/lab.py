@@ -9,7 +9,7 @@ import torch
 import xarray as xr
 from torch import Tensor
 
-from graphcast.errors import refuse_if_any
+from graphcast._util.errors import refuse_if_any
 from graphcast.lorenz96.closures import Closure, Learned, closed, learn, polynomial
 from graphcast.lorenz96.system import FINE_STEP, System, runge_kutta
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 
 FINE_STEP = 0.005  # the fast variables blow up with a longer one
 SPIN_UP = 3

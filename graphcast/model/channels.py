@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from graphcast.errors import refuse_if_any
+from graphcast._util.errors import refuse_if_any
 from graphcast.model.config import Task
 from graphcast.weather.fitting import Needs
 

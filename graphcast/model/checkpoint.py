@@ -13,12 +13,12 @@ from urllib.parse import unquote
 
 import numpy as np
 
+from graphcast._util.errors import InputError
+from graphcast._util.netcdf import open_netcdf
 from graphcast.cloud import downloads
-from graphcast.errors import InputError
 from graphcast.model.channels import Channels, Statistics
 from graphcast.model.config import Architecture, Task
 from graphcast.model.weights import weight_shapes
-from graphcast.netcdf import open_netcdf
 
 WEIGHTS_FILE = "params.npz"
 TRAINING_FILE = "training.json"

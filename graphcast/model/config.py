@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from graphcast.errors import refuse_if_any
+from graphcast._util.errors import refuse_if_any
 from graphcast.graph import Graph, Grid, MultiMesh
 from graphcast.model.forcings import FORCINGS
 

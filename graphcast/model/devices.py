@@ -2,7 +2,7 @@
 
 import torch
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 

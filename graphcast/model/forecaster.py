@@ -11,7 +11,8 @@ import numpy as np
 import torch
 import xarray as xr
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
+from graphcast._util.progress import progress_bar
 from graphcast.graph import Graph, Grid
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.devices import pick_device, pick_precision, precision_name
@@ -31,7 +32,6 @@ from graphcast.model.rollout import Frame, Normalisation, State, Stepper
 from graphcast.model.signals import Watcher
 from graphcast.model.survey import Survey, survey
 from graphcast.model.wiring import Wiring
-from graphcast.progress import progress_bar
 from graphcast.weather import fitting
 from graphcast.weather.sources import Sources, open_weather
 from graphcast.weather.times import STEP, Time, leads, parse_times

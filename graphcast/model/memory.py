@@ -11,8 +11,8 @@ from typing import Self
 
 import torch
 
+from graphcast._util.errors import InputError
 from graphcast.cloud.home import format_size
-from graphcast.errors import InputError
 from graphcast.model.channels import Channels
 from graphcast.model.config import Architecture
 

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from graphcast import demo
+from graphcast._util.errors import InputError
 from graphcast.cloud.downloads import MODELS
-from graphcast.errors import InputError
 from graphcast.model.checkpoint import WEIGHTS_FILE, Checkpoint
 
 

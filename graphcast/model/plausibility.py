@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from graphcast.errors import refuse_if_any
+from graphcast._util.errors import refuse_if_any
 from graphcast.model.channels import Channels
 from graphcast.weather.rain import SIX_HOURLY
 from graphcast.weather.times import format_time

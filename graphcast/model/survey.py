@@ -7,10 +7,10 @@ from textwrap import fill
 import numpy as np
 import xarray as xr
 
-from graphcast.errors import refuse_if_any
+from graphcast._util.errors import refuse_if_any
+from graphcast._util.progress import progress_bar
 from graphcast.model.channels import Channels
 from graphcast.model.plausibility import implausible, summarised
-from graphcast.progress import progress_bar
 from graphcast.weather import fitting, grids
 from graphcast.weather.axes import MEMBER
 from graphcast.weather.formats import is_remote

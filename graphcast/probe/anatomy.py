@@ -7,7 +7,7 @@ import xarray as xr
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.graph import Graph, Grid, MultiMesh, to_degrees
 from graphcast.graph.sphere import Place, distance_km
 from graphcast.model.config import MAX_MESH_SIZE

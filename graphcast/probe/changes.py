@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.graph import Grid, to_xyz
 from graphcast.graph.sphere import Place, check_place, distance_km
 from graphcast.model.channels import Channels
 from graphcast.model.rollout import State
 from graphcast.model.signals import Signal, Watcher
-from graphcast.probe.step import Step
+from graphcast.model.step import Step
 
 Numbers = int | Iterable[int]
 OwnFunction = Callable[[int, int, Tensor], Tensor | None]

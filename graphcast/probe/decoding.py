@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import xarray as xr
 
 from graphcast.model.signals import Watcher, run_through
-from graphcast.probe.step import Step
+from graphcast.model.step import Step
 
 
 def decode_early(step: Step, watch: Watcher | None = None) -> Iterator[xr.Dataset]:

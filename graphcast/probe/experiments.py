@@ -8,8 +8,8 @@ import xarray as xr
 from graphcast.graph import Grid
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.signals import Signal, Watcher
+from graphcast.model.step import Step
 from graphcast.probe.changes import Changes, as_changes
-from graphcast.probe.step import Step
 from graphcast.verify.evaluation import score
 from graphcast.weather.axes import LEAD
 from graphcast.weather.lazy import PLANE

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 import xarray as xr
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.graph import Graph
 from graphcast.graph.sphere import Place, check_place
 from graphcast.model.forecaster import Forecaster

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 from scipy.ndimage import map_coordinates
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.graph import to_xyz
 from graphcast.graph.sphere import Place, check_place
 from graphcast.probe.anatomy import as_plane

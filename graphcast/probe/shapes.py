@@ -4,7 +4,7 @@ import numpy as np
 import pyvista as pv
 import xarray as xr
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.graph import Graph, Grid, MultiMesh, to_degrees, to_xyz
 from graphcast.graph.sphere import Place, normalised
 from graphcast.probe.latents import nearest_node

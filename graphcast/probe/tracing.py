@@ -13,8 +13,8 @@ from graphcast.graph.sphere import Place
 from graphcast.model.memory import check_room
 from graphcast.model.rollout import State
 from graphcast.model.signals import Watcher
+from graphcast.model.step import Step
 from graphcast.probe.anatomy import node_coordinates
-from graphcast.probe.step import Step
 from graphcast.weather.axes import AXIS_ATTRIBUTES
 
 _ROWS = 1024  # at a time, so that they stay in the processor's cache

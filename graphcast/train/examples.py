@@ -7,7 +7,7 @@ import numpy as np
 import torch
 import xarray as xr
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.graph import Grid
 from graphcast.model.memory import free_memory
 from graphcast.model.rollout import Frame

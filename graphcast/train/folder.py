@@ -11,8 +11,8 @@ from typing import Any
 
 import torch
 
-from graphcast.drafts import check_apart, check_target, replacing
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
+from graphcast._util.writing import check_apart, check_target, replacing
 from graphcast.model.checkpoint import (
     CURVES_FILES,
     RESUME_FILE,

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
+from graphcast._util.progress import fraction_bar
 from graphcast.model.checkpoint import Checkpoint
-from graphcast.progress import fraction_bar
 from graphcast.train import parallel
 from graphcast.train.examples import Examples
 from graphcast.train.folder import Folder, Row

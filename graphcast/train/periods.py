@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 
-from graphcast.errors import InputError, refuse_if_any
+from graphcast._util.errors import InputError, refuse_if_any
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.forcings import FORCINGS
 from graphcast.weather import fitting

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from graphcast.errors import refuse_if_any
+from graphcast._util.errors import refuse_if_any
 
 PAPER: dict[str, Any] = {
     "updates": 311_000,

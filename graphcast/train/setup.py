@@ -12,7 +12,7 @@ import numpy as np
 import torch
 import xarray as xr
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.devices import pick_device, pick_precision, precision_name
 from graphcast.model.forecaster import Forecaster

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.model.config import MAX_MESH_SIZE, Architecture
 from graphcast.model.weights import initial_weights, weight_shapes
 from graphcast.train.examples import Examples

@@ -5,11 +5,11 @@ from collections import defaultdict
 import numpy as np
 import xarray as xr
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
+from graphcast._util.progress import progress_bar
 from graphcast.model.channels import Channels, Statistics
 from graphcast.model.config import Task
 from graphcast.model.forcings import DAY_CLOCK, SUN, YEAR_CLOCK, solar_energy
-from graphcast.progress import progress_bar
 from graphcast.train.examples import TOO_FEW_FRAMES, Examples, is_complete
 from graphcast.weather.times import STEP
 

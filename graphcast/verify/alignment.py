@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from graphcast.errors import InputError, refuse_if_any
+from graphcast._util.errors import InputError, refuse_if_any
 from graphcast.graph import Grid
 from graphcast.verify import regions
 from graphcast.verify.baselines import matching

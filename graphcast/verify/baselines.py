@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.weather import rain
 from graphcast.weather.merge import on_grid_of
 from graphcast.weather.sources import Sources, open_climatology, open_weather

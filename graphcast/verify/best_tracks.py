@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.graph.sphere import distance_km, to_xyz
 
 _NEEDED = ["SID", "ISO_TIME", "LAT", "LON"]

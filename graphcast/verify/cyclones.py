@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import xarray as xr
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.graph.sphere import (
     EARTH_RADIUS_KM,
     Place,

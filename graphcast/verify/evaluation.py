@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
-from graphcast.cluster import Workers
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
+from graphcast.forecast.workers import Workers
 from graphcast.verify import density, extremes, regions, scores, spectra
 from graphcast.verify.notes import notes
 from graphcast.verify.regions import REGIONS, By, Region

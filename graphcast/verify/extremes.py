@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from graphcast import demo
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.verify.alignment import Aligned
 from graphcast.verify.reading import Block
 from graphcast.weather.lazy import PLANE, gaps

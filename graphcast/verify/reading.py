@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.verify.alignment import Aligned
 from graphcast.verify.truth import check_truth
 from graphcast.weather.axes import LEAD

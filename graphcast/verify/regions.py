@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from scipy.sparse import csr_array
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.graph import Grid
 from graphcast.weather.variables import GRAVITY
 

@@ -12,7 +12,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.verify.evaluation import Evaluation
 from graphcast.verify.tables import (
     REPORT_OPENING,

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.graph import Grid
 from graphcast.verify.alignment import Aligned
 from graphcast.verify.reading import Block

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from graphcast.cluster import Workers
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
+from graphcast.forecast.workers import Workers
 from graphcast.verify.alignment import Aligned, align
 from graphcast.verify.reading import Block, blocks
 from graphcast.verify.sampling import ESTIMATES, MOST_BINS, Metric, bins_of, estimate

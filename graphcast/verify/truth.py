@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.weather.grids import is_global
 from graphcast.weather.rain import SIX_HOURLY
 from graphcast.weather.variables import GRAVITY, describe

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import xarray as xr
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.weather.times import HOUR, parse_time
 
 LEAD, MEMBER = "prediction_timedelta", "number"

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.weather.axes import AXES, MEMBER, OTHER_LEVEL, canonical_axes
 from graphcast.weather.lazy import Selection, keep_only_gaps, lazy_variable
 from graphcast.weather.variables import LONG_NAMES, Unit, Variable, describe

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.graph.sphere import EARTH_RADIUS_KM
 from graphcast.weather.grids import neighbours_along
 from graphcast.weather.lazy import PLANE, Selection, lazy_variable

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from graphcast.errors import InputError, refuse_if_any
+from graphcast._util.errors import InputError, refuse_if_any
 from graphcast.weather import rain
 from graphcast.weather.axes import MEMBER
 from graphcast.weather.canonical import time_statistic

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from graphcast._util.errors import InputError
+from graphcast._util.netcdf import open_netcdf, signature
 from graphcast.cloud.home import scratch_folder
 from graphcast.cloud.remote import Remote
 from graphcast.cloud.transfer import SCHEMES, without_secrets
-from graphcast.errors import InputError
-from graphcast.netcdf import open_netcdf, signature
 from graphcast.weather.grib import open_grib
 from graphcast.weather.lazy import Selection, lazy_variable
 from graphcast.weather.named import STATICS, store_at

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.weather.lazy import Selection, lazy_variable, mark_gaps
 from graphcast.weather.rain import HOURLY, RUNNING_TOTAL, SIX_HOURLY
 from graphcast.weather.variables import LONG_NAMES, describe

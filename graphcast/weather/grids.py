@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 
 SAME_PLACE = 2e-3  # degrees; float32 coordinates and GRIB's thousandths differ by less
 MAX_GRID_POINTS = 1_100_000  # 0.25° has 1,038,240

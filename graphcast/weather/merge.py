@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.weather.axes import AXES, AXIS_ATTRIBUTES, LEAD
 from graphcast.weather.canonical import LeftOut
 from graphcast.weather.grids import SAME_PLACE, describe_grid, is_global

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from graphcast import demo
+from graphcast._util.errors import InputError
+from graphcast._util.netcdf import signature
 from graphcast.cloud.downloads import SAMPLES
 from graphcast.cloud.transfer import without_secrets
-from graphcast.errors import InputError
-from graphcast.netcdf import signature
 from graphcast.weather.named import STORES
 
 FILE_SUFFIXES = (".nc", ".nc4", ".netcdf", ".grib", ".grib1", ".grib2", ".grb", ".grb2", ".zip")

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.weather.lazy import Selection, gaps, lazy_variable, mark_gaps
 from graphcast.weather.times import HOUR
 from graphcast.weather.variables import describe

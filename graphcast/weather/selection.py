@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import xarray as xr
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 from graphcast.weather.variables import LONG_NAMES
 
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import xarray as xr
 
 from graphcast import demo
+from graphcast._util.errors import InputError, refuse_if_any
 from graphcast.cloud.transfer import without_secrets
-from graphcast.errors import InputError, refuse_if_any
 from graphcast.weather.axes import LEAD
 from graphcast.weather.canonical import LeftOut, canonical_fields
 from graphcast.weather.formats import is_remote, open_place

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 
 import numpy as np
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 
 HOUR = np.timedelta64(1, "h").astype("timedelta64[ns]")
 STEP = 6 * HOUR

@@ -1,6 +1,6 @@
 """One step of a model through the textbook network."""
 
-from graphcast.probe.step import Step
+from graphcast.model.step import Step
 from graphcast.weather.times import STEP
 from tests import textbook
 

@@ -1,8 +1,8 @@
 """Fetching beforehand what a famous case needs, so that it can be shown without a network."""
 
+from graphcast._util.progress import progress_bar
 from graphcast.cloud import cache
 from graphcast.model.forecaster import Forecaster
-from graphcast.progress import progress_bar
 from graphcast.weather.cases import CASES, source_for
 from graphcast.weather.sources import open_weather
 from graphcast.weather.times import STEP, leads

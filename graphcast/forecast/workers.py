@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 
 Subject = TypeVar("Subject")
 Item = TypeVar("Item")

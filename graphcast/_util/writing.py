@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from weakref import WeakSet
 
-from graphcast.errors import InputError
+from graphcast._util.errors import InputError
 
 _scratch_folders: WeakSet[TemporaryDirectory] = WeakSet()
 

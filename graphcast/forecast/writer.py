@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from graphcast._util.errors import InputError
 from graphcast.cloud.home import format_size
-from graphcast.errors import InputError
 from graphcast.weather.axes import LEAD
 from graphcast.weather.times import STEP
 
