@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast.graph import Grid
+from graphcast.graph.borderline import OFFICIAL_RADIUS_FRACTION
 from graphcast.model.channels import Channels, Statistics
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.config import Architecture, Task
@@ -64,7 +65,8 @@ def random_checkpoint(
     channels = Channels(
         Task(inputs, (*SURFACE, *ALOFT), FORCINGS, levels), statistics or _unit_statistics()
     )
-    architecture = replace(Architecture(resolution, mesh, 512, 16, 1, 0.6, 0.618), **changes)
+    official = Architecture(resolution, mesh, 512, 16, 1, OFFICIAL_RADIUS_FRACTION, 0.618)
+    architecture = replace(official, **changes)
     return Checkpoint(
         architecture, channels, initial_weights(architecture, channels, output_gain=1)
     )

@@ -1,11 +1,14 @@
 """GraphCast's three edge sets and the features of their nodes and edges."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from graphcast._util.errors import InputError
+from graphcast.graph.borderline import OFFICIAL_RADIUS_FRACTION, Borderline
 from graphcast.graph.mesh import MultiMesh
 from graphcast.graph.sphere import Grid, to_degrees, to_xyz
 
@@ -25,7 +28,7 @@ class Graph:
 
     grid: Grid
     mesh: MultiMesh
-    radius_fraction: float = 0.6
+    radius_fraction: float = OFFICIAL_RADIUS_FRACTION
     decoder_edge_scale: float | None = None
 
     @property
@@ -50,11 +53,40 @@ class Graph:
         return _node_features(*to_degrees(self.mesh.nodes))
 
     @cached_property
-    def grid_to_mesh(self) -> Edges:
-        feeders = self.grid_tree.query_ball_point(
-            self.mesh.nodes, self.radius, workers=-1, return_sorted=True
+    def borderline(self) -> Borderline:
+        return Borderline.of(self.grid, self.mesh, self.radius_fraction)
+
+    def feeders(self, nodes: Sequence[int]) -> list[list[int]]:
+        """Return, for each of these mesh nodes, the grid points that send to it, in order."""
+        within = self.grid_tree.query_ball_point(
+            self.mesh.nodes[nodes], self.radius, workers=-1, return_sorted=True
         )
+        for place, node in enumerate(nodes):
+            if linked := self.borderline.links.get(node):
+                within[place] = sorted(p for p in {*within[place], *linked} if linked.get(p, True))
+        return list(within)
+
+    @cached_property
+    def feeder_counts(self) -> np.ndarray:
+        """How many grid points send to each node, found without listing them all."""
+        counts = self.grid_tree.query_ball_point(self.mesh.nodes, self.radius, return_length=True)
+        borderline = list(self.borderline.links)
+        counts[borderline] = [len(points) for points in self.feeders(borderline)]
+        return counts
+
+    def triangles(self, points: np.ndarray) -> np.ndarray:
+        """Return (point, 3): the mesh nodes that send to each of these grid points."""
+        corners = self.mesh.enclosing_triangles(self.grid_xyz[points])[0]
+        for place in np.flatnonzero(np.isin(points, list(self.borderline.triangles))):
+            corners[place] = self.borderline.triangles[points[place]]
+        return corners
+
+    @cached_property
+    def grid_to_mesh(self) -> Edges:
+        feeders = self.feeders(range(len(self.mesh.nodes)))
         senders = np.concatenate(feeders).astype(np.int64)
+        if not len(senders):
+            raise InputError("No grid point lies within the encoder's radius of any mesh node.")
         receivers = np.repeat(np.arange(len(feeders)), [len(points) for points in feeders])
         return _with_features(senders, receivers, self.grid_xyz, to_degrees(self.mesh.nodes))
 
@@ -65,7 +97,7 @@ class Graph:
 
     @cached_property
     def mesh_to_grid(self) -> Edges:
-        senders = self.mesh.enclosing_triangles(self.grid_xyz)[0].ravel()
+        senders = self.triangles(np.arange(self.grid.size)).ravel()
         receivers = np.repeat(np.arange(self.grid.size), 3)
         return _with_features(
             senders, receivers, self.mesh.nodes, self.grid.points(), self.decoder_edge_scale

@@ -24,11 +24,10 @@ class Neighbourhood:
         node, point = mesh.nearest_node(latitude, longitude), int((graph.grid_xyz @ place).argmax())
         edges = {level: mesh.edges(level) for level in range(len(mesh.faces))}
         neighbours = {level: pairs[pairs[:, 1] == node, 0] for level, pairs in edges.items()}
-        distances = np.linalg.norm(graph.grid_xyz - mesh.nodes[node], axis=1)
         return cls(
             node,
             {level: nodes for level, nodes in neighbours.items() if len(nodes)},
-            np.flatnonzero(distances <= graph.radius),
+            np.array(graph.feeders([node])[0], int),
             point,
-            mesh.enclosing_triangles(graph.grid_xyz[[point]])[0][0],
+            graph.triangles(np.array([point]))[0],
         )

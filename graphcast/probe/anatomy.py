@@ -62,8 +62,7 @@ def census(graph: Graph) -> xr.Dataset:
 
 def feeders(graph: Graph) -> xr.DataArray:
     """How many grid points send to each node."""
-    counts = graph.grid_tree.query_ball_point(graph.mesh.nodes, graph.radius, return_length=True)
-    return xr.DataArray(counts, node_coordinates(graph.mesh), "node", "feeders")
+    return xr.DataArray(graph.feeder_counts.copy(), node_coordinates(graph.mesh), "node", "feeders")
 
 
 def reach(graph: Graph, place: Place) -> xr.Dataset:

@@ -38,12 +38,12 @@ def multi_mesh(mesh: MultiMesh) -> pv.PolyData:
 
 def encoder_links(graph: Graph, place: Place, most: int = 6000) -> pv.PolyData:
     """From grid points to the nodes nearest to the place, for as many nodes as `most` allows."""
-    nodes = graph.mesh.nodes[np.argsort(-graph.mesh.nodes @ to_xyz(*place))[:most]]
-    counts = graph.grid_tree.query_ball_point(nodes, graph.radius, return_length=True)
+    nodes = np.argsort(-graph.mesh.nodes @ to_xyz(*place))[:most]
+    counts = graph.feeder_counts[nodes]
     nodes = nodes[: max(1, np.searchsorted(counts.cumsum(), most, "right"))]
-    senders = graph.grid_tree.query_ball_point(nodes, graph.radius)
+    senders = graph.feeders(nodes.tolist())
     stride = -(-counts[0] // most) or 1  # a coarse node on a fine grid has tens of thousands
-    ends = np.repeat(nodes, counts[: len(nodes)], axis=0)
+    ends = np.repeat(graph.mesh.nodes[nodes], counts[: len(nodes)], axis=0)
     return arcs(
         graph.grid_xyz[np.concatenate(senders).astype(int)][::stride], ends[::stride], 1.005
     )
@@ -52,9 +52,9 @@ def encoder_links(graph: Graph, place: Place, most: int = 6000) -> pv.PolyData:
 def decoder_links(graph: Graph, place: Place, most: int = 6000) -> pv.PolyData:
     """From their triangles' corners to the grid points nearest to the place."""
     count = max(2, min(most // 3, graph.grid.size))
-    points = graph.grid_xyz[graph.grid_tree.query(to_xyz(*place), k=count)[1]]
-    corners = graph.mesh.nodes[graph.mesh.enclosing_triangles(points)[0].ravel()]
-    return arcs(corners, np.repeat(points, 3, axis=0), 1.005)
+    points = graph.grid_tree.query(to_xyz(*place), k=count)[1]
+    corners = graph.mesh.nodes[graph.triangles(points).ravel()]
+    return arcs(corners, np.repeat(graph.grid_xyz[points], 3, axis=0), 1.005)
 
 
 def strongest_messages(

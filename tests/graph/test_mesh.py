@@ -1,8 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
+from graphcast import probe
 from graphcast.graph import Graph, Grid, MultiMesh, to_degrees, to_xyz
+from graphcast.graph.borderline import Borderline
 from graphcast.graph.neighbourhood import Neighbourhood
+from tests.conftest import PARITY
 
 
 @pytest.mark.parametrize(
@@ -21,15 +27,42 @@ def test_every_edge_goes_both_ways():
     assert pairs == {(receiver, sender) for sender, receiver in pairs}
 
 
-@pytest.mark.parametrize(
-    ("spacing", "size", "encoder", "slack", "decoder"),
-    [(1, 5, 101_892, 0, 195_480), (0.25, 6, 1_618_746, 10, 3_114_720)],
-)
-def test_grid_links_at_official_sizes(tiny, spacing, size, encoder, slack, decoder):
-    fraction = tiny.model().architecture.radius_query_fraction_edge_length
-    graph = Graph(Grid.regular(spacing), MultiMesh.refined(size), fraction)
-    assert abs(len(graph.grid_to_mesh.senders) - encoder) <= slack
-    assert len(graph.mesh_to_grid.senders) == decoder
+@pytest.mark.parametrize(("spacing", "size", "other_triangles"), [(1, 5, 169), (0.25, 6, 824)])
+def test_the_official_graphs_are_deepminds_at_every_point(tiny, spacing, size, other_triangles):
+    theirs = np.load(PARITY / f"borderline_mesh{size}.npz")
+    graph = replace(tiny.model().architecture, mesh_size=size).graph(Grid.regular(spacing))
+    nodes, encoder = KDTree(graph.mesh.nodes), graph.grid_to_mesh
+
+    def points(degrees):  # not by position, since a pole has many points
+        cells = (graph.grid.nearest_point(*place) for place in degrees)
+        return [row * graph.grid.shape[1] + column for row, column in cells]
+
+    expected = np.sort(graph.mesh.enclosing_triangles(graph.grid_xyz)[0])
+    before, chosen = expected.copy(), points(theirs["points"])
+    expected[chosen] = np.sort(nodes.query(theirs["corners"])[1])
+    np.testing.assert_array_equal(np.sort(graph.mesh_to_grid.senders.reshape(-1, 3)), expected)
+    assert (expected != before).any(axis=1).sum() == other_triangles
+
+    ends = zip(points(theirs["link_points"]), nodes.query(theirs["link_nodes"])[1], strict=True)
+    linked = [point in encoder.senders[encoder.receivers == node] for point, node in ends]
+    assert linked == theirs["linked"].tolist()
+    assert len(encoder.senders) == theirs["link_count"]
+    shown = probe.feeders(probe.build_graph(size, spacing))
+    np.testing.assert_array_equal(shown, np.bincount(encoder.receivers))
+
+    moved = np.flatnonzero((expected != before).any(axis=1))[50]
+    near = Neighbourhood.around(graph, *to_degrees(graph.grid_xyz[moved]))
+    assert sorted(near.triangle) == list(expected[moved])
+
+
+def test_deepminds_choices_apply_to_its_own_graphs_alone():
+    grid, mesh = Grid.regular(0.25), MultiMesh.refined(6)
+    shifted = replace(grid, longitude=tuple(east + 0.1 for east in grid.longitude))
+    assert (
+        Graph(shifted, mesh).borderline == Graph(Grid.regular(1), mesh).borderline == Borderline()
+    )
+    wider = Graph(grid, mesh, 0.7).borderline
+    assert (len(wider.triangles), wider.links) == (1938, {})
 
 
 @pytest.mark.parametrize("size", [0, 1, 3, 5])

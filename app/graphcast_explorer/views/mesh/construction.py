@@ -110,8 +110,7 @@ def _links(graph: Graph, place: Place) -> tuple[list[Shape], int]:
             shape(shapes.dots(points, 1.001), "#c5d0e6", size=3),
             shape(shapes.dots(nodes, 1.002), "#ffffff", size=7),
         ]
-    counts = graph.grid_tree.query_ball_point(graph.mesh.nodes, graph.radius, return_length=True)
-    return marks, int(counts.sum())
+    return marks, int(graph.feeder_counts.sum())
 
 
 def _caption(graph: Graph, step: int) -> str:
