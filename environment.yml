@@ -16,7 +16,7 @@ dependencies:
   - fsspec>=2025.2
   - requests>=2.32
   - urllib3>=2
-  - filelock>=3.13
+  - filelock>=3.25
   - platformdirs>=4
   - cfgrib>=0.9.14
   - click>=8.2

@@ -6,9 +6,7 @@ import torch
 import xarray as xr
 
 from graphcast.graph.sphere import Place
-from graphcast.model.devices import pick_device, pick_precision
 from graphcast.model.forecaster import Forecaster
-from graphcast.model.named import model_name, read_model
 from graphcast.model.step import Step
 from graphcast.probe.changes import Changes
 from graphcast.probe.decoding import decode_early
@@ -88,5 +86,4 @@ def load(
     The device is CUDA if there is one. The precision is "float32", or "bfloat16", which is the
     default on a GPU that has it.
     """
-    pick_device(device), pick_precision(precision)  # a typo should not wait for a download
-    return Model(read_model(model, stats), model_name(model), device=device, precision=precision)
+    return Model.load(model, stats, device, precision)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from graphcast.archive import StoredForecast
+from graphcast.forecast.archive import StoredForecast
 from graphcast.graph import MultiMesh, to_degrees, to_xyz
 from graphcast.graph.sphere import Place
 from graphcast.model.step import Step
@@ -41,7 +41,7 @@ class Inspection:
             traced, state = trace(step, shared.following(model))
             return cls(run, stored, number, step, traced, model.as_frame(state, run.init, run.grid))
 
-        return MODEL.share(job, (run.origin, number), work)
+        return MODEL.share(job, (run.origin, stored.spec, number), work)
 
     def keep(self) -> None:
         """On disk, beside its forecast."""

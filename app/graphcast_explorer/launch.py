@@ -14,8 +14,9 @@ import click
 import panel as pn
 import psutil
 
-from graphcast import InputError
 from graphcast.cli.options import hardware_options, stats_option
+from graphcast.cli.reporting import say, without_tracebacks
+from graphcast.model.devices import describe_device, pick_device
 from graphcast_explorer.audience import LOOPBACK
 from graphcast_explorer.catalogue import Catalogue
 from graphcast_explorer.components.controls import Notice
@@ -51,16 +52,15 @@ _shared_catalogue = cache(Catalogue.gather)
     "--prepare", is_flag=True, help="Fetch and compute for the tour and each --link; end."
 )
 @click.option("--link", multiple=True, metavar="ADDRESS", help="A slide's link, for --prepare.")
+@without_tracebacks("The explorer was stopped.")
 def main(allow_downloads: bool, **options: Any) -> None:
     """Serve the GraphCast Explorer. Without options it shows the bundled demo."""
     port, address, show, users, prepare, slides = map(options.pop, _OF_THE_SERVER)
     if slides and not prepare:
         raise click.UsageError("--link goes with --prepare.")
+    say(f"Forecasts run on {describe_device(pick_device(options['device']))}.")
     if prepare:
-        try:
-            return prepare_talk(options, slides, click.echo)
-        except InputError as error:
-            raise click.ClickException(str(error)) from None
+        return prepare_talk(options, slides, say)
     login = _login(Path(users)) if users else {}
     catalogue = _shared_catalogue(**options)
     if catalogue.problems:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from graphcast.archive import LONGEST
+from graphcast.forecast.archive import LONGEST
 from graphcast.weather.times import parse_time
 from graphcast_explorer import links, tour
 from graphcast_explorer.links import DETAIL, Words

@@ -1,6 +1,6 @@
 """One forecast as the page holds it: what it starts from, and its frames so far."""
 
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 
@@ -9,9 +9,10 @@ import pandas as pd
 import xarray as xr
 
 from graphcast import InputError, Model
-from graphcast.archive import StoredForecast
+from graphcast.forecast.archive import StoredForecast
+from graphcast.forecast.changes import Change
+from graphcast.forecast.spec import ForecastSpec
 from graphcast.graph import Grid
-from graphcast.probe.changes import Change
 from graphcast.verify.alignment import normals_for
 from graphcast.weather.axes import LEAD
 from graphcast.weather.derived import derive, is_aloft, why_not
@@ -28,6 +29,7 @@ class Run:
 
     pairing: Pairing
     init: np.datetime64
+    changes: tuple[Change, ...] = ()
     frames: list[xr.Dataset] = field(default_factory=list)  # lazy, on disk
     _claims: list[StoredForecast] = field(default_factory=list)  # keep the frames from eviction
 
@@ -66,15 +68,15 @@ class Run:
         self,
         steps: int,
         job: Job,
-        change: Change | None = None,
         share: tuple[float, float] = (0, 1),
     ) -> None:
         """`share` is the start and length of its part of the job's progress."""
-        stored = self.stored(job, change)
+        stored = self.stored(job)
 
         def collect(progress: float) -> None:
-            ready = min(stored.steps, steps)
-            self.frames.extend(map(stored.frame, range(len(self.frames) + 1, ready + 1)))
+            for lead in stored.whole_leads(steps, first=len(self.frames) + 1):
+                self.frames.append(stored.frame(lead))
+            ready = min(len(self.frames), steps)
             job.progress = share[0] + share[1] * max(progress, ready / steps)
             if ready == steps:  # perhaps from a longer forecast that is ahead in the queue
                 raise _Complete
@@ -82,16 +84,16 @@ class Run:
         with suppress(_Complete):
             collect(0)
             try:
-                MODEL.share(job, (stored.path, steps), partial(_extend, stored, steps), collect)
+                work = partial(_extend, stored, steps, len(self.frames))
+                MODEL.share(job, (stored.spec, steps), work, collect)
             finally:
                 collect(0)  # what was done before a failure is kept
 
-    def stored(self, job: Job, change: Change | None = None) -> StoredForecast:
-        """A run has one change, or none, for all its life."""
+    def stored(self, job: Job) -> StoredForecast:
+        """Return its place on disk. The first call reads the inputs, so it is for jobs."""
         if not self._claims:
-            self._claims.append(
-                StoredForecast(self.model, self.fitted, self.init, change, job.check)
-            )
+            spec = ForecastSpec.of(self.model, self.fitted, self.init, self.changes, job.check)
+            self._claims.append(StoredForecast(spec, job.check))
         return self._claims[0]
 
     def with_neighbours(
@@ -191,9 +193,11 @@ class _Complete(Exception):
     pass
 
 
-def _extend(stored: StoredForecast, steps: int, job: Job) -> None:
-    for _ in stored.extend(steps, job.following(stored.model, steps, stored.steps), job.check):
-        job.check()
+def _extend(stored: StoredForecast, steps: int, done: int, job: Job) -> None:
+    watch = job.following(stored.spec.model, steps, done)
+    with closing(stored.extend(steps, watch, job.check)) as counts:  # which lets go of the lock
+        for _ in counts:
+            job.check()
 
 
 @lru_cache(64)

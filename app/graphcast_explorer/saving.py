@@ -5,13 +5,13 @@ import re
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import panel as pn
 from param import parameterized
 from PIL.Image import Image
 
 from graphcast import InputError
+from graphcast._util.writing import explaining_a_full_disk, scratch
 from graphcast.probe import shapes
 from graphcast.weather.times import format_time
 from graphcast_explorer import exports
@@ -68,8 +68,8 @@ class Saving(pn.viewable.Viewer):
 
     async def _save(self, make: Maker) -> None:
         try:
-            with TemporaryDirectory(prefix="graphcast-") as folder:
-                await self._saver.send(await make(Path(folder)), self._advance_to)
+            with scratch() as folder, explaining_a_full_disk(folder, folder):
+                await self._saver.send(await make(folder), self._advance_to)
         except Cancelled:
             pass
         except Exception as error:

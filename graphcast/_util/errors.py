@@ -18,3 +18,12 @@ def refuse_if_any(problems: Sequence[str], subject: str) -> None:
         raise InputError(f"{subject}: {problems[0]}.")
     if problems:
         raise InputError("\n- ".join([f"{subject}:", *problems]))
+
+
+def check_format(subject: object, found: object, known: int) -> None:
+    """Refuse stored data of any other format, which could only be misread."""
+    if found not in range(1, known + 1):
+        raise InputError(
+            f"{subject} is in format {found!r}, and this release reads only up to format {known}. "
+            "Upgrade GraphCast Explorer."
+        )

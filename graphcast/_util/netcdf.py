@@ -1,18 +1,38 @@
-"""Opening NetCDF, without taking a file that was cut short for a whole one."""
+"""Opening NetCDF, without taking a file that was cut short or rewritten for what it was."""
 
+import weakref
 from pathlib import Path
 
 import xarray as xr
 
+Stamp = tuple[int, ...]
+_opened: dict[Stamp, list[tuple[Stamp, weakref.ref[xr.Dataset]]]] = {}  # by inode
+
 
 def open_netcdf(path: Path) -> xr.Dataset:
+    # HDF5 answers for a file from its cache, even if that is outdated, while any handle is open.
+    now = stamp(path)
+    earlier = [(before, held()) for before, held in _opened.pop(now[:1], [])]
+    for before, other in earlier:
+        if other is not None and before != now:
+            other.close()
     dataset = xr.open_dataset(path, decode_timedelta=True, cache=False)
+    _opened[now[:1]] = [(s, weakref.ref(d)) for s, d in (*earlier, (now, dataset)) if d is not None]
     # The netCDF library reads zeros beyond the end of a classic file, and says nothing.
     stored = (v.size * v.encoding.get("dtype", v.dtype).itemsize for v in _numbers(dataset))
     if signature(path).startswith(b"CDF") and sum(stored) > path.stat().st_size:
         dataset.close()
         raise OSError("the file is cut short; download it again")
     return dataset
+
+
+def stamp(path: Path) -> Stamp:
+    """Return what changes when the file is written or replaced; nothing if it is absent."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def signature(path: Path) -> bytes:

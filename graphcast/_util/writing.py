@@ -1,81 +1,352 @@
-"""Putting a result in place whole or not at all, and never over an input."""
+"""The one way to put files in place and to remove them.
 
+An output has one writer, appears whole or not at all, and never takes the place of an input. Only
+what carries the product's own marker is replaced or removed.
+"""
+
+import atexit
+import errno
+import filecmp
+import json
 import os
 import shutil
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from weakref import WeakSet
+from typing import TYPE_CHECKING
 
 from graphcast._util.errors import InputError
+from graphcast._util.stopping import clean_when_stopped, cleaning_if_stopped, uninterrupted
 
-_scratch_folders: WeakSet[TemporaryDirectory] = WeakSet()
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+PARTIAL = ".partial-"  # starts the name of all that is still being written
+_WORK_INSIDE = f"{PARTIAL}graphcast"
+_OF_THE_SYSTEM = ("lost+found", ".DS_Store")  # a folder with only these is as good as empty
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class Busy(InputError):
+    """Another writer has claimed the output."""
+
+
+@dataclass(frozen=True)
+class Kind:
+    """How to recognise one kind of thing that the product writes."""
+
+    name: str  # with its article
+    has_marker: Callable[[Path], bool]
+    strays: Callable[[Path], list[Path]] | None = None  # for a folder: what others put in it
+
+    def is_at(self, path: Path) -> bool:
+        try:
+            return (path.is_dir() if self.strays else path.is_file()) and self.has_marker(path)
+        except (OSError, ValueError):  # what cannot be read shows no marker
+            return False
+
+
+def starting_with(name: str, opening: str) -> Kind:
+    """Return the kind of file whose marker is its first characters."""
+
+    def has_marker(path: Path) -> bool:
+        with path.open("rb") as stream:
+            return stream.read(len(opening)) == opening.encode()
+
+    return Kind(name, has_marker)
+
+
+@dataclass(frozen=True)
+class Output:
+    """A path that this process alone may write, as `claimed` gives it."""
+
+    name: Path  # as the user gave it
+    path: Path  # with links followed, so that a link stays a link
+    kind: Kind
+    _work: Path
+
+    @contextmanager
+    def replacing(self, overwrite: bool, *, same_is_fine: bool = False) -> Iterator[Path]:
+        """Yield a draft's path. The draft becomes the output only if the block completes."""
+        check_target(self.name, self.kind, overwrite or same_is_fine)
+        yield (draft := self._new_draft())
+        if same_is_fine and self.path.is_file() and filecmp.cmp(draft, self.path, shallow=False):
+            return
+        check_target(self.name, self.kind, overwrite)  # something may have appeared meanwhile
+        with uninterrupted():
+            if self.path.is_dir():  # it stays: it may be a mount point, or a working directory
+                outgoing = [entry.name for entry in entries(self.path)]
+                write_whole(self._work / "outgoing", json.dumps(outgoing).encode())
+                _exchange_entries(self.path, self._work)
+            else:
+                draft.replace(self.path)
+
+    @contextmanager
+    def updating(self, names: Sequence[str]) -> Iterator[Path]:
+        """Yield a draft folder, whose files of these names then replace the output's, in order."""
+        yield (draft := self._new_draft())
+        names = [name for name in names if (draft / name).exists()]
+        taken = [self.name / name for name in names if (self.path / name).exists()]
+        if taken and not self.kind.is_at(self.path):
+            raise _not_ours(taken[0], f"part of {self.kind.name}")
+        with uninterrupted():
+            for name in names:
+                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+                (draft / name).replace(self.path / name)
+
+    def _new_draft(self) -> Path:
+        _clear(self._work)
+        return self._work / "draft"
+
+
+@contextmanager
+def claimed(out: Path, kind: Kind, inputs: Sequence[str | Path] = ()) -> Iterator[Output]:
+    """Be the only writer of `out` within the block, or raise `Busy`.
+
+    The lock and the drafts are in a hidden folder beside it. An output that is a folder already
+    has another inside, which is on its own disk and needs no right to write in its parent.
+    """
+    check_apart(out, inputs)
+    path = Path(os.path.realpath(out))
+    is_folder = bool(kind.strays) and path.is_dir()
+    folders = [path / _WORK_INSIDE] if is_folder else []
+    if not is_folder or (path.name and can_write(path.parent)):
+        folders.insert(0, path.with_name(PARTIAL + path.name))
+    with ExitStack() as held:
+        for work in folders:
+            held.enter_context(_locked_work_folder(work, path, out))
+        held.enter_context(explaining_a_full_disk(out, work))
+        yield Output(out, path, kind, work)
 
 
 @contextmanager
 def replacing(
-    out: Path, *, overwrite: bool, inputs: Sequence[str | Path], model_files: Collection[str] = ()
+    out: Path, kind: Kind, overwrite: bool, inputs: Sequence[str | Path] = (), **options: bool
 ) -> Iterator[Path]:
-    """Yields a draft's path, which becomes `out` only if the block completes."""
-    check_target(out, overwrite, inputs, model_files)
-    out = out.absolute()  # "." has neither a name nor a parent of its own
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        scratch = TemporaryDirectory(prefix=".partial-", dir=out.parent)
-    except OSError as error:
-        raise InputError(f"Cannot write in {out.parent} ({error.strerror}).") from error
-    _scratch_folders.add(scratch)
-    with scratch:
-        draft = Path(scratch.name) / out.name
+    """Claim `out` for one draft, and yield that draft's path."""
+    check_apart(out, inputs)
+    check_target(out, kind, overwrite=True)  # before a lock is put beside what is not ours
+    with claimed(out, kind) as output, output.replacing(overwrite, **options) as draft:
         yield draft
-        check_target(out, overwrite, inputs, model_files)  # it may have appeared meanwhile
-        if out.is_dir():
-            shutil.move(out, Path(scratch.name) / f"{out.name}.replaced")
-        os.replace(draft, out)
-
-
-def replacing_result(
-    out: Path, opening: str, overwrite: bool, inputs: Sequence[str | Path] = ()
-) -> AbstractContextManager[Path]:
-    """For a table or report, which replaces one that has the same opening without being asked."""
-    if out.is_file():
-        with out.open("rb") as stream:
-            overwrite |= stream.read(len(opening)) == opening.encode()
-    return replacing(out, overwrite=overwrite, inputs=inputs)
-
-
-def discard_drafts() -> None:
-    """For a process that is about to end without unwinding."""
-    for scratch in _scratch_folders:
-        shutil.rmtree(scratch.name, ignore_errors=True)
-
-
-def is_vacant(out: Path) -> bool:
-    return not out.exists() or (out.is_dir() and not any(out.iterdir()))
 
 
 def check_apart(out: Path, inputs: Sequence[str | Path]) -> None:
-    target = out.resolve()
+    target = Path(os.path.realpath(out))
     for source in (Path(source).resolve() for source in inputs):
         if source.is_relative_to(target) or target.is_relative_to(source):
             raise InputError(f"{out} would change the input {source}; write somewhere else.")
 
 
-def check_target(
-    out: Path, overwrite: bool, inputs: Sequence[str | Path], model_files: Collection[str] = ()
-) -> None:
-    """With `model_files`, `out` is a model's folder, which may hold only entries of those names."""
-    check_apart(out, inputs)
-    if is_vacant(out):
+def check_target(out: Path, kind: Kind, overwrite: bool) -> None:
+    if is_vacant(out, kind):
         return
-    model = bool(model_files)
-    others = [entry for entry in out.rglob("*") if entry.name not in model_files] if model else []
-    if others or out.is_dir() != (model or out.suffix == ".zarr"):
-        kind = "a model" if model else "a forecast"
-        stray = f" It holds {others[0].relative_to(out)}." if others else ""
+    if not kind.is_at(out):
+        raise _not_ours(out, kind.name)
+    if kind.strays and (strays := kind.strays(out)):
         raise InputError(
-            f"{out} exists and is not just {kind}, so it is never replaced by one.{stray}"
+            f"{out} holds {strays[0].relative_to(out)}, which GraphCast Explorer did not write, "
+            "so it is never replaced. Move that, or write somewhere else."
         )
     if not overwrite:
-        raise InputError(f"{out} exists. Add --overwrite to replace it.")
+        raise InputError(f"{out} exists. Add --overwrite to replace it, or write somewhere else.")
+
+
+def is_vacant(out: Path, kind: Kind) -> bool:
+    if out.is_dir():
+        return bool(kind.strays) and not entries(out)
+    return not out.exists() or (not kind.strays and out.is_file() and not out.stat().st_size)
+
+
+def entries(folder: Path) -> list[Path]:
+    """Return what a folder holds, without drafts and the system's own entries."""
+    return [e for e in folder.iterdir() if e.name not in (_WORK_INSIDE, *_OF_THE_SYSTEM)]
+
+
+def copy_entries(folder: Path, new_folder: Path) -> None:
+    shutil.copytree(folder, new_folder, ignore=lambda *_: (_WORK_INSIDE, *_OF_THE_SYSTEM))
+
+
+def remove(path: Path, kind: Kind, only: Iterable[str] | None = None) -> None:
+    """Remove it, or these entries of it, if it has the marker. What others put in it stays."""
+    if not kind.is_at(path):
+        return
+    if not kind.strays:
+        path.unlink(missing_ok=True)
+        return
+    strays = kind.strays(path)
+    for entry in list(path.iterdir()) if only is None else [path / name for name in only]:
+        if not any(stray.is_relative_to(entry) for stray in strays):
+            _delete(entry)
+    if only is None:
+        remove_if_empty(path)
+
+
+def remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def rename(path: Path, kind: Kind, target: Path) -> None:
+    """Give it another name, if it has the marker and that name is free."""
+    if kind.is_at(path) and not target.exists():
+        path.rename(target)
+
+
+def write_whole(path: Path, *parts: bytes) -> None:
+    """Write one of the product's own records in one go. The caller keeps other writers away."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(PARTIAL + path.name)
+    try:
+        with draft.open("wb") as stream:
+            stream.writelines(parts)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def append(path: Path, lines: Iterable[str]) -> None:
+    """Add to one of the product's own lists."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a", encoding="utf-8", newline="\n") as stream:
+        stream.writelines(f"{line}\n" for line in lines)
+
+
+def lock(path: Path, timeout: float = -1) -> "BaseFileLock":
+    """Return a lock that any thread may release, and that ends with its process."""
+    from filelock import FileLock
+
+    return FileLock(path, timeout, thread_local=False)
+
+
+def is_held(lock_file: Path) -> bool:
+    try:
+        with lock(lock_file, timeout=0):
+            return False
+    except TimeoutError:
+        return True
+
+
+def can_write(folder: Path) -> bool:
+    """Whether files can be made in the folder, which need not exist yet."""
+    try:
+        nearest = next(path for path in (folder, *folder.parents) if path.exists())
+        tempfile.TemporaryFile(dir=nearest, prefix=PARTIAL).close()
+    except OSError:
+        return False
+    return True
+
+
+def scratch_folder() -> Path:
+    """Return a new temporary folder that lasts as long as the process."""
+    folder = Path(tempfile.mkdtemp(prefix="graphcast-"))
+    discard = partial(shutil.rmtree, folder, ignore_errors=True)
+    atexit.register(discard)
+    clean_when_stopped(discard)
+    return folder
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """Yield a new temporary folder that lasts as long as the block."""
+    folder = tempfile.TemporaryDirectory(prefix="graphcast-", ignore_cleanup_errors=True)
+    with folder, cleaning_if_stopped(folder.cleanup):
+        yield Path(folder.name)
+
+
+@contextmanager
+def explaining_a_full_disk(out: Path, folder: Path) -> Iterator[None]:
+    """Turn each library's own exception for a failed write in `folder` into one sentence."""
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        causes = error, error.__context__
+        reason = next(filter(None, map(_lack_of_room, causes)), "")
+        if not reason and "NetCDF: " in str(error):  # HDF5 does not say what went wrong
+            reason = _why_no_room(folder) or str(error)
+        if not reason:
+            raise
+        raise InputError(f"Writing {out} failed: {reason}.") from error
+
+
+def _lack_of_room(error: BaseException | None) -> str:
+    if not (isinstance(error, OSError) and error.errno in _NO_ROOM):
+        return ""
+    return "the disk is full" if error.errno == errno.ENOSPC else str(error.strerror).lower()
+
+
+def _why_no_room(folder: Path) -> str:
+    try:
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            probe.write(os.urandom(2**22))
+    except OSError as error:
+        return _lack_of_room(error)
+    return ""
+
+
+def _not_ours(path: Path, what: str) -> InputError:
+    return InputError(
+        f"{path} is not {what} that GraphCast Explorer wrote, so it is never replaced, even with "
+        "--overwrite. Move it, or write somewhere else."
+    )
+
+
+@contextmanager
+def _locked_work_folder(work: Path, path: Path, out: Path) -> Iterator[None]:
+    held = lock(work / "lock", timeout=0)
+
+    def release() -> None:
+        with uninterrupted():
+            if not (work / "outgoing").exists():  # else the next writer finishes the exchange
+                _clear(work)
+            with suppress(OSError):  # Windows removes it on release
+                (work / "lock").unlink()
+            held.release()
+            remove_if_empty(work)
+
+    try:
+        work.parent.mkdir(parents=True, exist_ok=True)
+        held.acquire()
+    except (TimeoutError, FileNotFoundError) as error:  # its holder may be just removing it
+        if work.parent.is_dir() and can_write(work.parent):
+            raise Busy(f"Another run is writing {out}. Wait, or write somewhere else.") from None
+        raise InputError(f"Cannot write in {work.parent}.") from error
+    except OSError as error:
+        remove_if_empty(work)
+        raise InputError(f"Cannot write in {work.parent} ({error.strerror}).") from error
+    try:
+        with cleaning_if_stopped(release):
+            _exchange_entries(path, work)
+            yield
+    finally:
+        release()
+
+
+def _exchange_entries(folder: Path, work: Path) -> None:
+    """Put the draft's entries in place of the outgoing ones. A repeat finishes what a kill left."""
+    outgoing, draft, incoming = (work / name for name in ("outgoing", "draft", "incoming"))
+    if not outgoing.exists():
+        return
+    if draft.exists():
+        (work / "replaced").mkdir(exist_ok=True)
+        for name in json.loads(outgoing.read_bytes()):
+            with suppress(FileNotFoundError):
+                (folder / name).rename(work / "replaced" / name)
+        draft.rename(incoming)
+    for entry in list(incoming.iterdir()):
+        entry.rename(folder / entry.name)
+    outgoing.unlink()
+
+
+def _clear(work: Path) -> None:
+    for name in "draft", "incoming", "replaced":
+        _delete(work / name)
+
+
+def _delete(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

@@ -1,39 +1,20 @@
 """The `graphcast` command."""
 
-import os
-import signal
-import warnings
 from typing import Any
 
 import click
-import torch
 
-from graphcast._util.errors import OUT_OF_MEMORY, InputError
-from graphcast._util.writing import discard_drafts
 from graphcast.cli import fetching, modelling
 from graphcast.cli.forecasting import forecast
 from graphcast.cli.learning import lorenz96, train
+from graphcast.cli.reporting import without_tracebacks
 from graphcast.cli.verifying import verify
 
 
 class Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
-        warnings.formatwarning = lambda message, *_, **__: f"Note: {message}\n"
-        previous = signal.signal(signal.SIGTERM, _leave_no_draft)
-        try:
+        with without_tracebacks():
             return super().invoke(context)
-        except (InputError, OSError) as error:
-            raise click.ClickException(str(error)) from error
-        except torch.OutOfMemoryError as error:
-            raise click.ClickException(OUT_OF_MEMORY) from error
-        finally:
-            signal.signal(signal.SIGTERM, previous)
-
-
-def _leave_no_draft(number: int, _frame: object) -> None:
-    # Raising here could leave one of xarray's locks held, and hang while the file is closed.
-    discard_drafts()
-    os._exit(128 + number)
 
 
 @click.group(

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import click
 
 import graphcast
-from graphcast import archive
 from graphcast._util.errors import InputError
 from graphcast.cli.preparing import prepare_case
+from graphcast.cli.reporting import say
 from graphcast.cloud import cache
 from graphcast.cloud.downloads import DOWNLOADS, MODELS, SAMPLES
-from graphcast.cloud.home import format_size, home
+from graphcast.cloud.home import format_size, home, require_writable
+from graphcast.forecast import archive
 from graphcast.weather.cases import CASES
 from graphcast.weather.named import STORES
 
@@ -44,14 +45,15 @@ def download(names: tuple[str, ...], model: str) -> None:
             known = [*MODELS, *(sample for sample in SAMPLES if ":" not in sample), *CASES]
             cloud = f"{name} is terabytes, and is read as it is needed. " * (name in STORES)
             raise InputError(f"{cloud}Expected one of {', '.join(known)}; got {name!r}.")
+    require_writable()
     for name in names:
         if name in CASES:
             prepare_case(name, graphcast.load(model), progress=True)
-            click.echo(f"{CASES[name].title} is kept in {cache.folder()}.")
+            say(f"{CASES[name].title} is kept in {cache.folder()}.")
         else:
             item = DOWNLOADS[name]
-            click.echo(f"{item.title}: about {format_size(item.size)}; {item.licence}.")
-            click.echo(f"It is at {item.fetch()}")
+            say(f"{item.title}: about {format_size(item.size)}; {item.licence}.")
+            say(f"It is at {item.fetch()}")
 
 
 @click.group("cache", invoke_without_command=True)
@@ -65,7 +67,7 @@ def cache_commands(context: click.Context) -> None:
 @cache_commands.command("list")
 def list_cache() -> None:
     """Show what is in GRAPHCAST_HOME."""
-    click.echo(f"In {home()}\n")
+    say(f"In {home()}\n")
     here = {name: item.files[0].path for name, item in DOWNLOADS.items() if item.is_here}
     sizes = [(name, format_size(path.stat().st_size)) for name, path in here.items()]
     _table("Weights and samples, never evicted", sizes)
@@ -104,7 +106,7 @@ def clear(context: click.Context, names: tuple[str, ...]) -> None:
         elif name in stores:
             cache.clear(stores[name])
         else:
-            DOWNLOADS[name].files[0].path.unlink()
+            DOWNLOADS[name].files[0].remove()
     context.invoke(list_cache)
 
 
@@ -115,7 +117,7 @@ def _store_labels() -> dict[str, str]:
 def _table(title: str, rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows] or ["none"]
-    click.echo("\n  ".join([f"{title}:", *lines]) + "\n")
+    say("\n  ".join([f"{title}:", *lines]) + "\n")
 
 
 COMMANDS = [sources, download, cache_commands]

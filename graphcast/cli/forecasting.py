@@ -1,7 +1,7 @@
 """The `forecast` command."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,8 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast._util.progress import progress_bar
-from graphcast._util.writing import check_target, is_vacant, replacing
+from graphcast._util.stopping import saying_if_stopped
+from graphcast._util.writing import check_target, claimed, is_vacant, replacing
 from graphcast.cli.options import (
     Listing,
     cluster_options,
@@ -24,13 +25,17 @@ from graphcast.cli.options import (
     overwrite_option,
     stats_option,
 )
+from graphcast.cli.reporting import say
 from graphcast.cloud.home import format_size
+from graphcast.forecast.request import Batch, Plan, Request
+from graphcast.forecast.store import STORE, Store
 from graphcast.forecast.workers import connected
-from graphcast.forecast.writer import check_disk, write_netcdf
+from graphcast.forecast.writer import FORECAST_FILE, check_disk, write_netcdf
 from graphcast.model.forecaster import check_steps
 from graphcast.model.named import is_official
-from graphcast.runs import Plan, Request, Store
 from graphcast.weather.times import format_time, leads
+
+_RESUMABLE = "Stopped; run this again, without --overwrite, to go on where it left off."
 
 
 @click.command(cls=Listing)
@@ -69,68 +74,71 @@ def forecast(
     request = Request(model, data, stats=stats, **settings)
     with connected(workers, scheduler) as cluster:
         (plan,) = cluster.map(Request.plan, request, [wanted])
+        batch = Batch(request, plan, cluster)
         if out.suffix == ".nc":
-            _to_netcdf(request, plan, out, overwrite)
-        elif not _to_zarr(Store(out, request, plan, cluster), overwrite):
-            click.echo(f"{out} is complete already.")
+            _to_netcdf(batch, out, overwrite)
+        elif not _to_zarr(batch, out, overwrite):
+            say(f"{out} is complete already.")
             return
-    times = plan.times
+    times = plan.contents.times
     start = format_time(times[0]) if len(times) == 1 else f"each of {len(times):,} initial times"
-    click.echo(f"Wrote {out}: {6 * request.steps} hours from {start}, on {plan.device}.")
+    say(f"Wrote {out}: {6 * request.steps} hours from {start}.")
 
 
-def _to_netcdf(request: Request, plan: Plan, out: Path, overwrite: bool) -> None:
+def _to_netcdf(batch: Batch, out: Path, overwrite: bool) -> None:
+    request, times = batch.request, batch.plan.contents.times
+
     def frames(advance: Callable[[], None]) -> Iterator[xr.Dataset]:
-        for time in plan.times:
+        for time in times:
             for frame in request.frames(time):
                 yield frame
                 del frame  # a gigabyte at 0.25°
                 advance()
 
-    with replacing(out, overwrite=overwrite, inputs=plan.inputs) as draft:
-        steps = _announce(draft, plan, len(plan.times), request.steps)
-        with progress_bar("Forecast", steps, show=True) as advance:
-            write_netcdf(frames(advance), draft, plan.times, leads(request.steps))
+    with (
+        replacing(out, FORECAST_FILE, overwrite, batch.plan.inputs) as draft,
+        _announced(out, batch.plan, len(times)) as advance,
+    ):
+        write_netcdf(frames(advance), draft, times, leads(request.steps))
 
 
-def _to_zarr(store: Store, overwrite: bool) -> bool:
-    """Whether there was anything to do."""
-    out, plan = store.path, store.plan
-    check_target(out, True, plan.inputs)
-    resuming = not (overwrite or is_vacant(out))
-    todo = store.missing() if resuming else list(range(len(plan.times)))
-    if not todo:
-        return False
-    if resuming:
-        click.echo(
-            f"Resuming: {len(plan.times) - len(todo):,} of {len(plan.times):,} initial times are "
-            "done."
-        )
-    steps = _announce(out, plan, len(todo), store.request.steps)
-    with progress_bar("Forecast", steps, show=True) as advance:
+def _to_zarr(batch: Batch, out: Path, overwrite: bool) -> bool:
+    """Fill the store, and return whether there was anything to do."""
+    count = len(batch.plan.contents.times)
+    with claimed(out, STORE, batch.plan.inputs) as output:
+        resuming = not overwrite and STORE.is_at(out)
         if not resuming:
-            # An old store goes only once the new has a forecast. A single one is all or nothing.
-            first = todo[:1] if len(todo) == 1 or not is_vacant(out) else []
-            with replacing(out, overwrite=overwrite, inputs=plan.inputs) as draft:
-                (new := replace(store, path=draft)).create()
-                for problem in new.fill(first, advance):
-                    raise InputError(problem)
-            todo = todo[len(first) :]
-        problems = store.fill(todo, advance)
+            check_target(out, STORE, overwrite)
+        todo = batch.missing(out) if resuming else list(range(count))
+        if not todo:
+            return False
+        if resuming:
+            say(f"Resuming: {count - len(todo):,} of {count:,} initial times are done.")
+        with _announced(out, batch.plan, len(todo)) as advance:
+            if not resuming:
+                # An old store goes only once the new has a forecast. A single one is all or none.
+                first = todo[:1] if count == 1 or not is_vacant(out, STORE) else []
+                with output.replacing(overwrite) as draft:
+                    Store(draft).create(batch.plan.contents)
+                    for problem in batch.fill(draft, first, advance):
+                        raise InputError(problem)
+                todo = todo[len(first) :]
+            with saying_if_stopped(lambda: _RESUMABLE):
+                problems = batch.fill(out, todo, advance)
     if problems:
         raise InputError(
-            f"{out} is unfinished: {len(problems):,} of {len(plan.times):,} initial times failed. "
+            f"{out} is unfinished: {len(problems):,} of {count:,} initial times failed. "
             "Mend the cause and run this again, or score the rest with --finished-only.\n"
             + "\n".join(problems[:3])
         )
     return True
 
 
-def _announce(out: Path, plan: Plan, times: int, steps: int) -> int:
-    size = format_size(times * steps * plan.frame_bytes)
-    click.echo(
-        f"To write: {times:,} × {steps} steps, "
-        f"{size}{' before compression' * (out.suffix == '.zarr')}."
-    )
-    check_disk(out, plan.frame_bytes, times * steps)
-    return times * steps
+def _announced(out: Path, plan: Plan, times: int) -> AbstractContextManager[Callable[..., None]]:
+    """Say what is to be done and where, check the disk, and return a progress bar."""
+    steps, frame_bytes = plan.contents.steps, plan.contents.frame_bytes
+    size = format_size(times * steps * frame_bytes)
+    size += " before compression" if out.suffix == ".zarr" else ""
+    say(f"Forecasting on {plan.device}. To write: {times:,} × {steps} steps, {size}.")
+    check_disk(out, frame_bytes, times * steps)
+    return progress_bar("Forecast", times * steps, show=True)

@@ -1,5 +1,6 @@
 """The commands that learn through rollouts."""
 
+import os
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 
 from graphcast import lorenz96 as lab
 from graphcast._util.progress import fraction_bar
-from graphcast._util.writing import replacing_result
+from graphcast._util.writing import replacing, starting_with
 from graphcast.cli.options import (
     FILE,
     POSITIVE,
@@ -21,11 +22,12 @@ from graphcast.cli.options import (
     overwrite_result_option,
     stats_option,
 )
-from graphcast.model.checkpoint import RESUME_FILE
+from graphcast.cli.reporting import say
+from graphcast.model.devices import describe_device, pick_device
 from graphcast.train import train as train_model
 from graphcast.train.loop import describe_skill
 
-_LORENZ_COLUMNS = "closure,dt,time,rmse"
+_LORENZ_TABLE = starting_with("a table of errors", "closure,dt,time,rmse")
 
 
 @click.command(cls=Listing)
@@ -57,27 +59,24 @@ _LORENZ_COLUMNS = "closure,dt,time,rmse"
 @hardware_options
 def train(data: tuple[str, ...], out: Path, **options: Any) -> None:
     """Train a model, or fine-tune one. Run it again to resume."""
-    try:
-        checkpoint = train_model(data, out=out, progress=True, **options)
-    except KeyboardInterrupt:
-        if (out / RESUME_FILE).exists():
-            click.echo("\nRun this again, without --overwrite, to go on from the last checkpoint.")
-        raise
+    if os.environ.get("RANK", "0") == "0":  # of torchrun's processes
+        say(f"Training on {describe_device(pick_device(options['device']))}.")
+    checkpoint = train_model(data, out=out, progress=True, **options)
     size, record = checkpoint.architecture, checkpoint.training
     if record.get("finished"):  # which only the first of torchrun's processes knows
-        click.echo(
+        say(
             f"{out} is finished: mesh {size.mesh_size}, {size.gnn_msg_steps} layers of "
             f"{size.latent_size} channels, {record['updates']} updates on {record['first']} to "
             f"{record['last']}. It forecasts {', '.join(checkpoint.channels.outputs)}."
         )
         skill = describe_skill(record)
-        click.echo(
+        say(
             f"On later dates: {skill}."
             if skill
             else "No complete and unseen later dates were left to validate on."
         )
         if record.get("validation_6h", 0) >= 1:
-            click.echo("That is no better than persistence. Train longer, or lower --rate.")
+            say("That is no better than persistence. Train longer, or lower --rate.")
 
 
 @click.command()
@@ -93,14 +92,14 @@ def lorenz96(
     forcing: float, coupling: float, csv: Path | None, overwrite: bool, **options: Any
 ) -> None:
     """Learn a closure for Lorenz 96, and compare it with a polynomial and with none."""
-    output = replacing_result(csv, _LORENZ_COLUMNS, overwrite) if csv else nullcontext()
+    output = replacing(csv, _LORENZ_TABLE, overwrite, same_is_fine=True) if csv else nullcontext()
     with output as draft, fraction_bar("Lorenz 96") as show:
         result = lab.experiment(
             lab.System(forcing, coupling), watch=lambda done, _: show(done), **options
         )
         if draft:
             result.rmse.to_series().dropna().to_csv(draft, float_format="%.6g")
-    click.echo(f"RMSE of X on held-out starts\n{'closure':12}{'dt':>6}{'t':>6}{'rmse':>8}")
+    say(f"RMSE of X on held-out starts\n{'closure':12}{'dt':>6}{'t':>6}{'rmse':>8}")
     for dt in result["dt"].values:
         for closure in result.closure.values:
             own = result.sel(closure=closure, dt=dt)
@@ -112,4 +111,4 @@ def lorenz96(
             )
             value = f"{error.item():.2f}" if abs(error) < 1e3 else "–"
             when, verdict = error.time.item(), "" if own.stable else "  blows up"
-            click.echo(f"{closure:12}{dt:6g}{when:6g}{value:>8}{verdict}")
+            say(f"{closure:12}{dt:6g}{when:6g}{value:>8}{verdict}")

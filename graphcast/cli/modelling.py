@@ -16,9 +16,14 @@ from graphcast.cli.options import (
     overwrite_option,
     stats_option,
 )
+from graphcast.cli.reporting import say
+from graphcast.forecast.writer import netcdf_kind
+from graphcast.model.devices import describe_device
 from graphcast.model.forecaster import check_steps
 from graphcast.weather.places import locate_all
 from graphcast.weather.times import format_time
+
+_TRACE_FILE = netcdf_kind("a trace", {"model"}, "mesh_nodes")
 
 
 @click.command()
@@ -32,7 +37,7 @@ def check(
     """Say what the data holds, which initial times are usable, and all that is missing."""
     wanted = initial_times(init, every)
     survey = graphcast.load(model, stats=stats, device="cpu").check(data, wanted)
-    click.echo(survey)
+    say(survey)
     if survey.problems:
         raise SystemExit(1)
 
@@ -62,10 +67,11 @@ def trace(
     check_steps(step)
     loaded = graphcast.load(model, stats=stats, **hardware)
     inputs = [*locate_all(data), *map(str, loaded.checkpoint.files)]
-    with replacing(out, overwrite=overwrite, inputs=inputs) as draft:
+    with replacing(out, _TRACE_FILE, overwrite, inputs) as draft:
+        say(f"Tracing on {describe_device(loaded.device)}.")
         traced = loaded.trace(data, init, step)
         traced.to_netcdf(draft)
-    click.echo(
+    say(
         f"Wrote {out}: step {step} from {format_time(traced.time.values)}, {traced.sizes['layer']} "
         f"layers of {traced.sizes['node']:,} nodes."
     )

@@ -31,9 +31,11 @@ data_option = click.option(
     "several.",
 )
 stats_option = click.option("--stats", metavar="FOLDER", help="Statistics, if not near the model.")
-overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an existing --out.")
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Replace an earlier output at --out."
+)
 overwrite_result_option = click.option(
-    "--overwrite", is_flag=True, help="Replace a file that is not an earlier result."
+    "--overwrite", is_flag=True, help="Replace an earlier result that differs."
 )
 
 

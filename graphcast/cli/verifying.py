@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import click
+import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast._util.progress import fraction_bar
-from graphcast._util.writing import replacing_result
+from graphcast._util.writing import replacing, starting_with
 from graphcast.cli.options import (
     FILE,
     Listing,
@@ -17,6 +18,7 @@ from graphcast.cli.options import (
     from_anywhere,
     overwrite_result_option,
 )
+from graphcast.cli.reporting import say
 from graphcast.forecast.workers import connected
 from graphcast.verify.evaluation import NO_SKILL, Evaluation
 from graphcast.verify.regions import REGIONS, box_of
@@ -29,6 +31,9 @@ from graphcast.verify.tables import (
     write_csv,
 )
 from graphcast.weather.places import locate_all, short_name
+
+_TABLE = starting_with("a table of scores", ",".join(CSV_COLUMNS))
+_REPORT = starting_with("a report", REPORT_OPENING)
 
 
 @click.command(cls=Listing)
@@ -88,12 +93,16 @@ def verify(
 
     with ExitStack() as stack:
         drafts = {
-            out: stack.enter_context(replacing_result(out, opening, overwrite, inputs))
-            for out, opening in ((csv, ",".join(CSV_COLUMNS)), (html, REPORT_OPENING))
+            out: stack.enter_context(replacing(out, kind, overwrite, inputs, same_is_fine=True))
+            for out, kind in ((csv, _TABLE), (html, _REPORT))
             if out
         }
+        for out in drafts:
+            if out.exists() and not overwrite:
+                say(f"{out} exists. Without --overwrite, other results will not replace it.")
         cluster = stack.enter_context(connected(workers, scheduler))
-        show = stack.enter_context(fraction_bar("Scoring"))
+        bar = stack.enter_context(ExitStack())
+        show = bar.enter_context(fraction_bar("Scoring"))
         evaluation = Evaluation(
             *map(found, (forecast, truth, climatology)),
             baseline=found(other),
@@ -116,14 +125,19 @@ def verify(
             drafts[html].write_text(
                 report(evaluation, scores, title, against, rival, region), "utf-8"
             )
-    click.echo("\n".join(evaluation.notes))
-    click.echo(f"Region: {region}. The skill score is against {rival}; below zero is better.\n")
+        bar.close()
+        say("\n".join(evaluation.notes))
+        _print_scores(scores, against, rival, region)
+    if not climatology:
+        say("There is no ACC without --climatology PATH; wb2-climatology is ERA5's.")
+    for out in drafts:
+        say(f"Wrote {out}.")
+
+
+def _print_scores(scores: xr.Dataset, against: str, rival: str, region: str) -> None:
+    say(f"Region: {region}. The skill score is against {rival}; below zero is better.\n")
     rows = summary(scores, against, region)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for label, *cells in rows:
-        click.echo("  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
-    click.echo("\n" + verdict(scorecard(scores, against, region), rival))
-    if not climatology:
-        click.echo("There is no ACC without --climatology PATH; wb2-climatology is ERA5's.")
-    for out in drafts:
-        click.echo(f"Wrote {out}.")
+        say("  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+    say("\n" + verdict(scorecard(scores, against, region), rival))

@@ -8,7 +8,6 @@ import hashlib
 import json
 import os
 import re
-import shutil
 import uuid
 import zlib
 from collections import Counter
@@ -20,8 +19,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
+from graphcast._util import writing
 from graphcast._util.errors import InputError
-from graphcast.cloud.home import format_size, gigabytes_from, home
+from graphcast._util.tally import HEADROOM, Tally
+from graphcast._util.writing import Kind
+from graphcast.cloud.home import (
+    format_size,
+    gigabytes_from,
+    home,
+    note_unwritable,
+    require_writable,
+)
 from graphcast.cloud.transfer import without_secrets
 
 if TYPE_CHECKING:
@@ -30,6 +38,22 @@ if TYPE_CHECKING:
 FORMAT = 1
 DEFAULT_GB = 20
 _keeping: list[set[Path]] = []
+_PIECE_NAME = re.compile(r"stores/[\w.-]*-[0-9a-f]{12}/(layout|values)/_[^/\\]*")
+_HEADER = writing.starting_with("a header", '{"format": ')
+
+
+def _is_piece(path: Path) -> bool:
+    return bool(_PIECE_NAME.fullmatch("/".join(path.parts[-4:]))) and _HEADER.is_at(path)
+
+
+def _is_list(path: Path) -> bool:
+    """Whether it names pieces. Its last line may have been cut off, by a kill or a full disk."""
+    lines = path.read_text("utf-8").splitlines()
+    return all(map(_PIECE_NAME.fullmatch, lines[:-1] or lines))
+
+
+_PIECE, _LIST = Kind("a piece of the cache", _is_piece), Kind("a list of pieces", _is_list)
+_READER = Kind("a reader's file", lambda path: bool(re.fullmatch("[0-9a-f]{32}", path.stem)))
 
 
 @dataclass(frozen=True)
@@ -59,48 +83,60 @@ def path_of(url: str, key: str, *, layout: bool = False) -> Path:
 
 
 def load(path: Path) -> Piece | None:
+    """Return the piece, or None if it is absent, damaged or in another format."""
     try:
         with path.open("rb") as stream:
             header, content = json.loads(stream.readline()), stream.read()
-    except (FileNotFoundError, ValueError):
-        return None
-    if zlib.crc32(content) != header["crc32"]:
+        if (header["format"], header["crc32"]) != (FORMAT, zlib.crc32(content)):
+            return None
+        piece = Piece(content if header["exists"] else None, header["validators"])
+    except (OSError, ValueError, KeyError, TypeError):
         return None
     _note_use(path)
-    return Piece(content if header["exists"] else None, header["validators"])
+    return piece
 
 
 def save(path: Path, piece: Piece) -> None:
-    """Unless no room can be made for it."""
+    """Cache the piece if there is room. Only within `keeping` is it an error if there is none."""
+    limit = cap()
+    try:
+        with writing.explaining_a_full_disk(folder(), folder()):
+            _save(path, piece, limit)
+    except (OSError, InputError) as error:
+        if _keeping:
+            raise InputError(str(error)) from error
+        if isinstance(error, OSError):
+            note_unwritable()
+
+
+def discard(path: Path) -> None:
+    with suppress(OSError):  # the cache may be read-only
+        writing.remove(path, _PIECE)
+
+
+def _save(path: Path, piece: Piece, limit: int) -> None:
     content = piece.content or b""
     facts = {"exists": piece.content is not None, "validators": piece.validators}
     header = json.dumps({"format": FORMAT, "crc32": zlib.crc32(content), **facts}).encode() + b"\n"
-    size, limit = len(header) + len(content), cap()
-    with _locked():
-        tally = folder() / "size"  # spares a walk through the cache for every piece
-        try:
-            total = int(tally.read_text())
-        except (FileNotFoundError, ValueError):
-            total = limit
+    size, tally = len(header) + len(content), Tally(folder())
+    with tally.locked():
+        total = tally.read()
         if total + size > limit and size <= limit:
-            total = _evict(down_to=min(limit - size, int(0.95 * limit)))
-        if total + size <= limit:
-            tally.write_text(str(total + size))
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with (folder() / "draft").open("wb") as stream:
-                stream.writelines([header, content])
-            (folder() / "draft").replace(path)
-            _note_use(path)
-        elif _keeping:
+            total = _evict(down_to=min(limit - size, int((1 - HEADROOM) * limit)))
+        if total + size > limit:
             raise InputError(
                 f"That does not fit in the cache's {format_size(limit)}. Raise GRAPHCAST_CACHE_GB, "
                 "or make room with `graphcast cache clear NAME`."
             )
+        tally.write(total + size)
+        writing.write_whole(path, header, content)
+        _note_use(path)
 
 
 @contextmanager
 def keeping(name: str) -> Iterator[None]:
     """Whatever is read from the cloud in this block stays, until it is cleared by this name."""
+    require_writable()
     pieces: set[Path] = set()
     _keeping.append(pieces)
     try:
@@ -112,7 +148,8 @@ def keeping(name: str) -> Iterator[None]:
 
 
 def kept() -> dict[str, set[Path]]:
-    return {unquote(file.stem): _listed(file) for file in sorted(folder().glob("kept/*.txt"))}
+    lists = filter(_LIST.is_at, sorted(folder().glob("kept/*.txt")))
+    return {unquote(file.stem): _listed(file) for file in lists}
 
 
 def usage() -> dict[str, int]:
@@ -133,10 +170,10 @@ def release(name: str) -> None:
     """Stop keeping it, and remove what nothing else needs."""
     with _locked():
         pieces = kept()[name]
-        (folder() / "kept" / f"{quote(name, safe='')}.txt").unlink()
+        writing.remove(folder() / "kept" / f"{quote(name, safe='')}.txt", _LIST)
         for path in pieces - _protected():
             if path.parent.name != "layout":
-                path.unlink(missing_ok=True)
+                writing.remove(path, _PIECE)
 
 
 def _evict(down_to: int, store: str | None = None) -> int:
@@ -145,36 +182,33 @@ def _evict(down_to: int, store: str | None = None) -> int:
     by_age = sorted(pieces, key=lambda p: (p.parent.name == "layout", pieces[p].st_mtime_ns))
     for path in by_age:
         if total > down_to and path not in protected and store in (None, path.parts[-3]):
-            path.unlink(missing_ok=True)
+            writing.remove(path, _PIECE)
+            writing.remove_if_empty(path.parent)
+            writing.remove_if_empty(path.parent.parent)
             total -= pieces[path].st_size
-    for emptied in folder().glob("stores/*"):
-        if not any(emptied.glob("*/*")):
-            shutil.rmtree(emptied)
-    (folder() / "size").write_text(str(total))
+    Tally(folder()).write(total)
     return total
 
 
 def _pieces() -> dict[Path, os.stat_result]:
     found = {}
     for path in folder().glob("stores/*/*/_*"):
-        with suppress(FileNotFoundError):
-            found[path] = path.stat()
+        if _PIECE.is_at(path):
+            with suppress(FileNotFoundError):
+                found[path] = path.stat()
     return found
 
 
 def _protected() -> set[Path]:
     """A process may give up its own older pieces, since it holds in memory what it works on."""
-    from filelock import FileLock, Timeout
-
     protected = {path for pieces in (*kept().values(), *_keeping) for path in pieces}
     own = _reader(folder(), os.getpid())[0]
-    for file in set(folder().glob("readers/*.txt")) - {own}:
-        try:
-            with FileLock(file.with_suffix(".lock"), timeout=0):
-                file.unlink()  # its process has ended
-            file.with_suffix(".lock").unlink(missing_ok=True)
-        except Timeout:
+    for file in set(filter(_READER.is_at, folder().glob("readers/*.txt"))) - {own}:
+        if writing.is_held(file.with_suffix(".lock")):
             protected |= _listed(file)
+        else:  # its process has ended
+            writing.remove(file, _READER)
+            writing.remove(file.with_suffix(".lock"), _READER)
     return protected
 
 
@@ -192,19 +226,15 @@ def _note_use(path: Path) -> None:
 @cache
 def _reader(cache_folder: Path, _process: int) -> tuple[Path, "BaseFileLock", set[Path]]:
     """This process's list, and the lock that shows others that it is still running."""
-    from filelock import FileLock
-
     file = cache_folder / "readers" / f"{uuid.uuid4().hex}.txt"
-    lock = FileLock(file.with_suffix(".lock"), thread_local=False)
+    lock = writing.lock(file.with_suffix(".lock"))
     lock.acquire()
-    file.touch()
+    writing.append(file, [])
     return file, lock, set()
 
 
 def _append(file: Path, pieces: set[Path]) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with file.open("a", encoding="utf-8") as stream:
-        stream.writelines(f"{path.relative_to(folder()).as_posix()}\n" for path in pieces)
+    writing.append(file, (path.relative_to(folder()).as_posix() for path in pieces))
 
 
 def _listed(file: Path) -> set[Path]:
@@ -213,6 +243,4 @@ def _listed(file: Path) -> set[Path]:
 
 
 def _locked() -> "BaseFileLock":
-    from filelock import FileLock
-
-    return FileLock(folder() / "lock")
+    return Tally(folder()).locked()

@@ -2,16 +2,19 @@
 
 import hashlib
 import shutil
+import time
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from graphcast._util.errors import InputError
 from graphcast._util.netcdf import open_netcdf
 from graphcast._util.progress import fraction_bar
+from graphcast._util.writing import Busy, Kind, claimed, remove
 from graphcast.cloud import transfer
-from graphcast.cloud.home import format_size, home
+from graphcast.cloud.home import format_size, home, note_unwritable, writable
 
 BUCKET = "gs://dm_graphcast/graphcast"
 OnProgress = Callable[[float], object]
@@ -30,10 +33,29 @@ class File:
 
     @property
     def path(self) -> Path:
-        """One that was fetched by hand may also lie in GRAPHCAST_HOME itself."""
-        filed = home() / self.key
-        loose = home() / filed.name
-        return loose if loose.exists() and not filed.exists() else filed
+        """Where it is, or will be. One fetched by hand may also lie in GRAPHCAST_HOME itself."""
+        places = self.target, home() / self.key, home() / Path(self.key).name
+        return next(filter(Path.exists, places), places[0])
+
+    @property
+    def target(self) -> Path:
+        """Where a download puts it."""
+        folder, _, name = self.key.partition("/")
+        return writable(folder) / name
+
+    @property
+    def kind(self) -> Kind:
+        return Kind("a download", self._is_a_download)
+
+    def remove(self) -> None:
+        if self.path != home() / self.key or not self.kind.is_at(self.path):
+            raise InputError(f"{self.path} was put there by hand, so it is left to you to delete.")
+        remove(self.path, self.kind)
+
+    def _is_a_download(self, path: Path) -> bool:
+        """Whether it is this file or a damaged copy, and not a whole other one of the same name."""
+        is_whole = not replace(self, sha256="").fault(path)
+        return not is_whole or not self.fault(path) or path.stat().st_size == self.size
 
     def fault(self, path: Path) -> str:
         """Why the file at `path` is not this one, whole; empty if it is."""
@@ -144,41 +166,38 @@ def fetch(files: Sequence[File], title: str, on_progress: OnProgress | None = No
         report = on_progress or move_to
         for number, file in enumerate(wanted):
             try:
-                for share in _download(file):
-                    report((before + share * file.size) / total)
+                with closing(_download(file)) as shares:
+                    for share in shares:
+                        report((before + share * file.size) / total)
             except (transfer.TransferError, OSError) as error:
                 raise InputError(_by_hand(title, error, wanted[number:])) from None
             before += file.size
         report(1)
 
 
-def _download(file: File) -> Iterator[float]:
-    from filelock import FileLock, Timeout
-
-    target = home() / file.key
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft, lock = target.with_suffix(".partial"), FileLock(target.with_suffix(".lock"))
-    while not lock.is_locked:
-        try:
-            lock.acquire(timeout=0.5)
-        except Timeout:
-            yield 0  # so that waiting for another download of it can be cancelled
-    try:
-        if not file.fault(target):
+def _download(file: File) -> Generator[float, None, None]:
+    if (target := file.target) != home() / file.key:
+        note_unwritable()
+    while True:
+        with suppress(Busy), claimed(target, file.kind) as output:
+            if file.fault(target):
+                with output.replacing(overwrite=True) as draft:
+                    yield from _transfer(file, draft)
             return
-        with transfer.request(file.url) as answer, draft.open("wb") as stream:
-            size = int(answer.headers.get("Content-Length", file.size))
-            if size > shutil.disk_usage(target.parent).free:
-                raise transfer.TransferError(f"{target.parent} has no room for {format_size(size)}")
-            for block in transfer.body(answer):
-                stream.write(block)
-                yield min(1, stream.tell() / size)
-        if fault := file.fault(draft):
-            raise transfer.TransferError(fault)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-        lock.release()
+        yield 0  # so that waiting for another download of it can be cancelled
+        time.sleep(0.2)
+
+
+def _transfer(file: File, draft: Path) -> Iterator[float]:
+    with transfer.request(file.url) as answer, draft.open("wb") as stream:
+        size = int(answer.headers.get("Content-Length", file.size))
+        if size > shutil.disk_usage(draft.parent).free:
+            raise InputError(f"{file.target.parent} has no room for {format_size(size)}.")
+        for block in transfer.body(answer):
+            stream.write(block)
+            yield min(1, stream.tell() / size)
+    if fault := file.fault(draft):
+        raise transfer.TransferError(fault)
 
 
 def _by_hand(title: str, reason: Exception, files: Sequence[File]) -> str:

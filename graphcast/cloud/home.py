@@ -1,13 +1,13 @@
 """The folder for everything that is downloaded."""
 
-import atexit
 import os
 import re
-import shutil
-import tempfile
+import warnings
+from functools import cache
 from pathlib import Path
 
 from graphcast._util.errors import InputError
+from graphcast._util.writing import can_write, scratch_folder
 
 
 def home() -> Path:
@@ -18,11 +18,31 @@ def home() -> Path:
     return user_cache_path("graphcast-explorer", appauthor=False)
 
 
-def scratch_folder() -> Path:
-    """It lasts as long as the process."""
-    folder = tempfile.mkdtemp(prefix="graphcast-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
+def writable(name: str) -> Path:
+    """Return this folder of the home, or a temporary stand-in where that cannot be written."""
+    if can_write(home() / name):
+        return home() / name
+    (stand_in := _temporary_home(home()) / name).mkdir(exist_ok=True)
+    return stand_in
+
+
+def note_unwritable() -> None:
+    warnings.warn(f"{_unwritable()}, so nothing is kept for next time.", stacklevel=1)
+
+
+def require_writable() -> None:
+    """Refuse work whose only purpose is to keep something."""
+    if not can_write(home()):
+        raise InputError(f"{_unwritable()}; set it to a folder that can.")
+
+
+def _unwritable() -> str:
+    return f"GRAPHCAST_HOME ({home()}) cannot be written"
+
+
+@cache
+def _temporary_home(_real: Path) -> Path:
+    return scratch_folder()
 
 
 def gigabytes_from(variable: str, default: int) -> int:

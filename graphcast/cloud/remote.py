@@ -56,7 +56,7 @@ class Remote:
     def forget_reading(self) -> None:
         """What could not be decoded must be fetched anew, not found in the cache for ever."""
         for path in list(self._last_read.values()):
-            path.unlink(missing_ok=True)
+            cache.discard(path)
 
     def _fetch(self, key: str, part: slice | None, known: cache.Piece | None) -> cache.Piece:
         headers = {"Range": _http_range(part), "Accept-Encoding": "identity"} if part else {}

@@ -2,24 +2,31 @@
 
 import ctypes
 import logging
+import multiprocessing
+import os
 import pickle
 import platform
+import signal
 import threading
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
+from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 
 import torch
 
 from graphcast._util.errors import InputError
+from graphcast._util.stopping import cleaning_if_stopped
+from graphcast._util.writing import scratch
 
 Subject = TypeVar("Subject")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_SECONDS_TO_START = 600
 _one_task = threading.Lock()  # a worker with many threads has memory for one forecast
 
 
@@ -66,7 +73,7 @@ def connected(workers: int | None = None, scheduler: str | None = None) -> Itera
     if not (workers or scheduler):
         yield Workers()
         return
-    from distributed import Client, LocalCluster
+    from distributed import Client
 
     if scheduler:
         try:
@@ -78,20 +85,78 @@ def connected(workers: int | None = None, scheduler: str | None = None) -> Itera
                 logging.getLogger(__name__).warning("Waiting for a worker to join %s…", scheduler)
             yield Workers(client)
         return
-    with (
-        LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            security=True,  # else other users of this machine could run code on it
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            memory_limit=0,  # a forecast checks its own
-            silence_logs=logging.ERROR,
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
+    with _local_cluster(workers or 1) as cluster, Client(cluster, set_as_default=False) as client:
         yield Workers(client, max(1, torch.get_num_threads() // (workers or 1)))
+
+
+@contextmanager
+def _local_cluster(workers: int) -> Iterator[Any]:
+    """Start workers that leave Ctrl-C to this process, and their temporary files in its folder."""
+    import dask
+    from distributed import LocalCluster
+
+    with ExitStack() as stack:
+        folder = str(stack.enter_context(scratch()))
+        stack.enter_context(dask.config.set({"temporary-directory": folder}))
+        # The tracker would report the semaphores of killed workers, as it cleans them up.
+        quiet = "ignore:resource_tracker:UserWarning"
+        stack.enter_context(_environment(TMPDIR=folder, PYTHONWARNINGS=quiet))
+        with _hiding_interrupts_from_children():
+            cluster = LocalCluster(
+                n_workers=0,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                security=True,  # else other users of this machine could run code on it
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                memory_limit=0,  # a forecast checks its own
+                silence_logs=logging.ERROR,
+            )
+        stack.enter_context(cleaning_if_stopped(partial(_kill_workers, cluster)))
+        stack.enter_context(cluster)
+        cluster.scale(workers)
+        cluster.wait_for_workers(workers, _SECONDS_TO_START)
+        yield cluster
+
+
+@contextmanager
+def _hiding_interrupts_from_children() -> Iterator[None]:
+    """Block SIGINT, as the threads and processes that start meanwhile then do for good."""
+    if not hasattr(signal, "pthread_sigmask"):  # Windows
+        yield
+        return
+    resource_tracker.ensure_running()  # since starting it unblocks the signal
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _kill_workers(cluster: Any) -> None:
+    """End them for good, in a process that is about to end too."""
+    halted = threading.Event()
+
+    def halt() -> None:
+        halted.set()
+        threading.Event().wait()
+
+    cluster.loop.add_callback(halt)  # or Dask's event loop would start new ones
+    halted.wait(5)
+    for child in multiprocessing.active_children():
+        child.kill()
+        child.join(5)
+
+
+@contextmanager
+def _environment(**variables: str) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:  # Dask also leaves its workers' settings there, such as one thread
+        os.environ.clear()
+        os.environ.update(before)
 
 
 def _task(work: Callable[[Any, Any], Any], parcel: bytes, item: object, threads: int) -> Any:

@@ -10,11 +10,27 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
+from graphcast._util.writing import Kind
 from graphcast.cloud.home import format_size
 from graphcast.weather.axes import LEAD
 from graphcast.weather.times import STEP
 
 _SMALL_PLANE = 20_000  # points
+
+
+def netcdf_kind(name: str, attributes: set[str], variable: str) -> Kind:
+    """Return the kind of NetCDF file that the product gives these attributes and this variable."""
+
+    def has_marker(path: Path) -> bool:
+        import netCDF4
+
+        with netCDF4.Dataset(path) as file:
+            return attributes <= set(file.ncattrs()) and variable in file.variables
+
+    return Kind(name, has_marker)
+
+
+FORECAST_FILE = netcdf_kind("a forecast", {"Conventions", "model", "precision"}, LEAD)
 
 
 def write_netcdf(
@@ -84,7 +100,7 @@ def _empty_netcdf(step: xr.Dataset, path: Path, times: np.ndarray, leads: np.nda
 
 
 def check_disk(path: Path, frame_bytes: int, frames: int) -> None:
-    folder = next(folder for folder in path.absolute().parents if folder.exists())
+    folder = next(folder for folder in (path.resolve(), *path.resolve().parents) if folder.is_dir())
     if frames * frame_bytes > (free := shutil.disk_usage(folder).free):
         raise InputError(
             f"The forecast takes {format_size(frames * frame_bytes)}, and the disk has "

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import zipfile
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
@@ -13,17 +14,25 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from graphcast._util.errors import InputError
+from graphcast._util import writing, zips
+from graphcast._util.errors import InputError, check_format
 from graphcast._util.netcdf import open_netcdf
+from graphcast._util.writing import Kind, claimed, remove
 from graphcast.cloud import downloads
 from graphcast.model.channels import Channels, Statistics
 from graphcast.model.config import Architecture, Task
-from graphcast.model.weights import weight_shapes
+from graphcast.model.weights import parameter_count, weight_shapes
 
 WEIGHTS_FILE = "params.npz"
 TRAINING_FILE = "training.json"
 RESUME_FILE, CURVES_FILES = "resume.pt", ("curves.csv", "curves.png")
 STATISTICS_FILES = {table.name: f"{table.name}_by_level.nc" for table in fields(Statistics)}
+PREVIOUS_FOLDER = "before-overwrite"
+TRAINING_FORMAT = 1
+_STATISTICS_PATHS = [f"stats/{name}" for name in STATISTICS_FILES.values()]
+_OWN_NAMES = {WEIGHTS_FILE, TRAINING_FILE, RESUME_FILE, PREVIOUS_FOLDER, "stats", ".draft"}
+_OWN_NAMES |= {*CURVES_FILES, *STATISTICS_FILES.values()}
+_MARKER = b"Written by GraphCast Explorer"  # the zip's comment, which NumPy passes over
 _GENCAST_SECTIONS = ("denoiser_architecture_config", "sampler_config", "noise_config")
 
 
@@ -51,8 +60,7 @@ class Checkpoint:
     @property
     def parameter_count(self) -> int:
         """Without the stray layer that some official files hold."""
-        shapes = weight_shapes(self.architecture, self.channels)
-        return sum(self.weights[name].size for name in shapes)
+        return parameter_count(self.architecture, self.channels)
 
     @property
     def training_period(self) -> str:
@@ -70,7 +78,10 @@ class Checkpoint:
 
     @cached_property
     def digest(self) -> str:
-        """Of all that a forecast depends on: configuration, weights and statistics."""
+        """A hash of all that a forecast depends on: configuration, weights and statistics.
+
+        Stores and training folders record it, so it must never change for the same checkpoint.
+        """
         channels = self.channels
         digest = hashlib.sha256(repr((self.architecture, channels.task)).encode())
         names = sorted(
@@ -114,7 +125,22 @@ class Checkpoint:
             raise InputError(f"Cannot use {file}. {error}") from None
 
     def write(self, folder: str | os.PathLike[str]) -> None:
-        folder = Path(folder).expanduser()
+        """Save it in DeepMind's format, replacing a model that was saved there in this way.
+
+        Another training's record, curves and resume file are removed. Other files stay.
+        """
+        with claimed(Path(folder).expanduser(), MODEL) as output:
+            is_other_training = MODEL.is_at(output.path) and not _is_from(
+                output.path, self.training
+            )
+            with output.updating([*_STATISTICS_PATHS, WEIGHTS_FILE, TRAINING_FILE]) as draft:
+                self.write_draft(draft)
+            if is_other_training:  # they would pass for those of the new weights
+                stale = [RESUME_FILE, *CURVES_FILES, *([] if self.training else [TRAINING_FILE])]
+                remove(output.path, MODEL, only=stale)
+
+    def write_draft(self, folder: Path) -> None:
+        """Write its files into a new folder."""
         entries: dict[str, Any] = {f"params:{name}": array for name, array in self.weights.items()}
         for section, config in (
             ("model_config", self.architecture),
@@ -125,11 +151,12 @@ class Checkpoint:
                     entries |= {f"{section}:{name}:{i}": item for i, item in enumerate(value)}
                 elif value is not None:
                     entries[f"{section}:{name}"] = value
-        (folder / "stats").mkdir(parents=True, exist_ok=True)
-        _remove_other_training(folder, self.training)
+        (folder / "stats").mkdir(parents=True)
         np.savez(
             folder / WEIGHTS_FILE, description=self.description, license=self.license, **entries
         )
+        with zipfile.ZipFile(folder / WEIGHTS_FILE, "a") as archive:
+            archive.comment = _MARKER
         for table, name in STATISTICS_FILES.items():
             getattr(self.channels.statistics, table).to_netcdf(
                 folder / "stats" / name, engine="scipy"
@@ -154,23 +181,37 @@ def _read_tables(files: list[Path]) -> Statistics:
 
 
 def _training_record(file: Path) -> dict[str, Any]:
-    record = file.with_name(TRAINING_FILE)
-    try:
-        return json.loads(record.read_bytes()) if file.name == WEIGHTS_FILE else {}
-    except FileNotFoundError:
+    path = file.with_name(TRAINING_FILE)
+    if file.name != WEIGHTS_FILE or not path.exists():
         return {}
-    except ValueError as error:
-        raise InputError(f"{record} is broken ({error}).") from None
+    try:
+        record = dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} is broken ({error}).") from None
+    check_format(path, record.get("format", 1), TRAINING_FORMAT)
+    return record
 
 
-def _remove_other_training(folder: Path, training: dict[str, Any]) -> None:
-    """Its record and curves would pass for those of the new weights."""
+def _is_from(folder: Path, training: dict[str, Any]) -> bool:
+    """Whether the folder's record is this training's, or there is none."""
     with suppress(InputError):  # a broken record is not this training's either
-        if _training_record(folder / WEIGHTS_FILE) == training:
-            return
-    if (folder / TRAINING_FILE).exists():
-        for name in RESUME_FILE, *CURVES_FILES, TRAINING_FILE:
-            (folder / name).unlink(missing_ok=True)
+        return _training_record(folder / WEIGHTS_FILE) in ({}, training)
+    return False
+
+
+def _has_marker(folder: Path) -> bool:
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(folder / WEIGHTS_FILE) as archive:
+        if archive.comment == _MARKER:
+            return True
+    return {"first", "last", "updates"} <= _training_record(folder / WEIGHTS_FILE).keys()
+
+
+def _strays(folder: Path) -> list[Path]:
+    below = (path for entry in writing.entries(folder) for path in (entry, *entry.rglob("*")))
+    return [path for path in below if path.name not in {*_OWN_NAMES, ".DS_Store"}]
+
+
+MODEL = Kind("a model", _has_marker, _strays)
 
 
 def _statistics_near(file: Path) -> list[Path]:
@@ -195,7 +236,11 @@ def _read_entries(file: Path) -> dict[str, np.ndarray]:
         raise InputError(f"There is no checkpoint at {file}.")
     try:
         with file.open("rb") as stream:
-            return dict(np.lib.npyio.NpzFile(stream, allow_pickle=False))
+            archive = np.lib.npyio.NpzFile(stream, allow_pickle=False)
+            zips.unpacked_size(archive.zip, file, zips.allowance(file))  # type: ignore[arg-type]
+            return dict(archive)
+    except InputError:
+        raise
     except Exception as error:  # zipfile, zlib and NumPy each have their own
         raise InputError(f"Cannot read {file} as an .npz checkpoint ({error}).") from error
 

@@ -1,12 +1,14 @@
 """What a checkpoint says about itself. Field names are those of the official format."""
 
 from dataclasses import dataclass
+from numbers import Integral
 
 from graphcast._util.errors import refuse_if_any
 from graphcast.graph import Graph, Grid, MultiMesh
 from graphcast.model.forcings import FORCINGS
 
-MAX_MESH_SIZE = 6
+MAX_MESH_SIZE, MAX_LATENT_SIZE, MAX_LAYERS, MAX_HIDDEN_LAYERS = 6, 2048, 128, 8
+RADIUS_FRACTIONS = 0.1, 2  # of the longest edge of the finest level
 
 
 @dataclass(frozen=True)
@@ -21,11 +23,23 @@ class Architecture:
 
     def __post_init__(self) -> None:
         problems = [
-            f"expected {name} of at least 1, got {getattr(self, name)}"
-            for name in ("latent_size", "gnn_msg_steps", "hidden_layers")
-            if getattr(self, name) < 1
+            f"expected 1 to {most:,} {what}, got {value}"
+            for what, value, most in (
+                ("channels", self.latent_size, MAX_LATENT_SIZE),
+                ("processor layers", self.gnn_msg_steps, MAX_LAYERS),
+                ("hidden layers", self.hidden_layers, MAX_HIDDEN_LAYERS),
+            )
+            if not (isinstance(value, Integral) and 1 <= value <= most)
         ]
-        if not 0 <= self.mesh_size <= MAX_MESH_SIZE:
+        radius, (low, high) = self.radius_query_fraction_edge_length, RADIUS_FRACTIONS
+        if not low <= radius <= high:
+            problems.append(f"expected an encoder radius of {low} to {high} edges, got {radius}")
+        if not 0 <= self.resolution <= 180:
+            problems.append(f"expected a resolution of 0 to 180°, got {self.resolution}")
+        scale = self.mesh2grid_edge_normalization_factor
+        if scale is not None and not 0 < scale < float("inf"):
+            problems.append(f"expected a positive scale for the decoder's edges, got {scale}")
+        if not (isinstance(self.mesh_size, Integral) and 0 <= self.mesh_size <= MAX_MESH_SIZE):
             problems.append(f"expected 0 to {MAX_MESH_SIZE} mesh refinements, got {self.mesh_size}")
         refuse_if_any(problems, "This network cannot be built")
 

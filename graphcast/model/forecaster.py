@@ -26,6 +26,7 @@ from graphcast.model.memory import (
     spend,
     what_would_fit,
 )
+from graphcast.model.named import model_name, read_model
 from graphcast.model.network import Network
 from graphcast.model.plausibility import refuse_implausible
 from graphcast.model.rollout import Frame, Normalisation, State, Stepper
@@ -60,6 +61,17 @@ class Forecaster:
         self.overlap = os.environ.get("GRAPHCAST_OVERLAP") == "1"  # untried on a GPU, so off
         self._stepper: Stepper | None = None
         self._building = threading.Lock()
+
+    @classmethod
+    def load(
+        cls,
+        model: str | os.PathLike[str],
+        stats: str | os.PathLike[str] | None,
+        device: str | torch.device | None,
+        precision: str | None,
+    ) -> Self:
+        pick_device(device), pick_precision(precision)  # a typo should not wait for a download
+        return cls(read_model(model, stats), model_name(model), device=device, precision=precision)
 
     def __repr__(self) -> str:
         size = self.architecture

@@ -1,5 +1,6 @@
 """The official names and shapes of the weights, and a start for training them."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -44,6 +45,10 @@ def weight_shapes(architecture: Architecture, channels: Channels) -> dict[str, t
         if block != OUTPUT_BLOCK:
             shapes |= dict.fromkeys(names.norm, (latent,))
     return shapes
+
+
+def parameter_count(architecture: Architecture, channels: Channels) -> int:
+    return sum(map(math.prod, weight_shapes(architecture, channels).values()))
 
 
 def initial_weights(

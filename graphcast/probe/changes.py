@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from graphcast._util.errors import InputError
+from graphcast.forecast.changes import Change
 from graphcast.graph import Grid, to_xyz
 from graphcast.graph.sphere import Place, check_place, distance_km
 from graphcast.model.channels import Channels
@@ -18,14 +19,6 @@ from graphcast.model.step import Step
 Numbers = int | Iterable[int]
 OwnFunction = Callable[[int, int, Tensor], Tensor | None]
 """Is given the step from 1, the layer from 0, and the (node, channel) state after that layer."""
-
-
-class Change:
-    def initial_state(self, step: Step) -> State:
-        return step.state
-
-    def watcher(self, step: Step) -> Watcher | None:
-        return None
 
 
 Changes = Change | OwnFunction | Iterable[Change | OwnFunction]

@@ -1,13 +1,11 @@
 """Change one thing, forecast again, and compare."""
 
-from dataclasses import replace
-
 import numpy as np
 import xarray as xr
 
+from graphcast.forecast.changes import with_changes
 from graphcast.graph import Grid
 from graphcast.model.forecaster import Forecaster
-from graphcast.model.signals import Signal, Watcher
 from graphcast.model.step import Step
 from graphcast.probe.changes import Changes, as_changes
 from graphcast.verify.evaluation import score
@@ -19,29 +17,13 @@ from graphcast.weather.times import Time
 RUNS = ["control", "experiment"]
 
 
-def with_changes(
-    step: Step, changes: Changes, watch: Watcher | None = None
-) -> tuple[Step, Watcher]:
-    """The first step as the changes leave it, and the watcher that makes the rest of them."""
-    listed = as_changes(changes)
-    for change in listed:
-        step = replace(step, state=change.initial_state(step))
-    watchers = list(filter(None, [*(change.watcher(step) for change in listed), watch]))
-
-    def watch_all(signal: Signal) -> None:
-        for watcher in watchers:
-            watcher(signal)
-
-    return step, watch_all
-
-
 def experiment(
     model: Forecaster, weather: Sources, init: Time | None, steps: int, changes: Changes
 ) -> xr.Dataset:
     fitted, time = model.plan_one(weather, init, steps)
     model.check_frames(4 * steps, Grid.of(fitted))  # two runs, and their copy side by side
     first = Step.of(model.in_float32(), fitted, time, 1)
-    starts = [with_changes(first, these) for these in ((), changes)]  # checked before any work
+    starts = [with_changes(first, these) for these in ((), as_changes(changes))]  # checked first
     rollouts = (first.model.rollout_from(s.stepper, s.state, steps, watch) for s, watch in starts)
     return side_by_side(*(xr.concat(list(frames), LEAD) for frames in rollouts))
 

@@ -2,40 +2,35 @@
 
 import csv
 import os
-import shutil
-from collections.abc import Sequence
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 
-from graphcast._util.errors import InputError
-from graphcast._util.writing import check_apart, check_target, replacing
+from graphcast._util.errors import InputError, check_format
+from graphcast._util.stopping import saying_if_stopped, uninterrupted
+from graphcast._util.writing import Output, check_target, claimed, copy_entries, remove
 from graphcast.model.checkpoint import (
     CURVES_FILES,
+    MODEL,
+    PREVIOUS_FOLDER,
     RESUME_FILE,
-    STATISTICS_FILES,
     TRAINING_FILE,
+    TRAINING_FORMAT,
     WEIGHTS_FILE,
     Checkpoint,
 )
+from graphcast.train import parallel
 from graphcast.train.validation import COLUMNS
 
-FORMAT = 1
-DRAFT_FOLDER, PREVIOUS_FOLDER = ".draft", "before-overwrite"
-_MODEL_FILES = {
-    WEIGHTS_FILE,
-    TRAINING_FILE,
-    "stats",
-    *STATISTICS_FILES.values(),
-    RESUME_FILE,
-    *CURVES_FILES,
-    DRAFT_FOLDER,
-    PREVIOUS_FOLDER,
-}
 Row = dict[str, float]
+_SAVING_ORDER = RESUME_FILE, WEIGHTS_FILE, *CURVES_FILES, TRAINING_FILE
+_STATE = {"format", "weights", "optimiser", "updates", "seconds", "curves"}
 
 
 @dataclass
@@ -44,16 +39,29 @@ class Folder:
 
     path: Path
     overwrite: bool
-    inputs: Sequence[str | Path]
+    output: Output | None  # under torchrun, only the first process has one, and writes
     is_ours: bool = False
 
-    def check(self) -> bool:
-        """Whether there is earlier training here, which could be resumed."""
-        if not self.overwrite and (self.path / TRAINING_FILE).is_file():
-            check_apart(self.path, self.inputs)
-            return True
-        check_target(self.path, self.overwrite, self.inputs, _MODEL_FILES)
-        return False
+    @classmethod
+    @contextmanager
+    def claimed(cls, path: Path, overwrite: bool, inputs: Sequence[str | Path]) -> Iterator[Self]:
+        """Be the only training that writes to this folder within the block."""
+        with ExitStack() as held:
+            folder = cls(path, overwrite, None)
+
+            def claim() -> None:
+                folder.output = held.enter_context(claimed(path, MODEL, inputs))
+                if not folder.holds_earlier_training:
+                    check_target(path, MODEL, overwrite)
+
+            parallel.as_the_first_finds(claim)
+            with saying_if_stopped(folder._how_to_go_on):
+                yield folder
+
+    @property
+    def holds_earlier_training(self) -> bool:
+        """Whether there is training here that is to be resumed, if it proves to be the same."""
+        return not self.overwrite and (self.path / TRAINING_FILE).is_file()
 
     def resume(self, settings: dict[str, Any]) -> tuple[Checkpoint, dict[str, Any] | None]:
         """The model so far, and the state to go on from, which is None if it is finished."""
@@ -64,40 +72,60 @@ class Folder:
             for key in settings
             if earlier.get(key) != settings[key]
         ]:
-            how = f", and differs in its {', '.join(differing)}" * bool(earlier)
+            how = f", and differs in its {', '.join(differing)}" if earlier else ""
             raise InputError(f"{self.path} exists{how}. Add --overwrite to replace it.")
         self.is_ours = True
         if saved.training.get("finished"):
-            (self.path / RESUME_FILE).unlink(missing_ok=True)
+            self._remove_what_resumes()
             return saved, None
-        try:
-            return saved, torch.load(self.path / RESUME_FILE, "cpu", weights_only=True)
-        except Exception as error:  # zipfile and pickle each have their own
-            raise InputError(
-                f"Cannot resume from {self.path / RESUME_FILE}, which is missing or broken. Go on "
-                f"with --from {self.path} and another --out, or start again with --overwrite."
-            ) from error
+        return saved, self._read_state(settings)
 
     def save(self, model: Checkpoint, state: dict[str, Any] | None, curves: list[Row]) -> None:
-        if not self.is_ours:
-            with replacing(
-                self.path, overwrite=self.overwrite, inputs=self.inputs, model_files=_MODEL_FILES
-            ) as draft:
+        if self.output is None:
+            return
+        if self.is_ours:
+            with self.output.updating(_SAVING_ORDER) as draft:
+                _write(draft, model, state, curves)
+            if state is None:
+                self._remove_what_resumes()
+            return
+        with uninterrupted():  # so that the parting sentence knows whose model is there
+            with self.output.replacing(self.overwrite) as draft:
                 _write(draft, model, state, curves)
                 if state is not None and (self.path / WEIGHTS_FILE).exists():
                     older = self.path / PREVIOUS_FOLDER  # then the one here was never finished
-                    shutil.copytree(older if older.exists() else self.path, draft / PREVIOUS_FOLDER)
+                    copy_entries(older if older.exists() else self.path, draft / PREVIOUS_FOLDER)
             self.is_ours = True
-            return
-        draft = self.path / DRAFT_FOLDER
-        _write(draft, model, state, curves)
-        for name in RESUME_FILE, WEIGHTS_FILE, *CURVES_FILES, TRAINING_FILE:
-            if (draft / name).exists():
-                os.replace(draft / name, self.path / name)
-        shutil.rmtree(draft)
-        if state is None:
-            (self.path / RESUME_FILE).unlink(missing_ok=True)
-            shutil.rmtree(self.path / PREVIOUS_FOLDER, ignore_errors=True)
+
+    def _read_state(self, settings: dict[str, Any]) -> dict[str, Any]:
+        file = self.path / RESUME_FILE
+        try:
+            with zipfile.ZipFile(file) as archive:  # torch writes checksums, but never reads them
+                if archive.testzip():
+                    raise zipfile.BadZipFile
+            state = torch.load(file, "cpu", weights_only=True)
+            check_format(file, state["format"], TRAINING_FORMAT)
+            if not state.keys() >= _STATE or state.get("settings", settings) != settings:
+                raise KeyError
+        except InputError:
+            raise
+        except Exception as error:  # zipfile and pickle each have their own
+            raise InputError(
+                f"Cannot resume from {file}, which is missing, damaged or another training's. Go "
+                f"on with --from {self.path} and another --out, or start again with --overwrite."
+            ) from error
+        return state
+
+    def _remove_what_resumes(self) -> None:
+        if self.output:
+            remove(self.path, MODEL, only=[RESUME_FILE, PREVIOUS_FOLDER, ".draft"])
+
+    def _how_to_go_on(self) -> str:
+        if not self.is_ours:
+            return f"Stopped before the first checkpoint, so {self.path} is as it was."
+        if not (self.path / RESUME_FILE).exists():
+            return f"Stopped, but {self.path} is finished."
+        return "Stopped; run this again, without --overwrite, to go on from the last checkpoint."
 
 
 def _difference(key: str, before: object, now: object) -> str:
@@ -108,11 +136,11 @@ def _difference(key: str, before: object, now: object) -> str:
 def _write(
     folder: Path, model: Checkpoint, state: dict[str, Any] | None, curves: list[Row]
 ) -> None:
-    shutil.rmtree(folder, ignore_errors=True)  # what a kill left
-    model.write(folder)
+    model.write_draft(folder)
     if state is not None:
+        settings = model.training["settings"]
         with (folder / RESUME_FILE).open("wb") as file:
-            torch.save({"format": FORMAT} | state, file)
+            torch.save(state | {"format": TRAINING_FORMAT, "settings": settings}, file)
             file.flush()
             os.fsync(file.fileno())  # a power cut must not leave its name without its content
     table, picture = (folder / name for name in CURVES_FILES)

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, distributed
 
+from graphcast._util.errors import InputError
+
 Value = TypeVar("Value")
 
 
@@ -44,10 +46,15 @@ def joined(device: torch.device) -> Iterator[torch.device]:
 
 
 def as_the_first_finds(decide: Callable[[], Value]) -> Value:
-    """For what depends on a clock, which all have to agree on."""
-    box: list[Any] = [None if rank() else decide()]
+    """Return what the first process decides, or raise its refusal, in every process."""
+    try:
+        box: list[Any] = [None if rank() else decide()]
+    except InputError as refusal:
+        box = [refusal]
     if processes() > 1:
         distributed.broadcast_object_list(box)
+    if isinstance(box[0], InputError):
+        raise box[0]
     return box[0]
 
 

@@ -4,6 +4,7 @@ import os
 import time
 import warnings
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ import torch
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.model.checkpoint import Checkpoint
+from graphcast.model.checkpoint import TRAINING_FORMAT, Checkpoint
 from graphcast.model.devices import pick_device, pick_precision, precision_name
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.named import model_name, read_model
@@ -26,7 +27,7 @@ from graphcast.train.loop import Loop
 from graphcast.train.schedule import PAPER, Schedule, default_peak
 from graphcast.train.sizing import Size, default_architecture
 from graphcast.train.statistics import channels_for
-from graphcast.train.trainer import Setting, Trainer
+from graphcast.train.trainer import Setting, Trainer, check_room_to_train
 from graphcast.weather.places import locate_all
 from graphcast.weather.sources import Sources, listed, open_weather
 from graphcast.weather.times import STEP, Time, format_time, parse_period
@@ -66,17 +67,15 @@ def train(
         if paper and base is None
         else Size(mesh, latent, layers)
     )
-    with parallel.joined(pick_device(device)) as own_device:
+    with parallel.joined(pick_device(device)) as own_device, ExitStack() as held:
         schedule, dtype = _schedule(timing, paper), pick_precision(precision, own_device)
         progress = progress if parallel.rank() == 0 else False
         start, base_name = _base(base, stats)
         folder = None
         if out is not None:
-            files = locate_all(listed(weather))
-            folder = Folder(
-                Path(out).expanduser(), overwrite, [*files, *(start.files if start else ())]
-            )
-        resuming = folder is not None and folder.check()
+            inputs = [*locate_all(listed(weather)), *map(str, start.files if start else ())]
+            folder = held.enter_context(Folder.claimed(Path(out).expanduser(), overwrite, inputs))
+        resuming = folder is not None and folder.holds_earlier_training
         examples, later = _examples(open_weather(weather), start, since, until, variables, levels)
         settings = (
             asdict(schedule) | asdict(size) | {"seed": seed, "precision": precision_name(dtype)}
@@ -103,6 +102,7 @@ def train(
                 architecture = parallel.as_the_first_finds(
                     lambda: default_architecture(setting, examples, schedule, size)
                 )
+                check_room_to_train(architecture, setting)  # before its weights are made
                 checkpoint = Checkpoint(
                     architecture, channels, initial_weights(architecture, channels, seed=seed)
                 )
@@ -172,7 +172,8 @@ def _described(
     first, last = map(format_time, examples.times[[0, -1]])
     kind = "simulated weather" if "simulated" in examples.weather.attrs else "weather"
     origin = "GraphCast trained" if base_name is None else f"{base_name}, fine-tuned"
-    record: dict[str, Any] = {"format": 1, "first": first, "last": last, "settings": settings}
+    record: dict[str, Any] = {"format": TRAINING_FORMAT, "first": first, "last": last}
+    record["settings"] = settings
     if period := checkpoint.training_period:
         record["before"] = period
     description = f"{origin} on {kind} from {first} to {last} UTC."

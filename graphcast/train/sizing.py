@@ -8,11 +8,11 @@ import numpy as np
 
 from graphcast._util.errors import InputError
 from graphcast.model.config import MAX_MESH_SIZE, Architecture
-from graphcast.model.weights import initial_weights, weight_shapes
+from graphcast.model.weights import initial_weights, parameter_count
 from graphcast.train.examples import Examples
 from graphcast.train.parallel import processes
 from graphcast.train.schedule import Schedule
-from graphcast.train.trainer import Setting, Trainer
+from graphcast.train.trainer import Setting, Trainer, check_room_to_train
 from graphcast.weather.grids import has_square_cells
 
 SIZES = ((16, 2), (24, 3), (32, 4), (48, 4), (64, 6), (96, 8), (128, 8), (256, 12), (512, 16))
@@ -29,6 +29,10 @@ class Size:
     latent: int | None = None
     layers: int | None = None
 
+    def __post_init__(self) -> None:
+        given = (1 if size is None else size for size in (self.mesh, self.latent, self.layers))
+        Architecture(0, *given)  # refuses what is past the limits, before any data is read
+
 
 def default_architecture(
     setting: Setting, examples: Examples, schedule: Schedule, size: Size
@@ -44,7 +48,7 @@ def default_architecture(
     ]
     chosen, *larger = dict.fromkeys(candidates)
     for candidate in larger:
-        parameters = sum(map(math.prod, weight_shapes(candidate, setting.channels).values()))
+        parameters = parameter_count(candidate, setting.channels)
         if parameters * VALUES_PER_PARAMETER > examples.value_count:
             break
         rollouts = (schedule.updates or 0) * schedule.batch
@@ -59,6 +63,7 @@ def default_architecture(
 
 def _seconds_per_rollout(architecture: Architecture, setting: Setting, examples: Examples) -> float:
     try:
+        check_room_to_train(architecture, setting)
         trainer = Trainer(architecture, initial_weights(architecture, setting.channels), setting)
     except InputError:  # it does not fit in memory
         return math.inf

@@ -15,12 +15,14 @@ from graphcast.model.config import Architecture
 from graphcast.model.memory import Footprint, check_room, free_memory
 from graphcast.model.network import Network
 from graphcast.model.rollout import Normalisation, Stepper
+from graphcast.model.weights import parameter_count
 from graphcast.model.wiring import Wiring
 from graphcast.train.examples import Window
 from graphcast.train.loss import Loss
 from graphcast.train.parallel import add_up
 
 MAX_GRADIENT_NORM = 32
+_BYTES_PER_PARAMETER = 24  # itself, its gradient, AdamW's two moments, and two saved copies
 _CHUNK_VALUES = {"cpu": 2**22, "gpu": 2**26}
 _CPU_ACTIVATIONS = 2**31  # bytes; more are computed again, so that a laptop has room
 
@@ -31,6 +33,14 @@ class Setting:
     grid: Grid
     device: torch.device
     dtype: torch.dtype
+
+
+def check_room_to_train(architecture: Architecture, setting: Setting) -> None:
+    size = Footprint.of(architecture, setting.channels, setting.grid.size, setting.dtype)
+    rows = 40 * size.points + 9 * architecture.gnn_msg_steps**0.5 * size.edges
+    weights = _BYTES_PER_PARAMETER * parameter_count(architecture, setting.channels)
+    needed = size.itemsize * size.latent * rows + weights
+    check_room("An update", needed, setting.device, "Choose a smaller network, or a coarser grid.")
 
 
 class Trainer:
@@ -45,8 +55,7 @@ class Trainer:
         layers, row_bytes = architecture.gnn_msg_steps, size.itemsize * size.latent
         # What one step keeps for the way back.
         self.activation_bytes = row_bytes * (40 * size.points + 7 * layers * size.edges)
-        least = row_bytes * (40 * size.points + 9 * layers**0.5 * size.edges)
-        check_room("An update", least, device, "Choose a smaller network, or a coarser grid.")
+        check_room_to_train(architecture, setting)
         self.room = free_memory(device) // 2
         self.room = min(self.room, _CPU_ACTIVATIONS) if device.type == "cpu" else self.room
 

@@ -1,22 +1,24 @@
 """A file or store as lazy datasets, in its own names. Nothing is written beside it."""
 
-import shutil
-import zipfile
-from functools import cache, partial
+from collections.abc import Hashable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
+from graphcast._util import checksums
 from graphcast._util.errors import InputError
 from graphcast._util.netcdf import open_netcdf, signature
-from graphcast.cloud.home import scratch_folder
+from graphcast._util.writing import scratch_folder, write_whole
 from graphcast.cloud.remote import Remote
 from graphcast.cloud.transfer import SCHEMES, without_secrets
 from graphcast.weather.grib import open_grib
-from graphcast.weather.lazy import Selection, lazy_variable
+from graphcast.weather.lazy import Selection, keep_only_gaps, lazy_variable
 from graphcast.weather.named import STATICS, store_at
-from graphcast.weather.places import FILE_SUFFIXES, contents
+from graphcast.weather.places import FILE_SUFFIXES
+from graphcast.weather.rewrites import Unchanged
+from graphcast.weather.unzipping import is_zip, unzipped
 
 
 def open_place(place: str) -> list[xr.Dataset]:
@@ -35,16 +37,21 @@ def is_remote(dataset: xr.Dataset) -> bool:
 
 def _open_local(place: str) -> list[xr.Dataset]:
     path = Path(place)
-    if not path.is_file():
-        return [_guarded(_open_zarr(place), place)]
     # By content, since the Climate Data Store saves a zip under whatever name was asked for.
-    kind = signature(path)
-    if kind.startswith(b"PK"):
-        inside = contents(_unzipped(path.resolve(), path.stat().st_mtime_ns))
-        return [dataset for member in inside for dataset in _open_local(str(member))]
-    if kind == b"GRIB" or path.suffix.lower().startswith((".grib", ".grb")):
-        return open_grib(path)
+    if is_zip(path):
+        return [dataset for member in unzipped(path) for dataset in _open_local(str(member))]
+    if not path.is_file():
+        dataset = _open_checked(path) if checksums.is_sealed(path) else _open_zarr(place)
+        return [_guarded(dataset, place)]
+    if signature(path) == b"GRIB" or path.suffix.lower().startswith((".grib", ".grb")):
+        return [_guarded(dataset, place) for dataset in open_grib(path)]
     return [_guarded(open_netcdf(path), place)]
+
+
+def _open_checked(path: Path) -> xr.Dataset:
+    from graphcast._util.checked_store import open_checked
+
+    return open_checked(path)
 
 
 def _open_url(url: str) -> list[xr.Dataset]:
@@ -54,7 +61,7 @@ def _open_url(url: str) -> list[xr.Dataset]:
         if content is None:
             raise InputError(f"There is no file at {without_secrets(url)}.")
         copy = scratch_folder() / f"copy{Path(name).suffix}"
-        copy.write_bytes(content)
+        write_whole(copy, content)
         return _open_local(str(copy))
     store = store_at(url)
     dataset = _open_store(store.url)
@@ -92,23 +99,35 @@ def _guarded(dataset: xr.Dataset, place: str, remote: Remote | None = None) -> x
     for name in dataset.data_vars:
         stored = dataset.variables[name]
         if stored.ndim >= 2 and stored.dtype.kind in "fiub":
-            read = partial(_read, stored, f"{name} from {place}", remote)
+            unchanged = None if remote else Unchanged.of(Path(place), str(name), stored.dims)
+            read = partial(_read, dataset, name, place, remote, unchanged)
             fields[name] = lazy_variable(stored.sizes, read, stored.dtype.newbyteorder("="))
-            fields[name].attrs = stored.attrs
+            fields[name].attrs, fields[name].encoding = stored.attrs, stored.encoding
+            keep_only_gaps(fields[name])
     return dataset.assign(fields)
 
 
-def _read(stored: xr.Variable, what: str, remote: Remote | None, at: Selection) -> np.ndarray:
+def _read(
+    dataset: xr.Dataset,  # held whole, so that `open_netcdf` can close it once it is outdated
+    name: Hashable,
+    place: str,
+    remote: Remote | None,
+    unchanged: Unchanged | None,
+    at: Selection,
+) -> np.ndarray:
     if remote:
         remote.begin_reading()
     try:
-        return stored.isel(at).values
+        return dataset.variables[name].isel(at).values
     except (InputError, MemoryError):
         raise
     except Exception as error:
         if remote and not isinstance(error, OSError):
             remote.forget_reading()
-        raise _unreadable(what, error) from error
+        raise _unreadable(f"{name} from {place}", error) from error
+    finally:
+        if unchanged:  # afterwards, since it may be rewritten during the read
+            unchanged.check()
 
 
 def _unreadable(what: str, error: Exception) -> InputError:
@@ -116,15 +135,3 @@ def _unreadable(what: str, error: Exception) -> InputError:
     if reason.startswith("did not find a match"):
         reason = "it is none of these"
     return InputError(f"Cannot read {what} ({reason}).")
-
-
-@cache
-def _unzipped(path: Path, _modified: int) -> Path:
-    folder = scratch_folder()
-    with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > shutil.disk_usage(folder).free:
-            raise InputError(f"{folder.parent} has no room to unpack {path}. Unzip it elsewhere.")
-        archive.extractall(folder)
-    shutil.rmtree(folder / "__MACOSX", ignore_errors=True)
-    entries = list(folder.iterdir())
-    return entries[0] if len(entries) == 1 and entries[0].is_dir() else folder

@@ -49,7 +49,7 @@ def has_gaps(field: xr.DataArray) -> bool:
     return _GAPS in field.encoding
 
 
-def keep_only_gaps(field: xr.DataArray) -> None:
+def keep_only_gaps(field: xr.DataArray | xr.Variable) -> None:
     """The rest of the encoding describes a file that the values no longer match."""
     field.encoding = {key: value for key, value in field.encoding.items() if key == _GAPS}
 

@@ -10,7 +10,7 @@ import panel as pn
 import xarray as xr
 
 from graphcast import InputError, probe
-from graphcast.probe.changes import Change
+from graphcast.forecast.changes import Change
 from graphcast.probe.experiments import side_by_side
 from graphcast.weather.axes import LEAD
 from graphcast.weather.times import HOUR
@@ -40,12 +40,12 @@ class Trial:
         """The page's forecast is the control, unless it is not in float32."""
         exact = replace(run.pairing, model=run.model.in_float32())
         control = run if exact.model is run.model else Run(exact, run.init)
-        return cls(control, Run(exact, run.init), change, description)
+        return cls(control, Run(exact, run.init, (change,)), change, description)
 
     def compute(self, steps: int, job: Job) -> None:
         if not self.control.frames:
             self.control.compute(steps, job)
-        self.changed.compute(steps, job, self.change)
+        self.changed.compute(steps, job)
 
     def difference(self, name: str, level: int, lead: int) -> np.ndarray:
         """(point,), in SI units."""

@@ -7,8 +7,8 @@ import panel as pn
 import param
 
 from graphcast import Model, probe
+from graphcast.forecast.changes import Change
 from graphcast.graph.sphere import Place
-from graphcast.probe.changes import Change
 from graphcast.weather.variables import describe
 from graphcast_explorer.components.controls import Notice, Part, dropdown, fixed, styled
 from graphcast_explorer.wording import write_place

@@ -1,0 +1,96 @@
+"""CRC-32s of a Zarr store's files, so that damage is noticed.
+
+They lie in the store's folder `checksums`, as lines of JSON that map a file's key to its CRC-32.
+The list `layout` has what is written once. The others are named for a position on the first axis,
+and grow by a line with each frame.
+"""
+
+import json
+import zlib
+from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from graphcast._util.errors import InputError
+from graphcast._util.writing import write_whole
+
+FOLDER, LAYOUT = "checksums", "layout"
+Sums = dict[str, Any]
+
+
+def of(store: Path, keys: Iterable[str]) -> Sums:
+    return {key: zlib.crc32((store / key).read_bytes()) for key in keys}
+
+
+def hold(store: Path, sums: Sums) -> bool:
+    """Whether all these files are there, and unchanged."""
+    try:
+        return of(store, sums) == sums
+    except (OSError, ValueError):
+        return False
+
+
+def seal(store: Path, keys: Iterable[str] | None = None) -> None:
+    """Record the layout: these files, or else all that the store holds now."""
+    if keys is None:
+        keys = [file.relative_to(store).as_posix() for file in store.rglob("*") if file.is_file()]
+    sums = of(store, sorted(key for key in keys if not key.startswith(f"{FOLDER}/")))
+    write_whole(store / FOLDER / ".zgroup", b'{"zarr_format": 2}')  # else Zarr warns of the folder
+    write(store, LAYOUT, [sums])
+
+
+def is_sealed(store: Path) -> bool:
+    return (store / FOLDER / LAYOUT).is_file()
+
+
+def layout_holds(store: Path) -> bool:
+    lines = read(store, LAYOUT)
+    return bool(lines) and hold(store, lines[0])
+
+
+def write(store: Path, name: str | int, lines: Iterable[Sums]) -> None:
+    write_whole(store / FOLDER / str(name), *(f"{json.dumps(line)}\n".encode() for line in lines))
+
+
+def read(store: Path, name: str | int) -> list[Sums]:
+    """Return a list's lines, up to the first that is damaged."""
+    try:
+        return list(_parsed((store / FOLDER / str(name)).read_bytes())[0])
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def check(store: Path, key: str, content: bytes | memoryview | None) -> None:
+    """Raise `InputError` unless this is what was written under the key. None is a missing file."""
+    array, _, chunk = key.partition("/")
+    layout, position = _merged(store, LAYOUT), chunk.partition(".")[0]
+    is_frame = f"{array}/.zarray" in layout and key not in layout and chunk.count(".") >= 3
+    if is_frame or key in layout:
+        recorded = (_merged(store, position) if is_frame else layout).get(key)
+        if recorded != (None if content is None else zlib.crc32(content)):
+            raise InputError(
+                f"{store} is damaged: {key} is {'missing' if content is None else 'changed'}. Run "
+                f"the forecast again, or, if you edited it yourself, delete its folder {FOLDER}."
+            )
+
+
+def _merged(store: Path, name: str) -> Sums:
+    try:
+        return _parsed((store / FOLDER / name).read_bytes())[1]
+    except FileNotFoundError:
+        return {}
+
+
+@lru_cache(16)
+def _parsed(content: bytes) -> tuple[list[Sums], Sums]:
+    """Return the lines, and all their entries in one."""
+    lines: list[Sums] = []
+    merged: Sums = {}
+    for text in content.splitlines():
+        try:
+            merged |= (line := dict(json.loads(text)))
+        except (ValueError, TypeError):
+            break
+        lines.append(line)
+    return lines, merged

@@ -1,0 +1,32 @@
+"""What a command says, and how it ends."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+import torch
+
+from graphcast._util.errors import OUT_OF_MEMORY, InputError
+from graphcast._util.stopping import ending_on_signals
+from graphcast._util.terminal import printable
+
+
+def say(text: object) -> None:
+    click.echo(printable(text))
+
+
+@contextmanager
+def without_tracebacks(stopped: str = "Stopped before the work was finished.") -> Iterator[None]:
+    """End with a message on bad input, a failure of the system, Ctrl-C or SIGTERM."""
+    warnings.formatwarning = lambda message, *_, **__: f"Note: {printable(message)}\n"
+    try:
+        with ending_on_signals(stopped):
+            yield
+    except (InputError, OSError) as error:
+        raise click.ClickException(printable(error)) from error
+    except (torch.OutOfMemoryError, MemoryError) as error:
+        raise click.ClickException(OUT_OF_MEMORY) from error
+    except click.ClickException as error:
+        error.message = printable(error.message)  # type: ignore[misc]
+        raise

@@ -1,0 +1,198 @@
+"""The page's forecasts: a store for each spec, under GRAPHCAST_HOME and under a cap."""
+
+import re
+import shutil
+import time
+import uuid
+from collections.abc import Generator, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from graphcast._util import checksums, writing
+from graphcast._util.errors import InputError
+from graphcast._util.tally import HEADROOM, Tally
+from graphcast._util.writing import Busy, Kind, claimed
+from graphcast.cloud.home import format_size, gigabytes_from, writable
+from graphcast.forecast import format1
+from graphcast.forecast.spec import Check, ForecastSpec
+from graphcast.forecast.store import Contents, Store
+from graphcast.graph import Grid
+from graphcast.model.signals import Watcher
+from graphcast.weather.axes import LEAD
+
+LONGEST = 60  # steps; a store's unwritten leads take no room
+DEFAULT_GB = 100
+_SPARE_DISK = 2**28
+_STORE, _CLAIMS = "forecast.zarr", f"user-{'[0-9a-f]' * 32}.lock"
+_OWN_ENTRY = re.compile(
+    r"(\.partial-)?(forecast|trace-\d+)\.(zarr|draft)|(user-\w{32}|writing)\.lock|steps(\.draft)?"
+)
+
+
+def _has_marker(path: Path) -> bool:
+    """Whether it is named for a digest, and holds a claim or a forecast of the product's."""
+    return bool(re.fullmatch("[0-9a-f]{32}", path.name) and not path.is_symlink()) and (
+        any(path.glob(_CLAIMS)) or {"model", "precision"} <= set(Store(path / _STORE).attributes)
+    )
+
+
+def _strays(path: Path) -> list[Path]:
+    return [entry for entry in writing.entries(path) if not _OWN_ENTRY.fullmatch(entry.name)]
+
+
+_FOLDER = Kind("a stored forecast", _has_marker, _strays)
+# Its own marker may be what is damaged, so the folder around it vouches for it.
+_PART = Kind(_FOLDER.name, lambda path: _FOLDER.is_at(path.parent), lambda _: [])
+
+
+def folder() -> Path:
+    return writable("forecasts")
+
+
+def cap() -> int:
+    return gigabytes_from("GRAPHCAST_FORECAST_GB", DEFAULT_GB)
+
+
+class StoredForecast:
+    """One spec's frames and traces, which are not evicted for as long as this object lives."""
+
+    def __init__(self, spec: ForecastSpec, check: Check = lambda: None) -> None:
+        self.spec, self.path = spec, folder().resolve() / spec.digest[:32]
+        self._store, self._opened = Store(self.path / _STORE), xr.Dataset()
+        layout = spec.model.layout(Grid.of(spec.weather))
+        self._contents = Contents.of(spec.model, layout, np.array([spec.init]), LONGEST)
+        older = None if self.path.exists() else format1.folder_name(spec, check)
+        with writing.explaining_a_full_disk(self.path, folder()), Tally(folder()).locked():
+            if older and not _is_in_use(folder() / older):
+                writing.rename(folder() / older, _FOLDER, self.path)
+            self._claim = writing.lock(self.path / f"user-{uuid.uuid4().hex}.lock")
+            self._claim.acquire()
+            ended = [claim.name for claim in self.path.glob(_CLAIMS) if not writing.is_held(claim)]
+            writing.remove(self.path, _FOLDER, only=ended)
+        if (self.path / "steps").exists():
+            self._migrate()
+
+    def whole_leads(self, last: int = LONGEST, first: int = 1) -> Iterator[int]:
+        """Yield the leads that are ready, checking each one's files. The first lead is 1."""
+        if self._store.digest_at(0) == self.spec.digest and self._is_sound():
+            yield from self._store.whole_leads(0, last, first)
+
+    def frame(self, lead: int) -> xr.Dataset:
+        """Return one of the whole leads, lazily."""
+        return self._all_leads().isel({LEAD: slice(lead - 1, lead)})
+
+    def frames(self, steps: int) -> xr.Dataset:
+        """Return so many of the whole leads, lazily."""
+        return self._all_leads().isel({LEAD: slice(steps)})
+
+    def trace(self, step: int) -> xr.Dataset | None:
+        """Return the saved trace for `step`, or None if it or its frame is absent or damaged."""
+        path = self.path / f"trace-{step}.zarr"
+        if any(self.whole_leads(step, first=step)) and checksums.layout_holds(path):
+            return Store(path).open().load()
+        return None
+
+    def keep_trace(self, step: int, trace: xr.Dataset) -> None:
+        path, frame_bytes = self.path / f"trace-{step}.zarr", self._contents.frame_bytes
+        if checksums.layout_holds(path):
+            return
+        with suppress(Busy), claimed(path, _PART) as output:  # another writes the same trace
+            _make_room(-(-trace.nbytes // frame_bytes), frame_bytes, 0)
+            with output.replacing(overwrite=True) as draft:
+                trace.to_zarr(draft, zarr_format=2)
+                checksums.seal(draft)
+
+    def extend(
+        self, steps: int, watch: Watcher | None = None, check: Check = lambda: None
+    ) -> Generator[int, None, None]:
+        """Yield the count of steps as it grows to `steps`, whichever process computes them."""
+        if not 1 <= steps <= LONGEST:
+            raise InputError(f"Expected 1 to {LONGEST} steps, got {steps}.")
+        done = 0
+        while True:
+            for done in self.whole_leads(steps, first=done + 1):  # noqa: B020
+                yield done
+            if done == steps:
+                return
+            with suppress(Busy), claimed(self._store.path, _PART) as output:
+                _make_room(steps - done, self._contents.frame_bytes, done)
+                if not self._is_sound():
+                    with output.replacing(overwrite=True) as draft:
+                        Store(draft).create(self._contents, for_the_page=True)
+                yield from (n for n in self._store.extend(0, self.spec, steps, watch) if n > done)
+                return
+            check()
+            time.sleep(0.1)
+
+    def _is_sound(self) -> bool:
+        return self._store.is_sound() and self._store.record == self._contents.record
+
+    def _all_leads(self) -> xr.Dataset:
+        if not self._opened:
+            opened = self._store.open()
+            self._opened = opened.drop_attrs(deep=False).assign_attrs(self._contents.layout.attrs)
+        return self._opened
+
+    def _migrate(self) -> None:
+        """Keep a format 1 forecast's whole frames, whatever its file `steps` says, and traces."""
+        with suppress(Busy), claimed(self._store.path, _PART):
+            with suppress(Exception):  # what is too damaged to open is computed again
+                if not self._store.differences(self._contents, self._contents.record):
+                    format1.migrate(self._store, self._contents, {0: self.spec.digest})
+            for path in self.path.glob("trace-*.zarr"):
+                with suppress(Exception):
+                    Store(path).open().load()
+                    checksums.seal(path)
+            writing.remove(self.path, _FOLDER, only=["steps"])
+
+
+def usage() -> dict[Path, int]:
+    """Return the bytes of each stored forecast, the least recently used first."""
+    paths = sorted(filter(_FOLDER.is_at, folder().glob("*/")), key=lambda p: p.stat().st_mtime_ns)
+    return {path: sum(map(_size, path.glob("*.zarr/*/[0-9]*.*"))) for path in paths}
+
+
+def clear() -> None:
+    with Tally(folder()).locked():
+        for path in usage():
+            if not _is_in_use(path):
+                writing.remove(path, _FOLDER)
+        Tally(folder()).write(sum(usage().values()))
+
+
+def _make_room(steps: int, frame_bytes: int, done: int) -> None:
+    """Evict older forecasts, but only if that lets this one fit."""
+    tally, needed = Tally(folder()), steps * frame_bytes
+    with tally.locked():
+        total, on_disk = tally.read(), shutil.disk_usage(folder()).free - _SPARE_DISK
+        if needed > min(on_disk, cap() - total):
+            sizes = usage()
+            idle = [path for path in sizes if not _is_in_use(path)]
+            total, under_cap = sum(sizes.values()), cap() - sum(sizes.values())
+            room = min(on_disk, under_cap)
+            if needed > (most := room + sum(sizes[path] for path in idle)):
+                limit = "The disk" if on_disk < under_cap else "GRAPHCAST_FORECAST_GB"
+                raise InputError(
+                    f"This forecast takes {format_size(needed)} more in {folder()}. {limit} leaves "
+                    f"room for {done + max(0, most) // frame_bytes} steps."
+                )
+            wanted = needed + HEADROOM * total if room < needed else needed
+            for path in idle:
+                if room < wanted or not sizes[path]:
+                    writing.remove(path, _FOLDER)
+                    room, total = room + sizes[path], total - sizes[path]
+        tally.write(total + needed)
+
+
+def _size(file: Path) -> int:
+    try:
+        return file.stat().st_size
+    except FileNotFoundError:  # a chunk's draft, which another process has just renamed
+        return 0
+
+
+def _is_in_use(path: Path) -> bool:
+    return any(map(writing.is_held, path.glob(_CLAIMS)))

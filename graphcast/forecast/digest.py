@@ -1,0 +1,53 @@
+"""A hash of what values hold. A `repr` will not do: it rounds numbers and shortens arrays."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Set
+from dataclasses import fields, is_dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import torch
+import xarray as xr
+
+from graphcast._util.errors import InputError
+from graphcast.forecast.changes import Change
+
+
+def digest_of(value: object) -> str:
+    """Return a SHA-256 that is the same in every process, and differs if any content does."""
+    return hashlib.sha256(json.dumps(_plain(value), sort_keys=True).encode()).hexdigest()
+
+
+def _plain(value: Any) -> Any:
+    """Return the value as JSON's types. A mapping names what it stands for."""
+    match value:
+        case None | str():
+            return value
+        case Real():  # 2 and 2.0 are one amount
+            return int(value) if float(value).is_integer() else float(value)  # type: ignore[call-overload]
+        case torch.Tensor():
+            tensor = value.detach().cpu()
+            return _plain((tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy())
+        case np.ndarray() | np.generic() if not value.dtype.hasobject:
+            content = hashlib.sha256(value.tobytes()).hexdigest()
+            return {"array": [value.dtype.str, value.shape, content]}
+        case xr.Dataset() | xr.DataArray():
+            return {"xarray": _plain(value.to_dict("array"))}
+        case list() | tuple() | range():
+            return [_plain(item) for item in value]
+        case Set():
+            return {"set": sorted(map(digest_of, value))}
+        case Mapping():
+            return {"mapping": {digest_of(key): _plain(item) for key, item in value.items()}}
+        case _ if is_dataclass(value):
+            held = {field.name: getattr(value, field.name) for field in fields(value)}
+        case Change():
+            held = vars(value)
+        case _:
+            raise InputError(
+                f"A forecast that depends on a {type(value).__name__} cannot be stored, since its "
+                "content cannot be compared. `Model.experiment` runs it in memory."
+            )
+    return {type(value).__qualname__: _plain(held)}

@@ -1,0 +1,58 @@
+"""Migrating stores of format 1, which have no checksums and no version of the numerics."""
+
+import hashlib
+import json
+from functools import partial
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+
+from graphcast._util import checksums
+from graphcast._util.stopping import uninterrupted
+from graphcast.forecast.spec import Check, ForecastSpec, numerics_version
+from graphcast.forecast.store import FORMAT, Contents, Record, Store, frame_keys
+from graphcast.graph import Grid
+from graphcast.weather.fitting import hash_inputs
+from graphcast.weather.sources import RECORD
+
+NUMERICS = 1
+
+
+def upgraded(record: Record) -> Record:
+    return record | {"format": FORMAT, "numerics": NUMERICS}
+
+
+def folder_name(spec: ForecastSpec, check: Check) -> str | None:
+    """Return the name that the page kept this forecast under, or None if its values differed."""
+    model, grid = spec.model, Grid.of(spec.weather)
+    if len(spec.changes) > 1 or numerics_version(model, grid) != NUMERICS:
+        return None
+    change = repr(spec.changes[0] if spec.changes else None)
+    facts = 1, model.checkpoint.digest, str(model.dtype), change, str(spec.init), grid
+    digest = hashlib.sha256(repr(facts).encode())
+    hash_inputs(digest, spec.weather, spec.init, check)
+    return digest.hexdigest()[:32]
+
+
+def migrate(store: Store, contents: Contents, digests: dict[int, str | None]) -> None:
+    """Record the checksums of the whole frames at these positions, and then the new format."""
+    import zarr
+
+    group: Any = zarr.open_group(store.path, mode="r+", zarr_format=2, use_consolidated=False)
+    arrays = {str(name): group[name] for name in contents.layout}
+    for position, digest in digests.items():
+        whole = takewhile(partial(_is_whole, arrays, position), range(1, contents.steps + 1))
+        frames = [checksums.of(store.path, frame_keys(arrays, position, lead)) for lead in whole]
+        checksums.write(store.path, position, [{"spec": digest}, *frames])
+    with uninterrupted():
+        store.seal()
+        group.attrs[RECORD] = json.dumps(contents.record)
+        zarr.consolidate_metadata(store.path, zarr_format=2)
+
+
+def _is_whole(arrays: dict[str, Any], position: int, lead: int) -> bool:
+    try:  # a missing chunk reads as NaN
+        return all(np.isfinite(array[position, lead - 1]).all() for array in arrays.values())
+    except Exception:  # each codec has its own exception for a damaged chunk
+        return False

@@ -1,0 +1,94 @@
+"""The identity of a forecast: all that its values depend on."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import xarray as xr
+
+from graphcast._util.errors import InputError
+from graphcast.forecast.changes import Change, with_changes
+from graphcast.forecast.digest import digest_of
+from graphcast.graph import Grid
+from graphcast.model.devices import precision_name
+from graphcast.model.forecaster import Forecaster
+from graphcast.model.frames import to_frame
+from graphcast.model.rollout import State
+from graphcast.model.signals import Watcher
+from graphcast.model.step import Step
+from graphcast.weather.fitting import hash_inputs
+from graphcast.weather.times import STEP, format_time
+
+Check = Callable[[], object]
+"""It is called wherever the work can be stopped, which it does by raising."""
+
+
+def numerics_version(model: Forecaster, grid: Grid) -> int:
+    """Return the version of the arithmetic. Raise it with any code that changes a forecast.
+
+    Version 2 took DeepMind's borderline choices, which only the official graphs have.
+    """
+    return 2 if model.architecture.graph(grid).borderline.triangles else 1
+
+
+@dataclass(frozen=True)
+class ForecastSpec:
+    """Two specs are equal if their digests are. Names, paths and the length play no part."""
+
+    model: Forecaster = field(compare=False)
+    weather: xr.Dataset = field(compare=False, repr=False)  # fitted to the model
+    init: np.datetime64 = field(compare=False)
+    changes: tuple[Change, ...] = field(compare=False)
+    input_hash: str = field(compare=False, repr=False)  # of the two input frames' values
+    digest: str
+
+    @classmethod
+    def of(
+        cls,
+        model: Forecaster,
+        weather: xr.Dataset,
+        init: np.datetime64,
+        changes: Sequence[Change] = (),
+        check: Check = lambda: None,
+    ) -> Self:
+        """Read the two input frames of the fitted weather, which may use the network."""
+        inputs, grid = hashlib.sha256(), Grid.of(weather)
+        hash_inputs(inputs, weather, init, check)
+        content = {
+            "numerics": numerics_version(model, grid),
+            "model": model.checkpoint.digest,
+            "precision": precision_name(model.dtype),
+            "grid": grid,
+            "init": init.astype("datetime64[ns]"),
+            "inputs": inputs.hexdigest(),
+            "changes": changes,
+        }
+        return cls(model, weather, init, tuple(changes), inputs.hexdigest(), digest_of(content))
+
+    def rollout(
+        self, steps: int, watch: Watcher | None = None, done: Sequence[xr.Dataset] = ()
+    ) -> Iterator[xr.Dataset]:
+        """Return the frames up to lead `steps` that follow those `done`, which may be lazy."""
+        model, init = self.model, self.init
+        inputs = self.weather.sel(time=[init - STEP, init]).compute()
+        if self.of(model, inputs, init, self.changes) != self:
+            raise InputError(
+                f"The input of the forecast from {format_time(init)} changed while it was in use. "
+                "Open the data again."
+            )
+        step = Step(model, *model.start(inputs, init), init)
+        step, watch = with_changes(step, self.changes, watch)
+        state = self._state_after(done, step) if done else step.state
+        return model.rollout_from(step.stepper, state, steps - len(done), watch, init)
+
+    def _state_after(self, done: Sequence[xr.Dataset], first: Step) -> State:
+        start = first.state.current  # it has the statics, and any bump
+        in_order = {"level": list(self.model.channels.task.pressure_levels)}
+        latest = [
+            start | to_frame(f.sel(in_order) if "level" in f.dims else f, self.model.device)
+            for f in done[-2:]
+        ]
+        previous, current = [start, *latest][-2:]
+        return first.stepper.start(previous, current, self.init + len(done) * STEP)

@@ -1,0 +1,225 @@
+"""Forecasts in a Zarr store that can be resumed, for the page and the command line alike.
+
+Each initial time has a list of checksums: first its spec's digest, then a line for each frame. A
+frame counts only while its files match, so what is unfinished or damaged is computed again.
+"""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import xarray as xr
+
+from graphcast._util import checksums
+from graphcast._util.errors import InputError, check_format
+from graphcast._util.stopping import uninterrupted
+from graphcast._util.writing import Kind, append, entries
+from graphcast.forecast.spec import ForecastSpec, numerics_version
+from graphcast.forecast.writer import create_zarr, write_step
+from graphcast.graph import Grid
+from graphcast.model.forecaster import Forecaster
+from graphcast.model.frames import FORECAST_AXES
+from graphcast.model.signals import Watcher
+from graphcast.weather.axes import LEAD
+from graphcast.weather.lazy import PLANE
+from graphcast.weather.selection import select
+from graphcast.weather.sources import FINISHED, RECORD
+from graphcast.weather.times import leads
+
+FORMAT = 2
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """What a store is made to hold."""
+
+    layout: xr.Dataset  # of a frame, with no initial time in it
+    times: np.ndarray
+    record: Record  # all that its forecasts have in common
+
+    @classmethod
+    def of(cls, model: Forecaster, layout: xr.Dataset, times: np.ndarray, steps: int) -> Self:
+        record = {
+            "format": FORMAT,
+            "numerics": numerics_version(model, Grid.of(layout)),
+            "model": model.checkpoint.digest,
+            "precision": layout.attrs["precision"],
+            "steps": steps,
+            "variables": list(layout),
+            "levels": layout.level.values.tolist() if "level" in layout.dims else [],
+        }
+        return cls(layout, times, record)
+
+    @property
+    def steps(self) -> int:
+        return self.record["steps"]
+
+    @property
+    def frame_bytes(self) -> int:
+        return sum(4 * int(np.prod(field.shape[2:])) for field in self.layout.values())
+
+
+@dataclass(frozen=True)
+class Store:
+    """Whoever writes to it has claimed it. A forecast's position is that of its initial time."""
+
+    path: Path
+
+    def create(self, contents: Contents, *, for_the_page: bool = False) -> None:
+        """The page's is uncompressed, for speed, and has no marks, since it may always go on."""
+        layout = contents.layout.assign_attrs({RECORD: json.dumps(contents.record)})
+        times = contents.times
+        marks = xr.Variable("time", np.zeros(len(times), np.int64), encoding={"chunks": (1,)})
+        marks.attrs["long_name"] = "hash of the input frames; 0 if the forecast is not finished"
+        options: Any = {"compress": False} if for_the_page else {"extra": {FINISHED: marks}}
+        with uninterrupted():
+            create_zarr(layout, self.path, times, leads(contents.steps), **options)
+            self.seal()
+
+    def seal(self) -> None:
+        """Record the checksums of the axes and arrays' metadata. Users may annotate the whole."""
+        axes = (file for axis in FORECAST_AXES for file in self.path.glob(f"{axis}/[0-9]*"))
+        files = [*axes, *self.path.glob("*/.zarray"), *self.path.glob("*/.zattrs")]
+        checksums.seal(self.path, [file.relative_to(self.path).as_posix() for file in files])
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        """Those of the whole store; none if they cannot be read."""
+        try:
+            return dict(json.loads((self.path / ".zattrs").read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
+
+    @property
+    def record(self) -> Record:
+        """What it was made from; nothing if that cannot be read."""
+        try:
+            return dict(json.loads(self.attributes[RECORD]))
+        except (KeyError, ValueError, TypeError):
+            return {}
+
+    def open(self) -> xr.Dataset:
+        from graphcast._util.checked_store import open_checked
+
+        return open_checked(self.path)
+
+    def differences(self, contents: Contents, record: Record | None = None) -> list[str]:
+        """Name all that keeps it from holding these contents. `record` stands in for its own."""
+        record = record or self.record
+        check_format(self.path, record.get("format", FORMAT), FORMAT)
+        found = [key for key, value in contents.record.items() if record.get(key) != value]
+        with self.open() as stored:
+            if not np.array_equal(stored.time, contents.times):
+                found.append("initial times")
+            if not all(np.array_equal(stored[axis], contents.layout[axis]) for axis in PLANE):
+                found.append("grid")
+        return found
+
+    def is_sound(self) -> bool:
+        """Whether its record can be read, and its axes and metadata are as they were written."""
+        record = self.record
+        check_format(self.path, record.get("format", FORMAT), FORMAT)
+        return bool(record) and checksums.layout_holds(self.path)
+
+    def digest_at(self, position: int) -> str | None:
+        """Return the digest of the spec that this position's frames come from."""
+        return next(iter(checksums.read(self.path, position)), {}).get("spec")
+
+    def whole_leads(self, position: int, last: int, first: int = 1) -> Iterator[int]:
+        """Yield the leads from `first` to `last`, up to one that is unwritten or damaged."""
+        lines = checksums.read(self.path, position)[first : last + 1]
+        for lead, sums in enumerate(lines, first):
+            if not (sums and checksums.hold(self.path, sums)):
+                return
+            yield lead
+
+    def extend(
+        self, position: int, spec: ForecastSpec, steps: int, watch: Watcher | None = None
+    ) -> Iterator[int]:
+        """Compute what the forecast lacks up to lead `steps`, and yield each lead once it is there.
+
+        It goes on from the last two whole frames, unless the store leaves out some of the state.
+        """
+        record, group, done = self.record, self._group(), 0
+        if self.digest_at(position) == spec.digest:
+            for done in self.whole_leads(position, steps):
+                yield done
+        if done == steps:
+            return
+        earlier = self._frames(position, done) if done and _is_whole_state(record, spec) else []
+        frames, lead = spec.rollout(steps, watch, earlier), len(earlier)
+        kept = checksums.read(self.path, position)[1 : done + 1]
+        checksums.write(self.path, position, [{"spec": spec.digest}, *kept])
+        arrays = {name: group[name] for name in record["variables"]}
+        for frame in frames:
+            if (lead := lead + 1) > done:
+                if self.record != record:  # a cluster's worker can outlive the run that claimed it
+                    raise InputError(f"{self.path} was replaced while it was being written.")
+                frame = select(frame, record["variables"], record["levels"], "The model")
+                with uninterrupted():  # Zarr's threads would go on writing during the cleanup
+                    write_step(arrays, frame, position)
+                    sums = checksums.of(self.path, frame_keys(arrays, position, lead))
+                    append(self.path / checksums.FOLDER / str(position), [json.dumps(sums)])
+            del frame  # a gigabyte at 0.25°
+            if lead > done:
+                yield lead
+
+    def mark_at(self, position: int) -> int:
+        """Return the forecast's `input_digest`, which is 0 until it is finished."""
+        try:
+            return int(self._group()[FINISHED][position])
+        except Exception:  # each codec has its own exception for a damaged chunk
+            return 0
+
+    def mark(self, position: int, spec: ForecastSpec | None) -> None:
+        """Mark the forecast as finished, or with None as unfinished."""
+        with uninterrupted():
+            self._group()[FINISHED][position : position + 1] = mark_of(spec) if spec else 0
+
+    def _group(self) -> Any:
+        import zarr
+
+        return zarr.open_group(self.path, mode="r+", zarr_format=2, use_consolidated=False)
+
+    def _frames(self, position: int, count: int) -> list[xr.Dataset]:
+        forecast = self.open().isel(time=position)
+        return [forecast.isel({LEAD: index}) for index in range(count)]
+
+
+def mark_of(spec: ForecastSpec) -> int:
+    """Return a number for the two input frames. It is never 0, and a float holds it exactly."""
+    return int(spec.input_hash[:12], 16) + 1
+
+
+def frame_keys(arrays: dict[str, Any], position: int, lead: int) -> list[str]:
+    """Return the files that hold one frame."""
+    return [
+        f"{name}/{'.'.join(map(str, (position, lead - 1, *chunk)))}"
+        for name, array in arrays.items()
+        for chunk in product(*map(range, array.cdata_shape[2:]))
+    ]
+
+
+def _is_whole_state(record: Record, spec: ForecastSpec) -> bool:
+    layout = spec.model.layout(Grid.of(spec.weather))
+    return (len(record["variables"]), len(record["levels"])) == (
+        len(layout),
+        layout.sizes.get("level", 0),
+    )
+
+
+def _strays(path: Path) -> list[Path]:
+    sealed = (key for line in checksums.read(path, checksums.LAYOUT) for key in line)
+    own = {".zgroup", ".zattrs", ".zmetadata", checksums.FOLDER, FINISHED, *FORECAST_AXES}
+    own |= {*Store(path).record.get("variables", ()), *(key.partition("/")[0] for key in sealed)}
+    return [entry for entry in entries(path) if entry.name not in own]
+
+
+STORE = Kind(
+    "a forecast", lambda path: "model" in Store(path).record or checksums.is_sealed(path), _strays
+)
