@@ -1,9 +1,13 @@
-PYTHON ?= python3
+# Once .venv exists it keeps its interpreter, until `make PYTHON=…` names another.
+PYTHON ?= $(shell test -x .venv/bin/python && echo .venv/bin/python || echo python3)
 BIN := .venv/bin
+# Wheels only: where a pin gives way, pip then takes the newest release that needs no compiler.
+INSTALL := $(BIN)/python -m pip install --only-binary :all: --constraint constraints.txt --editable
 
-.PHONY: serve test lint
+.PHONY: serve test lint FORCE
+.PRECIOUS: .venv/pyvenv.cfg
 
-serve: .venv/installed
+serve: .venv/installed-serve
 	$(BIN)/graphcast-explorer $(ARGS)
 
 test: .venv/installed
@@ -14,8 +18,13 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-.venv/installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[test]"
+.venv/installed-serve: .venv/pyvenv.cfg pyproject.toml constraints.txt
+	$(INSTALL) ".[grib]"
 	touch $@
+
+.venv/installed: .venv/pyvenv.cfg pyproject.toml constraints.txt
+	$(INSTALL) ".[test]"
+	touch .venv/installed-serve $@
+
+.venv/pyvenv.cfg: FORCE
+	@$(PYTHON) scripts/make_venv.py
