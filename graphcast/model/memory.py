@@ -21,6 +21,17 @@ from graphcast.model.config import Architecture
 _CPU_CACHE_BYTES = 330_000_000 if torch.version.cuda else 600_000_000
 _CPU_CHUNK_VALUES = 2**19  # a chunk then stays in the processor's own cache
 _LIVE_CHUNKS = 16  # tensors of a chunk's size that the decoder holds at once
+# For cgroup v2 and v1: the line of /proc/self/cgroup, the mount, the file with the limit, and the
+# entry of memory.stat that leaves out the file cache, which the kernel gives back when needed.
+_CONTROL_GROUPS = [
+    (r"^0::/(.*)", "/sys/fs/cgroup", "memory.max", "anon"),
+    (
+        r"^\d+:[^:]*\bmemory\b[^:]*:/(.*)",
+        "/sys/fs/cgroup/memory",
+        "memory.limit_in_bytes",
+        "total_rss",
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -103,21 +114,22 @@ def what_would_fit(footprint: Footprint, device: torch.device) -> str:
 
 
 def free_memory(device: torch.device) -> int:
-    """In bytes. Apple's GPUs share the host's."""
+    """Return the bytes that this process can still use on `device`.
+
+    Apple's GPUs share the host's memory.
+    """
     if device.type == "cuda":
         unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + unused
-    if not Path("/proc/meminfo").exists():
-        return host_memory() * 3 // 4  # other systems page out to make room
+    if platform.system() == "Windows":
+        import psutil
+
+        return psutil.virtual_memory().available
+    if not _text(Path("/proc/meminfo")):
+        # macOS compresses and pages out to make room, so what is free now says little.
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") * 3 // 4
     available = 1024 * _number_after("MemAvailable:", Path("/proc/meminfo"))
-    return min([available, *_room_in_control_groups()])
-
-
-def host_memory() -> int:
-    """In bytes. Windows has no `sysconf`, and is taken for a laptop."""
-    if not hasattr(os, "sysconf"):
-        return 16 * 2**30
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return max(0, min([available, *_room_in_control_groups()]))
 
 
 def return_free_memory() -> None:
@@ -128,14 +140,15 @@ def return_free_memory() -> None:
 
 def _room_in_control_groups() -> list[int]:
     """A container or a cluster job is killed at its own limit, whatever the machine has."""
-    own = re.search(r"^0::/(.*)", _text(Path("/proc/self/cgroup")), re.MULTILINE)
-    group = Path("/sys/fs/cgroup", own[1] if own else "")
-    limits = {folder: _text(folder / "memory.max").strip() for folder in (group, *group.parents)}
-    return [
-        int(limit) - _number_after("anon", folder / "memory.stat")
-        for folder, limit in limits.items()
-        if limit.isdigit()
-    ]
+    membership, room = _text(Path("/proc/self/cgroup")), []
+    for line, mount, limit_file, in_use in _CONTROL_GROUPS:
+        own = re.search(line, membership, re.MULTILINE)
+        group = Path(own[1] if own else "")
+        # Every ancestor's limit applies, and a container may see its own group at the mount.
+        for folder in (Path(mount, path) for path in (group, *group.parents)):
+            if (limit := _text(folder / limit_file).strip()).isdigit():
+                room.append(int(limit) - _number_after(in_use, folder / "memory.stat"))
+    return room
 
 
 def _number_after(label: str, file: Path) -> int:
