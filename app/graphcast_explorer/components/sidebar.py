@@ -1,11 +1,13 @@
 """Choosing what to forecast, and running it."""
 
+from html import escape
 from typing import Any
 
 import panel as pn
 
 from graphcast.cloud.downloads import MODELS, SAMPLES
 from graphcast.cloud.home import format_size
+from graphcast.model.devices import unused_gpu_note
 from graphcast.weather.formats import is_remote
 from graphcast.weather.times import parse_period
 from graphcast_explorer.catalogue import DEMO_DATA, DEMO_MODEL, FIRST_REAL
@@ -14,7 +16,7 @@ from graphcast_explorer.components.when import InitialTime
 from graphcast_explorer.jobs import write_turn
 from graphcast_explorer.run import Run
 from graphcast_explorer.state import State
-from graphcast_explorer.style import HIGHLIGHT, LINE, PANEL
+from graphcast_explorer.style import FAINT, HIGHLIGHT, LINE, PANEL
 
 WIDE: dict[str, Any] = {"sizing_mode": "stretch_width"}
 
@@ -37,6 +39,7 @@ class Sidebar(pn.viewable.Viewer):
         self._is_served = is_served
         self._progress = LiveHTML(margin=(8, 10, 0, 10), **WIDE)
         self._status, self._about = Notice(font_size="14px"), Notice(font_size="13px")
+        self._gpu = LiveHTML(styles={"font-size": "13px", "color": FAINT}, margin=(0, 10), **WIDE)
         state.param.watch(
             self._update, ["run", "computed", "requested", "progress", "running", "ahead"]
         )
@@ -61,6 +64,7 @@ class Sidebar(pn.viewable.Viewer):
             self._keep,
             pn.VSpacer(),
             self._about,
+            self._gpu,
             self._real,
             width=216,
             sizing_mode="stretch_height",
@@ -94,6 +98,11 @@ class Sidebar(pn.viewable.Viewer):
     def _describe(self, *_: object) -> None:
         state = self._state
         self._about.text = "\n\n".join(_remarks(state.run)) if state.run else ""
+        note = unused_gpu_note() if state.run and state.run.model.device.type == "cpu" else ""
+        # It is folded, or it would push the button below off a 720-pixel screen.
+        summary = "<summary>Why is the GPU unused?</summary>"
+        self._gpu.object = f"<details>{summary}{escape(note)}</details>"
+        self._gpu.visible = bool(note)
         size = sum(item.size for item in (MODELS["small"], SAMPLES["sample"]) if not item.is_here)
         on_the_demo = (state.model, state.data) == (DEMO_MODEL, DEMO_DATA)
         self._real.visible = on_the_demo and (state.may_download or not size)
