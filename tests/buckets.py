@@ -1,6 +1,7 @@
 """The public buckets' real names and layouts, on a coarse grid, with a few frames filled in."""
 
 import shutil
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,10 @@ from benchmarks.official_sizes import (
     random_checkpoint,
 )
 from graphcast.graph import Grid
-from tests.conftest import read_statistics
+from graphcast.model.channels import Statistics
+from graphcast.model.checkpoint import STATISTICS_FILES
+from graphcast.model.forcings import DAY_CLOCK, SUN, YEAR_CLOCK
+from tests.conftest import ERA5_MODEL, read_statistics
 
 DEEPMIND = "dm_graphcast/graphcast"
 SMALL = (
@@ -44,23 +48,66 @@ IAN = pd.date_range("2022-09-24T18", periods=22, freq="6h")
 STORE_SPACING, MODEL_SPACING = 7.5, 15.0
 
 
-def made_up(statistics, times, spacing=STORE_SPACING, levels=LEVELS_13):
-    """Drifting waves with the official means. The same time and place give the same value."""
+@cache
+def made_up_statistics():
+    """Round numbers and the standard atmosphere, laid out as DeepMind's statistics are."""
+    levels = xr.Dataset(coords={"level": np.array(LEVELS_37, "i4")})
+    p = levels.level / 1013.25
+    temperature = np.maximum(288.15 * p**0.1903, 216.65)
+    height = (288.15 - temperature) / 0.0065 + 6342 * np.log(np.maximum(0.2234 / p, 1))
+    humidity = 3e-6 + 0.008 * p**3
+    rows = {  # the mean, the standard deviation, and that of a six-hour change
+        "geopotential": (9.80665 * height, 6000 - 5000 * p, 300 - 100 * p),
+        "temperature": (temperature, 10 + 6 * p, 1 + p / 2),
+        "specific_humidity": (humidity, 0.8 * humidity, 0.15 * humidity),
+        "u_component_of_wind": (10 * (1 - p), 18 - 12 * p, 5 - 2.5 * p),
+        "v_component_of_wind": (0 * p, 12 - 7 * p, 5 - 2.5 * p),
+        "vertical_velocity": (0 * p, 0.01 + 0.2 * p, 0.01 + 0.2 * p),
+        "2m_temperature": (280, 20, 2.5),
+        "mean_sea_level_pressure": (101_000, 1200, 250),
+        "10m_u_component_of_wind": (0, 5, 2),
+        "10m_v_component_of_wind": (0, 5, 2),
+        RAIN: (6e-4, 2e-3, 2e-3),
+        SUN: (1.2e6, 1.5e6, 2e6),
+        "geopotential_at_surface": (4000, 8000, None),
+        "land_sea_mask": (0.3, 0.45, None),
+        **dict.fromkeys((*DAY_CLOCK, *YEAR_CLOCK), (0, 0.5**0.5, 0.5)),
+        # No model uses these.
+        "total_cloud_cover": (0.7, 0.4, 0.3),
+        "lake_cover": (0.01, 0.1, None),
+        "seconds_since_epoch": (1e9, np.nan, 0),
+    }
+    tables = (
+        {name: value for name, value in zip(rows, column, strict=True) if value is not None}
+        for column in zip(*rows.values(), strict=True)
+    )
+    return Statistics(*(levels.assign(table).astype("f8") for table in tables))
+
+
+def made_up(statistics, times, spacing=STORE_SPACING, levels=LEVELS_13, names=(*SURFACE, *ALOFT)):
+    """Drifting waves about the statistics' means. The same time and place give the same value."""
     grid = Grid.regular(spacing)
     axes = {"time": times, "level": list(levels), "latitude": list(grid.latitude)}
     axes = xr.Dataset(coords=axes | {"longitude": list(grid.longitude)})
     days = (axes.time - np.datetime64("2022-01-01")) / np.timedelta64(1, "D")
     north, east = np.radians(axes.latitude), np.radians(axes.longitude)
     fields = {}
-    for number, name in enumerate((*SURFACE, *ALOFT, *STATIC)):
+    for number, name in enumerate((*names, *STATIC)):
         phase = number if name in STATIC else number + days
         wave = np.cos(north) * np.sin(4 * east + 5 * north - phase) + np.cos(2 * north)
         mean, stddev = (table[name] for table in (statistics.mean, statistics.stddev))
-        if name in ALOFT:
+        if "level" in mean.dims:
             mean, stddev = mean.sel(level=axes.level), stddev.sel(level=axes.level)
         field = mean + stddev * wave if name != RAIN else mean * np.maximum(wave, 0)
         fields[name] = field.transpose(*axes.dims, missing_dims="ignore").astype("f4")
     return xr.Dataset(fields).drop_attrs().drop_encoding()
+
+
+def weather_for_era5_model(frames):
+    """It has no temperature, humidity or wind."""
+    times = pd.date_range("2026-02-15", periods=frames, freq="6h")
+    names = "mean_sea_level_pressure", "vorticity"
+    return made_up(read_statistics(ERA5_MODEL / "stats"), times, 2.5, [850], names)
 
 
 def by_hour(rain):
@@ -115,9 +162,11 @@ def write_store(weather, folder, axis, **attributes):
     zarr.consolidate_metadata(folder, zarr_format=2)
 
 
-def fill(root, official_stats):
-    statistics, bucket = read_statistics(official_stats), root / DEEPMIND
-    shutil.copytree(official_stats, bucket / "stats", copy_function=shutil.copyfile)
+def fill(root):
+    statistics, bucket = made_up_statistics(), root / DEEPMIND
+    (bucket / "stats").mkdir(parents=True)
+    for table, name in STATISTICS_FILES.items():
+        getattr(statistics, table).to_netcdf(bucket / "stats" / name, engine="scipy")
     miniature = {"resolution": MODEL_SPACING, "mesh_size": 1, "latent_size": 16, "gnn_msg_steps": 2}
     for size, key in ("small", SMALL), ("operational", OPERATIONAL), ("graphcast", PAPER):
         write_model(random_checkpoint(size, statistics, **miniature), bucket / key)

@@ -78,21 +78,31 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def bucket_files(shared_data, tmp_path_factory):
-    require("requests", "filelock")
+def bucket_files(tmp_path_factory):
+    require("requests", "filelock", "netCDF4", "zarr", "dask")
     from tests.buckets import fill
 
-    return fill(tmp_path_factory.mktemp("buckets"), shared_data / "official_stats")
+    return fill(tmp_path_factory.mktemp("buckets"))
 
 
 @pytest.fixture
-def buckets(bucket_files, home, monkeypatch):
+def mirror(bucket_files, home, monkeypatch):
     """The public buckets' names and layouts, in miniature, on a loopback server."""
     from tests.loopback import Loopback
 
     with Loopback(bucket_files) as server:
         monkeypatch.setenv("GRAPHCAST_MIRROR", server.url)
         yield server
+
+
+@pytest.fixture
+def buckets(mirror, monkeypatch):
+    """The same, with its weights and statistics accepted as the official ones."""
+    from tests.buckets import DEEPMIND
+    from tests.pins import PINNED, pin, sha256
+
+    pin(monkeypatch, {key: sha256(mirror.folder / DEEPMIND / key) for key in PINNED})
+    return mirror
 
 
 @pytest.fixture(params=["era5_task", "operational_task"])

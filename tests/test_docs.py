@@ -13,7 +13,7 @@ import shutil
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import islice
@@ -35,7 +35,6 @@ from click.testing import CliRunner
 from graphcast import cli
 from graphcast.cloud import transfer
 from tests import buckets as miniature
-from tests.conftest import read_statistics
 
 ROOT = TESTS.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -115,43 +114,38 @@ def run_page(page):
         exec(compile("\n" * block.line + block.text, page, "exec"), namespace)
 
 
-@cache
-def official_statistics(shared_data):
-    return read_statistics(shared_data / "official_stats")
-
-
-def made_up(shared_data, first, frames):
+def made_up(first, frames):
     times = pd.date_range(first, periods=frames, freq="6h")
-    return miniature.made_up(official_statistics(shared_data), times, miniature.MODEL_SPACING)
+    return miniature.made_up(miniature.made_up_statistics(), times, miniature.MODEL_SPACING)
 
 
 STAND_INS = {
-    "era5/": lambda data: made_up(data, "2026-02-08", 40)[[*miniature.SURFACE, *miniature.STATIC]],
-    "statics/": lambda data: made_up(data, "2026", 1)[list(miniature.STATIC)],
-    "my-files/": lambda data: made_up(data, "2026", 2),
-    "era5.zarr": lambda data: made_up(data, "2026", 4)[["2m_temperature"]],
+    "era5/": lambda: made_up("2026-02-08", 40)[[*miniature.SURFACE, *miniature.STATIC]],
+    "statics/": lambda: made_up("2026", 1)[list(miniature.STATIC)],
+    "my-files/": lambda: made_up("2026", 2),
+    "era5.zarr": lambda: made_up("2026", 4)[["2m_temperature"]],
 }
 
 
-def write_stand_ins(page, folder, shared_data):
+def write_stand_ins(page, folder):
     examples = "\n".join(block.text for block in blocks(page))
     for name, make in STAND_INS.items():
         if name in examples and name.endswith(".zarr"):
-            make(shared_data).to_zarr(folder / name, zarr_format=2)
+            make().to_zarr(folder / name, zarr_format=2)
         elif name in examples:
             (folder / name).mkdir()
-            make(shared_data).to_netcdf(folder / name / "weather.nc")
+            make().to_netcdf(folder / name / "weather.nc")
     (folder / "users.json").write_text('{"reader": "a long password"}')
 
 
-def climate_data_store(shared_data):
+def climate_data_store():
     """A `cdsapi` that answers with made-up weather, and with no more than was asked for."""
 
     def retrieve(dataset, request, target):
         day = "-".join(request[part][0] for part in ("year", "month", "day"))
         times = pd.to_datetime([f"{day} {hour}" for hour in request["time"]])
         levels = [int(level) for level in request.get("pressure_level", [500])]
-        statistics = official_statistics(shared_data)
+        statistics = miniature.made_up_statistics()
         fields = miniature.made_up(statistics, times, miniature.STORE_SPACING, levels)
         if dataset == "reanalysis-era5-single-levels":
             fields = fields.drop_dims("level").rename(geopotential_at_surface="geopotential")
@@ -163,14 +157,14 @@ def climate_data_store(shared_data):
 
 
 @pytest.fixture(scope="module")
-def bucket_files(bucket_files, shared_data, tmp_path_factory):
+def bucket_files(bucket_files, tmp_path_factory):
     """With the dates that the examples use: Hurricane Ian, also in HRES, and the end of 2021."""
     root = tmp_path_factory.mktemp("docs") / "buckets"
     shutil.copytree(bucket_files, root, copy_function=os.link)
     for store in miniature.ERA5, miniature.HRES, miniature.ANALYSIS:
         shutil.rmtree(root / store)
     times = pd.date_range("2021-12-31", periods=8, freq="6h").append(miniature.IAN)
-    era5 = miniature.made_up(official_statistics(shared_data), times)
+    era5 = miniature.made_up(miniature.made_up_statistics(), times)
     miniature.write_store(era5, root / miniature.ERA5, times)
     analysis = era5[["mean_sea_level_pressure"]].sel(time=miniature.IAN)
     miniature.write_store(analysis, root / miniature.ANALYSIS, miniature.IAN)
@@ -183,7 +177,7 @@ def bucket_files(bucket_files, shared_data, tmp_path_factory):
 
 @pytest.fixture
 def shrunk(monkeypatch, request):
-    """A forecast has at most 4 steps in Python, and 2 steps from 2 dates on the command line.
+    """A forecast has at most 8 steps in Python, and 2 steps from 2 dates on the command line.
 
     Training makes one update of a tiny network, and figures are not rendered.
     """
@@ -192,11 +186,8 @@ def shrunk(monkeypatch, request):
     from graphcast.lorenz96 import lab
     from graphcast.train import schedule, setup
 
-    def at_most(most, real):
-        def shorter(model, weather, init=None, steps=most, **options):
-            return real(model, weather, init, min(steps, most), **options)
-
-        return shorter
+    def eight_steps(model, weather, init=None, steps=40, real=graphcast.Model.forecast, **options):
+        return real(model, weather, init, min(steps, 8), **options)
 
     def two_steps(steps, real=forecasting.forecast.callback, **options):
         real(steps=min(steps, 2), **options)
@@ -210,8 +201,7 @@ def shrunk(monkeypatch, request):
     def one_update(*arguments, real=lab.learn):
         return islice(real(*arguments), 1)
 
-    for name, most in ("forecast", 4), ("experiment", 2), ("sensitivity", 1):
-        monkeypatch.setattr(graphcast.Model, name, at_most(most, getattr(graphcast.Model, name)))
+    monkeypatch.setattr(graphcast.Model, "forecast", eight_steps)
     monkeypatch.setattr(forecasting.forecast, "callback", two_steps)
     monkeypatch.setattr(forecasting, "initial_times", two_dates)
     monkeypatch.setattr(setup, "Size", tiny_network)
@@ -229,24 +219,24 @@ def shrunk(monkeypatch, request):
 
 
 @pytest.fixture
-def offline(buckets, shared_data, monkeypatch):
+def offline(buckets, monkeypatch):
     def only_the_miniatures(url, real=transfer.address):
         assert real(url).startswith(f"{buckets.url}/"), f"{url} has no miniature"
         return real(url)
 
     monkeypatch.setattr(transfer, "address", only_the_miniatures)
-    monkeypatch.setitem(sys.modules, "cdsapi", climate_data_store(shared_data))
+    monkeypatch.setitem(sys.modules, "cdsapi", climate_data_store())
 
 
 @each([page for page in PAGES if blocks(page)])
 @pytest.mark.usefixtures("offline", "shrunk")
 @pytest.mark.filterwarnings("ignore:The data is too short for rollouts")
-def test_examples_run(page, shared_data, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch):
     if any("explorer" in block.text for block in blocks(page)):
         command_named("graphcast-explorer")
         monkeypatch.setattr("panel.serve", lambda *_, **__: None)
     monkeypatch.chdir(tmp_path)
-    write_stand_ins(page, tmp_path, shared_data)
+    write_stand_ins(page, tmp_path)
     run_page(page)
 
 

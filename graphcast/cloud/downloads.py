@@ -106,6 +106,7 @@ MODELS = {
         "1°, 13 levels; runs on a laptop",
         "ERA5 1979-2015 - resolution 1.0 - pressure levels 13 - mesh 2to5 - "
         "precipitation input and output",
+        "e9438d8ad31ca6e1d3397a33b2508f4bbb6ec16aed84629f9a64712bf756bc29",
     ),
     "operational": _model(
         "GraphCast_operational",

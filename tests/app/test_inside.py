@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import xarray as xr
 
-import graphcast
 from graphcast import probe
 from graphcast.weather.axes import LEAD
+from tests.buckets import weather_for_era5_model
 from tests.conftest import ERA5_MODEL, require
 
 require("panel")
@@ -26,9 +26,7 @@ def opened(tab, *sources):
 @pytest.fixture(params=["without rain input or poles", "without temperature"])
 def sources(request):
     if request.param == "without temperature":
-        data = request.getfixturevalue("shared_data")
-        weather = graphcast.open_weather([data / "era5_winter", data / "era5_static"])
-        return ERA5_MODEL, weather.isel(time=slice(4))
+        return ERA5_MODEL, weather_for_era5_model(4)
     folder = ERA5_MODEL.parent / "parity/operational_task"
     return folder, folder / "input.nc"
 

@@ -8,9 +8,10 @@ import pytest
 
 import graphcast
 from benchmarks.official_sizes import random_checkpoint
-from tests.app.driving import plotted, press, run_forecast, wait_for_plot
-from tests.buckets import ERA5, NEW_YEAR, as_sample, made_up, write_model
-from tests.conftest import read_statistics, require
+from tests.app.driving import open_tab, plotted, press, run_forecast, wait_for_plot
+from tests.buckets import ERA5, NEW_YEAR, SMALL, as_sample, made_up, made_up_statistics, write_model
+from tests.conftest import require
+from tests.pins import launch_pinned, pin, sha256
 
 require("panel", "playwright")
 
@@ -118,20 +119,28 @@ def test_offline_a_field_that_was_never_read_costs_only_its_truth(buckets):
     assert errors._body.visible
 
 
+def rmse_in_decametres(geopotential, truth):
+    """On the 1° grid, weighted by the cells' areas."""
+    areas = np.diff(np.sin(np.radians(np.arange(-90.5, 91).clip(-90, 90))))
+    squares = ((geopotential - truth).astype(float) ** 2).mean(axis=1)
+    return np.sqrt(np.average(squares, weights=areas)) / 98.0665
+
+
 @pytest.mark.slow
 def test_one_button_leads_from_the_demo_to_a_full_size_forecast(
-    page, launch, buckets, shared_data, tmp_path
+    page, launch, buckets, tmp_path, monkeypatch
 ):
-    statistics = read_statistics(shared_data / "official_stats")
+    statistics = made_up_statistics()
     write_model(random_checkpoint("small", statistics), tmp_path / "small.npz")
-    as_sample(made_up(statistics, NEW_YEAR[1:], 1.0)).to_netcdf(tmp_path / "sample.nc")
+    pin(monkeypatch, {SMALL: sha256(tmp_path / "small.npz")})
+    weather = made_up(statistics, NEW_YEAR[1:], 1.0)
+    as_sample(weather).to_netcdf(tmp_path / "sample.nc")
     buckets.replaced = {
         "GraphCast_small": tmp_path / "small.npz",
         "dataset/": tmp_path / "sample.nc",
     }
     buckets.faults = {"dataset/": "cut off"}
-    page.goto(launch("--port", "{port}") + "/?tab=Errors")
-    page.get_by_text("Press Run forecast").wait_for()
+    page.goto(launch_pinned(launch))
     expect(page.get_by_text("(CC BY 4.0)")).to_contain_text("276 MB")
     assert not buckets.sent
     press(page, "Get the real GraphCast")
@@ -139,17 +148,24 @@ def test_one_button_leads_from_the_demo_to_a_full_size_forecast(
     buckets.faults = {}
     press(page, "Download 131 MB")
     expect(page.get_by_text("35,979,347 parameters")).to_be_visible()
+    expect(page.get_by_text("A multi-mesh of 10,242 nodes")).to_be_visible()
     assert buckets.bytes_sent("params/") == (tmp_path / "small.npz").stat().st_size > 140e6
+    open_tab(page, "Errors")
     page.set_default_timeout(120_000)
     run_forecast(page, "6 hours", 1)
     ours, persistence = plotted(page, "root-mean-square", "rmse")[::2]
-    assert 0 < ours[0] < 100
-    assert 0 < persistence[0] < 100
     wait_for_plot(page, "Truth, 1 Jan 2022 12:00")
+
+    # From the weather as it was before it was uploaded, and scored without the library.
+    forecast = graphcast.load("small").forecast(weather, NEW_YEAR[2], 1)
+    predicted = forecast.geopotential.sel(level=500).values.squeeze()
+    initial, truth = weather.geopotential.sel(level=500, time=NEW_YEAR[2:4]).values
+    assert ours == pytest.approx([rmse_in_decametres(predicted, truth)], rel=1e-3)
+    assert persistence == pytest.approx([rmse_in_decametres(initial, truth)], rel=1e-3)
 
 
 def test_a_famous_case_and_then_any_date(page, launch, buckets):
-    page.goto(launch("--port", "{port}") + "/?tab=Forecast")
+    page.goto(launch_pinned(launch) + "/?tab=Forecast")
     wait_for_plot(page, "initial state")
     page.get_by_label("Famous case").select_option(label="Hurricane Ian")
     expect(page.locator(".lobby").get_by_text("Licence: CC BY 4.0")).to_be_visible()

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import graphcast
+from tests.buckets import weather_for_era5_model
 from tests.conftest import ERA5_MODEL, require
 
 require("panel")
@@ -184,10 +185,8 @@ def test_the_demo_has_rivers_and_extremes(demo):
     assert pooled[0] < pooled[-1] == pytest.approx(1, abs=0.05)
 
 
-def test_a_model_that_lacks_a_variable_gets_a_sentence(shared_data):
-    explorer = finished(
-        Explorer(ERA5_MODEL, [shared_data / "era5_winter", shared_data / "era5_static"]), 2
-    )
+def test_a_model_that_lacks_a_variable_gets_a_sentence():
+    explorer = finished(Explorer(ERA5_MODEL, weather_for_era5_model(4)), 2)
     for mode, variable in {
         "Atmospheric rivers": "specific_humidity",
         "Heat": "2m_temperature",

@@ -7,10 +7,11 @@ import pytest
 
 import graphcast
 from graphcast import InputError
-from graphcast.cloud.downloads import MODELS, SAMPLES
+from graphcast.cloud.downloads import MODELS, SAMPLES, STATISTICS, fetch
 from graphcast.cloud.transfer import address
 from tests.buckets import DEEPMIND, PAPER, SAMPLE, SMALL
 from tests.commands import run
+from tests.pins import sha256
 
 
 def files_in(folder):
@@ -47,8 +48,8 @@ def test_each_file_is_fetched_once_and_then_works_offline(buckets, home):
     [
         (".npz", "cut off", True, "broke off"),
         (".npz", "corrupt", True, "damaged on the way"),
-        (".npz", "corrupt", False, "checksum|damaged"),
-        (".npz", "short", True, "incomplete"),
+        (".npz", "corrupt", False, "SHA-256"),
+        (".npz", "short", True, "SHA-256"),
         (".npz", "login page", True, "web page"),
         (".npz", "absent", True, "404"),
         (".npz", "busy", True, "503"),
@@ -66,9 +67,32 @@ def test_a_bad_transfer_is_never_kept(buckets, home, part, fault, checksums, rea
     assert graphcast.load("small").fit("sample").sizes["time"] == 6
 
 
-def test_the_papers_model_must_have_its_known_hash(buckets):
-    with pytest.raises(InputError, match="SHA-256"):
-        graphcast.load("graphcast")
+@pytest.mark.parametrize(
+    ("fault", "checksums", "reason"),
+    [("corrupt", False, "fails its own checksum"), ("short", True, "incomplete")],
+)
+def test_weights_without_a_known_hash_are_checked_as_a_zip(buckets, home, fault, checksums, reason):
+    buckets.faults, buckets.checksums = {".npz": fault}, checksums
+    with pytest.raises(InputError, match=reason):
+        graphcast.load("operational")
+    assert not files_in(home)
+
+
+@pytest.mark.parametrize(
+    "file",
+    [MODELS["small"].files[0], MODELS["graphcast"].files[0], *STATISTICS],
+    ids=["small", "graphcast", "mean", "stddev", "diffs_stddev"],
+)
+def test_the_real_pins_refuse_a_sound_file_that_is_not_the_official_one(mirror, home, file):
+    with pytest.raises(InputError, match="SHA-256 is not the official file's"):
+        fetch([file], "it")
+    assert mirror.bytes_sent() == (mirror.folder / DEEPMIND / file.key).stat().st_size
+    assert not files_in(home)
+
+
+def test_the_real_statistics_have_the_pinned_hashes(shared_data):
+    real = {f"stats/{f.name}": sha256(f) for f in (shared_data / "official_stats").glob("*.nc")}
+    assert {file.key: file.sha256 for file in STATISTICS} == real
 
 
 def test_a_stopped_download_leaves_nothing(buckets, home):

@@ -22,17 +22,18 @@ from tests.buckets import (
     STATIC,
     SURFACE,
     made_up,
+    made_up_statistics,
 )
 from tests.commands import run
-from tests.conftest import read_statistics
+from tests.conftest import require
 from tests.loopback import Loopback
 
 INIT = "2022-01-01T06"
 
 
 @pytest.fixture
-def clean(shared_data):
-    return made_up(read_statistics(shared_data / "official_stats"), NEW_YEAR, levels=LEVELS_37)
+def clean():
+    return made_up(made_up_statistics(), NEW_YEAR, levels=LEVELS_37)
 
 
 def chunks_read(buckets):
@@ -143,7 +144,8 @@ def test_a_login_page_does_not_displace_what_is_cached(buckets):
 
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")
 @pytest.mark.parametrize("form", ["Zarr 2", "Zarr 3", "sharded", "NetCDF"])
-def test_any_url_is_read_and_read_again_when_it_changes(shared_data, tiny, home, tmp_path, form):
+def test_any_url_is_read_and_read_again_when_it_changes(tiny, home, tmp_path, form):
+    require("requests", "filelock", "netCDF4", "zarr", "dask")
     name = "w.nc" if form == "NetCDF" else "w.zarr"
     shards = {"temperature": {"chunks": (1, 13, 13, 24), "shards": (6, 13, 13, 24)}}
 

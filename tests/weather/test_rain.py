@@ -6,8 +6,8 @@ import graphcast
 from benchmarks.official_sizes import random_checkpoint
 from graphcast import InputError
 from graphcast.weather.times import HOUR
-from tests.buckets import NEW_YEAR, RAIN, by_hour, made_up
-from tests.conftest import PARITY, Case, read_statistics
+from tests.buckets import NEW_YEAR, RAIN, by_hour, made_up, made_up_statistics
+from tests.conftest import PARITY, Case
 
 
 @pytest.fixture
@@ -86,8 +86,8 @@ def test_other_rain_is_neither_input_nor_truth(tiny, weather, message):
 
 
 @pytest.mark.parametrize("factor", [0, 1 / 6, 6])
-def test_one_hours_rain_or_a_sum_of_sums_cannot_pass_under_the_right_name(shared_data, factor):
-    statistics = read_statistics(shared_data / "official_stats")
+def test_one_hours_rain_or_a_sum_of_sums_cannot_pass_under_the_right_name(factor):
+    statistics = made_up_statistics()
     checkpoint = random_checkpoint("small", statistics, resolution=15, mesh_size=1, latent_size=8)
     weather = made_up(statistics, NEW_YEAR, 15)
     weather[RAIN] *= statistics.mean[RAIN].item() / weather[RAIN].mean()
