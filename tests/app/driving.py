@@ -1,5 +1,6 @@
 """Using the page as a visitor does, and reading what it drew."""
 
+import asyncio
 import io
 import time
 
@@ -65,6 +66,12 @@ def coloured(image, colour, tolerance=6):
     """(pixel, 2): x and y of the pixels in that colour."""
     target = np.array(list(bytes.fromhex(colour[1:])))
     return np.argwhere(abs(image - target).max(axis=2) <= tolerance)[:, ::-1]
+
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not condition():
+            await asyncio.sleep(0.01)
 
 
 def eventually(condition):

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import threading
 import weakref
 
 import numpy as np
@@ -10,12 +11,14 @@ import torch
 import xarray as xr
 
 import graphcast
+from tests.app.driving import until
 from tests.conftest import require
 
 require("panel")
 
 import panel as pn
 
+from graphcast.model.network import Network
 from graphcast_explorer import Explorer
 from graphcast_explorer.inspection import Inspection
 from graphcast_explorer.jobs import Job
@@ -29,8 +32,6 @@ def visit_every_tab(explorer):
     return problems
 
 
-# The other task is like the demo's, which the browser tests draw.
-@pytest.mark.parametrize("case", ["operational_task"], indirect=True)
 def test_every_tab_draws_an_official_checkpoint(case):
     explorer = Explorer(model=case.model(), weather=case.weather())
     state = explorer.state
@@ -121,17 +122,31 @@ def test_a_playing_timeline_and_hidden_tabs_never_trace(tiny, monkeypatch):
     assert traced == [2]
 
 
-def test_another_initial_time_drops_the_run_in_progress(tiny):
+def test_another_initial_time_drops_the_run_in_progress(tiny, home, monkeypatch):
+    steps, may_go_on, decode = [], threading.Event(), Network.decode
+
+    def held_up(*arguments):
+        steps.append(None)
+        may_go_on.wait(60)
+        return decode(*arguments)
+
+    monkeypatch.setattr(Network, "decode", held_up)
+
     async def visit():
         state = Explorer(tiny.model(), tiny.weather()).state
-        state.start()
+        state.start(40)
+        await until(lambda: steps)
         state.init = state.times[1]
-        await asyncio.sleep(1)
+        assert (state.computed, state.lead, state.running, state.forecast) == (0, 0, False, None)
+        state.start(2)
+        await until(lambda: state.ahead == 1)  # so it ends only after the first run has
+        may_go_on.set()
+        await until(lambda: not state.running)
         return state
 
     state = asyncio.run(visit())
-    assert (state.computed, state.lead, state.running, state.run.frames) == (0, 0, False, [])
-    assert state.run.init == np.datetime64("2020-02-29T06")
+    assert (state.computed, len(steps)) == (2, 1 + 2)
+    np.testing.assert_array_equal(state.forecast.time, [np.datetime64("2020-02-29T06")])
 
 
 def test_choosing_a_model_brings_data_that_fits_it(tiny):

@@ -6,6 +6,7 @@ import threading
 import numpy as np
 import pytest
 
+from tests.app.driving import until
 from tests.conftest import require
 
 require("panel")
@@ -15,12 +16,6 @@ from graphcast_explorer.catalogue import Catalogue
 from graphcast_explorer.state import State
 
 pytestmark = pytest.mark.usefixtures("home")
-
-
-async def until(condition):
-    async with asyncio.timeout(60):
-        while not condition():
-            await asyncio.sleep(0.01)
 
 
 def test_visitors_share_a_forecast_queue_for_another_and_cancel_alone(tiny, monkeypatch):
