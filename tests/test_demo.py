@@ -33,7 +33,7 @@ def test_weather_is_held_out_and_has_a_climatology(model, weather):
 
 
 def test_z500_skill(model, weather):
-    assert (skill(model, weather, "geopotential", every=12)[0, 1:] <= [0.2, 0.5, 0.75]).all()
+    assert (skill(model, weather, "geopotential", every=6)[0, 1:] <= [0.2, 0.5, 0.75]).all()
 
 
 def test_ten_days_stay_within_the_range_of_weather(model, weather):

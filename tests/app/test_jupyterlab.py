@@ -54,7 +54,7 @@ def lab(page, launch, tmp_path):
     private = dict.fromkeys(
         ["JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"], str(tmp_path / ".home")
     )
-    page.set_viewport_size({"width": 1400, "height": 900})
+    page.set_viewport_size({"width": 1600, "height": 1000})
     page.goto(
         launch(*options, module="jupyterlab", environment=private)
         + "/lab/tree/explore.ipynb?token=test"
@@ -84,6 +84,8 @@ def test_explorer_works_in_an_offline_jupyterlab(lab):
     with lab.expect_download() as download:
         whole.get_by_label("Save").select_option(label="Picture (PNG)")
     assert download.value.path().read_bytes().startswith(b"\x89PNG")
+    open_tab(lab, "Errors")
+    wait_for_plot(lab, "root-mean-square")
 
     open_tab(lab, "Mesh")
     globe = whole.locator(".stage")

@@ -13,6 +13,7 @@ from tests.app.driving import (
     coloured,
     eventually,
     pixels,
+    press,
     wait_for_plot,
 )
 from tests.conftest import require
@@ -43,7 +44,11 @@ def address(launch, tmp_path_factory):
 
 @pytest.fixture
 def florida(page, address):
-    page.goto(f"{address}/?tab=Forecast&extras=&variable=2m_temperature")
+    page.goto(f"{address}/?tab=Forecast")
+    wait_for_plot(page, "initial state")
+    press(page, "Contours")
+    press(page, "Meteogram")
+    choose(page, "variable", "2 m temperature")
     wait_for_plot(page, "2 m temperature")
     return page
 

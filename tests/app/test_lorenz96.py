@@ -14,7 +14,6 @@ from tests.app.test_verification import drawn, opened, remark
 
 def test_the_tab_shows_its_training_until_a_setting_changes(monkeypatch):
     monkeypatch.setattr(lorenz96, "experiment", partial(lorenz96.experiment, updates=40))
-    monkeypatch.setattr("graphcast.lorenz96.lab.LONG_RUN", 4)
     view = opened(Explorer(), "Lorenz 96", dt=0.05, window=2, mode="Skill")
     assert "Press Train" in remark(view)
     view.train()
