@@ -83,7 +83,7 @@ def load(
     """Load "demo", an official model, a folder with `params.npz` and `stats/`, or an `.npz`.
 
     The official "small", "operational" and "graphcast" are downloaded once, into GRAPHCAST_HOME.
-    The device is CUDA if there is one. The precision is "float32", or "bfloat16", which is the
+    The device is CUDA if that works. The precision is "float32", or "bfloat16", which is the
     default on a GPU that has it.
     """
     return Model.load(model, stats, device, precision)

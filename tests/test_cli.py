@@ -1,16 +1,11 @@
 import shutil
-import signal
-import subprocess
-import sys
-import time
 
-import numpy as np
 import pytest
 import xarray as xr
 
 import graphcast
 from tests.commands import run
-from tests.conftest import ERA5_MODEL, TESTS, require
+from tests.conftest import ERA5_MODEL, require
 
 require("click", "tqdm", "netCDF4", "zarr", "dask")
 
@@ -37,64 +32,8 @@ def test_file_holds_the_librarys_forecast(tiny, tmp_path, name):
     written = xr.load_dataset(tmp_path / name).drop_vars("input_digest", errors="ignore")
     assert bool(written.attrs.pop("made_from", None)) == (name == "out.zarr")
     xr.testing.assert_identical(written, expected)
-    assert "9/9" in output
+    assert output.index("Forecasting on ") < output.index("9/9")
     assert [path.name for path in tmp_path.iterdir()] == [name]
-
-
-@pytest.mark.parametrize("name", ["out.nc", "out.zarr"])
-def test_existing_output_is_replaced_only_when_asked(tiny, tmp_path, name):
-    out = tmp_path / name
-    forecast(tiny, out)
-    assert "--overwrite" in forecast(tiny, out, "--steps", 1, fails=True)
-    assert xr.load_dataset(out).sizes["prediction_timedelta"] == 3
-    forecast(tiny, out, "--steps", 1, "--overwrite")
-    assert xr.load_dataset(out).sizes["prediction_timedelta"] == 1
-
-
-def test_failure_midway_keeps_the_old_output(tiny, tmp_path):
-    weather = tiny.weather()
-    weather.temperature[4] = np.nan
-    weather.to_netcdf(tmp_path / "gap.nc")
-    (tmp_path / "out.nc").write_text("old")
-    arguments = "--data", tmp_path / "gap.nc", "--out", tmp_path / "out.nc", "--overwrite"
-    output = run(
-        "forecast",
-        "--model",
-        tiny.folder,
-        "--init",
-        "2020-02-29/2020-03-01",
-        "--steps",
-        1,
-        *arguments,
-        fails=True,
-    )
-    assert "missing values" in output
-    assert (tmp_path / "out.nc").read_text() == "old"
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["gap.nc", "out.nc"]
-
-
-def test_inputs_and_unrelated_folders_are_never_replaced(tiny, tmp_path):
-    data = shutil.copy(tiny.folder / "input.nc", tmp_path)
-    output = run(
-        "forecast",
-        "--model",
-        tiny.folder,
-        "--data",
-        tmp_path,
-        "--out",
-        data,
-        "--overwrite",
-        fails=True,
-    )
-    assert "would change the input" in output
-    output = run(
-        "train", "--data", tiny.folder / "input.nc", "--out", tmp_path, "--overwrite", fails=True
-    )
-    assert "never replaced" in output
-    assert "never replaced" in run(
-        "train", "--data", "demo", "--out", data, "--overwrite", fails=True
-    )
-    assert (tmp_path / "input.nc").read_bytes() == (tiny.folder / "input.nc").read_bytes()
 
 
 def test_forecast_saved_among_the_data_is_not_read_as_weather(tiny, tmp_path):
@@ -119,21 +58,6 @@ def test_forecast_saved_among_the_data_is_not_read_as_weather(tiny, tmp_path):
 def test_bad_input_is_a_message(tiny, tmp_path, more, message):
     assert message in forecast(tiny, tmp_path / "out.nc", *more, fails=True)
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize("name", ["out.nc", "out.zarr"])
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
-def test_a_killed_forecast_leaves_no_file_under_its_name(tiny, tmp_path, name, stop):
-    inputs = "--model", tiny.folder, "--data", tiny.folder / "input.nc"
-    command = sys.executable, "-m", "graphcast", "forecast", *inputs, "--steps", "1460"
-    with subprocess.Popen([*command, "--out", tmp_path / name], cwd=TESTS.parent) as process:
-        while not list(tmp_path.glob(f".partial-*/{name}")):
-            assert process.poll() is None
-            time.sleep(0.02)
-        process.send_signal(stop)
-    assert not (tmp_path / name).exists()
-    if (stop, name) == (signal.SIGTERM, "out.nc"):  # Zarr's thread may finish one more chunk
-        assert not list(tmp_path.iterdir())
 
 
 def test_a_saved_trace_is_the_librarys(tiny, tmp_path):

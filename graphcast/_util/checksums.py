@@ -1,8 +1,8 @@
 """CRC-32s of a Zarr store's files, so that damage is noticed.
 
-They lie in the store's folder `checksums`, as lines of JSON that map a file's key to its CRC-32.
-The list `layout` has what is written once. The others are named for a position on the first axis,
-and grow by a line with each frame.
+They lie inside an array's folder, where Zarr's readers pass them over, as lines of JSON that map
+a file's key to its CRC-32. The list `layout` has what is written once. The others are named for a
+position on the time axis, and grow by a line with each frame.
 """
 
 import json
@@ -15,7 +15,7 @@ from typing import Any
 from graphcast._util.errors import InputError
 from graphcast._util.writing import write_whole
 
-FOLDER, LAYOUT = "checksums", "layout"
+FOLDER, LAYOUT = "time/checksums", "layout"
 Sums = dict[str, Any]
 
 
@@ -36,7 +36,6 @@ def seal(store: Path, keys: Iterable[str] | None = None) -> None:
     if keys is None:
         keys = [file.relative_to(store).as_posix() for file in store.rglob("*") if file.is_file()]
     sums = of(store, sorted(key for key in keys if not key.startswith(f"{FOLDER}/")))
-    write_whole(store / FOLDER / ".zgroup", b'{"zarr_format": 2}')  # else Zarr warns of the folder
     write(store, LAYOUT, [sums])
 
 

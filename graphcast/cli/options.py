@@ -40,9 +40,7 @@ overwrite_result_option = click.option(
 
 
 def hardware_options(command: Command) -> Command:
-    device = click.option(
-        "--device", help="cpu, cuda, cuda:1, mps, …  [default: cuda if there is one]"
-    )
+    device = click.option("--device", help="cpu, cuda, cuda:1, mps, …  [default: cuda if it works]")
     precision = click.option(
         "--precision",
         type=click.Choice(list(PRECISIONS)),

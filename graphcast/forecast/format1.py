@@ -11,16 +11,16 @@ import numpy as np
 from graphcast._util import checksums
 from graphcast._util.stopping import uninterrupted
 from graphcast.forecast.spec import Check, ForecastSpec, numerics_version
-from graphcast.forecast.store import FORMAT, Contents, Record, Store, frame_keys
+from graphcast.forecast.store import Contents, Record, Store, frame_keys
 from graphcast.graph import Grid
 from graphcast.weather.fitting import hash_inputs
-from graphcast.weather.sources import RECORD
+from graphcast.weather.sources import RECORD, STORE_FORMAT
 
 NUMERICS = 1
 
 
 def upgraded(record: Record) -> Record:
-    return record | {"format": FORMAT, "numerics": NUMERICS}
+    return record | {"format": STORE_FORMAT, "numerics": NUMERICS}
 
 
 def folder_name(spec: ForecastSpec, check: Check) -> str | None:
@@ -39,6 +39,8 @@ def migrate(store: Store, contents: Contents, digests: dict[int, str | None]) ->
     """Record the checksums of the whole frames at these positions, and then the new format."""
     import zarr
 
+    from graphcast._util.checked_store import CheckedStore
+
     group: Any = zarr.open_group(store.path, mode="r+", zarr_format=2, use_consolidated=False)
     arrays = {str(name): group[name] for name in contents.layout}
     for position, digest in digests.items():
@@ -48,7 +50,7 @@ def migrate(store: Store, contents: Contents, digests: dict[int, str | None]) ->
     with uninterrupted():
         store.seal()
         group.attrs[RECORD] = json.dumps(contents.record)
-        zarr.consolidate_metadata(store.path, zarr_format=2)
+        zarr.consolidate_metadata(CheckedStore(store.path), zarr_format=2)
 
 
 def _is_whole(arrays: dict[str, Any], position: int, lead: int) -> bool:

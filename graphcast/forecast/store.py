@@ -27,10 +27,9 @@ from graphcast.model.signals import Watcher
 from graphcast.weather.axes import LEAD
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.selection import select
-from graphcast.weather.sources import FINISHED, RECORD
+from graphcast.weather.sources import FINISHED, RECORD, STORE_FORMAT, record_in
 from graphcast.weather.times import leads
 
-FORMAT = 2
 Record = dict[str, Any]
 
 
@@ -45,7 +44,7 @@ class Contents:
     @classmethod
     def of(cls, model: Forecaster, layout: xr.Dataset, times: np.ndarray, steps: int) -> Self:
         record = {
-            "format": FORMAT,
+            "format": STORE_FORMAT,
             "numerics": numerics_version(model, Grid.of(layout)),
             "model": model.checkpoint.digest,
             "precision": layout.attrs["precision"],
@@ -84,7 +83,7 @@ class Store:
     def seal(self) -> None:
         """Record the checksums of the axes and arrays' metadata. Users may annotate the whole."""
         axes = (file for axis in FORECAST_AXES for file in self.path.glob(f"{axis}/[0-9]*"))
-        files = [*axes, *self.path.glob("*/.zarray"), *self.path.glob("*/.zattrs")]
+        files = [*axes, *self.path.glob("*/.za*"), self.path / ".zgroup"]
         checksums.seal(self.path, [file.relative_to(self.path).as_posix() for file in files])
 
     @property
@@ -97,11 +96,7 @@ class Store:
 
     @property
     def record(self) -> Record:
-        """What it was made from; nothing if that cannot be read."""
-        try:
-            return dict(json.loads(self.attributes[RECORD]))
-        except (KeyError, ValueError, TypeError):
-            return {}
+        return record_in(self.attributes)
 
     def open(self) -> xr.Dataset:
         from graphcast._util.checked_store import open_checked
@@ -111,7 +106,6 @@ class Store:
     def differences(self, contents: Contents, record: Record | None = None) -> list[str]:
         """Name all that keeps it from holding these contents. `record` stands in for its own."""
         record = record or self.record
-        check_format(self.path, record.get("format", FORMAT), FORMAT)
         found = [key for key, value in contents.record.items() if record.get(key) != value]
         with self.open() as stored:
             if not np.array_equal(stored.time, contents.times):
@@ -123,7 +117,7 @@ class Store:
     def is_sound(self) -> bool:
         """Whether its record can be read, and its axes and metadata are as they were written."""
         record = self.record
-        check_format(self.path, record.get("format", FORMAT), FORMAT)
+        check_format(self.path, record.get("format", STORE_FORMAT), STORE_FORMAT)
         return bool(record) and checksums.layout_holds(self.path)
 
     def digest_at(self, position: int) -> str | None:
@@ -215,7 +209,7 @@ def _is_whole_state(record: Record, spec: ForecastSpec) -> bool:
 
 def _strays(path: Path) -> list[Path]:
     sealed = (key for line in checksums.read(path, checksums.LAYOUT) for key in line)
-    own = {".zgroup", ".zattrs", ".zmetadata", checksums.FOLDER, FINISHED, *FORECAST_AXES}
+    own = {".zgroup", ".zattrs", ".zmetadata", FINISHED, *FORECAST_AXES}
     own |= {*Store(path).record.get("variables", ()), *(key.partition("/")[0] for key in sealed)}
     return [entry for entry in entries(path) if entry.name not in own]
 

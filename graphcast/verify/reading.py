@@ -57,7 +57,7 @@ def blocks(
             if RECORD in forecast.attrs and np.isnan(predicted).all(axis=-1).any():
                 raise InputError(
                     f"The forecast from {format_time(init)} has lost frames of {name}. Copy the "
-                    "store again, or forecast again with --overwrite."
+                    "store again, or run the same `graphcast forecast` again."
                 )
             check_truth(truth, predicted, field)
             normal = None

@@ -32,7 +32,9 @@ class Unchanged:
         return cls(place, {file: found for file in files if (found := stamp(file))})
 
     def check(self) -> None:
-        if any(stamp(file) != before for file, before in self.stamps.items()):
+        now = {file: stamp(file) for file in self.stamps}
+        # A removed file is still read whole, or fails. A removed chunk would be read as NaN.
+        if now != self.stamps and now != {self.name.absolute(): ()}:
             raise InputError(
                 f"{self.name} was changed or removed after it was opened. Open it again; in the "
                 "explorer, restart the server."

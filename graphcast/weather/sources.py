@@ -1,13 +1,15 @@
 """From what the user names to one lazy, canonical dataset."""
 
+import json
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import xarray as xr
 
 from graphcast import demo
-from graphcast._util.errors import InputError, refuse_if_any
+from graphcast._util.errors import InputError, check_format, refuse_if_any
 from graphcast.cloud.transfer import without_secrets
 from graphcast.weather.axes import LEAD
 from graphcast.weather.canonical import LeftOut, canonical_fields
@@ -21,6 +23,7 @@ Source = str | os.PathLike[str] | xr.Dataset
 Sources = Source | Sequence[Source]
 Opened = list[tuple[str, xr.Dataset]]
 RECORD, FINISHED = "made_from", "input_digest"  # an attribute and a coordinate of resumable stores
+STORE_FORMAT = 2
 UNFINISHED = "unfinished_initial_times"
 
 
@@ -51,8 +54,17 @@ def open_forecast(sources: Sources, *, finished_only: bool = False) -> xr.Datase
     return merged
 
 
+def record_in(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what a store of the product's was made from; nothing if it does not say."""
+    try:
+        return dict(json.loads(attributes[RECORD]))
+    except (KeyError, ValueError, TypeError):
+        return {}
+
+
 def finished(forecast: xr.Dataset, name: str, leave_out_the_rest: bool = False) -> xr.Dataset:
     """A store that `graphcast forecast` is still to finish never passes for a whole one."""
+    check_format(name, record_in(forecast.attrs).get("format", STORE_FORMAT), STORE_FORMAT)
     if FINISHED not in forecast.coords or (done := forecast[FINISHED].values != 0).all():
         return forecast
     if not (leave_out_the_rest and done.any()):

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -7,9 +8,10 @@ import pytest
 import graphcast
 from graphcast import InputError
 from graphcast.cloud import cache
-from tests.buckets import IAN
+from tests.buckets import DEEPMIND, IAN, SMALL
 from tests.commands import run
 from tests.conftest import TESTS
+from tests.files import snapshot
 
 
 def read(*frames):
@@ -121,3 +123,46 @@ def test_format_1_keeps_opening(home):
     path.parent.mkdir(parents=True)
     path.write_bytes(b'{"format": 1, "crc32": 891568578, "exists": true, "validators": {}}\nabc')
     assert cache.load(path) == cache.Piece(b"abc", {})
+
+
+def test_a_piece_of_another_format_is_not_misread(home):
+    (path := home / "piece").parent.mkdir()
+    path.write_bytes(b'{"format": 2, "crc32": 891568578, "exists": true, "validators": {}}\nabc')
+    assert cache.load(path) is None
+
+
+def test_clearing_and_eviction_leave_what_others_put_there(buckets, home, monkeypatch):
+    read(0)
+    (store,) = cache.folder().glob("stores/*")
+    names = "size", "lock", "draft", "kept/notes.txt", "readers/list.txt", "stores/a/notes.txt"
+    names += "stores/b/values/_draft.txt", f"stores/{store.name}/values/_notes"
+    for name in names:
+        (file := cache.folder() / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("size\n")
+    leave_room_for(1, monkeypatch)
+    read(1, 2)
+    assert "notes" not in run("cache", "clear")
+    assert "lists no notes" in run("cache", "clear", "notes", fails=True)
+    assert size() == 0
+    assert {(cache.folder() / name).read_text() for name in names} == {"size\n"}
+
+
+def test_files_that_only_share_a_downloads_name_are_left(buckets, tiny, home):
+    shutil.copytree(tiny.folder / "stats", home / "stats")
+    shutil.copy(buckets.folder / DEEPMIND / SMALL, home)
+    before = snapshot(home)
+    assert "never replaced" in run("download", "small", fails=True)
+    assert "by hand" in run("cache", "clear", "small", fails=True)
+    assert snapshot(home).items() >= before.items()
+
+
+def test_with_a_home_that_cannot_be_written_it_reads_without_caching(buckets, home):
+    home.write_text("a file, since even root cannot write below one")
+    with pytest.warns(UserWarning, match="GRAPHCAST_HOME .* cannot be written, so nothing is kept"):
+        forecast = graphcast.load("small").forecast("wb2-era5", IAN[1], 1)
+    assert forecast.temperature.notnull().all()
+    for name in "small", "ian":
+        assert run("download", name, fails=True) == (
+            f"Error: GRAPHCAST_HOME ({home}) cannot be written; set it to a folder that can.\n"
+        )
+    assert "0 kB of at most" in run("cache")

@@ -62,7 +62,7 @@ def test_a_bad_transfer_is_never_kept(buckets, home, part, fault, checksums, rea
     buckets.faults, buckets.checksums = {part: fault}, checksums
     with pytest.raises(InputError, match=reason):
         graphcast.load("small").fit("sample")
-    assert not [name for name in files_in(home) if part in name or name.endswith(".partial")]
+    assert not [name for name in files_in(home) if part in name or ".partial" in name]
     buckets.faults = {}
     assert graphcast.load("small").fit("sample").sizes["time"] == 6
 
@@ -102,7 +102,8 @@ def test_a_stopped_download_leaves_nothing(buckets, home):
     with pytest.raises(KeyboardInterrupt):
         MODELS["small"].fetch(stop)
     assert not files_in(home)
-    (home / SMALL).with_suffix(".partial").write_bytes(b"what a killed process left")
+    (work := home / "params" / f".partial-{SMALL.removeprefix('params/')}").mkdir()
+    (work / "draft").write_bytes(b"what a killed process left")
     assert MODELS["small"].fetch().read_bytes() == (buckets.folder / DEEPMIND / SMALL).read_bytes()
 
 

@@ -16,6 +16,7 @@ from graphcast.train import train
 from graphcast.train.trainer import Trainer
 from tests.commands import run
 from tests.conftest import TESTS, require
+from tests.files import snapshot
 from tests.train.test_training import drifting_waves
 
 require("click", "netCDF4", "matplotlib")
@@ -55,7 +56,9 @@ def breaking(monkeypatch, after, fault):
 def test_a_killed_run_resumes_to_the_same_weights(data, unbroken, tmp_path):
     command = [sys.executable, "-m", "graphcast", *arguments(data, out := tmp_path / "model")]
     with subprocess.Popen(command, cwd=TESTS.parent) as process:
-        while not (out / ".draft").exists():  # in the middle of a later checkpoint
+        while not (
+            (out / "resume.pt").exists() and any(tmp_path.glob(".partial-*/draft"))
+        ):  # in the middle of a later checkpoint
             assert process.poll() is None
             time.sleep(0.001)
         process.kill()
@@ -64,6 +67,7 @@ def test_a_killed_run_resumes_to_the_same_weights(data, unbroken, tmp_path):
     np.testing.assert_equal(weights_in(out), unbroken.weights)
     files = {"params.npz", "stats", "training.json", "curves.csv", "curves.png"}
     assert {path.name for path in out.iterdir()} == files
+    assert list(tmp_path.iterdir()) == [out]
     with (out / "curves.csv").open() as file:
         curves = list(csv.DictReader(file))
     assert [int(row["update"]) for row in curves] == list(range(2, 41, 2))
@@ -124,6 +128,44 @@ def test_a_folder_of_format_1_is_resumed(data, unbroken, tmp_path):
     assert graphcast.load(tmp_path / "model").checkpoint.training["updates"] == 30
     for name, array in train(data, out=tmp_path / "model", **OPTIONS).weights.items():
         np.testing.assert_allclose(array, unbroken.weights[name], atol=1e-4)
+
+
+def rewritten(**changes):
+    return lambda file: torch.save(torch.load(file) | changes, file)
+
+
+def flip_a_weight(file):
+    values = next(iter(torch.load(file)["weights"].values())).numpy().tobytes()
+    file.write_bytes(file.read_bytes().replace(values, bytes([values[0] ^ 1]) + values[1:]))
+
+
+def as_format_2(file):
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 2}))
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("resume.pt", flip_a_weight, "damaged"),
+        ("resume.pt", lambda file: file.write_bytes(file.read_bytes()[:-99]), "damaged"),
+        ("resume.pt", rewritten(settings={"seed": 1}), "another training's"),
+        ("resume.pt", rewritten(format=2), "is in format 2"),
+        ("training.json", as_format_2, "is in format 2"),
+    ],
+)
+def test_damage_and_unknown_formats_are_refused(data, tmp_path, name, damage, message):
+    shutil.unpack_archive(TESTS / "formats/training_1.zip", out := tmp_path / "model")
+    damage(out / name)
+    before = snapshot(out)
+    with pytest.raises(InputError, match=message):
+        train(data, out=out, **OPTIONS)
+    assert snapshot(out) == before
+
+
+def test_a_folder_of_format_1_is_recognised_as_the_products(data, tmp_path):
+    shutil.unpack_archive(TESTS / "formats/training_1.zip", out := tmp_path / "model")
+    train(data, out=out, overwrite=True, **OPTIONS | {"updates": 1})
+    assert graphcast.load(out).checkpoint.training["updates"] == 1
 
 
 def in_two_processes(*command):

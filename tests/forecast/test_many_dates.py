@@ -20,8 +20,12 @@ from tests.verify.conftest import foreseen, made_up
 
 require("click", "tqdm", "netCDF4", "zarr", "distributed", "matplotlib")
 
+from pathlib import Path
+
+from graphcast.forecast.request import Request
 from graphcast.forecast.workers import connected
-from graphcast.runs import Request
+from graphcast.model.rollout import Stepper
+from tests.files import flip_a_bit, snapshot
 
 TINY = PARITY / "era5_task"
 DATA = TINY / "input.nc"
@@ -48,6 +52,14 @@ def own_environment():
         yield
 
 
+@pytest.fixture
+def steps_taken(monkeypatch):
+    """The time that each step of any forecast starts from."""
+    times, step = [], Stepper.step
+    monkeypatch.setattr(Stepper, "step", lambda s, at, w: times.append(at.time) or step(s, at, w))
+    return times
+
+
 @pytest.fixture(scope="module")
 def serial(tmp_path_factory):
     out = tmp_path_factory.mktemp("serial") / "runs.zarr"
@@ -67,7 +79,7 @@ def test_variables_and_levels_limit_what_is_written(serial, tmp_path):
 
 
 def test_a_bad_date_leaves_an_unfinished_store_and_a_rerun_does_only_that(
-    serial, tmp_path, monkeypatch
+    serial, tmp_path, steps_taken
 ):
     weather, out = graphcast.open_weather(DATA).load(), tmp_path / "runs.zarr"
     weather.temperature[4] = np.nan
@@ -79,11 +91,10 @@ def test_a_bad_date_leaves_an_unfinished_store_and_a_rerun_does_only_that(
             graphcast.score(unfinished, DATA)
     assert "lacks 1 initial time" in run("verify", out, "--truth", DATA, "--finished-only")
 
-    started, frames = [], Request.frames
-    monkeypatch.setattr(Request, "frames", lambda self, t: started.append(t) or frames(self, t))
+    steps_taken.clear()
     assert "3 of 4 initial times are done" in run(*arguments(out))
     assert "complete already" in run(*arguments(out))
-    assert started == [weather.time.values[4]]
+    assert (steps_taken[0], len(steps_taken)) == (weather.time.values[4], 3)
     xr.testing.assert_identical(xr.load_dataset(out), xr.load_dataset(serial))
 
 
@@ -91,7 +102,11 @@ def test_a_store_that_was_made_otherwise_is_not_resumed(serial, tmp_path):
     weather = graphcast.open_weather(DATA).load()
     weather.temperature[3, 0, 5, 5] += 0.5
     weather.to_netcdf(tmp_path / "other.nc")
+    graphcast.open_weather(DATA).assign_coords(longitude=weather.longitude + 1).to_netcdf(
+        tmp_path / "turned.nc"
+    )
     before = xr.load_dataset(serial)
+    assert "differs in its grid" in run(*arguments(serial, tmp_path / "turned.nc"), fails=True)
     assert "data at 2020-02-29 12:00" in run(*arguments(serial, tmp_path / "other.nc"), fails=True)
     for more, difference in {
         ("--precision", "bfloat16"): "precision",
@@ -102,17 +117,89 @@ def test_a_store_that_was_made_otherwise_is_not_resumed(serial, tmp_path):
     xr.testing.assert_identical(xr.load_dataset(serial), before)
 
 
-def test_a_store_that_lost_a_chunk_is_not_scored(serial, tmp_path):
+@pytest.mark.parametrize("damage", [flip_a_bit, Path.unlink])
+def test_a_damaged_store_is_not_scored_and_is_mended(serial, tmp_path, steps_taken, damage):
     out = shutil.copytree(serial, tmp_path / "copy.zarr")
-    (out / "temperature/1.0.0.0.0").unlink()
-    assert "lost frames of temperature" in run("verify", out, "--truth", DATA, fails=True)
+    damage(out / "temperature/1.1.0.0.0")
+    assert "is damaged: temperature/1.1" in run("verify", out, "--truth", DATA, fails=True)
+    assert "3 of 4" in run(*arguments(out))
+    assert len(steps_taken) == 2
+    assert snapshot(out) == snapshot(serial)
 
 
-def test_a_store_of_format_1_is_resumed(serial, tmp_path):
-    shutil.unpack_archive(TESTS / "formats/runs_1.zip", out := tmp_path / "runs.zarr")
-    assert "3 of 4" in run(*arguments(out), "--variables", "msl", "--precision", "float32")
+def test_a_damaged_mark_costs_no_step(serial, tmp_path, steps_taken):
+    out = shutil.copytree(serial, tmp_path / "copy.zarr")
+    (out / "input_digest/2").write_bytes(b"x")
+    run(*arguments(out))
+    assert (snapshot(out), steps_taken) == (snapshot(serial), [])
+
+
+def test_a_store_of_some_fields_is_mended_from_the_start(tmp_path):
+    command = *arguments(out := tmp_path / "runs.zarr"), "--variables", "t", "--levels", 500
+    run(*command)
+    before = snapshot(out)
+    flip_a_bit(out / "temperature/1.2.0.0.0")
+    run(*command)
+    assert snapshot(out) == before
+
+
+def test_damaged_axes_are_refused_until_the_store_is_replaced(serial, tmp_path):
+    out = shutil.copytree(serial, tmp_path / "copy.zarr")
+    flip_a_bit(out / "longitude/0")
+    assert "is damaged: longitude" in run("verify", out, "--truth", DATA, fails=True)
+    assert "--overwrite" in run(*arguments(out), fails=True)
+    run(*arguments(out), "--overwrite")
+    assert snapshot(out) == snapshot(serial)
+
+
+def test_a_users_copy_and_notes_are_neither_damage_nor_replaced(serial, tmp_path):
+    edited = (xr.load_dataset(serial) + 1).assign_attrs(xr.open_dataset(serial).attrs)
+    edited.to_zarr(copy := tmp_path / "edited.zarr", zarr_format=2)
+    run("verify", copy, "--truth", DATA)
+    assert "--overwrite" in run(*arguments(copy), fails=True)
+    xr.testing.assert_equal(xr.load_dataset(copy), edited)
+
+    import zarr
+
+    zarr.open_group(noted := shutil.copytree(serial, tmp_path / "noted.zarr")).attrs["note"] = "hi"
+    run("verify", noted, "--truth", DATA)
+    assert "complete already" in run(*arguments(noted))
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_store_of_every_format_is_scored_and_resumed(serial, tmp_path, steps_taken, version):
+    shutil.unpack_archive(TESTS / f"formats/runs_{version}.zip", out := tmp_path / "runs.zarr")
+    assert "lacks 1 initial time" in run("verify", out, "--truth", DATA, "--finished-only")
+    command = *arguments(out), "--variables", "msl", "--precision", "float32"
+    assert "3 of 4" in run(*command)
+    assert "complete already" in run(*command)
+    assert len(steps_taken) == 3
     expected = xr.load_dataset(serial)[["mean_sea_level_pressure"]]
     xr.testing.assert_allclose(xr.load_dataset(out), expected)
+    xr.testing.assert_equal(
+        graphcast.open_forecast(out), graphcast.open_forecast(xr.open_zarr(out))
+    )
+
+
+def test_a_store_of_format_1_that_lost_a_chunk_is_not_scored_and_is_mended(tmp_path):
+    shutil.unpack_archive(TESTS / "formats/runs_1.zip", out := tmp_path / "runs.zarr")
+    (out / "mean_sea_level_pressure/1.0.0.0").unlink()
+    assert "lost frames" in run("verify", out, "--truth", DATA, "--finished-only", fails=True)
+    assert "2 of 4" in run(*arguments(out), "--variables", "msl", "--precision", "float32")
+    assert xr.load_dataset(out).mean_sea_level_pressure.notnull().all()
+
+
+def test_other_numerics_and_later_formats_are_not_mixed_in(tmp_path, monkeypatch):
+    shutil.unpack_archive(TESTS / "formats/runs_1.zip", out := tmp_path / "runs.zarr")
+    command = *arguments(out), "--variables", "msl", "--precision", "float32"
+    before = snapshot(out)
+    monkeypatch.setattr("graphcast.forecast.store.numerics_version", lambda *_: 2)
+    assert "differs in its numerics" in run(*command, fails=True)
+    assert snapshot(out) == before
+    attributes = out / ".zattrs"
+    attributes.write_text(attributes.read_text().replace('format\\": 1', 'format\\": 7'))
+    assert "is in format 7" in run(*command, fails=True)
+    assert "is in format 7" in run("verify", out, "--truth", DATA, "--finished-only", fails=True)
 
 
 def test_local_workers_write_the_serial_store(serial, tmp_path):
@@ -198,7 +285,3 @@ def test_report_and_csv_keep_users_text_as_text(tmp_path):
     table = rows(tmp_path / "s.csv")
     assert {row["variable"] for row in table} == {"temperature", "'" + name}
     assert {row["value"] for row in table if row["metric"] == "rmse_skill"} == {"-0.5"}
-
-    run(*command, "--csv", tmp_path / "s.csv")  # an earlier result is replaced
-    (tmp_path / "notes.csv").write_text("mine")
-    assert "--overwrite" in run(*command, "--csv", tmp_path / "notes.csv", fails=True)
