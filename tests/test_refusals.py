@@ -162,7 +162,7 @@ def test_control_characters_in_names_do_not_reach_the_terminal(tiny, tmp_path, m
     weather.to_zarr(data := f"{evil}.zarr", zarr_format=2)
     inputs = "--model", TINY, "--data", data
     outputs = [
-        run("forecast", *inputs, "--steps", 1, "--out", f"{evil}.nc").splitlines()[-1],
+        re.search("Wrote.*", run("forecast", *inputs, "--steps", 1, "--out", f"{evil}.nc"))[0],
         run("check", "--model", evil, "--data", data, fails=True),
         run("sources", evil, fails=True),
         run("verify", f"{evil}.nc", "--truth", data, "--baseline", f"{evil}.nc"),

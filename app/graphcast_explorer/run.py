@@ -76,6 +76,7 @@ class Run:
         def collect(progress: float) -> None:
             for lead in stored.whole_leads(steps, first=len(self.frames) + 1):
                 self.frames.append(stored.frame(lead))
+                job.check()  # since checking a long forecast at 0.25° takes a while
             ready = min(len(self.frames), steps)
             job.progress = share[0] + share[1] * max(progress, ready / steps)
             if ready == steps:  # perhaps from a longer forecast that is ahead in the queue

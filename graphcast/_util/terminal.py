@@ -1,6 +1,7 @@
 """Text that is safe to print."""
 
 import re
+import warnings
 
 # Control characters but the line feed, marks that reorder text, and undecodable bytes of a name.
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -9,3 +10,7 @@ _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 def printable(text: object) -> str:
     """Spell out what a terminal would obey, since names come from files that anyone wrote."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def show_warnings_as_notes() -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"Note: {printable(message)}\n"

@@ -1,6 +1,5 @@
 """What a command says, and how it ends."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,7 +8,7 @@ import torch
 
 from graphcast._util.errors import OUT_OF_MEMORY, InputError
 from graphcast._util.stopping import ending_on_signals
-from graphcast._util.terminal import printable
+from graphcast._util.terminal import printable, show_warnings_as_notes
 
 
 def say(text: object) -> None:
@@ -19,7 +18,7 @@ def say(text: object) -> None:
 @contextmanager
 def without_tracebacks(stopped: str = "Stopped before the work was finished.") -> Iterator[None]:
     """End with a message on bad input, a failure of the system, Ctrl-C or SIGTERM."""
-    warnings.formatwarning = lambda message, *_, **__: f"Note: {printable(message)}\n"
+    show_warnings_as_notes()
     try:
         with ending_on_signals(stopped):
             yield

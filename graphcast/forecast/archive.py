@@ -72,13 +72,16 @@ class StoredForecast:
             self._claim.acquire()
             ended = [claim.name for claim in self.path.glob(_CLAIMS) if not writing.is_held(claim)]
             writing.remove(self.path, _FOLDER, only=ended)
-        if (self.path / "steps").exists():
+        if (self.path / "steps").exists() and not checksums.is_sealed(self._store.path):
             self._migrate()
 
     def whole_leads(self, last: int = LONGEST, first: int = 1) -> Iterator[int]:
         """Yield the leads that are ready, checking each one's files. The first lead is 1."""
-        if self._store.digest_at(0) == self.spec.digest and self._is_sound():
-            yield from self._store.whole_leads(0, last, first)
+        leads = self._store.whole_leads(0, last, first)
+        # In this order, since the page asks many times a second, and mostly there is nothing new.
+        if next(leads, 0) and self._store.digest_at(0) == self.spec.digest and self._is_sound():
+            yield first
+            yield from leads
 
     def frame(self, lead: int) -> xr.Dataset:
         """Return one of the whole leads, lazily."""
@@ -139,13 +142,13 @@ class StoredForecast:
     def _migrate(self) -> None:
         """Keep a format 1 forecast's whole frames, whatever its file `steps` says, and traces."""
         with suppress(Busy), claimed(self._store.path, _PART):
-            with suppress(Exception):  # what is too damaged to open is computed again
-                if not self._store.differences(self._contents, self._contents.record):
-                    format1.migrate(self._store, self._contents, {0: self.spec.digest})
             for path in self.path.glob("trace-*.zarr"):
-                with suppress(Exception):
+                with suppress(Exception):  # what is too damaged to open is computed again
                     Store(path).open().load()
                     checksums.seal(path)
+            with suppress(Exception):
+                if not self._store.differences(self._contents, self._contents.record):
+                    format1.migrate(self._store, self._contents, {0: self.spec.digest})
             writing.remove(self.path, _FOLDER, only=["steps"])
 
 

@@ -128,7 +128,9 @@ class Store:
         """Yield the leads from `first` to `last`, up to one that is unwritten or damaged."""
         lines = checksums.read(self.path, position)[first : last + 1]
         for lead, sums in enumerate(lines, first):
-            if not (sums and checksums.hold(self.path, sums)):
+            # A line is repeated if a worker that was taken for dead wrote beside its successor.
+            is_this_lead = f"/{position}.{lead - 1}." in next(iter(sums), "")
+            if not (is_this_lead and checksums.hold(self.path, sums)):
                 return
             yield lead
 

@@ -21,6 +21,7 @@ import torch
 
 from graphcast._util.errors import InputError
 from graphcast._util.stopping import cleaning_if_stopped
+from graphcast._util.terminal import show_warnings_as_notes
 from graphcast._util.writing import scratch
 
 Subject = TypeVar("Subject")
@@ -54,9 +55,9 @@ class Workers:
                 key = f"graphcast-{uuid.uuid4().hex}"
                 pending.append(self.client.submit(_task, work, parcel, item, self.threads, key=key))
                 if len(pending) > 3 * max(1, len(self.client.nthreads())):
-                    yield pending.popleft().result()
+                    yield _result_of(pending.popleft())
             while pending:
-                yield pending.popleft().result()
+                yield _result_of(pending.popleft())
         except KilledWorker as error:
             raise InputError(
                 "Workers keep dying on one initial time, perhaps for lack of memory. Use fewer."
@@ -167,12 +168,22 @@ def _task(work: Callable[[Any, Any], Any], parcel: bytes, item: object, threads:
             torch.set_num_threads(threads)
             if torch.cuda.is_available():  # local workers are numbered from 0
                 torch.cuda.set_device(int(str(get_worker().name)) % torch.cuda.device_count())
-        return work(_unpacked(parcel), item)
+        try:
+            return work(_unpacked(parcel), item)
+        except (InputError, OSError) as error:  # raised here, Dask would log its traceback
+            return error
+
+
+def _result_of(future: Any) -> Any:
+    if isinstance(result := future.result(), Exception):
+        raise result
+    return result
 
 
 @lru_cache(1)
 def _unpacked(parcel: bytes) -> Any:
     _reuse_freed_memory()
+    show_warnings_as_notes()
     return pickle.loads(parcel)[1]
 
 

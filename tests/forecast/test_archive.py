@@ -107,6 +107,11 @@ def test_format_1_is_computed_again_where_the_numerics_changed(tiny, home, monke
     assert snapshot(folder) == before
 
 
+def with_a_line_repeated(file):
+    spec, first, second, _ = file.read_bytes().splitlines(keepends=True)
+    file.write_bytes(spec + first + first + second)
+
+
 def emptied(file):
     file.write_bytes(b"")
 
@@ -119,6 +124,7 @@ def emptied(file):
         ("temperature/0.0.0.0.0", emptied, 3),
         ("time/checksums/0", emptied, 3),
         ("time/checksums/0", flip_a_bit, 2),
+        ("time/checksums/0", with_a_line_repeated, 2),
         ("time/checksums/layout", flip_a_bit, 3),
         ("latitude/0", flip_a_bit, 3),
         ("temperature/.zarray", flip_a_bit, 3),

@@ -208,6 +208,12 @@ def test_local_workers_write_the_serial_store(serial, tmp_path):
     assert "end in .zarr" in run(*arguments(tmp_path / "runs.nc"), "--workers", 2, fails=True)
 
 
+def test_a_workers_refusal_is_one_sentence(tmp_path, capfd):
+    command = *arguments(tmp_path / "runs.zarr", data="absent.nc"), "--workers", 1
+    assert run(*command, fails=True) == "Error: There is no file or folder absent.nc.\n"
+    assert capfd.readouterr().err == ""
+
+
 def model_and_process(request, _item):
     return os.getpid(), id(request.loaded)
 
