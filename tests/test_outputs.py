@@ -62,8 +62,9 @@ def test_an_earlier_forecast_is_replaced_only_when_asked(tmp_path, name):
     forecast(out := tmp_path / name)
     assert "--overwrite" in forecast(out, steps=1, fails=True)
     assert leads_in(out) == 2
+    out.chmod(0o700)
     forecast(out, "--overwrite", steps=1)
-    assert leads_in(out) == 1
+    assert (leads_in(out), out.stat().st_mode & 0o777) == (1, 0o700)
     assert os.listdir(tmp_path) == [name]
 
 
@@ -88,11 +89,15 @@ def test_nothing_of_anyone_elses_is_replaced_even_when_asked(tiny, tmp_path, mon
     for name in "thesis.zarr/notes.txt", "notes.nc", "notes.csv", "notes.html":
         Path(name).write_text("mine")
     forecast("ours.nc"), forecast("annotated.zarr")
-    Path("annotated.zarr/README").write_text("mine")
+    forecast("deeper.zarr")
+    xr.load_dataset("deeper.zarr").to_zarr("my-copy.zarr", zarr_format=2)
+    xr.load_dataset("ours.nc").to_netcdf("my-copy.nc")
+    for name in "annotated.zarr/README", "deeper.zarr/temperature/notes.txt":
+        Path(name).write_text("mine")
     before, verify = snapshot(tmp_path), ("verify", "ours.nc", "--truth", DATA)
     commands = [
         *((*FORECAST, "--out", name) for name in before if name.endswith(".zarr")),
-        *((*FORECAST, "--out", name) for name in ("era5.nc", "notes.nc")),
+        *((*FORECAST, "--out", name) for name in ("era5.nc", "notes.nc", "my-copy.nc")),
         *((*TRAIN, "--out", name) for name in ("deepminds", "thesis.zarr", "era5.nc")),
         ("trace", *FORECAST[1:], "--out", "era5.nc"),
         (*verify, "--csv", "notes.csv"),
@@ -144,6 +149,55 @@ def test_a_link_stays_a_link(tmp_path, exists):
         forecast(tmp_path / name, "--overwrite", steps=1)
         assert leads_in(tmp_path / "disk" / name) == 1
     assert [path.name for path in tmp_path.iterdir() if not path.is_symlink()] == ["disk"]
+
+
+def test_results_are_written_together_or_not_at_all(tmp_path):
+    forecast(out := tmp_path / "f.nc", "--variables", "2t")
+    (table := tmp_path / "s.csv").write_text("variable,level,lead_hours,region,metric,value\n")
+    run("verify", out, "--truth", DATA, "--csv", table, "--html", tmp_path / "r.html", fails=True)
+    assert sorted(os.listdir(tmp_path)) == ["f.nc", "s.csv"]
+
+
+@pytest.mark.parametrize("swap", ["link", "folder"])
+def test_a_store_that_takes_the_outputs_place_is_not_written(tmp_path, monkeypatch, swap):
+    monkeypatch.chdir(tmp_path)
+    forecast("other.zarr", "--init", "2020-02-29T06/2020-02-29T18")
+    Path("latest.zarr").symlink_to("run.zarr")
+    before, step = snapshot(Path("other.zarr")), Stepper.step
+
+    def meanwhile(*arguments):
+        monkeypatch.setattr(Stepper, "step", step)
+        if swap == "link":
+            Path("latest.zarr").unlink(), Path("latest.zarr").symlink_to("other.zarr")
+        else:
+            os.rename("run.zarr", "aside.zarr"), os.rename("other.zarr", "run.zarr")
+        return step(*arguments)
+
+    monkeypatch.setattr(Stepper, "step", meanwhile)
+    forecast("latest.zarr", "--init", "2020-02-29T00/2020-02-29T12", fails=swap == "folder")
+    assert snapshot(Path("latest.zarr")) == before
+
+
+@pytest.mark.parametrize("name", ["e::x/f.zarr", "~/f.zarr", f"{'n' * 250}.nc"], ids=range(3))
+def test_odd_names_go_where_they_say(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    forecast(name)
+    out = Path(name).expanduser().absolute()
+    assert graphcast.open_forecast(out).sizes["prediction_timedelta"] == 2
+    assert os.listdir(tmp_path) == [out.relative_to(tmp_path).parts[0]]
+
+
+def test_a_disk_that_is_full_before_the_first_frame_is_named(tmp_path, monkeypatch):
+    step = Stepper.step
+
+    def meanwhile(*arguments):
+        (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free))
+        return step(*arguments)
+
+    monkeypatch.setattr(Stepper, "step", meanwhile)
+    with mounted(tmp_path / "disk", "1m") as disk:
+        assert "the disk is full" in forecast(disk / "f.nc", steps=1, fails=True)
 
 
 def test_training_into_the_working_directory_keeps_it(tmp_path, monkeypatch):
@@ -239,7 +293,8 @@ def test_only_one_module_removes_or_renames_files():
         ".rmdir(",
         "os.replace(",
         "shutil.move(",
-        "tempfile",
+        "mkdtemp",
+        "TemporaryDirectory",
     )
     sources = [file for top in ("graphcast", "app") for file in TESTS.parent.glob(f"{top}/**/*.py")]
     found = [file.name for file in sources if any(c in file.read_text("utf-8") for c in calls)]

@@ -126,7 +126,7 @@ def stopped(folder, stop, sign, *command):
     [
         (signal.SIGTERM, (*FORECAST, "--out", "f.nc"), ".partial-*/draft", [], "before the work"),
         (signal.SIGINT, (*FORECAST, "--out", "f.zarr"), ".p*/draft/t*/0.1.*", [], "before the"),
-        (signal.SIGTERM, TRAIN, "model/resume.pt", ["model"], "go on from the last checkpoint"),
+        (signal.SIGTERM, TRAIN, "model/resume.pt", ["model"], "go on from the checkpoint"),
         *(
             pytest.param(
                 stop,

@@ -23,6 +23,7 @@ from graphcast_explorer.components.controls import Notice
 from graphcast_explorer.explorer import Explorer
 from graphcast_explorer.preparation import prepare_talk
 
+_STOPPED = "The explorer was stopped."
 _OF_THE_SERVER = "port", "address", "show", "basic_auth", "prepare", "link"
 # Visitors share the open files and the models, with their graphs and caches.
 _shared_catalogue = cache(Catalogue.gather)
@@ -52,7 +53,7 @@ _shared_catalogue = cache(Catalogue.gather)
     "--prepare", is_flag=True, help="Fetch and compute for the tour and each --link; end."
 )
 @click.option("--link", multiple=True, metavar="ADDRESS", help="A slide's link, for --prepare.")
-@without_tracebacks("The explorer was stopped.")
+@without_tracebacks(_STOPPED)
 def main(allow_downloads: bool, **options: Any) -> None:
     """Serve the GraphCast Explorer. Without options it shows the bundled demo."""
     port, address, show, users, prepare, slides = map(options.pop, _OF_THE_SERVER)
@@ -79,6 +80,7 @@ def main(allow_downloads: bool, **options: Any) -> None:
             check_unused_sessions_milliseconds=2000,
             **login,
         )
+        say(_STOPPED)  # by Ctrl-C, which Panel handles itself
     except OSError as error:
         raise click.ClickException(
             f"Cannot listen on {address}:{port} ({error.strerror}). Choose another --port."

@@ -11,7 +11,8 @@ from param import parameterized
 from PIL.Image import Image
 
 from graphcast import InputError
-from graphcast._util.writing import explaining_a_full_disk, scratch
+from graphcast._util.disks import explaining_a_full_disk
+from graphcast._util.writing import scratch
 from graphcast.probe import shapes
 from graphcast.weather.times import format_time
 from graphcast_explorer import exports

@@ -33,6 +33,8 @@ class CheckedStore(LocalStore):
 
 def open_checked(path: Path) -> xr.Dataset:
     """Open the store lazily. Reading a damaged part of it raises `InputError`."""
+    if checksums.is_sealed(path):
+        checksums.check_layout(path)
     options = {"cache": False, "decode_timedelta": True, "consolidated": False, "zarr_format": 2}
     store = CheckedStore(path.absolute(), read_only=True)
     return xr.open_dataset(store, engine="zarr", **options)  # type: ignore[arg-type]

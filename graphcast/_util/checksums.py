@@ -68,10 +68,25 @@ def check(store: Path, key: str, content: bytes | memoryview | None) -> None:
     if is_frame or key in layout:
         recorded = (_merged(store, position) if is_frame else layout).get(key)
         if recorded != (None if content is None else zlib.crc32(content)):
-            raise InputError(
-                f"{store} is damaged: {key} is {'missing' if content is None else 'changed'}. Run "
-                f"the forecast again, or, if you edited it yourself, delete its folder {FOLDER}."
-            )
+            raise _damaged(store, f"{key} is {'missing' if content is None else 'changed'}")
+        if recorded is None and not (store / FOLDER / position).exists():
+            raise _damaged(store, f"{key} is missing")
+
+
+def check_layout(store: Path) -> None:
+    """Raise `InputError` unless all that is written once is as it was."""
+    if not (lines := read(store, LAYOUT)):
+        raise _damaged(store, "its checksums cannot be read")
+    for key, recorded in lines[0].items():
+        if not hold(store, {key: recorded}):
+            raise _damaged(store, f"{key} is missing or changed")
+
+
+def _damaged(store: Path, how: str) -> InputError:
+    return InputError(
+        f"{store} is damaged: {how}. Run the forecast again, or, if you edited it yourself, "
+        f"delete its folder {FOLDER}."
+    )
 
 
 def _merged(store: Path, name: str) -> Sums:

@@ -1,4 +1,4 @@
-"""Ending on Ctrl-C or SIGTERM with one sentence, and with nothing left behind."""
+"""Ending on Ctrl-C, SIGTERM or SIGHUP with one sentence, and with nothing left behind."""
 
 import logging
 import os
@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from graphcast._util.terminal import printable
 
 Item = TypeVar("Item")
+_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _cleanups: list[Callable[[], object]] = []
 _farewells: list[Callable[[], str]] = []
 
@@ -42,7 +43,7 @@ def saying_if_stopped(sentence: Callable[[], str]) -> Iterator[None]:
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Put off both signals until the block is over."""
+    """Put off those signals until the block is over."""
     received: list[int] = []
     try:
         with _handling(lambda number, _: received.append(number)):
@@ -65,8 +66,8 @@ def _listed_in(items: list[Item], item: Item) -> Iterator[None]:
 def _handling(handler: Callable[[int, Any], object]) -> Iterator[None]:
     with ExitStack() as restoring:
         if threading.current_thread() is threading.main_thread():
-            for number in signal.SIGINT, signal.SIGTERM:
-                # A shell's background job ignores Ctrl-C, and must go on ignoring it.
+            for number in _SIGNALS:
+                # A background job, or one under nohup, must go on ignoring its signal.
                 if signal.getsignal(number) not in (signal.SIG_IGN, None):
                     restoring.callback(signal.signal, number, signal.signal(number, handler))
         yield

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from graphcast._util.writing import lock, write_whole
+from graphcast._util.locks import lock
+from graphcast._util.writing import write_whole
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock

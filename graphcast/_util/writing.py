@@ -5,10 +5,11 @@ what carries the product's own marker is replaced or removed.
 """
 
 import atexit
-import errno
 import filecmp
+import hashlib
 import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,18 +17,16 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from graphcast._util.disks import can_write, explaining_a_full_disk
 from graphcast._util.errors import InputError
+from graphcast._util.locks import lock
 from graphcast._util.stopping import clean_when_stopped, cleaning_if_stopped, uninterrupted
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 
 PARTIAL = ".partial-"  # starts the name of all that is still being written
 _WORK_INSIDE = f"{PARTIAL}graphcast"
 _OF_THE_SYSTEM = ("lost+found", ".DS_Store")  # a folder with only these is as good as empty
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_LONGEST_NAME = 200  # bytes; a file system allows 255
 
 
 class Busy(InputError):
@@ -69,12 +68,10 @@ class Output:
     _work: Path
 
     @contextmanager
-    def replacing(self, overwrite: bool, *, same_is_fine: bool = False) -> Iterator[Path]:
+    def replacing(self, overwrite: bool) -> Iterator[Path]:
         """Yield a draft's path. The draft becomes the output only if the block completes."""
-        check_target(self.name, self.kind, overwrite or same_is_fine)
+        check_target(self.name, self.kind, overwrite)
         yield (draft := self._new_draft())
-        if same_is_fine and self.path.is_file() and filecmp.cmp(draft, self.path, shallow=False):
-            return
         check_target(self.name, self.kind, overwrite)  # something may have appeared meanwhile
         with uninterrupted():
             if self.path.is_dir():  # it stays: it may be a mount point, or a working directory
@@ -82,6 +79,8 @@ class Output:
                 write_whole(self._work / "outgoing", json.dumps(outgoing).encode())
                 _exchange_entries(self.path, self._work)
             else:
+                with suppress(OSError):  # so that a private file stays private
+                    shutil.copymode(self.path, draft)
                 draft.replace(self.path)
 
     @contextmanager
@@ -114,7 +113,9 @@ def claimed(out: Path, kind: Kind, inputs: Sequence[str | Path] = ()) -> Iterato
     is_folder = bool(kind.strays) and path.is_dir()
     folders = [path / _WORK_INSIDE] if is_folder else []
     if not is_folder or (path.name and can_write(path.parent)):
-        folders.insert(0, path.with_name(PARTIAL + path.name))
+        folders.insert(0, _work_beside(path))
+    if not is_folder and os.path.ismount(path):
+        raise InputError(f"{out} is mounted by itself, so it cannot be replaced. Mount its folder.")
     with ExitStack() as held:
         for work in folders:
             held.enter_context(_locked_work_folder(work, path, out))
@@ -124,12 +125,12 @@ def claimed(out: Path, kind: Kind, inputs: Sequence[str | Path] = ()) -> Iterato
 
 @contextmanager
 def replacing(
-    out: Path, kind: Kind, overwrite: bool, inputs: Sequence[str | Path] = (), **options: bool
+    out: Path, kind: Kind, overwrite: bool, inputs: Sequence[str | Path] = ()
 ) -> Iterator[Path]:
     """Claim `out` for one draft, and yield that draft's path."""
     check_apart(out, inputs)
     check_target(out, kind, overwrite=True)  # before a lock is put beside what is not ours
-    with claimed(out, kind) as output, output.replacing(overwrite, **options) as draft:
+    with claimed(out, kind) as output, output.replacing(overwrite) as draft:
         yield draft
 
 
@@ -154,6 +155,15 @@ def check_target(out: Path, kind: Kind, overwrite: bool) -> None:
         raise InputError(f"{out} exists. Add --overwrite to replace it, or write somewhere else.")
 
 
+def check_same(out: Path, draft: Path) -> None:
+    """Refuse a result that would replace a different one."""
+    if out.is_file() and out.stat().st_size and not filecmp.cmp(draft, out, shallow=False):
+        raise InputError(
+            f"{out} holds other results, so nothing was written. Add --overwrite to replace them, "
+            "or write somewhere else."
+        )
+
+
 def is_vacant(out: Path, kind: Kind) -> bool:
     if out.is_dir():
         return bool(kind.strays) and not entries(out)
@@ -167,6 +177,13 @@ def entries(folder: Path) -> list[Path]:
 
 def copy_entries(folder: Path, new_folder: Path) -> None:
     shutil.copytree(folder, new_folder, ignore=lambda *_: (_WORK_INSIDE, *_OF_THE_SYSTEM))
+
+
+def foreign_files(folder: Path, own_name: re.Pattern[str]) -> list[Path]:
+    """Return the files, at any depth, that have none of the product's names."""
+    files = (path for entry in entries(folder) for path in (entry, *entry.rglob("*")))
+    unknown = (path for path in files if not own_name.fullmatch(path.name))
+    return [p for p in unknown if p.is_file() and p.name not in _OF_THE_SYSTEM]
 
 
 def remove(path: Path, kind: Kind, only: Iterable[str] | None = None) -> None:
@@ -214,31 +231,6 @@ def append(path: Path, lines: Iterable[str]) -> None:
         stream.writelines(f"{line}\n" for line in lines)
 
 
-def lock(path: Path, timeout: float = -1) -> "BaseFileLock":
-    """Return a lock that any thread may release, and that ends with its process."""
-    from filelock import FileLock
-
-    return FileLock(path, timeout, thread_local=False)
-
-
-def is_held(lock_file: Path) -> bool:
-    try:
-        with lock(lock_file, timeout=0):
-            return False
-    except TimeoutError:
-        return True
-
-
-def can_write(folder: Path) -> bool:
-    """Whether files can be made in the folder, which need not exist yet."""
-    try:
-        nearest = next(path for path in (folder, *folder.parents) if path.exists())
-        tempfile.TemporaryFile(dir=nearest, prefix=PARTIAL).close()
-    except OSError:
-        return False
-    return True
-
-
 def scratch_folder() -> Path:
     """Return a new temporary folder that lasts as long as the process."""
     folder = Path(tempfile.mkdtemp(prefix="graphcast-"))
@@ -256,41 +248,17 @@ def scratch() -> Iterator[Path]:
         yield Path(folder.name)
 
 
-@contextmanager
-def explaining_a_full_disk(out: Path, folder: Path) -> Iterator[None]:
-    """Turn each library's own exception for a failed write in `folder` into one sentence."""
-    try:
-        yield
-    except (OSError, RuntimeError) as error:
-        causes = error, error.__context__
-        reason = next(filter(None, map(_lack_of_room, causes)), "")
-        if not reason and "NetCDF: " in str(error):  # HDF5 does not say what went wrong
-            reason = _why_no_room(folder) or str(error)
-        if not reason:
-            raise
-        raise InputError(f"Writing {out} failed: {reason}.") from error
-
-
-def _lack_of_room(error: BaseException | None) -> str:
-    if not (isinstance(error, OSError) and error.errno in _NO_ROOM):
-        return ""
-    return "the disk is full" if error.errno == errno.ENOSPC else str(error.strerror).lower()
-
-
-def _why_no_room(folder: Path) -> str:
-    try:
-        with tempfile.TemporaryFile(dir=folder) as probe:
-            probe.write(os.urandom(2**22))
-    except OSError as error:
-        return _lack_of_room(error)
-    return ""
-
-
 def _not_ours(path: Path, what: str) -> InputError:
     return InputError(
         f"{path} is not {what} that GraphCast Explorer wrote, so it is never replaced, even with "
         "--overwrite. Move it, or write somewhere else."
     )
+
+
+def _work_beside(path: Path) -> Path:
+    name = os.fsencode(path.name)
+    short = path.name if len(name) <= _LONGEST_NAME else hashlib.sha256(name).hexdigest()
+    return path.with_name(PARTIAL + short)
 
 
 @contextmanager

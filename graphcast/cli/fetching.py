@@ -91,6 +91,7 @@ def list_cache() -> None:
 @click.pass_context
 def clear(context: click.Context, names: tuple[str, ...]) -> None:
     """Remove cloud data that is neither kept nor in use, or else the items that are named."""
+    require_writable()
     labels = _store_labels()
     stores = {labels.get(store, store): store for store in cache.usage()}
     downloaded = [name for name, item in DOWNLOADS.items() if item.files[0].path.exists()]

@@ -13,6 +13,7 @@ from graphcast._util.progress import progress_bar
 from graphcast._util.stopping import saying_if_stopped
 from graphcast._util.writing import check_target, claimed, is_vacant, replacing
 from graphcast.cli.options import (
+    OUT,
     Listing,
     cluster_options,
     data_option,
@@ -44,7 +45,7 @@ _RESUMABLE = "Stopped; run this again, without --overwrite, to go on where it le
 @data_option
 @init_options(default="the first")
 @click.option("--steps", type=int, default=40, help="Of 6 hours each.")
-@click.option("--out", type=click.Path(path_type=Path), required=True, help="F.nc or F.zarr.")
+@click.option("--out", type=OUT, required=True, help="F.nc or F.zarr.")
 @field_options("write")
 @overwrite_option
 @hardware_options
@@ -109,7 +110,7 @@ def _to_zarr(batch: Batch, out: Path, overwrite: bool) -> bool:
         resuming = not overwrite and STORE.is_at(out)
         if not resuming:
             check_target(out, STORE, overwrite)
-        todo = batch.missing(out) if resuming else list(range(count))
+        todo = batch.missing(output.path) if resuming else list(range(count))
         if not todo:
             return False
         if resuming:
@@ -124,7 +125,7 @@ def _to_zarr(batch: Batch, out: Path, overwrite: bool) -> bool:
                         raise InputError(problem)
                 todo = todo[len(first) :]
             with saying_if_stopped(lambda: _RESUMABLE):
-                problems = batch.fill(out, todo, advance)
+                problems = batch.fill(output.path, todo, advance)
     if problems:
         raise InputError(
             f"{out} is unfinished: {len(problems):,} of {count:,} initial times failed. "

@@ -10,9 +10,10 @@ import numpy as np
 
 from graphcast import lorenz96 as lab
 from graphcast._util.progress import fraction_bar
-from graphcast._util.writing import replacing, starting_with
+from graphcast._util.writing import check_same, replacing, scratch_folder, starting_with
 from graphcast.cli.options import (
     FILE,
+    OUT,
     POSITIVE,
     Listing,
     data_option,
@@ -32,7 +33,7 @@ _LORENZ_TABLE = starting_with("a table of errors", "closure,dt,time,rmse")
 
 @click.command(cls=Listing)
 @data_option
-@click.option("--out", type=click.Path(path_type=Path), required=True, help="The model's folder.")
+@click.option("--out", type=OUT, required=True, help="The model's folder.")
 @click.option(
     "--from", "base", metavar="MODEL", help="Fine-tune this model, keeping its statistics."
 )
@@ -61,6 +62,8 @@ def train(data: tuple[str, ...], out: Path, **options: Any) -> None:
     """Train a model, or fine-tune one. Run it again to resume."""
     if os.environ.get("RANK", "0") == "0":  # of torchrun's processes
         say(f"Training on {describe_device(pick_device(options['device']))}.")
+    # Torch's optimisers create this folder, which would otherwise stay in the temporary one.
+    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(scratch_folder()))
     checkpoint = train_model(data, out=out, progress=True, **options)
     size, record = checkpoint.architecture, checkpoint.training
     if record.get("finished"):  # which only the first of torchrun's processes knows
@@ -92,13 +95,15 @@ def lorenz96(
     forcing: float, coupling: float, csv: Path | None, overwrite: bool, **options: Any
 ) -> None:
     """Learn a closure for Lorenz 96, and compare it with a polynomial and with none."""
-    output = replacing(csv, _LORENZ_TABLE, overwrite, same_is_fine=True) if csv else nullcontext()
+    output = replacing(csv, _LORENZ_TABLE, overwrite=True) if csv else nullcontext()
     with output as draft, fraction_bar("Lorenz 96") as show:
         result = lab.experiment(
             lab.System(forcing, coupling), watch=lambda done, _: show(done), **options
         )
-        if draft:
+        if csv and draft:
             result.rmse.to_series().dropna().to_csv(draft, float_format="%.6g")
+            if not overwrite:
+                check_same(csv, draft)
     say(f"RMSE of X on held-out starts\n{'closure':12}{'dt':>6}{'t':>6}{'rmse':>8}")
     for dt in result["dt"].values:
         for closure in result.closure.values:

@@ -8,6 +8,7 @@ import graphcast
 from graphcast._util.errors import InputError
 from graphcast._util.writing import replacing
 from graphcast.cli.options import (
+    OUT,
     data_option,
     hardware_options,
     init_options,
@@ -23,7 +24,9 @@ from graphcast.model.forecaster import check_steps
 from graphcast.weather.places import locate_all
 from graphcast.weather.times import format_time
 
-_TRACE_FILE = netcdf_kind("a trace", {"model"}, "mesh_nodes")
+_TRACE_FILE = netcdf_kind(
+    "a trace", lambda file: "model" in file.ncattrs() and "mesh_nodes" in file.variables
+)
 
 
 @click.command()
@@ -48,7 +51,7 @@ def check(
 @data_option
 @click.option("--init", help="A UTC time.  [default: the first]")
 @click.option("--step", type=int, default=1, help="Which step of the forecast to look inside.")
-@click.option("--out", type=click.Path(path_type=Path), required=True, help="F.nc.")
+@click.option("--out", type=OUT, required=True, help="F.nc.")
 @overwrite_option
 @hardware_options
 def trace(

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -15,7 +16,16 @@ from graphcast.weather.times import HOUR, parse_period, parse_time
 
 Command = Callable[..., None]
 POSITIVE = click.IntRange(min=1)
-FILE = click.Path(path_type=Path, dir_okay=False)
+
+
+class OutputPath(click.Path):
+    """It expands `~`, as a shell does not in `--out=~/f.nc`."""
+
+    def convert(self, value: Any, *context: Any) -> Any:  # type: ignore[override]
+        return super().convert(os.path.expanduser(value), *context)
+
+
+OUT, FILE = OutputPath(path_type=Path), OutputPath(path_type=Path, dir_okay=False)
 
 model_option = click.option(
     "--model",

@@ -24,6 +24,8 @@ def without_tracebacks(stopped: str = "Stopped before the work was finished.") -
             yield
     except (InputError, OSError) as error:
         raise click.ClickException(printable(error)) from error
+    except UnicodeEncodeError as error:
+        raise click.ClickException(f"{printable(error.object)} is not a name in UTF-8.") from error
     except (torch.OutOfMemoryError, MemoryError) as error:
         raise click.ClickException(OUT_OF_MEMORY) from error
     except click.ClickException as error:

@@ -9,7 +9,7 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast._util.progress import fraction_bar
-from graphcast._util.writing import replacing, starting_with
+from graphcast._util.writing import check_same, replacing, starting_with
 from graphcast.cli.options import (
     FILE,
     Listing,
@@ -93,7 +93,7 @@ def verify(
 
     with ExitStack() as stack:
         drafts = {
-            out: stack.enter_context(replacing(out, kind, overwrite, inputs, same_is_fine=True))
+            out: stack.enter_context(replacing(out, kind, overwrite=True, inputs=inputs))
             for out, kind in ((csv, _TABLE), (html, _REPORT))
             if out
         }
@@ -128,6 +128,9 @@ def verify(
         bar.close()
         say("\n".join(evaluation.notes))
         _print_scores(scores, against, rival, region)
+        if not overwrite:
+            for out, draft in drafts.items():
+                check_same(out, draft)
     if not climatology:
         say("There is no ACC without --climatology PATH; wb2-climatology is ERA5's.")
     for out in drafts:

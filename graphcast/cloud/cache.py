@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
-from graphcast._util import writing
+from graphcast._util import disks, locks, writing
 from graphcast._util.errors import InputError
 from graphcast._util.tally import HEADROOM, Tally
 from graphcast._util.writing import Kind
@@ -100,7 +100,7 @@ def save(path: Path, piece: Piece) -> None:
     """Cache the piece if there is room. Only within `keeping` is it an error if there is none."""
     limit = cap()
     try:
-        with writing.explaining_a_full_disk(folder(), folder()):
+        with disks.explaining_a_full_disk(folder(), folder()):
             _save(path, piece, limit)
     except (OSError, InputError) as error:
         if _keeping:
@@ -204,7 +204,7 @@ def _protected() -> set[Path]:
     protected = {path for pieces in (*kept().values(), *_keeping) for path in pieces}
     own = _reader(folder(), os.getpid())[0]
     for file in set(filter(_READER.is_at, folder().glob("readers/*.txt"))) - {own}:
-        if writing.is_held(file.with_suffix(".lock")):
+        if locks.is_held(file.with_suffix(".lock")):
             protected |= _listed(file)
         else:  # its process has ended
             writing.remove(file, _READER)
@@ -227,7 +227,7 @@ def _note_use(path: Path) -> None:
 def _reader(cache_folder: Path, _process: int) -> tuple[Path, "BaseFileLock", set[Path]]:
     """This process's list, and the lock that shows others that it is still running."""
     file = cache_folder / "readers" / f"{uuid.uuid4().hex}.txt"
-    lock = writing.lock(file.with_suffix(".lock"))
+    lock = locks.lock(file.with_suffix(".lock"))
     lock.acquire()
     writing.append(file, [])
     return file, lock, set()

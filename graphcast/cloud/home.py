@@ -6,8 +6,9 @@ import warnings
 from functools import cache
 from pathlib import Path
 
+from graphcast._util.disks import can_write
 from graphcast._util.errors import InputError
-from graphcast._util.writing import can_write, scratch_folder
+from graphcast._util.writing import scratch_folder
 
 
 def home() -> Path:

@@ -11,14 +11,15 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from graphcast._util import checksums, writing
+from graphcast._util import checksums, disks, locks, writing
 from graphcast._util.errors import InputError
 from graphcast._util.tally import HEADROOM, Tally
 from graphcast._util.writing import Busy, Kind, claimed
 from graphcast.cloud.home import format_size, gigabytes_from, writable
 from graphcast.forecast import format1
 from graphcast.forecast.spec import Check, ForecastSpec
-from graphcast.forecast.store import Contents, Store
+from graphcast.forecast.store import Contents, Store, strays_in_zarr
+from graphcast.forecast.writer import local_store
 from graphcast.graph import Grid
 from graphcast.model.signals import Watcher
 from graphcast.weather.axes import LEAD
@@ -40,12 +41,14 @@ def _has_marker(path: Path) -> bool:
 
 
 def _strays(path: Path) -> list[Path]:
-    return [entry for entry in writing.entries(path) if not _OWN_ENTRY.fullmatch(entry.name)]
+    strays = [entry for entry in writing.entries(path) if not _OWN_ENTRY.fullmatch(entry.name)]
+    stores = (store for store in path.glob("[ft]*.zarr/") if store not in strays)
+    return [*strays, *(stray for store in stores for stray in strays_in_zarr(store))]
 
 
 _FOLDER = Kind("a stored forecast", _has_marker, _strays)
 # Its own marker may be what is damaged, so the folder around it vouches for it.
-_PART = Kind(_FOLDER.name, lambda path: _FOLDER.is_at(path.parent), lambda _: [])
+_PART = Kind(_FOLDER.name, lambda path: _FOLDER.is_at(path.parent), strays_in_zarr)
 
 
 def folder() -> Path:
@@ -65,12 +68,12 @@ class StoredForecast:
         layout = spec.model.layout(Grid.of(spec.weather))
         self._contents = Contents.of(spec.model, layout, np.array([spec.init]), LONGEST)
         older = None if self.path.exists() else format1.folder_name(spec, check)
-        with writing.explaining_a_full_disk(self.path, folder()), Tally(folder()).locked():
+        with disks.explaining_a_full_disk(self.path, folder()), Tally(folder()).locked():
             if older and not _is_in_use(folder() / older):
                 writing.rename(folder() / older, _FOLDER, self.path)
-            self._claim = writing.lock(self.path / f"user-{uuid.uuid4().hex}.lock")
+            self._claim = locks.lock(self.path / f"user-{uuid.uuid4().hex}.lock")
             self._claim.acquire()
-            ended = [claim.name for claim in self.path.glob(_CLAIMS) if not writing.is_held(claim)]
+            ended = [claim.name for claim in self.path.glob(_CLAIMS) if not locks.is_held(claim)]
             writing.remove(self.path, _FOLDER, only=ended)
         if (self.path / "steps").exists() and not checksums.is_sealed(self._store.path):
             self._migrate()
@@ -105,7 +108,7 @@ class StoredForecast:
         with suppress(Busy), claimed(path, _PART) as output:  # another writes the same trace
             _make_room(-(-trace.nbytes // frame_bytes), frame_bytes, 0)
             with output.replacing(overwrite=True) as draft:
-                trace.to_zarr(draft, zarr_format=2)
+                trace.to_zarr(local_store(draft), zarr_format=2)
                 checksums.seal(draft)
 
     def extend(
@@ -177,10 +180,12 @@ def _make_room(steps: int, frame_bytes: int, done: int) -> None:
             total, under_cap = sum(sizes.values()), cap() - sum(sizes.values())
             room = min(on_disk, under_cap)
             if needed > (most := room + sum(sizes[path] for path in idle)):
-                limit = "The disk" if on_disk < under_cap else "GRAPHCAST_FORECAST_GB"
+                limit, reserve = "GRAPHCAST_FORECAST_GB", ""
+                if on_disk < under_cap:
+                    limit, reserve = "The disk", f", beyond a reserve of {format_size(_SPARE_DISK)}"
                 raise InputError(
                     f"This forecast takes {format_size(needed)} more in {folder()}. {limit} leaves "
-                    f"room for {done + max(0, most) // frame_bytes} steps."
+                    f"room for {done + max(0, most) // frame_bytes} steps{reserve}."
                 )
             wanted = needed + HEADROOM * total if room < needed else needed
             for path in idle:
@@ -198,4 +203,4 @@ def _size(file: Path) -> int:
 
 
 def _is_in_use(path: Path) -> bool:
-    return any(map(writing.is_held, path.glob(_CLAIMS)))
+    return any(map(locks.is_held, path.glob(_CLAIMS)))

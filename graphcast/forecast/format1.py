@@ -12,6 +12,7 @@ from graphcast._util import checksums
 from graphcast._util.stopping import uninterrupted
 from graphcast.forecast.spec import Check, ForecastSpec, numerics_version
 from graphcast.forecast.store import Contents, Record, Store, frame_keys
+from graphcast.forecast.writer import open_group
 from graphcast.graph import Grid
 from graphcast.weather.fitting import hash_inputs
 from graphcast.weather.sources import RECORD, STORE_FORMAT
@@ -37,20 +38,16 @@ def folder_name(spec: ForecastSpec, check: Check) -> str | None:
 
 def migrate(store: Store, contents: Contents, digests: dict[int, str | None]) -> None:
     """Record the checksums of the whole frames at these positions, and then the new format."""
-    import zarr
-
-    from graphcast._util.checked_store import CheckedStore
-
-    group: Any = zarr.open_group(store.path, mode="r+", zarr_format=2, use_consolidated=False)
+    group = open_group(store.path)
     arrays = {str(name): group[name] for name in contents.layout}
     for position, digest in digests.items():
         whole = takewhile(partial(_is_whole, arrays, position), range(1, contents.steps + 1))
         frames = [checksums.of(store.path, frame_keys(arrays, position, lead)) for lead in whole]
         checksums.write(store.path, position, [{"spec": digest}, *frames])
     with uninterrupted():
-        store.seal()
+        store.seal(contents)
         group.attrs[RECORD] = json.dumps(contents.record)
-        zarr.consolidate_metadata(CheckedStore(store.path), zarr_format=2)
+        store.consolidate()
 
 
 def _is_whole(arrays: dict[str, Any], position: int, lead: int) -> bool:

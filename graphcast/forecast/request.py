@@ -19,6 +19,7 @@ from graphcast.model.forecaster import Forecaster
 from graphcast.weather.formats import is_remote
 from graphcast.weather.places import locate_all
 from graphcast.weather.selection import select
+from graphcast.weather.sources import RECORD
 from graphcast.weather.times import format_time
 
 Start = tuple[int, np.datetime64]  # a position in the store, and its initial time
@@ -90,10 +91,10 @@ class Batch:
 
     def missing(self, path: Path) -> list[int]:
         """Return the positions that are unfinished or damaged. Any other store is refused."""
-        store, contents = Store(path.absolute()), self.plan.contents
+        store, contents = Store(path), self.plan.contents
         is_older = store.record.get("format") == 1
         if not (is_older or store.is_sound()):
-            raise _refusal(path, "its axes, metadata or checksums are not as they were written")
+            raise _refusal(path, f"its axes, metadata or attribute {RECORD} have changed")
         record = format1.upgraded(store.record) if is_older else None
         if differing := store.differences(contents, record):
             raise _refusal(path, f"differs in its {', '.join(differing)}")
@@ -106,6 +107,7 @@ class Batch:
                 raise _refusal(path, f"differs in its data at {format_time(time)}")
         if is_older:
             format1.migrate(store, contents, {position: None for position, _ in marked})
+        store.consolidate()  # it has no checksum, since it holds users' attributes too
         checks = self.workers.map(partial(_is_whole, store), self.request, marked)
         whole = {start[0] for start, is_whole in zip(marked, checks, strict=True) if is_whole}
         for position in {position for position, _ in marked} - whole:
@@ -115,7 +117,8 @@ class Batch:
     def fill(self, path: Path, positions: list[int], advance: Callable[..., None]) -> list[str]:
         """Go on past an initial time that cannot be forecast, and return what was wrong."""
         here, times = self.workers.client is None, self.plan.contents.times
-        write = partial(_write, Store(path.absolute()), advance if here else None)
+        store = Store(path)
+        write = partial(_write, store, store.fingerprint, advance if here else None)
         problems = []
         for problem in self.workers.map(write, self.request, ((i, times[i]) for i in positions)):
             problems += [problem] if problem else []
@@ -139,14 +142,23 @@ def _is_whole(store: Store, request: Request, start: Start) -> bool:
     return request.steps in store.whole_leads(start[0], request.steps)
 
 
-def _write(store: Store, advance: Callable[[], None] | None, request: Request, start: Start) -> str:
-    if store.record != request.record:
-        raise InputError(
-            f"Every worker needs the same model and precision, and to see {store.path}."
-        )
+def _write(
+    store: Store,
+    fingerprint: tuple,
+    advance: Callable[[], None] | None,
+    request: Request,
+    start: Start,
+) -> str:
     position, time = start
+    if (store.fingerprint, store.record) != (fingerprint, request.record):
+        raise InputError(
+            f"{store.path} was moved or replaced, or a worker cannot see it, or has another model "
+            "or precision."
+        )
     try:
         spec = request.spec(time)
+        if store.mark_at(position) and store.digest_at(position) != spec.digest:
+            raise InputError(f"{store.path} was replaced, and has another forecast from then.")
         for _ in store.extend(position, spec, request.steps):
             if advance:
                 advance()

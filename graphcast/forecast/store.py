@@ -5,6 +5,7 @@ frame counts only while its files match, so what is unfinished or damaged is com
 """
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
@@ -17,9 +18,9 @@ import xarray as xr
 from graphcast._util import checksums
 from graphcast._util.errors import InputError, check_format
 from graphcast._util.stopping import uninterrupted
-from graphcast._util.writing import Kind, append, entries
+from graphcast._util.writing import Kind, append, entries, foreign_files
 from graphcast.forecast.spec import ForecastSpec, numerics_version
-from graphcast.forecast.writer import create_zarr, write_step
+from graphcast.forecast.writer import create_zarr, open_group, write_step
 from graphcast.graph import Grid
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.frames import FORECAST_AXES
@@ -31,6 +32,7 @@ from graphcast.weather.sources import FINISHED, RECORD, STORE_FORMAT, record_in
 from graphcast.weather.times import leads
 
 Record = dict[str, Any]
+_OWN_FILE = re.compile(r"(\.partial-)?(\.z[a-z]+|[\d.]+|layout)(\.\w{32}\.partial)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,13 +80,28 @@ class Store:
         options: Any = {"compress": False} if for_the_page else {"extra": {FINISHED: marks}}
         with uninterrupted():
             create_zarr(layout, self.path, times, leads(contents.steps), **options)
-            self.seal()
+            self.seal(contents)
 
-    def seal(self) -> None:
+    def seal(self, contents: Contents) -> None:
         """Record the checksums of the axes and arrays' metadata. Users may annotate the whole."""
-        axes = (file for axis in FORECAST_AXES for file in self.path.glob(f"{axis}/[0-9]*"))
-        files = [*axes, *self.path.glob("*/.za*"), self.path / ".zgroup"]
+        arrays = [self.path / str(name) for name in (*contents.layout.variables, FINISHED)]
+        files = [self.path / ".zgroup", *(file for array in arrays for file in array.glob(".za*"))]
+        files += (file for axis in FORECAST_AXES for file in self.path.glob(f"{axis}/[0-9]*"))
         checksums.seal(self.path, [file.relative_to(self.path).as_posix() for file in files])
+
+    def consolidate(self) -> None:
+        """Write anew the summary of the metadata that other readers open the store by."""
+        import zarr
+
+        from graphcast._util.checked_store import CheckedStore
+
+        with uninterrupted():
+            zarr.consolidate_metadata(CheckedStore(self.path), zarr_format=2)
+
+    @property
+    def fingerprint(self) -> tuple:
+        """What tells it from a store of other contents that has taken its place."""
+        return self.record, checksums.read(self.path, checksums.LAYOUT)
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -141,7 +158,7 @@ class Store:
 
         It goes on from the last two whole frames, unless the store leaves out some of the state.
         """
-        record, group, done = self.record, self._group(), 0
+        record, fingerprint, group, done = self.record, self.fingerprint, self._group(), 0
         if self.digest_at(position) == spec.digest:
             for done in self.whole_leads(position, steps):
                 yield done
@@ -154,8 +171,11 @@ class Store:
         arrays = {name: group[name] for name in record["variables"]}
         for frame in frames:
             if (lead := lead + 1) > done:
-                if self.record != record:  # a cluster's worker can outlive the run that claimed it
-                    raise InputError(f"{self.path} was replaced while it was being written.")
+                # A cluster's worker can outlive the run that claimed the store.
+                if (self.fingerprint, self.digest_at(position)) != (fingerprint, spec.digest):
+                    raise InputError(
+                        f"{self.path} was moved or replaced while it was being written."
+                    )
                 frame = select(frame, record["variables"], record["levels"], "The model")
                 with uninterrupted():  # Zarr's threads would go on writing during the cleanup
                     write_step(arrays, frame, position)
@@ -178,9 +198,7 @@ class Store:
             self._group()[FINISHED][position : position + 1] = mark_of(spec) if spec else 0
 
     def _group(self) -> Any:
-        import zarr
-
-        return zarr.open_group(self.path, mode="r+", zarr_format=2, use_consolidated=False)
+        return open_group(self.path)
 
     def _frames(self, position: int, count: int) -> list[xr.Dataset]:
         forecast = self.open().isel(time=position)
@@ -209,13 +227,21 @@ def _is_whole_state(record: Record, spec: ForecastSpec) -> bool:
     )
 
 
+def strays_in_zarr(path: Path) -> list[Path]:
+    """Return the files that are neither metadata, chunks, checksums nor drafts of those."""
+    return foreign_files(path, _OWN_FILE)
+
+
+def _has_marker(path: Path) -> bool:
+    """Whether it has checksums, or a record of a format without them. A user's copy has neither."""
+    return checksums.is_sealed(path) or Store(path).record.get("format") not in (None, STORE_FORMAT)
+
+
 def _strays(path: Path) -> list[Path]:
     sealed = (key for line in checksums.read(path, checksums.LAYOUT) for key in line)
     own = {".zgroup", ".zattrs", ".zmetadata", FINISHED, *FORECAST_AXES}
     own |= {*Store(path).record.get("variables", ()), *(key.partition("/")[0] for key in sealed)}
-    return [entry for entry in entries(path) if entry.name not in own]
+    return [entry for entry in entries(path) if entry.name not in own] or strays_in_zarr(path)
 
 
-STORE = Kind(
-    "a forecast", lambda path: "model" in Store(path).record or checksums.is_sealed(path), _strays
-)
+STORE = Kind("a forecast", _has_marker, _strays)

@@ -19,6 +19,7 @@ from typing import Any, TypeVar
 
 import torch
 
+from graphcast._util.disks import explaining_a_full_disk
 from graphcast._util.errors import InputError
 from graphcast._util.stopping import cleaning_if_stopped
 from graphcast._util.terminal import show_warnings_as_notes
@@ -97,12 +98,12 @@ def _local_cluster(workers: int) -> Iterator[Any]:
     from distributed import LocalCluster
 
     with ExitStack() as stack:
-        folder = str(stack.enter_context(scratch()))
-        stack.enter_context(dask.config.set({"temporary-directory": folder}))
+        folder = stack.enter_context(scratch())
+        stack.enter_context(dask.config.set({"temporary-directory": str(folder)}))
         # The tracker would report the semaphores of killed workers, as it cleans them up.
         quiet = "ignore:resource_tracker:UserWarning"
-        stack.enter_context(_environment(TMPDIR=folder, PYTHONWARNINGS=quiet))
-        with _hiding_interrupts_from_children():
+        stack.enter_context(_environment(TMPDIR=str(folder), PYTHONWARNINGS=quiet))
+        with _hiding_interrupts_from_children(), explaining_a_full_disk(folder.parent, folder):
             cluster = LocalCluster(
                 n_workers=0,
                 threads_per_worker=1,

@@ -1,7 +1,7 @@
 """Writing forecasts to NetCDF and Zarr, a step at a time."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -18,19 +18,27 @@ from graphcast.weather.times import STEP
 _SMALL_PLANE = 20_000  # points
 
 
-def netcdf_kind(name: str, attributes: set[str], variable: str) -> Kind:
-    """Return the kind of NetCDF file that the product gives these attributes and this variable."""
+def netcdf_kind(name: str, has_marker: Callable[[Any], bool]) -> Kind:
+    """Return the kind of NetCDF file that passes this test, which is given it open."""
 
-    def has_marker(path: Path) -> bool:
+    def opens_with_marker(path: Path) -> bool:
         import netCDF4
 
         with netCDF4.Dataset(path) as file:
-            return attributes <= set(file.ncattrs()) and variable in file.variables
+            return has_marker(file)
 
-    return Kind(name, has_marker)
+    return Kind(name, opens_with_marker)
 
 
-FORECAST_FILE = netcdf_kind("a forecast", {"Conventions", "model", "precision"}, LEAD)
+def _is_forecast(file: Any) -> bool:
+    """A user's copy inherits the attributes, but xarray gives its fields a fill value."""
+    fields = [field for field in file.variables.values() if field.name not in file.dimensions]
+    return {"Conventions", "model", "precision"} <= set(file.ncattrs()) and all(
+        LEAD in field.dimensions and "_FillValue" not in field.ncattrs() for field in fields
+    )
+
+
+FORECAST_FILE = netcdf_kind("a forecast", _is_forecast)
 
 
 def write_netcdf(
@@ -53,6 +61,19 @@ def write_step(store: Any, step: xr.Dataset, position: int) -> None:
         store[name][position, lead] = field.values[0, 0]
 
 
+def local_store(path: Path) -> Any:
+    """Return the path as a Zarr store. Given as text, one with `::` would be taken for a URL."""
+    from zarr.storage import LocalStore
+
+    return LocalStore(path)
+
+
+def open_group(path: Path) -> Any:
+    import zarr
+
+    return zarr.open_group(local_store(path), mode="r+", zarr_format=2, use_consolidated=False)
+
+
 def create_zarr(
     step: xr.Dataset,
     path: Path,
@@ -66,8 +87,8 @@ def create_zarr(
     import zarr
 
     axes = _axes(step, times, leads).assign_coords(extra)
-    axes.to_zarr(path, zarr_format=2, consolidated=False)
-    group = zarr.open_group(path, mode="r+")
+    axes.to_zarr(local_store(path), zarr_format=2, consolidated=False)
+    group = open_group(path)
     for name, field in step.data_vars.items():
         by_level = field.latitude.size * field.longitude.size > _SMALL_PLANE
         single = ("time", LEAD, *["level"] * by_level)
@@ -80,7 +101,7 @@ def create_zarr(
             compressors="auto" if compress else None,
             attributes={**field.attrs, "_ARRAY_DIMENSIONS": list(map(str, field.dims))},
         )
-    zarr.consolidate_metadata(str(path))
+    zarr.consolidate_metadata(local_store(path))
 
 
 def _axes(step: xr.Dataset, times: np.ndarray, leads: np.ndarray) -> xr.Dataset:

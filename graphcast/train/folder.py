@@ -125,7 +125,9 @@ class Folder:
             return f"Stopped before the first checkpoint, so {self.path} is as it was."
         if not (self.path / RESUME_FILE).exists():
             return f"Stopped, but {self.path} is finished."
-        return "Stopped; run this again, without --overwrite, to go on from the last checkpoint."
+        older = self.path / PREVIOUS_FOLDER
+        kept = f" (the earlier model is in {older})" if older.exists() else ""
+        return f"Stopped{kept}; run this again, without --overwrite, to go on from the checkpoint."
 
 
 def _difference(key: str, before: object, now: object) -> str:

@@ -41,17 +41,20 @@ def _open_local(place: str) -> list[xr.Dataset]:
     if is_zip(path):
         return [dataset for member in unzipped(path) for dataset in _open_local(str(member))]
     if not path.is_file():
-        dataset = _open_checked(path) if checksums.is_sealed(path) else _open_zarr(place)
-        return [_guarded(dataset, place)]
+        return [_guarded(_open_folder(path), place)]
     if signature(path) == b"GRIB" or path.suffix.lower().startswith((".grib", ".grb")):
         return [_guarded(dataset, place) for dataset in open_grib(path)]
     return [_guarded(open_netcdf(path), place)]
 
 
-def _open_checked(path: Path) -> xr.Dataset:
+def _open_folder(path: Path) -> xr.Dataset:
+    from zarr.storage import LocalStore
+
     from graphcast._util.checked_store import open_checked
 
-    return open_checked(path)
+    if checksums.is_sealed(path):
+        return open_checked(path)
+    return _open_zarr(LocalStore(path.absolute(), read_only=True))
 
 
 def _open_url(url: str) -> list[xr.Dataset]:

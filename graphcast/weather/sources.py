@@ -65,7 +65,13 @@ def record_in(attributes: Mapping[str, Any]) -> dict[str, Any]:
 def finished(forecast: xr.Dataset, name: str, leave_out_the_rest: bool = False) -> xr.Dataset:
     """A store that `graphcast forecast` is still to finish never passes for a whole one."""
     check_format(name, record_in(forecast.attrs).get("format", STORE_FORMAT), STORE_FORMAT)
-    if FINISHED not in forecast.coords or (done := forecast[FINISHED].values != 0).all():
+    if FINISHED not in forecast.coords:
+        return forecast
+    try:
+        done = forecast[FINISHED].values != 0
+    except (RuntimeError, ValueError) as error:
+        raise InputError(f"{name} is damaged in {FINISHED}. Run the forecast again.") from error
+    if done.all():
         return forecast
     if not (leave_out_the_rest and done.any()):
         raise InputError(

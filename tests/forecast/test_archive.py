@@ -194,6 +194,14 @@ def test_only_its_own_folders_and_files_are_ever_removed(tiny, home, monkeypatch
     assert snapshot(folder).items() >= mine.items()
 
 
+def test_a_note_inside_a_store_is_not_cleared(tiny):
+    passes_to_reach(forecast := stored(tiny.model(), tiny.weather()), 1)
+    (note := forecast.path / "forecast.zarr/NOTES.txt").write_text("mine")
+    del forecast
+    archive.clear()
+    assert note.read_text() == "mine"
+
+
 def test_a_new_forecast_looks_at_no_other(tiny, monkeypatch):
     model, weather = tiny.model(), tiny.weather()
     passes_to_reach(stored(model, weather, 1), 1)

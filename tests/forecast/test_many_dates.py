@@ -127,9 +127,32 @@ def test_a_damaged_store_is_not_scored_and_is_mended(serial, tmp_path, steps_tak
     assert snapshot(out) == snapshot(serial)
 
 
-def test_a_damaged_mark_costs_no_step(serial, tmp_path, steps_taken):
+@pytest.mark.parametrize(
+    "lost", ["geopotential", "level", "time/checksums/layout:", "input_digest/1:", "*/1.* */*/1"]
+)
+def test_no_damage_is_read_as_a_smaller_forecast(serial, tmp_path, lost):
+    """A name that ends in a colon is emptied, and any other removed."""
     out = shutil.copytree(serial, tmp_path / "copy.zarr")
-    (out / "input_digest/2").write_bytes(b"x")
+    for path in [path for name in lost.split() for path in out.glob(name.rstrip(":"))]:
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+        if lost.endswith(":"):
+            path.touch()
+    with pytest.raises(InputError, match="is damaged"):
+        graphcast.open_forecast(out).load()
+
+
+def test_migration_does_not_make_a_users_variable_the_products(tmp_path):
+    shutil.unpack_archive(TESTS / "formats/runs_1.zip", out := tmp_path / "runs.zarr")
+    shutil.copytree(out / "mean_sea_level_pressure", out / "mine")
+    command = *arguments(out), "--variables", "msl", "--precision", "float32"
+    run(*command)
+    assert "holds mine" in run(*command, "--overwrite", fails=True)
+
+
+def test_a_damaged_mark_or_summary_costs_no_step(serial, tmp_path, steps_taken):
+    out = shutil.copytree(serial, tmp_path / "copy.zarr")
+    for name in "input_digest/2", ".zmetadata":
+        (out / name).write_bytes(b"x")
     run(*arguments(out))
     assert (snapshot(out), steps_taken) == (snapshot(serial), [])
 
