@@ -256,12 +256,23 @@ def test_a_wrong_example_is_caught(tmp_path, language, example, error):
         run_page(page)
 
 
-@each(PAGES)
-def test_commands_in_the_text_have_those_options(page):
+def check_commands_in_the_text(page):
     for program, rest in re.findall(r"`(graphcast(?:-explorer)?) ([^`]+)`", prose(page)):
         command, words = subcommand(command_named(program), rest.split())
         assert not (isinstance(command, click.Group) and re.match("[a-z]", "".join(words))), rest
         assert set(re.findall(r"--[\w-]+", rest)) <= {*options_of(command), "--help"}, rest
+
+
+@each(PAGES)
+def test_commands_in_the_text_have_those_options(page):
+    check_commands_in_the_text(page)
+
+
+@pytest.mark.parametrize("command", ["graphcast forcast", "graphcast cache clear --days 3"])
+def test_a_wrong_command_in_the_text_is_caught(tmp_path, command):
+    (page := tmp_path / "page.md").write_text(f"Run `{command}`.")
+    with pytest.raises(AssertionError):
+        check_commands_in_the_text(page)
 
 
 def anchors(page):

@@ -46,8 +46,9 @@ def test_it_is_stored_clean(notebook):
 
 def test_its_links_resolve(notebook):
     prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
-    for target in re.findall(r"\]\(([^)#]+)", prose):
-        assert (FOLDER / target).exists()
+    targets = re.findall(r"\]\(([^)#]+)", prose)
+    assert targets
+    assert [target for target in targets if not (FOLDER / target).exists()] == []
 
 
 def test_it_draws_its_figures_without_complaint(notebook, kernel, tmp_path):

@@ -4,12 +4,15 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
 
+from graphcast.model.network import Network
 from tests.conftest import TESTS, unavailable
 
 
@@ -44,6 +47,26 @@ def serving(module, *arguments, log, environment=None):
         server.wait()
     # Tornado logs a traceback of its own when a tab closes in mid-message.
     assert not re.search(r'File ".*/graphcast(_explorer)?/', log.read_text()), log.read_text()
+
+
+@pytest.fixture
+def model_steps(home, monkeypatch):
+    """Counts the model's steps as they reach the decoder, and holds them there until `let_go`.
+
+    The first `free` pass at once. The home is empty, so no forecast is found on disk.
+    """
+    may_go_on, decode = threading.Event(), Network.decode
+    steps = SimpleNamespace(count=0, free=0, let_go=may_go_on.set)
+
+    def held_up(*arguments):
+        steps.count += 1
+        if steps.count > steps.free:
+            may_go_on.wait(60)
+        return decode(*arguments)
+
+    monkeypatch.setattr(Network, "decode", held_up)
+    yield steps
+    may_go_on.set()
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import threading
 import weakref
 
 import numpy as np
@@ -18,7 +17,6 @@ require("panel")
 
 import panel as pn
 
-from graphcast.model.network import Network
 from graphcast_explorer import Explorer
 from graphcast_explorer.inspection import Inspection
 from graphcast_explorer.jobs import Job
@@ -122,30 +120,21 @@ def test_a_playing_timeline_and_hidden_tabs_never_trace(tiny, monkeypatch):
     assert traced == [2]
 
 
-def test_another_initial_time_drops_the_run_in_progress(tiny, home, monkeypatch):
-    steps, may_go_on, decode = [], threading.Event(), Network.decode
-
-    def held_up(*arguments):
-        steps.append(None)
-        may_go_on.wait(60)
-        return decode(*arguments)
-
-    monkeypatch.setattr(Network, "decode", held_up)
-
+def test_another_initial_time_drops_the_run_in_progress(tiny, model_steps):
     async def visit():
         state = Explorer(tiny.model(), tiny.weather()).state
         state.start(40)
-        await until(lambda: steps)
+        await until(lambda: model_steps.count)
         state.init = state.times[1]
         assert (state.computed, state.lead, state.running, state.forecast) == (0, 0, False, None)
         state.start(2)
         await until(lambda: state.ahead == 1)  # so it ends only after the first run has
-        may_go_on.set()
+        model_steps.let_go()
         await until(lambda: not state.running)
         return state
 
     state = asyncio.run(visit())
-    assert (state.computed, len(steps)) == (2, 1 + 2)
+    assert (state.computed, model_steps.count) == (2, 1 + 2)
     np.testing.assert_array_equal(state.forecast.time, [np.datetime64("2020-02-29T06")])
 
 

@@ -8,6 +8,7 @@ import xarray as xr
 
 from graphcast import probe
 from graphcast.weather.axes import LEAD
+from tests.app.driving import until
 from tests.buckets import weather_for_era5_model
 from tests.conftest import ERA5_MODEL, require
 
@@ -56,13 +57,16 @@ def test_every_lens_draws_every_kind_of_stage(sources):
 def test_every_experiment_runs(sources):
     state, view = opened("Experiments", *sources)
     state.steps = 2
-    for kind in view.param.kind.objects:
+    *changes, sensitivity = view.param.kind.objects
+    assert len(changes) >= 4
+    for kind in changes:
         view.kind = kind
         view.start()
         assert not view.problem.text
-        assert view.kind == "Sensitivity" or not view.trial.changed.frames[1].equals(
-            state.run.frames[1]
-        )
+        assert not view.trial.changed.frames[1].equals(state.run.frames[1])
+    view.kind = sensitivity
+    view.start()
+    assert not view.problem.text
     assert view.dependence.ranking[0] > 0
     for kind, change in ("Sensitivity", {"place": (0, 0)}), ("Skip layers", {}):
         view.kind = kind  # neither shows the result of other settings
@@ -81,18 +85,23 @@ def test_a_bfloat16_forecast_is_not_the_control(tiny):
         xr.testing.assert_equal(xr.concat(run.frames, LEAD), expected.isel(run=number, drop=True))
 
 
-def test_another_date_drops_an_experiment_in_progress(tiny):
+def test_another_date_drops_an_experiment_in_progress(tiny, model_steps):
+    model_steps.free = 4  # the control's
+
     async def visit():
         state, view = opened("Experiments", tiny.model(), tiny.weather())
-        state.steps = 60
+        state.steps = 4
         view.start()
-        while not view.trial:
-            await asyncio.sleep(0.01)
+        await until(lambda: view.trial and model_steps.count == 5)
         state.init = state.times[1]
-        await asyncio.sleep(0.5)
-        return view.trial, view.busy, state.lead
+        assert (view.trial, view.busy, state.lead) == (None, False, 0)
+        state.start(2)
+        await until(lambda: state.ahead == 1)  # so it ends only after the experiment has
+        model_steps.let_go()
+        await until(lambda: not state.running)
+        return view.trial, state.computed
 
-    assert asyncio.run(asyncio.wait_for(visit(), 60)) == (None, False, 0)
+    assert (asyncio.run(visit()), model_steps.count) == ((None, 2), 4 + 1 + 2)
 
 
 def test_any_mesh_is_shown_without_a_model():

@@ -2,6 +2,7 @@
 
 import builtins
 import os
+from urllib.parse import parse_qsl
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ require("panel")
 
 import graphcast
 from graphcast import InputError
-from graphcast_explorer import Explorer, links
+from graphcast_explorer import Explorer
 from graphcast_explorer.state import NO_DOWNLOADS
 
 
@@ -47,7 +48,10 @@ def test_a_link_sets_every_part_of_the_view(explorer):
 )
 def test_a_reload_restores_the_view(explorer, view):
     explorer.go_to(view)
-    assert links.parse(view).items() <= links.parse(explorer.link).items()
+    asked, written = (
+        set(parse_qsl(link.lstrip("?"), keep_blank_values=True)) for link in (view, explorer.link)
+    )
+    assert asked <= written
     reloaded = Explorer(catalogue=explorer.state.catalogue)
     reloaded.go_to(explorer.link)
     assert reloaded.link == explorer.link
@@ -91,7 +95,7 @@ def test_no_path_or_url_is_opened(tiny, buckets, monkeypatch):
 
 
 def test_a_refused_model_is_not_run_as_another(explorer):
-    with pytest.raises(InputError):
+    with pytest.raises(InputError, match="model=absent"):
         explorer.go_to("model=absent&tab=Forecast&run=4")
     assert explorer.state.requested == 0
 

@@ -256,7 +256,7 @@ def test_own_model_forecasts_real_era5(page, launch, shared_data):
     page.get_by_label("Initial time").select_option(label="2026-02-15 00:00")
     run_forecast(page, "1 day", 4)
     ours, persistence = plotted(page, "root-mean-square", "rmse")
-    assert (ours < 0.8 * persistence).all()
+    assert (ours < 0.8 * persistence).tolist() == 4 * [True]
     wait_for_plot(page, "Truth, 16 Feb 2026 00:00")
     expect(page.get_by_text("Anomaly correlation needs a climatology")).to_be_visible()
     expect(page.get_by_text("This weather is simulated")).to_have_count(0)
@@ -303,6 +303,14 @@ def test_a_low_is_chosen_and_tracked(opened):
     (first,) = plotted(demo, "Track error", "track_error")
     demo.locator(".low select").select_option(index=1)
     eventually(lambda: not np.array_equal(plotted(demo, "Track error", "track_error")[0], first))
+    (second,) = plotted(demo, "Track error", "track_error")
+    forecast, verify = graphcast.load("demo").forecast("demo", steps=4), graphcast.verify
+    lows = verify.find_lows("demo", "2010-01-10T12")
+    for number, errors in enumerate([first, second]):
+        place = lows.latitude[number].item(), lows.longitude[number].item()
+        ours = verify.track("demo", place, forecast=forecast)
+        truth = verify.track("demo", place, "2010-01-10T12", until="2010-01-11T12")
+        np.testing.assert_allclose(errors, verify.track_errors(ours, truth), atol=0.1)
     assert first[0] == 0 < first[-1] < 500
 
 

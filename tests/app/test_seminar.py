@@ -110,5 +110,7 @@ def test_a_shared_server_asks_for_a_login_and_shows_files_text_as_text(page, lau
     for text in filter(lambda text: "onerror" in str(text), page.evaluate(texts)):
         assert odd in text.replace("\N{ZERO WIDTH SPACE}", "")
         assert "$$" not in text  # which Bokeh would typeset
+    expect(page.locator("img")).to_have_count(0)
     open_tab(page, "Mesh")
+    page.get_by_text("A multi-mesh of 162 nodes").wait_for()
     expect(page.locator("img")).to_have_count(0)

@@ -56,7 +56,9 @@ def demo():
 def test_every_figure_of_errors_draws_with_and_without_truth(tiny, mode):
     explorer = Explorer(tiny.model(), tiny.weather())
     view = opened(explorer, "Errors", mode=mode)
-    assert mode == "Maps" or "Press Run forecast" in remark(view)
+    # The maps show the initial state meanwhile, so their remark stands beside them.
+    waiting = view.stage.figures[mode].remark.text if mode == "Maps" else remark(view)
+    assert "Press Run forecast" in waiting
     finished(explorer, 8)  # past the end of the truth
     for field, lead in ("geopotential", 2), ("vapour_transport", 8), ("2m_temperature", 0):
         explorer.state.param.update(field=field, lead=lead)
@@ -128,6 +130,16 @@ def test_meteogram_profile_and_anomaly_are_the_librarys(demo):
     assert [days[0] for days in drawn(view, "Meteogram", "days")] == [1, 2, 3, 0, 0]
 
 
+def test_the_map_has_the_librarys_value_at_every_point_and_lead(demo):
+    view = opened(demo, "Forecast", extras=[])
+    initial = graphcast.open_weather("demo").temperature.sel(level=850)[1]
+    forecast = graphcast.load("demo").forecast("demo", steps=8).temperature.sel(level=850)[0]
+    for lead, expected in enumerate([initial, *forecast]):
+        demo.state.param.update(field="temperature", level=850, lead=lead)
+        shown = view._map._pictures.data.values
+        np.testing.assert_allclose(shown, expected.values.ravel() - 273.15, atol=1e-3)
+
+
 def test_an_anomaly_map_gets_its_contours_back_after_the_globe():
     async def visit():
         view = opened(Explorer(), "Forecast", extras=["Contours", "Anomaly"], projection="Globe")
@@ -179,7 +191,7 @@ def test_the_tracks_are_the_librarys_beside_a_best_track(tmp_path):
 def test_the_demo_has_rivers_and_extremes(demo):
     view = opened(demo, "Events", mode="Atmospheric rivers")
     ours, persistence = drawn(view, "root-mean-square", "rmse")
-    assert (ours < 0.5 * persistence).all()
+    assert (ours < 0.5 * persistence).tolist() == 8 * [True]
     view.mode, demo.state.lead = "Cold", 1
     pooled, _, _, _ = drawn(view, "Precision and recall", "recall")
     assert pooled[0] < pooled[-1] == pytest.approx(1, abs=0.05)

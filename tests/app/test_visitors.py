@@ -1,7 +1,6 @@
 """Several visitors, and hasty ones, on one event loop."""
 
 import asyncio
-import threading
 
 import numpy as np
 import pytest
@@ -11,21 +10,13 @@ from tests.conftest import require
 
 require("panel")
 
-from graphcast.model.network import Network
 from graphcast_explorer.catalogue import Catalogue
 from graphcast_explorer.state import State
 
 pytestmark = pytest.mark.usefixtures("home")
 
 
-def test_visitors_share_a_forecast_queue_for_another_and_cancel_alone(tiny, monkeypatch):
-    steps, may_go_on, decode = [], threading.Event(), Network.decode
-
-    def held_up(*arguments):
-        steps.append(may_go_on.wait(60))
-        return decode(*arguments)
-
-    monkeypatch.setattr(Network, "decode", held_up)
+def test_visitors_share_a_forecast_queue_for_another_and_cancel_alone(tiny, model_steps):
     catalogue = Catalogue.gather(tiny.model(), tiny.weather())
 
     async def visit():
@@ -38,11 +29,11 @@ def test_visitors_share_a_forecast_queue_for_another_and_cancel_alone(tiny, monk
         await until(lambda: later.ahead == 1)
         leaving.cancel()
         await until(lambda: not leaving.running)
-        may_go_on.set()
+        model_steps.let_go()
         await until(lambda: not (staying.running or later.running))
         return [state.computed for state in visitors]
 
-    assert (asyncio.run(visit()), len(steps)) == ([0, 3, 2], 5)
+    assert (asyncio.run(visit()), model_steps.count) == ([0, 3, 2], 5)
 
 
 def test_a_second_click_or_another_model_never_mixes_runs(tiny):

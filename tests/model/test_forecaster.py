@@ -108,6 +108,7 @@ def test_parity_needs_only_torch_numpy_scipy_and_xarray():
         text=True,
     )
     assert run.returncode == 0, run.stdout
+    assert "skipped" not in run.stdout  # which is what a test does that lacks a package
 
 
 def test_overlapping_output_with_the_next_step_changes_nothing(case, device):

@@ -28,10 +28,13 @@ def test_reach_is_what_repeated_message_passing_gives():
         assert (found.layer - found.layer[found.via.values] == (found.layer > 0)).all()
 
 
-@pytest.mark.parametrize("size", [(7, 1), (2, 0.1), (2, 7), (2, 0)])
-def test_graphs_past_the_limits_are_refused(size):
-    with pytest.raises(InputError):
-        probe.build_graph(*size)
+@pytest.mark.parametrize(
+    ("mesh", "spacing", "message"),
+    [(7, 1, "0 to 6"), (2, 0.1, "0.25° or more"), (2, 7, "divides 180°"), (2, 0, "0.25° or more")],
+)
+def test_graphs_past_the_limits_are_refused(mesh, spacing, message):
+    with pytest.raises(InputError, match=message):
+        probe.build_graph(mesh, spacing)
 
 
 def test_drawn_links_are_the_graphs():

@@ -34,6 +34,7 @@ def test_gradients_agree_with_finite_differences(case, device, steps, variable, 
         )
         push = push.where(push.time == weather.time[frame], 0).reset_coords(drop=True)
         up, down = (value(weather.assign({name: weather[name] + s * push})) for s in (1, -1))
+        assert up > down  # else a gradient of zero would push nothing, and agree
         assert (gradient[name] * push).sum().item() == pytest.approx((up - down) / 2, rel=0.01)
 
 

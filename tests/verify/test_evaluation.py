@@ -7,6 +7,7 @@ from graphcast import Evaluation, InputError, verify
 from graphcast.verify.sampling import bins_of, estimate
 from graphcast.weather.axes import LEAD
 from graphcast.weather.times import HOUR, STEP
+from tests import buckets as miniature
 from tests.conftest import PARITY, require
 from tests.verify.conftest import START, foreseen, made_up
 
@@ -82,11 +83,19 @@ def test_a_hole_in_the_baseline_is_a_hole_in_the_comparison(weather):
     )
 
 
-def test_hres_is_scored_against_its_own_analysis(buckets):
+def test_hres_is_scored_against_its_own_analysis(buckets, tmp_path):
+    # HRES is 50 above the miniature ERA5, and this analysis 20 above.
+    analysis = miniature.made_up(miniature.made_up_statistics(), miniature.NEW_YEAR)
+    times = graphcast.open_weather("wb2-hres-analysis").indexes["time"]
+    miniature.write_store(analysis[["geopotential"]] + 20, tmp_path, times)
+    buckets.replaced = {
+        f"{miniature.ANALYSIS}/geopotential/{chunk.name}": chunk
+        for chunk in tmp_path.glob("geopotential/[0-9]*")
+    }
     forecast = graphcast.load("small").forecast("wb2-era5", "2022-01-01T00", steps=2)
     evaluation = Evaluation(forecast, "wb2-era5", baseline="wb2-hres-forecast", variables=["z"])
-    assert evaluation.scores().geopotential.sel(VALUE).sel(contender="baseline")[0].notnull().all()
-    assert any("/hres_t0/" in path and "/geopotential/" in path for path in buckets.paths())
+    scores = evaluation.scores().geopotential.sel(VALUE)
+    np.testing.assert_allclose(scores.sel(contender="baseline", metric="rmse"), 30, rtol=1e-3)
 
 
 def test_scorecard_counts_the_cells_won(weather):
@@ -200,5 +209,5 @@ def test_extremes_curve_and_thresholds():
         curve = Evaluation(forecast, reference).extremes(kind, limits)[0, 0]
         precision, recall = curve.transpose("metric", "gain")
         assert (recall.sel(gain=1) == 0) & (recall.sel(gain=slice(2.01, None)) == 1).all()
-        assert precision.sel(gain=slice(None, 2)).dropna("gain").values == pytest.approx(1)
+        assert precision.sel(gain=slice(None, 2)).min() == pytest.approx(1)
         assert precision[-1] < 0.5
