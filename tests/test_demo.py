@@ -32,6 +32,7 @@ def test_weather_is_held_out_and_has_a_climatology(model, weather):
     assert weather.time.dt.dayofyear.isin(graphcast.open_climatology("demo").dayofyear).all()
 
 
+@pytest.mark.slow
 def test_z500_skill(model, weather):
     assert (skill(model, weather, "geopotential", every=6)[0, 1:] <= [0.2, 0.5, 0.75]).all()
 

@@ -231,6 +231,7 @@ def offline(buckets, monkeypatch):
 @each([page for page in PAGES if blocks(page)])
 @pytest.mark.usefixtures("offline", "shrunk")
 @pytest.mark.filterwarnings("ignore:The data is too short for rollouts")
+@pytest.mark.slow
 def test_examples_run(page, tmp_path, monkeypatch):
     if any("explorer" in block.text for block in blocks(page)):
         command_named("graphcast-explorer")

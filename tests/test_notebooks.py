@@ -51,6 +51,7 @@ def test_its_links_resolve(notebook):
     assert [target for target in targets if not (FOLDER / target).exists()] == []
 
 
+@pytest.mark.slow
 def test_it_draws_its_figures_without_complaint(notebook, kernel, tmp_path):
     notebook.cells.insert(0, nbformat.v4.new_code_cell(f"%reset -f\n%cd -q {tmp_path}"))
     client = nbclient.NotebookClient(notebook, kernel, timeout=300)

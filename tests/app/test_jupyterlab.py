@@ -21,6 +21,8 @@ from playwright.sync_api import expect
 from graphcast.graph import MultiMesh
 from graphcast_explorer.components.colours import MESH_LEVELS
 
+pytestmark = pytest.mark.slow
+
 # The Forecast tab's first job reports before the browser has drawn the page.
 WHOLE_PAGE = """from graphcast_explorer import Explorer
 explorer = Explorer()

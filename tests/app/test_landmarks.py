@@ -24,6 +24,8 @@ import cartopy.crs as ccrs
 
 from graphcast_explorer.components.colours import palette
 
+pytestmark = pytest.mark.slow
+
 FLORIDA = 28, -81.5
 CAPE_VERT = 14.7, -17.5  # the western tip of Africa
 OPEN_ATLANTIC = 25, -45

@@ -12,6 +12,7 @@ from graphcast_explorer import Explorer
 from tests.app.test_verification import drawn, opened, remark
 
 
+@pytest.mark.slow
 def test_the_tab_shows_its_training_until_a_setting_changes(monkeypatch):
     monkeypatch.setattr(lorenz96, "experiment", partial(lorenz96.experiment, updates=40))
     view = opened(Explorer(), "Lorenz 96", dt=0.05, window=2, mode="Skill")

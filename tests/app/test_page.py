@@ -64,6 +64,7 @@ def test_mesh_levels_and_grid_switch_on_and_off(demo):
     eventually(lambda: count(GRID) > before + 1500)
 
 
+@pytest.mark.slow
 def test_turning_the_globe_and_picking_a_node(demo):
     stage = demo.locator(".stage")
     box = stage.bounding_box()
@@ -151,6 +152,7 @@ def test_errors_are_the_librarys(opened):
     np.testing.assert_allclose(predicted - truth, difference, atol=0.01)
 
 
+@pytest.mark.slow
 def test_layers_follow_layer_quantity_and_step(demo):
     def shown(title):
         expect(demo.locator(".globe .title:visible")).to_contain_text(title)
@@ -183,6 +185,7 @@ def test_layers_follow_layer_quantity_and_step(demo):
     expect(demo.get_by_text("Step 4, to")).to_contain_text("11 Jan 2010 12:00")
 
 
+@pytest.mark.slow
 def test_messages_are_drawn_and_the_camera_stays_as_layers_change(opened):
     demo = opened("Layers")
     press(demo, "Messages")
@@ -208,6 +211,7 @@ def test_messages_are_drawn_and_the_camera_stays_as_layers_change(opened):
     eventually(lambda: len(np.unique(pixels(stage).reshape(-1, 3), axis=0)) > 5000)
 
 
+@pytest.mark.slow
 def test_a_bump_is_the_librarys_and_so_is_its_sensitivity(opened):
     demo = opened("Experiments")
     demo.get_by_label("Length").select_option(label="1 day")
@@ -231,6 +235,7 @@ def test_a_bump_is_the_librarys_and_so_is_its_sensitivity(opened):
     )
 
 
+@pytest.mark.slow
 def test_the_mesh_is_built_step_by_step_and_news_spreads_on_it(demo):
     press(demo, "Build")
     stage = demo.locator(".stage:visible")
@@ -249,6 +254,7 @@ def test_the_mesh_is_built_step_by_step_and_news_spreads_on_it(demo):
     expect(demo.get_by_text("Finest level alone: 19 of 10,242 nodes")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_own_model_forecasts_real_era5(page, launch, shared_data):
     data = "--data", shared_data / "era5_winter", "--data", shared_data / "era5_static"
     page.goto(launch("--port", "{port}", "--model", ERA5_MODEL, *data) + "/?tab=Errors")
@@ -262,6 +268,7 @@ def test_own_model_forecasts_real_era5(page, launch, shared_data):
     expect(page.get_by_text("This weather is simulated")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_panel_serve_shows_a_missing_file_as_text(page, launch):
     serve = "serve", "app", "--address", "localhost", "--port", "{port}"
     page.goto(launch(*serve, "--args", "--data", "<b>absent.nc", module="panel") + "/app")
@@ -273,6 +280,7 @@ def test_panel_serve_shows_a_missing_file_as_text(page, launch):
     eventually(lambda: len(coloured(pixels(page.locator(".stage")), MESH_LEVELS[1])) > 300)
 
 
+@pytest.mark.slow
 def test_a_store_opens_on_its_scores_and_a_cell_shows_its_map(page, launch, tmp_path):
     forecast = graphcast.load("demo").forecast("demo", ["2010-01-11", "2010-01-12"], steps=4)
     forecast[["temperature", "mean_sea_level_pressure"]].to_zarr(
@@ -297,6 +305,7 @@ def test_a_store_opens_on_its_scores_and_a_cell_shows_its_map(page, launch, tmp_
     wait_for_plot(page, "Mean error, +18 h")
 
 
+@pytest.mark.slow
 def test_a_low_is_chosen_and_tracked(opened):
     demo = opened("Events")
     run_forecast(demo, "1 day", 4)
@@ -314,6 +323,7 @@ def test_a_low_is_chosen_and_tracked(opened):
     assert first[0] == 0 < first[-1] < 500
 
 
+@pytest.mark.slow
 def test_lorenz_96_moves_and_its_training_can_be_cancelled(opened):
     demo = opened("Lorenz 96")
     moved = rf"{PLOTS}.some(plot => plot.title.text.match(/t = (\S+)/)?.[1] >= 0.05)"

@@ -164,6 +164,7 @@ def test_one_button_leads_from_the_demo_to_a_full_size_forecast(
     assert persistence == pytest.approx([rmse_in_decametres(initial, truth)], rel=1e-3)
 
 
+@pytest.mark.slow
 def test_a_famous_case_and_then_any_date(page, launch, buckets):
     page.goto(launch_pinned(launch) + "/?tab=Forecast")
     wait_for_plot(page, "initial state")

@@ -5,6 +5,7 @@ import re
 import shutil
 
 import pandas as pd
+import pytest
 import xarray as xr
 
 import graphcast
@@ -17,6 +18,8 @@ require("panel", "playwright")
 import pyvista
 from PIL import Image
 from playwright.sync_api import expect
+
+pytestmark = pytest.mark.slow
 
 
 def save(page, choice):
