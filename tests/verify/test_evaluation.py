@@ -87,10 +87,10 @@ def test_hres_is_scored_against_its_own_analysis(buckets, tmp_path):
     # HRES is 50 above the miniature ERA5, and this analysis 20 above.
     analysis = miniature.made_up(miniature.made_up_statistics(), miniature.NEW_YEAR)
     times = graphcast.open_weather("wb2-hres-analysis").indexes["time"]
-    miniature.write_store(analysis[["geopotential"]] + 20, tmp_path, times)
+    miniature.write_store(analysis[["geopotential"]] + 20, tmp_path / "store", times)
     buckets.replaced = {
         f"{miniature.ANALYSIS}/geopotential/{chunk.name}": chunk
-        for chunk in tmp_path.glob("geopotential/[0-9]*")
+        for chunk in tmp_path.glob("store/geopotential/[0-9]*")
     }
     forecast = graphcast.load("small").forecast("wb2-era5", "2022-01-01T00", steps=2)
     evaluation = Evaluation(forecast, "wb2-era5", baseline="wb2-hres-forecast", variables=["z"])
