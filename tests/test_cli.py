@@ -82,7 +82,10 @@ def test_train_then_forecast_real_era5(shared_data, tmp_path):
     data = "--data", shared_data / "era5_winter", "--data", shared_data / "era5_static"
     run("train", *data, "--until", "2025-12-20T18", "--minutes", 0.05, "--out", tmp_path / "m")
     run("forecast", "--model", tmp_path / "m", *data, "--steps", 1, "--out", tmp_path / "f.nc")
-    assert set(xr.load_dataset(tmp_path / "f.nc")) == {"mean_sea_level_pressure", "vorticity"}
+    forecast = xr.load_dataset(tmp_path / "f.nc")
+    assert set(forecast) == {"mean_sea_level_pressure", "vorticity"}
+    error = graphcast.score(forecast, data[1]).mean_sea_level_pressure
+    assert 50 < error.sel(metric="rmse", region="global") < 400  # Pa; persistence's is about 270
     task = graphcast.load(tmp_path / "m").channels.task
     assert set(task.static_inputs) == {"geopotential_at_surface", "land_sea_mask"}
 

@@ -150,7 +150,8 @@ def test_a_signal_ends_it_with_one_sentence(tmp_path, stop, command, sign, left,
 
 @pytest.mark.parametrize("name", ["f.nc", "f.zarr"])
 def test_a_killed_forecast_leaves_only_a_draft_which_the_next_run_removes(tmp_path, name):
-    stopped(tmp_path, signal.SIGKILL, ".partial-*/draft", *FORECAST, "--out", name)
+    status, _ = stopped(tmp_path, signal.SIGKILL, ".partial-*/draft", *FORECAST, "--out", name)
+    assert status == -signal.SIGKILL
     assert not (tmp_path / name).exists()
     run(*FORECAST, "--steps", 1, "--data", TINY / "input.nc", "--out", tmp_path / name)
     assert sorted(os.listdir(tmp_path)) == [name, "tmp", "weather.zip"]

@@ -53,7 +53,7 @@ def test_the_least_recently_read_goes_first_and_weights_never(buckets, monkeypat
 def test_a_forecast_larger_than_the_cache_still_runs(buckets, monkeypatch):
     monkeypatch.setenv("GRAPHCAST_CACHE_GB", "0.00001")
     assert graphcast.load("small").forecast("wb2-era5", IAN[1], 1).temperature.notnull().all()
-    assert size() <= 10_000
+    assert 0 < size() <= 10_000
     with pytest.raises(InputError, match="GRAPHCAST_CACHE_GB"), cache.keeping("talk"):
         read(0)
 

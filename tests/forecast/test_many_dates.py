@@ -254,7 +254,7 @@ def test_a_cluster_loses_nothing_with_a_worker_and_scores_as_one_process_does(
         with connected(scheduler=address[1]) as workers:
             request = Request(str(TINY), (str(DATA),), 1)
             loads = set(workers.map(model_and_process, request, range(30)))
-        assert len(loads) == len(dict(loads))
+        assert 1 <= len(loads) == len(dict(loads))
 
         command = [sys.executable, "-m", "graphcast", *map(str, arguments(out, steps=25)), *address]
         with subprocess.Popen(command) as process:

@@ -8,7 +8,8 @@ import xarray as xr
 import graphcast
 from benchmarks.official_sizes import random_checkpoint
 from graphcast.model.weights import initial_weights
-from tests.conftest import ERA5_MODEL, read_statistics
+from tests.buckets import made_up_statistics
+from tests.conftest import ERA5_MODEL
 
 
 def test_writing_gives_back_the_official_file(case, tmp_path):
@@ -52,10 +53,8 @@ def test_new_weights_have_the_official_names_and_shapes(tiny):
         ("graphcast", 474, 227, 36_348_131),
     ],
 )
-def test_official_statistics_give_the_official_sizes(
-    shared_data, size, inputs, outputs, parameters
-):
-    checkpoint = random_checkpoint(size, read_statistics(shared_data / "official_stats"))
+def test_the_official_tasks_have_the_official_sizes(size, inputs, outputs, parameters):
+    checkpoint = random_checkpoint(size, made_up_statistics())
     channels = checkpoint.channels
     assert (channels.input_width, channels.output_width) == (inputs, outputs)
     assert checkpoint.parameter_count == parameters
