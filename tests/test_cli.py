@@ -85,7 +85,7 @@ def test_train_then_forecast_real_era5(shared_data, tmp_path):
     forecast = xr.load_dataset(tmp_path / "f.nc")
     assert set(forecast) == {"mean_sea_level_pressure", "vorticity"}
     error = graphcast.score(forecast, data[1]).mean_sea_level_pressure
-    assert 50 < error.sel(metric="rmse", region="global") < 400  # Pa; persistence's is about 270
+    assert 50 < error.sel(metric="rmse", region="global") < 400  # Pa; persistence's is 261
     task = graphcast.load(tmp_path / "m").channels.task
     assert set(task.static_inputs) == {"geopotential_at_surface", "land_sea_mask"}
 

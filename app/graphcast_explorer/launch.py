@@ -59,13 +59,15 @@ def main(allow_downloads: bool, **options: Any) -> None:
     port, address, show, users, prepare, slides = map(options.pop, _OF_THE_SERVER)
     if slides and not prepare:
         raise click.UsageError("--link goes with --prepare.")
-    say(f"Forecasts run on {describe_device(pick_device(options['device']))}.")
+    device = f"Forecasts run on {describe_device(pick_device(options['device']))}."
     if prepare:
+        say(device)
         return prepare_talk(options, slides, say)
     login = _login(Path(users)) if users else {}
     catalogue = _shared_catalogue(**options)
     if catalogue.problems:
         raise click.ClickException("\n".join(catalogue.problems))
+    say(device)
     gc.freeze()  # or each collection walks through torch and Panel, while every visitor waits
     try:
         pn.serve(

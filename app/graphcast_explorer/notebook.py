@@ -12,7 +12,8 @@ from pyviz_comms import JupyterComm
 
 # Panel drops the pieces of a message that come before an output is drawn, and then misreads all
 # that follow. A job that starts in the cell which shows the page reports at just that time.
-_WAIT_UNTIL_DRAWN = """
+# Panel also sends Python's own changes back to it, late, where they undo newer ones.
+_MEND_COMMS = """
 (async () => {
   const until = async (holds) => {
     while (!holds()) await new Promise((resume) => setTimeout(resume, 20))
@@ -23,6 +24,10 @@ _WAIT_UNTIL_DRAWN = """
   manager.msg_handler = function (message) {
     this.drawn ??= until(() => this.plot_id in Bokeh.index)
     this.drawn.then(() => this.handle_at_once(message)).catch(console.error)
+  }
+  manager.send_any_change ??= manager._document_changed
+  manager._document_changed = function (event) {
+    if (event.sync !== false) this.send_any_change(event)
   }
 })()
 """
@@ -91,7 +96,7 @@ def _load_for_notebook() -> None:
 
     gv.extension("bokeh", inline=True, logo=False)
     pn.extension(inline=True)
-    publish_display_data({"application/javascript": _WAIT_UNTIL_DRAWN})
+    publish_display_data({"application/javascript": _MEND_COMMS})
     JupyterCommManagerBinary.server_comm = _ToBrowser
     JupyterCommManagerBinary.client_comm = _FromBrowser
 

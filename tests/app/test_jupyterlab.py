@@ -86,6 +86,8 @@ def test_explorer_works_in_an_offline_jupyterlab(lab):
     with lab.expect_download() as download:
         whole.get_by_label("Save").select_option(label="Picture (PNG)")
     assert download.value.path().read_bytes().startswith(b"\x89PNG")
+    open_tab(lab, "Errors")
+    wait_for_plot(lab, "root-mean-square")
 
     open_tab(lab, "Mesh")
     globe = whole.locator(".stage")
@@ -103,7 +105,4 @@ def test_explorer_works_in_an_offline_jupyterlab(lab):
     alone.get_by_role("slider", name="Lead").press("Home")
     expect(alone.get_by_text("Step 1, to")).to_be_visible()
     expect(whole.get_by_role("slider", name="Lead")).to_have_value("0")
-
-    open_tab(lab, "Errors")
-    wait_for_plot(lab, "root-mean-square")
     assert not logged
