@@ -200,6 +200,22 @@ def test_a_disk_that_is_full_before_the_first_frame_is_named(tmp_path, monkeypat
         assert "the disk is full" in forecast(disk / "f.nc", steps=1, fails=True)
 
 
+def test_a_training_ends_in_its_own_folder_when_its_link_is_repointed(tmp_path, monkeypatch):
+    shutil.unpack_archive(TESTS / "formats/training_1.zip", other := tmp_path / "other")
+    (link := tmp_path / "latest").symlink_to(tmp_path / "run")
+    before, update = snapshot(other), Trainer.update
+
+    def meanwhile(*arguments):
+        link.unlink(), link.symlink_to(other)
+        return update(*arguments)
+
+    monkeypatch.setattr(Trainer, "update", meanwhile)
+    training(link, "--overwrite")
+    assert snapshot(other) == before
+    assert not {"resume.pt", "before-overwrite"} & set(os.listdir(tmp_path / "run"))
+    assert latent_of(tmp_path / "run") == 4
+
+
 def test_training_into_the_working_directory_keeps_it(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     training(".")

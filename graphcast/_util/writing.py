@@ -70,9 +70,9 @@ class Output:
     @contextmanager
     def replacing(self, overwrite: bool) -> Iterator[Path]:
         """Yield a draft's path. The draft becomes the output only if the block completes."""
-        check_target(self.name, self.kind, overwrite)
+        self._check(overwrite)
         yield (draft := self._new_draft())
-        check_target(self.name, self.kind, overwrite)  # something may have appeared meanwhile
+        self._check(overwrite)  # something may have appeared meanwhile
         with uninterrupted():
             if self.path.is_dir():  # it stays: it may be a mount point, or a working directory
                 outgoing = [entry.name for entry in entries(self.path)]
@@ -95,6 +95,11 @@ class Output:
             for name in names:
                 (self.path / name).parent.mkdir(parents=True, exist_ok=True)
                 (draft / name).replace(self.path / name)
+
+    def _check(self, overwrite: bool) -> None:
+        """Judge what was claimed, by the user's name for it unless that now leads elsewhere."""
+        is_same = Path(os.path.realpath(self.name)) == self.path
+        check_target(self.name if is_same else self.path, self.kind, overwrite)
 
     def _new_draft(self) -> Path:
         _clear(self._work)

@@ -92,9 +92,10 @@ class Folder:
         with uninterrupted():  # so that the parting sentence knows whose model is there
             with self.output.replacing(self.overwrite) as draft:
                 _write(draft, model, state, curves)
-                if state is not None and (self.path / WEIGHTS_FILE).exists():
-                    older = self.path / PREVIOUS_FOLDER  # then the one here was never finished
-                    copy_entries(older if older.exists() else self.path, draft / PREVIOUS_FOLDER)
+                here = self.output.path  # since a link may lead elsewhere by now
+                if state is not None and (here / WEIGHTS_FILE).exists():
+                    older = here / PREVIOUS_FOLDER  # then the one here was never finished
+                    copy_entries(older if older.exists() else here, draft / PREVIOUS_FOLDER)
             self.is_ours = True
 
     def _read_state(self, settings: dict[str, Any]) -> dict[str, Any]:
@@ -118,7 +119,7 @@ class Folder:
 
     def _remove_what_resumes(self) -> None:
         if self.output:
-            remove(self.path, MODEL, only=[RESUME_FILE, PREVIOUS_FOLDER, ".draft"])
+            remove(self.output.path, MODEL, only=[RESUME_FILE, PREVIOUS_FOLDER, ".draft"])
 
     def _how_to_go_on(self) -> str:
         if not self.is_ours:
