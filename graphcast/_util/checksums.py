@@ -44,8 +44,11 @@ def is_sealed(store: Path) -> bool:
 
 
 def layout_holds(store: Path) -> bool:
-    lines = read(store, LAYOUT)
-    return bool(lines) and hold(store, lines[0])
+    try:
+        check_layout(store)
+    except InputError:
+        return False
+    return True
 
 
 def write(store: Path, name: str | int, lines: Iterable[Sums]) -> None:
@@ -54,19 +57,16 @@ def write(store: Path, name: str | int, lines: Iterable[Sums]) -> None:
 
 def read(store: Path, name: str | int) -> list[Sums]:
     """Return a list's lines, up to the first that is damaged."""
-    try:
-        return list(_parsed((store / FOLDER / str(name)).read_bytes())[0])
-    except (FileNotFoundError, NotADirectoryError):
-        return []
+    return list(_load(store, name)[0])
 
 
 def check(store: Path, key: str, content: bytes | memoryview | None) -> None:
     """Raise `InputError` unless this is what was written under the key. None is a missing file."""
     array, _, chunk = key.partition("/")
-    layout, position = _merged(store, LAYOUT), chunk.partition(".")[0]
+    layout, position = _load(store, LAYOUT)[1], chunk.partition(".")[0]
     is_frame = f"{array}/.zarray" in layout and key not in layout and chunk.count(".") >= 3
     if is_frame or key in layout:
-        recorded = (_merged(store, position) if is_frame else layout).get(key)
+        recorded = (_load(store, position)[1] if is_frame else layout).get(key)
         if recorded != (None if content is None else zlib.crc32(content)):
             raise _damaged(store, f"{key} is {'missing' if content is None else 'changed'}")
         if recorded is None and not (store / FOLDER / position).exists():
@@ -89,11 +89,11 @@ def _damaged(store: Path, how: str) -> InputError:
     )
 
 
-def _merged(store: Path, name: str) -> Sums:
+def _load(store: Path, name: str | int) -> tuple[list[Sums], Sums]:
     try:
-        return _parsed((store / FOLDER / name).read_bytes())[1]
-    except FileNotFoundError:
-        return {}
+        return _parsed((store / FOLDER / str(name)).read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return [], {}
 
 
 @lru_cache(16)

@@ -36,7 +36,7 @@ def clean_when_stopped(cleanup: Callable[[], object]) -> None:
 
 @contextmanager
 def saying_if_stopped(sentence: Callable[[], str]) -> Iterator[None]:
-    """Replace the parting sentence. An empty one leaves it to the enclosing block."""
+    """Replace the parting sentence within the block."""
     with _listed_in(_farewells, sentence):
         yield
 
@@ -81,7 +81,7 @@ def _end(number: int, _frame: object) -> None:
             for cleanup in _cleanups[::-1]:
                 with suppress(OSError):
                     cleanup()
-            sentence = next(filter(None, (farewell() for farewell in _farewells[::-1])))
+            sentence = _farewells[-1]()
             os.write(2, f"\n{printable(sentence)}\n".encode())
         finally:
             os._exit(128 + number)

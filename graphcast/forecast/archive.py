@@ -63,14 +63,15 @@ class StoredForecast:
     """One spec's frames and traces, which are not evicted for as long as this object lives."""
 
     def __init__(self, spec: ForecastSpec, check: Check = lambda: None) -> None:
-        self.spec, self.path = spec, folder().resolve() / spec.digest[:32]
+        root = folder()
+        self.spec, self.path = spec, root.resolve() / spec.digest[:32]
         self._store, self._opened = Store(self.path / _STORE), xr.Dataset()
         layout = spec.model.layout(Grid.of(spec.weather))
         self._contents = Contents.of(spec.model, layout, np.array([spec.init]), LONGEST)
         older = None if self.path.exists() else format1.folder_name(spec, check)
-        with disks.explaining_a_full_disk(self.path, folder()), Tally(folder()).locked():
-            if older and not _is_in_use(folder() / older):
-                writing.rename(folder() / older, _FOLDER, self.path)
+        with disks.explaining_a_full_disk(self.path, root), Tally(root).locked():
+            if older and not _is_in_use(root / older):
+                writing.rename(root / older, _FOLDER, self.path)
             self._claim = locks.lock(self.path / f"user-{uuid.uuid4().hex}.lock")
             self._claim.acquire()
             ended = [claim.name for claim in self.path.glob(_CLAIMS) if not locks.is_held(claim)]
@@ -97,8 +98,9 @@ class StoredForecast:
     def trace(self, step: int) -> xr.Dataset | None:
         """Return the saved trace for `step`, or None if it or its frame is absent or damaged."""
         path = self.path / f"trace-{step}.zarr"
-        if any(self.whole_leads(step, first=step)) and checksums.layout_holds(path):
-            return Store(path).open().load()
+        if checksums.is_sealed(path) and any(self.whole_leads(step, first=step)):
+            with suppress(InputError):  # opening it checks its files
+                return Store(path).open().load()
         return None
 
     def keep_trace(self, step: int, trace: xr.Dataset) -> None:
@@ -162,18 +164,19 @@ def usage() -> dict[Path, int]:
 
 
 def clear() -> None:
-    with Tally(folder()).locked():
+    tally = Tally(folder())
+    with tally.locked():
         for path in usage():
             if not _is_in_use(path):
                 writing.remove(path, _FOLDER)
-        Tally(folder()).write(sum(usage().values()))
+        tally.write(sum(usage().values()))  # of what is in use, or holds someone else's files
 
 
 def _make_room(steps: int, frame_bytes: int, done: int) -> None:
     """Evict older forecasts, but only if that lets this one fit."""
     tally, needed = Tally(folder()), steps * frame_bytes
     with tally.locked():
-        total, on_disk = tally.read(), shutil.disk_usage(folder()).free - _SPARE_DISK
+        total, on_disk = tally.read(), shutil.disk_usage(tally.folder).free - _SPARE_DISK
         if needed > min(on_disk, cap() - total):
             sizes = usage()
             idle = [path for path in sizes if not _is_in_use(path)]
@@ -184,8 +187,8 @@ def _make_room(steps: int, frame_bytes: int, done: int) -> None:
                 if on_disk < under_cap:
                     limit, reserve = "The disk", f", beyond a reserve of {format_size(_SPARE_DISK)}"
                 raise InputError(
-                    f"This forecast takes {format_size(needed)} more in {folder()}. {limit} leaves "
-                    f"room for {done + max(0, most) // frame_bytes} steps{reserve}."
+                    f"This forecast takes {format_size(needed)} more in {tally.folder}. {limit} "
+                    f"leaves room for {done + max(0, most) // frame_bytes} steps{reserve}."
                 )
             wanted = needed + HEADROOM * total if room < needed else needed
             for path in idle:

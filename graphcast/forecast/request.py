@@ -95,7 +95,7 @@ class Batch:
         is_older = store.record.get("format") == 1
         if not (is_older or store.is_sound()):
             raise _refusal(path, f"its axes, metadata or attribute {RECORD} have changed")
-        record = format1.upgraded(store.record) if is_older else None
+        record = format1.upgraded(store.record) if is_older else store.record
         if differing := store.differences(contents, record):
             raise _refusal(path, f"differs in its {', '.join(differing)}")
         marked = [start for start in enumerate(contents.times) if store.mark_at(start[0])]

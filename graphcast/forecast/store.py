@@ -120,9 +120,8 @@ class Store:
 
         return open_checked(self.path)
 
-    def differences(self, contents: Contents, record: Record | None = None) -> list[str]:
-        """Name all that keeps it from holding these contents. `record` stands in for its own."""
-        record = record or self.record
+    def differences(self, contents: Contents, record: Record) -> list[str]:
+        """Name all that keeps it from holding these contents, given its record in today's form."""
         found = [key for key, value in contents.record.items() if record.get(key) != value]
         with self.open() as stored:
             if not np.array_equal(stored.time, contents.times):
@@ -158,7 +157,7 @@ class Store:
 
         It goes on from the last two whole frames, unless the store leaves out some of the state.
         """
-        record, fingerprint, group, done = self.record, self.fingerprint, self._group(), 0
+        record, fingerprint, group, done = self.record, self.fingerprint, open_group(self.path), 0
         if self.digest_at(position) == spec.digest:
             for done in self.whole_leads(position, steps):
                 yield done
@@ -170,7 +169,7 @@ class Store:
         checksums.write(self.path, position, [{"spec": spec.digest}, *kept])
         arrays = {name: group[name] for name in record["variables"]}
         for frame in frames:
-            if (lead := lead + 1) > done:
+            if is_new := (lead := lead + 1) > done:
                 # A cluster's worker can outlive the run that claimed the store.
                 if (self.fingerprint, self.digest_at(position)) != (fingerprint, spec.digest):
                     raise InputError(
@@ -182,23 +181,20 @@ class Store:
                     sums = checksums.of(self.path, frame_keys(arrays, position, lead))
                     append(self.path / checksums.FOLDER / str(position), [json.dumps(sums)])
             del frame  # a gigabyte at 0.25°
-            if lead > done:
+            if is_new:
                 yield lead
 
     def mark_at(self, position: int) -> int:
         """Return the forecast's `input_digest`, which is 0 until it is finished."""
         try:
-            return int(self._group()[FINISHED][position])
+            return int(open_group(self.path)[FINISHED][position])
         except Exception:  # each codec has its own exception for a damaged chunk
             return 0
 
     def mark(self, position: int, spec: ForecastSpec | None) -> None:
         """Mark the forecast as finished, or with None as unfinished."""
         with uninterrupted():
-            self._group()[FINISHED][position : position + 1] = mark_of(spec) if spec else 0
-
-    def _group(self) -> Any:
-        return open_group(self.path)
+            open_group(self.path)[FINISHED][position : position + 1] = mark_of(spec) if spec else 0
 
     def _frames(self, position: int, count: int) -> list[xr.Dataset]:
         forecast = self.open().isel(time=position)

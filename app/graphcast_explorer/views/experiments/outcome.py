@@ -32,7 +32,6 @@ from graphcast_explorer.wording import write_time
 class Trial:
     control: Run
     changed: Run
-    change: Change
     description: str
 
     @classmethod
@@ -40,7 +39,11 @@ class Trial:
         """The page's forecast is the control, unless it is not in float32."""
         exact = replace(run.pairing, model=run.model.in_float32())
         control = run if exact.model is run.model else Run(exact, run.init)
-        return cls(control, Run(exact, run.init, (change,)), change, description)
+        return cls(control, Run(exact, run.init, (change,)), description)
+
+    @property
+    def change(self) -> Change:
+        return self.changed.changes[0]
 
     def compute(self, steps: int, job: Job) -> None:
         if not self.control.frames:
