@@ -17,7 +17,8 @@ from graphcast.cloud.downloads import MODELS, SAMPLES, Download
 from graphcast.graph import Grid
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.named import is_official, model_name
-from graphcast.verify.baselines import matching
+from graphcast.verify.comparable import matching
+from graphcast.weather.canonical import FORECAST_MARK
 from graphcast.weather.cases import source_for
 from graphcast.weather.named import STORES
 from graphcast.weather.sources import Source, Sources, listed
@@ -71,6 +72,11 @@ class Pairing:
     def truth(self) -> xr.Dataset:
         """What the data has of those, at all its times."""
         return matching(self.layout, self.data.weather, "data")
+
+    @cached_property
+    def only_forecast(self) -> list[str]:
+        """The variables that the data has from a forecast. They can start a run, but judge none."""
+        return [str(name) for name, field in self.truth.items() if FORECAST_MARK in field.attrs]
 
 
 @dataclass(eq=False)

@@ -8,15 +8,19 @@ import pandas as pd
 import xarray as xr
 
 import graphcast
-from graphcast.verify.alignment import with_all_axes
+from graphcast import InputError
+from graphcast.verify.comparable import scorable
 from graphcast.weather.named import STORES, analysis_of
 from graphcast.weather.places import short_name
 from graphcast.weather.sources import Sources, listed
-from graphcast.weather.times import parse_period
+from graphcast.weather.times import LEAD, STEP, Time, parse_period
 
 
 def label_of(sources: Sources, otherwise: str) -> str:
-    names = (otherwise if isinstance(s, xr.Dataset) else short_name(s) for s in listed(sources))
+    names = (
+        otherwise if isinstance(s, xr.Dataset | xr.DataArray) else short_name(s)
+        for s in listed(sources)
+    )
     return " + ".join(dict.fromkeys(names))
 
 
@@ -49,21 +53,37 @@ class Evidence:
         baseline_truth: Sources | None = None,
         tracks: str | os.PathLike[str] | None = None,
         reference: str | None = None,
+        init: Time | None = None,
     ) -> Self:
         if reference:
             parse_period(reference)
+        if init is not None and forecast is None and baseline is None:
+            raise InputError("--init gives the date of a --forecast or --baseline that has none.")
         rival = None
         if baseline is not None:
             truth = analysis_of(baseline) if baseline_truth is None else baseline_truth
             rival = Archive(
                 label_of(baseline, "your baseline"),
-                graphcast.open_forecast(baseline),
+                graphcast.open_forecast(baseline, init),
                 None if truth is None else graphcast.open_weather(truth),
             )
         return cls(
-            None if forecast is None else with_all_axes(graphcast.open_forecast(forecast)),
+            None if forecast is None else _on_the_timeline(graphcast.open_forecast(forecast, init)),
             "" if forecast is None else label_of(forecast, "your forecast"),
             rival,
             graphcast.verify.read_best_tracks(tracks) if tracks else None,
             reference,
         )
+
+
+def _on_the_timeline(forecast: xr.Dataset) -> xr.Dataset:
+    """Return the fields that can be scored, at the leads that the page's timeline has."""
+    fields, _, left_out = scorable(forecast, ())
+    shown = fields[LEAD].values % STEP == 0 * STEP
+    if not (fields[LEAD].values[shown] > 0 * STEP).any():
+        raise InputError("The page shows leads of 6, 12, 18, … hours, and the forecast has none.")
+    fields = fields.isel({LEAD: shown})
+    if not shown.all():
+        left_out["the leads in between"] = "the page steps by six hours"
+    fields.encoding = fields.encoding | {"left_out": left_out}
+    return fields

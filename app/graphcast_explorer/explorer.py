@@ -9,6 +9,7 @@ from param import parameterized
 
 from graphcast import InputError
 from graphcast.weather.sources import Sources
+from graphcast.weather.times import Time
 from graphcast_explorer import audience, links
 from graphcast_explorer.catalogue import Catalogue, ModelSource
 from graphcast_explorer.frame import Frame
@@ -35,6 +36,7 @@ class Explorer(pn.viewable.Viewer):
         data: Sources | None = None,
         climatology: Sources | None = None,
         forecast: Sources | None = None,
+        init: Time | None = None,
         baseline: Sources | None = None,
         baseline_truth: Sources | None = None,
         tracks: str | os.PathLike[str] | None = None,
@@ -58,6 +60,7 @@ class Explorer(pn.viewable.Viewer):
                 device,
                 precision,
                 forecast=forecast,
+                init=init,
                 baseline=baseline,
                 baseline_truth=baseline_truth,
                 tracks=tracks,

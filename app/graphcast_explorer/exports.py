@@ -12,6 +12,7 @@ from graphcast import InputError, derive
 from graphcast.cloud.home import format_size
 from graphcast.forecast.writer import check_disk, write_netcdf
 from graphcast.verify.tables import write_csv
+from graphcast.weather.derived import RECIPES
 from graphcast.weather.times import leads
 from graphcast_explorer.jobs import Job
 from graphcast_explorer.judging import Question
@@ -49,18 +50,25 @@ def write_forecast(
 
 
 def write_scores(question: Question, path: Path, job: Job) -> None:
-    """Of every field and region, as `graphcast verify` writes them."""
+    """Write every field and region, with the chosen field and all of the curves on screen."""
     rival = question.rival.contender
 
     def score(job: Job) -> xr.Dataset:
         try:
-            evaluation = question.evaluation(job, span="all", normals=True)
+            return question.evaluation(job, span="all", normals=True).scores(support=True)
         except InputError:  # as in the tab, a climatology that does not fit costs only the ACC
-            evaluation = question.evaluation(job, span="all")
-        return evaluation.scores(against=[rival])
+            return question.evaluation(job, span="all").scores(support=True)
+
+    def score_the_chosen(job: Job) -> xr.Dataset:
+        normals = "acc" in scores.metric
+        return question.evaluation(job, span="column", normals=normals).scores(support=True)
 
     scores = question.subject.in_turn(job, ("all scores", question.rival), score)
-    write_csv(scores, path, None if rival == "persistence" else rival)
+    if question.name in RECIPES and question.name not in scores:
+        key = "derived scores", question.name, question.rival
+        chosen = question.subject.in_turn(job, key, score_the_chosen)[question.name]
+        scores = scores.assign({question.name: chosen.reset_coords(drop=True)})
+    write_csv(scores, path, rival)
 
 
 def animation_frame(png: bytes) -> Image.Image:

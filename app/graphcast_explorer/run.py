@@ -15,6 +15,7 @@ from graphcast.forecast.spec import ForecastSpec
 from graphcast.graph import Grid
 from graphcast.verify.alignment import normals_for
 from graphcast.weather.axes import LEAD
+from graphcast.weather.climatology import day_and_hour
 from graphcast.weather.derived import derive, is_aloft, why_not
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.times import STEP
@@ -126,9 +127,16 @@ class Run:
 
     def observed(self, name: str, level: int, lead: int) -> np.ndarray | None:
         """None where the data has no such field. It may use the network, so it is for jobs."""
+        if why_not(self.known_at(lead), name):
+            return None
         return _observed(
             self.pairing, name, level if self.is_aloft(name) else None, self.valid_time(lead)
         )
+
+    def known_at(self, lead: int) -> xr.Dataset:
+        """Return the data that stands for what happened: after the start, no forecast does."""
+        truth, forecast = self.pairing.truth, self.pairing.only_forecast
+        return truth.drop_vars(forecast) if forecast and lead > 0 else truth
 
     def normal(self, name: str, level: int, lead: int) -> np.ndarray:
         """The climatology's, which is for jobs too."""
@@ -141,7 +149,8 @@ class Run:
             normals_for(self.layout, self.data.climatology, derived),
             pd.Timestamp(self.valid_time(lead)),
         )
-        at = {"dayofyear": time.day_of_year, "hour": time.hour, "level": level}
+        when = day_and_hour(normals, pd.DatetimeIndex([time]))
+        at = {axis: labels.item() for axis, labels in when.items()} | {"level": level}
         try:
             return (
                 normals[name].sel({a: at[a] for a in at if a in normals[name].dims}).values.ravel()
@@ -205,8 +214,6 @@ def _extend(stored: StoredForecast, steps: int, done: int, job: Job) -> None:
 def _observed(
     pairing: Pairing, name: str, level: int | None, time: np.datetime64
 ) -> np.ndarray | None:
-    if why_not(pairing.truth, name):
-        return None
     at = {"time": time} | ({} if level is None else {"level": level})
     try:
         values = (

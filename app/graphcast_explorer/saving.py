@@ -14,6 +14,7 @@ from graphcast import InputError
 from graphcast._util.disks import explaining_a_full_disk
 from graphcast._util.writing import scratch
 from graphcast.probe import shapes
+from graphcast.weather.derived import RECIPES
 from graphcast.weather.times import format_time
 from graphcast_explorer import exports
 from graphcast_explorer.audience import in_order
@@ -142,7 +143,14 @@ class Saving(pn.viewable.Viewer):
 
     async def _scores(self, folder: Path) -> Path:
         question = self._screen.views["Errors"].question(of_the_run=not self._state.stored)
-        path = folder / f"{self._stem()}-scores.csv"
+        subject, state = question.subject, self._state
+        words = [self._stem(), "scores"]
+        if subject.run:
+            words += ["on", state.data, f"{6 * subject.steps}h"]
+            words += [f"{subject.dates} dates"] if subject.dates > 1 else []
+        words += [question.name] if question.name in RECIPES else []
+        words += ["against", question.rival.name]
+        path = folder / f"{'-'.join(_plain(word)[:50] for word in words)}.csv"
         await self._in_a_job(partial(exports.write_scores, question, path))
         return path
 

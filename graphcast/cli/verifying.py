@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 import xarray as xr
@@ -20,11 +20,14 @@ from graphcast.cli.options import (
 )
 from graphcast.cli.reporting import say
 from graphcast.forecast.workers import connected
+from graphcast.verify.common_grid import Regrid
 from graphcast.verify.evaluation import NO_SKILL, Evaluation
 from graphcast.verify.regions import REGIONS, box_of
+from graphcast.verify.sampling import ESTIMATES
 from graphcast.verify.tables import (
-    CSV_COLUMNS,
+    CSV_OPENING,
     REPORT_OPENING,
+    about_region,
     scorecard,
     summary,
     verdict,
@@ -32,7 +35,7 @@ from graphcast.verify.tables import (
 )
 from graphcast.weather.places import locate_all, short_name
 
-_TABLE = starting_with("a table of scores", ",".join(CSV_COLUMNS))
+_TABLE = starting_with("a table of scores", CSV_OPENING)
 _REPORT = starting_with("a report", REPORT_OPENING)
 
 
@@ -48,6 +51,13 @@ _REPORT = starting_with("a report", REPORT_OPENING)
 )
 @click.option(
     "--region", default="global", help="Of the table and report: a name, or south,north,west,east."
+)
+@click.option("--init", metavar="TIME", help="The initial time, for a forecast that has no date.")
+@click.option(
+    "--regrid",
+    type=click.Choice(get_args(Regrid)),
+    default="auto",
+    help="Average over the coarsest grid's cells: if it holds such averages, always, or never.",
 )
 @field_options("score")
 @click.option("--csv", type=FILE, help="Write every score of every region.")
@@ -112,12 +122,16 @@ def verify(
             **selection,
         )
         scores = evaluation.scores(
-            region=list(dict.fromkeys([*REGIONS, region])), against=None if html else [against]
+            region=list(dict.fromkeys([*REGIONS, region])),
+            against=None if html else [against],
+            support=True,
         )
         if not scores.coverage.sel(region=region) > 0:
             raise InputError(f"The data has no point in the region {region}.")
         if csv:
-            write_csv(scores, drafts[csv], against if baseline else None)
+            written = scores.sel(contender=["forecast", against] if baseline else ["forecast"])
+            write_csv(written, drafts[csv], against if baseline else None)
+        scores = scores.sel(estimate=ESTIMATES)
         if html:
             from graphcast.verify.report import report
 
@@ -138,7 +152,8 @@ def verify(
 
 
 def _print_scores(scores: xr.Dataset, against: str, rival: str, region: str) -> None:
-    say(f"Region: {region}. The skill score is against {rival}; below zero is better.\n")
+    say(about_region(scores, region))
+    say(f"The skill score is against {rival}; below zero is better.\n")
     rows = summary(scores, against, region)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for label, *cells in rows:

@@ -5,7 +5,7 @@ import xarray as xr
 
 from graphcast._util.errors import refuse_if_any
 from graphcast.model.channels import Channels
-from graphcast.weather.rain import SIX_HOURLY
+from graphcast.weather.periods import SIX_HOURLY
 from graphcast.weather.times import format_time
 from graphcast.weather.variables import GEOPOTENTIAL, PRESSURE, TEMPERATURE, WIND, describe
 

@@ -10,19 +10,16 @@ import xarray as xr
 from graphcast._util.errors import InputError, refuse_if_any
 from graphcast.graph import Grid
 from graphcast.verify import regions
-from graphcast.verify.baselines import matching
+from graphcast.verify.cells import globe_around
+from graphcast.verify.common_grid import Regrid, averaged, on_shared_points
+from graphcast.verify.comparable import as_truth, matching, scorable, unmatched, unusable_in
 from graphcast.verify.regions import By, Groups, Region
-from graphcast.weather.axes import LEAD, MEMBER
 from graphcast.weather.derived import RECIPES, derive, levels_of, why_not
-from graphcast.weather.fitting import snapshot_problems
-from graphcast.weather.grids import describe_grid, is_global
-from graphcast.weather.lazy import PLANE
-from graphcast.weather.merge import on_grid_of, positions
-from graphcast.weather.rain import SIX_HOURLY
-from graphcast.weather.selection import long_names, select
-from graphcast.weather.sources import left_out_of
-from graphcast.weather.times import among, format_time
-from graphcast.weather.variables import describe
+from graphcast.weather.fitting import forecasts_left_out, snapshot_problems
+from graphcast.weather.lazy import PLANE, gaps
+from graphcast.weather.merge import on_grid_of
+from graphcast.weather.selection import select
+from graphcast.weather.times import HOUR, LEAD, among, format_time
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +32,10 @@ class Aligned:
     baseline: xr.Dataset
     baseline_truth: xr.Dataset
     statics: xr.Dataset
-    whole: Grid  # the forecast's, before it was cut
+    uncut: xr.Dataset  # the fields and levels that were asked for, at all their times and points
     columns: dict[str, list[int]]  # the levels that went into each field of a whole column
-    unscored: np.ndarray  # the leads that have no truth, or that the baseline lacks
+    unscored: dict[str, str]  # why a variable or file is not scored
+    remarks: list[str]  # sentences on what was done to the inputs
     _groups: dict[tuple, Groups] = field(default_factory=dict)
 
     @cached_property
@@ -45,11 +43,14 @@ class Aligned:
         return Grid.of(self.forecast)
 
     @cached_property
+    def _globe(self) -> Grid:
+        return globe_around(self.forecast, self.uncut)
+
+    @cached_property
     def areas(self) -> np.ndarray:
         """(point,), on the unit sphere."""
-        own = self.grid if is_global(self.forecast) else self.whole
-        rows = np.searchsorted(own.latitude, self.grid.latitude)
-        return np.repeat(own.row_areas()[rows], len(self.grid.longitude))
+        rows = np.searchsorted(self._globe.latitude, self.grid.latitude)
+        return np.repeat(self._globe.row_areas()[rows], len(self.grid.longitude))
 
     def areas_in(self, region: Region) -> np.ndarray:
         areas = self.areas * regions.inside(self.grid, region)
@@ -59,10 +60,10 @@ class Aligned:
 
     def coverage(self, chosen: tuple[Region, ...]) -> np.ndarray:
         """The share of each region that the points stand for."""
-        everywhere = np.repeat(self.whole.row_areas(), len(self.whole.longitude))
-        own = np.array([self.areas @ regions.inside(self.grid, region) for region in chosen])
-        with np.errstate(invalid="ignore"):
-            return np.minimum(1, own / [everywhere @ regions.inside(self.whole, r) for r in chosen])
+        rows = self.areas[:: len(self.grid.longitude)]
+        own = np.array([regions.area(self.grid, rows, region) for region in chosen])
+        whole = [regions.area(self._globe, self._globe.row_areas(), region) for region in chosen]
+        return np.divide(own, whole, out=np.zeros(len(chosen)), where=own > 0)
 
     def groups(self, by: By, chosen: tuple[Region, ...]) -> Groups:
         if (by, chosen) not in self._groups:
@@ -85,40 +86,34 @@ class Aligned:
 
 
 def align(
-    forecast: xr.Dataset,
-    truth: xr.Dataset,
-    climatology: xr.Dataset | None,
-    baseline: tuple[xr.Dataset, xr.Dataset] | None,
-    variables: Sequence[str],
-    levels: Sequence[int],
+    inputs: dict[str, xr.Dataset], variables: Sequence[str], levels: Sequence[int], regrid: Regrid
 ) -> Aligned:
-    """`baseline` is another forecast, and its own truth."""
-    forecast = with_all_axes(forecast)
-    whole, every_lead = Grid.of(forecast), forecast[LEAD].values
-    names = long_names(forecast, variables) or [str(name) for name in forecast]
-    derived = [name for name in names if name in RECIPES and name not in forecast]
-    for name in derived:
-        if reason := why_not(forecast, name):
-            raise InputError(f"There is no {name}: the forecast {reason}.")
-    if unknown := [name for name in names if name not in forecast and name not in derived]:
-        possible = [*map(str, forecast), *(n for n in RECIPES if not why_not(forecast, n))]
-        raise InputError(
-            f"The forecast has no {unknown[0]}. It gives {', '.join(dict.fromkeys(possible))}."
-        )
+    """`inputs` are the "forecast" and "truth", and perhaps the "climatology", or a "baseline"
+    with the "baseline's truth"."""
+    forecast, names, unscored = scorable(inputs["forecast"], variables)
+    derived = [name for name in names if name not in forecast]
     # So that a level which it lacks is not blamed on the truth.
     select(forecast, (), levels, "The forecast")
     sources = [s for name in names for s in (RECIPES[name].inputs if name in derived else [name])]
-    forecast = _on_shared_points(select(forecast, sources, (), "The forecast"), truth, "truth")
+    inputs = inputs | {"forecast": select(forecast, sources, (), "The forecast")}
+    inputs, regridded = averaged(inputs, regrid)
+    forecast = whole = inputs["forecast"]
+    for role in (role for role in inputs if role not in ("forecast", "climatology")):
+        forecast = on_shared_points(forecast, inputs[role], role)
+    truth, remarks = as_truth(inputs["truth"], inputs)
     rival, its_truth = xr.Dataset(), xr.Dataset()
-    if baseline:
-        forecast, rival, its_truth = _with_baseline(forecast, *baseline)
-    observed = _usable_truth(forecast, truth)
+    if "baseline" in inputs:
+        forecast, rival = _with_baseline(forecast, inputs["baseline"])
+        its_truth, _ = as_truth(inputs["baseline's truth"], inputs)
+        its_truth = _usable_truth(rival, its_truth, "baseline's truth")
+    observed = _usable_truth(forecast, truth, "truth")
+    unscored |= unmatched(forecast, truth, "truth")
     forecast = forecast[list(observed)]
     if "level" in observed.dims:
         forecast = forecast.sel(level=observed.level.values)
     normals = xr.Dataset()
-    if climatology is not None:
-        normals = normals_for(forecast, climatology, derived)
+    if "climatology" in inputs:
+        normals = normals_for(forecast, inputs["climatology"], derived)
     for name in derived:
         if reason := why_not(observed, name):
             raise InputError(f"There is no {name}: the truth {reason}.")
@@ -130,44 +125,17 @@ def align(
     forecast = select(forecast, [n for n in names if n in forecast], levels, "The truth")
     statics = truth[[name for name in truth if set(truth[name].dims) == set(PLANE)]]
     statics = on_grid_of(forecast, statics) if statics else statics
-    forecast = _where_there_is_truth(forecast, observed)
-    unscored = np.setdiff1d(every_lead, forecast[LEAD].values)
-    return Aligned(forecast, observed, normals, rival, its_truth, statics, whole, columns, unscored)
+    return Aligned(
+        _where_there_is_truth(forecast, observed),
+        *(observed, normals, rival, its_truth, statics),
+        select(whole, (), levels, "The forecast"),
+        columns,
+        unscored,
+        [sentence for sentence in (regridded, *remarks) if sentence],
+    )
 
 
-def with_all_axes(forecast: xr.Dataset) -> xr.Dataset:
-    """Selecting one time, lead or level leaves a scalar, which is made an axis again."""
-    if not {"time", LEAD, *PLANE} <= set(forecast.coords):
-        raise InputError(f"Expected a forecast dataset on time, {LEAD}, latitude and longitude.")
-    forecast = forecast.expand_dims([axis for axis in ("time", LEAD) if axis not in forecast.dims])
-    if "level" in forecast.coords and "level" not in forecast.dims:
-        aloft = [name for name in forecast if describe(str(name)).kind != "surface"]
-        fields = {name: forecast[name].expand_dims("level") for name in aloft}
-        forecast = forecast.drop_vars("level").assign(fields)
-    if MEMBER in forecast.dims:
-        raise InputError(f"Expected one forecast, got {forecast.sizes[MEMBER]} ensemble members.")
-    forecast = forecast[[name for name in forecast if {"time", LEAD} <= set(forecast[name].dims)]]
-    unsorted = [a for a, index in forecast.indexes.items() if not index.is_monotonic_increasing]
-    return forecast.sortby(unsorted) if unsorted else forecast
-
-
-def _on_shared_points(forecast: xr.Dataset, other: xr.Dataset, role: str) -> xr.Dataset:
-    shared = {axis: np.flatnonzero(positions(forecast, other, axis) >= 0) for axis in PLANE}
-    # A grid of another kind meets this one by chance, at the poles or the equator.
-    if any(len(at) < min(4, forecast.sizes[a], other.sizes[a]) for a, at in shared.items()):
-        raise InputError(
-            f"The {role} ({describe_grid(other)}) does not contain the forecast's grid, nor "
-            "a part of it. Regrid one of them."
-        )
-    return forecast.isel({a: at for a, at in shared.items() if len(at) < forecast.sizes[a]})
-
-
-def _with_baseline(
-    forecast: xr.Dataset, baseline: xr.Dataset, its_truth: xr.Dataset
-) -> tuple[xr.Dataset, xr.Dataset, xr.Dataset]:
-    baseline = with_all_axes(baseline)
-    forecast = _on_shared_points(forecast, baseline, "baseline")
-    forecast = _on_shared_points(forecast, its_truth, "baseline's truth")
+def _with_baseline(forecast: xr.Dataset, baseline: xr.Dataset) -> tuple[xr.Dataset, xr.Dataset]:
     for axis, what in ("time", "initial time"), (LEAD, "lead"):
         shared = np.isin(forecast[axis].values, baseline[axis].values)
         if not shared.any():
@@ -177,23 +145,14 @@ def _with_baseline(
                 f"{last}."
             )
         forecast = forecast.isel({axis: np.flatnonzero(shared)})
-    rival = matching(forecast, baseline, "baseline")
-    return forecast, rival, _usable_truth(rival, its_truth, "baseline's truth")
+    rival = matching(forecast, scorable(baseline, (), "baseline")[0], "baseline")
+    return forecast, rival
 
 
-def _usable_truth(forecast: xr.Dataset, truth: xr.Dataset, role: str = "truth") -> xr.Dataset:
+def _usable_truth(forecast: xr.Dataset, truth: xr.Dataset, role: str) -> xr.Dataset:
     observed = matching(forecast, truth, role)
-    unusable = [
-        f"{name} is left out: {why}"
-        for name, why in left_out_of(truth).items()
-        if name in forecast and name not in truth and name != SIX_HOURLY
-    ]
+    unusable = [f"{name} is left out: {why}" for name, why in unusable_in(truth, forecast).items()]
     refuse_if_any(unusable + snapshot_problems(observed), f"This cannot serve as {role}")
-    if observed.sizes.get("level") == 0:
-        surface = [name for name in observed if "level" not in observed[name].dims]
-        if not surface:
-            raise InputError(f"The {role} has none of the forecast's levels.")
-        return observed[surface]
     return observed
 
 
@@ -219,11 +178,18 @@ def _with_derived(fields: xr.Dataset, names: list[str], like: xr.Dataset) -> xr.
 
 
 def _where_there_is_truth(forecast: xr.Dataset, truth: xr.Dataset) -> xr.Dataset:
-    valid = forecast.time.values[:, None] + forecast[LEAD].values
-    known = among(valid, truth.time.values if "time" in truth.dims else valid[:0, 0])
-    if not known.any():
+    leads = forecast[LEAD].values
+    valid, times = forecast.time.values[:, None] + leads, []
+    for observed in (observed for observed in truth.values() if "time" in observed.dims):
+        absent = gaps(observed)
+        times.append(~absent.all(set(absent.dims) - {"time"}).values)
+    known = among(valid, truth.time.values[np.any(times, axis=0)] if times else valid[:0, 0])
+    # The initial state alone would give a perfect score, and says nothing of a forecast.
+    ahead = (leads > 0 * HOUR) | (leads[-1] == 0 * HOUR)
+    if not known[:, ahead].any():
+        why = "".join(f" {clause}." for clause in forecasts_left_out(truth))
         raise InputError(
-            f"The truth has no time between {format_time(valid.min())} and "
-            f"{format_time(valid.max())} at which the forecast is valid."
+            f"The truth has no time between {format_time(valid[:, ahead].min())} and "
+            f"{format_time(valid.max())} at which the forecast is valid.{why}"
         )
     return forecast.isel({"time": np.flatnonzero(known.any(1)), LEAD: np.flatnonzero(known.any(0))})

@@ -14,11 +14,10 @@ from graphcast.graph.sphere import (
     normalised,
     to_xyz,
 )
-from graphcast.verify.alignment import with_all_axes
 from graphcast.verify.lows import PRESSURE, TROPICS, Criteria, Lows
 from graphcast.weather.axes import LEAD
 from graphcast.weather.merge import on_grid_of
-from graphcast.weather.sources import Sources, open_weather
+from graphcast.weather.sources import Sources, open_forecast, open_weather
 from graphcast.weather.times import HOUR, STEP, Time, format_time, parse_time
 
 Frames = Iterator[tuple[np.datetime64, xr.Dataset]]
@@ -117,7 +116,7 @@ def _frames(weather: xr.Dataset, time: Time | None, until: Time | None) -> Frame
 
 
 def _forecast_frames(weather: xr.Dataset, forecast: xr.Dataset, time: Time | None) -> Frames:
-    forecast = with_all_axes(forecast)
+    forecast = open_forecast(forecast)
     if PRESSURE not in forecast:
         raise InputError(f"Tracking needs {PRESSURE}, which the forecast lacks.")
     if forecast.sizes["time"] > 1:

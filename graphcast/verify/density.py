@@ -6,20 +6,19 @@ import pandas as pd
 from graphcast.verify.alignment import Aligned
 from graphcast.verify.reading import Block
 from graphcast.verify.regions import Region
+from graphcast.verify.tally import Named
 
 PIXELS = 120
 
 
-def extent(region: Region, aligned: Aligned, block: Block) -> np.ndarray:
-    """(lead, 2): less the lowest value, and the highest, so that both combine by a maximum."""
+def extent(region: Region, aligned: Aligned, block: Block) -> Named:
+    """Return the highest value, and the lowest negated, so that both combine by a maximum."""
     areas = aligned.areas_in(region)
     both = np.concatenate([block.forecast[:, areas > 0], block.truth[:, areas > 0]], axis=1)
-    return np.stack([-both.min(axis=1), both.max(axis=1)], axis=1)
+    return {"highest": np.fmax.reduce(both, axis=1), "less_lowest": np.fmax.reduce(-both, axis=1)}
 
 
-def shares(
-    region: Region, limits: tuple[float, float], aligned: Aligned, block: Block
-) -> np.ndarray:
+def shares(region: Region, limits: tuple[float, float], aligned: Aligned, block: Block) -> Named:
     """(lead, forecast, truth): the area in each pixel."""
     import datashader
 
@@ -30,4 +29,4 @@ def shares(
         for ours, real in zip(block.forecast, block.truth, strict=True)
     )
     pixels = [canvas.points(table, "truth", "forecast", datashader.sum("area")) for table in tables]
-    return np.nan_to_num(np.stack(pixels))
+    return {"area": np.nan_to_num(np.stack(pixels))}

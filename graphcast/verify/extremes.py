@@ -11,6 +11,7 @@ from graphcast import demo
 from graphcast._util.errors import InputError
 from graphcast.verify.alignment import Aligned
 from graphcast.verify.reading import Block
+from graphcast.verify.tally import Named
 from graphcast.weather.lazy import PLANE, gaps
 from graphcast.weather.sources import Sources, open_weather
 from graphcast.weather.times import format_time, parse_period
@@ -55,8 +56,8 @@ def thresholds(
             for row in range(0, field.latitude.size, step):
                 on_progress((done + row / field.latitude.size) / frames.size)
                 sample = field[chosen, row : row + step].values
-                sample = sample[np.isfinite(sample).all(axis=(1, 2))]
-                if len(sample) >= FEWEST_FRAMES:
+                sample = sample[np.isfinite(sample).any(axis=(1, 2))]
+                if len(sample) >= FEWEST_FRAMES:  # a point with any missing value gets none
                     values[:, i, j, row : row + step] = np.quantile(
                         sample, [*_QUANTILES.values()], 0
                     )
@@ -94,10 +95,11 @@ def in_season(kind: Kind, latitude: np.ndarray, month: int) -> np.ndarray:
 
 def statistics(
     kind: Kind, limits: xr.Dataset, land: np.ndarray, aligned: Aligned, block: Block
-) -> np.ndarray:
-    """(lead, 3, gain): the areas of hits, of warnings and of events."""
+) -> Named:
+    """Return the areas of `hits`, of `warnings` and of `events`, on (lead, gain)."""
     latitude = aligned.grid.points()[0]
-    sums, sign = np.zeros((len(block.valid), 3, len(GAINS))), 1 if kind == "heat" else -1
+    sums = {n: np.zeros((len(block.valid), len(GAINS))) for n in ("hits", "warnings", "events")}
+    sign = 1 if kind == "heat" else -1
     for j, time in enumerate(block.valid):
         median, limit = (threshold_at(limits, name, time) for name in ("median", kind))
         counts = in_season(kind, latitude, time.month) & land
@@ -105,11 +107,10 @@ def statistics(
         areas, median, limit = aligned.areas[counts], median[counts], limit[counts]
         boosted = median + GAINS[:, None] * (block.forecast[j, counts] - median)
         warned, happened = (sign * (v - limit) > 0 for v in (boosted, block.truth[j, counts]))
-        sums[j, 0], sums[j, 1], sums[j, 2] = (
-            v @ areas for v in (warned & happened, warned, happened)
-        )
+        for name, where in zip(sums, (warned & happened, warned, happened), strict=True):
+            sums[name][j] = where @ areas
     return sums
 
 
-def precision_and_recall(sums: np.ndarray) -> np.ndarray:
-    return sums[:, :, :1] / sums[:, :, 1:]
+def precision_and_recall(sums: Named) -> Named:
+    return {"precision": sums["hits"] / sums["warnings"], "recall": sums["hits"] / sums["events"]}

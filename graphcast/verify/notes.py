@@ -1,20 +1,28 @@
 """What a reader of scores has to know about them."""
 
+from collections.abc import Iterator
+
 import numpy as np
+import xarray as xr
 
 from graphcast.verify.alignment import Aligned
-from graphcast.weather.axes import LEAD
+from graphcast.verify.comparable import grouped
+from graphcast.verify.tally import Sums
+from graphcast.weather.fitting import levels_of
+from graphcast.weather.periods import SIX_HOURLY
 from graphcast.weather.sources import UNFINISHED
-from graphcast.weather.times import HOUR, format_time, parse_period
+from graphcast.weather.times import HOUR, LEAD, STEP, among, format_time, parse_period
 from graphcast.weather.variables import presented
 
 
-def notes(aligned: Aligned) -> list[str]:
-    forecast, grid = aligned.forecast, aligned.grid
+def notes(aligned: Aligned, sums: Sums) -> list[str]:
+    """`sums` are the statistics of scores by region, which count what was there to be read."""
+    forecast, grid, uncut = aligned.forecast, aligned.grid, aligned.uncut
     times, leads = forecast.time.values, forecast[LEAD].values
     span = " to ".join(dict.fromkeys(map(format_time, times[[0, -1]])))
-    points = f"{grid.size:,}" + f" of {aligned.whole.size:,}" * (grid != aligned.whole)
-    shared = ", shared with the baseline" * bool(aligned.baseline)
+    all_points = uncut.latitude.size * uncut.longitude.size
+    points = f"{grid.size:,}" + (f" of {all_points:,}" if grid.size < all_points else "")
+    shared = ", shared with the baseline" if aligned.baseline else ""
     said = [
         f"{_count(len(times), 'initial time')} ({span}), {_count(len(leads), 'lead')} and {points} "
         f"points{shared}."
@@ -25,10 +33,16 @@ def notes(aligned: Aligned) -> list[str]:
     ]
     if left_out := forecast.attrs.get(UNFINISHED):
         said.append(f"The store is unfinished: it lacks {_count(left_out, 'initial time')}.")
-    if len(aligned.unscored):
-        hours = [f"{lead / HOUR:g}" for lead in aligned.unscored]
-        listed = ", ".join(hours if len(hours) < 5 else [*hours[:2], "…", hours[-1]])
-        said.append(f"Left out, for lack of truth{' or baseline' * bool(shared)}: {listed} h.")
+    if cut := list(_cut_from_axes(aligned)):
+        said.append(
+            f"Left out, for lack of truth{' or baseline' if shared else ''}: {'; '.join(cut)}."
+        )
+    said += aligned.remarks
+    if (covered := aligned.coverage(("global",)).item()) < 1:
+        said.append(f"The points cover {percent(covered)} of the globe.")
+    if aligned.unscored:
+        said.append(f"Not scored: {'; '.join(grouped(aligned.unscored))}.")
+    said += _missing_values(aligned, sums)
     for role, fields in ("model", forecast), ("baseline", aligned.baseline):
         if period := fields.attrs.get("training_period"):
             first, last = parse_period(period)
@@ -36,6 +50,80 @@ def notes(aligned: Aligned) -> list[str]:
                 which = "This date is" if len(times) == 1 else f"{seen} of these dates are"
                 said.append(f"{which} in the {role}'s training period, which may flatter it.")
     return said
+
+
+def percent(share: float) -> str:
+    """Return a share in words that never round a part to the whole, or to nothing."""
+    if 0 < share < 0.01 or 0.99 < share < 1:
+        return "under 1%" if share < 0.01 else "over 99%"
+    return f"{share:.0%}"
+
+
+def _cut_from_axes(aligned: Aligned) -> Iterator[str]:
+    def cut(axis: str) -> np.ndarray:
+        return np.setdiff1d(aligned.uncut[axis].values, aligned.forecast[axis].values)
+
+    if len(leads := cut(LEAD)):
+        yield f"{_listed([f'{lead / HOUR:g}' for lead in leads])} h"
+    if len(times := cut("time")):
+        yield f"{_count(len(times), 'initial time')} ({_listed(list(map(format_time, times)))})"
+    if "level" in aligned.forecast.dims and len(levels := cut("level")):
+        yield f"{', '.join(f'{level:g}' for level in levels)} hPa"
+
+
+def _missing_values(aligned: Aligned, sums: Sums) -> list[str]:
+    forecast = aligned.forecast
+    leads = forecast[LEAD].values
+    due = among(forecast.time.values[:, None] + leads, aligned.truth.time.values).sum(axis=0)
+    found: dict[str, dict[str, list]] = {}  # by sentence and variable, the levels
+    for name, field in forecast.data_vars.items():
+        # A forecast has no rain from before its start.
+        counted = leads >= STEP if name == SIX_HOURLY else np.ones(len(leads), bool)
+        totals = sums[str(name)].isel({LEAD: counted}).sum(["bin", LEAD])
+        own = levels_of(field).tolist() if "level" in field.dims else [None]
+        for position, level in enumerate(field.level.values if "level" in field.dims else own):
+            if level in own:
+                for sentence in _shortfalls(totals.isel(level=position), due[counted].sum()):
+                    found.setdefault(sentence, {}).setdefault(str(name), []).append(level)
+
+    def label(name: str, levels: list) -> str:
+        if levels == [None] or len(levels) == forecast.sizes["level"]:
+            return name
+        return f"{name} at {', '.join(f'{level:g}' for level in levels)} hPa"
+
+    return [
+        sentence.format(", ".join(label(name, levels) for name, levels in fields.items()))
+        for sentence, fields in found.items()
+    ]
+
+
+def _shortfalls(totals: xr.DataArray, due: int) -> Iterator[str]:
+    """Yield sentences about one field, with a place for its name."""
+    everywhere = totals.isel(region=0).to_pandas()  # these statistics are the same in all
+    ours = everywhere["forecast"]
+    for side, absent in {
+        "truth": due - ours["true_frames"],
+        "forecast": ours["true_frames"] - ours["frames"],
+    }.items():
+        if absent:
+            part = "all" if absent == due else f"{absent:,.0f} of {due:,}"
+            yield f"Not scored, since they are missing in the {side}: {part} frames of {{}}."
+    if not ours["frames"]:
+        return
+    if (share := round(ours["frame_area"] / ours["frames"], 9)) < 1:
+        yield f"Missing values leave {percent(share)} of the area to be scored in {{}}."
+    if "acc_frames" in ours and ours["acc_frames"] < ours["frames"]:
+        part = "some frames of " if ours["acc_frames"] else ""
+        yield f"The climatology lacks {part}{{}}, so there is no ACC for that."
+    for rival in everywhere.columns.drop(["forecast", "climatology"], errors="ignore"):
+        if (frames := everywhere[rival]["frames"]) < ours["frames"]:
+            part = "some frames of " if frames else ""
+            lacking = "The truth at the initial time" if rival == "persistence" else "The baseline"
+            yield f"{lacking} lacks {part}{{}}, so there is no skill against {rival} for that."
+
+
+def _listed(items: list[str]) -> str:
+    return ", ".join(items if len(items) < 5 else [*items[:2], "…", items[-1]])
 
 
 def _count(number: int, noun: str) -> str:

@@ -9,9 +9,11 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.verify.alignment import Aligned
-from graphcast.verify.truth import check_truth
+from graphcast.verify.value_checks import check_values
 from graphcast.weather.axes import LEAD
+from graphcast.weather.climatology import day_and_hour
 from graphcast.weather.lazy import PLANE
+from graphcast.weather.periods import SIX_HOURLY
 from graphcast.weather.sources import RECORD
 from graphcast.weather.times import format_time
 
@@ -20,7 +22,7 @@ _BLOCK_VALUES = 2**21
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """One field from one initial time. Arrays are (lead, point), and NaN for a missing frame."""
+    """One field from one initial time. Arrays are (lead, point), with NaN where missing."""
 
     name: str
     level: int  # its position
@@ -38,6 +40,8 @@ def blocks(
 ) -> Iterator[Block]:
     forecast = aligned.forecast
     leads = forecast[LEAD].values
+    made = {"forecast": forecast, "baseline": aligned.baseline}
+    ours = [role for role, data in made.items() if {"model", "precision"} <= data.attrs.keys()]
     for number, (key, field) in enumerate(forecast.data_vars.items()):
         name, levels = str(key), field.level.values if "level" in field.dims else None
         shape = field.sizes.get("level", 1), aligned.grid.size
@@ -59,23 +63,27 @@ def blocks(
                     f"The forecast from {format_time(init)} has lost frames of {name}. Copy the "
                     "store again, or run the same `graphcast forecast` again."
                 )
-            check_truth(truth, predicted, field)
-            normal = None
+            given, normal = {"truth": truth, "forecast": predicted}, None
             if normals and name in aligned.normals:
-                normal = read(aligned.normals, count, dayofyear=valid.day_of_year, hour=valid.hour)
+                normal = read(aligned.normals, count, **day_and_hour(aligned.normals, valid))
+                given["climatology"] = normal
             rivals = []
             for rival in against:
                 if rival == "baseline":
                     theirs = read(aligned.baseline, count, time=init, **{LEAD: part})
                     own_truth = read(aligned.baseline_truth, count, time=valid)
-                    check_truth(theirs, predicted, field, "baseline")
-                    check_truth(own_truth, predicted, field, "baseline's truth")
+                    given |= {"baseline": theirs, "baseline's truth": own_truth}
+                    holes = np.isnan(theirs + own_truth)  # both are scored on the same points
+                    truth = np.where(holes & ~holes.all(-1, keepdims=True), np.nan, truth)
                     rivals.append((theirs, own_truth))
                 else:
                     guess = initial if rival == "persistence" else normal
                     rivals.append(
                         (np.broadcast_to(np.nan if guess is None else guess, truth.shape), truth)
                     )
+            check_values(given, field, ours)
+            if ours and first == 0 and name != SIX_HOURLY:  # one step is too few to drift
+                check_values({role: values[:1] for role, values in given.items()}, field)
             for k in range(shape[0]):
                 yield Block(
                     name,
@@ -93,7 +101,7 @@ def blocks(
 def _frames(
     field: xr.DataArray | None, at: dict[str, object], levels: np.ndarray | None, shape: tuple
 ) -> np.ndarray:
-    """(frame, level, point) at each frame's labels. A frame with any hole is all NaN."""
+    """(frame, level, point) at each frame's labels."""
     if field is None:
         return np.broadcast_to(np.float32(np.nan), shape)
     frames = np.full(shape, np.nan, np.result_type(field.dtype, np.float32))
@@ -112,5 +120,5 @@ def _frames(
     values = field.variable.isel(wanted).compute().transpose(*wanted, *PLANE).values
     values = values[tuple(inverse for _, inverse in once.values())]
     frames[np.ix_(there, aloft >= 0)] = values.reshape(-1, (aloft >= 0).sum(), shape[2])
-    frames[~np.isfinite(frames).all(axis=-1)] = np.nan
+    frames[np.isinf(frames)] = np.nan
     return frames

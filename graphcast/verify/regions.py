@@ -34,9 +34,16 @@ class Groups:
     labels: xr.Coordinates
     weights: np.ndarray | csr_array
 
-    def mean(self, values: np.ndarray) -> np.ndarray:
-        """(lead, point) -> (lead, group)"""
-        return values @ self.weights
+    def mean(self, values: np.ndarray, usable: np.ndarray) -> np.ndarray:
+        """(lead, point) -> (lead, group), over the usable points; NaN where there is none."""
+        if usable.all():
+            return values @ self.weights
+        with np.errstate(invalid="ignore"):
+            return np.where(usable, values, 0) @ self.weights / self.share(usable)
+
+    def share(self, usable: np.ndarray) -> np.ndarray:
+        """(lead, point) -> (lead, group): how much of each group's weight is usable."""
+        return usable.astype(float) @ self.weights
 
 
 def box_of(region: Region) -> Box:
@@ -63,9 +70,20 @@ def name_of(region: Region) -> str:
 
 def inside(grid: Grid, region: Region) -> np.ndarray:
     """(point,). A box runs eastward from its western bound."""
-    (latitude, longitude), (south, north, west, east) = grid.points(), box_of(region)
+    return np.outer(*_rows_and_columns(grid, region)).ravel()
+
+
+def area(grid: Grid, row_areas: np.ndarray, region: Region) -> float:
+    """Return the area of the cells in a region, given that of one cell in each row."""
+    rows, columns = _rows_and_columns(grid, region)
+    return float(row_areas[rows].sum() * columns.sum())
+
+
+def _rows_and_columns(grid: Grid, region: Region) -> tuple[np.ndarray, np.ndarray]:
+    latitude, longitude = np.array(grid.latitude), np.array(grid.longitude)
+    south, north, west, east = box_of(region)
     width = east - west if east >= west else (east - west) % 360
-    return (south <= latitude) & (latitude <= north) & ((longitude - west) % 360 <= width)
+    return (south <= latitude) & (latitude <= north), (longitude - west) % 360 <= width
 
 
 def by_region(grid: Grid, areas: np.ndarray, regions: tuple[Region, ...]) -> Groups:

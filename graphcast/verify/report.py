@@ -16,6 +16,7 @@ from graphcast._util.errors import InputError
 from graphcast.verify.evaluation import Evaluation
 from graphcast.verify.tables import (
     REPORT_OPENING,
+    about_region,
     headlines,
     one_field,
     scorecard,
@@ -57,8 +58,8 @@ def report(
         "<tr>" + "".join(f"<td>{escape(c)}</td>" for c in row) + "</tr>" for row in rows
     )
     about = (
-        f"Region: {region}. The skill score is against {rival}, and below zero is better. Bands "
-        "and ± are 95% intervals, where the dates are enough for one."
+        f"{about_region(scores, region)} The skill score is against {rival}, and below zero is "
+        "better. Bands and ± are 95% intervals, where the dates are enough for one."
     )
     parts = [
         f'{REPORT_OPENING}<meta charset="utf-8">',

@@ -5,48 +5,112 @@ import numpy as np
 from graphcast.verify.alignment import Aligned
 from graphcast.verify.reading import Block
 from graphcast.verify.regions import Groups
+from graphcast.verify.tally import Named
 
-METRICS = ["rmse", "bias", "acc", "rmse_skill", "acc_skill"]
-BOUNDS = np.array([[0, np.inf], [-np.inf, np.inf], [-1, 1], [-1, np.inf], [-np.inf, 1]])
+BOUNDS = {
+    "rmse": (0, np.inf),
+    "bias": (-np.inf, np.inf),
+    "acc": (-1, 1),
+    "rmse_skill": (-1, np.inf),
+    "acc_skill": (-np.inf, 1),
+}
 
 
-def statistics(grouping: tuple, with_acc: bool, aligned: Aligned, block: Block) -> np.ndarray:
-    """(lead, 7, contender, group), which add up over initial times.
+def statistics(grouping: tuple, with_acc: bool, aligned: Aligned, block: Block) -> Named:
+    """Return statistics on (lead, contender, group), which add up over initial times.
 
-    Beside each contender's own stand the forecast's, for just the cases that both have.
+    Beside each contender's own stand the forecast's, for just the cases and points that both have.
     """
     groups, normal = aligned.groups(*grouping), block.normal if with_acc else None
-    each = [_one(groups, *pair, normal) for pair in [(block.forecast, block.truth), *block.rivals]]
-    squared, error, acc = np.array(each).transpose(1, 2, 0, 3)
-    ours_squared, ours_acc = squared[:, :1], acc[:, :1]
-    scored, correlated = np.isfinite(squared + ours_squared), np.isfinite(acc + ours_acc)
-    return np.stack(
-        [
-            *(np.where(scored, values, 0) for values in (1, squared, error, ours_squared)),
-            *(np.where(correlated, values, 0) for values in (1, acc, ours_acc)),
-        ],
-        axis=1,
+    usable = np.isfinite(block.forecast + block.truth)
+    alone = _means(groups, block.forecast, block.truth, normal, usable)
+    each = []
+    for predicted, real in [(block.forecast, block.truth), *block.rivals]:
+        shared = usable & np.isfinite(predicted + real)
+        ours = theirs = alone
+        if predicted is not block.forecast:
+            theirs = _means(groups, predicted, real, normal, shared)
+        if not np.array_equal(shared, usable):
+            ours = _means(groups, block.forecast, block.truth, normal, shared)
+        own = _cases("cases", {"squared": theirs["squared"], "ours_squared": ours["squared"]})
+        own["error"] = np.nan_to_num(theirs["error"])
+        if with_acc:
+            own |= _cases("acc_cases", {"acc": theirs["acc"], "ours_acc": ours["acc"]})
+        if grouping[0] == "region":
+            own |= _support(groups, aligned.areas, block.truth, shared, normal, with_acc)
+        each.append(own)
+    return {name: np.stack([own[name] for own in each], axis=1) for name in each[0]}
+
+
+def metrics(sums: Named) -> Named:
+    """Return the scores. The skills are the forecast's, against each contender."""
+    cases, squared = sums["cases"], sums["squared"]
+    scores = {"rmse": np.sqrt(squared / cases), "bias": sums["error"] / cases}
+    scores["rmse_skill"] = np.where(
+        squared > 0, np.sqrt(sums["ours_squared"] / squared) - 1, np.nan
     )
+    if "acc" in sums:
+        acc, room = sums["acc"], sums["acc_cases"] - sums["acc"]
+        scores["acc"] = acc / sums["acc_cases"]
+        scores["acc_skill"] = np.where(room > 0, (sums["ours_acc"] - acc) / room, np.nan)
+    return {name: scores[name] for name in BOUNDS if name in scores}
 
 
-def metrics(sums: np.ndarray) -> np.ndarray:
-    """(sample, level, 7, …) -> (sample, level, metric, …). Skills are the forecast's."""
-    cases, squared, error, ours_squared, acc_cases, acc, ours_acc = np.moveaxis(sums, 2, 0)
-    rmse_skill = np.where(squared > 0, np.sqrt(ours_squared / squared) - 1, np.nan)
-    acc_skill = np.where(acc_cases > acc, (ours_acc - acc) / (acc_cases - acc), np.nan)
-    values = np.sqrt(squared / cases), error / cases, acc / acc_cases, rmse_skill, acc_skill
-    return np.stack(values, axis=2)
+def initial_times(sums: Named) -> Named:
+    """Return how many initial times went into each score."""
+    return {name: sums[f"{_family(name)}cases"] for name in metrics(sums)}
 
 
-def _one(
-    groups: Groups, predicted: np.ndarray, real: np.ndarray, normal: np.ndarray | None
-) -> list[np.ndarray]:
+def shares(sums: Named) -> Named:
+    """Return the share of the points' area that had values for each score."""
+    return {n: sums[f"{_family(n)}area"] / cases for n, cases in initial_times(sums).items()}
+
+
+def _family(metric: str) -> str:
+    return "acc_" if metric.startswith("acc") else ""
+
+
+def _cases(count: str, values: Named) -> Named:
+    scored = np.isfinite(sum(values.values()))
+    return {count: scored} | {name: np.where(scored, v, 0) for name, v in values.items()}
+
+
+def _means(
+    groups: Groups,
+    predicted: np.ndarray,
+    real: np.ndarray,
+    normal: np.ndarray | None,
+    usable: np.ndarray,
+) -> Named:
     error = predicted - real
-    squared = groups.mean(error**2)
+    squared = groups.mean(error**2, usable)
     correlation = np.full_like(squared, np.nan)
     if normal is not None:
         ours, theirs = predicted - normal, np.subtract(real, normal, dtype=float)
-        spread = np.sqrt(groups.mean(ours**2) * groups.mean(theirs**2))
+        known = usable & np.isfinite(normal)
+        spread = np.sqrt(groups.mean(ours**2, known) * groups.mean(theirs**2, known))
         correlation[spread == 0] = 0  # as for the climatology itself: no anomaly, no skill
-        np.divide(groups.mean(ours * theirs), spread, out=correlation, where=spread > 0)
-    return [squared, groups.mean(error), correlation]
+        np.divide(groups.mean(ours * theirs, known), spread, out=correlation, where=spread > 0)
+    return {"squared": squared, "error": groups.mean(error, usable), "acc": correlation}
+
+
+def _support(
+    groups: Groups,
+    areas: np.ndarray,
+    truth: np.ndarray,
+    shared: np.ndarray,
+    normal: np.ndarray | None,
+    with_acc: bool,
+) -> Named:
+    """Count what had values: the `area` in each group, and the `frames` of the whole grid."""
+    support = {
+        "area": np.nan_to_num(groups.share(shared)),
+        "frames": shared.any(axis=1, keepdims=True),
+        "true_frames": np.isfinite(truth).any(axis=1, keepdims=True),
+        "frame_area": shared @ (areas / areas.sum())[:, None],
+    }
+    if with_acc:
+        known = shared & (False if normal is None else np.isfinite(normal))
+        support["acc_area"] = np.nan_to_num(groups.share(known))
+        support["acc_frames"] = known.any(axis=1, keepdims=True)
+    return support

@@ -7,6 +7,7 @@ from graphcast._util.errors import InputError
 from graphcast.graph import Grid
 from graphcast.verify.alignment import Aligned
 from graphcast.verify.reading import Block
+from graphcast.verify.tally import Named
 from graphcast.weather.grids import SAME_PLACE
 
 SIGNALS = ["forecast", "truth", "error"]
@@ -42,20 +43,21 @@ def row_weights(grid: Grid, latitudes: tuple[float, float]) -> np.ndarray:
     return weights / weights.sum()
 
 
-def statistics(latitudes: tuple[float, float], aligned: Aligned, block: Block) -> np.ndarray:
-    """(lead, 1 + signal, wavenumber): the count, and then each signal's power."""
+def statistics(latitudes: tuple[float, float], aligned: Aligned, block: Block) -> Named:
+    """Return the count of `cases` and each signal's power, on (lead, wavenumber)."""
     grid, weights = aligned.grid, row_weights(aligned.grid, latitudes)
     rows = np.flatnonzero(weights)
     ours, real = (v.reshape(-1, *grid.shape)[:, rows] for v in (block.forecast, block.truth))
     lengths = (weights * circumference(np.array(grid.latitude)))[rows]
-    power = np.stack([lengths @ _power(values) for values in (ours, real, ours - real)], axis=1)
-    known = np.isfinite(power[:, 2:])
-    return np.concatenate([known, np.where(known, power, 0)], axis=1)
+    signals = dict(zip(SIGNALS, (ours, real, ours - real), strict=True))
+    power = {signal: lengths @ _power(values) for signal, values in signals.items()}
+    known = np.isfinite(power["error"])
+    return {"cases": known} | {signal: np.where(known, p, 0) for signal, p in power.items()}
 
 
-def log_power(sums: np.ndarray) -> np.ndarray:
+def log_power(sums: Named) -> Named:
     """Its interval is then one of ratios, which stays above zero."""
-    return np.log(sums[:, :, 1:] / sums[:, :, :1])
+    return {signal: np.log(sums[signal] / sums["cases"]) for signal in SIGNALS}
 
 
 def _power(values: np.ndarray) -> np.ndarray:

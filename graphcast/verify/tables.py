@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from graphcast.verify.notes import percent
 from graphcast.weather.axes import LEAD
 from graphcast.weather.times import HOUR
 from graphcast.weather.variables import field_name, in_table_order, presented
 
-CSV_COLUMNS = ["variable", "level", "lead_hours", "region", "metric", "value"]
+CSV_OPENING = "variable,level,lead_hours,region,metric,value"
+_CSV_COLUMNS = [*CSV_OPENING.split(","), "units", "coverage", "initial_times"]
 REPORT_OPENING = '<!doctype html><meta name="generator" content="graphcast verify">'
 FieldKey = tuple[str, int | None]
 _HEADLINES = {
@@ -41,11 +43,11 @@ def headlines(scores: xr.Dataset) -> list[FieldKey]:
     chosen: list[FieldKey] = []
     for name in dict.fromkeys([*_HEADLINES, *map(str, scores)]):
         if name in scores:
-            levels = scores.level.values if "level" in scores[name].dims else None
-            wanted = _HEADLINES.get(name) or 500
-            chosen.append(
-                (name, None if levels is None else levels[abs(levels - wanted).argmin()].item())
-            )
+            field, wanted = scores[name], _HEADLINES.get(name) or 500
+            if "level" not in field.dims:
+                chosen.append((name, None))
+            elif len(levels := field.dropna("level", how="all").level.values):
+                chosen.append((name, levels[abs(levels - wanted).argmin()].item()))
     return chosen[:6]
 
 
@@ -80,6 +82,13 @@ def verdict(card: xr.DataArray, rival: str) -> str:
     return text + "."
 
 
+def about_region(scores: xr.Dataset, region: str) -> str:
+    """Return a sentence that names the region, and how much of it the scores stand for."""
+    coverage = scores.coverage.sel(region=region).item()
+    part = f", of which some or all fields cover {percent(coverage)}" if coverage < 1 else ""
+    return f"Region: {region}{part}."
+
+
 def summary(scores: xr.Dataset, against: str, region: str) -> list[list[str]]:
     """Rows of text: the RMSE of the headline fields at a few leads, and their skill score."""
     hours = scores[LEAD].values / HOUR
@@ -105,26 +114,43 @@ def summary(scores: xr.Dataset, against: str, region: str) -> list[list[str]]:
 
 
 def write_csv(scores: xr.Dataset, path: Path, against: str | None = None) -> None:
-    """In SI units. What could not be scored has no row."""
-    values = scores.sel(estimate="value")
-    metrics = values.metric.values.tolist()
-    columns = {m: ("forecast", m) for m in metrics if not m.endswith("skill")}
+    """Write scores that have their `support`, in SI units. What could not be scored has no row.
+
+    The contender `against` is written as the baseline, and any others under their own names.
+    """
+    metrics, contenders = scores.metric.values.tolist(), scores.contender.values.tolist()
+    own = [metric for metric in metrics if not metric.endswith("skill")]
+    columns = {metric: ("forecast", metric) for metric in own}
     if against:
-        columns |= {m if m.endswith("skill") else f"baseline_{m}": (against, m) for m in metrics}
+        columns |= {f"baseline_{m}" if m in own else m: (against, m) for m in metrics}
+    others = [contender for contender in contenders if contender not in ("forecast", against)]
+    columns |= {f"{other}_{metric}": (other, metric) for other in others for metric in own}
     hours = [f"{h:g}" for h in scores[LEAD].values / HOUR]
-    contenders = values.contender.values.tolist()
+    scores = scores.sel(estimate=["value", "coverage", "initial_times"])
     with path.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file, lineterminator="\n")
-        table.writerow(CSV_COLUMNS)
-        for name, level in fields_of(values):
-            field = one_field(values, name, level).transpose(LEAD, "region", "contender", "metric")
+        table.writerow(_CSV_COLUMNS)
+        for name, level in fields_of(scores):
+            field = one_field(scores, name, level).transpose(
+                LEAD, "region", "contender", "metric", ...
+            )
             for lead, of_lead in zip(hours, field.values, strict=True):
                 for region, cell in zip(scores.region.values, of_lead, strict=True):
                     for column, (contender, metric) in columns.items():
-                        value = cell[contenders.index(contender), metrics.index(metric)]
+                        value, coverage, times = cell[
+                            contenders.index(contender), metrics.index(metric)
+                        ]
+                        units = field.attrs["error_units"] if metric in ("rmse", "bias") else "1"
                         if np.isfinite(value):
+                            where = _inert(name), level, lead, _inert(region), column
                             table.writerow(
-                                [_inert(name), level, lead, _inert(region), column, f"{value:.9g}"]
+                                [
+                                    *where,
+                                    f"{value:.9g}",
+                                    _inert(units),
+                                    f"{coverage:.6g}",
+                                    int(times),
+                                ]
                             )
 
 

@@ -1,6 +1,6 @@
 """Adding a statistic up over initial times, here or on workers, and estimating from the sums."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from typing import Any
@@ -11,20 +11,20 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast.forecast.workers import Workers
 from graphcast.verify.alignment import Aligned, align
+from graphcast.verify.common_grid import Regrid
 from graphcast.verify.reading import Block, blocks
-from graphcast.verify.sampling import ESTIMATES, MOST_BINS, Metric, bins_of, estimate
-from graphcast.weather.axes import LEAD
-from graphcast.weather.sources import (
-    Sources,
-    finished,
-    open_climatology,
-    open_forecast,
-    open_weather,
-)
+from graphcast.verify.sampling import ESTIMATES, MOST_BINS, bins_of, estimate
+from graphcast.weather.climatology import open_climatology
+from graphcast.weather.sources import Sources, open_forecast, open_weather
+from graphcast.weather.times import LEAD, Time
 
-Sums = dict[str, np.ndarray]
-Statistic = Callable[[Aligned, Block], np.ndarray]
-"""(lead, …) of one block, which adds up over initial times."""
+Named = dict[str, np.ndarray]
+Sums = dict[str, xr.DataArray]
+"""Each variable on (bin, lead, level, statistic, …), where a bin is a run of initial times."""
+Statistic = Callable[[Aligned, Block], Named]
+"""Statistics of one block, each on (lead, …), which add up over initial times."""
+Metrics = Callable[[Named], Named]
+"""From the statistics' sums to metrics of the same shape."""
 Progress = Callable[[float], None]
 
 
@@ -32,7 +32,7 @@ Progress = Callable[[float], None]
 class Inputs:
     """As the user named them. A worker is sent just these, and opens them for itself."""
 
-    forecast: Sources | xr.DataArray
+    forecast: Sources
     truth: Sources
     climatology: Sources | None
     baseline: Sources | None
@@ -40,23 +40,26 @@ class Inputs:
     variables: Sequence[str]
     levels: Sequence[int]
     finished_only: bool
+    init: Time | None
+    regrid: Regrid
 
     def __reduce__(self) -> tuple:
         return Inputs, tuple(getattr(self, field.name) for field in fields(self))
 
     @cached_property
     def aligned(self) -> Aligned:
-        ours, weather = self._opened(self.forecast), open_weather(self.truth)
-        normals = None if self.climatology is None else open_climatology(self.climatology)
-        its_truth = weather if self.baseline_truth is None else open_weather(self.baseline_truth)
-        rival = None if self.baseline is None else (self._opened(self.baseline), its_truth)
-        return align(ours, weather, normals, rival, self.variables, self.levels)
-
-    def _opened(self, source: Any) -> xr.Dataset:
-        source = source.to_dataset() if isinstance(source, xr.DataArray) else source
-        if isinstance(source, xr.Dataset):
-            return finished(source, "The forecast", self.finished_only)
-        return open_forecast(source, finished_only=self.finished_only)
+        forecast = partial(open_forecast, init=self.init, finished_only=self.finished_only)
+        opened = {"forecast": forecast(self.forecast), "truth": open_weather(self.truth)}
+        if self.climatology is not None:
+            opened["climatology"] = open_climatology(self.climatology)
+        if self.baseline is not None:
+            own = (
+                opened["truth"]
+                if self.baseline_truth is None
+                else open_weather(self.baseline_truth)
+            )
+            opened |= {"baseline": forecast(self.baseline), "baseline's truth": own}
+        return align(opened, self.variables, self.levels, self.regrid)
 
 
 @dataclass(frozen=True)
@@ -68,45 +71,67 @@ class Tally:
     def sums(
         self,
         statistic: Statistic,
+        axes: Mapping[Any, Any],
         against: tuple[str, ...] = (),
         *,
         normals: bool = False,
         bins: int = MOST_BINS,
         combine: np.ufunc = np.add,
     ) -> Sums:
-        """Each variable on (bin, lead, level, …), where a bin is a run of initial times."""
-        times = self.inputs.aligned.forecast.time.values
+        """Add the statistics up. `axes` label their own dimensions, after the lead."""
+        forecast = self.inputs.aligned.forecast
+        times = forecast.time.values
         bin_of, empty = bins_of(times, bins), 0 if combine is np.add else np.nan
         here = self.on_progress if self.workers.client is None else None
         work = partial(_one_time, statistic, against, normals, empty, here)
-        sums: Sums = {}
-        for start, own in enumerate(self.workers.map(work, self.inputs, times)):
+        names: list[str] = []
+        sums: dict[str, np.ndarray] = {}
+
+        def nothing(name: str) -> np.ndarray:
+            levels = forecast[name].sizes.get("level", 1)
+            own = len(names), *map(len, axes.values())
+            return np.full((bin_of[-1] + 1, forecast.sizes[LEAD], levels, *own), empty, float)
+
+        for start, (found, own) in enumerate(self.workers.map(work, self.inputs, times)):
+            names = found or names
             for name, values in own.items():
                 if name not in sums:
-                    sums[name] = np.full((bin_of[-1] + 1, *values.shape), empty, float)
-                combine(sums[name][bin_of[start]], values, out=sums[name][bin_of[start]])
+                    sums[name] = nothing(name)
+                total = sums[name][bin_of[start]]
+                combine(total, values.reshape(total.shape), out=total)
             self.on_progress((start + 1) / len(times))
         if not sums:
             raise InputError("The truth has only missing values at the times that are forecast.")
-        return sums
+        dims, labels = ("bin", LEAD, "level", "statistic", *axes), {"statistic": names, **axes}
+        return {
+            name: xr.DataArray(sums[name] if name in sums else nothing(name), labels, dims)
+            for name in map(str, forecast)
+        }
 
-    def estimates(self, metric: Metric, sums: Sums, axes: dict) -> xr.Dataset:
-        """`axes` label the metric's own."""
+    def estimates(self, metrics: Metrics, sums: Sums, axis: str = "metric") -> xr.Dataset:
+        """Return the metrics, on an `axis` of their names, with their intervals."""
         forecast = self.inputs.aligned.forecast
         times, leads = forecast.time.values, forecast[LEAD].values
-        result = xr.Dataset(coords={"estimate": ESTIMATES, LEAD: leads} | axes)
-        some = next(iter(sums.values())).shape
-        for name in map(str, forecast):
-            levels = forecast[name].sizes.get("level", 1)
-            own = sums[name] if name in sums else np.zeros((*some[:2], levels, *some[3:]))
-            shape = 3, len(leads), levels, *map(len, axes.values())
-            values = estimate(metric, own, times, leads).reshape(shape)
-            field = xr.DataArray(values, dims=("estimate", LEAD, "level", *axes))
+        result = xr.Dataset(coords={"estimate": ESTIMATES, LEAD: leads})
+        for name, own in sums.items():
+            statistics = own.statistic.values.tolist()
+            values = estimate(partial(_stacked, metrics, statistics), own.values, times, leads)
+            labels = list(metrics(dict.fromkeys(statistics, np.empty(0))))
+            coordinates = own.drop_vars("statistic").coords.assign({axis: labels})
+            field = xr.DataArray(
+                values, coordinates, ("estimate", LEAD, "level", axis, *own.dims[4:])
+            )
             aloft = "level" in forecast[name].dims
             result[name] = (
                 field.assign_coords(level=forecast.level) if aloft else field.squeeze("level")
             )
         return result
+
+
+def _stacked(metrics: Metrics, statistics: list[str], samples: np.ndarray) -> np.ndarray:
+    """(sample, level, statistic, …) -> (sample, level, metric, …)"""
+    named = dict(zip(statistics, np.moveaxis(samples, 2, 0), strict=True))
+    return np.stack(list(metrics(named).values()), axis=2)
 
 
 def _one_time(
@@ -117,15 +142,17 @@ def _one_time(
     on_progress: Progress | None,
     inputs: Inputs,
     init: np.datetime64,
-) -> Sums:
-    aligned, sums = inputs.aligned, {}
+) -> tuple[list[str], Named]:
+    """Return the statistics' names, and each variable's on (lead, level, statistic, …)."""
+    aligned, named, sums = inputs.aligned, Named(), Named()
     sizes, start = aligned.forecast.sizes, aligned.forecast.indexes["time"].get_loc(init)
     for block in blocks(aligned, init, against, normals):
-        values = statistic(aligned, block)
+        named = statistic(aligned, block)
+        values = np.stack(np.broadcast_arrays(*named.values()), axis=1)
         if block.name not in sums:
             levels = aligned.forecast[block.name].sizes.get("level", 1)
             sums[block.name] = np.full((sizes[LEAD], levels, *values.shape[1:]), empty, float)
         sums[block.name][block.leads, block.level] = values
         if on_progress:
             on_progress((start + block.share_read) / sizes["time"])
-    return sums
+    return list(named), sums

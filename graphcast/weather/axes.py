@@ -1,56 +1,112 @@
 """A dataset's axes under GraphCast's names, ascending."""
 
 import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.weather.times import HOUR, parse_time
+from graphcast.weather.lazy import PLANE
+from graphcast.weather.times import HOUR, LEAD, format_lead, parse_time
+from graphcast.weather.timing import is_clock, on_time_axes
 
-LEAD, MEMBER = "prediction_timedelta", "number"
+MEMBER, RUN = "number", "run"
 OTHER_LEVEL = "level_that_is_not_pressure"
-AXES = (MEMBER, "time", LEAD, "dayofyear", "hour", "level", "latitude", "longitude")
+AXES = (RUN, MEMBER, "time", LEAD, "dayofyear", "hour", "level", *PLANE)
 AXIS_ATTRIBUTES = {
     "latitude": {"standard_name": "latitude", "units": "degrees_north"},
     "longitude": {"standard_name": "longitude", "units": "degrees_east"},
     "level": {"standard_name": "air_pressure", "units": "hPa", "positive": "down"},
 }
-_ALIASES = {
-    "latitude": ("lat",),
-    "longitude": ("lon",),
-    "level": ("pressure_level", "isobaricInhPa", "isobaricInPa", "plev", "lev"),
+_SPELLINGS = {  # of an axis's name or standard name, and of the units that give it away
+    "latitude": ("lat(itude)?", "degrees?_?n(orth)?"),
+    "longitude": ("lon(gitude)?", "degrees?_?e(ast)?"),
+    "level": (
+        "p?lev(el)?|pressure_level|isobaricinh?pa|air_pressure",
+        "h?pa|(hecto)?pascals?|mb(ar)?|millibars?",
+    ),
 }
-_MEMBER_AXES = (MEMBER, "batch", "member", "realization", "sample")
+_MEMBER_AXES = (MEMBER, "batch", "member", "realization", "sample", "ensemble", "ensemble_member")
 
 
-def canonical_axes(source: xr.Dataset) -> list[xr.Dataset]:
-    """Usually one dataset. Fields on a start time by a step give one for each start."""
-    for axis, aliases in _ALIASES.items():
-        for alias in aliases:
-            if alias in source.variables and axis not in source.variables:
-                source = source.rename({alias: axis})
-    if not {"latitude", "longitude"} <= set(source.indexes):
-        raise InputError(f"expected latitude and longitude axes, got {list(source.dims)}")
-    if empty := [dim for dim in ("latitude", "longitude", "time") if source.sizes.get(dim) == 0]:
+def canonical_axes(source: xr.Dataset, init: np.datetime64 | None = None) -> Iterator[xr.Dataset]:
+    """Yield the fields that are on a grid, in parts that each have regular axes."""
+    alike = defaultdict(list)  # one file may have several axes of time or of level
+    for name in source.data_vars:
+        alike[frozenset(source.variables[name].dims)].append(name)
+    for names in alike.values():
+        if (fields := _on_a_grid(source[names])) is not None:
+            for part in on_time_axes(_with_level_axis(fields), init, _MEMBER_AXES):
+                part = _with_member_axis(part)
+                part = part.drop_vars([name for name in part.coords if name not in AXES])
+                yield _sorted(_filled_dates(part))
+
+
+def is_coordinate(name: Hashable, variable: xr.Variable) -> bool:
+    """Return whether a variable labels the fields, even if the file lists it among them."""
+    on_the_plane = variable.ndim == 1 and any(_describes(axis, name, variable) for axis in PLANE)
+    return on_the_plane or is_clock(name, variable)
+
+
+def _describes(axis: str, name: Hashable, variable: xr.Variable) -> bool:
+    (names, units), stated = _SPELLINGS[axis], variable.attrs.get
+    said = (names, name), (names, stated("standard_name")), (units, stated("units"))
+    return any(re.fullmatch(pattern, str(text), re.IGNORECASE) for pattern, text in said)
+
+
+def _find(axis: str, source: xr.Dataset) -> Hashable | None:
+    found = [name for name, v in source.coords.variables.items() if _describes(axis, name, v)]
+    return min(found, key=lambda name: (name not in source.dims, name != axis), default=None)
+
+
+def _renamed(source: xr.Dataset, name: Hashable, axis: str) -> xr.Dataset:
+    labels = source.variables[name]
+    if name == axis and labels.dims in ((), (axis,)):
+        return source
+    source = source.drop_vars({name, axis, *labels.dims}, errors="ignore")
+    source = source.rename_dims({dim: axis for dim in labels.dims if dim != axis})
+    return source.assign_coords({axis: ((axis,) * labels.ndim, labels.values, labels.attrs)})
+
+
+def _on_a_grid(source: xr.Dataset) -> xr.Dataset | None:
+    """Return the fields on `latitude` and `longitude`, or None if they are no maps."""
+    found = {axis: _find(axis, source) for axis in PLANE}
+    if None in found.values():
+        bare = [d for d in source.dims for a in PLANE if re.fullmatch(_SPELLINGS[a][0], str(d))]
+        if len(bare) == 2:
+            raise InputError(
+                f"its axes `{bare[0]}` and `{bare[1]}` come without their values; save the "
+                "coordinates with the fields"
+            )
+        return None
+    dims = [dim for name in found.values() for dim in source.variables[name].dims]
+    if len(dims) < 2:
+        return None
+    if len(dims) > 2 or dims[0] == dims[1]:
+        raise InputError(
+            "its points are not on rows of latitude and columns of longitude; regrid it, for "
+            "example with `cdo remapbil,r1440x721`"
+        )
+    for axis, name in found.items():
+        source = _renamed(source, name, axis)
+    if empty := [dim for dim, size in source.sizes.items() if not size]:
         raise InputError(f"it has no {empty[0]}s. A slice must run in the same order as its axis")
-    if "level" in source.coords and not _is_pressure(source.level):
-        source = source.rename(level=OTHER_LEVEL)
-    source = _with_member_axis(source)
+    return source
 
-    # Beside `valid_time` or `datetime`, `time` is a forecast's start or a lead.
-    clocks = ("time",) if LEAD in source.coords else ("valid_time", "datetime", "time")
-    clock = next((name for name in clocks if name in source.variables), None)
-    parts = [source]
-    if clock and set(source[clock].dims) == {"time", "step"}:
-        parts = [source.isel(time=start) for start in range(source.sizes["time"])]
-    return [_sorted(_filled_dates(_with_time_axis(part, clock))) for part in parts]
+
+def _with_level_axis(source: xr.Dataset) -> xr.Dataset:
+    name = _find("level", source)
+    if name is None or source.variables[name].ndim > 1:
+        return source
+    return _renamed(source, name, "level" if _is_pressure(source[name]) else OTHER_LEVEL)
 
 
 def _is_pressure(level: xr.DataArray) -> bool:
     described = " ".join(str(level.attrs.get(key)) for key in ("standard_name", "long_name"))
     other_kind = re.search("hybrid|sigma|height|altitude|depth|model.level", described, re.I)
-    return not other_kind and level.attrs.get("units") not in ("m", "km", "K")
+    return not other_kind and level.attrs.get("units") not in ("m", "km", "K", "layer", "level")
 
 
 def _with_member_axis(source: xr.Dataset) -> xr.Dataset:
@@ -61,23 +117,6 @@ def _with_member_axis(source: xr.Dataset) -> xr.Dataset:
     if members != MEMBER:
         source = source.drop_vars(MEMBER, errors="ignore").rename({members: MEMBER})
     return source.assign_coords({MEMBER: source[MEMBER].values})
-
-
-def _with_time_axis(source: xr.Dataset, clock: str | None) -> xr.Dataset:
-    if clock:
-        times = source[clock]
-        if MEMBER in times.dims and (times == times.isel({MEMBER: 0})).all():
-            times = times.isel({MEMBER: 0})
-        if times.dtype.kind != "M" or times.ndim > 1:
-            raise InputError(
-                f"expected `{clock}` to be one series of dates in the standard calendar"
-            )
-        source = source.drop_vars({clock, "time"}, errors="ignore")
-        source = source.assign_coords(time=(times.dims, times.values.astype("datetime64[ns]")))
-        if times.dims not in ((), ("time",)):
-            source = source.squeeze([dim for dim in source.dims if dim == "time"])
-            source = source.swap_dims({times.dims[0]: "time"})
-    return source.drop_vars([name for name in source.coords if name not in AXES])
 
 
 def _filled_dates(source: xr.Dataset) -> xr.Dataset:
@@ -91,6 +130,11 @@ def _filled_dates(source: xr.Dataset) -> xr.Dataset:
 
 
 def _sorted(source: xr.Dataset) -> xr.Dataset:
+    for axis, index in source.indexes.items():
+        if not index.is_unique:
+            twice = index[index.duplicated()][0]
+            what = f"lead {format_lead(twice)}" if axis == LEAD else f"{axis} {twice}"
+            raise InputError(f"the {what} is there more than once")
     longitude = source.longitude.values.astype(float) % 360
     values = {
         "latitude": source.latitude.values.astype(float),
@@ -98,16 +142,14 @@ def _sorted(source: xr.Dataset) -> xr.Dataset:
     }
     if "level" in source.coords:
         levels = source.level.values
-        in_pascals = source.level.attrs.get("units") == "Pa" or levels.max() > 1100
-        levels = levels / 100 if in_pascals else levels
+        in_pascals = re.match("pa", str(source.level.attrs.get("units")), re.IGNORECASE)
+        levels = levels / 100 if in_pascals or levels.max() > 1100 else levels
         values["level"] = levels.astype(int) if (levels % 1 == 0).all() else levels
     source = source.assign_coords(
         {axis: (source[axis].dims, values[axis], AXIS_ATTRIBUTES[axis]) for axis in values}
     )
     for axis, index in source.indexes.items():
-        if axis in ("time", "level") and not index.is_unique:
-            raise InputError(f"the {axis} {index[index.duplicated()][0]} is there more than once")
-        if not (index.is_monotonic_increasing and index.is_unique):
+        if axis != RUN and not (index.is_monotonic_increasing and index.is_unique):
             order = np.unique(index, return_index=True)[1]  # also drops a repeated 360°
             backwards = np.array_equal(order[::-1], np.arange(len(index)))
             source = source.isel({axis: slice(None, None, -1) if backwards else order})

@@ -8,26 +8,45 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.weather.axes import AXES, MEMBER, OTHER_LEVEL, canonical_axes
-from graphcast.weather.lazy import Selection, keep_only_gaps, lazy_variable
-from graphcast.weather.variables import LONG_NAMES, Unit, Variable, describe
+from graphcast.weather.axes import AXES, MEMBER, OTHER_LEVEL, RUN, canonical_axes
+from graphcast.weather.lazy import PLANE, Selection, keep_only_gaps, lazy_variable
+from graphcast.weather.names import identify
+from graphcast.weather.periods import with_periods_from_bounds
+from graphcast.weather.times import LEAD
+from graphcast.weather.units import unit_of
+from graphcast.weather.variables import Unit, Variable
 
 LeftOut = dict[str, str]
-"""Why a variable, or a part of it, could not be used. It matters only to those who need it."""
+"""Why a variable, a part of it or a file was not used. It matters only to those who need it."""
+FORECAST_MARK = "forecast_up_to"  # the attribute of a forecast's field that opened as weather
+_WEATHERBENCH_GRIDS = (240, 121), (64, 32)
+_CDO_CLIMATOLOGY = r"\b(y(day|hour|mon|drun)|dhour)(mean|avg)"
 
 
-def canonical_fields(source: xr.Dataset, origin: str, left_out: LeftOut) -> Iterator[xr.DataArray]:
-    for part in canonical_axes(source):
-        for name, field in part.data_vars.items():
-            if {"latitude", "longitude"} <= set(field.dims):
-                variable = _identify(str(name), field)
-                try:
-                    canonical = _canonical_field(field, variable)
-                except InputError as error:
-                    left_out[variable.name] = f"in {origin}, {error}"
-                else:
-                    canonical.encoding["source"] = origin
-                    yield canonical
+def canonical_fields(
+    source: xr.Dataset, origin: str, left_out: LeftOut, init: np.datetime64 | None = None
+) -> Iterator[xr.DataArray]:
+    source = with_periods_from_bounds(_one_array_per_variable(source))
+    regridded = _was_averaged_in_boxes(source, origin)
+    # Not every version of CDO sets `cell_methods`.
+    averaged = re.search(_CDO_CLIMATOLOGY, str(source.attrs.get("history")))
+    for part in canonical_axes(source, init):
+        for given in part.data_vars.values():
+            variable, field = identify(given, source.data_vars)
+            try:
+                canonical = _canonical_field(field, variable)
+            except InputError as error:
+                left_out[variable.name] = f"in {origin}, {error}"
+            else:
+                statistic = time_statistic(field) or ("mean" if averaged else "")
+                canonical.attrs = _attributes(field, variable, regridded, statistic)
+                canonical.encoding["source"] = origin
+                yield canonical
+
+
+def is_box_mean(field: xr.DataArray) -> bool:
+    """Return whether each value is the mean over its grid cell, and not a sample at its centre."""
+    return bool(re.search(r"area: *(time: *)?mean", str(field.attrs.get("cell_methods"))))
 
 
 def time_statistic(field: xr.DataArray) -> str:
@@ -39,29 +58,46 @@ def time_statistic(field: xr.DataArray) -> str:
     return stated[1] if stated else "mean" * averaged
 
 
-def _identify(name: str, field: xr.DataArray) -> Variable:
-    # Where a file has one pressure level, cfgrib gives it to the surface fields too.
-    at_surface = "level" not in field.coords or field.attrs.get("GRIB_typeOfLevel") == "surface"
-    if name != "z" or not at_surface:
-        return describe(LONG_NAMES.get(name, name))
-    if field.sizes.get("time", 1) > 1:
-        first, last = field.isel(time=0).values, field.isel(time=-1).values
-        if (abs(first - last) > 10).any():
-            return describe("geopotential")  # its level is unknown, which a model will refuse
-    return describe("geopotential_at_surface")
+def _one_array_per_variable(source: xr.Dataset) -> xr.Dataset:
+    """earth2studio and others may keep all variables in one array, along an axis of names."""
+    for axis in {"variable", "channel"} & set(source.indexes):
+        if not source.indexes[axis].is_unique:
+            raise InputError(f"a name in its axis `{axis}` is there more than once")
+        stacked = [name for name in source.data_vars if axis in source.variables[name].dims]
+        if len(stacked) == 1:
+            field = source[stacked[0]]
+            each = {str(label): field.sel({axis: label}, drop=True) for label in field[axis].values}
+            source = source.drop_vars(stacked).assign(each)
+    return source
+
+
+def _was_averaged_in_boxes(source: xr.Dataset, origin: str) -> bool:
+    """WeatherBench 2's coarse stores show it only by their names and by their layout."""
+    said = f"{origin} {source.encoding.get('source')} {source.attrs.get('history')}"
+    if re.search(r"equiangular\w*_conservative|remapcon", said):
+        return True
+    return str(source.attrs.get("regrid_method")).startswith("conservative") or any(
+        variable.dims[-2:] == PLANE[::-1] and variable.shape[-2:] in _WEATHERBENCH_GRIDS
+        for variable in source.variables.values()
+    )
 
 
 def _canonical_field(field: xr.DataArray, variable: Variable) -> xr.DataArray:
+    if OTHER_LEVEL in field.dims and (variable.kind == "aloft" or field.sizes[OTHER_LEVEL] > 1):
+        raise InputError(f"`{field.name}` is on levels of another kind; get pressure levels")
     field = field.squeeze([d for d in field.dims if d not in AXES and field.sizes[d] == 1])
     for dim in set(field.dims) - {*AXES, "expver"}:
-        cures = {"month": "group by `dayofyear`", OTHER_LEVEL: "get pressure levels"}
-        cure = cures.get(str(dim), "select one")
+        cure = "group by `dayofyear`" if dim == "month" else "select one"
         raise InputError(f"`{field.name}` has {field.sizes[dim]} values of `{dim}`; {cure}")
-    if variable.kind == "static":
-        field = _timeless(field.isel({MEMBER: 0}, missing_dims="ignore"))
-    wanted = {"time": variable.kind != "static", "level": variable.kind in ("aloft", "unknown")}
+    if bare := [d for d in field.dims if d not in (*field.coords, "expver")]:
+        raise InputError(f"the axis `{bare[0]}` of `{field.name}` comes without its values")
+    changes = variable.kind != "static"
+    if not changes:
+        first = dict.fromkeys((RUN, MEMBER, LEAD), 0)
+        field = _timeless(field.isel(first, missing_dims="ignore"))
+    wanted = {"time": changes, LEAD: changes, "level": variable.kind in ("aloft", "unknown")}
     axes = [a for a in AXES if a in field.dims or (a in field.coords and wanted.get(a))]
-    unit = _unit_of(field, variable)
+    unit = unit_of(field, variable)
 
     values = field.variable
     if tuple(axes) != field.dims or (unit.scale, unit.offset) != (1, 0):
@@ -72,7 +108,7 @@ def _canonical_field(field: xr.DataArray, variable: Variable) -> xr.DataArray:
     # Not through the constructor, which would copy a long time axis for every variable.
     shell = field.reset_coords(drop=True).to_dataset(name=variable.name).assign_coords(scalars)
     result = shell.assign({variable.name: values.copy(deep=False)})[variable.name]
-    result.attrs, result.encoding = _attributes(field, variable), field.encoding
+    result.encoding = field.encoding
     keep_only_gaps(result)
     return result
 
@@ -105,33 +141,9 @@ def _converted(stored: xr.Variable, unit: Unit, at: Selection) -> np.ndarray:
     return values.values.astype(float) * unit.scale + unit.offset
 
 
-def _attributes(field: xr.DataArray, variable: Variable) -> dict:
-    if variable.kind == "unknown":
-        return dict(field.attrs)
-    statistic = "" if variable.kind == "static" else time_statistic(field)
-    return (
-        variable.attributes
-        | ({"cell_methods": f"time: {statistic}"} if statistic else {})
-        | ({"summed": field.attrs["summed"]} if "summed" in field.attrs else {})
-    )
-
-
-def _unit_of(field: xr.DataArray, variable: Variable) -> Unit:
-    quantity = variable.quantity
-    if variable.kind == "unknown":
-        return Unit(quantity.units)
-    known = {
-        _plain(unit.name): unit for unit in (quantity.shown, *quantity.others, Unit(quantity.units))
-    }
-    stated = str(field.attrs.get("units") or quantity.units)
-    if _plain(stated) not in known:
-        raise InputError(f"expected `{field.name}` in {quantity.units}, got units of {stated!r}")
-    return known[_plain(stated)]
-
-
-def _plain(units: str) -> str:
-    """`m**2 s**-2`, `m^2/s^2`, `m² s⁻²` and `m²/s²` all become `m2s-2`."""
-    units = re.sub(r"[\s*^._{}]", "", units.lower().translate(str.maketrans("¹²⁻−", "12--")))
-    for spelled, short in (r"degrees?", "deg"), (r"met(re|er)s?", "m"), (r"pascals?", "pa"):
-        units = re.sub(spelled, short, units)
-    return re.sub(r"/([a-z]+)(\d?)", lambda per: f"{per[1]}-{per[2] or 1}", units)
+def _attributes(field: xr.DataArray, variable: Variable, regridded: bool, statistic: str) -> dict:
+    kept = {key: field.attrs[key] for key in ("summed", FORECAST_MARK) if key in field.attrs}
+    methods = ["area: mean"] if regridded or is_box_mean(field) else []
+    methods += [f"time: {statistic}"] if statistic and variable.kind != "static" else []
+    described = dict(field.attrs) if variable.kind == "unknown" else variable.attributes | kept
+    return described | ({"cell_methods": " ".join(methods)} if methods else {})

@@ -9,11 +9,14 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError, refuse_if_any
-from graphcast.weather import rain
+from graphcast.weather.analyses import IS_A_FORECAST
 from graphcast.weather.axes import MEMBER
 from graphcast.weather.canonical import time_statistic
 from graphcast.weather.grids import grid_stride
 from graphcast.weather.lazy import PLANE, gaps, has_gaps
+from graphcast.weather.names import field_called
+from graphcast.weather.periods import HOURLY, SIX_HOURLY, is_rain
+from graphcast.weather.rain import why_no_six_hour_rain
 from graphcast.weather.sources import left_out_of
 from graphcast.weather.times import HOUR, STEP, among, format_time
 from graphcast.weather.variables import LONG_NAMES, VARIABLES
@@ -47,12 +50,19 @@ def fit(weather: xr.Dataset, needs: Needs) -> xr.Dataset:
 
 def fit_what_there_is(weather: xr.Dataset, needs: Needs) -> tuple[xr.Dataset, list[str]]:
     """As much as the weather has of what is needed, and all that keeps it from being enough."""
+    weather = weather.assign(
+        {
+            n: f
+            for n in needs.axes
+            if n not in weather and (f := field_called(weather, n)) is not None
+        }
+    )
     present = weather[[name for name in needs.axes if name in weather]]
     problems = snapshot_problems(present)
     present = present.isel({MEMBER: 0}, drop=True, missing_dims="ignore")
     if missing := [name for name in needs.axes if name not in weather]:
         problems.append(f"it lacks {', '.join(missing)}")
-        problems += _why_missing(weather, missing)
+        problems += _why_missing(weather, missing) + forecasts_left_out(weather)
     for name, field in present.data_vars.items():
         if field.dims != (dims := needs.axes[str(name)]):
             found = ", ".join(map(str, field.dims))
@@ -79,7 +89,7 @@ def snapshot_problems(weather: xr.Dataset) -> list[str]:
             f"open_weather(…).isel({MEMBER}=0)"
         )
     # Rain and fluxes are means by nature.
-    states = [str(name) for name in weather if name in VARIABLES and name != rain.SIX_HOURLY]
+    states = [str(name) for name in weather if name in VARIABLES and not is_rain(name)]
     means = [name for name in states if time_statistic(weather[name])]
     if means:
         problems.append(
@@ -87,6 +97,14 @@ def snapshot_problems(weather: xr.Dataset) -> list[str]:
             "hourly data"
         )
     return problems
+
+
+def forecasts_left_out(weather: xr.Dataset) -> list[str]:
+    """Return a clause that names the forecasts among the weather's files, if there are any."""
+    files = [name for name, why in left_out_of(weather).items() if why == IS_A_FORECAST]
+    if len(files) > 1:
+        return [f"{files[0]} and {len(files) - 1:,} more are left out, since they are forecasts"]
+    return [f"{name} is left out, since {IS_A_FORECAST}" for name in files]
 
 
 def complete_times(weather: xr.Dataset) -> np.ndarray:
@@ -109,7 +127,7 @@ def time_problems(weather: xr.Dataset, wanted: np.ndarray | None) -> list[str]:
     complete = complete_times(weather)
     usable = with_frame_before(complete)
     if wanted is None:
-        return [] if len(usable) else [_no_pair(weather, complete)]
+        return [] if len(usable) else [_no_pair(weather, complete), *forecasts_left_out(weather)]
     refused = wanted[~among(wanted, usable)]
     if not len(refused):
         return []
@@ -123,7 +141,8 @@ def time_problems(weather: xr.Dataset, wanted: np.ndarray | None) -> list[str]:
     )
     return [
         f"a forecast from {format_time(time)} needs that frame and the one 6 hours earlier, "
-        f"and the data lacks {' and '.join(absent)}.{others} {offer}"
+        f"and the data lacks {' and '.join(absent)}.{others} {offer}",
+        *forecasts_left_out(weather),
     ]
 
 
@@ -135,11 +154,11 @@ def levels_of(field: xr.DataArray) -> np.ndarray:
 
 
 def _why_missing(weather: xr.Dataset, missing: list[str]) -> list[str]:
-    wanted = {*missing, *[rain.HOURLY] * (rain.SIX_HOURLY in missing)}
+    wanted = {*missing, *[HOURLY] * (SIX_HOURLY in missing)}
     left_out = left_out_of(weather)
     reasons = [f"{name} is left out: {why}" for name, why in left_out.items() if name in wanted]
-    if rain.SIX_HOURLY in missing and rain.HOURLY in weather:
-        reasons.append(rain.why_no_six_hour_rain(weather[rain.HOURLY]))
+    if SIX_HOURLY in missing and (reason := why_no_six_hour_rain(weather)):
+        reasons.append(reason)
     unknown = [str(name) for name in (*weather, *left_out) if name not in VARIABLES]
     plain = {name: re.sub(r"_\d$", "", name.lower()) for name in unknown}
     if near := [
@@ -177,7 +196,7 @@ def _lacking(weather: xr.Dataset, time: np.datetime64) -> str:
     names = [str(name) for name in changing if gaps(weather[name].sel(time=[time])).any()]
     if names == changing:
         return format_time(time)
-    hint = " (hourly `tp` must cover the six hours up to it)" * (rain.SIX_HOURLY in names)
+    hint = " (hourly `tp` must cover the six hours up to it)" * (SIX_HOURLY in names)
     return f"{', '.join(names)} at {format_time(time)}{hint}"
 
 

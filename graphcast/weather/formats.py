@@ -13,12 +13,15 @@ from graphcast._util.netcdf import open_netcdf, signature
 from graphcast._util.writing import scratch_folder, write_whole
 from graphcast.cloud.remote import Remote
 from graphcast.cloud.transfer import SCHEMES, without_secrets
+from graphcast.weather.axes import is_coordinate
 from graphcast.weather.grib import open_grib
 from graphcast.weather.lazy import Selection, keep_only_gaps, lazy_variable
 from graphcast.weather.named import STATICS, store_at
 from graphcast.weather.places import FILE_SUFFIXES
 from graphcast.weather.rewrites import Unchanged
 from graphcast.weather.unzipping import is_zip, unzipped
+
+_CF_ENCODING = {"scale_factor", "add_offset", "_FillValue", "missing_value"}
 
 
 def open_place(place: str) -> list[xr.Dataset]:
@@ -28,6 +31,18 @@ def open_place(place: str) -> list[xr.Dataset]:
         raise
     except Exception as error:  # each backend has its own exceptions for a broken file
         raise _unreadable(f"{without_secrets(place)} as NetCDF, GRIB or Zarr", error) from error
+
+
+def decoded(dataset: xr.Dataset) -> xr.Dataset:
+    """Return it as its file would open, even if the user opened that without CF's decoding."""
+    if any(
+        _CF_ENCODING & variable.attrs.keys() or " since " in str(variable.attrs.get("units"))
+        for variable in dataset.variables.values()
+    ):
+        dataset = xr.decode_cf(dataset, decode_timedelta=True)
+    return dataset.set_coords(
+        [name for name in dataset.data_vars if is_coordinate(name, dataset.variables[name])]
+    )
 
 
 def is_remote(dataset: xr.Dataset) -> bool:

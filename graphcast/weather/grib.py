@@ -17,8 +17,9 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.weather.lazy import Selection, lazy_variable, mark_gaps
-from graphcast.weather.rain import HOURLY, RUNNING_TOTAL, SIX_HOURLY
-from graphcast.weather.variables import LONG_NAMES, describe
+from graphcast.weather.periods import HOURLY, RUNNING, summed_over
+from graphcast.weather.times import HOUR, LEAD
+from graphcast.weather.variables import describe, long_name
 
 _HECTOPASCALS = {"isobaricInhPa": 1, "isobaricInPa": 0.01}
 _NEAR_THE_GROUND = ("surface", "meanSea", "heightAboveGround")
@@ -31,10 +32,11 @@ _decoding = threading.Lock()  # ecCodes keeps messages with several fields in gl
 class Message:
     offset: Any
     number: int
-    time: np.datetime64
+    time: np.datetime64  # the start
+    step: np.timedelta64
     level: float | None
-    hours_summed: int
-    from_the_start: bool
+    period: np.timedelta64  # over which it is summed, up to the step
+    reversed_rows: int  # their length if every second row is stored backwards, and otherwise 0
 
 
 def open_grib(path: Path) -> list[xr.Dataset]:
@@ -43,31 +45,38 @@ def open_grib(path: Path) -> list[xr.Dataset]:
         raise InputError(f"{path} is GRIB. To read it, run: pip install cfgrib eccodes")
     series: dict[tuple[str, bool, str], list[Message]] = defaultdict(list)
     described: dict[tuple[str, bool, str], dict[str, str]] = {}
-    grids = {}
+    grids, left_out = {}, {}
     with _decoding:
         for offset, header in _stream(path).items():
             name, kind = header["cfVarName"], header["typeOfLevel"]
             aloft = kind in _HECTOPASCALS
             if not aloft and not _is_surface_field(name, kind):
+                left_out[name] = "it is on levels of another kind; get pressure levels"
                 continue
             grid = header["md5GridSection"]
             if grid not in grids:
                 grids[grid] = _axes(path, header)
             if (name, aloft, grid) not in described:
                 described[name, aloft, grid] = _attributes(header)
-            series[name, aloft, grid].append(_message(offset, header))
+            series[name, aloft, grid].append(_message(offset, header, grids[grid]))
     datasets = []
     for (name, aloft, grid), messages in series.items():
-        attributes = described[name, aloft, grid]
         if not aloft and name != "z" and (name, True, grid) in series:
             continue  # one name cannot stand for both
-        if name == "tp":
-            name, messages, extra = _rain(messages)
-            attributes = attributes | extra
-        elif name not in LONG_NAMES and len(_by_place(messages)) < len(messages):
-            continue  # at several heights or over several periods, which no model here reads
-        datasets.append(_dataset(path, name, messages, grids[grid], attributes))
-    return datasets
+        places = {(m.number, m.time, m.step, m.level) for m in messages}
+        if long_name(name) == name and len(places) < len(messages):
+            left_out[name] = "it is at several heights or over several periods"
+            continue
+        for label, own in (_by_period(messages) if name == "tp" else {name: messages}).items():
+            datasets.append(_dataset(path, label, own, grids[grid], described[name, aloft, grid]))
+    read = {long_name(str(name)) for dataset in datasets for name in dataset}
+    unread = xr.Dataset()
+    unread.encoding["left_out"] = {
+        long_name(name): f"in {path}, {why}"
+        for name, why in left_out.items()
+        if long_name(name) not in read
+    }
+    return [*datasets, unread]
 
 
 def _stream(path: Path) -> Any:
@@ -80,7 +89,7 @@ def _is_surface_field(name: str, kind: str) -> bool:
     """Temperature at the surface, or wind at 80 m, must not pass for those on pressure levels."""
     if name == "z":
         return kind == "surface"
-    is_aloft = describe(LONG_NAMES.get(name, name)).kind == "aloft"
+    is_aloft = describe(long_name(name)).kind == "aloft"
     return kind in _NEAR_THE_GROUND and name != "unknown" and not is_aloft
 
 
@@ -91,7 +100,7 @@ def _axes(path: Path, header: Any) -> dict[str, np.ndarray]:
             f"{path} is on a {header['gridType']} grid. Regrid it to regular latitudes and "
             "longitudes, for example with `cdo remapbil,r1440x721`."
         )
-    latitude, longitude = header["latitudes"], header["longitudes"]
+    latitude, longitude = (np.atleast_1d(header[key]) for key in ("latitudes", "longitudes"))
     rows, columns = header["Nj"], header["Ni"]
     if header["jPointsAreConsecutive"]:
         return {"longitude": longitude[::rows], "latitude": latitude[:rows]}
@@ -104,79 +113,85 @@ def _attributes(header: Any) -> dict[str, str]:
     return described | ({"cell_methods": "time: mean"} if averaged else {})
 
 
-def _message(offset: Any, header: Any) -> Message:
-    valid = f"{header['validityDate']:08}T{header['validityTime']:04}"
+def _message(offset: Any, header: Any, plane: dict[str, np.ndarray]) -> Message:
+    start, valid = (
+        pd.Timestamp(f"{header[f'{kind}Date']:08}T{header[f'{kind}Time']:04}").as_unit("ns").asm8
+        for kind in ("data", "validity")
+    )
     scale = _HECTOPASCALS.get(header["typeOfLevel"])
-    start, end = header["startStep:int"], header["endStep:int"]
+    first, last = header["startStep:int"], header["endStep:int"]  # in whatever unit the file has
     return Message(
         offset,
         header.get("number") or 0,
-        pd.Timestamp(valid).as_unit("ns").to_datetime64(),
+        start,
+        valid - start,
         scale * header["level:float"] if scale else None,
-        end - start,
-        start == 0,
+        (valid - start) // (last or 1) * (last - first),
+        len([*plane.values()][-1]) if header.get("alternativeRowScanning") else 0,
     )
 
 
-def _rain(messages: list[Message]) -> tuple[str, list[Message], dict[str, str]]:
+def _by_period(messages: list[Message]) -> dict[str, list[Message]]:
     """Unlike NetCDF, GRIB says over which hours each total was summed."""
-    for hours, name in (6, SIX_HOURLY), (1, HOURLY):
-        # A running total's first message has such a span too, but no later one does.
-        spanning = [message for message in messages if message.hours_summed == hours]
-        if spanning == messages or not all(message.from_the_start for message in spanning):
-            return name, spanning, {}
-    running = all(message.from_the_start for message in messages)
-    summed = RUNNING_TOTAL if running else "over periods other than one hour or six"
-    return HOURLY, list(_by_place(messages).values()), {"summed": summed}
-
-
-def _by_place(messages: list[Message]) -> dict[tuple, Message]:
-    return {(message.number, message.time, message.level): message for message in messages}
+    summed = [message for message in messages if message.period]
+    if not summed:
+        return {HOURLY: messages} if len(messages) > 1 or messages[0].step else {}
+    if all(m.period == m.step for m in summed) and any(m.period > 6 * HOUR for m in summed):
+        return {RUNNING: summed}
+    named = defaultdict(list)
+    for message in summed:
+        hours = message.period / HOUR
+        running = message.period == message.step and hours not in (1, 3, 6)
+        named[RUNNING if running else summed_over(hours)].append(message)
+    return named
 
 
 def _dataset(
     path: Path, name: str, messages: list[Message], plane: dict, attributes: dict[str, str]
 ) -> xr.Dataset:
-    leading = ["number", "time", *(["level"] if messages[0].level is not None else [])]
+    leading = ["number", "time", "step", *(["level"] if messages[0].level is not None else [])]
     labels = {
         axis: np.unique([getattr(message, axis) for message in messages], return_inverse=True)
         for axis in leading
     }
     axes = {axis: values for axis, (values, _) in labels.items()}
-    offsets = np.full([len(values) for values in axes.values()], None)
+    table = np.full([len(values) for values in axes.values()], None)
     for message, *place in zip(messages, *(where for _, where in labels.values()), strict=True):
-        earlier = offsets[*place]
+        earlier = table[*place]
         if earlier is not None and not np.array_equal(
-            _values(path, earlier), _values(path, message.offset), equal_nan=True
+            _values(path, earlier), _values(path, message), equal_nan=True
         ):
             raise InputError(
-                f"{path} holds different values of {name} for one time, as overlapping forecasts "
-                "do. Keep one of them, for example with `grib_copy -w step=0`."
+                f"{path} holds different values of {name} for one time, step and level. Keep "
+                "one of them, for example with `grib_copy -w`."
             )
-        offsets[*place] = message.offset
+        table[*place] = message
     shape = tuple(len(values) for values in plane.values())
     sizes = {axis: len(values) for axis, values in (axes | plane).items()}
-    variable = lazy_variable(sizes, partial(_read, path, offsets, shape))
+    variable = lazy_variable(sizes, partial(_read, path, table, shape))
     variable.attrs = attributes
-    mark_gaps(variable, xr.DataArray(offsets, axes).isnull())
+    mark_gaps(variable, xr.DataArray(table, axes).isnull().rename(step=LEAD))
     return xr.Dataset({name: variable}, axes | plane)
 
 
-def _read(path: Path, offsets: np.ndarray, shape: tuple[int, ...], at: Selection) -> np.ndarray:
+def _read(path: Path, table: np.ndarray, shape: tuple[int, ...], at: Selection) -> np.ndarray:
     *leading, rows, columns = at.values()
     for axis, positions in enumerate(leading):
-        offsets = offsets[(slice(None),) * axis + (positions,)]
+        table = table[(slice(None),) * axis + (positions,)]
     size = np.arange(shape[0])[rows].size, np.arange(shape[1])[columns].size
-    block = np.full((*offsets.shape, *size), np.nan, np.float32)
-    for place, offset in np.ndenumerate(offsets):
-        if offset is not None:
-            block[place] = _values(path, offset).reshape(shape)[rows][:, columns]
+    block = np.full((*table.shape, *size), np.nan, np.float32)
+    for place, message in np.ndenumerate(table):
+        if message is not None:
+            block[place] = _values(path, message).reshape(shape)[rows][:, columns]
     return block
 
 
-def _values(path: Path, offset: Any) -> np.ndarray:
+def _values(path: Path, message: Message) -> np.ndarray:
     with _decoding:
-        message = _stream(path)[offset]
-        message["missingValue"] = _MISSING
-        values = message["values"]
+        decoded = _stream(path)[message.offset]
+        decoded["missingValue"] = _MISSING
+        values = np.atleast_1d(decoded["values"])
+    if message.reversed_rows:
+        rows = values.reshape(-1, message.reversed_rows)
+        rows[1::2] = rows[1::2, ::-1]
     return np.where(values == _MISSING, np.nan, values)

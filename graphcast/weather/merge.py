@@ -12,11 +12,12 @@ import pandas as pd
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.weather.axes import AXES, AXIS_ATTRIBUTES, LEAD
+from graphcast.weather.axes import AXES, AXIS_ATTRIBUTES
 from graphcast.weather.canonical import LeftOut
 from graphcast.weather.grids import SAME_PLACE, describe_grid, is_global
 from graphcast.weather.lazy import PLANE, Selection, gaps, lazy_variable, mark_gaps
-from graphcast.weather.rain import HOURLY, SIX_HOURLY
+from graphcast.weather.periods import HOURLY, SIX_HOURLY
+from graphcast.weather.times import LEAD
 
 _OFTEN_IGNORED = (HOURLY, SIX_HOURLY, "tisr", "toa_incident_solar_radiation")
 _PACKING_ERROR = 3e-4  # of a field's range
@@ -128,12 +129,12 @@ def _joined(pieces: list[xr.DataArray], axes: dict[Hashable, pd.Index]) -> xr.Va
 
     sizes = {dim: len(axes[dim]) for dim in first.dims}
     dtype = np.result_type(np.float32, *{piece.dtype for piece in pieces})
-    whole = lazy_variable(sizes, partial(_read, pieces, leading, dtype), dtype)
-    copies = np.zeros(whole.shape[:-2], np.int32)
-    for piece in pieces:
-        own = np.ix_(*(index.get_indexer(piece.indexes[dim]) for dim, index in leading.items()))
-        copies[own] += ~gaps(piece).values
-    if (copies > 1).any():
+    owners = _owners(pieces, leading)
+    copies = (owners >= 0).sum(axis=0)
+    whole = lazy_variable(sizes, partial(_read, pieces, owners, leading, dtype), dtype)
+    if not leading:
+        whole.load()  # or a static field would be read from every file that repeats it, each time
+    elif (copies > 1).any():
         whole[np.unravel_index((copies > 1).argmax(), copies.shape)].load()  # refuses a conflict
     many = len(pieces) > 1 and 1 < sizes.get("time", 0) < _MAX_DASK_CHUNKS
     if many and LEAD not in sizes and find_spec("dask"):  # a forecast's chunk would be gigabytes
@@ -145,22 +146,41 @@ def _joined(pieces: list[xr.DataArray], axes: dict[Hashable, pd.Index]) -> xr.Va
     return whole
 
 
+def _owners(pieces: list[xr.DataArray], leading: dict[Hashable, pd.Index]) -> np.ndarray:
+    """Return (copy, *leading): which pieces hold each frame, or −1, so that no read searches."""
+    shape = [len(index) for index in leading.values()]
+    cells = np.arange(np.prod(shape, dtype=int)).reshape(shape)
+    copies, owners = np.zeros(cells.size, int), list[np.ndarray]()
+    for number, piece in enumerate(pieces):
+        own = np.ix_(*(index.get_indexer(piece.indexes[dim]) for dim, index in leading.items()))
+        held = np.ravel(cells[own])[~gaps(piece).values.ravel()]
+        for copy in np.unique(copies[held]):
+            if copy == len(owners):
+                owners.append(np.full(cells.size, -1, np.int32))
+            owners[copy][held[copies[held] == copy]] = number
+        copies[held] += 1
+    return np.array(owners, np.int32).reshape(len(owners), *shape)
+
+
 def _read(
-    pieces: list[xr.DataArray], leading: dict[Hashable, pd.Index], dtype: np.dtype, at: Selection
+    pieces: list[xr.DataArray],
+    owners: np.ndarray,
+    leading: dict[Hashable, pd.Index],
+    dtype: np.dtype,
+    at: Selection,
 ) -> np.ndarray:
     wanted = {dim: index[at[dim]] for dim, index in leading.items()}
     plane = {axis: at[axis] for axis in PLANE}
     shape = pieces[0].variable.isel(plane).shape[-2:]
     block = np.full((*map(len, wanted.values()), *shape), np.nan, dtype)
-    for piece in pieces:
+    for axis, dim in enumerate(leading, 1):
+        owners = owners[(slice(None),) * axis + (at[dim],)]
+    for piece in (pieces[number] for number in np.unique(owners[owners >= 0])):
         found = {dim: piece.indexes[dim].get_indexer(labels) for dim, labels in wanted.items()}
-        if not all((where >= 0).any() for where in found.values()):
-            continue
         own = np.ix_(*(np.flatnonzero(where >= 0) for where in found.values()))
         inside = {dim: where[where >= 0] for dim, where in found.items()}
         earlier, values = block[own], piece.variable.isel(inside | plane).values
-        # At a few points, there is no range to judge the packing error by.
-        if min(shape) > 4 and _disagree(earlier, values):
+        if _disagree(earlier, values, piece.variable.isel(inside)):
             raise InputError(
                 f"{_source(piece)} and another source hold different values of {piece.name}; "
                 "give only one."
@@ -169,9 +189,13 @@ def _read(
     return block
 
 
-def _disagree(earlier: np.ndarray, values: np.ndarray) -> bool:
+def _disagree(earlier: np.ndarray, values: np.ndarray, maps: xr.Variable) -> bool:
     both = np.isfinite(earlier) & np.isfinite(values)
     if not both.any():
         return False
-    tolerance = _PACKING_ERROR * np.ptp(earlier[both]) + 1e-6 * abs(earlier[both]).max()
-    return bool(abs(earlier[both] - values[both]).max() > tolerance)
+    excess = abs(earlier[both] - values[both]).max() - 1e-6 * abs(earlier[both]).max()
+    if excess <= _PACKING_ERROR * np.ptp(earlier[both]):
+        return False
+    # A few points give no range to judge the packing error by, so a whole map is read.
+    whole = maps[tuple(np.argwhere(both)[0][:-2])].values
+    return bool(excess > _PACKING_ERROR * (np.nanmax(whole) - np.nanmin(whole)))

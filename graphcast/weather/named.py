@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from graphcast.weather.rain import HOURLY, SIX_HOURLY
+from graphcast.weather.periods import HOURLY, SIX_HOURLY
 
 _WB2 = "gs://weatherbench2/datasets"
 _GRIDS = {

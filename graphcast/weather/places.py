@@ -32,7 +32,10 @@ def locate(source: str | os.PathLike[str]) -> list[str]:
     if not matches:
         named = " `graphcast sources` lists the named ones." * text.startswith(("wb2", "sample"))
         raise InputError(f"There is no file or folder {text}.{named}")
-    places = [str(place) for match in matches for place in contents(Path(match))]
+    try:
+        places = list(dict.fromkeys(str(p) for match in matches for p in contents(Path(match))))
+    except PermissionError as error:
+        raise InputError(f"Cannot read {error.filename} (permission denied).") from error
     if not places:
         raise InputError(f"{text} holds no NetCDF, GRIB or Zarr.")
     return places
@@ -48,16 +51,22 @@ def short_name(source: str | os.PathLike[str]) -> str:
     return Path(os.path.abspath(without_secrets(os.fspath(source)))).name
 
 
-def contents(path: Path) -> list[Path]:
-    if path.is_file() or _is_zarr(path):
+def contents(path: Path, above: tuple[Path, ...] = ()) -> list[Path]:
+    """Return the file or store itself, or the weather in a folder and all of its subfolders."""
+    if not path.is_dir() or _is_zarr(path):
         return [path]
-    visible = (entry for entry in path.iterdir() if not entry.name.startswith("."))
-    return sorted(entry for entry in visible if _is_weather(entry))
+    if path.resolve() in above:  # a link back to a folder that contains it
+        return []
+    found = []
+    for entry in sorted(path.iterdir()):
+        if not entry.name.startswith(".") and _may_be_weather(entry):
+            found += contents(entry, (*above, path.resolve()))
+    return found
 
 
-def _is_weather(path: Path) -> bool:
+def _may_be_weather(path: Path) -> bool:
     if path.is_dir():
-        return path.suffix.lower() == ".zarr"
+        return path.name != "lost+found"
     # GRIB often has no suffix: GFS ends its names with the lead.
     return path.suffix.lower() in FILE_SUFFIXES or (
         path.is_file() and os.access(path, os.R_OK) and signature(path) == b"GRIB"
@@ -65,4 +74,6 @@ def _is_weather(path: Path) -> bool:
 
 
 def _is_zarr(path: Path) -> bool:
-    return (path / ".zgroup").exists() or (path / "zarr.json").exists()
+    return path.suffix.lower() == ".zarr" or any(
+        (path / name).exists() for name in (".zgroup", "zarr.json")
+    )

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.weather.variables import LONG_NAMES
+from graphcast.weather.variables import long_name
 
 
 def long_names(fields: xr.Dataset, variables: Sequence[str]) -> list[str]:
-    named = (name if name in fields else LONG_NAMES.get(name, name) for name in variables)
+    named = (name if name in fields else long_name(name) for name in variables)
     return list(dict.fromkeys(named))
 
 

@@ -3,28 +3,38 @@
 import json
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
-from graphcast import demo
 from graphcast._util.errors import InputError, check_format, refuse_if_any
 from graphcast.cloud.transfer import without_secrets
-from graphcast.weather.axes import LEAD
+from graphcast.weather.analyses import (
+    IS_A_FORECAST,
+    at_valid_times,
+    dated_if_a_sample,
+    is_model_output,
+)
 from graphcast.weather.canonical import LeftOut, canonical_fields
-from graphcast.weather.formats import is_remote, open_place
+from graphcast.weather.forecasts import forecasts_among, without_analyses
+from graphcast.weather.formats import decoded, is_remote, open_place
 from graphcast.weather.merge import merge_fields
 from graphcast.weather.places import locate
 from graphcast.weather.rain import with_six_hour_rain
+from graphcast.weather.times import Time, format_time, parse_time
 from graphcast.weather.variables import VARIABLES
 
-Source = str | os.PathLike[str] | xr.Dataset
+Source = str | os.PathLike[str] | xr.Dataset | xr.DataArray
 Sources = Source | Sequence[Source]
 Opened = list[tuple[str, xr.Dataset]]
 RECORD, FINISHED = "made_from", "input_digest"  # an attribute and a coordinate of resumable stores
 STORE_FORMAT = 2
 UNFINISHED = "unfinished_initial_times"
+YEAR_LENGTH = "days_in_year"  # of a climatology whose `dayofyear` follows one kind of year
+IN_MEMORY = "the dataset"
 
 
 def open_weather(sources: Sources) -> xr.Dataset:
@@ -32,26 +42,47 @@ def open_weather(sources: Sources) -> xr.Dataset:
 
     It is lazy, and has GraphCast's long names and SI units on (time, level, latitude, longitude).
     """
-    opened = _open_all(sources)
-    # A forecast that was saved among the data must not pass for what happened.
-    observed = [(name, dataset) for name, dataset in opened if LEAD not in dataset.coords]
-    if opened and not observed:
-        raise InputError(f"Expected weather, but {opened[0][0]} is a forecast.")
-    weather = _merged(observed)
-    return with_six_hour_rain(weather, remote=is_remote(weather))
+    opened, left_out = [], LeftOut()
+    for name, dataset in _open_all(sources):
+        with _blaming(name):
+            dataset = dated_if_a_sample(dataset, or_may_be=True)
+            if is_model_output(dataset):  # one that was saved among the data did not happen
+                left_out[name] = IS_A_FORECAST
+            else:
+                opened.append((name, dataset))
+    if left_out and not opened:
+        raise InputError(f"Expected weather, but {next(iter(left_out))} is a forecast.")
+    return _merged(at_valid_times(_fields(opened, left_out), left_out), opened, left_out)
 
 
-def open_forecast(sources: Sources, *, finished_only: bool = False) -> xr.Dataset:
-    """Like `open_weather`, for forecasts in WeatherBench 2's layout, such as HRES's."""
-    opened = [(name, finished(data, name, finished_only)) for name, data in _open_all(sources)]
-    for name, dataset in opened:
-        if LEAD not in dataset.coords:
-            raise InputError(f"Expected a forecast, but {name} has no {LEAD}.")
-    merged = _merged(opened).assign_attrs(opened[0][1].attrs)
-    if len(opened) > 1:
-        merged.attrs.pop(RECORD, None)
-        merged.attrs[UNFINISHED] = sum(data.attrs.get(UNFINISHED, 0) for _, data in opened)
-    return merged
+def open_forecast(
+    sources: Sources, init: Time | None = None, *, finished_only: bool = False
+) -> xr.Dataset:
+    """Open forecasts from the same kinds of source as `open_weather`, in any tool's layout.
+
+    The result is on (time, prediction_timedelta, level, latitude, longitude), where `time` is the
+    initial time. `init` gives that time for files that do not state it.
+    """
+    start, left_out = None if init is None else parse_time(init), LeftOut()
+    opened = [
+        (name, dated_if_a_sample(finished(dataset, name, finished_only), or_may_be=False))
+        for name, dataset in _open_all(sources)
+    ]
+    fields = forecasts_among(_fields(opened, left_out, start), start, left_out)
+    forecast = without_analyses(_merged(fields, opened, left_out))
+    if start is not None and start not in forecast.indexes["time"]:
+        raise InputError(
+            f"The forecast says that it starts at {format_time(forecast.time.values[0])}, not at "
+            f"{format_time(start)}. Give an initial time only for files that have none."
+        )
+    files = {field.encoding["source"] for field in fields}
+    used = [dataset for name, dataset in opened if name in files]
+    forecast.encoding["files"] = files.union(*(data.encoding.get("files", ()) for data in used))
+    forecast.attrs |= used[0].attrs
+    if len(used) > 1:
+        forecast.attrs.pop(RECORD, None)
+        forecast.attrs[UNFINISHED] = sum(data.attrs.get(UNFINISHED, 0) for data in used)
+    return forecast
 
 
 def record_in(attributes: Mapping[str, Any]) -> dict[str, Any]:
@@ -82,57 +113,60 @@ def finished(forecast: xr.Dataset, name: str, leave_out_the_rest: bool = False) 
     return forecast.isel(time=done).assign_attrs({UNFINISHED: int((~done).sum())})
 
 
-def open_climatology(sources: Sources) -> xr.Dataset:
-    """Like `open_weather`, for means on `dayofyear` and `hour`, on either, or on neither."""
-    named = [demo.CLIMATOLOGY if isinstance(s, str) and s == "demo" else s for s in listed(sources)]
-    climatology = open_weather(named)
-    if climatology.sizes.get("time", 1) > 1:
-        raise InputError(
-            "Expected a climatology on `dayofyear` and `hour`, or a single mean, "
-            f"got {climatology.sizes['time']} times."
-        )
-    return climatology.squeeze("time", drop=True) if "time" in climatology.dims else climatology
-
-
 def listed(sources: Sources) -> Sequence[Source]:
-    return [sources] if isinstance(sources, str | os.PathLike | xr.Dataset) else sources
-
-
-def _open_all(sources: Sources) -> Opened:
-    opened: Opened = []
-    for source in listed(sources):
-        if isinstance(source, xr.Dataset):
-            opened.append(("the dataset", source))
-        else:
-            for place in locate(source):
-                opened += [(without_secrets(place), dataset) for dataset in open_place(place)]
-    return opened
+    if isinstance(sources, str | os.PathLike | xr.Dataset | xr.DataArray):
+        return [sources]
+    return sources
 
 
 def left_out_of(weather: xr.Dataset) -> LeftOut:
     return weather.encoding.get("left_out", {})
 
 
-def _merged(opened: Opened) -> xr.Dataset:
+def _open_all(sources: Sources) -> Opened:
+    opened: Opened = []
+    for source in listed(sources):
+        if isinstance(source, xr.DataArray):
+            source = source.to_dataset(name=source.name or "unnamed")
+        if isinstance(source, xr.Dataset):
+            opened.append((IN_MEMORY, source))
+        else:
+            for place in locate(source):
+                opened += [(without_secrets(place), dataset) for dataset in open_place(place)]
+    return [(name, decoded(dataset)) for name, dataset in opened]
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"Cannot use {name}: {str(error).rstrip('.')}.") from None
+
+
+def _fields(
+    opened: Opened, left_out: LeftOut, init: np.datetime64 | None = None
+) -> list[xr.DataArray]:
     fields: list[xr.DataArray] = []
-    left_out: LeftOut = {}
     for name, dataset in opened:
-        try:
-            fields += canonical_fields(dataset, name, left_out)
-        except InputError as error:
-            raise InputError(f"Cannot use {name}: {str(error).rstrip('.')}.") from None
+        with _blaming(name):
+            fields += canonical_fields(dataset, name, left_out, init)
+    return fields
+
+
+def _merged(fields: list[xr.DataArray], opened: Opened, left_out: LeftOut) -> xr.Dataset:
     merged = merge_fields(fields, left_out) if fields else xr.Dataset()
-    if not merged:
-        refuse_if_any([f"{name}: {why}" for name, why in left_out.items()], "No field can be used")
-        raise InputError("The data holds no field on latitude and longitude.")
-    for name in left_out.keys() & VARIABLES:
-        warnings.warn(f"{name} is left out: {left_out[name]}.", stacklevel=3)
+    found_now = left_out.keys() & VARIABLES
     for _, dataset in opened:  # what an earlier opening found still holds
         left_out |= left_out_of(dataset)
         merged.encoding |= {
             k: v for k, v in dataset.encoding.items() if k in ("remote", "thinned_to")
         }
+        merged.attrs |= {k: v for k in ("simulated", YEAR_LENGTH) if (v := dataset.attrs.get(k))}
+    if not merged:
+        refuse_if_any([f"{name}: {why}" for name, why in left_out.items()], "No field can be used")
+        raise InputError("The data holds no field on axes of latitude and longitude.")
+    for name in found_now:
+        warnings.warn(f"{name} is left out: {left_out[name]}.", stacklevel=3)
     merged.encoding["left_out"] = left_out
-    if any(dataset.attrs.get("simulated") for _, dataset in opened):
-        merged.attrs["simulated"] = "yes"
-    return merged
+    return with_six_hour_rain(merged, remote=is_remote(merged))

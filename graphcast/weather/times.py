@@ -11,6 +11,7 @@ from graphcast._util.errors import InputError
 
 HOUR = np.timedelta64(1, "h").astype("timedelta64[ns]")
 STEP = 6 * HOUR
+LEAD = "prediction_timedelta"
 Time = str | datetime | np.datetime64
 _ZONE = r" ?(?:Z|UTC|GMT|(?P<offset>[+-]\d\d(?::?\d\d)?))?"
 _CLOCK = r"(\d\d|\d(?!\d))(?::?(\d\d)(?::?(\d\d)(?:\.0+)?)?)?"
@@ -63,6 +64,10 @@ def among(times: np.ndarray, ascending: np.ndarray) -> np.ndarray:
 
 def format_time(time: np.datetime64) -> str:
     return str(np.datetime_as_string(time, unit="m")).replace("T", " ")
+
+
+def format_lead(lead: np.timedelta64) -> str:
+    return f"+{lead / HOUR:g} h"
 
 
 def leads(steps: int) -> np.ndarray:

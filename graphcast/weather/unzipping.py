@@ -35,6 +35,6 @@ def _unzipped(path: Path, _version: Stamp) -> list[Path]:
                     f"{folder.parent} has no room to unpack {path}. Unzip it elsewhere."
                 )
             archive.extractall(folder, [n for n in archive.namelist() if "__MACOSX" not in n])
-        allowed, top = allowed - size, list(folder.iterdir())
-        pending += contents(top[0] if len(top) == 1 and top[0].is_dir() else folder)
+        allowed -= size
+        pending += contents(folder)
     return files

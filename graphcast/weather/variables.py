@@ -1,5 +1,6 @@
 """The one table of variables: names, aliases, units, and how each is shown."""
 
+import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeVar
@@ -38,6 +39,7 @@ TEMPERATURE = Quantity(
     (
         *map(Unit, ("kelvin", "degK", "°K")),
         *(Unit(name, offset=273.15) for name in ("C", "degC", "celsius", "degCelsius")),
+        *(Unit(name, 5 / 9, 459.67 * 5 / 9) for name in ("°F", "degF", "fahrenheit")),
     ),
 )
 GEOPOTENTIAL = Quantity(
@@ -48,9 +50,13 @@ PRESSURE = Quantity(
     "Pa",
     Unit("hPa", 100),
     "Spectral_r",
-    tuple(Unit(name, 100) for name in ("mb", "mbar", "millibar", "millibars", "hectopascal")),
+    (
+        *(Unit(name, 100) for name in ("mb", "mbar", "millibar", "millibars", "hectopascal")),
+        Unit("kPa", 1000),
+    ),
 )
-WIND = Quantity("m s-1", Unit("m/s"), "cet_CET_D1A", signed=True)
+_SPEEDS = (*(Unit(name, 1852 / 3600) for name in ("kt", "knot", "knots")), Unit("km/h", 1 / 3.6))
+WIND = Quantity("m s-1", Unit("m/s"), "cet_CET_D1A", _SPEEDS, signed=True)
 ASCENT = Quantity("Pa s-1", Unit("Pa/s"), "cet_CET_D1A", signed=True)
 SPIN = Quantity("s-1", Unit("10⁻⁵/s", 1e-5), "cet_CET_D1A", (Unit("1/s"),), signed=True)
 MOISTURE = Quantity("kg kg-1", Unit("g/kg", 1e-3), "YlGnBu", (Unit("1"),), never_negative=True)
@@ -65,7 +71,7 @@ FRACTION = Quantity(
     "1",
     Unit("fraction"),
     "cet_CET_L10",
-    (*map(Unit, ("(0 - 1)", "0-1", "proportion", "dimensionless")), Unit("%", 0.01)),
+    (*map(Unit, ("(0 - 1)", "0-1", "proportion", "dimensionless", "-", "none")), Unit("%", 0.01)),
 )
 
 
@@ -75,7 +81,7 @@ class Variable:
     label: str
     quantity: Quantity
     kind: Literal["aloft", "surface", "static", "unknown"]
-    aliases: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()  # in lower case; they match in any
     loss_weight: float = 1.0
 
     def for_display(self, values: Values) -> Values:
@@ -92,28 +98,37 @@ class Variable:
         )
 
 
+HEIGHTS = ("gh", "hgt", "zg", "h")  # in metres, where a file gives no units
+RAIN_NAMES = r"total_precipitation(?:_([\d.]+)hr|_since_start)?"  # one name for each period
 # fmt: off
 VARIABLES = {entry.name: entry for entry in (
-    Variable("geopotential", "Geopotential height", GEOPOTENTIAL, "aloft", ("z", "gh")),
+    Variable("geopotential", "Geopotential height", GEOPOTENTIAL, "aloft", ("z", *HEIGHTS)),
     Variable("mean_sea_level_pressure", "Sea-level pressure", PRESSURE, "surface",
-             ("msl", "prmsl"), loss_weight=0.1),
-    Variable("2m_temperature", "2 m temperature", TEMPERATURE, "surface", ("t2m", "2t")),
+             ("msl", "mslp", "prmsl", "prmsl_meansealevel", "psl", "slp"), loss_weight=0.1),
+    Variable("2m_temperature", "2 m temperature", TEMPERATURE, "surface",
+             ("t2m", "2t", "var_2t", "tmp_2maboveground", "tas")),
     Variable("total_precipitation_6hr", "6-hour precipitation", RAIN, "surface", loss_weight=0.1),
     Variable("10m_u_component_of_wind", "10 m eastward wind", WIND, "surface",
-             ("u10", "10u"), loss_weight=0.1),
+             ("u10", "10u", "u10m", "var_10u", "ugrd_10maboveground", "uas"), loss_weight=0.1),
     Variable("10m_v_component_of_wind", "10 m northward wind", WIND, "surface",
-             ("v10", "10v"), loss_weight=0.1),
-    Variable("temperature", "Temperature", TEMPERATURE, "aloft", ("t",)),
-    Variable("u_component_of_wind", "Eastward wind", WIND, "aloft", ("u",)),
-    Variable("v_component_of_wind", "Northward wind", WIND, "aloft", ("v",)),
-    Variable("specific_humidity", "Specific humidity", MOISTURE, "aloft", ("q",)),
-    Variable("vertical_velocity", "Vertical velocity", ASCENT, "aloft", ("w",)),
+             ("v10", "10v", "v10m", "var_10v", "vgrd_10maboveground", "vas"), loss_weight=0.1),
+    Variable("temperature", "Temperature", TEMPERATURE, "aloft", ("t", "tmp", "ta")),
+    Variable("u_component_of_wind", "Eastward wind", WIND, "aloft", ("u", "ugrd", "ua")),
+    Variable("v_component_of_wind", "Northward wind", WIND, "aloft", ("v", "vgrd", "va")),
+    Variable("specific_humidity", "Specific humidity", MOISTURE, "aloft",
+             ("q", "spfh", "hus", "qv")),
+    Variable("vertical_velocity", "Vertical velocity", ASCENT, "aloft",
+             ("w", "vvel", "wap", "omega")),
     Variable("vorticity", "Vorticity", SPIN, "aloft", ("vo",)),
-    Variable("surface_pressure", "Surface pressure", PRESSURE, "surface", ("sp",)),
-    # Files do not say over how long `tp` was summed, so rain.py has to find out.
-    Variable("total_precipitation", "Precipitation", RAIN, "surface", ("tp",), loss_weight=0.1),
-    Variable("geopotential_at_surface", "Terrain", TERRAIN, "static", ("orog",)),
-    Variable("land_sea_mask", "Land fraction", FRACTION, "static", ("lsm",)),
+    Variable("surface_pressure", "Surface pressure", PRESSURE, "surface",
+             ("sp", "pres_surface", "ps")),
+    # Most files do not say over how long `tp` was summed, so rain.py has to find out.
+    Variable("total_precipitation", "Precipitation", RAIN, "surface", ("tp", "apcp_surface"),
+             loss_weight=0.1),
+    Variable("geopotential_at_surface", "Terrain", TERRAIN, "static",
+             ("orog", "hgt_surface", "phis")),
+    Variable("land_sea_mask", "Land fraction", FRACTION, "static",
+             ("lsm", "land_surface", "sftlf")),
 )}
 SPEED = Quantity("m s-1", Unit("m/s"), "YlGnBu", never_negative=True)
 MOISTURE_FLUX = Quantity("kg m-1 s-1", Unit("kg/m/s"), "YlGnBu", never_negative=True)
@@ -127,8 +142,16 @@ DERIVED = {entry.name: entry for entry in (  # computed where the data lacks the
 LONG_NAMES = {alias: entry.name for entry in VARIABLES.values() for alias in entry.aliases}
 
 
+def long_name(name: str) -> str:
+    """Return the table's name for a variable, or its own if the table does not know it."""
+    return name.lower() if name.lower() in VARIABLES else LONG_NAMES.get(name.lower(), name)
+
+
 def describe(name: str, units: str = "") -> Variable:
     """The table's entry, or a plain one for a variable that the table does not know."""
+    if name not in VARIABLES and (rain := re.fullmatch(RAIN_NAMES, name)):
+        label = f"{rain[1]}-hour precipitation" if rain[1] else "Precipitation since the start"
+        return Variable(name, label, RAIN, "surface")
     plain = Variable(name, name, Quantity(units, Unit(units), "Spectral_r"), "unknown")
     return VARIABLES.get(name, plain)
 

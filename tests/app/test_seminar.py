@@ -66,9 +66,12 @@ def test_saved_files_are_the_librarys(page, address, tmp_path):
     forecast = save(page, "Forecast (NetCDF)")
     expected = graphcast.load("demo").forecast("demo", steps=2)
     xr.testing.assert_allclose(xr.load_dataset(forecast, decode_timedelta=True), expected)
-    run("verify", forecast, "--truth=demo", "--climatology=demo", "--csv", tmp_path / "s.csv")
+    inputs = forecast, "--truth=demo", "--climatology=demo", "--baseline=persistence"
+    run("verify", *inputs, "--csv", tmp_path / "s.csv")
     ours, theirs = map(pd.read_csv, [save(page, "Scores (CSV)"), tmp_path / "s.csv"])
-    pd.testing.assert_frame_equal(ours, theirs)
+    other_curve = ours.metric.str.startswith("climatology_")
+    assert other_curve.any()
+    pd.testing.assert_frame_equal(ours[~other_curve].reset_index(drop=True), theirs)
 
 
 def test_visitors_keep_their_own_state_and_cancel_alone(page, browser, address):

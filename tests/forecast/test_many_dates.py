@@ -283,7 +283,17 @@ def test_verify_writes_weatherbenchs_scores(shared_data, tmp_path):
     files = tmp_path / "f.nc", "--truth", path, "--climatology", tmp_path / "c.nc"
     assert "19 initial times" in run("verify", *files, "--csv", tmp_path / "s.csv")
     written = rows(tmp_path / "s.csv")
-    assert list(written[0]) == ["variable", "level", "lead_hours", "region", "metric", "value"]
+    assert list(written[0]) == [
+        "variable",
+        "level",
+        "lead_hours",
+        "region",
+        "metric",
+        "value",
+        "units",
+        "coverage",
+        "initial_times",
+    ]
     values = {(r["lead_hours"], r["region"], r["metric"]): float(r["value"]) for r in written}
     assert {metric for *_, metric in values} == {"rmse", "bias", "acc"}
     for row in expected:

@@ -9,6 +9,7 @@ import xarray as xr
 
 import graphcast
 from graphcast import InputError
+from tests import grib
 from tests.buckets import RAIN, by_hour
 from tests.conftest import require
 
@@ -143,3 +144,33 @@ def test_without_the_extra_it_gives_the_install_command(tmp_path, monkeypatch):
     (tmp_path / "a.grib").write_bytes(b"GRIB")
     with pytest.raises(InputError, match="pip install cfgrib eccodes"):
         graphcast.open_weather(tmp_path)
+
+
+def test_rows_that_alternate_in_direction_are_turned(weather, tmp_path):
+    field = weather["2m_temperature"][0, :6]
+    stored = field.copy()
+    stored[::2] = field.values[::2, ::-1]  # from the north, the second, fourth and sixth
+    path = grib.append(
+        tmp_path / "a.grib", stored, "2020", shortName="2t", alternativeRowScanning=1
+    )
+    np.testing.assert_allclose(graphcast.open_weather(path)["2m_temperature"][0], field, rtol=1e-6)
+
+
+def test_a_real_file_with_alternating_rows_equals_cfgribs_reading(shared_data):
+    path = shared_data / "more_user_files/alternate-scanning.grib"
+    theirs = xr.load_dataset(path, engine="cfgrib", indexpath="").t2m
+    theirs = theirs.assign_coords(longitude=theirs.longitude.round(6) % 360).sortby(
+        ["latitude", "longitude"]
+    )
+    np.testing.assert_array_equal(graphcast.open_weather(path)["2m_temperature"][0], theirs)
+
+
+def test_one_point_opens_and_model_levels_are_named(weather, tmp_path):
+    field = weather["2m_temperature"][0]
+    point = grib.append(tmp_path / "point.grib", field[5:6, 5:6], "2020", shortName="2t")
+    assert graphcast.open_weather(point)["2m_temperature"].item() == pytest.approx(
+        field[5, 5].item()
+    )
+    hybrid = grib.append(tmp_path / "ml.grib", field, "2020", shortName="t", typeOfLevel="hybrid")
+    with pytest.raises(InputError, match="get pressure levels"):
+        graphcast.open_weather(hybrid)

@@ -10,6 +10,7 @@ import xarray as xr
 
 import graphcast
 from graphcast import InputError
+from graphcast.weather.fitting import Needs, fit
 from tests.conftest import require
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* is left out")
@@ -33,8 +34,58 @@ def with_preliminary_days(weather):
     )
 
 
+def in_the_names_of(archive, level):
+    names = [
+        *("geopotential", "temperature", "u_component_of_wind", "v_component_of_wind"),
+        *("vertical_velocity", "specific_humidity", "2m_temperature", "10m_u_component_of_wind"),
+        *("10m_v_component_of_wind", "mean_sea_level_pressure"),
+    ]
+
+    def renamed(w):
+        if not archive.startswith("Z"):
+            w = with_units(w, "geopotential", "m", w.geopotential.astype(float) / 9.80665)
+        return w.rename(dict(zip(names, archive.split(), strict=True)) | {"level": level})
+
+    return renamed
+
+
+def known_by(attribute, **axes):
+    return lambda w: w.assign_coords(
+        {axis: (axis, w[axis].values, {attribute: said}) for axis, said in axes.items()}
+    ).rename({axis: f"axis_{n}" for n, axis in enumerate(axes)})
+
+
+def with_absolute_times(weather):
+    dates = weather.indexes["time"]
+    numbers = dates.strftime("%Y%m%d").astype(int) + dates.hour / 24
+    return weather.assign_coords(time=("time", numbers, {"units": "day as %Y%m%d.%f"}))
+
+
 RAIN = "total_precipitation_6hr"
 SAME = {
+    "NCAR": in_the_names_of("Z T U V W Q VAR_2T VAR_10U VAR_10V MSL", "level"),
+    "wgrib2": in_the_names_of(
+        "HGT TMP UGRD VGRD VVEL SPFH TMP_2maboveground UGRD_10maboveground VGRD_10maboveground "
+        "PRMSL_meansealevel",
+        "plevel",
+    ),
+    "MERRA-2": in_the_names_of("H T U V OMEGA QV T2M U10M V10M SLP", "lev"),
+    "CMIP": in_the_names_of("zg ta ua va wap hus tas uas vas psl", "plev"),
+    "axes by their units": known_by(
+        "units", latitude="degrees_north", longitude="degree_E", level="millibars"
+    ),
+    "axes by their standard names": known_by(
+        "standard_name",
+        latitude="latitude",
+        longitude="longitude",
+        level="air_pressure",
+        time="time",
+    ),
+    "axes along indexes": lambda w: w.rename_dims(latitude="y", longitude="x").drop_indexes(
+        ["latitude", "longitude"]
+    ),
+    "cdo -a": with_absolute_times,
+    "a mask without dimension": lambda w: with_units(w, "land_sea_mask", "-", w.land_sea_mask),
     "short axes": lambda w: w.rename(
         latitude="lat", longitude="lon", time="valid_time", level="pressure_level"
     ),
@@ -125,8 +176,15 @@ REFUSED = {
     "get pressure levels": lambda w: w.assign_coords(
         level=w.level.assign_attrs(standard_name="hybrid_sigma_pressure")
     ),
+    "come without their values": lambda w: w.drop_vars(["latitude", "longitude"]),
+    "latitude 0.0 is there more than once": lambda w: w.assign_coords(
+        latitude=w.latitude.where(w.latitude != 15, 0)
+    ),
+    "monthly or other means": lambda w: w.drop_vars(RAIN).assign(
+        tp=w[RAIN].assign_attrs(GRIB_stepType="avgad")
+    ),
     "no latitudes": lambda w: w.sel(latitude=slice(60, 30)),
-    "rename T2M to 2m_temperature": lambda w: w.rename({"2m_temperature": "T2M"}),
+    "rename t2m_2 to 2m_temperature": lambda w: w.rename({"2m_temperature": "t2m_2"}),
     "cdo --eccodes": lambda w: w.rename(geopotential="var129"),
     "lacks total_precipitation_6hr": lambda w: w.rename(total_precipitation_6hr="tp"),
 }
@@ -324,3 +382,38 @@ def test_real_era5_is_merged_with_finer_statics(shared_data):
     raw = xr.open_zarr(shared_data / "era5_winter/msl.zarr").msl
     place = {"latitude": 60, "longitude": 330}
     np.testing.assert_array_equal(weather.mean_sea_level_pressure.sel(place), raw.sel(place))
+
+
+def test_a_folder_is_read_with_its_subfolders(tiny, tmp_path):
+    for name, times in ("a.nc", [0]), ("2020/02/b.nc", [1, 2]), (".trash/c.nc", [5]):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        tiny.weather().isel(time=times).to_netcdf(tmp_path / name)
+    (tmp_path / "2020/latest").symlink_to(tmp_path)
+    (tmp_path / "model").symlink_to(tiny.folder / "stats")
+    assert graphcast.open_weather(tmp_path).sizes["time"] == 3
+
+
+def test_a_frame_is_read_without_looking_at_the_other_files(tiny, monkeypatch):
+    weather = tiny.weather()[["2m_temperature", "land_sea_mask"]]
+    opened = graphcast.open_weather([weather.isel(time=[k]) for k in range(6)])
+    looked_at, indexes = set(), xr.DataArray.indexes.fget
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            xr.DataArray, "indexes", property(lambda f: looked_at.add(id(f)) or indexes(f))
+        )
+        frame = opened.isel(time=4).load()
+    assert len(looked_at) == 1
+    xr.testing.assert_equal(frame, weather.isel(time=4))
+
+
+def test_small_regions_that_disagree_are_refused_too(tiny):
+    box = tiny.weather()[["2m_temperature"]].isel(latitude=[5, 6], longitude=[0, 1])
+    with pytest.raises(InputError, match="different values"):
+        graphcast.open_weather([box, box + 1])
+
+
+def test_a_checkpoint_may_use_another_archives_names(tiny):
+    weather = tiny.weather()
+    fitted = fit(weather, Needs(("T2M", "z500"), (), (), (), 0))
+    np.testing.assert_array_equal(fitted.T2M, weather["2m_temperature"])
+    np.testing.assert_array_equal(fitted.z500, weather.geopotential.sel(level=500))

@@ -42,13 +42,13 @@ def survey(run: Run) -> tuple[Field, dict[str, Place]]:
     }
 
 
-def _truth(run: Run) -> xr.Dataset:
+def _truth(run: Run, lead: int = 0) -> xr.Dataset:
     """With the model's variables and grid, so that both tracks pass the same tests."""
     weather = run.data.weather
     land = {
         name: on_grid_of(run.fitted, weather[name]) for name in ["land_sea_mask"] if name in weather
     }
-    return run.pairing.truth.assign(land)
+    return run.known_at(lead).assign(land)
 
 
 def follow(
@@ -60,7 +60,7 @@ def follow(
     for label, forecast in forecasts.items():
         try:
             tracks[label] = verify.track(
-                _truth(run),
+                _truth(run, steps if forecast is None else 0),
                 place,
                 run.valid_time(lead),
                 forecast=forecast,

@@ -171,7 +171,7 @@ def _profile(run: Run, name: str, point: Point, lead: int) -> Profile:
         field_label(run, name, 0)[0],
     )
     try:
-        truth = derive(run.pairing.truth, name).sel(time=run.valid_time(lead)).isel(at).values
+        truth = derive(run.known_at(lead), name).sel(time=run.valid_time(lead)).isel(at).values
     except (KeyError, InputError):
         truth = np.full(run.layout.level.size, np.nan)
     predicted = derive(run.frames[lead - 1], name).isel(at).values.ravel() if lead else truth

@@ -1,0 +1,145 @@
+"""Which fields may be compared with which, and why the others may not."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from graphcast._util.errors import InputError, refuse_if_any
+from graphcast.weather.analyses import GIVES_ONLY_RAIN
+from graphcast.weather.axes import MEMBER, RUN
+from graphcast.weather.canonical import FORECAST_MARK, LeftOut
+from graphcast.weather.derived import RECIPES, why_not
+from graphcast.weather.fitting import forecasts_left_out, snapshot_problems
+from graphcast.weather.merge import on_grid_of
+from graphcast.weather.periods import HOURLY, RUNNING, SIX_HOURLY, is_rain
+from graphcast.weather.rain import why_no_six_hour_rain
+from graphcast.weather.selection import long_names
+from graphcast.weather.sources import IN_MEMORY, left_out_of
+from graphcast.weather.units import plain_units
+from graphcast.weather.variables import VARIABLES, describe
+
+_NO_FIXED_PERIOD = HOURLY, RUNNING
+
+
+def scorable(
+    forecast: xr.Dataset, variables: Sequence[str], role: str = "forecast"
+) -> tuple[xr.Dataset, list[str], LeftOut]:
+    """Return the fields that can be scored, the names that are to be, and why others are not."""
+    if RUN in forecast.dims:
+        raise InputError(
+            f"Expected one {role}, got {forecast.sizes[RUN]} runs. Select one, "
+            f"as in .sel({RUN}=…), or use `graphcast.score`."
+        )
+    if MEMBER in forecast.dims:
+        raise InputError(
+            f"Expected one {role}, got {forecast.sizes[MEMBER]} ensemble members. Select one, as "
+            f"in open_forecast(…).isel({MEMBER}=0), or take their mean."
+        )
+    left_out = {name: why for name, why in left_out_of(forecast).items() if name not in forecast}
+    if SIX_HOURLY not in forecast and (why := why_no_six_hour_rain(forecast)):
+        left_out[SIX_HOURLY] = f"the {role} has no sums of six hours: {why}"
+    forecast = forecast.drop_vars(_NO_FIXED_PERIOD, errors="ignore")
+    names = [SIX_HOURLY if n in _NO_FIXED_PERIOD else n for n in long_names(forecast, variables)]
+    for name in (name for name in names if name not in forecast):
+        if why := left_out.get(name, left_out.get(HOURLY, "") if name == SIX_HOURLY else ""):
+            raise InputError(f"{name} cannot be scored: {why}.")
+        if name not in RECIPES:
+            possible = [*map(str, forecast), *(n for n in RECIPES if not why_not(forecast, n))]
+            raise InputError(
+                f"The forecast has no {name}. It gives {', '.join(dict.fromkeys(possible))}."
+            )
+        if why := why_not(forecast, name):
+            raise InputError(f"There is no {name}: the forecast {why}.")
+    if not forecast:
+        refuse_if_any([f"{n}: {why}" for n, why in left_out.items()], "No field can be scored")
+    asked = forecast[[name for name in names if name in forecast]] if names else forecast
+    refuse_if_any(snapshot_problems(asked), f"This cannot serve as a {role}")
+    return forecast, names or [str(name) for name in forecast], {} if names else left_out
+
+
+def as_truth(weather: xr.Dataset, inputs: dict[str, xr.Dataset]) -> tuple[xr.Dataset, list[str]]:
+    """Return the weather without what was only forecast, and sentences that say so."""
+    left_out = dict(left_out_of(weather))
+    marked = {
+        str(n): f.attrs[FORECAST_MARK] for n, f in weather.items() if FORECAST_MARK in f.attrs
+    }
+    if state := next((name for name in marked if name in VARIABLES and not is_rain(name)), None):
+        raise InputError(
+            f"The truth is itself a forecast, with leads of up to {marked[state]}. Give analyses."
+        )
+    dropped = {name: f"it is a forecast's, of up to {lead}" for name, lead in marked.items()}
+    remarks = [f"In the truth, {clause}." for clause in forecasts_left_out(weather)]
+    if rain_files := _files([name for name, why in left_out.items() if why == GIVES_ONLY_RAIN]):
+        scored = [file for data in inputs.values() for file in data.encoding.get("files", ())]
+        if (rain_files - _files([IN_MEMORY])) & _files(scored):
+            rain = filter(is_rain, map(str, weather))
+            dropped |= dict.fromkeys(rain, "it comes from the forecast that is being scored")
+        elif SIX_HOURLY in inputs["forecast"] and SIX_HOURLY not in dropped:
+            remarks.append("The truth's rain comes from the short forecasts beside its analyses.")
+    truth = weather.drop_vars(list(dropped))
+    truth.encoding = weather.encoding | {"left_out": left_out | dropped}
+    return truth, remarks
+
+
+def matching(forecast: xr.Dataset, other: xr.Dataset, role: str) -> xr.Dataset:
+    """`other`, cut down to the variables, levels and grid that it shares with the forecast."""
+    reasons = unmatched(forecast, other, role)
+    names = [name for name in forecast if name not in reasons]
+    if not names:
+        refuse_if_any(
+            [*grouped(reasons), *forecasts_left_out(other)],
+            f"The {role} has none of the variables to be scored",
+        )
+    shared = on_grid_of(forecast, other[names])
+    if "level" in shared.dims:
+        shared = shared.sel(level=np.intersect1d(forecast.level, shared.level))
+    return shared
+
+
+def unmatched(forecast: xr.Dataset, other: xr.Dataset, role: str) -> LeftOut:
+    """Return why each field of the forecast that cannot be compared with the other's cannot."""
+    reasons = {str(n): _mismatch(field, other, role) for n, field in forecast.data_vars.items()}
+    return {name: why for name, why in reasons.items() if why}
+
+
+def unusable_in(truth: xr.Dataset, forecast: xr.Dataset) -> LeftOut:
+    """Return the fields of the state that the truth has, but in a form that cannot be used."""
+    wanted = {name for name in forecast if name in VARIABLES and not is_rain(name)} - set(truth)
+    return {name: why for name, why in left_out_of(truth).items() if name in wanted}
+
+
+def grouped(reasons: LeftOut) -> list[str]:
+    """Return a clause for each reason, after the names that it holds for."""
+    names: dict[str, list[str]] = {}
+    for name, why in reasons.items():
+        names.setdefault(why, []).append(name)
+    return [f"{', '.join(same)} ({why})" for why, same in names.items()]
+
+
+def _mismatch(field: xr.DataArray, other: xr.Dataset, role: str) -> str:
+    name, left_out = str(field.name), left_out_of(other)
+    if name not in other:
+        why = left_out.get(name)
+        if name == SIX_HOURLY and not why:
+            why = why_no_six_hour_rain(other) or left_out.get(HOURLY)
+        return f"in the {role}, {why.removeprefix('in ')}" if why else f"not in the {role}"
+    theirs = other[name]
+    if ("level" in field.dims) != ("level" in theirs.dims):
+        lacking, having = (role, "forecast") if "level" in field.dims else ("forecast", role)
+        return f"the {having} has it on levels, but in the {lacking} its level is unknown"
+    if "level" in field.dims and not np.isin(field.level, theirs.level).any():
+        return f"the {role} has none of the forecast's levels"
+    if "level" not in field.dims and describe(name).kind == "aloft" and "level" in other.dims:
+        return "its level is unknown"
+    units = [plain_units(str(f.attrs["units"])) for f in (field, theirs) if f.attrs.get("units")]
+    if len(set(units)) > 1 and describe(name).kind == "unknown":
+        return (
+            f"the forecast's is in {field.attrs['units']}, the {role}'s in {theirs.attrs['units']}"
+        )
+    return ""
+
+
+def _files(names: Sequence[str]) -> set[Path]:
+    return {Path(name).resolve() for name in names}

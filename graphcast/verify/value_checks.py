@@ -1,0 +1,75 @@
+"""Whether the values to be compared can be weather at all, which needs no model's statistics."""
+
+from collections.abc import Collection
+
+import numpy as np
+import xarray as xr
+
+from graphcast._util.errors import InputError
+from graphcast.weather.grids import is_global
+from graphcast.weather.periods import SIX_HOURLY
+from graphcast.weather.variables import GRAVITY, describe
+
+_EARTHLY = {  # by units; far wider than any record
+    "K": (100, 400),
+    "Pa": (20_000, 130_000),
+    "m s-1": (-400, 400),
+    "kg kg-1": (-0.02, 0.2),
+    "m": (-0.1, 3),
+    "m2 s-2": (-30_000, 700_000),
+}
+_GLOBAL_RAIN = 0.00015, 0.0025  # m in six hours; the Earth's is 0.0007
+_LEEWAY = 2  # on those limits for a forecast, which may just be bad
+_FILL_VALUES = 999, 9999, 99_999, 32_767, 32_768
+_SCALE_HEIGHT = 7500 * GRAVITY
+
+
+def check_values(
+    frames: dict[str, np.ndarray], like: xr.DataArray, free_to_drift: Collection[str] = ()
+) -> None:
+    """Refuse implausible values, unless all are implausible alike, as made-up numbers are.
+
+    Each role's frames are (frame, level, point) of the field `like`. Those of the product's own
+    forecasts are `free_to_drift`: a poor model is to be scored, not refused.
+    """
+    quantity = describe(str(like.name)).quantity
+    if quantity.units not in _EARTHLY:
+        return
+    known = {role: values for role, values in frames.items() if not np.isnan(values).all()}
+    if "climatology" in known and not np.ptp(known["climatology"], axis=-1).any():
+        del known["climatology"]  # a constant, such as zero, is chosen on purpose
+    problems = {
+        role: _implausible(values, like, _LEEWAY if role in ("forecast", "baseline") else 1)
+        for role, values in known.items()
+    }
+    blamed = [role for role, problem in problems.items() if problem and role not in free_to_drift]
+    if blamed and not (all(problems.values()) and _are_alike(list(known.values()))):
+        raise InputError(
+            f"The {blamed[0]}'s {like.name} {problems[blamed[0]]} {quantity.units}; check its "
+            "units and fill value."
+        )
+
+
+def _implausible(frames: np.ndarray, like: xr.DataArray, leeway: float) -> str:
+    variable = describe(str(like.name))
+    low, high = _EARTHLY[variable.quantity.units]
+    low, high = min(low * leeway, low / leeway), high * leeway
+    least, most = np.fmin.reduce(frames, axis=None), np.fmax.reduce(frames, axis=None)
+    if least < low or most > high:
+        return f"reaches {least if least < low else most:.4g}"
+    if variable.name == SIX_HOURLY and is_global(like):
+        means = frames.mean(axis=-1)  # NaN with a mask, which says nothing of the globe
+        wrong = means[(means <= _GLOBAL_RAIN[0]) | (means >= _GLOBAL_RAIN[1])]
+        return f"averages, over six hours, {wrong[0]:.4g}" if len(wrong) else ""
+    if variable.name == "geopotential" and "level" in like.dims:
+        levels, peaks = like.level.values, np.fmax.reduce(frames, axis=-1)
+        wrong = peaks[(levels <= 850) & (peaks < 0.3 * _SCALE_HEIGHT * np.log(1013 / levels))]
+        return f"reaches only {wrong[0]:.4g}" if len(wrong) else ""
+    return ""
+
+
+def _are_alike(frames: list[np.ndarray]) -> bool:
+    """Return whether they can be in the same units, and hold no fill value."""
+    sizes = np.array([np.nanmean(abs(values), dtype=float) for values in frames])
+    filled = any(np.isin(abs(v), _FILL_VALUES).any() or (abs(v) > 1e15).any() for v in frames)
+    return bool(sizes.max() <= 5 * sizes.min() and not filled)

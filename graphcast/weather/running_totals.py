@@ -1,0 +1,51 @@
+"""Telling from its values that rain is a running total: it eases nowhere."""
+
+import numpy as np
+import xarray as xr
+
+from graphcast.weather.grids import is_global
+from graphcast.weather.lazy import gaps
+from graphcast.weather.times import HOUR, LEAD
+
+ENOUGH_POINTS = 20
+
+
+def grows_from_the_start(series: xr.DataArray) -> bool:
+    """Return whether one forecast's rain, on (lead, latitude, longitude), only adds up."""
+    known = ~gaps(series).values & (series[LEAD].values > 0 * HOUR)
+    series = series[np.flatnonzero(known)[:26]]  # enough to see a total start again after a day
+    amounts = np.nan_to_num(series.values.reshape(len(series), -1))
+    if len(amounts) < (2 if is_global(series) else 3):
+        return False
+    changes = np.diff(amounts, axis=0)
+    rises, falls = changes.clip(min=0).sum(axis=1), -changes.clip(max=0).sum(axis=1)
+    if not is_global(series):
+        wet = np.count_nonzero(amounts[-1] > 0)
+        return bool(wet >= ENOUGH_POINTS and rises.any() and (falls <= 0.002 * rises.max()).all())
+    # The globe's rain is steady, and a learned model's is slightly negative in places.
+    hours = series[LEAD].values / HOUR
+    steady = rises / np.diff(hours) > 0.3 * abs(amounts[0]).sum() / hours[0]
+    return bool((steady & (falls < 0.1 * rises)).all())
+
+
+def grows_for_hours(hourly: xr.Variable, windows: np.ndarray) -> bool:
+    """Return whether hourly rain adds up within the windows, each the positions of six hours."""
+    sample = np.unique([*windows[::6][:8], windows[-1]], axis=0)
+    growth = [growing_points(hourly[hours].values) for hours in sample]
+    # At a few points, real rain can grow for six hours, but not day after day.
+    persistent = len(growth) >= 3 and np.count_nonzero(growth) >= 0.75 * len(growth)
+    return bool(persistent) or max(growth) >= ENOUGH_POINTS
+
+
+def growing_points(amounts: np.ndarray) -> int:
+    """How many are wet, if the rain eases at none. A running total falls only to start again."""
+    amounts = np.nan_to_num(amounts.reshape(len(amounts), -1))
+    noise = 1e-3 * abs(amounts).max()  # from packing
+    changes = np.diff(amounts, axis=0)
+    grows = (changes.min(axis=1) >= -noise) & (changes.max(axis=1) > noise)
+    if grows.sum() < len(changes) - 1:
+        return 0
+    # A total that was shared out over its hours may grow too, but it keeps one pattern.
+    strengths = np.linalg.svd(amounts, compute_uv=False)
+    one_pattern = len(strengths) > 1 and strengths[1] <= 1e-3 * strengths[0]
+    return 0 if one_pattern else int((amounts.max(axis=0) > noise).sum())
