@@ -10,14 +10,14 @@ import xarray as xr
 from graphcast._util.errors import refuse_if_any
 from graphcast._util.progress import progress_bar
 from graphcast.model.channels import Channels
-from graphcast.model.plausibility import implausible, summarised
+from graphcast.model.placement import TERRAIN
+from graphcast.model.plausibility import faults, summarised
 from graphcast.weather import fitting, grids
 from graphcast.weather.axes import MEMBER
 from graphcast.weather.formats import is_remote
 from graphcast.weather.sources import left_out_of
 from graphcast.weather.times import HOUR, STEP, among, format_time
 
-_BYTES_AT_ONCE = 2**27
 _MOST_LINES = 12
 
 
@@ -91,44 +91,49 @@ def survey(
         chosen = complete[among(complete, wanted) | among(complete + STEP, wanted)][:most_frames]
     else:
         chosen = frames if fitted.nbytes <= read_bytes else first_pair
-    faults, spoiled = _read(fitted, chosen, channels, progress)
+    asked = starts if wanted is None else wanted
+    flaws, spoiled, mismatched = _read(fitted, chosen, asked, channels, progress)
 
     usable = fitting.with_frame_before(complete[~among(complete, spoiled)])
-    usable = usable[:0] if problems else usable
+    usable = usable[:0] if problems else usable[~among(usable, mismatched)]
     problems += timing
-    # Wrong units in the frames that were read are wrong in the others too.
-    if len(spoiled) == len(chosen) and any("check its units" in fault for fault in faults):
+    # Wrong units or terrain in the frames that were read are wrong in the others too.
+    is_lasting = any("check its units" in flaw or TERRAIN in flaw for flaw in flaws)
+    if len(spoiled) == len(chosen) and is_lasting:
         usable = usable[:0]
     if wanted is not None or not len(usable):
-        problems, faults = problems + faults, []
+        problems, flaws = problems + flaws, []
     if len(usable) and (partial := timed.sizes["time"] - len(complete)):
-        faults.append(f"{partial:,} of its times lack some variable or level")
+        flaws.append(f"{partial:,} of its times lack some variable or level")
     return Survey(
-        weather, fitted, usable, problems, faults, int((~among(frames, chosen)).sum()), wanted
+        weather, fitted, usable, problems, flaws, int((~among(frames, chosen)).sum()), wanted
     )
 
 
 def _read(
-    fitted: xr.Dataset, times: np.ndarray, channels: Channels, progress: bool | None
-) -> tuple[list[str], np.ndarray]:
-    """A sentence for each variable that is at fault, and the times that it spoils."""
-    faults, spoiled = [], np.zeros(len(times), bool)
+    fitted: xr.Dataset,
+    times: np.ndarray,
+    starts: np.ndarray,
+    channels: Channels,
+    progress: bool | None,
+) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """Return a sentence for each faulty variable, the spoiled frames, and the mismatched starts."""
+    sentences, spoiled, mismatched = [], np.zeros(len(times), bool), np.zeros(len(times), bool)
     if not len(times):
-        return [], times
-    whole_globe = bool(fitted.data_vars) and grids.is_global(fitted)
+        return [], times, times
     with progress_bar("Reading", len(fitted), unit="variable", show=progress) as advance:
-        for field in fitted.data_vars.values():
-            blocks = [field]
-            if "time" in field.dims:
-                count = max(1, _BYTES_AT_ONCE * field.sizes["time"] // field.nbytes)
-                blocks = [field.sel(time=times[i : i + count]) for i in range(0, len(times), count)]
-            found = [p for b in blocks for p in implausible(b, channels, whole_globe=whole_globe)]
-            spoiled |= np.array(found) != ""
-            if bad := [problem for problem in found if problem]:
-                more = f" (and at {len(bad) - 1} more)" if len(bad) > 1 and "NaN" in bad[0] else ""
-                faults.append(bad[0] + more)
+        for name in fitted:
+            found = faults(fitted, str(name), times, channels)
+            bad = [fault for fault in found if not fault.of_pair or fault.time in starts]
+            for fault in bad:
+                marks = mismatched if fault.of_pair else spoiled
+                marks |= True if fault.time is None else times == fault.time
+            if bad:
+                first = bad[0].sentence
+                more = f" (and at {len(bad) - 1} more)" if len(bad) > 1 and "NaN" in first else ""
+                sentences.append(first + more)
             advance()
-    return summarised(faults), times[spoiled]
+    return summarised(sentences), times[spoiled], times[mismatched]
 
 
 def _holdings(weather: xr.Dataset) -> list[str]:

@@ -1,0 +1,87 @@
+"""Whether a global field is upside down, mirrored or shifted against one that it must resemble.
+
+The test is phase correlation: each zonal wave on each latitude has one vote, whatever its size.
+A field that was moved whole wins most votes in its true place. A daily cycle, a tide or a
+travelling wave has few, and noise wins nowhere.
+"""
+
+from itertools import product
+
+import numpy as np
+import xarray as xr
+from scipy import fft, ndimage
+
+from graphcast.weather.variables import describe
+
+TERRAIN = "geopotential_at_surface"
+_SHAPED_BY_TERRAIN = (
+    "2m_temperature",
+    "mean_sea_level_pressure",
+    "surface_pressure",
+    "land_sea_mask",
+)
+_ROWS, _WAVES, _SMOOTHED_ROWS = 73, 36, 9
+_TOP_HPA = 100  # higher up, winds can turn a hemisphere's tracers as one
+_DRIFT_DEGREES, _SUN_DEGREES = 5, 90  # in six hours
+_LEAST_GAIN = 0.15  # in correlation
+_CHANCE = 6  # over the root of the number of votes, which is about 7 standard deviations of noise
+_REVERSALS = list(product([False, True], repeat=3))  # of levels, latitudes and longitudes
+
+
+def phases(planes: np.ndarray) -> np.ndarray:
+    """Return the votes of a frame on ([level,] latitude, longitude), on (level, row, wave).
+
+    They are weighted by area, so that the sum of two frames' products is their correlation.
+    """
+    count = planes.shape[-2]
+    rows = np.linspace(0, count - 1, min(count, _ROWS)).round().astype(int)
+    sample = np.nan_to_num(planes.reshape(-1, *planes.shape[-2:])[:, rows])
+    spectrum = fft.rfft(sample.astype(float))
+    rounding = 1e-6 * abs(spectrum).max(axis=(1, 2), keepdims=True) + np.finfo("f4").tiny
+    waves = spectrum[..., 1 : _WAVES + 1]
+    # What neighbouring rows share would vote many times over.
+    waves = waves - ndimage.uniform_filter1d(waves, _SMOOTHED_ROWS, axis=1)
+    areas = np.sin(np.pi * (rows + 0.5) / count)[:, None]
+    return waves / (abs(waves) + rounding) * np.sqrt(areas / areas.sum() / waves.shape[-1])
+
+
+def against_earlier(field: xr.DataArray, votes: np.ndarray, earlier: np.ndarray) -> str:
+    """Say how a frame of the field is misplaced against the one 6 hours earlier, if it is."""
+    name = str(field.name)
+    follows_sun = name == "2m_temperature" or describe(name).kind == "unknown"
+    fits = _correlations(votes, earlier)
+    if "level" in field.dims:
+        fits = fits[field.level.values >= _TOP_HPA]
+    return _misplacement(field, fits, votes[0].size, [0, _SUN_DEGREES] if follows_sun else [0])
+
+
+def against_terrain(field: xr.DataArray, votes: np.ndarray, terrain: np.ndarray) -> str:
+    """Say how a frame of the field is misplaced against the terrain, if it is."""
+    if field.name not in _SHAPED_BY_TERRAIN:
+        return ""
+    # Mountains raise or lower sea-level pressure, depending on how it was reduced.
+    return _misplacement(field, abs(_correlations(votes, terrain)), votes[0].size, [0])
+
+
+def _correlations(votes: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Return them on (level, reversal, degrees by which the frame is moved east to fit)."""
+    by_wave = np.zeros((len(votes), len(_REVERSALS), votes.shape[-1] + 1), complex)
+    for i, (levels, latitudes, longitudes) in enumerate(_REVERSALS):
+        turned = votes[:: -1 if levels else 1, :: -1 if latitudes else 1]
+        by_wave[:, i, 1:] = (reference * (turned if longitudes else turned.conj())).sum(axis=1)
+    return fft.irfft(by_wave, 360, norm="forward") / 2
+
+
+def _misplacement(field: xr.DataArray, fits: np.ndarray, votes: int, moves: list[int]) -> str:
+    """Name the best fit, if it is clearly better than any that is near one of the usual moves."""
+    drift = max(_DRIFT_DEGREES, round(360 / field.sizes["longitude"]))
+    usual = np.add.outer(moves, np.arange(-drift, drift + 1)).ravel() % 360
+    gains = fits.max(axis=(1, 2)) - fits[:, 0, usual].max(axis=1, initial=0)
+    if gains.max(initial=0) < max(_LEAST_GAIN, _CHANCE / votes**0.5):
+        return ""
+    reversal, east = divmod(int(fits[gains.argmax()].argmax()), 360)
+    axes = dict(zip(("levels", "latitudes", "longitudes"), _REVERSALS[reversal], strict=True))
+    causes = [f"{axis} reversed" for axis, is_reversed in axes.items() if is_reversed]
+    if (degrees := min(east, 360 - east)) > drift and not axes["longitudes"]:
+        causes.append(f"longitudes shifted by about {5 * round(degrees / 5)}°")
+    return " and ".join(causes)
