@@ -14,12 +14,17 @@ from graphcast.graph.sphere import distance_km, to_xyz
 
 _NEEDED = ["SID", "ISO_TIME", "LAT", "LON"]
 _PRESSURES = ["WMO_PRES", "USA_PRES"]  # the first is often blank
+_USED = [*_NEEDED, "NAME", *_PRESSURES]
 _TEXT = {"encoding": "utf-8-sig", "errors": "replace"}
 _SAME_STORM_KM = 500
 
 
 def read_best_tracks(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """One row for each fix: `storm`, `name`, `time`, `latitude`, `longitude`, `pressure` in Pa."""
+    """Return one row for each fix: `storm`, `name`, `time`, `latitude`, `longitude`, `pressure`.
+
+    The pressure is in Pa. Repeated rows are merged, and differing fixes of a storm at one time
+    raise `InputError`.
+    """
     try:
         table = _table(Path(path).expanduser())
         tracks = pd.DataFrame({"storm": table.SID, "name": table.get("NAME", table.SID)})
@@ -29,10 +34,10 @@ def read_best_tracks(path: str | os.PathLike[str]) -> pd.DataFrame:
         tracks["pressure"] = np.nan
         for column in table.columns.intersection(_PRESSURES).sort_values(ascending=False):
             tracks["pressure"] = tracks.pressure.fillna(100 * _numbers(table, column, 800, 1100))
+        tracks = _one_fix_a_time(tracks.dropna(subset=["latitude", "longitude"]))
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or str(error).strip().rstrip(".")
         raise InputError(f"Cannot read best tracks from {path}: {reason}.") from None
-    tracks = tracks.dropna(subset=["latitude", "longitude"]).drop_duplicates(["storm", "time"])
     return tracks.sort_values(["storm", "time"], ignore_index=True)
 
 
@@ -67,11 +72,15 @@ def _table(path: Path) -> pd.DataFrame:
     top = next((i for i, line in enumerate(lines) if "ISO_TIME" in _plain(line)), None)
     if top is None:
         raise ValueError(f"expected UTF-8 CSV with IBTrACS's columns {', '.join(_NEEDED)}")
+    separator = max(",;\t|", key=lines[top].count)
+    headings = [_plain(heading.strip().strip('"')) for heading in lines[top].split(separator)]
+    if repeated := [name for name in _USED if headings.count(name) > 1]:
+        raise ValueError(f"it has several columns {repeated[0]}; keep one")
     table = pd.read_csv(
         path,
-        sep=max(",;\t|", key=lines[top].count),
+        sep=separator,
         skiprows=top,
-        usecols=lambda name: _plain(name) in (*_NEEDED, "NAME", *_PRESSURES),
+        usecols=lambda name: _plain(name) in _USED,
         index_col=False,
         dtype=str,
         keep_default_na=False,  # NA is a basin, and NAN a typhoon
@@ -90,6 +99,19 @@ def _table(path: Path) -> pd.DataFrame:
         raise ValueError("it has no rows")
     _refuse(table, "SID", table.SID == "", "a storm's identifier")
     return table
+
+
+def _one_fix_a_time(tracks: pd.DataFrame) -> pd.DataFrame:
+    tracks = tracks[~tracks.round({"longitude": 6}).duplicated()]  # -108.9 is 251.1
+    clashes = tracks[tracks.duplicated(["storm", "time"], keep=False)]
+    if len(clashes):
+        first, second = clashes.sort_values(["storm", "time"], kind="stable").index[:2]
+        raise ValueError(
+            f"lines {first} and {second} differ, but both are storm {tracks.storm[first]} at "
+            f"{tracks.time[first]:%Y-%m-%d %H:%M}; give each storm its own SID and each time its "
+            "hour, or keep one of them"
+        )
+    return tracks
 
 
 def _plain(heading: str) -> str:
