@@ -16,26 +16,36 @@ from graphcast.graph.sphere import (
 )
 from graphcast.verify.alignment import with_all_axes
 from graphcast.verify.lows import PRESSURE, TROPICS, Criteria, Lows
-from graphcast.weather.axes import LEAD
+from graphcast.weather.axes import LEAD, MEMBER
+from graphcast.weather.lazy import PLANE
 from graphcast.weather.merge import on_grid_of
-from graphcast.weather.sources import Sources, open_weather
+from graphcast.weather.sources import Sources, open_forecast, open_weather
 from graphcast.weather.times import HOUR, STEP, Time, format_time, parse_time
 
 Frames = Iterator[tuple[np.datetime64, xr.Dataset]]
+_RUN = "run"
+_NOTES = "skipped", "ended"
 
 
 def find_lows(
     weather: Sources, time: Time | None = None, *, most: int = 12, criteria: Criteria | None = None
 ) -> xr.Dataset:
-    """The lows that pass the tracker's tests, by how far they lie below their surroundings."""
-    frame = Lows(next(_frames(open_weather(weather), time, None))[1], criteria)
-    depths = np.array([frame.depth(point) for point in frame.minima])
+    """Return the main centres that pass the tracker's tests, the deepest first.
+
+    The result has `latitude`, `longitude`, `pressure` and `depth` on the axis `low`. The depth is
+    how far a centre lies below the mean pressure of its surroundings, in Pa.
+    """
+    frame = Lows(next(_frames(open_weather(weather), time))[1], criteria)
+    depths = {point: frame.depth(point) for point in frame.minima}
     found: list[int] = []
-    for point in frame.minima[np.argsort(-depths)]:
+    for point in sorted(depths, key=lambda p: -depths[p]):
+        if len(found) >= most:
+            break
         apart = distance_km(frame.points[found], frame.points[point]) > 2 * frame.criteria.search_km
-        if len(found) < most and apart.all() and frame.passes(point, warm_core=False):
+        if apart.all() and frame.passes(point, False) and frame.main_centre(point, False) == point:
             found.append(point)
-    return _table([frame.centre(point) for point in found], "low")
+    table = _table([frame.centre(point) for point in found], "low")
+    return table.assign(depth=("low", [depths[point] for point in found], {"units": "Pa"}))
 
 
 def track(
@@ -43,36 +53,74 @@ def track(
     place: Place,
     time: Time | None = None,
     *,
-    forecast: xr.Dataset | None = None,
+    forecast: Sources | None = None,
     until: Time | None = None,
     criteria: Criteria | None = None,
     on_frame: Callable[[], object] = lambda: None,
 ) -> xr.Dataset:
-    """The `latitude`, `longitude` and `pressure` by `time` of the low that is near a place.
+    """Return the `latitude`, `longitude` and `pressure` by `time` of the low near a place.
 
-    With a `forecast`, it is followed in that, from the initial state in the weather by default.
-    The attributes name the tests that were `skipped` for lack of a variable, and why it `ended`.
+    With a `forecast`, it is followed in that, by default from its lead 0 or else from the initial
+    state in the weather. The attributes name the tests that were `skipped` for lack of a variable,
+    and why the track `ended`. An experiment gives tracks on its axis `run`, which are NaN after
+    they end; `skipped` and `ended` are then coordinates on that axis.
     """
     check_place(place)
     weather = open_weather(weather)
-    frames = (
-        _frames(weather, time, until)
-        if forecast is None
-        else _forecast_frames(weather, forecast, time)
+    runs, sources = None, [_frames(weather, time)]
+    if forecast is not None:
+        opened = with_all_axes(
+            forecast if isinstance(forecast, xr.Dataset) else open_forecast(forecast)
+        )
+        runs = opened[_RUN] if _RUN in opened.dims else None
+        each = [opened] if runs is None else [opened.isel({_RUN: i}) for i in range(len(runs))]
+        sources = [_forecast_frames(weather, one, time) for one in each]
+    tracks = [_follow(_six_hourly(frames, until), place, criteria, on_frame) for frames in sources]
+    if not any(one.sizes["time"] for one in tracks):
+        raise InputError(f"There is no cyclone within reach of this place: {tracks[0].ended}.")
+    if runs is None:
+        return tracks[0]
+    notes = {name: (_RUN, [one.attrs[name] for one in tracks]) for name in _NOTES}
+    together = xr.concat([one.drop_attrs(deep=False) for one in tracks], _RUN, join="outer")
+    return together.assign_coords({_RUN: runs.values, **notes})
+
+
+def track_errors(forecast: xr.Dataset, truth: xr.Dataset) -> xr.DataArray:
+    """Return the distance along the ground in km, at the times that both tracks have.
+
+    Either may have the axis `run`. The distance is NaN after a run's track has ended.
+    """
+    for one in forecast, truth:
+        if "time" in one.indexes and (repeats := one.indexes["time"].duplicated()).any():
+            when = format_time(one.time.values[repeats][0])
+            raise InputError(f"Expected the track of one storm, got several positions at {when}.")
+    errors = xr.apply_ufunc(
+        lambda *degrees: distance_km(to_xyz(*degrees[:2]), to_xyz(*degrees[2:])),
+        *(one[axis] for one in (forecast, truth) for axis in PLANE),
+        join="inner",
+        keep_attrs=False,
     )
+    errors = errors.drop_vars(_NOTES, errors="ignore").transpose(_RUN, ..., missing_dims="ignore")
+    return errors.rename("track_error").assign_attrs(units="km")
+
+
+def _follow(
+    frames: Frames, place: Place, criteria: Criteria | None, on_frame: Callable[[], object]
+) -> xr.Dataset:
+    """Return one track, which is empty if no low is near the place."""
     rows: list[tuple[float, float, float]] = []
     times: list[np.datetime64] = []
     skipped: set[str] = set()
     earlier: Lows | None = None
-    guess, warm_core, ended = to_xyz(*place), None, "the data ends"
+    here, motion, warm_core, ended = to_xyz(*place), None, None, "the data ends"
     for when, fields in frames:
         on_frame()
         frame = Lows(fields, criteria)
         if not np.isfinite(frame.pressure).all():
             continue  # a time that only other variables have
-        reach = frame.criteria.search_km
+        guess, reach = here, frame.criteria.search_km
         if earlier:
-            guess = _guess(earlier, rows, times, when)
+            guess = _guess(earlier, here, motion, (when - times[-1]) / HOUR)
             reach *= max(1, (when - times[-1]) / STEP)
         away = distance_km(frame.points[frame.minima], guess)
         near = frame.minima[np.argsort(away)][: (away <= reach).sum()]
@@ -83,65 +131,66 @@ def track(
                 f"no low {'passes the tests' if len(near) else 'is near'} at {format_time(when)}"
             )
             break
-        rows.append(frame.centre(point))
+        if earlier:  # a jump to the main centre is no motion, and would mislead the next guess
+            motion = (to_xyz(*frame.centre(point)[:2]) - here) / ((when - times[-1]) / HOUR)
+        rows.append(frame.centre(frame.main_centre(point, bool(warm_core))))
         times.append(when)
-        earlier = frame
+        earlier, here = frame, to_xyz(*rows[-1][:2])
         if warm_core is None:
             chosen = frame.criteria.warm_core
             warm_core = abs(rows[0][0]) < TROPICS if chosen is None else chosen
-    if not rows:
-        raise InputError(f"There is no cyclone within reach of this place: {ended}.")
     result = _table(rows, "time").assign_coords(time=np.array(times, "datetime64[ns]"))
     return result.assign_attrs(skipped=", ".join(sorted(skipped)), ended=ended)
 
 
-def track_errors(forecast: xr.Dataset, truth: xr.Dataset) -> xr.DataArray:
-    """In km along the ground, at the times that both tracks have."""
-    ours, real = xr.align(forecast, truth)
-    errors = distance_km(*(to_xyz(t.latitude.values, t.longitude.values) for t in (ours, real)))
-    return xr.DataArray(errors, {"time": ours.time}, name="track_error", attrs={"units": "km"})
-
-
-def _frames(weather: xr.Dataset, time: Time | None, until: Time | None) -> Frames:
-    if PRESSURE not in weather or "time" not in weather.dims:
-        raise InputError(f"Tracking needs {PRESSURE}, which the data lacks.")
+def _frames(weather: xr.Dataset, time: Time | None) -> Frames:
+    _check(weather, "data")
     times = weather.time.values
     first = times[0] if time is None else parse_time(time)
     if first not in weather.indexes["time"]:
         raise InputError(f"The data has no frame at {format_time(first)}.")
-    last, upcoming = times[-1] if until is None else parse_time(until), first
-    for i in range(*np.searchsorted(times, [first, last + HOUR / 60])):
-        if times[i] >= upcoming:  # the criteria are for steps of six hours
-            yield times[i], weather.isel(time=i)
-            upcoming = times[i] + STEP
+    for i in range(np.searchsorted(times, first), len(times)):
+        yield times[i], weather.isel(time=i)
 
 
 def _forecast_frames(weather: xr.Dataset, forecast: xr.Dataset, time: Time | None) -> Frames:
-    forecast = with_all_axes(forecast)
-    if PRESSURE not in forecast:
-        raise InputError(f"Tracking needs {PRESSURE}, which the forecast lacks.")
+    _check(forecast, "forecast")
     if forecast.sizes["time"] > 1:
         raise InputError(f"Expected one initial time, got {forecast.sizes['time']}; select one.")
     forecast, weather = forecast.isel(time=0), on_grid_of(forecast, weather)
     init = forecast.time.values[()]
-    first = init if time is None else parse_time(time)
-    if first <= init:
-        yield from _frames(weather, init, init)
+    first, valid = init if time is None else parse_time(time), init + forecast[LEAD].values
+    if first <= init and forecast[PRESSURE].isel({LEAD: valid == init}).count() == 0:
+        yield next(_frames(weather, init))
     land = {name: weather[name] for name in ["land_sea_mask"] if name in weather}
-    for j, lead in enumerate(forecast[LEAD].values):
-        if init < init + lead >= first:
-            yield init + lead, forecast.isel({LEAD: j}).assign(land)
+    for j in np.flatnonzero(valid >= max(first, init)):
+        yield valid[j], forecast.isel({LEAD: j}).assign(land)
 
 
-def _guess(frame: Lows, rows: list, times: list, when: np.datetime64) -> np.ndarray:
-    """Onward by the mean of the last displacement and the steering wind."""
-    here, ahead = to_xyz(*rows[-1][:2]), when - times[-1]
-    moves = []
-    if len(rows) > 1:
-        moves.append((here - to_xyz(*rows[-2][:2])) * (ahead / (times[-1] - times[-2])))
+def _check(data: xr.Dataset, role: str) -> None:
+    if PRESSURE not in data or "time" not in data.dims:
+        raise InputError(f"Tracking needs {PRESSURE}, which the {role} lacks.")
+    if MEMBER in data.dims:
+        raise InputError(f"The {role} has {data.sizes[MEMBER]} ensemble members; select one.")
+
+
+def _six_hourly(frames: Frames, until: Time | None) -> Frames:
+    """Thin the frames, since the criteria are for steps of six hours, and stop at `until`."""
+    last, upcoming = None if until is None else parse_time(until), None
+    for when, fields in frames:
+        if last is not None and when > last:
+            break
+        if upcoming is None or when >= upcoming:
+            yield when, fields
+            upcoming = when + STEP
+
+
+def _guess(frame: Lows, here: np.ndarray, motion: np.ndarray | None, hours: float) -> np.ndarray:
+    """Go onward by the mean of the last motion, in radians an hour, and the steering wind."""
+    motions = [] if motion is None else [motion]
     if (wind := frame.steering(here)) is not None:
-        moves.append(wind * 3.6 * (ahead / HOUR) / EARTH_RADIUS_KM)
-    return normalised(here + (np.mean(moves, axis=0) if moves else 0))
+        motions.append(wind * 3.6 / EARTH_RADIUS_KM)
+    return normalised(here + (hours * np.mean(motions, axis=0) if motions else 0))
 
 
 def _table(rows: list[tuple[float, float, float]], axis: str) -> xr.Dataset:

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import xarray as xr
+from scipy import ndimage
 
 from graphcast.graph import Grid
 from graphcast.graph.sphere import (
@@ -32,6 +33,8 @@ class Criteria:
     vorticity: float = 5e-5  # s⁻¹ at 850 hPa, in the cyclonic sense
     land_wind: float = 8  # m/s at 10 m
     warm_core: bool | None = None  # outside the tropics; by default for a low that began in them
+    merge_km: float = 556  # around a minimum, for a deeper centre of the same low
+    closed_hpa: float = 2  # a rise of this much between two minima makes them two lows
 
     @classmethod
     def for_spacing(cls, degrees: float) -> Self:
@@ -41,6 +44,7 @@ class Criteria:
             fine,
             search_km=max(fine.search_km, 1.8 * cell),
             near_km=max(fine.near_km, 1.5 * cell),
+            merge_km=max(fine.merge_km, 2.25 * cell),
             vorticity=fine.vorticity / max(1, degrees),
             land_wind=fine.land_wind / max(1, degrees) ** 0.5,
         )
@@ -65,6 +69,10 @@ class Lows:
     def minima(self) -> np.ndarray:
         return np.flatnonzero(self._is_peak(-self.pressure))
 
+    @cached_property
+    def _row_areas(self) -> np.ndarray:
+        return self.grid.row_areas()
+
     def field(self, name: str, level: int | None = None) -> np.ndarray | None:
         if (name, level) not in self._read:
             values = None
@@ -83,17 +91,31 @@ class Lows:
 
     def around(self, centre: np.ndarray, km: float) -> np.ndarray:
         latitude, columns = to_degrees(centre)[0], len(self.grid.longitude)
-        reach = np.degrees(km / EARTH_RADIUS_KM)
+        reach = np.degrees(km / EARTH_RADIUS_KM) + 1e-6  # or rounding decides a point on the edge
         first, last = np.searchsorted(self.grid.latitude, [latitude - reach, latitude + reach])
         band = self.points[first * columns : last * columns]
         return first * columns + np.flatnonzero(band @ centre >= np.cos(np.radians(reach)))
 
     def depth(self, point: int) -> float:
-        """Against the flow's own scale, or the storm tracks would crowd out every hurricane."""
+        """Return how far a point lies below the mean of its surroundings by area, in Pa."""
         near = self.around(self.points[point], 2 * self.criteria.near_km)
-        return (self.pressure[near].mean() - self.pressure[point]) / (
-            0.5 + abs(self.points[point, 2])
-        )
+        areas = self._row_areas[near // len(self.grid.longitude)]
+        return np.average(self.pressure[near], weights=areas) - self.pressure[point]
+
+    def main_centre(self, point: int, warm_core: bool) -> int:
+        """Return the deepest cyclone close by that no closed isobar parts from this minimum."""
+        near = self.around(self.points[point], self.criteria.merge_km)
+        near = near[self.pressure[near] < self.pressure[point] + 100 * self.criteria.closed_hpa]
+        deeper = np.intersect1d(near[self.pressure[near] < self.pressure[point]], self.minima)
+        if not len(deeper):
+            return point
+        inside, columns = np.zeros(self.grid.shape, bool), len(self.grid.longitude)
+        inside.flat[near] = True
+        turn = columns // 2 - point % columns  # so that the array's edge cuts no basin
+        basins = ndimage.label(np.roll(inside, turn, axis=1), np.ones((3, 3)))[0]
+        basins = np.roll(basins, -turn, axis=1).ravel()
+        joined = sorted(deeper[basins[deeper] == basins[point]], key=lambda p: self.pressure[p])
+        return next((p for p in joined if self.passes(p, warm_core)), point)
 
     def passes(self, point: int, warm_core: bool) -> bool:
         latitude = self.grid.latitude[point // len(self.grid.longitude)]

@@ -1,3 +1,5 @@
+import csv
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -6,6 +8,10 @@ import graphcast
 from graphcast import InputError, verify
 from graphcast.graph.sphere import distance_km, to_xyz
 from graphcast.verify.best_tracks import same_storm, storms_between
+from graphcast.verify.lows import PRESSURE
+from graphcast.weather.axes import LEAD
+from graphcast.weather.times import STEP
+from tests.conftest import ERA5_MODEL
 from tests.verify.conftest import START, foreseen, made_up
 
 REAL = [(17, 120), (18, 119), (18, 118), (19, 117), (19, 116), (20, 115), (21, 114), (23, 114)]
@@ -95,6 +101,106 @@ def test_track_error_of_a_forecast():
     np.testing.assert_allclose(errors, [0, 111.2, 222.4], atol=1)
 
 
+@pytest.fixture(scope="module")
+def era5(shared_data):
+    weather = graphcast.open_weather([shared_data / "era5_winter", shared_data / "era5_static"])
+    return weather.sel(time=slice("2026-02-18T18", "2026-02-21")).load()
+
+
+@pytest.mark.parametrize("time", ["2026-02-19T00", "2026-02-21T12"])
+def test_real_lows_are_ranked_by_their_depth_below_their_surroundings(era5, time):
+    lows, pressure = verify.find_lows(era5, time, most=20), era5[PRESSURE].sel(time=time)
+    north, east = np.radians(pressure.latitude), np.radians(pressure.longitude)
+    depths = []
+    for latitude, longitude in zip(lows.latitude.values, lows.longitude.values, strict=True):
+        centre = pressure.sel(
+            latitude=latitude, longitude=(longitude + 1.25) % 360 - 1.25, method="nearest"
+        )
+        y, x = np.radians(centre.latitude.item()), np.radians(centre.longitude.item())
+        cosine = np.sin(north) * np.sin(y) + np.cos(north) * np.cos(y) * np.cos(east - x)
+        areas = np.sin((north + np.radians(1.25)).clip(max=np.pi / 2)) - np.sin(
+            (north - np.radians(1.25)).clip(min=-np.pi / 2)
+        )
+        near = cosine >= np.cos(np.radians(7.5)) - 1e-12  # three cells
+        depths.append((pressure.astype(float).weighted(areas * near).mean() - centre).item())
+    np.testing.assert_allclose(lows.depth, depths, atol=0.01)
+    assert len(depths) == 20
+    assert depths == sorted(depths, reverse=True)
+
+
+def test_latitude_does_not_weigh_in_the_ranking():
+    tropical, polar = (storm([place])[[PRESSURE]] - 101_000 for place in [(10, 100), (60, 200)])
+    lows = verify.find_lows(101_000 + 0.8 * tropical + polar)
+    assert lows.latitude.values.tolist() == pytest.approx([60, 10])
+
+
+def test_a_real_forecast_is_followed_to_its_main_centre(era5):
+    forecast = graphcast.load(ERA5_MODEL).forecast(era5, "2026-02-19T00", 5)
+    track = verify.track(era5, (49, -47), forecast=forecast)
+    assert (track.sizes["time"], track.ended) == (6, "the data ends")
+    region = forecast[PRESSURE].sel(latitude=slice(45, 60), longitude=slice(305, 330))
+    lowest = region.min(["latitude", "longitude"]).values[0]
+    np.testing.assert_array_equal(track.pressure[[1, 2, 4]], lowest[[0, 1, 3]])
+
+
+@pytest.mark.parametrize("west", [100, 358])
+@pytest.mark.parametrize(("ridge", "followed"), [(100, 4), (300, 0)])
+def test_a_minimum_is_a_low_of_its_own_only_within_a_closed_isobar(west, ridge, followed):
+    weather = xr.full_like(storm([(40, west)] * 2)[[PRESSURE]], 101_000)
+    trough = {"latitude": 40, "longitude": (west + np.arange(5)) % 360}
+    weather[PRESSURE].loc[trough] = 99_000 + np.array([0, ridge, 0, -300, -400])
+    track = verify.track(weather, (40, west))
+    assert (km_from([(40, west + followed)] * 2, track) < 50).all()
+    assert verify.find_lows(weather).pressure.values.tolist() == [98_600]
+
+
+def test_an_experiment_gives_a_track_for_each_run():
+    truth = storm([(15, 100)] * 4)
+    courses = {
+        "control": [(15, 100), (16, 100), (17, 100), (18, 100)],
+        "experiment": [(15, 100), (13, 100), (13, 130), (13, 130)],
+    }
+    each = [foreseen(storm(course), [0], 3) for course in courses.values()]
+    runs = xr.concat(each, xr.DataArray(list(courses), dims="run", name="run"))
+    tracks = verify.track(truth, (15, 100), forecast=runs)
+    assert tracks.run.values.tolist() == list(courses)
+    np.testing.assert_allclose(
+        tracks.latitude, [[15, 16, 17, 18], [15, 13, np.nan, np.nan]], atol=0.01
+    )
+    assert tracks.ended.values.tolist() == ["the data ends", "no low is near at 2020-01-01 12:00"]
+
+    errors = verify.track_errors(tracks, verify.track(truth, (15, 100)))
+    assert errors.dims == ("run", "time")
+    np.testing.assert_allclose(errors / 111.2, [[0, 1, 2, 3], [0, 2, np.nan, np.nan]], atol=0.01)
+    apart = verify.track_errors(tracks.sel(run="experiment"), tracks.sel(run="control"))
+    np.testing.assert_allclose(apart / 111.2, [0, 3, np.nan, np.nan], atol=0.01)
+
+    late = verify.track(truth, (13, 130), START + 2 * STEP, forecast=runs, until=START + 2 * STEP)
+    np.testing.assert_allclose(late.longitude, [[np.nan], [130]])
+    with pytest.raises(InputError, match="no cyclone within reach"):
+        verify.track(truth, (50, 10), forecast=runs)
+
+
+def test_a_forecast_with_lead_0_starts_from_its_own_state():
+    truth, own = storm([(15, 100)] * 2), storm([(17, 100)] * 2).drop_vars("land_sea_mask")
+    forecast = own.rename(time=LEAD).assign_coords({LEAD: STEP * np.arange(2), "time": START})
+    assert verify.track(truth, (16, 100), forecast=forecast).latitude.round().values.tolist() == [
+        17,
+        17,
+    ]
+    blank = forecast.where(forecast[LEAD] > 0 * STEP)
+    assert verify.track(truth, (16, 100), forecast=blank).latitude.round().values.tolist() == [
+        15,
+        17,
+    ]
+
+
+def test_track_errors_refuses_two_positions_at_one_time():
+    one = verify.track(storm([(15, 100)] * 2), (15, 100))
+    with pytest.raises(InputError, match="several positions at 2020-01-01 00:00"):
+        verify.track_errors(one, xr.concat([one, one + 1], "time"))
+
+
 def saved(tmp_path, text):
     (tmp_path / "tracks.csv").write_text(text, "utf-8", newline="")
     return verify.read_best_tracks(tmp_path / "tracks.csv")
@@ -109,6 +215,7 @@ def saved(tmp_path, text):
         CSV.replace("2020-01-01", "1/1/2020").replace("2020-01-02", "1/2/2020"),
         CSV.replace("2020-01-01", "01.01.2020").replace("2020-01-02", "02.01.2020"),
         CSV.replace("1002", '"1,002"'),
+        CSV + CSV.replace("-178.5", "181.5"),
     ],
 )
 def test_best_tracks_as_people_save_them(tmp_path, text):
@@ -124,6 +231,13 @@ def test_best_tracks_as_people_save_them(tmp_path, text):
     [
         ("a,b\n1,2", "IBTrACS's columns"),
         (CSV.replace("LON", "EAST"), "no column LON"),
+        (CSV.replace("SEASON", "lat"), "several columns LAT"),
+        (CSV.replace("SEASON", "LON"), "several columns LON"),
+        (
+            CSV.replace("B2", "A1"),
+            "lines 4 and 5 differ, but both are storm A1 at 2020-01-02 00:00",
+        ),
+        (CSV + CSV.replace("990", "980"), "lines 4 and 9 differ"),
         (CSV.replace("16.0", "sixteen"), "line 4 has 'sixteen' for LAT"),
         (
             CSV.replace("2020-01-01", "1/2/2020").replace("2020-01-02", "1/2/2020"),
@@ -142,3 +256,23 @@ def test_a_best_track_is_matched_to_the_tracked_storm(tmp_path):
         same_storm(storms, verify.track(storm([(15, 182)] * 4), (15, 182))).attrs["name"] == "NAN"
     )
     assert same_storm(storms, verify.track(storm([(15, 100)] * 4), (15, 100))) is None
+
+
+def test_ibtracs_own_file_is_read_whole(shared_data):
+    path = shared_data / "more_user_files" / "ibtracs.ACTIVE.list.v04r01.csv"
+    with path.open(newline="") as file:
+        rows = list(csv.DictReader(file))[1:]
+    tracks = verify.read_best_tracks(path)
+    labels = [[row["SID"], row["NAME"], row["ISO_TIME"]] for row in rows]
+    assert tracks[["storm", "name", "time"]].astype(str).values.tolist() == labels
+    numbers = [
+        (row["LAT"], row["LON"], row["WMO_PRES"].strip() or row["USA_PRES"].strip() or "nan")
+        for row in rows
+    ]
+    latitude, longitude, hectopascals = np.array(numbers, float).T
+    np.testing.assert_allclose(
+        tracks[["latitude", "longitude", "pressure"]].T,
+        [latitude, longitude % 360, 100 * hectopascals],
+    )
+    storms = storms_between(tracks, tracks.time.min(), tracks.time.max())
+    assert len(storms) == len({row["SID"] for row in rows}) > 1
