@@ -27,7 +27,8 @@ def read_best_tracks(path: str | os.PathLike[str]) -> pd.DataFrame:
     """
     try:
         table = _table(Path(path).expanduser())
-        tracks = pd.DataFrame({"storm": table.SID, "name": table.get("NAME", table.SID)})
+        names = table.get("NAME", table.SID)
+        tracks = pd.DataFrame({"storm": table.SID, "name": names.where(names != "", table.SID)})
         tracks["time"] = _times(table)
         tracks["latitude"] = _numbers(table, "LAT", -90, 90)
         tracks["longitude"] = _numbers(table, "LON", -360, 360) % 360

@@ -250,6 +250,10 @@ def test_unclear_best_tracks_are_refused(tmp_path, text, message):
         saved(tmp_path, text)
 
 
+def test_a_storm_without_a_name_goes_by_its_identifier(tmp_path):
+    assert saved(tmp_path, CSV.replace("NOT_NAMED", ""))["name"].tolist() == ["NAN", "NAN", "B2"]
+
+
 def test_a_best_track_is_matched_to_the_tracked_storm(tmp_path):
     storms = storms_between(saved(tmp_path, CSV), START, START + np.timedelta64(2, "D"))
     assert (
