@@ -14,7 +14,7 @@ from scipy import fft, ndimage
 from graphcast.weather.variables import describe
 
 TERRAIN = "geopotential_at_surface"
-_SHAPED_BY_TERRAIN = (
+SHAPED_BY_TERRAIN = (
     "2m_temperature",
     "mean_sea_level_pressure",
     "surface_pressure",
@@ -57,8 +57,6 @@ def against_earlier(field: xr.DataArray, votes: np.ndarray, earlier: np.ndarray)
 
 def against_terrain(field: xr.DataArray, votes: np.ndarray, terrain: np.ndarray) -> str:
     """Say how a frame of the field is misplaced against the terrain, if it is."""
-    if field.name not in _SHAPED_BY_TERRAIN:
-        return ""
     # Mountains raise or lower sea-level pressure, depending on how it was reduced.
     return _misplacement(field, abs(_correlations(votes, terrain)), votes[0].size, [0])
 

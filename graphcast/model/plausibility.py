@@ -8,7 +8,13 @@ import xarray as xr
 
 from graphcast._util.errors import refuse_if_any
 from graphcast.model.channels import Channels
-from graphcast.model.placement import TERRAIN, against_earlier, against_terrain, phases
+from graphcast.model.placement import (
+    SHAPED_BY_TERRAIN,
+    TERRAIN,
+    against_earlier,
+    against_terrain,
+    phases,
+)
 from graphcast.weather.grids import is_global
 from graphcast.weather.rain import SIX_HOURLY
 from graphcast.weather.times import STEP, format_time
@@ -40,7 +46,8 @@ def refuse_implausible(inputs: xr.Dataset, channels: Channels) -> None:
 def faults(fitted: xr.Dataset, name: str, times: np.ndarray, channels: Channels) -> Iterator[Fault]:
     """Yield what is wrong with a variable at these ascending times, reading each frame once."""
     field, whole_globe = fitted[name], is_global(fitted)
-    terrain = phases(fitted[TERRAIN].values) if TERRAIN in fitted and whole_globe else None
+    shows_terrain = whole_globe and name in SHAPED_BY_TERRAIN and TERRAIN in fitted
+    terrain = phases(fitted[TERRAIN].values) if shows_terrain else None
     earlier: dict[np.datetime64, np.ndarray] = {}
     for time, frame, problem in _frames(field, times, channels, whole_globe):
         if problem:

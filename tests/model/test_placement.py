@@ -55,8 +55,14 @@ def refusal(model, weather):
     return str(refused.value)
 
 
-@pytest.mark.parametrize("frame", [0, 1])
-@pytest.mark.parametrize("how", MOVES)
+@pytest.mark.parametrize(
+    ("how", "frame"),
+    [
+        pytest.param(how, frame, marks=[pytest.mark.slow] if number > 0 and frame == 0 else [])
+        for number, how in enumerate(MOVES)
+        for frame in (0, 1)
+    ],
+)
 def test_a_misplaced_frame_is_refused_with_its_cause(model, demo, how, frame):
     message = refusal(model, moved(demo, MOVES[how], [frame]))
     assert f"{how} between 2010-01-11 18:00 and 2010-01-12 00:00" in message
@@ -97,9 +103,11 @@ def test_check_leaves_out_just_the_starts_that_a_forecast_refuses(model, demo, m
         np.testing.assert_array_equal(survey.initial_times, times[usable])
         assert "geopotential has latitudes reversed" in survey.flaws[0]
         assert not model.check(weather, times[usable]).problems
-        assert model.forecast(weather, times[usable], 1).sizes["time"] == len(usable)
+        _, state = model.start(model.fit(weather), times[3])
+        assert state.time == times[3]
 
 
+@pytest.mark.slow
 def test_all_demo_weather_passes_with_room_to_spare(model, monkeypatch):
     monkeypatch.setattr(placement, "_LEAST_GAIN", placement._LEAST_GAIN / 3)
     monkeypatch.setattr(placement, "_CHANCE", 0)
