@@ -9,7 +9,7 @@ import xarray as xr
 from graphcast._util.errors import InputError, refuse_if_any
 from graphcast.weather.analyses import GIVES_ONLY_RAIN
 from graphcast.weather.axes import MEMBER, RUN
-from graphcast.weather.canonical import FORECAST_MARK, LeftOut
+from graphcast.weather.canonical import FORECAST_MARK, LeftOut, grouped
 from graphcast.weather.derived import RECIPES, why_not
 from graphcast.weather.fitting import forecasts_left_out, snapshot_problems
 from graphcast.weather.merge import on_grid_of
@@ -108,14 +108,6 @@ def unusable_in(truth: xr.Dataset, forecast: xr.Dataset) -> LeftOut:
     """Return the fields of the state that the truth has, but in a form that cannot be used."""
     wanted = {name for name in forecast if name in VARIABLES and not is_rain(name)} - set(truth)
     return {name: why for name, why in left_out_of(truth).items() if name in wanted}
-
-
-def grouped(reasons: LeftOut) -> list[str]:
-    """Return a clause for each reason, after the names that it holds for."""
-    names: dict[str, list[str]] = {}
-    for name, why in reasons.items():
-        names.setdefault(why, []).append(name)
-    return [f"{', '.join(same)} ({why})" for why, same in names.items()]
 
 
 def _mismatch(field: xr.DataArray, other: xr.Dataset, role: str) -> str:

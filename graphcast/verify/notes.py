@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 
 from graphcast.verify.alignment import Aligned
-from graphcast.verify.comparable import grouped
 from graphcast.verify.tally import Sums
+from graphcast.weather.canonical import grouped
 from graphcast.weather.fitting import levels_of
 from graphcast.weather.periods import SIX_HOURLY
 from graphcast.weather.sources import UNFINISHED

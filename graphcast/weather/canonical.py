@@ -1,5 +1,6 @@
 """One file's fields in GraphCast's names, units and order of axes."""
 
+import os
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -42,6 +43,17 @@ def canonical_fields(
                 canonical.attrs = _attributes(field, variable, regridded, statistic)
                 canonical.encoding["source"] = origin
                 yield canonical
+
+
+def grouped(reasons: LeftOut) -> list[str]:
+    """Return a clause for each reason, after its names. Of many files, it names the first."""
+    names: dict[str, list[str]] = {}
+    for name, why in reasons.items():
+        names.setdefault(why, []).append(name)
+    for why, same in names.items():
+        if len(same) > 3 and all(map(os.path.dirname, same)):
+            names[why] = [f"{same[0]} and {len(same) - 1:,} more"]
+    return [f"{', '.join(same)} ({why})" for why, same in names.items()]
 
 
 def is_box_mean(field: xr.DataArray) -> bool:
