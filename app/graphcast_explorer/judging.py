@@ -11,8 +11,7 @@ import xarray as xr
 import graphcast
 from graphcast import Evaluation, InputError
 from graphcast.verify.tables import one_field
-from graphcast.weather.axes import LEAD
-from graphcast.weather.times import STEP
+from graphcast.weather.times import LEAD, STEP
 from graphcast.weather.variables import Unit
 from graphcast_explorer.catalogue import Data, Pairing
 from graphcast_explorer.evidence import Archive

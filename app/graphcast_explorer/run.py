@@ -14,11 +14,10 @@ from graphcast.forecast.changes import Change
 from graphcast.forecast.spec import ForecastSpec
 from graphcast.graph import Grid
 from graphcast.verify.alignment import normals_for
-from graphcast.weather.axes import LEAD
 from graphcast.weather.climatology import day_and_hour
 from graphcast.weather.derived import derive, is_aloft, why_not
 from graphcast.weather.lazy import PLANE
-from graphcast.weather.times import STEP
+from graphcast.weather.times import LEAD, STEP
 from graphcast_explorer.catalogue import Data, Pairing
 from graphcast_explorer.jobs import Job
 from graphcast_explorer.queues import MODEL

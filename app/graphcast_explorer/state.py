@@ -9,11 +9,10 @@ import xarray as xr
 from graphcast import CASES
 from graphcast.cloud.downloads import Download, fetch
 from graphcast.graph import MultiMesh
-from graphcast.weather.axes import LEAD
 from graphcast.weather.cases import Case
 from graphcast.weather.derived import RECIPES, is_aloft, why_not
 from graphcast.weather.formats import is_remote
-from graphcast.weather.times import STEP, parse_time
+from graphcast.weather.times import LEAD, STEP, parse_time
 from graphcast.weather.variables import describe, in_table_order, presented
 from graphcast_explorer.catalogue import DEMO_DATA, Catalogue, Pairing
 from graphcast_explorer.jobs import Job

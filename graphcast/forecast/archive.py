@@ -22,7 +22,7 @@ from graphcast.forecast.store import Contents, Store, strays_in_zarr
 from graphcast.forecast.writer import local_store
 from graphcast.graph import Grid
 from graphcast.model.signals import Watcher
-from graphcast.weather.axes import LEAD
+from graphcast.weather.times import LEAD
 
 LONGEST = 60  # steps; a store's unwritten leads take no room
 DEFAULT_GB = 100

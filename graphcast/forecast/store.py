@@ -25,11 +25,10 @@ from graphcast.graph import Grid
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.frames import FORECAST_AXES
 from graphcast.model.signals import Watcher
-from graphcast.weather.axes import LEAD
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.selection import select
 from graphcast.weather.sources import FINISHED, RECORD, STORE_FORMAT, record_in
-from graphcast.weather.times import leads
+from graphcast.weather.times import LEAD, leads
 
 Record = dict[str, Any]
 _OWN_FILE = re.compile(r"(\.partial-)?(\.z[a-z]+|[\d.]+|layout)(\.\w{32}\.partial)?")

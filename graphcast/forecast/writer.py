@@ -12,8 +12,7 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast._util.writing import Kind
 from graphcast.cloud.home import format_size
-from graphcast.weather.axes import LEAD
-from graphcast.weather.times import STEP
+from graphcast.weather.times import LEAD, STEP
 
 _SMALL_PLANE = 20_000  # points
 

@@ -8,7 +8,8 @@ import xarray as xr
 
 from graphcast.graph import Grid
 from graphcast.model.rollout import Frame
-from graphcast.weather.axes import AXIS_ATTRIBUTES, LEAD
+from graphcast.weather.axes import AXIS_ATTRIBUTES
+from graphcast.weather.times import LEAD
 from graphcast.weather.variables import describe
 
 FORECAST_AXES = ("time", LEAD, "level", "latitude", "longitude")

@@ -10,9 +10,8 @@ from graphcast.graph import Graph
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.rollout import Frame, State, Stepper
 from graphcast.model.signals import Signal, Signals
-from graphcast.weather.axes import LEAD
 from graphcast.weather.sources import Sources
-from graphcast.weather.times import STEP, Time
+from graphcast.weather.times import LEAD, STEP, Time
 
 
 @dataclass(frozen=True, eq=False)

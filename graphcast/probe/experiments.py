@@ -9,10 +9,9 @@ from graphcast.model.forecaster import Forecaster
 from graphcast.model.step import Step
 from graphcast.probe.changes import Changes, as_changes
 from graphcast.verify.evaluation import score
-from graphcast.weather.axes import LEAD
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.sources import Sources
-from graphcast.weather.times import Time
+from graphcast.weather.times import LEAD, Time
 
 RUNS = ["control", "experiment"]
 

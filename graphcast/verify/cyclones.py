@@ -15,11 +15,11 @@ from graphcast.graph.sphere import (
     to_xyz,
 )
 from graphcast.verify.lows import PRESSURE, TROPICS, Criteria, Lows
-from graphcast.weather.axes import LEAD, MEMBER, RUN
+from graphcast.weather.axes import MEMBER, RUN
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.merge import on_grid_of
 from graphcast.weather.sources import Sources, open_forecast, open_weather
-from graphcast.weather.times import HOUR, STEP, Time, format_time, parse_time
+from graphcast.weather.times import HOUR, LEAD, STEP, Time, format_time, parse_time
 
 Frames = Iterator[tuple[np.datetime64, xr.Dataset]]
 _NOTES = "skipped", "ended"

@@ -10,12 +10,11 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast.verify.alignment import Aligned
 from graphcast.verify.value_checks import check_values
-from graphcast.weather.axes import LEAD
 from graphcast.weather.climatology import day_and_hour
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.periods import SIX_HOURLY
 from graphcast.weather.sources import RECORD
-from graphcast.weather.times import format_time
+from graphcast.weather.times import LEAD, format_time
 
 _BLOCK_VALUES = 2**21
 

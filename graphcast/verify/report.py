@@ -23,8 +23,7 @@ from graphcast.verify.tables import (
     summary,
     verdict,
 )
-from graphcast.weather.axes import LEAD
-from graphcast.weather.times import HOUR
+from graphcast.weather.times import HOUR, LEAD
 from graphcast.weather.variables import field_name, presented
 
 _COLOURS = {

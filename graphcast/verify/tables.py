@@ -8,8 +8,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast.verify.notes import percent
-from graphcast.weather.axes import LEAD
-from graphcast.weather.times import HOUR
+from graphcast.weather.times import HOUR, LEAD
 from graphcast.weather.variables import field_name, in_table_order, presented
 
 CSV_OPENING = "variable,level,lead_hours,region,metric,value"

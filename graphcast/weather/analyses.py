@@ -69,10 +69,13 @@ class _Step:
 def at_valid_times(fields: Sequence[xr.DataArray], left_out: LeftOut) -> list[xr.DataArray]:
     """Take the state from analyses, and what they lack, such as rain, from the shortest forecasts.
 
-    Other forecasts serve only where there is no analysis at all, and are then marked.
+    Other forecasts serve only alone, without analyses of other times, and are then marked.
     """
     steps = [step for field in fields if LEAD in field.dims for step in _steps(field)]
     known = [field for field in fields if LEAD not in field.dims]
+    one_run = len(_starts(steps)) == 1 and not any("time" in field.dims for field in known)
+    if one_run and any(step.lead > _START and _is_state(step.field) for step in steps):
+        return known + [step.field for step in _marked(steps)]
     known += [step.field for step in steps if step.last_lead <= _START]
     known += _filling(known, [step for step in steps if step.lead <= _START < step.last_lead])
     steps = [step for step in steps if step.lead > _START]

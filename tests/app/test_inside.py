@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 
 from graphcast import probe
-from graphcast.weather.axes import LEAD
+from graphcast.weather.times import LEAD
 from tests.app.driving import until
 from tests.buckets import weather_for_era5_model
 from tests.conftest import ERA5_MODEL, require

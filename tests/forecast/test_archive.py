@@ -9,7 +9,7 @@ import xarray as xr
 
 import graphcast
 from graphcast import InputError, probe
-from graphcast.weather.axes import LEAD
+from graphcast.weather.times import LEAD
 from tests.commands import run
 from tests.conftest import TESTS, require
 from tests.files import flip_a_bit, snapshot

@@ -5,8 +5,7 @@ import xarray as xr
 import graphcast
 from graphcast import Evaluation, InputError, verify
 from graphcast.verify.sampling import bins_of, estimate
-from graphcast.weather.axes import LEAD
-from graphcast.weather.times import HOUR, STEP
+from graphcast.weather.times import HOUR, LEAD, STEP
 from tests import buckets as miniature
 from tests.conftest import PARITY, require
 from tests.verify.conftest import START, foreseen, made_up

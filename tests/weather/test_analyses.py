@@ -64,8 +64,10 @@ def test_a_grib_forecast_gives_the_truth_neither_state_nor_rain(forecast, truth,
 
 
 def test_a_forecast_alone_opens_at_its_valid_times_but_stays_no_truth(forecast, tmp_path):
+    start = forecast.time.values[0]
+    grib.append(tmp_path / "run.grib", forecast[T2][0, 0], start, shortName="2t")
     weather = graphcast.open_weather(as_grib(forecast, tmp_path / "run.grib"))
-    np.testing.assert_array_equal(weather.time, forecast.time[0] + forecast[LEAD])
+    np.testing.assert_array_equal(weather.time, start + STEP * np.arange(5))
     weather.to_netcdf(tmp_path / "saved.nc")
     with pytest.raises(InputError, match="itself a forecast"):
         graphcast.score(forecast, tmp_path / "saved.nc")

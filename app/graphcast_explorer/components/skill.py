@@ -4,8 +4,7 @@ import holoviews as hv
 import numpy as np
 import xarray as xr
 
-from graphcast.weather.axes import LEAD
-from graphcast.weather.times import HOUR, STEP
+from graphcast.weather.times import HOUR, LEAD, STEP
 from graphcast_explorer.components.charts import LEGEND_ABOVE, Chart
 from graphcast_explorer.judging import Question, Verdict
 from graphcast_explorer.style import ACCENT, INK, MUTED, PERSISTENCE, PICK, RULE

@@ -9,10 +9,9 @@ import xarray as xr
 
 from graphcast import InputError
 from graphcast.graph import Grid
-from graphcast.weather.axes import LEAD
 from graphcast.weather.grids import is_global
 from graphcast.weather.lazy import PLANE
-from graphcast.weather.times import STEP
+from graphcast.weather.times import LEAD, STEP
 from graphcast_explorer.components.colours import Scale
 from graphcast_explorer.components.picture import Picture
 from graphcast_explorer.jobs import Job

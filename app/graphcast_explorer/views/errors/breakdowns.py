@@ -6,7 +6,7 @@ import xarray as xr
 from matplotlib.ticker import MaxNLocator
 
 from graphcast.verify.density import PIXELS
-from graphcast.weather.axes import LEAD
+from graphcast.weather.times import LEAD
 from graphcast_explorer.components.charts import Chart
 from graphcast_explorer.components.colours import Scale
 from graphcast_explorer.components.heatmap import Axis, Heatmap

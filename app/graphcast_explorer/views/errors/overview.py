@@ -2,7 +2,7 @@
 
 import panel as pn
 
-from graphcast.weather.axes import LEAD
+from graphcast.weather.times import LEAD
 from graphcast_explorer.components.charts import Chart
 from graphcast_explorer.components.comparison import compare, error_scale, worst_lead
 from graphcast_explorer.components.controls import Notice

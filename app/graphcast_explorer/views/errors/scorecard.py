@@ -7,8 +7,7 @@ import panel as pn
 import xarray as xr
 
 from graphcast.verify.tables import scorecard, verdict
-from graphcast.weather.axes import LEAD
-from graphcast.weather.times import STEP
+from graphcast.weather.times import LEAD, STEP
 from graphcast.weather.variables import presented
 from graphcast_explorer.components.controls import Notice
 from graphcast_explorer.components.heatmap import Axis, Heatmap

@@ -12,8 +12,7 @@ import xarray as xr
 from graphcast import InputError, probe
 from graphcast.forecast.changes import Change
 from graphcast.probe.experiments import side_by_side
-from graphcast.weather.axes import LEAD
-from graphcast.weather.times import HOUR
+from graphcast.weather.times import HOUR, LEAD
 from graphcast_explorer.components.charts import Chart
 from graphcast_explorer.components.colours import Scale
 from graphcast_explorer.components.controls import Notice
