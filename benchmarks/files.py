@@ -45,7 +45,8 @@ def main() -> None:
             )
             first, again = (1000 * seconds for seconds in passes)
             print(
-                f"{count:5} files: {opening:.1f} s to open; a frame {first:.1f} ms, {again:.1f} ms again"
+                f"{count:5} files: {opening:.1f} s to open; a frame takes {first:.1f} ms, "
+                f"and {again:.1f} ms when it is read again"
             )
 
 

@@ -3,9 +3,11 @@
 import asyncio
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import graphcast
+from graphcast.weather.times import LEAD
 from tests.buckets import weather_for_era5_model
 from tests.conftest import ERA5_MODEL, require
 
@@ -13,11 +15,12 @@ require("panel")
 
 from bokeh.models import Plot
 
-from graphcast_explorer import Explorer
+from graphcast_explorer import Explorer, exports
 from graphcast_explorer.components.colours import Scale
 from graphcast_explorer.components.overlays import _arrows, _contours
 from graphcast_explorer.components.picture import Contours, Picture
 from graphcast_explorer.components.projection import Projection
+from graphcast_explorer.jobs import Job
 from graphcast_explorer.screen import TABS
 from graphcast_explorer.views.errors.view import FIGURES
 
@@ -217,3 +220,44 @@ def test_short_data_says_how_to_get_thresholds(tiny):
     assert "--reference START/END" in remark(
         opened(Explorer(tiny.model(), tiny.weather()), "Events", mode="Heat")
     )
+
+
+def test_the_saved_scores_are_those_on_screen(tiny, tmp_path):
+    explorer = finished(
+        Explorer(tiny.model(), tiny.weather(), climatology=tiny.weather().mean("time")), 2
+    )
+    explorer.state.param.update(field="wind_speed", level=500)
+    view = opened(explorer, "Errors", mode="Skill")
+    exports.write_scores(view.question(), tmp_path / "s.csv", Job(lambda _: None))
+    table = pd.read_csv(tmp_path / "s.csv")
+    assert {"climatology_rmse", "acc_skill"} <= set(table.query("variable == 'temperature'").metric)
+    rows = table.query("variable == 'wind_speed' and level == 500 and region == 'global'")
+    saved = rows.groupby("metric").value.agg(list)
+    curves = drawn(view, "root-mean-square error", "rmse")
+    np.testing.assert_allclose([saved["rmse"], saved["baseline_rmse"]], curves[:2], rtol=1e-6)
+    np.testing.assert_allclose(saved["rmse_skill"], np.divide(*curves[:2]) - 1, rtol=1e-5)
+    assert rows.query("metric == 'rmse'").units.tolist() == ["m s-1"] * 2
+
+
+def test_another_tools_undated_forecast_is_scored_at_every_sixth_hour(tiny):
+    weather = tiny.weather()
+    ours = tiny.model().forecast(weather, steps=2)[["2m_temperature"]]
+    leads = ours[LEAD].values[0] // 2 * np.arange(1, 5)
+    theirs = ours.squeeze("time", drop=True).reindex({LEAD: leads}, method="bfill")
+    explorer = Explorer(
+        data=weather, forecast=theirs.rename({LEAD: "time"}), init=ours.time.values[0]
+    )
+    view = opened(explorer, "Errors", mode="Skill")
+    expected = graphcast.score(ours, weather)["2m_temperature"].sel(metric="rmse", region="global")
+    np.testing.assert_allclose(
+        drawn(view, "root-mean-square error", "rmse")[0], expected, rtol=1e-6
+    )
+
+
+def test_data_that_is_a_forecast_starts_a_run_but_is_not_shown_as_truth(tiny):
+    weather = tiny.weather()
+    for field in weather.values():
+        field.attrs["forecast_up_to"] = "+30 h"
+    run = finished(Explorer(tiny.model(), weather), 1).state.run
+    assert run.observed("temperature", 500, 0) is not None
+    assert run.observed("temperature", 500, 1) is None
