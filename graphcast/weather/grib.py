@@ -24,6 +24,7 @@ from graphcast.weather.variables import describe, long_name
 _HECTOPASCALS = {"isobaricInhPa": 1, "isobaricInPa": 0.01}
 _NEAR_THE_GROUND = ("surface", "meanSea", "heightAboveGround")
 _MONTHLY_STREAMS = ("moda", "mnth", "edmo", "edmm")
+_REANALYSES_IN_STEPS = ("l5", "l6")  # ERA5-Land and ERA6-Land, by their class in MARS
 _MISSING = float(np.finfo(np.float32).max)
 _decoding = threading.Lock()  # ecCodes keeps messages with several fields in global state
 
@@ -120,6 +121,8 @@ def _message(offset: Any, header: Any, plane: dict[str, np.ndarray]) -> Message:
     )
     scale = _HECTOPASCALS.get(header["typeOfLevel"])
     first, last = header["startStep:int"], header["endStep:int"]  # in whatever unit the file has
+    if first == last and header.get("class") in _REANALYSES_IN_STEPS:
+        start = valid
     return Message(
         offset,
         header.get("number") or 0,

@@ -176,7 +176,7 @@ def test_damaged_axes_are_refused_until_the_store_is_replaced(serial, tmp_path):
 
 
 def test_a_users_copy_and_notes_are_neither_damage_nor_replaced(serial, tmp_path):
-    edited = (xr.load_dataset(serial) + 1).assign_attrs(xr.open_dataset(serial).attrs)
+    edited = (xr.load_dataset(serial) * 1.01).assign_attrs(xr.open_dataset(serial).attrs)
     edited.to_zarr(copy := tmp_path / "edited.zarr", zarr_format=2)
     run("verify", copy, "--truth", DATA)
     assert "--overwrite" in run(*arguments(copy), fails=True)

@@ -97,3 +97,11 @@ def test_deepminds_samples_are_weather_wherever_they_are_cut(tiny):
     sample = xr.load_dataset(tiny.folder / "input.nc", decode_timedelta=True)
     assert graphcast.open_weather(sample.isel(time=slice(2, None))).sizes["time"] == 4
     assert graphcast.open_weather(sample[[T2]]).sizes["time"] == 6
+
+
+def test_era5_lands_steps_are_a_reanalysis(forecast, truth, tmp_path):
+    mars = {"setLocalDefinition": 1, "class": "l5", "shortName": "2t"}
+    for step in range(1, 7):
+        grib.append(tmp_path / "land.grib", truth[T2][step], "2020-01-01", **mars, step=6 * step)
+    ours, clean = (graphcast.score(forecast, source)[T2] for source in (tmp_path, truth))
+    xr.testing.assert_allclose(ours, clean, atol=1e-4)
