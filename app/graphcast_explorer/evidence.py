@@ -12,7 +12,7 @@ from graphcast import InputError
 from graphcast.verify.comparable import scorable
 from graphcast.weather.named import STORES, analysis_of
 from graphcast.weather.places import short_name
-from graphcast.weather.sources import Sources, listed
+from graphcast.weather.sources import Sources, left_out_of, listed
 from graphcast.weather.times import LEAD, STEP, Time, parse_period
 
 
@@ -85,5 +85,5 @@ def _on_the_timeline(forecast: xr.Dataset) -> xr.Dataset:
     fields = fields.isel({LEAD: shown})
     if not shown.all():
         left_out["the leads in between"] = "the page steps by six hours"
-    fields.encoding = fields.encoding | {"left_out": left_out}
+    fields.encoding = fields.encoding | {"left_out": left_out_of(forecast) | left_out}
     return fields

@@ -49,10 +49,10 @@ def against_earlier(field: xr.DataArray, votes: np.ndarray, earlier: np.ndarray)
     """Say how a frame of the field is misplaced against the one 6 hours earlier, if it is."""
     name = str(field.name)
     follows_sun = name == "2m_temperature" or describe(name).kind == "unknown"
-    fits = _correlations(votes, earlier)
-    if "level" in field.dims:
-        fits = fits[field.level.values >= _TOP_HPA]
-    return _misplacement(field, fits, votes[0].size, [0, _SUN_DEGREES] if follows_sun else [0])
+    low = field.level.values >= _TOP_HPA if "level" in field.dims else slice(None)
+    fits, moves = _correlations(votes, earlier)[low], [0, _SUN_DEGREES] if follows_sun else [0]
+    found = _misplacement(field, fits, votes[0].size, moves)
+    return found or _shift_in_latitude(votes[low], earlier[low], fits)
 
 
 def against_terrain(field: xr.DataArray, votes: np.ndarray, terrain: np.ndarray) -> str:
@@ -70,12 +70,25 @@ def _correlations(votes: np.ndarray, reference: np.ndarray) -> np.ndarray:
     return fft.irfft(by_wave, 360, norm="forward") / 2
 
 
+def _shift_in_latitude(votes: np.ndarray, earlier: np.ndarray, fits: np.ndarray) -> str:
+    """Say so if the rows fit clearly better when they are rolled than in any of the `fits`."""
+    spectrum = fft.fft(earlier, axis=1) * fft.fft(votes, axis=1).conj()
+    by_rows = fft.ifft(spectrum.sum(axis=-1), axis=1).real
+    drift = max(1, round(_DRIFT_DEGREES * votes.shape[1] / 180))
+    gains = by_rows[:, drift + 1 : -drift].max(axis=1, initial=0) - fits.max(axis=(1, 2))
+    return "latitudes shifted" if _is_clear(gains, votes.shape[1] * votes.shape[2]) else ""
+
+
+def _is_clear(gains: np.ndarray, votes: int) -> bool:
+    return bool(gains.max(initial=0) >= max(_LEAST_GAIN, _CHANCE / votes**0.5))
+
+
 def _misplacement(field: xr.DataArray, fits: np.ndarray, votes: int, moves: list[int]) -> str:
     """Name the best fit, if it is clearly better than any that is near one of the usual moves."""
     drift = max(_DRIFT_DEGREES, round(360 / field.sizes["longitude"]))
     usual = np.add.outer(moves, np.arange(-drift, drift + 1)).ravel() % 360
     gains = fits.max(axis=(1, 2)) - fits[:, 0, usual].max(axis=1, initial=0)
-    if gains.max(initial=0) < max(_LEAST_GAIN, _CHANCE / votes**0.5):
+    if not _is_clear(gains, votes):
         return ""
     reversal, east = divmod(int(fits[gains.argmax()].argmax()), 360)
     axes = dict(zip(("levels", "latitudes", "longitudes"), _REVERSALS[reversal], strict=True))

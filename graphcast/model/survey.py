@@ -16,6 +16,7 @@ from graphcast.weather import fitting, grids
 from graphcast.weather.axes import MEMBER
 from graphcast.weather.canonical import grouped
 from graphcast.weather.formats import is_remote
+from graphcast.weather.lazy import filled_levels
 from graphcast.weather.sources import left_out_of
 from graphcast.weather.times import HOUR, STEP, among, format_time
 
@@ -142,7 +143,7 @@ def _holdings(weather: xr.Dataset) -> list[str]:
     for name, field in weather.data_vars.items():
         kind = "single level" if "time" in field.dims else "static"
         if "level" in field.dims:
-            kind = f"at {', '.join(f'{level:g}' for level in fitting.levels_of(field))} hPa"
+            kind = f"at {', '.join(f'{level:g}' for level in filled_levels(field))} hPa"
         kinds.setdefault(kind, []).append(str(name))
     times = _runs(weather.time.values) if "time" in weather.dims else ["none"]
     return [

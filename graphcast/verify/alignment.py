@@ -11,12 +11,20 @@ from graphcast._util.errors import InputError, refuse_if_any
 from graphcast.graph import Grid
 from graphcast.verify import regions
 from graphcast.verify.cells import globe_around
-from graphcast.verify.common_grid import Regrid, averaged, on_shared_points
-from graphcast.verify.comparable import as_truth, matching, scorable, unmatched, unusable_in
+from graphcast.verify.common_grid import Regrid, averaged, on_shared_points, thinned
+from graphcast.verify.comparable import (
+    as_truth,
+    check_levels,
+    matching,
+    parts_left_out,
+    scorable,
+    unmatched,
+    unusable_in,
+)
 from graphcast.verify.regions import By, Groups, Region
-from graphcast.weather.derived import RECIPES, derive, levels_of, why_not
+from graphcast.weather.derived import RECIPES, derive, shared_levels, why_not
 from graphcast.weather.fitting import forecasts_left_out, snapshot_problems
-from graphcast.weather.lazy import PLANE, gaps
+from graphcast.weather.lazy import PLANE, is_filled
 from graphcast.weather.merge import on_grid_of
 from graphcast.weather.selection import select
 from graphcast.weather.times import HOUR, LEAD, among, format_time
@@ -92,10 +100,10 @@ def align(
     with the "baseline's truth"."""
     forecast, names, unscored = scorable(inputs["forecast"], variables)
     derived = [name for name in names if name not in forecast]
-    # So that a level which it lacks is not blamed on the truth.
-    select(forecast, (), levels, "The forecast")
+    check_levels(forecast, names if variables else (), levels)  # or the truth would be blamed
     sources = [s for name in names for s in (RECIPES[name].inputs if name in derived else [name])]
     inputs = inputs | {"forecast": select(forecast, sources, (), "The forecast")}
+    unscored |= parts_left_out(inputs)
     inputs, regridded = averaged(inputs, regrid)
     forecast = whole = inputs["forecast"]
     for role in (role for role in inputs if role not in ("forecast", "climatology")):
@@ -111,16 +119,12 @@ def align(
     forecast = forecast[list(observed)]
     if "level" in observed.dims:
         forecast = forecast.sel(level=observed.level.values)
+    columns = _columns(derived, forecast, observed)
     normals = xr.Dataset()
     if "climatology" in inputs:
-        normals = normals_for(forecast, inputs["climatology"], derived)
-    for name in derived:
-        if reason := why_not(observed, name):
-            raise InputError(f"There is no {name}: the truth {reason}.")
-    columns = {name: levels_of(forecast, name) for name in derived if RECIPES[name].column}
+        normals = normals_for(forecast, inputs["climatology"], derived, observed)
     forecast, observed, rival, its_truth = (
-        _with_derived(fields, derived, forecast)
-        for fields in (forecast, observed, rival, its_truth)
+        _with_derived(fields, derived, columns) for fields in (forecast, observed, rival, its_truth)
     )
     forecast = select(forecast, [n for n in names if n in forecast], levels, "The truth")
     statics = truth[[name for name in truth if set(truth[name].dims) == set(PLANE)]]
@@ -131,7 +135,7 @@ def align(
         select(whole, (), levels, "The forecast"),
         columns,
         unscored,
-        [sentence for sentence in (regridded, *remarks) if sentence],
+        [sentence for sentence in (regridded, thinned(forecast, whole), *remarks) if sentence],
     )
 
 
@@ -156,10 +160,13 @@ def _usable_truth(forecast: xr.Dataset, truth: xr.Dataset, role: str) -> xr.Data
     return observed
 
 
-def normals_for(forecast: xr.Dataset, climatology: xr.Dataset, derived: list[str]) -> xr.Dataset:
+def normals_for(
+    forecast: xr.Dataset, climatology: xr.Dataset, derived: list[str], *truth: xr.Dataset
+) -> xr.Dataset:
     """The mean of a wind speed is not the speed of the mean wind, so it has to be given."""
     normals = matching(forecast, climatology, "climatology")
-    normals = _with_derived(normals, [name for name in derived if RECIPES[name].linear], forecast)
+    linear = [name for name in derived if RECIPES[name].linear]
+    normals = _with_derived(normals, linear, _columns(linear, forecast, *truth))
     given = [name for name in derived if name.endswith("speed") and name in climatology]
     if given:
         stated = on_grid_of(forecast, climatology[given])
@@ -169,20 +176,38 @@ def normals_for(forecast: xr.Dataset, climatology: xr.Dataset, derived: list[str
     return normals
 
 
-def _with_derived(fields: xr.Dataset, names: list[str], like: xr.Dataset) -> xr.Dataset:
-    """Only those that come from the same levels as the forecast's."""
-    possible = [
-        n for n in names if not why_not(fields, n) and levels_of(fields, n) == levels_of(like, n)
-    ]
-    return fields.assign({name: derive(fields, name).variable for name in possible})
+def _columns(derived: list[str], forecast: xr.Dataset, *truth: xr.Dataset) -> dict[str, list[int]]:
+    """Return the levels that go into each derived field of a whole column."""
+    columns = {}
+    for name in derived:
+        if reason := next(filter(None, (why_not(data, name) for data in truth)), ""):
+            raise InputError(f"There is no {name}: the truth {reason}.")
+        if column := RECIPES[name].column:
+            columns[name] = column(shared_levels(name, forecast, *truth))
+            if not columns[name]:
+                raise InputError(
+                    f"There is no {name}: the truth has too few of the forecast's levels."
+                )
+    return columns
+
+
+def _with_derived(
+    fields: xr.Dataset, names: list[str], columns: dict[str, list[int]]
+) -> xr.Dataset:
+    """Add those that can be derived, a column only from just the levels that are given for it."""
+    derived = {}
+    for name in (name for name in names if not why_not(fields, name)):
+        if name not in columns or name in fields:
+            derived[name] = derive(fields, name).variable
+        elif set(columns[name]) <= set(shared_levels(name, fields)):
+            derived[name] = derive(fields.sel(level=columns[name]), name).variable
+    return fields.assign(derived)
 
 
 def _where_there_is_truth(forecast: xr.Dataset, truth: xr.Dataset) -> xr.Dataset:
     leads = forecast[LEAD].values
-    valid, times = forecast.time.values[:, None] + leads, []
-    for observed in (observed for observed in truth.values() if "time" in observed.dims):
-        absent = gaps(observed)
-        times.append(~absent.all(set(absent.dims) - {"time"}).values)
+    valid = forecast.time.values[:, None] + leads
+    times = [is_filled(observed, "time") for observed in truth.values() if "time" in observed.dims]
     known = among(valid, truth.time.values[np.any(times, axis=0)] if times else valid[:0, 0])
     # The initial state alone would give a perfect score, and says nothing of a forecast.
     ahead = (leads > 0 * HOUR) | (leads[-1] == 0 * HOUR)

@@ -7,11 +7,12 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast.verify.comparable import matching
 from graphcast.weather.climatology import day_and_hour, open_climatology
-from graphcast.weather.sources import Sources, open_weather
+from graphcast.weather.sources import Sources, open_forecast, open_weather
 
 
-def persistence(weather: Sources, like: xr.Dataset) -> xr.Dataset:
+def persistence(weather: Sources, like: Sources) -> xr.Dataset:
     """The initial state at every lead, for the times, variables and grid of the forecast `like`."""
+    like = open_forecast(like)
     known = matching(like, open_weather(weather), "weather")
     if "time" not in known.dims or not like.time.isin(known.time).all():
         raise InputError("Persistence needs the weather at each of the forecast's initial times.")
@@ -19,8 +20,9 @@ def persistence(weather: Sources, like: xr.Dataset) -> xr.Dataset:
     return start.expand_dims(prediction_timedelta=like.prediction_timedelta.values, axis=1)
 
 
-def climatology_forecast(climatology: Sources, like: xr.Dataset) -> xr.Dataset:
+def climatology_forecast(climatology: Sources, like: Sources) -> xr.Dataset:
     """The climatology at each valid time of the forecast `like`; NaN on days that it lacks."""
+    like = open_forecast(like)
     normal = matching(like, open_climatology(climatology), "climatology")
     valid = like.time + like.prediction_timedelta
     labels = day_and_hour(normal, pd.DatetimeIndex(valid.values.ravel()))

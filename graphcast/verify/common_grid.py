@@ -54,6 +54,16 @@ def on_shared_points(forecast: xr.Dataset, other: xr.Dataset, role: str) -> xr.D
     return forecast.isel({a: at for a, at in shared.items() if len(at) < forecast.sizes[a]})
 
 
+def thinned(shared: xr.Dataset, forecast: xr.Dataset) -> str:
+    """Return a sentence if the shared points are a sample of the forecast's finer grid."""
+    if _cell_size(shared) <= 1.5 * _cell_size(forecast):
+        return ""
+    return (
+        "The forecast is sampled at a coarser grid's points. If that grid holds averages over "
+        "its cells, use --regrid conservative."
+    )
+
+
 def _cell_size(data: xr.Dataset) -> float:
     return round(spacing(data, "latitude") * spacing(data, "longitude"), 4)
 

@@ -1,6 +1,6 @@
 """Which fields may be compared with which, and why the others may not."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +9,14 @@ import xarray as xr
 from graphcast._util.errors import InputError, refuse_if_any
 from graphcast.weather.analyses import GIVES_ONLY_RAIN
 from graphcast.weather.axes import MEMBER, RUN
-from graphcast.weather.canonical import FORECAST_MARK, LeftOut, grouped
+from graphcast.weather.canonical import FORECAST_MARK, GRIB_TYPE, LeftOut, grouped
 from graphcast.weather.derived import RECIPES, why_not
 from graphcast.weather.fitting import forecasts_left_out, snapshot_problems
+from graphcast.weather.lazy import filled_levels
 from graphcast.weather.merge import on_grid_of
 from graphcast.weather.periods import HOURLY, RUNNING, SIX_HOURLY, is_rain
 from graphcast.weather.rain import why_no_six_hour_rain
-from graphcast.weather.selection import long_names
+from graphcast.weather.selection import long_names, select
 from graphcast.weather.sources import IN_MEMORY, left_out_of
 from graphcast.weather.units import plain_units
 from graphcast.weather.variables import VARIABLES, describe
@@ -59,6 +60,15 @@ def scorable(
     return forecast, names or [str(name) for name in forecast], {} if names else left_out
 
 
+def check_levels(forecast: xr.Dataset, names: Sequence[str], levels: Sequence[int]) -> None:
+    """Refuse levels that the forecast lacks, and a named variable that has none of them."""
+    select(forecast, (), levels, "The forecast")
+    for name in (n for n in names if len(levels) and n in forecast and "level" in forecast[n].dims):
+        if not np.isin(levels, own := filled_levels(forecast[name])).any():
+            there = ", ".join(map(str, own))
+            raise InputError(f"The forecast has no {name} at {levels[0]} hPa. It has {there} hPa.")
+
+
 def as_truth(weather: xr.Dataset, inputs: dict[str, xr.Dataset]) -> tuple[xr.Dataset, list[str]]:
     """Return the weather without what was only forecast, and sentences that say so."""
     left_out = dict(left_out_of(weather))
@@ -71,13 +81,19 @@ def as_truth(weather: xr.Dataset, inputs: dict[str, xr.Dataset]) -> tuple[xr.Dat
         )
     dropped = {name: f"it is a forecast's, of up to {lead}" for name, lead in marked.items()}
     remarks = [f"In the truth, {clause}." for clause in forecasts_left_out(weather)]
-    if rain_files := _files([name for name, why in left_out.items() if why == GIVES_ONLY_RAIN]):
-        scored = [file for data in inputs.values() for file in data.encoding.get("files", ())]
-        if (rain_files - _files([IN_MEMORY])) & _files(scored):
-            rain = filter(is_rain, map(str, weather))
-            dropped |= dict.fromkeys(rain, "it comes from the forecast that is being scored")
-        elif SIX_HOURLY in inputs["forecast"] and SIX_HOURLY not in dropped:
-            remarks.append("The truth's rain comes from the short forecasts beside its analyses.")
+    scored = _files(file for data in inputs.values() for file in data.encoding.get("files", ()))
+    for name, files in weather.encoding.get("read_from", {}).items():
+        if scored and name in weather and (both := scored & _files(files)):
+            same = [n for n in map(str, weather) if n == name or (is_rain(n) and is_rain(name))]
+            dropped |= dict.fromkeys(same, f"it comes from {min(both).name}, which is being scored")
+    usable = {str(name) for name in inputs["forecast"] if name in weather} - dropped.keys()
+    if SIX_HOURLY in usable and GIVES_ONLY_RAIN in left_out.values():
+        remarks.append("The truth's rain comes from the short forecasts beside its analyses.")
+    if doubtful := sorted(n for n in usable if GRIB_TYPE in weather[n].attrs and not is_rain(n)):
+        remarks.append(
+            f"The truth's {', '.join(doubtful)} may be a forecast: its {GRIB_TYPE} says so, but "
+            "it has no steps."
+        )
     truth = weather.drop_vars(list(dropped))
     truth.encoding = weather.encoding | {"left_out": left_out | dropped}
     return truth, remarks
@@ -102,6 +118,16 @@ def unmatched(forecast: xr.Dataset, other: xr.Dataset, role: str) -> LeftOut:
     """Return why each field of the forecast that cannot be compared with the other's cannot."""
     reasons = {str(n): _mismatch(field, other, role) for n, field in forecast.data_vars.items()}
     return {name: why for name, why in reasons.items() if why}
+
+
+def parts_left_out(inputs: dict[str, xr.Dataset]) -> LeftOut:
+    """Return why a file's share of a variable is not used, where other files' shares are."""
+    return {
+        f"part of the {role}'s {name}": why
+        for role, data in inputs.items()
+        for name, why in left_out_of(data).items()
+        if name in data and name in inputs["forecast"]
+    }
 
 
 def unusable_in(truth: xr.Dataset, forecast: xr.Dataset) -> LeftOut:
@@ -133,5 +159,5 @@ def _mismatch(field: xr.DataArray, other: xr.Dataset, role: str) -> str:
     return ""
 
 
-def _files(names: Sequence[str]) -> set[Path]:
-    return {Path(name).resolve() for name in names}
+def _files(names: Iterable[str]) -> set[Path]:
+    return {Path(name).resolve() for name in names if name != IN_MEMORY}

@@ -8,7 +8,7 @@ import xarray as xr
 from graphcast.verify.alignment import Aligned
 from graphcast.verify.tally import Sums
 from graphcast.weather.canonical import grouped
-from graphcast.weather.fitting import levels_of
+from graphcast.weather.lazy import filled_levels
 from graphcast.weather.periods import SIX_HOURLY
 from graphcast.weather.sources import UNFINISHED
 from graphcast.weather.times import HOUR, LEAD, STEP, among, format_time, parse_period
@@ -80,7 +80,7 @@ def _missing_values(aligned: Aligned, sums: Sums) -> list[str]:
         # A forecast has no rain from before its start.
         counted = leads >= STEP if name == SIX_HOURLY else np.ones(len(leads), bool)
         totals = sums[str(name)].isel({LEAD: counted}).sum(["bin", LEAD])
-        own = levels_of(field).tolist() if "level" in field.dims else [None]
+        own = filled_levels(field).tolist() if "level" in field.dims else [None]
         for position, level in enumerate(field.level.values if "level" in field.dims else own):
             if level in own:
                 for sentence in _shortfalls(totals.isel(level=position), due[counted].sum()):
@@ -111,7 +111,7 @@ def _shortfalls(totals: xr.DataArray, due: int) -> Iterator[str]:
     if not ours["frames"]:
         return
     if (share := round(ours["frame_area"] / ours["frames"], 9)) < 1:
-        yield f"Missing values leave {percent(share)} of the area to be scored in {{}}."
+        yield f"Missing points are left out of {{}}: {percent(share)} of the area is scored."
     if "acc_frames" in ours and ours["acc_frames"] < ours["frames"]:
         part = "some frames of " if ours["acc_frames"] else ""
         yield f"The climatology lacks {part}{{}}, so there is no ACC for that."

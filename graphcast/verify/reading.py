@@ -9,10 +9,9 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.verify.alignment import Aligned
-from graphcast.verify.value_checks import check_values
+from graphcast.verify.value_checks import check_block
 from graphcast.weather.climatology import day_and_hour
 from graphcast.weather.lazy import PLANE
-from graphcast.weather.periods import SIX_HOURLY
 from graphcast.weather.sources import RECORD
 from graphcast.weather.times import LEAD, format_time
 
@@ -80,21 +79,24 @@ def blocks(
                     rivals.append(
                         (np.broadcast_to(np.nan if guess is None else guess, truth.shape), truth)
                     )
-            check_values(given, field, ours)
-            if ours and first == 0 and name != SIX_HOURLY:  # one step is too few to drift
-                check_values({role: values[:1] for role, values in given.items()}, field)
+            check_block(given, field, part, ours)
             for k in range(shape[0]):
                 yield Block(
                     name,
                     k,
                     slice(first, first + count),
                     valid,
-                    predicted[:, k].astype(float),
-                    truth[:, k].astype(float),
+                    _finite(predicted[:, k]),
+                    _finite(truth[:, k]),
                     None if normal is None else normal[:, k],
-                    [(theirs[:, k].astype(float), real[:, k]) for theirs, real in rivals],
+                    [(_finite(theirs[:, k]), real[:, k]) for theirs, real in rivals],
                     (number + (first + count) / len(leads)) / len(forecast),
                 )
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    """Return it in double precision, with NaN where one of our own forecasts has overflowed."""
+    return np.where(np.isinf(values), np.nan, values.astype(float))
 
 
 def _frames(
@@ -119,5 +121,4 @@ def _frames(
     values = field.variable.isel(wanted).compute().transpose(*wanted, *PLANE).values
     values = values[tuple(inverse for _, inverse in once.values())]
     frames[np.ix_(there, aloft >= 0)] = values.reshape(-1, (aloft >= 0).sum(), shape[2])
-    frames[np.isinf(frames)] = np.nan
     return frames

@@ -7,7 +7,9 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.weather.grids import is_global
-from graphcast.weather.periods import SIX_HOURLY
+from graphcast.weather.periods import RUNNING, SIX_HOURLY
+from graphcast.weather.running_totals import adds_up_over_the_globe
+from graphcast.weather.times import HOUR, STEP
 from graphcast.weather.variables import GRAVITY, describe
 
 _EARTHLY = {  # by units; far wider than any record
@@ -20,18 +22,30 @@ _EARTHLY = {  # by units; far wider than any record
 }
 _GLOBAL_RAIN = 0.00015, 0.0025  # m in six hours; the Earth's is 0.0007
 _LEEWAY = 2  # on those limits for a forecast, which may just be bad
+_UNIT_FACTORS = {"geopotential": 6, "specific_humidity": 300}  # somewhat under g, and 1,000
 _FILL_VALUES = 999, 9999, 99_999, 32_767, 32_768
 _SCALE_HEIGHT = 7500 * GRAVITY
 
 
-def check_values(
-    frames: dict[str, np.ndarray], like: xr.DataArray, free_to_drift: Collection[str] = ()
+def check_block(
+    frames: dict[str, np.ndarray], like: xr.DataArray, leads: np.ndarray, ours: Collection[str]
 ) -> None:
-    """Refuse implausible values, unless all are implausible alike, as made-up numbers are.
+    """Check each role's (lead, level, point) of the field `like`. `ours` are the product's own.
 
-    Each role's frames are (frame, level, point) of the field `like`. Those of the product's own
-    forecasts are `free_to_drift`: a poor model is to be scored, not refused.
+    Those are checked only at their first lead, since a poor model is to be scored, not refused.
     """
+    _check_values(frames, like, ours)
+    if like.name == SIX_HOURLY:
+        for role in frames.keys() & {"forecast", "baseline"} - set(ours):
+            _check_not_running(frames[role], leads, like, role)
+    elif ours and leads[0] <= STEP:
+        _check_values({role: values[:1] for role, values in frames.items()}, like, ())
+
+
+def _check_values(
+    frames: dict[str, np.ndarray], like: xr.DataArray, free_to_drift: Collection[str]
+) -> None:
+    """Refuse implausible values, unless all are implausible alike, as made-up numbers are."""
     quantity = describe(str(like.name)).quantity
     if quantity.units not in _EARTHLY:
         return
@@ -48,6 +62,37 @@ def check_values(
             f"The {blamed[0]}'s {like.name} {problems[blamed[0]]} {quantity.units}; check its "
             "units and fill value."
         )
+    for role in (role for role in known if role not in ("truth", "climatology", *free_to_drift)):
+        if factor := _factor_apart(known[role], frames["truth"], like):
+            raise InputError(
+                f"The {role}'s {like.name} is {factor:.3g} times the truth's; check their units."
+            )
+
+
+def _check_not_running(rain: np.ndarray, leads: np.ndarray, like: xr.DataArray, role: str) -> None:
+    """Refuse a total since the start that goes by the name of six-hour rain."""
+    known = np.isfinite(rain[:, 0]).all(axis=-1)
+    if (
+        is_global(like)
+        and known.sum() > 1
+        and adds_up_over_the_globe(rain[known, 0], leads[known] / HOUR)
+    ):
+        raise InputError(
+            f"The {role}'s {SIX_HOURLY} never eases, so it is summed since the start. Rename it to "
+            f"{RUNNING}."
+        )
+
+
+def _factor_apart(frames: np.ndarray, truth: np.ndarray, like: xr.DataArray) -> float:
+    """Near the ground for heights, and high up for humidity, other units are in range too."""
+    if like.name not in _UNIT_FACTORS or not is_global(like):
+        return 0
+    known = np.isfinite(frames + truth)
+    ours, theirs = (
+        abs(values).sum(axis=-1, where=known, dtype=float) for values in (frames, truth)
+    )
+    factors = ours[ours * theirs > 0] / theirs[ours * theirs > 0]
+    return next(iter(factors[abs(np.log(factors)) > np.log(_UNIT_FACTORS[str(like.name)])]), 0)
 
 
 def _implausible(frames: np.ndarray, like: xr.DataArray, leeway: float) -> str:
@@ -63,7 +108,7 @@ def _implausible(frames: np.ndarray, like: xr.DataArray, leeway: float) -> str:
         return f"averages, over six hours, {wrong[0]:.4g}" if len(wrong) else ""
     if variable.name == "geopotential" and "level" in like.dims:
         levels, peaks = like.level.values, np.fmax.reduce(frames, axis=-1)
-        wrong = peaks[(levels <= 850) & (peaks < 0.3 * _SCALE_HEIGHT * np.log(1013 / levels))]
+        wrong = peaks[(levels <= 925) & (peaks < 0.3 * _SCALE_HEIGHT * np.log(1013 / levels))]
         return f"reaches only {wrong[0]:.4g}" if len(wrong) else ""
     return ""
 

@@ -10,16 +10,17 @@ import numpy as np
 import xarray as xr
 
 from graphcast.weather.canonical import FORECAST_MARK, LeftOut
-from graphcast.weather.lazy import gaps, mark_gaps
+from graphcast.weather.lazy import gaps, is_filled, mark_gaps
+from graphcast.weather.named import STATICS
 from graphcast.weather.periods import is_rain
 from graphcast.weather.times import HOUR, LEAD, STEP, among, format_lead
 from graphcast.weather.timing import clocks_of, leads_of
-from graphcast.weather.variables import VARIABLES, describe, long_name
+from graphcast.weather.variables import VARIABLES
 
 IS_A_FORECAST = "it is a forecast"
 GIVES_ONLY_RAIN = "it is a short forecast, of which only the rain is used"
-# The forecasts that go with analyses: NOAA's run for 9 hours, and those of ERA5's rain for 18.
-_SHORT, _LONGEST = 9 * HOUR, 18 * HOUR
+# Short forecasts bridge the 6 or 12 hours between analyses. Those of ERA5's rain run for 18.
+_SHORT, _LONGEST = 12 * HOUR, 18 * HOUR
 _START = 0 * HOUR
 
 
@@ -35,13 +36,13 @@ def is_model_output(source: xr.Dataset) -> bool:
 def dated_if_a_sample(source: xr.Dataset, *, or_may_be: bool) -> xr.Dataset:
     """DeepMind's samples count `time` from their first frame, and its forecasts from their start.
 
-    Only a sample has static fields, and a forecast seldom has a frame at zero.
+    Only a sample has both static fields, and a forecast seldom has a frame at zero.
     """
     clocks = clocks_of(source)
     if clocks.lead != "time" or clocks.start or not clocks.valid:
         return source
     leads = leads_of(source, "time")
-    has_statics = any(describe(long_name(str(name))).kind == "static" for name in source)
+    has_statics = set(STATICS) <= source.keys()
     from_zero = or_may_be and leads is not None and (leads <= _START).any()
     return source.drop_vars("time") if has_statics or from_zero else source
 
@@ -91,7 +92,7 @@ def at_valid_times(fields: Sequence[xr.DataArray], left_out: LeftOut) -> list[xr
 
     def beside_analyses(step: _Step) -> np.ndarray:
         end = step.starts + -(-step.lead // STEP) * STEP
-        return among(end, analysed) & (step.lead <= 2 * STEP)
+        return among(end, analysed) & (step.lead <= _SHORT)
 
     rain = [step for step in steps if is_rain(step.field.name)]
     rain = [step.where(~among(step.starts, with_state) | beside_analyses(step)) for step in rain]
@@ -109,15 +110,23 @@ def at_valid_times(fields: Sequence[xr.DataArray], left_out: LeftOut) -> list[xr
     return known + taken
 
 
+def files_of(fields: Sequence[xr.DataArray]) -> dict[str, set[str]]:
+    """Return the files that each variable is read from, other than for frames at lead zero."""
+    files = defaultdict(set)
+    for field in fields:
+        if "time" in field.dims and not field.encoding.get("is_analysis"):
+            files[str(field.name)].add(field.encoding["source"])
+    return dict(files)
+
+
 def _steps(field: xr.DataArray) -> Iterator[_Step]:
     leads, absent = field[LEAD].values, gaps(field)
     for position, lead in enumerate(leads):
         lacking = absent.isel({LEAD: position}, drop=True)
         own = field.isel({LEAD: position}, drop=True).assign_coords(time=field.time.values + lead)
-        own.encoding = {"source": field.encoding["source"]}
+        own.encoding = {"source": field.encoding["source"], "is_analysis": lead <= _START}
         mark_gaps(own, lacking.assign_coords(time=own.time))
-        there = ~lacking.all(set(lacking.dims) - {"time"}).values
-        if there.any():
+        if (there := is_filled(own, "time")).any():
             yield _Step(own, lead, leads[-1]).where(there)
 
 
@@ -130,8 +139,7 @@ def _starts(steps: list[_Step]) -> np.ndarray:
 
 
 def _times(field: xr.DataArray) -> np.ndarray:
-    absent = gaps(field)
-    return field.time.values[~absent.all(set(absent.dims) - {"time"}).values]
+    return field.time.values[is_filled(field, "time")]
 
 
 def _filling(known: list[xr.DataArray], steps: list[_Step]) -> list[xr.DataArray]:

@@ -12,7 +12,7 @@ from graphcast._util.errors import InputError
 from graphcast.weather.axes import AXES, MEMBER, OTHER_LEVEL, RUN, canonical_axes
 from graphcast.weather.lazy import PLANE, Selection, keep_only_gaps, lazy_variable
 from graphcast.weather.names import identify
-from graphcast.weather.periods import with_periods_from_bounds
+from graphcast.weather.periods import by_period
 from graphcast.weather.times import LEAD
 from graphcast.weather.units import unit_of
 from graphcast.weather.variables import Unit, Variable
@@ -20,18 +20,21 @@ from graphcast.weather.variables import Unit, Variable
 LeftOut = dict[str, str]
 """Why a variable, a part of it or a file was not used. It matters only to those who need it."""
 FORECAST_MARK = "forecast_up_to"  # the attribute of a forecast's field that opened as weather
-_WEATHERBENCH_GRIDS = (240, 121), (64, 32)
+GRIB_TYPE = "GRIB_dataType"
+_AVERAGED_IN_BOXES = (  # in WeatherBench 2's names, CDO's history, and xESMF's `regrid_method`
+    r"equiangular\w*_conservative|remapcon|gridboxmean| conservative\w*$"
+)
 _CDO_CLIMATOLOGY = r"\b(y(day|hour|mon|drun)|dhour)(mean|avg)"
 
 
 def canonical_fields(
     source: xr.Dataset, origin: str, left_out: LeftOut, init: np.datetime64 | None = None
 ) -> Iterator[xr.DataArray]:
-    source = with_periods_from_bounds(_one_array_per_variable(source))
-    regridded = _was_averaged_in_boxes(source, origin)
-    # Not every version of CDO sets `cell_methods`.
-    averaged = re.search(_CDO_CLIMATOLOGY, str(source.attrs.get("history")))
-    for part in canonical_axes(source, init):
+    source, history = _one_array_per_variable(source), str(source.attrs.get("history"))
+    said = f"{origin} {source.encoding.get('source')} {history} {source.attrs.get('regrid_method')}"
+    regridded = bool(re.search(_AVERAGED_IN_BOXES, said))
+    averaged = re.search(_CDO_CLIMATOLOGY, history)  # not every CDO sets `cell_methods`
+    for part in (part for whole in by_period(source) for part in canonical_axes(whole, init)):
         for given in part.data_vars.values():
             variable, field = identify(given, source.data_vars)
             try:
@@ -40,7 +43,8 @@ def canonical_fields(
                 left_out[variable.name] = f"in {origin}, {error}"
             else:
                 statistic = time_statistic(field) or ("mean" if averaged else "")
-                canonical.attrs = _attributes(field, variable, regridded, statistic)
+                in_boxes = regridded or is_box_mean(field) or _is_weatherbenchs(field)
+                canonical.attrs = _attributes(field, variable, in_boxes, statistic)
                 canonical.encoding["source"] = origin
                 yield canonical
 
@@ -83,15 +87,11 @@ def _one_array_per_variable(source: xr.Dataset) -> xr.Dataset:
     return source
 
 
-def _was_averaged_in_boxes(source: xr.Dataset, origin: str) -> bool:
-    """WeatherBench 2's coarse stores show it only by their names and by their layout."""
-    said = f"{origin} {source.encoding.get('source')} {source.attrs.get('history')}"
-    if re.search(r"equiangular\w*_conservative|remapcon", said):
-        return True
-    return str(source.attrs.get("regrid_method")).startswith("conservative") or any(
-        variable.dims[-2:] == PLANE[::-1] and variable.shape[-2:] in _WEATHERBENCH_GRIDS
-        for variable in source.variables.values()
-    )
+def _is_weatherbenchs(field: xr.DataArray) -> bool:
+    """WeatherBench 2's coarse stores have no attribute that says so, but a layout of their own."""
+    steps = np.diff(field.latitude.values)
+    coarse = len(steps) and any(np.allclose(steps, spacing) for spacing in (1.5, 5.625))
+    return bool(coarse and field.dims[-2:] == PLANE[::-1])
 
 
 def _canonical_field(field: xr.DataArray, variable: Variable) -> xr.DataArray:
@@ -153,9 +153,11 @@ def _converted(stored: xr.Variable, unit: Unit, at: Selection) -> np.ndarray:
     return values.values.astype(float) * unit.scale + unit.offset
 
 
-def _attributes(field: xr.DataArray, variable: Variable, regridded: bool, statistic: str) -> dict:
+def _attributes(field: xr.DataArray, variable: Variable, in_boxes: bool, statistic: str) -> dict:
     kept = {key: field.attrs[key] for key in ("summed", FORECAST_MARK) if key in field.attrs}
-    methods = ["area: mean"] if regridded or is_box_mean(field) else []
+    if field.attrs.get(GRIB_TYPE) == "fc" and LEAD not in field.coords:  # with no step to go by
+        kept[GRIB_TYPE] = "fc"
+    methods = ["area: mean"] if in_boxes else []
     methods += [f"time: {statistic}"] if statistic and variable.kind != "static" else []
     described = dict(field.attrs) if variable.kind == "unknown" else variable.attributes | kept
     return described | ({"cell_methods": " ".join(methods)} if methods else {})

@@ -10,7 +10,7 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast.graph.sphere import EARTH_RADIUS_KM
 from graphcast.weather.grids import neighbours_along
-from graphcast.weather.lazy import PLANE, Selection, lazy_variable
+from graphcast.weather.lazy import PLANE, Selection, filled_levels, lazy_variable
 from graphcast.weather.variables import GRAVITY, presented
 
 WIND = "u_component_of_wind", "v_component_of_wind"
@@ -65,8 +65,17 @@ def is_aloft(weather: xr.Dataset, name: str) -> bool:
 def levels_of(weather: xr.Dataset, name: str) -> list[int]:
     """Those that go into a field of the whole column."""
     column = RECIPES[name].column if name in RECIPES and name not in weather else None
-    levels = weather.level.values.tolist() if "level" in weather.dims else []
-    return column(sorted(levels)) if column else []
+    return column(shared_levels(name, weather)) if column else []
+
+
+def shared_levels(name: str, *datasets: xr.Dataset) -> list[int]:
+    """Return the levels at which each of the datasets has all of a derived field's inputs."""
+    fields = [data.get(source) for data in datasets for source in RECIPES[name].inputs]
+    each = [
+        set(filled_levels(field).tolist()) if field is not None and "level" in field.dims else set()
+        for field in fields
+    ]
+    return sorted(set.intersection(*each))
 
 
 def vorticity(u: xr.DataArray, v: xr.DataArray) -> np.ndarray:

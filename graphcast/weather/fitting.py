@@ -13,7 +13,7 @@ from graphcast.weather.analyses import IS_A_FORECAST
 from graphcast.weather.axes import MEMBER
 from graphcast.weather.canonical import time_statistic
 from graphcast.weather.grids import grid_stride
-from graphcast.weather.lazy import PLANE, gaps, has_gaps
+from graphcast.weather.lazy import PLANE, filled_levels, gaps, has_gaps
 from graphcast.weather.names import field_called
 from graphcast.weather.periods import HOURLY, SIX_HOURLY, is_rain
 from graphcast.weather.rain import why_no_six_hour_rain
@@ -146,13 +146,6 @@ def time_problems(weather: xr.Dataset, wanted: np.ndarray | None) -> list[str]:
     ]
 
 
-def levels_of(field: xr.DataArray) -> np.ndarray:
-    """Without those that only other variables have."""
-    if not has_gaps(field):
-        return field.level.values
-    return field.level.values[~gaps(field).all(set(field.dims) - {"level", *PLANE}).values]
-
-
 def _why_missing(weather: xr.Dataset, missing: list[str]) -> list[str]:
     wanted = {*missing, *[HOURLY] * (SIX_HOURLY in missing)}
     left_out = left_out_of(weather)
@@ -178,7 +171,7 @@ def _on_levels(weather: xr.Dataset, levels: tuple[int, ...]) -> tuple[xr.Dataset
     aloft = [name for name, field in weather.data_vars.items() if "level" in field.dims]
     lacking: dict[tuple[int, ...], list] = {}
     for name in aloft:
-        if absent := tuple(np.setdiff1d(levels, levels_of(weather[name])).tolist()):
+        if absent := tuple(np.setdiff1d(levels, filled_levels(weather[name])).tolist()):
             lacking.setdefault(absent, []).append(name)
     problems = [
         f"it lacks the levels {', '.join(map(str, absent))} hPa"

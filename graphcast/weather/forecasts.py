@@ -8,7 +8,7 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast.weather.axes import AXES
 from graphcast.weather.canonical import LeftOut
-from graphcast.weather.lazy import Selection, gaps, lazy_variable, mark_gaps
+from graphcast.weather.lazy import Selection, gaps, is_filled, lazy_variable, mark_gaps
 from graphcast.weather.times import HOUR, LEAD
 
 IS_WEATHER = "it is weather, with no leads"
@@ -29,6 +29,8 @@ def forecasts_among(
     elif start is not None:
         forecasts = [_from(start, field) for field in timed]
     ahead = [f.sel({LEAD: slice(_START, None)}) for f in forecasts if f[LEAD].values[-1] >= _START]
+    if any(field[LEAD].values[0] < _START for field in forecasts):
+        left_out["the first frames"] = "they are from before the initial time"
     if fields and not ahead:
         raise InputError(
             f"Expected a forecast, but {fields[0].encoding['source']} has no leads. If its times "
@@ -42,9 +44,8 @@ def without_analyses(forecast: xr.Dataset) -> xr.Dataset:
     ahead = forecast[LEAD].values > _START
     if ahead.all() or not ahead.any():
         return forecast
-    absent = [gaps(field).isel({LEAD: ahead}) for field in forecast.values()]
-    empty = np.all([gap.all(set(gap.dims) - {"time"}) for gap in absent], axis=0)
-    return forecast.isel(time=~empty) if empty.any() else forecast
+    filled = np.any([is_filled(f, "time") for f in forecast.isel({LEAD: ahead}).values()], axis=0)
+    return forecast if filled.all() else forecast.isel(time=filled)
 
 
 def _from(start: np.datetime64, field: xr.DataArray) -> xr.DataArray:

@@ -33,15 +33,18 @@ def open_place(place: str) -> list[xr.Dataset]:
         raise _unreadable(f"{without_secrets(place)} as NetCDF, GRIB or Zarr", error) from error
 
 
-def decoded(dataset: xr.Dataset) -> xr.Dataset:
+def decoded(dataset: xr.Dataset, name: str) -> xr.Dataset:
     """Return it as its file would open, even if the user opened that without CF's decoding."""
     if any(
         _CF_ENCODING & variable.attrs.keys() or " since " in str(variable.attrs.get("units"))
         for variable in dataset.variables.values()
     ):
-        dataset = xr.decode_cf(dataset, decode_timedelta=True)
+        try:
+            dataset = xr.decode_cf(dataset, decode_timedelta=True)
+        except (ValueError, OverflowError) as error:
+            raise _unreadable(name, error) from error
     return dataset.set_coords(
-        [name for name in dataset.data_vars if is_coordinate(name, dataset.variables[name])]
+        [key for key in dataset.data_vars if is_coordinate(key, dataset.variables[key])]
     )
 
 

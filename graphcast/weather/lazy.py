@@ -45,6 +45,18 @@ def gaps(field: xr.DataArray) -> xr.DataArray:
     return nowhere | marked.all([dim for dim in marked.dims if dim not in axes])
 
 
+def is_filled(field: xr.DataArray, axis: str) -> np.ndarray:
+    """Return where along an axis the field has any frame, and not just other variables do."""
+    if not has_gaps(field):
+        return np.ones(field.sizes[axis], bool)
+    absent = gaps(field)
+    return ~absent.all(set(absent.dims) - {axis}).values
+
+
+def filled_levels(field: xr.DataArray) -> np.ndarray:
+    return field.level.values[is_filled(field, "level")]
+
+
 def has_gaps(field: xr.DataArray) -> bool:
     return _GAPS in field.encoding
 

@@ -182,8 +182,8 @@ def _read(
         earlier, values = block[own], piece.variable.isel(inside | plane).values
         if _disagree(earlier, values, piece.variable.isel(inside)):
             raise InputError(
-                f"{_source(piece)} and another source hold different values of {piece.name}; "
-                "give only one."
+                f"{_source(piece)} and another source hold different values of {piece.name}, as "
+                "two runs or ensemble members would; give only one."
             )
         block[own] = np.where(np.isnan(earlier), values, earlier)
     return block

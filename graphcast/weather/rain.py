@@ -9,7 +9,7 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.weather.canonical import time_statistic
-from graphcast.weather.lazy import PLANE, Selection, gaps, lazy_variable, mark_gaps
+from graphcast.weather.lazy import PLANE, Selection, gaps, is_filled, lazy_variable, mark_gaps
 from graphcast.weather.periods import HOURLY, RUNNING, SIX_HOURLY, is_rain, summed_over
 from graphcast.weather.running_totals import (
     ENOUGH_POINTS,
@@ -106,8 +106,7 @@ def _is_summable(data: xr.Dataset, name: str, axis: str) -> bool:
         return False
     if name != HOURLY:
         return True
-    absent = gaps(data[name])
-    ends = data[axis].values[~absent.all(set(absent.dims) - {axis}).values]
+    ends = data[axis].values[is_filled(data[name], axis)]
     # With amounts for less than an hour, the six on the hour would be a part of the rain.
     return not time_statistic(data[name]) and not (np.diff(ends) < HOUR).any()
 

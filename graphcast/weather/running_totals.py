@@ -17,15 +17,24 @@ def grows_from_the_start(series: xr.DataArray) -> bool:
     amounts = np.nan_to_num(series.values.reshape(len(series), -1))
     if len(amounts) < (2 if is_global(series) else 3):
         return False
-    changes = np.diff(amounts, axis=0)
-    rises, falls = changes.clip(min=0).sum(axis=1), -changes.clip(max=0).sum(axis=1)
     if not is_global(series):
+        rises, falls = _rises_and_falls(amounts)
         wet = np.count_nonzero(amounts[-1] > 0)
         return bool(wet >= ENOUGH_POINTS and rises.any() and (falls <= 0.002 * rises.max()).all())
+    return adds_up_over_the_globe(amounts, series[LEAD].values / HOUR)
+
+
+def adds_up_over_the_globe(amounts: np.ndarray, hours: np.ndarray) -> bool:
+    """Return whether rain on (lead, point) is a running total, given two leads or more."""
+    rises, falls = _rises_and_falls(amounts)
     # The globe's rain is steady, and a learned model's is slightly negative in places.
-    hours = series[LEAD].values / HOUR
     steady = rises / np.diff(hours) > 0.3 * abs(amounts[0]).sum() / hours[0]
     return bool((steady & (falls < 0.1 * rises)).all())
+
+
+def _rises_and_falls(amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    changes = np.diff(amounts, axis=0)
+    return changes.clip(min=0).sum(axis=1), -changes.clip(max=0).sum(axis=1)
 
 
 def grows_for_hours(hourly: xr.Variable, windows: np.ndarray) -> bool:

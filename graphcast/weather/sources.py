@@ -16,6 +16,7 @@ from graphcast.weather.analyses import (
     IS_A_FORECAST,
     at_valid_times,
     dated_if_a_sample,
+    files_of,
     is_model_output,
 )
 from graphcast.weather.canonical import LeftOut, canonical_fields
@@ -52,7 +53,14 @@ def open_weather(sources: Sources) -> xr.Dataset:
                 opened.append((name, dataset))
     if left_out and not opened:
         raise InputError(f"Expected weather, but {next(iter(left_out))} is a forecast.")
-    return _merged(at_valid_times(_fields(opened, left_out), left_out), opened, left_out)
+    fields = at_valid_times(_fields(opened, left_out), left_out)
+    read_from = files_of(fields)
+    for _, dataset in opened:
+        for name, files in dataset.encoding.get("read_from", {}).items():
+            read_from[name] = files | read_from.get(name, set())
+    weather = _merged(fields, opened, left_out)
+    weather.encoding["read_from"] = read_from
+    return weather
 
 
 def open_forecast(
@@ -133,7 +141,7 @@ def _open_all(sources: Sources) -> Opened:
         else:
             for place in locate(source):
                 opened += [(without_secrets(place), dataset) for dataset in open_place(place)]
-    return [(name, decoded(dataset)) for name, dataset in opened]
+    return [(name, decoded(dataset, name)) for name, dataset in opened]
 
 
 @contextmanager

@@ -20,6 +20,7 @@ _VALID = re.compile(r"valid(ity)?_?time")
 _PLAIN = re.compile(r"(date)?time")
 _SECONDS = {"w|weeks?": 604_800, "d|days?": 86_400, "h|hrs?|hours?": 3600, "min(ute)?s?": 60}
 _SECONDS |= {"s|sec(ond)?s?": 1}
+_CALENDARS = "standard", "gregorian", "proleptic_gregorian"
 _CDO_ABSOLUTE = "day as %Y%m%d.%f"
 _WGRIB2_FORECAST = 3  # its `reference_time_type`
 
@@ -88,7 +89,10 @@ def on_time_axes(
     elif lead is not None:
         start = start if valid is None else valid - lead
         if start is None and init is None:
-            raise InputError("it has leads but no date; give its initial time as init= or --init")
+            raise InputError(
+                "it has leads but no date; give its initial time as init= or --init, for "
+                "example in open_forecast(path, init=…)"
+            )
         axes = {"time": xr.Variable((), init) if start is None else start, LEAD: lead}
     elif clocks.lead:
         raise InputError(
@@ -124,7 +128,8 @@ def leads_of(source: xr.Dataset, name: Hashable | None) -> xr.Variable | None:
 
 def _is_called(role: re.Pattern, name: Hashable, variable: xr.Variable) -> bool:
     plain = str(name).lower().rstrip("0123456789")  # servers number their axes, as in `time1`
-    return any(map(role.fullmatch, (plain, str(variable.attrs.get("standard_name")))))
+    stated = (str(variable.attrs.get(key)) for key in ("standard_name", "long_name"))
+    return any(map(role.fullmatch, (plain, *(text.lower().replace(" ", "_") for text in stated))))
 
 
 def _unit_in_seconds(variable: xr.Variable) -> int | None:
@@ -158,9 +163,9 @@ def _dates(source: xr.Dataset, name: Hashable | None) -> xr.Variable | None:
         days = pd.to_datetime(values.astype(int).astype(str), format="%Y%m%d", errors="coerce")
         values = days.values + np.round(values % 1 * 1440).astype("m8[m]")
     elif values.dtype.kind != "M":
-        if hasattr(values[0], "calendar"):
+        if getattr(values[0], "calendar", "standard") not in _CALENDARS:
             raise InputError(f"expected `{name}` to be dates in the standard calendar")
-        values = parse_times(values.tolist())
+        values = parse_times(map(str, values))
     if np.isnat(values).any():
         raise InputError(f"its `{name}` has missing dates")
     rounded = (values + np.timedelta64(500, "ms")).astype("M8[s]").astype("M8[ns]")

@@ -145,3 +145,8 @@ def test_noise_waves_and_the_daily_cycle_are_not_taken_for_misplacement(spacing)
         first, second = (placement.phases(at(t).astype("f4")) for t in (0, 1))
         field = xr.DataArray(at(0), dims=("latitude", "longitude"), name=name)
         assert placement.against_earlier(field, second, first) == ""
+
+
+def test_a_frame_that_is_rolled_in_latitude_is_refused(model, demo):
+    rolled = moved(demo, lambda v: np.roll(v, 6, -2), [1], ["geopotential"])
+    assert "geopotential has latitudes shifted" in refusal(model, rolled)

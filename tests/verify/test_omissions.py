@@ -37,7 +37,7 @@ def test_masked_truth_scores_the_points_that_it_has(forecast, weather):
     rmse = mean((ours - real) ** 2).mean("time") ** 0.5
     np.testing.assert_allclose(scores[T2], [rmse, mean(ours - real).mean("time"), acc.mean("time")])
     assert scores.coverage == pytest.approx(weights.sum().item() / areas(weather).sum().item())
-    assert f"leave 20% of the area to be scored in {T2}" in scores.attrs["notes"]
+    assert f"left out of {T2}: 20% of the area is scored" in scores.attrs["notes"]
     with pytest.raises(InputError, match="no missing values"):
         Evaluation(forecast, weather[[T2]].where(land)).spectra()
 
@@ -79,6 +79,19 @@ NAMED = {
         w.assign(sst=w[T2].assign_attrs(units="K")),
     ),
     "The climatology lacks temperature": lambda f, w: (f, w, w[[T2]].mean("time")),
+    "part of the forecast's 2m_temperature (in the dataset, expected": lambda f, w: (
+        [f.isel(time=[0]), f[T2][1:].assign_attrs(units="Rankine")],
+        w,
+    ),
+    "the first frames (they are from before the initial time)": lambda f, w: (
+        f.assign_coords({LEAD: f[LEAD].values * [-1, 1]}),
+        w,
+    ),
+    "sampled at a coarser grid's points": lambda f, w: (f, w.thin(longitude=2)),
+    "The truth's 2m_temperature may be a forecast": lambda f, w: (
+        f,
+        w.assign({T2: w[T2].assign_attrs(GRIB_dataType="fc")}),
+    ),
     "The points cover 25% of the globe": lambda f, w: (f.isel(longitude=slice(6)), w),
 }
 
@@ -93,6 +106,20 @@ def test_levels_that_only_other_variables_have_are_not_missed(forecast, weather)
     truth = weather.assign(u=weather.temperature - 280)
     mixed = xr.Dataset({name: field.reset_coords(drop=True) for name, field in fields.items()})
     assert len(Evaluation(mixed, truth).notes) == 1
+    with pytest.raises(InputError, match=r"no temperature at 850 hPa\. It has 500 hPa"):
+        Evaluation(mixed, truth, variables=["t"], levels=[850])
+
+
+def test_a_column_is_derived_from_the_levels_that_both_have():
+    weather = made_up(3, levels=(500, 850, 925, 1000))
+    height = 9.8 * 7500 * np.log(1013 / weather.level) + weather.temperature
+    truth = weather.assign(z=height.transpose(*weather.temperature.dims))
+    perfect = foreseen(truth, [0], 1)
+    forecast = [perfect.z.sel(level=[500, 850, 925]), perfect.temperature]
+    given = [truth.z.sel(level=[500, 850, 1000]), truth.temperature]
+    evaluation = Evaluation(forecast, given, variables=["thickness"])
+    assert evaluation.scores(against=()).thickness.sel(metric="rmse")[0, 0, 0] == 0
+    assert "Thickness is of 850–500 hPa." in evaluation.notes
 
 
 def test_each_row_of_the_csv_has_its_units_coverage_and_initial_times(forecast, weather, tmp_path):
@@ -132,3 +159,13 @@ def test_a_poor_model_is_scored_but_its_forecast_in_celsius_is_not(tiny):
     forecast[T2] -= 273.15
     with pytest.raises(InputError, match="forecast's 2m_temperature"):
         graphcast.score(forecast, weather)
+
+
+@pytest.mark.parametrize(
+    ("name", "level", "factor"),
+    [("geopotential", 1000, 1 / 9.81), ("specific_humidity", 100, 1000)],
+)
+def test_other_units_show_on_a_level_where_they_are_in_range(tiny, name, level, factor):
+    truth = tiny.weather()[[name]].sel(level=[level])
+    with pytest.raises(InputError, match=r"check .* units"):
+        graphcast.score(factor * foreseen(truth, [0], 1), truth)

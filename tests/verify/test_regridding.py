@@ -60,7 +60,8 @@ def test_weatherbenchs_layout_gives_its_box_means_away():
     fine = made_up(2, spacing=3)[[T2]]
     grid = {"latitude": np.arange(-87.1875, 90, 5.625), "longitude": np.arange(0, 360, 5.625)}
     truth = box_means(fine, xr.Dataset(coords=grid)).load().transpose(..., "longitude", "latitude")
-    assert graphcast.score(foreseen(fine, [0], 1), truth)[T2].sel(GLOBAL_RMSE) < 1e-9
+    for part in truth, truth.sel(latitude=slice(30, 70)).rename(latitude="lat", longitude="lon"):
+        assert graphcast.score(foreseen(fine, [0], 1), part)[T2].sel(GLOBAL_RMSE) < 1e-9
 
 
 def test_samples_are_not_averaged_unless_that_is_asked_for(fine, tmp_path):

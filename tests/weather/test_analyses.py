@@ -83,7 +83,7 @@ def test_the_state_is_the_analysiss_and_the_rain_the_short_forecasts(forecast, t
     own = graphcast.score(folder, folder)
     np.testing.assert_allclose(own[T2].sel({"metric": "rmse", LEAD: STEP})[0], 0.5, rtol=1e-3)
     assert RAIN not in own
-    assert "comes from the forecast that is being scored" in own.attrs["notes"]
+    assert ".f006, which is being scored" in own.attrs["notes"]
 
 
 def test_the_first_step_of_a_long_forecast_is_no_short_forecast(forecast, truth, tmp_path):
@@ -105,3 +105,22 @@ def test_era5_lands_steps_are_a_reanalysis(forecast, truth, tmp_path):
         grib.append(tmp_path / "land.grib", truth[T2][step], "2020-01-01", **mars, step=6 * step)
     ours, clean = (graphcast.score(forecast, source)[T2] for source in (tmp_path, truth))
     xr.testing.assert_allclose(ours, clean, atol=1e-4)
+
+
+def test_no_file_is_scored_against_itself(forecast, truth, tmp_path):
+    start = forecast.time.values[0]
+    truth.drop_vars(RAIN).to_netcdf(tmp_path / "analyses.nc")
+    for j in range(2):
+        grib.append_rain(tmp_path / "tp.grib", forecast[RAIN][0, j], start, 6 * j, 6 * j + 6)
+    with pytest.raises(InputError, match=r"tp\.grib, which is being scored"):
+        graphcast.score(tmp_path / "tp.grib", tmp_path)
+    with pytest.raises(InputError, match=r"analyses\.nc, which is being scored"):
+        graphcast.score(tmp_path / "analyses.nc", graphcast.open_weather(tmp_path), init=start)
+
+
+def test_noaas_files_give_the_same_through_cfgrib(truth, tmp_path):
+    files = sorted(gdas(truth.isel(time=[0]), tmp_path).iterdir())
+    import cfgrib
+
+    opened = [part for file in files for part in cfgrib.open_datasets(file, indexpath="")]
+    assert_same_fields(graphcast.open_weather(opened), truth[[T2, RAIN]].isel(time=[0]), 1e-4)

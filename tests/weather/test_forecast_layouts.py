@@ -79,6 +79,12 @@ EVERY_START = {
     "valid time by lead": lambda f: (
         by_valid_time(f).drop_vars("init_time").rename(time="valid_time")
     ),
+    "valid time by its description": lambda f: (
+        by_valid_time(f)
+        .drop_vars("init_time")
+        .pipe(lambda d: d.assign_coords(time=d.time.assign_attrs(long_name="Valid time")))
+    ),
+    "cftime": lambda f: f.convert_calendar("standard", use_cftime=True),
     "cfgrib": cfgrib,
     "no lead but valid times": lambda f: cfgrib(f).drop_vars("step"),
     "dates among the fields": lambda f: notebook(f).reset_coords("datetime"),
@@ -185,6 +191,9 @@ REFUSED = {
         temperature=f.temperature.where((f[LEAD] < 24 * HOUR) | (f.latitude < 90), -9999)
     ),
     "forecast's total_precipitation_6hr": lambda f: f.assign({RAIN: 1000 * f[RAIN]}),
+    "never eases": lambda f: (0.7 * f[RAIN][:, :3]).cumsum(LEAD).rename("tp06"),
+    "reaches inf": lambda f: f[T2].where(f.latitude < 90, np.inf),
+    "unable to decode time units": leads_as(HOURS, units="hours since forecast start"),
     "units of 'Rankine'": lambda f: f[T2].assign_attrs(units="Rankine"),
 }
 

@@ -33,6 +33,19 @@ UNDERSTOOD = {
     "units": lambda r: (1000 * r).rename("tp").assign_attrs(units="mm/6h"),
     "words": lambda r: r.rename("tp").assign_attrs(long_name="Rain over the last 6 hours"),
     "bounds": lambda r: with_bounds(r, r[LEAD] - STEP),
+    "dated at the middle": lambda r: with_bounds(r, r[LEAD] - STEP).pipe(
+        lambda f: f.assign_coords({LEAD: f[LEAD].copy(data=f[LEAD].values - 3 * HOUR)})
+    ),
+    "cdo timselsum": lambda r: with_bounds(r, r[LEAD] - 5 * HOUR).assign_attrs(
+        history="cdo timselsum,6 hourly.nc sums.nc"
+    ),
+    "cdo runsum": lambda r: (
+        split(r, 6)
+        .rolling({LEAD: 3})
+        .sum()[:, 2:]
+        .pipe(lambda sums: with_bounds(sums, sums[LEAD] - 2 * HOUR))
+        .assign_attrs(history="cdo runsum,3 hourly.nc sums.nc")
+    ),
     "bounds from the start": lambda r: with_bounds(r.cumsum(LEAD), 0 * r[LEAD]),
     "a running total": lambda r: r.cumsum(LEAD).rename("tp"),
     "an hourly running total": lambda r: split(r, 6).cumsum(LEAD).rename("tp"),
