@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-OUT = Path(__file__).parents[1] / "app/graphcast_explorer/components/coastlines.npy"
+OUT = Path(__file__).parents[1] / "app/graphcast_explorer/plots/coastlines.npy"
 
 
 def main(topojson: Path) -> None:

@@ -10,13 +10,14 @@ from param import parameterized
 from graphcast import InputError
 from graphcast.weather.sources import Sources
 from graphcast.weather.times import Time
-from graphcast_explorer import audience, links
-from graphcast_explorer.catalogue import Catalogue, ModelSource
-from graphcast_explorer.frame import Frame
-from graphcast_explorer.navigation import Navigator
-from graphcast_explorer.notebook import load_extensions
-from graphcast_explorer.screen import Screen
-from graphcast_explorer.state import State
+from graphcast_explorer.panel_workarounds import load_extensions
+from graphcast_explorer.session.catalogue import Catalogue, ModelSource
+from graphcast_explorer.session.state import State
+from graphcast_explorer.shell.frame import Frame
+from graphcast_explorer.shell.screen import Screen
+from graphcast_explorer.talks import url
+from graphcast_explorer.talks.navigation import Navigator
+from graphcast_explorer.tasks import visitors
 
 
 class Explorer(pn.viewable.Viewer):
@@ -66,22 +67,22 @@ class Explorer(pn.viewable.Viewer):
                 tracks=tracks,
                 reference=reference,
             ),
-            audience.is_at_this_machine() if allow_downloads is None else allow_downloads,
+            visitors.is_at_this_machine() if allow_downloads is None else allow_downloads,
         )
         self.screen = Screen(self.state)
         self.views, self.tabs = self.screen.views, self.screen.tabs
-        self._navigator, words = Navigator(self.screen), audience.asked_for()
+        self._navigator, words = Navigator(self.screen), visitors.asked_for()
         self._navigator.dress(words)
-        self._frame = Frame(self.screen, self._navigator, audience.is_served())
-        if not audience.is_served():
+        self._frame = Frame(self.screen, self._navigator, visitors.is_served())
+        if not visitors.is_served():
             self.screen.wake()
             return
         # Panel would read the address's theme too.
         pn.config.theme = "default"  # type: ignore[misc]
-        pn.state.on_session_destroyed(audience.tidy_up)
+        pn.state.on_session_destroyed(visitors.tidy_up)
         if words or self.screen.tab != "Mesh":
             # Panel drops what a job draws between the browser's fetching the page and showing it.
-            go = partial(audience.in_order, partial(self._navigator.go, words))
+            go = partial(visitors.in_order, partial(self._navigator.go, words))
             pn.state.onload(lambda: parameterized.async_executor(go))
         else:
             self.screen.wake()
@@ -92,11 +93,11 @@ class Explorer(pn.viewable.Viewer):
     @property
     def link(self) -> str:
         """The view, as the query of an address."""
-        return links.write(self.screen)
+        return url.write(self.screen)
 
     def go_to(self, link: str = "", **settings: object) -> None:
         """A link's words can be keywords too, as in `go_to(tab="Layers", layer=3)`."""
-        words = links.parse(link) | {key: links.plain(value) for key, value in settings.items()}
+        words = url.parse(link) | {key: url.plain(value) for key, value in settings.items()}
         self._navigator.go(words)
         if self.screen.problem:
             raise InputError(self.screen.problem)

@@ -17,11 +17,11 @@ import psutil
 from graphcast.cli.options import hardware_options, stats_option
 from graphcast.cli.reporting import say, without_tracebacks
 from graphcast.model.devices import describe_device, pick_device
-from graphcast_explorer.audience import LOOPBACK
-from graphcast_explorer.catalogue import Catalogue
-from graphcast_explorer.components.controls import Notice
 from graphcast_explorer.explorer import Explorer
-from graphcast_explorer.preparation import prepare_talk
+from graphcast_explorer.plots.controls import Notice
+from graphcast_explorer.session.catalogue import Catalogue
+from graphcast_explorer.talks.prepare import prepare_talk
+from graphcast_explorer.tasks.visitors import LOOPBACK
 
 _STOPPED = "The explorer was stopped."
 _OF_THE_SERVER = "port", "address", "show", "basic_auth", "prepare", "link"
@@ -115,7 +115,7 @@ def _login(file: Path) -> dict[str, Any]:
     if not (words and all(word and isinstance(word, str) for word in words)):
         example = '{"reader": "a long password"}'
         raise click.ClickException(f"{file} must hold names and passwords, as in {example}.")
-    page = str(Path(__file__).with_name("login.html"))
+    page = str(Path(__file__).parent / "shell/login.html")
     return {"basic_auth": users, "login_template": page, "cookie_secret": secrets.token_urlsafe()}
 
 

@@ -11,12 +11,12 @@ require("panel")
 import holoviews as hv
 from bokeh.models import Plot
 
-from graphcast_explorer.components.charts import Chart
-from graphcast_explorer.components.colours import Scale
-from graphcast_explorer.components.heatmap import Axis, Heatmap
-from graphcast_explorer.components.map import Map
-from graphcast_explorer.components.picture import Picture
-from graphcast_explorer.notebook import load_extensions
+from graphcast_explorer.analysis.colours import Scale
+from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.panel_workarounds import load_extensions
+from graphcast_explorer.plots.charts import Chart
+from graphcast_explorer.plots.heatmap import Axis, Heatmap
+from graphcast_explorer.plots.map import Map
 
 GRID, SCALE, AXIS = Grid.regular(30), Scale(0, 9, ("#000000", "#ffffff"), ""), Axis("x", 2)
 

@@ -18,8 +18,8 @@ require("panel")
 import panel as pn
 
 from graphcast_explorer import Explorer
-from graphcast_explorer.inspection import Inspection
-from graphcast_explorer.jobs import Job
+from graphcast_explorer.analysis.inspection import Inspection
+from graphcast_explorer.tasks.jobs import Job
 
 
 def visit_every_tab(explorer):

@@ -14,7 +14,7 @@ require("panel")
 import graphcast
 from graphcast import InputError
 from graphcast_explorer import Explorer
-from graphcast_explorer.state import NO_DOWNLOADS
+from graphcast_explorer.session.state import NO_DOWNLOADS
 
 
 @pytest.fixture

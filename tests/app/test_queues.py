@@ -11,8 +11,8 @@ from tests.conftest import require
 require("panel")
 
 from graphcast import InputError
-from graphcast_explorer import queues
-from graphcast_explorer.jobs import Job
+from graphcast_explorer.tasks import queues
+from graphcast_explorer.tasks.jobs import Job
 
 
 class Work:

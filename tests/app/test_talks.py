@@ -11,7 +11,9 @@ require("panel")
 from click.testing import CliRunner
 
 from graphcast.model.network import Network
-from graphcast_explorer import Explorer, jobs, launch, tour
+from graphcast_explorer import Explorer, launch
+from graphcast_explorer.talks import tour
+from graphcast_explorer.tasks import jobs
 
 
 @pytest.fixture(autouse=True)

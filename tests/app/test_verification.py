@@ -15,13 +15,14 @@ require("panel")
 
 from bokeh.models import Plot
 
-from graphcast_explorer import Explorer, exports
-from graphcast_explorer.components.colours import Scale
-from graphcast_explorer.components.overlays import _arrows, _contours
-from graphcast_explorer.components.picture import Contours, Picture
-from graphcast_explorer.components.projection import Projection
-from graphcast_explorer.jobs import Job
-from graphcast_explorer.screen import TABS
+from graphcast_explorer import Explorer
+from graphcast_explorer.analysis import exports
+from graphcast_explorer.analysis.colours import Scale
+from graphcast_explorer.analysis.picture import Contours, Picture
+from graphcast_explorer.plots.overlays import _arrows, _contours
+from graphcast_explorer.plots.projection import Projection
+from graphcast_explorer.shell.screen import TABS
+from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.views.errors.view import FIGURES
 
 

@@ -10,8 +10,8 @@ from tests.conftest import require
 
 require("panel")
 
-from graphcast_explorer.catalogue import Catalogue
-from graphcast_explorer.state import State
+from graphcast_explorer.session.catalogue import Catalogue
+from graphcast_explorer.session.state import State
 
 pytestmark = pytest.mark.usefixtures("home")
 

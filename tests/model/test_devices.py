@@ -171,7 +171,7 @@ def test_devices_are_described(machine):
 def test_the_sidebar_says_why_a_gpu_is_unused(request, device, shown):
     require("panel")
     from graphcast_explorer import Explorer
-    from graphcast_explorer.components.sidebar import Sidebar
+    from graphcast_explorer.shell.sidebar import Sidebar
 
     request.getfixturevalue("machine")(**V100)  # after the imports, which need the real `which`
     with warnings.catch_warnings(action="ignore"):

@@ -8,12 +8,12 @@ from typing import Any, ClassVar
 import panel as pn
 import param
 
-from graphcast_explorer.components.controls import Notice, Part
-from graphcast_explorer.components.timeline import Timeline
-from graphcast_explorer.jobs import explain
-from graphcast_explorer.run import Run
-from graphcast_explorer.state import State
+from graphcast_explorer.plots.controls import Notice, Part
+from graphcast_explorer.session.run import Run
+from graphcast_explorer.session.state import State
 from graphcast_explorer.style import page_look
+from graphcast_explorer.tasks.jobs import explain
+from graphcast_explorer.views.timeline import Timeline
 
 PASSING = -1  # the precedence of a parameter that a link leaves out
 

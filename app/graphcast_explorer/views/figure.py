@@ -5,10 +5,10 @@ from typing import Any, TypeVar
 
 import panel as pn
 
-from graphcast_explorer.components.controls import Notice
-from graphcast_explorer.components.novelty import Novelty
-from graphcast_explorer.jobs import Job, Latest
-from graphcast_explorer.state import State
+from graphcast_explorer.plots.controls import Notice
+from graphcast_explorer.plots.novelty import Novelty
+from graphcast_explorer.session.state import State
+from graphcast_explorer.tasks.jobs import Job, Latest
 from graphcast_explorer.views.base import View
 
 Result = TypeVar("Result")

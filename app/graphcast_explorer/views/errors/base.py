@@ -12,10 +12,10 @@ from graphcast.graph import Grid
 from graphcast.weather.grids import is_global
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.times import LEAD, STEP
-from graphcast_explorer.components.colours import Scale
-from graphcast_explorer.components.picture import Picture
-from graphcast_explorer.jobs import Job
-from graphcast_explorer.judging import Question
+from graphcast_explorer.analysis.colours import Scale
+from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.analysis.scoring import Question
+from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.views.figure import Figure
 
 Answer = TypeVar("Answer")

@@ -7,15 +7,15 @@ from matplotlib.ticker import MaxNLocator
 
 from graphcast.verify.density import PIXELS
 from graphcast.weather.times import LEAD
-from graphcast_explorer.components.charts import Chart
-from graphcast_explorer.components.colours import Scale
-from graphcast_explorer.components.heatmap import Axis, Heatmap
-from graphcast_explorer.components.skill import curve, region_title
-from graphcast_explorer.jobs import Job
-from graphcast_explorer.judging import Question, at_lead
+from graphcast_explorer.analysis.colours import Scale
+from graphcast_explorer.analysis.scoring import Question, at_lead
+from graphcast_explorer.formatting import write_latitude
+from graphcast_explorer.plots.charts import Chart
+from graphcast_explorer.plots.heatmap import Axis, Heatmap
+from graphcast_explorer.plots.skill import curve, region_title
+from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.views.errors.base import ERROR_COLOURS, ErrorFigure, skill_scale
 from graphcast_explorer.views.figure import FILL
-from graphcast_explorer.wording import write_latitude
 
 
 class Breakdown(ErrorFigure):

@@ -3,19 +3,19 @@
 import panel as pn
 
 from graphcast.weather.times import LEAD
-from graphcast_explorer.components.charts import Chart
-from graphcast_explorer.components.comparison import compare, error_scale, worst_lead
-from graphcast_explorer.components.controls import Notice
-from graphcast_explorer.components.fields import Field, blank
-from graphcast_explorer.components.map import Map
-from graphcast_explorer.components.picture import Picture
-from graphcast_explorer.components.projection import Projection
-from graphcast_explorer.components.skill import plot_by_lead
-from graphcast_explorer.judging import Question, Verdict, judge
-from graphcast_explorer.run import Run
+from graphcast_explorer.analysis.comparison import compare, error_scale, worst_lead
+from graphcast_explorer.analysis.fields import Field, blank
+from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.analysis.scoring import Question, Verdict, judge
+from graphcast_explorer.formatting import write_time
+from graphcast_explorer.plots.charts import Chart
+from graphcast_explorer.plots.controls import Notice
+from graphcast_explorer.plots.map import Map
+from graphcast_explorer.plots.projection import Projection
+from graphcast_explorer.plots.skill import plot_by_lead
+from graphcast_explorer.session.run import Run
 from graphcast_explorer.views.errors.base import ErrorFigure
 from graphcast_explorer.views.figure import AMID, FILL
-from graphcast_explorer.wording import write_time
 
 
 class Curves(ErrorFigure):

@@ -9,13 +9,13 @@ import xarray as xr
 from graphcast.verify.tables import scorecard, verdict
 from graphcast.weather.times import LEAD, STEP
 from graphcast.weather.variables import presented
-from graphcast_explorer.components.controls import Notice
-from graphcast_explorer.components.heatmap import Axis, Heatmap
-from graphcast_explorer.components.map import Map
-from graphcast_explorer.components.skill import region_title
-from graphcast_explorer.jobs import Job
-from graphcast_explorer.judging import Question
+from graphcast_explorer.analysis.scoring import Question
+from graphcast_explorer.plots.controls import Notice
+from graphcast_explorer.plots.heatmap import Axis, Heatmap
+from graphcast_explorer.plots.map import Map
+from graphcast_explorer.plots.skill import region_title
 from graphcast_explorer.style import TEXT
+from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.views.errors.base import ErrorFigure, skill_scale
 from graphcast_explorer.views.figure import FILL
 

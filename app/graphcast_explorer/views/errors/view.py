@@ -7,20 +7,20 @@ import panel as pn
 import param
 
 from graphcast.verify.regions import REGIONS
-from graphcast_explorer.catalogue import DEMO_MODEL
-from graphcast_explorer.components.controls import Notice, Part, dropdown, styled, toolbar
-from graphcast_explorer.components.fields import field_pickers, label_in
-from graphcast_explorer.components.skill import region_title
-from graphcast_explorer.evidence import HRES
-from graphcast_explorer.judging import CLIMATOLOGY, PERSISTENCE, Question, Rival, Subject
-from graphcast_explorer.run import Run
-from graphcast_explorer.state import State
+from graphcast_explorer.analysis.fields import field_pickers, label_in
+from graphcast_explorer.analysis.scoring import CLIMATOLOGY, PERSISTENCE, Question, Rival, Subject
+from graphcast_explorer.formatting import write_time
+from graphcast_explorer.plots.controls import Notice, Part, dropdown, styled, toolbar
+from graphcast_explorer.plots.skill import region_title
+from graphcast_explorer.session.catalogue import DEMO_MODEL
+from graphcast_explorer.session.evidence import HRES
+from graphcast_explorer.session.run import Run
+from graphcast_explorer.session.state import State
 from graphcast_explorer.style import TEXT
 from graphcast_explorer.views.errors.breakdowns import Density, Latitude, Spectra, Terrain
 from graphcast_explorer.views.errors.overview import Overview, Skill
 from graphcast_explorer.views.errors.scorecard import Scorecard
 from graphcast_explorer.views.figure import StagedView
-from graphcast_explorer.wording import write_time
 
 FIGURES = {
     "Maps": Overview,

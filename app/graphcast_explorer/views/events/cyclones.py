@@ -12,18 +12,18 @@ from graphcast import verify
 from graphcast.graph.sphere import Place, distance_km, normalised, to_degrees, to_xyz
 from graphcast.verify.lows import PRESSURE
 from graphcast.weather.times import HOUR
-from graphcast_explorer.components.charts import LEGEND_ABOVE, Chart
-from graphcast_explorer.components.colours import palette
-from graphcast_explorer.components.controls import Notice
-from graphcast_explorer.components.fields import Field
-from graphcast_explorer.components.map import Map
-from graphcast_explorer.components.picture import Contours, Track
-from graphcast_explorer.components.projection import Projection
-from graphcast_explorer.run import Run
+from graphcast_explorer.analysis.colours import palette
+from graphcast_explorer.analysis.fields import Field
+from graphcast_explorer.analysis.picture import Contours, Track
+from graphcast_explorer.analysis.storms import Start, Storm, follow, survey
+from graphcast_explorer.formatting import write_time
+from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
+from graphcast_explorer.plots.controls import Notice
+from graphcast_explorer.plots.map import Map
+from graphcast_explorer.plots.projection import Projection
+from graphcast_explorer.session.run import Run
 from graphcast_explorer.style import ACCENT, BESIDE, INK, MUTED, PICK, WIDGETS
-from graphcast_explorer.views.events.storms import Start, Storm, follow, survey
 from graphcast_explorer.views.figure import AMID, FILL, Figure
-from graphcast_explorer.wording import write_time
 
 COLOURS = {"Truth": INK, "Best track": PICK, "Forecast": ACCENT}
 _PICKED = "The picked low"

@@ -14,21 +14,21 @@ from graphcast.verify.extremes import TEMPERATURE, Kind, threshold_at
 from graphcast.weather.formats import is_remote
 from graphcast.weather.merge import on_grid_of
 from graphcast.weather.times import format_time
-from graphcast_explorer.components.charts import LEGEND_ABOVE, Chart
-from graphcast_explorer.components.colours import Scale, palette
-from graphcast_explorer.components.comparison import compare
-from graphcast_explorer.components.controls import Notice
-from graphcast_explorer.components.fields import Field
-from graphcast_explorer.components.map import Map
-from graphcast_explorer.components.picture import Contours, Picture
-from graphcast_explorer.components.projection import Projection
-from graphcast_explorer.jobs import Job
-from graphcast_explorer.judging import at_lead
-from graphcast_explorer.run import Run
-from graphcast_explorer.state import State
+from graphcast_explorer.analysis.colours import Scale, palette
+from graphcast_explorer.analysis.comparison import compare
+from graphcast_explorer.analysis.fields import Field
+from graphcast_explorer.analysis.picture import Contours, Picture
+from graphcast_explorer.analysis.scoring import at_lead
+from graphcast_explorer.formatting import write_time
+from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
+from graphcast_explorer.plots.controls import Notice
+from graphcast_explorer.plots.map import Map
+from graphcast_explorer.plots.projection import Projection
+from graphcast_explorer.session.run import Run
+from graphcast_explorer.session.state import State
 from graphcast_explorer.style import ACCENT, INK, MUTED
+from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.views.figure import AMID, FILL, NARROW, Figure
-from graphcast_explorer.wording import write_time
 
 _HOW = "Start the explorer with --reference START/END, a period of some years of the data."
 _REACH = 3  # °C beyond the threshold, for the darkest colour

@@ -5,20 +5,20 @@ from dataclasses import replace
 import panel as pn
 
 from graphcast.weather.derived import TRANSPORT, why_not
-from graphcast_explorer.components.charts import Chart
-from graphcast_explorer.components.comparison import Comparison, compare, error_scale, worst_lead
-from graphcast_explorer.components.controls import Notice
-from graphcast_explorer.components.fields import Field, field_label
-from graphcast_explorer.components.map import Map
-from graphcast_explorer.components.picture import Contours, Picture
-from graphcast_explorer.components.projection import Projection
-from graphcast_explorer.components.skill import plot_by_lead
-from graphcast_explorer.jobs import Job
-from graphcast_explorer.judging import Question, Subject, Verdict, judge
-from graphcast_explorer.run import Run
+from graphcast_explorer.analysis.comparison import Comparison, compare, error_scale, worst_lead
+from graphcast_explorer.analysis.fields import Field, field_label
+from graphcast_explorer.analysis.picture import Contours, Picture
+from graphcast_explorer.analysis.scoring import Question, Subject, Verdict, judge
+from graphcast_explorer.formatting import write_time
+from graphcast_explorer.plots.charts import Chart
+from graphcast_explorer.plots.controls import Notice
+from graphcast_explorer.plots.map import Map
+from graphcast_explorer.plots.projection import Projection
+from graphcast_explorer.plots.skill import plot_by_lead
+from graphcast_explorer.session.run import Run
 from graphcast_explorer.style import PICK
+from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.views.figure import AMID, FILL, NARROW, Figure
-from graphcast_explorer.wording import write_time
 
 RIVER = 250  # kg m⁻¹ s⁻¹, the usual bound of one
 

@@ -6,8 +6,8 @@ from typing import Any
 import panel as pn
 import param
 
-from graphcast_explorer.components.controls import Part, styled, toolbar
-from graphcast_explorer.run import Run
+from graphcast_explorer.plots.controls import Part, styled, toolbar
+from graphcast_explorer.session.run import Run
 from graphcast_explorer.views.events.cyclones import Cyclones
 from graphcast_explorer.views.events.extremes import Extremes
 from graphcast_explorer.views.events.rivers import Rivers

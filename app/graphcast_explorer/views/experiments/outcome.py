@@ -13,18 +13,18 @@ from graphcast import InputError, probe
 from graphcast.forecast.changes import Change
 from graphcast.probe.experiments import side_by_side
 from graphcast.weather.times import HOUR, LEAD
-from graphcast_explorer.components.charts import Chart
-from graphcast_explorer.components.colours import Scale
-from graphcast_explorer.components.controls import Notice
-from graphcast_explorer.components.fields import Field, blank
-from graphcast_explorer.components.map import Map
-from graphcast_explorer.components.novelty import Novelty
-from graphcast_explorer.components.picture import Picture
-from graphcast_explorer.jobs import Job, Latest
-from graphcast_explorer.run import Run
-from graphcast_explorer.state import State
+from graphcast_explorer.analysis.colours import Scale
+from graphcast_explorer.analysis.fields import Field, blank
+from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.formatting import write_time
+from graphcast_explorer.plots.charts import Chart
+from graphcast_explorer.plots.controls import Notice
+from graphcast_explorer.plots.map import Map
+from graphcast_explorer.plots.novelty import Novelty
+from graphcast_explorer.session.run import Run
+from graphcast_explorer.session.state import State
 from graphcast_explorer.style import ACCENT, BESIDE, MUTED, PERSISTENCE
-from graphcast_explorer.wording import write_time
+from graphcast_explorer.tasks.jobs import Job, Latest
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,19 +14,19 @@ from graphcast.graph.sphere import Place
 from graphcast.model.signals import Signal
 from graphcast.probe.gradients import Target, per_stddev, sensitivity
 from graphcast.weather.variables import describe
-from graphcast_explorer.components.charts import Chart
-from graphcast_explorer.components.colours import Scale
-from graphcast_explorer.components.controls import Notice, dropdown, fixed, styled
-from graphcast_explorer.components.fields import blank, field_label
-from graphcast_explorer.components.map import Map
-from graphcast_explorer.components.picture import Picture
-from graphcast_explorer.components.projection import Projection
-from graphcast_explorer.jobs import Job
-from graphcast_explorer.run import Run
-from graphcast_explorer.state import State
+from graphcast_explorer.analysis.colours import Scale
+from graphcast_explorer.analysis.fields import blank, field_label
+from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.formatting import write_place, write_time
+from graphcast_explorer.plots.charts import Chart
+from graphcast_explorer.plots.controls import Notice, dropdown, fixed, styled
+from graphcast_explorer.plots.map import Map
+from graphcast_explorer.plots.projection import Projection
+from graphcast_explorer.session.run import Run
+from graphcast_explorer.session.state import State
 from graphcast_explorer.style import ACCENT, BESIDE
+from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.views.base import PASSING
-from graphcast_explorer.wording import write_place, write_time
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,8 @@ from graphcast import Model, probe
 from graphcast.forecast.changes import Change
 from graphcast.graph.sphere import Place
 from graphcast.weather.variables import describe
-from graphcast_explorer.components.controls import Notice, Part, dropdown, fixed, styled
-from graphcast_explorer.wording import write_place
+from graphcast_explorer.formatting import write_place
+from graphcast_explorer.plots.controls import Notice, Part, dropdown, fixed, styled
 
 
 class Setup(param.Parameterized):

@@ -9,14 +9,14 @@ import panel as pn
 from graphcast import InputError, derive
 from graphcast.weather.times import HOUR
 from graphcast.weather.variables import Variable
-from graphcast_explorer.components.charts import LEGEND_ABOVE, Chart
-from graphcast_explorer.components.fields import Field, field_label
-from graphcast_explorer.components.skill import LINES
-from graphcast_explorer.jobs import Job
-from graphcast_explorer.run import Run
+from graphcast_explorer.analysis.fields import Field, field_label
+from graphcast_explorer.formatting import write_place, write_time
+from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
+from graphcast_explorer.plots.skill import LINES
+from graphcast_explorer.session.run import Run
 from graphcast_explorer.style import ACCENT, WIDGETS
+from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.views.figure import FILL, Figure
-from graphcast_explorer.wording import write_place, write_time
 
 STARTS = 4
 Point = tuple[int, int]

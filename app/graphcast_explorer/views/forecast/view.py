@@ -8,20 +8,20 @@ import param
 
 from graphcast.weather.cases import Case
 from graphcast.weather.formats import is_remote
-from graphcast_explorer.components.controls import Part, dropdown, styled, toolbar
-from graphcast_explorer.components.fields import blank, field_pickers
-from graphcast_explorer.components.globe import FieldGlobe
-from graphcast_explorer.components.map import Map
-from graphcast_explorer.components.novelty import Novelty
-from graphcast_explorer.components.picture import Picture
-from graphcast_explorer.components.projection import PROJECTIONS, REGION, Projection
-from graphcast_explorer.jobs import Latest
-from graphcast_explorer.run import Run
+from graphcast_explorer.analysis.fields import blank, field_pickers
+from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.analysis.synoptic import Synoptic
+from graphcast_explorer.formatting import write_place, write_time
+from graphcast_explorer.plots.controls import Part, dropdown, styled, toolbar
+from graphcast_explorer.plots.globe import FieldGlobe
+from graphcast_explorer.plots.map import Map
+from graphcast_explorer.plots.novelty import Novelty
+from graphcast_explorer.plots.projection import PROJECTIONS, REGION, Projection
+from graphcast_explorer.session.run import Run
+from graphcast_explorer.tasks.jobs import Latest
 from graphcast_explorer.views.base import View
 from graphcast_explorer.views.figure import NARROW
 from graphcast_explorer.views.forecast.place import AtThePlace
-from graphcast_explorer.views.forecast.synoptic import Synoptic
-from graphcast_explorer.wording import write_place, write_time
 
 
 class ForecastView(View):

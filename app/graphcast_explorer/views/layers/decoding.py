@@ -10,15 +10,15 @@ import xarray as xr
 
 from graphcast import InputError
 from graphcast.probe.decoding import decode_early
-from graphcast_explorer.components.charts import Chart
-from graphcast_explorer.components.colours import Scale
-from graphcast_explorer.components.fields import field_label
-from graphcast_explorer.components.picture import Picture
-from graphcast_explorer.inspection import Inspection
-from graphcast_explorer.jobs import Job
-from graphcast_explorer.queues import MODEL
-from graphcast_explorer.state import State
+from graphcast_explorer.analysis.colours import Scale
+from graphcast_explorer.analysis.fields import field_label
+from graphcast_explorer.analysis.inspection import Inspection
+from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.plots.charts import Chart
+from graphcast_explorer.session.state import State
 from graphcast_explorer.style import ACCENT, MUTED, PERSISTENCE
+from graphcast_explorer.tasks.jobs import Job
+from graphcast_explorer.tasks.queues import MODEL
 from graphcast_explorer.views.layers.lens import LAYER_AXIS, Lens, Scene, after
 
 _ALL_FIELDS_BYTES = 2**30  # within this, another field needs no second decoding

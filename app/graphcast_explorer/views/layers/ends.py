@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from graphcast_explorer.components.colours import BRIGHTNESS, Scale
-from graphcast_explorer.components.fields import blank, field_label
-from graphcast_explorer.components.picture import Picture
-from graphcast_explorer.inspection import Inspection
+from graphcast_explorer.analysis.colours import BRIGHTNESS, Scale
+from graphcast_explorer.analysis.fields import blank, field_label
+from graphcast_explorer.analysis.inspection import Inspection
+from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.views.layers.lens import Scene
 
 

@@ -8,13 +8,13 @@ import param
 
 from graphcast import Model
 from graphcast.graph.sphere import Place
-from graphcast_explorer.components.controls import Part
-from graphcast_explorer.components.globe import Shape
-from graphcast_explorer.components.novelty import Novelty
-from graphcast_explorer.components.picture import Picture
-from graphcast_explorer.inspection import Inspection
-from graphcast_explorer.jobs import Job
-from graphcast_explorer.state import State
+from graphcast_explorer.analysis.inspection import Inspection
+from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.plots.controls import Part
+from graphcast_explorer.plots.globe import Shape
+from graphcast_explorer.plots.novelty import Novelty
+from graphcast_explorer.session.state import State
+from graphcast_explorer.tasks.jobs import Job
 
 LAYER_AXIS = "Layer (0 is the encoder)"
 

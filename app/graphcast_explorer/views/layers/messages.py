@@ -9,17 +9,17 @@ import param
 
 from graphcast import Model, probe
 from graphcast.probe import shapes
-from graphcast_explorer.components.colours import BRIGHTNESS, MESH_LEVELS, Scale
-from graphcast_explorer.components.controls import LiveHTML, dropdown, styled
-from graphcast_explorer.components.globe import shape
-from graphcast_explorer.components.heatmap import Axis, Heatmap
-from graphcast_explorer.components.picture import Picture
-from graphcast_explorer.components.scenery import COAST, DECODER_LINKS, ENCODER_LINKS, NIGHT, swatch
-from graphcast_explorer.inspection import Inspection
-from graphcast_explorer.jobs import Job
-from graphcast_explorer.state import State
+from graphcast_explorer.analysis.colours import BRIGHTNESS, MESH_LEVELS, Scale
+from graphcast_explorer.analysis.inspection import Inspection
+from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.formatting import write_place
+from graphcast_explorer.plots.controls import LiveHTML, dropdown, styled
+from graphcast_explorer.plots.globe import shape
+from graphcast_explorer.plots.heatmap import Axis, Heatmap
+from graphcast_explorer.plots.scenery import COAST, DECODER_LINKS, ENCODER_LINKS, NIGHT, swatch
+from graphcast_explorer.session.state import State
+from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.views.layers.lens import Lens, Scene
-from graphcast_explorer.wording import write_place
 
 ALL = "All levels"
 STRONGEST = 160  # of the finest level; each coarser one gets half as many

@@ -11,17 +11,17 @@ import param
 import xarray as xr
 
 from graphcast import Model, probe
-from graphcast_explorer.components.charts import Chart
-from graphcast_explorer.components.colours import BRIGHTNESS, TRUE_COLOUR, Scale, palette
-from graphcast_explorer.components.controls import dropdown, styled
-from graphcast_explorer.components.fields import blank
-from graphcast_explorer.components.picture import Picture
-from graphcast_explorer.inspection import Inspection
-from graphcast_explorer.jobs import Job
-from graphcast_explorer.state import State
+from graphcast_explorer.analysis.colours import BRIGHTNESS, TRUE_COLOUR, Scale, palette
+from graphcast_explorer.analysis.fields import blank
+from graphcast_explorer.analysis.inspection import Inspection
+from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.formatting import write_place
+from graphcast_explorer.plots.charts import Chart
+from graphcast_explorer.plots.controls import dropdown, styled
+from graphcast_explorer.session.state import State
 from graphcast_explorer.style import INK, PICK
+from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.views.layers.lens import LAYER_AXIS, Lens, Scene, after
-from graphcast_explorer.wording import write_place
 
 READINGS = {  # for the departure from the reference, and for raw values
     "State": (

@@ -11,16 +11,16 @@ from graphcast import probe
 from graphcast.graph import to_degrees
 from graphcast.graph.sphere import Place
 from graphcast.probe.tracing import messages_into
-from graphcast_explorer.components.colours import BRIGHTNESS, Scale
-from graphcast_explorer.components.controls import styled
-from graphcast_explorer.components.heatmap import Axis, Heatmap
-from graphcast_explorer.components.picture import Picture
-from graphcast_explorer.inspection import Inspection
-from graphcast_explorer.jobs import Job
-from graphcast_explorer.queues import MODEL
-from graphcast_explorer.state import State
+from graphcast_explorer.analysis.colours import BRIGHTNESS, Scale
+from graphcast_explorer.analysis.inspection import Inspection
+from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.formatting import write_place
+from graphcast_explorer.plots.controls import styled
+from graphcast_explorer.plots.heatmap import Axis, Heatmap
+from graphcast_explorer.session.state import State
+from graphcast_explorer.tasks.jobs import Job
+from graphcast_explorer.tasks.queues import MODEL
 from graphcast_explorer.views.layers.lens import Lens, Scene, after
-from graphcast_explorer.wording import write_place
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,16 +11,16 @@ import xarray as xr
 
 from graphcast import InputError, probe
 from graphcast.weather.lazy import PLANE
-from graphcast_explorer.components.charts import Chart
-from graphcast_explorer.components.colours import Scale
-from graphcast_explorer.components.controls import dropdown, styled
-from graphcast_explorer.components.fields import field_label
-from graphcast_explorer.components.heatmap import Axis, Heatmap
-from graphcast_explorer.components.picture import Picture
-from graphcast_explorer.inspection import Inspection
-from graphcast_explorer.jobs import Job
-from graphcast_explorer.state import State
+from graphcast_explorer.analysis.colours import Scale
+from graphcast_explorer.analysis.fields import field_label
+from graphcast_explorer.analysis.inspection import Inspection
+from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.plots.charts import Chart
+from graphcast_explorer.plots.controls import dropdown, styled
+from graphcast_explorer.plots.heatmap import Axis, Heatmap
+from graphcast_explorer.session.state import State
 from graphcast_explorer.style import ACCENT
+from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.views.layers.lens import Lens, Scene
 
 BEST_CHANNELS = 7

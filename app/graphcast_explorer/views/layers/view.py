@@ -7,15 +7,16 @@ import panel as pn
 import param
 
 from graphcast.graph.sphere import Place
-from graphcast_explorer.components.controls import LiveHTML, Notice, Part, styled, toolbar
-from graphcast_explorer.components.fields import blank, field_pickers
-from graphcast_explorer.components.globe import FieldGlobe
-from graphcast_explorer.components.map import Map
-from graphcast_explorer.components.player import Player
-from graphcast_explorer.inspection import Inspection
-from graphcast_explorer.jobs import Latest
-from graphcast_explorer.run import Run
+from graphcast_explorer.analysis.fields import blank, field_pickers
+from graphcast_explorer.analysis.inspection import Inspection
+from graphcast_explorer.formatting import write_time
+from graphcast_explorer.plots.controls import LiveHTML, Notice, Part, styled, toolbar
+from graphcast_explorer.plots.globe import FieldGlobe
+from graphcast_explorer.plots.map import Map
+from graphcast_explorer.plots.player import Player
+from graphcast_explorer.session.run import Run
 from graphcast_explorer.style import BESIDE, FAINT
+from graphcast_explorer.tasks.jobs import Latest
 from graphcast_explorer.views.base import PASSING, Reel, View
 from graphcast_explorer.views.layers import ends, stages
 from graphcast_explorer.views.layers.decoding import Decoding
@@ -24,7 +25,6 @@ from graphcast_explorer.views.layers.messages import Messages
 from graphcast_explorer.views.layers.nodes import Nodes
 from graphcast_explorer.views.layers.one_node import OneNode
 from graphcast_explorer.views.layers.probing import Probing
-from graphcast_explorer.wording import write_time
 
 LENSES = Nodes, Messages, OneNode, Probing, Decoding
 

@@ -10,9 +10,9 @@ import panel as pn
 import xarray as xr
 
 from graphcast import lorenz96
-from graphcast_explorer.components.charts import Chart
-from graphcast_explorer.components.colours import Scale, palette
-from graphcast_explorer.components.heatmap import Axis, Heatmap
+from graphcast_explorer.analysis.colours import Scale, palette
+from graphcast_explorer.plots.charts import Chart
+from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.style import ACCENT, INK, MUTED, PERSISTENCE
 from graphcast_explorer.views.figure import FILL, Figure
 

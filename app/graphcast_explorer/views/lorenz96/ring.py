@@ -7,9 +7,9 @@ import param
 import xarray as xr
 
 from graphcast import lorenz96
-from graphcast_explorer.components.charts import Chart
-from graphcast_explorer.components.controls import Notice
-from graphcast_explorer.components.player import Player
+from graphcast_explorer.plots.charts import Chart
+from graphcast_explorer.plots.controls import Notice
+from graphcast_explorer.plots.player import Player
 from graphcast_explorer.style import ACCENT, INK, MUTED, PERSISTENCE, RULE
 from graphcast_explorer.views.figure import AMID, FILL, Figure
 from graphcast_explorer.views.lorenz96.results import PRESS_TRAIN, Lab

@@ -8,7 +8,7 @@ import panel as pn
 import param
 
 from graphcast import lorenz96
-from graphcast_explorer.components.controls import (
+from graphcast_explorer.plots.controls import (
     LiveHTML,
     Part,
     button,
@@ -17,10 +17,10 @@ from graphcast_explorer.components.controls import (
     styled,
     toolbar,
 )
-from graphcast_explorer.jobs import Job
-from graphcast_explorer.queues import LAB
-from graphcast_explorer.run import Run
-from graphcast_explorer.state import State
+from graphcast_explorer.session.run import Run
+from graphcast_explorer.session.state import State
+from graphcast_explorer.tasks.jobs import Job
+from graphcast_explorer.tasks.queues import LAB
 from graphcast_explorer.views.figure import StagedView
 from graphcast_explorer.views.lorenz96.results import Closures, Lab, Skill, SpaceTime
 from graphcast_explorer.views.lorenz96.ring import Ring

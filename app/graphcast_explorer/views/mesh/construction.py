@@ -8,11 +8,11 @@ import param
 from graphcast.graph import Graph
 from graphcast.graph.sphere import EARTH_RADIUS_KM, Place
 from graphcast.probe import shapes
-from graphcast_explorer.components.colours import MESH_LEVELS
-from graphcast_explorer.components.controls import LiveHTML
-from graphcast_explorer.components.globe import FIRST_SIGHT, Shape, coast, shape
-from graphcast_explorer.components.player import Player
-from graphcast_explorer.components.scenery import (
+from graphcast_explorer.analysis.colours import MESH_LEVELS
+from graphcast_explorer.plots.controls import LiveHTML
+from graphcast_explorer.plots.globe import FIRST_SIGHT, Shape, coast, shape
+from graphcast_explorer.plots.player import Player
+from graphcast_explorer.plots.scenery import (
     COAST,
     DECODER_LINKS,
     ENCODER_LINKS,
@@ -20,9 +20,9 @@ from graphcast_explorer.components.scenery import (
     level_lines,
     swatch,
 )
-from graphcast_explorer.jobs import Latest
-from graphcast_explorer.state import State
+from graphcast_explorer.session.state import State
 from graphcast_explorer.style import FAINT, LINE
+from graphcast_explorer.tasks.jobs import Latest
 from graphcast_explorer.views.mesh.mode import SIDE, Mode, census
 
 _FINEST_IN_ONE_VIEW = 4

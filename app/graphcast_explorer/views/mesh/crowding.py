@@ -9,13 +9,13 @@ import xarray as xr
 
 from graphcast import probe
 from graphcast.graph import Graph
-from graphcast_explorer.components.charts import Chart
-from graphcast_explorer.components.colours import BRIGHTNESS, Scale
-from graphcast_explorer.components.globe import FieldGlobe
-from graphcast_explorer.components.picture import Picture
-from graphcast_explorer.jobs import Latest
-from graphcast_explorer.state import State
+from graphcast_explorer.analysis.colours import BRIGHTNESS, Scale
+from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.plots.charts import Chart
+from graphcast_explorer.plots.globe import FieldGlobe
+from graphcast_explorer.session.state import State
 from graphcast_explorer.style import ACCENT, BESIDE
+from graphcast_explorer.tasks.jobs import Latest
 from graphcast_explorer.views.mesh.mode import Mode
 
 

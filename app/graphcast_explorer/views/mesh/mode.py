@@ -11,9 +11,9 @@ import xarray as xr
 from graphcast import probe
 from graphcast.graph import Graph, Grid, to_xyz
 from graphcast.probe import shapes
-from graphcast_explorer.components.globe import Shape, shape
-from graphcast_explorer.components.scenery import GRID
-from graphcast_explorer.state import State
+from graphcast_explorer.plots.globe import Shape, shape
+from graphcast_explorer.plots.scenery import GRID
+from graphcast_explorer.session.state import State
 from graphcast_explorer.views.base import PASSING
 
 MAX_GRID_DOTS = 70_000

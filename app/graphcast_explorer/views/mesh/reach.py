@@ -11,14 +11,14 @@ from graphcast import probe
 from graphcast.graph import Graph, MultiMesh
 from graphcast.graph.sphere import Place
 from graphcast.probe import shapes
-from graphcast_explorer.components.colours import palette
-from graphcast_explorer.components.controls import Notice
-from graphcast_explorer.components.globe import FIRST_SIGHT, Shape, coast, shape
-from graphcast_explorer.components.player import Player
-from graphcast_explorer.components.scenery import COAST, dark_globe
-from graphcast_explorer.jobs import Latest
-from graphcast_explorer.state import State
+from graphcast_explorer.analysis.colours import palette
+from graphcast_explorer.plots.controls import Notice
+from graphcast_explorer.plots.globe import FIRST_SIGHT, Shape, coast, shape
+from graphcast_explorer.plots.player import Player
+from graphcast_explorer.plots.scenery import COAST, dark_globe
+from graphcast_explorer.session.state import State
 from graphcast_explorer.style import TEXT
+from graphcast_explorer.tasks.jobs import Latest
 from graphcast_explorer.views.mesh.mode import Mode
 
 TITLES = {"multi-mesh": "Multi-mesh", "finest": "Finest level alone"}

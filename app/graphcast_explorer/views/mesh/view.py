@@ -8,8 +8,8 @@ import param
 
 from graphcast.graph import Graph, Grid, MultiMesh
 from graphcast.model.config import MAX_MESH_SIZE
-from graphcast_explorer.components.controls import Part, dropdown, styled, toolbar
-from graphcast_explorer.run import Run
+from graphcast_explorer.plots.controls import Part, dropdown, styled, toolbar
+from graphcast_explorer.session.run import Run
 from graphcast_explorer.views.base import View
 from graphcast_explorer.views.mesh.construction import Construction
 from graphcast_explorer.views.mesh.crowding import Crowding

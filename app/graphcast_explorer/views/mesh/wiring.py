@@ -9,10 +9,11 @@ import param
 from graphcast.graph import Graph, to_degrees
 from graphcast.graph.neighbourhood import Neighbourhood
 from graphcast.probe import shapes
-from graphcast_explorer.components.colours import MESH_LEVELS
-from graphcast_explorer.components.controls import LiveHTML, Part, button
-from graphcast_explorer.components.globe import Shape, coast, shape
-from graphcast_explorer.components.scenery import (
+from graphcast_explorer.analysis.colours import MESH_LEVELS
+from graphcast_explorer.formatting import write_place
+from graphcast_explorer.plots.controls import LiveHTML, Part, button
+from graphcast_explorer.plots.globe import Shape, coast, shape
+from graphcast_explorer.plots.scenery import (
     COAST,
     DECODER_LINKS,
     ENCODER_LINKS,
@@ -21,11 +22,10 @@ from graphcast_explorer.components.scenery import (
     level_lines,
     swatch,
 )
-from graphcast_explorer.state import State
+from graphcast_explorer.session.state import State
 from graphcast_explorer.style import FAINT, WIDGETS, ZOOMED
 from graphcast_explorer.views.base import PASSING
 from graphcast_explorer.views.mesh.mode import SIDE, Mode, census, dot_stride, grid_dots
-from graphcast_explorer.wording import write_place
 
 FINEST_AT_FIRST = 4  # finer levels hide the others' colours, until one zooms in
 ABOVE = 1.005  # the marks' radius

@@ -1,0 +1,1 @@
+"""Runs and settings, turned into data to draw. Nothing here imports Panel."""

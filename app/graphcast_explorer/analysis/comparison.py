@@ -1,0 +1,46 @@
+"""One lead of a run's field beside the truth. It reads data, so it is for jobs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphcast import InputError
+from graphcast.weather.times import STEP
+from graphcast_explorer.analysis.colours import Scale
+from graphcast_explorer.analysis.fields import Field
+from graphcast_explorer.analysis.scoring import Verdict
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """The error is in display units, and unclipped."""
+
+    field: Field
+    lead: int
+    predicted: np.ndarray | None
+    truth: np.ndarray | None
+    error: np.ndarray
+    problem: str
+
+
+def compare(field: Field, lead: int) -> Comparison:
+    run, truth, problem = field.run, None, ""
+    try:
+        truth = run.observed(field.name, field.level, lead)
+    except InputError as error:
+        problem = str(error)
+    predicted = field.forecast(run, lead)
+    difference = np.full(run.grid.size, np.nan)
+    if predicted is not None and truth is not None:
+        difference = (predicted - truth) / field.variable.quantity.shown.scale
+    return Comparison(field, lead, predicted, truth, difference, problem)
+
+
+def worst_lead(verdict: Verdict) -> int:
+    """It fixes the colours, so that errors are seen to grow."""
+    rmse = verdict.scores.sel(estimate="value", contender="forecast", metric="rmse")
+    return int(rmse.isel(region=0).fillna(0).idxmax().values // STEP)
+
+
+def error_scale(shown: Comparison) -> Scale:
+    return Scale.about_zero(np.nan_to_num(shown.error), shown.field.units)

@@ -1,0 +1,82 @@
+"""Choosing a weather field, naming it and colouring it, alike on every tab."""
+
+import numpy as np
+import panel as pn
+import xarray as xr
+
+from graphcast import InputError
+from graphcast.weather.derived import levels_of
+from graphcast.weather.variables import Variable, field_name
+from graphcast_explorer.analysis.colours import MISSING, Scale
+from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.plots.controls import dropdown
+from graphcast_explorer.session.run import Run
+from graphcast_explorer.session.state import State
+
+
+class Field:
+    """The chosen variable and level of a run. Making one reads the initial state, so jobs do."""
+
+    def __init__(self, run: Run, name: str, level: int) -> None:
+        self.run, self.name, self.level = run, name, level
+        self.variable, self.label = field_label(run, name, level)
+        self.units = self.variable.quantity.shown.name
+        self.initial, self.problem = None, ""
+        try:
+            self.initial = run.observed(name, level, 0)
+        except InputError as error:  # the forecast can still be shown
+            self.problem = str(error)
+        self.scale = Scale.of_field(
+            self.variable, self.variable.for_display(self._typical_values())
+        )
+
+    def forecast(self, run: Run, lead: int) -> np.ndarray | None:
+        return run.predicted(self.name, self.level, lead) if lead else self.initial
+
+    def picture(self, values: np.ndarray | None, title: str) -> Picture:
+        shown = (
+            np.full(self.run.grid.size, np.nan)
+            if values is None
+            else self.variable.for_display(values)
+        )
+        return Picture(shown, self.run.grid, self.scale, title)
+
+    def _typical_values(self) -> np.ndarray:
+        """The initial state fixes the colours, so that they hold still while time plays."""
+        if self.initial is not None:
+            return self.initial
+        channels = self.run.model.channels
+        if self.name not in channels.outputs:
+            return self.run.predicted(self.name, self.level, 1) if self.run.frames else np.arange(2)
+        column = (
+            channels.task.pressure_levels.index(self.level) if channels.is_aloft(self.name) else 0
+        )
+        mean, stddev = (
+            channels.statistic(table, self.name)[column] for table in ("mean", "stddev")
+        )
+        return mean + stddev * np.array([-4, 4])
+
+
+def field_label(run: Run, name: str, level: int) -> tuple[Variable, str]:
+    variable = run.data.variable(name)
+    return variable, label_in(run.layout, name, level if run.is_aloft(name) else None)
+
+
+def label_in(fields: xr.Dataset, name: str, level: int | None) -> str:
+    column = levels_of(fields, name)
+    return field_name(name, level) + (f", {column[-1]}–{column[0]} hPa" if column else "")
+
+
+def blank(run: Run, title: str) -> Picture:
+    return Picture(np.full(run.grid.size, np.nan), run.grid, Scale(0, 1, (MISSING,), ""), title)
+
+
+def field_pickers(
+    state: State, *, tight: bool = False, derived: bool = False
+) -> list[pn.widgets.Widget]:
+    chosen, margin = state.param["field" if derived else "variable"], 5 if tight else (5, 10)
+    has_levels = pn.bind(lambda name, _: state.is_aloft(name), chosen, state.param.fields)
+    return [
+        dropdown(chosen, 190, margin=margin, css_classes=["variable"]),
+        dropdown(state.param.level, 102, margin=margin, visible=has_levels),
+    ]

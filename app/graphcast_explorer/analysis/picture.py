@@ -1,0 +1,78 @@
+"""A field to be shown, and how to read it off at any place."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from graphcast.graph import Grid, MultiMesh, to_xyz
+from graphcast.graph.sphere import Place
+from graphcast_explorer.analysis.colours import Scale
+from graphcast_explorer.style import INK
+
+Support = Grid | MultiMesh
+
+
+@dataclass(frozen=True, eq=False)
+class Contours:
+    """At an interval, which doubles when the whole map is in view, or else at given levels."""
+
+    values: np.ndarray
+    interval: float = 0
+    levels: tuple[float, ...] = ()
+    colour: str = "black"
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    latitude: np.ndarray
+    longitude: np.ndarray
+    colour: str
+    now: int | None  # the point that is marked
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    values: np.ndarray  # one for each grid point or mesh node, in display units
+    support: Support
+    scale: Scale
+    title: str
+    coast: str = INK
+    place: Place | None = None  # is marked, in place of the picked one
+    contours: Contours | None = None
+    wind: np.ndarray | None = None  # (point, 2): east and north, where 1 is a full arrow
+    tracks: tuple[Track, ...] = ()
+
+    def at(self, latitude: float, longitude: float) -> float:
+        return float(
+            (interpolator(self.support, np.array([latitude]), np.array([longitude])) @ self.values)[
+                0
+            ]
+        )
+
+
+def interpolator(support: Support, latitude: np.ndarray, longitude: np.ndarray) -> csr_array:
+    """(place, value): bilinear on a grid and barycentric on a mesh. Made once for all frames."""
+    if isinstance(support, MultiMesh):
+        corners, weights = support.enclosing_triangles(to_xyz(latitude, longitude))
+        size = len(support.nodes)
+    else:
+        (corners, weights), size = _cell_corners(support, latitude, longitude), support.size
+    starts = np.arange(len(corners) + 1) * corners.shape[1]
+    return csr_array(
+        (weights.ravel().astype(np.float32), corners.ravel(), starts), (len(corners), size)
+    )
+
+
+def _cell_corners(
+    grid: Grid, latitude: np.ndarray, longitude: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    rows, columns = grid.shape
+    y = np.interp(latitude, grid.latitude, np.arange(rows))
+    x = (longitude - grid.longitude[0]) % 360 * columns / 360
+    south, west = np.minimum(y.astype(int), rows - 2), x.astype(int)
+    row_weights, column_weights = (1 - (y - south), y - south), (1 - (x - west), x - west)
+    corners = [(south + i) * columns + (west + j) % columns for i in (0, 1) for j in (0, 1)]
+    weights = [row * column for row in row_weights for column in column_weights]
+    return np.stack(corners, axis=1), np.stack(weights, axis=1)

@@ -1,0 +1,93 @@
+"""A run's lows, and the tracks of one. It reads data, so it is for jobs."""
+
+from dataclasses import dataclass, replace
+
+import pandas as pd
+import xarray as xr
+
+from graphcast import InputError, verify
+from graphcast.graph.sphere import Place, distance_km, to_xyz
+from graphcast.verify.best_tracks import same_storm, storms_between
+from graphcast.verify.lows import PRESSURE
+from graphcast.weather.merge import on_grid_of
+from graphcast_explorer.analysis.fields import Field
+from graphcast_explorer.formatting import write_place
+from graphcast_explorer.session.run import Run
+from graphcast_explorer.tasks.jobs import Job
+
+Start = tuple[Place, int]  # and the lead
+
+
+@dataclass(frozen=True, eq=False)
+class Storm:
+    tracks: dict[str, xr.Dataset]  # "Truth", "Forecast" and "Best track", if there is each
+    others: list[xr.Dataset]  # the other best tracks
+    note: str
+
+
+def survey(run: Run) -> tuple[Field, dict[str, Place]]:
+    lows = verify.find_lows(_truth(run), run.init)
+    rows = zip(
+        lows.latitude.values.tolist(),
+        lows.longitude.values.tolist(),
+        lows.pressure.values,
+        strict=True,
+    )
+    return Field(run, PRESSURE, 0), {
+        f"{n}: {pressure / 100:.0f} hPa at {write_place(latitude, longitude, decimals=0)}": (
+            latitude,
+            longitude,
+        )
+        for n, (latitude, longitude, pressure) in enumerate(rows, 1)
+    }
+
+
+def _truth(run: Run, lead: int = 0) -> xr.Dataset:
+    """With the model's variables and grid, so that both tracks pass the same tests."""
+    weather = run.data.weather
+    land = {
+        name: on_grid_of(run.fitted, weather[name]) for name in ["land_sea_mask"] if name in weather
+    }
+    return run.known_at(lead).assign(land)
+
+
+def follow(
+    run: Run, steps: int, start: Start, lows: dict[str, Place], best: pd.DataFrame | None, job: Job
+) -> Storm:
+    (place, lead), last = start, run.valid_time(steps)
+    tracks, failure = {}, ""
+    forecasts = {"Truth": None} | ({"Forecast": run.so_far(steps)} if steps else {})
+    for label, forecast in forecasts.items():
+        try:
+            tracks[label] = verify.track(
+                _truth(run, steps if forecast is None else 0),
+                place,
+                run.valid_time(lead),
+                forecast=forecast,
+                until=last,
+                on_frame=job.check,
+            )
+        except InputError as error:
+            failure = str(error)
+    if not tracks:
+        if not lows or (place in lows.values() and not lead):
+            raise InputError(failure)
+        nearest = min(lows.values(), key=lambda low: distance_km(to_xyz(*low), to_xyz(*place)))
+        storm = follow(run, steps, (nearest, 0), lows, best, job)
+        return replace(
+            storm,
+            note=f"No cyclone is at the picked place, so this is the nearest. {storm.note}",
+        )
+    storms = [] if best is None else storms_between(best, run.init, last)
+    notes = [
+        f"The {label.lower()} track ends: {t.ended}."
+        for label, t in tracks.items()
+        if steps and t.time[-1] < last
+    ]
+    notes += ["The truth has no cyclone near this place at that time."] * ("Truth" not in tracks)
+    if skipped := max((track.skipped for track in tracks.values()), key=len):
+        notes.append(f"Not used, for lack of variables: {skipped}.")
+    if (same := same_storm(storms, next(iter(tracks.values())))) is not None:
+        tracks["Best track"] = same
+        notes.insert(0, f"This is {same.attrs['name']}.")
+    return Storm(tracks, [storm for storm in storms if storm is not same], " ".join(notes))

@@ -1,0 +1,91 @@
+"""A weather map: a filled field or its anomaly, under contours and wind."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from graphcast.weather.derived import SURFACE_WIND, WIND
+from graphcast_explorer.analysis.colours import Scale
+from graphcast_explorer.analysis.fields import Field
+from graphcast_explorer.analysis.picture import Contours, Picture
+from graphcast_explorer.formatting import write_time
+from graphcast_explorer.session.run import Run
+
+PRESSURE, HEIGHT = "mean_sea_level_pressure", "geopotential"
+
+
+class Synoptic:
+    """Making one reads the initial state, and an anomaly the climatology, so jobs do both."""
+
+    def __init__(self, run: Run, name: str, level: int, contours: bool, wind: bool) -> None:
+        outputs, self.field = run.model.channels.outputs, Field(run, name, level)
+        aloft = run.is_aloft(name)
+        self.lacking: list[str] = []
+        self._contours, self._wind = None, []
+        if contours:
+            choices = [n for n in ((HEIGHT, PRESSURE) if aloft else (PRESSURE,)) if n in outputs]
+            self._contours = Field(run, choices[0], level) if choices else None
+            self.lacking += [f"The model has no {PRESSURE} to draw contours of."] * (not choices)
+        if wind:
+            components = WIND if aloft else SURFACE_WIND
+            absent = [n for n in components if n not in outputs]
+            self._wind = [] if absent else [Field(run, n, level) for n in components]
+            self.lacking += [f"The model has no {n} to draw arrows of." for n in absent[:1]]
+
+    @cached_property
+    def full_wind(self) -> float:
+        """In m/s, for an arrow as long as the gap between two."""
+        u, v = (field.initial for field in self._wind)
+        return (
+            20
+            if u is None or v is None
+            else 5 * np.ceil(np.percentile(np.hypot(u, v), 95) / 5 + 1e-6)
+        )
+
+    @property
+    def legend(self) -> str:
+        said = (
+            [
+                f"Lines: {self._contours.label.lower().replace('hpa', 'hPa')} "
+                f"({self._contours.units})."
+            ]
+            if self._contours
+            else []
+        )
+        if self._wind:
+            said.append(f"Arrows: wind, full length from {self.full_wind:g} m/s.")
+        return " ".join(said + self.lacking)
+
+    def picture(self, run: Run, lead: int, anomaly: bool = False) -> Picture:
+        field, values = self.field, self.field.forecast(run, lead)
+        when = f"+{6 * lead} h forecast for" if lead else "initial state at"
+        title = f"{field.label}{', anomaly' * anomaly}: {when} {write_time(run.valid_time(lead))}"
+        picture = field.picture(values, title)
+        if anomaly and values is not None:
+            picture = replace(
+                picture, values=self._anomaly(values, lead), scale=self._anomaly_scale
+            )
+        if self._contours and (lines := self._contours.forecast(run, lead)) is not None:
+            level, variable = self._contours.level, self._contours.variable
+            interval = 4 if variable.name == PRESSURE or level > 600 else 6 if level > 350 else 12
+            picture = replace(picture, contours=Contours(variable.for_display(lines), interval))
+        wind = [component.forecast(run, lead) for component in self._wind]
+        known = [component for component in wind if component is not None]
+        return (
+            replace(picture, wind=np.stack(known, axis=1) / self.full_wind)
+            if len(known) == 2
+            else picture
+        )
+
+    def _anomaly(self, values: np.ndarray, lead: int) -> np.ndarray:
+        field = self.field
+        normal = field.run.normal(field.name, field.level, lead)
+        return (values - normal) / field.variable.quantity.shown.scale
+
+    @cached_property
+    def _anomaly_scale(self) -> Scale:
+        field = self.field
+        if field.initial is None:
+            return Scale.about_zero(np.array([field.scale.high - field.scale.low]) / 2, field.units)
+        return Scale.about_zero(self._anomaly(field.initial, 0), field.units)

@@ -1,0 +1,1 @@
+"""Maps, globes, charts and widgets. They take data and callbacks, never the session."""

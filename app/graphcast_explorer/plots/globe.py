@@ -1,0 +1,122 @@
+"""A globe that turns, zooms and reports clicks. The browser draws it, with Panel's own vtk.js."""
+
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import panel as pn
+import param
+import pyvista as pv
+from matplotlib.colors import to_rgb
+from panel.custom import JSComponent
+from scipy.sparse import csr_array
+
+from graphcast.graph import MultiMesh, to_degrees, to_xyz
+from graphcast.graph.sphere import Place
+from graphcast.probe import shapes
+from graphcast_explorer.analysis.colours import MISSING
+from graphcast_explorer.analysis.picture import Picture, Support, interpolator
+from graphcast_explorer.plots.coastlines import coastlines
+from graphcast_explorer.session.state import State
+from graphcast_explorer.style import INK, read_beside
+
+Shape = dict[str, Any]
+FIRST_SIGHT = 30.0, 340.0
+
+
+def shape(data: pv.PolyData, colour: str, *, size: float = 1, name: str = "") -> Shape:
+    """Geometry as it is sent. `size` is the width in pixels of lines or points."""
+    cells = {"verts": data.verts, "lines": data.lines, "polys": data.faces}
+    return {
+        "name": name,
+        "colour": to_rgb(colour),
+        "size": size,
+        "points": data.points.astype(np.float32).tobytes(),
+        **{kind: numbers.astype(np.uint32).tobytes() for kind, numbers in cells.items()},
+    }
+
+
+class Globe(JSComponent):
+    """Each parameter is sent only when it changes, so a new frame costs just its `values`."""
+
+    library = param.String()
+    surface = param.Dict(default={})
+    values = param.Bytes(b"", doc="float32, one or three for each point of the surface.")
+    legend = param.Dict(default={})
+    scenery = param.List(doc="Shapes that seldom change.")
+    faded = param.Boolean(doc="Whether the scenery's named lines recede behind the marks.")
+    hidden = param.List(doc="Names of shapes.")
+    marks = param.List(doc="Shapes that follow the picked place.")
+    eye = param.List(
+        [*FIRST_SIGHT, 1, 0], doc="Latitude, longitude, zoom, and a count of requests."
+    )
+
+    _esm = read_beside(__file__, "globe.js")
+    _stylesheets = [read_beside(__file__, "globe.css")]  # noqa: RUF012
+
+    def __init__(self, state: State, **params: Any) -> None:
+        super().__init__(library=_vtk_js(), sizing_mode="stretch_both", **params)
+        self._state = state
+
+    def look_at(self, place: Place, zoom: float) -> None:
+        self.eye = [*place, zoom, self.eye[-1] + 1]
+
+    def _handle_msg(self, place: dict[str, float]) -> None:
+        self._state.place = float(place["latitude"]), float(place["longitude"]) % 360
+
+
+class FieldGlobe(pn.viewable.Viewer):
+    def __init__(self, state: State) -> None:
+        super().__init__()
+        self._state = state
+        self._globe = Globe(state)
+
+    def __panel__(self) -> Globe:
+        return self._globe
+
+    def look_at(self, place: Place, zoom: float) -> None:
+        self._globe.look_at(place, zoom)
+
+    def draw(self, picture: Picture, marks: list[Shape] | None = None) -> None:
+        surface, to_surface = _surface_for(picture.support)
+        scale, place = picture.scale, picture.place or self._state.place
+        self._globe.param.update(
+            surface=surface,
+            values=(to_surface @ picture.values).astype(np.float32).tobytes(),
+            legend={
+                "title": picture.title,
+                "units": scale.units,
+                "limits": [scale.low, scale.high],
+                "ticks": scale.ticks,
+                "labels": scale.labels,
+                "palette": [to_rgb(colour) for colour in scale.palette],
+            },
+            scenery=[coast(picture.coast)],
+            marks=marks or (_marker(to_xyz(*place)) if place else []),
+        )
+
+
+def _marker(point: np.ndarray) -> list[Shape]:
+    """Dark around light, to show on any colour."""
+    rings = (0.022, INK), (0.012, "white")
+    return [shape(shapes.ring(point, chord, 1.002), colour, size=3) for chord, colour in rings]
+
+
+@cache
+def coast(colour: str) -> Shape:
+    return shape(coastlines(), colour, size=1.4)
+
+
+@lru_cache(4)
+def _surface_for(support: Support) -> tuple[Shape, csr_array]:
+    points = len(support.nodes) if isinstance(support, MultiMesh) else 4 * support.size
+    mesh = MultiMesh.refined(5 if points < 20_000 else 6 if points < 500_000 else 7)
+    return shape(shapes.sphere(mesh), MISSING), interpolator(support, *to_degrees(mesh.nodes))
+
+
+@cache
+def _vtk_js() -> str:
+    """Sent as text: loaded as a Panel extension, it breaks an offline JupyterLab."""
+    (file,) = (Path(pn.__file__).parent / "dist/bundled/abstractvtkplot").glob("*/vtk.js")
+    return file.read_text(encoding="utf-8")

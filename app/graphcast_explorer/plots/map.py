@@ -1,0 +1,169 @@
+"""A field on a map, updated in place."""
+
+from typing import Any
+
+import geoviews as gv
+import holoviews as hv
+import numpy as np
+import panel as pn
+from bokeh.models import CustomJS, FixedTicker, HoverTool, PanTool, ResetTool, WheelZoomTool
+from holoviews.streams import Pipe, RangeXY, Tap
+
+from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.plots.charts import colour_bars, entitle, plain_figure, send, weakly
+from graphcast_explorer.plots.overlays import draw_overlays
+from graphcast_explorer.plots.projection import Projection, Window
+from graphcast_explorer.session.state import State
+from graphcast_explorer.style import GREY, INK, MUTED, plot_look
+
+# The frame takes whatever room the page has, so its ranges are what keep the map's shape.
+FIT_WHOLE_MAP = """
+const [width, height] = [figure.inner_width, figure.inner_height]
+if (!width || !height) return
+const perPixel = Math.max(half_size[0] / width, half_size[1] / height)
+for (const [range, pixels] of [[figure.x_range, width], [figure.y_range, height]]) {
+  const [start, end] = [-perPixel * pixels, perPixel * pixels]
+  range.setv({ start, end, reset_start: start, reset_end: end })
+}
+figure.reset.emit()
+"""
+
+
+class Map(pn.viewable.Viewer):
+    def __init__(self, state: State, *, small: bool = False, bar_below: bool = True) -> None:
+        super().__init__()
+        self._state, self._small = state, small
+        self._bar_below = small and bar_below
+        self._pane = pn.pane.HoloViews(
+            sizing_mode="stretch_both",
+            linked_axes=False,
+            margin=(0, 5),
+            css_classes=["map"],
+            styles=plot_look(of_data=True, title=14 if small else 16),
+        )
+        self._projection: Projection | None = None
+        self._window: Window = (0, 0, 1, 1)
+        self._asked_for: tuple = ()
+        self._pictures = Pipe()
+
+    def __panel__(self) -> pn.pane.HoloViews:
+        return self._pane
+
+    def draw(self, picture: Picture, projection: str | Projection = "Robinson") -> None:
+        asked_for = projection, picture.values.ndim  # true colour is another kind of plot
+        if self._projection and asked_for == self._asked_for:
+            send(self._pictures, picture, self._pane)
+            return
+        self._asked_for = asked_for
+        if isinstance(projection, str):
+            projection = Projection.named(projection, self._state.place)
+        self._projection, self._pictures = projection, Pipe(data=picture)
+        self._pane.object = self._plot(projection)
+
+    def _plot(self, projection: Projection) -> hv.DynamicMap:
+        def field(data: Picture, x_range: Any, y_range: Any) -> hv.Element:
+            window = self._window = _visible(projection.whole, x_range, y_range)
+            raster = projection.raster(data, window, 440 if self._small else 900)
+            if data.values.ndim == 2:
+                xs, ys, colours = raster
+                bands = np.moveaxis(np.dstack([colours, np.isfinite(colours[..., 0])]), -1, 0)
+                true_colour = (xs, ys, *(255 * np.nan_to_num(bands)).astype(np.uint8))
+                image = gv.RGB(true_colour, ["x", "y"], list("RGBA"), crs=projection.crs)
+                return image.opts(projection=projection.crs, apply_ranges=False)
+            value = hv.Dimension("value", range=(data.scale.low, data.scale.high))
+            return gv.Image(raster, ["x", "y"], value, crs=projection.crs).opts(
+                projection=projection.crs,
+                cmap=list(data.scale.palette),
+                clim=value.range,
+                colorbar=True,
+                colorbar_position="bottom" if self._bar_below else "right",
+                apply_ranges=False,
+            )
+
+        def marker(data: Picture) -> hv.Points:
+            place = data.place or self._state.place
+            xy = projection.forward(*np.array(place)[:, None]) if place else np.full((1, 2), np.nan)
+            return hv.Points(xy).opts(
+                size=8 if self._small else 12, color="white", line_color=INK, line_width=2.5
+            )
+
+        image = hv.DynamicMap(field, streams=[self._pictures, RangeXY()])
+        self._taps = Tap(source=image)
+        self._taps.add_subscriber(weakly(self._pick, projection))
+        lines = [
+            hv.Path(projection.graticule()).opts(color=INK, alpha=0.18),
+            hv.Path(projection.coastlines()).opts(color=INK, line_width=0.6 if self._small else 1),
+            hv.Path(np.array(projection.crs.boundary.coords)).opts(color=MUTED),
+        ]
+        if not self._small:
+            lines.append(
+                hv.Labels(projection.labels()).opts(text_font_size="12px", text_color=GREY)
+            )
+        layers = image * hv.Overlay(lines) * hv.DynamicMap(marker, streams=[self._pictures])
+        return layers.opts(
+            hv.opts.Overlay(
+                projection=projection.crs,
+                responsive=True,
+                apply_ranges=False,
+                xaxis=None,
+                yaxis=None,
+                show_frame=False,
+                hooks=[weakly(self._finish, projection)],
+            )
+        )
+
+    def _pick(self, projection: Projection, x: float, y: float) -> None:
+        (latitude,), (longitude,) = projection.inverse(np.array([x]), np.array([y]))
+        if np.isfinite(latitude):
+            self._state.place = float(latitude), float(longitude) % 360
+
+    def _finish(self, projection: Projection, plot: Any, _element: object) -> None:
+        """What HoloViews does not update from frame to frame, or has no option for."""
+        figure, picture = plot.state, self._pictures.data
+        if "set up" not in figure.tags:
+            figure.tags = [*figure.tags, "set up"]
+            self._set_up(figure, projection)
+        figure.renderers[2].glyph.line_color = picture.coast
+        draw_overlays(figure, projection, self._window, picture)
+        for bar in colour_bars(figure):
+            bar.title, bar.ticker.ticks = picture.scale.units, picture.scale.ticks
+        entitle(figure, picture.title)
+
+    def _set_up(self, figure: Any, projection: Projection) -> None:
+        plain_figure(figure)
+        for bar in colour_bars(figure):
+            bar.update(
+                ticker=FixedTicker(),
+                bar_line_color=None,
+                major_tick_line_color=None,
+                title_text_font_style="bold",
+                padding=4,
+                margin=0,
+                **{"height" if self._bar_below else "width": 12},
+            )
+        pan, zoom = (
+            PanTool(visible=False),
+            WheelZoomTool(zoom_on_axis=False, speed=1 / 900, visible=False),
+        )
+        hover = HoverTool(tooltips="@image{0.[00]}", renderers=figure.renderers[:1], visible=False)
+        tools = [pan, zoom, ResetTool(description="Show the whole map")]
+        tools += [hover] if self._pictures.data.values.ndim == 1 else []
+        figure.toolbar.update(
+            tools=tools, active_scroll=zoom, active_drag=pan, logo=None, autohide=True
+        )
+        figure.update(toolbar_location="right", toolbar_inner=True, outline_line_color=None)
+
+        margin = 1.01 if self._small else 1.13  # room for the graticule's labels
+        half_size = [projection.radius or margin * edge for edge in projection.whole[2:]]
+        fit = CustomJS(args={"figure": figure, "half_size": half_size}, code=FIT_WHOLE_MAP)
+        figure.js_on_change("inner_width", fit)
+        figure.js_on_change("inner_height", fit)
+
+
+def _visible(whole: Window, x_range: Any, y_range: Any) -> Window:
+    """The part of the map that is in view, so that zooming in shows more detail."""
+    if not (x_range and y_range):
+        return whole
+    left, bottom = max(whole[0], x_range[0]), max(whole[1], y_range[0])
+    right, top = min(whole[2], x_range[1]), min(whole[3], y_range[1])
+    return (left, bottom, right, top) if left < right and bottom < top else whole

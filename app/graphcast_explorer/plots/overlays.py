@@ -1,0 +1,157 @@
+"""Contours, wind arrows and tracks over a map, worked out for the part that is in view."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from bokeh.models import ColumnDataSource
+from contourpy import contour_generator
+
+from graphcast_explorer.analysis.picture import Contours, Picture, Track, interpolator
+from graphcast_explorer.plots.projection import Projection, Window
+from graphcast_explorer.style import INK
+
+_ARROWS_ACROSS, _CONTOUR_PIXELS = 32, 600
+_MOST_CROSSINGS = 25_000
+_ARROW = np.array([-0.5, 0.5, 0.15 + 0.2j, 0.5, 0.15 - 0.2j, np.nan])  # pointing along 1 + 0j
+_COLUMNS = {
+    "contours": ("x", "y"),
+    "arrows": ("x", "y"),
+    "values": ("x", "y", "text"),
+    "tracks": ("xs", "ys", "colour"),
+    "marks": ("x", "y", "colour", "text"),
+}
+
+
+def draw_overlays(figure: Any, projection: Projection, window: Window, picture: Picture) -> None:
+    """Straight into Bokeh's figure: HoloViews would update every layer at each repaint."""
+    data = _tracks(projection, picture.tracks)
+    if picture.contours:
+        data |= _contours(projection, window, picture, picture.contours)
+    if picture.wind is not None:
+        data |= _arrows(projection, window, picture, picture.wind)
+    if data and not any(layer.name == "contours" for layer in figure.renderers):
+        _add_layers(figure)
+    if picture.contours and data:
+        width = 1.3 if picture.contours.interval else 2
+        (lines,) = (layer for layer in figure.renderers if layer.name == "contours")
+        lines.glyph.update(line_color=picture.contours.colour, line_width=width)
+    for layer in figure.renderers:
+        if layer.name in _COLUMNS and (
+            layer.name in data or len(next(iter(layer.data_source.data.values())))
+        ):
+            columns = _COLUMNS[layer.name]
+            layer.data_source.data = dict(
+                zip(columns, data.get(layer.name, [[]] * len(columns)), strict=True)
+            )
+
+
+def _add_layers(figure: Any) -> None:
+    def named(name: str) -> dict[str, Any]:
+        return {"name": name, "source": ColumnDataSource({column: [] for column in _COLUMNS[name]})}
+
+    centred = {"text_align": "center", "text_baseline": "middle", "text_color": INK}
+    figure.line(**named("contours"), alpha=0.8)
+    figure.line(**named("arrows"), color=INK, line_width=1.2)
+    figure.text(
+        **named("values"),
+        text_font_size="11px",
+        background_fill_color="white",
+        background_fill_alpha=0.85,
+        padding=1,
+        border_radius=3,
+        **centred,
+    )
+    tracks, marks = named("tracks"), named("marks")
+    figure.multi_line(source=tracks["source"], color="white", line_width=6)
+    figure.multi_line(**tracks, color="colour", line_width=3.5)
+    figure.scatter(**marks, size=19, fill_color="white", line_color="colour", line_width=3)
+    figure.text(
+        source=marks["source"],
+        name="numbers",
+        text_font_size="11px",
+        text_font_style="bold",
+        **centred,
+    )
+
+
+def _contours(
+    projection: Projection, window: Window, picture: Picture, contours: Contours
+) -> dict[str, tuple]:
+    field = Picture(contours.values, picture.support, picture.scale, "")
+    xs, ys, image = projection.raster(field, window, _CONTOUR_PIXELS)
+    if not np.isfinite(image).any():
+        return {}
+    levels = contours.levels
+    if contours.interval:
+        is_far = window[2] - window[0] > 0.6 * (projection.whole[2] - projection.whole[0])
+        gap = contours.interval * (2 if is_far else 1)
+        levels = tuple(
+            gap * np.arange(np.ceil(np.nanmin(image) / gap), np.nanmax(image) / gap)[:100]
+        )
+    # A noisy field has more wiggles than can be read or sent in time, so it is sampled coarsely.
+    bands = np.where(np.isnan(image), np.nan, np.digitize(image, levels))
+    crossings = sum(np.nansum(abs(np.diff(bands, axis=axis))) for axis in (0, 1))
+    every = slice(None, None, 1 + int(np.sqrt(crossings / _MOST_CROSSINGS)))
+    xs, ys, image = xs[every], ys[every], image[every, every]
+    tracer, pieces, labels = contour_generator(xs, ys, np.ma.masked_invalid(image)), [], []
+    for number, level in enumerate(levels):
+        for line in map(np.asarray, tracer.lines(level)):
+            pieces += [line, np.full((1, 2), np.nan)]
+            if contours.interval and len(line) > _CONTOUR_PIXELS / 7:
+                # Staggered, so that the labels of neighbouring lines do not pile up.
+                labels.append((*line[int(len(line) * (0.15 + number * 0.27 % 0.7))], f"{level:g}"))
+    layers = {"contours": tuple(np.concatenate(pieces).T.astype(np.float32))} if pieces else {}
+    return layers | ({"values": tuple(map(list, zip(*labels, strict=True)))} if labels else {})
+
+
+def _arrows(
+    projection: Projection, window: Window, picture: Picture, wind: np.ndarray
+) -> dict[str, tuple]:
+    places, east, north, spacing, to_places = _lattice(projection, picture.support, window)
+    u, v = (to_places @ wind).T
+    heading = u * east + v * north
+    arrows = heading / np.maximum(abs(heading), 1e-30) * spacing * np.minimum(np.hypot(u, v), 1)
+    points = (places[:, None] + arrows[:, None] * _ARROW).ravel().astype(np.complex64)
+    return {"arrows": (points.real.copy(), points.imag.copy())}
+
+
+@lru_cache(4)
+def _lattice(projection: Projection, support: Any, window: Window) -> tuple:
+    """Where arrows stand, and which way east and north are there, all as complex numbers."""
+    left, bottom, right, top = window
+    spacing = np.sqrt(2 * (right - left) * (top - bottom)) / _ARROWS_ACROSS
+    axes = (
+        np.arange(low + spacing / 2, high, spacing) for low, high in ((left, right), (bottom, top))
+    )
+    latitude, longitude = projection.inverse(*(axis.ravel() for axis in np.meshgrid(*axes)))
+    usable = (abs(latitude) < 88) & (abs(longitude) < 179.5)
+    latitude, longitude, step = latitude[usable], longitude[usable], 0.01
+    places, east, north = (
+        projection.forward(latitude + up, longitude + across / np.cos(np.radians(latitude)))
+        @ [1, 1j]
+        for up, across in ((0, 0), (0, step), (step, 0))
+    )
+    return (
+        places,
+        east - places,
+        north - places,
+        spacing,
+        interpolator(support, latitude, longitude),
+    )
+
+
+def _tracks(projection: Projection, tracks: tuple[Track, ...]) -> dict[str, tuple]:
+    lines, marks = [], []
+    for track in tracks:
+        xy = projection.forward(track.latitude, track.longitude)
+        if track.now is not None and np.isfinite(xy[track.now]).all():
+            marks.append((*xy[track.now], track.colour, track.text))
+        jumps = (
+            np.flatnonzero(abs(np.diff(xy[:, 0])) > projection.whole[2]) + 1
+        )  # at the map's edge
+        lines.append((*np.insert(xy, jumps, np.nan, axis=0).T.copy(), track.colour))
+    layers = {"tracks": lines, "marks": marks}
+    return {
+        name: tuple(map(list, zip(*rows, strict=True))) for name, rows in layers.items() if rows
+    }

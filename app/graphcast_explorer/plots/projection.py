@@ -1,0 +1,136 @@
+"""Map projections: which place each pixel shows, and the lines drawn over them."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Self
+
+import cartopy.crs as ccrs
+import numpy as np
+import shapely
+
+from graphcast.weather.cases import Case
+from graphcast_explorer.analysis.picture import Picture, Support, interpolator
+from graphcast_explorer.formatting import write_latitude, write_longitude
+from graphcast_explorer.plots.coastlines import coastline_degrees
+
+PROJECTIONS = ("Robinson", "Plate carrée", "Orthographic")
+REGION = "Region"
+Window = tuple[float, float, float, float]  # left, bottom, right, top
+_DEGREES = ccrs.PlateCarree()
+
+
+@dataclass(frozen=True)
+class Projection:
+    name: str
+    centre: tuple[float, float] = (0, 0)
+    radius: float | None = None  # in metres, of the part that is in view at first
+
+    @classmethod
+    def around(cls, place: tuple[float, float], radius_km: float) -> Self:
+        return cls("Orthographic", place, 1000 * radius_km)
+
+    @classmethod
+    def of_case(cls, case: Case | None) -> Self:
+        """The whole world, without one."""
+        return cls.around(case.place, case.radius_km) if case else cls(PROJECTIONS[0])
+
+    @classmethod
+    def named(cls, name: str, place: tuple[float, float] | None = None) -> Self:
+        """The orthographic one faces the place, or else the North Pole."""
+        if name == REGION:
+            return cls.around(place or (50, 0), 2000)
+        return cls(name, place or (90, 0)) if name == "Orthographic" else cls(name)
+
+    @cached_property
+    def crs(self) -> ccrs.Projection:
+        if self.name == "Orthographic":
+            return ccrs.Orthographic(self.centre[1], self.centre[0])
+        return ccrs.Robinson() if self.name == "Robinson" else _DEGREES
+
+    @property
+    def whole(self) -> Window:
+        (left, right), (bottom, top) = self.crs.x_limits, self.crs.y_limits
+        return left, bottom, right, top
+
+    def forward(self, latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
+        """(point, 2), and NaN for what is out of sight."""
+        xy = self.crs.transform_points(_DEGREES, *np.broadcast_arrays(longitude, latitude))[:, :2]
+        return np.where(np.isfinite(xy), xy, np.nan)
+
+    def inverse(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Latitude and longitude, and NaN off the map."""
+        longitude, latitude, _ = _DEGREES.transform_points(self.crs, x, y).T
+        on_map = shapely.contains_xy(self.crs.domain, x, y) & np.isfinite(latitude)
+        return np.where(on_map, latitude, np.nan), np.where(on_map, longitude, np.nan)
+
+    def raster(self, picture: Picture, window: Window, width: int) -> tuple[np.ndarray, ...]:
+        """Pixel centres along x and y, and the picture's values there."""
+        xs, ys, on_map, to_pixels = _pixels(self, picture.support, window, width)
+        image = np.full((*on_map.shape, *picture.values.shape[1:]), np.nan, np.float32)
+        image[on_map] = to_pixels @ picture.values
+        return xs, ys, image
+
+    def coastlines(self) -> np.ndarray:
+        longitude, latitude = coastline_degrees().T.astype(float)
+        jumps = np.flatnonzero(abs(np.diff(longitude)) > 180) + 1  # across the date line
+        return self.forward(np.insert(latitude, jumps, np.nan), np.insert(longitude, jumps, np.nan))
+
+    def graticule(self) -> np.ndarray:
+        along = np.append(np.linspace(-1, 1, 181), np.nan)
+        gap = 10 if self.radius else 30
+        parallels = [
+            self.forward(0 * along + latitude, 180 * along) for latitude in range(gap - 90, 90, gap)
+        ]
+        meridians = [
+            self.forward(90 * along, 0 * along + longitude)
+            for longitude in range(-180, 180, 2 * gap)
+        ]
+        return np.concatenate(parallels + meridians)
+
+    def labels(self) -> list[tuple[float, float, str]]:
+        """Beside the map where it has sides, and otherwise on it."""
+        latitudes, longitudes = np.arange(-60, 90, 30), np.arange(-120, 180, 60)
+        if self.radius:
+            latitudes, longitudes = np.arange(-80, 90, 10), np.arange(-180, 180, 20)
+            latitude, longitude = self.centre
+            points = [
+                self.forward(latitudes, np.array(20 * (longitude // 20) - 10)),
+                self.forward(np.array(10 * round(latitude / 10) - 5), longitudes),
+            ]
+        elif self.name == "Orthographic":
+            row = 30 if self.centre[0] > 0 else -30
+            points = [
+                self.forward(latitudes, np.array(30.0)),
+                self.forward(np.array(row / 2), longitudes),
+            ]
+        else:
+            gap, longitudes = self.whole[2] / 24, longitudes[::2]
+            points = [
+                self.forward(latitudes, np.array(-180)) - (1.9 * gap, 0),
+                self.forward(np.array(-90), longitudes) - (0, gap * 0.8),
+            ]
+        texts = [
+            *map(write_latitude, latitudes.tolist()),
+            *map(write_longitude, longitudes.tolist()),
+        ]
+        return [
+            (x, y, text)
+            for (x, y), text in zip(np.concatenate(points), texts, strict=True)
+            if np.isfinite(x)
+        ]
+
+
+@lru_cache(8)
+def _pixels(projection: Projection, support: Support, window: Window, width: int) -> tuple:
+    """Projecting each frame would take seconds at 0.25°; inverting the pixels once does not."""
+    left, bottom, right, top = window
+    side = np.sqrt(2 * (right - left) * (top - bottom)) / width  # as many pixels as a 2:1 map has
+    edges = [
+        np.linspace(a, b, max(3, round((b - a) / side) + 1))
+        for a, b in ((left, right), (bottom, top))
+    ]
+    xs, ys = ((axis[1:] + axis[:-1]) / 2 for axis in edges)
+    latitude, longitude = projection.inverse(*(axis.ravel() for axis in np.meshgrid(xs, ys)))
+    on_map = np.isfinite(latitude)
+    to_pixels = interpolator(support, latitude[on_map], longitude[on_map])
+    return xs, ys, on_map.reshape(len(ys), len(xs)), to_pixels

@@ -1,0 +1,75 @@
+"""Scores as curves, with their intervals, alike on every tab."""
+
+import holoviews as hv
+import numpy as np
+import xarray as xr
+
+from graphcast.weather.times import HOUR, LEAD, STEP
+from graphcast_explorer.analysis.scoring import Question, Verdict
+from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
+from graphcast_explorer.style import ACCENT, INK, MUTED, PERSISTENCE, PICK, RULE
+
+LINES: dict[str, dict] = {
+    "forecast": {"color": ACCENT, "line_width": 3},
+    "baseline": {"color": INK, "line_width": 2},
+    "persistence": {"color": PERSISTENCE, "line_width": 2},
+    "climatology": {"color": MUTED, "line_width": 2, "line_dash": "dashed"},
+    "truth": {"color": INK, "line_width": 2},
+    "error": {"color": PICK, "line_width": 2},
+}
+_TITLES = {
+    "rmse": "root-mean-square error",
+    "bias": "bias",
+    "acc": "anomaly correlation",
+    "rmse_skill": "skill score",
+}
+
+
+def region_title(region: str) -> str:
+    return region.replace("_", " ").title()
+
+
+def curve(
+    x: np.ndarray, estimates: xr.DataArray, kind: str, label: str, column: str, dots: bool = False
+) -> list[hv.Element]:
+    """A line in its band, which is empty where there is no interval."""
+    value, low, high = estimates.transpose("estimate", ...).values
+    colour, known = LINES[kind]["color"], np.isfinite(low + high)
+    band = hv.Area((x[known], low[known], high[known]), "x", [f"{column}_low", f"{column}_high"])
+    line = hv.Curve((x, value), "x", column, label=label).opts(**LINES[kind])
+    points = [hv.Scatter((x, value), "x", column).opts(color=colour, size=8)] * dots
+    return [line, *points, band.opts(color=colour, alpha=0.18, line_alpha=0, show_legend=False)]
+
+
+def plot_by_lead(chart: Chart, question: Question, verdict: Verdict, metric: str) -> None:
+    scores, unit = verdict.scores.sel(region=question.region, metric=metric), question.unit
+    days, last = scores[LEAD].values / (24 * HOUR), question.subject.steps * STEP / (24 * HOUR)
+    divisor = {"acc": 1, "rmse_skill": 0.01}.get(metric, unit.scale)
+    shown = [question.rival.contender] if metric == "rmse_skill" else scores.contender.values
+    layers = []
+    for contender in scores.contender.values[np.isin(scores.contender, shown)]:
+        values = scores.sel(contender=contender) / divisor
+        label = question.rival.label if contender == "baseline" else contender.title()
+        lone = len(days) == 1 or bool(values.sel(estimate="value").isnull().any())
+        layers += curve(
+            days, values, contender if metric != "rmse_skill" else "forecast", label, metric, lone
+        )
+    if metric in ("bias", "rmse_skill"):
+        layers.append(hv.HLine(0).opts(color=MUTED, line_width=1))
+    note = ""
+    if days[-1] < last:
+        layers.append(hv.VSpan(days[-1], last).opts(color=RULE, alpha=0.5, line_width=0))
+        note = f"; grey: no truth{' or baseline' * (question.rival.contender == 'baseline')}"
+    labels = {"rmse": f"RMSE ({unit.name})", "bias": f"Bias ({unit.name})", "acc": "ACC"}
+    against = f" against {question.rival.name}" * (metric == "rmse_skill")
+    chart.draw(
+        layers,
+        title=f"{region_title(question.region)}: {_TITLES[metric]}{against}",
+        xlabel=f"Lead (days{note})",
+        ylabel=labels.get(metric, "RMSE change (%)"),
+        xlim=(0, 1.02 * last),
+        padding=(0, 0.1),
+        show_legend=metric == "rmse",
+        **LEGEND_ABOVE,
+        **({"ylim": (0, None)} if metric == "rmse" else {}),
+    )

@@ -1,0 +1,1 @@
+"""What one visitor has chosen and computed, and the catalogue that all visitors share."""

@@ -1,0 +1,261 @@
+"""The models and weather that a page offers: those named at launch, the demo's, then DeepMind's."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+import xarray as xr
+
+import graphcast
+from graphcast import InputError, Model
+from graphcast.cloud.downloads import MODELS, SAMPLES, Download
+from graphcast.graph import Grid
+from graphcast.model.checkpoint import Checkpoint
+from graphcast.model.named import is_official, model_name
+from graphcast.verify.comparable import matching
+from graphcast.weather.canonical import FORECAST_MARK
+from graphcast.weather.cases import source_for
+from graphcast.weather.named import STORES
+from graphcast.weather.sources import Source, Sources, listed
+from graphcast.weather.variables import Variable, presented
+from graphcast_explorer.session.evidence import Evidence, label_of
+
+ModelSource = str | os.PathLike[str] | Model
+Opened = TypeVar("Opened")
+DATA_LABELS = {
+    "demo": "demo (simulated)",
+    "sample": "ERA5 sample, 1°",
+    "wb2-era5": "ERA5 (cloud)",
+    "arco-era5": "ERA5, 37 levels (cloud)",
+    "wb2-hres-analysis": "HRES analysis (cloud)",
+}
+DEMO_MODEL, DEMO_DATA = "demo", DATA_LABELS["demo"]
+FIRST_REAL = MODELS["small"].title, DATA_LABELS["sample"]
+_RUNS_ON = {  # the first is what the model is given, if the chosen data is none of these
+    MODELS["small"].title: ("sample", "wb2-era5", "arco-era5"),
+    MODELS["operational"].title: ("wb2-hres-analysis", "wb2-era5", "arco-era5"),
+    MODELS["graphcast"].title: ("arco-era5",),
+}
+_READ_GB = 1  # local data up to this size is searched for spoiled frames before it is offered
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    weather: xr.Dataset
+    climatology: xr.Dataset | None = None
+    is_demo: bool = False
+
+    def variable(self, name: str) -> Variable:
+        """One that the table does not know has the data's own units."""
+        source = self.weather.get(name)
+        return presented(name, "" if source is None else str(source.attrs.get("units", "")))
+
+
+@dataclass(frozen=True, eq=False)
+class Pairing:
+    model: Model
+    data: Data
+    fitted: xr.Dataset
+    times: np.ndarray  # the usable initial times
+
+    @cached_property
+    def layout(self) -> xr.Dataset:
+        """The variables and axes of the model's forecasts."""
+        return self.model.layout(Grid.of(self.fitted))
+
+    @cached_property
+    def truth(self) -> xr.Dataset:
+        """What the data has of those, at all its times."""
+        return matching(self.layout, self.data.weather, "data")
+
+    @cached_property
+    def only_forecast(self) -> list[str]:
+        """The variables that the data has from a forecast. They can start a run, but judge none."""
+        return [str(name) for name, field in self.truth.items() if FORECAST_MARK in field.attrs]
+
+
+@dataclass(eq=False)
+class Offer(Generic[Opened]):
+    """Opened when first chosen, and then shared by all visitors. A failure is tried again."""
+
+    opening: Callable[[], Opened]
+    download: Download | None = None
+    built_in: bool = False
+    opened: Opened | None = None
+    _turn: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def is_missing(self) -> bool:
+        return self.opened is None and self.download is not None and not self.download.is_here
+
+    @property
+    def is_a_cloud_store(self) -> bool:
+        """One that the host did not name."""
+        return self.built_in and self.download is None
+
+    def open(self) -> Opened:
+        with self._turn:
+            self.opened = self.opened or self.opening()
+            return self.opened
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """What cannot be opened stays on offer with its error, so the demo never stands in for it."""
+
+    models: dict[str, Offer[Model]]
+    data: dict[str, Offer[Data]]
+    evidence: Evidence
+    problems: list[str] = field(default_factory=list)  # of what was named at launch
+    _pairings: dict[tuple[str, str], Pairing] = field(default_factory=dict)
+
+    @classmethod
+    def gather(
+        cls,
+        model: ModelSource | Sequence[ModelSource] | None = None,
+        data: Sources | None = None,
+        climatology: Sources | None = None,
+        stats: str | None = None,
+        device: str | None = None,
+        precision: str | None = None,
+        **evidence: Any,
+    ) -> Self:
+        named = [model] if isinstance(model, str | os.PathLike | Model) else list(model or ())
+        models = _model_offers(named, stats, device=device, precision=precision)
+        sources = () if data is None else listed(data)
+        try:
+            given, problems = Evidence.open(**evidence), []
+        except InputError as error:
+            given, problems = Evidence(problem=str(error)), [str(error)]
+        catalogue = cls(
+            models, _data_offers(sources, climatology, next(iter(models))), given, problems
+        )
+        offers: list[Offer] = [*catalogue.models.values(), *catalogue.data.values()]
+        for offer in offers:
+            try:
+                if not (offer.built_in or offer.is_missing):
+                    offer.open()
+            except InputError as error:
+                catalogue.problems.append(str(error))
+        if not (catalogue.problems or catalogue.missing(*catalogue.first)):
+            with suppress(InputError):  # the page says why they do not fit
+                catalogue.pair(*catalogue.first)
+        return catalogue
+
+    @property
+    def first(self) -> tuple[str, str]:
+        return next(iter(self.models)), next(iter(self.data))
+
+    def launch_data(self) -> Data:
+        """The truth of a forecast that was named at launch."""
+        offer = self.data[self.first[1]]
+        if offer.is_missing:
+            raise InputError("Start the explorer with --data PATH, as the truth of this forecast.")
+        return offer.open()
+
+    def missing(self, model: str, data: str) -> list[Download]:
+        offers = self.models[model], self.data[data]
+        return [offer.download for offer in offers if offer.download and offer.is_missing]
+
+    def paired(self, model: str, data: str) -> Pairing | None:
+        return self._pairings.get((model, data))
+
+    def pair(self, model: str, data: str) -> Pairing:
+        """It may take seconds, and the network."""
+        if not self.paired(model, data):
+            loaded, opened = self.models[model].open(), self.data[data].open()
+            survey = loaded.check(opened.weather, read_gb=_READ_GB, progress=False)
+            survey.refuse_if_unusable()
+            pairing = Pairing(loaded, opened, survey.fitted, survey.initial_times)
+            self._pairings[model, data] = pairing
+        return self._pairings[model, data]
+
+    def data_for(self, model: str, chosen: str) -> str:
+        """The chosen data, unless the model is known to need another."""
+        if self.models[model].download:
+            suitable = [DATA_LABELS[name] for name in _RUNS_ON[model]]
+            is_users = chosen not in DATA_LABELS.values()
+            return chosen if is_users or chosen in suitable else suitable[0]
+        loaded = self.models[model].opened
+        first_choice = [DEMO_DATA] if model == DEMO_MODEL else []
+        for label in (*first_choice, chosen, *self.data):
+            with suppress(InputError):
+                if loaded and (data := self.data[label].opened):
+                    loaded.fit(data.weather)
+                    return label
+        return chosen
+
+    def for_a_case(self, model: str) -> tuple[str, str]:
+        """A model of the real Earth, and the reanalysis that has its levels."""
+        model = FIRST_REAL[0] if model == DEMO_MODEL else model
+        if loaded := self.models[model].opened:
+            return model, DATA_LABELS[source_for(loaded.channels.task.pressure_levels)]
+        return model, self.data_for(model, DATA_LABELS["wb2-era5"])
+
+
+def _model_offers(
+    named: list[ModelSource], stats: str | None, **hardware: str | None
+) -> dict[str, Offer[Model]]:
+    def official(download: Download) -> Model:
+        checkpoint = Checkpoint.read(download.fetch())
+        return Model(checkpoint, download.title, **hardware)
+
+    offers: dict[str, Offer[Model]] = {}
+    for number, source in enumerate(named or ["demo"], 1):
+        if not isinstance(source, Model) and is_official(source):
+            download = MODELS[str(source)]
+            offers[download.title] = Offer(partial(official, download), download)
+            continue
+        name = source.name if isinstance(source, Model) else model_name(source)
+        label = f"{name} ({number})" if name in offers else name
+        if isinstance(source, Model):
+            offers[label] = Offer(partial(_itself, source))
+        else:
+            own_stats = None if source == "demo" else stats
+            offers[label] = Offer(partial(graphcast.load, source, stats=own_stats, **hardware))
+    offers.setdefault(DEMO_MODEL, Offer(partial(graphcast.load, "demo", **hardware)))
+    for download in MODELS.values():
+        offers.setdefault(download.title, Offer(partial(official, download), download, True))
+    return offers
+
+
+def _data_offers(
+    sources: Sequence[Source], climatology: Sources | None, first_model: str
+) -> dict[str, Offer[Data]]:
+    sources = sources or [_RUNS_ON.get(first_model, ["demo"])[0]]
+    name = sources[0] if len(sources) == 1 and _is_name(sources[0]) else None
+    label = DATA_LABELS.get(str(name)) or label_of(sources, "your data")
+    offers = {label: Offer(partial(_open, sources, climatology), SAMPLES.get(str(name)))}
+    for name, label in DATA_LABELS.items():
+        opening = partial(_open_built_in, name)
+        offers.setdefault(label, Offer(opening, SAMPLES.get(name), built_in=name != "demo"))
+    return offers
+
+
+def _itself(model: Model) -> Model:
+    return model
+
+
+def _is_name(source: Source) -> bool:
+    return isinstance(source, str) and (source == "demo" or not os.path.exists(source))
+
+
+def _open_built_in(name: str) -> Data:
+    """By address, since a folder of the same name would come before the name."""
+    if name in SAMPLES:
+        return _open([SAMPLES[name].fetch()])
+    return _open([STORES[name].url if name in STORES else name])
+
+
+def _open(sources: Sequence[Source], climatology: Sources | None = None) -> Data:
+    weather = graphcast.open_weather(sources)
+    simulated = bool(weather.attrs.get("simulated"))
+    is_demo = simulated and weather.coords.equals(graphcast.open_weather("demo").coords)
+    climatology = "demo" if is_demo and climatology is None else climatology
+    normals = None if climatology is None else graphcast.open_climatology(climatology)
+    return Data(weather, normals, is_demo)

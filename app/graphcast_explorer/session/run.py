@@ -1,0 +1,223 @@
+"""One forecast as the page holds it: what it starts from, and its frames so far."""
+
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from graphcast import InputError, Model
+from graphcast.forecast.archive import StoredForecast
+from graphcast.forecast.changes import Change
+from graphcast.forecast.spec import ForecastSpec
+from graphcast.graph import Grid
+from graphcast.verify.alignment import normals_for
+from graphcast.weather.climatology import day_and_hour
+from graphcast.weather.derived import derive, is_aloft, why_not
+from graphcast.weather.lazy import PLANE
+from graphcast.weather.times import LEAD, STEP
+from graphcast_explorer.session.catalogue import Data, Pairing
+from graphcast_explorer.tasks.jobs import Job
+from graphcast_explorer.tasks.queues import MODEL
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """Leads count steps, and lead 0 is the initial state."""
+
+    pairing: Pairing
+    init: np.datetime64
+    changes: tuple[Change, ...] = ()
+    frames: list[xr.Dataset] = field(default_factory=list)  # lazy, on disk
+    _claims: list[StoredForecast] = field(default_factory=list)  # keep the frames from eviction
+
+    @property
+    def model(self) -> Model:
+        return self.pairing.model
+
+    @property
+    def data(self) -> Data:
+        return self.pairing.data
+
+    @property
+    def fitted(self) -> xr.Dataset:
+        return self.pairing.fitted
+
+    @property
+    def origin(self) -> tuple[Pairing, np.datetime64]:
+        """What runs share that differ only in their length."""
+        return self.pairing, self.init
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid.of(self.fitted)
+
+    @property
+    def layout(self) -> xr.Dataset:
+        return self.pairing.layout
+
+    def is_aloft(self, name: str) -> bool:
+        return is_aloft(self.layout, name)
+
+    def valid_time(self, lead: int) -> np.datetime64:
+        return self.init + lead * STEP
+
+    def compute(
+        self,
+        steps: int,
+        job: Job,
+        share: tuple[float, float] = (0, 1),
+    ) -> None:
+        """`share` is the start and length of its part of the job's progress."""
+        stored = self.stored(job)
+
+        def collect(progress: float) -> None:
+            for lead in stored.whole_leads(steps, first=len(self.frames) + 1):
+                self.frames.append(stored.frame(lead))
+                job.check()  # since checking a long forecast at 0.25° takes a while
+            ready = min(len(self.frames), steps)
+            job.progress = share[0] + share[1] * max(progress, ready / steps)
+            if ready == steps:  # perhaps from a longer forecast that is ahead in the queue
+                raise _Complete
+
+        with suppress(_Complete):
+            collect(0)
+            try:
+                work = partial(_extend, stored, steps, len(self.frames))
+                MODEL.share(job, (stored.spec, steps), work, collect)
+            finally:
+                collect(0)  # what was done before a failure is kept
+
+    def stored(self, job: Job) -> StoredForecast:
+        """Return its place on disk. The first call reads the inputs, so it is for jobs."""
+        if not self._claims:
+            spec = ForecastSpec.of(self.model, self.fitted, self.init, self.changes, job.check)
+            self._claims.append(StoredForecast(spec, job.check))
+        return self._claims[0]
+
+    def with_neighbours(
+        self, count: int, steps: int, job: Job, pairing: Pairing | None = None
+    ) -> list["Run"]:
+        """So many computed runs in order of time: a day apart and earlier, where possible."""
+        pairing, times = pairing or self.pairing, []
+        for gap in 4 * STEP, 2 * STEP, STEP:
+            offsets = np.r_[0:-count:-1, 1:count] * gap
+            times = [t for t in self.init + offsets if t in self.pairing.times][:count]
+            if len(times) == count:
+                break
+        runs = []
+        for done, time in enumerate(sorted(times)):
+            own = self.origin == (pairing, time)
+            runs.append(self if own else Run(pairing, time))
+            if not own:
+                runs[-1].compute(steps, job, share=(done / len(times), 1 / len(times)))
+        return runs
+
+    def so_far(self, steps: int) -> xr.Dataset:
+        """All fields, lazily."""
+        return self._claims[0].frames(steps).assign_attrs(self.model.attributes)
+
+    def predicted(self, name: str, level: int, lead: int) -> np.ndarray:
+        """(point,), in SI units, from lead 1 on."""
+        field = derive(self.frames[lead - 1], name)
+        return (field.sel(level=level) if "level" in field.dims else field).values.ravel()
+
+    def observed(self, name: str, level: int, lead: int) -> np.ndarray | None:
+        """None where the data has no such field. It may use the network, so it is for jobs."""
+        if why_not(self.known_at(lead), name):
+            return None
+        return _observed(
+            self.pairing, name, level if self.is_aloft(name) else None, self.valid_time(lead)
+        )
+
+    def known_at(self, lead: int) -> xr.Dataset:
+        """Return the data that stands for what happened: after the start, no forecast does."""
+        truth, forecast = self.pairing.truth, self.pairing.only_forecast
+        return truth.drop_vars(forecast) if forecast and lead > 0 else truth
+
+    def normal(self, name: str, level: int, lead: int) -> np.ndarray:
+        """The climatology's, which is for jobs too."""
+        if self.data.climatology is None:
+            raise InputError(
+                "An anomaly needs a climatology. Start the explorer with --climatology PATH."
+            )
+        derived = [name] * (name not in self.layout)
+        normals, time = (
+            normals_for(self.layout, self.data.climatology, derived),
+            pd.Timestamp(self.valid_time(lead)),
+        )
+        when = day_and_hour(normals, pd.DatetimeIndex([time]))
+        at = {axis: labels.item() for axis, labels in when.items()} | {"level": level}
+        try:
+            return (
+                normals[name].sel({a: at[a] for a in at if a in normals[name].dims}).values.ravel()
+            )
+        except KeyError:
+            lacking = f"this level on {time.day} {time:%B}" if name in normals else "this field"
+            raise InputError(f"There is no anomaly: the climatology lacks {lacking}.") from None
+
+    def truth(self, name: str, level: int, steps: int, job: Job) -> xr.Dataset:
+        """One field from the initial time on, at the times that the data has."""
+        frames = {}
+        for lead in range(steps + 1):
+            job.advance_to(lead / (steps + 1))
+            if (values := self.observed(name, level, lead)) is not None:
+                frames[self.valid_time(lead)] = values
+        axes = {"time": np.array(list(frames), "datetime64[ns]")}
+        axes |= {"level": np.array([level])} if self.model.channels.is_aloft(name) else {}
+        axes |= {axis: self.fitted[axis].values for axis in PLANE}
+        values = np.reshape(list(frames.values()), [len(labels) for labels in axes.values()])
+        return xr.DataArray(values, axes, name=name).to_dataset()
+
+    def forecast(self, name: str, level: int, steps: int) -> xr.Dataset:
+        """One field through the first steps."""
+        return xr.concat([self.select(frame, name, level) for frame in self.frames[:steps]], LEAD)
+
+    def inputs_of(self, step: int) -> xr.Dataset:
+        """The two frames before a step, which spare running up to it all over again."""
+        names = list(self.model.channels.task.weather_inputs)
+
+        def frame(lead: int) -> xr.Dataset:
+            time = [self.valid_time(lead)]
+            if lead <= 0:
+                return self.fitted[names].sel(time=time)
+            return self.frames[lead - 1][names].squeeze(LEAD, drop=True).assign_coords(time=time)
+
+        inputs = xr.concat([frame(step - 2), frame(step - 1)], "time", join="outer")
+        return inputs.assign(
+            {name: self.fitted[name] for name in self.model.channels.task.static_inputs}
+        )
+
+    def select(self, fields: xr.Dataset, name: str, level: int) -> xr.Dataset:
+        return (
+            fields[[name]].sel(level=[level])
+            if self.model.channels.is_aloft(name)
+            else fields[[name]]
+        )
+
+
+class _Complete(Exception):
+    pass
+
+
+def _extend(stored: StoredForecast, steps: int, done: int, job: Job) -> None:
+    watch = job.following(stored.spec.model, steps, done)
+    with closing(stored.extend(steps, watch, job.check)) as counts:  # which lets go of the lock
+        for _ in counts:
+            job.check()
+
+
+@lru_cache(64)
+def _observed(
+    pairing: Pairing, name: str, level: int | None, time: np.datetime64
+) -> np.ndarray | None:
+    at = {"time": time} | ({} if level is None else {"level": level})
+    try:
+        values = (
+            derive(pairing.truth, name).sel(at).values.ravel().copy()
+        )  # not a view of its chunk
+    except KeyError:
+        return None
+    return values if np.isfinite(values).any() else None

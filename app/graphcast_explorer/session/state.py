@@ -1,0 +1,303 @@
+"""All that one visitor has chosen and computed. Views read it, and never each other."""
+
+from typing import Any
+
+import numpy as np
+import param
+import xarray as xr
+
+from graphcast import CASES
+from graphcast.cloud.downloads import Download, fetch
+from graphcast.graph import MultiMesh
+from graphcast.weather.cases import Case
+from graphcast.weather.derived import RECIPES, is_aloft, why_not
+from graphcast.weather.formats import is_remote
+from graphcast.weather.times import LEAD, STEP, parse_time
+from graphcast.weather.variables import describe, in_table_order, presented
+from graphcast_explorer.formatting import write_time
+from graphcast_explorer.session.catalogue import DEMO_DATA, Catalogue, Pairing
+from graphcast_explorer.session.run import Run
+from graphcast_explorer.tasks.jobs import Job
+from graphcast_explorer.tasks.queues import DOWNLOADS
+
+LENGTHS = {"6 hours": 1, "12 hours": 2, "1 day": 4} | {
+    f"{n} days": 4 * n for n in (2, 3, 5, 7, 10, 15)
+}
+NOTHING_COMPUTED = {
+    "computed": 0,
+    "requested": 0,
+    "progress": 0,
+    "lead": 0,
+    "running": False,
+    "ahead": 0,
+    "playing": False,
+}
+NO_CASE = ""  # a Select shows None as a blank
+NO_TIMES = np.array([], "datetime64[ns]")
+NO_DOWNLOADS = (
+    "Visitors cannot start downloads or read cloud stores here. The host can fetch this and name "
+    "it at launch, or start the explorer with --allow-downloads."
+)
+CLOUD_START = parse_time("2022-01-01")  # later than all that the official models learned from
+
+
+class State(param.Parameterized):
+    model: Any = param.Selector(doc="Its label; the model itself is `run.model`.")
+    data: Any = param.Selector(doc="Its label; the weather itself is `run.data.weather`.")
+    case: Any = param.Selector(
+        objects={"None": NO_CASE} | {case.title: case for case in CASES.values()},
+        label="Famous case",
+    )
+    times: Any = param.Parameter(NO_TIMES, doc="The usable initial times.")
+    init: Any = param.Parameter(doc="One of `times`.")
+    steps: Any = param.Selector(default=40, objects=LENGTHS, label="Length")
+
+    missing: Any = param.List(doc="Downloads that the choice needs, and that wait to be asked for.")
+    downloading = param.Boolean()
+    opening = param.Boolean()
+
+    run = param.Parameter(doc="None until the model and data are open and fit; see `problem`.")
+    computed = param.Integer(0, doc="Frames of the run that are ready.")
+    requested = param.Integer(0, doc="Frames that it was asked for.")
+    progress = param.Number(0, doc="Of the run or the download, from 0 to 1.")
+    running = param.Boolean()
+    ahead = param.Integer(0, doc="Jobs before the run or the download, in its queue.")
+    keep_running = param.Boolean(label="Keep running if I leave")
+    problem = param.String()
+
+    lead = param.Integer(0, bounds=(0, None), doc="In steps of 6 hours.")
+    playing = param.Boolean()
+    variable: Any = param.Selector(check_on_set=False)
+    field: Any = param.Selector(check_on_set=False, doc="The variable, or else a derived field.")
+    fields = param.Parameter(doc="The layout of the forecast that is shown.")
+    stored = param.Integer(
+        0, doc="The steps of the store that is shown in the run's place, if any."
+    )
+    level: Any = param.Selector(check_on_set=False)
+    layer = param.Integer(0, bounds=(0, None))
+    place = param.Parameter(doc="The picked latitude and longitude, or None.")
+
+    def __init__(self, catalogue: Catalogue, may_download: bool = True) -> None:
+        super().__init__()
+        self.catalogue, self.may_download = catalogue, may_download
+        self._job: Job | None = None
+        self._chosen: tuple = ()
+        self.follow_until: int | None = None
+        self.param.model.objects = list(catalogue.models)
+        self.param.data.objects = list(catalogue.data)
+        self.model, self.data = catalogue.first
+        self._choose()
+        self.param.watch(self._on_choice, ["model", "data", "init", "case"])
+        self.param.watch(self._keep_together, ["variable", "field"])
+
+    @property
+    def last_lead(self) -> int:
+        return self.stored or self.computed
+
+    @property
+    def node(self) -> int | None:
+        """The model's mesh node that is nearest to the picked place."""
+        if not (self.run and self.place):
+            return None
+        return MultiMesh.refined(self.run.model.architecture.mesh_size).nearest_node(*self.place)
+
+    @property
+    def forecast(self) -> xr.Dataset | None:
+        """The steps that are ready, lazily."""
+        return self.run.so_far(self.computed) if self.computed else None
+
+    @property
+    def pairing_label(self) -> str:
+        return f"Model: {self.model} · Data: {self.data}"
+
+    @property
+    def provenance(self) -> str:
+        return self.pairing_label + (f" from {write_time(self.run.init)}" if self.run else "")
+
+    def is_aloft(self, name: str) -> bool:
+        return self.fields is not None and is_aloft(self.fields, name)
+
+    def show_store(self, shown: bool) -> None:
+        """The timeline and the lists of fields then follow the forecast named at launch."""
+        store = self.catalogue.evidence.forecast
+        steps = int(store[LEAD].values[-1] // STEP) if shown and store is not None else 0
+        if steps != self.stored:
+            with param.parameterized.batch_call_watchers(self):
+                self.stored = steps
+                self.lead = min(self.lead, self.last_lead)
+                self._offer_fields(self.run and self.run.layout)
+
+    def start(self, steps: int | None = None, until: int | None = None) -> None:
+        """The timeline follows the frames as they come, up to the lead `until`."""
+        if self.running or self.run is None:
+            return
+        run, steps = Run(self.run.pairing, self.init), steps or self.steps
+        job = self._job = Job(lambda job: run.compute(steps, job))
+        self.follow_until = until
+        self.param.update(NOTHING_COMPUTED, run=run, requested=steps, running=True, problem="")
+
+        def report() -> None:
+            job.keep_running = self.keep_running
+            if self.run is run:
+                ready = len(run.frames)
+                following = self.lead == self.computed and not self.stored
+                furthest = ready if self.follow_until is None else min(ready, self.follow_until)
+                self.param.update(
+                    computed=ready,
+                    progress=job.progress,
+                    ahead=job.ahead,
+                    lead=max(self.lead, furthest) if following else self.lead,
+                    running=not job.done,
+                    problem=job.problem,
+                )
+
+        job.start(report)
+
+    def restart(self, steps: int, until: int | None = None) -> None:
+        """The steps that are done are on disk, so none is computed again."""
+        self.cancel()
+        self.running = False
+        self.start(steps, until)
+
+    def download(self) -> None:
+        """Fetch what is `missing`, and go on to it."""
+        if self.downloading or not (self.missing and self.may_download):
+            return
+        downloads: list[Download] = self.missing
+        files = [file for download in downloads for file in download.files]
+        title = " and ".join(download.title for download in downloads)
+
+        def work(shared: Job) -> None:
+            fetch(files, title, shared.advance_to)
+
+        job = self._job = Job(lambda job: DOWNLOADS.share(job, frozenset(files), work))
+        self.param.update(downloading=True, progress=0, problem="")
+
+        def report() -> None:
+            if self._job is not job:
+                return
+            job.keep_running = self.keep_running
+            self.param.update(progress=job.progress, ahead=job.ahead)
+            if job.done:
+                with param.parameterized.batch_call_watchers(self):
+                    self.downloading = False
+                    self._choose()
+                    self.problem = job.problem or self.problem
+
+        job.start(report)
+
+    def cancel(self) -> None:
+        if self._job:
+            self._job.cancel()
+
+    def _on_choice(self, *events: param.parameterized.Event) -> None:
+        if self._chosen == self._choice:
+            return
+        changed = {event.name for event in events}
+        with param.parameterized.batch_call_watchers(self):
+            if "case" in changed and self.case:
+                self._set_up(self.case)
+            elif changed == {"case"}:
+                self._chosen = self._choice  # the forecast still applies
+                return
+            elif changed != {"model"}:
+                self.case = NO_CASE
+            elif self.case and (suited := self.catalogue.for_a_case(self.model))[0] == self.model:
+                self.data = suited[1]
+            else:
+                self.param.update(data=self.catalogue.data_for(self.model, self.data), case=NO_CASE)
+            if self._chosen[1] == DEMO_DATA != self.data and self._chosen[2] == self.init:
+                self.init = None  # the demo's dates mean nothing on the real Earth
+            self._choose()
+
+    @property
+    def _choice(self) -> tuple:
+        return self.model, self.data, self.init, self.case
+
+    def _set_up(self, case: Case) -> None:
+        self.model, self.data = self.catalogue.for_a_case(self.model)
+        self.param.update(init=parse_time(case.init), steps=4 * case.days, place=case.place)
+
+    def _choose(self) -> None:
+        """Another model, data or initial time: what was computed no longer applies."""
+        choice, self._chosen = (self.model, self.data), self._choice
+        missing = self.catalogue.missing(*choice)
+        if self.downloading and missing and set(missing) <= set(self.missing):
+            return  # what is on its way is still what is needed
+        self.cancel()
+        self._job = None
+        if not self.may_download and (missing or self.catalogue.data[self.data].is_a_cloud_store):
+            self.param.update(
+                NOTHING_COMPUTED, run=None, times=NO_TIMES, opening=False, problem=NO_DOWNLOADS
+            )
+            return
+        if pairing := self.catalogue.paired(*choice):
+            self._adopt(pairing)
+            return
+        self.param.update(NOTHING_COMPUTED, run=None, times=NO_TIMES, problem="")
+        self.param.update(missing=missing, downloading=False, opening=not missing)
+        if missing:
+            return
+        job = self._job = Job(lambda _: self.catalogue.pair(*choice))
+
+        def report() -> None:
+            if self._job is job and job.result:
+                with param.parameterized.batch_call_watchers(self):
+                    self._adopt(job.result)
+            elif self._job is job and job.done:
+                hint = "\nChoose other data, or start the explorer with --data PATH."
+                misfit = self.data == DEMO_DATA and self.catalogue.models[self.model].opened
+                self.param.update(opening=False, problem=job.problem + (hint if misfit else ""))
+
+        job.start(report)
+
+    def _adopt(self, pairing: Pairing) -> None:
+        names = in_table_order(pairing.model.channels.outputs)
+        self._offer("variable", {describe(name).label: name for name in names}, names[0])
+        self._offer_fields(pairing.layout)
+        if self.case and self.case.variable in names:
+            self.variable = self.field = self.case.variable
+        self.init = self._usable_init(pairing)
+        if self.case and self.init != parse_time(self.case.init):
+            self.case = NO_CASE
+        self._chosen = self._choice
+        self.param.update(
+            NOTHING_COMPUTED,
+            run=Run(pairing, self.init),
+            times=pairing.times,
+            layer=min(self.layer, pairing.model.architecture.gnn_msg_steps),
+            missing=[],
+            downloading=False,
+            opening=False,
+            problem="",
+        )
+
+    def _usable_init(self, pairing: Pairing) -> np.datetime64:
+        wishes = [] if self.init is None else [parse_time(self.init)]
+        wishes += [CLOUD_START] if is_remote(pairing.data.weather) else []
+        return next((time for time in wishes if time in pairing.times), pairing.times[0])
+
+    def _offer_fields(self, layout: xr.Dataset | None) -> None:
+        fields = self.catalogue.evidence.forecast if self.stored else layout
+        if fields is None:
+            return
+        names = [
+            n for n in dict.fromkeys([*in_table_order(fields), *RECIPES]) if not why_not(fields, n)
+        ]
+        levels = fields.level.values.tolist() if "level" in fields.dims else []
+        nearest = min(levels, key=lambda level: abs(level - 500), default=None)
+        self._offer("field", {presented(name).label: name for name in names}, names[0])
+        self._offer("level", {f"{p} hPa": p for p in levels}, nearest)
+        self.fields = fields
+
+    def _keep_together(self, event: param.parameterized.Event, *_: object) -> None:
+        other = "field" if event.name == "variable" else "variable"
+        if event.new in self.param[other].names.values():
+            setattr(self, other, event.new)
+
+    def _offer(self, name: str, options: dict, default: object) -> None:
+        """Keeps the present choice if it is still among the options."""
+        if getattr(self, name) not in options.values():
+            setattr(self, name, default)
+        if self.param[name].names != options:
+            self.param[name].objects = options

@@ -1,0 +1,99 @@
+"""All that surrounds the tabs."""
+
+from functools import partial
+
+import panel as pn
+from param import parameterized
+
+from graphcast_explorer import style
+from graphcast_explorer.plots.controls import Notice, button
+from graphcast_explorer.shell.lobby import Lobby
+from graphcast_explorer.shell.screen import Screen
+from graphcast_explorer.shell.sidebar import Sidebar
+from graphcast_explorer.shell.tourbar import TourBar
+from graphcast_explorer.shell.window import Window
+from graphcast_explorer.talks import tour, url
+from graphcast_explorer.talks.export import Saving
+from graphcast_explorer.talks.navigation import Navigator
+from graphcast_explorer.tasks import visitors
+from graphcast_explorer.views.timeline import Timeline
+
+
+class Frame:
+    def __init__(self, screen: Screen, navigator: Navigator, is_served: bool) -> None:
+        self._screen, self._navigator, state = screen, navigator, screen.state
+        self._window, self._tour = Window(self._on_key, is_served), TourBar(self._on_key)
+        self._sidebar = Sidebar(state, is_served).__panel__()
+        self._timeline = Timeline(state)
+        self._timeline_row = pn.Row(self._timeline, sizing_mode="stretch_width")
+        self._problem = Notice(problem=True)
+        self._present = button("", self._switch_size, 66)
+        self._theme = button("", self._switch_theme, 48)
+        corner = pn.Row(
+            button("Tour", lambda: navigator.go({"stop": "1"}), 48),
+            self._present,
+            self._theme,
+            Saving(screen),
+            stylesheets=[style.ZOOMED],
+            styles={"position": "absolute", "top": "2px", "right": "6px", "z-index": "5"},
+        )
+        self._stage = pn.Column(corner, screen.tabs, self._timeline_row, sizing_mode="stretch_both")
+        main = pn.Column(
+            self._problem,
+            Lobby(state),
+            self._stage,
+            self._tour,
+            self._window,
+            sizing_mode="stretch_both",
+            styles={"min-width": "620px"},
+        )
+        least = {"min-height": "640px" if is_served else "720px"}  # a cell has no height of its own
+        self.page = pn.Row(
+            self._sidebar, main, sizing_mode="stretch_both", **style.page_look(least)
+        )
+        screen.param.watch(self._update, ["changed", "problem"])
+        state.param.watch(self._update, ["missing", "opening"])
+        self._update()
+
+    def _update(self, *_: object) -> None:
+        screen, state, window = self._screen, self._screen.state, self._window
+        is_dark = screen.theme == "dark"
+        if (look := ["dark"] * is_dark + ["presenting"] * screen.presenting) != window.look:
+            self.page.css_classes, window.look = ["page", *look], look
+        self._theme.label = "Light" if is_dark else "Dark"
+        self._present.label = "Sidebar" if screen.presenting else "Present"
+        self._sidebar.visible, self._timeline.can_run = not screen.presenting, screen.presenting
+        self._timeline_row.visible = screen.tab != "Lorenz 96"  # its time is not the weather's
+        self._stage.visible = not (state.missing or state.opening)
+        self._problem.text = screen.problem
+        if screen.stop:
+            stop = tour.STOPS[screen.stop - 1]
+            self._tour.tell(screen.stop, len(tour.STOPS), stop.title, stop.text(state.run))
+        else:
+            self._tour.hide()
+        window.wanted_keys = (
+            ["next", "back", "leave"] if screen.stop else ["leave"] * screen.presenting
+        )
+        if screen.view.active and not self._navigator.is_waiting:
+            window.query = url.write(screen)
+
+    def _switch_theme(self) -> None:
+        self._screen.theme = "light" if self._screen.theme == "dark" else "dark"
+
+    def _switch_size(self) -> None:
+        self._screen.presenting = not self._screen.presenting
+
+    def _on_key(self, key: str) -> None:
+        screen = self._screen
+        if key == "leave":
+            screen.param.update({"stop": 0} if screen.stop else {"presenting": False})
+            return
+        stop = screen.stop + (1 if key == "next" else -1)
+
+        def go() -> None:
+            if screen.stop == stop:  # else a later key has overtaken this one
+                self._navigator.go({"stop": str(stop)})
+
+        if screen.stop and 1 <= stop <= len(tour.STOPS):
+            screen.stop = stop  # its words come at once, and its view may take seconds
+            parameterized.async_executor(partial(visitors.in_order, go))

@@ -1,0 +1,83 @@
+"""What one visitor has in front of them: a tab, in a theme and a size."""
+
+from typing import Any
+
+import panel as pn
+import param
+
+from graphcast_explorer import style
+from graphcast_explorer.session.state import State
+from graphcast_explorer.views.base import View
+from graphcast_explorer.views.errors import ErrorsView
+from graphcast_explorer.views.events import EventsView
+from graphcast_explorer.views.experiments import ExperimentsView
+from graphcast_explorer.views.forecast import ForecastView
+from graphcast_explorer.views.layers import LayersView
+from graphcast_explorer.views.lorenz96 import LorenzView
+from graphcast_explorer.views.mesh import MeshView
+
+TABS = {
+    "Mesh": MeshView,
+    "Forecast": ForecastView,
+    "Errors": ErrorsView,
+    "Layers": LayersView,
+    "Experiments": ExperimentsView,
+    "Events": EventsView,
+    "Lorenz 96": LorenzView,
+}
+
+
+class Screen(param.Parameterized):
+    tab: Any = param.Selector(objects=list(TABS))
+    theme: Any = param.Selector(objects=["light", "dark"])
+    presenting = param.Boolean()
+    stop = param.Integer(0, doc="Of the tour, from 1 on.")
+    problem = param.String(doc="With a link, or with saving.")
+    changed = param.Event(doc="Anything that is shown.")
+
+    def __init__(self, state: State) -> None:
+        super().__init__(tab="Mesh" if state.catalogue.evidence.forecast is None else "Errors")
+        self.state = state
+        self.is_steered = False  # by a link, which has its own say on the tab
+        self.views: dict[str, Any] = {name: view(state) for name, view in TABS.items()}
+        self.tabs = pn.Tabs(
+            *self.views.items(),
+            active=list(TABS).index(self.tab),
+            sizing_mode="stretch_both",
+            stylesheets=[style.TABS],
+        )
+        for view in self.views.values():
+            view.on_drawn = self._announce
+        self.tabs.param.watch(self._on_click, "active")
+        self.param.watch(self._announce, ["theme", "presenting", "stop"])
+        state.param.watch(self._show_the_run, ["running", "case"])
+        state.param.watch(self._announce, ["run", "model", "data", "steps", "running", "playing"])
+
+    @property
+    def view(self) -> View:
+        return self.views[self.tab]
+
+    @param.depends("tab", watch=True)
+    def _select_the_tab(self) -> None:
+        self.tabs.active = list(TABS).index(self.tab)
+        if not self.is_steered:
+            self.problem = ""
+            self.wake()
+
+    def wake(self) -> None:
+        for view in self.views.values():  # first, so that the one that leaves can tidy up
+            view.active &= view is self.view or view.is_alone
+        self.view.active = True
+        self._announce()
+
+    def _on_click(self, event: param.parameterized.Event) -> None:
+        self.tab = list(TABS)[event.new]
+
+    def _show_the_run(self, *_: object) -> None:
+        # On the Mesh tab, nothing would be seen of it.
+        if (self.state.running or self.state.case) and self.tab == "Mesh" and not self.is_steered:
+            self.tab = "Forecast"
+
+    def _announce(self, *_: object) -> None:
+        if not self.is_steered:
+            self.changed = True

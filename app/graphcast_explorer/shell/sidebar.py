@@ -1,0 +1,131 @@
+"""Choosing what to forecast, and running it."""
+
+from html import escape
+from typing import Any
+
+import panel as pn
+
+from graphcast.cloud.downloads import MODELS, SAMPLES
+from graphcast.cloud.home import format_size
+from graphcast.model.devices import unused_gpu_note
+from graphcast.weather.formats import is_remote
+from graphcast.weather.times import parse_period
+from graphcast_explorer.plots.controls import LiveHTML, Notice, button, progress_html, styled
+from graphcast_explorer.session.catalogue import DEMO_DATA, DEMO_MODEL, FIRST_REAL
+from graphcast_explorer.session.run import Run
+from graphcast_explorer.session.state import State
+from graphcast_explorer.shell.when import InitialTime
+from graphcast_explorer.style import FAINT, HIGHLIGHT, LINE, PANEL
+from graphcast_explorer.tasks.jobs import write_turn
+
+WIDE: dict[str, Any] = {"sizing_mode": "stretch_width"}
+
+
+class Sidebar(pn.viewable.Viewer):
+    def __init__(self, state: State, is_served: bool) -> None:
+        super().__init__()
+        self._state = state
+        self._run = button(
+            "Run forecast", state.start, 122, color="primary", height=38, margin=(12, 4, 0, 10)
+        )
+        self._cancel = button("Cancel", state.cancel, 57, height=38, margin=(12, 0, 0, 0))
+        get_real = button(
+            "Get the real GraphCast", self._get_the_real_one, 183, height=38, margin=(5, 10)
+        )
+        self._terms = Notice(font_size="12px", margin="0 10px")
+        self._real = pn.Column(get_real, self._terms, **WIDE)
+        keep_running = state.param.keep_running
+        self._keep = styled(pn.widgets.Checkbox, keep_running, visible=False, margin=(0, 0, 0, 10))
+        self._is_served = is_served
+        self._progress = LiveHTML(margin=(8, 10, 0, 10), **WIDE)
+        self._status, self._about = Notice(font_size="14px"), Notice(font_size="13px")
+        self._gpu = LiveHTML(styles={"font-size": "13px", "color": FAINT}, margin=(0, 10), **WIDE)
+        state.param.watch(
+            self._update, ["run", "computed", "requested", "progress", "running", "ahead"]
+        )
+        state.param.watch(self._describe, ["run", "model", "data"])
+        self._update()
+        self._describe()
+
+    def __panel__(self) -> pn.Column:
+        title = f"<b>GraphCast</b> <span style='color:{HIGHLIGHT}'>Explorer</span>"
+
+        def select(name: str) -> pn.widgets.Widget:
+            return styled(pn.widgets.Select, self._state.param[name], description=None, **WIDE)
+
+        return pn.Column(
+            pn.pane.HTML(title, styles={"font-size": "19px", "white-space": "nowrap"}),
+            *map(select, ("model", "data", "case")),
+            InitialTime(self._state),
+            select("steps"),
+            pn.Row(self._run, self._cancel, **WIDE),
+            self._progress,
+            self._status,
+            self._keep,
+            pn.VSpacer(),
+            self._about,
+            self._gpu,
+            self._real,
+            width=216,
+            sizing_mode="stretch_height",
+            styles={"background": PANEL, "border-right": f"1px solid {LINE}", "padding": "6px"},
+        )
+
+    def _get_the_real_one(self) -> None:
+        self._state.param.update(model=FIRST_REAL[0], data=FIRST_REAL[1], steps=4)
+        self._state.download()
+
+    def _update(self, *_: object) -> None:
+        state = self._state
+        self._run.disabled = state.running or state.run is None
+        self._cancel.disabled = not state.running
+        self._progress.object = progress_html(0 if state.downloading else state.progress)
+        stage = (
+            "Running"
+            if state.running
+            else "Done"
+            if state.computed == state.requested
+            else "Stopped"
+        )
+        status = f"{stage}: {state.computed} of {state.requested} step{'s' * (state.requested > 1)}"
+        if state.running and not state.progress and is_remote(state.run.data.weather):
+            status = "Reading the two input frames…"
+        if state.running and state.ahead:
+            status = f"Waiting: {write_turn(state.ahead)}"
+        self._keep.visible = self._is_served and state.running
+        self._status.text = status if state.requested else ""
+
+    def _describe(self, *_: object) -> None:
+        state = self._state
+        self._about.text = "\n\n".join(_remarks(state.run)) if state.run else ""
+        note = unused_gpu_note() if state.run and state.run.model.device.type == "cpu" else ""
+        # It is folded, or it would push the button below off a 720-pixel screen.
+        summary = "<summary>Why is the GPU unused?</summary>"
+        self._gpu.object = f"<details>{summary}{escape(note)}</details>"
+        self._gpu.visible = bool(note)
+        size = sum(item.size for item in (MODELS["small"], SAMPLES["sample"]) if not item.is_here)
+        on_the_demo = (state.model, state.data) == (DEMO_MODEL, DEMO_DATA)
+        self._real.visible = on_the_demo and (state.may_download or not size)
+        self._terms.text = "GraphCast_small (CC BY 4.0) and a day of ERA5 (Copernicus terms): " + (
+            f"a {format_size(size)} download." if size else "already downloaded."
+        )
+
+
+def _remarks(run: Run) -> list[str]:
+    model, size = run.model, run.model.architecture
+    remarks = [
+        f"{size.gnn_msg_steps} layers of {size.latent_size} channels, "
+        f"{model.checkpoint.parameter_count:,} parameters ({model.device.type.upper()})."
+    ]
+    if run.data.weather.attrs.get("simulated"):
+        remarks.insert(0, "This weather is simulated, by a climate model.")
+    if is_remote(run.data.weather):
+        remarks.insert(0, "Weather is fetched as it is needed, and cached for use offline.")
+    if model.checkpoint.training.get("finished") is False:
+        remarks.insert(0, "This model's training is not finished.")
+    period = model.checkpoint.training_period
+    if period and parse_period(period)[0] <= run.init < parse_period(period)[1]:
+        remarks.insert(
+            0, "This date is in the model's training period, so its errors may flatter it."
+        )
+    return remarks

@@ -1,0 +1,1 @@
+"""Links, the tour, preparing a talk, and saving."""

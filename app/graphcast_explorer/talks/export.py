@@ -1,0 +1,165 @@
+"""What the Save menu offers, and how each file is made."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+
+import panel as pn
+from param import parameterized
+from PIL.Image import Image
+
+from graphcast import InputError
+from graphcast._util.disks import explaining_a_full_disk
+from graphcast._util.writing import scratch
+from graphcast.probe import shapes
+from graphcast.weather.derived import RECIPES
+from graphcast.weather.times import format_time
+from graphcast_explorer.analysis import exports
+from graphcast_explorer.shell.saver import Saver
+from graphcast_explorer.shell.screen import Screen
+from graphcast_explorer.tasks.jobs import Cancelled, Job, Result, explain, until_drawn
+from graphcast_explorer.tasks.visitors import in_order
+from graphcast_explorer.views.base import Reel
+
+Maker = Callable[[Path], Awaitable[Path]]  # from a folder to the file in it
+
+
+class Saving(pn.viewable.Viewer):
+    def __init__(self, screen: Screen) -> None:
+        super().__init__()
+        self._screen, self._state = screen, screen.state
+        self._saver = Saver(self._on_choice, width=72, height=30, margin=3)
+        self._job: Job | None = None
+        self._stopped = False
+        screen.param.watch(self._offer, "changed")
+        self._offer()
+
+    def __panel__(self) -> Saver:
+        return self._saver
+
+    def _makers(self) -> dict[str, Maker | None]:
+        state, view = self._state, self._screen.view
+        is_ready = not state.running
+        reel = view.reel if is_ready and (state.run or state.stored) else None
+        has_forecast = is_ready and state.computed and not state.stored
+        return {
+            "Picture (PNG)": self._picture,
+            f"{reel.title if reel else 'Timeline'} (GIF)": partial(self._animation, reel)
+            if reel
+            else None,
+            "Mesh (VTK)": self._mesh,
+            "Forecast (NetCDF)": partial(self._forecast, False) if has_forecast else None,
+            "This field (NetCDF)": partial(self._forecast, True) if has_forecast else None,
+            "Scores (CSV)": self._scores if has_forecast or state.stored else None,
+        }
+
+    def _offer(self, *_: object) -> None:
+        choices = {label: maker is not None for label, maker in self._makers().items()}
+        if choices != self._saver.choices:
+            self._saver.choices = choices
+
+    def _on_choice(self, label: str) -> None:
+        self._stopped = bool(self._saver.status)
+        if self._stopped and self._job:
+            self._job.cancel()
+        elif not self._stopped and (make := self._makers().get(label)):
+            self._saver.status, self._screen.problem = "…", ""
+            parameterized.async_executor(partial(self._save, make))
+
+    async def _save(self, make: Maker) -> None:
+        try:
+            with scratch() as folder, explaining_a_full_disk(folder, folder):
+                await self._saver.send(await make(folder), self._advance_to)
+        except Cancelled:
+            pass
+        except Exception as error:
+            self._screen.problem = explain(error)
+        self._saver.status = ""
+
+    def _advance_to(self, share: float) -> None:
+        if self._stopped:
+            raise Cancelled
+        self._saver.status = f"{share:.0%}"
+
+    async def _in_a_job(self, work: Callable[[Job], Result]) -> Result:
+        job, ended = Job(work), asyncio.Event()
+        self._job = job
+
+        def report() -> None:
+            self._saver.status = f"{job.progress:.0%}"
+
+        job.start(report, then=ended.set)
+        await ended.wait()
+        self._job = None
+        if job.cancelled:
+            raise Cancelled
+        if job.problem:
+            raise InputError(job.problem)
+        return job.result  # type: ignore[return-value]
+
+    async def _picture(self, folder: Path) -> Path:
+        path = folder / f"graphcast-{_plain(self._screen.tab)}.png"
+        path.write_bytes(await self._saver.picture(self._screen.view.subject))
+        return path
+
+    async def _animation(self, reel: Reel, folder: Path) -> Path:
+        view, run, frames = self._screen.view, self._state.run, list[Image]()
+        path = folder / f"graphcast-{_plain(self._screen.tab)}.gif"
+        before = getattr(reel.owner, reel.name)
+
+        async def turn_to(value: int) -> None:
+            await in_order(lambda: reel.owner.param.update({"playing": False, reel.name: value}))
+
+        for value in reel.values:
+            self._advance_to(len(frames) / len(reel.values))
+            await turn_to(value)
+            await until_drawn()
+            png = await self._saver.picture(view.subject)
+            if self._screen.view is not view or self._state.run is not run:
+                raise InputError("The animation was not saved, because the view changed.")
+            frames.append(await asyncio.to_thread(exports.animation_frame, png))
+        await turn_to(before)
+        await asyncio.to_thread(exports.write_animation, frames, reel.seconds, path)
+        return path
+
+    async def _mesh(self, folder: Path) -> Path:
+        mesh = self._screen.views["Mesh"].graph.mesh
+        path = folder / f"graphcast-mesh-{len(mesh.faces) - 1}.vtk"
+        await self._in_a_job(lambda _: shapes.multi_mesh(mesh).save(path))
+        return path
+
+    async def _forecast(self, one_field: bool, folder: Path) -> Path:
+        state = self._state
+        name = state.variable if "variable" in self._screen.view.follows else state.field
+        field = (name, state.level) if one_field else None
+        label = f"{name} {state.level}" if state.is_aloft(name) else name
+        path = folder / f"{self._stem()}{f'-{_plain(label)}' * one_field}.nc"
+        await self._in_a_job(
+            partial(exports.write_forecast, state.run, state.computed, field, path)
+        )
+        return path
+
+    async def _scores(self, folder: Path) -> Path:
+        question = self._screen.views["Errors"].question(of_the_run=not self._state.stored)
+        subject, state = question.subject, self._state
+        words = [self._stem(), "scores"]
+        if subject.run:
+            words += ["on", state.data, f"{6 * subject.steps}h"]
+            words += [f"{subject.dates} dates"] if subject.dates > 1 else []
+        words += [question.name] if question.name in RECIPES else []
+        words += ["against", question.rival.name]
+        path = folder / f"{'-'.join(_plain(word)[:50] for word in words)}.csv"
+        await self._in_a_job(partial(exports.write_scores, question, path))
+        return path
+
+    def _stem(self) -> str:
+        state = self._state
+        if state.stored:
+            return _plain(state.catalogue.evidence.forecast_label)
+        return _plain(f"{state.model}-{format_time(state.init)[:13]}")
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"\W+", "-", text).strip("-").lower()[:80]

@@ -1,0 +1,129 @@
+"""Setting the page up as a link asks, or a stop of the tour."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from graphcast.forecast.archive import LONGEST
+from graphcast.weather.times import parse_time
+from graphcast_explorer.shell.screen import Screen
+from graphcast_explorer.talks import tour, url
+from graphcast_explorer.talks.url import DETAIL, Words
+from graphcast_explorer.talks.url_reader import Wishes, choice_of, flag, place, within
+from graphcast_explorer.views.experiments import ExperimentsView
+
+_HOURS = range(0, 6 * LONGEST + 1, 6)
+
+
+class Navigator:
+    """A link's model and data may take time to open, so the rest of it waits for them."""
+
+    def __init__(self, screen: Screen) -> None:
+        self._screen, self._state = screen, screen.state
+        self._wishes = Wishes({})
+        self._awaited: tuple[str, str] | None = None
+        self._init, self._is_a_stop = None, False
+        self._state.param.watch(self._go_on, ["run", "model", "data", "opening"])
+
+    @property
+    def is_waiting(self) -> bool:
+        return self._awaited is not None
+
+    def dress(self, words: Words) -> None:
+        """What can be done before the page is in the browser."""
+        with self._steering():
+            Wishes(words).grant(self._screen, "tab", "theme", "presenting")
+
+    def go(self, words: Words) -> None:
+        screen, state = self._screen, self._state
+        wishes = self._wishes = Wishes(words)
+        with self._steering():
+            wishes.grant(screen, "theme", "presenting")
+            screen.param.update(wishes.take("stop", within(0, len(tour.STOPS))))
+            choice = wishes.among(state, "model", "case", "data") | wishes.take("init", parse_time)
+            if wishes.refused:  # something else must not stand in for what was asked for
+                wishes.open.clear()
+            else:
+                self._choose(choice)
+        self._awaited, self._init = (state.model, state.data), choice.get("init")
+        self._is_a_stop = bool(screen.stop) and "stop" in words and "tab" not in words
+        self._go_on()
+
+    def _choose(self, choice: dict[str, Any]) -> None:
+        state = self._state
+        if choice.get("case"):  # it brings its own data and time
+            state.param.update(model=choice.get("model", state.model), case=choice["case"])
+        elif "model" in choice and "data" not in choice and choice["model"] != state.model:
+            state.param.update(choice, data=state.catalogue.data_for(choice["model"], state.data))
+        else:
+            state.param.update(choice)
+
+    def _go_on(self, *_: object) -> None:
+        screen, state, wishes = self._screen, self._state, self._wishes
+        if self._awaited is None or screen.is_steered:
+            return
+        if self._awaited != (state.model, state.data):  # the visitor chose otherwise meanwhile
+            wishes.open, self._awaited, self._init = {}, (state.model, state.data), None
+        if state.opening or state.missing:
+            return
+        if state.run and self._init is not None and self._init != state.init:
+            wishes.open, wishes.refused = {}, {"init": str(self._init)[:16]}
+        elif state.run and self._is_a_stop:
+            wishes.open = tour.STOPS[screen.stop - 1].words(state.run) | wishes.open
+        self._awaited = None
+        with self._steering():
+            self._set_up_the_view()
+        screen.wake()
+        refused = wishes.refused | (wishes.open if state.run else {})
+        named = ", ".join(f"{key}={word}"[:60] for key, word in list(refused.items())[:5])
+        screen.problem = named and f"That asks for what is not on offer here: {named}."
+
+    def _set_up_the_view(self) -> None:
+        screen, state, wishes = self._screen, self._state, self._wishes
+        wishes.grant(screen, "tab")
+        view, state.playing = screen.view, False
+        own = url.settings_of(view)
+        with view.drawn_once():
+            screen.wake()
+            Wishes(wishes.open).grant(view, *own)  # some options are known only once it is drawn
+            wishes.grant(state, "steps")
+            if state.fields is not None:
+                self._choose_the_field()
+                self._choose_the_lead()
+        wishes.grant(view, *own)
+        if view.is_built and (detail := view.detail):
+            wishes.grant(detail, *url.settings_of(detail), prefix=DETAIL)
+        if state.run and isinstance(view, ExperimentsView) and wishes.value("experiment", flag):
+            view.show_result()
+        if wishes.value("play", flag):
+            (view.reel.owner if view.reel else state).playing = True
+
+    def _choose_the_field(self) -> None:
+        state, wishes = self._state, self._wishes
+        layers = state.run.model.architecture.gnn_msg_steps if state.run else 0
+        field = wishes.value("variable", choice_of(state.param.field))
+        state.param.update(
+            wishes.among(state, "level")
+            | wishes.take("place", place)
+            | wishes.take("layer", within(0, layers)),
+            field=field or state.field,
+        )
+
+    def _choose_the_lead(self) -> None:
+        state = self._state
+        steps = self._wishes.value("run", within(1, LONGEST)) or 0
+        lead = self._wishes.value("lead", lambda hours: _HOURS.index(int(hours)))
+        if lead and lead > max(steps, state.last_lead) and not state.stored:
+            steps = max(lead, state.steps)
+        if steps > (state.requested if state.running else state.computed):
+            state.restart(steps, until=lead)
+        elif lead is not None:
+            state.follow_until, state.lead = lead, min(lead, state.last_lead)
+
+    @contextmanager
+    def _steering(self) -> Iterator[None]:
+        self._screen.is_steered = True
+        try:
+            yield
+        finally:
+            self._screen.is_steered = False

@@ -1,0 +1,131 @@
+"""The stops of the tour: a view of the live model, and two sentences with its own figures."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from graphcast.graph import MultiMesh
+from graphcast.weather.times import STEP
+from graphcast_explorer.session.run import Run
+
+STEPS = 20  # of the forecast that the stops show
+
+
+@dataclass(frozen=True)
+class Stop:
+    title: str
+    link: str
+    sentences: str
+
+    def words(self, run: Run) -> dict[str, str]:
+        pairs = f"{{smooth}}&{self.link}".format(**_figures(run)).split("&")
+        return dict(pair.split("=") for pair in pairs if pair)
+
+    def text(self, run: Run | None) -> str:
+        return self.sentences.format(**_figures(run)) if run else ""
+
+
+_INSIDE = "tab=Layers&lens=Messages&place=45,320&lead=0"
+_ERRORS = "tab=Errors&place=&dates=1&against=Persistence&region=global&run={steps}"
+STOPS = (
+    Stop(
+        "The inputs",
+        "tab=Forecast&extras=Contours&projection=Robinson&place=&lead=0",
+        "GraphCast is given the {kind} of now and six hours ago: {inputs:,} numbers at each of "
+        "{points:,} points. It has no equations of physics, only {weights:,} learned weights.",
+    ),
+    Stop(
+        "Why a mesh",
+        "tab=Mesh&mode=Crowding&mesh=the model's&grid=the model's&place=",
+        "A grid of latitudes and longitudes crowds its points at the poles, and stretches them at "
+        "the equator. So the model thinks on {nodes:,} evenly spread nodes, where one rule can "
+        "serve everywhere.",
+    ),
+    Stop(
+        "The multi-mesh",
+        "tab=Mesh&mode=Reach&mesh=the model's&grid=the model's&place=45,320&detail.layer={middle}",
+        "On a fine mesh alone, a storm's influence would creep from node to node. The "
+        "multi-mesh keeps the long edges of all {levels} of its levels, and crosses an ocean in a "
+        "hop or two.",
+    ),
+    Stop(
+        "The encoder",
+        _INSIDE + "&stage=0&close_up=1",
+        "Each grid point sends a message to the nodes near it. A node sums what it hears into "
+        "{channels} numbers, which are all that it knows of the weather.",
+    ),
+    Stop(
+        "The processor",
+        _INSIDE + "&stage={middle}&close_up=0",
+        "In each of {layers} layers, every edge carries a message, and every node updates itself "
+        "from their sum. These are the messages of layer {middle} that respond most to the day's "
+        "weather.",
+    ),
+    Stop(
+        "The decoder",
+        _INSIDE + "&stage={decoder}&close_up=1",
+        "Each grid point hears from the three nodes around it. From that it predicts how its "
+        "weather changes in the next six hours.",
+    ),
+    Stop(
+        "The rollout",
+        "tab=Forecast&extras=Contours&projection=Robinson&place=&run={steps}&lead=0&play=1",
+        "Each prediction becomes the input of the next step, so {steps} steps make {days} days. "
+        "After the first two frames, the model sees only its own weather.",
+    ),
+    Stop(
+        "Errors",
+        _ERRORS + "&mode=Maps&lead={judged}",
+        "Small errors grow at each step, fastest along the storm tracks. A forecast is of use for "
+        "as long as it beats two guesses: that nothing changes, and the seasonal mean.",
+    ),
+    Stop(
+        "Blurring",
+        _ERRORS + "&mode=Spectra&lead={judged}&{grainy}",
+        "Training on squared error rewards the average of all that might happen, which is smooth. "
+        "Under the truth's curve, the forecast has blurred; above it, it has added noise.",
+    ),
+    Stop(
+        "An experiment",
+        "tab=Experiments&kind=Add a bump&place=45,310&steps={steps}&run={steps}&lead=48"
+        "&experiment=1",
+        "Change the weather a little over the Atlantic, and forecast again. The difference drifts "
+        "and spreads, by rules that the model was never told.",
+    ),
+    Stop(
+        "The limits",
+        _ERRORS + "&mode=Skill&lead={judged}",
+        "It gives one forecast, with no measure of doubt and no laws of conservation. It knows "
+        "only {world}, and needs a conventional analysis to start from.",
+    ),
+)
+
+
+def _figures(run: Run) -> dict[str, Any]:
+    size, is_simulated = run.model.architecture, bool(run.data.weather.attrs.get("simulated"))
+    truth = (run.data.weather.time.values[-1] - run.init) // STEP
+    return {
+        "kind": "simulated weather" if is_simulated else "weather",
+        "world": "a simulated Earth" if run.data.is_demo else "the climate it was trained on",
+        "smooth": _field(run, "geopotential", 500),
+        "grainy": _field(run, "specific_humidity", 700),
+        "inputs": run.model.channels.input_width,
+        "points": run.grid.size,
+        "weights": run.model.checkpoint.parameter_count,
+        "nodes": len(MultiMesh.refined(size.mesh_size).nodes),
+        "levels": size.mesh_size + 1,
+        "channels": size.latent_size,
+        "layers": size.gnn_msg_steps,
+        "middle": min(3, size.gnn_msg_steps),
+        "decoder": size.gnn_msg_steps + 1,
+        "steps": STEPS,
+        "days": STEPS // 4,
+        "judged": 6 * max(1, min(truth, STEPS)),  # the last lead that has a truth
+    }
+
+
+def _field(run: Run, name: str, level: int) -> str:
+    """A model that lacks it stays with the chosen one."""
+    if name not in run.layout:
+        return ""
+    levels = run.model.channels.task.pressure_levels
+    return f"variable={name}&level={min(levels, key=lambda own: abs(own - level))}"

@@ -1,0 +1,87 @@
+"""A view as the words of an address."""
+
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
+
+import param
+
+from graphcast import CASES
+from graphcast.cloud.downloads import MODELS
+from graphcast.weather.cases import Case
+from graphcast.weather.times import format_time
+from graphcast_explorer.session.catalogue import DATA_LABELS
+from graphcast_explorer.shell.screen import Screen
+from graphcast_explorer.views.base import PASSING
+
+Words = dict[str, str]
+DETAIL = "detail."  # before the settings of the chosen part of a tab
+_SHORT_NAMES = {
+    "model": {download.title: name for name, download in MODELS.items()},
+    "data": {label: name for name, label in DATA_LABELS.items()},
+}
+
+
+def parse(link: str) -> Words:
+    """A whole address, or its query."""
+    query = link.strip().rpartition("?")[2].partition("#")[0]
+    return dict(parse_qsl(query, keep_blank_values=True))
+
+
+def write(screen: Screen) -> str:
+    state, view = screen.state, screen.view
+    words = _words(screen, "tab") | _words(state, "model")
+    words |= _words(state, "case" if state.case else "data")
+    if state.run:
+        words["init"] = format_time(state.init).replace(" ", "T")
+    words |= _words(state, "steps")
+    if steps := state.requested if state.running else state.computed:
+        words["run"] = str(steps)
+    if state.last_lead and (state.stored or not state.running):
+        words["lead"] = str(6 * state.lead)
+    if name := state.variable if "variable" in view.follows else state.field:
+        words |= {"variable": name} | (_words(state, "level") if state.is_aloft(name) else {})
+    words |= {"layer": str(state.layer)} if state.layer else {}
+    words |= {"place": plain(state.place)} if state.place or state.case else {}
+    # A case brings a place and a projection, which the link has to overrule.
+    words |= _words(view, *(settings_of(view) if state.case else _changed(view)))
+    if words.get("stage") == str(state.layer):
+        del words["stage"]
+    if view.is_built and (detail := view.detail):
+        words |= {DETAIL + k: word for k, word in _words(detail, *_changed(detail)).items()}
+    words |= {"experiment": "1"} if getattr(view, "has_a_result", False) else {}
+    words |= _words(screen, *(n for n in ("theme", "presenting", "stop") if _is_changed(screen, n)))
+    return "?" + urlencode(words, safe=",:")
+
+
+def settings_of(owner: param.Parameterized) -> list[str]:
+    return [
+        name for name in owner.param if name != "name" and owner.param[name].precedence != PASSING
+    ]
+
+
+def plain(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return ",".join(map(plain, value))
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return "" if value is None else str(int(value) if isinstance(value, bool) else value)
+
+
+def word_for(parameter: param.Parameter, value: Any) -> str:
+    if isinstance(value, Case):
+        return next(name for name, case in CASES.items() if case is value)
+    if isinstance(value, str):
+        return _SHORT_NAMES.get(str(parameter.name), {}).get(value, value)
+    return plain(value)
+
+
+def _words(owner: param.Parameterized, *names: str) -> Words:
+    return {name: word_for(owner.param[name], getattr(owner, name)) for name in names}
+
+
+def _changed(owner: param.Parameterized) -> list[str]:
+    return [name for name in settings_of(owner) if _is_changed(owner, name)]
+
+
+def _is_changed(owner: param.Parameterized, name: str) -> bool:
+    return getattr(owner, name) != type(owner).param[name].default

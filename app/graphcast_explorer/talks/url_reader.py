@@ -1,0 +1,78 @@
+"""Reading a link's words. They only ever choose among what is on offer."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import param
+
+from graphcast.graph.sphere import Place
+from graphcast_explorer.talks.url import Words, word_for
+
+Reader = Callable[[str], Any]
+"""Raises LookupError or ValueError for a word that means nothing here."""
+
+
+class Wishes:
+    def __init__(self, words: Words) -> None:
+        self.open = dict(words)  # yet to be acted on
+        self.refused: Words = {}
+
+    def take(self, key: str, read: Reader) -> dict[str, Any]:
+        """Empty, if the link lacks the word or it is refused."""
+        if (word := self.open.pop(key, None)) is not None:
+            try:
+                return {key: read(word)}
+            except (LookupError, ValueError):
+                self.refused[key] = word
+        return {}
+
+    def value(self, key: str, read: Reader) -> Any:
+        return self.take(key, read).get(key)
+
+    def among(self, owner: param.Parameterized, *names: str, prefix: str = "") -> dict[str, Any]:
+        return {
+            name: value
+            for name in names
+            for value in self.take(prefix + name, choice_of(owner.param[name])).values()
+        }
+
+    def grant(self, owner: param.Parameterized, *names: str, prefix: str = "") -> None:
+        owner.param.update(self.among(owner, *names, prefix=prefix))
+
+
+def choice_of(parameter: Any) -> Reader:
+    if isinstance(parameter, param.Boolean):
+        return flag
+    if not isinstance(parameter, param.Selector):  # its view keeps it under the upper bound
+        return within(parameter.bounds[0], math.inf)
+    offered = {
+        name.casefold(): value
+        for label, value in parameter.get_range().items()
+        for name in (label, word_for(parameter, value))
+    }
+    if isinstance(parameter, param.ListSelector):
+        return lambda word: [offered[p.casefold()] for p in dict.fromkeys(word.split(",")) if p]
+    return lambda word: offered[word.casefold()]
+
+
+def flag(word: str) -> bool:
+    return {"0": False, "1": True, "false": False, "true": True}[word.lower()]
+
+
+def within(low: int, high: float) -> Reader:
+    def read(word: str) -> int:
+        if not low <= int(word) <= high:
+            raise ValueError(word)
+        return int(word)
+
+    return read
+
+
+def place(word: str) -> Place | None:
+    if not word:
+        return None
+    latitude, longitude = map(float, word.split(","))
+    if not (abs(latitude) <= 90 and abs(longitude) <= 360):
+        raise ValueError(word)
+    return latitude, longitude % 360

@@ -1,0 +1,1 @@
+"""Jobs, their queues, and the visitors that they run for."""

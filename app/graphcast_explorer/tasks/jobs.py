@@ -1,0 +1,214 @@
+"""Long work, off the page's event loop, that can be cancelled."""
+
+import asyncio
+import gc
+import logging
+import threading
+import time
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
+from functools import partial
+from typing import Any, Generic, TypeVar
+from weakref import WeakKeyDictionary
+
+import torch
+from param import parameterized
+
+from graphcast import InputError
+from graphcast._util.errors import OUT_OF_MEMORY
+from graphcast.model.forecaster import Forecaster
+from graphcast.model.signals import Signal, Watcher
+from graphcast_explorer.tasks import visitors
+
+POLL_SECONDS = 0.15
+Result = TypeVar("Result")
+_for_pictures: WeakKeyDictionary["Job", object] = WeakKeyDictionary()  # and each one's session
+
+
+class Cancelled(Exception):
+    pass
+
+
+class Job(Generic[Result]):
+    """`work` runs in a thread, and calls `job.check` wherever it can stop."""
+
+    # A new frame is due for all its watchers at once. Gaps between them let clicks through.
+    _quiet_until = 0.0
+
+    def __init__(self, work: Callable[["Job[Result]"], Result]) -> None:
+        self._work, self._cancelled = work, False
+        self.progress = 0.0  # from 0 to 1, if the work reports it
+        self.so_far: Any = None  # for work that has something to show before it ends
+        self.ahead = 0  # jobs before it in a queue
+        self.abandoned = False  # its page was closed
+        self.keep_running = False
+        self.visitor = ""
+        self.done = False
+        self.result: Result | None = None
+        self.problem = ""
+
+    @property
+    def cancelled(self) -> bool:
+        return self._cancelled or self.abandoned
+
+    @property
+    def status(self) -> str:
+        """In tenths, since every new text has the browser lay the page out again."""
+        tenths = int(10 * self.progress)
+        return write_turn(self.ahead) if self.ahead else f"{tenths}0%" * bool(tenths)
+
+    def cancel(self) -> None:
+        self._cancelled = True
+
+    def check(self, *_: object) -> None:
+        if self.cancelled or not threading.main_thread().is_alive():
+            raise Cancelled
+
+    def advance_to(self, progress: float) -> None:
+        self.check()
+        self.progress = progress
+
+    def following(self, model: Forecaster, steps: int = 1, done: int = 0) -> Watcher:
+        """A watcher that reports the progress through `steps`, and stops them when cancelled."""
+        stages = model.architecture.gnn_msg_steps + 2
+
+        def watch(signal: Signal) -> None:
+            nonlocal done
+            self.advance_to((done + (signal.layer + 0.5) / stages) / steps)
+            done += signal.part == "output"
+
+        return watch
+
+    def start(self, report: Callable[[], None], then: Callable[[], None] = lambda: None) -> None:
+        """`report` is called on the event loop while the work runs, and once it is done.
+
+        `then` follows even if the page was closed meanwhile.
+        """
+        session, pause, self.visitor = visitors.session(), POLL_SECONDS, visitors.visitor()
+
+        def run(ended: Future[None]) -> None:
+            self.run()
+            if ended.set_running_or_notify_cancel():
+                ended.set_result(None)
+
+        def draw(has_ended: bool) -> None:
+            nonlocal pause
+            self.done, began = has_ended, time.monotonic()
+            if not has_ended and began < Job._quiet_until:
+                return
+            report()
+            seconds = time.monotonic() - began
+            # Drawing takes a core from the work, so dear pictures are drawn less often.
+            pause = min(max(POLL_SECONDS, 8 * seconds), 2)
+            Job._quiet_until = time.monotonic() + min(2 * seconds, 0.3)
+
+        async def watch() -> None:
+            ended: Future[None] = Future()
+            # Not from a pool, which the jobs that wait in a queue would use up.
+            threading.Thread(target=run, args=[ended]).start()
+            ending = asyncio.wrap_future(ended)
+            try:
+                while not self.done:
+                    has_ended = bool((await asyncio.wait([ending], timeout=pause))[0])
+                    if session and session.destroyed:
+                        return
+                    await visitors.in_order(partial(draw, has_ended))
+            finally:
+                self.abandoned = not (self.done or self._cancelled)
+                then()
+
+        if _has_a_page():
+            parameterized.async_executor(watch)
+        else:
+            self.run()
+            self.done = True
+            report()
+            then()
+
+    def run(self) -> None:
+        try:
+            self.result = self._work(self)
+        except Cancelled:
+            pass
+        except Exception as error:
+            self.problem = explain(error)
+        if self.problem == OUT_OF_MEMORY:  # only now are the failed step's tensors let go of
+            gc.collect()
+            torch.cuda.empty_cache()
+
+
+class Latest(Generic[Result]):
+    """One job at a time, for whatever a picture asked for last."""
+
+    def __init__(
+        self, on_done: Callable[[], None], on_status: Callable[[], None] = lambda: None
+    ) -> None:
+        self._on_done, self._on_status = on_done, on_status
+        self._key: Hashable = None
+        self._job: Job[Result] | None = None
+        self.status = ""
+        self.newest: Result | None = None  # also of a job that was overtaken, but ran to its end
+
+    def request(self, key: Hashable, work: Callable[[Job[Result]], Result]) -> Job[Result] | None:
+        """The finished job for this key. If there is none yet, ask again from `on_done`."""
+        job = self._job
+        if job and not job.done:
+            if key != self._key:
+                job.cancel()
+            return None
+        if job and job.result is not None:
+            self.newest = job.result
+        if job and key == self._key and not job.cancelled:
+            return job
+        started = self._job = Job(work)
+        self._key, self.status, _for_pictures[started] = key, "", id(visitors.session())
+        started.start(lambda: self._report(started))
+        return started if started.done else None  # without an event loop it has run already
+
+    @property
+    def is_working(self) -> bool:
+        return self._job is not None and not self._job.done
+
+    def cancel(self) -> None:
+        if self._job and self.is_working:
+            self._job.cancel()
+
+    def _report(self, job: Job[Result]) -> None:
+        if job.done:
+            self._on_done()
+        elif self.status != job.status:
+            self.status = job.status
+            self._on_status()
+
+
+def picture_jobs() -> set[Job]:
+    """The latest one of each of this visitor's pictures."""
+    session = id(visitors.session())
+    return {job for job, own in _for_pictures.items() if own == session}
+
+
+async def until_drawn() -> None:
+    while not all(job.done or job.abandoned for job in picture_jobs()):
+        await asyncio.sleep(0.03)
+
+
+def write_turn(ahead: int) -> str:
+    return f"number {ahead} in the queue"
+
+
+def _has_a_page() -> bool:
+    """A script has nothing to keep responsive, so its jobs run there and then."""
+    try:
+        return bool(asyncio.get_running_loop())
+    except RuntimeError:
+        return bool(visitors.session())
+
+
+def explain(error: Exception) -> str:
+    """A sentence for the page. The traceback of anything unforeseen goes to the server's log."""
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, torch.OutOfMemoryError | MemoryError):
+        return OUT_OF_MEMORY
+    logging.getLogger(__name__).error("Unexpected failure", exc_info=error)
+    return f"That failed with {type(error).__name__}: {error}"
