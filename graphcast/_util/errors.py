@@ -12,6 +12,10 @@ class InputError(ValueError):
     """Something the user gave cannot be used. The message names the cause, for them to read."""
 
 
+class ReadError(InputError):
+    """Data that is there could not be read, which says nothing of the weather in it."""
+
+
 def refuse_if_any(problems: Sequence[str], subject: str) -> None:
     """List everything that is wrong at once, so that one round of repairs is enough."""
     if len(problems) == 1:

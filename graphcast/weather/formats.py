@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util import checksums
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, ReadError
 from graphcast._util.netcdf import open_netcdf, signature
 from graphcast._util.writing import scratch_folder, write_whole
 from graphcast.cloud.remote import Remote
@@ -140,7 +140,9 @@ def _read(
         remote.begin_reading()
     try:
         return dataset.variables[name].isel(at).values
-    except (InputError, MemoryError):
+    except InputError as error:
+        raise ReadError(str(error)) from error
+    except MemoryError:
         raise
     except Exception as error:
         if remote and not isinstance(error, OSError):
@@ -151,8 +153,8 @@ def _read(
             unchanged.check()
 
 
-def _unreadable(what: str, error: Exception) -> InputError:
+def _unreadable(what: str, error: Exception) -> ReadError:
     reason = str(error).partition("\n")[0].partition(". ")[0]
     if reason.startswith("did not find a match"):
         reason = "it is none of these"
-    return InputError(f"Cannot read {what} ({reason}).")
+    return ReadError(f"Cannot read {what} ({reason}).")

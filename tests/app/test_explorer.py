@@ -62,8 +62,8 @@ def test_two_frames_give_a_forecast_with_nothing_to_score(tiny):
     explorer = Explorer(tiny.model(), tiny.weather().isel(time=[0, 1]))
     explorer.state.steps = 2
     explorer.state.start()
-    assert not any(visit_every_tab(explorer))
-    assert "The truth has no time" in explorer.views["Errors"].stage.figures["Maps"].remark.text
+    (problem,) = filter(None, visit_every_tab(explorer))
+    assert "The truth has no time" in problem
 
 
 @pytest.mark.parametrize(
@@ -78,9 +78,12 @@ def test_a_climatology_that_does_not_fit_costs_only_the_acc(tiny, part, reason):
     explorer.state.start()
     assert explorer.views["Forecast"].active  # a run leaves the Mesh tab
     explorer.tabs.active = 2
-    maps = explorer.views["Errors"].stage.figures["Maps"]
+    maps = explorer.views["Errors"].figure
     assert reason in maps.remark.text
-    assert list(maps.verdict.scores.contender) == ["forecast", "persistence"]
+    assert list(maps.verdict(explorer.views["Errors"].given(maps)).scores.contender) == [
+        "forecast",
+        "persistence",
+    ]
 
 
 @pytest.mark.parametrize("step", [1, 2, 3])

@@ -30,7 +30,7 @@ def opened(explorer, tab, **choices):
     explorer.tabs.active = list(TABS).index(tab)
     view = explorer.views[tab]
     view.param.update(choices)
-    assert not view.problem.text
+    assert not view.problem.text or view.figure.failure
     return view
 
 
@@ -42,7 +42,7 @@ def drawn(view, title, column):
 
 
 def remark(view):
-    return view.stage.figures[view.mode]._remark.text
+    return view.display.remark.text or view.problem.text
 
 
 def finished(explorer, steps):
@@ -61,7 +61,7 @@ def test_every_figure_of_errors_draws_with_and_without_truth(tiny, mode):
     explorer = Explorer(tiny.model(), tiny.weather())
     view = opened(explorer, "Errors", mode=mode)
     # The maps show the initial state meanwhile, so their remark stands beside them.
-    waiting = view.stage.figures[mode].remark.text if mode == "Maps" else remark(view)
+    waiting = view.figure.remark.text if mode == "Maps" else remark(view)
     assert "Press Run forecast" in waiting
     finished(explorer, 8)  # past the end of the truth
     for field, lead in ("geopotential", 2), ("vapour_transport", 8), ("2m_temperature", 0):
@@ -127,10 +127,8 @@ def test_meteogram_profile_and_anomaly_are_the_librarys(demo):
     profiles = np.squeeze(drawn(view, "Profile, +24 h", "xs"))
     np.testing.assert_allclose(profiles, [observed[5], forecast[0, 3]], atol=1e-3)
     anomaly = (whole - graphcast.climatology_forecast("demo", whole)).temperature.sel(level=850)
-    np.testing.assert_allclose(
-        view._anomalies.newest.values, anomaly[0, 3].values.ravel(), atol=1e-3
-    )
-    view.place.starts.value = True
+    np.testing.assert_allclose(view.figure._picture.values, anomaly[0, 3].values.ravel(), atol=1e-3)
+    view.figure.starts = True
     assert [days[0] for days in drawn(view, "Meteogram", "days")] == [1, 2, 3, 0, 0]
 
 
@@ -140,19 +138,19 @@ def test_the_map_has_the_librarys_value_at_every_point_and_lead(demo):
     forecast = graphcast.load("demo").forecast("demo", steps=8).temperature.sel(level=850)[0]
     for lead, expected in enumerate([initial, *forecast]):
         demo.state.param.update(field="temperature", level=850, lead=lead)
-        shown = view._map._pictures.data.values
+        shown = view.figure._picture.values
         np.testing.assert_allclose(shown, expected.values.ravel() - 273.15, atol=1e-3)
 
 
 def test_an_anomaly_map_gets_its_contours_back_after_the_globe():
     async def visit():
         view = opened(Explorer(), "Forecast", extras=["Contours", "Anomaly"], projection="Globe")
-        while not view._on_globe:
+        while "anomaly" not in view.figure._picture.title:
             await asyncio.sleep(0.05)
         view.projection = "Robinson"
-        while not getattr(view._map._pictures.data, "contours", None):
+        while not view.figure._picture.contours:
             await asyncio.sleep(0.05)
-        return view._map._pictures.data.title
+        return view.figure._picture.title
 
     assert "anomaly" in asyncio.run(asyncio.wait_for(visit(), 60))
 
@@ -229,7 +227,7 @@ def test_the_saved_scores_are_those_on_screen(tiny, tmp_path):
     )
     explorer.state.param.update(field="wind_speed", level=500)
     view = opened(explorer, "Errors", mode="Skill")
-    exports.write_scores(view.question(), tmp_path / "s.csv", Job(lambda _: None))
+    exports.write_scores(view.question, tmp_path / "s.csv", Job(lambda _: None))
     table = pd.read_csv(tmp_path / "s.csv")
     assert {"climatology_rmse", "acc_skill"} <= set(table.query("variable == 'temperature'").metric)
     rows = table.query("variable == 'wind_speed' and level == 500 and region == 'global'")

@@ -9,6 +9,8 @@ from graphcast.weather.times import STEP
 from graphcast_explorer.analysis.colours import Scale
 from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.analysis.scoring import Verdict
+from graphcast_explorer.session.run import Run
+from graphcast_explorer.tasks.jobs import Job
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +24,15 @@ class Comparison:
     error: np.ndarray
     problem: str
 
+    @property
+    def no_truth(self) -> str:
+        """The start of a title, which must not word a failure as a fact about the data."""
+        return "Could not read the truth" if self.problem else "No truth"
 
-def compare(field: Field, lead: int) -> Comparison:
-    run, truth, problem = field.run, None, ""
+
+def compare(job: Job, run: Run, name: str, level: int, lead: int) -> Comparison:
+    field, truth = Field(run, name, level), None
+    problem = field.problem
     try:
         truth = run.observed(field.name, field.level, lead)
     except InputError as error:

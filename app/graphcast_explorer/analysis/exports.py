@@ -51,7 +51,7 @@ def write_forecast(
 
 def write_scores(question: Question, path: Path, job: Job) -> None:
     """Write every field and region, with the chosen field and all of the curves on screen."""
-    rival = question.rival.contender
+    baseline = question.baseline.contender
 
     def score(job: Job) -> xr.Dataset:
         try:
@@ -63,12 +63,12 @@ def write_scores(question: Question, path: Path, job: Job) -> None:
         normals = "acc" in scores.metric
         return question.evaluation(job, span="column", normals=normals).scores(support=True)
 
-    scores = question.subject.in_turn(job, ("all scores", question.rival), score)
+    scores = question.subject.in_turn(job, (write_scores, question), score)
     if question.name in RECIPES and question.name not in scores:
-        key = "derived scores", question.name, question.rival
+        key = write_scores, question, question.name
         chosen = question.subject.in_turn(job, key, score_the_chosen)[question.name]
         scores = scores.assign({question.name: chosen.reset_coords(drop=True)})
-    write_csv(scores, path, rival)
+    write_csv(scores, path, baseline)
 
 
 def animation_frame(png: bytes) -> Image.Image:

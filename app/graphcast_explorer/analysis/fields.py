@@ -1,7 +1,6 @@
 """Choosing a weather field, naming it and colouring it, alike on every tab."""
 
 import numpy as np
-import panel as pn
 import xarray as xr
 
 from graphcast import InputError
@@ -9,9 +8,7 @@ from graphcast.weather.derived import levels_of
 from graphcast.weather.variables import Variable, field_name
 from graphcast_explorer.analysis.colours import MISSING, Scale
 from graphcast_explorer.analysis.picture import Picture
-from graphcast_explorer.plots.controls import dropdown
 from graphcast_explorer.session.run import Run
-from graphcast_explorer.session.state import State
 
 
 class Field:
@@ -69,14 +66,3 @@ def label_in(fields: xr.Dataset, name: str, level: int | None) -> str:
 
 def blank(run: Run, title: str) -> Picture:
     return Picture(np.full(run.grid.size, np.nan), run.grid, Scale(0, 1, (MISSING,), ""), title)
-
-
-def field_pickers(
-    state: State, *, tight: bool = False, derived: bool = False
-) -> list[pn.widgets.Widget]:
-    chosen, margin = state.param["field" if derived else "variable"], 5 if tight else (5, 10)
-    has_levels = pn.bind(lambda name, _: state.is_aloft(name), chosen, state.param.fields)
-    return [
-        dropdown(chosen, 190, margin=margin, css_classes=["variable"]),
-        dropdown(state.param.level, 102, margin=margin, visible=has_levels),
-    ]

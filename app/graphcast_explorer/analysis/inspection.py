@@ -12,7 +12,7 @@ from graphcast.graph.sphere import Place
 from graphcast.model.step import Step
 from graphcast.probe.changes import column_of
 from graphcast.probe.tracing import trace
-from graphcast_explorer.plots.globe import FIRST_SIGHT
+from graphcast_explorer.analysis.picture import FIRST_SIGHT
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.tasks.queues import MODEL

@@ -11,6 +11,7 @@ from graphcast_explorer.analysis.colours import Scale
 from graphcast_explorer.style import INK
 
 Support = Grid | MultiMesh
+FIRST_SIGHT = 30.0, 340.0  # the place that a globe faces until it is turned
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,7 @@ class Picture:
     contours: Contours | None = None
     wind: np.ndarray | None = None  # (point, 2): east and north, where 1 is a full arrow
     tracks: tuple[Track, ...] = ()
+    has_readout: bool = True  # whether the pointer shows values, which a masked field's are not
 
     def at(self, latitude: float, longitude: float) -> float:
         return float(

@@ -1,8 +1,8 @@
 """What is to be scored, and against what. All of it reads data, so it is for jobs."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
+from functools import wraps
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,7 +10,9 @@ import xarray as xr
 
 import graphcast
 from graphcast import Evaluation, InputError
+from graphcast._util.errors import ReadError
 from graphcast.verify.tables import one_field
+from graphcast.weather.sources import Sources
 from graphcast.weather.times import LEAD, STEP
 from graphcast.weather.variables import Unit
 from graphcast_explorer.session.catalogue import Data, Pairing
@@ -20,11 +22,10 @@ from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.tasks.queues import SCORING
 
 Answer = TypeVar("Answer")
-_REMEMBERED = 16
 
 
 @dataclass(frozen=True)
-class Rival:
+class Baseline:
     """`contender` is its name among the scores. Another model is paired only when it is chosen."""
 
     label: str
@@ -38,44 +39,47 @@ class Rival:
         return self.label if self.contender == "baseline" else self.contender
 
 
-PERSISTENCE, CLIMATOLOGY = Rival("Persistence", "persistence"), Rival("Climatology", "climatology")
+PERSISTENCE, CLIMATOLOGY = (
+    Baseline("Persistence", "persistence"),
+    Baseline("Climatology", "climatology"),
+)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Subject:
-    """The page's run, perhaps with its neighbours in time, or else a store."""
+    """What is scored: the page's run, perhaps with its neighbours in time, or else a store."""
 
     data: Data
     steps: int
     run: Run | None = None
     dates: int = 1
-    store: xr.Dataset | None = None
-    _answers: OrderedDict = field(default_factory=OrderedDict)
-
-    def remembered(self, key: Hashable, work: Callable[[], Answer]) -> Answer:
-        answer = self._answers.pop(key) if key in self._answers else work()
-        self._answers[key] = answer
-        while len(self._answers) > _REMEMBERED:
-            self._answers.popitem(last=False)
-        return answer
+    store: Archive | None = None
+    # The neighbours, which stay among the visitor's runs for as long as something holds them.
+    _held: set[Run] = field(default_factory=set, compare=False)
 
     def in_turn(self, job: Job, key: Hashable, work: Callable[[Job], Answer]) -> Answer:
-        """A store may hold thousands of dates, and is the same for every visitor."""
-        return work(job) if self.run else SCORING.share(job, (self.data, key), work)
+        """Do the work, in a queue if it is on a store, which is large and shared by visitors."""
+        return work(job) if self.run else SCORING.share(job, key, work)
 
-    def forecast(self, job: Job, pairing: Pairing | None = None) -> xr.Dataset:
-        """With another model's `pairing`, its forecast from the same dates."""
+    def forecast(self, job: Job, pairing: Pairing | None = None) -> Sources:
+        """Return the forecast, or with another model's `pairing` that one's from the same dates."""
         if self.run is None:
             assert self.store is not None
-            return self.store
-        own, paired = self.run, pairing or self.run.pairing
+            return self.store.forecast
+        runs = self.run.with_neighbours(self.dates, self.steps, job, pairing)
+        self._held.update(runs)
+        return [run.so_far(self.steps) for run in runs]
 
-        def compute() -> tuple[list[Run], xr.Dataset]:  # the runs keep their frames from eviction
-            runs = own.with_neighbours(self.dates, self.steps, job, paired)
-            forecasts = [run.so_far(self.steps) for run in runs]
-            return runs, graphcast.open_forecast(forecasts) if len(runs) > 1 else forecasts[0]
 
-        return self.remembered(paired, compute)[1]
+def in_turn(score: Callable[..., Answer]) -> Callable[..., Answer]:
+    """Let a function of a job and a question wait for its turn, as its subject says."""
+
+    @wraps(score)
+    def queued(job: Job, question: "Question", **more: Any) -> Answer:
+        key = score, question, *more.values()
+        return question.subject.in_turn(job, key, lambda own: score(own, question, **more))
+
+    return queued
 
 
 @dataclass(frozen=True)
@@ -84,7 +88,7 @@ class Question:
     name: str
     level: int | None
     label: str
-    rival: Rival = PERSISTENCE
+    baseline: Baseline = PERSISTENCE
     region: str = "global"
 
     @property
@@ -97,32 +101,34 @@ class Question:
         *,
         span: str = "field",
         lead: int | None = None,
-        alone: bool = False,
         normals: bool = False,
     ) -> Evaluation:
-        """Of this "field", its variable's "column", or "all"; `alone` leaves the rival out."""
-        subject, rival = self.subject, PERSISTENCE if alone else self.rival
+        """Of this "field", its variable's "column", or "all"."""
+        subject, baseline = self.subject, self.baseline
         forecast, others = subject.forecast(job), dict[str, Any]()
         if lead is not None:
-            forecast = forecast.sel({LEAD: [lead * STEP]})
-        if rival.archive:
-            others = {"baseline": rival.archive.forecast, "baseline_truth": rival.archive.truth}
-        elif rival.pairing:
-            others = {"baseline": subject.forecast(job, rival.pairing())}
+            forecast = graphcast.open_forecast(forecast).sel({LEAD: [lead * STEP]})
+        if baseline.archive:
+            others = {
+                "baseline": baseline.archive.forecast,
+                "baseline_truth": baseline.archive.truth,
+            }
+        elif baseline.pairing:
+            others = {"baseline": subject.forecast(job, baseline.pairing())}
         if span != "all":
             levels = [self.level] if span == "field" and self.level else []
             others |= {"variables": [self.name], "levels": levels}
-        climatology = subject.data.climatology if normals or rival == CLIMATOLOGY else None
+        climatology = subject.data.climatology if normals or baseline == CLIMATOLOGY else None
         # One lead runs to its end, or a playing timeline would cancel every map before it is drawn.
         others |= {"on_progress": job.advance_to} if lead is None else {}
         evaluation = Evaluation(forecast, subject.data.weather, climatology, **others)
-        rivals = {
+        baselines = {
             "climatology": evaluation.aligned.normals,
             "baseline": evaluation.aligned.baseline,
         }
-        if span != "all" and self.name not in rivals.get(rival.contender, [self.name]):
+        if span != "all" and self.name not in baselines.get(baseline.contender, [self.name]):
             raise InputError(
-                f"{rival.label} lacks this field. Choose something else to be against."
+                f"{baseline.label} lacks this field. Choose something else to be against."
             )
         return evaluation
 
@@ -137,13 +143,17 @@ class Verdict:
     scores: xr.DataArray
     notes: list[str]
     why_no_acc: str
+    problem: str = ""  # the climatology could not be read, so trying again may help
 
 
-def judge(question: Question, job: Job) -> Verdict:
+@in_turn
+def judge(job: Job, question: Question) -> Verdict:
     """A climatology that does not fit costs only the anomaly correlation."""
     data = question.subject.data
     asked = (
-        question if question.rival.contender == "baseline" else replace(question, rival=PERSISTENCE)
+        question
+        if question.baseline.contender == "baseline"
+        else replace(question, baseline=PERSISTENCE)
     )
 
     def verdict(with_normals: bool, why_no_acc: str) -> Verdict:
@@ -157,22 +167,22 @@ def judge(question: Question, job: Job) -> Verdict:
             )
         return Verdict(scores, evaluation.notes, why_no_acc)
 
-    def compute() -> Verdict:
-        if data.climatology is None:
-            real = "wb2-climatology (ERA5's, from the cloud), or " * (
-                "simulated" not in data.weather.attrs
-            )
-            return verdict(
-                False,
-                "Anomaly correlation needs a climatology. Start the explorer with\n"
-                f"--climatology {real}PATH; a mean over time of the same data will do.",
-            )
-        try:
-            return verdict(True, "")
-        except InputError as error:
-            return verdict(False, f"There is no anomaly correlation. {error}")
-
-    return question.subject.remembered((question.name, question.level, asked.rival), compute)
+    if data.climatology is None:
+        real = (
+            ""
+            if "simulated" in data.weather.attrs
+            else "wb2-climatology (ERA5's, from the cloud), or "
+        )
+        return verdict(
+            False,
+            "Anomaly correlation needs a climatology. Start the explorer with\n"
+            f"--climatology {real}PATH; a mean over time of the same data will do.",
+        )
+    try:
+        return verdict(True, "")
+    except InputError as error:
+        without = verdict(False, f"There is no anomaly correlation. {error}")
+        return replace(without, problem=str(error) if isinstance(error, ReadError) else "")
 
 
 def at_lead(values: xr.DataArray, lead: int) -> tuple[xr.DataArray, str]:

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass, replace
 
-import pandas as pd
 import xarray as xr
 
 from graphcast import InputError, verify
+from graphcast._util.errors import ReadError
 from graphcast.graph.sphere import Place, distance_km, to_xyz
 from graphcast.verify.best_tracks import same_storm, storms_between
 from graphcast.verify.lows import PRESSURE
 from graphcast.weather.merge import on_grid_of
 from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.formatting import write_place
+from graphcast_explorer.session.evidence import Evidence
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job
 
@@ -25,21 +26,24 @@ class Storm:
     note: str
 
 
-def survey(run: Run) -> tuple[Field, dict[str, Place]]:
-    lows = verify.find_lows(_truth(run), run.init)
-    rows = zip(
-        lows.latitude.values.tolist(),
-        lows.longitude.values.tolist(),
-        lows.pressure.values,
-        strict=True,
-    )
-    return Field(run, PRESSURE, 0), {
-        f"{n}: {pressure / 100:.0f} hPa at {write_place(latitude, longitude, decimals=0)}": (
-            latitude,
-            longitude,
-        )
-        for n, (latitude, longitude, pressure) in enumerate(rows, 1)
-    }
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """The initial state's sea-level pressure, and its lows by their labels."""
+
+    field: Field
+    lows: dict[str, Place]
+
+    @property
+    def problem(self) -> str:
+        return self.field.problem
+
+
+def survey(job: Job, run: Run) -> Survey:
+    found, lows = verify.find_lows(_truth(run), run.init), {}
+    for n, low in enumerate(found.to_dataframe().to_dict("records"), 1):
+        place = round(low["latitude"], 2), round(low["longitude"], 2)  # as a link has it
+        lows[f"{n}: {low['pressure'] / 100:.0f} hPa at {write_place(*place, decimals=0)}"] = place
+    return Survey(Field(run, PRESSURE, 0), lows)
 
 
 def _truth(run: Run, lead: int = 0) -> xr.Dataset:
@@ -51,9 +55,8 @@ def _truth(run: Run, lead: int = 0) -> xr.Dataset:
     return run.known_at(lead).assign(land)
 
 
-def follow(
-    run: Run, steps: int, start: Start, lows: dict[str, Place], best: pd.DataFrame | None, job: Job
-) -> Storm:
+def follow(job: Job, found: Survey, steps: int, start: Start, evidence: Evidence) -> Storm:
+    run, lows, best = found.field.run, found.lows, evidence.tracks
     (place, lead), last = start, run.valid_time(steps)
     tracks, failure = {}, ""
     forecasts = {"Truth": None} | ({"Forecast": run.so_far(steps)} if steps else {})
@@ -67,13 +70,15 @@ def follow(
                 until=last,
                 on_frame=job.check,
             )
+        except ReadError:
+            raise
         except InputError as error:
             failure = str(error)
     if not tracks:
         if not lows or (place in lows.values() and not lead):
-            raise InputError(failure)
+            return Storm({}, [], failure)
         nearest = min(lows.values(), key=lambda low: distance_km(to_xyz(*low), to_xyz(*place)))
-        storm = follow(run, steps, (nearest, 0), lows, best, job)
+        storm = follow(job, found, steps, (nearest, 0), evidence)
         return replace(
             storm,
             note=f"No cyclone is at the picked place, so this is the nearest. {storm.note}",

@@ -11,16 +11,20 @@ from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.analysis.picture import Contours, Picture
 from graphcast_explorer.formatting import write_time
 from graphcast_explorer.session.run import Run
+from graphcast_explorer.tasks.jobs import Job
 
 PRESSURE, HEIGHT = "mean_sea_level_pressure", "geopotential"
 
 
 class Synoptic:
-    """Making one reads the initial state, and an anomaly the climatology, so jobs do both."""
+    """Making one reads the initial state, so it is done in a job."""
 
-    def __init__(self, run: Run, name: str, level: int, contours: bool, wind: bool) -> None:
+    def __init__(
+        self, job: Job, run: Run, name: str, level: int, contours: bool, wind: bool
+    ) -> None:
         outputs, self.field = run.model.channels.outputs, Field(run, name, level)
         aloft = run.is_aloft(name)
+        self.problem = self.field.problem
         self.lacking: list[str] = []
         self._contours, self._wind = None, []
         if contours:
@@ -57,7 +61,8 @@ class Synoptic:
             said.append(f"Arrows: wind, full length from {self.full_wind:g} m/s.")
         return " ".join(said + self.lacking)
 
-    def picture(self, run: Run, lead: int, anomaly: bool = False) -> Picture:
+    def picture(self, lead: int, anomaly: bool = False) -> Picture:
+        run = self.field.run
         field, values = self.field, self.field.forecast(run, lead)
         when = f"+{6 * lead} h forecast for" if lead else "initial state at"
         title = f"{field.label}{', anomaly' * anomaly}: {when} {write_time(run.valid_time(lead))}"
@@ -89,3 +94,8 @@ class Synoptic:
         if field.initial is None:
             return Scale.about_zero(np.array([field.scale.high - field.scale.low]) / 2, field.units)
         return Scale.about_zero(self._anomaly(field.initial, 0), field.units)
+
+
+def anomaly(job: Job, synoptic: Synoptic, lead: int) -> Picture:
+    """Return the map of the field less its climatology, which may have to be downloaded."""
+    return synoptic.picture(lead, anomaly=True)

@@ -1,5 +1,6 @@
 """A globe that turns, zooms and reports clicks. The browser draws it, with Panel's own vtk.js."""
 
+from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -16,13 +17,11 @@ from graphcast.graph import MultiMesh, to_degrees, to_xyz
 from graphcast.graph.sphere import Place
 from graphcast.probe import shapes
 from graphcast_explorer.analysis.colours import MISSING
-from graphcast_explorer.analysis.picture import Picture, Support, interpolator
+from graphcast_explorer.analysis.picture import FIRST_SIGHT, Picture, Support, interpolator
 from graphcast_explorer.plots.coastlines import coastlines
-from graphcast_explorer.session.state import State
 from graphcast_explorer.style import INK, read_beside
 
 Shape = dict[str, Any]
-FIRST_SIGHT = 30.0, 340.0
 
 
 def shape(data: pv.PolyData, colour: str, *, size: float = 1, name: str = "") -> Shape:
@@ -55,22 +54,23 @@ class Globe(JSComponent):
     _esm = read_beside(__file__, "globe.js")
     _stylesheets = [read_beside(__file__, "globe.css")]  # noqa: RUF012
 
-    def __init__(self, state: State, **params: Any) -> None:
+    def __init__(self, on_pick: Callable[[Place], None], **params: Any) -> None:
         super().__init__(library=_vtk_js(), sizing_mode="stretch_both", **params)
-        self._state = state
+        self._on_pick = on_pick
 
     def look_at(self, place: Place, zoom: float) -> None:
         self.eye = [*place, zoom, self.eye[-1] + 1]
 
     def _handle_msg(self, place: dict[str, float]) -> None:
-        self._state.place = float(place["latitude"]), float(place["longitude"]) % 360
+        self._on_pick((round(place["latitude"], 2), round(place["longitude"] % 360, 2)))
 
 
 class FieldGlobe(pn.viewable.Viewer):
-    def __init__(self, state: State) -> None:
+    def __init__(self, on_pick: Callable[[Place], None]) -> None:
         super().__init__()
-        self._state = state
-        self._globe = Globe(state)
+        self._globe = Globe(on_pick)
+        self._picked: Place | None = None
+        self._own: tuple[Place | None, list[Shape]] = None, []
 
     def __panel__(self) -> Globe:
         return self._globe
@@ -78,9 +78,19 @@ class FieldGlobe(pn.viewable.Viewer):
     def look_at(self, place: Place, zoom: float) -> None:
         self._globe.look_at(place, zoom)
 
+    def mark(self, place: Place | None) -> None:
+        """Mark the picked place, unless the picture has a place of its own."""
+        if place != self._picked:
+            self._picked = place
+            self._globe.marks = self._marks()
+
+    def _marks(self) -> list[Shape]:
+        place, shapes = self._own[0] or self._picked, self._own[1]
+        return [*shapes, *(_marker(to_xyz(*place)) if place else [])]
+
     def draw(self, picture: Picture, marks: list[Shape] | None = None) -> None:
         surface, to_surface = _surface_for(picture.support)
-        scale, place = picture.scale, picture.place or self._state.place
+        scale, self._own = picture.scale, (picture.place, marks or [])
         self._globe.param.update(
             surface=surface,
             values=(to_surface @ picture.values).astype(np.float32).tobytes(),
@@ -93,7 +103,7 @@ class FieldGlobe(pn.viewable.Viewer):
                 "palette": [to_rgb(colour) for colour in scale.palette],
             },
             scenery=[coast(picture.coast)],
-            marks=marks or (_marker(to_xyz(*place)) if place else []),
+            marks=self._marks(),
         )
 
 

@@ -1,5 +1,6 @@
 """A field on a map, updated in place."""
 
+from collections.abc import Callable
 from typing import Any
 
 import geoviews as gv
@@ -9,11 +10,11 @@ import panel as pn
 from bokeh.models import CustomJS, FixedTicker, HoverTool, PanTool, ResetTool, WheelZoomTool
 from holoviews.streams import Pipe, RangeXY, Tap
 
+from graphcast.graph.sphere import Place
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.plots.charts import colour_bars, entitle, plain_figure, send, weakly
 from graphcast_explorer.plots.overlays import draw_overlays
 from graphcast_explorer.plots.projection import Projection, Window
-from graphcast_explorer.session.state import State
 from graphcast_explorer.style import GREY, INK, MUTED, plot_look
 
 # The frame takes whatever room the page has, so its ranges are what keep the map's shape.
@@ -30,9 +31,11 @@ figure.reset.emit()
 
 
 class Map(pn.viewable.Viewer):
-    def __init__(self, state: State, *, small: bool = False, bar_below: bool = True) -> None:
+    def __init__(
+        self, on_pick: Callable[[Place], None], *, small: bool = False, bar_below: bool = True
+    ) -> None:
         super().__init__()
-        self._state, self._small = state, small
+        self._on_pick, self._small = on_pick, small
         self._bar_below = small and bar_below
         self._pane = pn.pane.HoloViews(
             sizing_mode="stretch_both",
@@ -44,20 +47,32 @@ class Map(pn.viewable.Viewer):
         self._projection: Projection | None = None
         self._window: Window = (0, 0, 1, 1)
         self._asked_for: tuple = ()
-        self._pictures = Pipe()
+        self._pictures, self._places = Pipe(), Pipe(data=())
+        self._picked: Place | None = None
 
     def __panel__(self) -> pn.pane.HoloViews:
         return self._pane
 
+    def mark(self, place: Place | None) -> None:
+        """Mark the picked place, unless the picture has a place of its own."""
+        self._picked = place
+        self._move_the_marker(self._pictures.data)
+
+    def _move_the_marker(self, picture: Picture | None) -> None:
+        if (place := (picture and picture.place) or self._picked or ()) != self._places.data:
+            send(self._places, place, self._pane)
+
     def draw(self, picture: Picture, projection: str | Projection = "Robinson") -> None:
+        self._move_the_marker(picture)
         asked_for = projection, picture.values.ndim  # true colour is another kind of plot
         if self._projection and asked_for == self._asked_for:
             send(self._pictures, picture, self._pane)
             return
         self._asked_for = asked_for
         if isinstance(projection, str):
-            projection = Projection.named(projection, self._state.place)
+            projection = Projection.named(projection)
         self._projection, self._pictures = projection, Pipe(data=picture)
+        self._places = Pipe(data=self._places.data)
         self._pane.object = self._plot(projection)
 
     def _plot(self, projection: Projection) -> hv.DynamicMap:
@@ -80,9 +95,8 @@ class Map(pn.viewable.Viewer):
                 apply_ranges=False,
             )
 
-        def marker(data: Picture) -> hv.Points:
-            place = data.place or self._state.place
-            xy = projection.forward(*np.array(place)[:, None]) if place else np.full((1, 2), np.nan)
+        def marker(data: Place) -> hv.Points:
+            xy = projection.forward(*np.array(data)[:, None]) if data else np.full((1, 2), np.nan)
             return hv.Points(xy).opts(
                 size=8 if self._small else 12, color="white", line_color=INK, line_width=2.5
             )
@@ -99,7 +113,7 @@ class Map(pn.viewable.Viewer):
             lines.append(
                 hv.Labels(projection.labels()).opts(text_font_size="12px", text_color=GREY)
             )
-        layers = image * hv.Overlay(lines) * hv.DynamicMap(marker, streams=[self._pictures])
+        layers = image * hv.Overlay(lines) * hv.DynamicMap(marker, streams=[self._places])
         return layers.opts(
             hv.opts.Overlay(
                 projection=projection.crs,
@@ -115,7 +129,7 @@ class Map(pn.viewable.Viewer):
     def _pick(self, projection: Projection, x: float, y: float) -> None:
         (latitude,), (longitude,) = projection.inverse(np.array([x]), np.array([y]))
         if np.isfinite(latitude):
-            self._state.place = float(latitude), float(longitude) % 360
+            self._on_pick((round(float(latitude), 2), round(float(longitude) % 360, 2)))
 
     def _finish(self, projection: Projection, plot: Any, _element: object) -> None:
         """What HoloViews does not update from frame to frame, or has no option for."""
@@ -147,7 +161,11 @@ class Map(pn.viewable.Viewer):
         )
         hover = HoverTool(tooltips="@image{0.[00]}", renderers=figure.renderers[:1], visible=False)
         tools = [pan, zoom, ResetTool(description="Show the whole map")]
-        tools += [hover] if self._pictures.data.values.ndim == 1 else []
+        tools += (
+            [hover]
+            if self._pictures.data.has_readout and self._pictures.data.values.ndim == 1
+            else []
+        )
         figure.toolbar.update(
             tools=tools, active_scroll=zoom, active_drag=pan, logo=None, autohide=True
         )

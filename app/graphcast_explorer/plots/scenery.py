@@ -1,15 +1,16 @@
 """The dark globe that the mesh and its messages are drawn on."""
 
+from collections.abc import Callable
 from functools import cache
 
 from matplotlib import colormaps
 from matplotlib.colors import LinearSegmentedColormap
 
 from graphcast.graph import MultiMesh
+from graphcast.graph.sphere import Place
 from graphcast.probe import shapes
 from graphcast_explorer.analysis.colours import MESH_LEVELS
 from graphcast_explorer.plots.globe import Globe, Shape, shape
-from graphcast_explorer.session.state import State
 from graphcast_explorer.style import PICK
 
 OCEAN, COAST, GRID = "#0f1d38", "#93a6c9", "#c5d0e6"
@@ -19,8 +20,8 @@ if NIGHT not in colormaps:
     colormaps.register(LinearSegmentedColormap.from_list(NIGHT, ["#0a1428", "#47618f"]))
 
 
-def dark_globe(state: State) -> Globe:
-    return Globe(state, surface=shape(shapes.sphere(MultiMesh.refined(4)), OCEAN))
+def dark_globe(on_pick: Callable[[Place], None]) -> Globe:
+    return Globe(on_pick, surface=shape(shapes.sphere(MultiMesh.refined(4)), OCEAN))
 
 
 @cache

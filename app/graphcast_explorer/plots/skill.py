@@ -45,11 +45,11 @@ def plot_by_lead(chart: Chart, question: Question, verdict: Verdict, metric: str
     scores, unit = verdict.scores.sel(region=question.region, metric=metric), question.unit
     days, last = scores[LEAD].values / (24 * HOUR), question.subject.steps * STEP / (24 * HOUR)
     divisor = {"acc": 1, "rmse_skill": 0.01}.get(metric, unit.scale)
-    shown = [question.rival.contender] if metric == "rmse_skill" else scores.contender.values
+    shown = [question.baseline.contender] if metric == "rmse_skill" else scores.contender.values
     layers = []
     for contender in scores.contender.values[np.isin(scores.contender, shown)]:
         values = scores.sel(contender=contender) / divisor
-        label = question.rival.label if contender == "baseline" else contender.title()
+        label = question.baseline.label if contender == "baseline" else contender.title()
         lone = len(days) == 1 or bool(values.sel(estimate="value").isnull().any())
         layers += curve(
             days, values, contender if metric != "rmse_skill" else "forecast", label, metric, lone
@@ -59,9 +59,9 @@ def plot_by_lead(chart: Chart, question: Question, verdict: Verdict, metric: str
     note = ""
     if days[-1] < last:
         layers.append(hv.VSpan(days[-1], last).opts(color=RULE, alpha=0.5, line_width=0))
-        note = f"; grey: no truth{' or baseline' * (question.rival.contender == 'baseline')}"
+        note = f"; grey: no truth{' or baseline' * (question.baseline.contender == 'baseline')}"
     labels = {"rmse": f"RMSE ({unit.name})", "bias": f"Bias ({unit.name})", "acc": "ACC"}
-    against = f" against {question.rival.name}" * (metric == "rmse_skill")
+    against = f" against {question.baseline.name}" * (metric == "rmse_skill")
     chart.draw(
         layers,
         title=f"{region_title(question.region)}: {_TITLES[metric]}{against}",

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import pandas as pd
@@ -45,6 +46,10 @@ class Evidence:
     reference: str | None = None  # the period that thresholds come from
     problem: str = ""  # why none of it could be opened
 
+    @cached_property
+    def store(self) -> Archive | None:
+        return None if self.forecast is None else Archive(self.forecast_label, self.forecast)
+
     @classmethod
     def open(
         cls,
@@ -59,10 +64,10 @@ class Evidence:
             parse_period(reference)
         if init is not None and forecast is None and baseline is None:
             raise InputError("--init gives the date of a --forecast or --baseline that has none.")
-        rival = None
+        baseline = None
         if baseline is not None:
             truth = analysis_of(baseline) if baseline_truth is None else baseline_truth
-            rival = Archive(
+            baseline = Archive(
                 label_of(baseline, "your baseline"),
                 graphcast.open_forecast(baseline, init),
                 None if truth is None else graphcast.open_weather(truth),
@@ -70,7 +75,7 @@ class Evidence:
         return cls(
             None if forecast is None else _on_the_timeline(graphcast.open_forecast(forecast, init)),
             "" if forecast is None else label_of(forecast, "your forecast"),
-            rival,
+            baseline,
             graphcast.verify.read_best_tracks(tracks) if tracks else None,
             reference,
         )

@@ -1,5 +1,6 @@
 """One forecast as the page holds it: what it starts from, and its frames so far."""
 
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
@@ -27,6 +28,7 @@ from graphcast_explorer.tasks.queues import MODEL
 class Run:
     """Leads count steps, and lead 0 is the initial state."""
 
+    find: Callable[[Pairing, np.datetime64, tuple[Change, ...]], "Run"]  # among the visitor's runs
     pairing: Pairing
     init: np.datetime64
     changes: tuple[Change, ...] = ()
@@ -71,13 +73,13 @@ class Run:
         share: tuple[float, float] = (0, 1),
     ) -> None:
         """`share` is the start and length of its part of the job's progress."""
-        stored = self.stored(job)
+        stored, ready = self.stored(job), 0
 
         def collect(progress: float) -> None:
-            for lead in stored.whole_leads(steps, first=len(self.frames) + 1):
-                self.frames.append(stored.frame(lead))
+            nonlocal ready
+            for ready in stored.whole_leads(steps, first=ready + 1):  # noqa: B020
+                self.frames[ready - 1 : ready] = [stored.frame(ready)]  # other jobs may do so too
                 job.check()  # since checking a long forecast at 0.25° takes a while
-            ready = min(len(self.frames), steps)
             job.progress = share[0] + share[1] * max(progress, ready / steps)
             if ready == steps:  # perhaps from a longer forecast that is ahead in the queue
                 raise _Complete
@@ -85,7 +87,7 @@ class Run:
         with suppress(_Complete):
             collect(0)
             try:
-                work = partial(_extend, stored, steps, len(self.frames))
+                work = partial(_extend, stored, steps, ready)
                 MODEL.share(job, (stored.spec, steps), work, collect)
             finally:
                 collect(0)  # what was done before a failure is kept
@@ -109,9 +111,8 @@ class Run:
                 break
         runs = []
         for done, time in enumerate(sorted(times)):
-            own = self.origin == (pairing, time)
-            runs.append(self if own else Run(pairing, time))
-            if not own:
+            runs.append(self.find(pairing, time, ()))
+            if len(runs[-1].frames) < steps:
                 runs[-1].compute(steps, job, share=(done / len(times), 1 / len(times)))
         return runs
 

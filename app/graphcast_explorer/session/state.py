@@ -9,6 +9,7 @@ import xarray as xr
 from graphcast import CASES
 from graphcast.cloud.downloads import Download, fetch
 from graphcast.graph import MultiMesh
+from graphcast.graph.sphere import Place
 from graphcast.weather.cases import Case
 from graphcast.weather.derived import RECIPES, is_aloft, why_not
 from graphcast.weather.formats import is_remote
@@ -16,9 +17,10 @@ from graphcast.weather.times import LEAD, STEP, parse_time
 from graphcast.weather.variables import describe, in_table_order, presented
 from graphcast_explorer.formatting import write_time
 from graphcast_explorer.session.catalogue import DEMO_DATA, Catalogue, Pairing
-from graphcast_explorer.session.run import Run
+from graphcast_explorer.session.runs import Runs
 from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.tasks.queues import DOWNLOADS
+from graphcast_explorer.tasks.results import Results
 
 LENGTHS = {"6 hours": 1, "12 hours": 2, "1 day": 4} | {
     f"{n} days": 4 * n for n in (2, 3, 5, 7, 10, 15)
@@ -80,6 +82,7 @@ class State(param.Parameterized):
     def __init__(self, catalogue: Catalogue, may_download: bool = True) -> None:
         super().__init__()
         self.catalogue, self.may_download = catalogue, may_download
+        self.runs, self.results = Runs(), Results(lambda: self.keep_running)
         self._job: Job | None = None
         self._chosen: tuple = ()
         self.follow_until: int | None = None
@@ -93,6 +96,11 @@ class State(param.Parameterized):
     @property
     def last_lead(self) -> int:
         return self.stored or self.computed
+
+    @property
+    def finished(self) -> int:
+        """The steps that are ready, or 0 while more are on their way."""
+        return 0 if self.running else self.computed
 
     @property
     def node(self) -> int | None:
@@ -114,6 +122,9 @@ class State(param.Parameterized):
     def provenance(self) -> str:
         return self.pairing_label + (f" from {write_time(self.run.init)}" if self.run else "")
 
+    def pick(self, place: Place) -> None:
+        self.place = place
+
     def is_aloft(self, name: str) -> bool:
         return self.fields is not None and is_aloft(self.fields, name)
 
@@ -131,15 +142,15 @@ class State(param.Parameterized):
         """The timeline follows the frames as they come, up to the lead `until`."""
         if self.running or self.run is None:
             return
-        run, steps = Run(self.run.pairing, self.init), steps or self.steps
+        run, steps = self.run, steps or self.steps
         job = self._job = Job(lambda job: run.compute(steps, job))
         self.follow_until = until
-        self.param.update(NOTHING_COMPUTED, run=run, requested=steps, running=True, problem="")
+        self.results.forget_failures()  # what could not be read may be there after this run
+        self.param.update(NOTHING_COMPUTED, requested=steps, running=True, problem="")
 
         def report() -> None:
-            job.keep_running = self.keep_running
-            if self.run is run:
-                ready = len(run.frames)
+            if self._job is job:
+                ready = min(len(run.frames), steps)
                 following = self.lead == self.computed and not self.stored
                 furthest = ready if self.follow_until is None else min(ready, self.follow_until)
                 self.param.update(
@@ -151,7 +162,7 @@ class State(param.Parameterized):
                     problem=job.problem,
                 )
 
-        job.start(report)
+        self.results.submit(job, report)
 
     def restart(self, steps: int, until: int | None = None) -> None:
         """The steps that are done are on disk, so none is computed again."""
@@ -176,7 +187,6 @@ class State(param.Parameterized):
         def report() -> None:
             if self._job is not job:
                 return
-            job.keep_running = self.keep_running
             self.param.update(progress=job.progress, ahead=job.ahead)
             if job.done:
                 with param.parameterized.batch_call_watchers(self):
@@ -184,7 +194,7 @@ class State(param.Parameterized):
                     self._choose()
                     self.problem = job.problem or self.problem
 
-        job.start(report)
+        self.results.submit(job, report)
 
     def cancel(self) -> None:
         if self._job:
@@ -226,6 +236,7 @@ class State(param.Parameterized):
             return  # what is on its way is still what is needed
         self.cancel()
         self._job = None
+        self.results.stop_lasting(lambda call: bool(self.run) and self.run in call.arguments)
         if not self.may_download and (missing or self.catalogue.data[self.data].is_a_cloud_store):
             self.param.update(
                 NOTHING_COMPUTED, run=None, times=NO_TIMES, opening=False, problem=NO_DOWNLOADS
@@ -249,7 +260,7 @@ class State(param.Parameterized):
                 misfit = self.data == DEMO_DATA and self.catalogue.models[self.model].opened
                 self.param.update(opening=False, problem=job.problem + (hint if misfit else ""))
 
-        job.start(report)
+        self.results.submit(job, report)
 
     def _adopt(self, pairing: Pairing) -> None:
         names = in_table_order(pairing.model.channels.outputs)
@@ -263,7 +274,7 @@ class State(param.Parameterized):
         self._chosen = self._choice
         self.param.update(
             NOTHING_COMPUTED,
-            run=Run(pairing, self.init),
+            run=self.runs.of(pairing, self.init),
             times=pairing.times,
             layer=min(self.layer, pairing.model.architecture.gnn_msg_steps),
             missing=[],

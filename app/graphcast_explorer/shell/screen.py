@@ -7,7 +7,6 @@ import param
 
 from graphcast_explorer import style
 from graphcast_explorer.session.state import State
-from graphcast_explorer.views.base import View
 from graphcast_explorer.views.errors import ErrorsView
 from graphcast_explorer.views.events import EventsView
 from graphcast_explorer.views.experiments import ExperimentsView
@@ -54,8 +53,13 @@ class Screen(param.Parameterized):
         state.param.watch(self._announce, ["run", "model", "data", "steps", "running", "playing"])
 
     @property
-    def view(self) -> View:
+    def view(self) -> Any:
         return self.views[self.tab]
+
+    def reads(self, name: str) -> bool:
+        """Return whether the figure in view depends on this part of the session."""
+        view: Any = self.view
+        return name in (view.follows if hasattr(view, "follows") else view.figure.reads)
 
     @param.depends("tab", watch=True)
     def _select_the_tab(self) -> None:

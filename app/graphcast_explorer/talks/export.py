@@ -21,7 +21,7 @@ from graphcast_explorer.shell.saver import Saver
 from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.tasks.jobs import Cancelled, Job, Result, explain, until_drawn
 from graphcast_explorer.tasks.visitors import in_order
-from graphcast_explorer.views.base import Reel
+from graphcast_explorer.views.old_base import Reel
 
 Maker = Callable[[Path], Awaitable[Path]]  # from a folder to the file in it
 
@@ -116,6 +116,8 @@ class Saving(pn.viewable.Viewer):
             self._advance_to(len(frames) / len(reel.values))
             await turn_to(value)
             await until_drawn()
+            while self._state.results.is_working:
+                await asyncio.sleep(0.03)
             png = await self._saver.picture(view.subject)
             if self._screen.view is not view or self._state.run is not run:
                 raise InputError("The animation was not saved, because the view changed.")
@@ -132,7 +134,7 @@ class Saving(pn.viewable.Viewer):
 
     async def _forecast(self, one_field: bool, folder: Path) -> Path:
         state = self._state
-        name = state.variable if "variable" in self._screen.view.follows else state.field
+        name = state.variable if self._screen.reads("variable") else state.field
         field = (name, state.level) if one_field else None
         label = f"{name} {state.level}" if state.is_aloft(name) else name
         path = folder / f"{self._stem()}{f'-{_plain(label)}' * one_field}.nc"
@@ -142,14 +144,15 @@ class Saving(pn.viewable.Viewer):
         return path
 
     async def _scores(self, folder: Path) -> Path:
-        question = self._screen.views["Errors"].question(of_the_run=not self._state.stored)
+        errors = self._screen.views["Errors"]
+        question = errors.question_about(errors.dates if self._state.stored else errors.dates or 1)
         subject, state = question.subject, self._state
         words = [self._stem(), "scores"]
         if subject.run:
             words += ["on", state.data, f"{6 * subject.steps}h"]
             words += [f"{subject.dates} dates"] if subject.dates > 1 else []
         words += [question.name] if question.name in RECIPES else []
-        words += ["against", question.rival.name]
+        words += ["against", question.baseline.name]
         path = folder / f"{'-'.join(_plain(word)[:50] for word in words)}.csv"
         await self._in_a_job(partial(exports.write_scores, question, path))
         return path

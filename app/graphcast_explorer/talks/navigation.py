@@ -8,9 +8,9 @@ from graphcast.forecast.archive import LONGEST
 from graphcast.weather.times import parse_time
 from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.talks import tour, url
-from graphcast_explorer.talks.url import DETAIL, Words
+from graphcast_explorer.talks.url import DETAIL, STARTED, Words
 from graphcast_explorer.talks.url_reader import Wishes, choice_of, flag, place, within
-from graphcast_explorer.views.experiments import ExperimentsView
+from graphcast_explorer.views.base import View
 
 _HOURS = range(0, 6 * LONGEST + 1, 6)
 
@@ -82,6 +82,41 @@ class Navigator:
         screen, state, wishes = self._screen, self._state, self._wishes
         wishes.grant(screen, "tab")
         view, state.playing = screen.view, False
+        if isinstance(view, View):
+            with view.drawn_once():
+                screen.wake()
+                self._grant(Wishes(wishes.open), view, "")  # a store brings fields of its own
+                wishes.grant(state, "steps")
+                if state.fields is not None:
+                    self._choose_the_field()
+                    self._choose_the_lead()
+                self._grant(wishes, view, "", with_figures=True)
+        else:
+            self._set_up_an_old_view(view)
+        for tab, other in screen.views.items():
+            before = f"{url.slug(tab)}."
+            if isinstance(other, View) and any(key.startswith(before) for key in wishes.open):
+                with other.drawn_once():
+                    self._grant(wishes, other, before, with_figures=True)
+        if wishes.value("play", flag):
+            (view.reel.owner if view.reel else state).playing = True
+
+    def _grant(self, wishes: Wishes, view: View, before: str, with_figures: bool = False) -> None:
+        view.offer()
+        wishes.grant(view, *(name for name in view.defaults if name != "enlarged"), prefix=before)
+        panels = {name: name for figure in view.figures.values() for name in ("", *figure.panels)}
+        if (panel := wishes.value(before + "enlarged", panels.__getitem__)) is not None:
+            view.enlarged = panel
+        if with_figures and view.offer(*view.figures.values()):
+            for figure, prefix in url.prefixes(view, before).items():
+                for name in figure.defaults:  # in order, since one may decide another's options
+                    wishes.grant(figure, name, prefix=prefix)
+                    view.offer(figure)
+                if wishes.value(prefix.removeprefix(DETAIL) + STARTED, flag):
+                    figure.start()
+
+    def _set_up_an_old_view(self, view: Any) -> None:
+        screen, state, wishes = self._screen, self._state, self._wishes
         own = url.settings_of(view)
         with view.drawn_once():
             screen.wake()
@@ -93,10 +128,8 @@ class Navigator:
         wishes.grant(view, *own)
         if view.is_built and (detail := view.detail):
             wishes.grant(detail, *url.settings_of(detail), prefix=DETAIL)
-        if state.run and isinstance(view, ExperimentsView) and wishes.value("experiment", flag):
+        if state.run and hasattr(view, "show_result") and wishes.value("experiment", flag):
             view.show_result()
-        if wishes.value("play", flag):
-            (view.reel.owner if view.reel else state).playing = True
 
     def _choose_the_field(self) -> None:
         state, wishes = self._state, self._wishes

@@ -64,7 +64,7 @@ def _rehearse(explorer: Explorer, words: url.Words) -> str:
     state, view = explorer.state, explorer.screen.view
     if state.case and not state.computed:  # the slide is there for Run forecast to be pressed
         state.start()
-    reads_truth = "lead" in view.follows and view is not explorer.views["Layers"]
+    reads_truth = explorer.screen.reads("lead") and view is not explorer.views["Layers"]
     for lead in (state.lead, *(range(state.last_lead + 1) if reads_truth else ())):
         state.lead = lead
         failures = (job.problem for job in picture_jobs() - earlier)

@@ -11,10 +11,14 @@ from graphcast.weather.cases import Case
 from graphcast.weather.times import format_time
 from graphcast_explorer.session.catalogue import DATA_LABELS
 from graphcast_explorer.shell.screen import Screen
-from graphcast_explorer.views.base import PASSING
+from graphcast_explorer.views.base import View
+from graphcast_explorer.views.figure import Figure
+from graphcast_explorer.views.old_base import PASSING
+from graphcast_explorer.views.old_base import View as OldView
 
 Words = dict[str, str]
 DETAIL = "detail."  # before the settings of the chosen part of a tab
+STARTED = "experiment"  # for a figure whose work on demand has been started
 _SHORT_NAMES = {
     "model": {download.title: name for name, download in MODELS.items()},
     "data": {label: name for name, label in DATA_LABELS.items()},
@@ -38,19 +42,48 @@ def write(screen: Screen) -> str:
         words["run"] = str(steps)
     if state.last_lead and (state.stored or not state.running):
         words["lead"] = str(6 * state.lead)
-    if name := state.variable if "variable" in view.follows else state.field:
+    if name := state.variable if screen.reads("variable") else state.field:
         words |= {"variable": name} | (_words(state, "level") if state.is_aloft(name) else {})
     words |= {"layer": str(state.layer)} if state.layer else {}
     words |= {"place": plain(state.place)} if state.place or state.case else {}
-    # A case brings a place and a projection, which the link has to overrule.
-    words |= _words(view, *(settings_of(view) if state.case else _changed(view)))
+    if isinstance(view, OldView):
+        words |= _old_words(view, state)
+    for tab, other in screen.views.items():
+        if not isinstance(other, OldView):
+            words |= _of_a_view(other, "" if other is view else f"{slug(tab)}.", bool(state.case))
     if words.get("stage") == str(state.layer):
         del words["stage"]
-    if view.is_built and (detail := view.detail):
-        words |= {DETAIL + k: word for k, word in _words(detail, *_changed(detail)).items()}
-    words |= {"experiment": "1"} if getattr(view, "has_a_result", False) else {}
     words |= _words(screen, *(n for n in ("theme", "presenting", "stop") if _is_changed(screen, n)))
     return "?" + urlencode(words, safe=",:")
+
+
+def slug(name: str) -> str:
+    return name.lower().replace(" ", "-")
+
+
+def prefixes(view: View, before: str) -> dict[Figure, str]:
+    """Return what goes before each figure's settings, given what goes before its view's."""
+    named = {figure: f"{before}{slug(name)}." for name, figure in view.figures.items()}
+    return named if before else named | {view.figure: DETAIL}
+
+
+def _of_a_view(view: View, before: str, has_a_case: bool) -> Words:
+    """The words of tabs and figures that are out of view have their names before them."""
+    # A case brings a projection, which the link has to overrule.
+    own = view.defaults if has_a_case and not before else view.changed()
+    words = {before + key: word for key, word in _words(view, *own).items()}
+    for figure, prefix in prefixes(view, before).items():
+        words |= {prefix + key: word for key, word in _words(figure, *figure.changed()).items()}
+        if figure.is_started:
+            words[prefix.removeprefix(DETAIL) + STARTED] = "1"
+    return words
+
+
+def _old_words(view: Any, state: Any) -> Words:
+    words = _words(view, *(settings_of(view) if state.case else _changed(view)))
+    if view.is_built and (detail := view.detail):
+        words |= {DETAIL + k: word for k, word in _words(detail, *_changed(detail)).items()}
+    return words | ({"experiment": "1"} if getattr(view, "has_a_result", False) else {})
 
 
 def settings_of(owner: param.Parameterized) -> list[str]:

@@ -8,6 +8,7 @@ import param
 
 from graphcast.graph.sphere import Place
 from graphcast_explorer.talks.url import Words, word_for
+from graphcast_explorer.views.settings import PlaceSetting
 
 Reader = Callable[[str], Any]
 """Raises LookupError or ValueError for a word that means nothing here."""
@@ -44,6 +45,8 @@ class Wishes:
 def choice_of(parameter: Any) -> Reader:
     if isinstance(parameter, param.Boolean):
         return flag
+    if isinstance(parameter, PlaceSetting):
+        return place
     if not isinstance(parameter, param.Selector):  # its view keeps it under the upper bound
         return within(parameter.bounds[0], math.inf)
     offered = {
@@ -75,4 +78,4 @@ def place(word: str) -> Place | None:
     latitude, longitude = map(float, word.split(","))
     if not (abs(latitude) <= 90 and abs(longitude) <= 360):
         raise ValueError(word)
-    return latitude, longitude % 360
+    return latitude, round(longitude % 360, 6)

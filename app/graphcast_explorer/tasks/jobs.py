@@ -52,6 +52,11 @@ class Job(Generic[Result]):
         return self._cancelled or self.abandoned
 
     @property
+    def failure(self) -> str:
+        """Why it failed, or why a part of its result is missing, if the result has a `problem`."""
+        return self.problem or getattr(self.result, "problem", "")
+
+    @property
     def status(self) -> str:
         """In tenths, since every new text has the browser lay the page out again."""
         tenths = int(10 * self.progress)
@@ -110,6 +115,7 @@ class Job(Generic[Result]):
             try:
                 while not self.done:
                     has_ended = bool((await asyncio.wait([ending], timeout=pause))[0])
+                    has_ended |= self._cancelled  # the work may hang in a read, and stops later
                     if session and session.destroyed:
                         return
                     await visitors.in_order(partial(draw, has_ended))

@@ -1,6 +1,6 @@
-"""What every tab shares: it is built when first opened, and draws only while it is in view."""
+"""A tab: it shows one of its figures, and computes only while it is in view."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -8,14 +8,16 @@ from typing import Any, ClassVar
 import panel as pn
 import param
 
-from graphcast_explorer.plots.controls import Notice, Part
-from graphcast_explorer.session.run import Run
+from graphcast import InputError
+from graphcast.graph.sphere import Place
+from graphcast_explorer.plots.controls import Notice
 from graphcast_explorer.session.state import State
 from graphcast_explorer.style import page_look
 from graphcast_explorer.tasks.jobs import explain
+from graphcast_explorer.views.figure import Figure, Unready
+from graphcast_explorer.views.settings import PASSING, Given, Settings
+from graphcast_explorer.views.stage import Stage
 from graphcast_explorer.views.timeline import Timeline
-
-PASSING = -1  # the precedence of a parameter that a link leaves out
 
 
 @dataclass(frozen=True)
@@ -29,53 +31,57 @@ class Reel:
     seconds: float  # of each frame, in an animation
 
 
-class View(pn.viewable.Viewer):
-    active = param.Boolean(precedence=PASSING)
+class View(Settings, pn.viewable.Viewer):
+    """Its own parameters are the settings that its figures share, and the one that chooses them."""
 
-    follows: ClassVar[tuple[str, ...]] = ()  # the state's parameters that change the picture
+    active = param.Boolean(precedence=PASSING)
+    enlarged = param.String(doc="The panel that fills the stage, if any.")
+
+    kinds: ClassVar[Mapping[str, type[Figure]]]
+    chooser: ClassVar[str] = "mode"  # the setting that names the figure, if there are several
 
     def __init__(self, state: State) -> None:
         super().__init__()
         self.state = state
+        self.figures = {name: kind(self, state.results) for name, kind in self.kinds.items()}
         self.problem, self.caption = Notice(problem=True), Notice()
+        self.display = Stage(self.problem, self.caption, self.try_again)
         self.on_drawn: Callable[[], None] = lambda: None
         self.is_alone = False  # it has a notebook cell of its own
-        self._parts: list[Part] = []
-        self._drawing = self._stale = False
-        self._body = pn.Column(sizing_mode="stretch_both")
-        self._layout = pn.Column(
-            self.problem,
-            self._body,
-            sizing_mode="stretch_both",
-            margin=(6, 10, 0, 10),
-            css_classes=["view"],
-        )
-        state.param.watch(self.refresh, ["run", "problem", *self.follows])
-        self.param.watch(self.refresh, [name for name in self.param if name != "name"])
+        self.draws = True  # otherwise it only loads, as when a talk is prepared
+        self._busy = self._stale = False
+        self._seen: object = None
+        state.param.watch(self._on_change, [name for name in state.param if name != "name"])
+        for owner in self, *self.figures.values():
+            owner.param.watch(self._on_change, [name for name in owner.param if name != "name"])
 
     def __panel__(self) -> pn.Column:
-        return self._layout
+        return self.display.layout
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
         self.is_alone = self.active = True
-        timeline = [Timeline(self.state, can_run=True)] * bool(self.follows)
+        timeline = [Timeline(self.state, can_run=True)] if "lead" in self.figure.reads else []
         cell = pn.Column(self, *timeline, sizing_mode="stretch_width", height=620, **page_look())
         return cell._repr_mimebundle_(include, exclude)
 
     @property
-    def is_built(self) -> bool:
-        return bool(self._parts)
+    def figure(self) -> Figure:
+        return self.figures[getattr(self, self.chooser, next(iter(self.figures)))]
 
     @property
-    def detail(self) -> param.Parameterized | None:
-        """Once it is built: the chosen part of the tab, if that has settings of its own."""
-        return None
+    def needs_a_run(self) -> bool:
+        return True
 
     @property
     def reel(self) -> Reel | None:
-        if "lead" not in self.follows or not self.state.last_lead:
+        if "lead" not in self.figure.reads or not self.state.last_lead:
             return None
         return Reel("Timeline", self.state, "lead", range(self.state.last_lead + 1), seconds=0.2)
+
+    @property
+    def heading(self) -> str:
+        """What stands at the end of the toolbar."""
+        return ""
 
     @property
     def subject(self) -> str:
@@ -83,59 +89,108 @@ class View(pn.viewable.Viewer):
         return self.state.provenance
 
     @property
-    def needs_a_run(self) -> bool:
-        return True
-
-    @property
     def state_problem(self) -> str:
         return self.state.problem or self.state.catalogue.evidence.problem
 
-    def build(self) -> list[Part]:
-        raise NotImplementedError
+    def pick(self, place: Place) -> None:
+        self.state.place = place
 
-    def draw(self, run: Run) -> None:
-        raise NotImplementedError
+    def choose(self, **choices: Any) -> None:
+        """Change settings of the figure, the tab and the session, with one drawing for all."""
+        with self.drawn_once():
+            for owner in self.figure, self, self.state:
+                owner.param.update({k: choices.pop(k) for k in list(choices) if k in owner.param})
 
-    def rest(self) -> None:
-        """It went out of view, so its jobs can stop."""
+    def enlarge(self, panel: str) -> None:
+        self.enlarged = "" if self.enlarged == panel else panel
 
-    @param.depends("active", watch=True)
-    def _rest_when_hidden(self) -> None:
-        if self.is_built and not self.active:
-            self.rest()
+    def try_again(self) -> None:
+        self.state.results.forget_failures()
+        self.refresh()
 
-    def refresh(self, *_: object) -> None:
-        """What a drawing sets off, such as a list that gets new options, is drawn after it."""
+    def given(self, figure: Figure) -> Given:
+        read = {n: getattr(self if hasattr(type(self), n) else self.state, n) for n in figure.reads}
+        values = read | {name: getattr(figure, name) for name in figure.defaults}
+        return Given(**{k: tuple(v) if isinstance(v, list) else v for k, v in values.items()})
+
+    def offer(self, *figures: Figure) -> bool:
+        """Bring the options up to date with the session, and return whether it can be drawn."""
+        if self.state.run is None and self.needs_a_run:
+            return False
+        self.take_offers(Given())
+        for figure in figures:
+            figure.take_offers(self.given(figure))
+        return True
+
+    def refresh(self) -> None:
+        """Load and draw, and then start the jobs that this asked for, each of which refreshes."""
         self._stale = True
-        while self._stale and self.active and not self._drawing:
-            self._stale, self._drawing = False, True
+        while self._stale and not self._busy:
+            self._busy = True
             try:
-                self._redraw()
+                self._show()
             finally:
-                self._drawing = False
+                self._busy = False
             self.on_drawn()
 
     @contextmanager
     def drawn_once(self) -> Iterator[None]:
-        """At the end of the block, so that no job starts for a choice that is half made."""
-        self._drawing = True
+        """Draw at the end of the block, so that no job starts for a choice that is half made."""
+        was_busy, self._busy = self._busy, True
         try:
             yield
         finally:
-            self._drawing = False
+            self._busy = was_busy
         self.refresh()
 
-    def _redraw(self) -> None:
-        self.problem.text = self.state_problem
-        self._body.visible = self.state.run is not None or not self.needs_a_run
-        if not self._body.visible:
-            return
-        try:
+    def _inputs(self) -> object:
+        if not self.active:
+            return None
+        is_ready = self.state.run is not None or not self.needs_a_run
+        own = [getattr(self, name) for name in self.defaults]
+        return self.state_problem, self.state.place, own, is_ready and self.given(self.figure)
+
+    def _on_change(self, *_: object) -> None:
+        if self._busy:
+            self._stale = True
+        elif self._inputs() != self._seen:
+            self.refresh()
+
+    def _show(self) -> None:
+        figure = self.figure
+        figure.asked, figure.to_start = set(), set()
+        is_shown = self.active and self.offer(figure)
+        self._stale, self._seen = False, self._inputs()
+        if is_shown:
             with pn.io.hold():
-                self._parts = self._parts or self.build()
-                self.draw(self.state.run)
-                if not self._body.objects:  # only now, so that it arrives with its picture
-                    self._body[:] = self._parts
+                self._load_and_draw(figure, self.given(figure))
+        elif self.draws:
+            self.problem.text = self.state_problem if self.active else ""
+            self.display.clear()
+        self.state.results.want(self.refresh, figure.asked, figure.to_start)
+        figure.to_start = set()
+
+    def _load_and_draw(self, figure: Figure, given: Given) -> None:
+        caption, remark, crash = "", None, ""
+        if self.draws:
+            self.display.prepare(figure, self.state.place)
+        try:
+            data = figure.load(given)
+            caption = figure.draw(given, **data) if self.draws else ""
+        except (Unready, InputError) as reason:
+            remark = str(reason) or figure.waiting
         except Exception as error:
-            self.problem.text = explain(error)
-            self._body.visible = False  # it would show an earlier choice under this one's name
+            remark, crash = "", explain(error)  # or an earlier choice would pass for this one
+        self.problem.text = crash or self.state_problem or figure.failure
+        if self.draws:
+            self.caption.text = caption
+            self.display.show(figure, self._toolbar(figure, given), self.enlarged, remark)
+
+    def _toolbar(self, figure: Figure, given: Given) -> list:
+        unused = set(self.defaults) - {self.chooser, *figure.reads}
+        shared = self.widgets(unused | self.hides(given))
+        first = [widget for widget in shared if self.chooser in widget.css_classes]
+        pickers = self.display.field_pickers(self.state, set(figure.reads) - figure.hides(given))
+        own = [*figure.widgets(figure.hides(given)), *figure.extra_controls()]
+        rest = [widget for widget in shared if widget not in first]
+        return [*first, *pickers, *rest, *own, self.display.heading(self.heading)]

@@ -1,5 +1,9 @@
 """The error at the timeline's lead, taken apart: by latitude, terrain, wavelength and value."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, ClassVar
+
 import numpy as np
 import panel as pn
 import xarray as xr
@@ -7,59 +11,54 @@ from matplotlib.ticker import MaxNLocator
 
 from graphcast.verify.density import PIXELS
 from graphcast.weather.times import LEAD
+from graphcast_explorer.analysis import errors
 from graphcast_explorer.analysis.colours import Scale
+from graphcast_explorer.analysis.errors import ERROR_COLOURS, skill_scale
 from graphcast_explorer.analysis.scoring import Question, at_lead
 from graphcast_explorer.formatting import write_latitude
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.plots.skill import curve, region_title
-from graphcast_explorer.tasks.jobs import Job
-from graphcast_explorer.views.errors.base import ERROR_COLOURS, ErrorFigure, skill_scale
-from graphcast_explorer.views.figure import FILL
+from graphcast_explorer.views.errors.figure import ALWAYS_READ, ErrorFigure, why_no_scores
+from graphcast_explorer.views.figure import FILL, Unready
+from graphcast_explorer.views.settings import Given
 
 
 class Breakdown(ErrorFigure):
     """All leads are computed at once, so that the limits hold still while time plays."""
 
-    caption: str
-
-    def compute(self, question: Question, job: Job) -> xr.DataArray:
-        raise NotImplementedError
+    caption: ClassVar[str]
+    compute: ClassVar[Callable[..., xr.DataArray]]
 
     def plot(self, question: Question, always: xr.DataArray, now: xr.DataArray, when: str) -> None:
         raise NotImplementedError
 
-    def key(self, question: Question) -> tuple:
-        chosen = {"region": question.region, "against": question.rival}
-        return question.name, question.level, *(chosen[name] for name in self.uses)
+    def load(self, given: Given) -> dict[str, Any]:
+        if reason := why_no_scores(given):
+            raise Unready(reason)
+        return {"values": self.require(type(self).compute, self.question(given))}
 
-    def draw(self, question: Question) -> str:
-        key = self.key(question)
-        values = self.answer(question, key, lambda job: self.compute(question, job))
-        self.say(self.waiting if values is None else "")
-        if values is not None and self.is_new("plot", question.subject, key, self.state.lead):
-            self.plot(question, values, *at_lead(values, self.state.lead))
+    def draw(self, given: Given, values: xr.DataArray) -> str:
+        self.update(self._plot_at, self.question(given), values, given.lead)
         return self.caption
+
+    def _plot_at(self, question: Question, values: xr.DataArray, lead: int) -> None:
+        self.plot(question, values, *at_lead(values, lead))
 
 
 class Latitude(Breakdown):
-    uses = ("against",)
+    reads, panels, compute = (*ALWAYS_READ, "against"), ("rmse", "skill"), errors.by_latitude
     caption = (
         "The error along each circle of latitude. On the right, blue is where the forecast is "
         "the better, and a dot may be chance."
     )
 
+    def question(self, given: Given) -> Question:
+        return replace(super().question(given), level=None, label="")  # it shows all levels
+
     def build(self) -> pn.Row:
         self._rmse, self._skill = Heatmap(), Heatmap()
-        return pn.Row(self._rmse, self._skill, **FILL)
-
-    def key(self, question: Question) -> tuple:
-        return question.name, question.rival
-
-    def compute(self, question: Question, job: Job) -> xr.DataArray:
-        evaluation = question.evaluation(job, span="column")
-        scores = evaluation.scores("latitude", against=[question.rival.contender])[question.name]
-        return scores if "level" in scores.dims else scores.expand_dims(level=[0])
+        return pn.Row(self.panel("rmse", self._rmse), self.panel("skill", self._skill), **FILL)
 
     def plot(self, question: Question, always: xr.DataArray, now: xr.DataArray, when: str) -> None:
         unit, latitudes, levels = question.unit, now.latitude.values, now.level.values[::-1]
@@ -87,12 +86,13 @@ class Latitude(Breakdown):
             now[rmse].values[0] / unit.scale, scale, f"RMSE ({unit.name}), {when}", x, y
         )
         value, low, high = 100 * now[skill].values
-        title = f"RMSE against {question.rival.name} (%), {when}"
+        title = f"RMSE against {question.baseline.name} (%), {when}"
         scale = skill_scale(100 * always[skill][{"estimate": 0}].values)
         self._skill.draw(value, scale, title, x, y, dots=(low <= 0) & (high >= 0))
 
 
 class Terrain(Breakdown):
+    panels, compute = ("rmse", "bias"), errors.by_terrain
     caption = (
         "Grid points in bins of their height; the lowest is mostly sea. GraphCast is at its "
         "weakest near the ground over mountains, so try a surface field."
@@ -100,25 +100,20 @@ class Terrain(Breakdown):
 
     def build(self) -> pn.Row:
         self._rmse, self._bias = Chart(cursor=False), Chart(cursor=False)
-        return pn.Row(self._rmse, self._bias, **FILL)
-
-    def compute(self, question: Question, job: Job) -> xr.DataArray:
-        against = [question.rival.contender]
-        scores = question.evaluation(job).scores("terrain", question.region, against=against)
-        return question.own(scores) / question.unit.scale
+        return pn.Row(self.panel("rmse", self._rmse), self.panel("bias", self._bias), **FILL)
 
     def plot(self, question: Question, always: xr.DataArray, now: xr.DataArray, when: str) -> None:
         for metric, name, chart in ("rmse", "RMSE", self._rmse), ("bias", "Bias", self._bias):
             layers = []
             for contender, label in zip(
-                now.contender.values, ("Forecast", question.rival.label), strict=True
+                now.contender.values, ("Forecast", question.baseline.label), strict=True
             ):
                 values = now.sel(contender=contender, metric=metric)
                 layers += curve(now.height.values, values, contender, label, metric, dots=True)
             reach = 1.05 * float(abs(always.sel(metric=metric, estimate="value")).max()) or 1
             chart.draw(
                 layers,
-                key=(question.subject, self.key(question)),
+                key=question,
                 title=f"{region_title(question.region)}: {name} by terrain height, {when}",
                 xlabel="Terrain height (m)",
                 padding=(0.04, 0),
@@ -130,7 +125,7 @@ class Terrain(Breakdown):
 
 
 class Spectra(Breakdown):
-    uses = ()
+    reads, panels, compute = ALWAYS_READ, ("spectra",), errors.spectra
     caption = (
         "A forecast with less power than the truth has blurred. A scale whose error has as much "
         "as the truth is no longer predicted."
@@ -138,11 +133,7 @@ class Spectra(Breakdown):
 
     def build(self) -> pn.Row:
         self._chart = Chart(cursor=False)
-        return pn.Row(self._chart, **FILL)
-
-    def compute(self, question: Question, job: Job) -> xr.DataArray:
-        power = question.own(question.evaluation(job, alone=True).spectra())
-        return power / (1000 * question.unit.scale**2)
+        return pn.Row(self.panel("spectra", self._chart), **FILL)
 
     def plot(self, question: Question, always: xr.DataArray, now: xr.DataArray, when: str) -> None:
         lengths, values = now.wavelength_km.values, always.sel(estimate="value")
@@ -156,7 +147,7 @@ class Spectra(Breakdown):
         rounds = (m * 10**power for power in range(2, 5) for m in (1, 2, 5))
         self._chart.draw(
             layers,
-            key=(question.subject, self.key(question)),
+            key=question,
             title=f"{question.label}: zonal spectrum at 30–60° north and south, {when}",
             xlabel="Wavelength (km)",
             ylabel=f"Power ({question.unit.name}² km)"
@@ -173,7 +164,7 @@ class Spectra(Breakdown):
 
 
 class Density(Breakdown):
-    uses = ("region",)
+    reads, panels, compute = (*ALWAYS_READ, "region"), ("density",), errors.density
     caption = (
         "Every grid point, by its area. A perfect forecast lies on the diagonal; one that plays "
         "safe is flatter than it."
@@ -181,11 +172,8 @@ class Density(Breakdown):
 
     def build(self) -> pn.Row:
         self._table = Heatmap()
-        middle = pn.Column(self._table, **FILL, styles={"flex": "0 0 64%"})
+        middle = pn.Column(self.panel("density", self._table), **FILL, styles={"flex": "0 0 64%"})
         return pn.Row(pn.HSpacer(), middle, pn.HSpacer(), **FILL)
-
-    def compute(self, question: Question, job: Job) -> xr.DataArray:
-        return 100 * question.evaluation(job, alone=True).density(question.region)
 
     def plot(self, question: Question, always: xr.DataArray, now: xr.DataArray, when: str) -> None:
         unit, shares = question.unit, now.transpose("truth", "forecast").values

@@ -1,11 +1,12 @@
 """A low, followed in the forecast and in the truth."""
 
 from dataclasses import replace
-from functools import partial
+from typing import Any
 
 import holoviews as hv
 import numpy as np
 import panel as pn
+import param
 import xarray as xr
 
 from graphcast import verify
@@ -13,98 +14,93 @@ from graphcast.graph.sphere import Place, distance_km, normalised, to_degrees, t
 from graphcast.verify.lows import PRESSURE
 from graphcast.weather.times import HOUR
 from graphcast_explorer.analysis.colours import palette
-from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.analysis.picture import Contours, Track
-from graphcast_explorer.analysis.storms import Start, Storm, follow, survey
+from graphcast_explorer.analysis.storms import Start, Storm, Survey, follow, survey
 from graphcast_explorer.formatting import write_time
 from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
-from graphcast_explorer.plots.controls import Notice
+from graphcast_explorer.plots.controls import Notice, Part
 from graphcast_explorer.plots.map import Map
 from graphcast_explorer.plots.projection import Projection
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.style import ACCENT, BESIDE, INK, MUTED, PICK, WIDGETS
-from graphcast_explorer.views.figure import AMID, FILL, Figure
+from graphcast_explorer.views.figure import AMID, FILL, Figure, Unready
+from graphcast_explorer.views.settings import Given, PlaceSetting
 
 COLOURS = {"Truth": INK, "Best track": PICK, "Forecast": ACCENT}
 _PICKED = "The picked low"
 
 
 class Cyclones(Figure):
+    world = param.Boolean(label="Whole world")
+    clicked: Any = PlaceSetting(doc="Where the map was last clicked.")
+    since = param.Integer(0, bounds=(0, None), doc="The lead at that click, in steps.")
+
+    reads = ("run", "lead", "finished", "place", "catalogue")
+    panels = ("map", "error", "pressure")
+
     def build(self) -> pn.Row:
-        self._map, self._error, self._pressure = Map(self.state), Chart(), Chart()
+        self._map = self.panel("map", Map(self._on_click))
+        self._error, self._pressure = self.panel("error", Chart()), self.panel("pressure", Chart())
         self._note = Notice(**AMID)
         self._lows = pn.widgets.Select(
-            label="", width=270, css_classes=["low"], stylesheets=[WIDGETS]
-        )
-        self._world = pn.widgets.Checkbox(
-            label="Whole world", align="center", stylesheets=[WIDGETS]
+            width=270, css_classes=["low"], stylesheets=[WIDGETS], margin=5
         )
         self._lows.param.watch(self._on_choice, "value")
-        self._world.param.watch(lambda _: self.refresh(), "value")
-        self.controls = [self._world, self._lows]
-        self._start: Start | None = None
-        self._offering = False
+        self._places, self._lead = dict[str, Place](), 0
         return pn.Row(
             self._map, pn.Column(self._error, self._pressure, self._note, **BESIDE), **FILL
         )
 
-    def draw(self, run: Run, steps: int) -> str:
-        state = self.state
-        if PRESSURE not in run.layout:
-            self.say(f"Tracking a cyclone needs {PRESSURE}, which this model lacks.")
-            return ""
-        found = self.ask("lows", run.origin, lambda _: survey(run))
-        self.say("" if found else self.waiting)
-        if not found:
-            return ""
-        field, lows = found
-        is_new_date = self.is_new("date", run.origin)
-        if self.is_new("place", state.place) | is_new_date:
-            among = state.place in lows.values()
-            self._start = (
-                (state.place, 0 if is_new_date or among else state.lead) if state.place else None
-            )
-        start = self._start if self._start and self._start[1] <= steps else None
-        start = start or ((next(iter(lows.values())), 0) if lows else None)
-        self._offer(lows, start)
-        tracks = state.catalogue.evidence.tracks
-        storm, self.waiting = None, "No low passes the tracker's tests."
-        if start:
-            storm = self.ask(
-                "storm", (run, steps, start), partial(follow, run, steps, start, lows, tracks)
-            )
-        self._draw_charts(run, steps, storm)
-        drawing = run, storm, state.lead, state.place, self._world.value
-        if not (start and self.is_working("storm")) and self.is_new("map", *drawing):
-            self._draw_map(run, field, lows, storm)
-        best = ", pink a best track" * (tracks is not None)
+    def extra_controls(self) -> list[Part]:
+        return [self._lows]
+
+    def load(self, given: Given) -> dict[str, Any]:
+        if PRESSURE not in given.run.layout:
+            raise Unready(f"Tracking a cyclone needs {PRESSURE}, which this model lacks.")
+        found = self.require(survey, given.run)
+        since = given.since if given.clicked == given.place and given.since <= given.finished else 0
+        place = given.place or next(iter(found.lows.values()), None)
+        start = (place, since) if place else None
+        storm = start and self.ask(follow, found, given.finished, start, given.catalogue.evidence)
+        return {"found": found, "start": start, "storm": storm}
+
+    def draw(self, given: Given, found: Survey, start: Start | None, storm: Storm | None) -> str:
+        steps, ready = given.finished, bool(given.finished and storm and "Forecast" in storm.tracks)
+        self.update(self._list_the_lows, found, start)
+        if ready:
+            self.update(self._draw_charts, given.run, steps, storm)
+        absent = (
+            "The forecast has no such low." if steps else "Press Run forecast to see its track."
+        )
+        lacking = (
+            absent if storm else self.waiting if start else "No low passes the tracker's tests."
+        )
+        self._note.text = "" if ready else lacking
+        for chart in self._error, self._pressure:
+            chart.visible = ready
+            chart.plot.point_at(given.lead / 4)
+        if storm or not self.waiting:  # or the map would leap to the whole world and back
+            self.update(self._draw_map, found, storm, given.lead, given.world)
+        best = "" if given.catalogue.evidence.tracks is None else ", pink a best track"
         return (
             f"Blue is the forecast's track, black the truth's{best}. Click a low to follow it from "
             f"the time shown. {storm.note if storm else ''}"
         )
 
-    def _offer(self, lows: dict[str, Place], start: Start | None) -> None:
-        chosen = next((label for label, place in lows.items() if start == (place, 0)), _PICKED)
-        self._places, self._offering = lows, True
-        self._lows.param.update(options=[*lows, *[_PICKED] * (chosen == _PICKED)], value=chosen)
-        self._offering = False
+    def _on_click(self, place: Place) -> None:
+        self.host.choose(place=place, clicked=place if self._lead else None, since=self._lead)
 
-    def _on_choice(self, _event: object) -> None:
-        if not self._offering and self._lows.value in self._places:
-            self.state.place = self._places[self._lows.value]
+    def _list_the_lows(self, found: Survey, start: Start | None) -> None:
+        chosen = next((label for label, at in found.lows.items() if start == (at, 0)), _PICKED)
+        self._places = {}  # so that listing them is not taken for a choice
+        self._lows.param.update(options=list(dict.fromkeys([*found.lows, chosen])), value=chosen)
+        self._places = found.lows
 
-    def _draw_charts(self, run: Run, steps: int, storm: Storm | None) -> None:
-        ready = storm is not None and bool(steps) and "Forecast" in storm.tracks
-        absent = (
-            "The forecast has no such low." if steps else "Press Run forecast to see its track."
-        )
-        self._note.text = "" if ready else absent if storm else self.waiting
-        for chart in self._error, self._pressure:
-            chart.__panel__().visible = ready
-            chart.point_at(self.state.lead / 4)
-        if not (storm and ready and self.is_new("charts", storm)):
-            return
+    def _on_choice(self, event: param.parameterized.Event) -> None:
+        if event.new in self._places:
+            self.host.pick(self._places[event.new])
 
+    def _draw_charts(self, run: Run, steps: int, storm: Storm) -> None:
         def line(values: xr.DataArray, label: str, column: str) -> list[hv.Element]:
             data = (values.time.values - run.init) / (24 * HOUR), values.values
             curve = hv.Curve(data, "days", column, label=label).opts(
@@ -124,10 +120,10 @@ class Cyclones(Figure):
                 )
         shared = {"xlabel": "Lead (days)", "xlim": (0, 1.02 * steps / 4), "padding": (0, 0.1)}
         title = "Track error" + ": no true track to compare" * (len(storm.tracks) == 1)
-        self._error.draw(
+        self._error.plot.draw(
             errors, title=title, ylabel="km", ylim=(0, None), show_legend=False, **shared
         )
-        self._pressure.draw(
+        self._pressure.plot.draw(
             pressures,
             title="Central pressure",
             ylabel="hPa",
@@ -135,10 +131,9 @@ class Cyclones(Figure):
             **shared,
         )
 
-    def _draw_map(
-        self, run: Run, field: Field, lows: dict[str, Place], storm: Storm | None
-    ) -> None:
-        lead, time = self.state.lead, run.valid_time(self.state.lead)
+    def _draw_map(self, found: Survey, storm: Storm | None, lead: int, world: bool) -> None:
+        field, run, self._lead = found.field, found.field.run, lead
+        time = run.valid_time(lead)
 
         def drawn(track: xr.Dataset, colour: str) -> Track:
             now = np.flatnonzero(track.time.values == time)
@@ -152,23 +147,23 @@ class Cyclones(Figure):
 
         tracks = [
             Track(np.array(place[:1]), np.array(place[1:]), MUTED, 0, str(n))
-            for n, place in enumerate(lows.values(), 1)
+            for n, place in enumerate(found.lows.values(), 1)
             if not lead
         ]
         projection: str | Projection = "Robinson"
-        if storm:
+        if storm and storm.tracks:
             tracks = [
                 *(drawn(other, PICK) for other in storm.others),
                 *(drawn(t, COLOURS[label]) for label, t in storm.tracks.items()),
                 *tracks,
             ]
-            projection = projection if self._world.value else _around(storm)
+            projection = projection if world else _around(storm)
         picture = field.picture(
             field.forecast(run, lead), f"Sea-level pressure: +{6 * lead} h, {write_time(time)}"
         )
         pale = palette("YlOrBr", len(picture.scale.palette), 0.55)[::-1]  # under the tracks
         picture = replace(picture, scale=replace(picture.scale, palette=pale), coast=MUTED)
-        self._map.draw(
+        self._map.plot.draw(
             replace(
                 picture,
                 contours=Contours(picture.values, 4, colour="#8c5a2b"),

@@ -37,8 +37,8 @@ class Trial:
     def beside(cls, run: Run, change: Change, description: str) -> Self:
         """The page's forecast is the control, unless it is not in float32."""
         exact = replace(run.pairing, model=run.model.in_float32())
-        control = run if exact.model is run.model else Run(exact, run.init)
-        return cls(control, Run(exact, run.init, (change,)), description)
+        control = run if exact.model is run.model else run.find(exact, run.init, ())
+        return cls(control, run.find(exact, run.init, (change,)), description)
 
     @property
     def change(self) -> Change:
@@ -91,8 +91,8 @@ def summarise(trial: Trial, name: str, level: int, steps: int, finished: bool, j
 class Outcome:
     def __init__(self, state: State, refresh: Callable[[], None]) -> None:
         self._state = state
-        self._difference = Map(state)
-        self._pair = [Map(state, small=True, bar_below=False) for _ in range(2)]
+        self._difference = Map(state.pick)
+        self._pair = [Map(state.pick, small=True, bar_below=False) for _ in range(2)]
         self._spread, self._error, self._remark = (
             Chart(),
             Chart(),

@@ -26,7 +26,7 @@ from graphcast_explorer.session.run import Run
 from graphcast_explorer.session.state import State
 from graphcast_explorer.style import ACCENT, BESIDE
 from graphcast_explorer.tasks.jobs import Job
-from graphcast_explorer.views.base import PASSING
+from graphcast_explorer.views.old_base import PASSING
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ class Sensitivity(param.Parameterized):
 
     def __init__(self, state: State) -> None:
         super().__init__()
-        self._map, self._chart = Map(state), Chart(cursor=False)
+        self._map, self._chart = Map(state.pick), Chart(cursor=False)
         self._shown: Dependence | None = None
         self._source = ""
         self.controls = [dropdown(self.param.steps, 105, css_classes=["lead"], margin=5)]

@@ -8,16 +8,15 @@ import panel as pn
 import param
 
 from graphcast.graph.sphere import Place
-from graphcast_explorer.analysis.fields import field_pickers
 from graphcast_explorer.plots.controls import Part, button, styled, toolbar
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.session.state import State
 from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.tasks.queues import MODEL
-from graphcast_explorer.views.base import View
 from graphcast_explorer.views.experiments.outcome import Outcome, Trial
 from graphcast_explorer.views.experiments.sensitivity import Dependence, Sensitivity, dependence
 from graphcast_explorer.views.experiments.setups import SETUPS
+from graphcast_explorer.views.old_base import View, field_pickers
 
 FIRST_PLACE = 45.0, 310.0  # in the Atlantic's storm track
 READING = (

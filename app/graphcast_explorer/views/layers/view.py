@@ -7,7 +7,7 @@ import panel as pn
 import param
 
 from graphcast.graph.sphere import Place
-from graphcast_explorer.analysis.fields import blank, field_pickers
+from graphcast_explorer.analysis.fields import blank
 from graphcast_explorer.analysis.inspection import Inspection
 from graphcast_explorer.formatting import write_time
 from graphcast_explorer.plots.controls import LiveHTML, Notice, Part, styled, toolbar
@@ -17,7 +17,6 @@ from graphcast_explorer.plots.player import Player
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.style import BESIDE, FAINT
 from graphcast_explorer.tasks.jobs import Latest
-from graphcast_explorer.views.base import PASSING, Reel, View
 from graphcast_explorer.views.layers import ends, stages
 from graphcast_explorer.views.layers.decoding import Decoding
 from graphcast_explorer.views.layers.lens import Lens, Scene
@@ -25,6 +24,7 @@ from graphcast_explorer.views.layers.messages import Messages
 from graphcast_explorer.views.layers.nodes import Nodes
 from graphcast_explorer.views.layers.one_node import OneNode
 from graphcast_explorer.views.layers.probing import Probing
+from graphcast_explorer.views.old_base import PASSING, Reel, View, field_pickers
 
 LENSES = Nodes, Messages, OneNode, Probing, Decoding
 
@@ -42,7 +42,7 @@ class LayersView(View):
         self.lenses = {lens.title: lens(self.state) for lens in LENSES}
         for lens in self.lenses.values():
             lens.param.watch(self.refresh, [name for name in lens.param if name != "name"])
-        self._globe, self._map = FieldGlobe(self.state), Map(self.state)
+        self._globe, self._map = FieldGlobe(self.state.pick), Map(self.state.pick)
         self._tracing: Latest[Inspection] = Latest(self.refresh, self._show_status)
         self._measuring: dict[str, Latest] = {}
         self._inspection: Inspection | None = None

@@ -14,7 +14,7 @@ from graphcast_explorer.analysis.colours import Scale, palette
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.style import ACCENT, INK, MUTED, PERSISTENCE
-from graphcast_explorer.views.figure import FILL, Figure
+from graphcast_explorer.views.old_figure import FILL, Figure
 
 PRESS_TRAIN = "Press Train to learn a closure. It takes about half a minute."
 LINES = {

@@ -11,8 +11,8 @@ from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.controls import Notice
 from graphcast_explorer.plots.player import Player
 from graphcast_explorer.style import ACCENT, INK, MUTED, PERSISTENCE, RULE
-from graphcast_explorer.views.figure import AMID, FILL, Figure
 from graphcast_explorer.views.lorenz96.results import PRESS_TRAIN, Lab
+from graphcast_explorer.views.old_figure import AMID, FILL, Figure
 
 _FRAMES, _STRIDE, _SMOOTHING = 200, 2, 20
 _INNER, _OUTER = 0.5, 0.93

@@ -21,9 +21,9 @@ from graphcast_explorer.session.run import Run
 from graphcast_explorer.session.state import State
 from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.tasks.queues import LAB
-from graphcast_explorer.views.figure import StagedView
 from graphcast_explorer.views.lorenz96.results import Closures, Lab, Skill, SpaceTime
 from graphcast_explorer.views.lorenz96.ring import Ring
+from graphcast_explorer.views.old_figure import StagedView
 
 FIGURES = {"Learning": Ring, "Closure": Closures, "Forecast": SpaceTime, "Skill": Skill}
 SETTINGS = {"forcing": 130, "coupling": 145, "window": 165, "dt": 130, "neighbours": 170}  # widths

@@ -33,7 +33,7 @@ class Construction(Mode):
 
     def __init__(self, state: State, refresh: Callable[..., None]) -> None:
         super().__init__(state, refresh)
-        self._globe, self._levels = dark_globe(state), 0
+        self._globe, self._levels = dark_globe(state.pick), 0
         self._shown: tuple = ()
         self._linking: Latest[tuple[list[Shape], int]] = Latest(refresh)
         self._steps = Player(

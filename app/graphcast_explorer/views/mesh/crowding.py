@@ -22,7 +22,7 @@ from graphcast_explorer.views.mesh.mode import Mode
 class Crowding(Mode):
     def __init__(self, state: State, refresh: Callable[..., None]) -> None:
         super().__init__(state, refresh)
-        self._globe, self._chart = FieldGlobe(state), Chart(cursor=False)
+        self._globe, self._chart = FieldGlobe(state.pick), Chart(cursor=False)
         self._globe.look_at((58, -20), 1)
         self._counting: Latest[xr.DataArray] = Latest(refresh)
         self._charted: xr.DataArray | None = None

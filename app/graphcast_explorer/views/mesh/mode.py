@@ -14,7 +14,7 @@ from graphcast.probe import shapes
 from graphcast_explorer.plots.globe import Shape, shape
 from graphcast_explorer.plots.scenery import GRID
 from graphcast_explorer.session.state import State
-from graphcast_explorer.views.base import PASSING
+from graphcast_explorer.views.old_base import PASSING
 
 MAX_GRID_DOTS = 70_000
 SIDE = {"width": 330, "sizing_mode": "stretch_height", "margin": (8, 0, 0, 12)}

@@ -29,7 +29,7 @@ class Reach(Mode):
 
     def __init__(self, state: State, refresh: Callable[..., None]) -> None:
         super().__init__(state, refresh)
-        self._globes = {name: dark_globe(state) for name in TITLES}
+        self._globes = {name: dark_globe(state.pick) for name in TITLES}
         self._titles = {
             name: Notice(
                 title, font_size="16px", font_weight="600", color=TEXT, text_align="center"

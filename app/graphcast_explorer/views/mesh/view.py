@@ -10,12 +10,12 @@ from graphcast.graph import Graph, Grid, MultiMesh
 from graphcast.model.config import MAX_MESH_SIZE
 from graphcast_explorer.plots.controls import Part, dropdown, styled, toolbar
 from graphcast_explorer.session.run import Run
-from graphcast_explorer.views.base import View
 from graphcast_explorer.views.mesh.construction import Construction
 from graphcast_explorer.views.mesh.crowding import Crowding
 from graphcast_explorer.views.mesh.mode import Mode
 from graphcast_explorer.views.mesh.reach import Reach
 from graphcast_explorer.views.mesh.wiring import Wiring
+from graphcast_explorer.views.old_base import View
 
 MODES = {"Explore": Wiring, "Build": Construction, "Crowding": Crowding, "Reach": Reach}
 OWN = "the model's"

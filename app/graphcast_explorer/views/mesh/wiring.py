@@ -24,8 +24,8 @@ from graphcast_explorer.plots.scenery import (
 )
 from graphcast_explorer.session.state import State
 from graphcast_explorer.style import FAINT, WIDGETS, ZOOMED
-from graphcast_explorer.views.base import PASSING
 from graphcast_explorer.views.mesh.mode import SIDE, Mode, census, dot_stride, grid_dots
+from graphcast_explorer.views.old_base import PASSING
 
 FINEST_AT_FIRST = 4  # finer levels hide the others' colours, until one zooms in
 ABOVE = 1.005  # the marks' radius
@@ -36,7 +36,7 @@ class Wiring(Mode):
 
     def __init__(self, state: State, refresh: Callable[..., None]) -> None:
         super().__init__(state, refresh)
-        self._globe = dark_globe(state)
+        self._globe = dark_globe(state.pick)
         self._graph: Graph | None = None
         self._switches = pn.Column(sizing_mode="stretch_width")
         self._picked = LiveHTML(

@@ -1,0 +1,101 @@
+"""A forecast's error taken apart: by field, point, latitude, terrain, wavelength and value."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from graphcast import InputError
+from graphcast.graph import Grid
+from graphcast.weather.grids import is_global
+from graphcast.weather.lazy import PLANE
+from graphcast.weather.times import LEAD
+from graphcast_explorer.analysis.colours import Scale
+from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.analysis.scoring import Question, in_turn
+from graphcast_explorer.tasks.jobs import Job
+
+ERROR_COLOURS = "magma_r"
+
+
+@dataclass(frozen=True, eq=False)
+class AllScores:
+    scores: xr.Dataset
+    notes: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorMaps:
+    question: Question
+    lead: int
+    values: xr.DataArray  # (metric, latitude, longitude)
+    dates: int
+
+    def picture(self, metric: str, widest: "ErrorMaps") -> Picture:
+        """Return one metric's map, in the colours that span it in `widest`."""
+        unit = self.question.unit
+        divisor = 0.01 if metric == "rmse_skill" else unit.scale
+        values, span = (
+            m.values.sel(metric=metric).values.ravel() / divisor for m in (self, widest)
+        )
+        span = span[np.isfinite(span)] if np.isfinite(span).any() else np.zeros(1)
+        if metric == "rmse":
+            scale = Scale.spanning(0, np.percentile(span, 99.5), ERROR_COLOURS, unit.name, 0.85)
+        else:
+            scale = (
+                skill_scale(100) if metric == "rmse_skill" else Scale.about_zero(span, unit.name)
+            )
+        titles = {"rmse": "RMSE", "bias": "Mean error" if widest.dates > 1 else "Forecast − truth"}
+        title = titles.get(metric, f"Skill against {self.question.baseline.name}")
+        unscored = ": not scored" if np.isnan(values).all() else ""
+        return Picture(
+            values, Grid.of(self.values), scale, f"{title}, +{6 * self.lead} h{unscored}"
+        )
+
+
+def skill_scale(percent: np.ndarray | float) -> Scale:
+    return Scale.about_zero(np.clip(np.nan_to_num(np.atleast_1d(percent)), -100, 100), "%")
+
+
+@in_turn
+def all_scores(job: Job, question: Question) -> AllScores:
+    evaluation = question.evaluation(job, span="all")
+    return AllScores(evaluation.scores(against=[question.baseline.contender]), evaluation.notes)
+
+
+def by_point(job: Job, question: Question, lead: int) -> ErrorMaps:
+    evaluation, other = question.evaluation(job, lead=lead), question.baseline.contender
+    if not is_global(evaluation.aligned.forecast):
+        raise InputError("A map of errors needs a forecast and a truth for the whole globe.")
+    scores = question.own(evaluation.scores("point", against=[other])).isel(
+        {LEAD: 0, "estimate": 0}
+    )
+    of = {"bias": "forecast", "rmse": "forecast", "rmse_skill": other}
+    values = np.array([scores.sel(contender=c, metric=m) for m, c in of.items()], np.float32)
+    axes = {"metric": list(of)} | {axis: scores[axis].values for axis in PLANE}
+    dates = evaluation.aligned.forecast.sizes["time"]
+    return ErrorMaps(question, lead, xr.DataArray(values, axes), dates)
+
+
+@in_turn
+def by_latitude(job: Job, question: Question) -> xr.DataArray:
+    evaluation = question.evaluation(job, span="column")
+    scores = evaluation.scores("latitude", against=[question.baseline.contender])[question.name]
+    return scores if "level" in scores.dims else scores.expand_dims(level=[0])
+
+
+@in_turn
+def by_terrain(job: Job, question: Question) -> xr.DataArray:
+    against = [question.baseline.contender]
+    scores = question.evaluation(job).scores("terrain", question.region, against=against)
+    return question.own(scores) / question.unit.scale
+
+
+@in_turn
+def spectra(job: Job, question: Question) -> xr.DataArray:
+    return question.own(question.evaluation(job).spectra()) / (1000 * question.unit.scale**2)
+
+
+@in_turn
+def density(job: Job, question: Question) -> xr.DataArray:
+    return 100 * question.evaluation(job).density(question.region)

@@ -1,0 +1,47 @@
+"""The frame around a plot, whose button lets it fill the stage."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import panel as pn
+
+from graphcast.graph.sphere import Place
+from graphcast_explorer.plots.controls import button
+
+_CORNER = {"position": "absolute", "top": "0", "right": "0", "z-index": "3", "opacity": "0.6"}
+
+
+class Framed(pn.viewable.Viewer):
+    def __init__(self, plot: Any, name: str, on_enlarge: Callable[[str], None]) -> None:
+        super().__init__()
+        self.plot = plot
+        # A saved picture leaves out whatever has the class "toolbar".
+        look = {"height": 24, "margin": 0, "styles": _CORNER, "css_classes": ["toolbar", "enlarge"]}
+        self._button = button("⤢", partial(on_enlarge, name), 32, **look)
+        self._column = pn.Column(
+            plot, self._button, sizing_mode="stretch_both", css_classes=["panel", f"panel-{name}"]
+        )
+
+    def __panel__(self) -> pn.Column:
+        return self._column
+
+    @property
+    def visible(self) -> bool:
+        return self._column.visible
+
+    @visible.setter
+    def visible(self, visible: bool) -> None:
+        self._column.visible = visible
+
+    @property
+    def is_enlarged(self) -> bool:
+        return self._button.label == "×"
+
+    @is_enlarged.setter
+    def is_enlarged(self, enlarged: bool) -> None:
+        self._button.label = "×" if enlarged else "⤢"
+
+    def mark(self, place: Place | None) -> None:
+        if hasattr(self.plot, "mark"):
+            self.plot.mark(place)

@@ -1,0 +1,119 @@
+"""One visitor's jobs, and their results by function and arguments."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from graphcast_explorer.tasks.jobs import Job, Result
+
+_KEPT = 4  # finished results of each function, so that going back to a choice costs nothing
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function with its arguments, which is all that its result may depend on."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Hashable, ...]
+    lead: int | None = None
+
+    def __call__(self, job: Job) -> Any:
+        lead = {} if self.lead is None else {"lead": self.lead}
+        return self.function(job, *self.arguments, **lead)
+
+    def differs_only_in_lead(self, other: "Call") -> bool:
+        return (self.function, self.arguments) == (other.function, other.arguments)
+
+
+def keeps(count: int) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
+    """Set how many of a function's results stay in memory, for those that are very large."""
+
+    def mark(function: Callable[..., Result]) -> Callable[..., Result]:
+        function.kept = count  # type: ignore[attr-defined]
+        return function
+
+    return mark
+
+
+class Results:
+    """A job runs for as long as some view wants its result, or until it ends if it is lasting."""
+
+    def __init__(self, keep_running: Callable[[], bool]) -> None:
+        self._keep_running = keep_running
+        self._jobs: OrderedDict[Call, Job] = OrderedDict()  # the last used is last
+        self._wanted: dict[Callable[[], None], set[Call]] = {}  # by each view's refresh
+        self._lasting: set[Call] = set()
+
+    def submit(self, job: Job, report: Callable[[], None]) -> None:
+        """Start a job. `report` is called on the event loop while it runs, and at its end."""
+
+        def on_report() -> None:
+            job.keep_running = self._keep_running()
+            report()
+
+        job.keep_running = self._keep_running()
+        job.start(on_report)
+
+    def job(self, call: Call) -> Job | None:
+        """Return the job for a call, whether it is running, finished, failed or stopped."""
+        if call in self._jobs:
+            self._jobs.move_to_end(call)
+        return self._jobs.get(call)
+
+    def at_other_leads(self, call: Call) -> list[tuple[Call, Job]]:
+        """Return the jobs of the same call at any lead, the last used first."""
+        return [pair for pair in reversed(self._jobs.items()) if call.differs_only_in_lead(pair[0])]
+
+    @property
+    def is_working(self) -> bool:
+        return any(not (job.done or job.abandoned) for job in self._jobs.values())
+
+    def want(self, on_change: Callable[[], None], calls: set[Call], lasting: set[Call]) -> None:
+        """Replace what one view wants: stop what nobody wants now, and start what is new."""
+        self._wanted[on_change] = calls
+        self._lasting |= lasting
+        self._tidy()
+        for call in [call for call in (*calls, *lasting) if call not in self._jobs]:
+            job = self._jobs[call] = Job(call)
+            self.submit(job, self._reporter(call, job))
+
+    def forget(self, call: Call) -> None:
+        """Drop a call's job, so that the next request starts it again."""
+        self._lasting.discard(call)
+        if job := self._jobs.pop(call, None):
+            job.cancel()
+
+    def forget_failures(self) -> None:
+        for call in [call for call, job in self._jobs.items() if job.failure]:
+            self.forget(call)
+
+    def stop_lasting(self, is_outdated: Callable[[Call], bool]) -> None:
+        for call in list(filter(is_outdated, self._lasting)):
+            self.forget(call)
+
+    def _reporter(self, call: Call, job: Job) -> Callable[[], None]:
+        seen: tuple = ("", None)
+
+        def report() -> None:
+            nonlocal seen
+            is_news = job.done or seen[0] != job.status or seen[1] is not job.so_far
+            seen = job.status, job.so_far
+            if is_news and self._jobs.get(call) is job:
+                for on_change, calls in list(self._wanted.items()):
+                    if call in calls:
+                        on_change()
+
+        return report
+
+    def _tidy(self) -> None:
+        wanted, counts = set[Call]().union(*self._wanted.values()), dict[Callable, int]()
+        for call, job in reversed(list(self._jobs.items())):
+            counts[call.function] = counts.get(call.function, 0) + 1
+            if call in wanted or (call in self._lasting and not job.done):
+                continue
+            is_worth_keeping = call in self._lasting or (job.done and not job.failure)
+            if not is_worth_keeping or counts[call.function] > getattr(
+                call.function, "kept", _KEPT
+            ):
+                self.forget(call)

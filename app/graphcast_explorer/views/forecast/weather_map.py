@@ -1,0 +1,130 @@
+"""The weather map, and beside it the picked place."""
+
+from typing import Any
+
+import numpy as np
+import panel as pn
+import param
+
+from graphcast.weather.cases import Case
+from graphcast_explorer.analysis.fields import Field, blank
+from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.analysis.place import STARTS, Meteogram, Profile, meteogram, profile
+from graphcast_explorer.analysis.synoptic import Synoptic, anomaly
+from graphcast_explorer.formatting import write_place, write_time
+from graphcast_explorer.plots.controls import Notice
+from graphcast_explorer.plots.globe import FieldGlobe
+from graphcast_explorer.plots.map import Map
+from graphcast_explorer.plots.place import MeteogramChart, ProfileChart
+from graphcast_explorer.plots.projection import REGION, Projection
+from graphcast_explorer.session.run import Run
+from graphcast_explorer.views.figure import AMID, FILL, NARROW, Figure
+from graphcast_explorer.views.settings import Given
+
+GLOBE = "Globe"
+
+
+class WeatherMap(Figure):
+    starts = param.Boolean(label=f"{STARTS - 1} more starts")
+
+    reads = (
+        *("run", "lead", "finished", "requested", "field", "level", "place", "case"),
+        *("extras", "projection", "centre"),
+    )
+    panels = ("map", "globe", "meteogram", "profile")
+
+    def build(self) -> pn.Row:
+        self._map = self.panel("map", Map(self.host.pick))
+        self._globe = self.panel("globe", FieldGlobe(self.host.pick))
+        self._meteogram = self.panel("meteogram", MeteogramChart())
+        self._profile = self.panel("profile", ProfileChart())
+        self._note, self._surface = Notice(**AMID), pn.Column(**FILL)
+        self._side = pn.Column(self._note, self._meteogram, self._profile, **NARROW)
+        return pn.Row(self._surface, self._side, **FILL)
+
+    def hides(self, given: Given) -> set[str]:
+        return set() if _is_at_a_place(given) and given.finished else {"starts"}
+
+    def load(self, given: Given) -> dict[str, Any]:
+        run, lead, flat = given.run, given.lead, given.projection != GLOBE
+        lines = (flat and extra in given.extras for extra in ("Contours", "Wind"))
+        synoptic = self.ask(Synoptic, run, given.field, given.level, *lines)
+        data: dict[str, Any] = {"synoptic": synoptic}
+        if synoptic and "Anomaly" in given.extras:
+            data["departure"] = self.ask(anomaly, synoptic, lead=lead)
+        if _is_at_a_place(given):
+            at = run, given.field, run.grid.nearest_point(*given.place)
+            data["column"] = self.ask(profile, *at, lead=lead)
+            if given.finished:
+                starts = STARTS if given.starts else 1
+                data["series"] = self.ask(meteogram, *at, given.level, given.finished, starts)
+        return data
+
+    def draw(
+        self,
+        given: Given,
+        synoptic: Synoptic | None,
+        departure: Picture | None = None,
+        series: Meteogram | None = None,
+        column: Profile | None = None,
+    ) -> str:
+        is_waiting = not synoptic or ("Anomaly" in given.extras and not (departure or self.failure))
+        shown = None if is_waiting else departure or synoptic
+        where = given.projection, given.centre, given.case
+        self.update(self._draw_map, given.run, shown, 0 if departure else given.lead, *where)
+        self._side.visible = _is_at_a_place(given)
+        after_the_run = "The meteogram follows the forecast."
+        self._note.text = "" if series else self.waiting if given.finished else after_the_run
+        for frame, values in (self._meteogram, series), (self._profile, column):
+            frame.visible = bool(values)
+            if values:
+                self.update(frame.plot.plot, values)
+        self._meteogram.plot.point_at(given.lead / 4)
+        if not (synoptic and shown):
+            return "The model starts from this weather."
+        value = self._picture.at(*given.place) if given.place else np.nan
+        units = self._picture.scale.units
+        reading = (
+            f"At {write_place(*given.place)}: {value:.1f} {units}." if np.isfinite(value) else ""
+        )
+        return " ".join(filter(None, [reading, synoptic.legend, _hint(given, synoptic.field)]))
+
+    def _draw_map(
+        self,
+        run: Run,
+        shown: Synoptic | Picture | None,
+        lead: int,
+        projection: str,
+        centre: tuple[float, float] | None,
+        case: Case | None,
+    ) -> None:
+        reading = blank(run, f"Reading the weather of {write_time(run.init)}…")
+        self._picture = shown.picture(lead) if isinstance(shown, Synoptic) else shown or reading
+        self._map.visible, self._globe.visible = projection != GLOBE, projection == GLOBE
+        if projection == GLOBE:
+            self._globe.plot.draw(self._picture)
+        elif case and projection == REGION:
+            self._map.plot.draw(self._picture, Projection.of_case(case))
+        else:
+            self._map.plot.draw(self._picture, Projection.named(projection, centre))
+        surface = pn.panel(self._globe if projection == GLOBE else self._map)
+        if self._surface.objects != [surface]:
+            self._surface[:] = [surface]
+
+
+def _is_at_a_place(given: Given) -> bool:
+    return bool(given.place) and "Meteogram" in given.extras
+
+
+def _hint(given: Given, field: Field) -> str:
+    if not given.lead and field.initial is None:
+        if field.problem:
+            return ""
+        if field.name in given.run.model.channels.task.weather_inputs:
+            return "The data is empty at this initial time. Choose another."
+        return "The data does not have this field at the initial time; the forecast will."
+    if given.case:
+        return given.case.story + ("" if given.requested else " Press Run forecast.")
+    if given.requested:
+        return "Scroll to zoom; click a place."
+    return "The model starts from this weather. Press Run forecast to see what it predicts."

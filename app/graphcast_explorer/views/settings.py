@@ -1,0 +1,86 @@
+"""Declared parameters, from which the widgets and the link's words follow."""
+
+from types import SimpleNamespace
+from typing import Any, ClassVar
+
+import panel as pn
+import param
+
+from graphcast_explorer.plots.controls import dropdown, styled
+
+PASSING = -1  # the precedence of a parameter that has no widget and that a link leaves out
+Offers = dict[str, tuple[dict[str, Any], Any]]
+"""For each setting whose options depend on the session: the options by label, and the default."""
+
+
+class Given(SimpleNamespace):
+    """All that a figure may depend on: its own settings, and what it names in `reads`."""
+
+
+class PlaceSetting(param.Parameter):
+    """A latitude and longitude, or None. It is in the link, but has no widget."""
+
+
+class Settings(param.Parameterized):
+    """Every parameter is a setting, unless its precedence is `PASSING`."""
+
+    as_buttons: ClassVar[tuple[str, ...]] = ()  # Selectors that are not to be dropdowns
+
+    def __init__(self, **values: Any) -> None:
+        super().__init__(**values)
+        self.defaults = {
+            name: type(self).param[name].default
+            for name in self.param
+            if name != "name" and self.param[name].precedence != PASSING
+        }
+        self._widgets: dict[str, pn.widgets.Widget] = {}
+
+    def offers(self, given: Given) -> Offers:
+        return {}
+
+    def hides(self, given: Given) -> set[str]:
+        """Return the settings whose widgets do not apply at the moment."""
+        return set()
+
+    def changed(self) -> list[str]:
+        return [name for name, default in self.defaults.items() if getattr(self, name) != default]
+
+    def reset(self) -> None:
+        self.param.update(self.defaults)
+
+    def take_offers(self, given: Given) -> None:
+        """Keep each choice that was made on purpose and is still on offer."""
+        for name, (options, default) in self.offers(given).items():
+            parameter: Any = self.param[name]
+            if parameter.names == options and self.defaults[name] == default:
+                continue
+            value, offered = getattr(self, name), list(options.values())
+            chosen = value if isinstance(parameter, param.ListSelector) else [value]
+            is_kept = value != self.defaults[name] and all(one in offered for one in chosen)
+            self.defaults[name] = default
+            setattr(self, name, value if is_kept else default)
+            parameter.objects = options
+
+    def widgets(self, hidden: set[str]) -> list[pn.widgets.Widget]:
+        """Return a widget for each Selector and Boolean, in the order of their declaration."""
+        for name in self.defaults:
+            parameter = self.param[name]
+            if name not in self._widgets and isinstance(parameter, param.Selector | param.Boolean):
+                self._widgets[name] = _widget_for(parameter, name in self.as_buttons)
+        for name, widget in self._widgets.items():
+            widget.visible = name not in hidden
+            if isinstance(widget, pn.widgets.Select):
+                widget.width = min(270, 46 + 7 * max(map(len, widget.labels), default=0))
+        return list(self._widgets.values())
+
+
+def _widget_for(parameter: param.Parameter, as_buttons: bool) -> pn.widgets.Widget:
+    look: dict[str, Any] = {"margin": 5, "align": "center", "css_classes": [parameter.name]}
+    if isinstance(parameter, param.Boolean):
+        return styled(pn.widgets.Checkbox, parameter, **look)
+    if isinstance(parameter, param.ListSelector):
+        numbers = all(isinstance(option, int) for option in parameter.objects)
+        return styled(pn.widgets.CheckButtonGroup, parameter, tight=numbers, **look)
+    if as_buttons:
+        return styled(pn.widgets.RadioButtonGroup, parameter, **look)
+    return dropdown(parameter, 100, **look)

@@ -1,0 +1,78 @@
+"""The layout of a tab: its toolbar, one figure or one enlarged panel, and the caption."""
+
+from collections.abc import Callable, Collection
+
+import panel as pn
+
+from graphcast.graph.sphere import Place
+from graphcast_explorer.plots.controls import Notice, Part, button, dropdown, toolbar
+from graphcast_explorer.session.state import State
+from graphcast_explorer.style import TEXT
+from graphcast_explorer.views.figure import AMID, FILL, Figure
+
+
+class Stage:
+    def __init__(self, problem: Notice, caption: Notice, try_again: Callable[[], None]) -> None:
+        self._caption, self._try_again = caption, try_again
+        self.remark = Notice(**AMID)
+        self._heading = Notice(font_weight="600", color=TEXT, text_align="right", margin="auto 8px")
+        self._alarm = pn.Row(problem, sizing_mode="stretch_width")
+        self._toolbar, self._header = toolbar(), pn.Column(sizing_mode="stretch_width")
+        self._figure, self._body = pn.Column(**FILL), pn.Column(**FILL)
+        self._built: dict[Figure, tuple[list[Part], Part]] = {}
+        self._pickers: dict[str, pn.widgets.Widget] = {}
+        self.layout = pn.Column(
+            self._alarm, self._body, **FILL, margin=(6, 10, 0, 10), css_classes=["view"]
+        )
+
+    def prepare(self, figure: Figure, place: Place | None) -> None:
+        """Build a figure when it is first chosen, and mark the picked place on its maps."""
+        if figure not in self._built:
+            layout = figure.build()
+            self._built[figure] = figure.header(), layout
+        for frame in figure.frames.values():
+            frame.mark(place)
+
+    def show(self, figure: Figure, controls: list[Part], enlarged: str, remark: str | None) -> None:
+        """A `remark` stands in the figure's place."""
+        header, layout = self._built[figure]
+        large = figure.frames.get(enlarged)
+        large = large if large and large.visible else None
+        for frame in figure.frames.values():
+            frame.is_enlarged = frame is large
+        self.remark.text = remark or ""
+        self._toolbar.visible = not large
+        _fill(self._toolbar, controls)
+        _fill(self._header, header)
+        # Out of the page and not just hidden, since the browser lays out hidden plots too.
+        _fill(self._figure, [large or layout] if remark is None else [self.remark])
+        _fill(self._body, [self._toolbar, self._header, self._figure, self._caption])
+        if len(self._alarm) == 1 and figure.failure:
+            self._alarm.append(button("Try again", self._try_again, 100, margin=5))
+        elif len(self._alarm) > 1 and not figure.failure:
+            self._alarm.pop(1)
+
+    def clear(self) -> None:
+        _fill(self._body, [])
+
+    def heading(self, text: str) -> Notice:
+        self._heading.text = text
+        return self._heading
+
+    def field_pickers(self, state: State, read: Collection[str]) -> list[Part]:
+        """Return the session's own widgets for the field and level, if the figure reads them."""
+        name = next((name for name in ("field", "variable") if name in read), None)
+        if name is None:
+            return []
+        for chosen, width, css in (name, 190, "variable"), ("level", 102, "level"):
+            if chosen not in self._pickers:
+                look = {"margin": 5, "css_classes": [css]}
+                self._pickers[chosen] = dropdown(state.param[chosen], width, **look)
+        self._pickers["level"].visible = "level" in read and state.is_aloft(getattr(state, name))
+        return [self._pickers[name], self._pickers["level"]]
+
+
+def _fill(layout: pn.layout.ListPanel, parts: list[Part]) -> None:
+    shown = [pn.panel(part) for part in parts]
+    if layout.objects != shown:
+        layout[:] = shown
