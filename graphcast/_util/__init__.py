@@ -1,1 +1,1 @@
-"""Plumbing that knows nothing of weather."""
+"""Helpers for errors, progress, signals and safe writing, none of them specific to weather."""

@@ -1,4 +1,4 @@
-"""Reading a Zarr store of the product's own against its checksums."""
+"""Read a Zarr store that this package wrote, verifying each file against its checksum."""
 
 from collections.abc import AsyncIterator
 from pathlib import Path

@@ -1,8 +1,8 @@
-"""CRC-32s of a Zarr store's files, so that damage is noticed.
+"""Record and verify CRC-32 checksums of a Zarr store's files, so that damage is noticed.
 
-They lie inside an array's folder, where Zarr's readers pass them over, as lines of JSON that map
-a file's key to its CRC-32. The list `layout` has what is written once. The others are named for a
-position on the time axis, and grow by a line with each frame.
+The checksums lie inside an array's folder, where Zarr's readers ignore them, as lines of JSON that
+map a file's key to its CRC-32. The list `layout` covers the files that are written once. The other
+lists are named for a position on the time axis, and grow by a line with each frame.
 """
 
 import json
@@ -24,7 +24,7 @@ def of(store: Path, keys: Iterable[str]) -> Sums:
 
 
 def hold(store: Path, sums: Sums) -> bool:
-    """Whether all these files are there, and unchanged."""
+    """Return whether all the files in `sums` exist and match their checksums."""
     try:
         return of(store, sums) == sums
     except (OSError, ValueError):
@@ -32,7 +32,7 @@ def hold(store: Path, sums: Sums) -> bool:
 
 
 def seal(store: Path, keys: Iterable[str] | None = None) -> None:
-    """Record the layout: these files, or else all that the store holds now."""
+    """Write the `layout` checksums for `keys`, or by default for every file now in the store."""
     if keys is None:
         keys = [file.relative_to(store).as_posix() for file in store.rglob("*") if file.is_file()]
     sums = of(store, sorted(key for key in keys if not key.startswith(f"{FOLDER}/")))
@@ -56,12 +56,15 @@ def write(store: Path, name: str | int, lines: Iterable[Sums]) -> None:
 
 
 def read(store: Path, name: str | int) -> list[Sums]:
-    """Return a list's lines, up to the first that is damaged."""
+    """Return the lines of the checksum list `name`, up to the first damaged line."""
     return list(_load(store, name)[0])
 
 
 def check(store: Path, key: str, content: bytes | memoryview | None) -> None:
-    """Raise `InputError` unless this is what was written under the key. None is a missing file."""
+    """Raise `InputError` unless `content` is what was written under `key`.
+
+    A `content` of None stands for a missing file.
+    """
     array, _, chunk = key.partition("/")
     layout, position = _load(store, LAYOUT)[1], chunk.partition(".")[0]
     is_frame = f"{array}/.zarray" in layout and key not in layout and chunk.count(".") >= 3
@@ -74,7 +77,7 @@ def check(store: Path, key: str, content: bytes | memoryview | None) -> None:
 
 
 def check_layout(store: Path) -> None:
-    """Raise `InputError` unless all that is written once is as it was."""
+    """Raise `InputError` unless every file in the `layout` list matches its checksum."""
     if not (lines := read(store, LAYOUT)):
         raise _damaged(store, "its checksums cannot be read")
     for key, recorded in lines[0].items():
@@ -98,7 +101,7 @@ def _load(store: Path, name: str | int) -> tuple[list[Sums], Sums]:
 
 @lru_cache(16)
 def _parsed(content: bytes) -> tuple[list[Sums], Sums]:
-    """Return the lines, and all their entries in one."""
+    """Return the parsed lines, and one dictionary that merges them all."""
     lines: list[Sums] = []
     merged: Sums = {}
     for text in content.splitlines():

@@ -1,4 +1,4 @@
-"""Finding out whether a disk can be written, and why it could not."""
+"""Check whether a folder can be written, and explain why a write failed."""
 
 import errno
 import os
@@ -13,7 +13,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def can_write(folder: Path) -> bool:
-    """Whether files can be made in the folder, which need not exist yet."""
+    """Return whether files can be made in the folder, which need not exist yet."""
     try:
         nearest = next(path for path in (folder, *folder.parents) if path.exists())
         tempfile.TemporaryFile(dir=nearest).close()
@@ -24,13 +24,14 @@ def can_write(folder: Path) -> bool:
 
 @contextmanager
 def explaining_a_full_disk(out: Path, folder: Path) -> Iterator[None]:
-    """Turn each library's own exception for a failed write in `folder` into one sentence."""
+    """Turn any library's exception for a failed write in `folder` into an `InputError`."""
     try:
         yield
     except (OSError, RuntimeError) as error:
         causes = error, error.__context__
         reason = next(filter(None, map(_lack_of_room, causes)), "")
-        # HDF5 does not say what went wrong, and NetCDF calls a failure to create a denial.
+        # HDF5 does not say what went wrong, and NetCDF reports any failure to create a file as a
+        # permission error.
         if not reason and ("NetCDF: " in str(error) or isinstance(error, PermissionError)):
             reason = _why_no_room(folder) or str(error)
         if not reason:

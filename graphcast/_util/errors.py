@@ -1,4 +1,4 @@
-"""The one exception that bad input raises."""
+"""Define `InputError`, the one exception that bad input raises, and helpers that raise it."""
 
 from collections.abc import Sequence
 
@@ -9,11 +9,14 @@ OUT_OF_MEMORY = (
 
 
 class InputError(ValueError):
-    """Something the user gave cannot be used. The message names the cause, for them to read."""
+    """Raised when the user's input cannot be used.
+
+    It is a `ValueError`, and its message names the cause in words that are meant for the user.
+    """
 
 
 def refuse_if_any(problems: Sequence[str], subject: str) -> None:
-    """List everything that is wrong at once, so that one round of repairs is enough."""
+    """Raise one `InputError` that lists all the problems, so that all can be fixed at once."""
     if len(problems) == 1:
         raise InputError(f"{subject}: {problems[0]}.")
     if problems:
@@ -21,7 +24,7 @@ def refuse_if_any(problems: Sequence[str], subject: str) -> None:
 
 
 def check_format(subject: object, found: object, known: int) -> None:
-    """Refuse stored data of any other format, which could only be misread."""
+    """Raise `InputError` unless the stored format `found` is a number from 1 to `known`."""
     if found not in range(1, known + 1):
         raise InputError(
             f"{subject} is in format {found!r}, and this release reads only up to format {known}. "

@@ -1,4 +1,4 @@
-"""Locks between processes."""
+"""Lock files, to coordinate processes."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING

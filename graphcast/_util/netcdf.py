@@ -1,4 +1,4 @@
-"""Opening NetCDF, without taking a file that was cut short or rewritten for what it was."""
+"""Open NetCDF files, guarding against files that were truncated or rewritten."""
 
 import weakref
 from pathlib import Path
@@ -10,7 +10,7 @@ _opened: dict[Stamp, list[tuple[Stamp, weakref.ref[xr.Dataset]]]] = {}  # by ino
 
 
 def open_netcdf(path: Path) -> xr.Dataset:
-    # HDF5 answers for a file from its cache, even if that is outdated, while any handle is open.
+    # While any handle to a file is open, HDF5 reads from its cache, even if that is outdated.
     now = stamp(path)
     earlier = [(before, held()) for before, held in _opened.pop(now[:1], [])]
     for before, other in earlier:
@@ -27,7 +27,7 @@ def open_netcdf(path: Path) -> xr.Dataset:
 
 
 def stamp(path: Path) -> Stamp:
-    """Return what changes when the file is written or replaced; nothing if it is absent."""
+    """Return the file's inode, size and modification time, or an empty tuple if it is absent."""
     try:
         status = path.stat()
     except OSError:

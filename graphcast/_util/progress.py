@@ -1,4 +1,4 @@
-"""Progress bars, which a machine without tqdm does without."""
+"""Show progress bars if tqdm is installed."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -10,7 +10,10 @@ from importlib.util import find_spec
 def progress_bar(
     label: str, total: int, *, unit: str = "step", show: bool | None = None
 ) -> Iterator[Callable[..., None]]:
-    """Yields `advance(amount=1, note="")`. By default it shows where someone is watching."""
+    """Yield a function `advance(amount=1, note="")` that moves a progress bar forward.
+
+    By default the bar is shown only in a terminal or a notebook.
+    """
     if show is None:
         show = sys.stderr.isatty() or "ipykernel" in sys.modules
     if not (show and find_spec("tqdm")):
@@ -35,7 +38,7 @@ def progress_bar(
 def fraction_bar(
     label: str, total: int = 100, *, unit: str = "%", show: bool | None = None
 ) -> Iterator[Callable[..., None]]:
-    """Yields `move_to(fraction, note="")`."""
+    """Yield a function `move_to(fraction, note="")` that sets a progress bar from 0 to 1."""
     with progress_bar(label, total, unit=unit, show=show) as advance:
         shown = 0
 

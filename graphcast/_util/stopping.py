@@ -1,4 +1,4 @@
-"""Ending on Ctrl-C, SIGTERM or SIGHUP with one sentence, and with nothing left behind."""
+"""Handle Ctrl-C, SIGTERM and SIGHUP: clean up, print one sentence and exit."""
 
 import logging
 import os
@@ -36,14 +36,14 @@ def clean_when_stopped(cleanup: Callable[[], object]) -> None:
 
 @contextmanager
 def saying_if_stopped(sentence: Callable[[], str]) -> Iterator[None]:
-    """Replace the parting sentence within the block."""
+    """Replace the sentence that is printed if a signal arrives within the block."""
     with _listed_in(_farewells, sentence):
         yield
 
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Put off those signals until the block is over."""
+    """Defer Ctrl-C, SIGTERM and SIGHUP until the block is over."""
     received: list[int] = []
     try:
         with _handling(lambda number, _: received.append(number)):

@@ -1,4 +1,4 @@
-"""Text that is safe to print."""
+"""Make text safe to print in a terminal."""
 
 import re
 import warnings
@@ -8,7 +8,10 @@ _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 
 
 def printable(text: object) -> str:
-    """Spell out what a terminal would obey, since names come from files that anyone wrote."""
+    """Return the text with its control characters escaped.
+
+    Names come from files that anyone may have written, and a terminal would obey such characters.
+    """
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 

@@ -1,7 +1,8 @@
-"""The one way to put files in place and to remove them.
+"""Create, replace and remove files safely. No other module puts files in place.
 
-An output has one writer, appears whole or not at all, and never takes the place of an input. Only
-what carries the product's own marker is replaced or removed.
+An output has one writer, appears whole or not at all, and never takes the place of an input. It is
+first written as a draft, in a hidden folder. Only files and folders that carry this package's
+marker, as their `Kind` defines it, are replaced or removed.
 """
 
 import atexit
@@ -23,23 +24,23 @@ from graphcast._util.errors import InputError
 from graphcast._util.locks import lock
 from graphcast._util.stopping import clean_when_stopped, cleaning_if_stopped, uninterrupted
 
-PARTIAL = ".partial-"  # starts the name of all that is still being written
+PARTIAL = ".partial-"  # starts the name of anything that is still being written
 _WORK_INSIDE = f"{PARTIAL}graphcast"
-_OF_THE_SYSTEM = ("lost+found", ".DS_Store")  # a folder with only these is as good as empty
+_OF_THE_SYSTEM = ("lost+found", ".DS_Store")  # a folder with only these counts as empty
 _LONGEST_NAME = 200  # bytes; a file system allows 255
 
 
 class Busy(InputError):
-    """Another writer has claimed the output."""
+    """Raised when another writer holds the lock on the output."""
 
 
 @dataclass(frozen=True)
 class Kind:
-    """How to recognise one kind of thing that the product writes."""
+    """A kind of file or folder that this package writes, with the test that recognises it."""
 
     name: str  # with its article
     has_marker: Callable[[Path], bool]
-    strays: Callable[[Path], list[Path]] | None = None  # for a folder: what others put in it
+    strays: Callable[[Path], list[Path]] | None = None  # lists others' files in a folder
 
     def is_at(self, path: Path) -> bool:
         try:
@@ -60,7 +61,7 @@ def starting_with(name: str, opening: str) -> Kind:
 
 @dataclass(frozen=True)
 class Output:
-    """A path that this process alone may write, as `claimed` gives it."""
+    """An output path that this process has locked. `claimed` creates it."""
 
     name: Path  # as the user gave it
     path: Path  # with links followed, so that a link stays a link
@@ -97,7 +98,7 @@ class Output:
                 (draft / name).replace(self.path / name)
 
     def _check(self, overwrite: bool) -> None:
-        """Judge what was claimed, by the user's name for it unless that now leads elsewhere."""
+        """Run `check_target` on the output, by the user's path unless that now leads elsewhere."""
         is_same = Path(os.path.realpath(self.name)) == self.path
         check_target(self.name if is_same else self.path, self.kind, overwrite)
 
@@ -108,10 +109,11 @@ class Output:
 
 @contextmanager
 def claimed(out: Path, kind: Kind, inputs: Sequence[str | Path] = ()) -> Iterator[Output]:
-    """Be the only writer of `out` within the block, or raise `Busy`.
+    """Lock `out` for writing within the block, or raise `Busy` if another writer has it.
 
-    The lock and the drafts are in a hidden folder beside it. An output that is a folder already
-    has another inside, which is on its own disk and needs no right to write in its parent.
+    The lock and the drafts are in a hidden folder beside it. If the output is an existing folder,
+    it also gets a hidden folder inside, which is on the same disk and needs no permission to write
+    in the parent.
     """
     check_apart(out, inputs)
     path = Path(os.path.realpath(out))
@@ -132,7 +134,7 @@ def claimed(out: Path, kind: Kind, inputs: Sequence[str | Path] = ()) -> Iterato
 def replacing(
     out: Path, kind: Kind, overwrite: bool, inputs: Sequence[str | Path] = ()
 ) -> Iterator[Path]:
-    """Claim `out` for one draft, and yield that draft's path."""
+    """Lock `out` and yield a draft's path. The draft replaces `out` if the block completes."""
     check_apart(out, inputs)
     check_target(out, kind, overwrite=True)  # before a lock is put beside what is not ours
     with claimed(out, kind) as output, output.replacing(overwrite) as draft:
@@ -161,7 +163,7 @@ def check_target(out: Path, kind: Kind, overwrite: bool) -> None:
 
 
 def check_same(out: Path, draft: Path) -> None:
-    """Refuse a result that would replace a different one."""
+    """Raise `InputError` if `out` holds a result that differs from the draft."""
     if out.is_file() and out.stat().st_size and not filecmp.cmp(draft, out, shallow=False):
         raise InputError(
             f"{out} holds other results, so nothing was written. Add --overwrite to replace them, "
@@ -185,14 +187,17 @@ def copy_entries(folder: Path, new_folder: Path) -> None:
 
 
 def foreign_files(folder: Path, own_name: re.Pattern[str]) -> list[Path]:
-    """Return the files, at any depth, that have none of the product's names."""
+    """Return the files in the folder, at any depth, whose names do not match `own_name`."""
     files = (path for entry in entries(folder) for path in (entry, *entry.rglob("*")))
     unknown = (path for path in files if not own_name.fullmatch(path.name))
     return [p for p in unknown if p.is_file() and p.name not in _OF_THE_SYSTEM]
 
 
 def remove(path: Path, kind: Kind, only: Iterable[str] | None = None) -> None:
-    """Remove it, or these entries of it, if it has the marker. What others put in it stays."""
+    """Remove `path`, or `only` those entries of it, if it has the marker of `kind`.
+
+    Files that others put in it stay.
+    """
     if not kind.is_at(path):
         return
     if not kind.strays:
@@ -212,13 +217,13 @@ def remove_if_empty(folder: Path) -> None:
 
 
 def rename(path: Path, kind: Kind, target: Path) -> None:
-    """Give it another name, if it has the marker and that name is free."""
+    """Rename `path` to `target`, if it has the marker of `kind` and `target` does not exist."""
     if kind.is_at(path) and not target.exists():
         path.rename(target)
 
 
 def write_whole(path: Path, *parts: bytes) -> None:
-    """Write one of the product's own records in one go. The caller keeps other writers away."""
+    """Write an internal file atomically. The caller must keep other writers away."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(PARTIAL + path.name)
     try:
@@ -230,7 +235,7 @@ def write_whole(path: Path, *parts: bytes) -> None:
 
 
 def append(path: Path, lines: Iterable[str]) -> None:
-    """Add to one of the product's own lists."""
+    """Append lines to an internal text file, creating it if necessary."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a", encoding="utf-8", newline="\n") as stream:
         stream.writelines(f"{line}\n" for line in lines)
@@ -298,7 +303,10 @@ def _locked_work_folder(work: Path, path: Path, out: Path) -> Iterator[None]:
 
 
 def _exchange_entries(folder: Path, work: Path) -> None:
-    """Put the draft's entries in place of the outgoing ones. A repeat finishes what a kill left."""
+    """Replace the folder's outgoing entries by the draft's.
+
+    If the process is killed midway, calling this again finishes the exchange.
+    """
     outgoing, draft, incoming = (work / name for name in ("outgoing", "draft", "incoming"))
     if not outgoing.exists():
         return

@@ -1,4 +1,4 @@
-"""The limit on what a zip may unpack to."""
+"""Limit the size that a zip may unpack to."""
 
 import zipfile
 from pathlib import Path
@@ -16,7 +16,10 @@ def allowance(path: Path) -> int:
 
 
 def unpacked_size(archive: zipfile.ZipFile, name: object, allowed: int) -> int:
-    """Return the bytes that the members declare, beyond which `zipfile` unpacks nothing."""
+    """Return the zip's unpacked size in bytes, or raise `InputError` if it exceeds `allowed`.
+
+    The members' declared sizes can be trusted, since `zipfile` unpacks nothing beyond them.
+    """
     size = sum(max(member.file_size, _SMALLEST_FILE) for member in archive.infolist())
     if size > allowed:
         raise InputError(

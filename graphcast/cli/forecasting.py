@@ -93,7 +93,7 @@ def _to_netcdf(batch: Batch, out: Path, overwrite: bool) -> None:
         for time in times:
             for frame in request.frames(time):
                 yield frame
-                del frame  # a gigabyte at 0.25°
+                del frame  # frees a gigabyte at 0.25°
                 advance()
 
     with (
@@ -104,7 +104,7 @@ def _to_netcdf(batch: Batch, out: Path, overwrite: bool) -> None:
 
 
 def _to_zarr(batch: Batch, out: Path, overwrite: bool) -> bool:
-    """Fill the store, and return whether there was anything to do."""
+    """Compute the forecasts that the store lacks, and return whether it lacked any."""
     count = len(batch.plan.contents.times)
     with claimed(out, STORE, batch.plan.inputs) as output:
         resuming = not overwrite and STORE.is_at(out)
@@ -117,7 +117,8 @@ def _to_zarr(batch: Batch, out: Path, overwrite: bool) -> bool:
             say(f"Resuming: {count - len(todo):,} of {count:,} initial times are done.")
         with _announced(out, batch.plan, len(todo)) as advance:
             if not resuming:
-                # An old store goes only once the new has a forecast. A single one is all or none.
+                # An old store is replaced only once the new one has a forecast. A store with a
+                # single forecast appears complete or not at all.
                 first = todo[:1] if count == 1 or not is_vacant(out, STORE) else []
                 with output.replacing(overwrite) as draft:
                     Store(draft).create(batch.plan.contents)
@@ -136,7 +137,7 @@ def _to_zarr(batch: Batch, out: Path, overwrite: bool) -> bool:
 
 
 def _announced(out: Path, plan: Plan, times: int) -> AbstractContextManager[Callable[..., None]]:
-    """Say what is to be done and where, check the disk, and return a progress bar."""
+    """Print the device and the output's size, check the disk, and return a progress bar."""
     steps, frame_bytes = plan.contents.steps, plan.contents.frame_bytes
     size = format_size(times * steps * frame_bytes)
     size += " before compression" if out.suffix == ".zarr" else ""

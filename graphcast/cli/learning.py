@@ -1,4 +1,4 @@
-"""The commands that learn through rollouts."""
+"""The `train` and `lorenz96` commands."""
 
 import os
 from contextlib import nullcontext
@@ -66,7 +66,7 @@ def train(data: tuple[str, ...], out: Path, **options: Any) -> None:
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(scratch_folder()))
     checkpoint = train_model(data, out=out, progress=True, **options)
     size, record = checkpoint.architecture, checkpoint.training
-    if record.get("finished"):  # which only the first of torchrun's processes knows
+    if record.get("finished"):  # only rank 0 of torchrun's processes knows that
         say(
             f"{out} is finished: mesh {size.mesh_size}, {size.gnn_msg_steps} layers of "
             f"{size.latent_size} channels, {record['updates']} updates on {record['first']} to "

@@ -19,7 +19,7 @@ POSITIVE = click.IntRange(min=1)
 
 
 class OutputPath(click.Path):
-    """It expands `~`, as a shell does not in `--out=~/f.nc`."""
+    """A path option that expands `~`, which a shell does not do in `--out=~/f.nc`."""
 
     def convert(self, value: Any, *context: Any) -> Any:  # type: ignore[override]
         return super().convert(os.path.expanduser(value), *context)
@@ -78,7 +78,7 @@ def field_options(verb: str) -> Callable[[Command], Command]:
 
 
 class Listing(click.Command):
-    """Takes `--levels 500 850` and `--levels 500,850` for the option given twice."""
+    """A command that reads `--levels 500 850` and `--levels 500,850` as a repeated option."""
 
     def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
         spelled: list[str] = []
@@ -98,7 +98,7 @@ class Listing(click.Command):
 
 
 def from_anywhere(source: str) -> str:
-    """A worker that was started elsewhere has another working directory."""
+    """Make a local path absolute, since a Dask worker may have another working directory."""
     path = os.path.expanduser(source)
     is_local = source != "demo" and (os.path.exists(path) or glob.glob(path, recursive=True))
     return os.path.abspath(path) if is_local else source

@@ -1,4 +1,4 @@
-"""Fetching beforehand what a famous case needs, so that it can be shown without a network."""
+"""Download what a famous case needs, so that it can be shown without a network."""
 
 from graphcast._util.progress import progress_bar
 from graphcast.cloud import cache
@@ -9,7 +9,7 @@ from graphcast.weather.times import STEP, leads
 
 
 def prepare_case(name: str, model: Forecaster, *, progress: bool | None = None) -> None:
-    """The model's two input frames, and the truth of the case's variable."""
+    """Cache the model's two input frames for a case, and the truth of the case's variable."""
     case = CASES[name]
     with cache.keeping(name):
         weather = open_weather(source_for(model.channels.task.pressure_levels))

@@ -1,4 +1,4 @@
-"""What a command says, and how it ends."""
+"""Print a command's messages and errors."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

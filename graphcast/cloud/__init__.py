@@ -1,1 +1,1 @@
-"""What comes over the network, and where it is kept."""
+"""Download files and read remote stores, through a cache on disk."""

@@ -1,7 +1,8 @@
-"""Pieces of cloud stores on disk, under a cap. The least recently read go first.
+"""Cache pieces of cloud stores on disk, evicting the least recently read at a size cap.
 
-A piece is one file: a line of JSON, then the bytes as they were served. Lists of pieces protect
-them: one under `kept/` for each talk, and one under `readers/` for each running process.
+A piece is one file: a line of JSON, then the bytes as they were served. A piece is safe from
+eviction while a list names it. There is one list under `kept/` for each name given to `keeping`,
+and one under `readers/` for each running process.
 """
 
 import hashlib
@@ -47,7 +48,10 @@ def _is_piece(path: Path) -> bool:
 
 
 def _is_list(path: Path) -> bool:
-    """Whether it names pieces. Its last line may have been cut off, by a kill or a full disk."""
+    """Return whether the file is a list of pieces.
+
+    Its last line may have been cut off, by a kill or a full disk.
+    """
     lines = path.read_text("utf-8").splitlines()
     return all(map(_PIECE_NAME.fullmatch, lines[:-1] or lines))
 
@@ -77,7 +81,10 @@ def store_name(url: str) -> str:
 
 
 def path_of(url: str, key: str, *, layout: bool = False) -> Path:
-    """The layout is what it takes to open a store, so it is the last to go."""
+    """Return the cache file for a key of a remote store.
+
+    `layout` marks the metadata that is needed to open the store, which is evicted last.
+    """
     kind = "layout" if layout else "values"
     return folder() / "stores" / store_name(url) / kind / f"_{quote(key, safe='')}"
 
@@ -97,7 +104,7 @@ def load(path: Path) -> Piece | None:
 
 
 def save(path: Path, piece: Piece) -> None:
-    """Cache the piece if there is room. Only within `keeping` is it an error if there is none."""
+    """Cache the piece if there is room. A failure raises `InputError` only within `keeping`."""
     limit = cap()
     try:
         with disks.explaining_a_full_disk(folder(), folder()):
@@ -135,7 +142,7 @@ def _save(path: Path, piece: Piece, limit: int) -> None:
 
 @contextmanager
 def keeping(name: str) -> Iterator[None]:
-    """Whatever is read from the cloud in this block stays, until it is cleared by this name."""
+    """Protect all cloud data that is read in this block from eviction, until `name` is cleared."""
     require_writable()
     pieces: set[Path] = set()
     _keeping.append(pieces)
@@ -153,7 +160,7 @@ def kept() -> dict[str, set[Path]]:
 
 
 def usage() -> dict[str, int]:
-    """Bytes, by the name of the store."""
+    """Return the cached bytes of each store, by the store's name."""
     sizes: Counter[str] = Counter()
     for path, stat in _pieces().items():
         sizes[path.parts[-3]] += stat.st_size
@@ -161,13 +168,13 @@ def usage() -> dict[str, int]:
 
 
 def clear(store: str | None = None) -> None:
-    """All that is neither kept nor in use."""
+    """Remove the pieces that are neither kept nor in use, from one store or from all."""
     with _locked():
         _evict(down_to=-1, store=store)
 
 
 def release(name: str) -> None:
-    """Stop keeping it, and remove what nothing else needs."""
+    """Stop keeping the pieces listed under `name`, and remove those that nothing else needs."""
     with _locked():
         pieces = kept()[name]
         writing.remove(folder() / "kept" / f"{quote(name, safe='')}.txt", _LIST)
@@ -200,7 +207,10 @@ def _pieces() -> dict[Path, os.stat_result]:
 
 
 def _protected() -> set[Path]:
-    """A process may give up its own older pieces, since it holds in memory what it works on."""
+    """Return the pieces that must not be evicted: those kept, or read by another live process.
+
+    This process may evict its own older pieces, since it holds in memory what it works on.
+    """
     protected = {path for pieces in (*kept().values(), *_keeping) for path in pieces}
     own = _reader(folder(), os.getpid())[0]
     for file in set(filter(_READER.is_at, folder().glob("readers/*.txt"))) - {own}:
@@ -225,7 +235,7 @@ def _note_use(path: Path) -> None:
 
 @cache
 def _reader(cache_folder: Path, _process: int) -> tuple[Path, "BaseFileLock", set[Path]]:
-    """This process's list, and the lock that shows others that it is still running."""
+    """Return this process's list file, the lock that shows it is alive, and the pieces listed."""
     file = cache_folder / "readers" / f"{uuid.uuid4().hex}.txt"
     lock = locks.lock(file.with_suffix(".lock"))
     lock.acquire()

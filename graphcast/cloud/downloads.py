@@ -1,4 +1,4 @@
-"""DeepMind's weights, statistics and samples: fetched once, and kept in their bucket's layout."""
+"""Download DeepMind's weights, statistics and samples once, in their bucket's folder layout."""
 
 import hashlib
 import shutil
@@ -18,7 +18,7 @@ from graphcast.cloud.home import format_size, home, note_unwritable, writable
 
 BUCKET = "gs://dm_graphcast/graphcast"
 OnProgress = Callable[[float], object]
-"""Is told the share that has arrived, from 0 to 1. It can stop the download by raising."""
+"""A callback that gets the share downloaded, from 0 to 1. It can raise to stop the download."""
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,16 @@ class File:
 
     @property
     def path(self) -> Path:
-        """Where it is, or will be. One fetched by hand may also lie in GRAPHCAST_HOME itself."""
+        """The path where the file is, or will be.
+
+        A file that was fetched by hand may also lie in GRAPHCAST_HOME itself.
+        """
         places = self.target, home() / self.key, home() / Path(self.key).name
         return next(filter(Path.exists, places), places[0])
 
     @property
     def target(self) -> Path:
-        """Where a download puts it."""
+        """The path that a download writes to."""
         folder, _, name = self.key.partition("/")
         return writable(folder) / name
 
@@ -53,12 +56,12 @@ class File:
         remove(self.path, self.kind)
 
     def _is_a_download(self, path: Path) -> bool:
-        """Whether it is this file or a damaged copy, and not a whole other one of the same name."""
+        """Return whether `path` is this file or a damaged copy, and not another intact file."""
         is_whole = not replace(self, sha256="").fault(path)
         return not is_whole or not self.fault(path) or path.stat().st_size == self.size
 
     def fault(self, path: Path) -> str:
-        """Why the file at `path` is not this one, whole; empty if it is."""
+        """Return why the file at `path` is not an intact copy of this one, or "" if it is."""
         try:
             if self.sha256:
                 with path.open("rb") as stream:
@@ -89,7 +92,7 @@ class Download:
         return all(file.path.exists() for file in self.files)
 
     def fetch(self, on_progress: OnProgress | None = None) -> Path:
-        """The first file's path."""
+        """Download the files that are absent or damaged, and return the first file's path."""
         fetch(self.files, self.title, on_progress)
         return self.files[0].path
 
@@ -158,7 +161,7 @@ DOWNLOADS = MODELS | SAMPLES
 
 
 def fetch(files: Sequence[File], title: str, on_progress: OnProgress | None = None) -> None:
-    """Download those that are absent or damaged. A file gets its name only once it is verified."""
+    """Download the files that are absent or damaged. Each is put in place once it is verified."""
     wanted = [file for file in dict.fromkeys(files) if file.fault(file.path)]
     if not wanted:
         return

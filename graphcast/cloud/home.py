@@ -1,4 +1,4 @@
-"""The folder for everything that is downloaded."""
+"""Locate GRAPHCAST_HOME, the folder for everything that is downloaded."""
 
 import os
 import re
@@ -20,7 +20,7 @@ def home() -> Path:
 
 
 def writable(name: str) -> Path:
-    """Return this folder of the home, or a temporary stand-in where that cannot be written."""
+    """Return the folder `name` in GRAPHCAST_HOME, or a temporary one if that is unwritable."""
     if can_write(home() / name):
         return home() / name
     (stand_in := _temporary_home(home()) / name).mkdir(exist_ok=True)
@@ -32,7 +32,7 @@ def note_unwritable() -> None:
 
 
 def require_writable() -> None:
-    """Refuse work whose only purpose is to keep something."""
+    """Raise `InputError` if GRAPHCAST_HOME cannot be written."""
     if not can_write(home()):
         raise InputError(f"{_unwritable()}; set it to a folder that can.")
 
@@ -47,7 +47,7 @@ def _temporary_home(_real: Path) -> Path:
 
 
 def gigabytes_from(variable: str, default: int) -> int:
-    """In bytes."""
+    """Read a size in gigabytes from an environment variable, and return it in bytes."""
     text = os.environ.get(variable) or str(default)
     if not re.fullmatch(r"\d+\.?\d*", text):
         raise InputError(f"Expected {variable} to be a number such as {default}, got {text!r}.")

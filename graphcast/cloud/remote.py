@@ -1,4 +1,4 @@
-"""Reading from a URL through the cache, which answers alone when the network does not."""
+"""Read from a URL through the cache, using the cache alone when the network is down."""
 
 import threading
 import time
@@ -10,14 +10,17 @@ from graphcast._util.errors import InputError
 from graphcast.cloud import cache, transfer
 
 _ASK_IF_CHANGED = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
-_OFFLINE_SECONDS = 60  # wifi that leads nowhere costs one timeout, not one for every piece
+_OFFLINE_SECONDS = 60  # a dead network then costs one timeout, not one for every piece
 _failed_at: dict[str, float] = {}
 _turns = [threading.Lock() for _ in range(64)]  # two threads that want one piece fetch it once
 
 
 @dataclass(eq=False)
 class Remote:
-    """Each cached piece is checked against the server once, in case the store was rewritten."""
+    """A remote store or file that is read through the cache.
+
+    Each cached piece is checked against the server once, in case the store was rewritten.
+    """
 
     url: str
     opening: bool = False
@@ -25,7 +28,7 @@ class Remote:
     _last_read: dict[str, Path] = field(default_factory=dict)
 
     def read(self, key: str = "", part: slice | None = None) -> bytes | None:
-        """None if there is no such key."""
+        """Return the bytes of `key`, or of a `part` of it, or None if there is no such key."""
         span = _http_range(part) if part else ""
         path = cache.path_of(self.url, key + span, layout=self.opening)
         self._last_read[key + span] = path
@@ -54,7 +57,10 @@ class Remote:
         self._last_read = {}
 
     def forget_reading(self) -> None:
-        """What could not be decoded must be fetched anew, not found in the cache for ever."""
+        """Drop the pieces read since `begin_reading` from the cache.
+
+        Call it when they could not be decoded, so that they are fetched again.
+        """
         for path in list(self._last_read.values()):
             cache.discard(path)
 

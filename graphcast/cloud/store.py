@@ -1,4 +1,4 @@
-"""A remote as a read-only Zarr store."""
+"""Wrap a `Remote` as a read-only Zarr store."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable

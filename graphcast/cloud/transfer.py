@@ -1,4 +1,4 @@
-"""Anonymous HTTP, whose answers are whole or an error."""
+"""Make anonymous HTTP requests, treating an incomplete response as an error."""
 
 import base64
 import hashlib
@@ -21,11 +21,18 @@ _SECONDS_TO_CONNECT, _SECONDS_OF_SILENCE = 5, 30
 
 
 class TransferError(InputError):
-    """The message is the reason alone; the caller knows what was wanted, and the cure."""
+    """Raised when a transfer fails.
+
+    The message gives only the reason; the caller adds what was being fetched, and the remedy.
+    """
 
 
 def address(url: str) -> str:
-    """Public buckets are read over HTTPS, which needs no credentials and no cloud's own client."""
+    """Return the HTTP address of a URL.
+
+    Public buckets are read over HTTPS, which needs neither credentials nor a cloud provider's
+    client.
+    """
     scheme, _, rest = url.partition("://")
     if scheme == "gs":
         return f"{(os.environ.get('GRAPHCAST_MIRROR') or _GOOGLE).rstrip('/')}/{quote(rest)}"
@@ -36,7 +43,7 @@ def address(url: str) -> str:
 
 
 def without_secrets(url: str) -> str:
-    """A password or a signed query belongs in no message, label or file name."""
+    """Return the URL without its password and query, for use in messages and file names."""
     return re.sub(r"(?<=://)[^/]*@", "", url.partition("?")[0]) if "://" in url else url
 
 
@@ -63,7 +70,9 @@ def request(url: str, headers: Mapping[str, str] | None = None) -> Iterator["req
 
 
 def body(answer: "requests.Response") -> Iterator[bytes]:
-    """urllib3 checks the length. Google's buckets also state a checksum."""
+    """Yield the response in blocks, and raise `TransferError` if it failed or is damaged. urllib3
+    checks the length, and this checks the MD5 that Google's buckets state.
+    """
     if not answer.ok:
         raise TransferError(f"the server answered {answer.status_code} {answer.reason}")
     digest = hashlib.md5(usedforsecurity=False)

@@ -1,4 +1,4 @@
-"""Where the bundled model and its simulated weather lie; `scripts/build_demo.py` makes them."""
+"""Paths of the bundled model and its simulated weather, which `scripts/build_demo.py` makes."""
 
 from pathlib import Path
 

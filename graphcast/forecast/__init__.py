@@ -1,1 +1,1 @@
-"""What a forecast is, and where it is kept."""
+"""Identify, write and store forecasts."""

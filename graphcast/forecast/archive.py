@@ -1,4 +1,4 @@
-"""The page's forecasts: a store for each spec, under GRAPHCAST_HOME and under a cap."""
+"""Keep the app's forecasts under GRAPHCAST_HOME, in one store per spec and under a size cap."""
 
 import re
 import shutil
@@ -34,7 +34,7 @@ _OWN_ENTRY = re.compile(
 
 
 def _has_marker(path: Path) -> bool:
-    """Whether it is named for a digest, and holds a claim or a forecast of the product's."""
+    """Return whether the folder is named for a digest and holds our lock file or our forecast."""
     return bool(re.fullmatch("[0-9a-f]{32}", path.name) and not path.is_symlink()) and (
         any(path.glob(_CLAIMS)) or {"model", "precision"} <= set(Store(path / _STORE).attributes)
     )
@@ -47,7 +47,7 @@ def _strays(path: Path) -> list[Path]:
 
 
 _FOLDER = Kind("a stored forecast", _has_marker, _strays)
-# Its own marker may be what is damaged, so the folder around it vouches for it.
+# A store's own marker may be damaged, so it is recognised by the folder around it.
 _PART = Kind(_FOLDER.name, lambda path: _FOLDER.is_at(path.parent), strays_in_zarr)
 
 
@@ -60,7 +60,7 @@ def cap() -> int:
 
 
 class StoredForecast:
-    """One spec's frames and traces, which are not evicted for as long as this object lives."""
+    """The stored frames and traces of one spec. They are not evicted while this object lives."""
 
     def __init__(self, spec: ForecastSpec, check: Check = lambda: None) -> None:
         root = folder()
@@ -82,17 +82,17 @@ class StoredForecast:
     def whole_leads(self, last: int = LONGEST, first: int = 1) -> Iterator[int]:
         """Yield the leads that are ready, checking each one's files. The first lead is 1."""
         leads = self._store.whole_leads(0, last, first)
-        # In this order, since the page asks many times a second, and mostly there is nothing new.
+        # The cheapest test is first: the app asks many times a second, mostly with nothing new.
         if next(leads, 0) and self._store.digest_at(0) == self.spec.digest and self._is_sound():
             yield first
             yield from leads
 
     def frame(self, lead: int) -> xr.Dataset:
-        """Return one of the whole leads, lazily."""
+        """Return the frame at `lead` lazily. It must be one that `whole_leads` yields."""
         return self._all_leads().isel({LEAD: slice(lead - 1, lead)})
 
     def frames(self, steps: int) -> xr.Dataset:
-        """Return so many of the whole leads, lazily."""
+        """Return the first `steps` frames lazily. They must be ones that `whole_leads` yields."""
         return self._all_leads().isel({LEAD: slice(steps)})
 
     def trace(self, step: int) -> xr.Dataset | None:
@@ -107,7 +107,7 @@ class StoredForecast:
         path, frame_bytes = self.path / f"trace-{step}.zarr", self._contents.frame_bytes
         if checksums.layout_holds(path):
             return
-        with suppress(Busy), claimed(path, _PART) as output:  # another writes the same trace
+        with suppress(Busy), claimed(path, _PART) as output:  # another process may be writing it
             _make_room(-(-trace.nbytes // frame_bytes), frame_bytes, 0)
             with output.replacing(overwrite=True) as draft:
                 trace.to_zarr(local_store(draft), zarr_format=2)
@@ -116,7 +116,10 @@ class StoredForecast:
     def extend(
         self, steps: int, watch: Watcher | None = None, check: Check = lambda: None
     ) -> Generator[int, None, None]:
-        """Yield the count of steps as it grows to `steps`, whichever process computes them."""
+        """Compute the forecast up to `steps`, and yield each lead once it is stored.
+
+        If another process is already computing it, this waits for that one's frames.
+        """
         if not 1 <= steps <= LONGEST:
             raise InputError(f"Expected 1 to {LONGEST} steps, got {steps}.")
         done = 0
@@ -145,7 +148,10 @@ class StoredForecast:
         return self._opened
 
     def _migrate(self) -> None:
-        """Keep a format 1 forecast's whole frames, whatever its file `steps` says, and traces."""
+        """Upgrade a store of format 1, keeping its intact frames and traces.
+
+        The frames are checked themselves, whatever the store's file `steps` says.
+        """
         with suppress(Busy), claimed(self._store.path, _PART):
             for path in self.path.glob("trace-*.zarr"):
                 with suppress(Exception):  # what is too damaged to open is computed again
@@ -173,7 +179,10 @@ def clear() -> None:
 
 
 def _make_room(steps: int, frame_bytes: int, done: int) -> None:
-    """Evict older forecasts, but only if that lets this one fit."""
+    """Evict older forecasts to make room for `steps` frames.
+
+    If that would not be enough, it evicts nothing and raises `InputError`.
+    """
     tally, needed = Tally(folder()), steps * frame_bytes
     with tally.locked():
         total, on_disk = tally.read(), shutil.disk_usage(tally.folder).free - _SPARE_DISK

@@ -1,4 +1,4 @@
-"""What all changes to a forecast have in common. `graphcast.probe` has the kinds of change."""
+"""Define the base class of changes to a forecast. `graphcast.probe` has the subclasses."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +9,10 @@ from graphcast.model.step import Step
 
 
 class Change:
-    """Its attributes are all that its effect depends on, since they identify its forecast."""
+    """A change to a forecast's initial state, or to the signals inside the network.
+
+    Its effect must depend only on its attributes, since they go into the forecast's digest.
+    """
 
     def initial_state(self, step: Step) -> State:
         return step.state
@@ -21,7 +24,7 @@ class Change:
 def with_changes(
     step: Step, changes: Sequence[Change], watch: Watcher | None = None
 ) -> tuple[Step, Watcher]:
-    """Return the first step as the changes leave it, and the watcher that makes the rest."""
+    """Return the step with its initial state changed, and a watcher for the other changes."""
     for change in changes:
         step = replace(step, state=change.initial_state(step))
     watchers = list(filter(None, [*(change.watcher(step) for change in changes), watch]))

@@ -1,4 +1,4 @@
-"""A hash of what values hold. A `repr` will not do: it rounds numbers and shortens arrays."""
+"""Hash values by their content. A `repr` will not do: it rounds numbers and shortens arrays."""
 
 import hashlib
 import json
@@ -21,11 +21,11 @@ def digest_of(value: object) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """Return the value as JSON's types. A mapping names what it stands for."""
+    """Convert the value to JSON's types. Other types become a mapping keyed by their kind."""
     match value:
         case None | str():
             return value
-        case Real():  # 2 and 2.0 are one amount
+        case Real():  # 2 and 2.0 must hash alike
             return int(value) if float(value).is_integer() else float(value)  # type: ignore[call-overload]
         case torch.Tensor():
             tensor = value.detach().cpu()

@@ -1,4 +1,4 @@
-"""Migrating stores of format 1, which have no checksums and no version of the numerics."""
+"""Migrate stores of format 1, which have no checksums and no version of the numerics."""
 
 import hashlib
 import json
@@ -25,7 +25,10 @@ def upgraded(record: Record) -> Record:
 
 
 def folder_name(spec: ForecastSpec, check: Check) -> str | None:
-    """Return the name that the page kept this forecast under, or None if its values differed."""
+    """Return this forecast's folder name in format 1, or None if that format cannot hold it.
+
+    It cannot if the forecast has several changes, or if the numerics have changed since.
+    """
     model, grid = spec.model, Grid.of(spec.weather)
     if len(spec.changes) > 1 or numerics_version(model, grid) != NUMERICS:
         return None
@@ -37,7 +40,7 @@ def folder_name(spec: ForecastSpec, check: Check) -> str | None:
 
 
 def migrate(store: Store, contents: Contents, digests: dict[int, str | None]) -> None:
-    """Record the checksums of the whole frames at these positions, and then the new format."""
+    """Record checksums for the intact frames at each position, then mark the new format."""
     group = open_group(store.path)
     arrays = {str(name): group[name] for name in contents.layout}
     for position, digest in digests.items():

@@ -1,4 +1,4 @@
-"""Forecasts from many initial times, made here or on workers, for one output."""
+"""Run forecasts from many initial times into one output, in this process or on workers."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -35,7 +35,10 @@ class Plan:
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """It holds only names, so that it can travel to a worker, which then loads the model once."""
+    """The model, data and settings of a forecast command.
+
+    It holds only names, so that it can be sent to a worker, which then loads the model once.
+    """
 
     model: str
     data: tuple[str, ...]
@@ -90,7 +93,10 @@ class Batch:
     workers: Workers
 
     def missing(self, path: Path) -> list[int]:
-        """Return the positions that are unfinished or damaged. Any other store is refused."""
+        """Return the positions whose forecasts are unfinished or damaged.
+
+        A store that was made for another request raises `InputError`.
+        """
         store, contents = Store(path), self.plan.contents
         is_older = store.record.get("format") == 1
         if not (is_older or store.is_sound()):
@@ -99,7 +105,7 @@ class Batch:
         if differing := store.differences(contents, record):
             raise _refusal(path, f"differs in its {', '.join(differing)}")
         marked = [start for start in enumerate(contents.times) if store.mark_at(start[0])]
-        # From the cloud, one time stands for all: the others would be fetched again.
+        # For cloud data only one time is compared, since the others would be fetched again.
         compared = marked[: 1 if self.plan.remote else None]
         same = self.workers.map(partial(_has_same_inputs, store), self.request, compared)
         for (_, time), is_same in zip(compared, same, strict=True):
@@ -115,7 +121,10 @@ class Batch:
         return [position for position in range(len(contents.times)) if position not in whole]
 
     def fill(self, path: Path, positions: list[int], advance: Callable[..., None]) -> list[str]:
-        """Go on past an initial time that cannot be forecast, and return what was wrong."""
+        """Compute the forecasts at `positions`, and return a message for each that failed.
+
+        A failure at one initial time does not stop the others.
+        """
         here, times = self.workers.client is None, self.plan.contents.times
         store = Store(path)
         write = partial(_write, store, store.fingerprint, advance if here else None)
@@ -133,7 +142,10 @@ def _refusal(path: Path, reason: str) -> InputError:
 
 
 def _has_same_inputs(store: Store, request: Request, start: Start) -> bool:
-    """Either record will do, since the other may be damaged."""
+    """Return whether the stored forecast started from the inputs that the request has now.
+
+    A match of either the digest or the mark is enough, since the other may be damaged.
+    """
     position, spec = start[0], request.spec(start[1])
     return store.digest_at(position) == spec.digest or store.mark_at(position) == mark_of(spec)
 

@@ -1,4 +1,4 @@
-"""The identity of a forecast: all that its values depend on."""
+"""Identify a forecast by everything that its values depend on."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
@@ -22,7 +22,7 @@ from graphcast.weather.fitting import hash_inputs
 from graphcast.weather.times import STEP, format_time
 
 Check = Callable[[], object]
-"""It is called wherever the work can be stopped, which it does by raising."""
+"""A callback that runs wherever the work can be cancelled. It cancels by raising."""
 
 
 def numerics_version(model: Forecaster, grid: Grid) -> int:
@@ -35,7 +35,10 @@ def numerics_version(model: Forecaster, grid: Grid) -> int:
 
 @dataclass(frozen=True)
 class ForecastSpec:
-    """Two specs are equal if their digests are. Names, paths and the length play no part."""
+    """The model, weather, initial time and changes that define one forecast.
+
+    Two specs are equal if their digests are. Names, paths and the forecast's length play no part.
+    """
 
     model: Forecaster = field(compare=False)
     weather: xr.Dataset = field(compare=False, repr=False)  # fitted to the model
@@ -53,7 +56,7 @@ class ForecastSpec:
         changes: Sequence[Change] = (),
         check: Check = lambda: None,
     ) -> Self:
-        """Read the two input frames of the fitted weather, which may use the network."""
+        """Build a spec by hashing the weather's two input frames, which may use the network."""
         inputs, grid = hashlib.sha256(), Grid.of(weather)
         hash_inputs(inputs, weather, init, check)
         content = {

@@ -1,7 +1,7 @@
-"""Forecasts in a Zarr store that can be resumed, for the page and the command line alike.
+"""Keep forecasts in a resumable Zarr store, for the app and the command line alike.
 
 Each initial time has a list of checksums: first its spec's digest, then a line for each frame. A
-frame counts only while its files match, so what is unfinished or damaged is computed again.
+frame counts only while its files match, so an unfinished or damaged one is computed again.
 """
 
 import json
@@ -36,7 +36,7 @@ _OWN_FILE = re.compile(r"(\.partial-)?(\.z[a-z]+|[\d.]+|layout)(\.\w{32}\.partia
 
 @dataclass(frozen=True, eq=False)
 class Contents:
-    """What a store is made to hold."""
+    """The layout, initial times and settings of the forecasts that a store is to hold."""
 
     layout: xr.Dataset  # of a frame, with no initial time in it
     times: np.ndarray
@@ -66,12 +66,19 @@ class Contents:
 
 @dataclass(frozen=True)
 class Store:
-    """Whoever writes to it has claimed it. A forecast's position is that of its initial time."""
+    """A Zarr store of forecasts, in which a forecast's position is its index along `time`.
+
+    A caller must lock the store with `claimed` before writing to it.
+    """
 
     path: Path
 
     def create(self, contents: Contents, *, for_the_page: bool = False) -> None:
-        """The page's is uncompressed, for speed, and has no marks, since it may always go on."""
+        """Create the empty store.
+
+        A store `for_the_page` is uncompressed, for speed, and does not mark forecasts as finished,
+        since they may always be extended.
+        """
         layout = contents.layout.assign_attrs({RECORD: json.dumps(contents.record)})
         times = contents.times
         marks = xr.Variable("time", np.zeros(len(times), np.int64), encoding={"chunks": (1,)})
@@ -82,14 +89,17 @@ class Store:
             self.seal(contents)
 
     def seal(self, contents: Contents) -> None:
-        """Record the checksums of the axes and arrays' metadata. Users may annotate the whole."""
+        """Record the checksums of the axes and of the arrays' metadata.
+
+        The store's own attributes are left out, so that users may add to them.
+        """
         arrays = [self.path / str(name) for name in (*contents.layout.variables, FINISHED)]
         files = [self.path / ".zgroup", *(file for array in arrays for file in array.glob(".za*"))]
         files += (file for axis in FORECAST_AXES for file in self.path.glob(f"{axis}/[0-9]*"))
         checksums.seal(self.path, [file.relative_to(self.path).as_posix() for file in files])
 
     def consolidate(self) -> None:
-        """Write anew the summary of the metadata that other readers open the store by."""
+        """Rewrite the consolidated metadata, which other readers use to open the store."""
         import zarr
 
         from graphcast._util.checked_store import CheckedStore
@@ -99,12 +109,12 @@ class Store:
 
     @property
     def fingerprint(self) -> tuple:
-        """What tells it from a store of other contents that has taken its place."""
+        """A value that changes if a store with other contents replaces this one."""
         return self.record, checksums.read(self.path, checksums.LAYOUT)
 
     @property
     def attributes(self) -> dict[str, Any]:
-        """Those of the whole store; none if they cannot be read."""
+        """The store's top-level attributes, or an empty dictionary if they cannot be read."""
         try:
             return dict(json.loads((self.path / ".zattrs").read_bytes()))
         except (OSError, ValueError, TypeError):
@@ -120,7 +130,10 @@ class Store:
         return open_checked(self.path)
 
     def differences(self, contents: Contents, record: Record) -> list[str]:
-        """Name all that keeps it from holding these contents, given its record in today's form."""
+        """Return the names of the settings in which the store differs from `contents`.
+
+        `record` is the store's record, upgraded to the current format.
+        """
         found = [key for key, value in contents.record.items() if record.get(key) != value]
         with self.open() as stored:
             if not np.array_equal(stored.time, contents.times):
@@ -130,7 +143,7 @@ class Store:
         return found
 
     def is_sound(self) -> bool:
-        """Whether its record can be read, and its axes and metadata are as they were written."""
+        """Return whether the record is readable, and the axes and metadata are unchanged."""
         record = self.record
         check_format(self.path, record.get("format", STORE_FORMAT), STORE_FORMAT)
         return bool(record) and checksums.layout_holds(self.path)
@@ -152,9 +165,9 @@ class Store:
     def extend(
         self, position: int, spec: ForecastSpec, steps: int, watch: Watcher | None = None
     ) -> Iterator[int]:
-        """Compute what the forecast lacks up to lead `steps`, and yield each lead once it is there.
+        """Compute the missing leads up to `steps`, and yield each lead once it is stored.
 
-        It goes on from the last two whole frames, unless the store leaves out some of the state.
+        It resumes from the last two intact frames, unless the store omits some variables or levels.
         """
         record, fingerprint, group, done = self.record, self.fingerprint, open_group(self.path), 0
         if self.digest_at(position) == spec.digest:
@@ -179,7 +192,7 @@ class Store:
                     write_step(arrays, frame, position)
                     sums = checksums.of(self.path, frame_keys(arrays, position, lead))
                     append(self.path / checksums.FOLDER / str(position), [json.dumps(sums)])
-            del frame  # a gigabyte at 0.25°
+            del frame  # frees a gigabyte at 0.25°
             if is_new:
                 yield lead
 
@@ -201,7 +214,10 @@ class Store:
 
 
 def mark_of(spec: ForecastSpec) -> int:
-    """Return a number for the two input frames. It is never 0, and a float holds it exactly."""
+    """Return the `input_digest` that marks the spec's forecast as finished.
+
+    It is a hash of the two input frames that is never 0, and that a float holds exactly.
+    """
     return int(spec.input_hash[:12], 16) + 1
 
 
@@ -228,7 +244,11 @@ def strays_in_zarr(path: Path) -> list[Path]:
 
 
 def _has_marker(path: Path) -> bool:
-    """Whether it has checksums, or a record of a format without them. A user's copy has neither."""
+    """Return whether this package wrote the store.
+
+    It did if the store has checksums, or the record of a format without them. A user's copy has
+    neither.
+    """
     return checksums.is_sealed(path) or Store(path).record.get("format") not in (None, STORE_FORMAT)
 
 

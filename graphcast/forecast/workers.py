@@ -1,4 +1,4 @@
-"""Working through many initial times, in this process or on Dask's workers."""
+"""Map work over many initial times, in this process or on Dask workers."""
 
 import ctypes
 import logging
@@ -34,7 +34,7 @@ _one_task = threading.Lock()  # a worker with many threads has memory for one fo
 
 @dataclass(frozen=True)
 class Workers:
-    """Without a `distributed.Client`, the work is done here."""
+    """A pool of Dask workers. Without a `client`, the work runs in this process."""
 
     client: Any = None
     threads: int = 0  # for each worker of a local cluster; others keep their own setting
@@ -42,13 +42,16 @@ class Workers:
     def map(
         self, work: Callable[[Subject, Item], Result], subject: Subject, items: Iterable[Item]
     ) -> Iterator[Result]:
-        """In order, with few results held at a time. Each worker unpickles the subject once."""
+        """Yield `work(subject, item)` for each item in order, holding few results at a time.
+
+        Each worker unpickles the subject only once.
+        """
         if self.client is None:
             yield from (work(subject, item) for item in items)
             return
         from distributed import KilledWorker
 
-        # The client's name keeps a lasting worker from taking an old model for one of today's.
+        # The client's id keeps a long-lived worker from reusing an earlier run's model.
         parcel = pickle.dumps((self.client.id, subject))
         pending: deque[Any] = deque()
         try:
@@ -69,7 +72,10 @@ class Workers:
 
 @contextmanager
 def connected(workers: int | None = None, scheduler: str | None = None) -> Iterator[Workers]:
-    """To a cluster of so many new processes, or to one that is running, or to neither."""
+    """Yield a pool of `workers` new processes, or of the cluster at `scheduler`.
+
+    With neither, the pool runs its work in this process.
+    """
     if workers and scheduler:
         raise InputError("Expected --workers or --scheduler, got both.")
     if not (workers or scheduler):
@@ -93,7 +99,7 @@ def connected(workers: int | None = None, scheduler: str | None = None) -> Itera
 
 @contextmanager
 def _local_cluster(workers: int) -> Iterator[Any]:
-    """Start workers that leave Ctrl-C to this process, and their temporary files in its folder."""
+    """Start local workers that ignore Ctrl-C and keep their temporary files in a scratch folder."""
     import dask
     from distributed import LocalCluster
 
@@ -123,7 +129,7 @@ def _local_cluster(workers: int) -> Iterator[Any]:
 
 @contextmanager
 def _hiding_interrupts_from_children() -> Iterator[None]:
-    """Block SIGINT, as the threads and processes that start meanwhile then do for good."""
+    """Block SIGINT within the block, so that threads and processes started there never get it."""
     if not hasattr(signal, "pthread_sigmask"):  # Windows
         yield
         return
@@ -136,7 +142,7 @@ def _hiding_interrupts_from_children() -> Iterator[None]:
 
 
 def _kill_workers(cluster: Any) -> None:
-    """End them for good, in a process that is about to end too."""
+    """Kill the workers and keep Dask from restarting them. Call it only just before exiting."""
     halted = threading.Event()
 
     def halt() -> None:
@@ -189,7 +195,11 @@ def _unpacked(parcel: bytes) -> Any:
 
 
 def _reuse_freed_memory() -> None:
-    """Dask tells glibc to give back all that is freed, so each tensor would be paged in anew."""
+    """Let glibc keep freed memory for reuse.
+
+    Dask tells it to return all freed memory to the system, so each new tensor would be paged in
+    again.
+    """
     if platform.libc_ver()[0] == "glibc":
         mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
         mallopt(trim_threshold, 2**26), mallopt(mmap_threshold, 2**25)  # what it grows to by itself

@@ -1,4 +1,4 @@
-"""Writing forecasts to NetCDF and Zarr, a step at a time."""
+"""Write forecasts to NetCDF and Zarr, one step at a time."""
 
 import shutil
 from collections.abc import Callable, Iterable
@@ -18,7 +18,7 @@ _SMALL_PLANE = 20_000  # points
 
 
 def netcdf_kind(name: str, has_marker: Callable[[Any], bool]) -> Kind:
-    """Return the kind of NetCDF file that passes this test, which is given it open."""
+    """Return a `Kind` of NetCDF file, recognised by calling `has_marker` on the open file."""
 
     def opens_with_marker(path: Path) -> bool:
         import netCDF4
@@ -30,7 +30,10 @@ def netcdf_kind(name: str, has_marker: Callable[[Any], bool]) -> Kind:
 
 
 def _is_forecast(file: Any) -> bool:
-    """A user's copy inherits the attributes, but xarray gives its fields a fill value."""
+    """Return whether the open file is a forecast that this package wrote.
+
+    A user's copy inherits the attributes, but xarray gives its fields a fill value.
+    """
     fields = [field for field in file.variables.values() if field.name not in file.dimensions]
     return {"Conventions", "model", "precision"} <= set(file.ncattrs()) and all(
         LEAD in field.dimensions and "_FillValue" not in field.ncattrs() for field in fields
@@ -43,7 +46,7 @@ FORECAST_FILE = netcdf_kind("a forecast", _is_forecast)
 def write_netcdf(
     steps: Iterable[xr.Dataset], path: Path, times: np.ndarray, leads: np.ndarray
 ) -> None:
-    """A rollout's steps, as they come."""
+    """Write the steps of a rollout to a NetCDF file as they arrive."""
     with ExitStack() as opened:
         file = None
         for step in steps:
@@ -54,7 +57,7 @@ def write_netcdf(
 
 
 def write_step(store: Any, step: xr.Dataset, position: int) -> None:
-    """`position` is that of its initial time."""
+    """Write one step into the store, at the index `position` along its initial times."""
     lead = int(step[LEAD].values[0] // STEP) - 1
     for name, field in step.data_vars.items():
         store[name][position, lead] = field.values[0, 0]
@@ -82,7 +85,10 @@ def create_zarr(
     compress: bool = True,
     extra: dict[str, xr.Variable] | None = None,
 ) -> None:
-    """Empty, and shaped like the step. A large field can be read one level at a time."""
+    """Create an empty store with the step's variables, for all the times and leads.
+
+    A large field is chunked by level, so that one level can be read alone.
+    """
     import zarr
 
     axes = _axes(step, times, leads).assign_coords(extra)

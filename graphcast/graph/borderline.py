@@ -1,4 +1,4 @@
-"""DeepMind's choices in its two official graphs, where rounding decides.
+"""Reproduce DeepMind's links in its two official graphs, at points where rounding decides.
 
 Some grid points lie on an edge between two triangles, or at the encoder's radius from a node. The
 weights were trained with one choice, and the other changes a forecast at that point. The files
@@ -21,7 +21,10 @@ _OFFICIAL_SPACING = {5: 1.0, 6: 0.25}  # in degrees, by the mesh's refinements
 
 @dataclass(frozen=True)
 class Borderline:
-    """Grid points and mesh nodes are given by number. Any other graph has no entries."""
+    """DeepMind's links at borderline grid points, with points and nodes given by index.
+
+    It is empty for any graph but the two official ones.
+    """
 
     triangles: dict[int, np.ndarray] = field(default_factory=dict)  # a point's three corners
     links: dict[int, dict[int, bool]] = field(default_factory=dict)  # by node, then by point

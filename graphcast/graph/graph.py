@@ -15,7 +15,7 @@ from graphcast.graph.sphere import Grid, to_degrees, to_xyz
 
 @dataclass(frozen=True, eq=False)
 class Edges:
-    """Sorted by receiver, so that a node's incoming messages lie side by side."""
+    """One set of edges, sorted by receiver so that a node's incoming messages are adjacent."""
 
     senders: np.ndarray
     receivers: np.ndarray
@@ -24,7 +24,7 @@ class Edges:
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """Each edge set is built when it is first asked for."""
+    """A grid, a multi-mesh and the three edge sets, each of which is built on first use."""
 
     grid: Grid
     mesh: MultiMesh
@@ -33,7 +33,7 @@ class Graph:
 
     @property
     def radius(self) -> float:
-        """The chord within which a grid point feeds a mesh node."""
+        """The distance within which a grid point sends to a node, as a unit-sphere chord."""
         return self.radius_fraction * self.mesh.longest_fine_edge
 
     @cached_property
@@ -68,14 +68,14 @@ class Graph:
 
     @cached_property
     def feeder_counts(self) -> np.ndarray:
-        """How many grid points send to each node, found without listing them all."""
+        """The number of grid points that send to each node, counted without listing them all."""
         counts = self.grid_tree.query_ball_point(self.mesh.nodes, self.radius, return_length=True)
         borderline = list(self.borderline.links)
         counts[borderline] = [len(points) for points in self.feeders(borderline)]
         return counts
 
     def triangles(self, points: np.ndarray) -> np.ndarray:
-        """Return (point, 3): the mesh nodes that send to each of these grid points."""
+        """Return the three mesh nodes that send to each of these grid points, as (point, 3)."""
         corners = self.mesh.enclosing_triangles(self.grid_xyz[points])[0]
         for place in np.flatnonzero(np.isin(points, list(self.borderline.triangles))):
             corners[place] = self.borderline.triangles[points[place]]

@@ -26,12 +26,12 @@ class MultiMesh:
         return MultiMesh(nodes, tuple(levels))
 
     def edges(self, level: int) -> np.ndarray:
-        """(edge, 2): sender and receiver. Each side is there in both directions."""
+        """Return one level's edges as (edge, 2): sender and receiver, in both directions."""
         return _sides(self.faces[level])
 
     @cached_property
     def all_edges(self) -> np.ndarray:
-        """(3, edge): sender, receiver and level, sorted by receiver."""
+        """The edges of all levels as (3, edge): sender, receiver and level, sorted by receiver."""
         levels = [np.insert(self.edges(n), 2, n, axis=1) for n in range(len(self.faces))]
         edges = np.concatenate(levels)
         return edges[np.argsort(edges[:, 1], kind="stable")].T.copy()
@@ -46,7 +46,10 @@ class MultiMesh:
         return float(np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1).max())
 
     def enclosing_triangles(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(point, 3) -> corners of the finest triangle around each, and barycentric weights."""
+        """Return the corners of the finest triangle around each point, and barycentric weights.
+
+        The points and both results are (point, 3).
+        """
         centres, to_barycentric = self._face_lookup
         # Close to a node, the right face can be any of the six around it.
         candidates = np.sort(centres.query(points, k=6, workers=-1)[1], axis=1)

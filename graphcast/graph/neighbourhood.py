@@ -1,4 +1,4 @@
-"""How one place is wired into the graph."""
+"""Find how one place is linked into the graph."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -19,7 +19,7 @@ class Neighbourhood:
 
     @classmethod
     def around(cls, graph: Graph, latitude: float, longitude: float) -> Self:
-        """Without building the edge sets, which takes seconds at 0.25°."""
+        """Find the links at a place without building the edge sets, which is slow at 0.25°."""
         mesh, place = graph.mesh, to_xyz(latitude, longitude)
         node, point = mesh.nearest_node(latitude, longitude), int((graph.grid_xyz @ place).argmax())
         edges = {level: mesh.edges(level) for level in range(len(mesh.faces))}

@@ -14,19 +14,27 @@ Place = tuple[float, float]  # latitude and longitude
 
 
 def to_xyz(latitude: ArrayLike, longitude: ArrayLike) -> np.ndarray:
-    """(...), (...) -> (..., 3)"""
+    """Convert latitudes and longitudes to unit vectors.
+
+    Args:
+        latitude: Degrees north, of any shape.
+        longitude: Degrees east, of a shape that broadcasts with `latitude`.
+
+    Returns:
+        An array of shape (..., 3), in which x points to 0°N 0°E and z to the North Pole.
+    """
     lat, lon = np.broadcast_arrays(np.radians(latitude), np.radians(longitude))
     return np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=-1)
 
 
 def to_degrees(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(..., 3) -> latitude, and longitude from 0 to 360."""
+    """Convert (..., 3) vectors to latitudes, and to longitudes from 0 to 360, in degrees."""
     x, y, z = np.moveaxis(xyz, -1, 0)
     return np.degrees(np.arctan2(z, np.hypot(x, y))), np.degrees(np.arctan2(y, x)) % 360
 
 
 def distance_km(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Along the ground, between (..., 3) and (..., 3)."""
+    """Return the great-circle distance in km between unit vectors of shape (..., 3)."""
     return 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(np.linalg.norm(a - b, axis=-1) / 2, 1))
 
 
@@ -42,7 +50,10 @@ def normalised(xyz: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Grid:
-    """Ascending axes, held as tuples so that a grid can key a cache. Longitude varies fastest."""
+    """A latitude-longitude grid with ascending axes, whose points run fastest along longitude.
+
+    The axes are tuples, so that a grid can be the key of a cache.
+    """
 
     latitude: tuple[float, ...]
     longitude: tuple[float, ...]
@@ -53,7 +64,7 @@ class Grid:
 
     @classmethod
     def regular(cls, spacing: float) -> Self:
-        """With both poles, as ERA5 has."""
+        """Return the global grid with this spacing in degrees. It has both poles, as ERA5 does."""
         latitude = np.linspace(-90, 90, round(180 / spacing) + 1)
         longitude = np.linspace(0, 360, round(360 / spacing), endpoint=False)
         return cls(tuple(latitude.tolist()), tuple(longitude.tolist()))
@@ -67,17 +78,17 @@ class Grid:
         return len(self.latitude) * len(self.longitude)
 
     def points(self) -> tuple[np.ndarray, np.ndarray]:
-        """Latitude and longitude of every point."""
+        """Return the latitude and the longitude of every point, as flat arrays."""
         latitude, longitude = np.meshgrid(self.latitude, self.longitude, indexing="ij")
         return latitude.ravel(), longitude.ravel()
 
     def nearest_point(self, latitude: float, longitude: float) -> tuple[int, int]:
-        """Row and column."""
+        """Return the row and column of the grid point nearest to a place."""
         east = (np.array(self.longitude) - longitude + 180) % 360 - 180
         return int(abs(np.array(self.latitude) - latitude).argmin()), int(abs(east).argmin())
 
     def row_areas(self) -> np.ndarray:
-        """The area of one cell in each row, on the unit sphere."""
+        """Return the area of one cell in each row, on the unit sphere."""
         latitude = np.array(self.latitude)
         bounds = np.concatenate([[-90], (latitude[1:] + latitude[:-1]) / 2, [90]])
         if len(latitude) > 1:  # a region's outer rows do not reach the poles

@@ -1,4 +1,4 @@
-"""Learning a closure for Lorenz 96 through its solver: GraphCast's idea, in miniature."""
+"""Learn a closure for Lorenz 96 through its solver, which is GraphCast's idea in miniature."""
 
 from graphcast.lorenz96.lab import experiment, simulate
 from graphcast.lorenz96.system import System, runge_kutta

@@ -1,4 +1,4 @@
-"""Guesses of the subgrid term from the slow variables alone."""
+"""Closures, which estimate the subgrid term from the slow variables alone."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -18,7 +18,7 @@ _WIDTH, _WINDOWS, _RATE = 32, 48, 1e-2
 
 
 def polynomial(x: Tensor, subgrid: Tensor) -> Closure:
-    """The quartic that fits the true term best."""
+    """Return the quartic closure that fits the true subgrid term best, by least squares."""
     fit = np.polynomial.Polynomial.fit(x.flatten().double(), subgrid.flatten().double(), 4)
     coefficients = fit.convert().coef[::-1].tolist()
 
@@ -32,7 +32,7 @@ def polynomial(x: Tensor, subgrid: Tensor) -> Closure:
 
 
 class Learned:
-    """One small network for every place on the ring, which sees so many neighbours."""
+    """A neural closure: one small network, applied at every place on the ring to its neighbours."""
 
     def __init__(self, sample: Tensor, neighbours: int, random: torch.Generator) -> None:
         self._mean, self._stddev = sample.mean(), sample.std().clamp(min=1e-3)
@@ -52,7 +52,7 @@ class Learned:
 
 
 def closed(system: System, closure: Closure, x: Tensor, dt: float) -> Iterator[Tensor]:
-    """The slow variables alone, from one step after `x` on."""
+    """Integrate the slow variables with a closure, and yield each state after `x`, endlessly."""
     tendency = partial(_closed_tendency, system, closure)
     while True:
         yield (x := runge_kutta(tendency, x, dt))
@@ -67,7 +67,11 @@ def learn(
     updates: int,
     random: torch.Generator,
 ) -> Iterator[float]:
-    """Through the solver, from (time, trajectory, place). It never sees the true subgrid term."""
+    """Train the closure through the solver, and yield the loss of each update.
+
+    `truth` holds the slow variables on (time, trajectory, place). The true subgrid term is never
+    used.
+    """
     weights = [tensor.requires_grad_() for layer in closure.layers for tensor in layer]
     optimiser = torch.optim.Adam(weights, fused=True)
     offsets = round(dt / FINE_STEP) * torch.arange(window + 1)[:, None]

@@ -1,4 +1,4 @@
-"""The experiment: simulate, learn a closure, and try it on starts that it never saw."""
+"""Simulate the system, learn a closure, and test it from initial states that it never saw."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -17,11 +17,21 @@ UPDATES, MAX_WINDOW, MAX_DT = 600, 20, 0.25
 LONG_RUN, FORECAST = 10, 2  # in the system's time, of which 1 is like five days
 _TRAINING_RUNS, _HELD_OUT_RUNS, _SAMPLE_EVERY = 32, 64, 10
 Watcher = Callable[[float, list[float]], None]
-"""Is told the share that is done and the losses so far. It may raise, to cancel."""
+"""A callback that gets the share that is done and the losses so far. It may raise to cancel."""
 
 
 def simulate(system: System | None = None, duration: float = FORECAST, seed: int = 0) -> xr.Dataset:
-    """`X` and `Y` of one run, at every fine step."""
+    """Simulate one run of the two-level system, from a random state that has been spun up.
+
+    Args:
+        system: The equations. The default is `System()`.
+        duration: The length of the run in model time units, of which one is like five days.
+        seed: The seed of the initial state.
+
+    Returns:
+        The slow variables `X` on (time, k) and the fast variables `Y` on (time, j), every 0.005
+        time units. All are dimensionless.
+    """
     system = system or System()
     states = torch.cat(list(islice(system.trajectories(1, seed), _steps(duration) + 1)))
     x, y = (values.numpy() for values in system.split(states))
@@ -39,11 +49,27 @@ def experiment(
     seed: int = 0,
     watch: Watcher = lambda *_: None,
 ) -> xr.Dataset:
-    """The closures "none", "polynomial" and "learned", with steps of `dt` and of ten times that.
+    """Learn a closure through the solver, and compare it with a polynomial and with none.
 
-    `rmse` is NaN between a closure's steps, and infinite once it has blown up. `X` and `Y` are one
-    held-out run of the truth and of the learned model, `density` is X's in the long run, and
-    `subgrid` is each closure's term at the true `sample` values of X.
+    The closures "none", "polynomial" and "learned" are each run from held-out initial states, with
+    steps of `dt` and of ten times that. Times are in model units, of which one is like five days.
+
+    Args:
+        system: The true equations. The default is `System()`.
+        dt: The time step of the closed model: a multiple of 0.005, up to 0.25.
+        window: The number of steps that training differentiates through, from 1 to 20.
+        neighbours: The number of slow variables that the network sees: 1, 3, 5, 7 or 9.
+        updates: The number of training updates.
+        seed: The seed of the data, the initial weights and the batches.
+        watch: A function that gets the share that is done, from 0 to 1, and the losses so far. It
+            may raise to cancel.
+
+    Returns:
+        A dataset of dimensionless values. `rmse` on (closure, dt, time) is the error of X; it is
+        NaN between a closure's steps, and infinite once the run has blown up. `stable` says whether
+        each run stayed finite, and `loss` is the training loss by update. `X` and `Y` are one
+        held-out run of the truth and of the learned model. `density` is the long-run distribution
+        of X, and `subgrid` is the true term and each closure's at the true values `sample_X`.
     """
     system = system or System()
     _check(system, dt, window, neighbours, updates)
@@ -57,7 +83,7 @@ def experiment(
             yield state
 
     def truth(runs: int, seed: int, *shares: float) -> tuple[Tensor, Tensor, Tensor]:
-        """X and the subgrid term of all runs, and Y of the first."""
+        """Return X and the subgrid term of all the runs, and Y of the first."""
         states = map(
             system.split, collect(system.trajectories(runs, seed), _steps(LONG_RUN) + 1, *shares)
         )
@@ -158,7 +184,7 @@ def _rmse(run: Tensor, truth: Tensor, dt: float) -> np.ndarray:
 
 
 def _density(run: Tensor, edges: np.ndarray) -> np.ndarray:
-    """Once the start is forgotten; NaN if it blew up."""
+    """Return the density of a run's values after its first part, or NaN if the run blew up."""
     late = run[len(run) * FORECAST // LONG_RUN :].numpy()
     counts = np.histogram(late, edges)[0] if np.isfinite(late).all() else np.nan
     return counts / (late.size * np.diff(edges))

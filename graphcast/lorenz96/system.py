@@ -1,4 +1,4 @@
-"""The two-level equations, and their solver. The last axis of a state is its ring."""
+"""The two-level Lorenz 96 equations and their solver. A state's last axis is the ring."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -24,21 +24,34 @@ class System:
     damping: float = 1
 
     def resolved(self, x: Tensor) -> Tensor:
-        """The slow tendency without the fast variables."""
+        """Return the tendency of the slow variables `x` without the effect of the fast ones.
+
+        `x` and the result are (..., slow), and the result is per model time unit.
+        """
         return x.roll(1, -1) * (x.roll(-1, -1) - x.roll(2, -1)) - self.damping * x + self.forcing
 
     def subgrid(self, y: Tensor) -> Tensor:
-        """What they take from it, which a closure has to guess from the slow ones."""
+        """Return the term that the fast variables `y` subtract from the slow tendency.
+
+        A closure has to estimate it from the slow variables. `y` is (..., slow * fast), and the
+        result is (..., slow), per model time unit.
+        """
         return self._exchange * y.unflatten(-1, (self.slow, self.fast)).sum(-1)
 
     def driven(self, x: Tensor, y: Tensor) -> Tensor:
-        """The fast tendency."""
+        """Return the tendency of the fast variables `y`, as the slow variables `x` drive them.
+
+        The result has the shape of `y`, and is per model time unit.
+        """
         advection = self.amplitude * y.roll(-1, -1) * (y.roll(1, -1) - y.roll(-2, -1))
         drive = self._exchange * x.repeat_interleave(self.fast, -1)
         return self.speed * (advection - self.damping * y) + drive
 
     def tendency(self, state: Tensor) -> Tensor:
-        """Of the slow variables and then the fast, in one tensor."""
+        """Return the tendency of a whole `state`: the slow variables, then the fast ones.
+
+        The result has the shape of `state`, and is per model time unit.
+        """
         x, y = self.split(state)
         return torch.cat([self.resolved(x) - self.subgrid(y), self.driven(x, y)], -1)
 
@@ -46,7 +59,11 @@ class System:
         return state[..., : self.slow], state[..., self.slow :]
 
     def trajectories(self, count: int, seed: int) -> Iterator[Tensor]:
-        """Without end, a fine step apart, from random states that have been spun up."""
+        """Yield the states of `count` runs endlessly, 0.005 time units apart.
+
+        The runs start from random states, drawn with `seed` and then spun up. Each item is (count,
+        slow * (1 + fast)), which `split` separates.
+        """
         state = torch.randn(
             count, self.slow * (1 + self.fast), generator=torch.Generator().manual_seed(seed)
         )
@@ -67,7 +84,16 @@ class System:
 
 
 def runge_kutta(tendency: Tendency, state: Tensor, dt: float) -> Tensor:
-    """One step of the classical, fourth-order method."""
+    """Take one differentiable step of the classical fourth-order Runge-Kutta method.
+
+    Args:
+        tendency: A function that returns the time derivative of a state.
+        state: The state at the start of the step, of any shape.
+        dt: The length of the step, in the tendency's unit of time.
+
+    Returns:
+        The state after the step, in the same shape.
+    """
     first = tendency(state)
     second = tendency(state.add(first, alpha=dt / 2))
     third = tendency(state.add(second, alpha=dt / 2))

@@ -1,4 +1,4 @@
-"""Which column of the network's input and output is which, and how each is normalised."""
+"""Define the order and the normalisation of the network's input and output columns."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -39,7 +39,7 @@ class Channels:
 
     @cached_property
     def inputs(self) -> list[tuple[str, int]]:
-        """Variable and frame, in the order of the input columns."""
+        """The (variable, frame) pairs, in the order of the input columns."""
         static = self.task.static_inputs
         return [
             (name, frame)
@@ -66,14 +66,17 @@ class Channels:
         return len(self.task.pressure_levels) if self.is_aloft(name) else 1
 
     def statistic(self, table: str, name: str) -> np.ndarray:
-        """One value for each column of the variable."""
+        """Return a statistic of a variable, with one value for each of its columns."""
         values = getattr(self.statistics, table)[name]
         if "level" in values.dims:
             values = values.reindex(level=list(self.task.pressure_levels))
         return np.atleast_1d(values.values)
 
     def output_scale(self, name: str) -> np.ndarray:
-        """What is also an input is predicted as a change; the rest as it is."""
+        """Return the standard deviations that scale the network's output for a variable.
+
+        A variable that is also an input is predicted as a 6-hour change, and any other as a value.
+        """
         return self.statistic(
             "diffs_stddev" if name in self.task.input_variables else "stddev", name
         )

@@ -1,4 +1,4 @@
-"""Reading and writing DeepMind's checkpoint format."""
+"""Read and write DeepMind's checkpoint format."""
 
 import hashlib
 import json
@@ -32,7 +32,7 @@ TRAINING_FORMAT = 1
 _STATISTICS_PATHS = [f"stats/{name}" for name in STATISTICS_FILES.values()]
 _OWN_NAMES = {WEIGHTS_FILE, TRAINING_FILE, RESUME_FILE, PREVIOUS_FOLDER, "stats", ".draft"}
 _OWN_NAMES |= {*CURVES_FILES, *STATISTICS_FILES.values()}
-_MARKER = b"Written by GraphCast Explorer"  # the zip's comment, which NumPy passes over
+_MARKER = b"Written by GraphCast Explorer"  # the zip's comment, which NumPy ignores
 _GENCAST_SECTIONS = ("denoiser_architecture_config", "sampler_config", "noise_config")
 
 
@@ -59,12 +59,15 @@ class Checkpoint:
 
     @property
     def parameter_count(self) -> int:
-        """Without the stray layer that some official files hold."""
+        """The number of parameters, without the extra layer that some official files hold."""
         return parameter_count(self.architecture, self.channels)
 
     @property
     def training_period(self) -> str:
-        """START/END, if it is known. DeepMind's files have their years in their names."""
+        """The period that the model was trained on as START/END, or "" if it is unknown.
+
+        For DeepMind's files, it is read from the years in the file's name.
+        """
         if self.training:
             before = self.training.get("before")  # that of the model which was fine-tuned
             ends = [
@@ -97,7 +100,7 @@ class Checkpoint:
 
     @classmethod
     def read(cls, path: Path, stats: Path | None = None) -> Self:
-        """From a folder with `params.npz` and `stats/`, or an `.npz` with statistics near it."""
+        """Read a folder with `params.npz` and `stats/`, or an `.npz` with statistics near it."""
         file = path / WEIGHTS_FILE if path.is_dir() else path
         entries = _read_entries(file)
         if any(key.startswith(_GENCAST_SECTIONS) for key in entries):
@@ -125,7 +128,7 @@ class Checkpoint:
             raise InputError(f"Cannot use {file}. {error}") from None
 
     def write(self, folder: str | os.PathLike[str]) -> None:
-        """Save it in DeepMind's format, replacing a model that was saved there in this way.
+        """Save the checkpoint in DeepMind's format, replacing one that this method saved there.
 
         Another training's record, curves and resume file are removed. Other files stay.
         """
@@ -140,7 +143,7 @@ class Checkpoint:
                 remove(output.path, MODEL, only=stale)
 
     def write_draft(self, folder: Path) -> None:
-        """Write its files into a new folder."""
+        """Write the checkpoint's files into a new folder."""
         entries: dict[str, Any] = {f"params:{name}": array for name, array in self.weights.items()}
         for section, config in (
             ("model_config", self.architecture),
@@ -193,7 +196,7 @@ def _training_record(file: Path) -> dict[str, Any]:
 
 
 def _is_from(folder: Path, training: dict[str, Any]) -> bool:
-    """Whether the folder's record is this training's, or there is none."""
+    """Return whether the folder's training record is this one, or it has no record."""
     with suppress(InputError):  # a broken record is not this training's either
         return _training_record(folder / WEIGHTS_FILE) in ({}, training)
     return False
@@ -241,7 +244,7 @@ def _read_entries(file: Path) -> dict[str, np.ndarray]:
             return dict(archive)
     except InputError:
         raise
-    except Exception as error:  # zipfile, zlib and NumPy each have their own
+    except Exception as error:  # zipfile, zlib and NumPy each have their own exceptions
         raise InputError(f"Cannot read {file} as an .npz checkpoint ({error}).") from error
 
 
@@ -250,7 +253,7 @@ def _section(entries: dict[str, np.ndarray], prefix: str) -> dict[str, np.ndarra
 
 
 def _config(entries: dict[str, np.ndarray], prefix: str) -> dict[str, Any]:
-    """`NAME` is a scalar, and `NAME:INDEX` an item of a list."""
+    """Read a config section, in which `NAME` is a scalar and `NAME:INDEX` an item of a list."""
     section = _section(entries, prefix)
     config = {key: value.item() for key, value in section.items() if ":" not in key}
     for name in {key.partition(":")[0] for key in section if ":" in key}:

@@ -1,4 +1,4 @@
-"""What a checkpoint says about itself. Field names are those of the official format."""
+"""The architecture and task that a checkpoint declares, under the official field names."""
 
 from dataclasses import dataclass
 from numbers import Integral
@@ -72,7 +72,7 @@ class Task:
 
     @property
     def weather_inputs(self) -> tuple[str, ...]:
-        """The inputs that the model also predicts."""
+        """The input variables that the model also predicts."""
         return tuple(name for name in self.input_variables if name in self.target_variables)
 
     @property

@@ -1,4 +1,4 @@
-"""Where the network runs, and in which precision."""
+"""Choose the device that the network runs on, and its precision."""
 
 import os
 import re
@@ -49,7 +49,10 @@ def unused_gpu_note() -> str:
 
 
 def pick_precision(name: str | None, device: torch.device | None = None) -> torch.dtype:
-    """By default bfloat16, if the device is a GPU that has it in hardware."""
+    """Return the type called `name`.
+
+    The default is bfloat16 on a GPU that has it in hardware, and otherwise float32.
+    """
     if name is not None and name not in PRECISIONS:
         raise InputError(f"Expected a precision of {' or '.join(PRECISIONS)}, got {name!r}.")
     native = device and device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
@@ -88,7 +91,10 @@ def _run_kernel(name: str | torch.device) -> torch.device:
 
 
 def _gpu_problem(name: str, error: Exception) -> str:
-    """Return why the CUDA device `name` raised `error` and the cure, or "" if it does not exist."""
+    """Return why the CUDA device `name` raised `error`, and the remedy.
+
+    The result is "" if there is no such device.
+    """
     if not (match := re.fullmatch(r"cuda(?::(\d+))?", name)):
         return ""
     gpus, index = _gpu_names(), int(match[1] or 0)

@@ -1,4 +1,4 @@
-"""The clocks and the sun: what is known of any time without observing it."""
+"""Compute the forcings: solar radiation and the time forcings, which are known in advance."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _DAY = np.timedelta64(86400, "s")
 
 
 def forcings(time: np.datetime64, grid: Grid) -> dict[str, np.ndarray]:
-    """Each broadcasts to (latitude, longitude)."""
+    """Return each forcing at `time`, as an array that broadcasts to (latitude, longitude)."""
     days = (time - np.datetime64("1970-01-01")) / _DAY
     year = 2 * np.pi * (days / 365.24219 % 1)
     day = 2 * np.pi * (days % 1) + np.radians(grid.longitude)
@@ -22,7 +22,7 @@ def forcings(time: np.datetime64, grid: Grid) -> dict[str, np.ndarray]:
 
 
 def solar_energy(time: np.datetime64, grid: Grid) -> np.ndarray:
-    """J/m² at the top of the atmosphere in the one hour that ends at `time`."""
+    """Return the solar energy at the top of the atmosphere in the hour up to `time`, in J/m²."""
     days = (time - np.datetime64("2000-01-01T12:30")) / _DAY  # from J2000 to mid-hour
     declination, seconds_ahead, distance = _sun_position(days / 365.25)
     hour_angle = 2 * np.pi * (days % 1 + seconds_ahead / 86400) + np.radians(grid.longitude)
@@ -44,7 +44,10 @@ def solar_energy(time: np.datetime64, grid: Grid) -> np.ndarray:
 
 
 def _sun_position(years: float) -> tuple[float, float, float]:
-    """Declination, equation of time in seconds, and distance in AU, by the IFS's series."""
+    """Return the sun's declination in radians, equation of time in seconds and distance in AU.
+
+    `years` counts from J2000. The series are those of ECMWF's IFS.
+    """
     orbit = 1.7535 + 6.283076 * years
     anomaly = 6.240041 + 6.283020 * years
     mean_longitude = 4.8951 + 6.283076 * years

@@ -1,4 +1,4 @@
-"""A checkpoint on a device, forecasting from xarray to xarray."""
+"""Run a checkpoint on a device, with xarray datasets as input and output."""
 
 import os
 import threading
@@ -81,7 +81,18 @@ class Forecaster:
         )
 
     def fit(self, weather: Sources) -> xr.Dataset:
-        """The weather cut down to this model's inputs and grid, or an error that says why not."""
+        """Cut the weather down to this model's input variables, levels and grid.
+
+        Args:
+            weather: Anything that `open_weather` takes. A finer grid that contains the model's is
+                thinned, and nothing is interpolated.
+
+        Returns:
+            A lazy dataset in SI units, on (time, level, latitude, longitude).
+
+        Raises:
+            InputError: The weather does not fit. The message lists every reason.
+        """
         return fitting.fit(open_weather(weather), self.channels.needs(self.architecture.resolution))
 
     def check(
@@ -92,10 +103,17 @@ class Forecaster:
         read_gb: float = 20,
         progress: bool | None = None,
     ) -> Survey:
-        """What the weather holds, its usable `initial_times`, and all its `problems`.
+        """Report what the weather holds, and from which times this model can start.
 
-        The values of the given initial times are read. Without any, those of local data are, if
-        there are at most `read_gb` gigabytes of them.
+        Args:
+            weather: Anything that `open_weather` takes.
+            init: One or more initial times in UTC, whose input values are read and checked.
+            read_gb: Without `init`, local data of up to this many gigabytes is read whole. Of
+                larger data only the first two frames are read, and of cloud data none.
+            progress: Whether to show a progress bar. By default a terminal or notebook does.
+
+        Returns:
+            A printable report, with the usable `initial_times` and a list of all `problems`.
         """
         wanted = None if init is None else np.unique(parse_times(init))
         size = self.channels, self.architecture.resolution
@@ -112,10 +130,18 @@ class Forecaster:
         *,
         progress: bool | None = None,
     ) -> xr.Dataset:
-        """Forecast `steps` times six hours from each initial time, by default the first possible.
+        """Forecast from one or more initial times, and return the result in memory.
 
-        The result is (time, prediction_timedelta, level, latitude, longitude), in memory.
-        A progress bar is shown in a terminal or notebook, unless `progress` says otherwise.
+        Args:
+            weather: Anything that `open_weather` takes. It needs a frame at each initial time, and
+                one 6 hours before.
+            init: One or more initial times in UTC. The default is the first possible one.
+            steps: The number of 6-hour steps, from 1 to 1,460.
+            progress: Whether to show a progress bar. By default a terminal or notebook does.
+
+        Returns:
+            A dataset in SI units, on (time, prediction_timedelta, level, latitude, longitude).
+            `time` is the initial time, leads start at 6 hours, and levels are in hPa.
         """
         fitted, times = self.plan(weather, init, steps)
         grid = Grid.of(fitted)
@@ -139,7 +165,18 @@ class Forecaster:
         *,
         watch: Watcher | None = None,
     ) -> Iterator[xr.Dataset]:
-        """The same forecast as a generator, one lead at a time, in constant memory."""
+        """Yield one forecast a lead at a time, in constant memory.
+
+        Args:
+            weather: Anything that `open_weather` takes.
+            init: The initial time in UTC. The default is the first possible one.
+            steps: The number of 6-hour steps, from 1 to 1,460.
+            watch: A function that is called with each `Signal` inside the network, and may replace
+                its `values`.
+
+        Yields:
+            One dataset for each lead, in the layout and SI units of `forecast`.
+        """
         fitted, time = self.plan_one(weather, init, steps)
         yield from self.rollout_from(*self.start(fitted, time), steps, watch)
 
@@ -151,7 +188,10 @@ class Forecaster:
         watch: Watcher | None = None,
         init: np.datetime64 | None = None,
     ) -> Iterator[xr.Dataset]:
-        """`init` is for a forecast that is being continued."""
+        """Return an iterator over the `steps` frames that follow `state`.
+
+        To continue a forecast, pass its initial time as `init`, so that the leads count from there.
+        """
         init = state.time if init is None else init
         first, grid = (state.time - init) // STEP + 1, stepper.network.wiring.grid
         # Unlike a generator, `map` holds on to neither the first state nor the last frame.
@@ -159,12 +199,12 @@ class Forecaster:
         return map(label, self._frames(stepper, state, steps, watch), count(first))
 
     def as_frame(self, state: State, init: np.datetime64, grid: Grid) -> xr.Dataset:
-        """One lead of a forecast."""
+        """Return a state as one lead of the forecast from `init`."""
         (frame,) = one_by_one(iter([state]), self.channels.outputs)
         return self._one_lead(frame, (state.time - init) // STEP, init, grid)
 
     def layout(self, grid: Grid) -> xr.Dataset:
-        """A step's variables and axes, with no initial time in it."""
+        """Return an empty forecast with one step's variables and axes, and no initial time."""
         levels = len(self.channels.task.pressure_levels)
         arrays = {
             name: np.empty((0, 1, *[levels] * self.channels.is_aloft(name), *grid.shape), "f4")
@@ -174,13 +214,16 @@ class Forecaster:
 
     @property
     def attributes(self) -> dict[str, str]:
-        """What a forecast says of where it came from."""
+        """The attributes that record a forecast's model, precision and training period."""
         named = {"model": self.name, "precision": precision_name(self.dtype)}
         period = self.checkpoint.training_period
         return named | ({"training_period": period} if period else {})
 
     def in_float32(self) -> Self:
-        """For small changes, which bfloat16 would round away."""
+        """Return this model in float32, for small changes that bfloat16 would round away.
+
+        A model that is already in float32 returns itself.
+        """
         return self if self.dtype == torch.float32 else self._float32_twin
 
     @cached_property
@@ -190,7 +233,7 @@ class Forecaster:
     def plan(
         self, weather: Sources, init: Time | Iterable[Time] | None, steps: int
     ) -> tuple[xr.Dataset, np.ndarray]:
-        """Check a request before any work: the fitted weather and the initial times."""
+        """Validate a request before any work, and return the fitted weather and initial times."""
         check_steps(steps)
         wanted = None if init is None else np.unique(parse_times(init))
         if wanted is not None and not len(wanted):
@@ -228,7 +271,10 @@ class Forecaster:
     def start(
         self, fitted: xr.Dataset, time: np.datetime64, *, check: bool = True
     ) -> tuple[Stepper, State]:
-        """The tensor side of a forecast. The model's own frames need no `check`."""
+        """Return the stepper and the initial state, as tensors, for a forecast from `time`.
+
+        With `check`, implausible inputs raise `InputError`. The model's own frames need no check.
+        """
         stepper = self._stepper_on(Grid.of(fitted))
         inputs = fitted.sel(time=[time - STEP, time]).compute()
         if check:
@@ -255,7 +301,7 @@ class Forecaster:
         return self._labelled(arrays, np.array([init]), np.array([lead * STEP]), grid)
 
     def _arrays(self, frame: Frame, lead: int, grid: Grid) -> dict[str, np.ndarray]:
-        """Each ([level,] latitude, longitude)."""
+        """Return each variable as ([level,] latitude, longitude), refusing non-finite values."""
         if not all(values.sum().isfinite() for values in frame.values()):
             raise InputError(f"The forecast turned to NaN at step {lead}.")
         planes = {name: values.numpy().reshape(-1, *grid.shape) for name, values in frame.items()}

@@ -1,4 +1,4 @@
-"""The border between xarray and tensors: weather in, forecasts out."""
+"""Convert weather from xarray to tensors, and forecasts back to xarray."""
 
 from collections.abc import Mapping
 
@@ -16,7 +16,7 @@ FORECAST_AXES = ("time", LEAD, "level", "latitude", "longitude")
 
 
 def to_frame(weather: xr.Dataset, device: torch.device) -> Frame:
-    """From weather at one time."""
+    """Convert the weather at one time to a (point, level) tensor for each variable."""
     points = weather.latitude.size * weather.longitude.size
     return {
         str(name): torch.from_numpy(np.array(field.values, np.float32, order="C"))
@@ -34,7 +34,10 @@ def as_forecast(
     levels: tuple[int, ...],
     grid: Grid,
 ) -> xr.Dataset:
-    """WeatherBench 2's layout, from arrays of (time, lead, [level,] latitude, longitude)."""
+    """Return a dataset in WeatherBench 2's layout.
+
+    The arrays are (time, lead, [level,] latitude, longitude).
+    """
     surface_axes = tuple(axis for axis in FORECAST_AXES if axis != "level")
     fields = {
         name: (

@@ -1,4 +1,4 @@
-"""Getting each step's frame from the device to the host."""
+"""Copy each step's frame from the device to the host."""
 
 from collections.abc import Callable, Iterator
 
@@ -10,13 +10,13 @@ Arrival = Callable[[], Frame]
 
 
 def one_by_one(states: Iterator[State], names: list[str]) -> Iterator[Frame]:
-    """Each variable as (level, point)."""
+    """Yield each state's variables on the CPU, as (level, point)."""
     for state in states:
         yield {name: values.cpu() for name, values in _by_level(state, names).items()}
 
 
 def overlapped(states: Iterator[State], names: list[str]) -> Iterator[Frame]:
-    """The same, but a GPU has the next step to work on while a frame is copied and written."""
+    """Yield the same frames as `one_by_one`, overlapping each copy with the GPU's next step."""
     pending: Arrival | None = None
     for state in states:
         earlier, pending = pending, _send(_by_level(state, names))
@@ -27,7 +27,7 @@ def overlapped(states: Iterator[State], names: list[str]) -> Iterator[Frame]:
 
 
 def _by_level(state: State, names: list[str]) -> Frame:
-    """Copies, so that changing a frame does not change the forecast."""
+    """Return the variables as (level, point) copies, which can be changed without harm."""
     return {n: state.current[n].T.clone(memory_format=torch.contiguous_format) for n in names}
 
 

@@ -1,4 +1,4 @@
-"""How much memory there is, what a step needs, and how the rest is best spent."""
+"""Estimate the memory that a step needs, and budget what is left."""
 
 import ctypes
 import os
@@ -62,7 +62,7 @@ class Footprint:
 
     @property
     def step_bytes(self) -> int:
-        """Four frames, the grid's and the edges' latents, and the graph."""
+        """The bytes of one step: four frames, the grid, edge and node latents, and the graph."""
         latents = self.itemsize * self.latent * (self.points + self.edges + 5 * self.nodes)
         return 4 * self.frame_bytes + latents + 300 * self.points
 
@@ -79,7 +79,7 @@ _OFFICIAL = {
 
 
 def spend(footprint: Footprint, device: torch.device) -> tuple[int, int]:
-    """Rows to a chunk, and bytes for what depends on the graph alone."""
+    """Return the rows in a chunk, and the bytes for caching terms that depend only on the graph."""
     spare = free_memory(device) - footprint.step_bytes
     if device.type == "cpu":
         worth_it = footprint.cache_bytes < 1_200_000_000
@@ -133,13 +133,19 @@ def free_memory(device: torch.device) -> int:
 
 
 def return_free_memory() -> None:
-    """glibc keeps the holes that freed tensors leave in its heap, gigabytes of them, until told."""
+    """Ask glibc to return freed memory to the system.
+
+    Otherwise it keeps the holes that freed tensors leave in its heap, which can be gigabytes.
+    """
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
 
 def _room_in_control_groups() -> list[int]:
-    """A container or a cluster job is killed at its own limit, whatever the machine has."""
+    """Return the free bytes under each cgroup memory limit that applies to this process.
+
+    A container or a cluster job is killed at its own limit, whatever the machine has.
+    """
     membership, room = _text(Path("/proc/self/cgroup")), []
     for line, mount, limit_file, in_use in _CONTROL_GROUPS:
         own = re.search(line, membership, re.MULTILINE)

@@ -1,4 +1,4 @@
-"""Which checkpoint a name or a path stands for."""
+"""Resolve a model's name or path to a checkpoint."""
 
 import os
 from pathlib import Path
@@ -12,7 +12,7 @@ from graphcast.model.checkpoint import WEIGHTS_FILE, Checkpoint
 def read_model(
     model: str | os.PathLike[str], stats: str | os.PathLike[str] | None = None
 ) -> Checkpoint:
-    """An official one is downloaded, if it is not here yet."""
+    """Read the checkpoint for a name or a path, downloading an official model if necessary."""
     if is_official(model):
         path = MODELS[str(model)].fetch()
     else:
@@ -28,7 +28,7 @@ def read_model(
 
 
 def is_official(model: str | os.PathLike[str]) -> bool:
-    """A model of one's own, in a folder of that name, comes first."""
+    """Return whether the name means an official model. A local model of that name comes first."""
     return isinstance(model, str) and model in MODELS and not Path(model, WEIGHTS_FILE).exists()
 
 

@@ -35,7 +35,7 @@ from graphcast.model.wiring import Chunk, Wiring
 
 
 class Rows(Protocol):
-    """A tensor, or something that makes its rows as they are asked for."""
+    """A tensor, or an object that computes slices of rows on demand."""
 
     def __len__(self) -> int: ...
 
@@ -44,7 +44,7 @@ class Rows(Protocol):
 
 @dataclass
 class Flow:
-    """What each stage of the pass takes over from the one before, and changes."""
+    """The latent state that each stage of the forward pass reads and updates."""
 
     inputs: Rows
     grid: Tensor = field(default_factory=Tensor)
@@ -56,7 +56,7 @@ Stage = Callable[[Flow], Signals]
 
 
 class Block:
-    """Linear, then SiLU and Linear for each hidden layer, then LayerNorm if it has one."""
+    """An MLP: Linear, then SiLU and Linear for each hidden layer, then an optional LayerNorm."""
 
     def __init__(self, weights: Mapping[str, Tensor], name: str, hidden_layers: int) -> None:
         names = BlockNames(name)
@@ -70,7 +70,7 @@ class Block:
         return self.finish(product(inputs, self.first, self.bias))
 
     def finish(self, hidden: Tensor) -> Tensor:
-        """Everything after the first product. It overwrites `hidden`."""
+        """Apply everything after the first linear layer. This may overwrite `hidden`."""
         for matrix, bias in self.rest:
             hidden = product(functional.silu(hidden, not hidden.requires_grad), matrix, bias)
         if self.scale is None:
@@ -93,7 +93,7 @@ class Interaction:
 
 
 class Network:
-    """Weights under their official names, bound to one graph."""
+    """The GraphCast network on one graph, built from weights under their official names."""
 
     def __init__(
         self,
@@ -137,7 +137,7 @@ class Network:
         self.blank_mesh_term = self.encoder.receiver_term(self.blank_mesh)
 
     def __call__(self, inputs: Rows) -> Tensor:
-        """Normalised (point, input) -> normalised (point, output), in float32."""
+        """Map normalised (point, input) values to normalised (point, output) ones, in float32."""
         return run_through(self.signals(inputs))
 
     def signals(self, inputs: Rows) -> Signals:
@@ -146,7 +146,10 @@ class Network:
             yield from stage(flow)
 
     def frugally(self, inputs: Rows, watch: Watcher | None = None) -> Tensor:
-        """The same pass, for gradients. It keeps little, and reruns in parts on the way back."""
+        """Run the forward pass with gradient checkpointing.
+
+        It keeps few activations, and recomputes groups of layers during the backward pass.
+        """
 
         def advance(stages: list[Stage], start: Flow) -> Flow:
             return_free_memory()
@@ -197,7 +200,8 @@ class Network:
             messages = layer.edge_block.finish(hidden)
             messages = yield from offer(Signal("mesh", number, messages, chunk.edges))
             sums[chunk.nodes] = _sum_by_receiver(messages, chunk)
-            # In place, but not on what is cached or needed for a gradient: new tensors leave holes.
+            # Add in place, since new tensors fragment the heap, unless the edges are cached or
+            # needed for a gradient.
             if number == 1 or messages.requires_grad:
                 edges[i] = edges[i] + messages
             elif number < len(self.layers):
@@ -235,7 +239,7 @@ class Network:
         )
 
     def _kept(self, compute: Callable[[Chunk], Tensor], chunk: Chunk) -> Tensor:
-        """What depends on the graph alone, remembered for as long as there is room."""
+        """Return a term that depends only on the graph, and cache it if there is room."""
         key = chunk, compute.__name__
         if key in self._cache:
             return self._cache[key]

@@ -1,8 +1,8 @@
-"""Whether a global field is upside down, mirrored or shifted against one that it must resemble.
+"""Detect a global field that is flipped, mirrored or shifted against a reference field.
 
-The test is phase correlation: each zonal wave on each latitude has one vote, whatever its size.
-A field that was moved whole wins most votes in its true place. A daily cycle, a tide or a
-travelling wave has few, and noise wins nowhere.
+The test is phase correlation: each zonal wave on each latitude has one vote, whatever its size. A
+field that was moved whole wins most votes in its true place. A daily cycle, a tide or a travelling
+wave has few, and noise wins nowhere.
 """
 
 from itertools import product
@@ -29,9 +29,10 @@ _REVERSALS = list(product([False, True], repeat=3))  # of levels, latitudes and 
 
 
 def phases(planes: np.ndarray) -> np.ndarray:
-    """Return the votes of a frame on ([level,] latitude, longitude), on (level, row, wave).
+    """Return the phases, or votes, of a ([level,] latitude, longitude) frame.
 
-    They are weighted by area, so that the sum of two frames' products is their correlation.
+    They are on (level, row, wave), and are weighted by area, so that the sum of two frames'
+    products is their correlation.
     """
     count = planes.shape[-2]
     rows = np.linspace(0, count - 1, min(count, _ROWS)).round().astype(int)
@@ -46,7 +47,7 @@ def phases(planes: np.ndarray) -> np.ndarray:
 
 
 def against_earlier(field: xr.DataArray, votes: np.ndarray, earlier: np.ndarray) -> str:
-    """Say how a frame of the field is misplaced against the one 6 hours earlier, if it is."""
+    """Return how a frame is misplaced against the one 6 hours earlier, or "" if it is not."""
     name = str(field.name)
     follows_sun = name == "2m_temperature" or describe(name).kind == "unknown"
     low = field.level.values >= _TOP_HPA if "level" in field.dims else slice(None)
@@ -56,13 +57,13 @@ def against_earlier(field: xr.DataArray, votes: np.ndarray, earlier: np.ndarray)
 
 
 def against_terrain(field: xr.DataArray, votes: np.ndarray, terrain: np.ndarray) -> str:
-    """Say how a frame of the field is misplaced against the terrain, if it is."""
+    """Return how a frame is misplaced against the terrain, or "" if it is not."""
     # Mountains raise or lower sea-level pressure, depending on how it was reduced.
     return _misplacement(field, abs(_correlations(votes, terrain)), votes[0].size, [0])
 
 
 def _correlations(votes: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """Return them on (level, reversal, degrees by which the frame is moved east to fit)."""
+    """Return the phase correlations on (level, reversal, eastward shift in degrees)."""
     by_wave = np.zeros((len(votes), len(_REVERSALS), votes.shape[-1] + 1), complex)
     for i, (levels, latitudes, longitudes) in enumerate(_REVERSALS):
         turned = votes[:: -1 if levels else 1, :: -1 if latitudes else 1]
@@ -71,7 +72,7 @@ def _correlations(votes: np.ndarray, reference: np.ndarray) -> np.ndarray:
 
 
 def _shift_in_latitude(votes: np.ndarray, earlier: np.ndarray, fits: np.ndarray) -> str:
-    """Say so if the rows fit clearly better when they are rolled than in any of the `fits`."""
+    """Return "latitudes shifted" if rolling the rows clearly beats all the `fits`, or else ""."""
     spectrum = fft.fft(earlier, axis=1) * fft.fft(votes, axis=1).conj()
     by_rows = fft.ifft(spectrum.sum(axis=-1), axis=1).real
     drift = max(1, round(_DRIFT_DEGREES * votes.shape[1] / 180))
@@ -84,7 +85,7 @@ def _is_clear(gains: np.ndarray, votes: int) -> bool:
 
 
 def _misplacement(field: xr.DataArray, fits: np.ndarray, votes: int, moves: list[int]) -> str:
-    """Name the best fit, if it is clearly better than any that is near one of the usual moves."""
+    """Describe the best fit if it clearly beats those near the expected `moves`, or return ""."""
     drift = max(_DRIFT_DEGREES, round(360 / field.sizes["longitude"]))
     usual = np.add.outer(moves, np.arange(-drift, drift + 1)).ravel() % 360
     gains = fits.max(axis=(1, 2)) - fits[:, 0, usual].max(axis=1, initial=0)

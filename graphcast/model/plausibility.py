@@ -1,4 +1,4 @@
-"""Whether values can be weather, judged by a model's statistics and by where they lie."""
+"""Check that input values are plausible, by a model's statistics and by their placement."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ _REORDER = "check that the values are in the order of their coordinates"
 class Fault:
     sentence: str
     time: np.datetime64 | None  # None for a static field
-    of_pair: bool = False  # each is weather, but this frame and the one before do not agree
+    of_pair: bool = False  # each frame is plausible, but this one and the one before disagree
 
 
 def refuse_implausible(inputs: xr.Dataset, channels: Channels) -> None:
@@ -67,7 +67,7 @@ def faults(fitted: xr.Dataset, name: str, times: np.ndarray, channels: Channels)
 def _frames(
     field: xr.DataArray, times: np.ndarray, channels: Channels, whole_globe: bool
 ) -> Iterator[tuple[np.datetime64 | None, np.ndarray, str]]:
-    """Yield each frame's time and values, and what is wrong with the values or nothing."""
+    """Yield each frame's time, its values, and what is wrong with them or ""."""
     if "time" not in field.dims:
         field = field.compute()
         yield None, field.values, _implausible(field, channels, whole_globe)[0]
@@ -84,7 +84,7 @@ def _at(time: np.datetime64 | None) -> str:
 
 
 def _implausible(field: xr.DataArray, channels: Channels, whole_globe: bool) -> list[str]:
-    """For each time of the field, or once for a static one: what is wrong, or nothing."""
+    """Return what is wrong with the field at each time, or "". A static field gives one item."""
     name, times = str(field.name), field.time.values if "time" in field.dims else [None]
     values = field.values.reshape(len(times), field.sizes.get("level", 1), -1)
     levels = channels.task.pressure_levels
@@ -129,7 +129,7 @@ def _implausible(field: xr.DataArray, channels: Channels, whole_globe: bool) -> 
 
 
 def summarised(problems: list[str]) -> list[str]:
-    """An empty frame is one problem, not one for each variable."""
+    """Merge the problems that several variables share, so that an empty frame is reported once."""
     names: dict[str, list[str]] = {}
     for problem in problems:
         name, _, what = problem.partition(" ")

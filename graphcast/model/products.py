@@ -1,4 +1,4 @@
-"""The matrix product, which is four fifths of a step."""
+"""Compute matrix products, which take four fifths of a step."""
 
 from functools import lru_cache
 
@@ -18,7 +18,7 @@ HAS_ONEDNN = (
 def product(
     rows: Tensor, matrix: Tensor, bias: Tensor | None = None, plus: Tensor | None = None
 ) -> Tensor:
-    """`rows @ matrix + bias + plus`, as a new tensor."""
+    """Return `rows @ matrix + bias + plus` as a new tensor."""
     if _suits_onednn(rows, matrix, plus):
         # Packing a small matrix takes longer than its few uses gain.
         weights = _packed(matrix) if matrix.shape[1] > 128 else matrix.T
@@ -35,7 +35,7 @@ def _packed(matrix: Tensor) -> Tensor:
 
 
 def _suits_onednn(rows: Tensor, matrix: Tensor, plus: Tensor | None) -> bool:
-    """It has no gradient."""
+    """Return whether oneDNN applies: CPU, float32 and no autograd."""
     learning = (
         rows.requires_grad or matrix.requires_grad or (plus is not None and plus.requires_grad)
     )

@@ -1,4 +1,4 @@
-"""Stepping weather forward in physical units: normalise, run the network, add the change."""
+"""Step the weather forward in physical units: normalise, run the network, add the change."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -14,12 +14,12 @@ from graphcast.model.signals import Signals, Watcher, run_through
 from graphcast.weather.times import STEP
 
 Frame = dict[str, Tensor]
-"""Variables at one time, each (point, level), in float32."""
+"""The variables at one time, each a (point, level) tensor in float32."""
 
 
 @dataclass(frozen=True)
 class State:
-    """All that a step starts from. The frames hold the statics and forcings too."""
+    """The two frames that a step starts from, with their static fields and forcings."""
 
     previous: Frame
     current: Frame
@@ -28,7 +28,7 @@ class State:
 
 @dataclass(frozen=True, eq=False)
 class Packed:
-    """The network's input, made a chunk at a time. All at once it is 2 GB at 0.25°."""
+    """The network's normalised input, built a chunk at a time because it is 2 GB at 0.25°."""
 
     columns: list[Tensor]
     mean: Tensor
@@ -85,12 +85,14 @@ class Stepper:
         return finish(run_through(signals, watch))
 
     def frugal_step(self, state: State, watch: Watcher | None = None) -> State:
-        """For gradients that would not fit in memory otherwise."""
+        """Take a step with gradient checkpointing, for gradients that would not otherwise fit."""
         inputs, finish = self._around_the_network(state)
         return finish(self.network.frugally(inputs, watch))
 
     def begin(self, state: State) -> tuple[Signals, Callable[[Tensor], State]]:
-        """A step in two parts: the network's pass, and what makes a state of its output."""
+        """Return the network's signals, and a function that turns its output into the next
+        state.
+        """
         inputs, finish = self._around_the_network(state)
         return self.network.signals(inputs), finish
 
@@ -121,5 +123,8 @@ class Stepper:
 
 
 def _sent(values: Tensor, device: torch.device) -> Tensor:
-    """A plain copy to a GPU first waits for all the work that is queued there."""
+    """Copy a tensor to the device without blocking.
+
+    A plain copy to a GPU first waits for all the work that is queued there.
+    """
     return values.to(device, non_blocking=device.type == "cuda")

@@ -1,4 +1,4 @@
-"""What flows through the network, as those who watch it see it."""
+"""Define the signals through which hooks, called watchers, read and change the forward pass."""
 
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ Signals = Iterator[Signal]
 
 
 def run_through(signals: Signals, watch: Watcher | None = None) -> Tensor:
-    """The last signal's values."""
+    """Run the pass to its end, calling `watch` on each signal, and return the last values."""
     for signal in signals:
         if watch:
             watch(signal)

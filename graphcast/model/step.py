@@ -1,4 +1,4 @@
-"""One step of a forecast, about to be taken."""
+"""Hold a forecast just before one of its steps, so that the step can be inspected."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -38,11 +38,14 @@ class Step:
         return {"time": self.init, LEAD: self.state.time + STEP - self.init}
 
     def beside_reference(self, signals: Signals) -> Iterator[tuple[Signal, Signal]]:
-        """Each of the step's signals, with the same one of a step without weather systems."""
+        """Pair each of the step's signals with the same signal of a step on the zonal mean."""
         return zip(signals, self.stepper.begin(self._zonal_mean())[0], strict=True)
 
     def _zonal_mean(self) -> State:
-        """Terrain, clocks and sun stay as they are, so that they cancel in the difference."""
+        """Return the state with each weather variable replaced by its zonal mean.
+
+        Static fields and forcings stay as they are, so that they cancel in the difference.
+        """
         shape, names = self.graph.grid.shape, self.model.channels.task.weather_inputs
 
         def mean(frame: Frame) -> Frame:

@@ -1,4 +1,4 @@
-"""What some weather holds, and from which times a model can start on it."""
+"""Report what some weather holds, and from which times a model can start on it."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -72,7 +72,11 @@ def survey(
     most_frames: int | None = None,
     progress: bool | None = False,
 ) -> Survey:
-    """Reads the wanted times' frames; without any, all that fit in `read_bytes`, or the first."""
+    """Check the weather against a model's needs, and read some frames to check their values.
+
+    It reads the frames of the `wanted` times. Without any, it reads all frames if they fit in
+    `read_bytes`, and otherwise the first pair.
+    """
     fitted, problems = fitting.fit_what_there_is(weather, channels.needs(resolution))
     timed = fitted if "time" in fitted.dims else weather.coords.to_dataset()
     complete = fitting.complete_times(timed)
@@ -156,7 +160,7 @@ def _holdings(weather: xr.Dataset) -> list[str]:
 
 
 def _runs(times: np.ndarray) -> list[str]:
-    """Stretches of evenly spaced times."""
+    """Describe each stretch of evenly spaced times in one line."""
     if len(times) < 2:
         return [format_time(time) for time in times]
     steps = np.diff(times)

@@ -1,4 +1,4 @@
-"""The official names and shapes of the weights, and a start for training them."""
+"""Define the official names and shapes of the weights, and their initial values."""
 
 import math
 from collections.abc import Iterator
@@ -54,7 +54,7 @@ def parameter_count(architecture: Architecture, channels: Channels) -> int:
 def initial_weights(
     architecture: Architecture, channels: Channels, *, seed: int = 0, output_gain: float = 0.0
 ) -> dict[str, np.ndarray]:
-    """With no output gain, the untrained model is persistence."""
+    """Return random weights to start training. With no `output_gain`, they give persistence."""
     random = np.random.default_rng(seed)
     last_matrix = BlockNames(OUTPUT_BLOCK).matrix(architecture.hidden_layers)
     weights = {}

@@ -1,4 +1,4 @@
-"""A graph as tensors on a device, cut into chunks that are worked through one at a time."""
+"""Hold a graph as tensors on a device, cut into chunks that are processed one at a time."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -24,7 +24,7 @@ class Chunk:
 
 class Wiring:
     def __init__(self, graph: Graph, device: torch.device, rows: int | None = None) -> None:
-        """With `rows` edges to a chunk, or everything in one."""
+        """Cut the graph into chunks of about `rows` edges, or by default into a single chunk."""
         self.graph, self.grid = graph, graph.grid
         self.rows = rows or 2**40
         self.grid_features = torch.as_tensor(graph.grid_features, device=device)

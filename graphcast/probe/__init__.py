@@ -1,4 +1,4 @@
-"""Looking inside the network, and changing what happens there.
+"""Look inside the network, and change what happens there.
 
 `graphcast.probe.shapes` has the PyVista objects. It is left out here, since PyVista loads slowly.
 """

@@ -1,4 +1,4 @@
-"""The graph by itself: its sizes, its crowding, and how far news can travel on it."""
+"""Measure the graph itself: its sizes, its links and how far information can travel on it."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,15 @@ from graphcast.weather.grids import describe_grid
 
 
 def build_graph(mesh: int = 6, resolution: float = 0.25) -> Graph:
-    """GraphCast's graph for any mesh, on a regular grid with poles. It needs no model."""
+    """Build GraphCast's graph for any mesh and grid, without a model.
+
+    Args:
+        mesh: The number of times that the icosahedron is refined, from 0 to 6.
+        resolution: The grid spacing in degrees, from 0.25 to 90. It must divide 180.
+
+    Returns:
+        The graph, on a regular global grid with both poles.
+    """
     if mesh not in range(MAX_MESH_SIZE + 1):
         raise InputError(f"Expected 0 to {MAX_MESH_SIZE} mesh refinements, got {mesh}.")
     if not (0.25 <= resolution <= 90 and np.isclose(180 / resolution, round(180 / resolution))):
@@ -27,7 +35,7 @@ def build_graph(mesh: int = 6, resolution: float = 0.25) -> Graph:
 
 
 def as_plane(field: xr.DataArray) -> xr.DataArray:
-    """On (latitude, longitude), both ascending, however it came."""
+    """Return a 2-D field on (latitude, longitude), both ascending, whatever its axes were."""
     if not isinstance(field, xr.DataArray) or field.squeeze().ndim != 2:
         found = dict(field.sizes) if isinstance(field, xr.DataArray) else type(field).__name__
         raise InputError(
@@ -47,7 +55,15 @@ def node_coordinates(mesh: MultiMesh) -> dict[str, tuple]:
 
 
 def census(graph: Graph) -> xr.Dataset:
-    """Each level's nodes, triangles and directed edges, and how long those are."""
+    """Count each mesh level's nodes, triangles and edges, and measure the edges.
+
+    Args:
+        graph: The result of `build_graph` or `Model.graph`.
+
+    Returns:
+        By `mesh_level`, the numbers of `nodes`, `triangles` and directed `edges`, and the
+        great-circle edge lengths `shortest_km`, `mean_km` and `longest_km`.
+    """
     mesh, rows = graph.mesh, []
     for level, faces in enumerate(mesh.faces):
         km = distance_km(*mesh.nodes[mesh.edges(level).T])
@@ -61,14 +77,28 @@ def census(graph: Graph) -> xr.Dataset:
 
 
 def feeders(graph: Graph) -> xr.DataArray:
-    """How many grid points send to each node."""
+    """Count the grid points that send to each mesh node in the encoder.
+
+    Args:
+        graph: The result of `build_graph` or `Model.graph`.
+
+    Returns:
+        The counts by `node`, with `node_latitude` and `node_longitude` in degrees.
+    """
     return xr.DataArray(graph.feeder_counts.copy(), node_coordinates(graph.mesh), "node", "feeders")
 
 
 def reach(graph: Graph, place: Place) -> xr.Dataset:
-    """The `layer` in which news from the place's node first gets to each node, and `via` which.
+    """Find the processor layer in which information from a place first reaches each node.
 
-    Both are on the axis `edges`: "multi-mesh", and "finest" for the finest level alone.
+    Args:
+        graph: The result of `build_graph` or `Model.graph`.
+        place: (latitude, longitude) in degrees. The nearest mesh node is the source.
+
+    Returns:
+        `layer`, the number of edges from the source, and `via`, the previous node on that path.
+        Both are on (edges, node), where `edges` is "multi-mesh" for all levels or "finest" for the
+        finest level alone.
     """
     mesh, node = graph.mesh, graph.mesh.nearest_node(*place)
     found = [_hops(mesh, edges, [node]) for edges in (mesh.all_edges[:2], mesh.edges(-1).T)]
@@ -81,7 +111,16 @@ def reach(graph: Graph, place: Place) -> xr.Dataset:
 
 
 def reachable_points(graph: Graph, changed: xr.DataArray, layers: int) -> xr.DataArray:
-    """The grid points that one step can alter, if the input differs where `changed` is true."""
+    """Find the grid points whose forecast a change to the input can alter in one step.
+
+    Args:
+        graph: The result of `build_graph` or `Model.graph`.
+        changed: A mask on the graph's grid that is true where the input differs.
+        layers: The number of processor layers.
+
+    Returns:
+        A mask on (latitude, longitude) that is true where the output can differ.
+    """
     changed = as_plane(changed)
     if changed.shape != graph.grid.shape or not np.allclose(
         changed.longitude, graph.grid.longitude
@@ -97,7 +136,7 @@ def reachable_points(graph: Graph, changed: xr.DataArray, layers: int) -> xr.Dat
 
 
 def _hops(mesh: MultiMesh, edges: np.ndarray, starts: Sequence[int] | np.ndarray) -> np.ndarray:
-    """(2, node): the number of edges from the nearest start, and the node before."""
+    """Return (2, node): each node's number of edges from the nearest start, and its predecessor."""
     shape = 2 * (len(mesh.nodes),)
     links = csr_array((np.ones(edges.shape[1]), tuple(edges.astype(np.int32))), shape)
     return np.stack(dijkstra(links, indices=starts, min_only=True, return_predecessors=True)[:2])

@@ -1,4 +1,4 @@
-"""What an experiment can change. A change inside the network acts in every step."""
+"""Define the changes that an experiment can make. One inside the network acts in every step."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ from graphcast.model.step import Step
 
 Numbers = int | Iterable[int]
 OwnFunction = Callable[[int, int, Tensor], Tensor | None]
-"""Is given the step from 1, the layer from 0, and the (node, channel) state after that layer."""
+"""A function of the step from 1, the layer from 0, and the (node, channel) state after it."""
 
 
 Changes = Change | OwnFunction | Iterable[Change | OwnFunction]
@@ -26,7 +26,13 @@ Changes = Change | OwnFunction | Iterable[Change | OwnFunction]
 
 @dataclass(frozen=True)
 class Silence(Change):
-    """No messages along the edges of these mesh levels. The others keep their features."""
+    """A change that zeroes the messages along some mesh levels, in every layer and step.
+
+    The edges of the other levels keep their features.
+
+    Args:
+        levels: One mesh level or several, from 0 for the coarsest.
+    """
 
     levels: Numbers
 
@@ -44,7 +50,11 @@ class Silence(Change):
 
 @dataclass(frozen=True)
 class Skip(Change):
-    """These processor layers, from 1, leave nodes and edges as they found them."""
+    """A change that makes some processor layers leave the nodes and edges unchanged.
+
+    Args:
+        layers: One processor layer or several, counting from 1.
+    """
 
     layers: Numbers
 
@@ -61,7 +71,15 @@ class Skip(Change):
 
 @dataclass(frozen=True)
 class Scale(Change):
-    """Multiply channels of the nodes' state after one layer, everywhere or around a place."""
+    """A change that multiplies channels of the mesh's latent state after one layer.
+
+    Args:
+        channels: One latent channel or several, counting from 0.
+        layer: The layer after which to multiply, where 0 is the encoder.
+        factor: The multiplier. The default of 0 ablates the channels.
+        place: (latitude, longitude) in degrees, or None to change every node.
+        radius_km: The distance from `place` within which nodes are changed.
+    """
 
     channels: Numbers
     layer: int
@@ -90,9 +108,14 @@ class Scale(Change):
 
 @dataclass(frozen=True)
 class Bump(Change):
-    """Add to both input frames: `amount`, in SI units, at the place, fading to 0 at the radius.
+    """A change that adds a smooth bump to one variable in both input frames.
 
-    It goes on every level of the variable, unless `level` names one.
+    Args:
+        place: The bump's centre, as (latitude, longitude) in degrees.
+        amount: What is added at the centre, in the variable's SI unit.
+        radius_km: The distance at which the bump has faded to 0, as a squared cosine.
+        variable: The long name of a variable that the model both takes in and predicts.
+        level: A pressure level in hPa. By default every level gets the bump.
     """
 
     place: Place
@@ -102,7 +125,7 @@ class Bump(Change):
     level: int | None = None
 
     def on(self, grid: Grid) -> np.ndarray:
-        """(point,): what is added."""
+        """Return the amount that is added at each point of the grid, as (point,)."""
         away = _distances(to_xyz(*grid.points()), self.place, self.radius_km, "grid point")
         return self.amount * np.where(away < 1, np.cos(np.pi / 2 * away) ** 2, 0)
 
@@ -177,7 +200,7 @@ def _check_finite(**numbers: float) -> None:
 
 
 def _distances(points: np.ndarray, place: Place, radius_km: float, kind: str) -> np.ndarray:
-    """In radii."""
+    """Return each point's distance from the place, as a multiple of `radius_km`."""
     check_place(place)
     km = distance_km(points, to_xyz(*place))
     if not km.min() < radius_km:

@@ -1,4 +1,4 @@
-"""The forecast as it stands after each layer."""
+"""Decode the forecast as it stands after each layer."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ from graphcast.model.step import Step
 
 
 def decode_early(step: Step, watch: Watcher | None = None) -> Iterator[xr.Dataset]:
-    """One frame for each layer, from the encoder's on."""
+    """Yield the decoded frame after the encoder, and after each processor layer."""
     network = step.stepper.network
     signals, finish = step.stepper.begin(step.state)
     grid = next(signals).values

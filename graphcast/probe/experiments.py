@@ -32,10 +32,16 @@ def side_by_side(control: xr.Dataset, changed: xr.Dataset) -> xr.Dataset:
 
 
 def effect(runs: xr.Dataset, truth: Sources | None = None) -> xr.Dataset:
-    """By lead and level, on the axis `measure`, in SI units.
+    """Measure how far an experiment moved the forecast, and how it changed the error.
 
-    `difference` is the global root-mean-square of experiment less control. Given the truth,
-    `error_change` is the experiment's global RMSE less the control's, and NaN where there is none.
+    Args:
+        runs: The result of `Model.experiment`.
+        truth: Anything that `open_weather` takes, or None to skip the errors.
+
+    Returns:
+        Each variable in its SI unit, by `measure`, lead and level. The measure "difference" is the
+        global root-mean-square of experiment minus control. Given the truth, "error_change" is the
+        experiment's global RMSE minus the control's, and NaN where there is no truth.
     """
     control, changed = (runs.sel(run=name, drop=True) for name in RUNS)
     areas = xr.DataArray(Grid.of(runs).row_areas(), dims="latitude")

@@ -1,4 +1,4 @@
-"""What one forecast value depends on."""
+"""Compute the gradient of one forecast value with respect to the input."""
 
 from dataclasses import dataclass, replace
 
@@ -19,7 +19,8 @@ from graphcast.probe.changes import column_of
 from graphcast.weather.sources import Sources
 from graphcast.weather.times import STEP, Time, format_time
 
-_LARGER_CHUNKS = 8  # going back, every chunk's gather costs a tensor as large as its source
+# In the backward pass, each chunk's gather costs a tensor as large as its source.
+_LARGER_CHUNKS = 8
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,10 @@ def sensitivity(
     target: Target,
     watch: Watcher | None = None,
 ) -> xr.Dataset:
-    """`watch` sees `steps - 1` passes forward, then each step twice more, from the last back."""
+    """Return the target's gradient with respect to the input frames, as in `Model.sensitivity`.
+
+    `watch` sees `steps - 1` forward passes, then each step twice more, from the last to the first.
+    """
     model = model.in_float32()
     channels, names = model.channels, model.channels.task.weather_inputs
     if target.variable not in channels.outputs:
@@ -84,15 +88,20 @@ def sensitivity(
 
 
 def per_stddev(gradient: xr.Dataset, name: str) -> xr.DataArray:
-    """In the target's units, for one standard deviation of the input at one grid point."""
+    """Return the target's change, in its units, per standard deviation of an input at a point."""
     return (gradient[name] * gradient[f"{name}_stddev"]).reset_coords(drop=True)
 
 
 def influence(gradient: xr.Dataset) -> xr.DataArray:
-    """The input variables, most influential first.
+    """Rank the input variables by their influence on a sensitivity's target.
 
-    Each gets the spread that the target would have, to first order, if every value of it in both
-    frames had independent noise of its own standard deviation.
+    Args:
+        gradient: The result of `Model.sensitivity`.
+
+    Returns:
+        One value for each `variable`, the largest first, in the target's SI unit. It is the
+        standard deviation that the target would have, to first order, if every value of that
+        variable in both frames had independent noise of the variable's own standard deviation.
     """
     spreads = [np.linalg.norm(per_stddev(gradient, str(name)).values) for name in gradient]
     ranked = xr.DataArray(spreads, {"variable": list(gradient)}, name="influence")
@@ -114,7 +123,7 @@ def _step_back(
     later: tuple[Frame, Frame],
     watch: Watcher | None,
 ) -> tuple[Frame, Frame]:
-    """From the gradient for the two frames after the step, that for the two before it."""
+    """Backpropagate through one step, from the two frames after it to the two before it."""
 
     previous, current = (
         {name: frame[name].detach().requires_grad_() for name in names}

@@ -1,4 +1,4 @@
-"""Readings of a trace. Each uses the departure from the reference pass, unless it is told `raw`."""
+"""Analyse a trace. Unless `raw` is set, each function uses the departure from the reference."""
 
 import numpy as np
 import xarray as xr
@@ -15,13 +15,26 @@ _RIDGE = 0.02  # of a channel's mean variance
 
 
 def states(trace: xr.Dataset, layer: int, raw: bool = False) -> np.ndarray:
-    """(node, channel). A layer at a time, since all of them are 1.4 GB at mesh 6."""
+    """Return one layer's (node, channel) state, minus the reference's unless `raw` is set.
+
+    It takes one layer at a time, since all of them are 1.4 GB at mesh 6.
+    """
     nodes = trace.mesh_nodes[layer].values
     return nodes if raw else nodes - trace.reference_nodes[layer].values
 
 
 def principal_components(trace: xr.Dataset, count: int = 3, *, raw: bool = False) -> xr.Dataset:
-    """`scores` (layer, node, component), in one `basis` for all layers; and what is `explained`."""
+    """Find the leading principal components of the latent state, in one basis for all layers.
+
+    Args:
+        trace: The result of `Model.trace`.
+        count: The number of components.
+        raw: Whether to use the state itself, and not its departure from the reference pass.
+
+    Returns:
+        `scores` on (layer, node, component) in latent units, the unit vectors `basis` on (channel,
+        component), and each component's `explained` share of the variance.
+    """
     layers, nodes, channels = trace.mesh_nodes.shape
     mean = np.mean([states(trace, n, raw).mean(axis=0) for n in range(layers)], axis=0)
     covariance = np.zeros((channels, channels))
@@ -30,7 +43,8 @@ def principal_components(trace: xr.Dataset, count: int = 3, *, raw: bool = False
         covariance += centred.T @ centred / (layers * nodes)
     variances, vectors = np.linalg.eigh(covariance)
     basis = vectors[:, ::-1][:, :count].astype(np.float32)
-    basis *= np.sign(basis[abs(basis).argmax(axis=0), np.arange(basis.shape[1])])  # else arbitrary
+    # Eigenvectors have arbitrary signs.
+    basis *= np.sign(basis[abs(basis).argmax(axis=0), np.arange(basis.shape[1])])
     scores = np.stack([(states(trace, n, raw) - mean) @ basis for n in range(layers)])
     return xr.Dataset(
         {
@@ -49,7 +63,16 @@ def nearest_node(trace: xr.Dataset, place: Place) -> int:
 
 
 def similarity(trace: xr.Dataset, place: Place, *, raw: bool = False) -> xr.DataArray:
-    """(layer, node): the cosine between each node's state and that of the node at the place."""
+    """Compute the cosine similarity between one mesh node's state and every node's.
+
+    Args:
+        trace: The result of `Model.trace`.
+        place: (latitude, longitude) in degrees. The nearest mesh node is compared.
+        raw: Whether to use the state itself, and not its departure from the reference pass.
+
+    Returns:
+        Cosines from -1 to 1 on (layer, node), which are 0 where either state is zero.
+    """
     node, cosines = nearest_node(trace, place), []
     for layer in range(trace.sizes["layer"]):
         values = states(trace, layer, raw)
@@ -59,16 +82,33 @@ def similarity(trace: xr.Dataset, place: Place, *, raw: bool = False) -> xr.Data
 
 
 def messages_by_level(trace: xr.Dataset, *, raw: bool = False) -> xr.DataArray:
-    """(layer, mesh_level): the mean size of a message."""
+    """Average the size of the processor's messages over each mesh level.
+
+    Args:
+        trace: The result of `Model.trace`.
+        raw: Whether to use a message's own length, and not its distance from the reference's.
+
+    Returns:
+        The mean size in latent units on (layer, mesh_level), with layers from 1.
+    """
     sizes = trace.message_length if raw else trace.message_response
     return sizes.isel(layer=slice(1, None)).groupby("mesh_level").mean()
 
 
 def linear_probe(trace: xr.Dataset, field: xr.DataArray, *, raw: bool = False) -> xr.Dataset:
-    """How well each layer's state tells a global (latitude, longitude) field, less its zonal mean.
+    """Measure how well a ridge regression can read a field from each layer's latent state.
 
-    `correlation` (layer, channel) is each channel's with the `target`. `reading` (layer, node) is
-    a ridge regression's, each sixth of the longitudes from a fit to the others; `r2` scores it.
+    Args:
+        trace: The result of `Model.trace`.
+        field: A global field on (latitude, longitude), with no missing values.
+        raw: Whether to use the state and the field themselves. By default the reference pass is
+            subtracted from the state, and the zonal mean from the field.
+
+    Returns:
+        The `target`, which is the field at each node, and the regression's `reading` of it on
+        (layer, node), both in the field's units. Each sixth of the longitudes is read by a fit to
+        the others, and `r2` scores that for each layer. `correlation` on (layer, channel) is each
+        channel's correlation with the target.
     """
     target = _at_nodes(field, trace, raw)
     sector = (trace.node_longitude.values % 360 * SECTORS // 360).astype(int) % SECTORS

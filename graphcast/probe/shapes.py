@@ -1,4 +1,4 @@
-"""The mesh, its links and its messages as PyVista objects. Making them needs no OpenGL."""
+"""Build PyVista objects for the mesh, its links and its messages. This needs no OpenGL."""
 
 import numpy as np
 import pyvista as pv
@@ -18,7 +18,10 @@ def sphere(mesh: MultiMesh) -> pv.PolyData:
 
 
 def mesh_level(mesh: MultiMesh, level: int) -> pv.PolyData:
-    """Coarser levels lie higher, so that they are drawn over the finer edges they run along."""
+    """Return the edges of one `level` of the `mesh` as arcs just above the unit sphere.
+
+    Coarser levels lie higher, so that they are drawn over the finer edges that they run along.
+    """
     if level not in range(len(mesh.faces)):
         raise InputError(f"Expected a mesh level from 0 to {len(mesh.faces) - 1}, got {level}.")
     edges = mesh.edges(level)
@@ -27,7 +30,7 @@ def mesh_level(mesh: MultiMesh, level: int) -> pv.PolyData:
 
 
 def multi_mesh(mesh: MultiMesh) -> pv.PolyData:
-    """The graph itself: a point for each node, and one straight line for each pair of edges."""
+    """Return the `mesh` as a point for each node and a straight line for each pair of edges."""
     senders, receivers, levels = mesh.all_edges[:, mesh.all_edges[0] < mesh.all_edges[1]]
     lines = np.stack([np.full_like(senders, 2), senders, receivers], axis=1)
     graph = pv.PolyData(mesh.nodes, lines=lines.ravel())
@@ -37,7 +40,7 @@ def multi_mesh(mesh: MultiMesh) -> pv.PolyData:
 
 
 def encoder_links(graph: Graph, place: Place, most: int = 6000) -> pv.PolyData:
-    """From grid points to the nodes nearest to the place, for as many nodes as `most` allows."""
+    """Return arcs from grid points to the nodes nearest to `place`, about `most` at the most."""
     nodes = np.argsort(-graph.mesh.nodes @ to_xyz(*place))[:most]
     counts = graph.feeder_counts[nodes]
     nodes = nodes[: max(1, np.searchsorted(counts.cumsum(), most, "right"))]
@@ -50,7 +53,7 @@ def encoder_links(graph: Graph, place: Place, most: int = 6000) -> pv.PolyData:
 
 
 def decoder_links(graph: Graph, place: Place, most: int = 6000) -> pv.PolyData:
-    """From their triangles' corners to the grid points nearest to the place."""
+    """Return up to `most` arcs to the grid points nearest to `place`, from their three nodes."""
     count = max(2, min(most // 3, graph.grid.size))
     points = graph.grid_tree.query(to_xyz(*place), k=count)[1]
     corners = graph.mesh.nodes[graph.triangles(points).ravel()]
@@ -65,7 +68,11 @@ def strongest_messages(
     mesh_level: int | None = None,
     raw: bool = False,
 ) -> pv.PolyData:
-    """Arrows from sender to receiver, with each one's `size` and `mesh_level` as cell data."""
+    """Return arrows for the `count` largest messages of a `layer`, from sender to receiver.
+
+    Each has its `size` and `mesh_level` as cell data. The size is the distance from the reference's
+    message, or with `raw` the message's own length.
+    """
     if layer not in range(1, trace.sizes["layer"]):
         raise InputError(f"Expected a layer from 1 to {trace.sizes['layer'] - 1}, got {layer}.")
     sizes = (trace.message_length if raw else trace.message_response).values
@@ -83,7 +90,7 @@ def strongest_messages(
 
 
 def encoder_messages(trace: xr.Dataset, place: Place, most: int = 400) -> pv.PolyData:
-    """Arrows from the grid into the place's node, with their `size`."""
+    """Return up to `most` arrows from the grid into the node at `place`, with their `size`."""
     node = nearest_node(trace, place)
     links = np.flatnonzero(trace.link_node.values == node)
     links = links[np.argsort(-trace.encoder_response.values[links])[:most]]
@@ -93,7 +100,7 @@ def encoder_messages(trace: xr.Dataset, place: Place, most: int = 400) -> pv.Pol
 
 
 def decoder_messages(trace: xr.Dataset, place: Place) -> pv.PolyData:
-    """Arrows from three nodes into the place's grid point, with their `size`."""
+    """Return arrows from three nodes into the grid point at `place`, with their `size`."""
     row, column = Grid.of(trace).nearest_point(*place)
     into = trace.decoder_response.isel(latitude=row, longitude=column)
     point = to_xyz(into.latitude.values, into.longitude.values)
@@ -101,7 +108,7 @@ def decoder_messages(trace: xr.Dataset, place: Place) -> pv.PolyData:
 
 
 def arrows(starts: np.ndarray, ends: np.ndarray, strengths: np.ndarray) -> pv.PolyData:
-    """Ribbons along great circles that widen into a head, `_ARROW_CELLS` quadrilaterals each."""
+    """Return arrows as ribbons along great circles, of `_ARROW_CELLS` quadrilaterals each."""
     starts, ends = np.broadcast_arrays(starts, ends)
     lengths = np.linalg.norm(ends - starts, axis=1, keepdims=True)
     widths = np.minimum(0.012, 0.075 * lengths) * (0.3 + 0.7 * strengths[:, None])
@@ -126,7 +133,7 @@ def arrows(starts: np.ndarray, ends: np.ndarray, strengths: np.ndarray) -> pv.Po
 def arcs(
     starts: np.ndarray, ends: np.ndarray, radius: float, pieces: int | None = None
 ) -> pv.PolyData:
-    """Great circles; a long edge's chord would vanish inside the globe."""
+    """Return great-circle arcs, since a long edge's chord would vanish inside the globe."""
     starts, ends = np.broadcast_arrays(starts, ends)
     pieces = pieces or int(np.linalg.norm(ends - starts, axis=1).max(initial=0) / 0.05) + 1
     along = np.linspace(0, 1, pieces + 1)[:, None]
@@ -142,7 +149,7 @@ def dots(points: np.ndarray, radius: float) -> pv.PolyData:
 
 
 def ring(centre: np.ndarray, chord: float, radius: float) -> pv.PolyData:
-    """Through the points of the sphere that are `chord` away from the centre."""
+    """Return the circle of the points on the sphere that are `chord` away from `centre`."""
     angle, turn = 2 * np.arcsin(chord / 2), np.linspace(0, 2 * np.pi, 49)[:, None]
     _, across, along = np.linalg.svd(centre[None])[2]
     points = np.cos(angle) * centre + np.sin(angle) * (np.cos(turn) * across + np.sin(turn) * along)

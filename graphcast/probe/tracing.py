@@ -1,7 +1,8 @@
-"""Latent states and messages through one step, and how much of them is due to the weather.
+"""Record one step's latent states and messages, and how much of them the weather causes.
 
-Messages and updates leave a LayerNorm, so their raw length hardly varies. What shows the weather
-is their *response*: the distance from the same quantity in the reference pass.
+Messages and updates leave a LayerNorm, so their raw length hardly varies. The weather shows in
+their *response*: the distance from the same quantity in a reference pass, whose input is the zonal
+mean of the weather.
 """
 
 import numpy as np
@@ -22,7 +23,7 @@ _BY_NODE, _BY_EDGE = ("layer", "node"), ("layer", "edge")
 
 
 def trace(step: Step, watch: Watcher | None = None) -> tuple[xr.Dataset, State]:
-    """The trace, and the state that the step arrives at."""
+    """Take the step, and return its trace and the state that it arrives at."""
     graph, size = step.graph, step.model.architecture
     senders, receivers, levels = graph.mesh.all_edges.astype(np.int32)
     layers, nodes = size.gnn_msg_steps + 1, len(graph.mesh.nodes)

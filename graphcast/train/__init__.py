@@ -1,4 +1,4 @@
-"""Training a GraphCast on any global weather."""
+"""Train a GraphCast on any global weather."""
 
 from graphcast.train.setup import train
 

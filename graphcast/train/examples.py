@@ -1,4 +1,4 @@
-"""Windows of training weather, from memory if it fits there, and otherwise from its files."""
+"""Serve windows of training weather, from memory if it fits there and otherwise from files."""
 
 import hashlib
 from functools import cached_property
@@ -17,9 +17,9 @@ from graphcast.weather.formats import is_remote
 from graphcast.weather.times import STEP, among
 
 Arrays = dict[str, np.ndarray]
-"""Variables at one time, each (point, level)."""
+"""The variables at one time, each a (point, level) array."""
 Window = tuple[np.datetime64, list[Frame]]
-"""The initial time; and the two inputs, then the targets."""
+"""One training example: its initial time, and its two input frames followed by its targets."""
 TOO_FEW_FRAMES = "Training needs at least three complete frames 6 hours apart, without NaN."
 _TRIES = 500
 
@@ -45,7 +45,10 @@ class Examples:
 
     @cached_property
     def digest(self) -> str:
-        """Of the times, the statics and five frames. All of them may take days to read."""
+        """A hash of the times, the grid, the static fields and up to five frames.
+
+        Reading all the frames could take days.
+        """
         digest = hashlib.sha256(self.times.tobytes() + repr(self.grid).encode())
         for arrays in self.statics, *map(self.frame, self.times[:: -(-len(self.times) // 5)]):
             for name in sorted(arrays):
@@ -53,7 +56,7 @@ class Examples:
         return digest.hexdigest()
 
     def starts(self, steps: int) -> np.ndarray:
-        """The initial times that have a frame before them, and `steps` after them."""
+        """Return the initial times that have one frame before them and `steps` after them."""
         if steps not in self._starts:
             shorter = self.starts(steps - 1) if steps else self.times
             self._starts[steps] = shorter[among(shorter + (steps or -1) * STEP, self.times)]
@@ -68,7 +71,7 @@ class Examples:
         return {name: values[position] for name, values in self._in_memory.items()}
 
     def window(self, start: np.datetime64, steps: int, device: torch.device) -> Window | None:
-        """None if a value is missing, which only reading it tells."""
+        """Read the window that begins at `start`, or return None if it has a missing value."""
         frames = []
         for lead in range(-1, steps + 1):
             arrays = self.frame(start + lead * STEP)
@@ -80,7 +83,7 @@ class Examples:
         return start, frames
 
     def draw(self, random: np.random.Generator, steps: int, device: torch.device) -> Window:
-        """A complete window; a shorter one, if there is none so long."""
+        """Return a random complete window of `steps` targets, or a shorter one if there is none."""
         for length in range(steps, 0, -1):
             starts = self.starts(length)
             for start in random.choice(starts, min(len(starts), _TRIES), replace=False):

@@ -1,4 +1,4 @@
-"""A model's folder while it is being trained. A kill at any moment leaves it whole."""
+"""Write a model's folder during training, so that a kill at any moment leaves it usable."""
 
 import csv
 import os
@@ -35,7 +35,11 @@ _STATE = {"format", "weights", "optimiser", "updates", "seconds", "curves"}
 
 @dataclass
 class Folder:
-    """The resume file alone is what training goes on from. The rest is a copy, for use."""
+    """The output folder of a training.
+
+    Training resumes from the resume file's weights and state. The other files are a copy of the
+    model, for forecasting.
+    """
 
     path: Path
     overwrite: bool
@@ -45,7 +49,7 @@ class Folder:
     @classmethod
     @contextmanager
     def claimed(cls, path: Path, overwrite: bool, inputs: Sequence[str | Path]) -> Iterator[Self]:
-        """Be the only training that writes to this folder within the block."""
+        """Lock the folder within the block, so that no other training writes to it."""
         with ExitStack() as held:
             folder = cls(path, overwrite, None)
 
@@ -60,11 +64,11 @@ class Folder:
 
     @property
     def holds_earlier_training(self) -> bool:
-        """Whether there is training here that is to be resumed, if it proves to be the same."""
+        """Whether the folder has a training that is to be resumed if its settings match."""
         return not self.overwrite and (self.path / TRAINING_FILE).is_file()
 
     def resume(self, settings: dict[str, Any]) -> tuple[Checkpoint, dict[str, Any] | None]:
-        """The model so far, and the state to go on from, which is None if it is finished."""
+        """Return the saved model and the state to resume from, which is None if it is finished."""
         saved = Checkpoint.read(self.path)
         earlier = saved.training.get("settings", {})
         if differing := [
@@ -89,7 +93,7 @@ class Folder:
             if state is None:
                 self._remove_what_resumes()
             return
-        with uninterrupted():  # so that the parting sentence knows whose model is there
+        with uninterrupted():  # so that the exit message knows whose model is there
             with self.output.replacing(self.overwrite) as draft:
                 _write(draft, model, state, curves)
                 here = self.output.path  # since a link may lead elsewhere by now
@@ -110,7 +114,7 @@ class Folder:
                 raise KeyError
         except InputError:
             raise
-        except Exception as error:  # zipfile and pickle each have their own
+        except Exception as error:  # zipfile and pickle each have their own exceptions
             raise InputError(
                 f"Cannot resume from {file}, which is missing, damaged or another training's. Go "
                 f"on with --from {self.path} and another --out, or start again with --overwrite."

@@ -1,4 +1,4 @@
-"""Updates, one after another, with validation and a checkpoint now and then."""
+"""Run the training loop, with periodic validation and checkpoints."""
 
 import math
 import time
@@ -20,8 +20,8 @@ from graphcast.train.schedule import Schedule
 from graphcast.train.trainer import Trainer
 from graphcast.train.validation import COLUMNS, validate
 
-REPORTS, REPORT_SECONDS = 20, 300  # so many at least, and so far apart at most
-_VALIDATING = 0.1  # the most of the time that it takes
+REPORTS, REPORT_SECONDS = 20, 300  # the fewest reports, and the longest time between two
+_VALIDATING = 0.1  # the largest share of the time that validation may take
 
 
 @dataclass
@@ -69,7 +69,11 @@ class Loop:
         return replace(self.model, weights=self.trainer.arrays())
 
     def _update(self, steps: int, rate: float) -> float:
-        """Each place in each batch has its own seed, whoever draws it and however often."""
+        """Draw a batch, update the weights, and return the loss.
+
+        Each position in each batch has its own seed, so the examples depend neither on the number
+        of processes nor on resuming.
+        """
         places = range(parallel.rank(), self.schedule.batch, parallel.processes())
         randoms = (np.random.default_rng([self.seed, self.updates, place]) for place in places)
         windows = (self.examples.draw(r, steps, self.trainer.setting.device) for r in randoms)
@@ -127,7 +131,10 @@ def describe_skill(record: dict[str, Any]) -> str:
 
 @contextmanager
 def _repeatable() -> Iterator[None]:
-    """On a GPU, the gradient of a gather is otherwise summed in any order."""
+    """Make CUDA deterministic within the block.
+
+    On a GPU, the gradient of a gather is otherwise summed in any order.
+    """
     before = torch.get_deterministic_debug_mode()
     if torch.cuda.is_initialized():
         torch.set_deterministic_debug_mode(before or "warn")

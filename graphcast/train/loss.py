@@ -40,7 +40,7 @@ class Loss:
     def of_rollout(
         self, step: Callable[[State], State], state: State, truths: Sequence[Frame]
     ) -> Tensor:
-        """The mean over steps, with gradients through the predictions that are fed back."""
+        """Return the mean loss of a rollout, with gradients through the fed-back predictions."""
         losses = []
         for truth in truths:
             state = step(state)

@@ -1,4 +1,4 @@
-"""Sharing each batch among the processes that `torchrun` starts. Alone, all of it does nothing."""
+"""Share each batch among the processes that `torchrun` starts. One process needs none of it."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -28,7 +28,7 @@ def local_processes() -> int:
 
 @contextmanager
 def joined(device: torch.device) -> Iterator[torch.device]:
-    """Yields this process's own device."""
+    """Join torchrun's process group, if there is one, and yield this process's own device."""
     if "TORCHELASTIC_RUN_ID" not in os.environ or _is_joined():
         yield device
         return
@@ -46,7 +46,7 @@ def joined(device: torch.device) -> Iterator[torch.device]:
 
 
 def as_the_first_finds(decide: Callable[[], Value]) -> Value:
-    """Return what the first process decides, or raise its refusal, in every process."""
+    """Run `decide` on rank 0, and return its result or raise its `InputError` in every process."""
     try:
         box: list[Any] = [None if rank() else decide()]
     except InputError as refusal:
@@ -59,7 +59,7 @@ def as_the_first_finds(decide: Callable[[], Value]) -> Value:
 
 
 def add_up(tensors: list[Tensor]) -> None:
-    """In place, over all processes."""
+    """Sum each tensor over all processes, in place."""
     if processes() > 1:
         flat = torch.cat([tensor.flatten() for tensor in tensors])
         distributed.all_reduce(flat)

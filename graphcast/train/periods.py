@@ -1,4 +1,4 @@
-"""Which of the user's weather is learned from, and which is kept for validation."""
+"""Choose the weather to train on, and the weather to validate on."""
 
 import warnings
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ _LOOKS = 12  # frames that are searched for a complete one
 def split(
     weather: xr.Dataset, since: Time | None, until: Time | None
 ) -> tuple[xr.Dataset, xr.Dataset]:
-    """Up to and including `until`, and after it."""
+    """Return the training frames from `since` to `until` inclusive, and the frames after them."""
     if "time" not in weather.dims:
         raise InputError("The data has no variable that changes with time.")
     times = weather.time.values
@@ -41,7 +41,7 @@ def split(
 
 
 def learnable(weather: xr.Dataset, variables: Sequence[str], levels: Sequence[int]) -> xr.Dataset:
-    """For a new model: the chosen variables or all, and the statics."""
+    """Return the fields that a new model can learn: those chosen or all, and the static ones."""
     weather = weather.drop_vars(FORCINGS, errors="ignore")  # always computed
     statics = [str(name) for name in weather if "time" not in weather[name].dims]
     weather = select(weather, [*variables, *statics] if variables else (), levels, "The data")
@@ -64,7 +64,7 @@ def learnable(weather: xr.Dataset, variables: Sequence[str], levels: Sequence[in
 
 
 def suited(weather: xr.Dataset, base: Checkpoint) -> xr.Dataset:
-    """For fine-tuning: the model's inputs on its grid, and truth for what it only forecasts."""
+    """Fit the weather to a model for fine-tuning: its inputs, and truth for its other outputs."""
     channels = base.channels
     needs = channels.needs(base.architecture.resolution)
     for name in sorted(set(channels.outputs) - set(channels.task.input_variables)):

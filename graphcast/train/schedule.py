@@ -1,4 +1,4 @@
-"""How long training lasts, and its rate and rollout length on the way."""
+"""Schedule the length of training, the learning rate and the rollout length."""
 
 import math
 from dataclasses import dataclass
@@ -21,7 +21,10 @@ MAX_STEPS = 40
 
 @dataclass(frozen=True)
 class Schedule:
-    """So many `minutes` or `updates`. `done`, `warm_up` and `rollouts` are shares of it."""
+    """A training schedule that lasts either `minutes` or `updates`.
+
+    `warm_up`, `rollouts` and the methods' `done` are shares of that length, from 0 to 1.
+    """
 
     minutes: float | None = None
     updates: int | None = None
@@ -58,7 +61,7 @@ class Schedule:
         return updates / self.updates if self.updates else seconds / 60 / (self.minutes or 10)
 
     def learning_rate(self, done: float, default_peak: float) -> float:
-        """A linear warm-up, then a half cosine."""
+        """Return the learning rate at the share `done`: a linear warm-up, then a half cosine."""
         end = 1 - self.rollouts if self.rollout_rate else 1
         if self.rollout_rate and done >= end:
             return self.rollout_rate

@@ -1,4 +1,4 @@
-"""From the user's options to a training run, new or resumed."""
+"""Start or resume a training run from the user's options."""
 
 import os
 import time
@@ -54,11 +54,37 @@ def train(
     progress: bool | None = None,
     **timing: Any,
 ) -> Checkpoint:
-    """Learn to forecast the weather up to and including `until`, and validate on what follows.
+    """Train a new model on the weather, or fine-tune one, and validate on the later dates.
 
-    A `base` model is fine-tuned. Otherwise, sizes that are not given are chosen to suit the data
-    and the schedule, whose fields are the other keywords. With `out`, the model is saved there as
-    it goes, and the same call resumes it.
+    Sizes that are not given are chosen to suit the data and the schedule.
+
+    Args:
+        weather: Global weather, as anything that `open_weather` takes.
+        out: A folder in which the model is saved as it trains. The same call resumes it.
+        overwrite: Whether to start again and replace a model that is in `out`.
+        base: A model to fine-tune, or its name or path. It keeps its size, variables and levels.
+        stats: The folder of the statistics of `base`, if they are not near its checkpoint.
+        since: The first time to learn from, in UTC. The default is the first of the data.
+        until: The last time to learn from, in UTC. Later frames validate. By default that is the
+            last tenth, if there are at least 60 frames.
+        variables: The variables to learn. The default is all that change with time.
+        levels: The pressure levels to learn, in hPa. The default is all.
+        mesh: The number of mesh refinements, from 0 to 6.
+        latent: The number of latent channels.
+        layers: The number of processor layers.
+        paper: Whether the paper's size and schedule are the defaults.
+        seed: The seed of the initial weights and of the order of examples.
+        device: Where to train. The default is CUDA if that works, and otherwise the CPU.
+        precision: "float32" or "bfloat16". The default is bfloat16 on a GPU that has it.
+        progress: Whether to show a progress bar. By default a terminal or notebook does.
+        **timing: The schedule. `minutes` (10 by default) or `updates` is its length, `batch` the
+            number of rollouts in an update, and `steps` the longest rollout in 6-hour steps. `rate`
+            is the peak learning rate. `warm_up` and `rollouts` are the shares of training in which
+            the rate rises and in which rollouts grow, and `rollout_rate` is a constant rate for the
+            latter.
+
+    Returns:
+        The checkpoint, for `graphcast.Model(checkpoint)` or `checkpoint.write(folder)`.
     """
     if base is not None and (variables or levels or (mesh, latent, layers) != (None,) * 3):
         raise InputError("A model that is fine-tuned keeps its size, variables and levels.")
@@ -120,7 +146,7 @@ def train(
 def _base(
     base: str | os.PathLike[str] | Forecaster | None, stats: str | None
 ) -> tuple[Checkpoint | None, str | None]:
-    """The checkpoint that is fine-tuned, and its name."""
+    """Return the checkpoint to fine-tune and its name, or (None, None) for a new model."""
     if base is None:
         return None, None
     if isinstance(base, Forecaster):
@@ -156,7 +182,7 @@ def _examples(
         )
         later = later[list(earlier)]
         later = later.sel(level=earlier.level) if "level" in earlier.dims else later
-    elif base.training_period:  # what it has learned is no test of it
+    elif base.training_period:  # dates that it was trained on cannot validate it
         first, last = parse_period(base.training_period)
         later = later.isel(time=(later.time.values < first) | (last < later.time.values))
     examples = Examples(earlier)

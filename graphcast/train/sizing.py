@@ -1,4 +1,4 @@
-"""A default network for the data and the time there is."""
+"""Choose a default network size for the data and the training time."""
 
 import math
 import time
@@ -18,12 +18,12 @@ from graphcast.weather.grids import has_square_cells
 SIZES = ((16, 2), (24, 3), (32, 4), (48, 4), (64, 6), (96, 8), (128, 8), (256, 12), (512, 16))
 POINTS_PER_NODE = 6.4  # as in GraphCast_small
 ROLLOUTS_PER_CHANNEL = 50  # a wider network needs more of them before it beats a narrower one
-VALUES_PER_PARAMETER = 30  # with less data than this, it learns the frames by heart
+VALUES_PER_PARAMETER = 30  # with less data than this, the network overfits
 
 
 @dataclass(frozen=True)
 class Size:
-    """What the user chose."""
+    """The network sizes that the user chose. Any that is None is chosen automatically."""
 
     mesh: int | None = None
     latent: int | None = None
@@ -37,7 +37,10 @@ class Size:
 def default_architecture(
     setting: Setting, examples: Examples, schedule: Schedule, size: Size
 ) -> Architecture:
-    """The largest that sees enough rollouts, which for a schedule in minutes is timed here."""
+    """Return the largest network that has enough data and would see enough rollouts.
+
+    For a schedule in minutes, each candidate is timed on this machine.
+    """
     grid, mesh = examples.grid, size.mesh
     if mesh is None:
         mesh = min(max(round(math.log(grid.size / POINTS_PER_NODE / 10, 4)), 1), MAX_MESH_SIZE)

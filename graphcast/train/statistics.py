@@ -1,4 +1,4 @@
-"""The task that weather poses to a new model, and its statistics, read a frame at a time."""
+"""Derive a new model's task and normalisation statistics, reading one frame at a time."""
 
 from collections import defaultdict
 
@@ -18,7 +18,10 @@ _FRAMES, _VALUES = (100, 1000), 2**31  # plenty for a mean and a spread
 
 
 class Moments:
-    """By level. They are taken about the first frame's mean, so that no digits are lost."""
+    """The running mean and standard deviation of a variable, by level.
+
+    The sums are taken about the first frame's mean, so that no digits are lost.
+    """
 
     def __init__(self) -> None:
         self._frames, self._origin, self._sums = 0, np.zeros(1), np.zeros((2, 1))
@@ -36,14 +39,14 @@ class Moments:
 
     @property
     def stddev(self) -> np.ndarray:
-        """A constant gets 1, since it is divided by."""
+        """The standard deviation of each level. A constant level gets 1, since it is a divisor."""
         mean, square = self._sums / self._frames
         return np.sqrt(np.where(square > mean**2, square - mean**2, 1))
 
 
 def channels_for(examples: Examples, progress: bool | None = None) -> Channels:
     weather, times = examples.weather, examples.times
-    # With less than a year, the year clock would only tell the network which frame it is in.
+    # With less than a year, the year's progress would only tell the network which frame it is in.
     whole_year = len(times) and times[-1] - times[0] >= np.timedelta64(364, "D")
     forcings = (SUN, *(YEAR_CLOCK if whole_year else ()), *DAY_CLOCK)
     aloft = [name for name in examples.names if "level" in weather[name].dims]

@@ -1,4 +1,4 @@
-"""One update of the weights."""
+"""Compute gradients and update the weights."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -44,7 +44,11 @@ def check_room_to_train(architecture: Architecture, setting: Setting) -> None:
 
 
 class Trainer:
-    """The weights, their gradients and the optimiser stay in float32."""
+    """The weights, loss and optimiser of one training.
+
+    The weights, their gradients and the optimiser stay in float32, whatever the precision of the
+    forward pass.
+    """
 
     def __init__(
         self, architecture: Architecture, weights: dict[str, np.ndarray], setting: Setting
@@ -53,7 +57,7 @@ class Trainer:
         self.architecture, self.setting = architecture, setting
         size = Footprint.of(architecture, channels, grid.size, setting.dtype)
         layers, row_bytes = architecture.gnn_msg_steps, size.itemsize * size.latent
-        # What one step keeps for the way back.
+        # These are the activations that one step keeps for the backward pass.
         self.activation_bytes = row_bytes * (40 * size.points + 7 * layers * size.edges)
         check_room_to_train(architecture, setting)
         self.room = free_memory(device) // 2
@@ -74,7 +78,10 @@ class Trainer:
         self.optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.95), fused=True)
 
     def update(self, windows: Iterable[Window], batch: int, rate: float) -> float:
-        """From this process's part of a batch. The mean loss; if it is NaN, nothing was changed."""
+        """Update the weights from this process's part of a batch, and return the mean loss.
+
+        If that is NaN, the weights were not changed.
+        """
         self.optimiser.zero_grad()
         loss = torch.stack([self.accumulate(window, batch) for window in windows]).sum()
         add_up([loss, *(w.grad for w in self.weights.values() if w.grad is not None)])
@@ -87,7 +94,11 @@ class Trainer:
         return loss.item()
 
     def accumulate(self, window: Window, batch: int = 1) -> Tensor:
-        """What does not fit is computed again on the way back: whole steps, then their layers."""
+        """Add one window's gradients to the weights', and return its share of the batch's loss.
+
+        Activations that do not fit are recomputed in the backward pass: whole steps first, then
+        their layers.
+        """
         time, (previous, current, *truths) = window
         fits = len(truths) * self.activation_bytes <= self.room
         stepper = self.stepper(cache=fits)

@@ -1,4 +1,4 @@
-"""Skill on dates that come after the training period."""
+"""Measure skill on dates that come after the training period."""
 
 import numpy as np
 import torch
@@ -12,7 +12,10 @@ _WINDOWS, _WINDOWS_OF_A_LARGE_MODEL = 8, 2
 
 @torch.no_grad()
 def validate(trainer: Trainer, later: Examples) -> dict[str, float]:
-    """The root of the loss over persistence's, from the same few initial times each time."""
+    """Return the square root of the model's loss divided by persistence's, at 6 and 24 hours.
+
+    Every call uses the same few initial times.
+    """
     steps = next((n for n in sorted(COLUMNS.values(), reverse=True) if len(later.starts(n))), 0)
     if not steps:
         return {}

@@ -1,4 +1,4 @@
-"""Judging forecasts."""
+"""Verify forecasts: scores, spectra, cyclone tracks and extremes."""
 
 from graphcast.verify.best_tracks import read_best_tracks
 from graphcast.verify.cyclones import find_lows, track, track_errors

@@ -1,4 +1,4 @@
-"""A forecast, its truth and its rivals, cut down to what they share. No value is read."""
+"""Cut a forecast, its truth and its baselines down to what they share, reading no values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -32,7 +32,10 @@ from graphcast.weather.times import HOUR, LEAD, among, format_time
 
 @dataclass(frozen=True, eq=False)
 class Aligned:
-    """All are on the forecast's grid. The others may lack variables, levels and times."""
+    """A forecast and the datasets that it is compared with, all on the forecast's grid.
+
+    The others may lack some of its variables, levels and times. `normals` is the climatology.
+    """
 
     forecast: xr.Dataset
     truth: xr.Dataset
@@ -56,7 +59,7 @@ class Aligned:
 
     @cached_property
     def areas(self) -> np.ndarray:
-        """(point,), on the unit sphere."""
+        """The area of each grid point's cell on the unit sphere, as (point,)."""
         rows = np.searchsorted(self._globe.latitude, self.grid.latitude)
         return np.repeat(self._globe.row_areas()[rows], len(self.grid.longitude))
 
@@ -67,7 +70,7 @@ class Aligned:
         return areas
 
     def coverage(self, chosen: tuple[Region, ...]) -> np.ndarray:
-        """The share of each region that the points stand for."""
+        """Return the share of each region's area that the grid points cover."""
         rows = self.areas[:: len(self.grid.longitude)]
         own = np.array([regions.area(self.grid, rows, region) for region in chosen])
         whole = [regions.area(self._globe, self._globe.row_areas(), region) for region in chosen]
@@ -96,8 +99,11 @@ class Aligned:
 def align(
     inputs: dict[str, xr.Dataset], variables: Sequence[str], levels: Sequence[int], regrid: Regrid
 ) -> Aligned:
-    """`inputs` are the "forecast" and "truth", and perhaps the "climatology", or a "baseline"
-    with the "baseline's truth"."""
+    """Bring the inputs to their shared variables, levels, times and points.
+
+    `inputs` has the keys "forecast" and "truth", and optionally "climatology", and "baseline" with
+    "baseline's truth".
+    """
     forecast, names, unscored = scorable(inputs["forecast"], variables)
     derived = [name for name in names if name not in forecast]
     check_levels(forecast, names if variables else (), levels)  # or the truth would be blamed
@@ -163,7 +169,10 @@ def _usable_truth(forecast: xr.Dataset, truth: xr.Dataset, role: str) -> xr.Data
 def normals_for(
     forecast: xr.Dataset, climatology: xr.Dataset, derived: list[str], *truth: xr.Dataset
 ) -> xr.Dataset:
-    """The mean of a wind speed is not the speed of the mean wind, so it has to be given."""
+    """Return the climatology on the forecast's grid, with the derived fields that it can give.
+
+    A mean wind speed is not the speed of the mean wind, so the climatology must hold it itself.
+    """
     normals = matching(forecast, climatology, "climatology")
     linear = [name for name in derived if RECIPES[name].linear]
     normals = _with_derived(normals, linear, _columns(linear, forecast, *truth))
@@ -194,7 +203,10 @@ def _columns(derived: list[str], forecast: xr.Dataset, *truth: xr.Dataset) -> di
 def _with_derived(
     fields: xr.Dataset, names: list[str], columns: dict[str, list[int]]
 ) -> xr.Dataset:
-    """Add those that can be derived, a column only from just the levels that are given for it."""
+    """Add the fields in `names` that can be derived.
+
+    A field of a whole column uses exactly the levels that `columns` gives for it.
+    """
     derived = {}
     for name in (name for name in names if not why_not(fields, name)):
         if name not in columns or name in fields:

@@ -1,4 +1,4 @@
-"""Forecasts that take no skill, in the layout of a real one."""
+"""Build the persistence and climatology baselines, in the layout of a forecast."""
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,16 @@ from graphcast.weather.sources import Sources, open_forecast, open_weather
 
 
 def persistence(weather: Sources, like: Sources) -> xr.Dataset:
-    """The initial state at every lead, for the times, variables and grid of the forecast `like`."""
+    """Return the persistence baseline, which repeats the initial state at every lead.
+
+    Args:
+        weather: Anything that `open_weather` takes. It needs each initial time of `like`.
+        like: A forecast, as anything that `open_forecast` takes.
+
+    Returns:
+        A forecast in SI units, with the initial times, leads and grid of `like`, and the variables
+        and levels that both have.
+    """
     like = open_forecast(like)
     known = matching(like, open_weather(weather), "weather")
     if "time" not in known.dims or not like.time.isin(known.time).all():
@@ -21,7 +30,16 @@ def persistence(weather: Sources, like: Sources) -> xr.Dataset:
 
 
 def climatology_forecast(climatology: Sources, like: Sources) -> xr.Dataset:
-    """The climatology at each valid time of the forecast `like`; NaN on days that it lacks."""
+    """Return the climatology baseline, which is the climatological mean at each valid time.
+
+    Args:
+        climatology: Anything that `open_climatology` takes.
+        like: A forecast, as anything that `open_forecast` takes.
+
+    Returns:
+        A forecast in SI units, with the initial times, leads and grid of `like`, and the variables
+        and levels that both have. It is NaN on days that the climatology lacks.
+    """
     like = open_forecast(like)
     normal = matching(like, open_climatology(climatology), "climatology")
     valid = like.time + like.prediction_timedelta

@@ -1,4 +1,4 @@
-"""Observed cyclone tracks, from CSV in IBTrACS's format."""
+"""Read observed cyclone tracks from CSV files in IBTrACS's format."""
 
 import os
 import re
@@ -20,10 +20,17 @@ _SAME_STORM_KM = 500
 
 
 def read_best_tracks(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """Return one row for each fix: `storm`, `name`, `time`, `latitude`, `longitude`, `pressure`.
+    """Read observed cyclone tracks from a CSV file in IBTrACS's format.
 
-    The pressure is in Pa. Repeated rows are merged, and differing fixes of a storm at one time
-    raise `InputError`.
+    Repeated rows are merged. Two different fixes of a storm at one time raise `InputError`.
+
+    Args:
+        path: The file. It needs the columns SID, ISO_TIME, LAT and LON. NAME is used if it is
+            there, and so is WMO_PRES or else USA_PRES.
+
+    Returns:
+        One row for each fix, with `storm`, `name`, `time` in UTC, `latitude` in degrees north,
+        `longitude` in degrees east from 0 to 360, and `pressure` in Pa or NaN.
     """
     try:
         table = _table(Path(path).expanduser())
@@ -45,7 +52,10 @@ def read_best_tracks(path: str | os.PathLike[str]) -> pd.DataFrame:
 def storms_between(
     tracks: pd.DataFrame, first: np.datetime64, last: np.datetime64
 ) -> list[xr.Dataset]:
-    """Each laid out as `track` gives it, with its `name` as an attribute."""
+    """Return each storm's fixes from `first` to `last`, laid out as `track` returns them.
+
+    The storm's `name` is an attribute.
+    """
     return [
         fixes.set_index("time")[["latitude", "longitude", "pressure"]]
         .to_xarray()
@@ -55,7 +65,7 @@ def storms_between(
 
 
 def same_storm(storms: list[xr.Dataset], tracked: xr.Dataset) -> xr.Dataset | None:
-    """The one that is nearest where their times first meet, if it is near."""
+    """Return the storm nearest to `tracked` at their first shared time, if within 500 km."""
 
     def apart(storm: xr.Dataset) -> float:
         pair = xr.align(storm, tracked)
@@ -67,7 +77,7 @@ def same_storm(storms: list[xr.Dataset], tracked: xr.Dataset) -> xr.Dataset | No
 
 
 def _table(path: Path) -> pd.DataFrame:
-    """Text, indexed by line number."""
+    """Read the columns that are used as text, indexed by their line numbers in the file."""
     with path.open(**_TEXT) as file:  # type: ignore[call-overload]
         lines = list(islice(file, 50))
     top = next((i for i, line in enumerate(lines) if "ISO_TIME" in _plain(line)), None)
@@ -131,7 +141,11 @@ def _numbers(table: pd.DataFrame, column: str, low: float, high: float) -> pd.Se
 
 
 def _times(table: pd.DataFrame) -> pd.Series:
-    """A spreadsheet rewrites dates in its own order, which the storms' courses then tell."""
+    """Parse the times.
+
+    A spreadsheet may have put the day or the month first; the order that leaves no gap of over 20
+    days in any track is used.
+    """
     text = table.ISO_TIME
     orders = [False] if re.match(r"\d{4}", text.iloc[0]) else [False, True]
     form = "ISO8601" if len(orders) == 1 else "mixed"

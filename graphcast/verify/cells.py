@@ -1,4 +1,4 @@
-"""The cells that grid points stand for, and averaging a fine grid's over a coarse one's."""
+"""Find the cells around grid points, and average a fine grid over a coarse one's cells."""
 
 from functools import partial
 
@@ -41,7 +41,7 @@ def globe_around(data: xr.Dataset, cut_from: xr.Dataset | None = None) -> Grid:
 
 
 def box_means(data: xr.Dataset, like: xr.Dataset) -> xr.Dataset:
-    """Return the mean over each cell of `like` that the data covers whole. It is lazy.
+    """Return the lazy mean over each cell of `like` that the data covers completely.
 
     This is conservative regridding, with WeatherBench 2's cell bounds.
     """
@@ -68,7 +68,7 @@ def box_means(data: xr.Dataset, like: xr.Dataset) -> xr.Dataset:
 
 
 def _overlaps(axis: str, fine: np.ndarray, coarse: np.ndarray) -> np.ndarray:
-    """Return (coarse, fine): the share of each coarse cell that each fine one takes up."""
+    """Return the share of each coarse cell that each fine cell takes up, as (coarse, fine)."""
     ours, theirs = _bounds(axis, fine), _bounds(axis, coarse)[:, None]
     overlap = sum(
         (np.minimum(theirs[1:], ours[1:] + turn) - np.maximum(theirs[:-1], ours[:-1] + turn)).clip(

@@ -1,4 +1,4 @@
-"""Bringing a forecast and what it is compared with to the same points."""
+"""Bring a forecast and the data that it is compared with to the same points."""
 
 from typing import Literal, get_args
 
@@ -16,9 +16,9 @@ Regrid = Literal["auto", "conservative", "none"]
 
 
 def averaged(inputs: dict[str, xr.Dataset], regrid: Regrid) -> tuple[dict[str, xr.Dataset], str]:
-    """Average the finer inputs over the cells of the coarsest, and say so in a sentence.
+    """Average the finer inputs over the coarsest one's cells, and return them with a note.
 
-    By default, that is done only if the coarsest holds such averages itself.
+    With "auto", that is done only if the coarsest holds such averages itself.
     """
     if regrid not in get_args(Regrid):
         raise InputError(f"Expected regrid to be auto, conservative or none, got {regrid!r}.")
@@ -55,7 +55,7 @@ def on_shared_points(forecast: xr.Dataset, other: xr.Dataset, role: str) -> xr.D
 
 
 def thinned(shared: xr.Dataset, forecast: xr.Dataset) -> str:
-    """Return a sentence if the shared points are a sample of the forecast's finer grid."""
+    """Return a note if the shared points only sample the forecast's finer grid, or else ""."""
     if _cell_size(shared) <= 1.5 * _cell_size(forecast):
         return ""
     return (

@@ -1,4 +1,4 @@
-"""Which fields may be compared with which, and why the others may not."""
+"""Decide which fields may be compared, and explain why the others may not."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -27,7 +27,7 @@ _NO_FIXED_PERIOD = HOURLY, RUNNING
 def scorable(
     forecast: xr.Dataset, variables: Sequence[str], role: str = "forecast"
 ) -> tuple[xr.Dataset, list[str], LeftOut]:
-    """Return the fields that can be scored, the names that are to be, and why others are not."""
+    """Return the scorable fields, the names to score, and why other fields are left out."""
     if RUN in forecast.dims:
         raise InputError(
             f"Expected one {role}, got {forecast.sizes[RUN]} runs. Select one, "
@@ -70,7 +70,7 @@ def check_levels(forecast: xr.Dataset, names: Sequence[str], levels: Sequence[in
 
 
 def as_truth(weather: xr.Dataset, inputs: dict[str, xr.Dataset]) -> tuple[xr.Dataset, list[str]]:
-    """Return the weather without what was only forecast, and sentences that say so."""
+    """Return the weather without the fields that are only forecasts, and notes that say so."""
     left_out = dict(left_out_of(weather))
     marked = {
         str(n): f.attrs[FORECAST_MARK] for n, f in weather.items() if FORECAST_MARK in f.attrs
@@ -100,7 +100,7 @@ def as_truth(weather: xr.Dataset, inputs: dict[str, xr.Dataset]) -> tuple[xr.Dat
 
 
 def matching(forecast: xr.Dataset, other: xr.Dataset, role: str) -> xr.Dataset:
-    """`other`, cut down to the variables, levels and grid that it shares with the forecast."""
+    """Return `other` cut down to the variables, levels and grid it shares with the forecast."""
     reasons = unmatched(forecast, other, role)
     names = [name for name in forecast if name not in reasons]
     if not names:
@@ -115,13 +115,13 @@ def matching(forecast: xr.Dataset, other: xr.Dataset, role: str) -> xr.Dataset:
 
 
 def unmatched(forecast: xr.Dataset, other: xr.Dataset, role: str) -> LeftOut:
-    """Return why each field of the forecast that cannot be compared with the other's cannot."""
+    """Return the reason for each field of the forecast that cannot be compared with `other`."""
     reasons = {str(n): _mismatch(field, other, role) for n, field in forecast.data_vars.items()}
     return {name: why for name, why in reasons.items() if why}
 
 
 def parts_left_out(inputs: dict[str, xr.Dataset]) -> LeftOut:
-    """Return why a file's share of a variable is not used, where other files' shares are."""
+    """Return the reason for each variable that is used from some files but not from others."""
     return {
         f"part of the {role}'s {name}": why
         for role, data in inputs.items()

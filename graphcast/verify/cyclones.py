@@ -1,4 +1,4 @@
-"""Finding lows and following them, by ECMWF's tracker as the GraphCast paper adapted it."""
+"""Find and track cyclones with ECMWF's tracker, as the GraphCast paper adapted it."""
 
 from collections.abc import Callable, Iterator
 
@@ -28,10 +28,17 @@ _NOTES = "skipped", "ended"
 def find_lows(
     weather: Sources, time: Time | None = None, *, most: int = 12, criteria: Criteria | None = None
 ) -> xr.Dataset:
-    """Return the main centres that pass the tracker's tests, the deepest first.
+    """Find the centres of the cyclones at one time, the deepest first.
 
-    The result has `latitude`, `longitude`, `pressure` and `depth` on the axis `low`. The depth is
-    how far a centre lies below the mean pressure of its surroundings, in Pa.
+    Args:
+        weather: Anything that `open_weather` takes. It needs `mean_sea_level_pressure`.
+        time: The time to search, in UTC. The default is the first of the data.
+        most: The largest number of lows to return.
+        criteria: The tests that a low must pass. The default is scaled to the grid's spacing.
+
+    Returns:
+        `latitude` and `longitude` in degrees, and `pressure` and `depth` in Pa, on the axis `low`.
+        The depth is how far a centre lies below the mean pressure of its surroundings.
     """
     frame = Lows(next(_frames(open_weather(weather), time))[1], criteria)
     depths = {point: frame.depth(point) for point in frame.minima}
@@ -56,12 +63,27 @@ def track(
     criteria: Criteria | None = None,
     on_frame: Callable[[], object] = lambda: None,
 ) -> xr.Dataset:
-    """Return the `latitude`, `longitude` and `pressure` by `time` of the low near a place.
+    """Follow the cyclone near a place, through the weather or through a forecast.
 
-    With a `forecast`, it is followed in that, by default from its lead 0 or else from the initial
-    state in the weather. The attributes name the tests that were `skipped` for lack of a variable,
-    and why the track `ended`. An experiment gives tracks on its axis `run`, which are NaN after
-    they end; `skipped` and `ended` are then coordinates on that axis.
+    Args:
+        weather: Anything that `open_weather` takes. With a `forecast`, it supplies the land-sea
+            mask, and the initial state if the forecast has no lead 0.
+        place: Where the cyclone is at the start, as (latitude, longitude) in degrees.
+        time: The start in UTC. The default is the forecast's initial time, or without a forecast
+            the first time of the weather.
+        forecast: A forecast from one initial time, as anything that `open_forecast` takes.
+        until: The last time to track, in UTC. The default is the end of the data.
+        criteria: The tests that a low must pass. The default is scaled to the grid's spacing.
+        on_frame: A function that is called before each frame. It may raise to cancel.
+
+    Returns:
+        `latitude` and `longitude` in degrees and `pressure` in Pa, by `time`. The attributes name
+        the tests that were `skipped` for lack of a variable, and why the track `ended`. An
+        experiment gives tracks on its axis `run`, which are NaN after they end; `skipped` and
+        `ended` are then coordinates on that axis.
+
+    Raises:
+        InputError: There is no cyclone near the place.
     """
     check_place(place)
     weather = open_weather(weather)
@@ -82,9 +104,14 @@ def track(
 
 
 def track_errors(forecast: xr.Dataset, truth: xr.Dataset) -> xr.DataArray:
-    """Return the distance along the ground in km, at the times that both tracks have.
+    """Compute the distance between two tracks, at the times that both have.
 
-    Either may have the axis `run`. The distance is NaN after a run's track has ended.
+    Args:
+        forecast: A result of `track`, which may have the axis `run`.
+        truth: The track to compare with, in the same layout.
+
+    Returns:
+        The great-circle distance in km, on ([run,] time). It is NaN after a run's track has ended.
     """
     for one in forecast, truth:
         if "time" in one.indexes and (repeats := one.indexes["time"].duplicated()).any():
@@ -182,7 +209,10 @@ def _six_hourly(frames: Frames, until: Time | None) -> Frames:
 
 
 def _guess(frame: Lows, here: np.ndarray, motion: np.ndarray | None, hours: float) -> np.ndarray:
-    """Go onward by the mean of the last motion, in radians an hour, and the steering wind."""
+    """Predict the next position from the mean of the last motion and the steering wind.
+
+    `motion` is in radians per hour.
+    """
     motions = [] if motion is None else [motion]
     if (wind := frame.steering(here)) is not None:
         motions.append(wind * 3.6 / EARTH_RADIUS_KM)

@@ -1,4 +1,4 @@
-"""Forecast against truth, point by point, as a density."""
+"""Compute the joint density of forecast and true values."""
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ def extent(region: Region, aligned: Aligned, block: Block) -> Named:
 
 
 def shares(region: Region, limits: tuple[float, float], aligned: Aligned, block: Block) -> Named:
-    """(lead, forecast, truth): the area in each pixel."""
+    """Return the area in each pixel of the density, on (lead, forecast, truth)."""
     import datashader
 
     areas = aligned.areas_in(region)

@@ -1,4 +1,4 @@
-"""Every figure of a forecast's skill, from one initial time or from thousands."""
+"""Score a forecast against the truth, from one initial time or from thousands."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields
@@ -27,13 +27,30 @@ NO_SKILL = ("persistence", "climatology")
 
 
 class Evaluation:
-    """A forecast beside its truth, and optionally a climatology and another forecast.
+    """A forecast aligned with its truth, and optionally a climatology and a baseline forecast.
 
-    With a `baseline`, all is scored on the initial times, leads and points that the two share,
-    and the baseline against `baseline_truth`. `variables` may name derived fields, and `init`
-    dates a forecast that has no date. `regrid="conservative"` averages the finer grids over the
-    coarsest one's cells; "auto" does so if that holds such averages. Each method reads the data
-    anew. All but `density` give an axis `estimate`: the value, and its 95% interval.
+    Each method reads the data again. All but `density` return an axis `estimate`: the "value", and
+    the bounds "low" and "high" of its 95% interval, which are NaN with too few dates.
+
+    Args:
+        forecast: Anything that `open_forecast` takes, with one run and one member.
+        truth: Anything that `open_weather` takes.
+        climatology: Anything that `open_climatology` takes. ACC needs it.
+        baseline: Another forecast. Everything is then scored on the initial times, leads and points
+            that the two share.
+        baseline_truth: The truth that the baseline is scored against. The default is `truth`, or
+            HRES's own analysis for the named HRES forecasts.
+        variables: The variables to score, which may be derived fields. The default is all.
+        levels: The pressure levels to score, in hPa. The default is all.
+        init: The initial time in UTC, for a forecast or baseline that has no date.
+        regrid: "conservative" averages the finer grids over the coarsest one's cells, "none" scores
+            the points that all share, and "auto" averages only if the coarsest grid holds such
+            averages itself.
+        finished_only: Whether to score the finished part of an unfinished store, which otherwise
+            raises `InputError`.
+        workers: A Dask pool from `graphcast.forecast.workers.connected`. By default the work is
+            done in this process.
+        on_progress: A function that gets the share that is read, from 0 to 1.
     """
 
     def __init__(
@@ -77,7 +94,10 @@ class Evaluation:
 
     @property
     def notes(self) -> list[str]:
-        """What the last scores by region left out, in sentences. Without any, it computes them."""
+        """Sentences on what the latest scores by region covered and left out.
+
+        If there are no such scores yet, this computes them, which reads the data.
+        """
         if not self._notes:
             self.scores(region="global", against=["baseline"] if self.aligned.baseline else [])
         return self._notes
@@ -90,11 +110,24 @@ class Evaluation:
         against: Sequence[str] | None = None,
         support: bool = False,
     ) -> xr.Dataset:
-        """Each variable on (estimate, contender, metric, `by`, lead, [level]), in SI units.
+        """Compute RMSE, bias, ACC and skill scores, as WeatherBench 2 defines them.
 
-        The contenders are "forecast", then those of "baseline", "persistence" and "climatology"
-        that there are. The metrics `rmse_skill` and `acc_skill` are the forecast's against each.
-        By region, `support` adds each score's own `coverage` and `initial_times` to `estimate`.
+        Args:
+            by: How points are grouped: by "region", "latitude", "terrain" height or "point".
+            region: A region's name, a box (south, north, west, east) in degrees, or a list of them.
+                The default is all named regions. Scores by terrain use the first, and those by
+                latitude or point ignore it.
+            against: The baselines to compare with, among "baseline", "persistence" and
+                "climatology". The default is all that are available.
+            support: Whether scores by region get their own "coverage" and "initial_times", as two
+                more labels of `estimate`.
+
+        Returns:
+            Each variable on (estimate, contender, metric, group, lead, [level]). The group is
+            `region`, `latitude`, `height` in m, or `latitude` and `longitude`. The contenders are
+            "forecast" and then the baselines. The metrics `rmse` and `bias` are in the variable's
+            SI unit. `acc` needs a climatology, and is not computed by point. The ratios
+            `rmse_skill` and `acc_skill` are the forecast's against each contender.
         """
         if against is None:
             given = [
@@ -153,7 +186,16 @@ class Evaluation:
         return result.assign_coords(coverage=("region", np.nan_to_num(least)))
 
     def spectra(self, latitudes: tuple[float, float] = spectra.MIDDLE_LATITUDES) -> xr.Dataset:
-        """The zonal power of each `signal` by `wavenumber`, between latitudes on both sides."""
+        """Compute the zonal power spectra of the forecast, the truth and the error.
+
+        Args:
+            latitudes: The band to average over in both hemispheres, as its least and greatest
+                distance from the equator in degrees.
+
+        Returns:
+            Each variable by `estimate`, lead, level, `signal` and `wavenumber` from 1, in its SI
+            unit squared times metres. The coordinate `wavelength_km` labels the wavenumbers.
+        """
         grid = self.aligned.grid
         spectra.check_circles(np.array(grid.longitude))
         circle = spectra.row_weights(grid, latitudes) @ spectra.circumference(
@@ -168,7 +210,17 @@ class Evaluation:
         return power.assign_coords(wavelength_km=circle / 1000 / power.wavenumber)
 
     def density(self, region: Region = "global") -> xr.DataArray:
-        """Of one field: the share of the area by `forecast` and `truth` value, at each lead."""
+        """Compute the joint density of one field's forecast and true values.
+
+        Choose the variable and level first, with `only`.
+
+        Args:
+            region: A region's name, or a box (south, north, west, east) in degrees.
+
+        Returns:
+            The share of the area in each bin, on (lead, forecast, truth), which sums to 1 at each
+            lead. The last two axes are labelled in the variable's SI unit.
+        """
         forecast = self.aligned.forecast
         if len(forecast) > 1 or forecast.sizes.get("level", 1) > 1:
             raise InputError(
@@ -191,9 +243,20 @@ class Evaluation:
     def extremes(
         self, kind: extremes.Kind, thresholds: xr.Dataset, *, pooled: bool = False
     ) -> xr.DataArray:
-        """`precision` and `recall` by `gain`, over land poleward of 20° in the kind's season.
+        """Compute precision and recall for extremes of 2 m temperature.
 
-        They are by lead, unless all leads are `pooled`.
+        A warning is given where `median + gain * (forecast - median)` passes the threshold. Only
+        land poleward of 20° counts, in summer for heat and in winter for cold, so the truth needs
+        `land_sea_mask`.
+
+        Args:
+            kind: "heat" or "cold".
+            thresholds: The result of `verify.thresholds`, in K.
+            pooled: Whether to pool all leads into one curve.
+
+        Returns:
+            The metrics `precision` and `recall`, from 0 to 1 and weighted by area, on (estimate,
+            [lead,] metric, gain).
         """
         if kind not in ("heat", "cold"):
             raise InputError(f"Expected heat or cold, got {kind!r}.")
@@ -216,12 +279,20 @@ def score(
     init: Time | None = None,
     regrid: Regrid = "auto",
 ) -> xr.Dataset:
-    """Return each variable's scores on ([run], metric, region, lead, [level]), in SI units.
+    """Score a forecast against the truth, over all initial times and points that have truth.
 
-    The metrics are `rmse`, `bias` and, given a climatology, `acc`, over all initial times and
-    points that have truth. `coverage` is the share of each region that was scored, in the field
-    that has least, and the attribute `notes` names all that was not. `init` and `regrid` are as
-    for `Evaluation`.
+    Args:
+        forecast: Anything that `open_forecast` takes. An experiment's axis `run` is kept.
+        truth: Anything that `open_weather` takes.
+        climatology: Anything that `open_climatology` takes. ACC needs it.
+        init: The initial time in UTC, for a forecast that has no date.
+        regrid: "auto", "conservative" or "none", as for `Evaluation`.
+
+    Returns:
+        Each variable on ([run], metric, region, lead, [level]). The metrics are `rmse` and `bias`
+        in the variable's SI unit and, given a climatology, `acc` from -1 to 1. `coverage` is the
+        share of each region that was scored, in the field that has least, and the attribute `notes`
+        names everything that was left out.
     """
     forecast = open_forecast(forecast, init)
     if RUN in forecast.dims:

@@ -1,4 +1,4 @@
-"""Heat and cold beyond what is usual for a place, month and hour."""
+"""Score forecasts of heat and cold beyond what is usual for a place, month and hour."""
 
 from collections.abc import Callable, Sequence
 from typing import Literal
@@ -31,10 +31,18 @@ def thresholds(
     months: Sequence[int] = range(1, 13),
     on_progress: Callable[[float], None] = lambda _: None,
 ) -> xr.Dataset:
-    """`cold`, `median` and `heat` on (month, hour, latitude, longitude), from a period START/END.
+    """Compute the percentiles of 2 m temperature that define extreme heat and cold.
 
-    They are the 2nd, 50th and 98th percentiles of 2 m temperature, and NaN for a month and hour
-    with under 28 frames. "demo" gives the bundled ones.
+    Args:
+        reference: Anything that `open_weather` takes. "demo" without a `period` returns the bundled
+            thresholds, which have no axis `hour`.
+        period: The reference period in UTC, as "START/END". The default is all the data.
+        months: The months to compute, from 1 to 12.
+        on_progress: A function that gets the share that is done, from 0 to 1.
+
+    Returns:
+        `cold`, `median` and `heat` in K, on (month, hour, latitude, longitude). They are the 2nd,
+        50th and 98th percentiles, and NaN for a month and hour with under 28 frames.
     """
     if isinstance(reference, str) and reference == "demo" and period is None:
         return xr.load_dataset(demo.THRESHOLDS)
@@ -78,7 +86,10 @@ def thresholds(
 
 
 def threshold_at(limits: xr.Dataset, name: str, time: np.datetime64 | pd.Timestamp) -> np.ndarray:
-    """(point,); NaN in a month or at an hour that has none. Without an hour axis, any hour."""
+    """Return the threshold `name` at a time as (point,), or NaN if its month or hour has none.
+
+    Thresholds without an axis `hour` apply at every hour.
+    """
     at = {axis: getattr(pd.Timestamp(time), axis) for axis in ("month", "hour")}
     try:
         frame = limits[name].sel({axis: at[axis] for axis in at if axis in limits.dims})
@@ -88,7 +99,7 @@ def threshold_at(limits: xr.Dataset, name: str, time: np.datetime64 | pd.Timesta
 
 
 def in_season(kind: Kind, latitude: np.ndarray, month: int) -> np.ndarray:
-    """Poleward of 20°, in summer for heat and in winter for cold."""
+    """Return which latitudes are poleward of 20° and in summer for heat, or winter for cold."""
     northern_summer = (month in (6, 7, 8)) - (month in (12, 1, 2))
     return latitude * northern_summer * (1 if kind == "heat" else -1) > 20
 

@@ -1,4 +1,4 @@
-"""The lows of one time, and the tests that make one a cyclone."""
+"""Find the pressure minima of one time, and test which of them are cyclones."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -26,7 +26,22 @@ TROPICS = 30
 
 @dataclass(frozen=True)
 class Criteria:
-    """The defaults are ECMWF's, for fine grids."""
+    """The tests by which the tracker accepts a pressure minimum as a cyclone.
+
+    The defaults are for grids of up to 1°, and those of the first four are ECMWF's. `for_spacing`
+    scales them for a coarser grid.
+
+    Args:
+        search_km: The radius around the predicted position in which the next centre is sought, for
+            a step of six hours.
+        near_km: The radius around a low within which the next three tests must hold.
+        vorticity: The cyclonic vorticity to exceed at 850 hPa, in s⁻¹.
+        land_wind: The 10 m wind speed to exceed for a low over land, in m/s.
+        warm_core: Whether a low poleward of 30° needs a maximum of 850–200 hPa thickness. By
+            default it does if it began in the tropics.
+        merge_km: The radius around a minimum in which a deeper centre of the same low is sought.
+        closed_hpa: The rise in pressure between two minima that makes them two lows.
+    """
 
     search_km: float = 445  # around the guess, for a step of six hours
     near_km: float = 278  # around a low, for the tests
@@ -38,7 +53,10 @@ class Criteria:
 
     @classmethod
     def for_spacing(cls, degrees: float) -> Self:
-        """A coarse grid places a low less exactly, and spreads its spin and wind."""
+        """Return the criteria for a grid whose spacing is `degrees`.
+
+        A coarse grid places a low less exactly, and smooths its vorticity and wind.
+        """
         fine, cell = cls(), np.radians(degrees) * EARTH_RADIUS_KM
         return replace(
             fine,
@@ -51,7 +69,7 @@ class Criteria:
 
 
 class Lows:
-    """One time. Fields are flat, and are read only if a test needs them."""
+    """The lows of one time. Fields are flat arrays, and are read only if a test needs them."""
 
     def __init__(self, fields: xr.Dataset, criteria: Criteria | None) -> None:
         self.fields, self.grid = fields, Grid.of(fields)
@@ -103,7 +121,7 @@ class Lows:
         return np.average(self.pressure[near], weights=areas) - self.pressure[point]
 
     def main_centre(self, point: int, warm_core: bool) -> int:
-        """Return the deepest cyclone close by that no closed isobar parts from this minimum."""
+        """Return the deepest nearby cyclone that no closed isobar separates from this minimum."""
         near = self.around(self.points[point], self.criteria.merge_km)
         near = near[self.pressure[near] < self.pressure[point] + 100 * self.criteria.closed_hpa]
         deeper = np.intersect1d(near[self.pressure[near] < self.pressure[point]], self.minima)
@@ -139,7 +157,11 @@ class Lows:
         return True
 
     def centre(self, point: int) -> tuple[float, float, float]:
-        """Between grid points, by a parabola each way; and the grid point's pressure."""
+        """Return a low's latitude, longitude and pressure.
+
+        A parabola along each axis places it between grid points, and the pressure is the grid
+        point's.
+        """
         row, column = divmod(point, len(self.grid.longitude))
         plane = self.pressure.reshape(self.grid.shape)
         latitude, longitude = self.grid.latitude, self.grid.longitude
@@ -149,7 +171,7 @@ class Lows:
         return latitude[row] + north, (longitude[column] + east) % 360, self.pressure[point]
 
     def steering(self, place: np.ndarray) -> np.ndarray | None:
-        """The mean wind around a place, as a vector in m/s."""
+        """Return the steering wind around a place as a 3-D vector in m/s, or None without winds."""
         near = self.around(place, self.criteria.near_km)
         winds = [[self.field(name, level) for name in WIND] for level in _STEERING_LEVELS]
         means = [
@@ -164,7 +186,10 @@ class Lows:
         return np.mean(means, axis=0) @ np.stack([east, np.cross(place, east)])
 
     def _is_peak(self, values: np.ndarray) -> np.ndarray:
-        """At least as high as its eight neighbours, and not on a flat or at an edge."""
+        """Return where a point is at least as high as its eight neighbours.
+
+        Points in a flat area or at the grid's edge do not count.
+        """
         plane, columns = values.reshape(self.grid.shape), np.arange(len(self.east))
         rows = plane[:-2], plane[1:-1], plane[2:]
         others = [row[:, at] for row in rows for at in (self.west, columns, self.east)]

@@ -1,4 +1,4 @@
-"""What a reader of scores has to know about them."""
+"""Write the notes that say what the scores cover, and what they leave out."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,11 @@ from graphcast.weather.variables import presented
 
 
 def notes(aligned: Aligned, sums: Sums) -> list[str]:
-    """`sums` are the statistics of scores by region, which count what was there to be read."""
+    """Return the notes on an evaluation, as sentences.
+
+    `sums` are the statistics of the scores by region, which count the values that were there to be
+    read.
+    """
     forecast, grid, uncut = aligned.forecast, aligned.grid, aligned.uncut
     times, leads = forecast.time.values, forecast[LEAD].values
     span = " to ".join(dict.fromkeys(map(format_time, times[[0, -1]])))
@@ -53,7 +57,7 @@ def notes(aligned: Aligned, sums: Sums) -> list[str]:
 
 
 def percent(share: float) -> str:
-    """Return a share in words that never round a part to the whole, or to nothing."""
+    """Format a share as a percentage, never rounding a part to 0% or 100%."""
     if 0 < share < 0.01 or 0.99 < share < 1:
         return "under 1%" if share < 0.01 else "over 99%"
     return f"{share:.0%}"
@@ -98,7 +102,7 @@ def _missing_values(aligned: Aligned, sums: Sums) -> list[str]:
 
 
 def _shortfalls(totals: xr.DataArray, due: int) -> Iterator[str]:
-    """Yield sentences about one field, with a place for its name."""
+    """Yield sentences on one field's missing values, with `{}` in place of its name."""
     everywhere = totals.isel(region=0).to_pandas()  # these statistics are the same in all
     ours = everywhere["forecast"]
     for side, absent in {

@@ -1,4 +1,4 @@
-"""The values that are to be compared, read a few frames at a time."""
+"""Read the values that are to be compared, a few frames at a time."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,7 +20,10 @@ _BLOCK_VALUES = 2**21
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """One field from one initial time. Arrays are (lead, point), with NaN where missing."""
+    """A few leads of one field from one initial time.
+
+    Arrays are (lead, point), with NaN where a value is missing. `normal` is the climatology.
+    """
 
     name: str
     level: int  # its position
@@ -95,14 +98,14 @@ def blocks(
 
 
 def _finite(values: np.ndarray) -> np.ndarray:
-    """Return it in double precision, with NaN where one of our own forecasts has overflowed."""
+    """Return the values in double precision, with NaN where one of our forecasts overflowed."""
     return np.where(np.isinf(values), np.nan, values.astype(float))
 
 
 def _frames(
     field: xr.DataArray | None, at: dict[str, object], levels: np.ndarray | None, shape: tuple
 ) -> np.ndarray:
-    """(frame, level, point) at each frame's labels."""
+    """Read the field at the labels `at`, as (frame, level, point), with NaN where it is absent."""
     if field is None:
         return np.broadcast_to(np.float32(np.nan), shape)
     frames = np.full(shape, np.nan, np.result_type(field.dtype, np.float32))

@@ -1,4 +1,4 @@
-"""Groups of grid points that a score is the mean over, and each point's weight in each."""
+"""Group the grid points that a score averages over, and weight each point in each group."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -29,20 +29,26 @@ _MOST_BANDS = 91
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """`weights` is (point, group), and each group's sum to 1, or to NaN if it is empty."""
+    """Groups of grid points, with their labels and their `weights` on (point, group).
+
+    Each group's weights sum to 1, or to NaN if it is empty.
+    """
 
     labels: xr.Coordinates
     weights: np.ndarray | csr_array
 
     def mean(self, values: np.ndarray, usable: np.ndarray) -> np.ndarray:
-        """(lead, point) -> (lead, group), over the usable points; NaN where there is none."""
+        """Average (lead, point) values to (lead, group), over the usable points.
+
+        A group with no usable point gives NaN.
+        """
         if usable.all():
             return values @ self.weights
         with np.errstate(invalid="ignore"):
             return np.where(usable, values, 0) @ self.weights / self.share(usable)
 
     def share(self, usable: np.ndarray) -> np.ndarray:
-        """(lead, point) -> (lead, group): how much of each group's weight is usable."""
+        """Return the share of each group's weight that is usable, as (lead, group)."""
         return usable.astype(float) @ self.weights
 
 
@@ -69,7 +75,7 @@ def name_of(region: Region) -> str:
 
 
 def inside(grid: Grid, region: Region) -> np.ndarray:
-    """(point,). A box runs eastward from its western bound."""
+    """Return which points lie in the region, as (point,). A box runs east from its west bound."""
     return np.outer(*_rows_and_columns(grid, region)).ravel()
 
 
@@ -92,7 +98,7 @@ def by_region(grid: Grid, areas: np.ndarray, regions: tuple[Region, ...]) -> Gro
 
 
 def by_terrain(areas: np.ndarray, geopotential: np.ndarray) -> Groups:
-    """Labelled with their mean height. Bins without a point are left out."""
+    """Group the points by terrain height, labelled by mean height in m. Empty bins are left out."""
     height = geopotential / GRAVITY
     bins = np.digitize(height, TERRAIN_BOUNDS)
     weights = (bins[:, None] == np.unique(bins[areas > 0])) * areas[:, None]
@@ -100,7 +106,7 @@ def by_terrain(areas: np.ndarray, geopotential: np.ndarray) -> Groups:
 
 
 def by_latitude(grid: Grid, areas: np.ndarray) -> Groups:
-    """Rows, or on a fine grid bands of them."""
+    """Group the points by row, or on a fine grid by bands of rows."""
     rows, columns = grid.shape
     band = np.arange(rows) // -(-rows // _MOST_BANDS)
     each = np.repeat(band, columns)

@@ -1,4 +1,4 @@
-"""An evaluation as one HTML file, which needs no network to be read."""
+"""Write an evaluation as one self-contained HTML file."""
 
 import base64
 import io
@@ -51,7 +51,10 @@ tr:first-child{font-weight:600}"""
 def report(
     evaluation: Evaluation, scores: xr.Dataset, title: str, against: str, rival: str, region: str
 ) -> str:
-    """`scores` are by region, and `rival` is what to call the contender `against`."""
+    """Return the report's HTML.
+
+    `scores` are by region, and `baseline_name` is the label for the contender `against`.
+    """
     rows = summary(scores, against, region)
     table = "".join(
         "<tr>" + "".join(f"<td>{escape(c)}</td>" for c in row) + "</tr>" for row in rows

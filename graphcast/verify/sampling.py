@@ -1,4 +1,4 @@
-"""From sums over runs of neighbouring dates to an estimate and its 95% interval."""
+"""Estimate a metric and its 95% interval from sums over bins of neighbouring dates."""
 
 from collections.abc import Callable
 
@@ -10,9 +10,9 @@ from graphcast.weather.times import HOUR
 ESTIMATES = ["value", "low", "high"]
 MOST_BINS = 24  # so that memory does not grow with the number of dates
 _RESAMPLES = 200
-_MEMORY = 72 * HOUR  # beyond the lead, for which errors stay alike
+_MEMORY = 72 * HOUR  # beyond the lead
 Metric = Callable[[np.ndarray], np.ndarray]
-"""Of sums on (sample, …), for each sample."""
+"""A function that maps sums on (sample, …) to a metric for each sample."""
 
 
 def bins_of(times: np.ndarray, most: int = MOST_BINS) -> np.ndarray:
@@ -20,10 +20,10 @@ def bins_of(times: np.ndarray, most: int = MOST_BINS) -> np.ndarray:
 
 
 def estimate(metric: Metric, sums: np.ndarray, times: np.ndarray, leads: np.ndarray) -> np.ndarray:
-    """(bin, lead, …) -> (estimate, lead, …), by a circular block bootstrap.
+    """Map (bin, lead, …) sums to (estimate, lead, …) metrics, by a circular block bootstrap.
 
-    A block outlasts the lead, since forecasts that overlap in time share their errors. A few
-    blocks understate the spread, which Student's t makes up for. Under three give no interval.
+    A block is longer than the lead, since forecasts that overlap in time share their errors. A few
+    blocks understate the spread, which Student's t makes up for. Fewer than three give no interval.
     """
     starts = times[np.searchsorted(bins_of(times, len(sums)), np.arange(len(sums)))]
     results = []
@@ -43,7 +43,10 @@ def estimate(metric: Metric, sums: np.ndarray, times: np.ndarray, leads: np.ndar
 
 
 def _draws(bins: int, length: int) -> np.ndarray:
-    """(sample, bin): how often each is drawn. They are the same for every field and rival."""
+    """Return how often each bootstrap sample draws each bin, as (sample, bin).
+
+    The draws are the same for every field and baseline.
+    """
     firsts = np.random.default_rng(0).integers(bins, size=(_RESAMPLES, -(-bins // length), 1))
     drawn = ((firsts + np.arange(length)) % bins).reshape(_RESAMPLES, -1)[:, :bins]
     return (drawn[..., None] == np.arange(bins)).sum(axis=1).astype(float)

@@ -1,4 +1,4 @@
-"""RMSE, bias, ACC and skill as WeatherBench 2 defines them: statistic, then mean, then metric."""
+"""Compute RMSE, bias, ACC and skill as WeatherBench 2 does: statistic, mean, then metric."""
 
 import numpy as np
 
@@ -19,7 +19,8 @@ BOUNDS = {
 def statistics(grouping: tuple, with_acc: bool, aligned: Aligned, block: Block) -> Named:
     """Return statistics on (lead, contender, group), which add up over initial times.
 
-    Beside each contender's own stand the forecast's, for just the cases and points that both have.
+    Each contender also gets the forecast's statistics, named `ours_…`, over just the cases and
+    points that both have.
     """
     groups, normal = aligned.groups(*grouping), block.normal if with_acc else None
     usable = np.isfinite(block.forecast + block.truth)

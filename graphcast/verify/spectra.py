@@ -16,7 +16,15 @@ _EQUATOR_M = 2 * np.pi * 6_367_500
 
 
 def zonal_spectrum(field: xr.DataArray) -> xr.DataArray:
-    """The power along each latitude by `wavenumber`, in the field's units squared, times metres."""
+    """Compute the zonal power spectrum along each latitude, as WeatherBench 2 defines it.
+
+    Args:
+        field: A field with `latitude` and `longitude`, on whole circles of latitude.
+
+    Returns:
+        The power in the field's units squared times metres, with the axis `wavenumber`, from 0, in
+        place of `longitude`.
+    """
     check_circles(field.longitude.values)
     spectrum = xr.apply_ufunc(
         _power, field.compute(), input_core_dims=[["longitude"]], output_core_dims=[["wavenumber"]]
@@ -35,7 +43,7 @@ def check_circles(longitude: np.ndarray) -> None:
 
 
 def row_weights(grid: Grid, latitudes: tuple[float, float]) -> np.ndarray:
-    """By area, between these distances from the equator on both sides."""
+    """Return area weights for the rows between two latitudes, in both hemispheres."""
     away = abs(np.array(grid.latitude))
     weights = grid.row_areas() * ((latitudes[0] <= away) & (away <= latitudes[1]))
     if not weights.any():
@@ -56,7 +64,7 @@ def statistics(latitudes: tuple[float, float], aligned: Aligned, block: Block) -
 
 
 def log_power(sums: Named) -> Named:
-    """Its interval is then one of ratios, which stays above zero."""
+    """Return the log of each signal's mean power, so that the power's interval stays positive."""
     return {signal: np.log(sums[signal] / sums["cases"]) for signal in SIGNALS}
 
 

@@ -1,4 +1,4 @@
-"""Scores as tables: the scorecard, a summary to print, and CSV."""
+"""Present scores as tables: the scorecard, a printed summary and CSV."""
 
 import csv
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ _HEADLINES = {
 
 
 def fields_of(scores: xr.Dataset) -> Iterator[FieldKey]:
-    """Those aloft first, each from the top down."""
+    """Yield each (variable, level): the variables aloft first, each from the top down."""
     for name in sorted(in_table_order(scores), key=lambda name: "level" not in scores[name].dims):
         for level in scores.level.values.tolist() if "level" in scores[name].dims else [None]:
             yield name, level
@@ -38,7 +38,11 @@ def one_field(scores: xr.Dataset, name: str, level: int | None) -> xr.DataArray:
 
 
 def headlines(scores: xr.Dataset) -> list[FieldKey]:
-    """The usual ones, at the nearest level, and then one of each other variable, up to six."""
+    """Return up to six headline fields.
+
+    The usual ones come first, at the nearest level there is, and then one level of each other
+    variable.
+    """
     chosen: list[FieldKey] = []
     for name in dict.fromkeys([*_HEADLINES, *map(str, scores)]):
         if name in scores:
@@ -51,7 +55,18 @@ def headlines(scores: xr.Dataset) -> list[FieldKey]:
 
 
 def scorecard(scores: xr.Dataset, against: str, region: str = "global") -> xr.DataArray:
-    """The RMSE skill score on (estimate, field, lead). Below zero, the forecast is the better."""
+    """Tabulate the RMSE skill score of every field and lead against one baseline.
+
+    Args:
+        scores: The result of `Evaluation.scores`, by region.
+        against: The contender to compare with: "baseline", "persistence" or "climatology".
+        region: One of the regions in `scores`.
+
+    Returns:
+        The forecast's RMSE divided by the baseline's, minus 1, on (estimate, field, lead). Below
+        zero, the forecast is better. Each field has a `name`, and a `level` in hPa that is 0 at the
+        surface.
+    """
     skill = scores.sel(contender=against, region=region, metric="rmse_skill", drop=True)
     fields = list(fields_of(skill))
     card = xr.concat([one_field(skill, *key) for key in fields], "field").rename("rmse_skill")
@@ -63,7 +78,15 @@ def scorecard(scores: xr.Dataset, against: str, region: str = "global") -> xr.Da
 
 
 def share_won(card: xr.DataArray) -> tuple[float, int]:
-    """Of the cells that have a score; and their number."""
+    """Return the share of a scorecard's cells in which the forecast beats the baseline.
+
+    Args:
+        card: The result of `scorecard`.
+
+    Returns:
+        The share from 0 to 1 among the cells that have a score, and the number of those cells. The
+        share is NaN if there are none.
+    """
     skill = card.sel(estimate="value").values
     cells = int(np.isfinite(skill).sum())
     return float((skill < 0).sum() / cells) if cells else np.nan, cells
@@ -89,7 +112,7 @@ def about_region(scores: xr.Dataset, region: str) -> str:
 
 
 def summary(scores: xr.Dataset, against: str, region: str) -> list[list[str]]:
-    """Rows of text: the RMSE of the headline fields at a few leads, and their skill score."""
+    """Return rows of text with the headline fields' RMSE and skill score at a few leads."""
     hours = scores[LEAD].values / HOUR
     usual = [i for i, h in enumerate(hours) if h in (24, 72, 120, 240)]
     columns = sorted({*usual, len(hours) - 1, *([0] if len(usual) < 3 else [])})
@@ -113,9 +136,10 @@ def summary(scores: xr.Dataset, against: str, region: str) -> list[list[str]]:
 
 
 def write_csv(scores: xr.Dataset, path: Path, against: str | None = None) -> None:
-    """Write scores that have their `support`, in SI units. What could not be scored has no row.
+    """Write scores that were computed with `support=True` as CSV, in SI units.
 
-    The contender `against` is written as the baseline, and any others under their own names.
+    What could not be scored has no row. The contender `against` is written as the baseline, and any
+    others under their own names.
     """
     metrics, contenders = scores.metric.values.tolist(), scores.contender.values.tolist()
     own = [metric for metric in metrics if not metric.endswith("skill")]
@@ -154,5 +178,5 @@ def write_csv(scores: xr.Dataset, path: Path, against: str | None = None) -> Non
 
 
 def _inert(text: str) -> str:
-    """A spreadsheet would run it as a formula."""
+    """Prefix an apostrophe to text that a spreadsheet would run as a formula."""
     return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

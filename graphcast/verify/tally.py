@@ -1,4 +1,4 @@
-"""Adding a statistic up over initial times, here or on workers, and estimating from the sums."""
+"""Sum statistics over initial times, here or on workers, and estimate metrics from the sums."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -22,15 +22,18 @@ Named = dict[str, np.ndarray]
 Sums = dict[str, xr.DataArray]
 """Each variable on (bin, lead, level, statistic, …), where a bin is a run of initial times."""
 Statistic = Callable[[Aligned, Block], Named]
-"""Statistics of one block, each on (lead, …), which add up over initial times."""
+"""A function that returns one block's statistics on (lead, …), to be summed over time."""
 Metrics = Callable[[Named], Named]
-"""From the statistics' sums to metrics of the same shape."""
+"""A function that maps the statistics' sums to metrics of the same shape."""
 Progress = Callable[[float], None]
 
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """As the user named them. A worker is sent just these, and opens them for itself."""
+    """An evaluation's inputs, as the user named them.
+
+    A worker is sent only these, and opens them for itself.
+    """
 
     forecast: Sources
     truth: Sources
@@ -78,7 +81,7 @@ class Tally:
         bins: int = MOST_BINS,
         combine: np.ufunc = np.add,
     ) -> Sums:
-        """Add the statistics up. `axes` label their own dimensions, after the lead."""
+        """Sum the statistics over the initial times. `axes` label their axes after the lead."""
         forecast = self.inputs.aligned.forecast
         times = forecast.time.values
         bin_of, empty = bins_of(times, bins), 0 if combine is np.add else np.nan
@@ -129,7 +132,7 @@ class Tally:
 
 
 def _stacked(metrics: Metrics, statistics: list[str], samples: np.ndarray) -> np.ndarray:
-    """(sample, level, statistic, …) -> (sample, level, metric, …)"""
+    """Map (sample, level, statistic, …) sums to (sample, level, metric, …) metrics."""
     named = dict(zip(statistics, np.moveaxis(samples, 2, 0), strict=True))
     return np.stack(list(metrics(named).values()), axis=2)
 

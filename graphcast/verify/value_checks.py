@@ -1,4 +1,4 @@
-"""Whether the values to be compared can be weather at all, which needs no model's statistics."""
+"""Check that the values to be compared are plausible, without any model's statistics."""
 
 from collections.abc import Collection
 
@@ -21,7 +21,7 @@ _EARTHLY = {  # by units; far wider than any record
     "m2 s-2": (-30_000, 700_000),
 }
 _GLOBAL_RAIN = 0.00015, 0.0025  # m in six hours; the Earth's is 0.0007
-_LEEWAY = 2  # on those limits for a forecast, which may just be bad
+_LEEWAY = 2  # the factor that widens the limits for a forecast, which may just be bad
 _UNIT_FACTORS = {"geopotential": 6, "specific_humidity": 300}  # somewhat under g, and 1,000
 _FILL_VALUES = 999, 9999, 99_999, 32_767, 32_768
 _SCALE_HEIGHT = 7500 * GRAVITY
@@ -30,9 +30,10 @@ _SCALE_HEIGHT = 7500 * GRAVITY
 def check_block(
     frames: dict[str, np.ndarray], like: xr.DataArray, leads: np.ndarray, ours: Collection[str]
 ) -> None:
-    """Check each role's (lead, level, point) of the field `like`. `ours` are the product's own.
+    """Raise `InputError` if any role's (lead, level, point) values of `like` are implausible.
 
-    Those are checked only at their first lead, since a poor model is to be scored, not refused.
+    The roles in `ours` are this package's own forecasts. They are checked only at their first lead,
+    since a poor model is to be scored, not refused.
     """
     _check_values(frames, like, ours)
     if like.name == SIX_HOURLY:
@@ -70,7 +71,7 @@ def _check_values(
 
 
 def _check_not_running(rain: np.ndarray, leads: np.ndarray, like: xr.DataArray, role: str) -> None:
-    """Refuse a total since the start that goes by the name of six-hour rain."""
+    """Raise `InputError` if a total since the forecast's start is labelled as six-hour rain."""
     known = np.isfinite(rain[:, 0]).all(axis=-1)
     if (
         is_global(like)
@@ -84,7 +85,10 @@ def _check_not_running(rain: np.ndarray, leads: np.ndarray, like: xr.DataArray, 
 
 
 def _factor_apart(frames: np.ndarray, truth: np.ndarray, like: xr.DataArray) -> float:
-    """Near the ground for heights, and high up for humidity, other units are in range too."""
+    """Return the ratio of the frames to the truth if it suggests other units, or else 0.
+
+    Range checks miss those for heights near the ground and for humidity high up.
+    """
     if like.name not in _UNIT_FACTORS or not is_global(like):
         return 0
     known = np.isfinite(frames + truth)
@@ -114,7 +118,7 @@ def _implausible(frames: np.ndarray, like: xr.DataArray, leeway: float) -> str:
 
 
 def _are_alike(frames: list[np.ndarray]) -> bool:
-    """Return whether they can be in the same units, and hold no fill value."""
+    """Return whether the frames can be in the same units, and hold no fill value."""
     sizes = np.array([np.nanmean(abs(values), dtype=float) for values in frames])
     filled = any(np.isin(abs(v), _FILL_VALUES).any() or (abs(v) > 1e15).any() for v in frames)
     return bool(sizes.max() <= 5 * sizes.min() and not filled)

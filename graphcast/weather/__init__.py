@@ -1,1 +1,1 @@
-"""The variable table, opening files and stores, and fitting weather to a model."""
+"""Open weather files and stores, describe their variables, and fit them to a model."""

@@ -1,4 +1,4 @@
-"""What happened, out of files that may hold forecasts too."""
+"""Extract the analyses from files that may hold forecasts too."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,10 @@ _START = 0 * HOUR
 
 
 def is_model_output(source: xr.Dataset) -> bool:
-    """Return whether it is a forecast throughout. A weather centre's `step` may mix both kinds."""
+    """Return whether the whole source is a forecast.
+
+    One on a weather centre's `step` is not taken to be, since it may mix analyses and forecasts.
+    """
     name = clocks_of(source).lead
     if name in (None, "step", "forecast_period"):
         return False
@@ -34,9 +37,11 @@ def is_model_output(source: xr.Dataset) -> bool:
 
 
 def dated_if_a_sample(source: xr.Dataset, *, or_may_be: bool) -> xr.Dataset:
-    """DeepMind's samples count `time` from their first frame, and its forecasts from their start.
+    """Drop the relative `time` of one of DeepMind's samples, so that its dates are used.
 
-    Only a sample has both static fields, and a forecast seldom has a frame at zero.
+    Its samples count `time` from their first frame, and its forecasts from their start. Only a
+    sample has both static fields. With `or_may_be`, a frame at zero also counts, since a forecast
+    seldom has one.
     """
     clocks = clocks_of(source)
     if clocks.lead != "time" or clocks.start or not clocks.valid:
@@ -68,9 +73,11 @@ class _Step:
 
 
 def at_valid_times(fields: Sequence[xr.DataArray], left_out: LeftOut) -> list[xr.DataArray]:
-    """Take the state from analyses, and what they lack, such as rain, from the shortest forecasts.
+    """Put the fields on their valid times, preferring analyses to forecasts.
 
-    Other forecasts serve only alone, without analyses of other times, and are then marked.
+    The state comes from analyses, and what they lack, such as rain, from the shortest forecasts.
+    Other forecasts are used only if there are no analyses of other times, and are then marked as
+    forecasts.
     """
     steps = [step for field in fields if LEAD in field.dims for step in _steps(field)]
     known = [field for field in fields if LEAD not in field.dims]

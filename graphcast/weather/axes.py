@@ -1,4 +1,4 @@
-"""A dataset's axes under GraphCast's names, ascending."""
+"""Rename a dataset's axes to GraphCast's names, and sort them in ascending order."""
 
 import re
 from collections import defaultdict
@@ -71,7 +71,7 @@ def _renamed(source: xr.Dataset, name: Hashable, axis: str) -> xr.Dataset:
 
 
 def _on_a_grid(source: xr.Dataset) -> xr.Dataset | None:
-    """Return the fields on `latitude` and `longitude`, or None if they are no maps."""
+    """Return the fields on `latitude` and `longitude`, or None if they are not maps."""
     found = {axis: _find(axis, source) for axis in PLANE}
     if None in found.values():
         bare = [d for d in source.dims for a in PLANE if re.fullmatch(_SPELLINGS[a][0], str(d))]
@@ -120,7 +120,10 @@ def _with_member_axis(source: xr.Dataset) -> xr.Dataset:
 
 
 def _filled_dates(source: xr.Dataset) -> xr.Dataset:
-    """ARCO-ERA5's axis runs from 1900 into the future, and its attributes say what is filled."""
+    """Cut the time axis to the dates that the attributes say are filled.
+
+    ARCO-ERA5's axis runs from 1900 into the future.
+    """
     first = source.attrs.get("valid_time_start")
     last = source.attrs.get("valid_time_stop_era5t") or source.attrs.get("valid_time_stop")
     if not (first and last and "time" in source.dims):

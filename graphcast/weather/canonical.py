@@ -1,4 +1,4 @@
-"""One file's fields in GraphCast's names, units and order of axes."""
+"""Convert one file's fields to GraphCast's names, units and order of axes."""
 
 import os
 import re
@@ -18,7 +18,7 @@ from graphcast.weather.units import unit_of
 from graphcast.weather.variables import Unit, Variable
 
 LeftOut = dict[str, str]
-"""Why a variable, a part of it or a file was not used. It matters only to those who need it."""
+"""The reason why each variable, part of one or file was not used, kept for later messages."""
 FORECAST_MARK = "forecast_up_to"  # the attribute of a forecast's field that opened as weather
 GRIB_TYPE = "GRIB_dataType"
 _AVERAGED_IN_BOXES = (  # in WeatherBench 2's names, CDO's history, and xESMF's `regrid_method`
@@ -50,7 +50,7 @@ def canonical_fields(
 
 
 def grouped(reasons: LeftOut) -> list[str]:
-    """Return a clause for each reason, after its names. Of many files, it names the first."""
+    """Return a clause "names (reason)" for each reason. Of many files, only the first is named."""
     names: dict[str, list[str]] = {}
     for name, why in reasons.items():
         names.setdefault(why, []).append(name)
@@ -66,7 +66,7 @@ def is_box_mean(field: xr.DataArray) -> bool:
 
 
 def time_statistic(field: xr.DataArray) -> str:
-    """Such as "mean", or nothing for the weather of one moment."""
+    """Return the field's statistic over time, such as "mean", or "" if it is instantaneous."""
     stated = re.search(
         r"time: *(mean|median|maximum|minimum)", str(field.attrs.get("cell_methods"))
     )
@@ -75,7 +75,7 @@ def time_statistic(field: xr.DataArray) -> str:
 
 
 def _one_array_per_variable(source: xr.Dataset) -> xr.Dataset:
-    """earth2studio and others may keep all variables in one array, along an axis of names."""
+    """Split an array that stacks all variables along an axis of names, as earth2studio's may."""
     for axis in {"variable", "channel"} & set(source.indexes):
         if not source.indexes[axis].is_unique:
             raise InputError(f"a name in its axis `{axis}` is there more than once")
@@ -88,7 +88,10 @@ def _one_array_per_variable(source: xr.Dataset) -> xr.Dataset:
 
 
 def _is_weatherbenchs(field: xr.DataArray) -> bool:
-    """WeatherBench 2's coarse stores have no attribute that says so, but a layout of their own."""
+    """Return whether the field has the layout of WeatherBench 2's coarse stores.
+
+    They hold cell averages, but have no attribute that says so.
+    """
     steps = np.diff(field.latitude.values)
     coarse = len(steps) and any(np.allclose(steps, spacing) for spacing in (1.5, 5.625))
     return bool(coarse and field.dims[-2:] == PLANE[::-1])
@@ -134,7 +137,10 @@ def _timeless(field: xr.DataArray) -> xr.DataArray:
 
 
 def _first_or_last(stored: xr.Variable, at: Selection) -> np.ndarray:
-    """Merged into weather of other dates, a static field is NaN but for one end of the axis."""
+    """Read a static field at its first time, or at its last if the first is all NaN.
+
+    When it was merged into weather of other dates, it has values only at one end of the axis.
+    """
     values = stored.isel(at | {"time": 0}).values
     return stored.isel(at | {"time": -1}).values if np.isnan(values).all() else values
 

@@ -1,4 +1,4 @@
-"""Famous weather, all after the years that GraphCast and GraphCast_small were trained on."""
+"""Famous weather events, all after the training years of GraphCast and GraphCast_small."""
 
 from dataclasses import dataclass
 
@@ -36,5 +36,8 @@ CASES = {
 
 
 def source_for(levels: tuple[int, ...]) -> str:
-    """ARCO-ERA5 is three times as much to read, so it serves only where its levels are needed."""
+    """Return the name of the ERA5 store to use for a model with these levels.
+
+    ARCO-ERA5 is three times as much to read, so it is used only where its levels are needed.
+    """
     return "wb2-era5" if len(levels) <= 13 else "arco-era5"

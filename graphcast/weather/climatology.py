@@ -1,4 +1,4 @@
-"""Means by day and hour, and which of them belongs to a date."""
+"""Open climatologies, and find the day and hour that apply to a date."""
 
 from functools import partial
 
@@ -16,9 +16,16 @@ _MARCH = 60  # its first day in a common year
 
 
 def open_climatology(sources: Sources) -> xr.Dataset:
-    """Like `open_weather`, for means on `dayofyear` and `hour`, on either, or on neither.
+    """Open climatological means as one lazy dataset.
 
-    Means on one year of dates, as CDO writes them, are put on those axes.
+    Args:
+        sources: Anything that `open_weather` takes, where "demo" is the demo's climatology. The
+            means are on `dayofyear` and `hour`, on either, or on neither. Means on one year of
+            dates, as CDO writes them, are put on those axes.
+
+    Returns:
+        A dataset with GraphCast's long names and SI units, on ([dayofyear,] [hour,] level,
+        latitude, longitude).
     """
     named = [demo.CLIMATOLOGY if isinstance(s, str) and s == "demo" else s for s in listed(sources)]
     climatology = open_weather(named)

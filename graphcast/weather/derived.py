@@ -1,4 +1,4 @@
-"""Fields that are computed from others. They are as lazy as their inputs."""
+"""Derive fields from others, lazily."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,7 +28,19 @@ class Recipe:
 
 
 def derive(weather: xr.Dataset, name: str) -> xr.DataArray:
-    """A field of weather or of a forecast: its own if it has it, and otherwise a derived one."""
+    """Return a field by name, deriving it if the data does not have it.
+
+    Args:
+        weather: A dataset from `open_weather`, or a forecast.
+        name: A variable of the data, or one of "wind_speed" and "10m_wind_speed" in m/s,
+            "vorticity" in s⁻¹, "thickness" in m² s⁻² and "vapour_transport" in kg m⁻¹ s⁻¹.
+
+    Returns:
+        The field, which is lazy if it is derived. Thickness and vapour transport have no `level`.
+
+    Raises:
+        InputError: The data lacks the field, and what it is derived from.
+    """
     if name in weather:
         return weather[name]
     if reason := why_not(weather, name):
@@ -45,7 +57,7 @@ def derive(weather: xr.Dataset, name: str) -> xr.DataArray:
 
 
 def why_not(weather: xr.Dataset, name: str) -> str:
-    """Such as "lacks specific_humidity"; empty if the field is there or can be derived."""
+    """Return why a field is unavailable, such as "lacks specific_humidity", or "" if it is not."""
     if name in weather:
         return ""
     if name not in RECIPES:
@@ -63,7 +75,7 @@ def is_aloft(weather: xr.Dataset, name: str) -> bool:
 
 
 def levels_of(weather: xr.Dataset, name: str) -> list[int]:
-    """Those that go into a field of the whole column."""
+    """Return the levels that go into a derived field of a whole column, or [] for any other."""
     column = RECIPES[name].column if name in RECIPES and name not in weather else None
     return column(shared_levels(name, weather)) if column else []
 
@@ -79,7 +91,7 @@ def shared_levels(name: str, *datasets: xr.Dataset) -> list[int]:
 
 
 def vorticity(u: xr.DataArray, v: xr.DataArray) -> np.ndarray:
-    """By centred differences, which are one-sided at a region's edges."""
+    """Return relative vorticity in s⁻¹, by centred differences that are one-sided at the edges."""
     latitude, longitude = (np.radians(u[axis].values.astype(float)) for axis in PLANE)
     west, east = neighbours_along(u.longitude.values)
     cosine = np.cos(latitude)[:, None]
@@ -95,7 +107,7 @@ def vorticity(u: xr.DataArray, v: xr.DataArray) -> np.ndarray:
 
 
 def vapour_flux(q: xr.DataArray, wind: xr.DataArray) -> np.ndarray:
-    """One component of the transport, in kg m⁻¹ s⁻¹."""
+    """Return one component of the vertically integrated vapour transport, in kg m⁻¹ s⁻¹."""
     pascals = 100.0 * q.level.values
     return np.trapezoid(q.values * wind.values, pascals, axis=-3) / GRAVITY
 

@@ -1,4 +1,4 @@
-"""Checking that weather has what a model needs, and cutting it down to that."""
+"""Check that weather has what a model needs, and cut it down to that."""
 
 import re
 from collections.abc import Callable
@@ -42,14 +42,14 @@ class Needs:
 
 
 def fit(weather: xr.Dataset, needs: Needs) -> xr.Dataset:
-    """The needed variables and levels on the model's grid, still lazy."""
+    """Return the needed variables and levels on the model's grid, lazily, or raise `InputError`."""
     fitted, problems = fit_what_there_is(weather, needs)
     refuse_if_any(problems, MISFIT)
     return fitted
 
 
 def fit_what_there_is(weather: xr.Dataset, needs: Needs) -> tuple[xr.Dataset, list[str]]:
-    """As much as the weather has of what is needed, and all that keeps it from being enough."""
+    """Return as much of what is needed as the weather has, and a list of all its problems."""
     weather = weather.assign(
         {
             n: f
@@ -81,7 +81,7 @@ def fit_what_there_is(weather: xr.Dataset, needs: Needs) -> tuple[xr.Dataset, li
 
 
 def snapshot_problems(weather: xr.Dataset) -> list[str]:
-    """What keeps fields from being the weather of one moment."""
+    """Return why the fields are not one instantaneous state: ensemble members or time means."""
     problems = []
     if MEMBER in weather.dims:
         problems.append(
@@ -108,7 +108,7 @@ def forecasts_left_out(weather: xr.Dataset) -> list[str]:
 
 
 def complete_times(weather: xr.Dataset) -> np.ndarray:
-    """Those for which some file has every variable and level."""
+    """Return the times at which every variable and level is in some file."""
     if "time" not in weather.dims:
         return np.array([], "datetime64[ns]")
     absent = np.zeros(weather.sizes["time"], bool)
@@ -123,7 +123,7 @@ def with_frame_before(times: np.ndarray) -> np.ndarray:
 
 
 def time_problems(weather: xr.Dataset, wanted: np.ndarray | None) -> list[str]:
-    """Why no forecast, or one of those wanted, cannot start."""
+    """Return why a `wanted` forecast cannot start or, with None, why no forecast can."""
     complete = complete_times(weather)
     usable = with_frame_before(complete)
     if wanted is None:
@@ -214,7 +214,7 @@ def _no_pair(weather: xr.Dataset, complete: np.ndarray) -> str:
 def hash_inputs(
     digest: Any, fitted: xr.Dataset, init: np.datetime64, check: Callable[[], object] = lambda: None
 ) -> None:
-    """Feeds the values that a forecast starts from to a `hashlib` object."""
+    """Feed the values that a forecast starts from to a `hashlib` object."""
     inputs = fitted.sel(time=[init - STEP, init])
     for name in sorted(inputs, key=str):
         check()

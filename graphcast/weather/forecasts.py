@@ -1,4 +1,4 @@
-"""The forecasts among a source's fields."""
+"""Pick out the forecasts among a source's fields."""
 
 from functools import partial
 
@@ -40,7 +40,11 @@ def forecasts_among(
 
 
 def without_analyses(forecast: xr.Dataset) -> xr.Dataset:
-    """An analysis in GRIB is a forecast of no length, and would count as an initial time."""
+    """Drop the initial times that have only lead 0.
+
+    GRIB stores an analysis as a forecast of no length, which would otherwise count as an initial
+    time.
+    """
     ahead = forecast[LEAD].values > _START
     if ahead.all() or not ahead.any():
         return forecast

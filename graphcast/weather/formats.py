@@ -1,4 +1,4 @@
-"""A file or store as lazy datasets, in its own names. Nothing is written beside it."""
+"""Open a file or store as lazy datasets under its own names, writing nothing beside it."""
 
 from collections.abc import Hashable
 from functools import partial
@@ -34,7 +34,7 @@ def open_place(place: str) -> list[xr.Dataset]:
 
 
 def decoded(dataset: xr.Dataset, name: str) -> xr.Dataset:
-    """Return it as its file would open, even if the user opened that without CF's decoding."""
+    """Return the dataset decoded by the CF conventions, even if the user opened it without."""
     if any(
         _CF_ENCODING & variable.attrs.keys() or " since " in str(variable.attrs.get("units"))
         for variable in dataset.variables.values()
@@ -49,7 +49,7 @@ def decoded(dataset: xr.Dataset, name: str) -> xr.Dataset:
 
 
 def is_remote(dataset: xr.Dataset) -> bool:
-    """Whether reading its values may use the network."""
+    """Return whether reading the dataset's values may use the network."""
     return bool(dataset.encoding.get("remote"))
 
 
@@ -115,7 +115,10 @@ def _open_zarr(store: object, consolidated: bool = False) -> xr.Dataset:
 
 
 def _guarded(dataset: xr.Dataset, place: str, remote: Remote | None = None) -> xr.Dataset:
-    """Damage inside a file shows only when that part is read, long after it was opened."""
+    """Wrap the fields so that a failed read raises `InputError`.
+
+    Damage inside a file shows only when that part is read, long after the file was opened.
+    """
     fields = {}
     for name in dataset.data_vars:
         stored = dataset.variables[name]

@@ -1,4 +1,4 @@
-"""GRIB, message by message.
+"""Read GRIB files message by message.
 
 cfgrib's own datasets drop variables where a file mixes level types, and take a minute for GFS.
 """
@@ -41,7 +41,10 @@ class Message:
 
 
 def open_grib(path: Path) -> list[xr.Dataset]:
-    """One dataset for each variable on pressure levels or near the ground."""
+    """Return one dataset for each variable on pressure levels or near the ground.
+
+    A last, empty dataset records what was left out.
+    """
     if not find_spec("cfgrib"):
         raise InputError(f"{path} is GRIB. To read it, run: pip install cfgrib eccodes")
     series: dict[tuple[str, bool, str], list[Message]] = defaultdict(list)
@@ -87,7 +90,11 @@ def _stream(path: Path) -> Any:
 
 
 def _is_surface_field(name: str, kind: str) -> bool:
-    """Temperature at the surface, or wind at 80 m, must not pass for those on pressure levels."""
+    """Return whether a message is a field near the ground that can be used.
+
+    Temperature at the surface, or wind at 80 m, must not be mistaken for the fields on pressure
+    levels.
+    """
     if name == "z":
         return kind == "surface"
     is_aloft = describe(long_name(name)).kind == "aloft"
@@ -95,7 +102,7 @@ def _is_surface_field(name: str, kind: str) -> bool:
 
 
 def _axes(path: Path, header: Any) -> dict[str, np.ndarray]:
-    """In the order in which the values are stored."""
+    """Return the latitudes and longitudes, in the order in which the values are stored."""
     if header["gridType"] not in ("regular_ll", "regular_gg"):
         raise InputError(
             f"{path} is on a {header['gridType']} grid. Regrid it to regular latitudes and "
@@ -135,7 +142,10 @@ def _message(offset: Any, header: Any, plane: dict[str, np.ndarray]) -> Message:
 
 
 def _by_period(messages: list[Message]) -> dict[str, list[Message]]:
-    """Unlike NetCDF, GRIB says over which hours each total was summed."""
+    """Group rain messages under the variable name for their accumulation period.
+
+    Unlike NetCDF, GRIB says over which hours each total was summed.
+    """
     summed = [message for message in messages if message.period]
     if not summed:
         return {HOURLY: messages} if len(messages) > 1 or messages[0].step else {}

@@ -1,4 +1,4 @@
-"""What kind of grid some weather is on, and whether a model can use it."""
+"""Describe the grid that weather is on, and check whether a model can use it."""
 
 import numpy as np
 import xarray as xr
@@ -33,7 +33,7 @@ def describe_grid(weather: xr.Dataset | xr.DataArray) -> str:
 
 
 def grid_stride(weather: xr.Dataset, resolution: float) -> int:
-    """Every how many points of a global grid make one of this resolution."""
+    """Return the stride that thins a global grid to `resolution`, or raise `InputError`."""
     if not is_global(weather):
         raise InputError(
             f"expected an even, global grid, got a regional or uneven one: {describe_grid(weather)}"
@@ -62,7 +62,10 @@ def has_square_cells(weather: xr.Dataset) -> bool:
 
 
 def neighbours_along(longitude: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's western and eastern one. At a region's edge, that is the column itself."""
+    """Return the index of each column's western and eastern neighbour.
+
+    At a region's edge, that is the column itself.
+    """
     own = np.arange(len(longitude))
     gaps = (np.roll(longitude, -1) - longitude) % 360
     joined = gaps < 1.5 * np.median(gaps)

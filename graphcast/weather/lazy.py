@@ -1,4 +1,4 @@
-"""Fields that are computed as they are read, and the record of which frames they lack.
+"""Define fields that are computed as they are read, and record which frames they lack.
 
 Dask does this too, but its graphs grow with the time axis, and ARCO-ERA5's has a million entries.
 """
@@ -26,13 +26,13 @@ def lazy_variable(
 
 
 def mark_gaps(field: xr.DataArray | xr.Variable, absent: xr.DataArray) -> None:
-    """`absent` is true at each time and level that no file has, so it need not be read to tell."""
+    """Record the times and levels that no file has, so that they are known without reading."""
     if absent.any():
         field.encoding[_GAPS] = absent
 
 
 def gaps(field: xr.DataArray) -> xr.DataArray:
-    """On the field's axes other than the plane's."""
+    """Return a mask of the field's missing frames, on its axes but latitude and longitude."""
     axes = {dim: field.indexes[dim] for dim in field.dims if dim not in PLANE}
     nowhere = xr.DataArray(
         np.zeros([len(index) for index in axes.values()], bool), axes, list(axes)
@@ -46,7 +46,7 @@ def gaps(field: xr.DataArray) -> xr.DataArray:
 
 
 def is_filled(field: xr.DataArray, axis: str) -> np.ndarray:
-    """Return where along an axis the field has any frame, and not just other variables do."""
+    """Return a mask of the positions along `axis` at which this field has any frame."""
     if not has_gaps(field):
         return np.ones(field.sizes[axis], bool)
     absent = gaps(field)
@@ -62,7 +62,10 @@ def has_gaps(field: xr.DataArray) -> bool:
 
 
 def keep_only_gaps(field: xr.DataArray | xr.Variable) -> None:
-    """The rest of the encoding describes a file that the values no longer match."""
+    """Drop all of the field's encoding but its gaps.
+
+    The rest describes a file that the values no longer match.
+    """
     field.encoding = {key: value for key, value in field.encoding.items() if key == _GAPS}
 
 

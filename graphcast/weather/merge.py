@@ -1,4 +1,4 @@
-"""Fields from several files as one dataset."""
+"""Merge fields from several files into one dataset."""
 
 import uuid
 from collections import Counter, defaultdict
@@ -26,7 +26,7 @@ Gridded = TypeVar("Gridded", xr.Dataset, xr.DataArray)
 
 
 def merge_fields(fields: Sequence[xr.DataArray], left_out: LeftOut) -> xr.Dataset:
-    """On one of their grids. Times and levels that only other variables have are NaN."""
+    """Merge the fields on one of their grids, with NaN at the times and levels that one lacks."""
     coarsest = _common_grid(fields)
     thinned = any("time" in f.dims and f.longitude.size > coarsest.longitude.size for f in fields)
     pieces = defaultdict(list)
@@ -63,7 +63,7 @@ def merge_fields(fields: Sequence[xr.DataArray], left_out: LeftOut) -> xr.Datase
 
 
 def _common_grid(fields: Sequence[xr.DataArray]) -> xr.DataArray:
-    """A field on the grid that most others contain. A stray regional file never decides it."""
+    """Return a field on the grid that most others contain, preferring global grids."""
     candidates = list(fields)
     for preferred in (
         lambda field: "time" in field.dims,
@@ -92,7 +92,7 @@ def _source(field: xr.DataArray) -> str:
 
 
 def on_grid_of(like: xr.Dataset | xr.DataArray, weather: Gridded) -> Gridded:
-    """The points of `weather` that `like` has. Nothing is interpolated."""
+    """Return `weather` at the grid points of `like`. Nothing is interpolated."""
     for axis in PLANE:
         if weather.indexes[axis].equals(like.indexes[axis]):
             continue
@@ -110,7 +110,7 @@ def on_grid_of(like: xr.Dataset | xr.DataArray, weather: Gridded) -> Gridded:
 
 
 def positions(like: xr.Dataset | xr.DataArray, weather: Gridded, axis: str) -> np.ndarray:
-    """Where `weather` has each latitude or longitude of `like`; −1 where it has not."""
+    """Return the index in `weather` of each latitude or longitude of `like`, or −1 if absent."""
     wanted = like[axis].values % 360 if axis == "longitude" else like[axis].values
     return weather.indexes[axis].get_indexer(wanted, method="nearest", tolerance=SAME_PLACE)
 
@@ -147,7 +147,10 @@ def _joined(pieces: list[xr.DataArray], axes: dict[Hashable, pd.Index]) -> xr.Va
 
 
 def _owners(pieces: list[xr.DataArray], leading: dict[Hashable, pd.Index]) -> np.ndarray:
-    """Return (copy, *leading): which pieces hold each frame, or −1, so that no read searches."""
+    """Return which pieces hold each frame, or −1, as (copy, *leading).
+
+    With this table, a read does not have to search the pieces.
+    """
     shape = [len(index) for index in leading.values()]
     cells = np.arange(np.prod(shape, dtype=int)).reshape(shape)
     copies, owners = np.zeros(cells.size, int), list[np.ndarray]()

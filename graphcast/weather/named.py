@@ -53,13 +53,16 @@ STORES = {
 
 
 def store_at(url: str) -> Store:
-    """What is known of a store holds however it was named."""
+    """Return the known store at a URL, however the URL is spelled, or else a plain `Store`."""
     url = url.rstrip("/").replace("https://storage.googleapis.com/", "gs://")
     return next((store for store in STORES.values() if store.url == url), Store(url, ""))
 
 
 def analysis_of(forecast: object) -> str | None:
-    """HRES is scored against its own analysis, which ERA5 would put at a disadvantage."""
+    """Return the URL of HRES's analysis if `forecast` names its forecasts, or else None.
+
+    HRES is scored against its own analysis, since ERA5 would put it at a disadvantage.
+    """
     for name, store in STORES.items():
         if (
             "hres-forecast" in name

@@ -1,4 +1,4 @@
-"""Which variable a file's field is, and at which level if its name says so."""
+"""Identify a field's variable from its name, and its level if the name includes one."""
 
 import re
 from collections.abc import Collection, Hashable
@@ -64,7 +64,7 @@ def _parsed(name: str) -> tuple[str, int, bool] | None:
 
 
 def _is_terrain(field: xr.DataArray) -> bool:
-    """`z` without a level is the terrain, unless it changes with time."""
+    """Return whether a field `z` is the terrain: it has no level, and is constant in time."""
     # Where a file has one pressure level, cfgrib gives it to the surface fields too.
     if "level" in field.coords and field.attrs.get("GRIB_typeOfLevel") != "surface":
         return False

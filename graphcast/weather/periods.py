@@ -1,4 +1,4 @@
-"""Over which period a file says that its rain is summed. Each period has a name of its own."""
+"""Find the accumulation period that a file states for its rain, and name the rain by it."""
 
 import re
 from collections.abc import Hashable, Iterator
@@ -38,7 +38,7 @@ def rain_name(name: str, field: xr.DataArray) -> str:
     keys = "units", "long_name", "description", "comment", "cell_methods"
     for text in (str(field.attrs.get(key, "")).lower() for key in keys):
         if is_rain(text.replace(" ", "_")):
-            continue  # the product's own `long_name`, which outlives a user's arithmetic
+            continue  # our own `long_name`, which survives a user's arithmetic
         if re.search(_FROM_THE_START, text):
             return RUNNING
         if stated := re.search(_IN_WORDS, text):
@@ -58,7 +58,9 @@ def by_period(source: xr.Dataset) -> Iterator[xr.Dataset]:
 
 
 def _is_at_the_first_step(rain: xr.DataArray) -> bool:
-    """cfgrib drops the period. At +6 h, NOAA's buckets and its running totals are the same."""
+    """Return whether the rain's only step is +6 h. cfgrib drops the accumulation period, but at
+    that step NOAA's buckets and its running totals are the same.
+    """
     return "step" in rain.coords and np.array_equal(np.ravel(rain.step), [STEP])
 
 

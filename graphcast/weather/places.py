@@ -1,4 +1,4 @@
-"""Which files and stores a name stands for."""
+"""Resolve a source's name to files and stores."""
 
 import glob
 import os
@@ -16,7 +16,7 @@ FILE_SUFFIXES = (".nc", ".nc4", ".netcdf", ".grib", ".grib1", ".grib2", ".grb", 
 
 
 def locate(source: str | os.PathLike[str]) -> list[str]:
-    """Paths and URLs. A sample is downloaded, if it is not here yet."""
+    """Return the paths and URLs that a source stands for, downloading a sample if necessary."""
     if source == "demo":
         return [str(demo.WEATHER)]
     text = os.path.expanduser(source)
@@ -42,7 +42,7 @@ def locate(source: str | os.PathLike[str]) -> list[str]:
 
 
 def locate_all(sources: Iterable[object]) -> list[str]:
-    """Of those that are names or paths, and not datasets in memory."""
+    """Return the paths and URLs of all the sources, skipping datasets in memory."""
     named = (source for source in sources if isinstance(source, str | os.PathLike))
     return [place for source in named for place in locate(source)]
 

@@ -1,4 +1,4 @@
-"""Six-hour rain, from amounts over other periods."""
+"""Compute six-hour rain from amounts over other periods."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -58,7 +58,7 @@ def with_six_hour_rain(data: xr.Dataset, *, remote: bool) -> xr.Dataset:
 
 
 def why_no_six_hour_rain(data: xr.Dataset) -> str:
-    """Return why the rain that the data has gives no sums of six hours; nothing without rain."""
+    """Return why the data's rain gives no six-hour sums, or "" if it has no rain."""
     cure = f"Only if each value is the sum of the six hours before it, rename it to {SIX_HOURLY}"
     if HOURLY in data and time_statistic(data[HOURLY]):
         return f"its `tp` holds monthly or other means over time. {_CURE}"
@@ -142,7 +142,7 @@ def _read(sums: list[list[_Term]], choice: np.ndarray, axis: int, at: Selection)
 
 
 def _with_period_from_values(data: xr.Dataset, axis: str, remote: bool) -> xr.Dataset:
-    """Rain that states no period may show that it is a running total, by never easing."""
+    """Relabel rain that states no period as a running total, if its values never decrease."""
     field = data[HOURLY]
     if axis not in field.dims:
         return data

@@ -1,4 +1,4 @@
-"""Noticing that a file was rewritten while open: its new values would get the old axes."""
+"""Detect a file that was rewritten while open, since its new values would get the old axes."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Telling from its values that rain is a running total: it eases nowhere."""
+"""Recognise from its values that rain is a running total, which decreases nowhere."""
 
 import numpy as np
 import xarray as xr
@@ -11,7 +11,7 @@ ENOUGH_POINTS = 20
 
 
 def grows_from_the_start(series: xr.DataArray) -> bool:
-    """Return whether one forecast's rain, on (lead, latitude, longitude), only adds up."""
+    """Return whether a forecast's rain on (lead, latitude, longitude) is a running total."""
     known = ~gaps(series).values & (series[LEAD].values > 0 * HOUR)
     series = series[np.flatnonzero(known)[:26]]  # enough to see a total start again after a day
     amounts = np.nan_to_num(series.values.reshape(len(series), -1))
@@ -38,7 +38,7 @@ def _rises_and_falls(amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def grows_for_hours(hourly: xr.Variable, windows: np.ndarray) -> bool:
-    """Return whether hourly rain adds up within the windows, each the positions of six hours."""
+    """Return whether hourly rain accumulates within the windows, each of six hours' positions."""
     sample = np.unique([*windows[::6][:8], windows[-1]], axis=0)
     growth = [growing_points(hourly[hours].values) for hours in sample]
     # At a few points, real rain can grow for six hours, but not day after day.
@@ -47,7 +47,10 @@ def grows_for_hours(hourly: xr.Variable, windows: np.ndarray) -> bool:
 
 
 def growing_points(amounts: np.ndarray) -> int:
-    """How many are wet, if the rain eases at none. A running total falls only to start again."""
+    """Return the number of wet points if the rain decreases at none, or else 0.
+
+    One decrease is allowed, since a running total falls when it starts again.
+    """
     amounts = np.nan_to_num(amounts.reshape(len(amounts), -1))
     noise = 1e-3 * abs(amounts).max()  # from packing
     changes = np.diff(amounts, axis=0)

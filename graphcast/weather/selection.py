@@ -1,4 +1,4 @@
-"""The variables and levels that a user asks for."""
+"""Select the variables and levels that a user asks for."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ def long_names(fields: xr.Dataset, variables: Sequence[str]) -> list[str]:
 def select(
     fields: xr.Dataset, variables: Sequence[str], levels: Sequence[int], owner: str
 ) -> xr.Dataset:
-    """All of them, where none is named. They keep the order that they have."""
+    """Return the named variables and levels, or all if none is named, in their own order."""
     names = long_names(fields, variables)
     if absent := [name for name in names if name not in fields]:
         there = ", ".join(map(str, fields))

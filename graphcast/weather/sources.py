@@ -1,4 +1,4 @@
-"""From what the user names to one lazy, canonical dataset."""
+"""Open the sources that a user names as one lazy, canonical dataset."""
 
 import json
 import os
@@ -39,15 +39,22 @@ IN_MEMORY = "the dataset"
 
 
 def open_weather(sources: Sources) -> xr.Dataset:
-    """Open "demo", a named source, file, folder, glob, URL or dataset, or a list of them, as one.
+    """Open weather as one lazy dataset.
 
-    It is lazy, and has GraphCast's long names and SI units on (time, level, latitude, longitude).
+    Args:
+        sources: "demo", a name from `graphcast sources`, a NetCDF, GRIB or zip file, a Zarr store,
+            a folder, a glob, a URL, or an xarray dataset or array. A list of them is merged.
+
+    Returns:
+        A dataset with GraphCast's long names and SI units, on (time, level, latitude, longitude).
+        Axes ascend, with times in UTC, levels in hPa and longitudes from 0 to 360°. Variables that
+        are not in the table of variables keep their names and units.
     """
     opened, left_out = [], LeftOut()
     for name, dataset in _open_all(sources):
         with _blaming(name):
             dataset = dated_if_a_sample(dataset, or_may_be=True)
-            if is_model_output(dataset):  # one that was saved among the data did not happen
+            if is_model_output(dataset):  # a forecast among the files is not weather
                 left_out[name] = IS_A_FORECAST
             else:
                 opened.append((name, dataset))
@@ -66,10 +73,17 @@ def open_weather(sources: Sources) -> xr.Dataset:
 def open_forecast(
     sources: Sources, init: Time | None = None, *, finished_only: bool = False
 ) -> xr.Dataset:
-    """Open forecasts from the same kinds of source as `open_weather`, in any tool's layout.
+    """Open forecasts in any tool's layout as one lazy dataset.
 
-    The result is on (time, prediction_timedelta, level, latitude, longitude), where `time` is the
-    initial time. `init` gives that time for files that do not state it.
+    Args:
+        sources: The same kinds of source as `open_weather` takes.
+        init: The initial time in UTC, for files that do not state it.
+        finished_only: Whether to open the finished initial times of an unfinished store, which
+            otherwise raises `InputError`.
+
+    Returns:
+        A dataset with GraphCast's long names and SI units, on (time, prediction_timedelta, level,
+        latitude, longitude). `time` is the initial time, and levels are in hPa.
     """
     start, left_out = None if init is None else parse_time(init), LeftOut()
     opened = [
@@ -94,7 +108,7 @@ def open_forecast(
 
 
 def record_in(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    """Return what a store of the product's was made from; nothing if it does not say."""
+    """Return the `made_from` record among a store's attributes, or {} if there is none."""
     try:
         return dict(json.loads(attributes[RECORD]))
     except (KeyError, ValueError, TypeError):
@@ -102,7 +116,10 @@ def record_in(attributes: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def finished(forecast: xr.Dataset, name: str, leave_out_the_rest: bool = False) -> xr.Dataset:
-    """A store that `graphcast forecast` is still to finish never passes for a whole one."""
+    """Return the forecast if `graphcast forecast` has finished it, or raise `InputError`.
+
+    With `leave_out_the_rest`, an unfinished one is cut down to its finished initial times.
+    """
     check_format(name, record_in(forecast.attrs).get("format", STORE_FORMAT), STORE_FORMAT)
     if FINISHED not in forecast.coords:
         return forecast

@@ -1,4 +1,4 @@
-"""Times as people type and read them. All are UTC."""
+"""Parse and format times, all in UTC."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -31,14 +31,17 @@ def parse_time(time: Time) -> np.datetime64:
     if isinstance(time, datetime) and time.tzinfo:
         time = time.astimezone(UTC).replace(tzinfo=None)
     seconds = np.datetime64(time).astype("datetime64[s]")
-    # Outside these years, nanoseconds wrap around without a word.
+    # Outside these years, nanosecond times overflow silently.
     if not np.datetime64("1700") <= seconds < np.datetime64("2260"):
         raise InputError(f"Expected a time between the years 1700 and 2259, got {time}.")
     return seconds.astype("datetime64[ns]")
 
 
 def _parse_text(text: str) -> datetime:
-    """Stricter than `fromisoformat`, which reads the offset in 2022-01-01+02:00 as the hour."""
+    """Parse a time strictly.
+
+    `fromisoformat` would read the offset in 2022-01-01+02:00 as the hour.
+    """
     typed = _SEPARATED.fullmatch(text.strip()) or _COMPACT.fullmatch(text.strip())
     if typed and not (typed[5] is None and re.fullmatch(r"-\d\d", typed["offset"] or "")):  # 06-12
         year, month, day, hour, minute, second = (int(part or 0) for part in typed.groups()[:6])
@@ -58,7 +61,7 @@ def parse_times(times: Time | Iterable[Time]) -> np.ndarray:
 
 
 def among(times: np.ndarray, ascending: np.ndarray) -> np.ndarray:
-    """`np.isin`, which takes a second on the hourly axis of a reanalysis."""
+    """Return `np.isin(times, ascending)`, which itself takes a second on ERA5's hourly axis."""
     return np.searchsorted(ascending, times, "right") > np.searchsorted(ascending, times)
 
 

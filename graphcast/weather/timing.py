@@ -1,4 +1,4 @@
-"""When a file's frames start and are valid, however it spells the initial time, lead and date."""
+"""Find a file's initial time, lead and valid time, however it names them."""
 
 import re
 from collections.abc import Hashable, Iterator
@@ -43,7 +43,10 @@ def is_clock(name: Hashable, variable: xr.Variable) -> bool:
 
 
 def clocks_of(source: xr.Dataset) -> Clocks:
-    """Find the three roles. `time` takes the one that the others leave."""
+    """Return which variables hold the initial time, the lead and the valid time.
+
+    A plain `time` takes the role that the others leave.
+    """
     found = {name: v for name, v in source.coords.variables.items() if is_clock(name, v)}
     dates = [name for name, variable in found.items() if _has_dates(variable)]
     dates.sort(key=lambda name: (name != "time", name not in source.dims))
@@ -138,7 +141,10 @@ def _unit_in_seconds(variable: xr.Variable) -> int | None:
 
 
 def _can_only_be_hours(leads: xr.Variable) -> bool:
-    """Zero is the same in any unit, and no forecast steps by six of anything else."""
+    """Return whether the leads are 0, or run 6, 12, 18, … with no units.
+
+    Zero is the same in any unit, and no forecast steps by six of anything but hours.
+    """
     ahead = np.unique(leads.values[leads.values != 0])
     regular = len(ahead) != 1 and np.array_equal(ahead, 6 * np.arange(1, len(ahead) + 1))
     return regular and (not len(ahead) or "units" not in leads.attrs)

@@ -1,4 +1,4 @@
-"""The units that a field states, among those that its variable can be converted from."""
+"""Match the units that a field states to those that its variable can be converted from."""
 
 import re
 
@@ -10,7 +10,7 @@ from graphcast.weather.variables import Unit, Variable
 
 
 def unit_of(field: xr.DataArray, variable: Variable) -> Unit:
-    """Return the field's unit. One that states none is in the variable's own."""
+    """Return the field's unit. A field that states none is taken to be in SI units."""
     quantity = variable.quantity
     if variable.kind == "unknown":
         return Unit(quantity.units)
@@ -25,7 +25,10 @@ def unit_of(field: xr.DataArray, variable: Variable) -> Unit:
 
 
 def plain_units(units: str) -> str:
-    """`m**2 s**-2`, `m^2/s^2`, `m² s⁻²` and `m²/s²` all become `m2s-2`."""
+    """Normalise the spelling of units.
+
+    `m**2 s**-2`, `m^2/s^2`, `m² s⁻²` and `m²/s²` all become `m2s-2`.
+    """
     units = re.sub(r"[\s*^._{}]", "", units.lower().translate(str.maketrans("¹²⁻−", "12--")))
     for spelled, short in (r"degrees?", "deg"), (r"met(re|er)s?", "m"), (r"pascals?", "pa"):
         units = re.sub(spelled, short, units)

@@ -1,4 +1,4 @@
-"""Unpacking a zip of weather into the temporary folder."""
+"""Unpack a zip of weather into the temporary folder."""
 
 import shutil
 import zipfile

@@ -14,7 +14,7 @@ Values = TypeVar("Values", np.ndarray, xr.DataArray)
 
 @dataclass(frozen=True)
 class Unit:
-    """A value in this unit is `value * scale + offset` in the variable's own."""
+    """A unit whose values convert to the variable's SI unit as `value * scale + offset`."""
 
     name: str
     scale: float = 1.0
@@ -148,7 +148,7 @@ def long_name(name: str) -> str:
 
 
 def describe(name: str, units: str = "") -> Variable:
-    """The table's entry, or a plain one for a variable that the table does not know."""
+    """Return the table's entry for a variable, or a plain entry if the table lacks it."""
     if name not in VARIABLES and (rain := re.fullmatch(RAIN_NAMES, name)):
         label = f"{rain[1]}-hour precipitation" if rain[1] else "Precipitation since the start"
         return Variable(name, label, RAIN, "surface")
@@ -157,12 +157,12 @@ def describe(name: str, units: str = "") -> Variable:
 
 
 def presented(name: str, units: str = "") -> Variable:
-    """Like `describe`, but it knows the derived fields too."""
+    """Return a variable's entry as `describe` does, but also for derived fields."""
     return DERIVED.get(name) or describe(name, units)
 
 
 def in_table_order(names: Iterable[Hashable]) -> list[str]:
-    """Those that the table does not know come last, as they were."""
+    """Return the names in the table's order, followed by the unknown ones in their own order."""
     given = list(map(str, names))
     return [name for name in dict.fromkeys([*VARIABLES, *given]) if name in given]
 
