@@ -19,7 +19,7 @@ from benchmarks.official_sizes import (
 from graphcast.graph import Grid
 from graphcast.model.channels import Statistics
 from graphcast.model.checkpoint import STATISTICS_FILES
-from graphcast.model.forcings import DAY_CLOCK, SUN, YEAR_CLOCK
+from graphcast.model.forcings import DAY_PROGRESS, SUN, YEAR_PROGRESS
 from tests.conftest import ERA5_MODEL, read_statistics
 
 DEEPMIND = "dm_graphcast/graphcast"
@@ -71,7 +71,7 @@ def made_up_statistics():
         SUN: (1.2e6, 1.5e6, 2e6),
         "geopotential_at_surface": (4000, 8000, None),
         "land_sea_mask": (0.3, 0.45, None),
-        **dict.fromkeys((*DAY_CLOCK, *YEAR_CLOCK), (0, 0.5**0.5, 0.5)),
+        **dict.fromkeys((*DAY_PROGRESS, *YEAR_PROGRESS), (0, 0.5**0.5, 0.5)),
         # No model uses these.
         "total_cloud_cover": (0.7, 0.4, 0.3),
         "lake_cover": (0.01, 0.1, None),

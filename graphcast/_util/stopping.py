@@ -13,7 +13,7 @@ from graphcast._util.terminal import printable
 Item = TypeVar("Item")
 _SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _cleanups: list[Callable[[], object]] = []
-_farewells: list[Callable[[], str]] = []
+_exit_messages: list[Callable[[], str]] = []
 
 
 @contextmanager
@@ -37,7 +37,7 @@ def clean_when_stopped(cleanup: Callable[[], object]) -> None:
 @contextmanager
 def saying_if_stopped(sentence: Callable[[], str]) -> Iterator[None]:
     """Replace the sentence that is printed if a signal arrives within the block."""
-    with _listed_in(_farewells, sentence):
+    with _listed_in(_exit_messages, sentence):
         yield
 
 
@@ -81,7 +81,7 @@ def _end(number: int, _frame: object) -> None:
             for cleanup in _cleanups[::-1]:
                 with suppress(OSError):
                     cleanup()
-            sentence = _farewells[-1]()
+            sentence = _exit_messages[-1]()
             os.write(2, f"\n{printable(sentence)}\n".encode())
         finally:
             os._exit(128 + number)

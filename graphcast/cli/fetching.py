@@ -43,7 +43,7 @@ def download(names: tuple[str, ...], model: str) -> None:
     for name in names:
         if name not in DOWNLOADS and name not in CASES:
             known = [*MODELS, *(sample for sample in SAMPLES if ":" not in sample), *CASES]
-            cloud = f"{name} is terabytes, and is read as it is needed. " * (name in STORES)
+            cloud = f"{name} is terabytes, and is read as it is needed. " if name in STORES else ""
             raise InputError(f"{cloud}Expected one of {', '.join(known)}; got {name!r}.")
     require_writable()
     for name in names:

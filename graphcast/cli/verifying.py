@@ -90,7 +90,7 @@ def verify(
     if csv and html and csv.resolve() == html.resolve():
         raise InputError("Expected --csv and --html to be two files, got one.")
     other = baseline if against == "baseline" else None
-    rival = short_name(other) if other else against
+    baseline_name = short_name(other) if other else against
     named = [source for source in (forecast, *truth, climatology, other, *baseline_truth) if source]
     inputs = locate_all(named)
 
@@ -137,11 +137,11 @@ def verify(
 
             title = f"Scores of {short_name(forecast)}"
             drafts[html].write_text(
-                report(evaluation, scores, title, against, rival, region), "utf-8"
+                report(evaluation, scores, title, against, baseline_name, region), "utf-8"
             )
         bar.close()
         say("\n".join(evaluation.notes))
-        _print_scores(scores, against, rival, region)
+        _print_scores(scores, against, baseline_name, region)
         if not overwrite:
             for out, draft in drafts.items():
                 check_same(out, draft)
@@ -151,11 +151,11 @@ def verify(
         say(f"Wrote {out}.")
 
 
-def _print_scores(scores: xr.Dataset, against: str, rival: str, region: str) -> None:
+def _print_scores(scores: xr.Dataset, against: str, baseline_name: str, region: str) -> None:
     say(about_region(scores, region))
-    say(f"The skill score is against {rival}; below zero is better.\n")
+    say(f"The skill score is against {baseline_name}; below zero is better.\n")
     rows = summary(scores, against, region)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for label, *cells in rows:
         say("  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
-    say("\n" + verdict(scorecard(scores, against, region), rival))
+    say("\n" + verdict(scorecard(scores, against, region), baseline_name))

@@ -207,6 +207,8 @@ def _transfer(file: File, draft: Path) -> Iterator[float]:
 def _by_hand(title: str, reason: Exception, files: Sequence[File]) -> str:
     lines = [f"Cannot download {title}: {reason}. Try again, or fetch by hand:"]
     for file in files:
-        damaged = f" (the copy there is no use: {file.fault(file.path)})" * file.path.exists()
+        damaged = (
+            f" (the copy there is no use: {file.fault(file.path)})" if file.path.exists() else ""
+        )
         lines.append(f"- {transfer.address(file.url)}\n  into {file.path.parent}{damaged}")
     return "\n".join(lines)

@@ -12,7 +12,9 @@ from graphcast.cloud import cache, transfer
 _ASK_IF_CHANGED = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 _OFFLINE_SECONDS = 60  # a dead network then costs one timeout, not one for every piece
 _failed_at: dict[str, float] = {}
-_turns = [threading.Lock() for _ in range(64)]  # two threads that want one piece fetch it once
+_piece_locks = [
+    threading.Lock() for _ in range(64)
+]  # two threads that want one piece fetch it once
 
 
 @dataclass(eq=False)
@@ -33,7 +35,7 @@ class Remote:
         path = cache.path_of(self.url, key + span, layout=self.opening)
         self._last_read[key + span] = path
         host = urlsplit(transfer.address(self.url)).netloc
-        with _turns[hash(path) % len(_turns)]:
+        with _piece_locks[hash(path) % len(_piece_locks)]:
             known = cache.load(path)
             offline = host in _failed_at and time.monotonic() < _failed_at[host] + _OFFLINE_SECONDS
             if known and (offline or path in self._current):

@@ -70,8 +70,9 @@ def request(url: str, headers: Mapping[str, str] | None = None) -> Iterator["req
 
 
 def body(answer: "requests.Response") -> Iterator[bytes]:
-    """Yield the response in blocks, and raise `TransferError` if it failed or is damaged. urllib3
-    checks the length, and this checks the MD5 that Google's buckets state.
+    """Yield the response in blocks, and raise `TransferError` if it failed or is damaged.
+
+    urllib3 checks the length, and this checks the MD5 that Google's buckets state.
     """
     if not answer.ok:
         raise TransferError(f"the server answered {answer.status_code} {answer.reason}")

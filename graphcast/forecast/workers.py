@@ -52,12 +52,14 @@ class Workers:
         from distributed import KilledWorker
 
         # The client's id keeps a long-lived worker from reusing an earlier run's model.
-        parcel = pickle.dumps((self.client.id, subject))
+        pickled = pickle.dumps((self.client.id, subject))
         pending: deque[Any] = deque()
         try:
             for item in items:
                 key = f"graphcast-{uuid.uuid4().hex}"
-                pending.append(self.client.submit(_task, work, parcel, item, self.threads, key=key))
+                pending.append(
+                    self.client.submit(_task, work, pickled, item, self.threads, key=key)
+                )
                 if len(pending) > 3 * max(1, len(self.client.nthreads())):
                     yield _result_of(pending.popleft())
             while pending:
@@ -167,7 +169,7 @@ def _environment(**variables: str) -> Iterator[None]:
         os.environ.update(before)
 
 
-def _task(work: Callable[[Any, Any], Any], parcel: bytes, item: object, threads: int) -> Any:
+def _task(work: Callable[[Any, Any], Any], pickled: bytes, item: object, threads: int) -> Any:
     from distributed import get_worker
 
     with _one_task:
@@ -176,7 +178,7 @@ def _task(work: Callable[[Any, Any], Any], parcel: bytes, item: object, threads:
             if torch.cuda.is_available():  # local workers are numbered from 0
                 torch.cuda.set_device(int(str(get_worker().name)) % torch.cuda.device_count())
         try:
-            return work(_unpacked(parcel), item)
+            return work(_unpickled(pickled), item)
         except (InputError, OSError) as error:  # raised here, Dask would log its traceback
             return error
 
@@ -188,10 +190,10 @@ def _result_of(future: Any) -> Any:
 
 
 @lru_cache(1)
-def _unpacked(parcel: bytes) -> Any:
+def _unpickled(pickled: bytes) -> Any:
     _reuse_freed_memory()
     show_warnings_as_notes()
-    return pickle.loads(parcel)[1]
+    return pickle.loads(pickled)[1]
 
 
 def _reuse_freed_memory() -> None:

@@ -96,7 +96,7 @@ def create_zarr(
     group = open_group(path)
     for name, field in step.data_vars.items():
         by_level = field.latitude.size * field.longitude.size > _SMALL_PLANE
-        single = ("time", LEAD, *["level"] * by_level)
+        single = ("time", LEAD, *(["level"] if by_level else []))
         group.create_array(
             str(name),
             shape=tuple(axes.sizes[dim] for dim in field.dims),

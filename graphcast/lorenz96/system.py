@@ -15,12 +15,26 @@ Tendency = Callable[[Tensor], Tensor]
 
 @dataclass(frozen=True)
 class System:
-    forcing: float = 20  # F
-    coupling: float = 1  # h
-    slow: int = 36  # K
-    fast: int = 10  # J, for each slow one
-    amplitude: float = 10  # b, the ratio of slow to fast
-    speed: float = 10  # c, of fast to slow
+    """The two-level Lorenz 96 equations: a ring of slow variables, each driving some fast ones.
+
+    All quantities are dimensionless.
+
+    Args:
+        forcing: The constant forcing F of the slow variables.
+        coupling: The strength h of the coupling between the two levels.
+        slow: The number K of slow variables.
+        fast: The number J of fast variables for each slow one.
+        amplitude: The ratio b of the slow variables' amplitude to the fast ones'.
+        speed: The ratio c of the fast variables' speed to the slow ones'.
+        damping: The coefficient of the linear damping on both levels.
+    """
+
+    forcing: float = 20
+    coupling: float = 1
+    slow: int = 36
+    fast: int = 10
+    amplitude: float = 10
+    speed: float = 10
     damping: float = 1
 
     def resolved(self, x: Tensor) -> Tensor:
@@ -56,6 +70,7 @@ class System:
         return torch.cat([self.resolved(x) - self.subgrid(y), self.driven(x, y)], -1)
 
     def split(self, state: Tensor) -> tuple[Tensor, Tensor]:
+        """Split the last axis of a `state` into the slow variables and the fast ones."""
         return state[..., : self.slow], state[..., self.slow :]
 
     def trajectories(self, count: int, seed: int) -> Iterator[Tensor]:

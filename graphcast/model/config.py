@@ -62,7 +62,7 @@ class Task:
 
     def __post_init__(self) -> None:
         problems = [
-            f"the forcing {name} is neither the sun nor a clock"
+            f"the forcing {name} is neither solar radiation nor a time forcing"
             for name in self.forcing_variables
             if name not in FORCINGS
         ]

@@ -5,9 +5,9 @@ import numpy as np
 from graphcast.graph import Grid
 
 SUN = "toa_incident_solar_radiation"
-DAY_CLOCK = ("day_progress_sin", "day_progress_cos")
-YEAR_CLOCK = ("year_progress_sin", "year_progress_cos")
-FORCINGS = (SUN, *YEAR_CLOCK, *DAY_CLOCK)
+DAY_PROGRESS = ("day_progress_sin", "day_progress_cos")
+YEAR_PROGRESS = ("year_progress_sin", "year_progress_cos")
+FORCINGS = (SUN, *YEAR_PROGRESS, *DAY_PROGRESS)
 SOLAR_CONSTANT = 1361.0  # W/m²
 _DAY = np.timedelta64(86400, "s")
 

@@ -46,6 +46,8 @@ def check_steps(steps: int) -> None:
 
 
 class Forecaster:
+    """A checkpoint on a device. `Model` adds the methods that look inside the network."""
+
     def __init__(
         self,
         checkpoint: Checkpoint,
@@ -120,6 +122,15 @@ class Forecaster:
         return survey(open_weather(weather), *size, wanted, 1e9 * read_gb, progress=progress)
 
     def graph(self, weather: Sources) -> Graph:
+        """Return the graph that this model uses on the weather's grid.
+
+        Args:
+            weather: Anything that `open_weather` takes. Its grid is first thinned as by `fit`.
+
+        Returns:
+            The `grid`, the `mesh`, and the edge sets `grid_to_mesh`, `mesh_to_mesh` and
+            `mesh_to_grid`. Positions are unit vectors, and the grid's axes are in degrees.
+        """
         return self.architecture.graph(Grid.of(self.fit(weather)))
 
     def forecast(
@@ -207,7 +218,9 @@ class Forecaster:
         """Return an empty forecast with one step's variables and axes, and no initial time."""
         levels = len(self.channels.task.pressure_levels)
         arrays = {
-            name: np.empty((0, 1, *[levels] * self.channels.is_aloft(name), *grid.shape), "f4")
+            name: np.empty(
+                (0, 1, *([levels] if self.channels.is_aloft(name) else []), *grid.shape), "f4"
+            )
             for name in self.channels.outputs
         }
         return self._labelled(arrays, np.array([], "datetime64[ns]"), leads(1), grid)

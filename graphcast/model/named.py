@@ -19,9 +19,10 @@ def read_model(
         path = demo.MODEL if model == "demo" else Path(model).expanduser()
     if not path.exists():
         names = ", ".join(f'"{name}"' for name in ("demo", *MODELS))
-        gencast = "GenCast is a different model, which does not run here. "
+        is_gencast = "gencast" in path.name.lower()
+        hint = "GenCast is a different model, which does not run here. " if is_gencast else ""
         raise InputError(
-            f"There is no model at {path}. {gencast * ('gencast' in path.name.lower())}Give "
+            f"There is no model at {path}. {hint}Give "
             f"{names}, a folder with {WEIGHTS_FILE} and stats/, or an .npz checkpoint."
         )
     return Checkpoint.read(path, Path(stats).expanduser() if stats else None)

@@ -145,7 +145,7 @@ class Network:
         for stage in self._stages():
             yield from stage(flow)
 
-    def frugally(self, inputs: Rows, watch: Watcher | None = None) -> Tensor:
+    def checkpointed(self, inputs: Rows, watch: Watcher | None = None) -> Tensor:
         """Run the forward pass with gradient checkpointing.
 
         It keeps few activations, and recomputes groups of layers during the backward pass.
@@ -180,13 +180,13 @@ class Network:
         for chunk in self.wiring.encoder:
             # Per edge, though there are fewer points: it spares a second tensor of the grid's size.
             senders = flow.grid.index_select(0, chunk.senders)
-            term = self._kept(self._encoder_term, chunk)
+            term = self._cached(self._encoder_term, chunk)
             hidden = product(senders, self.encoder.of_sender, plus=term)
             messages = self.encoder.edge_block.finish(hidden)
             messages = yield from offer(Signal("encoder", 0, messages, chunk.edges))
             sums[chunk.nodes] = _sum_by_receiver(messages, chunk)
         mesh = self._by_rows(self.encoder.updated, self.blank_mesh, sums)
-        flow.edges = [self._kept(self._mesh_edges, chunk) for chunk in self.wiring.processor]
+        flow.edges = [self._cached(self._mesh_edges, chunk) for chunk in self.wiring.processor]
         flow.mesh = yield from offer(Signal("nodes", 0, mesh))
 
     def _exchange(self, number: int, flow: Flow) -> Signals:
@@ -217,7 +217,9 @@ class Network:
         for chunk in self.wiring.decoder:
             # The encoder's update of the grid waits until here, which spares a copy of the grid.
             points = self.update_grid(rows := grid[chunk.nodes]).add_(rows)
-            hidden = sent.index_select(0, chunk.senders).add_(self._kept(self._decoder_term, chunk))
+            hidden = sent.index_select(0, chunk.senders).add_(
+                self._cached(self._decoder_term, chunk)
+            )
             hidden = hidden.unflatten(0, (-1, 3)).add_(self.decoder.receiver_term(points)[:, None])
             messages = self.decoder.edge_block.finish(hidden.flatten(0, 1))
             messages = yield from offer(Signal("decoder", last, messages, chunk.edges))
@@ -238,7 +240,7 @@ class Network:
             self.embed_decoder_edges(chunk.features.to(self.dtype)), self.decoder.of_edge
         )
 
-    def _kept(self, compute: Callable[[Chunk], Tensor], chunk: Chunk) -> Tensor:
+    def _cached(self, compute: Callable[[Chunk], Tensor], chunk: Chunk) -> Tensor:
         """Return a term that depends only on the graph, and cache it if there is room."""
         key = chunk, compute.__name__
         if key in self._cache:

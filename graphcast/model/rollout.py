@@ -84,15 +84,13 @@ class Stepper:
         signals, finish = self.begin(state)
         return finish(run_through(signals, watch))
 
-    def frugal_step(self, state: State, watch: Watcher | None = None) -> State:
+    def checkpointed_step(self, state: State, watch: Watcher | None = None) -> State:
         """Take a step with gradient checkpointing, for gradients that would not otherwise fit."""
         inputs, finish = self._around_the_network(state)
-        return finish(self.network.frugally(inputs, watch))
+        return finish(self.network.checkpointed(inputs, watch))
 
     def begin(self, state: State) -> tuple[Signals, Callable[[Tensor], State]]:
-        """Return the network's signals, and a function that turns its output into the next
-        state.
-        """
+        """Return the network's signals, and a function that turns its output into a state."""
         inputs, finish = self._around_the_network(state)
         return self.network.signals(inputs), finish
 
@@ -115,14 +113,14 @@ class Stepper:
     def _forcings(self, time: np.datetime64) -> Frame:
         grid, device = self.network.wiring.grid, self.normalisation.input_mean.device
         return {
-            name: _sent(torch.tensor(values, dtype=torch.float32), device)
+            name: _to_device(torch.tensor(values, dtype=torch.float32), device)
             .expand(grid.shape)
             .reshape(-1, 1)
             for name, values in forcings(time, grid).items()
         }
 
 
-def _sent(values: Tensor, device: torch.device) -> Tensor:
+def _to_device(values: Tensor, device: torch.device) -> Tensor:
     """Copy a tensor to the device without blocking.
 
     A plain copy to a GPU first waits for all the work that is queued there.

@@ -9,7 +9,7 @@ from torch import Tensor
 
 @dataclass
 class Signal:
-    """Something in flight. The pass goes on with `values`, so a watcher can replace them.
+    """An intermediate tensor. The pass goes on with `values`, so a watcher can replace them.
 
     | part    | layer  | values                                   |
     |---------|--------|------------------------------------------|

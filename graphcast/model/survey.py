@@ -168,7 +168,7 @@ def _runs(times: np.ndarray) -> list[str]:
     every = f", every {steps.min() / HOUR:g} h"
     lines = [
         format_time(times[first])
-        + f" to {format_time(times[end - 1])}{every}" * int(end > first + 1)
+        + (f" to {format_time(times[end - 1])}{every}" if end > first + 1 else "")
         for first, end in pairwise(cuts[: _MOST_LINES + 1])
     ]
     if len(cuts) > _MOST_LINES + 1:

@@ -127,10 +127,10 @@ def reachable_points(graph: Graph, changed: xr.DataArray, layers: int) -> xr.Dat
     ):
         raise InputError(f"Expected `changed` on the graph's grid, got {describe_grid(changed)}.")
     source, links = changed.values.ravel().astype(bool), graph.grid_to_mesh
-    told = np.unique(links.receivers[source[links.senders]])
+    first_nodes = np.unique(links.receivers[source[links.senders]])
     reached = np.zeros(len(graph.mesh.nodes), bool)
-    if len(told):
-        reached = _hops(graph.mesh, graph.mesh.all_edges[:2], told)[0] <= layers
+    if len(first_nodes):
+        reached = _hops(graph.mesh, graph.mesh.all_edges[:2], first_nodes)[0] <= layers
     decoded = reached[graph.mesh_to_grid.senders].reshape(-1, 3).any(axis=1)
     return xr.DataArray((decoded | source).reshape(changed.shape), changed.coords, changed.dims)
 

@@ -39,11 +39,11 @@ class Silence(Change):
     def watcher(self, step: Step) -> Watcher:
         mesh = step.graph.mesh
         levels = _within(self.levels, 0, len(mesh.faces) - 1, "mesh levels")
-        speaks = _on_device(~np.isin(mesh.all_edges[2], levels)[:, None], step)
+        is_active = _on_device(~np.isin(mesh.all_edges[2], levels)[:, None], step)
 
         def watch(signal: Signal) -> None:
             if signal.part == "mesh":
-                signal.values = signal.values * speaks[signal.edges]
+                signal.values = signal.values * is_active[signal.edges]
 
         return watch
 

@@ -1,4 +1,4 @@
-"""Change one thing, forecast again, and compare."""
+"""Run a forecast with changes beside a control, and compare the two."""
 
 import numpy as np
 import xarray as xr

@@ -59,10 +59,10 @@ def sensitivity(
     row, east = graph.grid.nearest_point(*target.place)
     seed = torch.zeros(graph.grid.size, channels.width(target.variable), device=model.device)
     seed[row * graph.grid.shape[1] + east, column] = 1
-    frugal = _for_gradients(model, stepper)
+    checkpointing = _for_gradients(model, stepper)
     gradients: tuple[Frame, Frame] = {}, {target.variable: seed}
     while states:  # a step at a time, so that memory does not grow with the lead
-        gradients = _step_back(frugal, states.pop(), names, gradients, watch)
+        gradients = _step_back(checkpointing, states.pop(), names, gradients, watch)
 
     if target.change and target.variable in names:
         gradients[1][target.variable] -= seed
@@ -75,7 +75,7 @@ def sensitivity(
         stddev = channels.statistic("stddev", str(name))
         spreads[f"{name}_stddev"] = ("level", stddev) if "level" in field.dims else stddev[0]
     about = {
-        "target": "change of " * target.change
+        "target": ("change of " if target.change else "")
         + target.variable
         + ("" if target.level is None else f" at {target.level} hPa"),
         "target_time": format_time(time + steps * STEP),
@@ -130,7 +130,7 @@ def _step_back(
         for frame in (state.previous, state.current)
     )
     start = replace(state, previous=state.previous | previous, current=state.current | current)
-    end = stepper.frugal_step(start, watch)
+    end = stepper.checkpointed_step(start, watch)
     pairs = zip((end.previous, end.current), later, strict=True)
     terms = [(frame[name] * weights[name]).sum() for frame, weights in pairs for name in weights]
     torch.stack(terms).sum().backward()

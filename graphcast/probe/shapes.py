@@ -14,6 +14,7 @@ _ARROW_CELLS = 16
 
 
 def sphere(mesh: MultiMesh) -> pv.PolyData:
+    """Return the finest triangles of the `mesh` as a surface just inside the unit sphere."""
     return pv.PolyData.from_regular_faces(GROUND * mesh.nodes, mesh.faces[-1])
 
 
@@ -40,7 +41,7 @@ def multi_mesh(mesh: MultiMesh) -> pv.PolyData:
 
 
 def encoder_links(graph: Graph, place: Place, most: int = 6000) -> pv.PolyData:
-    """Return arcs from grid points to the nodes nearest to `place`, about `most` at the most."""
+    """Return up to `most` arcs from grid points to the nodes nearest to `place`."""
     nodes = np.argsort(-graph.mesh.nodes @ to_xyz(*place))[:most]
     counts = graph.feeder_counts[nodes]
     nodes = nodes[: max(1, np.searchsorted(counts.cumsum(), most, "right"))]
@@ -145,6 +146,7 @@ def arcs(
 
 
 def dots(points: np.ndarray, radius: float) -> pv.PolyData:
+    """Return the unit vectors `points` as a point cloud on a sphere of this `radius`."""
     return pv.PolyData(radius * points.reshape(-1, 3))
 
 

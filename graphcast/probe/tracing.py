@@ -27,7 +27,8 @@ def trace(step: Step, watch: Watcher | None = None) -> tuple[xr.Dataset, State]:
     graph, size = step.graph, step.model.architecture
     senders, receivers, levels = graph.mesh.all_edges.astype(np.int32)
     layers, nodes = size.gnn_msg_steps + 1, len(graph.mesh.nodes)
-    working = 2 * step.model.footprint(graph.grid).step_bytes * (step.model.device.type == "cpu")
+    on_cpu = step.model.device.type == "cpu"
+    working = 2 * step.model.footprint(graph.grid).step_bytes if on_cpu else 0
     needed = 8 * layers * nodes * size.latent_size + working
     check_room("This trace", needed, torch.device("cpu"), "GraphCast_small's needs about 2 GB.")
     states = np.empty((2, layers, nodes, size.latent_size), np.float32)

@@ -58,8 +58,8 @@ class Folder:
                 if not folder.holds_earlier_training:
                     check_target(path, MODEL, overwrite)
 
-            parallel.as_the_first_finds(claim)
-            with saying_if_stopped(folder._how_to_go_on):
+            parallel.decided_on_rank_zero(claim)
+            with saying_if_stopped(folder._how_to_resume):
                 yield folder
 
     @property
@@ -80,7 +80,7 @@ class Folder:
             raise InputError(f"{self.path} exists{how}. Add --overwrite to replace it.")
         self.is_ours = True
         if saved.training.get("finished"):
-            self._remove_what_resumes()
+            self._remove_resume_files()
             return saved, None
         return saved, self._read_state(settings)
 
@@ -91,7 +91,7 @@ class Folder:
             with self.output.updating(_SAVING_ORDER) as draft:
                 _write(draft, model, state, curves)
             if state is None:
-                self._remove_what_resumes()
+                self._remove_resume_files()
             return
         with uninterrupted():  # so that the exit message knows whose model is there
             with self.output.replacing(self.overwrite) as draft:
@@ -121,11 +121,11 @@ class Folder:
             ) from error
         return state
 
-    def _remove_what_resumes(self) -> None:
+    def _remove_resume_files(self) -> None:
         if self.output:
             remove(self.output.path, MODEL, only=[RESUME_FILE, PREVIOUS_FOLDER, ".draft"])
 
-    def _how_to_go_on(self) -> str:
+    def _how_to_resume(self) -> str:
         if not self.is_ours:
             return f"Stopped before the first checkpoint, so {self.path} is as it was."
         if not (self.path / RESUME_FILE).exists():

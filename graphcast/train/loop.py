@@ -57,7 +57,7 @@ class Loop:
             while done < 1:
                 steps, rate = schedule.rollout_length(done), schedule.learning_rate(done, self.peak)
                 losses.append(self._update(steps, rate))
-                self.seconds = parallel.as_the_first_finds(lambda: time.monotonic() - began)
+                self.seconds = parallel.decided_on_rank_zero(lambda: time.monotonic() - began)
                 done = min(1, schedule.done(self.updates, self.seconds))
                 loss = float(np.mean(losses))
                 due = int(done * REPORTS) > int(reported * REPORTS)

@@ -1,4 +1,4 @@
-"""The paper's loss."""
+"""Compute the training loss of the GraphCast paper."""
 
 from collections.abc import Callable, Sequence
 

@@ -45,7 +45,7 @@ def joined(device: torch.device) -> Iterator[torch.device]:
         distributed.destroy_process_group()
 
 
-def as_the_first_finds(decide: Callable[[], Value]) -> Value:
+def decided_on_rank_zero(decide: Callable[[], Value]) -> Value:
     """Run `decide` on rank 0, and return its result or raise its `InputError` in every process."""
     try:
         box: list[Any] = [None if rank() else decide()]

@@ -16,7 +16,7 @@ from graphcast.weather.selection import select
 from graphcast.weather.times import Time, format_time, parse_time
 
 HELD_OUT, FEWEST_TO_SPLIT = 0.1, 60  # a share of the frames, and their number
-_LOOKS = 12  # frames that are searched for a complete one
+_FRAMES_TO_TRY = 12  # frames that are searched for a complete one
 
 
 def split(
@@ -53,8 +53,8 @@ def learnable(weather: xr.Dataset, variables: Sequence[str], levels: Sequence[in
     kept = []
     for name, field in weather.data_vars.items():
         count = field.sizes.get("time", 0)
-        looks = np.random.default_rng(0).permutation(count)[:_LOOKS] if count else [...]
-        if not any(np.isfinite(field.variable[i].values).all() for i in looks):
+        tried = np.random.default_rng(0).permutation(count)[:_FRAMES_TO_TRY] if count else [...]
+        if not any(np.isfinite(field.variable[i].values).all() for i in tried):
             warnings.warn(f"{name} is left out: its frames have missing values.", stacklevel=2)
         elif count or ("level" not in field.dims and np.ptp(field.values)):
             kept.append(name)  # any other static teaches nothing

@@ -54,7 +54,9 @@ class Schedule:
             for name in ("updates", "batch", "steps")
             if (value := getattr(self, name)) is not None and not isinstance(value, Integral)
         ]
-        problems += ["expected minutes or updates, not both"] * bool(self.minutes and self.updates)
+        problems += (
+            ["expected minutes or updates, not both"] if self.minutes and self.updates else []
+        )
         refuse_if_any(problems, "This schedule cannot be used")
 
     def done(self, updates: int, seconds: float) -> float:

@@ -65,7 +65,7 @@ def train(
         base: A model to fine-tune, or its name or path. It keeps its size, variables and levels.
         stats: The folder of the statistics of `base`, if they are not near its checkpoint.
         since: The first time to learn from, in UTC. The default is the first of the data.
-        until: The last time to learn from, in UTC. Later frames validate. By default that is the
+        until: The last time to learn from, in UTC. Later frames validate: by default the
             last tenth, if there are at least 60 frames.
         variables: The variables to learn. The default is all that change with time.
         levels: The pressure levels to learn, in hPa. The default is all.
@@ -125,7 +125,7 @@ def train(
             channels = start.channels if start else channels_for(examples, progress)
             setting, began = Setting(channels, examples.grid, own_device, dtype), time.monotonic()
             if start is None:
-                architecture = parallel.as_the_first_finds(
+                architecture = parallel.decided_on_rank_zero(
                     lambda: default_architecture(setting, examples, schedule, size)
                 )
                 check_room_to_train(architecture, setting)  # before its weights are made
@@ -137,7 +137,7 @@ def train(
         trainer = Trainer(checkpoint.architecture, checkpoint.weights, setting)
         peak = default_peak(checkpoint.architecture.latent_size, start is not None)
         loop = Loop(checkpoint, trainer, examples, later, schedule, peak, seed, folder)
-        loop.seconds = parallel.as_the_first_finds(lambda: spent)
+        loop.seconds = parallel.decided_on_rank_zero(lambda: spent)
         if state:
             loop.restore(state)
         return loop.run(progress)

@@ -9,11 +9,11 @@ from graphcast._util.errors import InputError
 from graphcast._util.progress import progress_bar
 from graphcast.model.channels import Channels, Statistics
 from graphcast.model.config import Task
-from graphcast.model.forcings import DAY_CLOCK, SUN, YEAR_CLOCK, solar_energy
+from graphcast.model.forcings import DAY_PROGRESS, SUN, YEAR_PROGRESS, solar_energy
 from graphcast.train.examples import TOO_FEW_FRAMES, Examples, is_complete
 from graphcast.weather.times import STEP
 
-_CLOCK_STDDEV = 0.5**0.5
+_TIME_FORCING_STDDEV = 0.5**0.5
 _FRAMES, _VALUES = (100, 1000), 2**31  # plenty for a mean and a spread
 
 
@@ -48,21 +48,21 @@ def channels_for(examples: Examples, progress: bool | None = None) -> Channels:
     weather, times = examples.weather, examples.times
     # With less than a year, the year's progress would only tell the network which frame it is in.
     whole_year = len(times) and times[-1] - times[0] >= np.timedelta64(364, "D")
-    forcings = (SUN, *(YEAR_CLOCK if whole_year else ()), *DAY_CLOCK)
+    forcings = (SUN, *(YEAR_PROGRESS if whole_year else ()), *DAY_PROGRESS)
     aloft = [name for name in examples.names if "level" in weather[name].dims]
     levels = tuple(weather.level.values.tolist()) if aloft else ()
     states, changes = _moments(examples, progress)
-    clocks = [name for name in forcings if name != SUN]
+    time_forcings = [name for name in forcings if name != SUN]
 
     def table(columns: dict[str, np.ndarray]) -> xr.Dataset:
         fields = {n: ("level", v) if n in aloft else v[0] for n, v in sorted(columns.items())}
         return xr.Dataset(fields, {"level": list(levels)} if aloft else {})
 
     statistics = Statistics(
-        table({n: m.mean for n, m in states.items()} | dict.fromkeys(clocks, np.zeros(1))),
+        table({n: m.mean for n, m in states.items()} | dict.fromkeys(time_forcings, np.zeros(1))),
         table(
             {n: m.stddev for n, m in states.items()}
-            | dict.fromkeys(clocks, np.full(1, _CLOCK_STDDEV))
+            | dict.fromkeys(time_forcings, np.full(1, _TIME_FORCING_STDDEV))
         ),
         table({name: moments.stddev for name, moments in changes.items()}),
     )

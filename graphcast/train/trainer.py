@@ -102,7 +102,7 @@ class Trainer:
         time, (previous, current, *truths) = window
         fits = len(truths) * self.activation_bytes <= self.room
         stepper = self.stepper(cache=fits)
-        step = stepper.step if self.activation_bytes <= self.room else stepper.frugal_step
+        step = stepper.step if self.activation_bytes <= self.room else stepper.checkpointed_step
         if not fits and len(truths) > 1:
             step = partial(checkpoint, step, use_reentrant=False, preserve_rng_state=False)
         loss = self.loss.of_rollout(step, stepper.start(previous, current, time), truths) / batch

@@ -115,11 +115,11 @@ def align(
     for role in (role for role in inputs if role not in ("forecast", "climatology")):
         forecast = on_shared_points(forecast, inputs[role], role)
     truth, remarks = as_truth(inputs["truth"], inputs)
-    rival, its_truth = xr.Dataset(), xr.Dataset()
+    baseline, baseline_truth = xr.Dataset(), xr.Dataset()
     if "baseline" in inputs:
-        forecast, rival = _with_baseline(forecast, inputs["baseline"])
-        its_truth, _ = as_truth(inputs["baseline's truth"], inputs)
-        its_truth = _usable_truth(rival, its_truth, "baseline's truth")
+        forecast, baseline = _with_baseline(forecast, inputs["baseline"])
+        baseline_truth, _ = as_truth(inputs["baseline's truth"], inputs)
+        baseline_truth = _usable_truth(baseline, baseline_truth, "baseline's truth")
     observed = _usable_truth(forecast, truth, "truth")
     unscored |= unmatched(forecast, truth, "truth")
     forecast = forecast[list(observed)]
@@ -129,15 +129,16 @@ def align(
     normals = xr.Dataset()
     if "climatology" in inputs:
         normals = normals_for(forecast, inputs["climatology"], derived, observed)
-    forecast, observed, rival, its_truth = (
-        _with_derived(fields, derived, columns) for fields in (forecast, observed, rival, its_truth)
+    forecast, observed, baseline, baseline_truth = (
+        _with_derived(fields, derived, columns)
+        for fields in (forecast, observed, baseline, baseline_truth)
     )
     forecast = select(forecast, [n for n in names if n in forecast], levels, "The truth")
     statics = truth[[name for name in truth if set(truth[name].dims) == set(PLANE)]]
     statics = on_grid_of(forecast, statics) if statics else statics
     return Aligned(
         _where_there_is_truth(forecast, observed),
-        *(observed, normals, rival, its_truth, statics),
+        *(observed, normals, baseline, baseline_truth, statics),
         select(whole, (), levels, "The forecast"),
         columns,
         unscored,
@@ -155,8 +156,8 @@ def _with_baseline(forecast: xr.Dataset, baseline: xr.Dataset) -> tuple[xr.Datas
                 f"{last}."
             )
         forecast = forecast.isel({axis: np.flatnonzero(shared)})
-    rival = matching(forecast, scorable(baseline, (), "baseline")[0], "baseline")
-    return forecast, rival
+    matched = matching(forecast, scorable(baseline, (), "baseline")[0], "baseline")
+    return forecast, matched
 
 
 def _usable_truth(forecast: xr.Dataset, truth: xr.Dataset, role: str) -> xr.Dataset:

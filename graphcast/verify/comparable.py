@@ -61,7 +61,7 @@ def scorable(
 
 
 def check_levels(forecast: xr.Dataset, names: Sequence[str], levels: Sequence[int]) -> None:
-    """Refuse levels that the forecast lacks, and a named variable that has none of them."""
+    """Raise `InputError` if the forecast lacks a level, or a named variable lacks them all."""
     select(forecast, (), levels, "The forecast")
     for name in (n for n in names if len(levels) and n in forecast and "level" in forecast[n].dims):
         if not np.isin(levels, own := filled_levels(forecast[name])).any():

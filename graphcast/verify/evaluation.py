@@ -87,6 +87,12 @@ class Evaluation:
         self._notes: list[str] = []
 
     def only(self, variables: Sequence[str], levels: Sequence[int] = ()) -> Self:
+        """Return an evaluation of the same inputs for another choice of fields.
+
+        Args:
+            variables: The variables to score, which may be derived fields.
+            levels: The pressure levels to score, in hPa. The default is all.
+        """
         tally = self._tally
         given = {field.name: getattr(tally.inputs, field.name) for field in fields(Inputs)}
         given |= {"variables": variables, "levels": levels}

@@ -73,7 +73,7 @@ def thresholds(
     if not frames.any():
         raise InputError(
             f"Thresholds need {FEWEST_FRAMES} frames of {TEMPERATURE} at one hour of the day in "
-            f"the month, and the reference period{f' {period}' * bool(period)} has fewer."
+            f"the month, and the reference period{f' {period}' if period else ''} has fewer."
         )
     axes = ("month", "hour", *PLANE)
     span = (format_time(time) for time in times.values[usable][[0, -1]])

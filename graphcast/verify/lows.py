@@ -43,13 +43,13 @@ class Criteria:
         closed_hpa: The rise in pressure between two minima that makes them two lows.
     """
 
-    search_km: float = 445  # around the guess, for a step of six hours
-    near_km: float = 278  # around a low, for the tests
-    vorticity: float = 5e-5  # s⁻¹ at 850 hPa, in the cyclonic sense
-    land_wind: float = 8  # m/s at 10 m
-    warm_core: bool | None = None  # outside the tropics; by default for a low that began in them
-    merge_km: float = 556  # around a minimum, for a deeper centre of the same low
-    closed_hpa: float = 2  # a rise of this much between two minima makes them two lows
+    search_km: float = 445
+    near_km: float = 278
+    vorticity: float = 5e-5
+    land_wind: float = 8
+    warm_core: bool | None = None
+    merge_km: float = 556
+    closed_hpa: float = 2
 
     @classmethod
     def for_spacing(cls, degrees: float) -> Self:
@@ -138,9 +138,9 @@ class Lows:
     def passes(self, point: int, warm_core: bool) -> bool:
         latitude = self.grid.latitude[point // len(self.grid.longitude)]
         near = self.around(self.points[point], self.criteria.near_km)
-        if (spin := self.field("vorticity", 850)) is None:
+        if (vorticity := self.field("vorticity", 850)) is None:
             self.skipped.add("850 hPa vorticity")
-        elif (np.copysign(1, latitude) * spin[near]).max() <= self.criteria.vorticity:
+        elif (np.copysign(1, latitude) * vorticity[near]).max() <= self.criteria.vorticity:
             return False
         land = self.field("land_sea_mask")
         if land is None or land[point] > 0.5:

@@ -119,11 +119,13 @@ def _shortfalls(totals: xr.DataArray, due: int) -> Iterator[str]:
     if "acc_frames" in ours and ours["acc_frames"] < ours["frames"]:
         part = "some frames of " if ours["acc_frames"] else ""
         yield f"The climatology lacks {part}{{}}, so there is no ACC for that."
-    for rival in everywhere.columns.drop(["forecast", "climatology"], errors="ignore"):
-        if (frames := everywhere[rival]["frames"]) < ours["frames"]:
+    for contender in everywhere.columns.drop(["forecast", "climatology"], errors="ignore"):
+        if (frames := everywhere[contender]["frames"]) < ours["frames"]:
             part = "some frames of " if frames else ""
-            lacking = "The truth at the initial time" if rival == "persistence" else "The baseline"
-            yield f"{lacking} lacks {part}{{}}, so there is no skill against {rival} for that."
+            lacking = (
+                "The truth at the initial time" if contender == "persistence" else "The baseline"
+            )
+            yield f"{lacking} lacks {part}{{}}, so there is no skill against {contender} for that."
 
 
 def _listed(items: list[str]) -> str:
@@ -131,4 +133,4 @@ def _listed(items: list[str]) -> str:
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

@@ -32,7 +32,7 @@ class Block:
     forecast: np.ndarray
     truth: np.ndarray
     normal: np.ndarray | None
-    rivals: list[tuple[np.ndarray, np.ndarray]]  # each with its own truth
+    baselines: list[tuple[np.ndarray, np.ndarray]]  # each with its own truth
     share_read: float  # of this initial time
 
 
@@ -68,18 +68,18 @@ def blocks(
             if normals and name in aligned.normals:
                 normal = read(aligned.normals, count, **day_and_hour(aligned.normals, valid))
                 given["climatology"] = normal
-            rivals = []
-            for rival in against:
-                if rival == "baseline":
+            baselines = []
+            for contender in against:
+                if contender == "baseline":
                     theirs = read(aligned.baseline, count, time=init, **{LEAD: part})
                     own_truth = read(aligned.baseline_truth, count, time=valid)
                     given |= {"baseline": theirs, "baseline's truth": own_truth}
                     holes = np.isnan(theirs + own_truth)  # both are scored on the same points
                     truth = np.where(holes & ~holes.all(-1, keepdims=True), np.nan, truth)
-                    rivals.append((theirs, own_truth))
+                    baselines.append((theirs, own_truth))
                 else:
-                    guess = initial if rival == "persistence" else normal
-                    rivals.append(
+                    guess = initial if contender == "persistence" else normal
+                    baselines.append(
                         (np.broadcast_to(np.nan if guess is None else guess, truth.shape), truth)
                     )
             check_block(given, field, part, ours)
@@ -92,7 +92,7 @@ def blocks(
                     _finite(predicted[:, k]),
                     _finite(truth[:, k]),
                     None if normal is None else normal[:, k],
-                    [(_finite(theirs[:, k]), real[:, k]) for theirs, real in rivals],
+                    [(_finite(theirs[:, k]), real[:, k]) for theirs, real in baselines],
                     (number + (first + count) / len(leads)) / len(forecast),
                 )
 

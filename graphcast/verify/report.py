@@ -49,7 +49,12 @@ tr:first-child{font-weight:600}"""
 
 
 def report(
-    evaluation: Evaluation, scores: xr.Dataset, title: str, against: str, rival: str, region: str
+    evaluation: Evaluation,
+    scores: xr.Dataset,
+    title: str,
+    against: str,
+    baseline_name: str,
+    region: str,
 ) -> str:
     """Return the report's HTML.
 
@@ -60,8 +65,8 @@ def report(
         "<tr>" + "".join(f"<td>{escape(c)}</td>" for c in row) + "</tr>" for row in rows
     )
     about = (
-        f"{about_region(scores, region)} The skill score is against {rival}, and below zero is "
-        "better. Bands and ± are 95% intervals, where the dates are enough for one."
+        f"{about_region(scores, region)} The skill score is against {baseline_name}, and below "
+        "zero is better. Bands and ± are 95% intervals, where the dates are enough for one."
     )
     parts = [
         f'{REPORT_OPENING}<meta charset="utf-8">',
@@ -72,7 +77,7 @@ def report(
     ]
     card = scorecard(scores, against, region)
     with rc_context(_LOOK):
-        for heading, text, figure in _sections(evaluation, scores, card, rival, region):
+        for heading, text, figure in _sections(evaluation, scores, card, baseline_name, region):
             parts += [
                 f"<h2>{heading}</h2><p>{escape(text)}</p>",
                 _image(figure, heading) if figure else "",
@@ -81,11 +86,11 @@ def report(
 
 
 def _sections(
-    evaluation: Evaluation, scores: xr.Dataset, card: xr.DataArray, rival: str, region: str
+    evaluation: Evaluation, scores: xr.Dataset, card: xr.DataArray, baseline_name: str, region: str
 ) -> Iterator[tuple[str, str, Figure | None]]:
-    no_acc = "Anomaly correlation needs --climatology." * ("acc" not in scores.metric)
-    yield "Skill by lead", no_acc, _by_lead(scores.sel(region=region), rival)
-    yield "Scorecard", verdict(card, rival) + " Blue is better.", _scorecard(card)
+    no_acc = "Anomaly correlation needs --climatology." if "acc" not in scores.metric else ""
+    yield "Skill by lead", no_acc, _by_lead(scores.sel(region=region), baseline_name)
+    yield "Scorecard", verdict(card, baseline_name) + " Blue is better.", _scorecard(card)
     fields = headlines(scores)
     aloft = next((name for name, level in fields if level), None)
     surface = next((name for name, level in fields if not level), None)
@@ -102,7 +107,7 @@ def _sections(
             yield heading, str(error), None
 
 
-def _by_lead(scores: xr.Dataset, rival: str) -> Figure:
+def _by_lead(scores: xr.Dataset, baseline_name: str) -> Figure:
     fields = headlines(scores)
     metrics = [m for m in ("rmse", "bias", "acc") if m in scores.metric]
     figure, panels = _panels(len(fields), len(metrics), 2.4)
@@ -112,7 +117,7 @@ def _by_lead(scores: xr.Dataset, rival: str) -> Figure:
         for metric, axes in zip(metrics, row, strict=True):
             for contender in scores.contender.values:
                 values = one_field(scores, name, level).sel(contender=contender, metric=metric)
-                label = rival if contender == "baseline" else contender
+                label = baseline_name if contender == "baseline" else contender
                 _band(axes, days, values / (1 if metric == "acc" else unit.scale), contender, label)
             ylabel = "ACC" if metric == "acc" else f"{metric.replace('rmse', 'RMSE')} ({unit.name})"
             axes.set(title=field_name(name, level), xlabel="Lead (days)", ylabel=ylabel)

@@ -10,7 +10,7 @@ from graphcast.weather.times import HOUR
 ESTIMATES = ["value", "low", "high"]
 MOST_BINS = 24  # so that memory does not grow with the number of dates
 _RESAMPLES = 200
-_MEMORY = 72 * HOUR  # beyond the lead
+_ERRORS_CORRELATED_FOR = 72 * HOUR  # beyond the lead
 Metric = Callable[[np.ndarray], np.ndarray]
 """A function that maps sums on (sample, …) to a metric for each sample."""
 
@@ -33,7 +33,9 @@ def estimate(metric: Metric, sums: np.ndarray, times: np.ndarray, leads: np.ndar
             used = np.flatnonzero(of_lead.reshape(len(sums), -1).any(axis=1))
             margin = np.full_like(value, np.nan)
             if len(used) >= 3:
-                length = int(np.ceil((lead + _MEMORY) / np.median(np.diff(starts[used]))))
+                length = int(
+                    np.ceil((lead + _ERRORS_CORRELATED_FOR) / np.median(np.diff(starts[used])))
+                )
                 if (blocks := len(used) / length) >= 3:
                     samples = metric(np.tensordot(_draws(len(used), length), of_lead[used], 1))
                     spread = samples.std(axis=0) * np.sqrt(blocks / (blocks - 1))

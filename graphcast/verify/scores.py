@@ -26,7 +26,7 @@ def statistics(grouping: tuple, with_acc: bool, aligned: Aligned, block: Block) 
     usable = np.isfinite(block.forecast + block.truth)
     alone = _means(groups, block.forecast, block.truth, normal, usable)
     each = []
-    for predicted, real in [(block.forecast, block.truth), *block.rivals]:
+    for predicted, real in [(block.forecast, block.truth), *block.baselines]:
         shared = usable & np.isfinite(predicted + real)
         ours = theirs = alone
         if predicted is not block.forecast:

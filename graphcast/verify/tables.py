@@ -126,11 +126,11 @@ def summary(scores: xr.Dataset, against: str, region: str) -> list[list[str]]:
             "–"
             if np.isnan(v)
             else f"{v:#.3g}".rstrip(".")
-            + f" ±{margin:.2g}" * bool(margin >= 0)
-            + f" ({skill:+.0%})" * bool(np.isfinite(skill))
+            + (f" ±{margin:.2g}" if margin >= 0 else "")
+            + (f" ({skill:+.0%})" if np.isfinite(skill) else "")
             for v, margin, skill in zip(value, high - value, skills, strict=True)
         ]
-        rows.append([field_name(name, level) + f" ({unit.name})" * bool(unit.name), *cells])
+        rows.append([field_name(name, level) + (f" ({unit.name})" if unit.name else ""), *cells])
     rows.append(["Initial times", *(f"{n:,}" for n in scores.initial_times.values[columns])])
     return rows
 
@@ -165,18 +165,18 @@ def write_csv(scores: xr.Dataset, path: Path, against: str | None = None) -> Non
                         ]
                         units = field.attrs["error_units"] if metric in ("rmse", "bias") else "1"
                         if np.isfinite(value):
-                            where = _inert(name), level, lead, _inert(region), column
+                            where = _escaped(name), level, lead, _escaped(region), column
                             table.writerow(
                                 [
                                     *where,
                                     f"{value:.9g}",
-                                    _inert(units),
+                                    _escaped(units),
                                     f"{coverage:.6g}",
                                     int(times),
                                 ]
                             )
 
 
-def _inert(text: str) -> str:
+def _escaped(text: str) -> str:
     """Prefix an apostrophe to text that a spreadsheet would run as a formula."""
     return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

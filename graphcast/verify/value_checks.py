@@ -12,7 +12,7 @@ from graphcast.weather.running_totals import adds_up_over_the_globe
 from graphcast.weather.times import HOUR, STEP
 from graphcast.weather.variables import GRAVITY, describe
 
-_EARTHLY = {  # by units; far wider than any record
+_PLAUSIBLE = {  # by units; far wider than any record
     "K": (100, 400),
     "Pa": (20_000, 130_000),
     "m s-1": (-400, 400),
@@ -46,9 +46,9 @@ def check_block(
 def _check_values(
     frames: dict[str, np.ndarray], like: xr.DataArray, free_to_drift: Collection[str]
 ) -> None:
-    """Refuse implausible values, unless all are implausible alike, as made-up numbers are."""
+    """Raise `InputError` for implausible values, unless all are alike, as synthetic data is."""
     quantity = describe(str(like.name)).quantity
-    if quantity.units not in _EARTHLY:
+    if quantity.units not in _PLAUSIBLE:
         return
     known = {role: values for role, values in frames.items() if not np.isnan(values).all()}
     if "climatology" in known and not np.ptp(known["climatology"], axis=-1).any():
@@ -101,7 +101,7 @@ def _factor_apart(frames: np.ndarray, truth: np.ndarray, like: xr.DataArray) -> 
 
 def _implausible(frames: np.ndarray, like: xr.DataArray, leeway: float) -> str:
     variable = describe(str(like.name))
-    low, high = _EARTHLY[variable.quantity.units]
+    low, high = _PLAUSIBLE[variable.quantity.units]
     low, high = min(low * leeway, low / leeway), high * leeway
     least, most = np.fmin.reduce(frames, axis=None), np.fmax.reduce(frames, axis=None)
     if least < low or most > high:

@@ -14,7 +14,7 @@ from graphcast.weather.lazy import gaps, is_filled, mark_gaps
 from graphcast.weather.named import STATICS
 from graphcast.weather.periods import is_rain
 from graphcast.weather.times import HOUR, LEAD, STEP, among, format_lead
-from graphcast.weather.timing import clocks_of, leads_of
+from graphcast.weather.timing import leads_of, time_variables_of
 from graphcast.weather.variables import VARIABLES
 
 IS_A_FORECAST = "it is a forecast"
@@ -29,7 +29,7 @@ def is_model_output(source: xr.Dataset) -> bool:
 
     One on a weather centre's `step` is not taken to be, since it may mix analyses and forecasts.
     """
-    name = clocks_of(source).lead
+    name = time_variables_of(source).lead
     if name in (None, "step", "forecast_period"):
         return False
     leads = leads_of(source, name)
@@ -43,8 +43,8 @@ def dated_if_a_sample(source: xr.Dataset, *, or_may_be: bool) -> xr.Dataset:
     sample has both static fields. With `or_may_be`, a frame at zero also counts, since a forecast
     seldom has one.
     """
-    clocks = clocks_of(source)
-    if clocks.lead != "time" or clocks.start or not clocks.valid:
+    roles = time_variables_of(source)
+    if roles.lead != "time" or roles.start or not roles.valid:
         return source
     leads = leads_of(source, "time")
     has_statics = set(STATICS) <= source.keys()

@@ -10,7 +10,7 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.times import HOUR, LEAD, format_lead, parse_time
-from graphcast.weather.timing import is_clock, on_time_axes
+from graphcast.weather.timing import is_time_variable, on_time_axes
 
 MEMBER, RUN = "number", "run"
 OTHER_LEVEL = "level_that_is_not_pressure"
@@ -47,7 +47,7 @@ def canonical_axes(source: xr.Dataset, init: np.datetime64 | None = None) -> Ite
 def is_coordinate(name: Hashable, variable: xr.Variable) -> bool:
     """Return whether a variable labels the fields, even if the file lists it among them."""
     on_the_plane = variable.ndim == 1 and any(_describes(axis, name, variable) for axis in PLANE)
-    return on_the_plane or is_clock(name, variable)
+    return on_the_plane or is_time_variable(name, variable)
 
 
 def _describes(axis: str, name: Hashable, variable: xr.Variable) -> bool:

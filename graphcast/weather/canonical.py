@@ -70,8 +70,9 @@ def time_statistic(field: xr.DataArray) -> str:
     stated = re.search(
         r"time: *(mean|median|maximum|minimum)", str(field.attrs.get("cell_methods"))
     )
-    averaged = str(field.attrs.get("GRIB_stepType")).startswith("avg")
-    return stated[1] if stated else "mean" * averaged
+    if stated:
+        return stated[1]
+    return "mean" if str(field.attrs.get("GRIB_stepType")).startswith("avg") else ""
 
 
 def _one_array_per_variable(source: xr.Dataset) -> xr.Dataset:
@@ -109,7 +110,7 @@ def _canonical_field(field: xr.DataArray, variable: Variable) -> xr.DataArray:
     changes = variable.kind != "static"
     if not changes:
         first = dict.fromkeys((RUN, MEMBER, LEAD), 0)
-        field = _timeless(field.isel(first, missing_dims="ignore"))
+        field = _without_time(field.isel(first, missing_dims="ignore"))
     wanted = {"time": changes, LEAD: changes, "level": variable.kind in ("aloft", "unknown")}
     axes = [a for a in AXES if a in field.dims or (a in field.coords and wanted.get(a))]
     unit = unit_of(field, variable)
@@ -128,7 +129,7 @@ def _canonical_field(field: xr.DataArray, variable: Variable) -> xr.DataArray:
     return result
 
 
-def _timeless(field: xr.DataArray) -> xr.DataArray:
+def _without_time(field: xr.DataArray) -> xr.DataArray:
     if "time" not in field.dims:
         return field
     first = field.isel(time=0, drop=True)

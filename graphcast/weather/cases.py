@@ -7,13 +7,25 @@ from graphcast.graph.sphere import Place
 
 @dataclass(frozen=True)
 class Case:
+    """A famous event, and the forecast that shows it. `CASES` holds them by name.
+
+    Args:
+        title: The event's name.
+        story: One sentence on what happened.
+        init: The initial time in UTC.
+        days: The length of the forecast.
+        variable: The long name of the variable that shows the event.
+        place: The middle of the region, as (latitude, longitude) in degrees.
+        radius_km: The radius of the region.
+    """
+
     title: str
     story: str
     init: str
     days: int
     variable: str
-    place: Place  # the middle of the region
-    radius_km: int  # of the region
+    place: Place
+    radius_km: int
 
 
 _PRESSURE, _HEAT = "mean_sea_level_pressure", "2m_temperature"

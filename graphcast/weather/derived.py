@@ -136,7 +136,7 @@ def _lower_half(levels: list[int]) -> list[int]:
 
 def _read(recipe: Recipe, inputs: list[xr.DataArray], at: Selection) -> np.ndarray:
     leading = {dim: where for dim, where in at.items() if dim not in PLANE}
-    order = [*leading, *["level"] * bool(recipe.column), *PLANE]
+    order = [*leading, *(["level"] if recipe.column else []), *PLANE]
     values = recipe.compute(*(field.isel(leading).compute().transpose(*order) for field in inputs))
     return values[..., at["latitude"], :][..., at["longitude"]]
 

@@ -133,7 +133,9 @@ def time_problems(weather: xr.Dataset, wanted: np.ndarray | None) -> list[str]:
         return []
     time = refused[0]
     absent = [_lacking(weather, t) for t in (time - STEP, time) if t not in complete]
-    others = f" Nor can {len(refused) - 1} more of the initial times start." * (len(refused) > 1)
+    others = (
+        f" Nor can {len(refused) - 1} more of the initial times start." if len(refused) > 1 else ""
+    )
     offer = (
         f"Its initial times run from {format_time(usable[0])} to {format_time(usable[-1])}"
         if len(usable)
@@ -147,7 +149,7 @@ def time_problems(weather: xr.Dataset, wanted: np.ndarray | None) -> list[str]:
 
 
 def _why_missing(weather: xr.Dataset, missing: list[str]) -> list[str]:
-    wanted = {*missing, *[HOURLY] * (SIX_HOURLY in missing)}
+    wanted = {*missing, *([HOURLY] if SIX_HOURLY in missing else [])}
     left_out = left_out_of(weather)
     reasons = [f"{name} is left out: {why}" for name, why in left_out.items() if name in wanted]
     if SIX_HOURLY in missing and (reason := why_no_six_hour_rain(weather)):
@@ -189,7 +191,7 @@ def _lacking(weather: xr.Dataset, time: np.datetime64) -> str:
     names = [str(name) for name in changing if gaps(weather[name].sel(time=[time])).any()]
     if names == changing:
         return format_time(time)
-    hint = " (hourly `tp` must cover the six hours up to it)" * (SIX_HOURLY in names)
+    hint = " (hourly `tp` must cover the six hours up to it)" if SIX_HOURLY in names else ""
     return f"{', '.join(names)} at {format_time(time)}{hint}"
 
 

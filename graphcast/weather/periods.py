@@ -58,8 +58,9 @@ def by_period(source: xr.Dataset) -> Iterator[xr.Dataset]:
 
 
 def _is_at_the_first_step(rain: xr.DataArray) -> bool:
-    """Return whether the rain's only step is +6 h. cfgrib drops the accumulation period, but at
-    that step NOAA's buckets and its running totals are the same.
+    """Return whether the rain's only step is +6 h.
+
+    cfgrib drops the period, but at that step NOAA's buckets and its running totals are the same.
     """
     return "step" in rain.coords and np.array_equal(np.ravel(rain.step), [STEP])
 

@@ -30,7 +30,11 @@ def locate(source: str | os.PathLike[str]) -> list[str]:
     found = sorted(name for name in glob.glob(text, recursive=True) if not name.endswith(".idx"))
     matches = [text] if os.path.exists(text) else found
     if not matches:
-        named = " `graphcast sources` lists the named ones." * text.startswith(("wb2", "sample"))
+        named = (
+            " `graphcast sources` lists the named ones."
+            if text.startswith(("wb2", "sample"))
+            else ""
+        )
         raise InputError(f"There is no file or folder {text}.{named}")
     try:
         places = list(dict.fromkeys(str(p) for match in matches for p in contents(Path(match))))

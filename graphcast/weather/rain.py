@@ -25,7 +25,7 @@ _CURE = "Give `tp` for every hour, as ERA5 has it"
 
 
 class _Term(NamedTuple):
-    """One amount in a sum. `positions` says, for each frame, where it is along the axis, or −1."""
+    """One amount in a sum. `positions` holds its index along the axis for each frame, or −1."""
 
     field: xr.DataArray
     positions: np.ndarray

@@ -52,7 +52,7 @@ def open_weather(sources: Sources) -> xr.Dataset:
     """
     opened, left_out = [], LeftOut()
     for name, dataset in _open_all(sources):
-        with _blaming(name):
+        with _naming_source(name):
             dataset = dated_if_a_sample(dataset, or_may_be=True)
             if is_model_output(dataset):  # a forecast among the files is not weather
                 left_out[name] = IS_A_FORECAST
@@ -162,7 +162,7 @@ def _open_all(sources: Sources) -> Opened:
 
 
 @contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def _naming_source(name: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -174,7 +174,7 @@ def _fields(
 ) -> list[xr.DataArray]:
     fields: list[xr.DataArray] = []
     for name, dataset in opened:
-        with _blaming(name):
+        with _naming_source(name):
             fields += canonical_fields(dataset, name, left_out, init)
     return fields
 

@@ -14,9 +14,9 @@ STEP = 6 * HOUR
 LEAD = "prediction_timedelta"
 Time = str | datetime | np.datetime64
 _ZONE = r" ?(?:Z|UTC|GMT|(?P<offset>[+-]\d\d(?::?\d\d)?))?"
-_CLOCK = r"(\d\d|\d(?!\d))(?::?(\d\d)(?::?(\d\d)(?:\.0+)?)?)?"
+_TIME_OF_DAY = r"(\d\d|\d(?!\d))(?::?(\d\d)(?::?(\d\d)(?:\.0+)?)?)?"
 _SEPARATED = re.compile(
-    rf"(\d{{4}})[-/](\d\d?)[-/](\d\d?)(?:(?:[T_]| +){_CLOCK}{_ZONE}| ?Z| UTC)?", re.IGNORECASE
+    rf"(\d{{4}})[-/](\d\d?)[-/](\d\d?)(?:(?:[T_]| +){_TIME_OF_DAY}{_ZONE}| ?Z| UTC)?", re.IGNORECASE
 )
 _COMPACT = re.compile(
     rf"((?:19|20)\d\d)(\d\d)(\d\d)(?:[T _]?(\d\d)(?::?(\d\d)(?::?(\d\d))?)?{_ZONE})?", re.IGNORECASE

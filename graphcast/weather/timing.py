@@ -26,7 +26,7 @@ _WGRIB2_FORECAST = 3  # its `reference_time_type`
 
 
 @dataclass(frozen=True)
-class Clocks:
+class TimeVariables:
     """The names of the variables that hold a file's initial time, lead and valid time."""
 
     start: Hashable | None
@@ -34,7 +34,7 @@ class Clocks:
     valid: Hashable | None
 
 
-def is_clock(name: Hashable, variable: xr.Variable) -> bool:
+def is_time_variable(name: Hashable, variable: xr.Variable) -> bool:
     """Return whether a variable says when the frames are, by its name or as an axis of times."""
     if any(_is_called(role, name, variable) for role in (_START, _LEAD, _VALID, _PLAIN)):
         return variable.ndim <= 3 and (name not in ("run", "init") or variable.dtype.kind == "M")
@@ -42,12 +42,12 @@ def is_clock(name: Hashable, variable: xr.Variable) -> bool:
     return is_axis and (_has_dates(variable) or _is_duration(variable))
 
 
-def clocks_of(source: xr.Dataset) -> Clocks:
+def time_variables_of(source: xr.Dataset) -> TimeVariables:
     """Return which variables hold the initial time, the lead and the valid time.
 
     A plain `time` takes the role that the others leave.
     """
-    found = {name: v for name, v in source.coords.variables.items() if is_clock(name, v)}
+    found = {name: v for name, v in source.coords.variables.items() if is_time_variable(name, v)}
     dates = [name for name, variable in found.items() if _has_dates(variable)]
     dates.sort(key=lambda name: (name != "time", name not in source.dims))
 
@@ -65,8 +65,8 @@ def clocks_of(source: xr.Dataset) -> Clocks:
     # In the CF conventions, the `time` that goes with a `forecast_period` is the valid one.
     as_in_cf = lead == "forecast_period" and not valid and not first(_START, dates)
     if start or as_in_cf or not (lead or valid):
-        return Clocks(start, lead, valid or plain)
-    return Clocks(plain, lead, valid)
+        return TimeVariables(start, lead, valid or plain)
+    return TimeVariables(plain, lead, valid)
 
 
 def on_time_axes(
@@ -76,16 +76,16 @@ def on_time_axes(
 
     `init` serves where there is a lead but no date. Times may repeat only along `repeating`.
     """
-    clocks, axes = clocks_of(source), dict[str, xr.Variable]()
-    start, valid = (_dates(source, name) for name in (clocks.start, clocks.valid))
-    stated = source[clocks.valid].attrs if clocks.valid else {}
+    roles, axes = time_variables_of(source), dict[str, xr.Variable]()
+    start, valid = (_dates(source, name) for name in (roles.start, roles.valid))
+    stated = source[roles.valid].attrs if roles.valid else {}
     if start is None and stated.get("reference_time_type") == _WGRIB2_FORECAST:
         start = xr.Variable((), np.datetime64(int(stated["reference_time"]), "s").astype("M8[ns]"))
-    lead = leads_of(source, clocks.lead)
+    lead = leads_of(source, roles.lead)
     if start is not None and valid is not None:
         if lead is not None and (start + lead != valid).any():
             raise InputError(
-                f"its `{clocks.valid}` is not `{clocks.start}` plus `{clocks.lead}`; correct or "
+                f"its `{roles.valid}` is not `{roles.start}` plus `{roles.lead}`; correct or "
                 "drop one of them"
             )
         axes = {"time": start, LEAD: valid - start if lead is None else lead}
@@ -97,15 +97,15 @@ def on_time_axes(
                 "example in open_forecast(path, init=…)"
             )
         axes = {"time": xr.Variable((), init) if start is None else start, LEAD: lead}
-    elif clocks.lead:
+    elif roles.lead:
         raise InputError(
-            f"its lead `{clocks.lead}` is in no unit of time; set its `units`, for example to hours"
+            f"its lead `{roles.lead}` is in no unit of time; set its `units`, for example to hours"
         )
     elif (only := start if valid is None else valid) is not None:
         axes = {"time": only}
     elif "time" in source.variables:
         raise InputError("expected `time` to be dates, or leads with `units` such as hours")
-    used = [name for name, v in source.coords.variables.items() if is_clock(name, v)]
+    used = [name for name, v in source.coords.variables.items() if is_time_variable(name, v)]
     yield from _separated(source.drop_vars(used), axes, repeating)
 
 
@@ -181,7 +181,7 @@ def _dates(source: xr.Dataset, name: Hashable | None) -> xr.Variable | None:
 def _separated(
     source: xr.Dataset, axes: dict[str, xr.Variable], repeating: tuple[str, ...]
 ) -> Iterator[xr.Dataset]:
-    """Split the data until the start and the lead each have a dimension of their own, or none."""
+    """Split the data until initial time and lead each have their own dimension, or none."""
     given = {dim for labels in axes.values() for dim in labels.dims}
     if not _are_apart(axes) or given & set(repeating):
         axes = {axis: _where_it_varies(labels) for axis, labels in axes.items()}

@@ -168,4 +168,4 @@ def in_table_order(names: Iterable[Hashable]) -> list[str]:
 
 
 def field_name(name: str, level: int | None) -> str:
-    return presented(name).label + f" at {level} hPa" * bool(level)
+    return presented(name).label + (f" at {level} hPa" if level else "")
