@@ -1,4 +1,4 @@
-"""Which checkpoint a name or a path stands for."""
+"""Resolve a model's name or path to a checkpoint."""
 
 import os
 from pathlib import Path
@@ -12,23 +12,24 @@ from graphcast.model.checkpoint import WEIGHTS_FILE, Checkpoint
 def read_model(
     model: str | os.PathLike[str], stats: str | os.PathLike[str] | None = None
 ) -> Checkpoint:
-    """An official one is downloaded, if it is not here yet."""
+    """Read the checkpoint for a name or a path, downloading an official model if necessary."""
     if is_official(model):
         path = MODELS[str(model)].fetch()
     else:
         path = demo.MODEL if model == "demo" else Path(model).expanduser()
     if not path.exists():
         names = ", ".join(f'"{name}"' for name in ("demo", *MODELS))
-        gencast = "GenCast is a different model, which does not run here. "
+        is_gencast = "gencast" in path.name.lower()
+        hint = "GenCast is a different model, which does not run here. " if is_gencast else ""
         raise InputError(
-            f"There is no model at {path}. {gencast * ('gencast' in path.name.lower())}Give "
+            f"There is no model at {path}. {hint}Give "
             f"{names}, a folder with {WEIGHTS_FILE} and stats/, or an .npz checkpoint."
         )
     return Checkpoint.read(path, Path(stats).expanduser() if stats else None)
 
 
 def is_official(model: str | os.PathLike[str]) -> bool:
-    """A model of one's own, in a folder of that name, comes first."""
+    """Return whether the name means an official model. A local model of that name comes first."""
     return isinstance(model, str) and model in MODELS and not Path(model, WEIGHTS_FILE).exists()
 
 

@@ -1,4 +1,4 @@
-"""A model's folder while it is being trained. A kill at any moment leaves it whole."""
+"""Write a model's folder during training, so that a kill at any moment leaves it usable."""
 
 import csv
 import os
@@ -35,7 +35,11 @@ _STATE = {"format", "weights", "optimiser", "updates", "seconds", "curves"}
 
 @dataclass
 class Folder:
-    """The resume file alone is what training goes on from. The rest is a copy, for use."""
+    """The output folder of a training.
+
+    Training resumes from the resume file's weights and state. The other files are a copy of the
+    model, for forecasting.
+    """
 
     path: Path
     overwrite: bool
@@ -45,7 +49,7 @@ class Folder:
     @classmethod
     @contextmanager
     def claimed(cls, path: Path, overwrite: bool, inputs: Sequence[str | Path]) -> Iterator[Self]:
-        """Be the only training that writes to this folder within the block."""
+        """Lock the folder within the block, so that no other training writes to it."""
         with ExitStack() as held:
             folder = cls(path, overwrite, None)
 
@@ -54,17 +58,17 @@ class Folder:
                 if not folder.holds_earlier_training:
                     check_target(path, MODEL, overwrite)
 
-            parallel.as_the_first_finds(claim)
-            with saying_if_stopped(folder._how_to_go_on):
+            parallel.decided_on_rank_zero(claim)
+            with saying_if_stopped(folder._how_to_resume):
                 yield folder
 
     @property
     def holds_earlier_training(self) -> bool:
-        """Whether there is training here that is to be resumed, if it proves to be the same."""
+        """Whether the folder has a training that is to be resumed if its settings match."""
         return not self.overwrite and (self.path / TRAINING_FILE).is_file()
 
     def resume(self, settings: dict[str, Any]) -> tuple[Checkpoint, dict[str, Any] | None]:
-        """The model so far, and the state to go on from, which is None if it is finished."""
+        """Return the saved model and the state to resume from, which is None if it is finished."""
         saved = Checkpoint.read(self.path)
         earlier = saved.training.get("settings", {})
         if differing := [
@@ -76,7 +80,7 @@ class Folder:
             raise InputError(f"{self.path} exists{how}. Add --overwrite to replace it.")
         self.is_ours = True
         if saved.training.get("finished"):
-            self._remove_what_resumes()
+            self._remove_resume_files()
             return saved, None
         return saved, self._read_state(settings)
 
@@ -87,9 +91,9 @@ class Folder:
             with self.output.updating(_SAVING_ORDER) as draft:
                 _write(draft, model, state, curves)
             if state is None:
-                self._remove_what_resumes()
+                self._remove_resume_files()
             return
-        with uninterrupted():  # so that the parting sentence knows whose model is there
+        with uninterrupted():  # so that the exit message knows whose model is there
             with self.output.replacing(self.overwrite) as draft:
                 _write(draft, model, state, curves)
                 here = self.output.path  # since a link may lead elsewhere by now
@@ -110,18 +114,18 @@ class Folder:
                 raise KeyError
         except InputError:
             raise
-        except Exception as error:  # zipfile and pickle each have their own
+        except Exception as error:  # zipfile and pickle each have their own exceptions
             raise InputError(
                 f"Cannot resume from {file}, which is missing, damaged or another training's. Go "
                 f"on with --from {self.path} and another --out, or start again with --overwrite."
             ) from error
         return state
 
-    def _remove_what_resumes(self) -> None:
+    def _remove_resume_files(self) -> None:
         if self.output:
             remove(self.output.path, MODEL, only=[RESUME_FILE, PREVIOUS_FOLDER, ".draft"])
 
-    def _how_to_go_on(self) -> str:
+    def _how_to_resume(self) -> str:
         if not self.is_ours:
             return f"Stopped before the first checkpoint, so {self.path} is as it was."
         if not (self.path / RESUME_FILE).exists():

@@ -1,4 +1,4 @@
-"""A forecast, its truth and its rivals, cut down to what they share. No value is read."""
+"""Cut a forecast, its truth and its baselines down to what they share, reading no values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -32,7 +32,10 @@ from graphcast.weather.times import HOUR, LEAD, among, format_time
 
 @dataclass(frozen=True, eq=False)
 class Aligned:
-    """All are on the forecast's grid. The others may lack variables, levels and times."""
+    """A forecast and the datasets that it is compared with, all on the forecast's grid.
+
+    The others may lack some of its variables, levels and times. `normals` is the climatology.
+    """
 
     forecast: xr.Dataset
     truth: xr.Dataset
@@ -56,7 +59,7 @@ class Aligned:
 
     @cached_property
     def areas(self) -> np.ndarray:
-        """(point,), on the unit sphere."""
+        """The area of each grid point's cell on the unit sphere, as (point,)."""
         rows = np.searchsorted(self._globe.latitude, self.grid.latitude)
         return np.repeat(self._globe.row_areas()[rows], len(self.grid.longitude))
 
@@ -67,7 +70,7 @@ class Aligned:
         return areas
 
     def coverage(self, chosen: tuple[Region, ...]) -> np.ndarray:
-        """The share of each region that the points stand for."""
+        """Return the share of each region's area that the grid points cover."""
         rows = self.areas[:: len(self.grid.longitude)]
         own = np.array([regions.area(self.grid, rows, region) for region in chosen])
         whole = [regions.area(self._globe, self._globe.row_areas(), region) for region in chosen]
@@ -96,8 +99,11 @@ class Aligned:
 def align(
     inputs: dict[str, xr.Dataset], variables: Sequence[str], levels: Sequence[int], regrid: Regrid
 ) -> Aligned:
-    """`inputs` are the "forecast" and "truth", and perhaps the "climatology", or a "baseline"
-    with the "baseline's truth"."""
+    """Bring the inputs to their shared variables, levels, times and points.
+
+    `inputs` has the keys "forecast" and "truth", and optionally "climatology", and "baseline" with
+    "baseline's truth".
+    """
     forecast, names, unscored = scorable(inputs["forecast"], variables)
     derived = [name for name in names if name not in forecast]
     check_levels(forecast, names if variables else (), levels)  # or the truth would be blamed
@@ -109,11 +115,11 @@ def align(
     for role in (role for role in inputs if role not in ("forecast", "climatology")):
         forecast = on_shared_points(forecast, inputs[role], role)
     truth, remarks = as_truth(inputs["truth"], inputs)
-    rival, its_truth = xr.Dataset(), xr.Dataset()
+    baseline, baseline_truth = xr.Dataset(), xr.Dataset()
     if "baseline" in inputs:
-        forecast, rival = _with_baseline(forecast, inputs["baseline"])
-        its_truth, _ = as_truth(inputs["baseline's truth"], inputs)
-        its_truth = _usable_truth(rival, its_truth, "baseline's truth")
+        forecast, baseline = _with_baseline(forecast, inputs["baseline"])
+        baseline_truth, _ = as_truth(inputs["baseline's truth"], inputs)
+        baseline_truth = _usable_truth(baseline, baseline_truth, "baseline's truth")
     observed = _usable_truth(forecast, truth, "truth")
     unscored |= unmatched(forecast, truth, "truth")
     forecast = forecast[list(observed)]
@@ -123,15 +129,16 @@ def align(
     normals = xr.Dataset()
     if "climatology" in inputs:
         normals = normals_for(forecast, inputs["climatology"], derived, observed)
-    forecast, observed, rival, its_truth = (
-        _with_derived(fields, derived, columns) for fields in (forecast, observed, rival, its_truth)
+    forecast, observed, baseline, baseline_truth = (
+        _with_derived(fields, derived, columns)
+        for fields in (forecast, observed, baseline, baseline_truth)
     )
     forecast = select(forecast, [n for n in names if n in forecast], levels, "The truth")
     statics = truth[[name for name in truth if set(truth[name].dims) == set(PLANE)]]
     statics = on_grid_of(forecast, statics) if statics else statics
     return Aligned(
         _where_there_is_truth(forecast, observed),
-        *(observed, normals, rival, its_truth, statics),
+        *(observed, normals, baseline, baseline_truth, statics),
         select(whole, (), levels, "The forecast"),
         columns,
         unscored,
@@ -149,8 +156,8 @@ def _with_baseline(forecast: xr.Dataset, baseline: xr.Dataset) -> tuple[xr.Datas
                 f"{last}."
             )
         forecast = forecast.isel({axis: np.flatnonzero(shared)})
-    rival = matching(forecast, scorable(baseline, (), "baseline")[0], "baseline")
-    return forecast, rival
+    matched = matching(forecast, scorable(baseline, (), "baseline")[0], "baseline")
+    return forecast, matched
 
 
 def _usable_truth(forecast: xr.Dataset, truth: xr.Dataset, role: str) -> xr.Dataset:
@@ -163,7 +170,10 @@ def _usable_truth(forecast: xr.Dataset, truth: xr.Dataset, role: str) -> xr.Data
 def normals_for(
     forecast: xr.Dataset, climatology: xr.Dataset, derived: list[str], *truth: xr.Dataset
 ) -> xr.Dataset:
-    """The mean of a wind speed is not the speed of the mean wind, so it has to be given."""
+    """Return the climatology on the forecast's grid, with the derived fields that it can give.
+
+    A mean wind speed is not the speed of the mean wind, so the climatology must hold it itself.
+    """
     normals = matching(forecast, climatology, "climatology")
     linear = [name for name in derived if RECIPES[name].linear]
     normals = _with_derived(normals, linear, _columns(linear, forecast, *truth))
@@ -194,7 +204,10 @@ def _columns(derived: list[str], forecast: xr.Dataset, *truth: xr.Dataset) -> di
 def _with_derived(
     fields: xr.Dataset, names: list[str], columns: dict[str, list[int]]
 ) -> xr.Dataset:
-    """Add those that can be derived, a column only from just the levels that are given for it."""
+    """Add the fields in `names` that can be derived.
+
+    A field of a whole column uses exactly the levels that `columns` gives for it.
+    """
     derived = {}
     for name in (name for name in names if not why_not(fields, name)):
         if name not in columns or name in fields:

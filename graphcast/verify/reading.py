@@ -1,4 +1,4 @@
-"""The values that are to be compared, read a few frames at a time."""
+"""Read the values that are to be compared, a few frames at a time."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,7 +20,10 @@ _BLOCK_VALUES = 2**21
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """One field from one initial time. Arrays are (lead, point), with NaN where missing."""
+    """A few leads of one field from one initial time.
+
+    Arrays are (lead, point), with NaN where a value is missing. `normal` is the climatology.
+    """
 
     name: str
     level: int  # its position
@@ -29,7 +32,7 @@ class Block:
     forecast: np.ndarray
     truth: np.ndarray
     normal: np.ndarray | None
-    rivals: list[tuple[np.ndarray, np.ndarray]]  # each with its own truth
+    baselines: list[tuple[np.ndarray, np.ndarray]]  # each with its own truth
     share_read: float  # of this initial time
 
 
@@ -65,18 +68,18 @@ def blocks(
             if normals and name in aligned.normals:
                 normal = read(aligned.normals, count, **day_and_hour(aligned.normals, valid))
                 given["climatology"] = normal
-            rivals = []
-            for rival in against:
-                if rival == "baseline":
+            baselines = []
+            for contender in against:
+                if contender == "baseline":
                     theirs = read(aligned.baseline, count, time=init, **{LEAD: part})
                     own_truth = read(aligned.baseline_truth, count, time=valid)
                     given |= {"baseline": theirs, "baseline's truth": own_truth}
                     holes = np.isnan(theirs + own_truth)  # both are scored on the same points
                     truth = np.where(holes & ~holes.all(-1, keepdims=True), np.nan, truth)
-                    rivals.append((theirs, own_truth))
+                    baselines.append((theirs, own_truth))
                 else:
-                    guess = initial if rival == "persistence" else normal
-                    rivals.append(
+                    guess = initial if contender == "persistence" else normal
+                    baselines.append(
                         (np.broadcast_to(np.nan if guess is None else guess, truth.shape), truth)
                     )
             check_block(given, field, part, ours)
@@ -89,20 +92,20 @@ def blocks(
                     _finite(predicted[:, k]),
                     _finite(truth[:, k]),
                     None if normal is None else normal[:, k],
-                    [(_finite(theirs[:, k]), real[:, k]) for theirs, real in rivals],
+                    [(_finite(theirs[:, k]), real[:, k]) for theirs, real in baselines],
                     (number + (first + count) / len(leads)) / len(forecast),
                 )
 
 
 def _finite(values: np.ndarray) -> np.ndarray:
-    """Return it in double precision, with NaN where one of our own forecasts has overflowed."""
+    """Return the values in double precision, with NaN where one of our forecasts overflowed."""
     return np.where(np.isinf(values), np.nan, values.astype(float))
 
 
 def _frames(
     field: xr.DataArray | None, at: dict[str, object], levels: np.ndarray | None, shape: tuple
 ) -> np.ndarray:
-    """(frame, level, point) at each frame's labels."""
+    """Read the field at the labels `at`, as (frame, level, point), with NaN where it is absent."""
     if field is None:
         return np.broadcast_to(np.float32(np.nan), shape)
     frames = np.full(shape, np.nan, np.result_type(field.dtype, np.float32))

@@ -1,4 +1,4 @@
-"""A dataset's axes under GraphCast's names, ascending."""
+"""Rename a dataset's axes to GraphCast's names, and sort them in ascending order."""
 
 import re
 from collections import defaultdict
@@ -10,7 +10,7 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.times import HOUR, LEAD, format_lead, parse_time
-from graphcast.weather.timing import is_clock, on_time_axes
+from graphcast.weather.timing import is_time_variable, on_time_axes
 
 MEMBER, RUN = "number", "run"
 OTHER_LEVEL = "level_that_is_not_pressure"
@@ -47,7 +47,7 @@ def canonical_axes(source: xr.Dataset, init: np.datetime64 | None = None) -> Ite
 def is_coordinate(name: Hashable, variable: xr.Variable) -> bool:
     """Return whether a variable labels the fields, even if the file lists it among them."""
     on_the_plane = variable.ndim == 1 and any(_describes(axis, name, variable) for axis in PLANE)
-    return on_the_plane or is_clock(name, variable)
+    return on_the_plane or is_time_variable(name, variable)
 
 
 def _describes(axis: str, name: Hashable, variable: xr.Variable) -> bool:
@@ -71,7 +71,7 @@ def _renamed(source: xr.Dataset, name: Hashable, axis: str) -> xr.Dataset:
 
 
 def _on_a_grid(source: xr.Dataset) -> xr.Dataset | None:
-    """Return the fields on `latitude` and `longitude`, or None if they are no maps."""
+    """Return the fields on `latitude` and `longitude`, or None if they are not maps."""
     found = {axis: _find(axis, source) for axis in PLANE}
     if None in found.values():
         bare = [d for d in source.dims for a in PLANE if re.fullmatch(_SPELLINGS[a][0], str(d))]
@@ -120,7 +120,10 @@ def _with_member_axis(source: xr.Dataset) -> xr.Dataset:
 
 
 def _filled_dates(source: xr.Dataset) -> xr.Dataset:
-    """ARCO-ERA5's axis runs from 1900 into the future, and its attributes say what is filled."""
+    """Cut the time axis to the dates that the attributes say are filled.
+
+    ARCO-ERA5's axis runs from 1900 into the future.
+    """
     first = source.attrs.get("valid_time_start")
     last = source.attrs.get("valid_time_stop_era5t") or source.attrs.get("valid_time_stop")
     if not (first and last and "time" in source.dims):

@@ -1,4 +1,4 @@
-"""Famous weather, all after the years that GraphCast and GraphCast_small were trained on."""
+"""Famous weather events, all after the training years of GraphCast and GraphCast_small."""
 
 from dataclasses import dataclass
 
@@ -7,13 +7,25 @@ from graphcast.graph.sphere import Place
 
 @dataclass(frozen=True)
 class Case:
+    """A famous event, and the forecast that shows it. `CASES` holds them by name.
+
+    Args:
+        title: The event's name.
+        story: One sentence on what happened.
+        init: The initial time in UTC.
+        days: The length of the forecast.
+        variable: The long name of the variable that shows the event.
+        place: The middle of the region, as (latitude, longitude) in degrees.
+        radius_km: The radius of the region.
+    """
+
     title: str
     story: str
     init: str
     days: int
     variable: str
-    place: Place  # the middle of the region
-    radius_km: int  # of the region
+    place: Place
+    radius_km: int
 
 
 _PRESSURE, _HEAT = "mean_sea_level_pressure", "2m_temperature"
@@ -36,5 +48,8 @@ CASES = {
 
 
 def source_for(levels: tuple[int, ...]) -> str:
-    """ARCO-ERA5 is three times as much to read, so it serves only where its levels are needed."""
+    """Return the name of the ERA5 store to use for a model with these levels.
+
+    ARCO-ERA5 is three times as much to read, so it is used only where its levels are needed.
+    """
     return "wb2-era5" if len(levels) <= 13 else "arco-era5"
