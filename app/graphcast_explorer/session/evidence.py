@@ -64,10 +64,10 @@ class Evidence:
             parse_period(reference)
         if init is not None and forecast is None and baseline is None:
             raise InputError("--init gives the date of a --forecast or --baseline that has none.")
-        baseline = None
+        other = None
         if baseline is not None:
             truth = analysis_of(baseline) if baseline_truth is None else baseline_truth
-            baseline = Archive(
+            other = Archive(
                 label_of(baseline, "your baseline"),
                 graphcast.open_forecast(baseline, init),
                 None if truth is None else graphcast.open_weather(truth),
@@ -75,7 +75,7 @@ class Evidence:
         return cls(
             None if forecast is None else _on_the_timeline(graphcast.open_forecast(forecast, init)),
             "" if forecast is None else label_of(forecast, "your forecast"),
-            baseline,
+            other,
             graphcast.verify.read_best_tracks(tracks) if tracks else None,
             reference,
         )
