@@ -22,7 +22,18 @@ LAYERS = [
     None,
 ]
 ONLY_FOR_THE_APP = {APP, "panel", "bokeh", "holoviews"}
-SHARED_BY_VIEWS = {"base", "figure"}
+APP_LAYERS = [
+    {"style", "formatting"},
+    {"panel_workarounds"},
+    {"tasks"},
+    {"session"},
+    {"analysis"},
+    {"plots"},
+    {"views"},
+    {"shell", "talks"},
+    None,
+]
+SHARED_BY_VIEWS = {"base", "figure", "settings", "stage", "timeline"}
 
 
 def imports(package, folder):
@@ -53,8 +64,8 @@ def steps(name):
     return [*name.split("."), "", ""][:3]
 
 
-def layer(part):
-    return next(n for n, parts in enumerate(LAYERS) if parts is None or part in parts)
+def layer(part, layers=LAYERS):
+    return next(n for n, parts in enumerate(layers) if parts is None or part in parts)
 
 
 def is_allowed(module, imported):
@@ -62,9 +73,13 @@ def is_allowed(module, imported):
     if package == LIBRARY:
         upward = other_package == LIBRARY and layer(other_part) > layer(part)
         return not upward and other_package not in ONLY_FOR_THE_APP
-    if (other_package, other_part) != (APP, "views"):
-        return True
-    return other_view in {view, *SHARED_BY_VIEWS} if part == "views" else part != "components"
+    if other_package != APP:
+        return part not in ("session", "analysis") or other_package not in ONLY_FOR_THE_APP
+    if (part, other_part) == ("plots", "session"):
+        return False
+    if part == other_part == "views":
+        return other_view in {view, *SHARED_BY_VIEWS}
+    return layer(other_part, APP_LAYERS) <= layer(part, APP_LAYERS)
 
 
 def violations(package, folder):
@@ -112,7 +127,11 @@ def test_parts_of_one_layer_form_no_circle():
         ("graphcast_explorer/views/mesh/a.py", "from graphcast_explorer.views import errors", True),
         ("graphcast_explorer/views/mesh/a.py", "from .. import base, figure, mesh", False),
         ("graphcast_explorer/views/base.py", "from . import mesh", True),
-        ("graphcast_explorer/components/a.py", "import graphcast_explorer.views.base", True),
+        ("graphcast_explorer/plots/a.py", "import graphcast_explorer.views.base", True),
+        ("graphcast_explorer/plots/a.py", "from ..session.run import Run", True),
+        ("graphcast_explorer/analysis/a.py", "import panel as pn", True),
+        ("graphcast_explorer/analysis/a.py", "from ..plots import map", True),
+        ("graphcast_explorer/analysis/a.py", "from ..session.run import Run", False),
         ("graphcast_explorer/explorer.py", "from .views import mesh", False),
     ],
 )

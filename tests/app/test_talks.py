@@ -60,10 +60,11 @@ def test_a_prepared_talk_needs_no_network_and_no_model_step(buckets, monkeypatch
     assert (result.exit_code, result.output.count("not in the cache")) == (1, 1)
 
 
-@pytest.mark.parametrize(
-    ("link", "message"), [("?tab=Nope", "not on offer here: tab=Nope"), ("", "names no view")]
-)
-def test_a_bad_slide_fails_the_preparation(link, message):
-    result = CliRunner().invoke(launch.main, ["--prepare", "--link", link])
+def test_bad_slides_are_named_and_the_rest_are_prepared(monkeypatch):
+    monkeypatch.setattr(tour, "STOPS", tour.STOPS[:1])
+    links = "?tab=Nope", "", "?model=absent", "?tab=Forecast&run=1"
+    result = CliRunner().invoke(launch.main, ["--prepare", *(f"--link={link}" for link in links)])
     assert result.exit_code == 1
-    assert message in result.output
+    for said in "here: tab=Nope", "names no view", "here: model=absent", "3 of those views":
+        assert said in result.output
+    assert re.search(r"run=1 \(\d+ s\)\n(.|\n)*The inputs \(\d+ s\)\n", result.output)

@@ -36,7 +36,7 @@ class Scale:
 
     @classmethod
     def about_zero(cls, values: np.ndarray, units: str, colours: str = DIVERGING) -> Self:
-        """With an odd number of bands, so that zero is in the middle of a pale one."""
+        """Return a scale with an odd number of bands, so that zero is amid a pale one."""
         limit = float(
             MaxNLocator(5).tick_values(0, float(np.nanpercentile(abs(values), 99.5)) or 1)[-1]
         )
@@ -44,7 +44,7 @@ class Scale:
 
     @classmethod
     def stretched(cls, peak: float, units: str) -> Self:
-        """About zero, with colour growing as the square root, so that faint values show."""
+        """Return a scale about zero whose colour grows as a root, so that faint values show."""
         limit = float(MaxNLocator(5).tick_values(0, peak or 1)[-1])
         across = np.linspace(-1, 1, 161)
         colours = colormaps[DIVERGING](0.5 + 0.5 * np.sign(across) * abs(across) ** 0.6)
@@ -52,7 +52,7 @@ class Scale:
 
     @classmethod
     def logarithmic(cls, low: float, high: float, colours: str, units: str) -> Self:
-        """For values that are given as their logarithm to base 10."""
+        """Return a scale for values that are given as their logarithm to base 10."""
         high = max(high, 1.01 * low)
         rounds = [
             m * 10**power

@@ -1,4 +1,4 @@
-"""One lead of a run's field beside the truth. It reads data, so it is for jobs."""
+"""One lead of a run's field beside the truth."""
 
 from dataclasses import dataclass
 
@@ -45,7 +45,7 @@ def compare(job: Job, run: Run, name: str, level: int, lead: int) -> Comparison:
 
 
 def worst_lead(verdict: Verdict) -> int:
-    """It fixes the colours, so that errors are seen to grow."""
+    """Return the lead with the largest RMSE. It fixes the colours, so errors are seen to grow."""
     rmse = verdict.scores.sel(estimate="value", contender="forecast", metric="rmse")
     return int(rmse.isel(region=0).fillna(0).idxmax().values // STEP)
 

@@ -13,7 +13,8 @@ from graphcast.cloud.home import format_size
 from graphcast.forecast.writer import check_disk, write_netcdf
 from graphcast.verify.tables import write_csv
 from graphcast.weather.derived import RECIPES
-from graphcast.weather.times import leads
+from graphcast.weather.times import format_time, leads
+from graphcast_explorer.analysis.fields import label_in
 from graphcast_explorer.analysis.scoring import Question
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job
@@ -23,16 +24,20 @@ _WIDEST_ANIMATION = 1920
 
 
 def write_forecast(
-    run: Run, steps: int, field: tuple[str, int] | None, path: Path, job: Job
+    run: Run, steps: int, field: tuple[str, int] | None, source: str, path: Path, job: Job
 ) -> None:
-    """All of it, or one field, which may be a derived one."""
+    """Write all fields, or one that may be derived. `source` names the data that it starts from."""
 
     def chosen(frame: xr.Dataset) -> xr.Dataset:
         if field:
             values = derive(frame, field[0]).to_dataset(name=field[0])
             values = values.sel(level=[field[1]]) if "level" in values.dims else values
+            variable = run.data.variable(field[0])
+            label = label_in(run.layout, field[0], None)
+            values[field[0]].attrs |= {"long_name": label, "units": variable.quantity.units}
             frame = values.assign_attrs(frame.attrs)
-        return frame.assign_attrs(run.model.attributes).drop_encoding()
+        origin = {"source": f"{run.model.name}, from {source} at {format_time(run.init)} UTC"}
+        return frame.assign_attrs(run.model.attributes | origin).drop_encoding()
 
     def frames() -> Iterator[xr.Dataset]:
         for lead, frame in enumerate(run.frames[:steps]):
@@ -78,6 +83,6 @@ def animation_frame(png: bytes) -> Image.Image:
 
 
 def write_animation(frames: list[Image.Image], seconds: float, path: Path) -> None:
-    """A GIF, which slides of every make can play. It lingers on the last frame."""
+    """Write a GIF, which slides of every make can play. It lingers on the last frame."""
     lengths = [1000 * seconds] * (len(frames) - 1) + [1500]
     frames[0].save(path, save_all=True, append_images=frames[1:], duration=lengths, loop=0)

@@ -1,4 +1,4 @@
-"""Choosing a weather field, naming it and colouring it, alike on every tab."""
+"""Naming a weather field and colouring it, alike on every tab."""
 
 import numpy as np
 import xarray as xr
@@ -12,7 +12,7 @@ from graphcast_explorer.session.run import Run
 
 
 class Field:
-    """The chosen variable and level of a run. Making one reads the initial state, so jobs do."""
+    """A variable and level of a run. Making one reads the initial state, so a job does it."""
 
     def __init__(self, run: Run, name: str, level: int) -> None:
         self.run, self.name, self.level = run, name, level
@@ -39,7 +39,7 @@ class Field:
         return Picture(shown, self.run.grid, self.scale, title)
 
     def _typical_values(self) -> np.ndarray:
-        """The initial state fixes the colours, so that they hold still while time plays."""
+        """Return the values that fix the colours, which then hold still while time plays."""
         if self.initial is not None:
             return self.initial
         channels = self.run.model.channels

@@ -16,7 +16,7 @@ FIRST_SIGHT = 30.0, 340.0  # the place that a globe faces until it is turned
 
 @dataclass(frozen=True, eq=False)
 class Contours:
-    """At an interval, which doubles when the whole map is in view, or else at given levels."""
+    """Lines at an interval, which doubles when the whole map is in view, or at given levels."""
 
     values: np.ndarray
     interval: float = 0
@@ -55,7 +55,7 @@ class Picture:
 
 
 def interpolator(support: Support, latitude: np.ndarray, longitude: np.ndarray) -> csr_array:
-    """(place, value): bilinear on a grid and barycentric on a mesh. Made once for all frames."""
+    """Return weights on (place, value): bilinear on a grid, and barycentric on a mesh."""
     if isinstance(support, MultiMesh):
         corners, weights = support.enclosing_triangles(to_xyz(latitude, longitude))
         size = len(support.nodes)

@@ -1,4 +1,4 @@
-"""What is to be scored, and against what. All of it reads data, so it is for jobs."""
+"""What is to be scored, and against what."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
@@ -35,7 +35,7 @@ class Baseline:
 
     @property
     def name(self) -> str:
-        """Within a sentence."""
+        """Its label, as it is written within a sentence."""
         return self.label if self.contender == "baseline" else self.contender
 
 
@@ -103,7 +103,7 @@ class Question:
         lead: int | None = None,
         normals: bool = False,
     ) -> Evaluation:
-        """Of this "field", its variable's "column", or "all"."""
+        """Return the evaluation of this "field", its variable's "column", or "all"."""
         subject, baseline = self.subject, self.baseline
         forecast, others = subject.forecast(job), dict[str, Any]()
         if lead is not None:
@@ -148,7 +148,7 @@ class Verdict:
 
 @in_turn
 def judge(job: Job, question: Question) -> Verdict:
-    """A climatology that does not fit costs only the anomaly correlation."""
+    """Score one field. A climatology that does not fit costs only the anomaly correlation."""
     data = question.subject.data
     asked = (
         question
@@ -186,7 +186,7 @@ def judge(job: Job, question: Question) -> Verdict:
 
 
 def at_lead(values: xr.DataArray, lead: int) -> tuple[xr.DataArray, str]:
-    """And words for a title. The initial state has no error, so the first lead stands in for it."""
+    """Return the values at a lead, and words for a title. The first lead stands in for lead 0."""
     leads = values[LEAD].values
     wanted = lead * STEP if lead else leads[leads > 0 * STEP][0]
     when = f"+{6 * (wanted // STEP)} h"

@@ -1,4 +1,4 @@
-"""A run's lows, and the tracks of one. It reads data, so it is for jobs."""
+"""A run's lows, and the tracks of one."""
 
 from dataclasses import dataclass, replace
 
@@ -47,7 +47,7 @@ def survey(job: Job, run: Run) -> Survey:
 
 
 def _truth(run: Run, lead: int = 0) -> xr.Dataset:
-    """With the model's variables and grid, so that both tracks pass the same tests."""
+    """Return it on the model's variables and grid, so that both tracks pass the same tests."""
     weather = run.data.weather
     land = {
         name: on_grid_of(run.fitted, weather[name]) for name in ["land_sea_mask"] if name in weather
@@ -89,7 +89,8 @@ def follow(job: Job, found: Survey, steps: int, start: Start, evidence: Evidence
         for label, t in tracks.items()
         if steps and t.time[-1] < last
     ]
-    notes += ["The truth has no cyclone near this place at that time."] * ("Truth" not in tracks)
+    if "Truth" not in tracks:
+        notes.append("The truth has no cyclone near this place at that time.")
     if skipped := max((track.skipped for track in tracks.values()), key=len):
         notes.append(f"Not used, for lack of variables: {skipped}.")
     if (same := same_storm(storms, next(iter(tracks.values())))) is not None:

@@ -30,7 +30,8 @@ class Synoptic:
         if contours:
             choices = [n for n in ((HEIGHT, PRESSURE) if aloft else (PRESSURE,)) if n in outputs]
             self._contours = Field(run, choices[0], level) if choices else None
-            self.lacking += [f"The model has no {PRESSURE} to draw contours of."] * (not choices)
+            if not choices:
+                self.lacking.append(f"The model has no {PRESSURE} to draw contours of.")
         if wind:
             components = WIND if aloft else SURFACE_WIND
             absent = [n for n in components if n not in outputs]
@@ -39,7 +40,7 @@ class Synoptic:
 
     @cached_property
     def full_wind(self) -> float:
-        """In m/s, for an arrow as long as the gap between two."""
+        """The speed, in m/s, of an arrow that is as long as the gap between two."""
         u, v = (field.initial for field in self._wind)
         return (
             20
@@ -65,7 +66,8 @@ class Synoptic:
         run = self.field.run
         field, values = self.field, self.field.forecast(run, lead)
         when = f"+{6 * lead} h forecast for" if lead else "initial state at"
-        title = f"{field.label}{', anomaly' * anomaly}: {when} {write_time(run.valid_time(lead))}"
+        label = f"{field.label}, anomaly" if anomaly else field.label
+        title = f"{label}: {when} {write_time(run.valid_time(lead))}"
         picture = field.picture(values, title)
         if anomaly and values is not None:
             picture = replace(

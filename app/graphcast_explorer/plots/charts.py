@@ -88,12 +88,12 @@ def _nth(index: int, data: list[hv.Element]) -> hv.Element:
 
 
 def colour_bars(figure: Any) -> list[Any]:
-    """Bokeh's `select` walks through every property, which would double the cost of a repaint."""
+    """Return them without Bokeh's `select`, which would double the cost of a repaint."""
     return [part for part in (*figure.right, *figure.below) if isinstance(part, ColorBar)]
 
 
 def entitle(figure: Any, title: str) -> None:
-    """Last of all. Names and units come from files, and Bokeh would typeset some as TeX."""
+    """Set the title, last of all, and keep Bokeh from typesetting any label as TeX."""
 
     def literal(text: Any) -> Any:
         return _OPENS_TEX.sub("\\g<0>\N{ZERO WIDTH SPACE}", text) if isinstance(text, str) else text

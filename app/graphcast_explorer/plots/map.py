@@ -11,6 +11,7 @@ from bokeh.models import CustomJS, FixedTicker, HoverTool, PanTool, ResetTool, W
 from holoviews.streams import Pipe, RangeXY, Tap
 
 from graphcast.graph.sphere import Place
+from graphcast_explorer.analysis.colours import MISSING
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.plots.charts import colour_bars, entitle, plain_figure, send, weakly
 from graphcast_explorer.plots.overlays import draw_overlays
@@ -132,7 +133,7 @@ class Map(pn.viewable.Viewer):
             self._on_pick((round(float(latitude), 2), round(float(longitude) % 360, 2)))
 
     def _finish(self, projection: Projection, plot: Any, _element: object) -> None:
-        """What HoloViews does not update from frame to frame, or has no option for."""
+        """Set what HoloViews does not update from frame to frame, or has no option for."""
         figure, picture = plot.state, self._pictures.data
         if "set up" not in figure.tags:
             figure.tags = [*figure.tags, "set up"]
@@ -145,6 +146,9 @@ class Map(pn.viewable.Viewer):
 
     def _set_up(self, figure: Any, projection: Projection) -> None:
         plain_figure(figure)
+        # Where there are no values, the dark theme's page would swallow the coastlines.
+        outline = np.array(projection.crs.boundary.coords).T
+        figure.patch(*outline, color=MISSING, line_width=0, level="image", name="ground")
         for bar in colour_bars(figure):
             bar.update(
                 ticker=FixedTicker(),
@@ -179,7 +183,7 @@ class Map(pn.viewable.Viewer):
 
 
 def _visible(whole: Window, x_range: Any, y_range: Any) -> Window:
-    """The part of the map that is in view, so that zooming in shows more detail."""
+    """Return the part of the map that is in view, so that zooming in shows more detail."""
     if not (x_range and y_range):
         return whole
     left, bottom = max(whole[0], x_range[0]), max(whole[1], y_range[0])

@@ -32,12 +32,12 @@ def region_title(region: str) -> str:
 def curve(
     x: np.ndarray, estimates: xr.DataArray, kind: str, label: str, column: str, dots: bool = False
 ) -> list[hv.Element]:
-    """A line in its band, which is empty where there is no interval."""
+    """Return a line in its band, which is empty where there is no interval."""
     value, low, high = estimates.transpose("estimate", ...).values
     colour, known = LINES[kind]["color"], np.isfinite(low + high)
     band = hv.Area((x[known], low[known], high[known]), "x", [f"{column}_low", f"{column}_high"])
     line = hv.Curve((x, value), "x", column, label=label).opts(**LINES[kind])
-    points = [hv.Scatter((x, value), "x", column).opts(color=colour, size=8)] * dots
+    points = [hv.Scatter((x, value), "x", column).opts(color=colour, size=8)] if dots else []
     return [line, *points, band.opts(color=colour, alpha=0.18, line_alpha=0, show_legend=False)]
 
 
@@ -59,9 +59,11 @@ def plot_by_lead(chart: Chart, question: Question, verdict: Verdict, metric: str
     note = ""
     if days[-1] < last:
         layers.append(hv.VSpan(days[-1], last).opts(color=RULE, alpha=0.5, line_width=0))
-        note = f"; grey: no truth{' or baseline' * (question.baseline.contender == 'baseline')}"
+        note = (
+            f"; grey: no truth{' or baseline' if question.baseline.contender == 'baseline' else ''}"
+        )
     labels = {"rmse": f"RMSE ({unit.name})", "bias": f"Bias ({unit.name})", "acc": "ACC"}
-    against = f" against {question.baseline.name}" * (metric == "rmse_skill")
+    against = f" against {question.baseline.name}" if metric == "rmse_skill" else ""
     chart.draw(
         layers,
         title=f"{region_title(question.region)}: {_TITLES[metric]}{against}",

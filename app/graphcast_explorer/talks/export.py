@@ -137,9 +137,9 @@ class Saving(pn.viewable.Viewer):
         name = state.variable if self._screen.reads("variable") else state.field
         field = (name, state.level) if one_field else None
         label = f"{name} {state.level}" if state.is_aloft(name) else name
-        path = folder / f"{self._stem()}{f'-{_plain(label)}' * one_field}.nc"
+        path = folder / f"{self._stem()}{f'-{_plain(label)}' if one_field else ''}.nc"
         await self._in_a_job(
-            partial(exports.write_forecast, state.run, state.computed, field, path)
+            partial(exports.write_forecast, state.run, state.computed, field, state.data, path)
         )
         return path
 

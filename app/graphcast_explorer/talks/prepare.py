@@ -1,4 +1,4 @@
-"""Rehearsing a talk without a browser, so that all that it fetches and computes is on disk."""
+"""Rehearsing a talk without a page, so that all that it fetches and computes is on disk."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -7,10 +7,11 @@ from typing import Any
 from graphcast import InputError
 from graphcast.cloud import cache
 from graphcast.cloud.home import home
-from graphcast_explorer.explorer import Explorer
 from graphcast_explorer.session.catalogue import Catalogue
+from graphcast_explorer.session.state import State
+from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.talks import tour, url
-from graphcast_explorer.tasks.jobs import picture_jobs
+from graphcast_explorer.talks.navigation import Navigator
 
 KEPT_AS = "talk"  # in `graphcast cache`
 _THE_CHOICE = "model", "case", "data", "init"
@@ -19,21 +20,27 @@ _THE_CHOICE = "model", "case", "data", "init"
 def prepare_talk(
     options: dict[str, Any], slides: Sequence[str], say: Callable[[str], None]
 ) -> None:
-    """`options` are the catalogue's. A link to a stop of the tour stands for all of its stops."""
+    """Load each slide's data, and the tour's. `options` are the catalogue's.
+
+    A link to a stop of the tour stands for all of its stops. One that fails stops no other.
+    """
     failed = 0
     with cache.keeping(KEPT_AS):
         catalogue = Catalogue.gather(**options)
         if catalogue.problems:
             raise InputError("\n".join(catalogue.problems))
         for link in (*slides, "stop=1"):
-            explorer, words = Explorer(catalogue=catalogue), url.parse(link)
-            if not words:
-                raise InputError(f"{link} names no view. Copy a link from the address bar.")
-            _open(explorer, {key: word for key, word in words.items() if key in _THE_CHOICE})
-            say(explorer.state.provenance)
+            screen, words = Screen(State(catalogue), draws=False), url.parse(link)
+            navigator = Navigator(screen)
+            if problem := _open(screen, navigator, words):
+                failed += 1
+                say(f"{link}: {problem}")
+                continue
+            say(screen.state.provenance)
             for title, view in _views(link, words).items():
                 began = time.monotonic()
-                problem = _rehearse(explorer, view)
+                navigator.go(view)
+                problem = screen.problem or _rehearse(screen)
                 failed += bool(problem)
                 say(f"  {title} ({time.monotonic() - began:.0f} s){problem and ': '}{problem}")
     if failed:
@@ -47,28 +54,32 @@ def _views(link: str, words: url.Words) -> dict[str, url.Words]:
     return views | {stop.title: {"stop": str(number)} for number, stop in stops}
 
 
-def _open(explorer: Explorer, choice: url.Words) -> None:
-    state = explorer.state
-    explorer.go_to("", **choice)
-    for download in state.missing:
-        download.fetch()  # here, for its progress bar
-    state.download()
-    if problem := state.problem or explorer.screen.problem:
-        raise InputError(problem)
+def _open(screen: Screen, navigator: Navigator, words: url.Words) -> str:
+    """Open a link's model and data, and return the problem with that, if any."""
+    if not words:
+        return "That names no view. Copy a link from the address bar."
+    navigator.go({key: word for key, word in words.items() if key in _THE_CHOICE})
+    try:
+        for download in screen.state.missing:
+            download.fetch()  # here, for its progress bar
+    except InputError as error:
+        return str(error)
+    screen.state.download()
+    return screen.state.problem or screen.problem
 
 
-def _rehearse(explorer: Explorer, words: url.Words) -> str:
-    """Returns its problem, if any. With no event loop, every job has ended when `go_to` returns."""
-    earlier = picture_jobs()
-    explorer.go_to("", **words)
-    state, view = explorer.state, explorer.screen.view
+def _rehearse(screen: Screen) -> str:
+    """Load the view at every lead, and return its problem, if any.
+
+    With no event loop, each job has ended by the time that the change which asked for it returns.
+    """
+    state, view = screen.state, screen.view
     if state.case and not state.computed:  # the slide is there for Run forecast to be pressed
         state.start()
-    reads_truth = explorer.screen.reads("lead") and view is not explorer.views["Layers"]
+    reads_truth = screen.reads("lead") and screen.tab != "Layers"
     for lead in (state.lead, *(range(state.last_lead + 1) if reads_truth else ())):
         state.lead = lead
-        failures = (job.problem for job in picture_jobs() - earlier)
-        if problem := view.problem.text or state.problem or max(failures, default=""):
+        if problem := view.problem.text or state.problem:
             return problem
     if inspection := getattr(view, "inspection", None):
         if state.computed < inspection.number:

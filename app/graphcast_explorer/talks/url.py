@@ -1,4 +1,4 @@
-"""A view as the words of an address."""
+"""Writing a view as URL parameters."""
 
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
@@ -26,7 +26,7 @@ _SHORT_NAMES = {
 
 
 def parse(link: str) -> Words:
-    """A whole address, or its query."""
+    """Return the URL parameters of a whole address, or of its query."""
     query = link.strip().rpartition("?")[2].partition("#")[0]
     return dict(parse_qsl(query, keep_blank_values=True))
 

@@ -1,4 +1,4 @@
-"""Reading a link's words. They only ever choose among what is on offer."""
+"""Parsing and validating URL parameters. They only ever choose among what is on offer."""
 
 import math
 from collections.abc import Callable
@@ -20,7 +20,7 @@ class Wishes:
         self.refused: Words = {}
 
     def take(self, key: str, read: Reader) -> dict[str, Any]:
-        """Empty, if the link lacks the word or it is refused."""
+        """Return the parameter's value by its key; nothing if it is absent or refused."""
         if (word := self.open.pop(key, None)) is not None:
             try:
                 return {key: read(word)}

@@ -58,9 +58,9 @@ class Job(Generic[Result]):
 
     @property
     def status(self) -> str:
-        """In tenths, since every new text has the browser lay the page out again."""
+        """Its progress in tenths, since every new text has the browser lay the page out again."""
         tenths = int(10 * self.progress)
-        return write_turn(self.ahead) if self.ahead else f"{tenths}0%" * bool(tenths)
+        return write_turn(self.ahead) if self.ahead else f"{tenths}0%" if tenths else ""
 
     def cancel(self) -> None:
         self._cancelled = True
@@ -74,7 +74,7 @@ class Job(Generic[Result]):
         self.progress = progress
 
     def following(self, model: Forecaster, steps: int = 1, done: int = 0) -> Watcher:
-        """A watcher that reports the progress through `steps`, and stops them when cancelled."""
+        """Return a watcher that reports progress through `steps`, and stops on a cancel."""
         stages = model.architecture.gnn_msg_steps + 2
 
         def watch(signal: Signal) -> None:
@@ -103,7 +103,7 @@ class Job(Generic[Result]):
                 return
             report()
             seconds = time.monotonic() - began
-            # Drawing takes a core from the work, so dear pictures are drawn less often.
+            # Drawing takes a core from the work, so slow pictures are drawn less often.
             pause = min(max(POLL_SECONDS, 8 * seconds), 2)
             Job._quiet_until = time.monotonic() + min(2 * seconds, 0.3)
 
@@ -211,7 +211,7 @@ def _has_a_page() -> bool:
 
 
 def explain(error: Exception) -> str:
-    """A sentence for the page. The traceback of anything unforeseen goes to the server's log."""
+    """Return a sentence for the page. The traceback of anything unforeseen goes to the log."""
     if isinstance(error, InputError):
         return str(error)
     if isinstance(error, torch.OutOfMemoryError | MemoryError):

@@ -114,7 +114,7 @@ class ErrorsView(View):
 
     def _baselines(self, subject: Subject) -> dict[str, Baseline]:
         catalogue, simulated = self.state.catalogue, "simulated" in subject.data.weather.attrs
-        baselines = [PERSISTENCE, *[CLIMATOLOGY] * (subject.data.climatology is not None)]
+        baselines = [PERSISTENCE, *([] if subject.data.climatology is None else [CLIMATOLOGY])]
         archives = (
             catalogue.evidence.baseline,
             HRES if self.state.may_download and not simulated else None,

@@ -119,7 +119,7 @@ class Cyclones(Figure):
                     verify.track_errors(storm.tracks["Forecast"], track), label, "track_error"
                 )
         shared = {"xlabel": "Lead (days)", "xlim": (0, 1.02 * steps / 4), "padding": (0, 0.1)}
-        title = "Track error" + ": no true track to compare" * (len(storm.tracks) == 1)
+        title = "Track error" + (": no true track to compare" if len(storm.tracks) == 1 else "")
         self._error.plot.draw(
             errors, title=title, ylabel="km", ylim=(0, None), show_legend=False, **shared
         )
