@@ -9,7 +9,8 @@ import panel as pn
 from graphcast.graph.sphere import Place
 from graphcast_explorer.plots.controls import button
 
-_CORNER = {"position": "absolute", "top": "0", "right": "0", "z-index": "3", "opacity": "0.6"}
+_CORNER = {"position": "absolute", "top": "0", "right": "0", "z-index": "3", "opacity": "0.8"}
+_SYMBOL = ".bk-btn { font-size: 19px !important; line-height: 1; padding-block: 0 !important; }"
 
 
 class Framed(pn.viewable.Viewer):
@@ -19,6 +20,7 @@ class Framed(pn.viewable.Viewer):
         # A saved picture leaves out whatever has the class "toolbar".
         look = {"height": 24, "margin": 0, "styles": _CORNER, "css_classes": ["toolbar", "enlarge"]}
         self._button = button("⤢", partial(on_enlarge, name), 32, **look)
+        self._button.stylesheets = [*self._button.stylesheets, _SYMBOL]
         self._column = pn.Column(
             plot, self._button, sizing_mode="stretch_both", css_classes=["panel", f"panel-{name}"]
         )

@@ -147,7 +147,7 @@ class Map(pn.viewable.Viewer):
     def _set_up(self, figure: Any, projection: Projection) -> None:
         plain_figure(figure)
         # Where there are no values, the dark theme's page would swallow the coastlines.
-        outline = np.array(projection.crs.boundary.coords).T
+        outline = np.array(projection.crs.boundary.coords).T[:2]
         figure.patch(*outline, color=MISSING, line_width=0, level="image", name="ground")
         for bar in colour_bars(figure):
             bar.update(
@@ -173,7 +173,7 @@ class Map(pn.viewable.Viewer):
         figure.toolbar.update(
             tools=tools, active_scroll=zoom, active_drag=pan, logo=None, autohide=True
         )
-        figure.update(toolbar_location="right", toolbar_inner=True, outline_line_color=None)
+        figure.update(toolbar_location="below", toolbar_inner=True, outline_line_color=None)
 
         margin = 1.01 if self._small else 1.13  # room for the graticule's labels
         half_size = [projection.radius or margin * edge for edge in projection.whole[2:]]

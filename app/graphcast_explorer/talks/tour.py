@@ -17,7 +17,7 @@ class Stop:
     sentences: str
 
     def words(self, run: Run) -> dict[str, str]:
-        pairs = f"{{smooth}}&{self.link}".format(**_figures(run)).split("&")
+        pairs = f"{{smooth}}&enlarged=&{self.link}".format(**_figures(run)).split("&")
         return dict(pair.split("=") for pair in pairs if pair)
 
     def text(self, run: Run | None) -> str:
@@ -74,9 +74,9 @@ STOPS = (
     ),
     Stop(
         "Errors",
-        _ERRORS + "&mode=Maps&lead={judged}",
-        "Small errors grow at each step, fastest along the storm tracks. A forecast is of use for "
-        "as long as it beats two guesses: that nothing changes, and the seasonal mean.",
+        _ERRORS + "&mode=Maps&enlarged=right&lead={judged}",
+        "Small errors grow at each step, fastest along the storm tracks. This is the forecast less "
+        "the truth, after {judged} hours.",
     ),
     Stop(
         "Blurring",
@@ -93,9 +93,10 @@ STOPS = (
     ),
     Stop(
         "The limits",
-        _ERRORS + "&mode=Skill&lead={judged}",
-        "It gives one forecast, with no measure of doubt and no laws of conservation. It knows "
-        "only {world}, and needs a conventional analysis to start from.",
+        _ERRORS + "&mode=Skill&enlarged=rmse&lead={judged}",
+        "A forecast is of use for as long as it beats two guesses: that nothing changes, and the "
+        "seasonal mean. This one has no measure of doubt and no laws of conservation, knows only "
+        "{world}, and needs a conventional analysis to start from.",
     ),
 )
 

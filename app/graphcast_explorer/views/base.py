@@ -183,7 +183,7 @@ class View(Settings, pn.viewable.Viewer):
             remark, crash = "", explain(error)  # or an earlier choice would pass for this one
         self.problem.text = crash or self.state_problem or figure.failure
         if self.draws:
-            self.caption.text = caption
+            self.caption.text, self.display.heading.text = caption, self.heading
             self.display.show(figure, self._toolbar(figure, given), self.enlarged, remark)
 
     def _toolbar(self, figure: Figure, given: Given) -> list:
@@ -193,4 +193,4 @@ class View(Settings, pn.viewable.Viewer):
         pickers = self.display.field_pickers(self.state, set(figure.reads) - figure.hides(given))
         own = [*figure.widgets(figure.hides(given)), *figure.extra_controls()]
         rest = [widget for widget in shared if widget not in first]
-        return [*first, *pickers, *rest, *own, self.display.heading(self.heading)]
+        return [*first, *pickers, *rest, *own]

@@ -15,7 +15,7 @@ class Stage:
     def __init__(self, problem: Notice, caption: Notice, try_again: Callable[[], None]) -> None:
         self._caption, self._try_again = caption, try_again
         self.remark = Notice(**AMID)
-        self._heading = Notice(font_weight="600", color=TEXT, text_align="right", margin="auto 8px")
+        self.heading = Notice(font_weight="600", color=TEXT, text_align="right", margin="auto 8px")
         self._alarm = pn.Row(problem, sizing_mode="stretch_width")
         self._toolbar, self._header = toolbar(), pn.Column(sizing_mode="stretch_width")
         self._figure, self._body = pn.Column(**FILL), pn.Column(**FILL)
@@ -41,8 +41,7 @@ class Stage:
         for frame in figure.frames.values():
             frame.is_enlarged = frame is large
         self.remark.text = remark or ""
-        self._toolbar.visible = not large
-        _fill(self._toolbar, controls)
+        _fill(self._toolbar, [self.heading] if large else [*controls, self.heading])
         _fill(self._header, header)
         # Out of the page and not just hidden, since the browser lays out hidden plots too.
         _fill(self._figure, [large or layout] if remark is None else [self.remark])
@@ -54,10 +53,6 @@ class Stage:
 
     def clear(self) -> None:
         _fill(self._body, [])
-
-    def heading(self, text: str) -> Notice:
-        self._heading.text = text
-        return self._heading
 
     def field_pickers(self, state: State, read: Collection[str]) -> list[Part]:
         """Return the session's own widgets for the field and level, if the figure reads them."""

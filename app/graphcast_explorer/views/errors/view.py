@@ -64,10 +64,13 @@ class ErrorsView(View):
 
     @property
     def heading(self) -> str:
+        label = self.question.label
         if self.needs_a_run:
-            return f"{'From' if self.dates == 1 else 'Around'} {write_time(self.state.init)}"
+            return (
+                f"{label}, {'from' if self.dates == 1 else 'around'} {write_time(self.state.init)}"
+            )
         count = self.state.fields.sizes["time"]
-        return f"{count:,} initial time{'s' if count > 1 else ''}"
+        return f"{label}, {count:,} initial time{'s' if count > 1 else ''}"
 
     @property
     def subject(self) -> str:
@@ -75,7 +78,7 @@ class ErrorsView(View):
         source = (
             state.pairing_label if self.needs_a_run else state.catalogue.evidence.forecast_label
         )
-        return f"{self.question.label} · {self.heading} · {source}"
+        return f"{self.heading} · {source}"
 
     @property
     def question(self) -> Question:
