@@ -1,4 +1,4 @@
-"""The whole page."""
+"""`Explorer` assembles the whole page."""
 
 import os
 from collections.abc import Sequence
@@ -21,10 +21,10 @@ from graphcast_explorer.tasks import visitors
 
 
 class Explorer(pn.viewable.Viewer):
-    """The page, for a notebook cell or a server. Without arguments it shows the demo.
+    """This is the page, for a notebook cell or a server. Without arguments it shows the demo.
 
     `model` is a loaded model, a name or a path, or a list of them. `weather`, also called `data`,
-    and `climatology` are whatever `graphcast.open_weather` takes. What is chosen is in `state`.
+    and `climatology` are whatever `graphcast.open_weather` takes. `state` holds the choices.
     Each of `views` can be shown alone in a cell. The other keywords are the launcher's options.
     A server passes a `catalogue` instead, which its visitors share.
     """
@@ -92,11 +92,15 @@ class Explorer(pn.viewable.Viewer):
 
     @property
     def link(self) -> str:
-        """The view, as the query of an address."""
+        """Return the current view as the query of a URL."""
         return url.write(self.screen)
 
     def go_to(self, link: str = "", **settings: object) -> None:
-        """A link's words can be keywords too, as in `go_to(tab="Layers", layer=3)`."""
+        """Show the view that `link` names, which is a URL or its query.
+
+        URL parameters can be keywords too, as in `go_to(tab="Layers", layer=3)`.
+        A value that is not on offer raises `InputError`.
+        """
         words = url.parse(link) | {key: url.plain(value) for key, value in settings.items()}
         self._navigator.go(words)
         if self.screen.problem:

@@ -1,4 +1,4 @@
-"""The `graphcast-explorer` command, whose options `panel serve app --args` shares."""
+"""This is the `graphcast-explorer` command. `panel serve app --args` shares its options."""
 
 import gc
 import json
@@ -18,6 +18,7 @@ from graphcast.cli.options import hardware_options, stats_option
 from graphcast.cli.reporting import say, without_tracebacks
 from graphcast.model.devices import describe_device, pick_device
 from graphcast_explorer.explorer import Explorer
+from graphcast_explorer.panel_workarounds import mend_login
 from graphcast_explorer.plots.controls import Notice
 from graphcast_explorer.session.catalogue import Catalogue
 from graphcast_explorer.talks.prepare import prepare_talk
@@ -91,6 +92,7 @@ def main(allow_downloads: bool, **options: Any) -> None:
 
 
 def page_from_arguments(arguments: list[str]) -> pn.viewable.Viewer:
+    """Return a page for the `arguments` after `--args`, or a notice of what is wrong with them."""
     try:
         options = main.make_context("panel serve app --args", list(arguments)).params
     except click.ClickException as error:
@@ -106,7 +108,10 @@ def page_from_arguments(arguments: list[str]) -> pn.viewable.Viewer:
 
 
 def _login(file: Path) -> dict[str, Any]:
-    """Read here, since Panel takes the name of a file that has gone for the password itself."""
+    """Return the server's options for a login with the names and passwords in `file`.
+
+    The file is read here, since Panel takes the name of a missing file for the password itself.
+    """
     try:
         users = json.loads(file.read_bytes())
     except ValueError as error:
@@ -116,16 +121,22 @@ def _login(file: Path) -> dict[str, Any]:
         example = '{"reader": "a long password"}'
         raise click.ClickException(f"{file} must hold names and passwords, as in {example}.")
     page = str(Path(__file__).parent / "shell/login.html")
-    return {"basic_auth": users, "login_template": page, "cookie_secret": secrets.token_urlsafe()}
+    mend_login()
+    return {
+        "basic_auth": users,
+        "login_template": page,
+        "logout_template": page,
+        "cookie_secret": secrets.token_urlsafe(),
+    }
 
 
 def _policy(allow_downloads: bool, address: str) -> bool | None:
-    """None leaves it to where each visitor is."""
+    """Return whether visitors may download, or None if that depends on where each one is."""
     return allow_downloads or (None if address in LOOPBACK else False)
 
 
 def _names_of(address: str) -> set[str]:
-    """Those that visitors may type. A page of any other origin cannot connect."""
+    """Return the host names that visitors may type. A page of any other origin cannot connect."""
     names = LOOPBACK - {"::1"}
     if address in LOOPBACK:
         return names

@@ -1,14 +1,29 @@
-"""What it takes for the page to work in JupyterLab with no network."""
+"""This module holds the app's uses of Panel's private parts.
+
+Each has a test in tests/app/test_panel_workarounds.py that fails once it is no longer needed.
+"""
 
 import asyncio
+import logging
+import re
 import sys
 from functools import cache
+from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import geoviews as gv
 import panel as pn
+from panel import auth
 from panel.io.notebook import JupyterCommJSBinary, JupyterCommManagerBinary
 from pyviz_comms import JupyterComm
+from tornado.websocket import WebSocketClosedError
+
+from graphcast_explorer.style import ZOOMED
+
+_HIDDEN = ":host(.hidden) { display: none !important; }"
+# Browsers read "///name" as another site, take a backslash for a slash, and skip white space.
+_PATH_ON_THIS_SITE = re.compile(r"/(?!/)[^\\\x00-\x20]*")
 
 # Panel drops the pieces of a message that come before an output is drawn, and then misreads all
 # that follow. A job that starts in the cell which shows the page reports at just that time.
@@ -33,8 +48,43 @@ _MEND_COMMS = """
 """
 
 
+class LiveHTML(pn.pane.HTML):
+    """This pane can change its text offline, and can be shown or hidden at any time."""
+
+    def __init__(self, text: Any = "", **params: Any) -> None:
+        super().__init__(text, stylesheets=[ZOOMED, _HIDDEN], disable_math=True, **params)
+
+    def _process_param_change(self, params: dict[str, Any]) -> dict[str, Any]:
+        """Hide with a CSS class, since showing a pane that is yet to be drawn aborts the update."""
+        if "visible" in params:
+            classes = [*self.css_classes] if self.visible else [*self.css_classes, "hidden"]
+            params = params | {"visible": True, "css_classes": classes}
+        return super()._process_param_change(params)
+
+    def _update(self, ref: str, model: Any) -> None:
+        """Keep the inlined styles, which Panel would swap for links to a CDN."""
+        properties = self._get_properties(model.document)
+        properties.pop("stylesheets", None)
+        model.update(**properties)
+
+
+class _Login(auth.BasicLoginHandler):
+    """Panel's own handler strips the password, and forgets the link after a wrong one."""
+
+    def post(self) -> None:
+        link = self.get_cookie("next_url", "")
+        if not _PATH_ON_THIS_SITE.fullmatch(link):
+            link = pn.state.base_url
+        name = self.get_argument("username", "")
+        if self._validate(name, self.get_argument("password", "", strip=False)):
+            self.set_current_user(name)
+            self.redirect(link)
+        else:
+            self.redirect("?" + urlencode({"error": "Invalid username or password!", "next": link}))
+
+
 class _Backlog:
-    """Stands in for a connection that the browser has yet to open."""
+    """A backlog stands in for a connection that the browser has yet to open."""
 
     def __init__(self) -> None:
         self.messages: list[tuple[Any, dict[str, Any]]] = []
@@ -47,7 +97,7 @@ class _Backlog:
 
 
 class _ToBrowser(JupyterComm):
-    """Keeps early changes in order. Panel would retry each on its own timer, and shuffle them."""
+    """This comm keeps early changes in order. Panel would retry each on a timer of its own."""
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -61,7 +111,7 @@ class _ToBrowser(JupyterComm):
 
 
 class _FromBrowser(JupyterCommJSBinary):
-    """Acts on the cells' event loop.
+    """This comm handles its messages on the cells' event loop.
 
     JupyterLab has each output's messages handled in a thread of its own. That would change the page
     while a cell or a job's report does, and the pieces of their messages would mingle.
@@ -79,12 +129,24 @@ class _FromBrowser(JupyterCommJSBinary):
         self._soon(super()._handle_msg, message)
 
 
+def mend_login() -> None:
+    """Replace Panel's handler of the login form. Call this before the server is made."""
+    auth.BasicLoginHandler = _Login  # type: ignore[misc]
+
+
+def bundled_vtk_js() -> str:
+    """Return the text of Panel's copy of vtk.js. As an extension it breaks offline JupyterLab."""
+    (file,) = (Path(pn.__file__).parent / "dist/bundled/abstractvtkplot").glob("*/vtk.js")
+    return file.read_text(encoding="utf-8")
+
+
 def in_notebook() -> bool:
+    """Return whether this process is a Jupyter kernel."""
     return "ipykernel" in sys.modules
 
 
 def load_extensions() -> None:
-    """A notebook gets its scripts inline, in the cell that shows the page; a server has its own."""
+    """Load the plotting extensions. A notebook gets their scripts inline, in the current cell."""
     if in_notebook():
         _load_for_notebook()
     else:
@@ -104,3 +166,9 @@ def _load_for_notebook() -> None:
 @cache
 def _load_for_server() -> None:
     gv.extension("bokeh")
+    logging.getLogger("asyncio").addFilter(_is_worth_logging)
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """Return False for the writes that Panel leaves unawaited when a tab closes in mid-message."""
+    return not (record.exc_info and isinstance(record.exc_info[1], WebSocketClosedError))

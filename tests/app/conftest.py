@@ -17,11 +17,12 @@ from tests.conftest import TESTS, unavailable
 
 
 @contextmanager
-def serving(module, *arguments, log, environment=None):
+def serving(module, *arguments, log, environment=None, port=0):
     """Runs `python -m module`, with `{port}` filled in, and yields its address."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    if not port:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
     command = [
         sys.executable,
         "-m",
@@ -45,8 +46,10 @@ def serving(module, *arguments, log, environment=None):
     finally:
         server.terminate()
         server.wait()
-    # Tornado logs a traceback of its own when a tab closes in mid-message.
-    assert not re.search(r'File ".*/graphcast(_explorer)?/', log.read_text()), log.read_text()
+    # JupyterLab logs tracebacks of its own when it is offline.
+    ours = r'File ".*/graphcast(_explorer)?/'
+    fault = ours if module == "jupyterlab" else f"{ours}|Traceback|never retrieved"
+    assert not re.search(fault, log.read_text()), log.read_text()
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Widgets and text, in the page's look."""
+"""These helpers make widgets and text in the page's style."""
 
 from collections.abc import Callable
 from html import escape
@@ -7,11 +7,10 @@ from typing import Any
 import panel as pn
 import param
 
-from graphcast_explorer.panel_workarounds import in_notebook
+from graphcast_explorer.panel_workarounds import LiveHTML, in_notebook
 from graphcast_explorer.style import FAINT, HIGHLIGHT, LINE, TIGHT, WIDGETS, ZOOMED
 
 Part = pn.viewable.Viewable | pn.viewable.Viewer
-_HIDDEN = ":host(.hidden) { display: none !important; }"
 
 
 def styled(
@@ -20,11 +19,13 @@ def styled(
     tight: bool = False,
     **options: object,
 ) -> pn.widgets.Widget:
-    return widget.from_param(parameter, stylesheets=[WIDGETS, *[TIGHT] * tight], **options)
+    """Return a widget that is linked to `parameter`. A `tight` one has narrow buttons."""
+    sheets = [WIDGETS, TIGHT] if tight else [WIDGETS]
+    return widget.from_param(parameter, stylesheets=sheets, **options)
 
 
 def dropdown(parameter: param.Parameter, width: int, **options: Any) -> pn.widgets.Widget:
-    """Without a label, for a toolbar. Its CSS class is the parameter's name by default."""
+    """Return a Select without a label. Its CSS class is the parameter's name by default."""
     options = {"css_classes": [parameter.name]} | options
     return styled(pn.widgets.Select, parameter, label="", width=width, **options)
 
@@ -32,13 +33,15 @@ def dropdown(parameter: param.Parameter, width: int, **options: Any) -> pn.widge
 def button(
     label: str, action: Callable[[], None], width: int | None, **options: Any
 ) -> pn.widgets.Button:
+    """Return a button that calls `action`. Its `width` is in pixels, or None to fit the label."""
+
     async def later(_click: object) -> None:
         action()
 
     # A notebook delivers a click ahead of the choices made just before it.
     on_click = later if in_notebook() else lambda _: action()
     look = {
-        "stylesheets": [WIDGETS, *[TIGHT] * bool(width)],
+        "stylesheets": [WIDGETS, TIGHT] if width else [WIDGETS],
         "margin": 3,
         "height": 30,
         "align": "center",
@@ -47,7 +50,7 @@ def button(
 
 
 def toolbar(*controls: Part) -> pn.Row:
-    """It wraps where a notebook's cell is narrow, and a saved picture leaves it out."""
+    """Return a row that wraps in a narrow notebook cell, and that a saved picture leaves out."""
     return pn.Row(
         *controls,
         sizing_mode="stretch_width",
@@ -57,31 +60,12 @@ def toolbar(*controls: Part) -> pn.Row:
 
 
 def fixed(width: int, part: Part, **options: Any) -> pn.Row:
-    """Room for text, which grows with the type."""
+    """Return a box for text, `width` pixels wide, which grows with the font size."""
     return pn.Row(part, width=width, align="center", stylesheets=[ZOOMED], **options)
 
 
-class LiveHTML(pn.pane.HTML):
-    """Panel's own pane swaps its inlined styles for links to a CDN whenever its text changes."""
-
-    def __init__(self, text: Any = "", **params: Any) -> None:
-        super().__init__(text, stylesheets=[ZOOMED, _HIDDEN], disable_math=True, **params)
-
-    def _process_param_change(self, params: dict[str, Any]) -> dict[str, Any]:
-        """Showing a pane that the browser has yet to draw would break off that whole update."""
-        if "visible" in params:
-            classes = self.css_classes + ["hidden"] * (not self.visible)
-            params = params | {"visible": True, "css_classes": classes}
-        return super()._process_param_change(params)
-
-    def _update(self, ref: str, model: Any) -> None:
-        properties = self._get_properties(model.document)
-        properties.pop("stylesheets", None)
-        model.update(**properties)
-
-
 class Notice(pn.viewable.Viewer):
-    """Plain text, which may come from a user's files and so is never read as HTML."""
+    """A notice shows plain text. It may come from a user's files, so it is never read as HTML."""
 
     text = param.String()
 
@@ -108,5 +92,6 @@ class Notice(pn.viewable.Viewer):
 
 
 def progress_html(share: float) -> str:
+    """Return a progress bar that is filled up to `share`, from 0 to 1."""
     fill = f"linear-gradient(to right, {HIGHLIGHT} {share:.0%}, {LINE} 0)"
     return f"<div style='height:8px;border-radius:4px;background:{fill}'></div>"

@@ -1,4 +1,4 @@
-"""All that surrounds the tabs."""
+"""The frame holds all that surrounds the tabs."""
 
 from functools import partial
 
@@ -20,9 +20,13 @@ from graphcast_explorer.views.timeline import Timeline
 
 
 class Frame:
+    """A frame lays the page out, and keeps the address bar true to the view."""
+
     def __init__(self, screen: Screen, navigator: Navigator, is_served: bool) -> None:
         self._screen, self._navigator, state = screen, navigator, screen.state
-        self._window, self._tour = Window(self._on_key, is_served), TourBar(self._on_key)
+        self._window = Window(self._on_key, self._return_to, is_served)
+        self._tour, self._lobby = TourBar(self._on_key), Lobby(state, self._return_to)
+        self._coming_stop: int | None = None  # its text is shown, but its view is not yet
         self._sidebar = Sidebar(state, is_served).__panel__()
         self._timeline = Timeline(state)
         self._timeline_row = pn.Row(self._timeline, sizing_mode="stretch_width")
@@ -40,7 +44,7 @@ class Frame:
         self._stage = pn.Column(corner, screen.tabs, self._timeline_row, sizing_mode="stretch_both")
         main = pn.Column(
             self._problem,
-            Lobby(state),
+            self._lobby,
             self._stage,
             self._tour,
             self._window,
@@ -58,7 +62,8 @@ class Frame:
     def _update(self, *_: object) -> None:
         screen, state, window = self._screen, self._screen.state, self._window
         is_dark = screen.theme == "dark"
-        if (look := ["dark"] * is_dark + ["presenting"] * screen.presenting) != window.look:
+        look = [name for name, on in (("dark", is_dark), ("presenting", screen.presenting)) if on]
+        if look != window.look:
             self.page.css_classes, window.look = ["page", *look], look
         self._theme.label = "Light" if is_dark else "Dark"
         self._present.label = "Sidebar" if screen.presenting else "Present"
@@ -69,13 +74,19 @@ class Frame:
         if screen.stop:
             stop = tour.STOPS[screen.stop - 1]
             self._tour.tell(screen.stop, len(tour.STOPS), stop.title, stop.text(state.run))
+            window.wanted_keys = ["next", "back", "leave"]
         else:
             self._tour.hide()
-        window.wanted_keys = (
-            ["next", "back", "leave"] if screen.stop else ["leave"] * screen.presenting
-        )
-        if screen.view.active and not self._navigator.is_waiting:
-            window.query = url.write(screen)
+            window.wanted_keys = ["leave"] if screen.presenting else []
+        # A view that is half set up must not get an entry in the browser's history.
+        is_moving = screen.is_steered or self._navigator.is_waiting
+        if screen.view.active and not is_moving and screen.stop != self._coming_stop:
+            window.show_address(url.write(screen))
+            if state.run:
+                self._lobby.last_link = window.query
+
+    def _return_to(self, link: str) -> None:
+        self._navigator.return_to(url.parse(link))
 
     def _switch_theme(self) -> None:
         self._screen.theme = "light" if self._screen.theme == "dark" else "dark"
@@ -91,9 +102,13 @@ class Frame:
         stop = screen.stop + (1 if key == "next" else -1)
 
         def go() -> None:
+            if self._coming_stop == stop:
+                self._coming_stop = None
             if screen.stop == stop:  # else a later key has overtaken this one
                 self._navigator.go({"stop": str(stop)})
 
         if screen.stop and 1 <= stop <= len(tour.STOPS):
-            screen.stop = stop  # its words come at once, and its view may take seconds
+            self._coming_stop = screen.stop = (
+                stop  # its text comes at once, and its view may take seconds
+            )
             parameterized.async_executor(partial(visitors.in_order, go))

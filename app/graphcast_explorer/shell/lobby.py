@@ -1,5 +1,6 @@
-"""What stands in for the tabs while a choice waits for a download, or is being opened."""
+"""The lobby stands in for the tabs while a choice waits for a download, or is being opened."""
 
+from collections.abc import Callable
 from html import escape
 from typing import Any
 
@@ -17,9 +18,12 @@ _BIG: dict[str, Any] = {"height": 40, "margin": (5, 10)}
 
 
 class Lobby(pn.viewable.Viewer):
-    def __init__(self, state: State) -> None:
+    """The lobby also offers the way back from a choice that waits or has failed."""
+
+    def __init__(self, state: State, return_to: Callable[[str], None]) -> None:
         super().__init__()
-        self._state = state
+        self._state, self._return_to = state, return_to
+        self.last_link = ""  # of the last view whose model and data were open
         self._title = Notice(font_size="22px", font_weight="600", color=TEXT)
         self._items = LiveHTML(sizing_mode="stretch_width", styles={"font-size": "15px"})
         self._where, self._problem = (
@@ -29,7 +33,7 @@ class Lobby(pn.viewable.Viewer):
         self._progress = LiveHTML(sizing_mode="stretch_width")
         self._get = button("", state.download, 190, color="primary", **_BIG)
         self._stop = button("Stop", state.cancel, 190, **_BIG)
-        self._back = button("Back to the demo", self._go_back, 160, **_BIG)
+        self._back = button("", self._go_back, 160, **_BIG)
         self._card = pn.Column(
             self._title,
             self._items,
@@ -42,6 +46,7 @@ class Lobby(pn.viewable.Viewer):
             css_classes=["lobby"],
         )
         followed = [
+            "run",
             "missing",
             "downloading",
             "opening",
@@ -58,15 +63,23 @@ class Lobby(pn.viewable.Viewer):
         return self._card
 
     def _go_back(self) -> None:
-        self._state.param.update(model=DEMO_MODEL, data=DEMO_DATA)
+        if self.last_link:
+            self._return_to(self.last_link)
+        else:
+            self._state.param.update(model=DEMO_MODEL, data=DEMO_DATA)
 
     def _update(self, *_: object) -> None:
         state = self._state
-        self._card.visible = bool(state.missing or state.opening)
+        is_waiting = bool(state.missing or state.opening)
+        has_failed = not (is_waiting or state.run) and bool(state.problem)
+        can_go_back = bool(self.last_link) or (state.model, state.data) != (DEMO_MODEL, DEMO_DATA)
+        self._card.visible = is_waiting or (has_failed and can_go_back)
         if not self._card.visible:
             return
         size = sum(download.size for download in state.missing)
-        if state.opening:
+        if has_failed:
+            self._title.text = ""
+        elif state.opening:
             self._title.text = f"Opening {state.model} and {state.data}…"
         elif state.ahead:
             self._title.text = f"Waiting to download: {write_turn(state.ahead)}"
@@ -82,7 +95,8 @@ class Lobby(pn.viewable.Viewer):
         self._get.label = f"Download {format_size(size)}"
         self._get.visible = bool(state.missing) and not state.downloading
         self._stop.visible = state.downloading
-        self._problem.text = state.problem
+        self._back.label = "Go back" if self.last_link else "Back to the demo"
+        self._problem.text = "" if has_failed else state.problem  # the tabs show a failure to open
 
 
 def _item(download: Download) -> str:

@@ -1,13 +1,58 @@
 const KEYS = { ArrowRight: "next", PageDown: "next", ArrowLeft: "back", PageUp: "back", Escape: "leave" }
 const SETTLE_MS = 250 // browsers limit how often the address may change
+const RETRY_MS = 1000
 
-export function render({ model, el }) {
-  let timer
+// A history entry stands for one tab at one stop of the tour.
+function entryOf(query) {
+  const parameters = new URLSearchParams(query)
+  return `${parameters.get("tab")} ${parameters.get("stop")}`
+}
+
+// A restarted server has lost the session, but the address holds the view.
+async function reconnect() {
+  const notice = document.createElement("div")
+  notice.setAttribute("role", "alert")
+  notice.textContent = "The connection to the server is lost. This view returns as soon as the server answers."
+  notice.style.cssText = `position: fixed; inset: 0 0 auto; z-index: 1000; padding: 14px; text-align: center;
+    font: 600 16px sans-serif; color: white; background: #8c1d12`
+  document.body.append(notice)
+  let answer
+  do {
+    await new Promise((resume) => setTimeout(resume, RETRY_MS))
+    // Asking for the page itself would start a session. A proxy answers 502 while the server is down.
+    const options = { method: "HEAD", cache: "no-store", redirect: "manual", signal: AbortSignal.timeout(10_000) }
+    answer = await fetch("static/js/bokeh.min.js", options).catch(() => null)
+  } while (!answer || answer.status >= 500)
+  location.reload()
+}
+
+export function render({ model, el, view }) {
+  let timer, pending
+  let entry // It is undefined until the server has described the current history entry.
+  let moves = 0
+
+  function writePending() {
+    if (pending) history.replaceState(history.state, "", pending)
+    pending = null
+  }
+
   function showAddress() {
+    // A query that was sent before the server heard of Back or Forward is out of date.
+    if (!model.owns_the_tab || !model.query || model.moves !== moves) return
     clearTimeout(timer)
-    if (model.owns_the_tab && model.query) {
-      timer = setTimeout(() => history.replaceState(history.state, "", model.query), SETTLE_MS)
+    if (entry && entry !== entryOf(model.query)) {
+      writePending()
+      history.pushState(null, "", model.query)
+    } else {
+      pending = model.query
+      timer = setTimeout(writePending, SETTLE_MS)
     }
+    entry = entryOf(model.query)
+  }
+
+  function onBackOrForward() {
+    entry = pending = undefined
+    model.send_msg({ query: location.search, moves: ++moves })
   }
 
   function onKey(event) {
@@ -31,13 +76,19 @@ export function render({ model, el }) {
   }
 
   model.on("query", showAddress)
+  model.on("moves", showAddress)
   model.on("look", repaint)
   document.addEventListener("keydown", onKey, true)
   addEventListener("resize", repaint)
   model.on("remove", () => {
     document.removeEventListener("keydown", onKey, true)
     removeEventListener("resize", repaint)
+    removeEventListener("popstate", onBackOrForward)
   })
-  if (model.owns_the_tab) document.cookie = `${model.cookie}; SameSite=Lax; path=/`
+  if (model.owns_the_tab) {
+    document.cookie = `${model.cookie}; SameSite=Lax; path=/`
+    addEventListener("popstate", onBackOrForward)
+    view.model.document.on_event("connection_lost", reconnect)
+  }
   showAddress()
 }

@@ -49,6 +49,18 @@ class Navigator:
         self._is_a_stop = bool(screen.stop) and "stop" in words and "tab" not in words
         self._go_on()
 
+    def return_to(self, words: Words) -> None:
+        """Go to a link that the page wrote earlier. What it does not name goes to its default."""
+        defaults = {"theme": "light", "presenting": "0", "stop": "0", "layer": "0"}
+        defaults |= {"case": "", "place": ""} | ({} if "run" in words else {"lead": "0"})
+        with self._steering():
+            self._screen.view.active = False  # so that no job starts for the defaults
+            for view in self._screen.views.values():
+                if isinstance(view, View):
+                    for settings in view, *view.figures.values():
+                        settings.reset()
+        self.go(defaults | words)
+
     def _choose(self, choice: dict[str, Any]) -> None:
         state = self._state
         if choice.get("case"):  # it brings its own data and time

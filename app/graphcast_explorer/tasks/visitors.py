@@ -1,4 +1,4 @@
-"""What a served page has to know of its visitor."""
+"""These functions tell a served page about its visitor."""
 
 import asyncio
 import gc
@@ -9,7 +9,6 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import panel as pn
-from panel.io.state import set_curdoc
 
 from graphcast.model.memory import return_free_memory
 
@@ -18,16 +17,17 @@ VISITOR_COOKIE = "graphcast_visitor"
 
 
 def session() -> Any:
-    """None in a notebook or a script."""
+    """Return Bokeh's session context, or None in a notebook or a script."""
     return pn.state.curdoc and pn.state.curdoc.session_context
 
 
 def is_served() -> bool:
+    """Return whether a server runs this page, rather than a notebook or a script."""
     return bool(session())
 
 
 def visitor() -> str:
-    """The same after a reload, once the page has set its cookie."""
+    """Return the visitor's identifier, which survives a reload once the page has set its cookie."""
     if not is_served():
         return ""
     known = pn.state.cookies.get(VISITOR_COOKIE, "")
@@ -35,7 +35,10 @@ def visitor() -> str:
 
 
 def is_at_this_machine() -> bool:
-    """Or tunnelled to it. A proxy's connections are local too, but ask for another name."""
+    """Return whether the visitor is at the server's machine, or has a tunnel to it.
+
+    A proxy's connections are local too, but they ask for another host name.
+    """
     if not is_served():
         return True
     request = session().request
@@ -44,35 +47,35 @@ def is_at_this_machine() -> bool:
 
 
 def asked_for() -> dict[str, str]:
-    """The address's query."""
+    """Return the URL parameters with which the page was opened."""
     arguments = pn.state.session_args.items() if is_served() else ()
     words = {key: values[-1].decode(errors="replace") for key, values in arguments}
     return {key: word for key, word in words.items() if not key.startswith("bokeh")}
 
 
 async def in_order(change: Callable[[], object]) -> None:
-    """Changes the page from a coroutine, which does not hold the page's lock.
+    """Call `change` under the page's lock, which a coroutine does not hold.
 
     Without the lock, Panel can deliver a later picture ahead of an earlier one.
     """
-    document, visit = pn.state.curdoc, session()
-    if not (document and visit):
+    if not (visit := session()):
         change()
         return
     changed = asyncio.get_running_loop().create_future()
 
     def under_the_lock() -> None:
         try:
-            with set_curdoc(document), pn.io.hold():
+            with pn.io.hold():
                 change()
         finally:
             changed.set_result(None)
 
-    document.add_next_tick_callback(under_the_lock)
+    pn.state.execute(under_the_lock, schedule=True)
     while not (changed.done() or visit.destroyed):
         await asyncio.wait([changed], timeout=1)
 
 
 def tidy_up(_session: object) -> None:
+    """Give the memory of a session that has ended back to the system."""
     gc.collect()
     return_free_memory()
