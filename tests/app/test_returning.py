@@ -102,6 +102,7 @@ def test_a_view_survives_a_typo_the_history_and_a_restart(page, tmp_path):
         log_in(page, "open sesame")
         page.get_by_text("Invalid username or password").wait_for()
         log_in(page, " open sesame ")
+        expect(tab).to_have_text("Forecast")
         wait_for_plot(page, "850 hPa")
         expect(page).to_have_url(re.compile("init="))
         earlier, default = page.url, projection.input_value()
@@ -127,6 +128,7 @@ def test_a_view_survives_a_typo_the_history_and_a_restart(page, tmp_path):
     page.get_by_text("The connection to the server is lost").wait_for()
     with serving(*command, **options, port=urlsplit(address).port):
         log_in(page, " open sesame ")
+        expect(tab).to_have_text("Forecast")
         wait_for_plot(page, "850 hPa")
         expect(projection).to_have_value("Orthographic")
         expect(page).to_have_url(later)
