@@ -231,8 +231,7 @@ def test_no_other_file_uses_panels_private_parts():
         if file.name != ours.name
         for use in find(file.read_text("utf-8"))
     }
-    # The globe has yet to call `bundled_vtk_js`.
-    assert found <= {("graphcast_explorer/plots/globe.py", "pn.__file__")}
+    assert not found
 
 
 def test_the_workarounds_import_only_the_style_from_the_app():

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache, lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from graphcast.graph.sphere import Place
 from graphcast.probe import shapes
 from graphcast_explorer.analysis.colours import MISSING
 from graphcast_explorer.analysis.picture import FIRST_SIGHT, Picture, Support, interpolator
+from graphcast_explorer.panel_workarounds import bundled_vtk_js
 from graphcast_explorer.plots.coastlines import coastlines
 from graphcast_explorer.style import INK, read_beside
 
@@ -55,7 +55,7 @@ class Globe(JSComponent):
     _stylesheets = [read_beside(__file__, "globe.css")]  # noqa: RUF012
 
     def __init__(self, on_pick: Callable[[Place], None], **params: Any) -> None:
-        super().__init__(library=_vtk_js(), sizing_mode="stretch_both", **params)
+        super().__init__(library=bundled_vtk_js(), sizing_mode="stretch_both", **params)
         self._on_pick = on_pick
 
     def look_at(self, place: Place, zoom: float) -> None:
@@ -123,10 +123,3 @@ def _surface_for(support: Support) -> tuple[Shape, csr_array]:
     points = len(support.nodes) if isinstance(support, MultiMesh) else 4 * support.size
     mesh = MultiMesh.refined(5 if points < 20_000 else 6 if points < 500_000 else 7)
     return shape(shapes.sphere(mesh), MISSING), interpolator(support, *to_degrees(mesh.nodes))
-
-
-@cache
-def _vtk_js() -> str:
-    """Sent as text: loaded as a Panel extension, it breaks an offline JupyterLab."""
-    (file,) = (Path(pn.__file__).parent / "dist/bundled/abstractvtkplot").glob("*/vtk.js")
-    return file.read_text(encoding="utf-8")

@@ -112,7 +112,7 @@ class Heatmap(pn.viewable.Viewer):
         )
 
     def point_at(self, x: float, rows: tuple[int, int] | None = None) -> None:
-        """A column, or its cells from one row to another."""
+        """Outline a column, or its cells from one row to another."""
         if (x, rows) != self._cursor.data:
             send(self._cursor, (x, rows), self._pane)
 

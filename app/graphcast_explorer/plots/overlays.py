@@ -24,7 +24,7 @@ _COLUMNS = {
 
 
 def draw_overlays(figure: Any, projection: Projection, window: Window, picture: Picture) -> None:
-    """Straight into Bokeh's figure: HoloViews would update every layer at each repaint."""
+    """Draw straight into Bokeh's figure, since HoloViews would update every layer each time."""
     data = _tracks(projection, picture.tracks)
     if picture.contours:
         data |= _contours(projection, window, picture, picture.contours)
@@ -118,7 +118,7 @@ def _arrows(
 
 @lru_cache(4)
 def _lattice(projection: Projection, support: Any, window: Window) -> tuple:
-    """Where arrows stand, and which way east and north are there, all as complex numbers."""
+    """Return where arrows stand, and which way east and north are there, all as complex numbers."""
     left, bottom, right, top = window
     spacing = np.sqrt(2 * (right - left) * (top - bottom)) / _ARROWS_ACROSS
     axes = (

@@ -31,12 +31,12 @@ class Projection:
 
     @classmethod
     def of_case(cls, case: Case | None) -> Self:
-        """The whole world, without one."""
+        """Return the projection around a famous case, or the whole world without one."""
         return cls.around(case.place, case.radius_km) if case else cls(PROJECTIONS[0])
 
     @classmethod
     def named(cls, name: str, place: tuple[float, float] | None = None) -> Self:
-        """The orthographic one faces the place, or else the North Pole."""
+        """Return a projection. The orthographic one faces the place, or else the North Pole."""
         if name == REGION:
             return cls.around(place or (50, 0), 2000)
         return cls(name, place or (90, 0)) if name == "Orthographic" else cls(name)
@@ -53,18 +53,18 @@ class Projection:
         return left, bottom, right, top
 
     def forward(self, latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
-        """(point, 2), and NaN for what is out of sight."""
+        """Return map coordinates on (point, 2), with NaN for what is out of sight."""
         xy = self.crs.transform_points(_DEGREES, *np.broadcast_arrays(longitude, latitude))[:, :2]
         return np.where(np.isfinite(xy), xy, np.nan)
 
     def inverse(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Latitude and longitude, and NaN off the map."""
+        """Return latitude and longitude, which are NaN off the map."""
         longitude, latitude, _ = _DEGREES.transform_points(self.crs, x, y).T
         on_map = shapely.contains_xy(self.crs.domain, x, y) & np.isfinite(latitude)
         return np.where(on_map, latitude, np.nan), np.where(on_map, longitude, np.nan)
 
     def raster(self, picture: Picture, window: Window, width: int) -> tuple[np.ndarray, ...]:
-        """Pixel centres along x and y, and the picture's values there."""
+        """Return the pixel centres along x and y, and the picture's values there."""
         xs, ys, on_map, to_pixels = _pixels(self, picture.support, window, width)
         image = np.full((*on_map.shape, *picture.values.shape[1:]), np.nan, np.float32)
         image[on_map] = to_pixels @ picture.values
@@ -88,7 +88,7 @@ class Projection:
         return np.concatenate(parallels + meridians)
 
     def labels(self) -> list[tuple[float, float, str]]:
-        """Beside the map where it has sides, and otherwise on it."""
+        """Return the graticule's labels: beside the map where it has sides, or else on it."""
         latitudes, longitudes = np.arange(-60, 90, 30), np.arange(-120, 180, 60)
         if self.radius:
             latitudes, longitudes = np.arange(-80, 90, 10), np.arange(-180, 180, 20)
@@ -122,7 +122,7 @@ class Projection:
 
 @lru_cache(8)
 def _pixels(projection: Projection, support: Support, window: Window, width: int) -> tuple:
-    """Projecting each frame would take seconds at 0.25°; inverting the pixels once does not."""
+    """Invert the pixels once, since projecting each frame would take seconds at 0.25°."""
     left, bottom, right, top = window
     side = np.sqrt(2 * (right - left) * (top - bottom)) / width  # as many pixels as a 2:1 map has
     edges = [

@@ -31,7 +31,7 @@ def level_lines(level: int) -> Shape:
 
 
 def swatch(colour: str, line: str = "solid") -> str:
-    """On the globe's own dark ground, where the pale colours can be told apart."""
+    """Return a legend's line, on the globe's dark ground, where pale colours can be told apart."""
     chip = (
         "display:inline-block;vertical-align:middle;padding:6px 5px;margin-right:8px;"
         f"border-radius:4px;background:{OCEAN}"

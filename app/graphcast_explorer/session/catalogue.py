@@ -51,7 +51,7 @@ class Data:
     is_demo: bool = False
 
     def variable(self, name: str) -> Variable:
-        """One that the table does not know has the data's own units."""
+        """Return a variable's description. One that the table lacks has the data's own units."""
         source = self.weather.get(name)
         return presented(name, "" if source is None else str(source.attrs.get("units", "")))
 
@@ -81,7 +81,7 @@ class Pairing:
 
 @dataclass(eq=False)
 class Offer(Generic[Opened]):
-    """Opened when first chosen, and then shared by all visitors. A failure is tried again."""
+    """A model or data, opened when first chosen and then shared. A failure is tried again."""
 
     opening: Callable[[], Opened]
     download: Download | None = None
@@ -95,7 +95,7 @@ class Offer(Generic[Opened]):
 
     @property
     def is_a_cloud_store(self) -> bool:
-        """One that the host did not name."""
+        """Whether it is a cloud store that the host did not name."""
         return self.built_in and self.download is None
 
     def open(self) -> Opened:
@@ -106,7 +106,7 @@ class Offer(Generic[Opened]):
 
 @dataclass(frozen=True)
 class Catalogue:
-    """What cannot be opened stays on offer with its error, so the demo never stands in for it."""
+    """All that is on offer. What cannot be opened keeps its error, so no demo stands in for it."""
 
     models: dict[str, Offer[Model]]
     data: dict[str, Offer[Data]]
@@ -152,7 +152,7 @@ class Catalogue:
         return next(iter(self.models)), next(iter(self.data))
 
     def launch_data(self) -> Data:
-        """The truth of a forecast that was named at launch."""
+        """Return the truth of a forecast that was named at launch."""
         offer = self.data[self.first[1]]
         if offer.is_missing:
             raise InputError("Start the explorer with --data PATH, as the truth of this forecast.")
@@ -166,7 +166,7 @@ class Catalogue:
         return self._pairings.get((model, data))
 
     def pair(self, model: str, data: str) -> Pairing:
-        """It may take seconds, and the network."""
+        """Open a model and data, and fit them. That may take seconds, and use the network."""
         if not self.paired(model, data):
             loaded, opened = self.models[model].open(), self.data[data].open()
             survey = loaded.check(opened.weather, read_gb=_READ_GB, progress=False)
@@ -176,7 +176,7 @@ class Catalogue:
         return self._pairings[model, data]
 
     def data_for(self, model: str, chosen: str) -> str:
-        """The chosen data, unless the model is known to need another."""
+        """Return the chosen data, unless the model is known to need another."""
         if self.models[model].download:
             suitable = [DATA_LABELS[name] for name in _RUNS_ON[model]]
             is_users = chosen not in DATA_LABELS.values()
@@ -191,7 +191,7 @@ class Catalogue:
         return chosen
 
     def for_a_case(self, model: str) -> tuple[str, str]:
-        """A model of the real Earth, and the reanalysis that has its levels."""
+        """Return a model of the real Earth, and the reanalysis that has its levels."""
         model = FIRST_REAL[0] if model == DEMO_MODEL else model
         if loaded := self.models[model].opened:
             return model, DATA_LABELS[source_for(loaded.channels.task.pressure_levels)]
@@ -246,7 +246,7 @@ def _is_name(source: Source) -> bool:
 
 
 def _open_built_in(name: str) -> Data:
-    """By address, since a folder of the same name would come before the name."""
+    """Open a named store by its address, since a folder of the same name would come before the name."""
     if name in SAMPLES:
         return _open([SAMPLES[name].fetch()])
     return _open([STORES[name].url if name in STORES else name])

@@ -26,7 +26,7 @@ from graphcast_explorer.tasks.queues import MODEL
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """Leads count steps, and lead 0 is the initial state."""
+    """One forecast. Leads count steps, and lead 0 is the initial state."""
 
     find: Callable[[Pairing, np.datetime64, tuple[Change, ...]], "Run"]  # among the visitor's runs
     pairing: Pairing
@@ -72,7 +72,7 @@ class Run:
         job: Job,
         share: tuple[float, float] = (0, 1),
     ) -> None:
-        """`share` is the start and length of its part of the job's progress."""
+        """Compute or read its frames. `share` is its part of the progress: a start and length."""
         stored, ready = self.stored(job), 0
 
         def collect(progress: float) -> None:
@@ -102,7 +102,7 @@ class Run:
     def with_neighbours(
         self, count: int, steps: int, job: Job, pairing: Pairing | None = None
     ) -> list["Run"]:
-        """So many computed runs in order of time: a day apart and earlier, where possible."""
+        """Return so many computed runs in order of time, a day apart and earlier if possible."""
         pairing, times = pairing or self.pairing, []
         for gap in 4 * STEP, 2 * STEP, STEP:
             offsets = np.r_[0:-count:-1, 1:count] * gap
@@ -117,16 +117,16 @@ class Run:
         return runs
 
     def so_far(self, steps: int) -> xr.Dataset:
-        """All fields, lazily."""
+        """Return all fields of the first steps, lazily."""
         return self._claims[0].frames(steps).assign_attrs(self.model.attributes)
 
     def predicted(self, name: str, level: int, lead: int) -> np.ndarray:
-        """(point,), in SI units, from lead 1 on."""
+        """Return one field on (point,), in SI units, from lead 1 on."""
         field = derive(self.frames[lead - 1], name)
         return (field.sel(level=level) if "level" in field.dims else field).values.ravel()
 
     def observed(self, name: str, level: int, lead: int) -> np.ndarray | None:
-        """None where the data has no such field. It may use the network, so it is for jobs."""
+        """Return the data's field, or None. It may download, so call it from a job."""
         if why_not(self.known_at(lead), name):
             return None
         return _observed(
@@ -139,12 +139,12 @@ class Run:
         return truth.drop_vars(forecast) if forecast and lead > 0 else truth
 
     def normal(self, name: str, level: int, lead: int) -> np.ndarray:
-        """The climatology's, which is for jobs too."""
+        """Return the climatological mean at this lead. It may download, so call it from a job."""
         if self.data.climatology is None:
             raise InputError(
                 "An anomaly needs a climatology. Start the explorer with --climatology PATH."
             )
-        derived = [name] * (name not in self.layout)
+        derived = [] if name in self.layout else [name]
         normals, time = (
             normals_for(self.layout, self.data.climatology, derived),
             pd.Timestamp(self.valid_time(lead)),
@@ -160,7 +160,7 @@ class Run:
             raise InputError(f"There is no anomaly: the climatology lacks {lacking}.") from None
 
     def truth(self, name: str, level: int, steps: int, job: Job) -> xr.Dataset:
-        """One field from the initial time on, at the times that the data has."""
+        """Return one field from the initial time on, at the times that the data has."""
         frames = {}
         for lead in range(steps + 1):
             job.advance_to(lead / (steps + 1))
@@ -173,11 +173,11 @@ class Run:
         return xr.DataArray(values, axes, name=name).to_dataset()
 
     def forecast(self, name: str, level: int, steps: int) -> xr.Dataset:
-        """One field through the first steps."""
+        """Return one field through the first steps."""
         return xr.concat([self.select(frame, name, level) for frame in self.frames[:steps]], LEAD)
 
     def inputs_of(self, step: int) -> xr.Dataset:
-        """The two frames before a step, which spare running up to it all over again."""
+        """Return the two frames before a step, which spare running up to it again."""
         names = list(self.model.channels.task.weather_inputs)
 
         def frame(lead: int) -> xr.Dataset:

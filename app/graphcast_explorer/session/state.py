@@ -6,36 +6,22 @@ import numpy as np
 import param
 import xarray as xr
 
-from graphcast import CASES
 from graphcast.cloud.downloads import Download, fetch
 from graphcast.graph import MultiMesh
 from graphcast.graph.sphere import Place
 from graphcast.weather.cases import Case
-from graphcast.weather.derived import RECIPES, is_aloft, why_not
 from graphcast.weather.formats import is_remote
 from graphcast.weather.times import LEAD, STEP, parse_time
-from graphcast.weather.variables import describe, in_table_order, presented
+from graphcast.weather.variables import describe, in_table_order
 from graphcast_explorer.formatting import write_time
 from graphcast_explorer.session.catalogue import DEMO_DATA, Catalogue, Pairing
+from graphcast_explorer.session.playback import NOTHING_COMPUTED, Playback
 from graphcast_explorer.session.runs import Runs
+from graphcast_explorer.session.selection import NO_CASE, NO_TIMES, Selection
 from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.tasks.queues import DOWNLOADS
 from graphcast_explorer.tasks.results import Results
 
-LENGTHS = {"6 hours": 1, "12 hours": 2, "1 day": 4} | {
-    f"{n} days": 4 * n for n in (2, 3, 5, 7, 10, 15)
-}
-NOTHING_COMPUTED = {
-    "computed": 0,
-    "requested": 0,
-    "progress": 0,
-    "lead": 0,
-    "running": False,
-    "ahead": 0,
-    "playing": False,
-}
-NO_CASE = ""  # a Select shows None as a blank
-NO_TIMES = np.array([], "datetime64[ns]")
 NO_DOWNLOADS = (
     "Visitors cannot start downloads or read cloud stores here. The host can fetch this and name "
     "it at launch, or start the explorer with --allow-downloads."
@@ -43,41 +29,16 @@ NO_DOWNLOADS = (
 CLOUD_START = parse_time("2022-01-01")  # later than all that the official models learned from
 
 
-class State(param.Parameterized):
-    model: Any = param.Selector(doc="Its label; the model itself is `run.model`.")
-    data: Any = param.Selector(doc="Its label; the weather itself is `run.data.weather`.")
-    case: Any = param.Selector(
-        objects={"None": NO_CASE} | {case.title: case for case in CASES.values()},
-        label="Famous case",
-    )
-    times: Any = param.Parameter(NO_TIMES, doc="The usable initial times.")
-    init: Any = param.Parameter(doc="One of `times`.")
-    steps: Any = param.Selector(default=40, objects=LENGTHS, label="Length")
+class State(Selection, Playback):
+    """One visitor's session: the selection, the playback, the runs and the results of jobs."""
 
     missing: Any = param.List(doc="Downloads that the choice needs, and that wait to be asked for.")
     downloading = param.Boolean()
     opening = param.Boolean()
 
     run = param.Parameter(doc="None until the model and data are open and fit; see `problem`.")
-    computed = param.Integer(0, doc="Frames of the run that are ready.")
-    requested = param.Integer(0, doc="Frames that it was asked for.")
-    progress = param.Number(0, doc="Of the run or the download, from 0 to 1.")
-    running = param.Boolean()
-    ahead = param.Integer(0, doc="Jobs before the run or the download, in its queue.")
     keep_running = param.Boolean(label="Keep running if I leave")
     problem = param.String()
-
-    lead = param.Integer(0, bounds=(0, None), doc="In steps of 6 hours.")
-    playing = param.Boolean()
-    variable: Any = param.Selector(check_on_set=False)
-    field: Any = param.Selector(check_on_set=False, doc="The variable, or else a derived field.")
-    fields = param.Parameter(doc="The layout of the forecast that is shown.")
-    stored = param.Integer(
-        0, doc="The steps of the store that is shown in the run's place, if any."
-    )
-    level: Any = param.Selector(check_on_set=False)
-    layer = param.Integer(0, bounds=(0, None))
-    place = param.Parameter(doc="The picked latitude and longitude, or None.")
 
     def __init__(self, catalogue: Catalogue, may_download: bool = True) -> None:
         super().__init__()
@@ -91,16 +52,6 @@ class State(param.Parameterized):
         self.model, self.data = catalogue.first
         self._choose()
         self.param.watch(self._on_choice, ["model", "data", "init", "case"])
-        self.param.watch(self._keep_together, ["variable", "field"])
-
-    @property
-    def last_lead(self) -> int:
-        return self.stored or self.computed
-
-    @property
-    def finished(self) -> int:
-        """The steps that are ready, or 0 while more are on their way."""
-        return 0 if self.running else self.computed
 
     @property
     def node(self) -> int | None:
@@ -125,11 +76,8 @@ class State(param.Parameterized):
     def pick(self, place: Place) -> None:
         self.place = place
 
-    def is_aloft(self, name: str) -> bool:
-        return self.fields is not None and is_aloft(self.fields, name)
-
     def show_store(self, shown: bool) -> None:
-        """The timeline and the lists of fields then follow the forecast named at launch."""
+        """Let the timeline and the fields follow the forecast named at launch, or the run again."""
         store = self.catalogue.evidence.forecast
         steps = int(store[LEAD].values[-1] // STEP) if shown and store is not None else 0
         if steps != self.stored:
@@ -139,7 +87,7 @@ class State(param.Parameterized):
                 self._offer_fields(self.run and self.run.layout)
 
     def start(self, steps: int | None = None, until: int | None = None) -> None:
-        """The timeline follows the frames as they come, up to the lead `until`."""
+        """Run the forecast. The timeline follows its frames, up to the lead `until`."""
         if self.running or self.run is None:
             return
         run, steps = self.run, steps or self.steps
@@ -165,7 +113,7 @@ class State(param.Parameterized):
         self.results.submit(job, report)
 
     def restart(self, steps: int, until: int | None = None) -> None:
-        """The steps that are done are on disk, so none is computed again."""
+        """Stop the forecast and start it anew. Steps that are on disk are not computed again."""
         self.cancel()
         self.running = False
         self.start(steps, until)
@@ -229,7 +177,7 @@ class State(param.Parameterized):
         self.param.update(init=parse_time(case.init), steps=4 * case.days, place=case.place)
 
     def _choose(self) -> None:
-        """Another model, data or initial time: what was computed no longer applies."""
+        """Turn to another model, data or initial time, and drop what no longer applies."""
         choice, self._chosen = (self.model, self.data), self._choice
         missing = self.catalogue.missing(*choice)
         if self.downloading and missing and set(missing) <= set(self.missing):
@@ -264,7 +212,7 @@ class State(param.Parameterized):
 
     def _adopt(self, pairing: Pairing) -> None:
         names = in_table_order(pairing.model.channels.outputs)
-        self._offer("variable", {describe(name).label: name for name in names}, names[0])
+        self.offer("variable", {describe(name).label: name for name in names}, names[0])
         self._offer_fields(pairing.layout)
         if self.case and self.case.variable in names:
             self.variable = self.field = self.case.variable
@@ -284,31 +232,10 @@ class State(param.Parameterized):
         )
 
     def _usable_init(self, pairing: Pairing) -> np.datetime64:
-        wishes = [] if self.init is None else [parse_time(self.init)]
-        wishes += [CLOUD_START] if is_remote(pairing.data.weather) else []
-        return next((time for time in wishes if time in pairing.times), pairing.times[0])
+        preferred = [] if self.init is None else [parse_time(self.init)]
+        preferred += [CLOUD_START] if is_remote(pairing.data.weather) else []
+        return next((time for time in preferred if time in pairing.times), pairing.times[0])
 
     def _offer_fields(self, layout: xr.Dataset | None) -> None:
-        fields = self.catalogue.evidence.forecast if self.stored else layout
-        if fields is None:
-            return
-        names = [
-            n for n in dict.fromkeys([*in_table_order(fields), *RECIPES]) if not why_not(fields, n)
-        ]
-        levels = fields.level.values.tolist() if "level" in fields.dims else []
-        nearest = min(levels, key=lambda level: abs(level - 500), default=None)
-        self._offer("field", {presented(name).label: name for name in names}, names[0])
-        self._offer("level", {f"{p} hPa": p for p in levels}, nearest)
-        self.fields = fields
-
-    def _keep_together(self, event: param.parameterized.Event, *_: object) -> None:
-        other = "field" if event.name == "variable" else "variable"
-        if event.new in self.param[other].names.values():
-            setattr(self, other, event.new)
-
-    def _offer(self, name: str, options: dict, default: object) -> None:
-        """Keeps the present choice if it is still among the options."""
-        if getattr(self, name) not in options.values():
-            setattr(self, name, default)
-        if self.param[name].names != options:
-            self.param[name].objects = options
+        if (fields := self.catalogue.evidence.forecast if self.stored else layout) is not None:
+            self.offer_fields(fields)

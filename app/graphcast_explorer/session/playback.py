@@ -1,0 +1,28 @@
+"""How far the forecast has come, and where the timeline is in it."""
+
+import param
+
+
+class Playback(param.Parameterized):
+    computed = param.Integer(0, doc="Frames of the run that are ready.")
+    requested = param.Integer(0, doc="Frames that it was asked for.")
+    progress = param.Number(0, doc="Of the run or the download, from 0 to 1.")
+    running = param.Boolean()
+    ahead = param.Integer(0, doc="Jobs before the run or the download, in its queue.")
+    lead = param.Integer(0, bounds=(0, None), doc="In steps of 6 hours.")
+    playing = param.Boolean()
+    stored = param.Integer(0, doc="The steps of a store that is shown in the run's place.")
+
+    @property
+    def last_lead(self) -> int:
+        return self.stored or self.computed
+
+    @property
+    def finished(self) -> int:
+        """The steps that are ready, or 0 while more are on their way."""
+        return 0 if self.running else self.computed
+
+
+NOTHING_COMPUTED = {
+    n: Playback.param[n].default for n in Playback.param if n not in ("name", "stored")
+}
