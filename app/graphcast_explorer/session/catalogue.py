@@ -246,7 +246,7 @@ def _is_name(source: Source) -> bool:
 
 
 def _open_built_in(name: str) -> Data:
-    """Open a named store by its address, since a folder of the same name would come before the name."""
+    """Open a named store by its address, since a folder of that name would come first."""
     if name in SAMPLES:
         return _open([SAMPLES[name].fetch()])
     return _open([STORES[name].url if name in STORES else name])
