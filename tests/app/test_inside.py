@@ -44,7 +44,7 @@ def test_every_lens_draws_every_kind_of_stage(sources):
     }
     for view.lens, choices in variants.items():
         for choice in choices:
-            view.lenses[view.lens].param.update(choice)
+            view.figure.param.update(choice)
             for view.stage in -1, 0, last, last + 1, last + 2:
                 assert (view.problem.text, state.layer) == ("", np.clip(view.stage, 0, last))
                 assert view.caption.text.endswith(".")

@@ -1,7 +1,10 @@
-"""One step of a run, opened up."""
+"""One traced step of a run, and the jobs that make and read it."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, wraps
+from typing import Any
+from weakref import ref
 
 import numpy as np
 import xarray as xr
@@ -14,8 +17,9 @@ from graphcast.probe.changes import column_of
 from graphcast.probe.tracing import trace
 from graphcast_explorer.analysis.picture import FIRST_SIGHT
 from graphcast_explorer.session.run import Run
-from graphcast_explorer.tasks.jobs import Job
+from graphcast_explorer.tasks.jobs import Cancelled, Job, Result
 from graphcast_explorer.tasks.queues import MODEL
+from graphcast_explorer.tasks.results import keeps
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +30,11 @@ class Inspection:
     step: Step
     trace: xr.Dataset
     outcome: xr.Dataset  # the frame that the step arrives at
+    decoded: list[xr.Dataset] = field(default_factory=list)  # by layer, once it is asked for
 
     @classmethod
     def of(cls, run: Run, number: int, job: Job) -> "Inspection":
-        """The trace is read from disk if it was prepared."""
+        """Trace step `number`, or read its trace from disk if it was prepared."""
         model, stored = run.model, run.stored(job)
 
         def work(shared: Job) -> Inspection:
@@ -44,7 +49,7 @@ class Inspection:
         return MODEL.share(job, (run.origin, stored.spec, number), work)
 
     def keep(self) -> None:
-        """On disk, beside its forecast."""
+        """Save the trace on disk, beside its forecast."""
         self.stored.keep_trace(self.number, self.trace)
 
     @property
@@ -57,14 +62,14 @@ class Inspection:
 
     @cached_property
     def liveliest_place(self) -> Place:
-        """Stands in until a place is picked. It is in sight on a globe that has not been turned."""
+        """This stands in until a place is picked. It is in sight on an unturned globe."""
         in_sight = self.mesh.nodes @ to_xyz(*FIRST_SIGHT) > 0.75
         node = (self.trace.response.values[-1] * in_sight).argmax()
         latitude, longitude = to_degrees(self.mesh.nodes[node])
         return float(latitude), float(longitude)
 
     def before(self, name: str, level: int) -> np.ndarray | None:
-        """(point,), in SI units. None for what the model predicts but does not take in."""
+        """Return the input field as (point,) in SI units, or None if the model lacks that input."""
         if not self.takes_in(name):
             return None
         channels = self.run.model.channels
@@ -76,3 +81,25 @@ class Inspection:
 
     def takes_in(self, name: str) -> bool:
         return name in self.run.model.channels.task.weather_inputs
+
+
+@keeps(1)
+def inspect(job: Job, run: Run, lead: int) -> Inspection:
+    """Return the traced step that ends at `lead`. It can take gigabytes."""
+    return Inspection.of(run, lead, job)
+
+
+def reads_a_trace(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Make `function(job, inspection, ...)` take a weak reference to the inspection instead.
+
+    A result is stored with its arguments, so each lens would otherwise keep an old trace alive.
+    """
+
+    @keeps(1)
+    @wraps(function)
+    def read(job: Job, traced: ref[Inspection], *arguments: Any) -> Result:
+        if (inspection := traced()) is None:
+            raise Cancelled
+        return function(job, inspection, *arguments)
+
+    return read

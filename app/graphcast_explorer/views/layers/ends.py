@@ -6,7 +6,7 @@ from graphcast_explorer.analysis.colours import BRIGHTNESS, Scale
 from graphcast_explorer.analysis.fields import blank, field_label
 from graphcast_explorer.analysis.inspection import Inspection
 from graphcast_explorer.analysis.picture import Picture
-from graphcast_explorer.views.layers.lens import Scene
+from graphcast_explorer.plots.surface import Scene
 
 
 def inputs(inspection: Inspection, name: str, level: int) -> Scene:

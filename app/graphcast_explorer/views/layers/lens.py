@@ -1,67 +1,150 @@
-"""One way of looking at a traced step."""
+"""What all lenses share: the network's diagram over one traced step, a picture and its charts."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable
 from typing import Any, ClassVar
+from weakref import ref
 
 import panel as pn
-import param
 
-from graphcast import Model
 from graphcast.graph.sphere import Place
-from graphcast_explorer.analysis.inspection import Inspection
-from graphcast_explorer.analysis.picture import Picture
-from graphcast_explorer.plots.controls import Part
-from graphcast_explorer.plots.globe import Shape
-from graphcast_explorer.plots.novelty import Novelty
-from graphcast_explorer.session.state import State
-from graphcast_explorer.tasks.jobs import Job
+from graphcast_explorer.analysis.fields import blank
+from graphcast_explorer.analysis.inspection import Inspection, inspect
+from graphcast_explorer.formatting import write_time
+from graphcast_explorer.plots.controls import LiveHTML, Notice, Part
+from graphcast_explorer.plots.player import Player
+from graphcast_explorer.plots.surface import Scene, Surface
+from graphcast_explorer.session.run import Run
+from graphcast_explorer.style import BESIDE
+from graphcast_explorer.tasks.results import Call, Results
+from graphcast_explorer.views.figure import FILL, Figure
+from graphcast_explorer.views.layers import ends, stages
+from graphcast_explorer.views.settings import Given
 
 LAYER_AXIS = "Layer (0 is the encoder)"
+SHARED = "run", "lead", "time_is_moving", "stage", "place", "variable", "level"
+Question = tuple[Callable[..., Any], *tuple[Hashable, ...]]
 
 
-@dataclass(frozen=True)
-class Scene:
-    picture: Picture
-    caption: str
-    marks: list[Shape] = field(default_factory=list)
+class Lens(Figure):
+    """While it waits, its globe is blank but stays in the page, so that the camera stays too."""
 
-
-class Lens(param.Parameterized):
-    """`measure` runs once for all layers, in a job, so that moving through them costs little."""
-
-    title: ClassVar[str]
-    needs_the_globe: ClassVar[bool] = False
+    reads: ClassVar[tuple[str, ...]] = (*SHARED, "surface")
     reads_a_field: ClassVar[bool] = False
     draws_the_decoder: ClassVar[bool] = False
 
-    def __init__(self, state: State) -> None:
-        super().__init__()
-        self.state, self.is_new = state, Novelty()
-        self.controls: list[Part] = []
-        self.side = pn.Column(sizing_mode="stretch_both")
-
-    def has_controls_at(self, stage: int, last_layer: int) -> bool:
-        return 0 <= stage <= last_layer
-
-    def suit(self, model: Model) -> None:
-        """Offer what this model has."""
-
-    def question(self, inspection: Inspection) -> tuple:
-        """The choices that `measure` depends on, which it is given as arguments."""
+    def charts(self) -> list[Part]:
+        """Return what stands beside the picture, with each plot put through `panel`."""
         raise NotImplementedError
 
-    def measure(self, inspection: Inspection, job: Job, question: Any) -> Any:
+    def question(self, given: Given, inspection: Inspection) -> Question | None:
+        """Return a function of `analysis.lenses`, and its arguments after the inspection."""
         raise NotImplementedError
 
-    def chart(self, inspection: Inspection, measured: Any, layer: int) -> None:
-        """Called for every picture; what has not changed must not be drawn again."""
+    def scene(self, given: Given, inspection: Inspection, measured: Any) -> Scene:
         raise NotImplementedError
 
-    def scene(self, inspection: Inspection, measured: Any, layer: int) -> Scene:
+    def draw_charts(self, given: Given, measured: Any, layer: int) -> None:
         raise NotImplementedError
 
-    def place(self, inspection: Inspection) -> Place:
-        return self.state.place or inspection.liveliest_place
+    def build(self) -> pn.Row:
+        view: Any = self.host
+        self._diagram = Player(
+            view.param.stage,
+            view.param.playing,
+            caption="Play layers",
+            subject="Layer",
+            seconds=0.6,
+            start=stages.INPUTS,
+            sizing_mode="stretch_width",
+            margin=(2, 10),
+        )
+        self._equation = LiveHTML(height=42, margin=(2, 10, 0, 10), css_classes=["equation"])
+        self._when = Notice(font_size="14px", text_align="right", white_space="pre")
+        self._surface, self._charts = Surface(self.host.pick), list[Any](self.charts())
+        picture = self.panel("picture", self._surface)
+        return pn.Row(picture, pn.Column(*self._charts, **BESIDE), **FILL)
+
+    def header(self) -> list[Part]:
+        return [self._diagram, pn.Row(self._equation, self._when, sizing_mode="stretch_width")]
+
+    def hides(self, given: Given) -> set[str]:
+        last = last_layer(given.run)
+        has_a_field = self.reads_a_field or given.stage in (stages.INPUTS, last + 2)
+        unused = set() if 0 <= given.stage <= last else set(self.defaults)
+        return unused if has_a_field else unused | {"variable"}
+
+    def load(self, given: Given) -> dict[str, Any]:
+        inspection = self._trace(given)
+        if not (inspection and (question := self.question(given, inspection))):
+            return {"inspection": inspection, "measured": None}
+        measured = self.ask(question[0], ref(inspection), *question[1:])
+        return {"inspection": inspection, "measured": measured}
+
+    def _trace(self, given: Given) -> Inspection | None:
+        """A trace costs two steps, so a timeline that is moving by itself never asks for one."""
+        if given.time_is_moving:
+            return last_trace(self._results, given.run)
+        # Not through `ask`, which would let the trace of another lead run to its end.
+        call = Call(inspect, (given.run,), max(given.lead, 1))
+        self.asked.add(call)
+        job = self._results.job(call)
+        return job.result if job and job.done else None
+
+    def draw(self, given: Given, inspection: Inspection | None, measured: Any) -> str:
+        last = last_layer(given.run)
+        given.stage = min(given.stage, last + 2)  # the view may have yet to hear of a new model
+        self._diagram.param.update(stops=stages.boxes(last), ready=last + 2, end=last + 2)
+        choices = tuple(item for item in vars(given).items() if item[0] != "lead")
+        self.update(self._draw_stage, choices, inspection and ref(inspection), measured)
+        for chart in self._charts:
+            chart.visible = measured is not None
+        if measured is not None:
+            self.draw_charts(given, measured, max(0, min(given.stage, last)))
+        if given.time_is_moving and not (inspection and inspection.number == max(given.lead, 1)):
+            return "The layers are traced when the timeline rests."
+        return self.waiting or self._caption
+
+    def _draw_stage(self, choices: tuple, traced: ref[Inspection] | None, measured: Any) -> None:
+        given = Given(**dict(choices))
+        run, stage, field = given.run, given.stage, (given.variable, given.level)
+        self._equation.object = self._when.text = ""
+        scene = Scene(
+            blank(run, "One step, traced twice: on this weather, and on its zonal mean"), ""
+        )
+        if inspection := traced() if traced else None:
+            number, as_change = inspection.number, inspection.takes_in(given.variable)
+            graph, last = inspection.step.graph, inspection.last_layer
+            self._equation.object = stages.account(stage, run.model, graph, as_change)
+            self._when.text = f"Step {number}, to\n{write_time(run.valid_time(number))}"
+            if stage == stages.INPUTS:
+                scene = ends.inputs(inspection, *field)
+            elif stage == last + 2:
+                scene = ends.output(inspection, *field)
+            elif stage == last + 1 and not self.draws_the_decoder:
+                scene = ends.decoder(inspection)
+            elif measured is None:
+                scene = Scene(blank(run, ""), "")
+            else:
+                scene = self.scene(given, inspection, measured)
+        self._surface.draw(scene, on_globe=getattr(given, "surface", "Globe") == "Globe")
+        self._caption = scene.caption
+
+
+def last_trace(results: Results, run: Run) -> Inspection | None:
+    jobs = results.at_other_leads(Call(inspect, (run,)))
+    return next((job.result for _, job in jobs if job.done and job.result), None)
+
+
+def last_layer(run: Run) -> int:
+    return run.model.architecture.gnn_msg_steps
+
+
+def place_of(given: Given, inspection: Inspection) -> Place:
+    return given.place or inspection.liveliest_place
+
+
+def layer_axis(count: int) -> dict[str, Any]:
+    return {"xlabel": LAYER_AXIS, "xticks": list(range(0, count, 1 + count // 12))}
 
 
 def after(layer: int) -> str:

@@ -12,13 +12,13 @@ def boxes(layers: int) -> list[str]:
 
 
 def account(stage: int, model: Forecaster, graph: Graph, as_change: bool) -> str:
-    """As HTML. `as_change` says how the chosen variable is predicted."""
+    """Return the equation and shapes as HTML. `as_change` says how the variable is predicted."""
     size, channels = model.architecture, model.channels
     latent, points = size.latent_size, graph.grid.size
     nodes, grid = _shape("h", len(graph.mesh.nodes), latent), _shape("g", points, latent)
     if stage == INPUTS:
         equation = (
-            "<i>x</i> = [two frames of weather, terrain, sun, clocks], each as "
+            "<i>x</i> = [two frames of weather, terrain, time forcings], each as "
             "(value − mean) / stddev, and the position"
         )
         shapes = f"{_shape('x', points, channels.input_width)}: a row for each grid point"
@@ -51,7 +51,7 @@ _GAP = "<span style='margin:0 14px'></span>"
 
 
 def _interaction(sender: str, receiver: str) -> str:
-    """Each is a symbol and its index, such as "hj"."""
+    """Return one round of messages. Each argument is a symbol and its index, such as "hj"."""
     edge, node = sender[1] + receiver[1], _v(*receiver)
     message = f"{_v('m', edge)} = MLP({_v('e', edge)}, {_v(*sender)}, {node})"
     return f"{message}{_GAP}{node} += MLP({node}, {_v('Σ', sender[1])} {_v('m', edge)})"

@@ -1,0 +1,188 @@
+"""What each lens reads from a trace. It covers all layers, so moving through them costs little."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from graphcast import InputError, probe
+from graphcast.graph import to_degrees
+from graphcast.graph.sphere import Place
+from graphcast.probe.decoding import decode_early
+from graphcast.probe.tracing import messages_into
+from graphcast.weather.lazy import PLANE
+from graphcast_explorer.analysis.colours import BRIGHTNESS, TRUE_COLOUR, Scale
+from graphcast_explorer.analysis.fields import field_label
+from graphcast_explorer.analysis.inspection import Inspection, reads_a_trace
+from graphcast_explorer.tasks.jobs import Job
+from graphcast_explorer.tasks.queues import MODEL
+
+_ALL_FIELDS_BYTES = 2**30  # within this, another field needs no second decoding
+
+
+@dataclass(frozen=True, eq=False)
+class NodeValues:
+    name: str
+    values: np.ndarray  # (layer, node), or colours (layer, node, 3)
+    scale: Scale
+    summary: xr.DataArray  # the density of the nodes' paths, or the components' spreads
+    explained: float | None = None  # the components' share of the variance
+
+
+@reads_a_trace
+def node_values(
+    job: Job, inspection: Inspection, quantity: str, channel: int, raw: bool
+) -> NodeValues:
+    trace = inspection.trace
+    if quantity == "Components":
+        found = probe.principal_components(trace, raw=raw)
+        limit = np.percentile(abs(found.scores), 98, axis=(0, 1))
+        colours = np.clip(0.5 + 0.5 * found.scores.values / np.maximum(limit, 1e-12), 0, 1)
+        spreads, explained = found.scores.std("node"), found.explained.sum().item()
+        return NodeValues("Three components", colours, TRUE_COLOUR, spreads, explained)
+    if quantity == "Channel":
+        one = trace.isel(channel=channel)
+        values = one.mesh_nodes.values - (0 if raw else one.reference_nodes.values)
+        name, scale = f"Channel {channel}", Scale.about_zero(values, "raw" if raw else "departure")
+    else:
+        values = (trace.response if quantity == "State" else trace.update_response).values
+        values = _raw_lengths(trace.mesh_nodes.values, quantity) if raw else values
+        low, high = np.percentile(values[int(quantity == "Update") :], [0.5, 99.5])
+        units = "length" if raw else "response"
+        name = f"{quantity} {units}"
+        scale = Scale.spanning(low if raw else 0, high, BRIGHTNESS, units)
+    return NodeValues(name, values, scale, _density(values))
+
+
+def _raw_lengths(nodes: np.ndarray, quantity: str) -> np.ndarray:
+    earlier = [0, *nodes[:-1]] if quantity == "Update" else len(nodes) * [0]
+    return np.stack([np.linalg.norm(a - b, axis=1) for a, b in zip(nodes, earlier, strict=True)])
+
+
+def _density(values: np.ndarray) -> xr.DataArray:
+    import datashader  # slow to import, and only this chart needs it
+
+    layers = np.arange(len(values), dtype=float)
+    span = min(0, values.min()), values.max() * 1.02 or 1
+    canvas = datashader.Canvas(320, 380, x_range=(0, layers[-1]), y_range=span)
+    paths = pd.DataFrame(values.T.astype(float)).rename(columns=str)
+    return canvas.line(paths, x=layers, y=list(paths), axis=1, agg=datashader.count())
+
+
+@dataclass(frozen=True, eq=False)
+class MessageSizes:
+    by_level: np.ndarray  # (layer from 1, mesh level)
+    high_response: float  # of the nodes, in any layer
+
+
+@reads_a_trace
+def message_sizes(job: Job, inspection: Inspection, raw: bool) -> MessageSizes:
+    by_level = probe.messages_by_level(inspection.trace, raw=raw).values
+    return MessageSizes(by_level, np.percentile(inspection.trace.response, 99.5))
+
+
+@dataclass(frozen=True, eq=False)
+class NodeHistory:
+    place: Place
+    latent: np.ndarray  # (layer, channel)
+    similarity: np.ndarray  # (layer, node)
+    incoming: np.ndarray  # (layer from 1, edge), or in full (layer from 1, channel, edge)
+    incoming_scale: Scale
+    levels: np.ndarray  # of the incoming edges
+
+
+@reads_a_trace
+def node_history(
+    job: Job, inspection: Inspection, node: int, in_full: bool, raw: bool
+) -> NodeHistory:
+    trace, step, model = inspection.trace, inspection.step, inspection.run.model
+    latitude, longitude = to_degrees(inspection.mesh.nodes[node])
+    place = float(latitude), float(longitude)
+    own = trace.isel(node=node, edge=trace.receiver.values == node)
+    if in_full:
+        full = MODEL.share(
+            job, (inspection, node), lambda task: messages_into(step, place, task.following(model))
+        )
+        messages = full.messages - (0 if raw else full.reference_messages)
+        incoming = messages.transpose("layer", "channel", "edge").values
+        scale = Scale.about_zero(incoming, "")
+    else:
+        incoming = (own.message_length if raw else own.message_response).values[1:]
+        scale = Scale.spanning(incoming.min() if raw else 0, incoming.max(), BRIGHTNESS, "")
+    latent = own.mesh_nodes.values - (0 if raw else own.reference_nodes.values)
+    similarity = probe.similarity(trace, place, raw=raw).values
+    return NodeHistory(place, latent, similarity, incoming, scale, own.mesh_level.values)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearFit:
+    label: str
+    found: xr.Dataset  # in display units
+    scale: Scale
+
+
+@reads_a_trace
+def linear_fit(job: Job, inspection: Inspection, name: str, level: int, target: str) -> LinearFit:
+    """Fit a field's "Input", which the model must take in, or its "Change"."""
+    variable, label = field_label(inspection.run, name, level)
+    trace, shown, values = inspection.trace, variable.quantity.shown, inspection.before(name, level)
+    if values is None:
+        values = inspection.after(name, level)
+    elif target == "Change":
+        label, values = f"{label}, change", inspection.after(name, level) - values
+    plane = {axis: trace[axis].values for axis in PLANE}
+    field = xr.DataArray(values.reshape(inspection.run.grid.shape) / shown.scale, plane)
+    found = probe.linear_probe(trace, field)
+    return LinearFit(label, found, Scale.about_zero(found.target.values, shown.name))
+
+
+@dataclass(frozen=True, eq=False)
+class EarlyForecasts:
+    label: str
+    changes: np.ndarray  # (layer, point), in display units
+    scale: Scale
+    errors: dict[str, np.ndarray]  # by layer
+    problem: str  # why the truth could not be read
+
+
+@reads_a_trace
+def early_forecasts(job: Job, inspection: Inspection, name: str, level: int) -> EarlyForecasts:
+    run, problem = inspection.run, ""
+    variable, label = field_label(run, name, level)
+    shown, start = variable.quantity.shown, inspection.before(name, level)
+    frames = inspection.decoded or _decode(job, inspection, name, level)
+    decoded = np.stack([run.select(frame, name, level)[name].values.ravel() for frame in frames])
+    areas = np.repeat(run.grid.row_areas(), run.grid.shape[1])
+
+    def rms(errors: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.average(errors.astype(float) ** 2, -1, areas)) / shown.scale
+
+    errors = {"Against the last layer": rms(decoded - decoded[-1])}
+    try:
+        if (truth := run.observed(name, level, inspection.number)) is not None:
+            errors["Against the truth"] = rms(decoded - truth)
+            # Not `start`, which after step 1 is the model's own forecast.
+            if (initial := run.observed(name, level, 0)) is not None:
+                errors["Persistence"] = np.full(len(decoded), rms(initial - truth))
+    except InputError as error:
+        problem = str(error)
+    changes = (decoded - (0 if start is None else start)) / shown.scale
+    label += "" if start is None else ", 6-hour change"
+    scale = Scale.about_zero(changes[-1], shown.name)
+    return EarlyForecasts(label, changes, scale, errors, problem)
+
+
+def _decode(job: Job, inspection: Inspection, name: str, level: int) -> list[xr.Dataset]:
+    run, count = inspection.run, inspection.last_layer + 1
+    keep_all = count * inspection.outcome.nbytes <= _ALL_FIELDS_BYTES
+
+    def work(shared: Job) -> list[xr.Dataset]:
+        frames = []
+        for frame in decode_early(inspection.step, shared.check):
+            frames.append(frame if keep_all else run.select(frame, name, level).copy(deep=True))
+            shared.advance_to(len(frames) / count)
+        inspection.decoded[:] = frames if keep_all else []
+        return frames
+
+    return MODEL.share(job, (inspection, "decoded", keep_all or (name, level)), work)
