@@ -212,6 +212,14 @@ def test_messages_are_drawn_and_the_camera_stays_as_layers_change(opened):
 
 
 @pytest.mark.slow
+def test_the_enlarged_globe_takes_half_of_a_projector(page, address):
+    page.goto(f"{address}/?stop=6&presenting=1&enlarged=picture")
+    expect(page.locator(".globe .title:visible")).to_contain_text("Decoder messages into")
+    stage = page.locator(".stage:visible")
+    eventually(lambda: np.prod(pixels(stage).shape[:2]) >= 1280 * 720 / 2)
+
+
+@pytest.mark.slow
 def test_a_bump_is_the_librarys_and_so_is_its_sensitivity(opened):
     demo = opened("Experiments")
     demo.get_by_label("Length").select_option(label="1 day")

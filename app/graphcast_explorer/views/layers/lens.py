@@ -46,7 +46,7 @@ class Lens(Figure):
     def draw_charts(self, given: Given, measured: Any, layer: int) -> None:
         raise NotImplementedError
 
-    def build(self) -> pn.Row:
+    def build(self) -> pn.Column:
         view: Any = self.host
         self._diagram = Player(
             view.param.stage,
@@ -62,10 +62,14 @@ class Lens(Figure):
         self._when = Notice(font_size="14px", text_align="right", white_space="pre")
         self._surface, self._charts = Surface(self.host.pick), list[Any](self.charts())
         picture = self.panel("picture", self._surface)
-        return pn.Row(picture, pn.Column(*self._charts, **BESIDE), **FILL)
+        return pn.Column(
+            pn.Row(self._equation, self._when, sizing_mode="stretch_width"),
+            pn.Row(picture, pn.Column(*self._charts, **BESIDE), **FILL),
+            **FILL,
+        )
 
     def header(self) -> list[Part]:
-        return [self._diagram, pn.Row(self._equation, self._when, sizing_mode="stretch_width")]
+        return [self._diagram]
 
     def hides(self, given: Given) -> set[str]:
         last = last_layer(given.run)
