@@ -109,10 +109,12 @@ class Navigator:
             view.enlarged = panel
         if with_figures and view.offer(*view.figures.values()):
             for figure, prefix in url.prefixes(view, before).items():
+                if starts := wishes.value(prefix.removeprefix(DETAIL) + STARTED, flag):
+                    figure.unpin()
                 for name in figure.defaults:  # in order, since one may decide another's options
                     wishes.grant(figure, name, prefix=prefix)
                     view.offer(figure)
-                if wishes.value(prefix.removeprefix(DETAIL) + STARTED, flag):
+                if starts:
                     figure.start()
 
     def _set_up_an_old_view(self, view: Any) -> None:

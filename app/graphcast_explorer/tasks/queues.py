@@ -86,7 +86,7 @@ class Queue:
                         return
                     job.ahead = list(self._tasks.values()).index(task)
                 job.check()
-                job.so_far = task.so_far
+                job.so_far = job.so_far if task.so_far is None else task.so_far
                 on_progress(task.progress)
         finally:
             with self._changed:

@@ -42,6 +42,7 @@ class Figure(Settings):
 
     reads: ClassVar[tuple[str, ...]] = ()  # attributes of its view, or else of the session
     panels: ClassVar[tuple[str, ...]] = ()  # the names of its plots, each of which can be enlarged
+    pinned: ClassVar[tuple[str, ...]] = ()  # settings that `start` fills in from the session
 
     def __init__(self, host: Host, results: Results) -> None:
         super().__init__()
@@ -132,7 +133,12 @@ class Figure(Settings):
         self._is_armed = True
         self.host.refresh()
 
+    def unpin(self) -> None:
+        """Have the next `start` take the `pinned` settings from the session again."""
+        self.param.update({name: self.defaults[name] for name in self.pinned})
+
     def stop(self) -> None:
+        self._is_armed = False
         if self._demanded and (job := self._results.job(self._demanded)) and not job.done:
             job.cancel()
 
