@@ -61,27 +61,27 @@ def test_every_experiment_runs(sources):
     assert len(changes) >= 4
     for kind in changes:
         view.kind = kind
-        view.start()
+        assert "press Run experiment" in view.caption.text  # not the result of another kind
+        view.figure.press()
         assert not view.problem.text
-        assert not view.trial.changed.frames[1].equals(state.run.frames[1])
+        assert not view.figure.job.result.changed.frames[1].equals(state.run.frames[1])
     view.kind = sensitivity
-    view.start()
+    view.figure.press()
     assert not view.problem.text
-    assert view.dependence.ranking[0] > 0
-    for kind, change in ("Sensitivity", {"place": (0, 0)}), ("Skip layers", {}):
-        view.kind = kind  # neither shows the result of other settings
-        state.param.update(change)
-        assert "press Run experiment" in view.caption.text
+    assert view.figure.job.result.ranking[0] > 0
+    view.figure.steps = 1
+    assert "press Run experiment" in view.caption.text
     state.init = state.times[1]
-    assert (view.trial, view.dependence) == (None, None)
+    assert not any(figure.is_started for figure in view.figures.values())
 
 
 def test_a_bfloat16_forecast_is_not_the_control(tiny):
     state, view = opened("Experiments", tiny.model(precision="bfloat16"), tiny.weather())
     state.steps, view.kind = 2, "Skip layers"
-    view.start()
+    view.figure.press()
+    trial = view.figure.job.result
     expected = tiny.model().experiment(tiny.weather(), steps=2, changes=probe.Skip(2))
-    for number, run in enumerate((view.trial.control, view.trial.changed)):
+    for number, run in enumerate((trial.control, trial.changed)):
         xr.testing.assert_equal(xr.concat(run.frames, LEAD), expected.isel(run=number, drop=True))
 
 
@@ -91,15 +91,15 @@ def test_another_date_drops_an_experiment_in_progress(tiny, model_steps):
     async def visit():
         state, view = opened("Experiments", tiny.model(), tiny.weather())
         state.steps = 4
-        view.start()
-        await until(lambda: view.trial and model_steps.count == 5)
+        view.figure.press()
+        await until(lambda: view.figure.job.so_far and model_steps.count == 5)
         state.init = state.times[1]
-        assert (view.trial, view.busy, state.lead) == (None, False, 0)
+        assert (view.figure.job, view.figure.is_busy, state.lead) == (None, False, 0)
         state.start(2)
         await until(lambda: state.ahead == 1)  # so it ends only after the experiment has
         model_steps.let_go()
         await until(lambda: not state.running)
-        return view.trial, state.computed
+        return view.figure.job, state.computed
 
     assert (asyncio.run(visit()), model_steps.count) == ((None, 2), 4 + 1 + 2)
 

@@ -1,205 +1,217 @@
 """An experiment beside its control: the difference on a map, and through time."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any
 
 import holoviews as hv
-import numpy as np
 import panel as pn
+import param
 import xarray as xr
 
-from graphcast import InputError, probe
+from graphcast.forecast.archive import LONGEST
 from graphcast.forecast.changes import Change
-from graphcast.probe.experiments import side_by_side
+from graphcast.graph.sphere import Place
 from graphcast.weather.times import HOUR, LEAD
+from graphcast_explorer.analysis import experiments
 from graphcast_explorer.analysis.colours import Scale
+from graphcast_explorer.analysis.experiments import Snapshot, Summary, Trial
 from graphcast_explorer.analysis.fields import Field, blank
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.formatting import write_time
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.controls import Notice
 from graphcast_explorer.plots.map import Map
-from graphcast_explorer.plots.novelty import Novelty
+from graphcast_explorer.plots.projection import Projection
 from graphcast_explorer.session.run import Run
-from graphcast_explorer.session.state import State
-from graphcast_explorer.style import ACCENT, BESIDE, MUTED, PERSISTENCE
-from graphcast_explorer.tasks.jobs import Job, Latest
+from graphcast_explorer.style import ACCENT, MUTED, PERSISTENCE
+from graphcast_explorer.views.experiments.experiment import (
+    FIRST_PLACE,
+    Experiment,
+    has_moved,
+    marked,
+)
+from graphcast_explorer.views.figure import AMID, FILL, NARROW
+from graphcast_explorer.views.settings import Given
+
+CLOSE_UP_KM = 2200
+_WORLD = Projection("Robinson")
 
 
-@dataclass(frozen=True, eq=False)
-class Trial:
-    control: Run
-    changed: Run
-    description: str
+class Outcome(Experiment):
+    """A subclass declares the settings of one kind of change, and makes the change from them."""
 
-    @classmethod
-    def beside(cls, run: Run, change: Change, description: str) -> Self:
-        """The page's forecast is the control, unless it is not in float32."""
-        exact = replace(run.pairing, model=run.model.in_float32())
-        control = run if exact.model is run.model else run.find(exact, run.init, ())
-        return cls(control, run.find(exact, run.init, (change,)), description)
+    length = param.Integer(0, bounds=(0, None), doc="The steps that it was started for.")
+    close_up = param.Boolean(label="Close up")
+
+    pinned = ("at", "length")
+    reads = ("run", "lead", "variable", "level", "place")
+    panels = ("difference", "control", "experiment", "spread", "error")
+
+    def change(self, given: Given) -> Change:
+        raise NotImplementedError
+
+    def describe(self, given: Given) -> str:
+        """Return the change in a few words, for the map's title."""
+        raise NotImplementedError
+
+    def is_local(self, given: Given) -> bool:
+        return False
+
+    def hides(self, given: Given) -> set[str]:
+        return set() if self.is_local(given) else {"close_up"}
+
+    def widgets(self, hidden: set[str]) -> list[pn.widgets.Widget]:
+        close_up, *own = super().widgets(hidden)
+        return [*own, close_up]
 
     @property
-    def change(self) -> Change:
-        return self.changed.changes[0]
+    def lacks_its_control(self) -> bool:
+        return self.host.state.computed < self.length
 
-    def compute(self, steps: int, job: Job) -> None:
-        if not self.control.frames:
-            self.control.compute(steps, job)
-        self.changed.compute(steps, job)
+    def start(self) -> None:
+        """Run the page's forecast too, since the timeline reaches only as far as that does."""
+        state = self.host.state
+        with self.host.drawn_once():
+            self.length = min(self.length or state.steps, LONGEST)
+            if self.lacks_its_control and not (state.running and state.requested >= self.length):
+                state.restart(self.length, until=state.follow_until)
+            super().start()
 
-    def difference(self, name: str, level: int, lead: int) -> np.ndarray:
-        """(point,), in SI units."""
-        if lead:
-            return self.changed.predicted(name, level, lead) - self.control.predicted(
-                name, level, lead
+    def press(self) -> None:
+        """Unlike a link, the button moves the timeline on to the experiment's end."""
+        state = self.host.state
+        with self.host.drawn_once():
+            if not self.is_busy:
+                state.follow_until, state.lead = state.steps, min(state.steps, state.computed)
+            elif self.lacks_its_control:
+                state.cancel()
+            super().press()
+
+    def build(self) -> pn.Row:
+        self._difference = self.panel("difference", Map(self.host.pick))
+        self._pair = [
+            self.panel(name, Map(self.host.pick, small=True, bar_below=False))
+            for name in ("control", "experiment")
+        ]
+        self._charts = [self.panel(name, Chart()) for name in ("spread", "error")]
+        self._note = Notice(**AMID)
+        maps = pn.Column(self._difference, pn.Row(*self._pair, **NARROW), **FILL)
+        return pn.Row(maps, pn.Column(*self._charts, self._note, **NARROW), **FILL)
+
+    def load(self, given: Given) -> dict[str, Any]:
+        change = self.change(given)
+        job = self.job = self.on_demand(experiments.run_trial, given.run, change, given.length)
+        trial = (job.result or job.so_far) if job and not job.failure else None
+        field = self.ask(experiments.initial_field, given.run, given.variable, given.level)
+        summary = shown = None
+        if trial and field:
+            summary = self.ask(experiments.summarise, trial, field, lead=trial.ready)
+            shown = self.ask(experiments.snapshot, trial, field, lead=min(given.lead, trial.ready))
+        return {"field": field, "trial": trial, "summary": summary, "shown": shown}
+
+    def draw(
+        self,
+        given: Given,
+        field: Field | None,
+        trial: Trial | None,
+        summary: Summary | None,
+        shown: Snapshot | None,
+    ) -> str:
+        place = (given.at if self.job else given.place) or FIRST_PLACE
+        centre = place if self.is_local(given) else None
+        view = Projection.around(centre, CLOSE_UP_KM) if centre and given.close_up else _WORLD
+        if summary and shown:
+            about = self.describe(given), centre, has_moved(given)
+            self.update(self._draw_maps, given.run, view, field, shown, summary.scale, *about)
+        else:
+            initial = None if trial else field
+            self.update(self._draw_maps, given.run, view, initial, None, None, "", centre, False)
+
+        spread, error = self._charts
+        spread.visible = bool(summary and summary.effect is not None)
+        error.visible = bool(summary and summary.is_scored)
+        if trial and spread.visible:
+            self.update(self._draw_charts, summary)
+            for chart in self._charts:
+                chart.plot.point_at(min(given.lead, trial.steps) / 4)
+        self._note.text = self._missing_charts(summary)
+        return self._caption(given, trial)
+
+    def _missing_charts(self, summary: Summary | None) -> str:
+        if summary is None or summary.effect is None:
+            return (
+                "When the experiment is done, charts show how far it strays from the control, and "
+                "what that does to the error."
             )
-        bump = self.change
-        if isinstance(bump, probe.Bump) and bump.variable == name:
-            return bump.on(self.control.grid)
-        return np.zeros(self.control.grid.size)
+        if summary.problem:
+            return "Could not read the truth to score it against."
+        return "" if summary.is_scored else "The data has no truth to score it against."
 
-
-@dataclass(frozen=True, eq=False)
-class Summary:
-    trial: Trial
-    field: Field
-    steps: int
-    scale: Scale
-    effect: xr.DataArray | None  # (measure, lead), in display units; None while it still runs
-
-
-def summarise(trial: Trial, name: str, level: int, steps: int, finished: bool, job: Job) -> Summary:
-    field = Field(trial.control, name, level)
-    unit = field.variable.quantity.shown.scale
-    peaks = [np.percentile(abs(trial.difference(name, level, n)), 99.9) for n in range(steps + 1)]
-    scale = Scale.stretched(max(peaks) / unit, field.units)
-    if not (finished and steps):
-        return Summary(trial, field, steps, scale, None)
-    runs = side_by_side(
-        *(run.forecast(name, level, steps) for run in (trial.control, trial.changed))
-    )
-    try:
-        effect = probe.effect(runs, trial.control.truth(name, level, steps, job))
-    except InputError:  # the data ends here, or is out of reach
-        effect = probe.effect(runs)
-    by_lead = effect[name].squeeze("level") if "level" in effect.dims else effect[name]
-    return Summary(trial, field, steps, scale, by_lead / unit)
-
-
-class Outcome:
-    def __init__(self, state: State, refresh: Callable[[], None]) -> None:
-        self._state = state
-        self._difference = Map(state.pick)
-        self._pair = [Map(state.pick, small=True, bar_below=False) for _ in range(2)]
-        self._spread, self._error, self._remark = (
-            Chart(),
-            Chart(),
-            Notice(margin="auto", text_align="center"),
-        )
-        self._summarising: Latest[Summary] = Latest(refresh)
-        self._reading: Latest[Field] = Latest(refresh)
-        self._is_new = Novelty()
-        self._maps = pn.Row(*self._pair, sizing_mode="stretch_both", styles={"flex": "0 0 35%"})
-        charts = pn.Column(
-            self._spread,
-            self._error,
-            self._remark,
-            **BESIDE,
-        )
-        pictures = pn.Column(self._difference, self._maps, sizing_mode="stretch_both")
-        self.layout = pn.Row(pictures, charts, sizing_mode="stretch_both")
-
-    def draw(self, run: Run, trial: Trial | None, ready: int, finished: bool) -> str:
-        """Returns a problem, if there is one."""
-        name, level, place = self._state.variable, self._state.level, self._state.place
-        if trial is None:
-            read = self._reading.request(
-                (run.origin, name, level), lambda _: Field(run, name, level)
-            )
-            field = read.result if read else None
-            if self._is_new("trial", None) | self._is_new("maps", field, run.origin, place):
-                self._before(run, field)
-            return read.problem if read else ""
-        key = trial, name, level, ready, finished
-        job = self._summarising.request(key, lambda job: summarise(*key, job))
-        summary = job.result if job else self._summarising.newest
-        is_another = self._is_new("trial", trial)
-        if summary and summary.trial is trial:
-            # While a newer summary is on its way, three more maps would only hold it up.
-            if job and self._is_new("maps", summary, self._state.lead, place):
-                self._draw_maps(summary)
-                self._draw_charts(summary)
-        elif is_another:
-            self._before(run, None)  # an earlier experiment must not stand in for this one
-        return job.problem if job else ""
-
-    def _before(self, run: Run, field: Field | None) -> None:
-        title = f"{field.label}: initial state at {write_time(run.init)}" if field else ""
-        self._difference.draw(
-            field.picture(field.initial, title) if field else blank(run, "Starting…")
-        )
-        for map_, title in zip(self._pair, ("Control", "Experiment"), strict=True):
-            map_.draw(blank(run, title))
-        self._spread.__panel__().visible = self._error.__panel__().visible = False
-        self._remark.text = (
-            "How far the experiment strays from the control, and what that does to the error, "
-            "will be drawn here."
+    def _caption(self, given: Given, trial: Trial | None) -> str:
+        if self.job and self.is_busy:
+            if trial and len(trial.control.frames) < trial.steps:
+                return f"First the control, which has nothing changed… {self.job.status}"
+            return f"Running the experiment… {self.job.status}"
+        if not (self.job and trial):
+            return self.hint
+        if self.job.cancelled or given.lead > trial.ready:
+            how = "was stopped" if self.job.cancelled else "ends"
+            return f"The experiment {how} at +{6 * trial.ready} h. Run experiment takes it further."
+        return (
+            "Red is where the change raised the forecast, blue where it lowered it. Faint "
+            "differences are coloured strongly."
         )
 
-    def _draw_maps(self, summary: Summary) -> None:
-        trial, field, lead = summary.trial, summary.field, min(self._state.lead, summary.steps)
-        run, difference = trial.control, trial.difference(field.name, field.level, lead)
-        shown = difference / field.variable.quantity.shown.scale
-        title = (
-            f"{trial.description}: difference at +{6 * lead} h, {write_time(run.valid_time(lead))}"
-        )
-        place = getattr(trial.change, "place", None)
-        self._difference.draw(Picture(shown, run.grid, summary.scale, title, place=place))
-        control = field.forecast(run, lead)
-        self._pair[0].draw(field.picture(control, f"Control: {field.label}"))
-        self._pair[1].draw(
-            field.picture(None if control is None else control + difference, "Experiment")
-        )
+    def _draw_maps(
+        self,
+        run: Run,
+        view: Projection,
+        field: Field | None,
+        shown: Snapshot | None,
+        scale: Scale | None,
+        description: str,
+        centre: Place | None,
+        moved: bool,
+    ) -> None:
+        main, pair = blank(run, "Working…"), [blank(run, "Control"), blank(run, "Experiment")]
+        if field and shown and scale:
+            when = f"+{6 * shown.lead} h, {write_time(run.valid_time(shown.lead))}"
+            values = shown.difference / field.variable.quantity.shown.scale
+            main = Picture(values, run.grid, scale, f"{description}: difference at {when}")
+            changed = None if shown.control is None else shown.control + shown.difference
+            pair = [
+                field.picture(shown.control, f"Control: {field.label}"),
+                field.picture(changed, "Experiment"),
+            ]
+        elif field:
+            title = f"{field.label}: initial state at {write_time(run.init)}"
+            main = field.picture(field.initial, title)
+        self._difference.plot.draw(marked(main, centre, moved), view)
+        for frame, picture in zip(self._pair, pair, strict=True):
+            frame.plot.draw(picture, view)
 
     def _draw_charts(self, summary: Summary) -> None:
-        effect = summary.effect
-        scored = effect is not None and len(effect) > 1 and bool(effect[1].notnull().any())
-        self._spread.__panel__().visible, self._error.__panel__().visible = (
-            effect is not None,
-            scored,
-        )
-        waiting, unscored = (
-            "The charts follow when the experiment is done.",
-            "The data has no truth to score it against.",
-        )
-        self._remark.text = waiting if effect is None else "" if scored else unscored
-        if effect is not None and self._is_new("charts", summary):
-            units = summary.field.units
-            days = effect[LEAD].values / (24 * HOUR)
+        effect, units = summary.effect, summary.scale.units
+        assert effect is not None
+        days = effect[LEAD].values / (24 * HOUR)
 
-            def line(values: xr.DataArray, colour: str) -> list[hv.Element]:
-                curve = hv.Curve((days, values.values), "days", str(values.measure.item()))
-                dots = hv.Scatter(curve).opts(color=colour, size=5 if len(days) < 20 else 0)
-                return [curve.opts(color=colour, line_width=3), dots]
+        def line(values: xr.DataArray, colour: str) -> list[hv.Element]:
+            curve = hv.Curve((days, values.values), "days", str(values.measure.item()))
+            dots = hv.Scatter(curve).opts(color=colour, size=5 if len(days) < 20 else 0)
+            return [curve.opts(color=colour, line_width=3), dots]
 
-            shared = {"xlabel": "Lead (days)", "xlim": (0, None), "padding": (0.04, 0.1)}
-            self._spread.draw(
-                line(effect[0], ACCENT),
-                title="Difference from the control",
-                ylabel=f"RMS ({units})",
-                ylim=(0, 1.1 * effect[0].max().item() or 1),
+        shared = {"xlabel": "Lead (days)", "xlim": (0, None), "padding": (0.04, 0.1)}
+        self._charts[0].plot.draw(
+            line(effect[0], ACCENT),
+            title="Difference from the control",
+            ylabel=f"RMS ({units})",
+            ylim=(0, 1.1 * effect[0].max().item() or 1),
+            **shared,
+        )
+        if summary.is_scored:
+            zero = hv.Curve(([0, days[-1]], [0, 0])).opts(color=MUTED, line_width=1)
+            self._charts[1].plot.draw(
+                [*line(effect[1], PERSISTENCE), zero],
+                title="Change in error (above 0 is worse)",
+                ylabel=f"RMSE ({units})",
                 **shared,
             )
-            if scored:
-                zero = hv.Curve(([0, days[-1]], [0, 0])).opts(color=MUTED, line_width=1)
-                title = "Change in error (above 0 is worse)"
-                self._error.draw(
-                    [*line(effect[1], PERSISTENCE), zero],
-                    title=title,
-                    ylabel=f"RMSE ({units})",
-                    **shared,
-                )
-        for chart in self._spread, self._error:
-            chart.point_at(min(self._state.lead, summary.steps) / 4)

@@ -1,0 +1,66 @@
+"""What all kinds of experiment share: the button, and the place that they were started at."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import panel as pn
+
+from graphcast.graph.sphere import Place
+from graphcast_explorer.analysis.picture import Picture, Track
+from graphcast_explorer.plots.controls import Part, button
+from graphcast_explorer.style import INK
+from graphcast_explorer.tasks.jobs import Job
+from graphcast_explorer.views.base import View
+from graphcast_explorer.views.figure import Figure
+from graphcast_explorer.views.settings import Given, PlaceSetting
+
+FIRST_PLACE = 45.0, 310.0  # in the Atlantic's storm track
+
+
+class Experiment(Figure):
+    at: Any = PlaceSetting(doc="Where it was started. A later click leaves the result in view.")
+
+    pinned: ClassVar[tuple[str, ...]] = ("at",)
+    hint: ClassVar[str]  # the caption until it is started
+    host: View
+    job: Job | None = None  # of the settings that were loaded last
+
+    @property
+    def is_busy(self) -> bool:
+        return self.job is not None and not self.job.done
+
+    def start(self) -> None:
+        with self.host.drawn_once():
+            self.at = self.at or self.host.state.place or FIRST_PLACE
+            super().start()
+
+    def press(self) -> None:
+        """Stop the experiment if it is running, or else run it at the picked place."""
+        with self.host.drawn_once():
+            if self.is_busy:
+                self.stop()
+            else:
+                self.unpin()
+                self.start()
+
+    def extra_controls(self) -> list[Part]:
+        self._button.label = "Stop" if self.is_busy else "Run experiment"
+        return [self._button]
+
+    @cached_property
+    def _button(self) -> pn.widgets.Button:
+        return button("", self.press, 140, color="primary", margin=5)
+
+
+def has_moved(given: Given) -> bool:
+    """Return whether another place has been picked since the experiment was started."""
+    return given.place not in (None, given.at)
+
+
+def marked(picture: Picture, place: Place | None, moved: bool) -> Picture:
+    """Mark the experiment's place: with a cross, once the map's own marker has moved on."""
+    if not (place and moved):
+        return replace(picture, place=place)
+    return replace(picture, tracks=(Track(np.array(place[:1]), np.array(place[1:]), INK, 0, "+"),))
