@@ -1,7 +1,6 @@
 """What all kinds of experiment share: the button, and the place that they were started at."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,7 +8,7 @@ import panel as pn
 
 from graphcast.graph.sphere import Place
 from graphcast_explorer.analysis.picture import Picture, Track
-from graphcast_explorer.plots.controls import Part, button
+from graphcast_explorer.plots.controls import Part
 from graphcast_explorer.style import INK
 from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.views.base import View
@@ -25,6 +24,7 @@ class Experiment(Figure):
     pinned: ClassVar[tuple[str, ...]] = ("at",)
     hint: ClassVar[str]  # the caption until it is started
     host: View
+    button: pn.widgets.Button
     job: Job | None = None  # of the settings that were loaded last
 
     @property
@@ -46,12 +46,8 @@ class Experiment(Figure):
                 self.start()
 
     def extra_controls(self) -> list[Part]:
-        self._button.label = "Stop" if self.is_busy else "Run experiment"
-        return [self._button]
-
-    @cached_property
-    def _button(self) -> pn.widgets.Button:
-        return button("", self.press, 140, color="primary", margin=5)
+        self.button.label = "Stop" if self.is_busy else "Run experiment"
+        return [self.button]
 
 
 def has_moved(given: Given) -> bool:

@@ -14,7 +14,7 @@ from graphcast.weather.times import HOUR, LEAD
 from graphcast_explorer.analysis import experiments
 from graphcast_explorer.analysis.colours import Scale
 from graphcast_explorer.analysis.experiments import Snapshot, Summary, Trial
-from graphcast_explorer.analysis.fields import Field, blank
+from graphcast_explorer.analysis.fields import Field, blank, field_label
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.formatting import write_time
 from graphcast_explorer.plots.charts import Chart
@@ -157,8 +157,8 @@ class Outcome(Experiment):
             how = "was stopped" if self.job.cancelled else "ends"
             return f"The experiment {how} at +{6 * trial.ready} h. Run experiment takes it further."
         return (
-            "Red is where the change raised the forecast, blue where it lowered it. Faint "
-            "differences are coloured strongly."
+            f"{field_label(given.run, given.variable, given.level)[1]}. Red is where the change "
+            "raised it, blue where it lowered it. Faint differences are coloured strongly."
         )
 
     def _draw_maps(
@@ -211,7 +211,7 @@ class Outcome(Experiment):
             zero = hv.Curve(([0, days[-1]], [0, 0])).opts(color=MUTED, line_width=1)
             self._charts[1].plot.draw(
                 [*line(effect[1], PERSISTENCE), zero],
-                title="Change in error (above 0 is worse)",
+                title="Change in error (+ is worse)",
                 ylabel=f"RMSE ({units})",
                 **shared,
             )

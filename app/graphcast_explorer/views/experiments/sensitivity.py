@@ -102,7 +102,7 @@ class Sensitivity(Experiment):
         label = field_label(run, given.variable, given.level)[1]
         return (
             f"{label}: this is the gradient of its {6 * given.steps} h {noun} at the mark"
-            f"{', which is forecast minus initial value' if is_input else ''}. More {source} at a "
+            f"{', not of its value' if is_input else ''}. More {source} at a "
             f"red grid point raises that {noun}, and at a blue one lowers it."
         )
 
