@@ -100,6 +100,7 @@ class Job(Generic[Result]):
             nonlocal pause
             self.done, began = has_ended, time.monotonic()
             if not has_ended and began < Job._quiet_until:
+                pause = Job._quiet_until - began  # or a job in step with another is never drawn
                 return
             report()
             seconds = time.monotonic() - began
