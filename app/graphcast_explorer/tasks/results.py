@@ -74,7 +74,7 @@ class Results:
         self._wanted[on_change] = calls
         self._lasting |= lasting
         self._tidy()
-        for call in [call for call in (*calls, *lasting) if call not in self._jobs]:
+        for call in [call for call in calls | lasting if call not in self._jobs]:
             job = self._jobs[call] = Job(call)
             self.submit(job, self._reporter(call, job))
 
