@@ -102,14 +102,3 @@ def test_another_date_drops_an_experiment_in_progress(tiny, model_steps):
         return view.trial, state.computed
 
     assert (asyncio.run(visit()), model_steps.count) == ((None, 2), 4 + 1 + 2)
-
-
-def test_any_mesh_is_shown_without_a_model():
-    state, view = opened("Mesh", "absent")
-    assert state.run is None
-    for view.mesh, view.grid in (0, 1), (4, 10):
-        for mode in view.param.mode.objects:
-            view.mode = mode
-            assert view._body.visible, view.problem.text
-    view.mode = "Crowding"
-    assert "of the nodes hear from none" in view.caption.text

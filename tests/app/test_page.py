@@ -56,7 +56,7 @@ def test_mesh_levels_and_grid_switch_on_and_off(demo):
 
     expect(demo.get_by_text("This weather is simulated")).to_be_visible()
     eventually(lambda: all(count(colour) > 300 for colour in MESH_LEVELS[1:3]))
-    demo.get_by_text("Level 1").click(force=True)
+    demo.locator(".levels:visible").get_by_role("button", name="1", exact=True).click()
     eventually(lambda: count(MESH_LEVELS[1]) == 0)
     assert count(MESH_LEVELS[2]) > 300
     before = count(GRID)
@@ -236,7 +236,7 @@ def test_a_bump_is_the_librarys_and_so_is_its_sensitivity(opened):
 
 
 @pytest.mark.slow
-def test_the_mesh_is_built_step_by_step_and_news_spreads_on_it(demo):
+def test_the_mesh_is_built_step_by_step_and_information_spreads_on_it(demo):
     press(demo, "Build")
     stage = demo.locator(".stage:visible")
     go_to(demo, "1")
@@ -249,7 +249,7 @@ def test_the_mesh_is_built_step_by_step_and_news_spreads_on_it(demo):
     choose(demo, "grid-size", "1° grid")
     expect(demo.locator(".census")).to_contain_text("101,892")
     press(demo, "Reach")
-    demo.get_by_text("News travels").wait_for()
+    demo.get_by_text("Information travels").wait_for()
     go_to(demo, "2")
     expect(demo.get_by_text("Finest level alone: 19 of 10,242 nodes")).to_be_visible()
 

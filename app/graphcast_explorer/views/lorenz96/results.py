@@ -1,22 +1,21 @@
 """What the trained closure looks like, and how it forecasts."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import holoviews as hv
 import numpy as np
-import pandas as pd
 import panel as pn
 import xarray as xr
 
-from graphcast import lorenz96
+from graphcast_explorer.analysis.closures import Cloud, Training, cloud
 from graphcast_explorer.analysis.colours import Scale, palette
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.style import ACCENT, INK, MUTED, PERSISTENCE
-from graphcast_explorer.views.old_figure import FILL, Figure
+from graphcast_explorer.views.figure import FILL, Unready
+from graphcast_explorer.views.lorenz96.figure import LabFigure, status
+from graphcast_explorer.views.settings import Given
 
-PRESS_TRAIN = "Press Train to learn a closure. It takes about half a minute."
 LINES = {
     "truth": ("Truth", INK),
     "none": ("No closure", MUTED),
@@ -25,34 +24,29 @@ LINES = {
 }
 
 
-@dataclass(eq=False)
-class Lab:
-    """One training, which a job fills in."""
+class Result(LabFigure):
+    """A figure that has nothing to show until the training has ended."""
 
-    settings: dict[str, Any]
-    losses: list[float] = field(default_factory=list)
-    result: xr.Dataset | None = None
+    caption: ClassVar[str]
 
-    @property
-    def system(self) -> lorenz96.System:
-        return lorenz96.System(self.settings["forcing"], self.settings["coupling"])
-
-
-class Result(Figure):
-    caption: str
-
-    def plot(self, result: xr.Dataset) -> None:
+    def plot(self, shown: Any) -> None:
         raise NotImplementedError
 
-    def draw(self, lab: Lab, training: bool) -> str:
-        self.say("" if lab.result is not None else "Training…" if training else PRESS_TRAIN)
-        if lab.result is None:
-            return ""
-        if self.is_new("plot", lab):
-            self.plot(lab.result)
+    def load(self, given: Given) -> dict[str, Any]:
+        job = self.training(given)
+        if not (job and job.result):
+            raise Unready(status(job))
+        return {"result": job.result.result, "shown": self.derive(job.result)}
+
+    def derive(self, training: Training) -> Any:
+        """Return the argument of `plot`."""
+        return training.result
+
+    def draw(self, given: Given, result: xr.Dataset, shown: Any) -> str:
+        self.update(self.plot, shown)
         failures = []
-        for dt in lab.result["dt"].values:
-            stable = lab.result.stable.sel(dt=dt)
+        for dt in result["dt"].values:
+            stable = result.stable.sel(dt=dt)
             if names := [LINES[name][0].lower() for name in stable.closure.values[~stable.values]]:
                 failures.append(
                     f"With steps of {dt:g}, these blow up from some start: {', '.join(names)}."
@@ -76,27 +70,21 @@ class Closures(Result):
         "saw it, only X. Its line is its mean at each X."
     )
 
+    panels = ("closure",)
+
     def build(self) -> pn.Row:
         self._chart = Chart(cursor=False)
-        return pn.Row(self._chart, **FILL)
+        return pn.Row(self.panel("closure", self._chart), **FILL)
 
-    def plot(self, result: xr.Dataset) -> None:
-        import datashader
+    def derive(self, training: Training) -> Cloud:
+        return self.require(cloud, training)
 
-        table = result.subgrid.T.to_pandas().assign(X=result.sample_X.values)
-        across, up = (
-            (low - 0.5, high + 0.5)
-            for low, high in (table[c].quantile([0, 1]) for c in ("X", "truth"))
-        )
-        counts = datashader.Canvas(300, 150, across, up).points(table, "X", "truth").values
-        shades = np.log10(counts, out=np.full(counts.shape, np.nan), where=counts > 0)
-        cloud = hv.Image(
-            shades[::-1], ["x", "subgrid"], bounds=(across[0], up[0], across[1], up[1])
-        )
-        means = table.groupby(pd.cut(table.X, 50), observed=True).mean()
+    def plot(self, shown: Cloud) -> None:
+        means = shown.means
+        image = hv.Image(shown.log_counts[::-1], ["x", "subgrid"], bounds=shown.bounds)
         self._chart.draw(
             [
-                cloud.opts(
+                image.opts(
                     cmap=list(palette("Greys", 40, 0.65)[6:]),
                     colorbar=True,
                     clabel="log₁₀ of the samples",
@@ -119,8 +107,11 @@ class SpaceTime(Result):
         "Chaos parts any two runs in the end, and the fast variables first."
     )
 
+    panels = tuple(f"{name}-{part}" for name in "xy" for part in ("truth", "learned", "difference"))
+
     def build(self) -> pn.Column:
-        self._tables = {name: [Heatmap() for _ in range(3)] for name in "XY"}
+        frames = [self.panel(name, Heatmap()) for name in self.panels]
+        self._tables = {"X": frames[:3], "Y": frames[3:]}
         return pn.Column(*(pn.Row(*row, **FILL) for row in self._tables.values()), **FILL)
 
     def plot(self, result: xr.Dataset) -> None:
@@ -142,7 +133,7 @@ class SpaceTime(Result):
                 "learned − truth": learned - truth,
             }
             for table, (title, values) in zip(tables, pictures.items(), strict=True):
-                table.draw(values, scale, f"{name}: {title}", time, place)
+                table.plot.draw(values, scale, f"{name}: {title}", time, place)
 
 
 class Skill(Result):
@@ -151,9 +142,13 @@ class Skill(Result):
         "not."
     )
 
+    panels = ("growth", "climate")
+
     def build(self) -> pn.Row:
         self._growth, self._climate = Chart(cursor=False), Chart(cursor=False)
-        return pn.Row(self._growth, self._climate, **FILL)
+        return pn.Row(
+            self.panel("growth", self._growth), self.panel("climate", self._climate), **FILL
+        )
 
     def plot(self, result: xr.Dataset) -> None:
         top, growth = 2 * result.sample_X.std().item() or 1, []

@@ -1,5 +1,7 @@
 """The system in motion, beside the loss as it falls."""
 
+from typing import Any
+
 import holoviews as hv
 import numpy as np
 import panel as pn
@@ -7,63 +9,61 @@ import param
 import xarray as xr
 
 from graphcast import lorenz96
+from graphcast_explorer.analysis.closures import SMOOTHING, Setup, Training, simulate
 from graphcast_explorer.plots.charts import Chart
-from graphcast_explorer.plots.controls import Notice
+from graphcast_explorer.plots.controls import Notice, Part
 from graphcast_explorer.plots.player import Player
 from graphcast_explorer.style import ACCENT, INK, MUTED, PERSISTENCE, RULE
-from graphcast_explorer.views.lorenz96.results import PRESS_TRAIN, Lab
-from graphcast_explorer.views.old_figure import AMID, FILL, Figure
+from graphcast_explorer.tasks.jobs import Job
+from graphcast_explorer.views.figure import AMID, FILL
+from graphcast_explorer.views.lorenz96.figure import LabFigure, status
+from graphcast_explorer.views.settings import PASSING, Given
 
-_FRAMES, _STRIDE, _SMOOTHING = 200, 2, 20
+_FRAMES, _STRIDE = 200, 2
 _INNER, _OUTER = 0.5, 0.93
+_SQUARE = {"aspect-ratio": "0.97", "flex": "1 1 0", "align-self": "center", "width": "auto"}
 
 
-class Clock(param.Parameterized):
-    frame = param.Integer(0)
-    playing = param.Boolean(True)
+class Ring(LabFigure):
+    frame = param.Integer(0, precedence=PASSING)
+    playing = param.Boolean(True, precedence=PASSING)
 
+    panels = ("ring", "loss")
 
-class Ring(Figure):
     def build(self) -> pn.Row:
-        self._ring, self._loss, self._note = (
-            Chart(cursor=False),
-            Chart(cursor=False),
-            Notice(**AMID),
-        )
-        self.clock = Clock()
-        self.clock.param.watch(lambda _: self.refresh(), "frame")
-        player = Player(
-            self.clock.param.frame,
-            self.clock.param.playing,
-            subject="Time",
-            ready=_FRAMES,
-            end=_FRAMES,
-            seconds=0.04,
-            sizing_mode="stretch_width",
-            margin=(0, 10),
-        )
-        square = {"aspect-ratio": "0.97", "flex": "1 1 0", "align-self": "center", "width": "auto"}
-        ring = pn.Row(self._ring, sizing_mode="stretch_height", styles=square)
-        left = pn.Column(ring, player, **FILL, styles={"flex": "0 0 50%"})
-        return pn.Row(left, pn.Column(self._loss, self._note, **FILL), **FILL)
+        self._ring, self._note = Chart(cursor=False), Notice(**AMID)
+        self._loss = self.panel("loss", Chart(cursor=False))
+        ring = self.panel("ring", pn.Row(self._ring, sizing_mode="stretch_height", styles=_SQUARE))
+        return pn.Row(ring, pn.Column(self._loss, self._note, **FILL), **FILL)
 
-    def draw(self, lab: Lab, training: bool) -> str:
-        if self.is_new("training", training):
-            self.clock.playing = not training  # it would take a core from the training
-        system, frame = lab.system, self.clock.frame
-        run = self.ask("run", system, lambda _: lorenz96.simulate(system))
-        self.say(self.waiting if run is None else "")
-        if run is not None and self.is_new("ring", system, frame):
-            self._draw_ring(run, frame, system)
-        count = len(lab.losses) // _SMOOTHING * _SMOOTHING
-        self._note.text = "" if count else "Simulating the truth…" if training else PRESS_TRAIN
-        self._loss.__panel__().visible = bool(count)
-        if count and self.is_new("loss", lab, count):
-            self._draw_loss(lab, count)
+    def header(self) -> list[Part]:
+        pace = {"ready": _FRAMES, "end": _FRAMES, "seconds": 0.04}
+        look = {"sizing_mode": "stretch_width", "margin": (0, 10)}
+        return [Player(self.param.frame, self.param.playing, subject="Time", **pace, **look)]
+
+    def load(self, given: Given) -> dict[str, Any]:
+        return {"job": self.training(given), "run": self.require(simulate, given.setup.system)}
+
+    def draw(self, given: Given, job: Job[Training] | None, run: xr.Dataset) -> str:
+        self.update(self._pause, bool(job and not job.done))
+        self.update(self._draw_ring, run, self.frame, given.setup.system)
+        losses = job and (job.result.losses if job.result else job.so_far)
+        self._loss.visible, self._note.text = bool(losses), "" if losses else status(job)
+        if losses:
+            self.update(self._draw_loss, given.setup, losses)
+        if job and job.cancelled and losses:
+            return status(job)
         return (
             "Slow X (blue) is resolved, fast Y (orange) is not. A network learns Y's effect by "
             "differentiating through a few steps of the solver."
         )
+
+    @param.depends("frame", watch=True)
+    def _draw_the_frame(self) -> None:
+        self.host.refresh()  # the frame is no setting, or the link would change with each one
+
+    def _pause(self, is_training: bool) -> None:
+        self.playing = not is_training  # the animation would take a core from the training
 
     def _draw_ring(self, run: xr.Dataset, frame: int, system: lorenz96.System) -> None:
         def around(radii: np.ndarray) -> np.ndarray:
@@ -93,18 +93,18 @@ class Ring(Figure):
             ylim=(-1.12, 1.12),
         )
 
-    def _draw_loss(self, lab: Lab, count: int) -> None:
-        losses, updates = np.array(lab.losses[:count]), np.arange(1, count + 1)
-        means = [values.reshape(-1, _SMOOTHING).mean(axis=1) for values in (updates, losses)]
-        self._loss.draw(
+    def _draw_loss(self, setup: Setup, so_far: tuple[float, ...]) -> None:
+        losses, updates = np.array(so_far), np.arange(1, len(so_far) + 1)
+        means = [values.reshape(-1, SMOOTHING).mean(axis=1) for values in (updates, losses)]
+        self._loss.plot.draw(
             [
                 hv.Curve((updates, losses), "update", "loss").opts(
                     color=MUTED, alpha=0.35, line_width=1
                 ),
                 hv.Curve(tuple(means), "update", "mean_loss").opts(color=INK, line_width=3),
             ],
-            key=lab,
-            title=f"Loss over windows of {lab.settings['window']} steps: update {count}",
+            key=setup,
+            title=f"Loss over windows of {setup.window} steps: update {len(losses)}",
             xlabel="Update",
             ylabel="Mean squared error of X",
             xlim=(0, lorenz96.lab.UPDATES),

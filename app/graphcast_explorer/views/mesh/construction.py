@@ -1,116 +1,97 @@
-"""From an icosahedron to the whole graph, a step at a time."""
+"""The graph is built a step at a time, from an icosahedron to its links with the grid."""
 
-from collections.abc import Callable
+from typing import Any
 
 import panel as pn
 import param
 
 from graphcast.graph import Graph
-from graphcast.graph.sphere import EARTH_RADIUS_KM, Place
+from graphcast.graph.sphere import EARTH_RADIUS_KM
 from graphcast.probe import shapes
 from graphcast_explorer.analysis.colours import MESH_LEVELS
-from graphcast_explorer.plots.controls import LiveHTML
+from graphcast_explorer.analysis.graphs import Links, census, links
+from graphcast_explorer.plots.controls import LiveHTML, Part
 from graphcast_explorer.plots.globe import FIRST_SIGHT, Shape, coast, shape
 from graphcast_explorer.plots.player import Player
 from graphcast_explorer.plots.scenery import (
     COAST,
     DECODER_LINKS,
     ENCODER_LINKS,
+    GRID,
     dark_globe,
     level_lines,
     swatch,
 )
-from graphcast_explorer.session.state import State
 from graphcast_explorer.style import FAINT, LINE
-from graphcast_explorer.tasks.jobs import Latest
-from graphcast_explorer.views.mesh.mode import SIDE, Mode, census
+from graphcast_explorer.views.figure import FILL, Figure
+from graphcast_explorer.views.mesh.parts import READS, SIDE, zoom_for
+from graphcast_explorer.views.settings import PASSING, Given
 
-_FINEST_IN_ONE_VIEW = 4
+_LAST_STEPS = "Multi-mesh", "Grid to mesh", "Mesh to grid"
 
 
-class Construction(Mode):
-    step = param.Integer(0, bounds=(0, None))
+class Construction(Figure):
+    step = param.Integer(0, bounds=(0, None), doc="A level, or after those one of the last steps.")
+    playing = param.Boolean(precedence=PASSING)
 
-    def __init__(self, state: State, refresh: Callable[..., None]) -> None:
-        super().__init__(state, refresh)
-        self._globe, self._levels = dark_globe(state.pick), 0
-        self._shown: tuple = ()
-        self._linking: Latest[tuple[list[Shape], int]] = Latest(refresh)
-        self._steps = Player(
-            self.param.step,
-            self.param.playing,
-            subject="Step",
-            margin=(0, 10, 6, 10),
-            seconds=1.6,
-            sizing_mode="stretch_width",
+    reads = (*READS, "place")
+    panels = ("globe",)
+    _levels = 1  # of the mesh that `step` counts on
+
+    def take_offers(self, given: Given) -> None:
+        """Keep the step's meaning on another mesh, so that the links stay the links."""
+        levels, beyond = len(given.graph.mesh.faces), self.step - self._levels
+        last = levels + min(beyond, len(_LAST_STEPS) - 1)
+        self._levels, self.step = levels, last if beyond >= 0 else min(self.step, levels - 1)
+
+    def build(self) -> pn.Row:
+        self._globe = dark_globe(self.host.pick)
+        look = {"margin": (0, 10, 6, 10), "sizing_mode": "stretch_width"}
+        self._player = Player(
+            self.param.step, self.param.playing, subject="Step", seconds=1.6, **look
         )
         self._table = LiveHTML(
             styles={"font-size": "14px"}, css_classes=["census"], **SIDE | {"width": 400}
         )
-        picture = pn.Row(self._globe, self._table, sizing_mode="stretch_both")
-        self.layout = pn.Column(self._steps, picture, sizing_mode="stretch_both")
+        return pn.Row(self.panel("globe", self._globe), self._table, **FILL)
 
-    def draw(self, graph: Graph, layers: int) -> str:
+    def header(self) -> list[Part]:
+        return [self._player]
+
+    def load(self, given: Given) -> dict[str, Any]:
+        return {"both": self.ask(links, given.graph, given.place or FIRST_SIGHT)}
+
+    def draw(self, given: Given, both: tuple[Links, Links] | None) -> str:
+        graph, step, levels = given.graph, given.step, len(given.graph.mesh.faces)
+        stops = ["Icosahedron", *map(str, range(1, levels)), *_LAST_STEPS]
+        self._player.param.update(stops=stops, ready=len(stops) - 1, end=len(stops) - 1)
+        finest = min(step, levels - 1)
+        zoom: float = zoom_for(finest)
+        if step > levels:
+            zoom = max(1, min(0.4 / graph.mesh.longest_fine_edge, len(graph.grid.latitude) / 14))
+        self.update(self._globe.look_at, given.place or FIRST_SIGHT, zoom)
+        self.update(self._draw_step, graph, step, both)
+        return _caption(graph, step)
+
+    def _draw_step(self, graph: Graph, step: int, both: tuple[Links, Links] | None) -> None:
         levels = len(graph.mesh.faces)
-        stops = [
-            "Icosahedron",
-            *map(str, range(1, levels)),
-            "Multi-mesh",
-            "Grid to mesh",
-            "Mesh to grid",
-        ]
-        if self._levels and self.step >= self._levels:
-            self.step += levels - self._levels  # the links stay the links on another mesh
-        elif levels != self._levels:
-            self.step = min(self.step, levels - 1)
-        self._levels = levels
-        self.step = step = min(self.step, len(stops) - 1)
-        self._steps.param.update(stops=stops, ready=len(stops) - 1, end=len(stops) - 1)
-        place = self.state.place or FIRST_SIGHT
-        key = graph, place
-        job = self._linking.request(key, lambda _: _links(*key))
-        links, encoder_count = job.result if job and job.result else ([], 0)
-
-        visible = [step] if step < levels else range(levels) if step == levels else [levels - 1]
-        on_links = step > levels
+        visible = range(levels) if step == levels else [min(step, levels - 1)]
         self._globe.param.update(
             scenery=[coast(COAST), *map(level_lines, range(levels))],
             hidden=[f"Level {n}" for n in range(levels) if n not in visible],
-            faded=on_links,
-            marks=links[3 * (step - levels - 1) :][:3] if on_links else [],
+            faded=step > levels,
+            marks=_marks(both, step - levels - 1) if both and step > levels else [],
         )
-        # Fine meshes and their links are a blur from afar.
-        zoom = max(1, 2 ** (max(visible) - _FINEST_IN_ONE_VIEW))
-        zoom = (
-            max(1, min(0.4 / graph.mesh.longest_fine_edge, len(graph.grid.latitude) / 14))
-            if on_links
-            else zoom
-        )
-        if (zoom, place) != self._shown:
-            self._globe.look_at(place, zoom)
-            self._shown = zoom, place
-        self._table.object = _table(
-            graph, visible if not on_links else [], encoder_count, step - levels
-        )
-        return _caption(graph, step)
+        self._table.object = _table(graph, step, f"{both[0].total:,}" if both else "…")
 
 
-def _links(graph: Graph, place: Place) -> tuple[list[Shape], int]:
-    """Three shapes for each direction: links, grid points and nodes."""
-    marks = []
-    for make, colour in (
-        (shapes.encoder_links, ENCODER_LINKS),
-        (shapes.decoder_links, DECODER_LINKS),
-    ):
-        links = make(graph, place, 9000)
-        ends = links.points.reshape(links.n_lines, -1, 3)[:, [0, -1]].swapaxes(0, 1)
-        points, nodes = ends if make is shapes.encoder_links else ends[::-1]
-        marks += [
-            shape(links, colour, size=1.4),
-            shape(shapes.dots(points, 1.001), "#c5d0e6", size=3),
-            shape(shapes.dots(nodes, 1.002), "#ffffff", size=7),
-        ]
-    return marks, int(graph.feeder_counts.sum())
+def _marks(both: tuple[Links, Links], direction: int) -> list[Shape]:
+    shown = both[direction]
+    return [
+        shape(shown.arcs, (ENCODER_LINKS, DECODER_LINKS)[direction], size=1.4),
+        shape(shapes.dots(shown.points, 1.001), GRID, size=3),
+        shape(shapes.dots(shown.nodes, 1.002), "#ffffff", size=7),
+    ]
 
 
 def _caption(graph: Graph, step: int) -> str:
@@ -127,50 +108,35 @@ def _caption(graph: Graph, step: int) -> str:
     if step == levels + 1:
         radius = EARTH_RADIUS_KM * graph.radius
         return (
-            f"Each node hears from the grid points within {radius:,.0f} km. Links are drawn "
+            f"Each node receives from the grid points within {radius:,.0f} km. Links are drawn "
             "around the picked place."
         )
     return (
-        "Each grid point hears from the corners of its triangle. Links are drawn around the "
+        "Each grid point receives from the corners of its triangle. Links are drawn around the "
         "picked place."
     )
 
 
-def _table(graph: Graph, current: range | list[int], encoder_links: int, direction: int) -> str:
+def _table(graph: Graph, step: int, encoder_links: str) -> str:
+    """Return a table with a row for each step, in which this step's is bold."""
+
     def row(cells: list[str], bold: bool = False, colour: str = "inherit") -> str:
         first, *numbers = cells
         right = "".join(f"<td style='text-align:right;padding-left:14px'>{c}</td>" for c in numbers)
         look = f"font-weight:{700 if bold else 400};color:{colour};border-bottom:1px solid {LINE}"
         return f"<tr style='{look}'><td style='padding:5px 0'>{first}</td>{right}</tr>"
 
-    counts, rows = census(graph), [row(["Level", "Nodes", "Edges", "Length, km"], colour=FAINT)]
+    counts, rows, points = census(graph), [], graph.grid.size
     for level in counts.mesh_level.values:
         own = {name: values.item() for name, values in counts.sel(mesh_level=level).items()}
         lengths = dict.fromkeys(f"{own[end]:,.0f}" for end in ("shortest_km", "longest_km"))
         cells = [f"{swatch(MESH_LEVELS[level])}{level}", f"{own['nodes']:,}", f"{own['edges']:,}"]
-        rows.append(row([*cells, "–".join(lengths)], level in current and direction < 0))
+        rows.append([*cells, "–".join(lengths)])
     rows += [
-        row(
-            ["Multi-mesh", f"{len(graph.mesh.nodes):,}", f"{counts.edges.sum().item():,}", ""],
-            direction == 0,
-        ),
-        row(
-            [
-                f"{swatch(ENCODER_LINKS)}To mesh",
-                "",
-                f"{encoder_links:,}" if encoder_links else "…",
-                "",
-            ],
-            direction == 1,
-        ),
-        row(
-            [
-                f"{swatch(DECODER_LINKS)}To grid",
-                f"{graph.grid.size:,}",
-                f"{3 * graph.grid.size:,}",
-                "",
-            ],
-            direction == 2,
-        ),
+        ["Multi-mesh", f"{len(graph.mesh.nodes):,}", f"{counts.edges.sum().item():,}", ""],
+        [f"{swatch(ENCODER_LINKS)}To mesh", "", encoder_links, ""],
+        [f"{swatch(DECODER_LINKS)}To grid", f"{points:,}", f"{3 * points:,}", ""],
     ]
-    return f"<table style='border-collapse:collapse;white-space:nowrap'>{''.join(rows)}</table>"
+    head = row(["Level", "Nodes", "Edges", "Length, km"], colour=FAINT)
+    body = "".join(row(cells, number == step) for number, cells in enumerate(rows))
+    return f"<table style='border-collapse:collapse;white-space:nowrap'>{head}{body}</table>"

@@ -1,49 +1,35 @@
-"""Any mesh and grid, the model's at first, in one of four modes."""
+"""The choice of a mesh and a grid, which are the model's at first."""
 
-from functools import lru_cache
 from typing import Any
 
-import panel as pn
 import param
 
-from graphcast.graph import Graph, Grid, MultiMesh
+from graphcast.graph import Graph, Grid
 from graphcast.model.config import MAX_MESH_SIZE
-from graphcast_explorer.plots.controls import Part, dropdown, styled, toolbar
-from graphcast_explorer.session.run import Run
+from graphcast_explorer.analysis.graphs import graph_of
+from graphcast_explorer.views.base import View
+from graphcast_explorer.views.figure import Figure
 from graphcast_explorer.views.mesh.construction import Construction
 from graphcast_explorer.views.mesh.crowding import Crowding
-from graphcast_explorer.views.mesh.mode import Mode
 from graphcast_explorer.views.mesh.reach import Reach
 from graphcast_explorer.views.mesh.wiring import Wiring
-from graphcast_explorer.views.old_base import View
 
-MODES = {"Explore": Wiring, "Build": Construction, "Crowding": Crowding, "Reach": Reach}
+FIGURES = {"Explore": Wiring, "Build": Construction, "Crowding": Crowding, "Reach": Reach}
 OWN = "the model's"
 MESHES = {"The model's mesh": OWN} | {f"Mesh {n}": n for n in range(MAX_MESH_SIZE + 1)}
 GRIDS = {"The model's grid": OWN} | {f"{step:g}° grid": step for step in (10, 5, 2.5, 1, 0.5, 0.25)}
 
 
 class MeshView(View):
-    mode: Any = param.Selector(objects=list(MODES))
+    mode: Any = param.Selector(objects=list(FIGURES))
     mesh: Any = param.Selector(objects=MESHES)
     grid: Any = param.Selector(objects=GRIDS)
 
-    follows = ("place",)
-    needs_a_run = False
-
-    def build(self) -> list[Part]:
-        self.modes: dict[str, Mode] = {}
-        self._stage = pn.Column(sizing_mode="stretch_both")
-        sizes = (
-            dropdown(self.param[name], 160, css_classes=[f"{name}-size"])
-            for name in ("mesh", "grid")
-        )
-        modes = styled(pn.widgets.RadioButtonGroup, self.param.mode, align="center")
-        return [toolbar(modes, pn.HSpacer(), *sizes), self._stage, self.caption]
+    kinds, as_buttons = FIGURES, ("mode",)
 
     @property
-    def detail(self) -> Mode | None:
-        return self.modes.get(self.mode)
+    def needs_a_run(self) -> bool:
+        return False
 
     @property
     def graph(self) -> Graph:
@@ -53,32 +39,24 @@ class MeshView(View):
         grid = (
             Grid.regular(self.grid) if self.grid != OWN else run.grid if run else Grid.regular(2.5)
         )
-        return _graph(refinements, grid, size.radius_query_fraction_edge_length if size else 0.6)
+        return graph_of(refinements, grid, size.radius_query_fraction_edge_length if size else 0.6)
 
     @property
     def subject(self) -> str:
         graph = self.graph
         return f"{len(graph.mesh.nodes):,} mesh nodes and {graph.grid.size:,} grid points"
 
-    def draw(self, run: Run | None) -> None:
-        is_new = self.mode not in self.modes
-        if is_new:
-            self.modes[self.mode] = MODES[self.mode](self.state, self.refresh)
-        mode = self.modes[self.mode]
-        self.caption.text = mode.draw(
-            self.graph, run.model.architecture.gnn_msg_steps if run else 16
-        )
-        if is_new:
-            self._stage.append(mode.layout)
-        for other in self.modes.values():
-            other.layout.visible = other is mode
-            other.playing &= other is mode
+    @property
+    def layers(self) -> int:
+        """The number of processor layers, which is GraphCast's if there is no model."""
+        return self.state.run.model.architecture.gnn_msg_steps if self.state.run else 16
 
-    def rest(self) -> None:
-        for mode in self.modes.values():
-            mode.playing = False
+    def offer(self, *figures: Figure) -> bool:
+        """Update the figures out of view too, since the link holds their steps and levels."""
+        return super().offer(*self.figures.values())
 
-
-@lru_cache(4)
-def _graph(refinements: int, grid: Grid, radius_fraction: float) -> Graph:
-    return Graph(grid, MultiMesh.refined(refinements), radius_fraction)
+    @param.depends("mode", "active", watch=True)
+    def _pause(self) -> None:
+        for figure in self.figures.values():
+            if isinstance(figure, Construction | Reach):
+                figure.playing = False

@@ -1,6 +1,6 @@
 """The multi-mesh by level, and how the picked place is wired into it."""
 
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import panel as pn
@@ -10,8 +10,9 @@ from graphcast.graph import Graph, to_degrees
 from graphcast.graph.neighbourhood import Neighbourhood
 from graphcast.probe import shapes
 from graphcast_explorer.analysis.colours import MESH_LEVELS
+from graphcast_explorer.analysis.graphs import census, neighbourhood
 from graphcast_explorer.formatting import write_place
-from graphcast_explorer.plots.controls import LiveHTML, Part, button
+from graphcast_explorer.plots.controls import LiveHTML, button
 from graphcast_explorer.plots.globe import Shape, coast, shape
 from graphcast_explorer.plots.scenery import (
     COAST,
@@ -22,87 +23,73 @@ from graphcast_explorer.plots.scenery import (
     level_lines,
     swatch,
 )
-from graphcast_explorer.session.state import State
-from graphcast_explorer.style import FAINT, WIDGETS, ZOOMED
-from graphcast_explorer.views.mesh.mode import SIDE, Mode, census, dot_stride, grid_dots
-from graphcast_explorer.views.old_base import PASSING
+from graphcast_explorer.style import FAINT, ZOOMED
+from graphcast_explorer.views.figure import FILL, Figure
+from graphcast_explorer.views.mesh.parts import FINEST_FROM_AFAR, READS, SIDE, grid_dots, thinning
+from graphcast_explorer.views.settings import Given, Offers
 
-FINEST_AT_FIRST = 4  # finer levels hide the others' colours, until one zooms in
 ABOVE = 1.005  # the marks' radius
 
 
-class Wiring(Mode):
-    hidden = param.List(precedence=PASSING, doc="Names of the shapes that are switched off.")
+class Wiring(Figure):
+    levels: Any = param.ListSelector([], check_on_set=False)
+    points = param.Boolean(label="Grid")
 
-    def __init__(self, state: State, refresh: Callable[..., None]) -> None:
-        super().__init__(state, refresh)
-        self._globe = dark_globe(state.pick)
-        self._graph: Graph | None = None
-        self._switches = pn.Column(sizing_mode="stretch_width")
-        self._picked = LiveHTML(
-            sizing_mode="stretch_width", css_classes=["picked"], styles={"font-size": "14px"}
-        )
+    reads = (*READS, "place")
+    panels = ("globe",)
+
+    def offers(self, given: Given) -> Offers:
+        levels = range(len(given.graph.mesh.faces))
+        labels = {str(n) if n else "Level 0": n for n in levels}
+        return {"levels": (labels, list(levels[: FINEST_FROM_AFAR + 1]))}
+
+    def build(self) -> pn.Row:
+        self._globe = dark_globe(self.host.pick)
+        look = {"sizing_mode": "stretch_width", "styles": {"font-size": "14px"}}
+        self._legend, self._picked = LiveHTML(**look), LiveHTML(css_classes=["picked"], **look)
         self._clear = button(
-            "Clear selection", lambda: setattr(state, "place", None), 130, align="start", margin=10
+            "Clear selection", lambda: self.host.choose(place=None), 130, align="start", margin=10
         )
         side = pn.Column(
-            self._switches, self._picked, self._clear, scroll="y-auto", stylesheets=[ZOOMED], **SIDE
+            self._legend, self._picked, self._clear, scroll="y-auto", stylesheets=[ZOOMED], **SIDE
         )
-        self.layout = pn.Row(self._globe, side, sizing_mode="stretch_both")
+        return pn.Row(self.panel("globe", self._globe), side, **FILL)
 
-    def draw(self, graph: Graph, layers: int) -> str:
-        if graph is not self._graph:
-            self._graph, levels = graph, range(len(graph.mesh.faces))
-            self._globe.scenery = [coast(COAST), grid_dots(graph.grid), *map(level_lines, levels)]
-            self.hidden = ["Grid", *(f"Level {n}" for n in levels if n > FINEST_AT_FIRST)]
-            self._switches[:] = self._legend(graph)
-        place = self.state.place
-        near = Neighbourhood.around(graph, *place) if place else None
-        self._globe.param.update(
-            hidden=self.hidden, faded=bool(near), marks=_marks(graph, near) if near else []
-        )
-        self._picked.object = _account(graph, near) if near else ""
-        self._clear.visible = bool(near)
+    def load(self, given: Given) -> dict[str, Any]:
+        return {"near": given.place and self.ask(neighbourhood, given.graph, given.place)}
+
+    def draw(self, given: Given, near: Neighbourhood | None) -> str:
+        self.update(self._draw_graph, given.graph)
+        self.update(self._draw_place, given.graph, near)
+        off = [f"Level {n}" for n in range(len(given.graph.mesh.faces)) if n not in given.levels]
+        self._globe.hidden = off if given.points else [*off, "Grid"]
+        self._globe.faded = self._clear.visible = bool(given.place)
         return (
-            "Long edges carry news across the planet in a few hops; short ones carry detail. "
-            "Drag to turn, scroll to zoom, and click to pick a node."
+            "Long edges carry information across the planet in a few hops; short ones carry "
+            "detail. Drag to turn, scroll to zoom, and click to pick a node."
         )
 
-    def _legend(self, graph: Graph) -> list[Part]:
-        counts, stride = census(graph), dot_stride(graph.grid)
-        rows = [
-            self._switch(
-                f"Level {n}", MESH_LEVELS[n], f"{edges:,} edges of {round(km, -1):,.0f} km"
-            )
-            for n, (edges, km) in enumerate(
-                zip(counts.edges.values, counts.mean_km.values, strict=True)
-            )
-        ]
-        thinned = f", 1 in {stride**2} drawn" if stride > 1 else ""
-        rows.append(self._switch("Grid", GRID, f"{graph.grid.size:,} points{thinned}", "dotted"))
-        heading = f"<b>A multi-mesh of {len(graph.mesh.nodes):,} nodes</b>"
-        return [pn.pane.HTML(heading, styles={"font-size": "16px"}), *rows]
+    def _draw_graph(self, graph: Graph) -> None:
+        levels = map(level_lines, range(len(graph.mesh.faces)))
+        self._globe.scenery = [coast(COAST), grid_dots(graph.grid, 0.999), *levels]
+        self._legend.object = _legend(graph)
 
-    def _switch(self, name: str, colour: str, facts: str, line: str = "solid") -> pn.Row:
-        def toggle(event: param.parameterized.Event) -> None:
-            self.hidden = [n for n in self.hidden if n != name] + ([] if event.new else [name])
+    def _draw_place(self, graph: Graph, near: Neighbourhood | None) -> None:
+        self._globe.marks = _marks(graph, near) if near else []
+        self._picked.object = _account(graph, near) if near else ""
 
-        box = pn.widgets.Checkbox(
-            label=name,
-            value=name not in self.hidden,
-            width=78,
-            margin=(3, 0, 3, 10),
-            align="center",
-            stylesheets=[WIDGETS],
+
+def _legend(graph: Graph) -> str:
+    counts, faint = census(graph), f"<span style='color:{FAINT}'>"
+    lines = [
+        f"{swatch(MESH_LEVELS[n])}Level {n} {faint}{edges:,} edges of {km:,.0f} km</span>"
+        for n, (edges, km) in enumerate(
+            zip(counts.edges.values, counts.mean_km.values.round(-1), strict=True)
         )
-        box.param.watch(toggle, "value")
-        text = f"{swatch(colour, line)}<span style='color:{FAINT}'>{facts}</span>"
-        return pn.Row(
-            box,
-            pn.pane.HTML(
-                text, margin=(3, 0), styles={"font-size": "14px", "white-space": "nowrap"}
-            ),
-        )
+    ]
+    points = f"{graph.grid.size:,} points{thinning(graph.grid)}"
+    lines.append(f"{swatch(GRID, 'dotted')}Grid {faint}{points}</span>")
+    return _section(f"A multi-mesh of {len(graph.mesh.nodes):,} nodes", lines)
 
 
 def _marks(graph: Graph, near: Neighbourhood) -> list[Shape]:
@@ -140,9 +127,11 @@ def _account(graph: Graph, near: Neighbourhood) -> str:
         f"{swatch(ENCODER_LINKS, 'dotted')}{len(near.feeders):,} grid points feed it",
         f"{swatch(DECODER_LINKS)}3 nodes feed the point {point}",
     ]
-    heading = (
-        f"<div style='font-size:16px;margin:10px 0 4px'><b>Node {near.node} at {node}</b></div>"
-    )
+    return _section(f"Node {near.node} at {node}", lines)
+
+
+def _section(title: str, lines: list[str]) -> str:
+    heading = f"<div style='font-size:16px;margin-bottom:4px'><b>{title}</b></div>"
     return heading + "".join(f"<div style='margin:4px 0'>{line}</div>" for line in lines)
 
 
