@@ -56,7 +56,7 @@ def test_mesh_levels_and_grid_switch_on_and_off(demo):
 
     expect(demo.get_by_text("This weather is simulated")).to_be_visible()
     eventually(lambda: all(count(colour) > 300 for colour in MESH_LEVELS[1:3]))
-    demo.locator(".levels:visible").get_by_role("button", name="1", exact=True).click()
+    press(demo, "L1")
     eventually(lambda: count(MESH_LEVELS[1]) == 0)
     assert count(MESH_LEVELS[2]) > 300
     before = count(GRID)

@@ -1,7 +1,7 @@
 """What the Lorenz 96 tab's figures share: one training, and its buttons."""
 
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 import panel as pn
 
@@ -30,7 +30,7 @@ class LabFigure(Figure):
         return cast(View, self.host).figure is self and super().is_started
 
     def extra_controls(self) -> list[Part]:
-        job, (start, cancel, progress) = self._job, self._controls
+        job, (start, cancel, progress) = self._job, cast(list[Any], self._controls.objects)
         start.disabled = bool(job and not job.done)
         cancel.disabled = not start.disabled
         share = round(job.progress, 1) if job and not job.done else bool(job and job.result)

@@ -33,7 +33,7 @@ class Ring(LabFigure):
     def build(self) -> pn.Row:
         self._ring, self._note = Chart(cursor=False), Notice(**AMID)
         self._loss = self.panel("loss", Chart(cursor=False))
-        ring = self.panel("ring", pn.Row(self._ring, sizing_mode="stretch_height", styles=_SQUARE))
+        ring = self.panel("ring", pn.Row(self._ring, **FILL, styles=_SQUARE))
         return pn.Row(ring, pn.Column(self._loss, self._note, **FILL), **FILL)
 
     def header(self) -> list[Part]:

@@ -40,7 +40,7 @@ class Wiring(Figure):
 
     def offers(self, given: Given) -> Offers:
         levels = range(len(given.graph.mesh.faces))
-        labels = {str(n) if n else "Level 0": n for n in levels}
+        labels = {f"L{n}": n for n in levels}
         return {"levels": (labels, list(levels[: FINEST_FROM_AFAR + 1]))}
 
     def build(self) -> pn.Row:
@@ -82,13 +82,13 @@ class Wiring(Figure):
 def _legend(graph: Graph) -> str:
     counts, faint = census(graph), f"<span style='color:{FAINT}'>"
     lines = [
-        f"{swatch(MESH_LEVELS[n])}Level {n} {faint}{edges:,} edges of {km:,.0f} km</span>"
+        f"{swatch(MESH_LEVELS[n])}Level {n}: {faint}{edges:,} edges of {km:,.0f} km</span>"
         for n, (edges, km) in enumerate(
             zip(counts.edges.values, counts.mean_km.values.round(-1), strict=True)
         )
     ]
     points = f"{graph.grid.size:,} points{thinning(graph.grid)}"
-    lines.append(f"{swatch(GRID, 'dotted')}Grid {faint}{points}</span>")
+    lines.append(f"{swatch(GRID, 'dotted')}Grid: {faint}{points}</span>")
     return _section(f"A multi-mesh of {len(graph.mesh.nodes):,} nodes", lines)
 
 
