@@ -7,6 +7,7 @@ import param
 
 from graphcast_explorer import style
 from graphcast_explorer.session.state import State
+from graphcast_explorer.views.base import View
 from graphcast_explorer.views.errors import ErrorsView
 from graphcast_explorer.views.events import EventsView
 from graphcast_explorer.views.experiments import ExperimentsView
@@ -34,7 +35,8 @@ class Screen(param.Parameterized):
     problem = param.String(doc="With a link, or with saving.")
     changed = param.Event(doc="Anything that is shown.")
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, *, draws: bool = True) -> None:
+        """Unless it `draws`, its figures only load their data, as when a talk is prepared."""
         super().__init__(tab="Mesh" if state.catalogue.evidence.forecast is None else "Errors")
         self.state = state
         self.is_steered = False  # by a link, which has its own say on the tab
@@ -46,20 +48,19 @@ class Screen(param.Parameterized):
             stylesheets=[style.TABS],
         )
         for view in self.views.values():
-            view.on_drawn = self._announce
+            view.on_drawn, view.draws = self._announce, draws
         self.tabs.param.watch(self._on_click, "active")
         self.param.watch(self._announce, ["theme", "presenting", "stop"])
         state.param.watch(self._show_the_run, ["running", "case"])
         state.param.watch(self._announce, ["run", "model", "data", "steps", "running", "playing"])
 
     @property
-    def view(self) -> Any:
+    def view(self) -> View:
         return self.views[self.tab]
 
     def reads(self, name: str) -> bool:
         """Return whether the figure in view depends on this part of the session."""
-        view: Any = self.view
-        return name in (view.follows if hasattr(view, "follows") else view.figure.reads)
+        return name in self.view.figure.reads
 
     @param.depends("tab", watch=True)
     def _select_the_tab(self) -> None:

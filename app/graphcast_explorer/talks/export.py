@@ -19,9 +19,9 @@ from graphcast.weather.times import format_time
 from graphcast_explorer.analysis import exports
 from graphcast_explorer.shell.saver import Saver
 from graphcast_explorer.shell.screen import Screen
-from graphcast_explorer.tasks.jobs import Cancelled, Job, Result, explain, until_drawn
+from graphcast_explorer.tasks.jobs import Cancelled, Job, Result, explain
 from graphcast_explorer.tasks.visitors import in_order
-from graphcast_explorer.views.old_base import Reel
+from graphcast_explorer.views.base import Reel
 
 Maker = Callable[[Path], Awaitable[Path]]  # from a folder to the file in it
 
@@ -115,7 +115,6 @@ class Saving(pn.viewable.Viewer):
         for value in reel.values:
             self._advance_to(len(frames) / len(reel.values))
             await turn_to(value)
-            await until_drawn()
             while self._state.results.is_working:
                 await asyncio.sleep(0.03)
             png = await self._saver.picture(view.subject)

@@ -9,7 +9,7 @@ from graphcast.weather.times import parse_time
 from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.talks import tour, url
 from graphcast_explorer.talks.url import DETAIL, STARTED, Words
-from graphcast_explorer.talks.url_reader import Wishes, choice_of, flag, place, within
+from graphcast_explorer.talks.url_reader import UrlParameters, choice_of, flag, place, within
 from graphcast_explorer.views.base import View
 
 _HOURS = range(0, 6 * LONGEST + 1, 6)
@@ -20,7 +20,7 @@ class Navigator:
 
     def __init__(self, screen: Screen) -> None:
         self._screen, self._state = screen, screen.state
-        self._wishes = Wishes({})
+        self._asked = UrlParameters({})
         self._awaited: tuple[str, str] | None = None
         self._init, self._is_a_stop = None, False
         self._state.param.watch(self._go_on, ["run", "model", "data", "opening"])
@@ -30,19 +30,19 @@ class Navigator:
         return self._awaited is not None
 
     def dress(self, words: Words) -> None:
-        """What can be done before the page is in the browser."""
+        """Apply the parameters that need no drawing, before the page is in the browser."""
         with self._steering():
-            Wishes(words).grant(self._screen, "tab", "theme", "presenting")
+            UrlParameters(words).apply(self._screen, "tab", "theme", "presenting")
 
     def go(self, words: Words) -> None:
         screen, state = self._screen, self._state
-        wishes = self._wishes = Wishes(words)
+        asked = self._asked = UrlParameters(words)
         with self._steering():
-            wishes.grant(screen, "theme", "presenting")
-            screen.param.update(wishes.take("stop", within(0, len(tour.STOPS))))
-            choice = wishes.among(state, "model", "case", "data") | wishes.take("init", parse_time)
-            if wishes.refused:  # something else must not stand in for what was asked for
-                wishes.open.clear()
+            asked.apply(screen, "theme", "presenting")
+            screen.param.update(asked.take("stop", within(0, len(tour.STOPS))))
+            choice = asked.among(state, "model", "case", "data") | asked.take("init", parse_time)
+            if asked.refused:  # something else must not stand in for what was asked for
+                asked.open.clear()
             else:
                 self._choose(choice)
         self._awaited, self._init = (state.model, state.data), choice.get("init")
@@ -56,9 +56,8 @@ class Navigator:
         with self._steering():
             self._screen.view.active = False  # so that no job starts for the defaults
             for view in self._screen.views.values():
-                if isinstance(view, View):
-                    for settings in view, *view.figures.values():
-                        settings.reset()
+                for settings in view, *view.figures.values():
+                    settings.reset()
         self.go(defaults | words)
 
     def _choose(self, choice: dict[str, Any]) -> None:
@@ -71,95 +70,78 @@ class Navigator:
             state.param.update(choice)
 
     def _go_on(self, *_: object) -> None:
-        screen, state, wishes = self._screen, self._state, self._wishes
+        screen, state, asked = self._screen, self._state, self._asked
         if self._awaited is None or screen.is_steered:
             return
         if self._awaited != (state.model, state.data):  # the visitor chose otherwise meanwhile
-            wishes.open, self._awaited, self._init = {}, (state.model, state.data), None
+            asked.open, self._awaited, self._init = {}, (state.model, state.data), None
         if state.opening or state.missing:
             return
         if state.run and self._init is not None and self._init != state.init:
-            wishes.open, wishes.refused = {}, {"init": str(self._init)[:16]}
+            asked.open, asked.refused = {}, {"init": str(self._init)[:16]}
         elif state.run and self._is_a_stop:
-            wishes.open = tour.STOPS[screen.stop - 1].words(state.run) | wishes.open
+            asked.open = tour.STOPS[screen.stop - 1].words(state.run) | asked.open
         self._awaited = None
         with self._steering():
             self._set_up_the_view()
         screen.wake()
-        refused = wishes.refused | (wishes.open if state.run else {})
+        refused = asked.refused | (asked.open if state.run else {})
         named = ", ".join(f"{key}={word}"[:60] for key, word in list(refused.items())[:5])
         screen.problem = named and f"That asks for what is not on offer here: {named}."
 
     def _set_up_the_view(self) -> None:
-        screen, state, wishes = self._screen, self._state, self._wishes
-        wishes.grant(screen, "tab")
+        screen, state, asked = self._screen, self._state, self._asked
+        asked.apply(screen, "tab")
         view, state.playing = screen.view, False
-        if isinstance(view, View):
-            with view.drawn_once():
-                screen.wake()
-                self._grant(Wishes(wishes.open), view, "")  # a store brings fields of its own
-                wishes.grant(state, "steps")
-                if state.fields is not None:
-                    self._choose_the_field()
-                    self._choose_the_lead()
-                self._grant(wishes, view, "", with_figures=True)
-        else:
-            self._set_up_an_old_view(view)
+        with view.drawn_once():
+            screen.wake()
+            self._apply(UrlParameters(asked.open), view, "")  # a store brings fields of its own
+            asked.apply(state, "steps")
+            if state.fields is not None:
+                self._choose_the_field()
+                self._choose_the_lead()
+            self._apply(asked, view, "", with_figures=True)
         for tab, other in screen.views.items():
             before = f"{url.slug(tab)}."
-            if isinstance(other, View) and any(key.startswith(before) for key in wishes.open):
+            if any(key.startswith(before) for key in asked.open):
                 with other.drawn_once():
-                    self._grant(wishes, other, before, with_figures=True)
-        if wishes.value("play", flag):
+                    self._apply(asked, other, before, with_figures=True)
+        if asked.value("play", flag):
             (view.reel.owner if view.reel else state).playing = True
 
-    def _grant(self, wishes: Wishes, view: View, before: str, with_figures: bool = False) -> None:
+    def _apply(
+        self, asked: UrlParameters, view: View, before: str, with_figures: bool = False
+    ) -> None:
         view.offer()
-        wishes.grant(view, *(name for name in view.defaults if name != "enlarged"), prefix=before)
+        asked.apply(view, *(name for name in view.defaults if name != "enlarged"), prefix=before)
         panels = {name: name for figure in view.figures.values() for name in ("", *figure.panels)}
-        if (panel := wishes.value(before + "enlarged", panels.__getitem__)) is not None:
+        if (panel := asked.value(before + "enlarged", panels.__getitem__)) is not None:
             view.enlarged = panel
         if with_figures and view.offer(*view.figures.values()):
             for figure, prefix in url.prefixes(view, before).items():
-                if starts := wishes.value(prefix.removeprefix(DETAIL) + STARTED, flag):
+                if starts := asked.value(prefix.removeprefix(DETAIL) + STARTED, flag):
                     figure.unpin()
                 for name in figure.defaults:  # in order, since one may decide another's options
-                    wishes.grant(figure, name, prefix=prefix)
+                    asked.apply(figure, name, prefix=prefix)
                     view.offer(figure)
                 if starts:
                     figure.start()
 
-    def _set_up_an_old_view(self, view: Any) -> None:
-        screen, state, wishes = self._screen, self._state, self._wishes
-        own = url.settings_of(view)
-        with view.drawn_once():
-            screen.wake()
-            Wishes(wishes.open).grant(view, *own)  # some options are known only once it is drawn
-            wishes.grant(state, "steps")
-            if state.fields is not None:
-                self._choose_the_field()
-                self._choose_the_lead()
-        wishes.grant(view, *own)
-        if view.is_built and (detail := view.detail):
-            wishes.grant(detail, *url.settings_of(detail), prefix=DETAIL)
-        if state.run and hasattr(view, "show_result") and wishes.value("experiment", flag):
-            view.show_result()
-
     def _choose_the_field(self) -> None:
-        state, wishes = self._state, self._wishes
+        state, asked = self._state, self._asked
         layers = state.run.model.architecture.gnn_msg_steps if state.run else 0
-        field = wishes.value("variable", choice_of(state.param.field))
+        field = asked.value("variable", choice_of(state.param.field))
         state.param.update(
-            wishes.among(state, "level")
-            | wishes.take("place", place)
-            | wishes.take("layer", within(0, layers)),
+            asked.among(state, "level")
+            | asked.take("place", place)
+            | asked.take("layer", within(0, layers)),
             field=field or state.field,
         )
 
     def _choose_the_lead(self) -> None:
         state = self._state
-        steps = self._wishes.value("run", within(1, LONGEST)) or 0
-        lead = self._wishes.value("lead", lambda hours: _HOURS.index(int(hours)))
+        steps = self._asked.value("run", within(1, LONGEST)) or 0
+        lead = self._asked.value("lead", lambda hours: _HOURS.index(int(hours)))
         if lead and lead > max(steps, state.last_lead) and not state.stored:
             steps = max(lead, state.steps)
         if steps > (state.requested if state.running else state.computed):

@@ -24,7 +24,7 @@ class Stop:
         return self.sentences.format(**_figures(run)) if run else ""
 
 
-_INSIDE = "tab=Layers&lens=Messages&place=45,320&lead=0"
+_INSIDE = "tab=Layers&lens=Messages&place=45,320&lead=0&enlarged=picture"
 _ERRORS = "tab=Errors&place=&dates=1&against=Persistence&region=global&run={steps}"
 STOPS = (
     Stop(
@@ -63,8 +63,8 @@ STOPS = (
     Stop(
         "The decoder",
         _INSIDE + "&stage={decoder}&close_up=1",
-        "Each grid point hears from the three nodes around it. From that it predicts how its "
-        "weather changes in the next six hours.",
+        "Each grid point hears from the three nodes around it. From that and its own state, it "
+        "predicts how its weather changes in the next six hours.",
     ),
     Stop(
         "The rollout",
@@ -80,14 +80,14 @@ STOPS = (
     ),
     Stop(
         "Blurring",
-        _ERRORS + "&mode=Spectra&lead={judged}&{grainy}",
+        _ERRORS + "&mode=Spectra&enlarged=spectra&lead={judged}&{grainy}",
         "Training on squared error rewards the average of all that might happen, which is smooth. "
         "Under the truth's curve, the forecast has blurred; above it, it has added noise.",
     ),
     Stop(
         "An experiment",
         "tab=Experiments&kind=Add a bump&place=45,310&steps={steps}&run={steps}&lead=48"
-        "&experiment=1",
+        "&detail.length=8&detail.radius=3000&detail.close_up=1&enlarged=difference&experiment=1",
         "Change the weather a little over the Atlantic, and forecast again. The difference drifts "
         "and spreads, by rules that the model was never told.",
     ),

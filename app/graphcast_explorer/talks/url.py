@@ -13,8 +13,6 @@ from graphcast_explorer.session.catalogue import DATA_LABELS
 from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.views.base import View
 from graphcast_explorer.views.figure import Figure
-from graphcast_explorer.views.old_base import PASSING
-from graphcast_explorer.views.old_base import View as OldView
 
 Words = dict[str, str]
 DETAIL = "detail."  # before the settings of the chosen part of a tab
@@ -46,13 +44,11 @@ def write(screen: Screen) -> str:
         words |= {"variable": name} | (_words(state, "level") if state.is_aloft(name) else {})
     words |= {"layer": str(state.layer)} if state.layer else {}
     words |= {"place": plain(state.place)} if state.place or state.case else {}
-    if isinstance(view, OldView):
-        words |= _old_words(view, state)
     for tab, other in screen.views.items():
-        if not isinstance(other, OldView):
-            words |= _of_a_view(other, "" if other is view else f"{slug(tab)}.", bool(state.case))
-    if words.get("stage") == str(state.layer):
-        del words["stage"]
+        before = "" if other is view else f"{slug(tab)}."
+        words |= _of_a_view(other, before)
+        if words.get(f"{before}stage") == str(state.layer):  # which says the same
+            del words[f"{before}stage"]
     words |= _words(screen, *(n for n in ("theme", "presenting", "stop") if _is_changed(screen, n)))
     return "?" + urlencode(words, safe=",:")
 
@@ -67,29 +63,14 @@ def prefixes(view: View, before: str) -> dict[Figure, str]:
     return named if before else named | {view.figure: DETAIL}
 
 
-def _of_a_view(view: View, before: str, has_a_case: bool) -> Words:
-    """The words of tabs and figures that are out of view have their names before them."""
-    # A case brings a projection, which the link has to overrule.
-    own = view.defaults if has_a_case and not before else view.changed()
-    words = {before + key: word for key, word in _words(view, *own).items()}
+def _of_a_view(view: View, before: str) -> Words:
+    """Return a tab's parameters. Those of tabs and figures out of view begin with their names."""
+    words = {before + key: word for key, word in _words(view, *view.changed()).items()}
     for figure, prefix in prefixes(view, before).items():
         words |= {prefix + key: word for key, word in _words(figure, *figure.changed()).items()}
         if figure.is_started:
             words[prefix.removeprefix(DETAIL) + STARTED] = "1"
     return words
-
-
-def _old_words(view: Any, state: Any) -> Words:
-    words = _words(view, *(settings_of(view) if state.case else _changed(view)))
-    if view.is_built and (detail := view.detail):
-        words |= {DETAIL + k: word for k, word in _words(detail, *_changed(detail)).items()}
-    return words | ({"experiment": "1"} if getattr(view, "has_a_result", False) else {})
-
-
-def settings_of(owner: param.Parameterized) -> list[str]:
-    return [
-        name for name in owner.param if name != "name" and owner.param[name].precedence != PASSING
-    ]
 
 
 def plain(value: object) -> str:
@@ -110,10 +91,6 @@ def word_for(parameter: param.Parameter, value: Any) -> str:
 
 def _words(owner: param.Parameterized, *names: str) -> Words:
     return {name: word_for(owner.param[name], getattr(owner, name)) for name in names}
-
-
-def _changed(owner: param.Parameterized) -> list[str]:
-    return [name for name in settings_of(owner) if _is_changed(owner, name)]
 
 
 def _is_changed(owner: param.Parameterized, name: str) -> bool:

@@ -14,7 +14,7 @@ Reader = Callable[[str], Any]
 """Raises LookupError or ValueError for a word that means nothing here."""
 
 
-class Wishes:
+class UrlParameters:
     def __init__(self, words: Words) -> None:
         self.open = dict(words)  # yet to be acted on
         self.refused: Words = {}
@@ -38,7 +38,7 @@ class Wishes:
             for value in self.take(prefix + name, choice_of(owner.param[name])).values()
         }
 
-    def grant(self, owner: param.Parameterized, *names: str, prefix: str = "") -> None:
+    def apply(self, owner: param.Parameterized, *names: str, prefix: str = "") -> None:
         owner.param.update(self.among(owner, *names, prefix=prefix))
 
 

@@ -5,11 +5,10 @@ import gc
 import logging
 import threading
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from typing import Any, Generic, TypeVar
-from weakref import WeakKeyDictionary
 
 import torch
 from param import parameterized
@@ -22,7 +21,6 @@ from graphcast_explorer.tasks import visitors
 
 POLL_SECONDS = 0.15
 Result = TypeVar("Result")
-_for_pictures: WeakKeyDictionary["Job", object] = WeakKeyDictionary()  # and each one's session
 
 
 class Cancelled(Exception):
@@ -142,61 +140,6 @@ class Job(Generic[Result]):
         if self.problem == OUT_OF_MEMORY:  # only now are the failed step's tensors let go of
             gc.collect()
             torch.cuda.empty_cache()
-
-
-class Latest(Generic[Result]):
-    """One job at a time, for whatever a picture asked for last."""
-
-    def __init__(
-        self, on_done: Callable[[], None], on_status: Callable[[], None] = lambda: None
-    ) -> None:
-        self._on_done, self._on_status = on_done, on_status
-        self._key: Hashable = None
-        self._job: Job[Result] | None = None
-        self.status = ""
-        self.newest: Result | None = None  # also of a job that was overtaken, but ran to its end
-
-    def request(self, key: Hashable, work: Callable[[Job[Result]], Result]) -> Job[Result] | None:
-        """The finished job for this key. If there is none yet, ask again from `on_done`."""
-        job = self._job
-        if job and not job.done:
-            if key != self._key:
-                job.cancel()
-            return None
-        if job and job.result is not None:
-            self.newest = job.result
-        if job and key == self._key and not job.cancelled:
-            return job
-        started = self._job = Job(work)
-        self._key, self.status, _for_pictures[started] = key, "", id(visitors.session())
-        started.start(lambda: self._report(started))
-        return started if started.done else None  # without an event loop it has run already
-
-    @property
-    def is_working(self) -> bool:
-        return self._job is not None and not self._job.done
-
-    def cancel(self) -> None:
-        if self._job and self.is_working:
-            self._job.cancel()
-
-    def _report(self, job: Job[Result]) -> None:
-        if job.done:
-            self._on_done()
-        elif self.status != job.status:
-            self.status = job.status
-            self._on_status()
-
-
-def picture_jobs() -> set[Job]:
-    """The latest one of each of this visitor's pictures."""
-    session = id(visitors.session())
-    return {job for job, own in _for_pictures.items() if own == session}
-
-
-async def until_drawn() -> None:
-    while not all(job.done or job.abandoned for job in picture_jobs()):
-        await asyncio.sleep(0.03)
 
 
 def write_turn(ahead: int) -> str:
