@@ -35,14 +35,15 @@ STOPS = (
     ),
     Stop(
         "Why a mesh",
-        "tab=Mesh&mode=Crowding&mesh=the model's&grid=the model's&place=",
+        "tab=Mesh&mode=Crowding&enlarged=globe&mesh=the model's&grid=the model's&place=",
         "A grid of latitudes and longitudes crowds its points at the poles, and stretches them at "
         "the equator. So the model thinks on {nodes:,} evenly spread nodes, where one rule can "
         "serve everywhere.",
     ),
     Stop(
         "The multi-mesh",
-        "tab=Mesh&mode=Reach&mesh=the model's&grid=the model's&place=45,320&detail.layer={middle}",
+        "tab=Mesh&mode=Reach&mesh=the model's&grid=the model's&place=45,320&detail.layer={middle}"
+        "&enlarged=multi-mesh",
         "On a fine mesh alone, a storm's influence would creep from node to node. The "
         "multi-mesh keeps the long edges of all {levels} of its levels, and crosses an ocean in a "
         "hop or two.",
