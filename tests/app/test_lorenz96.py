@@ -52,7 +52,9 @@ def test_a_reload_shows_the_training_and_a_link_starts_no_other(monkeypatch):
         watch(1, [1 / n for n in range(1, 41)])
         return xr.Dataset()
 
-    still = xr.Dataset({"X": (("time", "k"), [[1.0]]), "Y": (("time", "j"), [[1.0]])})
+    still = xr.Dataset(
+        {"X": (("time", "k"), [[1.0]]), "Y": (("time", "j"), [[1.0]])}, {"time": [0]}
+    )
     monkeypatch.setattr(lorenz96, "simulate", lambda _: still)
     monkeypatch.setattr(lorenz96, "experiment", experiment)
     explorer = Explorer()
