@@ -97,7 +97,7 @@ def test_truth_is_read_when_looked_at_and_off_the_event_loop(buckets, monkeypatc
         assert len(buckets.paths(f"{ERA5}/geopotential/")) == 2
         buckets.sent.clear()
         explorer.tabs.active = 2
-        while not explorer.views["Errors"].stage.figures["Maps"].verdict:
+        while explorer.state.results.is_working:
             await asyncio.sleep(0.05)
 
     asyncio.run(asyncio.wait_for(visit(), 60))
@@ -116,7 +116,8 @@ def test_offline_a_field_that_was_never_read_costs_only_its_truth(buckets):
     explorer.tabs.active = 2
     errors = explorer.views["Errors"]
     assert "not in the cache" in errors.problem.text
-    assert errors._body.visible
+    assert errors.figure.frames["left"].visible
+    assert not errors.display.remark.text
 
 
 def rmse_in_decametres(geopotential, truth):

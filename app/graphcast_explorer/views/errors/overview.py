@@ -142,7 +142,7 @@ def _side_by_side(shown: Comparison, worst: Comparison) -> list[Picture]:
     field, when = shown.field, write_time(shown.field.run.valid_time(shown.lead))
     truth = f"{shown.no_truth} for" if shown.truth is None else "Truth,"
     return [
-        field.picture(shown.predicted, f"Forecast, +{6 * shown.lead} h"),
+        field.picture(shown.predicted, f"Forecast +{6 * shown.lead} h, {when}"),
         field.picture(shown.truth, f"{truth} {when}"),
-        Picture(shown.error, field.run.grid, error_scale(worst), "Forecast − truth"),
+        Picture(shown.error, field.run.grid, error_scale(worst), f"Forecast − truth, {when}"),
     ]
