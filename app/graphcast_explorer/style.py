@@ -42,6 +42,7 @@ TABS = f"""
   outline: none !important; }}
 .bk-tab.bk-active {{ color: {TEXT}; font-weight: 600;
   border-bottom-color: {HIGHLIGHT} !important; }}
+@media (max-width: 1150px) {{ .bk-tab {{ font-size: 15px; padding-inline: 6px; }} }}
 """
 
 

@@ -9,8 +9,12 @@ import panel as pn
 from graphcast.graph.sphere import Place
 from graphcast_explorer.plots.controls import button
 
-_CORNER = {"position": "absolute", "top": "0", "right": "0", "z-index": "3", "opacity": "0.8"}
+_CORNER = {"position": "absolute", "top": "0", "right": "0", "z-index": "3"}
 _SYMBOL = ".bk-btn { font-size: 19px !important; line-height: 1; padding-block: 0 !important; }"
+# It shows under the pointer, since it would otherwise cover the end of a long title.
+_UNLESS_IDLE = ":host { opacity: var(--reveal); } :host(:focus-within) { opacity: 1; }"
+_REVEAL = """:host { --reveal: 1; }
+@media (hover: hover) { :host(:not(:hover, .large)) { --reveal: 0; } }"""
 
 
 class Framed(pn.viewable.Viewer):
@@ -20,9 +24,13 @@ class Framed(pn.viewable.Viewer):
         # A saved picture leaves out whatever has the class "toolbar".
         look = {"height": 24, "margin": 0, "styles": _CORNER, "css_classes": ["toolbar", "enlarge"]}
         self._button = button("⤢", partial(on_enlarge, name), 32, **look)
-        self._button.stylesheets = [*self._button.stylesheets, _SYMBOL]
+        self._button.stylesheets = [*self._button.stylesheets, _SYMBOL, _UNLESS_IDLE]
         self._column = pn.Column(
-            plot, self._button, sizing_mode="stretch_both", css_classes=["panel", f"panel-{name}"]
+            plot,
+            self._button,
+            sizing_mode="stretch_both",
+            css_classes=["panel", f"panel-{name}"],
+            stylesheets=[_REVEAL],
         )
 
     def __panel__(self) -> pn.Column:
@@ -43,6 +51,7 @@ class Framed(pn.viewable.Viewer):
     @is_enlarged.setter
     def is_enlarged(self, enlarged: bool) -> None:
         self._button.label = "×" if enlarged else "⤢"
+        self._column.css_classes = [*self._column.css_classes[:2], *(["large"] if enlarged else [])]
 
     def mark(self, place: Place | None) -> None:
         if hasattr(self.plot, "mark"):

@@ -42,8 +42,7 @@ STOPS = (
     ),
     Stop(
         "The multi-mesh",
-        "tab=Mesh&mode=Reach&mesh=the model's&grid=the model's&place=45,320&detail.layer={middle}"
-        "&enlarged=multi-mesh",
+        "tab=Mesh&mode=Reach&mesh=the model's&grid=the model's&place=45,320&detail.layer={middle}",
         "On a fine mesh alone, a storm's influence would creep from node to node. The "
         "multi-mesh keeps the long edges of all {levels} of its levels, and crosses an ocean in a "
         "hop or two.",

@@ -15,7 +15,13 @@ class Stage:
     def __init__(self, problem: Notice, caption: Notice, try_again: Callable[[], None]) -> None:
         self._caption, self._try_again = caption, try_again
         self.remark = Notice(**AMID)
-        self.heading = Notice(font_weight="600", color=TEXT, text_align="right", margin="auto 8px")
+        self.heading = Notice(
+            font_weight="600",
+            color=TEXT,
+            text_align="right",
+            margin="auto 8px",
+            flex="1 0 max-content",
+        )
         self._alarm = pn.Row(problem, sizing_mode="stretch_width")
         self._toolbar, self._header = toolbar(), pn.Column(sizing_mode="stretch_width")
         self._figure, self._body = pn.Column(**FILL), pn.Column(**FILL)
@@ -61,7 +67,7 @@ class Stage:
             return []
         for chosen, width, css in (name, 190, "variable"), ("level", 102, "level"):
             if chosen not in self._pickers:
-                look = {"margin": 5, "css_classes": [css]}
+                look = {"margin": 5, "align": "center", "css_classes": [css]}
                 self._pickers[chosen] = dropdown(state.param[chosen], width, **look)
         self._pickers["level"].visible = "level" in read and state.is_aloft(getattr(state, name))
         return [self._pickers[name], self._pickers["level"]]
