@@ -54,7 +54,7 @@ def toolbar(*controls: Part) -> pn.Row:
     return pn.Row(
         *controls,
         sizing_mode="stretch_width",
-        min_width=1,  # or Panel would take the sum of the controls' widths
+        stylesheets=[":host { min-width: 0 !important; }"],  # Panel sums the controls' widths
         styles={"flex-wrap": "wrap"},
         css_classes=["toolbar"],
     )

@@ -97,9 +97,9 @@ class Results:
 
         def report() -> None:
             nonlocal seen
-            is_news = job.done or seen[0] != job.status or seen[1] is not job.so_far
+            has_changed = job.done or seen[0] != job.status or seen[1] is not job.so_far
             seen = job.status, job.so_far
-            if is_news and self._jobs.get(call) is job:
+            if has_changed and self._jobs.get(call) is job:
                 for on_change, calls in list(self._wanted.items()):
                     if call in calls:
                         on_change()
