@@ -140,6 +140,7 @@ def stopped(folder, stop, sign, *command):
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_signal_ends_it_with_one_sentence(tmp_path, stop, command, sign, left, words):
     status, (sentence,) = stopped(tmp_path, stop, sign, *command)
     assert status == 128 + stop

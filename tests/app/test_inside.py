@@ -32,6 +32,7 @@ def sources(request):
     return folder, folder / "input.nc"
 
 
+@pytest.mark.slow
 def test_every_lens_draws_every_kind_of_stage(sources):
     state, view = opened("Layers", *sources)
     last = state.run.model.architecture.gnn_msg_steps
@@ -54,6 +55,7 @@ def test_every_lens_draws_every_kind_of_stage(sources):
         assert not view.problem.text
 
 
+@pytest.mark.slow
 def test_every_experiment_runs(sources):
     state, view = opened("Experiments", *sources)
     state.steps = 2

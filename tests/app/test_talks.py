@@ -38,6 +38,7 @@ def test_the_tour_suits_any_checkpoint(case):
     assert f"only {weights:,} learned" in tour.STOPS[0].text(explorer.state.run)
 
 
+@pytest.mark.slow
 def test_a_prepared_talk_needs_no_network_and_no_model_step(buckets, monkeypatch):
     slides = "?case=ian&tab=Errors&run=4&lead=24", "?case=ian&tab=Layers&lead=12&run=4"
     options = ["--model", "small", "--prepare", *(f"--link={link}" for link in slides)]

@@ -241,6 +241,7 @@ def model_and_process(request, _item):
     return os.getpid(), id(request.loaded)
 
 
+@pytest.mark.slow
 def test_a_cluster_loses_nothing_with_a_worker_and_scores_as_one_process_does(
     tmp_path, monkeypatch
 ):

@@ -182,6 +182,7 @@ def in_two_processes(*command):
     )
 
 
+@pytest.mark.slow
 def test_the_process_group_ends_with_the_training(data):
     script = f"""if True:
         import weakref, torch
@@ -195,6 +196,7 @@ def test_the_process_group_ends_with_the_training(data):
     assert result.returncode == 0, result.stderr
 
 
+@pytest.mark.slow
 def test_two_processes_match_one_with_the_same_batch(data, unbroken, tmp_path):
     result = in_two_processes("-m", "graphcast", *arguments(data, tmp_path / "m"))
     assert result.stdout.count("is finished") == 1, result.stderr
