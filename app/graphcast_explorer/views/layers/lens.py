@@ -11,7 +11,6 @@ from graphcast_explorer.analysis.fields import blank
 from graphcast_explorer.analysis.inspection import Inspection, inspect
 from graphcast_explorer.formatting import write_time
 from graphcast_explorer.plots.controls import LiveHTML, Notice, Part
-from graphcast_explorer.plots.player import Player
 from graphcast_explorer.plots.surface import Scene, Surface
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.style import BESIDE
@@ -48,16 +47,7 @@ class Lens(Figure):
 
     def build(self) -> pn.Column:
         view: Any = self.host
-        self._diagram = Player(
-            view.param.stage,
-            view.param.playing,
-            caption="Play layers",
-            subject="Layer",
-            seconds=0.6,
-            start=stages.INPUTS,
-            sizing_mode="stretch_width",
-            margin=(2, 10),
-        )
+        self._diagram = view.diagram
         self._equation = LiveHTML(height=42, margin=(2, 10, 0, 10), css_classes=["equation"])
         self._when = Notice(font_size="14px", text_align="right", white_space="pre")
         self._surface, self._charts = Surface(self.host.pick), list[Any](self.charts())

@@ -1,10 +1,12 @@
 """The Layers tab: the choice of lens, and the stage of the network that it looks at."""
 
+from functools import cached_property
 from typing import Any
 
 import param
 
 from graphcast_explorer.analysis.inspection import Inspection
+from graphcast_explorer.plots.player import Player
 from graphcast_explorer.session.state import State
 from graphcast_explorer.views.base import Reel, View
 from graphcast_explorer.views.layers.decoding import Decoding
@@ -39,6 +41,20 @@ class LayersView(View):
         self._layers = 0  # of the last model that was open
         state.param.watch(self._follow_the_session, ["run", "layer"])
         self._follow_the_session()
+
+    @cached_property
+    def diagram(self) -> Player:
+        """All lenses share it, so that a click just after choosing another is not lost."""
+        return Player(
+            self.param.stage,
+            self.param.playing,
+            caption="Play layers",
+            subject="Layer",
+            seconds=0.6,
+            start=INPUTS,
+            sizing_mode="stretch_width",
+            margin=(2, 10),
+        )
 
     @property
     def time_is_moving(self) -> bool:
