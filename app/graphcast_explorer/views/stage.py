@@ -24,7 +24,8 @@ class Stage:
         )
         self._alarm = pn.Row(problem, sizing_mode="stretch_width")
         self._toolbar, self._header = toolbar(), pn.Column(sizing_mode="stretch_width")
-        self._figure, self._body = pn.Column(**FILL), pn.Column(**FILL)
+        # Panel would make it as wide as all of the toolbar's controls in one row.
+        self._figure, self._body = pn.Column(**FILL), pn.Column(**FILL, styles={"min-width": "0"})
         self._built: dict[Figure, tuple[list[Part], Part]] = {}
         self._pickers: dict[str, pn.widgets.Widget] = {}
         self.layout = pn.Column(
