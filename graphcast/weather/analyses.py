@@ -107,7 +107,8 @@ def at_valid_times(fields: Sequence[xr.DataArray], left_out: LeftOut) -> list[xr
     if not any(is_rain(field.name) for field in known + taken):
         taken = _filling(known, _marked([step.where(beside_analyses(step)) for step in rain]))
     sums = [step for step in steps if not (_is_state(step.field) or is_rain(step.field.name))]
-    sums = [step.where(~among(step.starts, np.union1d(with_state, long))) for step in sums]
+    forecast_starts = np.union1d(with_state, long)
+    sums = [step.where(~among(step.starts, forecast_starts)) for step in sums]
     taken += _filling(known, _marked(sums))
     used = {field.encoding["source"] for field in taken}
     for step in steps:

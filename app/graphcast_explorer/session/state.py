@@ -8,7 +8,6 @@ import xarray as xr
 
 from graphcast.cloud.downloads import Download, fetch
 from graphcast.graph import MultiMesh
-from graphcast.graph.sphere import Place
 from graphcast.weather.cases import Case
 from graphcast.weather.formats import is_remote
 from graphcast.weather.times import LEAD, STEP, parse_time
@@ -72,9 +71,6 @@ class State(Selection, Playback):
     @property
     def provenance(self) -> str:
         return self.pairing_label + (f" from {write_time(self.run.init)}" if self.run else "")
-
-    def pick(self, place: Place) -> None:
-        self.place = place
 
     def show_store(self, shown: bool) -> None:
         """Let the timeline and the fields follow the forecast named at launch, or the run again."""

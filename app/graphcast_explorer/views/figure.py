@@ -1,7 +1,7 @@
 """The one kind of figure: settings in, data from jobs, and panels out."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, ClassVar, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol
 
 import panel as pn
 
@@ -12,7 +12,6 @@ from graphcast_explorer.tasks.jobs import Job, Result
 from graphcast_explorer.tasks.results import Call, Results
 from graphcast_explorer.views.settings import Given, Settings
 
-Plot = TypeVar("Plot")
 AMID: dict[str, Any] = {"margin": "auto", "padding": "0 40px", "text_align": "center"}
 FILL: dict[str, Any] = {"sizing_mode": "stretch_both"}
 NARROW: dict[str, Any] = FILL | {"styles": {"flex": "0 0 30%"}}
