@@ -10,7 +10,7 @@ import sys
 import torch
 
 SPEED = "-m", "benchmarks.speed", "--device", "cuda"
-PAPER = *SPEED, "--sizes", "graphcast", "--no-rivals"
+PAPER = *SPEED, "--sizes", "graphcast", "--no-baselines"
 RUNS = {
     "Tests": (
         ("-m", "pytest", "-q", "tests/test_parity.py", "tests/model", "tests/probe", "tests/train"),

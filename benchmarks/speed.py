@@ -1,7 +1,7 @@
 """Set-up, step, rollout and memory at the official sizes, beside other implementations.
 
 python -m benchmarks.speed [--sizes small operational graphcast] [--steps N] [--device D]
-                           [--precision P] [--compile] [--cuda-graph] [--gpu-gb N] [--no-rivals]
+                           [--precision P] [--compile] [--cuda-graph] [--gpu-gb N] [--no-baselines]
 
 Each measurement has a process of its own, so that its peak memory is its own too.
 """
@@ -22,9 +22,9 @@ import torch
 import xarray as xr
 
 import graphcast
+from benchmarks.baselines import BASELINES
 from benchmarks.machine import peak_memory, product_rates, timed
 from benchmarks.official_sizes import SIZES, random_checkpoint, random_weather
-from benchmarks.rivals import RIVALS
 from graphcast.forecast.writer import write_netcdf
 from graphcast.graph import Graph
 from graphcast.model import network, products, rollout
@@ -32,7 +32,11 @@ from graphcast.model.devices import pick_device
 from graphcast.model.memory import free_memory
 from graphcast.weather.times import leads
 
-RIVALS_BYTES = {"small": 8e9, "operational": 60e9, "graphcast": 60e9}  # they hold all edges at once
+BASELINES_BYTES = {
+    "small": 8e9,
+    "operational": 60e9,
+    "graphcast": 60e9,
+}  # they hold all edges at once
 
 
 def flops_per_step(model: graphcast.Model, graph: Graph) -> float:
@@ -142,12 +146,12 @@ def apart(work: Callable[..., Any], *arguments: Any) -> Any:
         return process.submit(work, *arguments).result()
 
 
-def rival(name: str, size: str, options: argparse.Namespace) -> str:
-    if RIVALS_BYTES[size] > apart(free_memory, pick_device(options.device)):
+def baseline(name: str, size: str, options: argparse.Namespace) -> str:
+    if BASELINES_BYTES[size] > apart(free_memory, pick_device(options.device)):
         return "not run: there is too little memory"
     try:
         return (
-            f"{apart(RIVALS[name], size, options.device, options.precision):.3g} s, the network "
+            f"{apart(BASELINES[name], size, options.device, options.precision):.3g} s, the network "
             "alone"
         )
     except Exception as error:  # it is not installed, or does not run here
@@ -163,15 +167,15 @@ def main() -> None:
     parser.add_argument("--compile", action="store_true", help="try torch.compile on the blocks")
     parser.add_argument("--cuda-graph", action="store_true", help="try replaying the network")
     parser.add_argument("--gpu-gb", type=float, help="leave only this much of the GPU free")
-    parser.add_argument("--no-rivals", action="store_true")
+    parser.add_argument("--no-baselines", action="store_true")
     options = parser.parse_args()
     for size in options.sizes:
         print(size, flush=True)
         with TemporaryDirectory() as folder:
             apart(write_inputs, size, Path(folder))
             results = apart(forecast_to_disk, Path(folder), options)
-        for name in [] if options.no_rivals else RIVALS:
-            results[name] = rival(name, size, options)
+        for name in [] if options.no_baselines else BASELINES:
+            results[name] = baseline(name, size, options)
         print(*(f"  {name:12} {value}" for name, value in results.items()), sep="\n", flush=True)
 
 

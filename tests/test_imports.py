@@ -73,6 +73,8 @@ def is_allowed(module, imported):
     if package == LIBRARY:
         upward = other_package == LIBRARY and layer(other_part) > layer(part)
         return not upward and other_package not in ONLY_FOR_THE_APP
+    if other_package == LIBRARY:  # its packages, and not their inner modules
+        return imported.count(".") < 3
     if other_package != APP:
         return part not in ("session", "analysis") or other_package not in ONLY_FOR_THE_APP
     if (part, other_part) == ("plots", "session"):
@@ -132,6 +134,8 @@ def test_parts_of_one_layer_form_no_circle():
         ("graphcast_explorer/analysis/a.py", "import panel as pn", True),
         ("graphcast_explorer/analysis/a.py", "from ..plots import map", True),
         ("graphcast_explorer/analysis/a.py", "from ..session.run import Run", False),
+        ("graphcast_explorer/analysis/a.py", "from graphcast.weather.times import STEP", True),
+        ("graphcast_explorer/analysis/a.py", "from graphcast.weather import STEP", False),
         ("graphcast_explorer/explorer.py", "from .views import mesh", False),
     ],
 )

@@ -8,8 +8,7 @@ import panel as pn
 from param import parameterized
 
 from graphcast import InputError
-from graphcast.weather.sources import Sources
-from graphcast.weather.times import Time
+from graphcast.weather import Sources, Time
 from graphcast_explorer.panel_workarounds import load_extensions
 from graphcast_explorer.session.catalogue import Catalogue, ModelSource
 from graphcast_explorer.session.state import State
@@ -51,29 +50,28 @@ class Explorer(pn.viewable.Viewer):
         super().__init__()
         load_extensions()
         sources = data if weather is None else weather
-        self.state = State(
-            catalogue
-            or Catalogue.gather(
-                model,
-                sources,
-                climatology,
-                stats,
-                device,
-                precision,
-                forecast=forecast,
-                init=init,
-                baseline=baseline,
-                baseline_truth=baseline_truth,
-                tracks=tracks,
-                reference=reference,
-            ),
-            visitors.is_at_this_machine() if allow_downloads is None else allow_downloads,
+        catalogue = catalogue or Catalogue.gather(
+            model,
+            sources,
+            climatology,
+            stats,
+            device,
+            precision,
+            forecast=forecast,
+            init=init,
+            baseline=baseline,
+            baseline_truth=baseline_truth,
+            tracks=tracks,
+            reference=reference,
         )
+        if allow_downloads is None:
+            allow_downloads = visitors.is_at_this_machine()
+        self.state = State(catalogue, allow_downloads)
         self.screen = Screen(self.state)
-        self.views, self.tabs = self.screen.views, self.screen.tabs
         self._navigator, words = Navigator(self.screen), visitors.asked_for()
         self._navigator.dress(words)
         self._frame = Frame(self.screen, self._navigator, visitors.is_served())
+        self.views, self.tabs = self.screen.views, self._frame.tabs
         if not visitors.is_served():
             self.screen.wake()
             return

@@ -14,9 +14,8 @@ import click
 import panel as pn
 import psutil
 
-from graphcast.cli.options import hardware_options, stats_option
-from graphcast.cli.reporting import say, without_tracebacks
-from graphcast.model.devices import describe_device, pick_device
+from graphcast.cli import hardware_options, say, stats_option, without_tracebacks
+from graphcast.model import describe_device, pick_device
 from graphcast_explorer.explorer import Explorer
 from graphcast_explorer.panel_workarounds import mend_login
 from graphcast_explorer.plots.controls import Notice

@@ -7,7 +7,8 @@ import click
 from graphcast.cli import fetching, modelling
 from graphcast.cli.forecasting import forecast
 from graphcast.cli.learning import lorenz96, train
-from graphcast.cli.reporting import without_tracebacks
+from graphcast.cli.options import hardware_options as hardware_options, stats_option as stats_option
+from graphcast.cli.reporting import say as say, without_tracebacks as without_tracebacks
 from graphcast.cli.verifying import verify
 
 

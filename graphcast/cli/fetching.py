@@ -10,7 +10,7 @@ from graphcast.cli.preparing import prepare_case
 from graphcast.cli.reporting import say
 from graphcast.cloud import cache
 from graphcast.cloud.downloads import DOWNLOADS, MODELS, SAMPLES
-from graphcast.cloud.home import format_size, home, require_writable
+from graphcast.cloud.storage import format_size, home, require_writable
 from graphcast.forecast import archive
 from graphcast.weather.cases import CASES
 from graphcast.weather.named import STORES

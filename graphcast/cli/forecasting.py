@@ -27,7 +27,7 @@ from graphcast.cli.options import (
     stats_option,
 )
 from graphcast.cli.reporting import say
-from graphcast.cloud.home import format_size
+from graphcast.cloud.storage import format_size
 from graphcast.forecast.request import Batch, Plan, Request
 from graphcast.forecast.store import STORE, Store
 from graphcast.forecast.workers import connected

@@ -24,7 +24,7 @@ from graphcast._util import disks, locks, writing
 from graphcast._util.errors import InputError
 from graphcast._util.tally import HEADROOM, Tally
 from graphcast._util.writing import Kind
-from graphcast.cloud.home import (
+from graphcast.cloud.storage import (
     format_size,
     gigabytes_from,
     home,

@@ -14,7 +14,7 @@ from graphcast._util.netcdf import open_netcdf
 from graphcast._util.progress import fraction_bar
 from graphcast._util.writing import Busy, Kind, claimed, remove
 from graphcast.cloud import transfer
-from graphcast.cloud.home import format_size, home, note_unwritable, writable
+from graphcast.cloud.storage import format_size, home, note_unwritable, writable
 
 BUCKET = "gs://dm_graphcast/graphcast"
 OnProgress = Callable[[float], object]

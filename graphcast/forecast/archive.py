@@ -15,7 +15,7 @@ from graphcast._util import checksums, disks, locks, writing
 from graphcast._util.errors import InputError
 from graphcast._util.tally import HEADROOM, Tally
 from graphcast._util.writing import Busy, Kind, claimed
-from graphcast.cloud.home import format_size, gigabytes_from, writable
+from graphcast.cloud.storage import format_size, gigabytes_from, writable
 from graphcast.forecast import format1
 from graphcast.forecast.spec import Check, ForecastSpec
 from graphcast.forecast.store import Contents, Store, strays_in_zarr
@@ -28,21 +28,24 @@ LONGEST = 60  # steps; a store's unwritten leads take no room
 DEFAULT_GB = 100
 _SPARE_DISK = 2**28
 _STORE, _CLAIMS = "forecast.zarr", f"user-{'[0-9a-f]' * 32}.lock"
+_RESULT = r"trace-\d+|result-[0-9a-f]{64}"
 _OWN_ENTRY = re.compile(
-    r"(\.partial-)?(forecast|trace-\d+)\.(zarr|draft)|(user-\w{32}|writing)\.lock|steps(\.draft)?"
+    rf"(\.partial-)?(forecast|{_RESULT})\.(zarr|draft)|(user-\w{{32}}|writing)\.lock|steps(\.draft)?"
 )
 
 
 def _has_marker(path: Path) -> bool:
-    """Return whether the folder is named for a digest and holds our lock file or our forecast."""
+    """Return whether the folder is named for a digest and holds our lock file or our results."""
     return bool(re.fullmatch("[0-9a-f]{32}", path.name) and not path.is_symlink()) and (
-        any(path.glob(_CLAIMS)) or {"model", "precision"} <= set(Store(path / _STORE).attributes)
+        any(path.glob(_CLAIMS))
+        or {"model", "precision"} <= set(Store(path / _STORE).attributes)
+        or any(map(checksums.is_sealed, path.glob("result-*.zarr")))
     )
 
 
 def _strays(path: Path) -> list[Path]:
     strays = [entry for entry in writing.entries(path) if not _OWN_ENTRY.fullmatch(entry.name)]
-    stores = (store for store in path.glob("[ft]*.zarr/") if store not in strays)
+    stores = (store for store in path.glob("[frt]*.zarr/") if store not in strays)
     return [*strays, *(stray for store in stores for stray in strays_in_zarr(store))]
 
 
@@ -59,23 +62,47 @@ def cap() -> int:
     return gigabytes_from("GRAPHCAST_FORECAST_GB", DEFAULT_GB)
 
 
-class StoredForecast:
-    """The stored frames and traces of one spec. They are not evicted while this object lives."""
+class StoredResults:
+    """The datasets that are stored under one digest. They are not evicted while this lives."""
 
-    def __init__(self, spec: ForecastSpec, check: Check = lambda: None) -> None:
+    def __init__(self, digest: str, older_name: str | None = None) -> None:
         root = folder()
-        self.spec, self.path = spec, root.resolve() / spec.digest[:32]
-        self._store, self._opened = Store(self.path / _STORE), xr.Dataset()
-        layout = spec.model.layout(Grid.of(spec.weather))
-        self._contents = Contents.of(spec.model, layout, np.array([spec.init]), LONGEST)
-        older = None if self.path.exists() else format1.folder_name(spec, check)
+        self.path = root.resolve() / digest[:32]
         with disks.explaining_a_full_disk(self.path, root), Tally(root).locked():
-            if older and not _is_in_use(root / older):
-                writing.rename(root / older, _FOLDER, self.path)
+            if older_name and not _is_in_use(root / older_name):
+                writing.rename(root / older_name, _FOLDER, self.path)
             self._claim = locks.lock(self.path / f"user-{uuid.uuid4().hex}.lock")
             self._claim.acquire()
             ended = [claim.name for claim in self.path.glob(_CLAIMS) if not locks.is_held(claim)]
             writing.remove(self.path, _FOLDER, only=ended)
+
+    def result(self, name: str) -> xr.Dataset | None:
+        """Return a kept dataset, or None if it is absent or damaged. `_RESULT` has the names."""
+        if checksums.is_sealed(path := self.path / f"{name}.zarr"):
+            with suppress(InputError):  # opening it checks its files
+                return Store(path).open().load()
+        return None
+
+    def keep(self, name: str, result: xr.Dataset) -> None:
+        assert re.fullmatch(_RESULT, name), name
+        if checksums.layout_holds(path := self.path / f"{name}.zarr"):
+            return
+        with suppress(Busy), claimed(path, _PART) as output:  # another process may be writing it
+            _make_room(1, result.nbytes, 0)
+            with output.replacing(overwrite=True) as draft:
+                result.drop_encoding().to_zarr(local_store(draft), zarr_format=2)
+                checksums.seal(draft)
+
+
+class StoredForecast(StoredResults):
+    """The stored frames of one spec, beside its traces and other results."""
+
+    def __init__(self, spec: ForecastSpec, check: Check = lambda: None) -> None:
+        is_new = not (folder() / spec.digest[:32]).exists()
+        super().__init__(spec.digest, format1.folder_name(spec, check) if is_new else None)
+        self.spec, self._store, self._opened = spec, Store(self.path / _STORE), xr.Dataset()
+        layout = spec.model.layout(Grid.of(spec.weather))
+        self._contents = Contents.of(spec.model, layout, np.array([spec.init]), LONGEST)
         if (self.path / "steps").exists() and not checksums.is_sealed(self._store.path):
             self._migrate()
 
@@ -97,21 +124,7 @@ class StoredForecast:
 
     def trace(self, step: int) -> xr.Dataset | None:
         """Return the saved trace for `step`, or None if it or its frame is absent or damaged."""
-        path = self.path / f"trace-{step}.zarr"
-        if checksums.is_sealed(path) and any(self.whole_leads(step, first=step)):
-            with suppress(InputError):  # opening it checks its files
-                return Store(path).open().load()
-        return None
-
-    def keep_trace(self, step: int, trace: xr.Dataset) -> None:
-        path, frame_bytes = self.path / f"trace-{step}.zarr", self._contents.frame_bytes
-        if checksums.layout_holds(path):
-            return
-        with suppress(Busy), claimed(path, _PART) as output:  # another process may be writing it
-            _make_room(-(-trace.nbytes // frame_bytes), frame_bytes, 0)
-            with output.replacing(overwrite=True) as draft:
-                trace.to_zarr(local_store(draft), zarr_format=2)
-                checksums.seal(draft)
+        return self.result(f"trace-{step}") if any(self.whole_leads(step, first=step)) else None
 
     def extend(
         self, steps: int, watch: Watcher | None = None, check: Check = lambda: None

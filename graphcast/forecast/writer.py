@@ -11,7 +11,7 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast._util.writing import Kind
-from graphcast.cloud.home import format_size
+from graphcast.cloud.storage import format_size
 from graphcast.weather.times import LEAD, STEP
 
 _SMALL_PLANE = 20_000  # points

@@ -2,6 +2,27 @@
 
 from graphcast.graph.graph import Edges, Graph
 from graphcast.graph.mesh import MultiMesh
-from graphcast.graph.sphere import Grid, to_degrees, to_xyz
+from graphcast.graph.neighbourhood import Neighbourhood
+from graphcast.graph.sphere import (
+    EARTH_RADIUS_KM,
+    Grid,
+    Place,
+    distance_km,
+    normalised,
+    to_degrees,
+    to_xyz,
+)
 
-__all__ = ["Edges", "Graph", "Grid", "MultiMesh", "to_degrees", "to_xyz"]
+__all__ = [
+    "EARTH_RADIUS_KM",
+    "Edges",
+    "Graph",
+    "Grid",
+    "MultiMesh",
+    "Neighbourhood",
+    "Place",
+    "distance_km",
+    "normalised",
+    "to_degrees",
+    "to_xyz",
+]

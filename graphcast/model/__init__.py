@@ -1,1 +1,25 @@
 """The network, its channels and forcings, checkpoints and rollouts."""
+
+from graphcast.model.checkpoint import Checkpoint
+from graphcast.model.config import MAX_MESH_SIZE
+from graphcast.model.devices import describe_device, pick_device, unused_gpu_note
+from graphcast.model.forecaster import Forecaster
+from graphcast.model.memory import return_free_memory
+from graphcast.model.named import is_official, model_name
+from graphcast.model.signals import Signal, Watcher
+from graphcast.model.step import Step
+
+__all__ = [
+    "MAX_MESH_SIZE",
+    "Checkpoint",
+    "Forecaster",
+    "Signal",
+    "Step",
+    "Watcher",
+    "describe_device",
+    "is_official",
+    "model_name",
+    "pick_device",
+    "return_free_memory",
+    "unused_gpu_note",
+]

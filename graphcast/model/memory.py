@@ -12,7 +12,7 @@ from typing import Self
 import torch
 
 from graphcast._util.errors import InputError
-from graphcast.cloud.home import format_size
+from graphcast.cloud.storage import format_size
 from graphcast.model.channels import Channels
 from graphcast.model.config import Architecture
 

@@ -4,16 +4,24 @@
 """
 
 from graphcast.probe.anatomy import build_graph, census, feeders, reach, reachable_points
-from graphcast.probe.changes import Bump, Scale, Silence, Skip
-from graphcast.probe.experiments import effect
-from graphcast.probe.gradients import influence
+from graphcast.probe.changes import Bump, Scale, Silence, Skip, column_of as column_of
+from graphcast.probe.decoding import decode_early as decode_early
+from graphcast.probe.experiments import effect, side_by_side as side_by_side
+from graphcast.probe.gradients import (
+    Target as Target,
+    influence,
+    per_stddev as per_stddev,
+    sensitivity as sensitivity,
+)
 from graphcast.probe.latents import (
     linear_probe,
     messages_by_level,
     principal_components,
     similarity,
 )
+from graphcast.probe.tracing import messages_into as messages_into, trace as trace
 
+# These are public. The other names serve the page, and may change.
 __all__ = [
     "Bump",
     "Scale",

@@ -1,13 +1,33 @@
 """Verify forecasts: scores, spectra, cyclone tracks and extremes."""
 
-from graphcast.verify.best_tracks import read_best_tracks
+from graphcast.verify.alignment import normals_for as normals_for
+from graphcast.verify.best_tracks import (
+    read_best_tracks,
+    same_storm as same_storm,
+    storms_between as storms_between,
+)
+from graphcast.verify.comparable import matching as matching, scorable as scorable
 from graphcast.verify.cyclones import find_lows, track, track_errors
+from graphcast.verify.density import PIXELS as PIXELS
 from graphcast.verify.evaluation import Evaluation
-from graphcast.verify.extremes import thresholds
-from graphcast.verify.lows import Criteria
+from graphcast.verify.extremes import (
+    TEMPERATURE as TEMPERATURE,
+    Kind as Kind,
+    threshold_at as threshold_at,
+    thresholds,
+)
+from graphcast.verify.lows import PRESSURE as PRESSURE, Criteria
+from graphcast.verify.regions import REGIONS as REGIONS
 from graphcast.verify.spectra import zonal_spectrum
-from graphcast.verify.tables import scorecard, share_won
+from graphcast.verify.tables import (
+    one_field as one_field,
+    scorecard,
+    share_won,
+    verdict as verdict,
+    write_csv as write_csv,
+)
 
+# These are public. The other names serve the page, and may change.
 __all__ = [
     "Criteria",
     "Evaluation",

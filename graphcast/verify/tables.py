@@ -92,11 +92,11 @@ def share_won(card: xr.DataArray) -> tuple[float, int]:
     return float((skill < 0).sum() / cells) if cells else np.nan, cells
 
 
-def verdict(card: xr.DataArray, rival: str) -> str:
+def verdict(card: xr.DataArray, baseline: str) -> str:
     share, cells = share_won(card)
     if not cells:
-        return f"No cell can be compared with {rival}."
-    text = f"Better than {rival} in {share:.1%} of {cells:,} cells"
+        return f"No cell can be compared with {baseline}."
+    text = f"Better than {baseline} in {share:.1%} of {cells:,} cells"
     high = card.sel(estimate="high").values
     if tested := int(np.isfinite(high).sum()):
         sure = (high < 0).sum() / tested

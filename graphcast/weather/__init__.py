@@ -1,1 +1,80 @@
 """Open weather files and stores, describe their variables, and fit them to a model."""
+
+from graphcast.weather.canonical import FORECAST_MARK
+from graphcast.weather.cases import Case, source_for
+from graphcast.weather.climatology import day_and_hour
+from graphcast.weather.derived import (
+    RECIPES,
+    SURFACE_WIND,
+    TRANSPORT,
+    WIND,
+    derive,
+    is_aloft,
+    levels_of,
+    why_not,
+)
+from graphcast.weather.formats import is_remote
+from graphcast.weather.grids import is_global
+from graphcast.weather.lazy import PLANE
+from graphcast.weather.merge import on_grid_of
+from graphcast.weather.named import STORES, analysis_of
+from graphcast.weather.places import short_name
+from graphcast.weather.sources import Source, Sources, left_out_of, listed
+from graphcast.weather.times import (
+    HOUR,
+    LEAD,
+    STEP,
+    Time,
+    format_time,
+    leads,
+    parse_period,
+    parse_time,
+)
+from graphcast.weather.variables import (
+    Unit,
+    Variable,
+    describe,
+    field_name,
+    in_table_order,
+    presented,
+)
+
+__all__ = [
+    "FORECAST_MARK",
+    "HOUR",
+    "LEAD",
+    "PLANE",
+    "RECIPES",
+    "STEP",
+    "STORES",
+    "SURFACE_WIND",
+    "TRANSPORT",
+    "WIND",
+    "Case",
+    "Source",
+    "Sources",
+    "Time",
+    "Unit",
+    "Variable",
+    "analysis_of",
+    "day_and_hour",
+    "derive",
+    "describe",
+    "field_name",
+    "format_time",
+    "in_table_order",
+    "is_aloft",
+    "is_global",
+    "is_remote",
+    "leads",
+    "left_out_of",
+    "levels_of",
+    "listed",
+    "on_grid_of",
+    "parse_period",
+    "parse_time",
+    "presented",
+    "short_name",
+    "source_for",
+    "why_not",
+]

@@ -12,9 +12,12 @@ from tests.conftest import require
 
 require("panel")
 
+import panel as pn
+
 from graphcast_explorer import Explorer
 from graphcast_explorer.plots.map import Map
 from graphcast_explorer.session.run import Run
+from graphcast_explorer.shell.sidebar import Sidebar
 
 HINT, RESULT = "press Run experiment", "Red is where"
 
@@ -80,11 +83,9 @@ def test_a_result_stays_through_a_click_a_tab_a_kind_and_a_reload(explorer, kind
 def test_a_links_experiment_leaves_the_timeline_at_its_lead(tiny):
     explorer = Explorer(tiny.model(), tiny.weather())
     view = explorer.views["Experiments"]
-    view.draws = False  # as when a talk is prepared
     for lead in 0, 1:
         explorer.go_to(tab="Experiments", steps=2, lead=6 * lead, experiment=1)
         assert (explorer.state.lead, view.figure.job.result.ready) == (lead, 2)
-    assert not view.figure.frames
 
 
 def test_an_experiment_runs_after_a_cancelled_longer_forecast(explorer, model_steps):
@@ -112,7 +113,7 @@ def test_only_what_was_stopped_says_so(explorer, model_steps):
     async def visit():
         for view.kind in "Sensitivity", "Skip layers":
             view.figure.press()
-            assert view.figure.extra_controls()[0].label == "Stop"
+            assert view.display.action.label == "Stop"
             await until(lambda: model_steps.count == 5)
             await asyncio.sleep(0.05)
             view.figure.press()
@@ -194,3 +195,23 @@ def test_try_again_runs_a_failed_experiment(explorer, monkeypatch):
     assert "ZeroDivisionError" in view.problem.text
     view.try_again()
     assert (view.problem.text, RESULT in view.caption.text) == ("", True)
+
+
+def test_keep_running_is_offered_for_an_experiment_and_reaches_its_job(explorer, model_steps):
+    state, view = explorer.state, explorer.screen.view
+    sidebar = Sidebar(explorer.screen, is_served=True).__panel__()
+    (keep,) = sidebar.select(pn.widgets.Checkbox)
+
+    async def visit():
+        view.kind = "Sensitivity"
+        assert not keep.visible
+        view.figure.press()
+        await until(lambda: model_steps.count)
+        assert (keep.visible, state.running, view.figure.job.keep_running) == (True, False, False)
+        keep.value = True
+        await until(lambda: view.figure.job.keep_running)
+        model_steps.let_go()
+        await until(lambda: not keep.visible)
+        assert view.figure.job.result
+
+    asyncio.run(visit())

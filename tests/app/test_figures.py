@@ -89,7 +89,8 @@ def on_screen(view):
 
 
 def reopened(screen, draws):
-    other = Screen(State(screen.state.catalogue), draws=draws)
+    catalogue = screen.state.catalogue
+    other = Explorer(catalogue=catalogue).screen if draws else Screen(State(catalogue))
     Navigator(other).go(url.parse(url.write(screen)))
     assert not other.problem
     return other
@@ -97,7 +98,7 @@ def reopened(screen, draws):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_a_link_restores_the_settings_of_every_tab(catalogue, seed):
-    chance, screen = random.Random(seed), Screen(State(catalogue), draws=False)
+    chance, screen = random.Random(seed), Screen(State(catalogue))
     screen.state.start(2)
     for tab in chance.sample(list(TABS), len(TABS)):
         use_at_random(screen, tab, chance)
@@ -179,3 +180,31 @@ def test_a_saved_field_has_its_units_and_its_source(catalogue, tmp_path):
     assert saved.wind_speed.units == "m s-1"
     assert "from era5.nc at 2020-02-29 00:00 UTC" in saved.source
     assert graphcast.open_forecast(path).level == 850
+
+
+def test_a_caption_speaks_only_of_the_enlarged_panel(catalogue):
+    explorer = Explorer(catalogue=catalogue)
+    explorer.go_to("tab=Errors&mode=Maps&run=2&lead=6")
+    view, said = explorer.screen.view, {}
+    for view.enlarged in "", "right", "rmse", "left":
+        said[view.enlarged] = [word for word in ("Red", "persistence") if word in view.caption.text]
+    assert said == {
+        "": ["Red", "persistence"],
+        "right": ["Red"],
+        "rmse": ["persistence"],
+        "left": [],
+    }
+
+
+def test_try_again_restarts_any_work_on_demand(catalogue, monkeypatch):
+    attempts = []
+
+    def experiment(*_, **__):
+        attempts.append(len(attempts))
+        raise graphcast.InputError(f"Failure {len(attempts)}.")
+
+    monkeypatch.setattr("graphcast.lorenz96.experiment", experiment)
+    explorer = Explorer(catalogue=catalogue)
+    explorer.go_to("tab=Lorenz 96&mode=Skill&experiment=1")
+    explorer.screen.view.try_again()
+    assert explorer.screen.view.problem.text == "Failure 2."

@@ -13,7 +13,9 @@ from tests.conftest import ERA5_MODEL, require
 require("panel")
 
 from graphcast_explorer import Explorer
+from graphcast_explorer.analysis.inspection import inspect
 from graphcast_explorer.session.catalogue import DEMO_MODEL
+from graphcast_explorer.tasks.results import Call
 
 
 @pytest.fixture
@@ -21,10 +23,14 @@ def explorer(tiny):
     return Explorer(tiny.model(), tiny.weather())
 
 
+def traced(view):
+    jobs = view.state.results.at_other_leads(Call(inspect, (view.state.run,)))
+    return next((job.result for _, job in jobs), None)
+
+
 def test_persistence_keeps_the_initial_state_at_a_later_step():
     explorer = Explorer(ERA5_MODEL, weather_for_era5_model(4))
     view = explorer.views["Layers"]
-    view.draws = False
     explorer.go_to("tab=Layers&lens=Decode early&run=2&lead=12&variable=mean_sea_level_pressure")
     run = explorer.state.run
     field = run.data.weather.mean_sea_level_pressure.astype(float)
@@ -34,7 +40,7 @@ def test_persistence_keeps_the_initial_state_at_a_later_step():
     scale = run.data.variable("mean_sea_level_pressure").quantity.shown.scale
     errors = view.figure.load(view.given(view.figure))["measured"].errors
     np.testing.assert_allclose(errors["Persistence"], expected / scale, rtol=1e-4)
-    assert (view.inspection.number, view.figure.frames) == (2, {})
+    assert traced(view).number == 2
 
 
 def test_messages_mark_the_picked_place(explorer):
@@ -54,7 +60,7 @@ def test_stage_and_layer_stay_together_out_of_view(explorer):
     for view.stage, stage, layer in (-1, -1, 0), (1, 1, 1), (99, last + 2, last):
         assert (view.stage, state.layer) == (stage, layer)
     state.layer = 1
-    assert (view.stage, view.inspection) == (1, None)
+    assert (view.stage, traced(view)) == (1, None)
     assert view.reel.values == range(-1, last + 3)
 
 
@@ -72,9 +78,9 @@ def test_the_decoder_stays_the_decoder_in_another_model(tiny):
 def test_no_lens_keeps_an_earlier_trace_alive(explorer):
     explorer.go_to("tab=Layers&lens=One node&run=2&lead=6&detail.in_full=1")
     view = explorer.views["Layers"]
-    first = ref(view.inspection)
+    first = ref(traced(view))
     for view.lens in "Decode early", "Messages":
-        assert view.inspection is first()
+        assert traced(view) is first()
     explorer.state.lead = 2
     gc.collect()
-    assert (view.inspection.number, first()) == (2, None)
+    assert (traced(view).number, first()) == (2, None)

@@ -22,7 +22,7 @@ def test_the_tab_shows_its_training_until_a_setting_changes(monkeypatch):
     view = opened(Explorer(), "Lorenz 96", dt=0.05, window=2, mode="Skill")
     assert "Press Train" in remark(view)
     view.figure.start()
-    training = view.figure.training(view.given(view.figure)).result
+    training = view.figure.job.result
     expected = training.result.rmse.sel(closure="learned", dt=0.05).dropna("time")
     np.testing.assert_allclose(drawn(view, "Error growth", "rmse")[4], expected)
     assert "With steps of 0.5, these blow up" in view.caption.text
@@ -50,7 +50,7 @@ def test_a_reload_shows_the_training_and_a_link_starts_no_other(monkeypatch):
     def experiment(system, watch, window, **_):
         windows.append(window)
         watch(1, [1 / n for n in range(1, 41)])
-        return xr.Dataset()
+        return xr.Dataset({"loss": ("update", 1 / np.arange(1, 41))})
 
     still = xr.Dataset(
         {"X": (("time", "k"), [[1.0]]), "Y": (("time", "j"), [[1.0]])}, {"time": [0]}
@@ -78,9 +78,9 @@ def test_another_setting_stops_the_training_but_another_figure_does_not(monkeypa
         explorer = Explorer()
         view = explorer.views["Lorenz 96"]
         explorer.go_to("tab=Lorenz 96&mode=Skill&window=1&experiment=1")
-        await until(lambda: remark(view) == "Training…")
+        await until(lambda: remark(view) == "Training… 50%")
         view.mode = "Closure"
-        assert (remark(view), "experiment=1" in explorer.link) == ("Training…", True)
+        assert (remark(view), "experiment=1" in explorer.link) == ("Training… 50%", True)
         view.window = 2
         assert "Press Train" in remark(view)
         await until(lambda: not explorer.state.results.is_working)

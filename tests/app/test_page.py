@@ -339,6 +339,6 @@ def test_lorenz_96_moves_and_its_training_can_be_cancelled(opened):
     demo.get_by_role("button", name="Pause").dispatch_event("click")
     press(demo, "Train")
     wait_for_plot(demo, "Loss over windows of 5 steps")
-    demo.locator(".cancel-training button").dispatch_event("click")
+    demo.locator(".view").get_by_role("button", name="Cancel").dispatch_event("click")
     expect(demo.get_by_role("button", name="Train", exact=True)).to_be_enabled()
     assert 0 < len(plotted(demo, "Loss over", "loss")[0]) < 600

@@ -1,6 +1,8 @@
 """The tour, and preparing a talk."""
 
+import gc
 import re
+from functools import partial
 
 import pytest
 
@@ -8,12 +10,17 @@ from tests.conftest import require
 
 require("panel")
 
+import panel as pn
 from click.testing import CliRunner
 
+from graphcast import lorenz96
+from graphcast.forecast import archive
 from graphcast.model.network import Network
 from graphcast_explorer import Explorer, launch
 from graphcast_explorer.talks import tour
+from graphcast_explorer.talks.prepare import prepare_talk
 from graphcast_explorer.tasks import jobs
+from tests.app.test_figures import on_screen
 
 
 @pytest.fixture(autouse=True)
@@ -69,3 +76,37 @@ def test_bad_slides_are_named_and_the_rest_are_prepared(monkeypatch):
     for said in "here: tab=Nope", "names no view", "here: model=absent", "3 of those views":
         assert said in result.output
     assert re.search(r"run=1 \(\d+ s\)\n(.|\n)*The inputs \(\d+ s\)\n", result.output)
+
+
+@pytest.mark.slow
+def test_every_kind_of_slow_job_is_prepared_without_a_page(home, tiny, monkeypatch):
+    monkeypatch.setattr(tour, "STOPS", ())
+    monkeypatch.setattr(lorenz96.lab, "LONG_RUN", lorenz96.lab.FORECAST)
+    monkeypatch.setattr(lorenz96, "experiment", partial(lorenz96.experiment, updates=20))
+    options = {"model": tiny.model(), "data": tiny.weather()}
+    links = (
+        "?tab=Experiments&kind=Sensitivity&place=10,20&experiment=1",
+        "?tab=Layers&lens=Decode early",
+        "?tab=Layers&lens=One node&detail.in_full=1",
+        "?tab=Lorenz 96&mode=Skill&dt=0.05&experiment=1",
+    )
+
+    def pictures():
+        explorer = Explorer(**options)
+        for link in links:
+            explorer.go_to(link)
+            view = explorer.screen.view
+            assert (view.problem.text, view.display.remark.text) == ("", ""), link
+            yield on_screen(view)
+
+    with monkeypatch.context() as without_a_page:
+        without_a_page.setattr(pn.viewable.Viewable, "__init__", None)
+        prepare_talk(options, links, lambda _: None)
+    with monkeypatch.context() as on_the_day:
+        on_the_day.delattr(Network, "decode")
+        on_the_day.delattr(lorenz96.lab, "learn")
+        stored = list(pictures())
+    gc.collect()
+    archive.clear()
+    assert not list(archive.folder().glob("*/*.zarr"))
+    assert stored == list(pictures())

@@ -155,7 +155,7 @@ def test_an_anomaly_map_gets_its_contours_back_after_the_globe():
     assert "anomaly" in asyncio.run(asyncio.wait_for(visit(), 60))
 
 
-def test_a_rival_without_the_field_is_named(demo):
+def test_a_baseline_without_the_field_is_named(demo):
     demo.state.field = "wind_speed"
     view = opened(demo, "Errors", mode="Latitude", against="Climatology")
     assert "Climatology lacks this field" in remark(view)

@@ -156,10 +156,10 @@ def test_damage_to_an_open_forecast_is_an_error_and_not_a_value(tiny, damage):
 def test_a_damaged_trace_is_not_used_and_can_be_kept_again(tiny):
     model, weather = tiny.model(), tiny.weather()
     passes_to_reach(forecast := stored(model, weather), 1)
-    forecast.keep_trace(1, trace := model.trace(weather))
+    forecast.keep("trace-1", trace := model.trace(weather))
     flip_a_bit(forecast.path / "trace-1.zarr/mesh_nodes/0.0.0")
     assert forecast.trace(1) is None
-    forecast.keep_trace(1, trace)
+    forecast.keep("trace-1", trace)
     xr.testing.assert_identical(forecast.trace(1), trace)
 
 

@@ -39,11 +39,11 @@ def test_skill_scores_follow_from_the_baselines_own_scores(weather):
     forecast += foreseen(made_up(12, seed=1), [0, 2, 3], 3) - 280
     scores = Evaluation(forecast, weather, normal).scores().sel(estimate="value")
     ours = graphcast.score(forecast, weather, normal).temperature
-    for name, rival in {
+    for name, baseline in {
         "persistence": graphcast.persistence(weather, forecast),
         "climatology": graphcast.climatology_forecast(normal, forecast),
     }.items():
-        theirs, found = graphcast.score(rival, weather, normal).temperature, scores.temperature
+        theirs, found = graphcast.score(baseline, weather, normal).temperature, scores.temperature
         found = found.sel(contender=name)
         np.testing.assert_allclose(found[:3], theirs, atol=1e-12)
         np.testing.assert_allclose(found.sel(metric="rmse_skill"), ours[0] / theirs[0] - 1)

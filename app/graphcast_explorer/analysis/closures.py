@@ -1,12 +1,16 @@
 """What the Lorenz 96 tab computes: the system's motion, and the training of a closure."""
 
 from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from graphcast import lorenz96
+from graphcast.forecast import StoredResults, digest_of
+from graphcast_explorer.analysis.prepared import prepared
 from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.tasks.queues import LAB
 
@@ -61,10 +65,14 @@ def train(job: Job, setup: Setup) -> Training:
             task.advance_to(done)
 
         task.so_far = ()
-        result = lorenz96.experiment(
-            setup.system, watch=watch, window=setup.window, dt=setup.dt, neighbours=setup.neighbours
-        )
-        return Training(task.so_far, result)
+        options: dict[str, Any] = {
+            "window": setup.window,
+            "dt": setup.dt,
+            "neighbours": setup.neighbours,
+        }
+        compute = partial(lorenz96.experiment, setup.system, watch=watch, **options)
+        result = prepared(job, StoredResults(digest_of("Lorenz 96")), (setup,), compute)
+        return Training(tuple(result.loss.values.tolist()), result)
 
     return LAB.share(job, setup, work)
 

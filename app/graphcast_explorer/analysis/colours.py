@@ -9,7 +9,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from matplotlib.ticker import MaxNLocator
 
-from graphcast.weather.variables import Variable
+from graphcast.weather import Variable
 
 DIVERGING = "RdBu_r"
 BRIGHTNESS = "cet_CET_L8"
@@ -27,26 +27,20 @@ class Scale:
 
     @classmethod
     def spanning(cls, low: float, high: float, colours: str, units: str, reach: float = 1) -> Self:
-        bounds = MaxNLocator(24, steps=[1, 2, 2.5, 5, 10]).tick_values(
-            low, high if high > low else low + 1
-        )
-        return cls(
-            float(bounds[0]), float(bounds[-1]), palette(colours, len(bounds) - 1, reach), units
-        )
+        locator = MaxNLocator(24, steps=[1, 2, 2.5, 5, 10])
+        bounds = np.asarray(locator.tick_values(low, high if high > low else low + 1)).tolist()
+        return cls(bounds[0], bounds[-1], palette(colours, len(bounds) - 1, reach), units)
 
     @classmethod
     def about_zero(cls, values: np.ndarray, units: str, colours: str = DIVERGING) -> Self:
         """Return a scale with an odd number of bands, so that zero is amid a pale one."""
-        limit = float(
-            MaxNLocator(5).tick_values(0, float(np.nanpercentile(abs(values), 99.5)) or 1)[-1]
-        )
+        limit = _rounded_up(float(np.nanpercentile(abs(values), 99.5)))
         return cls(-limit, limit, palette(colours, 25), units)
 
     @classmethod
     def stretched(cls, peak: float, units: str) -> Self:
         """Return a scale about zero whose colour grows as a root, so that faint values show."""
-        limit = float(MaxNLocator(5).tick_values(0, peak or 1)[-1])
-        across = np.linspace(-1, 1, 161)
+        limit, across = _rounded_up(peak), np.linspace(-1, 1, 161)
         colours = colormaps[DIVERGING](0.5 + 0.5 * np.sign(across) * abs(across) ** 0.6)
         return cls(-limit, limit, tuple(map(to_hex, colours)), units)
 
@@ -54,12 +48,8 @@ class Scale:
     def logarithmic(cls, low: float, high: float, colours: str, units: str) -> Self:
         """Return a scale for values that are given as their logarithm to base 10."""
         high = max(high, 1.01 * low)
-        rounds = [
-            m * 10**power
-            for power in range(-4, 7)
-            for m in (1, 2, 5)
-            if low <= m * 10**power <= high
-        ]
+        candidates = (m * 10**power for power in range(-4, 7) for m in (1, 2, 5))
+        rounds = [n for n in candidates if low <= n <= high]
         if len(rounds) < 3:
             rounds = [n for n in MaxNLocator(5).tick_values(low, high) if low <= n <= high]
         marks = tuple((float(np.log10(n)), f"{n:,.7g}") for n in rounds)
@@ -90,6 +80,10 @@ class Scale:
 
 
 TRUE_COLOUR = Scale(0, 1, (), "")  # for values that are red, green and blue, from 0 to 1
+
+
+def _rounded_up(value: float) -> float:
+    return float(MaxNLocator(5).tick_values(0, value or 1)[-1])
 
 
 def palette(name: str, bands: int, reach: float = 1) -> tuple[str, ...]:

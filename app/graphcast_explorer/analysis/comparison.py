@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphcast import InputError
-from graphcast.weather.times import STEP
+from graphcast.weather import STEP
 from graphcast_explorer.analysis.colours import Scale
 from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.analysis.scoring import Verdict

@@ -7,9 +7,7 @@ import xarray as xr
 
 from graphcast import InputError
 from graphcast.graph import Grid
-from graphcast.weather.grids import is_global
-from graphcast.weather.lazy import PLANE
-from graphcast.weather.times import LEAD
+from graphcast.weather import LEAD, PLANE, is_global
 from graphcast_explorer.analysis.colours import Scale
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.analysis.scoring import Question, in_turn
@@ -42,15 +40,12 @@ class ErrorMaps:
         if metric == "rmse":
             scale = Scale.spanning(0, np.percentile(span, 99.5), ERROR_COLOURS, unit.name, 0.85)
         else:
-            scale = (
-                skill_scale(100) if metric == "rmse_skill" else Scale.about_zero(span, unit.name)
-            )
+            scale = Scale.about_zero(span, unit.name) if metric == "bias" else skill_scale(100)
         titles = {"rmse": "RMSE", "bias": "Mean error" if widest.dates > 1 else "Forecast − truth"}
         title = titles.get(metric, f"Skill against {self.question.baseline.name}")
         unscored = ": not scored" if np.isnan(values).all() else ""
-        return Picture(
-            values, Grid.of(self.values), scale, f"{title}, +{6 * self.lead} h{unscored}"
-        )
+        title = f"{title}, +{6 * self.lead} h{unscored}"
+        return Picture(values, Grid.of(self.values), scale, title)
 
 
 def skill_scale(percent: np.ndarray | float) -> Scale:
@@ -67,9 +62,7 @@ def by_point(job: Job, question: Question, lead: int) -> ErrorMaps:
     evaluation, other = question.evaluation(job, lead=lead), question.baseline.contender
     if not is_global(evaluation.aligned.forecast):
         raise InputError("A map of errors needs a forecast and a truth for the whole globe.")
-    scores = question.own(evaluation.scores("point", against=[other])).isel(
-        {LEAD: 0, "estimate": 0}
-    )
+    scores = question.own(evaluation.scores("point", against=[other]))[{LEAD: 0, "estimate": 0}]
     of = {"bias": "forecast", "rmse": "forecast", "rmse_skill": other}
     values = np.array([scores.sel(contender=c, metric=m) for m, c in of.items()], np.float32)
     axes = {"metric": list(of)} | {axis: scores[axis].values for axis in PLANE}

@@ -1,19 +1,20 @@
 """A forecast with one change beside its control, and the gradient of a forecast value."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import xarray as xr
 
 from graphcast import InputError, probe
-from graphcast._util.errors import ReadError
-from graphcast.forecast.changes import Change
-from graphcast.graph.sphere import Place
-from graphcast.model.signals import Signal
-from graphcast.probe.experiments import side_by_side
-from graphcast.probe.gradients import Target, per_stddev, sensitivity
+from graphcast._util import ReadError
+from graphcast.forecast import Change
+from graphcast.graph import Place
+from graphcast.model import Signal
+from graphcast.probe import Target, per_stddev, sensitivity, side_by_side
 from graphcast_explorer.analysis.colours import Scale
 from graphcast_explorer.analysis.fields import Field
+from graphcast_explorer.analysis.prepared import prepared
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.tasks.queues import MODEL
@@ -127,6 +128,7 @@ def dependence(
 ) -> Dependence:
     """Return the gradient of a field's change at one place over `steps`, by input."""
     target, shown = Target(name, level, at, change=True), run.data.variable(name).quantity.shown
+    stored = run.stored(job)
 
     def work(task: Job) -> Dependence:
         layers, seen = (3 * steps - 1) * (run.model.architecture.gnn_msg_steps + 1), 0
@@ -136,8 +138,9 @@ def dependence(
             seen += signal.part == "nodes"
             task.advance_to(seen / layers)
 
-        found = sensitivity(run.model, run.fitted, run.init, steps, target, watch)
+        compute = partial(sensitivity, run.model, run.fitted, run.init, steps, target, watch)
+        found = prepared(job, stored, ("sensitivity", target, steps), compute)
         point, gradient = (found.target_latitude, found.target_longitude), found / shown.scale
         return Dependence(point, shown.name, gradient, probe.influence(gradient))
 
-    return MODEL.share(job, (run.origin, target, steps), work)
+    return MODEL.share(job, (stored.spec, target, steps), work)

@@ -9,11 +9,10 @@ import xarray as xr
 from PIL import Image
 
 from graphcast import InputError, derive
-from graphcast.cloud.home import format_size
-from graphcast.forecast.writer import check_disk, write_netcdf
-from graphcast.verify.tables import write_csv
-from graphcast.weather.derived import RECIPES
-from graphcast.weather.times import format_time, leads
+from graphcast.cloud import format_size
+from graphcast.forecast import check_disk, write_netcdf
+from graphcast.verify import write_csv
+from graphcast.weather import RECIPES, format_time, leads
 from graphcast_explorer.analysis.fields import label_in
 from graphcast_explorer.analysis.scoring import Question
 from graphcast_explorer.session.run import Run

@@ -6,11 +6,9 @@ import numpy as np
 import xarray as xr
 
 from graphcast import Evaluation, InputError, verify
-from graphcast._util.errors import ReadError
-from graphcast.verify.extremes import TEMPERATURE, Kind, threshold_at
-from graphcast.weather.formats import is_remote
-from graphcast.weather.merge import on_grid_of
-from graphcast.weather.times import format_time
+from graphcast._util import ReadError
+from graphcast.verify import TEMPERATURE, Kind, threshold_at
+from graphcast.weather import format_time, is_remote, on_grid_of
 from graphcast_explorer.analysis.colours import Scale, palette
 from graphcast_explorer.analysis.comparison import compare
 from graphcast_explorer.analysis.picture import Contours, Picture

@@ -4,8 +4,8 @@ import numpy as np
 import xarray as xr
 
 from graphcast import InputError
-from graphcast.weather.derived import levels_of
-from graphcast.weather.variables import Variable, field_name
+from graphcast.probe import column_of
+from graphcast.weather import Variable, field_name, levels_of
 from graphcast_explorer.analysis.colours import MISSING, Scale
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.session.run import Run
@@ -23,20 +23,15 @@ class Field:
             self.initial = run.observed(name, level, 0)
         except InputError as error:  # the forecast can still be shown
             self.problem = str(error)
-        self.scale = Scale.of_field(
-            self.variable, self.variable.for_display(self._typical_values())
-        )
+        typical = self.variable.for_display(self._typical_values())
+        self.scale = Scale.of_field(self.variable, typical)
 
     def forecast(self, run: Run, lead: int) -> np.ndarray | None:
         return run.predicted(self.name, self.level, lead) if lead else self.initial
 
     def picture(self, values: np.ndarray | None, title: str) -> Picture:
-        shown = (
-            np.full(self.run.grid.size, np.nan)
-            if values is None
-            else self.variable.for_display(values)
-        )
-        return Picture(shown, self.run.grid, self.scale, title)
+        known = np.full(self.run.grid.size, np.nan) if values is None else values
+        return Picture(self.variable.for_display(known), self.run.grid, self.scale, title)
 
     def _typical_values(self) -> np.ndarray:
         """Return the values that fix the colours, which then hold still while time plays."""
@@ -45,12 +40,9 @@ class Field:
         channels = self.run.model.channels
         if self.name not in channels.outputs:
             return self.run.predicted(self.name, self.level, 1) if self.run.frames else np.arange(2)
-        column = (
-            channels.task.pressure_levels.index(self.level) if channels.is_aloft(self.name) else 0
-        )
-        mean, stddev = (
-            channels.statistic(table, self.name)[column] for table in ("mean", "stddev")
-        )
+        level = self.level if channels.is_aloft(self.name) else None
+        column = column_of(channels, self.name, level)
+        mean, stddev = (channels.statistic(of, self.name)[column] for of in ("mean", "stddev"))
         return mean + stddev * np.array([-4, 4])
 
 

@@ -8,9 +8,7 @@ import pyvista as pv
 import xarray as xr
 
 from graphcast import probe
-from graphcast.graph import Graph, Grid, MultiMesh
-from graphcast.graph.neighbourhood import Neighbourhood
-from graphcast.graph.sphere import Place
+from graphcast.graph import Graph, Grid, MultiMesh, Neighbourhood, Place
 from graphcast.probe import shapes
 from graphcast_explorer.tasks.jobs import Job
 

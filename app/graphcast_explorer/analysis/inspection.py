@@ -9,12 +9,9 @@ from weakref import ref
 import numpy as np
 import xarray as xr
 
-from graphcast.forecast.archive import StoredForecast
-from graphcast.graph import MultiMesh, to_degrees, to_xyz
-from graphcast.graph.sphere import Place
-from graphcast.model.step import Step
-from graphcast.probe.changes import column_of
-from graphcast.probe.tracing import trace
+from graphcast.graph import MultiMesh, Place, to_degrees, to_xyz
+from graphcast.model import Step
+from graphcast.probe import column_of, trace
 from graphcast_explorer.analysis.picture import FIRST_SIGHT
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Cancelled, Job, Result
@@ -25,32 +22,11 @@ from graphcast_explorer.tasks.results import keeps
 @dataclass(frozen=True, eq=False)
 class Inspection:
     run: Run
-    stored: StoredForecast
     number: int
     step: Step
     trace: xr.Dataset
     outcome: xr.Dataset  # the frame that the step arrives at
     decoded: list[xr.Dataset] = field(default_factory=list)  # by layer, once it is asked for
-
-    @classmethod
-    def of(cls, run: Run, number: int, job: Job) -> "Inspection":
-        """Trace step `number`, or read its trace from disk if it was prepared."""
-        model, stored = run.model, run.stored(job)
-
-        def work(shared: Job) -> Inspection:
-            time = run.valid_time(number - 1)
-            start = model.start(model.fit(run.inputs_of(number)), time, check=number == 1)
-            step = Step(model, *start, run.init)
-            if (kept := stored.trace(number)) is not None:
-                return cls(run, stored, number, step, kept, stored.frame(number).load())
-            traced, state = trace(step, shared.following(model))
-            return cls(run, stored, number, step, traced, model.as_frame(state, run.init, run.grid))
-
-        return MODEL.share(job, (run.origin, stored.spec, number), work)
-
-    def keep(self) -> None:
-        """Save the trace on disk, beside its forecast."""
-        self.stored.keep_trace(self.number, self.trace)
 
     @property
     def mesh(self) -> MultiMesh:
@@ -85,8 +61,23 @@ class Inspection:
 
 @keeps(1)
 def inspect(job: Job, run: Run, lead: int) -> Inspection:
-    """Return the traced step that ends at `lead`. It can take gigabytes."""
-    return Inspection.of(run, lead, job)
+    """Trace the step that ends at `lead`, unless that was prepared. It can take gigabytes."""
+    model, stored = run.model, run.stored(job)
+
+    def work(shared: Job) -> Inspection:
+        time = run.valid_time(lead - 1)
+        start = model.start(model.fit(run.inputs_of(lead)), time, check=lead == 1)
+        step = Step(model, *start, run.init)
+        if (kept := stored.trace(lead)) is not None:
+            return Inspection(run, lead, step, kept, stored.frame(lead).load())
+        traced, state = trace(step, shared.following(model))
+        return Inspection(run, lead, step, traced, model.as_frame(state, run.init, run.grid))
+
+    inspection = MODEL.share(job, (run.pairing, stored.spec, lead), work)
+    if job.prepares:
+        run.compute(lead, job)  # a stored trace needs the frame that it arrives at
+        stored.keep(f"trace-{lead}", inspection.trace)
+    return inspection
 
 
 def reads_a_trace(function: Callable[..., Result]) -> Callable[..., Result]:

@@ -7,14 +7,13 @@ import pandas as pd
 import xarray as xr
 
 from graphcast import InputError, probe
-from graphcast.graph import to_degrees
-from graphcast.graph.sphere import Place
-from graphcast.probe.decoding import decode_early
-from graphcast.probe.tracing import messages_into
-from graphcast.weather.lazy import PLANE
+from graphcast.graph import Place, to_degrees
+from graphcast.probe import decode_early, messages_into
+from graphcast.weather import PLANE
 from graphcast_explorer.analysis.colours import BRIGHTNESS, TRUE_COLOUR, Scale
 from graphcast_explorer.analysis.fields import field_label
 from graphcast_explorer.analysis.inspection import Inspection, reads_a_trace
+from graphcast_explorer.analysis.prepared import prepared
 from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.tasks.queues import MODEL
 
@@ -100,9 +99,16 @@ def node_history(
     latitude, longitude = to_degrees(inspection.mesh.nodes[node])
     place = float(latitude), float(longitude)
     own = trace.isel(node=node, edge=trace.receiver.values == node)
+
+    def read_in_full(task: Job) -> xr.Dataset:
+        return messages_into(step, place, task.following(model))
+
     if in_full:
-        full = MODEL.share(
-            job, (inspection, node), lambda task: messages_into(step, place, task.following(model))
+        full = prepared(
+            job,
+            inspection.run.stored(job),
+            ("messages", inspection.number, node),
+            lambda: MODEL.share(job, (inspection, node), read_in_full),
         )
         messages = full.messages - (0 if raw else full.reference_messages)
         incoming = messages.transpose("layer", "channel", "edge").values
@@ -151,8 +157,9 @@ def early_forecasts(job: Job, inspection: Inspection, name: str, level: int) -> 
     run, problem = inspection.run, ""
     variable, label = field_label(run, name, level)
     shown, start = variable.quantity.shown, inspection.before(name, level)
-    frames = inspection.decoded or _decode(job, inspection, name, level)
-    decoded = np.stack([run.select(frame, name, level)[name].values.ravel() for frame in frames])
+    key = "decoded", inspection.number, name, level if run.is_aloft(name) else None
+    by_layer = prepared(job, run.stored(job), key, lambda: _decode(job, inspection, name, level))
+    decoded = by_layer[name].values.reshape(-1, run.grid.size)
     areas = np.repeat(run.grid.row_areas(), run.grid.shape[1])
 
     def rms(errors: np.ndarray) -> np.ndarray:
@@ -173,7 +180,7 @@ def early_forecasts(job: Job, inspection: Inspection, name: str, level: int) -> 
     return EarlyForecasts(label, changes, scale, errors, problem)
 
 
-def _decode(job: Job, inspection: Inspection, name: str, level: int) -> list[xr.Dataset]:
+def _decode(job: Job, inspection: Inspection, name: str, level: int) -> xr.Dataset:
     run, count = inspection.run, inspection.last_layer + 1
     keep_all = count * inspection.outcome.nbytes <= _ALL_FIELDS_BYTES
 
@@ -185,4 +192,6 @@ def _decode(job: Job, inspection: Inspection, name: str, level: int) -> list[xr.
         inspection.decoded[:] = frames if keep_all else []
         return frames
 
-    return MODEL.share(job, (inspection, "decoded", keep_all or (name, level)), work)
+    key = inspection, "decoded", keep_all or (name, level)
+    frames = inspection.decoded or MODEL.share(job, key, work)
+    return xr.concat([run.select(frame, name, level) for frame in frames], "layer")

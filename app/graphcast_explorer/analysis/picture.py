@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from graphcast.graph import Grid, MultiMesh, to_xyz
-from graphcast.graph.sphere import Place
+from graphcast.graph import Grid, MultiMesh, Place, to_xyz
 from graphcast_explorer.analysis.colours import Scale
 from graphcast_explorer.style import INK
 
@@ -47,11 +46,8 @@ class Picture:
     has_readout: bool = True  # whether the pointer shows values, which a masked field's are not
 
     def at(self, latitude: float, longitude: float) -> float:
-        return float(
-            (interpolator(self.support, np.array([latitude]), np.array([longitude])) @ self.values)[
-                0
-            ]
-        )
+        weights = interpolator(self.support, np.array([latitude]), np.array([longitude]))
+        return float((weights @ self.values)[0])
 
 
 def interpolator(support: Support, latitude: np.ndarray, longitude: np.ndarray) -> csr_array:

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphcast import derive
-from graphcast.weather.derived import why_not
-from graphcast.weather.times import HOUR, STEP
-from graphcast.weather.variables import Variable
+from graphcast.weather import HOUR, STEP, Variable, why_not
 from graphcast_explorer.formatting import write_place
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job

@@ -10,11 +10,9 @@ import xarray as xr
 
 import graphcast
 from graphcast import Evaluation, InputError
-from graphcast._util.errors import ReadError
-from graphcast.verify.tables import one_field
-from graphcast.weather.sources import Sources
-from graphcast.weather.times import LEAD, STEP
-from graphcast.weather.variables import Unit
+from graphcast._util import ReadError
+from graphcast.verify import one_field
+from graphcast.weather import LEAD, STEP, Sources, Unit
 from graphcast_explorer.session.catalogue import Data, Pairing
 from graphcast_explorer.session.evidence import Archive
 from graphcast_explorer.session.run import Run
@@ -39,10 +37,8 @@ class Baseline:
         return self.label if self.contender == "baseline" else self.contender
 
 
-PERSISTENCE, CLIMATOLOGY = (
-    Baseline("Persistence", "persistence"),
-    Baseline("Climatology", "climatology"),
-)
+PERSISTENCE = Baseline("Persistence", "persistence")
+CLIMATOLOGY = Baseline("Climatology", "climatology")
 
 
 @dataclass(frozen=True)
@@ -96,23 +92,15 @@ class Question:
         return self.subject.data.variable(self.name).quantity.shown
 
     def evaluation(
-        self,
-        job: Job,
-        *,
-        span: str = "field",
-        lead: int | None = None,
-        normals: bool = False,
+        self, job: Job, *, span: str = "field", lead: int | None = None, normals: bool = False
     ) -> Evaluation:
         """Return the evaluation of this "field", its variable's "column", or "all"."""
         subject, baseline = self.subject, self.baseline
         forecast, others = subject.forecast(job), dict[str, Any]()
         if lead is not None:
             forecast = graphcast.open_forecast(forecast).sel({LEAD: [lead * STEP]})
-        if baseline.archive:
-            others = {
-                "baseline": baseline.archive.forecast,
-                "baseline_truth": baseline.archive.truth,
-            }
+        if archive := baseline.archive:
+            others = {"baseline": archive.forecast, "baseline_truth": archive.truth}
         elif baseline.pairing:
             others = {"baseline": subject.forecast(job, baseline.pairing())}
         if span != "all":
@@ -122,10 +110,8 @@ class Question:
         # One lead runs to its end, or a playing timeline would cancel every map before it is drawn.
         others |= {"on_progress": job.advance_to} if lead is None else {}
         evaluation = Evaluation(forecast, subject.data.weather, climatology, **others)
-        baselines = {
-            "climatology": evaluation.aligned.normals,
-            "baseline": evaluation.aligned.baseline,
-        }
+        aligned = evaluation.aligned
+        baselines = {"climatology": aligned.normals, "baseline": aligned.baseline}
         if span != "all" and self.name not in baselines.get(baseline.contender, [self.name]):
             raise InputError(
                 f"{baseline.label} lacks this field. Choose something else to be against."
@@ -150,14 +136,9 @@ class Verdict:
 def judge(job: Job, question: Question) -> Verdict:
     """Score one field. A climatology that does not fit costs only the anomaly correlation."""
     data = question.subject.data
-    asked = (
-        question
-        if question.baseline.contender == "baseline"
-        else replace(question, baseline=PERSISTENCE)
-    )
 
     def verdict(with_normals: bool, why_no_acc: str) -> Verdict:
-        evaluation = asked.evaluation(job, normals=with_normals)
+        evaluation = question.evaluation(job, normals=with_normals)
         scores = question.own(evaluation.scores())
         if with_normals and scores.sel(contender="climatology").isnull().all():
             scores = scores.drop_sel(contender="climatology", metric=["acc", "acc_skill"])
@@ -168,11 +149,8 @@ def judge(job: Job, question: Question) -> Verdict:
         return Verdict(scores, evaluation.notes, why_no_acc)
 
     if data.climatology is None:
-        real = (
-            ""
-            if "simulated" in data.weather.attrs
-            else "wb2-climatology (ERA5's, from the cloud), or "
-        )
+        is_simulated = "simulated" in data.weather.attrs
+        real = "" if is_simulated else "wb2-climatology (ERA5's, from the cloud), or "
         return verdict(
             False,
             "Anomaly correlation needs a climatology. Start the explorer with\n"

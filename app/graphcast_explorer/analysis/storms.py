@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 import xarray as xr
 
 from graphcast import InputError, verify
-from graphcast._util.errors import ReadError
-from graphcast.graph.sphere import Place, distance_km, to_xyz
-from graphcast.verify.best_tracks import same_storm, storms_between
-from graphcast.verify.lows import PRESSURE
-from graphcast.weather.merge import on_grid_of
+from graphcast._util import ReadError
+from graphcast.graph import Place, distance_km, to_xyz
+from graphcast.verify import PRESSURE, same_storm, storms_between
+from graphcast.weather import on_grid_of
 from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.formatting import write_place
 from graphcast_explorer.session.evidence import Evidence
@@ -79,10 +78,8 @@ def follow(job: Job, found: Survey, steps: int, start: Start, evidence: Evidence
             return Storm({}, [], failure)
         nearest = min(lows.values(), key=lambda low: distance_km(to_xyz(*low), to_xyz(*place)))
         storm = follow(job, found, steps, (nearest, 0), evidence)
-        return replace(
-            storm,
-            note=f"No cyclone is at the picked place, so this is the nearest. {storm.note}",
-        )
+        note = f"No cyclone is at the picked place, so this is the nearest. {storm.note}"
+        return replace(storm, note=note)
     storms = [] if best is None else storms_between(best, run.init, last)
     notes = [
         f"The {label.lower()} track ends: {t.ended}."

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from graphcast.weather.derived import SURFACE_WIND, WIND
+from graphcast.weather import SURFACE_WIND, WIND
 from graphcast_explorer.analysis.colours import Scale
 from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.analysis.picture import Contours, Picture
@@ -42,22 +42,15 @@ class Synoptic:
     def full_wind(self) -> float:
         """The speed, in m/s, of an arrow that is as long as the gap between two."""
         u, v = (field.initial for field in self._wind)
-        return (
-            20
-            if u is None or v is None
-            else 5 * np.ceil(np.percentile(np.hypot(u, v), 95) / 5 + 1e-6)
-        )
+        if u is None or v is None:
+            return 20
+        return 5 * np.ceil(np.percentile(np.hypot(u, v), 95) / 5 + 1e-6)
 
     @property
     def legend(self) -> str:
-        said = (
-            [
-                f"Lines: {self._contours.label.lower().replace('hpa', 'hPa')} "
-                f"({self._contours.units})."
-            ]
-            if self._contours
-            else []
-        )
+        said = []
+        if lines := self._contours:
+            said.append(f"Lines: {lines.label.lower().replace('hpa', 'hPa')} ({lines.units}).")
         if self._wind:
             said.append(f"Arrows: wind, full length from {self.full_wind:g} m/s.")
         return " ".join(said + self.lacking)
@@ -79,11 +72,9 @@ class Synoptic:
             picture = replace(picture, contours=Contours(variable.for_display(lines), interval))
         wind = [component.forecast(run, lead) for component in self._wind]
         known = [component for component in wind if component is not None]
-        return (
-            replace(picture, wind=np.stack(known, axis=1) / self.full_wind)
-            if len(known) == 2
-            else picture
-        )
+        if len(known) < 2:
+            return picture
+        return replace(picture, wind=np.stack(known, axis=1) / self.full_wind)
 
     def _anomaly(self, values: np.ndarray, lead: int) -> np.ndarray:
         field = self.field

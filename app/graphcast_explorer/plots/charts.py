@@ -24,20 +24,32 @@ LEGEND_ABOVE: dict[str, Any] = {
 }
 
 
-class Chart(pn.viewable.Viewer):
-    """Curves that change seldom, under a cursor that moves without redrawing them."""
+class Plot(pn.viewable.Viewer):
+    """A HoloViews pane that takes the room it is given."""
 
-    def __init__(self, *, cursor: bool = True) -> None:
+    def __init__(self, **look: Any) -> None:
         super().__init__()
-        self._pane = pn.pane.HoloViews(
-            sizing_mode="stretch_both", linked_axes=False, styles=plot_look(of_data=False)
-        )
-        self._has_cursor, self._cursor = cursor, Pipe(data=0)
-        self._key: Hashable = None
-        self._title, self._layers = "", Pipe()
+        self._pane = pn.pane.HoloViews(sizing_mode="stretch_both", linked_axes=False, **look)
 
     def __panel__(self) -> pn.pane.HoloViews:
         return self._pane
+
+    def _send(self, pipe: Pipe, data: object) -> None:
+        """A plot that is out of the page would otherwise come back with its last picture."""
+        pipe.send(data)
+        if not pipe.subscribers and isinstance(self._pane.object, hv.DynamicMap):
+            for layer in get_nested_dmaps(self._pane.object):
+                layer.reset()
+
+
+class Chart(Plot):
+    """Curves that change seldom, under a cursor that moves without redrawing them."""
+
+    def __init__(self, *, cursor: bool = True) -> None:
+        super().__init__(styles=plot_look(of_data=False))
+        self._has_cursor, self._cursor = cursor, Pipe(data=0)
+        self._key: Hashable = None
+        self._title, self._layers = "", Pipe()
 
     def draw(
         self, layers: list[hv.Element], title: str, key: Hashable = None, **options: Any
@@ -49,7 +61,7 @@ class Chart(pn.viewable.Viewer):
 
         self._title = title
         if key is not None and key == self._key:
-            send(self._layers, layers, self._pane)
+            self._send(self._layers, layers)
             return
         self._key, self._layers, self._cursor = key, Pipe(data=layers), Pipe(data=self._cursor.data)
         live = (hv.DynamicMap(partial(_nth, i), streams=[self._layers]) for i in range(len(layers)))
@@ -62,7 +74,7 @@ class Chart(pn.viewable.Viewer):
 
     def point_at(self, x: float) -> None:
         if x != self._cursor.data:
-            send(self._cursor, x, self._pane)
+            self._send(self._cursor, x)
 
     def _finish(self, plot: Any, _element: object) -> None:
         plain_figure(plot.state)
@@ -73,14 +85,6 @@ def weakly(method: Callable[..., None], *first: object) -> Callable[..., None]:
     """HoloViews keeps hooks and subscribers in global tables, which must not keep a page alive."""
     reference = WeakMethod(method)
     return lambda *more, **named: (alive := reference()) and alive(*first, *more, **named)
-
-
-def send(pipe: Pipe, data: object, pane: pn.pane.HoloViews) -> None:
-    """A plot that is out of the page would otherwise come back with its last picture."""
-    pipe.send(data)
-    if not pipe.subscribers and isinstance(pane.object, hv.DynamicMap):
-        for layer in get_nested_dmaps(pane.object):
-            layer.reset()
 
 
 def _nth(index: int, data: list[hv.Element]) -> hv.Element:

@@ -7,7 +7,7 @@ import numpy as np
 import pyvista as pv
 
 from graphcast.graph import to_xyz
-from graphcast.probe.shapes import arcs
+from graphcast.probe import shapes
 
 
 @cache
@@ -20,4 +20,4 @@ def coastlines() -> pv.PolyData:
     longitude, latitude = coastline_degrees().T
     points = to_xyz(latitude, longitude)
     joined = np.isfinite(longitude[:-1] + longitude[1:])
-    return arcs(points[:-1][joined], points[1:][joined], 0.998, pieces=1)
+    return shapes.arcs(points[:-1][joined], points[1:][joined], 0.998, pieces=1)

@@ -1,6 +1,7 @@
 """These helpers make widgets and text in the page's style."""
 
 from collections.abc import Callable
+from functools import cached_property
 from html import escape
 from typing import Any
 
@@ -72,24 +73,29 @@ class Notice(pn.viewable.Viewer):
 
     def __init__(self, text: str = "", *, problem: bool = False, **styles: str) -> None:
         super().__init__(text=text)
+        self._is_problem, self._styles = problem, styles
+
+    def __panel__(self) -> pn.pane.HTML:
+        return self._pane
+
+    @cached_property
+    def _pane(self) -> pn.pane.HTML:
+        problem = self._is_problem
         alarm = {
             "background": "var(--alarm-ground)",
             "color": "var(--alarm)",
             "padding": "12px 16px",
             "border-radius": "8px",
         }
-        self._pane = LiveHTML(
+        return LiveHTML(
             self.param.text.rx.pipe(escape),
             visible=self.param.text.rx.bool(),
             sizing_mode="stretch_width",
             css_classes=["problem" if problem else "notice"],
             styles={"font-size": "15px", "white-space": "pre-line", "overflow-wrap": "anywhere"}
             | (alarm if problem else {"color": FAINT})
-            | {name.replace("_", "-"): value for name, value in styles.items()},
+            | {name.replace("_", "-"): value for name, value in self._styles.items()},
         )
-
-    def __panel__(self) -> pn.pane.HTML:
-        return self._pane
 
 
 def progress_html(share: float) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import panel as pn
 
-from graphcast.graph.sphere import Place
+from graphcast.graph import Place
 from graphcast_explorer.plots.controls import button
 
 _CORNER = {"position": "absolute", "top": "0", "right": "0", "z-index": "3"}

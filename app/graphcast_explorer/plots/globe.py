@@ -12,8 +12,7 @@ from matplotlib.colors import to_rgb
 from panel.custom import JSComponent
 from scipy.sparse import csr_array
 
-from graphcast.graph import MultiMesh, to_degrees, to_xyz
-from graphcast.graph.sphere import Place
+from graphcast.graph import MultiMesh, Place, to_degrees, to_xyz
 from graphcast.probe import shapes
 from graphcast_explorer.analysis.colours import MISSING
 from graphcast_explorer.analysis.picture import FIRST_SIGHT, Picture, Support, interpolator

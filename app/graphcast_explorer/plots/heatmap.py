@@ -6,12 +6,11 @@ from typing import Any
 
 import holoviews as hv
 import numpy as np
-import panel as pn
 from bokeh.models import FixedTicker
 from holoviews.streams import Pipe, Tap
 
 from graphcast_explorer.analysis.colours import MISSING, Scale
-from graphcast_explorer.plots.charts import colour_bars, entitle, plain_figure, send, weakly
+from graphcast_explorer.plots.charts import Plot, colour_bars, entitle, plain_figure, weakly
 from graphcast_explorer.style import GREY, INK, plot_look
 
 
@@ -32,21 +31,12 @@ class Axis:
         return list(self.names) or list(range(self.first, self.first + self.size, gap))
 
 
-class Heatmap(pn.viewable.Viewer):
+class Heatmap(Plot):
     def __init__(self, on_tap: Callable[[int, int], None] | None = None) -> None:
-        super().__init__()
+        super().__init__(margin=(0, 5), styles=plot_look(of_data=True))
         self._on_tap = on_tap
-        self._pane = pn.pane.HoloViews(
-            sizing_mode="stretch_both",
-            linked_axes=False,
-            margin=(0, 5),
-            styles=plot_look(of_data=True),
-        )
         self._axes: tuple[Axis, Axis] | None = None
         self._tables, self._cursor = Pipe(), Pipe(data=(np.nan, None))
-
-    def __panel__(self) -> pn.pane.HoloViews:
-        return self._pane
 
     def draw(
         self,
@@ -63,7 +53,7 @@ class Heatmap(pn.viewable.Viewer):
         """`values` and `dots` are (x, y). The `lines` change only with the axes."""
         table = values, scale, title, np.argwhere(np.zeros((0, 0)) if dots is None else dots)
         if self._axes == (x, y):
-            send(self._tables, table, self._pane)
+            self._send(self._tables, table)
             return
         (left, right), (bottom, top) = x.limits, y.limits
 
@@ -114,7 +104,7 @@ class Heatmap(pn.viewable.Viewer):
     def point_at(self, x: float, rows: tuple[int, int] | None = None) -> None:
         """Outline a column, or its cells from one row to another."""
         if (x, rows) != self._cursor.data:
-            send(self._cursor, (x, rows), self._pane)
+            self._send(self._cursor, (x, rows))
 
     def _tap(self, x: float, y: float) -> None:
         assert self._axes and self._on_tap

@@ -6,14 +6,13 @@ from typing import Any
 import geoviews as gv
 import holoviews as hv
 import numpy as np
-import panel as pn
 from bokeh.models import CustomJS, FixedTicker, HoverTool, PanTool, ResetTool, WheelZoomTool
 from holoviews.streams import Pipe, RangeXY, Tap
 
-from graphcast.graph.sphere import Place
+from graphcast.graph import Place
 from graphcast_explorer.analysis.colours import MISSING
 from graphcast_explorer.analysis.picture import Picture
-from graphcast_explorer.plots.charts import colour_bars, entitle, plain_figure, send, weakly
+from graphcast_explorer.plots.charts import Plot, colour_bars, entitle, plain_figure, weakly
 from graphcast_explorer.plots.overlays import draw_overlays
 from graphcast_explorer.plots.projection import Projection, Window
 from graphcast_explorer.style import GREY, INK, MUTED, plot_look
@@ -31,28 +30,18 @@ figure.reset.emit()
 """
 
 
-class Map(pn.viewable.Viewer):
+class Map(Plot):
     def __init__(
         self, on_pick: Callable[[Place], None], *, small: bool = False, bar_below: bool = True
     ) -> None:
-        super().__init__()
-        self._on_pick, self._small = on_pick, small
-        self._bar_below = small and bar_below
-        self._pane = pn.pane.HoloViews(
-            sizing_mode="stretch_both",
-            linked_axes=False,
-            margin=(0, 5),
-            css_classes=["map"],
-            styles=plot_look(of_data=True, title=14 if small else 16),
-        )
+        look = plot_look(of_data=True, title=14 if small else 16)
+        super().__init__(margin=(0, 5), css_classes=["map"], styles=look)
+        self._on_pick, self._small, self._bar_below = on_pick, small, small and bar_below
         self._projection: Projection | None = None
         self._window: Window = (0, 0, 1, 1)
         self._asked_for: tuple = ()
         self._pictures, self._places = Pipe(), Pipe(data=())
         self._picked: Place | None = None
-
-    def __panel__(self) -> pn.pane.HoloViews:
-        return self._pane
 
     def mark(self, place: Place | None) -> None:
         """Mark the picked place, unless the picture has a place of its own."""
@@ -61,13 +50,13 @@ class Map(pn.viewable.Viewer):
 
     def _move_the_marker(self, picture: Picture | None) -> None:
         if (place := (picture and picture.place) or self._picked or ()) != self._places.data:
-            send(self._places, place, self._pane)
+            self._send(self._places, place)
 
     def draw(self, picture: Picture, projection: str | Projection = "Robinson") -> None:
         self._move_the_marker(picture)
         asked_for = projection, picture.values.ndim  # true colour is another kind of plot
         if self._projection and asked_for == self._asked_for:
-            send(self._pictures, picture, self._pane)
+            self._send(self._pictures, picture)
             return
         self._asked_for = asked_for
         if isinstance(projection, str):
@@ -159,17 +148,11 @@ class Map(pn.viewable.Viewer):
                 margin=0,
                 **{"height" if self._bar_below else "width": 12},
             )
-        pan, zoom = (
-            PanTool(visible=False),
-            WheelZoomTool(zoom_on_axis=False, speed=1 / 900, visible=False),
-        )
+        zoom = WheelZoomTool(zoom_on_axis=False, speed=1 / 900, visible=False)
+        pan, picture = PanTool(visible=False), self._pictures.data
         hover = HoverTool(tooltips="@image{0.[00]}", renderers=figure.renderers[:1], visible=False)
         tools = [pan, zoom, ResetTool(description="Show the whole map")]
-        tools += (
-            [hover]
-            if self._pictures.data.has_readout and self._pictures.data.values.ndim == 1
-            else []
-        )
+        tools += [hover] if picture.has_readout and picture.values.ndim == 1 else []
         figure.toolbar.update(
             tools=tools, active_scroll=zoom, active_drag=pan, logo=None, autohide=True
         )

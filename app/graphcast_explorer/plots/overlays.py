@@ -37,13 +37,10 @@ def draw_overlays(figure: Any, projection: Projection, window: Window, picture: 
         (lines,) = (layer for layer in figure.renderers if layer.name == "contours")
         lines.glyph.update(line_color=picture.contours.colour, line_width=width)
     for layer in figure.renderers:
-        if layer.name in _COLUMNS and (
-            layer.name in data or len(next(iter(layer.data_source.data.values())))
-        ):
-            columns = _COLUMNS[layer.name]
-            layer.data_source.data = dict(
-                zip(columns, data.get(layer.name, [[]] * len(columns)), strict=True)
-            )
+        columns = _COLUMNS.get(layer.name)
+        if columns and (layer.name in data or len(layer.data_source.data[columns[0]])):
+            values = data.get(layer.name, tuple([] for _ in columns))
+            layer.data_source.data = dict(zip(columns, values, strict=True))
 
 
 def _add_layers(figure: Any) -> None:
@@ -51,28 +48,16 @@ def _add_layers(figure: Any) -> None:
         return {"name": name, "source": ColumnDataSource({column: [] for column in _COLUMNS[name]})}
 
     centred = {"text_align": "center", "text_baseline": "middle", "text_color": INK}
+    centred["text_font_size"] = "11px"
     figure.line(**named("contours"), alpha=0.8)
     figure.line(**named("arrows"), color=INK, line_width=1.2)
-    figure.text(
-        **named("values"),
-        text_font_size="11px",
-        background_fill_color="white",
-        background_fill_alpha=0.85,
-        padding=1,
-        border_radius=3,
-        **centred,
-    )
+    ground = {"background_fill_color": "white", "background_fill_alpha": 0.85, "padding": 1}
+    figure.text(**named("values"), border_radius=3, **ground, **centred)
     tracks, marks = named("tracks"), named("marks")
     figure.multi_line(source=tracks["source"], color="white", line_width=6)
     figure.multi_line(**tracks, color="colour", line_width=3.5)
     figure.scatter(**marks, size=19, fill_color="white", line_color="colour", line_width=3)
-    figure.text(
-        source=marks["source"],
-        name="numbers",
-        text_font_size="11px",
-        text_font_style="bold",
-        **centred,
-    )
+    figure.text(source=marks["source"], name="numbers", text_font_style="bold", **centred)
 
 
 def _contours(
@@ -132,13 +117,8 @@ def _lattice(projection: Projection, support: Any, window: Window) -> tuple:
         @ [1, 1j]
         for up, across in ((0, 0), (0, step), (step, 0))
     )
-    return (
-        places,
-        east - places,
-        north - places,
-        spacing,
-        interpolator(support, latitude, longitude),
-    )
+    to_places = interpolator(support, latitude, longitude)
+    return places, east - places, north - places, spacing, to_places
 
 
 def _tracks(projection: Projection, tracks: tuple[Track, ...]) -> dict[str, tuple]:
@@ -147,9 +127,7 @@ def _tracks(projection: Projection, tracks: tuple[Track, ...]) -> dict[str, tupl
         xy = projection.forward(track.latitude, track.longitude)
         if track.now is not None and np.isfinite(xy[track.now]).all():
             marks.append((*xy[track.now], track.colour, track.text))
-        jumps = (
-            np.flatnonzero(abs(np.diff(xy[:, 0])) > projection.whole[2]) + 1
-        )  # at the map's edge
+        jumps = np.flatnonzero(abs(np.diff(xy[:, 0])) > projection.whole[2]) + 1  # over the edge
         lines.append((*np.insert(xy, jumps, np.nan, axis=0).T.copy(), track.colour))
     layers = {"tracks": lines, "marks": marks}
     return {

@@ -26,7 +26,8 @@ class Player(JSComponent):
     _stylesheets = [read_beside(__file__, "player.css")]  # noqa: RUF012
 
     def __init__(self, value: param.Integer, playing: param.Boolean, **params: Any) -> None:
-        super().__init__(value=value, playing=playing, height=34, align="center", **params)
+        params |= {"height": 34, "align": "center", "sizing_mode": "stretch_width"}
+        super().__init__(value=value, playing=playing, **params)
         self._sources = {"value": value, "playing": playing}
 
     def _handle_msg(self, request: dict[str, int]) -> None:

@@ -8,7 +8,7 @@ import cartopy.crs as ccrs
 import numpy as np
 import shapely
 
-from graphcast.weather.cases import Case
+from graphcast.weather import Case
 from graphcast_explorer.analysis.picture import Picture, Support, interpolator
 from graphcast_explorer.formatting import write_latitude, write_longitude
 from graphcast_explorer.plots.coastlines import coastline_degrees
@@ -109,15 +109,10 @@ class Projection:
                 self.forward(latitudes, np.array(-180)) - (1.9 * gap, 0),
                 self.forward(np.array(-90), longitudes) - (0, gap * 0.8),
             ]
-        texts = [
-            *map(write_latitude, latitudes.tolist()),
-            *map(write_longitude, longitudes.tolist()),
-        ]
-        return [
-            (x, y, text)
-            for (x, y), text in zip(np.concatenate(points), texts, strict=True)
-            if np.isfinite(x)
-        ]
+        texts = [write_latitude(float(degrees)) for degrees in latitudes]
+        texts += [write_longitude(float(degrees)) for degrees in longitudes]
+        labels = zip(np.concatenate(points), texts, strict=True)
+        return [(x, y, text) for (x, y), text in labels if np.isfinite(x)]
 
 
 @lru_cache(8)

@@ -6,8 +6,7 @@ from functools import cache
 from matplotlib import colormaps
 from matplotlib.colors import LinearSegmentedColormap
 
-from graphcast.graph import MultiMesh
-from graphcast.graph.sphere import Place
+from graphcast.graph import MultiMesh, Place
 from graphcast.probe import shapes
 from graphcast_explorer.analysis.colours import MESH_LEVELS
 from graphcast_explorer.plots.globe import Globe, Shape, shape

@@ -4,7 +4,7 @@ import holoviews as hv
 import numpy as np
 import xarray as xr
 
-from graphcast.weather.times import HOUR, LEAD, STEP
+from graphcast.weather import HOUR, LEAD, STEP
 from graphcast_explorer.analysis.scoring import Question, Verdict
 from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
 from graphcast_explorer.style import ACCENT, INK, MUTED, PERSISTENCE, PICK, RULE
@@ -59,9 +59,8 @@ def plot_by_lead(chart: Chart, question: Question, verdict: Verdict, metric: str
     note = ""
     if days[-1] < last:
         layers.append(hv.VSpan(days[-1], last).opts(color=RULE, alpha=0.5, line_width=0))
-        note = (
-            f"; grey: no truth{' or baseline' if question.baseline.contender == 'baseline' else ''}"
-        )
+        is_another_forecast = question.baseline.contender == "baseline"
+        note = "; grey: no truth or baseline" if is_another_forecast else "; grey: no truth"
     labels = {"rmse": f"RMSE ({unit.name})", "bias": f"Bias ({unit.name})", "acc": "ACC"}
     against = f" against {question.baseline.name}" if metric == "rmse_skill" else ""
     chart.draw(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import panel as pn
 
-from graphcast.graph.sphere import Place
+from graphcast.graph import Place
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.plots.globe import FieldGlobe, Shape
 from graphcast_explorer.plots.map import Map

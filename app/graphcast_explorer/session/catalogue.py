@@ -13,16 +13,20 @@ import xarray as xr
 
 import graphcast
 from graphcast import InputError, Model
-from graphcast.cloud.downloads import MODELS, SAMPLES, Download
+from graphcast.cloud import MODELS, SAMPLES, Download
 from graphcast.graph import Grid
-from graphcast.model.checkpoint import Checkpoint
-from graphcast.model.named import is_official, model_name
-from graphcast.verify.comparable import matching
-from graphcast.weather.canonical import FORECAST_MARK
-from graphcast.weather.cases import source_for
-from graphcast.weather.named import STORES
-from graphcast.weather.sources import Source, Sources, listed
-from graphcast.weather.variables import Variable, presented
+from graphcast.model import Checkpoint, is_official, model_name
+from graphcast.verify import matching
+from graphcast.weather import (
+    FORECAST_MARK,
+    STORES,
+    Source,
+    Sources,
+    Variable,
+    listed,
+    presented,
+    source_for,
+)
 from graphcast_explorer.session.evidence import Evidence, label_of
 
 ModelSource = str | os.PathLike[str] | Model

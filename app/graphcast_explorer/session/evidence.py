@@ -10,11 +10,19 @@ import xarray as xr
 
 import graphcast
 from graphcast import InputError
-from graphcast.verify.comparable import scorable
-from graphcast.weather.named import STORES, analysis_of
-from graphcast.weather.places import short_name
-from graphcast.weather.sources import Sources, left_out_of, listed
-from graphcast.weather.times import LEAD, STEP, Time, parse_period
+from graphcast.verify import scorable
+from graphcast.weather import (
+    LEAD,
+    STEP,
+    STORES,
+    Sources,
+    Time,
+    analysis_of,
+    left_out_of,
+    listed,
+    parse_period,
+    short_name,
+)
 
 
 def label_of(sources: Sources, otherwise: str) -> str:

@@ -10,15 +10,10 @@ import pandas as pd
 import xarray as xr
 
 from graphcast import InputError, Model
-from graphcast.forecast.archive import StoredForecast
-from graphcast.forecast.changes import Change
-from graphcast.forecast.spec import ForecastSpec
+from graphcast.forecast import Change, ForecastSpec, StoredForecast
 from graphcast.graph import Grid
-from graphcast.verify.alignment import normals_for
-from graphcast.weather.climatology import day_and_hour
-from graphcast.weather.derived import derive, is_aloft, why_not
-from graphcast.weather.lazy import PLANE
-from graphcast.weather.times import LEAD, STEP
+from graphcast.verify import normals_for
+from graphcast.weather import LEAD, PLANE, STEP, day_and_hour, derive, is_aloft, why_not
 from graphcast_explorer.session.catalogue import Data, Pairing
 from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.tasks.queues import MODEL
@@ -47,11 +42,6 @@ class Run:
     def fitted(self) -> xr.Dataset:
         return self.pairing.fitted
 
-    @property
-    def origin(self) -> tuple[Pairing, np.datetime64]:
-        """What runs share that differ only in their length."""
-        return self.pairing, self.init
-
     @cached_property
     def grid(self) -> Grid:
         return Grid.of(self.fitted)
@@ -66,12 +56,7 @@ class Run:
     def valid_time(self, lead: int) -> np.datetime64:
         return self.init + lead * STEP
 
-    def compute(
-        self,
-        steps: int,
-        job: Job,
-        share: tuple[float, float] = (0, 1),
-    ) -> None:
+    def compute(self, steps: int, job: Job, share: tuple[float, float] = (0, 1)) -> None:
         """Compute or read its frames. `share` is its part of the progress: a start and length."""
         stored, ready = self.stored(job), 0
 
@@ -129,9 +114,8 @@ class Run:
         """Return the data's field, or None. It may download, so call it from a job."""
         if why_not(self.known_at(lead), name):
             return None
-        return _observed(
-            self.pairing, name, level if self.is_aloft(name) else None, self.valid_time(lead)
-        )
+        at = level if self.is_aloft(name) else None
+        return _observed(self.pairing, name, at, self.valid_time(lead))
 
     def known_at(self, lead: int) -> xr.Dataset:
         """Return the data that stands for what happened: after the start, no forecast does."""
@@ -145,16 +129,13 @@ class Run:
                 "An anomaly needs a climatology. Start the explorer with --climatology PATH."
             )
         derived = [] if name in self.layout else [name]
-        normals, time = (
-            normals_for(self.layout, self.data.climatology, derived),
-            pd.Timestamp(self.valid_time(lead)),
-        )
+        normals = normals_for(self.layout, self.data.climatology, derived)
+        time = pd.Timestamp(self.valid_time(lead))
         when = day_and_hour(normals, pd.DatetimeIndex([time]))
         at = {axis: labels.item() for axis, labels in when.items()} | {"level": level}
         try:
-            return (
-                normals[name].sel({a: at[a] for a in at if a in normals[name].dims}).values.ravel()
-            )
+            means = normals[name]
+            return means.sel({axis: at[axis] for axis in at if axis in means.dims}).values.ravel()
         except KeyError:
             lacking = f"this level on {time.day} {time:%B}" if name in normals else "this field"
             raise InputError(f"There is no anomaly: the climatology lacks {lacking}.") from None
@@ -192,11 +173,8 @@ class Run:
         )
 
     def select(self, fields: xr.Dataset, name: str, level: int) -> xr.Dataset:
-        return (
-            fields[[name]].sel(level=[level])
-            if self.model.channels.is_aloft(name)
-            else fields[[name]]
-        )
+        chosen = fields[[name]]
+        return chosen.sel(level=[level]) if self.model.channels.is_aloft(name) else chosen
 
 
 class _Complete(Exception):
@@ -216,9 +194,7 @@ def _observed(
 ) -> np.ndarray | None:
     at = {"time": time} | ({} if level is None else {"level": level})
     try:
-        values = (
-            derive(pairing.truth, name).sel(at).values.ravel().copy()
-        )  # not a view of its chunk
+        values = derive(pairing.truth, name).sel(at).values.flatten()  # not a view of its chunk
     except KeyError:
         return None
     return values if np.isfinite(values).any() else None

@@ -7,8 +7,7 @@ import param
 import xarray as xr
 
 from graphcast import CASES
-from graphcast.weather.derived import RECIPES, is_aloft, why_not
-from graphcast.weather.variables import in_table_order, presented
+from graphcast.weather import RECIPES, in_table_order, is_aloft, presented, why_not
 
 LENGTHS = {"6 hours": 1, "12 hours": 2, "1 day": 4} | {
     f"{n} days": 4 * n for n in (2, 3, 5, 7, 10, 15)

@@ -6,12 +6,9 @@ import numpy as np
 import param
 import xarray as xr
 
-from graphcast.cloud.downloads import Download, fetch
+from graphcast.cloud import Download, fetch
 from graphcast.graph import MultiMesh
-from graphcast.weather.cases import Case
-from graphcast.weather.formats import is_remote
-from graphcast.weather.times import LEAD, STEP, parse_time
-from graphcast.weather.variables import describe, in_table_order
+from graphcast.weather import LEAD, STEP, Case, describe, in_table_order, is_remote, parse_time
 from graphcast_explorer.formatting import write_time
 from graphcast_explorer.session.catalogue import DEMO_DATA, Catalogue, Pairing
 from graphcast_explorer.session.playback import NOTHING_COMPUTED, Playback

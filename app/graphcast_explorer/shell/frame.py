@@ -8,7 +8,7 @@ from param import parameterized
 from graphcast_explorer import style
 from graphcast_explorer.plots.controls import Notice, button
 from graphcast_explorer.shell.lobby import Lobby
-from graphcast_explorer.shell.screen import Screen
+from graphcast_explorer.shell.screen import TABS, Screen
 from graphcast_explorer.shell.sidebar import Sidebar
 from graphcast_explorer.shell.tourbar import TourBar
 from graphcast_explorer.shell.window import Window
@@ -27,7 +27,7 @@ class Frame:
         self._window = Window(self._on_key, self._return_to, is_served)
         self._tour, self._lobby = TourBar(self._on_key), Lobby(state, self._return_to)
         self._coming_stop: int | None = None  # its text is shown, but its view is not yet
-        self._sidebar = Sidebar(state, is_served).__panel__()
+        self._sidebar = Sidebar(screen, is_served).__panel__()
         self._timeline = Timeline(state)
         self._timeline_row = pn.Row(self._timeline, sizing_mode="stretch_width")
         self._problem = Notice(problem=True)
@@ -41,7 +41,16 @@ class Frame:
             stylesheets=[style.ZOOMED],
             styles={"position": "absolute", "top": "2px", "right": "6px", "z-index": "5"},
         )
-        self._stage = pn.Column(corner, screen.tabs, self._timeline_row, sizing_mode="stretch_both")
+        self.tabs = pn.Tabs(
+            *screen.views.items(),
+            active=list(TABS).index(screen.tab),
+            sizing_mode="stretch_both",
+            stylesheets=[style.TABS],
+        )
+        self.tabs.param.watch(
+            lambda click: screen.param.update(tab=list(TABS)[click.new]), "active"
+        )
+        self._stage = pn.Column(corner, self.tabs, self._timeline_row, sizing_mode="stretch_both")
         main = pn.Column(
             self._problem,
             self._lobby,
@@ -57,7 +66,11 @@ class Frame:
         )
         screen.param.watch(self._update, ["changed", "problem"])
         state.param.watch(self._update, ["missing", "opening"])
+        screen.param.watch(self._select_the_tab, "tab")
         self._update()
+
+    def _select_the_tab(self, _event: object) -> None:
+        self.tabs.active = list(TABS).index(self._screen.tab)
 
     def _update(self, *_: object) -> None:
         screen, state, window = self._screen, self._screen.state, self._window
@@ -108,7 +121,5 @@ class Frame:
                 self._navigator.go({"stop": str(stop)})
 
         if screen.stop and 1 <= stop <= len(tour.STOPS):
-            self._coming_stop = screen.stop = (
-                stop  # its text comes at once, and its view may take seconds
-            )
+            self._coming_stop = screen.stop = stop  # its text comes at once, and its view later
             parameterized.async_executor(partial(visitors.in_order, go))

@@ -6,8 +6,7 @@ from typing import Any
 
 import panel as pn
 
-from graphcast.cloud.downloads import Download
-from graphcast.cloud.home import format_size, home
+from graphcast.cloud import Download, format_size, home
 from graphcast_explorer.plots.controls import LiveHTML, Notice, button, progress_html
 from graphcast_explorer.session.catalogue import DEMO_DATA, DEMO_MODEL
 from graphcast_explorer.session.state import State
@@ -26,10 +25,8 @@ class Lobby(pn.viewable.Viewer):
         self.last_link = ""  # of the last view whose model and data were open
         self._title = Notice(font_size="22px", font_weight="600", color=TEXT)
         self._items = LiveHTML(sizing_mode="stretch_width", styles={"font-size": "15px"})
-        self._where, self._problem = (
-            Notice(font_size="14px"),
-            Notice(problem=True, font_size="13px"),
-        )
+        self._where = Notice(font_size="14px")
+        self._problem = Notice(problem=True, font_size="13px")
         self._progress = LiveHTML(sizing_mode="stretch_width")
         self._get = button("", state.download, 190, color="primary", **_BIG)
         self._stop = button("Stop", state.cancel, 190, **_BIG)
@@ -45,18 +42,8 @@ class Lobby(pn.viewable.Viewer):
             styles={"margin": "auto", "padding": "24px", "width": "min(760px, 100%)"},
             css_classes=["lobby"],
         )
-        followed = [
-            "run",
-            "missing",
-            "downloading",
-            "opening",
-            "progress",
-            "ahead",
-            "problem",
-            "model",
-            "data",
-        ]
-        state.param.watch(self._update, followed)
+        state.param.watch(self._update, ["model", "data", "run", "opening", "problem"])
+        state.param.watch(self._update, ["missing", "downloading", "progress", "ahead"])
         self._update()
 
     def __panel__(self) -> pn.Column:

@@ -1,11 +1,9 @@
-"""What one visitor has in front of them: a tab, in a theme and a size."""
+"""What one visitor has in front of them: a tab, in a theme and a size. It needs no page."""
 
 from typing import Any
 
-import panel as pn
 import param
 
-from graphcast_explorer import style
 from graphcast_explorer.session.state import State
 from graphcast_explorer.views.base import View
 from graphcast_explorer.views.errors import ErrorsView
@@ -35,21 +33,13 @@ class Screen(param.Parameterized):
     problem = param.String(doc="With a link, or with saving.")
     changed = param.Event(doc="Anything that is shown.")
 
-    def __init__(self, state: State, *, draws: bool = True) -> None:
-        """Unless it `draws`, its figures only load their data, as when a talk is prepared."""
+    def __init__(self, state: State) -> None:
         super().__init__(tab="Mesh" if state.catalogue.evidence.forecast is None else "Errors")
         self.state = state
         self.is_steered = False  # by a link, which has its own say on the tab
         self.views: dict[str, Any] = {name: view(state) for name, view in TABS.items()}
-        self.tabs = pn.Tabs(
-            *self.views.items(),
-            active=list(TABS).index(self.tab),
-            sizing_mode="stretch_both",
-            stylesheets=[style.TABS],
-        )
         for view in self.views.values():
-            view.on_drawn, view.draws = self._announce, draws
-        self.tabs.param.watch(self._on_click, "active")
+            view.on_drawn = self._announce
         self.param.watch(self._announce, ["theme", "presenting", "stop"])
         state.param.watch(self._show_the_run, ["running", "case"])
         state.param.watch(self._announce, ["run", "model", "data", "steps", "running", "playing"])
@@ -64,7 +54,6 @@ class Screen(param.Parameterized):
 
     @param.depends("tab", watch=True)
     def _select_the_tab(self) -> None:
-        self.tabs.active = list(TABS).index(self.tab)
         if not self.is_steered:
             self.problem = ""
             self.wake()
@@ -74,9 +63,6 @@ class Screen(param.Parameterized):
             view.active &= view is self.view or view.is_alone
         self.view.active = True
         self._announce()
-
-    def _on_click(self, event: param.parameterized.Event) -> None:
-        self.tab = list(TABS)[event.new]
 
     def _show_the_run(self, *_: object) -> None:
         # On the Mesh tab, nothing would be seen of it.

@@ -5,15 +5,13 @@ from typing import Any
 
 import panel as pn
 
-from graphcast.cloud.downloads import MODELS, SAMPLES
-from graphcast.cloud.home import format_size
-from graphcast.model.devices import unused_gpu_note
-from graphcast.weather.formats import is_remote
-from graphcast.weather.times import parse_period
+from graphcast.cloud import MODELS, SAMPLES, format_size
+from graphcast.model import unused_gpu_note
+from graphcast.weather import is_remote, parse_period
 from graphcast_explorer.plots.controls import LiveHTML, Notice, button, progress_html, styled
 from graphcast_explorer.session.catalogue import DEMO_DATA, DEMO_MODEL, FIRST_REAL
 from graphcast_explorer.session.run import Run
-from graphcast_explorer.session.state import State
+from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.shell.when import InitialTime
 from graphcast_explorer.style import FAINT, HIGHLIGHT, LINE, PANEL
 from graphcast_explorer.tasks.jobs import write_turn
@@ -22,9 +20,9 @@ WIDE: dict[str, Any] = {"sizing_mode": "stretch_width"}
 
 
 class Sidebar(pn.viewable.Viewer):
-    def __init__(self, state: State, is_served: bool) -> None:
+    def __init__(self, screen: Screen, is_served: bool) -> None:
         super().__init__()
-        self._state = state
+        state = self._state = screen.state
         self._run = button(
             "Run forecast", state.start, 122, color="primary", height=38, margin=(12, 4, 0, 10)
         )
@@ -40,9 +38,8 @@ class Sidebar(pn.viewable.Viewer):
         self._progress = LiveHTML(margin=(8, 10, 0, 10), **WIDE)
         self._status, self._about = Notice(font_size="14px"), Notice(font_size="13px")
         self._gpu = LiveHTML(styles={"font-size": "13px", "color": FAINT}, margin=(0, 10), **WIDE)
-        state.param.watch(
-            self._update, ["run", "computed", "requested", "progress", "running", "ahead"]
-        )
+        screen.param.watch(self._update, "changed")
+        state.param.watch(self._update, ["run", "computed", "progress", "running", "ahead"])
         state.param.watch(self._describe, ["run", "model", "data"])
         self._update()
         self._describe()
@@ -80,19 +77,14 @@ class Sidebar(pn.viewable.Viewer):
         self._run.disabled = state.running or state.run is None
         self._cancel.disabled = not state.running
         self._progress.object = progress_html(0 if state.downloading else state.progress)
-        stage = (
-            "Running"
-            if state.running
-            else "Done"
-            if state.computed == state.requested
-            else "Stopped"
-        )
-        status = f"{stage}: {state.computed} of {state.requested} step{'s' * (state.requested > 1)}"
+        ending = "Done" if state.computed == state.requested else "Stopped"
+        steps = f"{state.requested} steps" if state.requested > 1 else "1 step"
+        status = f"{'Running' if state.running else ending}: {state.computed} of {steps}"
         if state.running and not state.progress and is_remote(state.run.data.weather):
             status = "Reading the two input frames…"
         if state.running and state.ahead:
             status = f"Waiting: {write_turn(state.ahead)}"
-        self._keep.visible = self._is_served and state.running
+        self._keep.visible = self._is_served and (state.running or state.results.has_lasting_work)
         self._status.text = status if state.requested else ""
 
     def _describe(self, *_: object) -> None:

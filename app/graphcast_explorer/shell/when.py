@@ -4,7 +4,7 @@ import numpy as np
 import panel as pn
 import param
 
-from graphcast.weather.times import format_time
+from graphcast.weather import format_time
 from graphcast_explorer.session.state import State
 from graphcast_explorer.style import WIDGETS
 

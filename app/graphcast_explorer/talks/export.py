@@ -11,11 +11,9 @@ from param import parameterized
 from PIL.Image import Image
 
 from graphcast import InputError
-from graphcast._util.disks import explaining_a_full_disk
-from graphcast._util.writing import scratch
+from graphcast._util import explaining_a_full_disk, scratch
 from graphcast.probe import shapes
-from graphcast.weather.derived import RECIPES
-from graphcast.weather.times import format_time
+from graphcast.weather import RECIPES, format_time
 from graphcast_explorer.analysis import exports
 from graphcast_explorer.shell.saver import Saver
 from graphcast_explorer.shell.screen import Screen
@@ -90,7 +88,7 @@ class Saving(pn.viewable.Viewer):
         def report() -> None:
             self._saver.status = f"{job.progress:.0%}"
 
-        job.start(report, then=ended.set)
+        self._state.results.submit(job, report, then=ended.set)
         await ended.wait()
         self._job = None
         if job.cancelled:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from graphcast.forecast.archive import LONGEST
-from graphcast.weather.times import parse_time
+from graphcast.forecast import LONGEST
+from graphcast.weather import parse_time
 from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.talks import tour, url
 from graphcast_explorer.talks.url import DETAIL, STARTED, Words

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from graphcast import InputError
-from graphcast.cloud import cache
-from graphcast.cloud.home import home
+from graphcast.cloud import cache, home
 from graphcast_explorer.session.catalogue import Catalogue
 from graphcast_explorer.session.state import State
 from graphcast_explorer.shell.screen import Screen
@@ -30,8 +29,8 @@ def prepare_talk(
         if catalogue.problems:
             raise InputError("\n".join(catalogue.problems))
         for link in (*slides, "stop=1"):
-            screen, words = Screen(State(catalogue), draws=False), url.parse(link)
-            navigator = Navigator(screen)
+            screen, words = Screen(State(catalogue)), url.parse(link)
+            navigator, screen.state.results.prepares = Navigator(screen), True
             if problem := _open(screen, navigator, words):
                 failed += 1
                 say(f"{link}: {problem}")
@@ -81,8 +80,4 @@ def _rehearse(screen: Screen) -> str:
         state.lead = lead
         if problem := view.problem.text or state.problem:
             return problem
-    if inspection := getattr(view, "inspection", None):
-        if state.computed < inspection.number:
-            state.start(inspection.number)
-        inspection.keep()
-    return state.problem
+    return ""

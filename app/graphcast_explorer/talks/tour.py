@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from graphcast.graph import MultiMesh
-from graphcast.weather.times import STEP
+from graphcast.weather import STEP
 from graphcast_explorer.session.run import Run
 
 STEPS = 20  # of the forecast that the stops show

@@ -6,9 +6,8 @@ from urllib.parse import parse_qsl, urlencode
 import param
 
 from graphcast import CASES
-from graphcast.cloud.downloads import MODELS
-from graphcast.weather.cases import Case
-from graphcast.weather.times import format_time
+from graphcast.cloud import MODELS
+from graphcast.weather import Case, format_time
 from graphcast_explorer.session.catalogue import DATA_LABELS
 from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.views.base import View
@@ -68,7 +67,7 @@ def _of_a_view(view: View, before: str) -> Words:
     words = {before + key: word for key, word in _words(view, *view.changed()).items()}
     for figure, prefix in prefixes(view, before).items():
         words |= {prefix + key: word for key, word in _words(figure, *figure.changed()).items()}
-        if figure.is_started:
+        if figure.is_started and (figure is view.figure or not view.figures_share_their_work):
             words[prefix.removeprefix(DETAIL) + STARTED] = "1"
     return words
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import param
 
-from graphcast.graph.sphere import Place
+from graphcast.graph import Place
 from graphcast_explorer.talks.url import Words, word_for
 from graphcast_explorer.views.settings import PlaceSetting
 

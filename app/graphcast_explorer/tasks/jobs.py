@@ -14,9 +14,8 @@ import torch
 from param import parameterized
 
 from graphcast import InputError
-from graphcast._util.errors import OUT_OF_MEMORY
-from graphcast.model.forecaster import Forecaster
-from graphcast.model.signals import Signal, Watcher
+from graphcast._util import OUT_OF_MEMORY
+from graphcast.model import Forecaster, Signal, Watcher
 from graphcast_explorer.tasks import visitors
 
 POLL_SECONDS = 0.15
@@ -40,6 +39,7 @@ class Job(Generic[Result]):
         self.ahead = 0  # jobs before it in a queue
         self.abandoned = False  # its page was closed
         self.keep_running = False
+        self.prepares = False  # a talk, so slow results go to disk
         self.visitor = ""
         self.done = False
         self.result: Result | None = None

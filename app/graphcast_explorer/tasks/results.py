@@ -40,20 +40,22 @@ class Results:
     """A job runs for as long as some view wants its result, or until it ends if it is lasting."""
 
     def __init__(self, keep_running: Callable[[], bool]) -> None:
-        self._keep_running = keep_running
+        self._keep_running, self.prepares = keep_running, False
         self._jobs: OrderedDict[Call, Job] = OrderedDict()  # the last used is last
         self._wanted: dict[Callable[[], None], set[Call]] = {}  # by each view's refresh
         self._lasting: set[Call] = set()
 
-    def submit(self, job: Job, report: Callable[[], None]) -> None:
+    def submit(
+        self, job: Job, report: Callable[[], None], then: Callable[[], None] = lambda: None
+    ) -> None:
         """Start a job. `report` is called on the event loop while it runs, and at its end."""
 
         def on_report() -> None:
             job.keep_running = self._keep_running()
             report()
 
-        job.keep_running = self._keep_running()
-        job.start(on_report)
+        job.keep_running, job.prepares = self._keep_running(), self.prepares
+        job.start(on_report, then)
 
     def job(self, call: Call) -> Job | None:
         """Return the job for a call, whether it is running, finished, failed or stopped."""
@@ -68,6 +70,10 @@ class Results:
     @property
     def is_working(self) -> bool:
         return any(not (job.done or job.abandoned) for job in self._jobs.values())
+
+    @property
+    def has_lasting_work(self) -> bool:
+        return any(not job.done for call, job in self._jobs.items() if call in self._lasting)
 
     def want(self, on_change: Callable[[], None], calls: set[Call], lasting: set[Call]) -> None:
         """Replace what one view wants: stop what nobody wants now, and start what is new."""
@@ -113,7 +119,6 @@ class Results:
             if call in wanted or (call in self._lasting and not job.done):
                 continue
             is_worth_keeping = call in self._lasting or (job.done and not job.failure)
-            if not is_worth_keeping or counts[call.function] > getattr(
-                call.function, "kept", _KEPT
-            ):
+            most = getattr(call.function, "kept", _KEPT)
+            if not is_worth_keeping or counts[call.function] > most:
                 self.forget(call)

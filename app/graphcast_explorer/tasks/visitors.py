@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import panel as pn
 
-from graphcast.model.memory import return_free_memory
+from graphcast.model import return_free_memory
 
 LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 VISITOR_COOKIE = "graphcast_visitor"

@@ -9,12 +9,12 @@ import panel as pn
 import param
 
 from graphcast import InputError
-from graphcast.graph.sphere import Place
-from graphcast_explorer.plots.controls import Notice
+from graphcast.graph import Place
+from graphcast_explorer.plots.controls import Notice, Part
 from graphcast_explorer.session.state import State
 from graphcast_explorer.style import page_look
 from graphcast_explorer.tasks.jobs import explain
-from graphcast_explorer.views.figure import Figure, Unready
+from graphcast_explorer.views.figure import Caption, Figure, Unready
 from graphcast_explorer.views.settings import PASSING, Given, Settings
 from graphcast_explorer.views.stage import Stage
 from graphcast_explorer.views.timeline import Timeline
@@ -39,16 +39,16 @@ class View(Settings, pn.viewable.Viewer):
 
     kinds: ClassVar[Mapping[str, type[Figure]]]
     chooser: ClassVar[str] = "mode"  # the setting that names the figure, if there are several
+    figures_share_their_work: ClassVar[bool] = False  # so that a link asks for it once
 
     def __init__(self, state: State) -> None:
         super().__init__()
         self.state = state
-        self.figures = {name: kind(self, state.results) for name, kind in self.kinds.items()}
+        self.figures = {name: kind(self) for name, kind in self.kinds.items()}
         self.problem, self.caption = Notice(problem=True), Notice()
-        self.display = Stage(self.problem, self.caption, self.try_again)
+        self.display: Stage | None = None  # until it is put in a page, a view only loads its data
         self.on_drawn: Callable[[], None] = lambda: None
         self.is_alone = False  # it has a notebook cell of its own
-        self.draws = True  # otherwise it only loads, as when a talk is prepared
         self._busy = self._stale = False
         self._seen: object = None
         state.param.watch(self._on_change, [name for name in state.param if name != "name"])
@@ -56,12 +56,15 @@ class View(Settings, pn.viewable.Viewer):
             owner.param.watch(self._on_change, [name for name in owner.param if name != "name"])
 
     def __panel__(self) -> pn.Column:
+        self.display = self.display or Stage(
+            self.problem, self.caption, self.try_again, lambda: self.figure.press()
+        )
         return self.display.layout
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
-        self.is_alone = self.active = True
+        layout, self.is_alone, self.active = self.__panel__(), True, True
         timeline = [Timeline(self.state, can_run=True)] if "lead" in self.figure.reads else []
-        cell = pn.Column(self, *timeline, sizing_mode="stretch_width", height=620, **page_look())
+        cell = pn.Column(layout, *timeline, sizing_mode="stretch_width", height=620, **page_look())
         return cell._repr_mimebundle_(include, exclude)
 
     @property
@@ -71,6 +74,10 @@ class View(Settings, pn.viewable.Viewer):
     @property
     def needs_a_run(self) -> bool:
         return True
+
+    @property
+    def is_ready(self) -> bool:
+        return self.state.run is not None or not self.needs_a_run
 
     @property
     def reel(self) -> Reel | None:
@@ -92,6 +99,10 @@ class View(Settings, pn.viewable.Viewer):
     def state_problem(self) -> str:
         return self.state.problem or self.state.catalogue.evidence.problem
 
+    def header(self) -> list[Part]:
+        """Return what stays above all of its figures."""
+        return []
+
     def pick(self, place: Place) -> None:
         self.state.place = place
 
@@ -105,8 +116,10 @@ class View(Settings, pn.viewable.Viewer):
         self.enlarged = "" if self.enlarged == panel else panel
 
     def try_again(self) -> None:
-        self.state.results.forget_failures()
-        self.refresh()
+        with self.drawn_once():
+            if self.figure.job and self.figure.job.failure:
+                self.figure.start()
+            self.state.results.forget_failures()
 
     def given(self, figure: Figure) -> Given:
         read = {n: getattr(self if hasattr(type(self), n) else self.state, n) for n in figure.reads}
@@ -115,7 +128,7 @@ class View(Settings, pn.viewable.Viewer):
 
     def offer(self, *figures: Figure) -> bool:
         """Bring the options up to date with the session, and return whether it can be drawn."""
-        if self.state.run is None and self.needs_a_run:
+        if not self.is_ready:
             return False
         self.take_offers(Given())
         for figure in figures:
@@ -146,9 +159,8 @@ class View(Settings, pn.viewable.Viewer):
     def _inputs(self) -> object:
         if not self.active:
             return None
-        is_ready = self.state.run is not None or not self.needs_a_run
         own = [getattr(self, name) for name in self.defaults]
-        return self.state_problem, self.state.place, own, is_ready and self.given(self.figure)
+        return self.state_problem, self.state.place, own, self.is_ready and self.given(self.figure)
 
     def _on_change(self, *_: object) -> None:
         if self._busy:
@@ -164,33 +176,37 @@ class View(Settings, pn.viewable.Viewer):
         if is_shown:
             with pn.io.hold():
                 self._load_and_draw(figure, self.given(figure))
-        elif self.draws:
+        else:
             self.problem.text = self.state_problem if self.active else ""
-            self.display.clear()
+            if self.display:
+                self.display.clear()
         self.state.results.want(self.refresh, figure.asked, figure.to_start)
         figure.to_start = set()
 
     def _load_and_draw(self, figure: Figure, given: Given) -> None:
-        caption, remark, crash = "", None, ""
-        if self.draws:
-            self.display.prepare(figure, self.state.place)
+        caption: Caption = ""
+        display, remark, crash = self.display, None, ""
+        if display:
+            display.prepare(figure, self.state.place)
         try:
+            figure.begin_loading(given)
             data = figure.load(given)
-            caption = figure.draw(given, **data) if self.draws else ""
+            caption = figure.draw(given, **data) if display else ""
         except (Unready, InputError) as reason:
             remark = str(reason) or figure.waiting
         except Exception as error:
             remark, crash = "", explain(error)  # or an earlier choice would pass for this one
         self.problem.text = crash or self.state_problem or figure.failure
-        if self.draws:
-            self.caption.text, self.display.heading.text = caption, self.heading
-            self.display.show(figure, self._toolbar(figure, given), self.enlarged, remark)
+        if display:
+            display.heading.text = self.heading
+            controls = self._toolbar(display, figure, given)
+            display.show(figure, controls, self.header(), self.enlarged, caption, remark)
 
-    def _toolbar(self, figure: Figure, given: Given) -> list:
+    def _toolbar(self, display: Stage, figure: Figure, given: Given) -> list:
         unused = set(self.defaults) - {self.chooser, *figure.reads}
         shared = self.widgets(unused | self.hides(given))
         first = [widget for widget in shared if self.chooser in widget.css_classes]
-        pickers = self.display.field_pickers(self.state, set(figure.reads) - figure.hides(given))
+        pickers = display.field_pickers(self.state, set(figure.reads) - figure.hides(given))
         own = [*figure.widgets(figure.hides(given)), *figure.extra_controls()]
         rest = [widget for widget in shared if widget not in first]
         return [*first, *pickers, *rest, *own]

@@ -1,32 +1,24 @@
 """The one kind of figure: settings in, data from jobs, and panels out."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import panel as pn
 
-from graphcast.graph.sphere import Place
 from graphcast_explorer.plots.controls import Part
 from graphcast_explorer.plots.frames import Framed
 from graphcast_explorer.tasks.jobs import Job, Result
-from graphcast_explorer.tasks.results import Call, Results
+from graphcast_explorer.tasks.results import Call
 from graphcast_explorer.views.settings import Given, Settings
 
+if TYPE_CHECKING:
+    from graphcast_explorer.views.base import View
+
+Caption = str | dict[str, str]
+"""A text, or sentences by the panels that they describe, with spaces between their names."""
 AMID: dict[str, Any] = {"margin": "auto", "padding": "0 40px", "text_align": "center"}
 FILL: dict[str, Any] = {"sizing_mode": "stretch_both"}
 NARROW: dict[str, Any] = FILL | {"styles": {"flex": "0 0 30%"}}
-
-
-class Host(Protocol):
-    """What a figure's clicks may do. Drawing does none of it."""
-
-    def pick(self, place: Place) -> None: ...
-
-    def choose(self, **choices: Any) -> None: ...
-
-    def enlarge(self, panel: str) -> None: ...
-
-    def refresh(self) -> None: ...
 
 
 class Unready(Exception):
@@ -42,13 +34,15 @@ class Figure(Settings):
     reads: ClassVar[tuple[str, ...]] = ()  # attributes of its view, or else of the session
     panels: ClassVar[tuple[str, ...]] = ()  # the names of its plots, each of which can be enlarged
     pinned: ClassVar[tuple[str, ...]] = ()  # settings that `start` fills in from the session
+    actions: ClassVar[tuple[str, ...]] = ()  # labels of the button that starts and stops `demand`
 
-    def __init__(self, host: Host, results: Results) -> None:
+    def __init__(self, host: "View") -> None:
         super().__init__()
-        self.host, self._results = host, results
+        self.host, self._results = host, host.state.results
         self.frames: dict[str, Framed] = {}
         self.asked: set[Call] = set()
         self.to_start: set[Call] = set()
+        self.job: Job | None = None  # of the `demand` that was loaded last
         self._demanded: Call | None = None
         self._is_armed = False
         self._drawn: dict[Hashable, tuple] = {}
@@ -61,9 +55,13 @@ class Figure(Settings):
         """Return the keyword arguments of `draw`, from `ask` and `require`."""
         return {}
 
-    def draw(self, *given: Any, **data: Any) -> str:
+    def draw(self, *given: Any, **data: Any) -> Caption:
         """Take `given` and the data. Update the plots through `update`, and return the caption."""
         raise NotImplementedError
+
+    def demand(self, given: Given) -> Call | None:
+        """Return the work that only `start` begins, and that goes on out of view."""
+        return None
 
     def header(self) -> list[Part]:
         """Return what stays above the plots even when one is enlarged, such as a player."""
@@ -111,22 +109,25 @@ class Figure(Settings):
             raise Unready("")
         return result
 
-    def on_demand(
-        self, function: Callable[..., Result], *arguments: Hashable
-    ) -> Job[Result] | None:
-        """Return the job for work that only `start` begins, and that goes on out of view.
-
-        It is None unless these very arguments were started.
-        """
-        call = self._demanded = Call(function, arguments)
-        job = self._results.job(call)
-        if self._is_armed and (job is None or job.cancelled or job.failure):
+    def begin_loading(self, given: Given) -> None:
+        """Find the job of its `demand`, which is None unless these very settings were started."""
+        call = self._demanded = self.demand(given)
+        self.job = self._results.job(call) if call else None
+        if call and self._is_armed and not _is_sound(self.job):
             self._results.forget(call)
             self.to_start.add(call)
-            job = Job(call)  # it stands in until the drawing is done and the real one starts
+            self.job = Job(call)  # it stands in until the drawing is done and the real one starts
         self._is_armed = False
-        self.asked |= {call} if job else set()
-        return job
+        self.asked |= {call} if call and self.job else set()
+
+    def press(self) -> None:
+        """Stop its `demand` if that is running, or else start it with the session's choices."""
+        with self.host.drawn_once():
+            if self.is_busy:
+                self.stop()
+            else:
+                self.unpin()
+                self.start()
 
     def start(self) -> None:
         self._is_armed = True
@@ -142,10 +143,15 @@ class Figure(Settings):
             job.cancel()
 
     @property
+    def is_busy(self) -> bool:
+        return self.job is not None and not self.job.done
+
+    @property
     def is_started(self) -> bool:
-        """Whether its work on demand is under way or done, so that a link has to ask for it."""
-        job = self._demanded and self._results.job(self._demanded)
-        return self._is_armed or bool(self.to_start or (job and not (job.cancelled or job.failure)))
+        """Whether its `demand` is under way or done, so that a link has to ask for it."""
+        call = self.actions and self.host.is_ready and self.demand(self.host.given(self))
+        has_a_job = isinstance(call, Call) and _is_sound(self._results.job(call))
+        return self._is_armed or bool(self.to_start) or has_a_job
 
     @property
     def waiting(self) -> str:
@@ -158,6 +164,10 @@ class Figure(Settings):
     def failure(self) -> str:
         jobs = (self._results.job(call) for call in self.asked)
         return max((job.failure for job in jobs if job and job.done), default="")
+
+
+def _is_sound(job: Job | None) -> bool:
+    return job is not None and not (job.cancelled or job.failure)
 
 
 def _is_same(before: object, now: object) -> bool:

@@ -4,16 +4,24 @@ from collections.abc import Callable, Collection
 
 import panel as pn
 
-from graphcast.graph.sphere import Place
+from graphcast.graph import Place
 from graphcast_explorer.plots.controls import Notice, Part, button, dropdown, toolbar
 from graphcast_explorer.session.state import State
 from graphcast_explorer.style import TEXT
-from graphcast_explorer.views.figure import AMID, FILL, Figure
+from graphcast_explorer.views.figure import AMID, FILL, Caption, Figure
 
 
 class Stage:
-    def __init__(self, problem: Notice, caption: Notice, try_again: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        problem: Notice,
+        caption: Notice,
+        try_again: Callable[[], None],
+        press: Callable[[], None],
+    ) -> None:
         self._caption, self._try_again = caption, try_again
+        # All figures share one button, so that a click just after choosing another is not lost.
+        self.action = button("", press, 140, color="primary", margin=5)
         self.remark = Notice(**AMID)
         self.heading = Notice(
             font_weight="600",
@@ -40,16 +48,29 @@ class Stage:
         for frame in figure.frames.values():
             frame.mark(place)
 
-    def show(self, figure: Figure, controls: list[Part], enlarged: str, remark: str | None) -> None:
+    def show(
+        self,
+        figure: Figure,
+        controls: list[Part],
+        header: list[Part],
+        enlarged: str,
+        caption: Caption,
+        remark: str | None,
+    ) -> None:
         """A `remark` stands in the figure's place."""
-        header, layout = self._built[figure]
+        own_header, layout = self._built[figure]
         large = figure.frames.get(enlarged)
         large = large if large and large.visible else None
+        if isinstance(caption, dict):
+            said = (text for of, text in caption.items() if not large or enlarged in of.split())
+            caption = " ".join(filter(None, said))
+        if figure.actions:
+            self.action.label, controls = figure.actions[figure.is_busy], [*controls, self.action]
         for frame in figure.frames.values():
             frame.is_enlarged = frame is large
-        self.remark.text = remark or ""
+        self._caption.text, self.remark.text = caption, remark or ""
         _fill(self._toolbar, [self.heading] if large else [*controls, self.heading])
-        _fill(self._header, header)
+        _fill(self._header, [*header, *own_header])
         # Out of the page and not just hidden, since the browser lays out hidden plots too.
         _fill(self._figure, [large or layout] if remark is None else [self.remark])
         _fill(self._body, [self._toolbar, self._header, self._figure, self._caption])

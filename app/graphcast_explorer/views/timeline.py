@@ -20,9 +20,7 @@ class Timeline(pn.viewable.Viewer):
         self._run = button(
             "", self._run_or_cancel, None, height=32, min_width=120, visible=self.param.can_run
         )
-        self._player = Player(
-            state.param.lead, state.param.playing, subject="Lead", sizing_mode="stretch_width"
-        )
+        self._player = Player(state.param.lead, state.param.playing, subject="Lead")
         self._label = Notice(color=TEXT, text_align="right", font_variant_numeric="tabular-nums")
         state.param.watch(
             self._update, ["run", "lead", "computed", "requested", "running", "stored", "ahead"]

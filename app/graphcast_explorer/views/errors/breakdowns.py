@@ -9,8 +9,8 @@ import panel as pn
 import xarray as xr
 from matplotlib.ticker import MaxNLocator
 
-from graphcast.verify.density import PIXELS
-from graphcast.weather.times import LEAD
+from graphcast.verify import PIXELS
+from graphcast.weather import LEAD
 from graphcast_explorer.analysis import errors
 from graphcast_explorer.analysis.colours import Scale
 from graphcast_explorer.analysis.errors import ERROR_COLOURS, skill_scale
@@ -20,14 +20,14 @@ from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.plots.skill import curve, region_title
 from graphcast_explorer.views.errors.figure import ALWAYS_READ, ErrorFigure, why_no_scores
-from graphcast_explorer.views.figure import FILL, Unready
+from graphcast_explorer.views.figure import FILL, Caption, Unready
 from graphcast_explorer.views.settings import Given
 
 
 class Breakdown(ErrorFigure):
     """All leads are computed at once, so that the limits hold still while time plays."""
 
-    caption: ClassVar[str]
+    caption: ClassVar[Caption]
     compute: ClassVar[Callable[..., xr.DataArray]]
 
     def plot(self, question: Question, always: xr.DataArray, now: xr.DataArray, when: str) -> None:
@@ -38,7 +38,7 @@ class Breakdown(ErrorFigure):
             raise Unready(reason)
         return {"values": self.require(type(self).compute, self.question(given))}
 
-    def draw(self, given: Given, values: xr.DataArray) -> str:
+    def draw(self, given: Given, values: xr.DataArray) -> Caption:
         self.update(self._plot_at, self.question(given), values, given.lead)
         return self.caption
 
@@ -48,10 +48,10 @@ class Breakdown(ErrorFigure):
 
 class Latitude(Breakdown):
     reads, panels, compute = (*ALWAYS_READ, "against"), ("rmse", "skill"), errors.by_latitude
-    caption = (
-        "The error along each circle of latitude. On the right, blue is where the forecast is "
-        "the better, and a dot may be chance."
-    )
+    caption: ClassVar[Caption] = {
+        "rmse skill": "The error along each circle of latitude.",
+        "skill": "Blue is where the forecast beats the baseline, and a dot may be chance.",
+    }
 
     def question(self, given: Given) -> Question:
         return replace(super().question(given), level=None, label="")  # it shows all levels
@@ -65,21 +65,13 @@ class Latitude(Breakdown):
         now = now.isel(level=slice(None, None, -1)).transpose(..., "latitude", "level")
         marks = [mark for mark in range(-60, 90, 30) if latitudes[0] <= mark <= latitudes[-1]]
         places = np.interp(marks, latitudes, np.arange(len(latitudes))).tolist()
-        x = Axis(
-            "Latitude",
-            len(latitudes),
-            names=tuple(zip(places, map(write_latitude, marks), strict=True)),
-        )
+        marked = tuple(zip(places, map(write_latitude, marks), strict=True))
+        x = Axis("Latitude", len(latitudes), names=marked)
         named = tuple((i, str(level or "")) for i, level in enumerate(levels))
-        y = Axis(
-            "Pressure (hPa)" if levels[0] else "One level",
-            len(levels),
-            names=named[:: -(-len(levels) // 13)],
-        )
-        rmse, skill = (
-            {"contender": 0, "metric": 0},
-            {"contender": 1, "metric": list(now.metric).index("rmse_skill")},
-        )
+        upwards = "Pressure (hPa)" if levels[0] else "One level"
+        y = Axis(upwards, len(levels), names=named[:: -(-len(levels) // 13)])
+        rmse = {"contender": 0, "metric": 0}
+        skill = {"contender": 1, "metric": list(now.metric).index("rmse_skill")}
         highest = np.nanpercentile(always[rmse][{"estimate": 0}], 99) / unit.scale
         scale = Scale.spanning(0, highest, ERROR_COLOURS, unit.name)
         self._rmse.draw(
@@ -137,7 +129,7 @@ class Spectra(Breakdown):
 
     def plot(self, question: Question, always: xr.DataArray, now: xr.DataArray, when: str) -> None:
         lengths, values = now.wavelength_km.values, always.sel(estimate="value")
-        top = 2 * float(values.max()) or 1
+        top, unit = 2 * float(values.max()) or 1, question.unit.name
         bottom = max(float(values.min()) / 2, top * 1e-9)
         layers = []
         for signal in now.signal.values:
@@ -150,9 +142,7 @@ class Spectra(Breakdown):
             key=question,
             title=f"{question.label}: zonal spectrum at 30–60° north and south, {when}",
             xlabel="Wavelength (km)",
-            ylabel=f"Power ({question.unit.name}² km)"
-            if question.unit.name.isalpha()
-            else f"Power (({question.unit.name})² km)",
+            ylabel=f"Power ({unit}² km)" if unit.isalpha() else f"Power (({unit})² km)",
             logx=True,
             logy=True,
             invert_xaxis=True,

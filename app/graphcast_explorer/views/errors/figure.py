@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from graphcast.weather.times import STEP
+from graphcast.weather import STEP
 from graphcast_explorer.analysis.errors import ErrorMaps, by_point
 from graphcast_explorer.analysis.scoring import PERSISTENCE, Question
 from graphcast_explorer.views.figure import Figure

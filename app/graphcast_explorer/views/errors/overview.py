@@ -6,7 +6,7 @@ from typing import Any
 
 import panel as pn
 
-from graphcast.weather.times import LEAD
+from graphcast.weather import LEAD
 from graphcast_explorer.analysis.comparison import Comparison, compare, error_scale, worst_lead
 from graphcast_explorer.analysis.errors import ErrorMaps
 from graphcast_explorer.analysis.fields import blank
@@ -20,7 +20,7 @@ from graphcast_explorer.plots.projection import Projection
 from graphcast_explorer.plots.skill import plot_by_lead
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.views.errors.figure import ErrorFigure, why_no_scores
-from graphcast_explorer.views.figure import AMID, FILL, Unready
+from graphcast_explorer.views.figure import AMID, FILL, Caption, Unready
 from graphcast_explorer.views.settings import Given
 
 _MAPS = "left", "middle", "right"
@@ -67,11 +67,12 @@ class Skill(Curves):
             raise Unready(why_no_scores(given))
         return {"verdict": verdict}
 
-    def draw(self, given: Given, verdict: Verdict) -> str:
+    def draw(self, given: Given, verdict: Verdict) -> Caption:
         self.draw_curves(given, verdict)
         banded = bool(verdict.scores.sel(estimate="low").notnull().any())
         bands = "Bands are 95% intervals." if banded else "The dates are too few for intervals."
-        return " ".join(["A skill score below zero is better.", bands, *verdict.notes])
+        of_all = {" ".join(self.panels): " ".join([bands, *verdict.notes])}
+        return {"rmse_skill": "A skill score below zero is better."} | of_all
 
 
 class Overview(Curves):
@@ -91,11 +92,8 @@ class Overview(Curves):
             return {"verdict": verdict, "maps": maps}
         field = subject.run, given.field, given.level
         worst = verdict and self.ask(compare, *field, worst_lead(verdict))
-        return {
-            "verdict": verdict,
-            "shown": self.ask(compare, *field, lead=given.lead),
-            "worst": worst,
-        }
+        shown = self.ask(compare, *field, lead=given.lead)
+        return {"verdict": verdict, "shown": shown, "worst": worst}
 
     def draw(
         self,
@@ -104,7 +102,7 @@ class Overview(Curves):
         maps: tuple[ErrorMaps, ErrorMaps] | None = None,
         shown: Comparison | None = None,
         worst: Comparison | None = None,
-    ) -> str:
+    ) -> Caption:
         self.draw_curves(given, verdict)
         subject, projection = given.question.subject, Projection.of_case(given.case)
         is_one_run = bool(subject.run and subject.dates == 1)
@@ -112,13 +110,13 @@ class Overview(Curves):
         if is_one_run or maps:
             self.update(self._draw_maps, subject.run, maps, shown, worst, projection)
         if not is_one_run:
-            return (
-                " ".join([*verdict.notes, "" if maps else self.waiting]).strip() if verdict else ""
-            )
-        return (
-            "Red is where the forecast is too high, blue too low. It has skill while it beats "
-            "persistence (nothing changes) and climatology (the seasonal mean)."
-        )
+            notes = [*verdict.notes, "" if maps else self.waiting] if verdict else []
+            return " ".join(notes).strip()
+        return {
+            "right": "Red is where the forecast is too high, blue too low.",
+            "rmse acc": "The forecast has skill while it beats persistence (nothing changes) and "
+            "climatology (the seasonal mean).",
+        }
 
     def _draw_maps(
         self,
@@ -130,10 +128,10 @@ class Overview(Curves):
     ) -> None:
         if maps:
             pictures = [maps[0].picture(m, maps[1]) for m in ("bias", "rmse", "rmse_skill")]
+        elif shown:
+            pictures = _side_by_side(shown, worst or shown)
         else:
-            pictures = (
-                _side_by_side(shown, worst or shown) if shown else [blank(run, "Reading…")] * 3
-            )
+            pictures = [blank(run, "Reading…")] * 3
         for name, picture in zip(_MAPS, pictures, strict=True):
             self.frames[name].plot.draw(picture, projection)
 

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import panel as pn
 
-from graphcast.verify.tables import scorecard, verdict
-from graphcast.weather.times import LEAD, STEP
-from graphcast.weather.variables import presented
+from graphcast.verify import scorecard, verdict
+from graphcast.weather import LEAD, STEP, presented
 from graphcast_explorer.analysis.errors import AllScores, ErrorMaps, all_scores, skill_scale
 from graphcast_explorer.analysis.scoring import Question
 from graphcast_explorer.plots.controls import Notice
@@ -18,7 +17,7 @@ from graphcast_explorer.plots.map import Map
 from graphcast_explorer.plots.skill import region_title
 from graphcast_explorer.style import TEXT
 from graphcast_explorer.views.errors.figure import ErrorFigure, why_no_scores
-from graphcast_explorer.views.figure import FILL, Unready
+from graphcast_explorer.views.figure import FILL, Caption, Unready
 from graphcast_explorer.views.settings import Given
 
 _FEWEST_LABELS = 30  # a row is at least this share of the height, so that its label fits
@@ -29,10 +28,8 @@ class Scorecard(ErrorFigure):
     panels = ("scorecard", "map")
 
     def build(self) -> pn.Row:
-        self._table, self._map = (
-            Heatmap(self._choose),
-            self.panel("map", Map(self.host.pick, small=True)),
-        )
+        self._table = Heatmap(self._choose)
+        self._map = self.panel("map", Map(self.host.pick, small=True))
         self._share, self._cell = Notice(font_size="17px", font_weight="600", color=TEXT), Notice()
         self._rows: list[tuple[str, int]] = []
         side = pn.Column(self._share, self._map, self._cell, **FILL, styles={"flex": "0 0 38%"})
@@ -46,7 +43,7 @@ class Scorecard(ErrorFigure):
 
     def draw(
         self, given: Given, scored: AllScores, maps: tuple[ErrorMaps, ErrorMaps] | None
-    ) -> str:
+    ) -> Caption:
         question, lead = self.question(given), given.lead
         self.update(self._draw_card, self._of_all_fields(given), scored)
         own = [i for i, row in enumerate(self._rows) if row == (question.name, question.level or 0)]
@@ -59,7 +56,7 @@ class Scorecard(ErrorFigure):
         self._cell.text = (
             question.label + (change if np.isfinite(skill) else "") if maps else self.waiting
         )
-        return " ".join([_READING, *scored.notes])
+        return {"scorecard": _READING, "scorecard map": " ".join(scored.notes)}
 
     def _of_all_fields(self, given: Given) -> Question:
         return replace(self.question(given), name="", level=None, label="")
@@ -72,9 +69,7 @@ class Scorecard(ErrorFigure):
         self._share.text = verdict(card, question.baseline.name)
         steps = question.subject.steps
         card = card.reindex({LEAD: STEP * np.arange(1, steps + 1)})
-        fields = list(zip(card["name"].values.tolist(), card.level.values.tolist(), strict=True))[
-            ::-1
-        ]
+        fields = [*zip(card["name"].values.tolist(), card.level.values.tolist(), strict=True)][::-1]
         order, names, rules = list[int](), [], []
         for name, group in groupby(enumerate(fields), lambda entry: entry[1][0]):
             own = [len(fields) - 1 - i for i, _ in group]

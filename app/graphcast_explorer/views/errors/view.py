@@ -5,7 +5,7 @@ from typing import Any
 
 import param
 
-from graphcast.verify.regions import REGIONS
+from graphcast.verify import REGIONS
 from graphcast_explorer.analysis.fields import label_in
 from graphcast_explorer.analysis.scoring import (
     CLIMATOLOGY,
@@ -66,19 +66,15 @@ class ErrorsView(View):
     def heading(self) -> str:
         label = self.question.label
         if self.needs_a_run:
-            return (
-                f"{label}, {'from' if self.dates == 1 else 'around'} {write_time(self.state.init)}"
-            )
+            when = write_time(self.state.init)
+            return f"{label}, {'from' if self.dates == 1 else 'around'} {when}"
         count = self.state.fields.sizes["time"]
         return f"{label}, {count:,} initial time{'s' if count > 1 else ''}"
 
     @property
     def subject(self) -> str:
-        state = self.state
-        source = (
-            state.pairing_label if self.needs_a_run else state.catalogue.evidence.forecast_label
-        )
-        return f"{self.heading} · {source}"
+        stored = self.state.catalogue.evidence.forecast_label
+        return f"{self.heading} · {self.state.pairing_label if self.needs_a_run else stored}"
 
     @property
     def question(self) -> Question:
@@ -118,10 +114,8 @@ class ErrorsView(View):
     def _baselines(self, subject: Subject) -> dict[str, Baseline]:
         catalogue, simulated = self.state.catalogue, "simulated" in subject.data.weather.attrs
         baselines = [PERSISTENCE, *([] if subject.data.climatology is None else [CLIMATOLOGY])]
-        archives = (
-            catalogue.evidence.baseline,
-            HRES if self.state.may_download and not simulated else None,
-        )
+        hres = HRES if self.state.may_download and not simulated else None
+        archives = catalogue.evidence.baseline, hres
         baselines += [Baseline(archive.label, archive=archive) for archive in archives if archive]
         for label, offer in catalogue.models.items() if subject.run else ():
             suits = not simulated if offer.download else simulated or label != DEMO_MODEL

@@ -10,9 +10,9 @@ import param
 import xarray as xr
 
 from graphcast import verify
-from graphcast.graph.sphere import Place, distance_km, normalised, to_degrees, to_xyz
-from graphcast.verify.lows import PRESSURE
-from graphcast.weather.times import HOUR
+from graphcast.graph import Place, distance_km, normalised, to_degrees, to_xyz
+from graphcast.verify import PRESSURE
+from graphcast.weather import HOUR
 from graphcast_explorer.analysis.colours import palette
 from graphcast_explorer.analysis.picture import Contours, Track
 from graphcast_explorer.analysis.storms import Start, Storm, Survey, follow, survey
@@ -23,7 +23,7 @@ from graphcast_explorer.plots.map import Map
 from graphcast_explorer.plots.projection import Projection
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.style import ACCENT, BESIDE, INK, MUTED, PICK, WIDGETS
-from graphcast_explorer.views.figure import AMID, FILL, Figure, Unready
+from graphcast_explorer.views.figure import AMID, FILL, Caption, Figure, Unready
 from graphcast_explorer.views.settings import Given, PlaceSetting
 
 COLOURS = {"Truth": INK, "Best track": PICK, "Forecast": ACCENT}
@@ -64,17 +64,19 @@ class Cyclones(Figure):
         storm = start and self.ask(follow, found, given.finished, start, given.catalogue.evidence)
         return {"found": found, "start": start, "storm": storm}
 
-    def draw(self, given: Given, found: Survey, start: Start | None, storm: Storm | None) -> str:
+    def draw(
+        self, given: Given, found: Survey, start: Start | None, storm: Storm | None
+    ) -> Caption:
         steps, ready = given.finished, bool(given.finished and storm and "Forecast" in storm.tracks)
         self.update(self._list_the_lows, found, start)
         if ready:
             self.update(self._draw_charts, given.run, steps, storm)
-        absent = (
-            "The forecast has no such low." if steps else "Press Run forecast to see its track."
-        )
-        lacking = (
-            absent if storm else self.waiting if start else "No low passes the tracker's tests."
-        )
+        if not storm:
+            lacking = self.waiting if start else "No low passes the tracker's tests."
+        elif steps:
+            lacking = "The forecast has no such low."
+        else:
+            lacking = "Press Run forecast to see its track."
         self._note.text = "" if ready else lacking
         for chart in self._error, self._pressure:
             chart.visible = ready
@@ -82,10 +84,11 @@ class Cyclones(Figure):
         if storm or not self.waiting:  # or the map would leap to the whole world and back
             self.update(self._draw_map, found, storm, given.lead, given.world)
         best = "" if given.catalogue.evidence.tracks is None else ", pink a best track"
-        return (
-            f"Blue is the forecast's track, black the truth's{best}. Click a low to follow it from "
-            f"the time shown. {storm.note if storm else ''}"
-        )
+        return {
+            "map pressure": f"Blue is the forecast's track, black the truth's{best}.",
+            "map": "Click a low to follow it from the time shown.",
+            "map error pressure": storm.note if storm else "",
+        }
 
     def _on_click(self, place: Place) -> None:
         self.host.choose(place=place, clicked=place if self._lead else None, since=self._lead)
@@ -103,13 +106,9 @@ class Cyclones(Figure):
     def _draw_charts(self, run: Run, steps: int, storm: Storm) -> None:
         def line(values: xr.DataArray, label: str, column: str) -> list[hv.Element]:
             data = (values.time.values - run.init) / (24 * HOUR), values.values
-            curve = hv.Curve(data, "days", column, label=label).opts(
-                color=COLOURS[label], line_width=2.5
-            )
-            return [
-                curve,
-                hv.Scatter(data, "days", f"{column}_dots").opts(color=COLOURS[label], size=5),
-            ]
+            curve, colour = hv.Curve(data, "days", column, label=label), COLOURS[label]
+            dots = hv.Scatter(data, "days", f"{column}_dots")
+            return [curve.opts(color=colour, line_width=2.5), dots.opts(color=colour, size=5)]
 
         errors, pressures = [hv.Curve([], "days", "none")], []
         for label, track in storm.tracks.items():
@@ -124,11 +123,7 @@ class Cyclones(Figure):
             errors, title=title, ylabel="km", ylim=(0, None), show_legend=False, **shared
         )
         self._pressure.plot.draw(
-            pressures,
-            title="Central pressure",
-            ylabel="hPa",
-            **LEGEND_ABOVE,
-            **shared,
+            pressures, title="Central pressure", ylabel="hPa", **LEGEND_ABOVE, **shared
         )
 
     def _draw_map(self, found: Survey, storm: Storm | None, lead: int, world: bool) -> None:
@@ -136,14 +131,8 @@ class Cyclones(Figure):
         time = run.valid_time(lead)
 
         def drawn(track: xr.Dataset, colour: str) -> Track:
-            now = np.flatnonzero(track.time.values == time)
-            return Track(
-                track.latitude.values,
-                track.longitude.values,
-                colour,
-                int(now[0]) if len(now) else None,
-                "L",
-            )
+            now = next(iter(np.flatnonzero(track.time.values == time).tolist()), None)
+            return Track(track.latitude.values, track.longitude.values, colour, now, "L")
 
         tracks = [
             Track(np.array(place[:1]), np.array(place[1:]), MUTED, 0, str(n))
@@ -163,14 +152,8 @@ class Cyclones(Figure):
         )
         pale = palette("YlOrBr", len(picture.scale.palette), 0.55)[::-1]  # under the tracks
         picture = replace(picture, scale=replace(picture.scale, palette=pale), coast=MUTED)
-        self._map.plot.draw(
-            replace(
-                picture,
-                contours=Contours(picture.values, 4, colour="#8c5a2b"),
-                tracks=tuple(tracks),
-            ),
-            projection,
-        )
+        isobars = Contours(picture.values, 4, colour="#8c5a2b")
+        self._map.plot.draw(replace(picture, contours=isobars, tracks=tuple(tracks)), projection)
 
 
 def _around(storm: Storm) -> Projection:

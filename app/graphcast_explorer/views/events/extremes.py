@@ -8,7 +8,7 @@ import pandas as pd
 import panel as pn
 import xarray as xr
 
-from graphcast.verify.extremes import TEMPERATURE, Kind
+from graphcast.verify import TEMPERATURE, Kind
 from graphcast_explorer.analysis import extremes
 from graphcast_explorer.analysis.extremes import Curves, Thresholds
 from graphcast_explorer.analysis.picture import Picture
@@ -18,7 +18,7 @@ from graphcast_explorer.plots.controls import Notice
 from graphcast_explorer.plots.map import Map
 from graphcast_explorer.plots.projection import Projection
 from graphcast_explorer.style import ACCENT, INK
-from graphcast_explorer.views.figure import AMID, FILL, NARROW, Figure, Unready
+from graphcast_explorer.views.figure import AMID, FILL, NARROW, Caption, Figure, Unready
 from graphcast_explorer.views.settings import Given
 
 
@@ -45,7 +45,7 @@ class Heat(Figure):
 
     def draw(
         self, given: Given, limits: Thresholds, picture: Picture, curves: Curves | None
-    ) -> str:
+    ) -> Caption:
         self.update(self._map.plot.draw, picture, Projection.of_case(given.case))
         self._chart.visible = bool(curves and curves.pooled.sel(metric="recall").notnull().any())
         if self._chart.visible:
@@ -63,11 +63,12 @@ class Heat(Figure):
             ("above the 98th", "summer") if self.kind == "heat" else ("below the 2nd", "winter")
         )
         years = "–".join(dict.fromkeys(time[:4] for time in limits.values.period.split(" to ")))
-        return (
-            f"Colour is land that is forecast {side} percentile for its place and season in "
-            f"{years}; lines ring where the truth is. The curve scores land poleward of 20° in "
-            f"{season}, as the forecast's anomaly is amplified; the dot is the forecast as it is."
-        )
+        return {
+            "map": f"Colour is land that is forecast {side} percentile for its place and season "
+            f"in {years}; lines ring where the truth is.",
+            "curves": f"The curve scores land poleward of 20° in {season}, as the forecast's "
+            "anomaly is amplified; the dot is the forecast as it is.",
+        }
 
     def _draw_curves(self, curves: Curves, lead: int) -> None:
         axes = ["recall", "precision"]
@@ -78,10 +79,8 @@ class Heat(Figure):
         (now, when), layers = at_lead(curves.by_lead, lead), []
         for values, label, colour in (curves.pooled, "All leads", INK), (now, "This lead", ACCENT):
             line = hv.Curve(points(values), *axes, label=label).opts(color=colour, line_width=3)
-            layers += [
-                line,
-                hv.Points(points(values.sel(gain=1)), axes).opts(color=colour, size=12),
-            ]
+            dot = hv.Points(points(values.sel(gain=1)), axes).opts(color=colour, size=12)
+            layers += [line, dot]
         none = now.sel(metric="recall").isnull().all() and "scored" not in when
         self._chart.plot.draw(
             layers,

@@ -5,7 +5,7 @@ from typing import Any
 
 import panel as pn
 
-from graphcast.weather.derived import TRANSPORT, why_not
+from graphcast.weather import TRANSPORT, why_not
 from graphcast_explorer.analysis.comparison import Comparison, compare, error_scale, worst_lead
 from graphcast_explorer.analysis.picture import Contours, Picture
 from graphcast_explorer.analysis.scoring import Question, Subject, Verdict, judge
@@ -16,7 +16,7 @@ from graphcast_explorer.plots.map import Map
 from graphcast_explorer.plots.projection import Projection
 from graphcast_explorer.plots.skill import plot_by_lead
 from graphcast_explorer.style import PICK
-from graphcast_explorer.views.figure import AMID, FILL, NARROW, Figure, Unready
+from graphcast_explorer.views.figure import AMID, FILL, NARROW, Caption, Figure, Unready
 from graphcast_explorer.views.settings import Given
 
 RIVER = 250  # kg m⁻¹ s⁻¹, the usual bound of one
@@ -51,7 +51,7 @@ class Rivers(Figure):
         verdict: Verdict | None,
         shown: Comparison,
         worst: Comparison,
-    ) -> str:
+    ) -> Caption:
         later = "The error's growth follows the forecast."
         self._note.text = "" if verdict else self.waiting if given.finished else later
         self._chart.visible = bool(verdict)
@@ -59,10 +59,11 @@ class Rivers(Figure):
             self.update(self._draw_chart, question, verdict)
         self._chart.plot.point_at(given.lead / 4)
         self.update(self._draw_maps, shown, worst, Projection.of_case(given.case))
-        return (
-            f"{shown.field.label}. Long plumes beyond {RIVER} kg/m/s are atmospheric rivers; pink "
-            "lines show where the truth is beyond it."
-        )
+        return {
+            "map error rmse": f"{shown.field.label}.",
+            "map": f"Long plumes beyond {RIVER} kg/m/s are atmospheric rivers; pink lines show "
+            "where the truth is beyond it.",
+        }
 
     def _draw_chart(self, question: Question, verdict: Verdict) -> None:
         plot_by_lead(self._chart.plot, question, verdict, "rmse")

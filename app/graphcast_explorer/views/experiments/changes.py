@@ -6,8 +6,8 @@ import numpy as np
 import param
 
 from graphcast import probe
-from graphcast.forecast.changes import Change
-from graphcast.weather.variables import describe
+from graphcast.forecast import Change
+from graphcast.weather import describe
 from graphcast_explorer.formatting import write_place
 from graphcast_explorer.views.experiments.experiment import FIRST_PLACE
 from graphcast_explorer.views.experiments.outcome import Outcome

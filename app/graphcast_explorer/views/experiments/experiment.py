@@ -4,14 +4,10 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-import panel as pn
 
-from graphcast.graph.sphere import Place
+from graphcast.graph import Place
 from graphcast_explorer.analysis.picture import Picture, Track
-from graphcast_explorer.plots.controls import Part
 from graphcast_explorer.style import INK
-from graphcast_explorer.tasks.jobs import Job
-from graphcast_explorer.views.base import View
 from graphcast_explorer.views.figure import Figure
 from graphcast_explorer.views.settings import Given, PlaceSetting
 
@@ -23,31 +19,12 @@ class Experiment(Figure):
 
     pinned: ClassVar[tuple[str, ...]] = ("at",)
     hint: ClassVar[str]  # the caption until it is started
-    host: View
-    button: pn.widgets.Button
-    job: Job | None = None  # of the settings that were loaded last
-
-    @property
-    def is_busy(self) -> bool:
-        return self.job is not None and not self.job.done
+    actions = "Run experiment", "Stop"
 
     def start(self) -> None:
         with self.host.drawn_once():
             self.at = self.at or self.host.state.place or FIRST_PLACE
             super().start()
-
-    def press(self) -> None:
-        """Stop the experiment if it is running, or else run it at the picked place."""
-        with self.host.drawn_once():
-            if self.is_busy:
-                self.stop()
-            else:
-                self.unpin()
-                self.start()
-
-    def extra_controls(self) -> list[Part]:
-        self.button.label = "Stop" if self.is_busy else "Run experiment"
-        return [self.button]
 
 
 def has_moved(given: Given) -> bool:

@@ -7,10 +7,9 @@ import panel as pn
 import param
 import xarray as xr
 
-from graphcast.forecast.archive import LONGEST
-from graphcast.forecast.changes import Change
-from graphcast.graph.sphere import Place
-from graphcast.weather.times import HOUR, LEAD
+from graphcast.forecast import LONGEST, Change
+from graphcast.graph import Place
+from graphcast.weather import HOUR, LEAD
 from graphcast_explorer.analysis import experiments
 from graphcast_explorer.analysis.colours import Scale
 from graphcast_explorer.analysis.experiments import Snapshot, Summary, Trial
@@ -23,13 +22,14 @@ from graphcast_explorer.plots.map import Map
 from graphcast_explorer.plots.projection import Projection
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.style import ACCENT, MUTED, PERSISTENCE
+from graphcast_explorer.tasks.results import Call
 from graphcast_explorer.views.experiments.experiment import (
     FIRST_PLACE,
     Experiment,
     has_moved,
     marked,
 )
-from graphcast_explorer.views.figure import AMID, FILL, NARROW
+from graphcast_explorer.views.figure import AMID, FILL, NARROW, Caption
 from graphcast_explorer.views.settings import Given
 
 CLOSE_UP_KM = 2200
@@ -52,6 +52,11 @@ class Outcome(Experiment):
     def describe(self, given: Given) -> str:
         """Return the change in a few words, for the map's title."""
         raise NotImplementedError
+
+    def demand(self, given: Given) -> Call | None:
+        if given.at:
+            return Call(experiments.run_trial, (given.run, self.change(given), given.length))
+        return None
 
     def is_local(self, given: Given) -> bool:
         return False
@@ -98,8 +103,7 @@ class Outcome(Experiment):
         return pn.Row(maps, pn.Column(*self._charts, self._note, **NARROW), **FILL)
 
     def load(self, given: Given) -> dict[str, Any]:
-        change = self.change(given)
-        job = self.job = self.on_demand(experiments.run_trial, given.run, change, given.length)
+        job = self.job
         trial = (job.result or job.so_far) if job and not job.failure else None
         field = self.ask(experiments.initial_field, given.run, given.variable, given.level)
         summary = shown = None
@@ -115,7 +119,7 @@ class Outcome(Experiment):
         trial: Trial | None,
         summary: Summary | None,
         shown: Snapshot | None,
-    ) -> str:
+    ) -> Caption:
         place = (given.at if self.job else given.place) or FIRST_PLACE
         centre = place if self.is_local(given) else None
         view = Projection.around(centre, CLOSE_UP_KM) if centre and given.close_up else _WORLD
@@ -146,7 +150,7 @@ class Outcome(Experiment):
             return "Could not read the truth to score it against."
         return "" if summary.is_scored else "The data has no truth to score it against."
 
-    def _caption(self, given: Given, trial: Trial | None) -> str:
+    def _caption(self, given: Given, trial: Trial | None) -> Caption:
         if self.job and self.is_busy:
             if trial and len(trial.control.frames) < trial.steps:
                 return f"First the control, which has nothing changed… {self.job.status}"
@@ -156,10 +160,11 @@ class Outcome(Experiment):
         if self.job.cancelled or given.lead > trial.ready:
             how = "was stopped" if self.job.cancelled else "ends"
             return f"The experiment {how} at +{6 * trial.ready} h. Run experiment takes it further."
-        return (
-            f"{field_label(given.run, given.variable, given.level)[1]}. Red is where the change "
-            "raised it, blue where it lowered it. Faint differences are coloured strongly."
-        )
+        return {
+            " ".join(self.panels): f"{field_label(given.run, given.variable, given.level)[1]}.",
+            "difference": "Red is where the change raised it, blue where it lowered it. Faint "
+            "differences are coloured strongly.",
+        }
 
     def _draw_maps(
         self,

@@ -7,9 +7,9 @@ import numpy as np
 import panel as pn
 import param
 
-from graphcast.graph.sphere import Place
-from graphcast.probe.gradients import per_stddev
-from graphcast.weather.variables import describe
+from graphcast.graph import Place
+from graphcast.probe import per_stddev
+from graphcast.weather import describe
 from graphcast_explorer.analysis.colours import Scale
 from graphcast_explorer.analysis.experiments import STRONGEST, Dependence, dependence
 from graphcast_explorer.analysis.fields import blank, field_label
@@ -27,7 +27,7 @@ from graphcast_explorer.views.experiments.experiment import (
     has_moved,
     marked,
 )
-from graphcast_explorer.views.figure import FILL
+from graphcast_explorer.views.figure import FILL, Caption
 from graphcast_explorer.views.settings import Given, Offers
 
 
@@ -60,12 +60,9 @@ class Sensitivity(Experiment):
         has_levels = given.source == STRONGEST or given.run.model.channels.is_aloft(given.source)
         return set() if has_levels else {"source_level"}
 
-    @property
-    def is_started(self) -> bool:
-        """Whether the field that is chosen now was started. Another tab may have changed it."""
-        if (given := self.host.given(self)).run:
-            self._demanded = Call(dependence, _arguments(given))
-        return super().is_started
+    def demand(self, given: Given) -> Call:
+        level = given.level if given.run.model.channels.is_aloft(given.variable) else None
+        return Call(dependence, (given.run, given.variable, level, given.at, given.steps))
 
     def build(self) -> pn.Row:
         self._map = self.panel("map", Map(self.host.pick))
@@ -73,10 +70,10 @@ class Sensitivity(Experiment):
         return pn.Row(self._map, pn.Column(self._chart, **BESIDE), **FILL)
 
     def load(self, given: Given) -> dict[str, Any]:
-        job = self.job = self.on_demand(dependence, *_arguments(given))
+        job = self.job
         return {"found": job.result if job and job.done and not job.cancelled else None}
 
-    def draw(self, given: Given, found: Dependence | None) -> str:
+    def draw(self, given: Given, found: Dependence | None) -> Caption:
         run, self._chart.visible = given.run, found is not None
         if found is None:
             place = given.at if self.is_busy else given.place or FIRST_PLACE
@@ -100,11 +97,12 @@ class Sensitivity(Experiment):
         self.update(self._draw_map, run, title, found.place, has_moved(given), radius, shown)
         self.update(self._draw_ranking, found)
         label = field_label(run, given.variable, given.level)[1]
-        return (
-            f"{label}: this is the gradient of its {6 * given.steps} h {noun} at the mark"
-            f"{', not of its value' if is_input else ''}. More {source} at a "
-            f"red grid point raises that {noun}, and at a blue one lowers it."
-        )
+        return {
+            "map influence": f"{label}: this is the gradient of its {6 * given.steps} h {noun} at "
+            f"the mark{', not of its value' if is_input else ''}.",
+            "map": f"More {source} at a red grid point raises that {noun}, and at a blue one "
+            "lowers it.",
+        }
 
     def _draw_map(
         self, run: Run, title: str, place: Place, moved: bool, km: int | None, shown: tuple | None
@@ -129,8 +127,3 @@ class Sensitivity(Experiment):
             ylabel=found.units,
             invert_axes=True,
         )
-
-
-def _arguments(given: Given) -> tuple:
-    level = given.level if given.run.model.channels.is_aloft(given.variable) else None
-    return given.run, given.variable, level, given.at, given.steps

@@ -4,7 +4,6 @@ from typing import Any
 
 import param
 
-from graphcast_explorer.plots.controls import button
 from graphcast_explorer.session.state import State
 from graphcast_explorer.views.base import View
 from graphcast_explorer.views.experiments.changes import Bumping, Scaling, Silencing, Skipping
@@ -24,23 +23,10 @@ class ExperimentsView(View):
     kind: Any = param.Selector(objects=list(FIGURES))
 
     kinds, chooser, as_buttons = FIGURES, "kind", ("kind",)
-    figures: dict[str, Any]
-    figure: Any
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        # All kinds share one button, so that a click just after choosing another is not lost.
-        shared = button("", lambda: self.figure.press(), 140, color="primary", margin=5)
-        for figure in self.figures.values():
-            figure.button = shared
         state.param.watch(self._stop_without_a_control, ["run", "running"])
-
-    def try_again(self) -> None:
-        """Start a failed experiment again, since forgetting its failure would only clear it."""
-        with self.drawn_once():
-            if self.figure.job and self.figure.job.failure:
-                self.figure.start()
-            super().try_again()
 
     def _stop_without_a_control(self, *_: object) -> None:
         """Cancelling the page's forecast stops the experiments that wait for it."""

@@ -29,11 +29,9 @@ class ForecastView(View):
     def offers(self, given: Given) -> Offers:
         case = self.state.case  # its place was not picked, and its truth is a long download
         projections = {name: name for name in (*PROJECTIONS, REGION, GLOBE)}
+        extras = ["Contours"] if case else ["Contours", "Meteogram"]
         return {
-            "extras": (
-                {n: n for n in _EXTRAS},
-                ["Contours"] if case else ["Contours", "Meteogram"],
-            ),
+            "extras": ({name: name for name in _EXTRAS}, extras),
             "projection": (projections, REGION if case else PROJECTIONS[0]),
         }
 

@@ -6,7 +6,7 @@ import numpy as np
 import panel as pn
 import param
 
-from graphcast.weather.cases import Case
+from graphcast.weather import Case
 from graphcast_explorer.analysis.fields import Field, blank
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.analysis.place import STARTS, Meteogram, Profile, meteogram, profile
@@ -18,7 +18,7 @@ from graphcast_explorer.plots.map import Map
 from graphcast_explorer.plots.place import MeteogramChart, ProfileChart
 from graphcast_explorer.plots.projection import REGION, Projection
 from graphcast_explorer.session.run import Run
-from graphcast_explorer.views.figure import AMID, FILL, NARROW, Figure
+from graphcast_explorer.views.figure import AMID, FILL, NARROW, Caption, Figure
 from graphcast_explorer.views.settings import Given
 
 GLOBE = "Globe"
@@ -67,7 +67,7 @@ class WeatherMap(Figure):
         departure: Picture | None = None,
         series: Meteogram | None = None,
         column: Profile | None = None,
-    ) -> str:
+    ) -> Caption:
         is_waiting = not synoptic or ("Anomaly" in given.extras and not (departure or self.failure))
         shown = None if is_waiting else departure or synoptic
         where = given.projection, given.centre, given.case
@@ -87,7 +87,8 @@ class WeatherMap(Figure):
         reading = (
             f"At {write_place(*given.place)}: {value:.1f} {units}." if np.isfinite(value) else ""
         )
-        return " ".join(filter(None, [reading, synoptic.legend, _hint(given, synoptic.field)]))
+        of_the_map = filter(None, [synoptic.legend, _hint(given, synoptic.field)])
+        return {" ".join(self.panels): reading, "map globe": " ".join(of_the_map)}
 
     def _draw_map(
         self,

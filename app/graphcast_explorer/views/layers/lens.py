@@ -6,7 +6,7 @@ from weakref import ref
 
 import panel as pn
 
-from graphcast.graph.sphere import Place
+from graphcast.graph import Place
 from graphcast_explorer.analysis.fields import blank
 from graphcast_explorer.analysis.inspection import Inspection, inspect
 from graphcast_explorer.formatting import write_time
@@ -14,8 +14,8 @@ from graphcast_explorer.plots.controls import LiveHTML, Notice, Part
 from graphcast_explorer.plots.surface import Scene, Surface
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.style import BESIDE
-from graphcast_explorer.tasks.results import Call, Results
-from graphcast_explorer.views.figure import FILL, Figure
+from graphcast_explorer.tasks.results import Call
+from graphcast_explorer.views.figure import FILL, Caption, Figure
 from graphcast_explorer.views.layers import ends, stages
 from graphcast_explorer.views.settings import Given
 
@@ -46,8 +46,6 @@ class Lens(Figure):
         raise NotImplementedError
 
     def build(self) -> pn.Column:
-        view: Any = self.host
-        self._diagram = view.diagram
         self._equation = LiveHTML(height=42, margin=(2, 10, 0, 10), css_classes=["equation"])
         self._when = Notice(font_size="14px", text_align="right", white_space="pre")
         self._surface, self._charts = Surface(self.host.pick), list[Any](self.charts())
@@ -57,9 +55,6 @@ class Lens(Figure):
             pn.Row(picture, pn.Column(*self._charts, **BESIDE), **FILL),
             **FILL,
         )
-
-    def header(self) -> list[Part]:
-        return [self._diagram]
 
     def hides(self, given: Given) -> set[str]:
         last = last_layer(given.run)
@@ -77,17 +72,17 @@ class Lens(Figure):
     def _trace(self, given: Given) -> Inspection | None:
         """A trace costs two steps, so a timeline that is moving by itself never asks for one."""
         if given.time_is_moving:
-            return last_trace(self._results, given.run)
+            jobs = self._results.at_other_leads(Call(inspect, (given.run,)))
+            return next((job.result for _, job in jobs if job.done and job.result), None)
         # Not through `ask`, which would let the trace of another lead run to its end.
         call = Call(inspect, (given.run,), max(given.lead, 1))
         self.asked.add(call)
         job = self._results.job(call)
         return job.result if job and job.done else None
 
-    def draw(self, given: Given, inspection: Inspection | None, measured: Any) -> str:
+    def draw(self, given: Given, inspection: Inspection | None, measured: Any) -> Caption:
         last = last_layer(given.run)
         given.stage = min(given.stage, last + 2)  # the view may have yet to hear of a new model
-        self._diagram.param.update(stops=stages.boxes(last), ready=last + 2, end=last + 2)
         choices = tuple(item for item in vars(given).items() if item[0] != "lead")
         self.update(self._draw_stage, choices, inspection and ref(inspection), measured)
         for chart in self._charts:
@@ -96,7 +91,7 @@ class Lens(Figure):
             self.draw_charts(given, measured, max(0, min(given.stage, last)))
         if given.time_is_moving and not (inspection and inspection.number == max(given.lead, 1)):
             return "The layers are traced when the timeline rests."
-        return self.waiting or self._caption
+        return self.waiting or {"picture": self._caption}
 
     def _draw_stage(self, choices: tuple, traced: ref[Inspection] | None, measured: Any) -> None:
         given = Given(**dict(choices))
@@ -122,11 +117,6 @@ class Lens(Figure):
                 scene = self.scene(given, inspection, measured)
         self._surface.draw(scene, on_globe=getattr(given, "surface", "Globe") == "Globe")
         self._caption = scene.caption
-
-
-def last_trace(results: Results, run: Run) -> Inspection | None:
-    jobs = results.at_other_leads(Call(inspect, (run,)))
-    return next((job.result for _, job in jobs if job.done and job.result), None)
 
 
 def last_layer(run: Run) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import param
 
-from graphcast.graph.sphere import Place
+from graphcast.graph import Place
 from graphcast.probe import shapes
 from graphcast_explorer.analysis.colours import BRIGHTNESS, MESH_LEVELS, Scale
 from graphcast_explorer.analysis.inspection import Inspection
@@ -17,6 +17,7 @@ from graphcast_explorer.plots.globe import Shape, shape
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.plots.scenery import COAST, DECODER_LINKS, ENCODER_LINKS, NIGHT, swatch
 from graphcast_explorer.plots.surface import Scene
+from graphcast_explorer.views.figure import Caption
 from graphcast_explorer.views.layers.lens import SHARED, Lens, Question, place_of
 from graphcast_explorer.views.settings import Given, Offers
 
@@ -48,7 +49,7 @@ class Messages(Lens):
     def question(self, given: Given, inspection: Inspection) -> Question:
         return message_sizes, given.raw
 
-    def draw(self, given: Given, inspection: Inspection | None, measured: Any) -> str:
+    def draw(self, given: Given, inspection: Inspection | None, measured: Any) -> Caption:
         if inspection:
             # The mesh's own edges are longer than its links with the grid.
             edges = 3 if 1 <= given.stage <= inspection.last_layer else 1

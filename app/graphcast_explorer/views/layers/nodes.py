@@ -6,8 +6,7 @@ import holoviews as hv
 import numpy as np
 import param
 
-from graphcast.graph import MultiMesh
-from graphcast.graph.sphere import Place
+from graphcast.graph import MultiMesh, Place
 from graphcast_explorer.analysis.colours import palette
 from graphcast_explorer.analysis.fields import blank
 from graphcast_explorer.analysis.inspection import Inspection

@@ -15,6 +15,7 @@ from graphcast_explorer.plots.controls import Part
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.plots.surface import Scene
 from graphcast_explorer.style import ACCENT
+from graphcast_explorer.views.figure import Caption
 from graphcast_explorer.views.layers.lens import Lens, Question
 from graphcast_explorer.views.settings import Given
 
@@ -37,9 +38,9 @@ class Probing(Lens):
             return linear_fit, given.variable, given.level, given.target
         return None
 
-    def draw(self, given: Given, inspection: Inspection | None, measured: Any) -> str:
+    def draw(self, given: Given, inspection: Inspection | None, measured: Any) -> Caption:
         caption = super().draw(given, inspection, measured)
-        if inspection and not caption and not self.question(given, inspection):
+        if inspection and caption == {"picture": ""} and not self.question(given, inspection):
             return "This model does not take that field in. Choose Change, for what it predicts."
         return caption
 

@@ -1,7 +1,7 @@
 """The network's stages: the diagram's boxes, and each one's equation and tensor shapes."""
 
 from graphcast.graph import Graph
-from graphcast.model.forecaster import Forecaster
+from graphcast.model import Forecaster
 from graphcast_explorer.style import FAINT, TEXT
 
 INPUTS, ENCODER = -1, 0  # then the layers, the decoder and the output

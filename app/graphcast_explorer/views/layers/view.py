@@ -5,17 +5,17 @@ from typing import Any
 
 import param
 
-from graphcast_explorer.analysis.inspection import Inspection
+from graphcast_explorer.plots.controls import Part
 from graphcast_explorer.plots.player import Player
 from graphcast_explorer.session.state import State
 from graphcast_explorer.views.base import Reel, View
 from graphcast_explorer.views.layers.decoding import Decoding
-from graphcast_explorer.views.layers.lens import last_layer, last_trace
+from graphcast_explorer.views.layers.lens import last_layer
 from graphcast_explorer.views.layers.messages import Messages
 from graphcast_explorer.views.layers.nodes import Nodes
 from graphcast_explorer.views.layers.one_node import OneNode
 from graphcast_explorer.views.layers.probing import Probing
-from graphcast_explorer.views.layers.stages import INPUTS
+from graphcast_explorer.views.layers.stages import INPUTS, boxes
 from graphcast_explorer.views.settings import PASSING
 
 LENSES = {
@@ -42,28 +42,21 @@ class LayersView(View):
         state.param.watch(self._follow_the_session, ["run", "layer"])
         self._follow_the_session()
 
+    def header(self) -> list[Part]:
+        last = last_layer(self.state.run)
+        self._diagram.param.update(stops=boxes(last), ready=last + 2, end=last + 2)
+        return [self._diagram]
+
     @cached_property
-    def diagram(self) -> Player:
-        """All lenses share it, so that a click just after choosing another is not lost."""
+    def _diagram(self) -> Player:
+        words = {"caption": "Play layers", "subject": "Layer"}
         return Player(
-            self.param.stage,
-            self.param.playing,
-            caption="Play layers",
-            subject="Layer",
-            seconds=0.6,
-            start=INPUTS,
-            sizing_mode="stretch_width",
-            margin=(2, 10),
+            self.param.stage, self.param.playing, seconds=0.6, start=INPUTS, margin=(2, 10), **words
         )
 
     @property
     def time_is_moving(self) -> bool:
         return self.state.playing or self.state.running
-
-    @property
-    def inspection(self) -> Inspection | None:
-        """This is the run's step that was traced last, if any."""
-        return last_trace(self.state.results, self.state.run)
 
     @property
     def reel(self) -> Reel | None:

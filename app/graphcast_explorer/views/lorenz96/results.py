@@ -33,7 +33,7 @@ class Result(LabFigure):
         raise NotImplementedError
 
     def load(self, given: Given) -> dict[str, Any]:
-        job = self.training(given)
+        job = self.job
         if not (job and job.result):
             raise Unready(status(job))
         return {"result": job.result.result, "shown": self.derive(job.result)}
@@ -56,11 +56,8 @@ class Result(LabFigure):
 
 def line(x: np.ndarray, y: np.ndarray, source: str, column: str, dashed: bool = False) -> hv.Curve:
     label, colour = LINES[source]
-    style = (
-        {"line_width": 1.5, "line_dash": "dashed"}
-        if dashed
-        else {"line_width": 7 if source == "truth" else 2.5}
-    )
+    width = 1.5 if dashed else 7 if source == "truth" else 2.5
+    style = {"line_width": width, "line_dash": "dashed" if dashed else "solid"}
     return hv.Curve((x, y), "x", column, label="" if dashed else label).opts(color=colour, **style)
 
 
@@ -82,18 +79,11 @@ class Closures(Result):
     def plot(self, shown: Cloud) -> None:
         means = shown.means
         image = hv.Image(shown.log_counts[::-1], ["x", "subgrid"], bounds=shown.bounds)
+        greys = list(palette("Greys", 40, 0.65)[6:])
+        image.opts(cmap=greys, colorbar=True, clabel="log₁₀ of the samples")
+        lines = (line(means.X, means[name], name, "subgrid") for name in ("polynomial", "learned"))
         self._chart.draw(
-            [
-                image.opts(
-                    cmap=list(palette("Greys", 40, 0.65)[6:]),
-                    colorbar=True,
-                    clabel="log₁₀ of the samples",
-                ),
-                *(
-                    line(means.X.values, means[name].values, name, "subgrid")
-                    for name in ("polynomial", "learned")
-                ),
-            ],
+            [image, *lines],
             title="What the fast variables take from a slow one",
             xlabel="X",
             ylabel="Subgrid term",
@@ -122,16 +112,10 @@ class SpaceTime(Result):
         for name, tables in self._tables.items():
             truth, learned = result[name].values.clip(-1e6, 1e6)
             size, scale = truth.shape[1], Scale.about_zero(truth, "")
-            place = Axis(
-                "Place on the ring",
-                size,
-                names=tuple((i, str(i)) for i in range(0, size, size // 4)),
-            )
-            pictures = {
-                "truth": truth,
-                "learned model": learned,
-                "learned − truth": learned - truth,
-            }
+            marks = tuple((i, str(i)) for i in range(0, size, size // 4))
+            place = Axis("Place on the ring", size, names=marks)
+            pictures = {"truth": truth, "learned model": learned}
+            pictures["learned − truth"] = learned - truth
             for table, (title, values) in zip(tables, pictures.items(), strict=True):
                 table.plot.draw(values, scale, f"{name}: {title}", time, place)
 

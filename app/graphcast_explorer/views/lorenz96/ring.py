@@ -9,13 +9,12 @@ import param
 import xarray as xr
 
 from graphcast import lorenz96
-from graphcast_explorer.analysis.closures import SMOOTHING, Setup, Training, simulate
+from graphcast_explorer.analysis.closures import SMOOTHING, Setup, simulate
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.controls import Notice, Part
 from graphcast_explorer.plots.player import Player
 from graphcast_explorer.style import ACCENT, INK, MUTED, PERSISTENCE, RULE
-from graphcast_explorer.tasks.jobs import Job
-from graphcast_explorer.views.figure import AMID, FILL
+from graphcast_explorer.views.figure import AMID, FILL, Caption
 from graphcast_explorer.views.lorenz96.figure import LabFigure, status
 from graphcast_explorer.views.settings import PASSING, Given
 
@@ -38,25 +37,28 @@ class Ring(LabFigure):
 
     def header(self) -> list[Part]:
         pace = {"ready": _FRAMES, "end": _FRAMES, "seconds": 0.04}
-        look = {"sizing_mode": "stretch_width", "margin": (0, 10)}
-        return [Player(self.param.frame, self.param.playing, subject="Time", **pace, **look)]
+        return [
+            Player(self.param.frame, self.param.playing, subject="Time", margin=(0, 10), **pace)
+        ]
 
     def load(self, given: Given) -> dict[str, Any]:
-        return {"job": self.training(given), "run": self.require(simulate, given.setup.system)}
+        return {"run": self.require(simulate, given.setup.system)}
 
-    def draw(self, given: Given, job: Job[Training] | None, run: xr.Dataset) -> str:
-        self.update(self._pause, bool(job and not job.done))
+    def draw(self, given: Given, run: xr.Dataset) -> Caption:
+        job = self.job
+        self.update(self._pause, self.is_busy)
         self.update(self._draw_ring, run, self.frame, given.setup.system)
         losses = job and (job.result.losses if job.result else job.so_far)
         self._loss.visible, self._note.text = bool(losses), "" if losses else status(job)
         if losses:
             self.update(self._draw_loss, given.setup, losses)
-        if job and job.cancelled and losses:
+        if job and losses and not job.result:
             return status(job)
-        return (
-            "Slow X (blue) is resolved, fast Y (orange) is not. A network learns Y's effect by "
-            "differentiating through a few steps of the solver."
-        )
+        return {
+            "ring": "Slow X (blue) is resolved, fast Y (orange) is not.",
+            "ring loss": "A network learns Y's effect by differentiating through a few steps of "
+            "the solver.",
+        }
 
     @param.depends("frame", watch=True)
     def _draw_the_frame(self) -> None:

@@ -29,7 +29,7 @@ class LorenzView(View):
     )
     neighbours: Any = param.Selector(objects={"Five neighbours": 5, "Its own X alone": 1})
 
-    kinds, as_buttons = FIGURES, ("mode",)
+    kinds, as_buttons, figures_share_their_work = FIGURES, ("mode",), True
 
     @property
     def needs_a_run(self) -> bool:

@@ -5,8 +5,7 @@ from typing import Any
 import panel as pn
 import param
 
-from graphcast.graph import Graph
-from graphcast.graph.sphere import EARTH_RADIUS_KM
+from graphcast.graph import EARTH_RADIUS_KM, Graph
 from graphcast.probe import shapes
 from graphcast_explorer.analysis.colours import MESH_LEVELS
 from graphcast_explorer.analysis.graphs import Links, census, links
@@ -46,9 +45,8 @@ class Construction(Figure):
 
     def build(self) -> pn.Row:
         self._globe = dark_globe(self.host.pick)
-        look = {"margin": (0, 10, 6, 10), "sizing_mode": "stretch_width"}
         self._player = Player(
-            self.param.step, self.param.playing, subject="Step", seconds=1.6, **look
+            self.param.step, self.param.playing, subject="Step", seconds=1.6, margin=(0, 10, 6, 10)
         )
         self._table = LiveHTML(
             styles={"font-size": "14px"}, css_classes=["census"], **SIDE | {"width": 400}

@@ -16,7 +16,7 @@ from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.globe import FieldGlobe, shape
 from graphcast_explorer.plots.scenery import COAST, ENCODER_LINKS, NIGHT
 from graphcast_explorer.style import ACCENT, BESIDE
-from graphcast_explorer.views.figure import FILL, Figure
+from graphcast_explorer.views.figure import FILL, Caption, Figure
 from graphcast_explorer.views.mesh.parts import READS, grid_dots, thinning, zoom_for
 from graphcast_explorer.views.settings import Given
 
@@ -33,16 +33,17 @@ class Crowding(Figure):
     def load(self, given: Given) -> dict[str, Any]:
         return {"fed": self.require(feeders, given.graph)}
 
-    def draw(self, given: Given, fed: xr.DataArray) -> str:
+    def draw(self, given: Given, fed: xr.DataArray) -> Caption:
         self.update(self._plot, given.graph, fed)
         counts, latitude = fed.values, abs(fed.node_latitude.values)
         tropical = np.median(counts[latitude <= max(20, latitude.min())])
         unfed = "" if counts.all() else f" {(counts == 0).mean():.0%} of the nodes hear from none."
-        return (
-            f"The grid's points (white{thinning(given.graph.grid)}) crowd at the poles, and the "
-            f"mesh's nodes (green) do not: {tropical:,.0f} points feed a tropical node, and up to "
-            f"{counts.max():,} one towards a pole.{unfed}"
-        )
+        return {
+            "globe": f"The grid's points (white{thinning(given.graph.grid)}) crowd at the poles, "
+            "and the mesh's nodes (green) do not.",
+            "globe chart": f"{tropical:,.0f} points feed a tropical node, and up to "
+            f"{counts.max():,} one towards a pole.{unfed}",
+        }
 
     def _plot(self, graph: Graph, fed: xr.DataArray) -> None:
         counts, level = fed.values, len(graph.mesh.faces) - 1

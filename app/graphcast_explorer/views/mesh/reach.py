@@ -38,13 +38,7 @@ class Reach(Figure):
             name: Notice(title, problem=False, **look) for name, title in TITLES.items()
         }
         self._globes = {name: dark_globe(self.host.pick) for name in TITLES}
-        self._player = Player(
-            self.param.layer,
-            self.param.playing,
-            subject="Hops",
-            seconds=0.6,
-            sizing_mode="stretch_width",
-        )
+        self._player = Player(self.param.layer, self.param.playing, subject="Hops", seconds=0.6)
         halves = {n: pn.Column(self._titles[n], self._globes[n], **FILL) for n in TITLES}
         return pn.Row(*(self.panel(name, half) for name, half in halves.items()), **FILL)
 

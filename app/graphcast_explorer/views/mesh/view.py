@@ -5,7 +5,7 @@ from typing import Any
 import param
 
 from graphcast.graph import Graph, Grid
-from graphcast.model.config import MAX_MESH_SIZE
+from graphcast.model import MAX_MESH_SIZE
 from graphcast_explorer.analysis.graphs import graph_of
 from graphcast_explorer.views.base import View
 from graphcast_explorer.views.figure import Figure

@@ -6,8 +6,7 @@ import numpy as np
 import panel as pn
 import param
 
-from graphcast.graph import Graph, to_degrees
-from graphcast.graph.neighbourhood import Neighbourhood
+from graphcast.graph import Graph, Neighbourhood, to_degrees
 from graphcast.probe import shapes
 from graphcast_explorer.analysis.colours import MESH_LEVELS
 from graphcast_explorer.analysis.graphs import census, neighbourhood
@@ -98,10 +97,9 @@ def _marks(graph: Graph, near: Neighbourhood) -> list[Shape]:
     marks = []
     for level, neighbours in near.neighbours.items():
         height = ABOVE + 0.0003 * level
-        marks.append(
-            shape(shapes.arcs(nodes[neighbours], node, height), MESH_LEVELS[level], size=3.5)
-        )
-        marks.append(shape(shapes.dots(nodes[neighbours], height), MESH_LEVELS[level], size=8))
+        others, colour = nodes[neighbours], MESH_LEVELS[level]
+        marks.append(shape(shapes.arcs(others, node, height), colour, size=3.5))
+        marks.append(shape(shapes.dots(others, height), colour, size=8))
     feeders = graph.grid_xyz[near.feeders]
     return [
         *marks,

@@ -46,4 +46,4 @@ def physicsnemo_pass(size: str, device: str | None, precision: str | None) -> fl
         return min(timed(lambda: theirs(inputs))[0] for _ in range(tries))
 
 
-RIVALS = {"textbook": textbook_pass, "PhysicsNeMo": physicsnemo_pass}
+BASELINES = {"textbook": textbook_pass, "PhysicsNeMo": physicsnemo_pass}
