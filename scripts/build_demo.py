@@ -3,7 +3,7 @@
     pip install jcm==3.1.0
     python scripts/build_demo.py WORK_FOLDER
 
-Simulations that are already in the work folder are kept.
+Simulations that are already in the work folder are kept, and a training there is resumed.
 """
 
 from dataclasses import replace
@@ -13,39 +13,44 @@ from typing import Any
 import click
 import numpy as np
 import xarray as xr
-from simulated_earth import simulate
+from simulated_earth import Earth
+from twin_runs import simulate
 
 import graphcast
 from graphcast import demo
 from graphcast.train import train
 from graphcast.verify.extremes import TEMPERATURE
 
-RUNS = {  # first day, days, days of spin-up
-    "training_2001": ("2001-01-01", 730, 60),
-    "training_2004": ("2004-01-01", 730, 75),
-    "held_out": ("2010-01-10", 20, 455),
-}
-# A run's first southern summer still shows its cold start, by 30 dam over Antarctica.
-SETTLED_YEARS = [2002, 2005]
-NETWORK: dict[str, Any] = {"mesh": 3, "latent": 128, "layers": 8, "steps": 6}
+TRAINING_RUNS = {"2001-01-01": 300, "2004-01-01": 315}  # the first day, and the days of spin-up
+TRAINING_DAYS = 424  # to the end of a second February
+HELD_OUT = "2010-01-10", 330
+HELD_OUT_DAYS = 20
+TRAINING: dict[str, Any] = {"mesh": 3, "latent": 128, "layers": 8, "steps": 6, "rollouts": 0.4}
+TRAINING |= {"optimiser": "soap", "rate": 5e-3, "penalties": True}
 SEASON_DAYS = 15  # on either side of each day of the climatology
 STEPS_PER_CHANGE = 8  # packing rounds to at most this fraction of a typical 6-hour change
 
 
 @click.command(help=__doc__)
 @click.argument("work", type=click.Path(path_type=Path))
-@click.option("--minutes", default=60.0, help="Of training; 0 keeps the bundled model.")
+@click.option("--minutes", default=85.0, help="Of training.")
 def main(work: Path, minutes: float) -> None:
     work.mkdir(parents=True, exist_ok=True)
-    for name, run in RUNS.items():
-        if not (work / f"{name}.nc").exists():
-            simulate(*run, work / f"{name}.nc")
-    training = xr.concat(
-        [graphcast.open_weather(path).load() for path in sorted(work.glob("training_*.nc"))],
-        "time",
-        data_vars="minimal",
+    training, twins = training_runs(work)
+    checkpoint = train(
+        training,
+        twins=twins,
+        out=work / "model",
+        until=training.time.values[-1],
+        minutes=minutes,
+        progress=True,
+        **TRAINING,
     )
-    held_out = graphcast.open_weather(work / "held_out.nc").load()
+    replace(checkpoint, license="Apache-2.0").write(demo.MODEL)
+
+    earth = Earth(*HELD_OUT, work / "held_out.pickle")
+    with earth.branch():
+        held_out = graphcast.open_weather(earth.run(HELD_OUT_DAYS).merge(earth.statics)).load()
     changes = (
         held_out.drop_vars(statics(held_out)).diff("time").std(["time", "latitude", "longitude"])
     )
@@ -54,16 +59,21 @@ def main(work: Path, minutes: float) -> None:
         climatology(training, np.unique(held_out.time.dt.dayofyear)), changes, demo.CLIMATOLOGY
     )
     thresholds(training).to_netcdf(demo.THRESHOLDS)
-    if minutes:
-        checkpoint = train(
-            training,
-            until=training.time.values[-1],
-            minutes=minutes,
-            precision="bfloat16",
-            progress=True,
-            **NETWORK,
-        )
-        replace(checkpoint, license="Apache-2.0").write(demo.MODEL)
+
+
+def training_runs(work: Path) -> tuple[xr.Dataset, xr.Dataset]:
+    """Return the ordinary weather of the training years, and its twins."""
+    ordinary, twins = [], []
+    for seed, (start, spin_up_days) in enumerate(TRAINING_RUNS.items()):
+        name = f"training_{start[:4]}"
+        ordinary.append(work / f"{name}.nc")
+        twins.append(work / f"{name}_twins.nc")
+        if not twins[-1].exists():
+            earth = Earth(start, spin_up_days, work / f"{name}.pickle")
+            weather, branches = simulate(earth, TRAINING_DAYS, seed)
+            weather.assign_attrs(simulated="yes").to_netcdf(ordinary[-1])
+            branches.to_netcdf(twins[-1])
+    return graphcast.open_weather(ordinary).load(), xr.open_mfdataset(twins)
 
 
 def statics(weather: xr.Dataset) -> list[str]:
@@ -72,9 +82,7 @@ def statics(weather: xr.Dataset) -> list[str]:
 
 def climatology(training: xr.Dataset, days: np.ndarray) -> xr.Dataset:
     """Seasonal, and from the training years alone. The simulation has no daily cycle."""
-    changing = training.drop_vars(statics(training)).sel(
-        time=training.time.dt.year.isin(SETTLED_YEARS)
-    )
+    changing = training.drop_vars(statics(training))
     means = []
     for day in days:
         days_apart = abs((changing.time.dt.dayofyear - day + 182) % 365 - 182)
@@ -84,8 +92,7 @@ def climatology(training: xr.Dataset, days: np.ndarray) -> xr.Dataset:
 
 def thresholds(training: xr.Dataset) -> xr.Dataset:
     """For the months that a forecast can reach. Without a daily cycle, all hours are alike."""
-    settled = training[[TEMPERATURE]].sel(time=training.time.dt.year.isin(SETTLED_YEARS))
-    by_hour = graphcast.verify.thresholds(settled, months=[1, 2])
+    by_hour = graphcast.verify.thresholds(training[[TEMPERATURE]], months=[1, 2])
     frames = by_hour.frames.min("hour")
     return by_hour.mean("hour", keep_attrs=True).assign_coords(frames=frames)
 

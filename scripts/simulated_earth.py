@@ -1,16 +1,26 @@
 """Simulate an Earth with jcm's SPEEDY physics, and save it as GraphCast's variables."""
 
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
+from dinosaur.spherical_harmonic import uv_nodal_to_vor_div_modal
+from jcm.forcing import ForcingData
+from jcm.model import Model, RunState
+from jcm.physics.speedy.speedy_coords import get_speedy_coords
+from jcm.physics_interface import PhysicsState
+from jcm.terrain import TerrainData
 
 LEVELS = np.array([100, 200, 300, 500, 700, 850, 925])
 GAS_CONSTANT = 287.05
 GRAVITY = 9.80665
 LAPSE_RATE = 0.0065
-DAYS_PER_CALL = 5
+MASS = 0.984  # of jcm's initial atmosphere, whose mean sea-level pressure would be 1029 hPa
 RENAMED_ALOFT = {
     "geopotential": "geopotential",
     "temperature": "temperature",
@@ -25,41 +35,126 @@ RENAMED_AT_SURFACE = {
 }
 
 
-def simulate(start: str, days: int, spin_up_days: int, out: Path) -> None:
-    """The forcing repeats yearly, so two runs need different spin-ups to differ."""
-    from jcm.forcing import ForcingData
-    from jcm.model import Model
-    from jcm.physics.speedy.speedy_coords import get_speedy_coords
-    from jcm.terrain import TerrainData
+class Earth:
+    """A running simulation, which can branch into twin runs that start from a changed state.
 
-    boundary = Path(str(files("jcm"))) / "data/bc/t30/clim"
-    coords = get_speedy_coords()
-    terrain = TerrainData.from_file(boundary / "terrain.nc", coords=coords)
-    forcing = ForcingData.from_file(boundary / "forcing.nc", coords=coords)
-    first_day = np.datetime64(start) - np.timedelta64(spin_up_days, "D")
-    model = Model(coords=coords, terrain=terrain, start_time=str(first_day))
-    model.run(forcing=forcing, save_interval=spin_up_days, total_time=spin_up_days)
+    The forcing repeats yearly, so two Earths need different spin-ups to differ.
+    """
 
-    statics = xr.Dataset(
-        {
-            "geopotential_at_surface": (("lon", "lat"), GRAVITY * np.asarray(terrain.orog)),
-            "land_sea_mask": (("lon", "lat"), np.asarray(terrain.fmask)),
+    def __init__(self, start: str, spin_up_days: int, restart_file: Path) -> None:
+        boundary = Path(str(files("jcm"))) / "data/bc/t30/clim"
+        coords = get_speedy_coords()
+        self._grid, self._sigma = coords.horizontal, np.asarray(coords.vertical.centers)
+        self._terrain = TerrainData.from_file(boundary / "terrain.nc", coords=coords)
+        self._forcing = ForcingData.from_file(boundary / "forcing.nc", coords=coords)
+        first_day = np.datetime64(start) - np.timedelta64(spin_up_days, "D")
+        self._model = Model(coords=coords, terrain=self._terrain, start_time=str(first_day))
+        if not restart_file.exists():
+            rest = self._model.initial_state()
+            lighter = self._modal(np.full((1, *self._grid.nodal_shape), np.log(MASS)))
+            rest = rest.replace(log_surface_pressure=rest.log_surface_pressure + lighter)
+            self._model.run(rest, self._forcing, spin_up_days, spin_up_days)
+            restart_file.write_bytes(pickle.dumps(self._model.run_state))
+        self._restore(pickle.loads(restart_file.read_bytes()))
+
+    @property
+    def statics(self) -> xr.Dataset:
+        fields = {
+            "geopotential_at_surface": GRAVITY * np.asarray(self._terrain.orog),
+            "land_sea_mask": np.asarray(self._terrain.fmask),
         }
-    )
-    pieces = []
-    for day in range(0, days, DAYS_PER_CALL):
-        hourly = model.resume(forcing=forcing, save_interval=1 / 24, total_time=DAYS_PER_CALL)
-        pieces.append(six_hourly(hourly.to_xarray()))
-        print(f"{out.name}: day {day + DAYS_PER_CALL} of {days}", flush=True)
-    weather = xr.concat(pieces, "time").merge(statics).astype("float32").drop_attrs()
-    weather.attrs["simulated"] = "yes"
-    weather = weather.rename(lat="latitude", lon="longitude")
-    weather.transpose(..., "latitude", "longitude").to_netcdf(out)
+        return _tidy(xr.Dataset({name: (("lon", "lat"), v) for name, v in fields.items()}))
+
+    def run(self, days: float, forcing: xr.Dataset | None = None) -> xr.Dataset:
+        """Advance by whole or half days, and return a frame for every six hours.
+
+        `forcing` is added to the state once a day, at its middle.
+        """
+        pieces = []
+        for half in range(round(2 * days)):
+            if forcing is not None and half % 2:
+                self.add(forcing)
+            pieces.append(six_hourly(self._model.resume(self._forcing, 1 / 24, 0.5).to_xarray()))
+        return _tidy(xr.concat(pieces, "time"))
+
+    @contextmanager
+    def branch(self) -> Iterator[None]:
+        """Return to the present state after the block."""
+        present = self._model.run_state
+        yield
+        self._restore(present)
+
+    def add(self, increments: xr.Dataset) -> xr.Dataset:
+        """Add temperature, wind and humidity on pressure levels, and sea-level pressure.
+
+        The simulator is hydrostatic, so its heights follow from those. The result is the change
+        of every field but the near-surface ones, heights included.
+        """
+        present, before = self._model.run_state, self._diagnosed()
+        state, nodal = present.dynamics, self._model.dycore.to_physics_state(present.dynamics)
+        log_pressure = np.log(self._pressure(nodal))
+        increments = increments.transpose(..., "longitude", "latitude")
+
+        def on_sigma(name: str) -> np.ndarray:
+            """Linear in log pressure, and constant beyond the first and last level."""
+            if name not in increments:
+                return np.zeros_like(log_pressure)
+            shares = [np.interp(log_pressure, np.log(100.0 * LEVELS), one) for one in np.eye(7)]
+            return np.einsum("lsxy,lxy->sxy", shares, increments[name].values)
+
+        heavier = np.zeros_like(log_pressure[:1])
+        if "mean_sea_level_pressure" in increments:
+            heavier += np.log1p(increments.mean_sea_level_pressure.values / 101_200)
+        # More mass moves each sigma layer to a higher pressure, where the air is warmer.
+        lapse = np.gradient(np.asarray(nodal.temperature), np.log(self._sigma), axis=0)
+        vorticity, divergence = uv_nodal_to_vor_div_modal(
+            self._grid, on_sigma("u_component_of_wind"), on_sigma("v_component_of_wind")
+        )
+        humidity = state.tracers["specific_humidity"]
+        moister = on_sigma("specific_humidity")
+        if humidity.shape != moister.shape:
+            moister = self._modal(moister)
+        changed = state.replace(
+            vorticity=state.vorticity + vorticity,
+            divergence=state.divergence + divergence,
+            temperature_variation=state.temperature_variation
+            + self._modal(on_sigma("temperature") + lapse * heavier),
+            log_surface_pressure=state.log_surface_pressure + self._modal(heavier),
+            tracers=state.tracers | {"specific_humidity": humidity + moister},
+        )
+        self._restore(replace(present, dynamics=changed))
+        return self._diagnosed() - before
+
+    def _diagnosed(self) -> xr.Dataset:
+        nodal = self._model.dycore.to_physics_state(self._model.run_state.dynamics)
+        fields = {name: getattr(nodal, name) for name in RENAMED_ALOFT}
+        fields["pressure_full"] = self._pressure(nodal)
+        dims = "time", "sigma", "lon", "lat"
+        upwards = {name: (dims, np.asarray(v)[None, ::-1]) for name, v in fields.items()}
+        weather = on_pressure_levels(xr.Dataset(upwards))
+        weather["mean_sea_level_pressure"] = sea_level_pressure(weather)
+        return _tidy(weather.isel(time=0).drop_vars(["time", "lon", "lat"]))
+
+    def _pressure(self, nodal: PhysicsState) -> np.ndarray:
+        return 1e5 * self._sigma[:, None, None] * np.asarray(nodal.normalized_surface_pressure)
+
+    def _modal(self, field: np.ndarray) -> np.ndarray:
+        return self._grid.clip_wavenumbers(self._grid.to_modal(field.astype("float32")))
+
+    def _restore(self, state: RunState) -> None:
+        self._model.restore_state(state.dynamics, state.physics, time=state.time, step=state.step)
+
+
+def _tidy(weather: xr.Dataset) -> xr.Dataset:
+    renamed = weather.astype("float32").drop_attrs().rename(lat="latitude", lon="longitude")
+    return renamed.transpose(..., "latitude", "longitude")
 
 
 def six_hourly(hourly: xr.Dataset) -> xr.Dataset:
     frames = hourly.isel(time=slice(5, None, 6)).reset_coords(drop=True)
-    weather = on_pressure_levels(frames)
+    # jcm's own `pressure_full` is from the time step before.
+    frames["pressure_full"] = 1e5 * frames.level * frames.normalized_surface_pressure
+    weather = on_pressure_levels(frames.transpose("time", "level", ...))
     for theirs, ours in RENAMED_AT_SURFACE.items():
         weather[ours] = frames[theirs]
     weather["mean_sea_level_pressure"] = sea_level_pressure(weather)

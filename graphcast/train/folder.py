@@ -72,9 +72,9 @@ class Folder:
         saved = Checkpoint.read(self.path)
         earlier = saved.training.get("settings", {})
         if differing := [
-            _difference(key, earlier.get(key), settings[key])
-            for key in settings
-            if earlier.get(key) != settings[key]
+            _difference(key, earlier.get(key), settings.get(key))
+            for key in settings | earlier
+            if earlier.get(key) != settings.get(key)
         ]:
             how = f", and differs in its {', '.join(differing)}" if earlier else ""
             raise InputError(f"{self.path} exists{how}. Add --overwrite to replace it.")
@@ -136,7 +136,7 @@ class Folder:
 
 
 def _difference(key: str, before: object, now: object) -> str:
-    hashes = {"data": "data or period", "from": "base model"}
+    hashes = {"data": "data or period", "from": "base model", "twins": "twins"}
     return hashes.get(key) or f"{key.replace('_', '-')} ({before}, and now {now})"
 
 

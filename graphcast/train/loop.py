@@ -14,10 +14,11 @@ from graphcast._util.errors import InputError
 from graphcast._util.progress import fraction_bar
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.train import parallel
-from graphcast.train.examples import Examples
+from graphcast.train.examples import Examples, Window
 from graphcast.train.folder import Folder, Row
 from graphcast.train.schedule import Schedule
 from graphcast.train.trainer import Trainer
+from graphcast.train.twins import SHARE, Twins
 from graphcast.train.validation import COLUMNS, validate
 
 REPORTS, REPORT_SECONDS = 20, 300  # the fewest reports, and the longest time between two
@@ -34,6 +35,7 @@ class Loop:
     peak: float
     seed: int
     folder: Folder | None
+    twins: Twins | None = None
     updates: int = 0
     seconds: float = 0
     curves: list[Row] = field(default_factory=list)
@@ -76,8 +78,8 @@ class Loop:
         """
         places = range(parallel.rank(), self.schedule.batch, parallel.processes())
         randoms = (np.random.default_rng([self.seed, self.updates, place]) for place in places)
-        windows = (self.examples.draw(r, steps, self.trainer.setting.device) for r in randoms)
-        loss = self.trainer.update(windows, self.schedule.batch, rate)
+        examples = (self._draw(random, steps) for random in randoms)
+        loss = self.trainer.update(examples, self.schedule.batch, rate)
         if math.isnan(loss):
             rest = (
                 f"{self.folder.path} holds the checkpoint of update {self.curves[-1]['update']}"
@@ -90,6 +92,12 @@ class Loop:
             )
         self.updates += 1
         return loss
+
+    def _draw(self, random: np.random.Generator, steps: int) -> tuple[Window, ...]:
+        device = self.trainer.setting.device
+        if self.twins and random.random() < SHARE:
+            return self.twins.draw(random, steps, device)
+        return (self.examples.draw(random, steps, device),)
 
     def _report(self, row: Row, finished: bool) -> None:
         if self.later and (finished or time.monotonic() >= self._validate_from):

@@ -11,11 +11,20 @@ from graphcast.model.channels import Channels
 from graphcast.model.rollout import Frame, State
 from graphcast.weather.variables import describe
 
+_RESPONSE_WEIGHT, _ROUGHNESS_WEIGHT, _NEGATIVE_WEIGHT = 4.0, 0.5, 10.0
+_WATER = "specific_humidity", "total_precipitation_6hr"
+
 
 class Loss:
-    """Squared error in units of each output's scale, weighted by area, pressure and variable."""
+    """Squared error in units of each output's scale, weighted by area, pressure and variable.
 
-    def __init__(self, channels: Channels, grid: Grid, device: torch.device) -> None:
+    With `penalties`, negative water and grid-scale noise in the other fields cost extra.
+    """
+
+    def __init__(
+        self, channels: Channels, grid: Grid, device: torch.device, penalties: bool = False
+    ) -> None:
+        self.shape, self.penalties = grid.shape, penalties
         areas = np.repeat(grid.row_areas(), grid.shape[1])
         self.point_weights = torch.tensor(areas / areas.sum(), dtype=torch.float32, device=device)
         self.column_weights = {}
@@ -30,19 +39,58 @@ class Loss:
             self.column_weights[name] = torch.tensor(weights, dtype=torch.float32, device=device)
 
     def of_frame(self, predicted: Frame, truth: Frame) -> Tensor:
+        return self._size(self._errors(predicted, truth))
+
+    def of_rollout(
+        self,
+        step: Callable[[State], State],
+        state: State,
+        truths: Sequence[Frame],
+        twin: tuple[State, Sequence[Frame]] | None = None,
+    ) -> Tensor:
+        """Return the mean loss of a rollout, with gradients through the fed-back predictions.
+
+        A twin adds the error of the difference between the two runs, in which the error that they
+        share cancels.
+        """
+        losses = []
+        changed, changed_truths = twin or (None, truths)
+        for truth, changed_truth in zip(truths, changed_truths, strict=True):
+            state = step(state)
+            errors = self._errors(state.current, truth)
+            loss = self._size(errors)
+            if self.penalties:
+                loss = loss + self._penalty(state.current, errors)
+            if changed:
+                changed = step(changed)
+                others = self._errors(changed.current, changed_truth)
+                response = {name: others[name] - errors[name] for name in errors}
+                loss = loss + _RESPONSE_WEIGHT * self._size(response)
+            losses.append(loss)
+        return torch.stack(losses).mean()
+
+    def _errors(self, predicted: Frame, truth: Frame) -> Frame:
+        return {n: predicted[n] - truth[n] for n in self.column_weights if n in truth}
+
+    def _size(self, errors: Frame) -> Tensor:
         terms = [
-            self.point_weights @ (predicted[name] - truth[name]).square() @ weights
-            for name, weights in self.column_weights.items()
-            if name in truth
+            self.point_weights @ e.square() @ self.column_weights[n] for n, e in errors.items()
         ]
         return torch.stack(terms).sum()
 
-    def of_rollout(
-        self, step: Callable[[State], State], state: State, truths: Sequence[Frame]
-    ) -> Tensor:
-        """Return the mean loss of a rollout, with gradients through the fed-back predictions."""
-        losses = []
-        for truth in truths:
-            state = step(state)
-            losses.append(self.of_frame(state.current, truth))
-        return torch.stack(losses).mean()
+    def _penalty(self, predicted: Frame, errors: Frame) -> Tensor:
+        return self._size(
+            {
+                name: _NEGATIVE_WEIGHT**0.5 * predicted[name].clamp(max=0)
+                if name in _WATER
+                else _ROUGHNESS_WEIGHT**0.5 * self._laplacian(error)
+                for name, error in errors.items()
+            }
+        )
+
+    def _laplacian(self, values: Tensor) -> Tensor:
+        """Return the five-point Laplacian in grid steps, which is large only for short waves."""
+        rows = values.unflatten(0, self.shape)
+        padded = torch.cat([rows[:1], rows, rows[-1:]])
+        around = rows.roll(1, 1) + rows.roll(-1, 1) + padded[:-2] + padded[2:]
+        return (around - 4 * rows).flatten(0, 1)

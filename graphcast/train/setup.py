@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,8 @@ from graphcast.train.loop import Loop
 from graphcast.train.schedule import PAPER, Schedule, default_peak
 from graphcast.train.sizing import Size, default_architecture
 from graphcast.train.statistics import channels_for
-from graphcast.train.trainer import Setting, Trainer, check_room_to_train
+from graphcast.train.trainer import OPTIMISERS, Setting, Trainer, check_room_to_train
+from graphcast.train.twins import Twins
 from graphcast.weather.places import locate_all
 from graphcast.weather.sources import Sources, listed, open_weather
 from graphcast.weather.times import STEP, Time, format_time, parse_period
@@ -48,6 +50,9 @@ def train(
     latent: int | None = None,
     layers: int | None = None,
     paper: bool = False,
+    twins: xr.Dataset | None = None,
+    optimiser: str = "adamw",
+    penalties: bool = False,
     seed: int = 0,
     device: str | torch.device | None = None,
     precision: str | None = None,
@@ -73,6 +78,11 @@ def train(
         latent: The number of latent channels.
         layers: The number of processor layers.
         paper: Whether the paper's size and schedule are the defaults.
+        twins: Runs that branch from the weather with a change, from which the model learns to
+            respond to one. They have the weather's names and grid, on the axes `time`, for where
+            they branch, and `prediction_timedelta` from -6 h. Their first two frames are inputs.
+        optimiser: "adamw" as in the paper, or "soap", which learns more from each update.
+        penalties: Whether the loss also penalises grid-scale noise and negative water.
         seed: The seed of the initial weights and of the order of examples.
         device: Where to train. The default is CUDA if that works, and otherwise the CPU.
         precision: "float32" or "bfloat16". The default is bfloat16 on a GPU that has it.
@@ -88,6 +98,8 @@ def train(
     """
     if base is not None and (variables or levels or (mesh, latent, layers) != (None,) * 3):
         raise InputError("A model that is fine-tuned keeps its size, variables and levels.")
+    if optimiser not in OPTIMISERS:
+        raise InputError(f"Expected the optimiser {' or '.join(OPTIMISERS)}, got {optimiser}.")
     size = (
         Size(mesh, latent or 512, layers or 16)
         if paper and base is None
@@ -107,6 +119,18 @@ def train(
             asdict(schedule) | asdict(size) | {"seed": seed, "precision": precision_name(dtype)}
         )
         settings |= {"data": examples.digest, "from": start.digest if start else None}
+        paired = None if twins is None else Twins(twins, examples)
+        extras = {"twins": paired and paired.digest, "penalties": penalties}
+        extras["optimiser"] = optimiser != "adamw" and optimiser
+        settings |= {key: value for key, value in extras.items() if value}
+        setting_for = partial(
+            Setting,
+            grid=examples.grid,
+            device=own_device,
+            dtype=dtype,
+            optimiser=optimiser,
+            penalties=penalties,
+        )
 
         longest = max(n for n in range(1, schedule.steps + 1) if len(examples.starts(n)))
         if longest < schedule.steps:
@@ -120,10 +144,10 @@ def train(
             checkpoint, state = folder.resume(settings)
             if state is None:
                 return checkpoint
-            setting = Setting(checkpoint.channels, examples.grid, own_device, dtype)
+            setting = setting_for(checkpoint.channels)
         else:
             channels = start.channels if start else channels_for(examples, progress)
-            setting, began = Setting(channels, examples.grid, own_device, dtype), time.monotonic()
+            setting, began = setting_for(channels), time.monotonic()
             if start is None:
                 architecture = parallel.decided_on_rank_zero(
                     lambda: default_architecture(setting, examples, schedule, size)
@@ -136,7 +160,7 @@ def train(
             checkpoint = _described(start or checkpoint, examples, settings, base_name)
         trainer = Trainer(checkpoint.architecture, checkpoint.weights, setting)
         peak = default_peak(checkpoint.architecture.latent_size, start is not None)
-        loop = Loop(checkpoint, trainer, examples, later, schedule, peak, seed, folder)
+        loop = Loop(checkpoint, trainer, examples, later, schedule, peak, seed, folder, paired)
         loop.seconds = parallel.decided_on_rank_zero(lambda: spent)
         if state:
             loop.restore(state)

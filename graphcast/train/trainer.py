@@ -1,6 +1,6 @@
 """Compute gradients and update the weights."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -20,7 +20,12 @@ from graphcast.model.wiring import Wiring
 from graphcast.train.examples import Window
 from graphcast.train.loss import Loss
 from graphcast.train.parallel import add_up
+from graphcast.train.soap import Soap
 
+OPTIMISERS: dict[str, Callable[[list[dict]], torch.optim.Optimizer]] = {
+    "adamw": partial(torch.optim.AdamW, betas=(0.9, 0.95), fused=True),
+    "soap": Soap,
+}
 MAX_GRADIENT_NORM = 32
 _BYTES_PER_PARAMETER = 24  # itself, its gradient, AdamW's two moments, and two saved copies
 _CHUNK_VALUES = {"cpu": 2**22, "gpu": 2**26}
@@ -33,6 +38,8 @@ class Setting:
     grid: Grid
     device: torch.device
     dtype: torch.dtype
+    optimiser: str = "adamw"
+    penalties: bool = False
 
 
 def check_room_to_train(architecture: Architecture, setting: Setting) -> None:
@@ -70,20 +77,20 @@ class Trainer:
         rows = _CHUNK_VALUES["cpu" if device.type == "cpu" else "gpu"] // size.latent
         self.wiring = Wiring(architecture.graph(grid), device, rows)
         self.normalisation = Normalisation(channels, device)
-        self.loss = Loss(channels, grid, device)
+        self.loss = Loss(channels, grid, device, setting.penalties)
         groups = [
             {"params": [w for w in self.weights.values() if w.ndim == ndim], "weight_decay": decay}
             for ndim, decay in ((2, 0.1), (1, 0.0))
         ]
-        self.optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.95), fused=True)
+        self.optimiser = OPTIMISERS[setting.optimiser](groups)
 
-    def update(self, windows: Iterable[Window], batch: int, rate: float) -> float:
+    def update(self, examples: Iterable[Sequence[Window]], batch: int, rate: float) -> float:
         """Update the weights from this process's part of a batch, and return the mean loss.
 
-        If that is NaN, the weights were not changed.
+        An example is a window, with or without a twin. A loss of NaN leaves the weights unchanged.
         """
         self.optimiser.zero_grad()
-        loss = torch.stack([self.accumulate(window, batch) for window in windows]).sum()
+        loss = torch.stack([self.accumulate(one, batch, *twin) for one, *twin in examples]).sum()
         add_up([loss, *(w.grad for w in self.weights.values() if w.grad is not None)])
         norm = torch.nn.utils.clip_grad_norm_(self.weights.values(), MAX_GRADIENT_NORM)
         if not (loss + norm).isfinite():
@@ -93,19 +100,21 @@ class Trainer:
         self.optimiser.step()
         return loss.item()
 
-    def accumulate(self, window: Window, batch: int = 1) -> Tensor:
+    def accumulate(self, window: Window, batch: int = 1, twin: Window | None = None) -> Tensor:
         """Add one window's gradients to the weights', and return its share of the batch's loss.
 
         Activations that do not fit are recomputed in the backward pass: whole steps first, then
         their layers.
         """
         time, (previous, current, *truths) = window
-        fits = len(truths) * self.activation_bytes <= self.room
+        fits = (2 if twin else 1) * len(truths) * self.activation_bytes <= self.room
         stepper = self.stepper(cache=fits)
         step = stepper.step if self.activation_bytes <= self.room else stepper.checkpointed_step
-        if not fits and len(truths) > 1:
+        if not fits and (twin or len(truths) > 1):
             step = partial(checkpoint, step, use_reentrant=False, preserve_rng_state=False)
-        loss = self.loss.of_rollout(step, stepper.start(previous, current, time), truths) / batch
+        changed = twin and (stepper.start(twin[1][0], twin[1][1], time), twin[1][2:])
+        start = stepper.start(previous, current, time)
+        loss = self.loss.of_rollout(step, start, truths, changed) / batch
         loss.backward()
         return loss.detach()
 
