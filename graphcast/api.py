@@ -100,6 +100,7 @@ class Model(Forecaster):
         steps: int = 8,
         *,
         changes: Changes = (),
+        background: str = "forecast",
     ) -> xr.Dataset:
         """Run a control forecast and a forecast with changes, both in float32.
 
@@ -107,15 +108,18 @@ class Model(Forecaster):
             weather: Anything that `open_weather` takes.
             init: The initial time in UTC. The default is the first possible one.
             steps: The number of 6-hour steps.
-            changes: One change or several. Each is a `Silence`, `Skip`, `Scale` or `Bump` from
-                `graphcast.probe`, or a function of (step, layer, nodes). The function gets the
-                (node, channel) state after each layer, and returns a replacement or None. Its steps
-                count from 1, and its layers from 0 for the encoder.
+            changes: One change or several. Each is from `graphcast.probe`, or is a function of
+                (step, layer, nodes). The function gets the (node, channel) state after each layer,
+                and returns a replacement or None. Its steps count from 1, and its layers from 0
+                for the encoder.
+            background: With "forecast", the control is the ordinary forecast. With "steady", both
+                runs start from the mean of the nearest 20 days at the initial time's hour, and
+                the control stays there.
 
         Returns:
             The forecasts in SI units, with the extra axis `run`: "control" and "experiment".
         """
-        return experiment(self, weather, init, steps, changes)
+        return experiment(self, weather, init, steps, changes, background)
 
     def sensitivity(
         self,
@@ -134,7 +138,7 @@ class Model(Forecaster):
             weather: Anything that `open_weather` takes.
             init: The initial time in UTC. The default is the first possible one.
             steps: The lead of the target value, in 6-hour steps.
-            variable: The long name of the target's variable.
+            variable: The long or short name of the target's variable.
             place: (latitude, longitude) in degrees. The nearest grid point is the target.
             level: The target's pressure level in hPa, or None for a surface variable.
             change: Whether the target is the forecast value minus its initial value.

@@ -1,4 +1,5 @@
-"""Rebuild the bundled demo: simulate an Earth, train on it, and pack twenty other days.
+"""Rebuild the bundled demo: simulate an Earth, train on it, and pack twenty other days
+with the simulator's own responses to experiments.
 
     pip install jcm==3.1.0
     python scripts/build_demo.py WORK_FOLDER
@@ -14,6 +15,7 @@ import click
 import numpy as np
 import xarray as xr
 from simulated_earth import Earth
+from true_responses import of_other_bumps, of_the_presets, write_rounded
 from twin_runs import simulate
 
 import graphcast
@@ -25,15 +27,15 @@ TRAINING_RUNS = {"2001-01-01": 300, "2004-01-01": 315}  # the first day, and the
 TRAINING_DAYS = 424  # to the end of a second February
 HELD_OUT = "2010-01-10", 330
 HELD_OUT_DAYS = 20
-TRAINING: dict[str, Any] = {"mesh": 3, "latent": 128, "layers": 8, "steps": 6, "rollouts": 0.4}
-TRAINING |= {"optimiser": "soap", "rate": 5e-3, "penalties": True}
+TRAINING: dict[str, Any] = {"mesh": 3, "latent": 128, "layers": 8, "steps": 4, "rollouts": 0.35}
+TRAINING |= {"optimiser": "soap", "rate": 4e-3, "penalties": True}
 SEASON_DAYS = 15  # on either side of each day of the climatology
 STEPS_PER_CHANGE = 8  # packing rounds to at most this fraction of a typical 6-hour change
 
 
 @click.command(help=__doc__)
 @click.argument("work", type=click.Path(path_type=Path))
-@click.option("--minutes", default=85.0, help="Of training.")
+@click.option("--minutes", default=70.0, help="Of training.")
 def main(work: Path, minutes: float) -> None:
     work.mkdir(parents=True, exist_ok=True)
     training, twins = training_runs(work)
@@ -59,6 +61,11 @@ def main(work: Path, minutes: float) -> None:
         climatology(training, np.unique(held_out.time.dt.dayofyear)), changes, demo.CLIMATOLOGY
     )
     thresholds(training).to_netcdf(demo.THRESHOLDS)
+
+    earth.run(0.5)  # to the first initial time
+    model, bundled = graphcast.load("demo"), graphcast.open_weather("demo")
+    write_rounded(of_the_presets(earth, model, bundled), demo.RESPONSES)
+    write_rounded(of_other_bumps(earth, model, bundled), demo.OTHER_BUMPS)
 
 
 def training_runs(work: Path) -> tuple[xr.Dataset, xr.Dataset]:

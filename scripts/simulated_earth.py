@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 from dinosaur.spherical_harmonic import uv_nodal_to_vor_div_modal
+from jax.tree_util import tree_map
 from jcm.forcing import ForcingData
 from jcm.model import Model, RunState
 from jcm.physics.speedy.speedy_coords import get_speedy_coords
@@ -49,6 +50,7 @@ class Earth:
         self._forcing = ForcingData.from_file(boundary / "forcing.nc", coords=coords)
         first_day = np.datetime64(start) - np.timedelta64(spin_up_days, "D")
         self._model = Model(coords=coords, terrain=self._terrain, start_time=str(first_day))
+        self._steady: tuple | None = None  # a mean state, and where one step takes it
         if not restart_file.exists():
             rest = self._model.initial_state()
             lighter = self._modal(np.full((1, *self._grid.nodal_shape), np.log(MASS)))
@@ -65,24 +67,47 @@ class Earth:
         }
         return _tidy(xr.Dataset({name: (("lon", "lat"), v) for name, v in fields.items()}))
 
-    def run(self, days: float, forcing: xr.Dataset | None = None) -> xr.Dataset:
-        """Advance by whole or half days, and return a frame for every six hours.
+    def run(self, days: float) -> xr.Dataset:
+        """Advance by whole or half days, and return a frame for every six hours."""
+        return xr.concat([self._advance(0.5) for _ in range(round(2 * days))], "time")
 
-        `forcing` is added to the state once a day, at its middle.
+    def step(self, forcing: xr.Dataset | None = None) -> xr.Dataset:
+        """Advance by six hours, and return that frame. `forcing` is added at its end."""
+        before, frame = self._model.run_state, self._advance(0.25).isel(time=0, drop=True)
+        if self._steady:
+            mean, drifted = self._steady
+            held = tree_map(
+                lambda a, b, c: a - b + c, self._model.run_state.dynamics, drifted, mean
+            )
+            self._restore(replace(before, dynamics=held))
+        if forcing is not None:
+            frame = frame.assign({name: frame[name] + v for name, v in self.add(forcing).items()})
+        return frame
+
+    def hold_the_mean_still(self, days: int) -> None:
+        """Turn to the mean of the coming days, and make it steady for `step`, as `Steady` does.
+
+        The clock stops, and the mean's own change is taken out of every step.
         """
-        pieces = []
-        for half in range(round(2 * days)):
-            if forcing is not None and half % 2:
-                self.add(forcing)
-            pieces.append(six_hourly(self._model.resume(self._forcing, 1 / 24, 0.5).to_xarray()))
-        return _tidy(xr.concat(pieces, "time"))
+        present, states = self._model.run_state, []
+        for _ in range(days):
+            states.append(self._model.run_state.dynamics)
+            self.run(1)
+        mean = tree_map(lambda *values: sum(values) / days, *states)
+        mean = mean.replace(sim_time=present.dynamics.sim_time)
+        self._restore(replace(present, dynamics=mean))
+        with self.branch():
+            self._advance(0.25)
+            drifted = self._model.run_state.dynamics
+        self._steady = mean, drifted
 
     @contextmanager
     def branch(self) -> Iterator[None]:
         """Return to the present state after the block."""
-        present = self._model.run_state
+        present, steady = self._model.run_state, self._steady
         yield
         self._restore(present)
+        self._steady = steady
 
     def add(self, increments: xr.Dataset) -> xr.Dataset:
         """Add temperature, wind and humidity on pressure levels, and sea-level pressure.
@@ -124,6 +149,9 @@ class Earth:
         )
         self._restore(replace(present, dynamics=changed))
         return self._diagnosed() - before
+
+    def _advance(self, days: float) -> xr.Dataset:
+        return _tidy(six_hourly(self._model.resume(self._forcing, 1 / 24, days).to_xarray()))
 
     def _diagnosed(self) -> xr.Dataset:
         nodal = self._model.dycore.to_physics_state(self._model.run_state.dynamics)

@@ -14,6 +14,7 @@ from urllib.parse import urlencode
 
 import geoviews as gv
 import panel as pn
+from holoviews.core.spaces import get_nested_dmaps
 from panel import auth
 from panel.io.notebook import JupyterCommJSBinary, JupyterCommManagerBinary
 from pyviz_comms import JupyterComm
@@ -66,6 +67,15 @@ class LiveHTML(pn.pane.HTML):
         properties = self._get_properties(model.document)
         properties.pop("stylesheets", None)
         model.update(**properties)
+
+
+class LivePlot(pn.pane.HoloViews):
+    """HoloViews caches an overlay's first frame, and would show that on returning to the page."""
+
+    def _get_model(self, *arguments: Any, **named: Any) -> Any:
+        for layer in get_nested_dmaps(self.object):
+            layer.reset()
+        return super()._get_model(*arguments, **named)
 
 
 class _Login(auth.BasicLoginHandler):

@@ -6,3 +6,5 @@ MODEL = Path(__file__).parent / "model"
 WEATHER = Path(__file__).parent / "weather.nc"
 CLIMATOLOGY = Path(__file__).parent / "climatology.nc"
 THRESHOLDS = Path(__file__).parent / "thresholds.nc"
+RESPONSES = Path(__file__).parent / "responses.nc"  # the simulator's, to the presets
+OTHER_BUMPS = Path(__file__).parent / "other_bumps.nc"  # the same to warm bumps on other dates

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -85,6 +85,17 @@ class ForecastSpec:
         step, watch = with_changes(step, self.changes, watch)
         state = self._state_after(done, step) if done else step.state
         return model.rollout_from(step.stepper, state, steps - len(done), watch, init)
+
+    def initial_field(self, name: str, level: int | None) -> np.ndarray | None:
+        """Return a field of the changed initial state as (point,), or None if it is no input."""
+        channels = self.model.channels
+        if name not in channels.task.weather_inputs:
+            return None
+        step = Step(self.model, *self.model.start(self.weather, self.init), self.init)
+        for change in self.changes:
+            step = replace(step, state=change.initial_state(step))
+        column = channels.task.pressure_levels.index(level or 0) if channels.is_aloft(name) else 0
+        return step.state.current[name][:, column].cpu().numpy().copy()
 
     def _state_after(self, done: Sequence[xr.Dataset], first: Step) -> State:
         start = first.state.current  # it has the statics, and any bump

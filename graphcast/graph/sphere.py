@@ -39,9 +39,13 @@ def distance_km(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def check_place(place: Place) -> None:
-    latitude, longitude = place
-    if not (-90 <= latitude <= 90 and -360 <= longitude <= 360):
-        raise InputError(f"Expected a place as (latitude, longitude) in degrees, got {place}.")
+    try:
+        latitude, longitude = place
+        is_on_earth = -90 <= latitude <= 90 and -360 <= longitude <= 360
+    except (TypeError, ValueError):
+        is_on_earth = False
+    if not is_on_earth:
+        raise InputError(f"Expected a place as (latitude, longitude) in degrees, got {place!r}.")
 
 
 def normalised(xyz: np.ndarray) -> np.ndarray:

@@ -29,6 +29,7 @@ from graphcast.model.memory import (
 from graphcast.model.named import model_name, read_model
 from graphcast.model.network import Network
 from graphcast.model.plausibility import refuse_implausible
+from graphcast.model.range_check import RangeCheck, refuse_nan
 from graphcast.model.rollout import Frame, Normalisation, State, Stepper
 from graphcast.model.signals import Watcher
 from graphcast.model.survey import Survey, survey
@@ -160,8 +161,10 @@ class Forecaster:
         arrays: dict[str, np.ndarray] = {}
         with progress_bar("Forecast", len(times) * steps, show=progress) as advance:
             for i, time in enumerate(times):
-                for j, frame in enumerate(self._frames(*self.start(fitted, time), steps)):
-                    for name, values in self._arrays(frame, j + 1, grid).items():
+                for j, frame in enumerate(
+                    self._frames(*self.start(fitted, time), steps, None, time)
+                ):
+                    for name, values in self._arrays(frame, grid).items():
                         if name not in arrays:
                             arrays[name] = np.empty((len(times), steps, *values.shape), np.float32)
                         arrays[name][i, j] = values
@@ -176,7 +179,7 @@ class Forecaster:
         *,
         watch: Watcher | None = None,
     ) -> Iterator[xr.Dataset]:
-        """Yield one forecast a lead at a time, in constant memory.
+        """Return one forecast as an iterator over its leads, in constant memory.
 
         Args:
             weather: Anything that `open_weather` takes.
@@ -185,11 +188,13 @@ class Forecaster:
             watch: A function that is called with each `Signal` inside the network, and may replace
                 its `values`.
 
-        Yields:
+        Returns:
             One dataset for each lead, in the layout and SI units of `forecast`.
         """
         fitted, time = self.plan_one(weather, init, steps)
-        yield from self.rollout_from(*self.start(fitted, time), steps, watch)
+        if not (watch is None or callable(watch)):
+            raise InputError(f"Expected `watch` to be a function of a signal, got {watch!r}.")
+        return self.rollout_from(*self.start(fitted, time), steps, watch)
 
     def rollout_from(
         self,
@@ -207,12 +212,14 @@ class Forecaster:
         first, grid = (state.time - init) // STEP + 1, stepper.network.wiring.grid
         # Unlike a generator, `map` holds on to neither the first state nor the last frame.
         label = partial(self._one_lead, init=init, grid=grid)
-        return map(label, self._frames(stepper, state, steps, watch), count(first))
+        return map(label, self._frames(stepper, state, steps, watch, init), count(first))
 
     def as_frame(self, state: State, init: np.datetime64, grid: Grid) -> xr.Dataset:
         """Return a state as one lead of the forecast from `init`."""
         (frame,) = one_by_one(iter([state]), self.channels.outputs)
-        return self._one_lead(frame, (state.time - init) // STEP, init, grid)
+        lead = (state.time - init) // STEP
+        refuse_nan(frame, lead)
+        return self._one_lead(frame, lead, init, grid)
 
     def layout(self, grid: Grid) -> xr.Dataset:
         """Return an empty forecast with one step's variables and axes, and no initial time."""
@@ -233,8 +240,9 @@ class Forecaster:
         return named | ({"training_period": period} if period else {})
 
     def in_float32(self) -> Self:
-        """Return this model in float32, for small changes that bfloat16 would round away.
+        """Return this model in float32, for comparing two runs that differ little.
 
+        Rounding to bfloat16 erases a tiny change, and puts far larger noise in its place.
         A model that is already in float32 returns itself.
         """
         return self if self.dtype == torch.float32 else self._float32_twin
@@ -304,19 +312,18 @@ class Forecaster:
         }
 
     def _frames(
-        self, stepper: Stepper, state: State, steps: int, watch: Watcher | None = None
+        self, stepper: Stepper, state: State, steps: int, watch: Watcher | None, init: np.datetime64
     ) -> Iterator[Frame]:
         hand_over = overlapped if self.overlap else one_by_one
-        return hand_over(stepper.rollout(state, steps, watch), self.channels.outputs)
+        frames = hand_over(stepper.rollout(state, steps, watch), self.channels.outputs)
+        return map(RangeCheck(self.channels, init), frames, count((state.time - init) // STEP + 1))
 
     def _one_lead(self, frame: Frame, lead: int, init: np.datetime64, grid: Grid) -> xr.Dataset:
-        arrays = {name: v[None, None] for name, v in self._arrays(frame, lead, grid).items()}
+        arrays = {name: v[None, None] for name, v in self._arrays(frame, grid).items()}
         return self._labelled(arrays, np.array([init]), np.array([lead * STEP]), grid)
 
-    def _arrays(self, frame: Frame, lead: int, grid: Grid) -> dict[str, np.ndarray]:
-        """Return each variable as ([level,] latitude, longitude), refusing non-finite values."""
-        if not all(values.sum().isfinite() for values in frame.values()):
-            raise InputError(f"The forecast turned to NaN at step {lead}.")
+    def _arrays(self, frame: Frame, grid: Grid) -> dict[str, np.ndarray]:
+        """Return each variable as ([level,] latitude, longitude)."""
         planes = {name: values.numpy().reshape(-1, *grid.shape) for name, values in frame.items()}
         return {name: v if self.channels.is_aloft(name) else v[0] for name, v in planes.items()}
 

@@ -17,6 +17,7 @@ from graphcast.model.placement import (
 )
 from graphcast.weather.grids import is_global
 from graphcast.weather.periods import SIX_HOURLY
+from graphcast.weather.ranges import impossible
 from graphcast.weather.times import STEP, format_time
 from graphcast.weather.variables import GEOPOTENTIAL, PRESSURE, TEMPERATURE, WIND, describe
 
@@ -121,9 +122,11 @@ def _implausible(field: xr.DataArray, channels: Channels, whole_globe: bool) -> 
             side, level = np.unravel_index(reach.argmax(), reach.shape)
             return mismatch("reaches", float(extremes[side, level]), mean[level], "its fill value")
         # Terrain in metres has a plausible mean, but a tenth of the spread.
-        if "time" not in field.dims and whole_globe and not 1 / 3 < frame.std() / stddev[0] < 3:
-            return mismatch("varies by", frame.std(), stddev[0])
-        return ""
+        if "time" not in field.dims and whole_globe and not 1 / 6 < frame.std() / stddev[0] < 3:
+            cure = "its units, or make a deliberate change with `probe.Add`"
+            return mismatch("varies by", frame.std(), stddev[0], cure)
+        clause = impossible(name, extremes.min(), extremes.max())
+        return clause and f"{clause}{when}"
 
     return [problem(number) for number in range(len(times))]
 

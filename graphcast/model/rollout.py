@@ -1,7 +1,7 @@
 """Step the weather forward in physical units: normalise, run the network, add the change."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -76,6 +76,11 @@ class Normalisation:
 class Stepper:
     network: Network
     normalisation: Normalisation
+    frozen_at: np.datetime64 | None = None  # the time whose forcings every frame gets, if any
+    adjustments: tuple[Callable[[Frame], Frame], ...] = ()  # of each step's prediction, in order
+
+    def followed_by(self, adjust: Callable[[Frame], Frame]) -> "Stepper":
+        return replace(self, adjustments=(*self.adjustments, adjust))
 
     def start(self, previous: Frame, current: Frame, time: np.datetime64) -> State:
         return State(previous | self._forcings(time - STEP), current | self._forcings(time), time)
@@ -101,6 +106,8 @@ class Stepper:
 
         def finish(outputs: Tensor) -> State:
             predicted = self.normalisation.unpack(outputs, state.current)
+            for adjust in self.adjustments:
+                predicted = adjust(predicted)
             return State(state.current, state.current | known | predicted, time)
 
         return self.normalisation.pack(frames, features), finish
@@ -112,6 +119,7 @@ class Stepper:
 
     def _forcings(self, time: np.datetime64) -> Frame:
         grid, device = self.network.wiring.grid, self.normalisation.input_mean.device
+        time = time if self.frozen_at is None else self.frozen_at
         return {
             name: _to_device(torch.tensor(values, dtype=torch.float32), device)
             .expand(grid.shape)

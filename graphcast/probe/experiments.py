@@ -3,26 +3,37 @@
 import numpy as np
 import xarray as xr
 
+from graphcast._util.errors import InputError
 from graphcast.forecast.changes import with_changes
 from graphcast.graph import Grid
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.step import Step
 from graphcast.probe.changes import Changes, as_changes
+from graphcast.probe.steady import Steady
 from graphcast.verify.evaluation import score
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.sources import Sources
 from graphcast.weather.times import LEAD, Time
 
 RUNS = ["control", "experiment"]
+BACKGROUNDS = "forecast", "steady"
 
 
 def experiment(
-    model: Forecaster, weather: Sources, init: Time | None, steps: int, changes: Changes
+    model: Forecaster,
+    weather: Sources,
+    init: Time | None,
+    steps: int,
+    changes: Changes,
+    background: str = "forecast",
 ) -> xr.Dataset:
+    if background not in BACKGROUNDS:
+        raise InputError(f'Expected the background "forecast" or "steady", got {background!r}.')
     fitted, time = model.plan_one(weather, init, steps)
     model.check_frames(4 * steps, Grid.of(fitted))  # two runs, and their copy side by side
-    first = Step.of(model.in_float32(), fitted, time, 1)
-    starts = [with_changes(first, these) for these in ((), as_changes(changes))]  # checked first
+    first, own = Step.of(model.in_float32(), fitted, time, 1), as_changes(changes)
+    shared = [Steady.of(fitted, time)] if background == "steady" else []
+    starts = [with_changes(first, these) for these in (shared, [*shared, *own])]  # checked first
     rollouts = (first.model.rollout_from(s.stepper, s.state, steps, watch) for s, watch in starts)
     return side_by_side(*(xr.concat(list(frames), LEAD) for frames in rollouts))
 

@@ -15,9 +15,10 @@ from graphcast.model.network import Network
 from graphcast.model.rollout import Frame, State, Stepper
 from graphcast.model.signals import Watcher
 from graphcast.model.wiring import Wiring
-from graphcast.probe.changes import column_of
+from graphcast.probe.arguments import column_of
 from graphcast.weather.sources import Sources
 from graphcast.weather.times import STEP, Time, format_time
+from graphcast.weather.variables import long_name
 
 # In the backward pass, each chunk's gather costs a tensor as large as its source.
 _LARGER_CHUNKS = 8
@@ -45,6 +46,8 @@ def sensitivity(
     """
     model = model.in_float32()
     channels, names = model.channels, model.channels.task.weather_inputs
+    if target.variable not in channels.outputs:
+        target = replace(target, variable=long_name(str(target.variable)))
     if target.variable not in channels.outputs:
         known = ", ".join(channels.outputs)
         raise InputError(f"This model does not forecast {target.variable}, only {known}.")

@@ -11,7 +11,10 @@ from graphcast.model.channels import Channels
 from graphcast.model.rollout import Frame, State
 from graphcast.weather.variables import describe
 
-_RESPONSE_WEIGHT, _ROUGHNESS_WEIGHT, _NEGATIVE_WEIGHT = 4.0, 0.5, 10.0
+_ROUGHNESS_WEIGHT, _NEGATIVE_WEIGHT = 0.5, 10.0
+_RESPONSE_WEIGHT = 4.0
+# These respond mostly with fast gravity waves, which would drown all else that twins teach.
+_RESPONSE_WEIGHTS = {"geopotential": 0.3, "mean_sea_level_pressure": 0.3}
 _WATER = "specific_humidity", "total_precipitation_6hr"
 
 
@@ -64,8 +67,7 @@ class Loss:
             if changed:
                 changed = step(changed)
                 others = self._errors(changed.current, changed_truth)
-                response = {name: others[name] - errors[name] for name in errors}
-                loss = loss + _RESPONSE_WEIGHT * self._size(response)
+                loss = loss + self._of_response({n: others[n] - errors[n] for n in errors})
             losses.append(loss)
         return torch.stack(losses).mean()
 
@@ -77,6 +79,10 @@ class Loss:
             self.point_weights @ e.square() @ self.column_weights[n] for n, e in errors.items()
         ]
         return torch.stack(terms).sum()
+
+    def _of_response(self, errors: Frame) -> Tensor:
+        weights = {name: _RESPONSE_WEIGHTS.get(name, _RESPONSE_WEIGHT) for name in errors}
+        return self._size({name: weights[name] ** 0.5 * error for name, error in errors.items()})
 
     def _penalty(self, predicted: Frame, errors: Frame) -> Tensor:
         return self._size(

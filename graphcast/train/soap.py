@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-_UPDATES_PER_BASIS = 20
+_UPDATES_PER_BASIS = 30
 _BETAS = 0.95, 0.99  # the decay of the gradients' mean, and of their squares and covariances
 
 
@@ -39,7 +39,7 @@ def _direction(gradient: Tensor, state: dict[str, Any]) -> Tensor:
         covariance.addmm_(side, side.T, beta=_BETAS[1], alpha=1 - _BETAS[1])
     mean = state["mean"].lerp_(gradient, 1 - _BETAS[0])
     if sides:
-        if count < _UPDATES_PER_BASIS or count % _UPDATES_PER_BASIS == 0:
+        if count <= 10 or count % _UPDATES_PER_BASIS == 0:
             # The eigenvectors are sorted, so each keeps about the mean square that it had.
             state["bases"] = [
                 torch.linalg.eigh(c.double())[1].float() for c in state["covariances"]

@@ -11,7 +11,7 @@ from graphcast.graph import Grid
 from graphcast.train.examples import Examples, Window
 from graphcast.weather.times import LEAD, STEP, among
 
-SHARE = 0.35  # of the examples
+SHARE = 0.3  # of the examples
 _FROM_THE_START = 0.5  # the share of windows whose two input frames are the changed ones
 
 
@@ -51,14 +51,14 @@ class Twins:
         frames = [
             frame
             | {n: torch.as_tensor(v[number, i], device=device) for n, v in self._values.items()}
-            for i, frame in enumerate(control[1], first)
+            for i, frame in enumerate(control[1], int(first))
         ]
         return control, (control[0], frames)
 
 
 def _refuse_misfit(twins: xr.Dataset, examples: Examples) -> None:
     problems = [f"they lack {name}" for name in examples.names if name not in twins]
-    leads = twins[LEAD].values if LEAD in twins.dims else []
+    leads = twins[LEAD].values if LEAD in twins.dims else np.array([])
     expected = np.arange(-1, max(2, len(leads) - 1)) * STEP
     if not ("time" in twins.dims and np.array_equal(leads, expected)):
         problems.append(f"expected the axes time and {LEAD}, the latter from -6 h in steps of 6 h")

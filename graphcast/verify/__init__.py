@@ -6,6 +6,7 @@ from graphcast.verify.best_tracks import (
     same_storm as same_storm,
     storms_between as storms_between,
 )
+from graphcast.verify.budgets import physics
 from graphcast.verify.comparable import matching as matching, scorable as scorable
 from graphcast.verify.cyclones import find_lows, track, track_errors
 from graphcast.verify.density import PIXELS as PIXELS
@@ -32,6 +33,7 @@ __all__ = [
     "Criteria",
     "Evaluation",
     "find_lows",
+    "physics",
     "read_best_tracks",
     "scorecard",
     "share_won",

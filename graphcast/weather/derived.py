@@ -8,14 +8,20 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.graph.sphere import EARTH_RADIUS_KM
-from graphcast.weather.grids import neighbours_along
 from graphcast.weather.lazy import PLANE, Selection, filled_levels, lazy_variable
-from graphcast.weather.variables import GRAVITY, presented
+from graphcast.weather.physics import (
+    column_integral,
+    divergence,
+    geostrophic_wind,
+    relative_humidity,
+    vorticity,
+)
+from graphcast.weather.variables import presented
 
 WIND = "u_component_of_wind", "v_component_of_wind"
 SURFACE_WIND = "10m_u_component_of_wind", "10m_v_component_of_wind"
-TRANSPORT = "vapour_transport"
+TRANSPORT, COLUMN_WATER = "vapour_transport", "column_water"
+MOIST_LEVELS = "three levels that span 850–500 hPa"
 
 
 @dataclass(frozen=True)
@@ -33,10 +39,13 @@ def derive(weather: xr.Dataset, name: str) -> xr.DataArray:
     Args:
         weather: A dataset from `open_weather`, or a forecast.
         name: A variable of the data, or one of "wind_speed" and "10m_wind_speed" in m/s,
-            "vorticity" in s⁻¹, "thickness" in m² s⁻² and "vapour_transport" in kg m⁻¹ s⁻¹.
+            "vorticity" and "divergence" in s⁻¹, "thickness" in m² s⁻², "vapour_transport" in
+            kg m⁻¹ s⁻¹, "column_water" in kg m⁻² and "relative_humidity" in per cent. In m/s there
+            are also "geostrophic_wind_speed", "u_component_of_geostrophic_wind" and the same for
+            "v" and for "ageostrophic", which are NaN within 10° of the equator.
 
     Returns:
-        The field, which is lazy if it is derived. Thickness and vapour transport have no `level`.
+        The field, which is lazy if it is derived. Those of a whole column have no `level`.
 
     Raises:
         InputError: The data lacks the field, and what it is derived from.
@@ -90,26 +99,9 @@ def shared_levels(name: str, *datasets: xr.Dataset) -> list[int]:
     return sorted(set.intersection(*each))
 
 
-def vorticity(u: xr.DataArray, v: xr.DataArray) -> np.ndarray:
-    """Return relative vorticity in s⁻¹, by centred differences that are one-sided at the edges."""
-    latitude, longitude = (np.radians(u[axis].values.astype(float)) for axis in PLANE)
-    west, east = neighbours_along(u.longitude.values)
-    cosine = np.cos(latitude)[:, None]
-    across = (longitude[east] - longitude[west]) % (2 * np.pi)
-    northward = v.values
-    curl = (northward[..., east] - northward[..., west]) / across
-    curl = curl - np.gradient(u.values * cosine, latitude, axis=-2, edge_order=2)
-    curl /= 1000 * EARTH_RADIUS_KM * np.maximum(cosine, 1e-9)
-    for pole, beside in (0, 1), (-1, -2):
-        if cosine[pole] < 1e-6:
-            curl[..., pole, :] = curl[..., beside, :].mean(axis=-1, keepdims=True)
-    return curl
-
-
 def vapour_flux(q: xr.DataArray, wind: xr.DataArray) -> np.ndarray:
     """Return one component of the vertically integrated vapour transport, in kg m⁻¹ s⁻¹."""
-    pascals = 100.0 * q.level.values
-    return np.trapezoid(q.values * wind.values, pascals, axis=-3) / GRAVITY
+    return column_integral(q.values * wind.values, q.level.values)
 
 
 def _speed(u: xr.DataArray, v: xr.DataArray) -> np.ndarray:
@@ -118,6 +110,28 @@ def _speed(u: xr.DataArray, v: xr.DataArray) -> np.ndarray:
 
 def _transport(q: xr.DataArray, u: xr.DataArray, v: xr.DataArray) -> np.ndarray:
     return np.hypot(vapour_flux(q, u), vapour_flux(q, v))
+
+
+def _column_water(q: xr.DataArray) -> np.ndarray:
+    return column_integral(q.values, q.level.values)
+
+
+def _of_the_balance(part: str, *inputs: xr.DataArray) -> np.ndarray:
+    """Return the geostrophic wind's "u", "v" or "speed"; or given the wind too, the rest's."""
+    geopotential, *wind = inputs
+    u, v = geostrophic_wind(geopotential)
+    if wind:
+        u, v = wind[0].values - u, wind[1].values - v
+    return np.hypot(u, v) if part == "speed" else u if part == "u" else v
+
+
+def _balance_recipes(kind: str, inputs: tuple[str, ...]) -> dict[str, Recipe]:
+    names = {"speed": f"{kind}_wind_speed"}
+    names |= {part: f"{part}_component_of_{kind}_wind" for part in "uv"}
+    return {
+        name: Recipe(inputs, partial(_of_the_balance, part), linear=part != "speed")
+        for part, name in names.items()
+    }
 
 
 def _thickness(geopotential: xr.DataArray) -> np.ndarray:
@@ -148,10 +162,10 @@ RECIPES = {
     "thickness": Recipe(
         ("geopotential",), _thickness, _lower_half, "500 hPa or a level from 850 hPa down", True
     ),
-    TRANSPORT: Recipe(
-        ("specific_humidity", *WIND),
-        _transport,
-        _moist_levels,
-        "three levels that span 850–500 hPa",
-    ),
+    TRANSPORT: Recipe(("specific_humidity", *WIND), _transport, _moist_levels, MOIST_LEVELS),
+    COLUMN_WATER: Recipe(("specific_humidity",), _column_water, _moist_levels, MOIST_LEVELS, True),
+    "relative_humidity": Recipe(("specific_humidity", "temperature"), relative_humidity),
+    "divergence": Recipe(WIND, divergence, linear=True),
+    **_balance_recipes("geostrophic", ("geopotential",)),
+    **_balance_recipes("ageostrophic", ("geopotential", *WIND)),
 }

@@ -132,11 +132,21 @@ VARIABLES = {entry.name: entry for entry in (
 )}
 SPEED = Quantity("m s-1", Unit("m/s"), "YlGnBu", never_negative=True)
 MOISTURE_FLUX = Quantity("kg m-1 s-1", Unit("kg/m/s"), "YlGnBu", never_negative=True)
+COLUMN_WATER = Quantity("kg m-2", Unit("kg/m²"), "YlGnBu", never_negative=True)
+SATURATION = Quantity("%", Unit("%"), "YlGnBu", never_negative=True)
 DERIVED = {entry.name: entry for entry in (  # computed where the data lacks them
     Variable("wind_speed", "Wind speed", SPEED, "aloft"),
     Variable("10m_wind_speed", "10 m wind speed", SPEED, "surface"),
     Variable("thickness", "Thickness", GEOPOTENTIAL, "surface"),
     Variable("vapour_transport", "Vapour transport", MOISTURE_FLUX, "surface"),
+    Variable("column_water", "Column water", COLUMN_WATER, "surface"),
+    Variable("relative_humidity", "Relative humidity", SATURATION, "aloft"),
+    Variable("divergence", "Divergence", SPIN, "aloft"),
+    *(Variable(f"{kind}_wind_speed", f"{kind.title()} wind speed", SPEED, "aloft")
+      for kind in ("geostrophic", "ageostrophic")),
+    *(Variable(f"{part}_component_of_{kind}_wind", f"{way} {kind} wind", WIND, "aloft")
+      for kind in ("geostrophic", "ageostrophic")
+      for part, way in (("u", "Eastward"), ("v", "Northward"))),
 )}
 # fmt: on
 LONG_NAMES = {alias: entry.name for entry in VARIABLES.values() for alias in entry.aliases}

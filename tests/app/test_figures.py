@@ -114,6 +114,8 @@ def test_a_new_page_on_the_link_shows_the_same_titles_and_data(catalogue, tab):
     screen.state.start(2)
     for _ in range(3):  # each on top of what the one before has left behind
         use_at_random(screen, tab, chance)
+        on_screen(screen.view)  # so that it has been in the page at another lead
+        screen.state.lead = (screen.state.lead + 1) % 3
         new = on_screen(reopened(screen, draws=True).view)
         old = on_screen(screen.view)
         assert {name: old[name] for name in new} == new, url.write(screen)

@@ -20,9 +20,10 @@ from tests.conftest import TESTS, require
 
 require("panel")
 
+import holoviews as hv
 import panel as pn
 from bokeh.document import Document
-from bokeh.models import ImportedStyleSheet
+from bokeh.models import ImportedStyleSheet, Plot
 from bokeh.protocol import Protocol
 from panel.io import notebook
 from panel.io.document import dispatch_tornado
@@ -239,3 +240,15 @@ def test_the_workarounds_import_only_the_style_from_the_app():
     assert re.findall(r"(?:from|import) (graphcast_explorer\S*)", text) == [
         "graphcast_explorer.style"
     ]
+
+
+@pytest.mark.parametrize(("pane", "shown"), [(pn.pane.HoloViews, 1), (workarounds.LivePlot, 2)])
+def test_panel_still_brings_a_plot_back_with_its_first_data(pane, shown):
+    workarounds.load_extensions()
+    pipe = hv.streams.Pipe(data=1)
+    plot = pane(hv.DynamicMap(lambda data: hv.Curve([data]), streams=[pipe]) * hv.Curve([0]))
+    first = plot.get_root(Document())
+    pipe.send(2)
+    plot._cleanup(first)
+    (figure,) = plot.get_root(Document()).select({"type": Plot})
+    assert figure.renderers[0].data_source.data["y"] == [shown]

@@ -115,7 +115,7 @@ def test_a_bump_fills_its_reach_and_never_outruns_it(tiny, device, place):
     weights = initial_weights(size, checkpoint.channels, output_gain=1)
     model = graphcast.Model(replace(checkpoint, architecture=size, weights=weights), device=device)
     weather = tiny.weather()
-    runs = model.experiment(weather, steps=1, changes=Bump(place, 300, radius_km=300))
+    runs = model.experiment(weather, steps=1, changes=Bump(place, 300, 300, "u"))
     moved = (
         (runs.diff("run") != 0)
         .to_dataarray()
@@ -164,7 +164,7 @@ def test_the_effect_is_a_difference_and_a_change_in_error(tiny):
         (Bump(LONDON, variable="vorticity"), "takes no vorticity"),
         (Bump(LONDON, level=123), "a level among 50"),
         (lambda *_: torch.zeros(3), "nodes of shape"),
-        (["skip"], "Expected a Silence"),
+        (["skip"], "Expected a change"),
     ],
 )
 def test_impossible_changes_are_refused(tiny, change, message):

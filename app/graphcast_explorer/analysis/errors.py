@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from graphcast import InputError
+from graphcast import InputError, open_forecast, verify
+from graphcast._util import ReadError
 from graphcast.graph import Grid
 from graphcast.weather import LEAD, PLANE, is_global
 from graphcast_explorer.analysis.colours import Scale
@@ -14,6 +15,7 @@ from graphcast_explorer.analysis.scoring import Question, in_turn
 from graphcast_explorer.tasks.jobs import Job
 
 ERROR_COLOURS = "magma_r"
+_MOST_BUDGETS = 4  # initial times
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,3 +94,15 @@ def spectra(job: Job, question: Question) -> xr.DataArray:
 @in_turn
 def density(job: Job, question: Question) -> xr.DataArray:
     return 100 * question.evaluation(job).density(question.region)
+
+
+@in_turn
+def budgets(job: Job, question: Question) -> xr.Dataset:
+    """Return `verify.physics` of the first few initial times. It does without the analyses too."""
+    forecast = open_forecast(question.subject.forecast(job)).isel(time=slice(_MOST_BUDGETS))
+    try:
+        return verify.physics(forecast, question.subject.data.weather, on_progress=job.advance_to)
+    except ReadError:
+        raise
+    except InputError:
+        return verify.physics(forecast, on_progress=job.advance_to)

@@ -1,26 +1,23 @@
-"""A forecast with one change beside its control, and the gradient of a forecast value."""
+"""A forecast with one change beside its control, and beside the simulator's own response."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, lru_cache
+from weakref import WeakValueDictionary
 
 import numpy as np
 import xarray as xr
 
-from graphcast import InputError, probe
-from graphcast._util import ReadError
-from graphcast.forecast import Change
-from graphcast.graph import Place
-from graphcast.model import Signal
-from graphcast.probe import Target, per_stddev, sensitivity, side_by_side
-from graphcast_explorer.analysis.colours import Scale
+import graphcast
+from graphcast import probe
+from graphcast.forecast import Change, ForecastSpec
+from graphcast.graph import Grid
+from graphcast.weather import LEAD, STEP, WIND
 from graphcast_explorer.analysis.fields import Field
-from graphcast_explorer.analysis.prepared import prepared
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job
-from graphcast_explorer.tasks.queues import MODEL
 from graphcast_explorer.tasks.results import keeps
 
-STRONGEST = "Strongest"
+_STEADY: WeakValueDictionary[tuple, Change] = WeakValueDictionary()  # by pairing and initial time
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,30 +25,52 @@ class Trial:
     control: Run
     changed: Run
     steps: int
+    simulated: xr.Dataset | None  # the true response, if these are a preset's very settings
 
     @property
     def ready(self) -> int:
         """The number of steps that both runs have finished."""
         return min(len(self.control.frames), len(self.changed.frames), self.steps)
 
-    def difference(self, name: str, level: int, lead: int) -> np.ndarray:
-        """Return experiment minus control at each grid point, in SI units."""
+    @cached_property
+    def response(self) -> xr.Dataset:
+        """Experiment minus control at all steps, lazily."""
+        return self.changed.so_far(self.steps).chunk() - self.control.so_far(self.steps).chunk()
+
+    def values(self, job: Job, name: str, level: int, lead: int) -> list[np.ndarray]:
+        """Return the control's field and the experiment's on (point,), in SI units."""
+        runs = self.control, self.changed
         if lead:
-            before, after = (r.predicted(name, level, lead) for r in (self.control, self.changed))
-            return after - before
-        (change,) = self.changed.changes
-        if isinstance(change, probe.Bump) and change.variable == name:
-            return change.on(self.control.grid)
-        return np.zeros(self.control.grid.size)
+            return [run.predicted(name, level, lead) for run in runs]
+        fields = (_initial(run.stored(job).spec, name, level) for run in runs)
+        return [np.full(self.control.grid.size, np.nan) if f is None else f for f in fields]
+
+    def difference(self, job: Job, name: str, level: int, lead: int) -> np.ndarray:
+        before, after = self.values(job, name, level, lead)
+        return np.nan_to_num(after - before)
+
+    def true_response(self, name: str, level: int) -> xr.DataArray | None:
+        """Return the simulator's response on (lead, latitude, longitude), if it is bundled."""
+        if self.simulated is None or name not in self.simulated:
+            return None
+        field = self.simulated[name].squeeze("time", drop=True)
+        if "level" not in field.dims:
+            return field
+        return field.sel(level=level, drop=True) if level in field.level else None
 
 
 @keeps(32)  # their frames are on disk
-def run_trial(job: Job, run: Run, change: Change, steps: int) -> Trial:
-    """Compute both runs. The page's forecast is the control, unless it is not in float32."""
-    model = run.model.in_float32()
+def run_trial(job: Job, run: Run, change: Change, steps: int, background: str) -> Trial:
+    """Compute both runs. The page's forecast is the control, if that is in float32 and wanted."""
+    model, shared = run.model.in_float32(), tuple[Change, ...]()
     exact = run.pairing if model is run.model else replace(run.pairing, model=model)
-    control, changed = (run.find(exact, run.init, changes) for changes in ((), (change,)))
-    trial = job.so_far = Trial(control, changed, steps)
+    if background == "steady":
+        key = run.pairing, run.init
+        steady = _STEADY.get(key) or probe.Steady.of(run.fitted, run.init, job.check)
+        shared = (_STEADY.setdefault(key, steady),)
+    control, changed = (run.find(exact, run.init, own) for own in (shared, (*shared, change)))
+    changed.stored(job).spec.rollout(1)  # which refuses an impossible change before any step
+    trial = job.so_far = Trial(control, changed, steps, _simulated(run, change, background))
     for own in control, changed:
         if len(own.frames) < steps:
             own.compute(steps, job)
@@ -63,84 +82,52 @@ def initial_field(job: Job, run: Run, name: str, level: int) -> Field:
 
 
 @dataclass(frozen=True, eq=False)
-class Snapshot:
-    """One lead of a trial, with a value for each grid point in SI units."""
+class Response:
+    """A field's difference on (point,) and the wind's on (point, 2), in SI units."""
 
+    values: np.ndarray
+    wind: np.ndarray | None
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
     lead: int
-    control: np.ndarray | None
-    difference: np.ndarray
+    runs: list[np.ndarray]  # the control's field and the experiment's
+    network: Response
+    simulator: Response | None
 
 
 def snapshot(job: Job, trial: Trial, field: Field, lead: int) -> Snapshot:
-    difference = trial.difference(field.name, field.level, lead)
-    return Snapshot(lead, field.forecast(trial.control, lead), difference)
+    fields = [(field.name, field.level), *wind_with(field)]
+
+    def response(values: np.ndarray, *wind: np.ndarray) -> Response:
+        return Response(values, np.stack(wind, axis=1) if len(wind) == 2 else None)
+
+    network = response(*(trial.difference(job, *one, lead) for one in fields))
+    known = [trial.true_response(*one) for one in fields]
+    simulator = None if known[0] is None or lead else network  # both start from the same change
+    if known[0] is not None and lead * STEP in known[0][LEAD]:
+        simulator = response(*(f[lead - 1].values.ravel() for f in known if f is not None))
+    return Snapshot(lead, trial.values(job, *fields[0], lead), network, simulator)
 
 
-@dataclass(frozen=True, eq=False)
-class Summary:
-    scale: Scale
-    effect: xr.DataArray | None = None  # (measure, lead), in display units
-    problem: str = ""  # why the truth could not be read
-
-    @property
-    def is_scored(self) -> bool:
-        return self.effect is not None and bool(self.effect[1:].notnull().any())
+def wind_with(field: Field) -> list[tuple[str, int]]:
+    """Return the wind's components and their level: the field's, or else 850 hPa."""
+    layout, level = field.run.layout, field.level if field.run.is_aloft(field.name) else 850
+    has_them = all(name in layout for name in WIND) and level in layout.indexes.get("level", ())
+    return [(name, level) for name in WIND] if has_them else []
 
 
-def summarise(job: Job, trial: Trial, field: Field, lead: int) -> Summary:
-    """Return one colour scale for all leads up to `lead`, and at the last one the effect too."""
-    name, level, unit = field.name, field.level, field.variable.quantity.shown.scale
-    peaks = [np.percentile(abs(trial.difference(name, level, n)), 99.9) for n in range(lead + 1)]
-    scale, problem = Scale.stretched(max(peaks) / unit, field.units), ""
-    if lead < trial.steps:
-        return Summary(scale)
-    runs = side_by_side(*(r.forecast(name, level, lead) for r in (trial.control, trial.changed)))
-    try:
-        effect = probe.effect(runs, trial.control.truth(name, level, lead, job))
-    except InputError as error:  # any other than a ReadError means that the data ends here
-        effect, problem = probe.effect(runs), str(error) if isinstance(error, ReadError) else ""
-    by_lead = effect[name].squeeze("level") if "level" in effect.dims else effect[name]
-    return Summary(scale, by_lead / unit, problem)
+@lru_cache(16)
+def _initial(spec: ForecastSpec, name: str, level: int) -> np.ndarray | None:
+    return spec.initial_field(name, level)
 
 
-@dataclass(frozen=True, eq=False)
-class Dependence:
-    """The gradient and the ranking are in the target's display units."""
-
-    place: Place  # the target's grid point
-    units: str
-    gradient: xr.Dataset
-    ranking: xr.DataArray
-
-    def choose(self, name: str, level: int | str) -> tuple[str, int | None]:
-        """Resolve `STRONGEST` in an input's name and level. A surface input has the level None."""
-        name = str(self.ranking["variable"].values[0]) if name == STRONGEST else name
-        if "level" not in self.gradient[name].dims:
-            return name, None
-        if level != STRONGEST:
-            return name, int(level)
-        squares = per_stddev(self.gradient, name) ** 2
-        return name, int(squares.sum(["time", "latitude", "longitude"]).idxmax("level"))
-
-
-def dependence(
-    job: Job, run: Run, name: str, level: int | None, at: Place, steps: int
-) -> Dependence:
-    """Return the gradient of a field's change at one place over `steps`, by input."""
-    target, shown = Target(name, level, at, change=True), run.data.variable(name).quantity.shown
-    stored = run.stored(job)
-
-    def work(task: Job) -> Dependence:
-        layers, seen = (3 * steps - 1) * (run.model.architecture.gnn_msg_steps + 1), 0
-
-        def watch(signal: Signal) -> None:
-            nonlocal seen
-            seen += signal.part == "nodes"
-            task.advance_to(seen / layers)
-
-        compute = partial(sensitivity, run.model, run.fitted, run.init, steps, target, watch)
-        found = prepared(job, stored, ("sensitivity", target, steps), compute)
-        point, gradient = (found.target_latitude, found.target_longitude), found / shown.scale
-        return Dependence(point, shown.name, gradient, probe.influence(gradient))
-
-    return MODEL.share(job, (stored.spec, target, steps), work)
+def _simulated(run: Run, change: Change, background: str) -> xr.Dataset | None:
+    presets = probe.PRESETS.items()
+    name = next((n for n, p in presets if (p.change, p.background) == (change, background)), None)
+    if name is None or not run.data.is_demo:
+        return None
+    response, demo = probe.simulated_response(name), graphcast.open_weather("demo")
+    is_the_same = response.time[0] == run.init and demo.equals(run.data.weather)
+    return response if is_the_same and Grid.of(response) == run.grid else None

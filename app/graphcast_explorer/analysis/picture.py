@@ -45,10 +45,6 @@ class Picture:
     tracks: tuple[Track, ...] = ()
     has_readout: bool = True  # whether the pointer shows values, which a masked field's are not
 
-    def at(self, latitude: float, longitude: float) -> float:
-        weights = interpolator(self.support, np.array([latitude]), np.array([longitude]))
-        return float((weights @ self.values)[0])
-
 
 def interpolator(support: Support, latitude: np.ndarray, longitude: np.ndarray) -> csr_array:
     """Return weights on (place, value): bilinear on a grid, and barycentric on a mesh."""

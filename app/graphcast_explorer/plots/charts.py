@@ -11,9 +11,9 @@ import holoviews as hv
 import panel as pn
 from bokeh.models import BasicTicker, BasicTickFormatter, CustomJS
 from bokeh.models.annotations.legends import ColorBar
-from holoviews.core.spaces import get_nested_dmaps
 from holoviews.streams import Pipe
 
+from graphcast_explorer.panel_workarounds import LivePlot
 from graphcast_explorer.style import FONT, INK, MUTED, RULE, plot_look, read_beside
 
 _LETTERING = read_beside(__file__, "lettering.js")
@@ -29,17 +29,10 @@ class Plot(pn.viewable.Viewer):
 
     def __init__(self, **look: Any) -> None:
         super().__init__()
-        self._pane = pn.pane.HoloViews(sizing_mode="stretch_both", linked_axes=False, **look)
+        self._pane = LivePlot(sizing_mode="stretch_both", linked_axes=False, **look)
 
     def __panel__(self) -> pn.pane.HoloViews:
         return self._pane
-
-    def _send(self, pipe: Pipe, data: object) -> None:
-        """A plot that is out of the page would otherwise come back with its last picture."""
-        pipe.send(data)
-        if not pipe.subscribers and isinstance(self._pane.object, hv.DynamicMap):
-            for layer in get_nested_dmaps(self._pane.object):
-                layer.reset()
 
 
 class Chart(Plot):
@@ -61,7 +54,7 @@ class Chart(Plot):
 
         self._title = title
         if key is not None and key == self._key:
-            self._send(self._layers, layers)
+            self._layers.send(layers)
             return
         self._key, self._layers, self._cursor = key, Pipe(data=layers), Pipe(data=self._cursor.data)
         live = (hv.DynamicMap(partial(_nth, i), streams=[self._layers]) for i in range(len(layers)))
@@ -74,7 +67,7 @@ class Chart(Plot):
 
     def point_at(self, x: float) -> None:
         if x != self._cursor.data:
-            self._send(self._cursor, x)
+            self._cursor.send(x)
 
     def _finish(self, plot: Any, _element: object) -> None:
         plain_figure(plot.state)
@@ -132,6 +125,7 @@ def plain_figure(figure: Any) -> None:
         lettering = CustomJS(args={"figure": figure}, code=_LETTERING)
         for change in "inner_width", "renderers", "tags":
             figure.js_on_change(change, lettering)
+        figure.title.js_on_change("text", lettering)
     for legend in figure.legend:
         legend.label_text_font_size = "1em"
         legend.update(border_line_color=None, padding=2, margin=2, background_fill_alpha=0.65)

@@ -48,12 +48,11 @@ class Heatmap(Plot):
         *,
         dots: np.ndarray | None = None,
         lines: tuple = (),
-        empty: str = MISSING,
     ) -> None:
         """`values` and `dots` are (x, y). The `lines` change only with the axes."""
         table = values, scale, title, np.argwhere(np.zeros((0, 0)) if dots is None else dots)
         if self._axes == (x, y):
-            self._send(self._tables, table)
+            self._tables.send(table)
             return
         (left, right), (bottom, top) = x.limits, y.limits
 
@@ -64,7 +63,7 @@ class Heatmap(Plot):
                 cmap=list(colours.palette),
                 clim=value.range,
                 colorbar=True,
-                clipping_colors={"NaN": empty},
+                clipping_colors={"NaN": MISSING},
             )
 
         def marks(data: tuple) -> hv.Points:
@@ -104,7 +103,7 @@ class Heatmap(Plot):
     def point_at(self, x: float, rows: tuple[int, int] | None = None) -> None:
         """Outline a column, or its cells from one row to another."""
         if (x, rows) != self._cursor.data:
-            self._send(self._cursor, (x, rows))
+            self._cursor.send((x, rows))
 
     def _tap(self, x: float, y: float) -> None:
         assert self._axes and self._on_tap

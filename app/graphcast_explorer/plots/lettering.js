@@ -1,10 +1,29 @@
 // Gives a plot's colour bar and labels the page's type, since no CSS variable reaches them.
+// A title or an axis's label that is too long for its plot gets smaller type.
 export default ({ figure }) => {
   const view = Bokeh.index.find_one(figure)
   if (!view?.el.isConnected) return
   const look = getComputedStyle(view.el)
   const [colour, size] = ["--bk-text-color", "--type-12"].map((name) => look.getPropertyValue(name))
   if (!size) return
+  const pen = new OffscreenCanvas(1, 1).getContext("2d")
+  const fit = (variable, text, font, room) => {
+    const before = view.el.style.getPropertyValue(variable)
+    view.el.style.setProperty(variable, ((view.full_type ??= {})[variable] ??= before))
+    const full = parseFloat(look.getPropertyValue(variable))
+    pen.font = font(full)
+    const fitting = Math.max(9, Math.floor((2 * full * room) / pen.measureText(text).width) / 2)
+    if (fitting < full) view.el.style.setProperty(variable, `${fitting}px`)
+    if (view.el.style.getPropertyValue(variable) !== before) view.invalidate_layout()
+  }
+  const { left, hcenter } = view.frame.bbox
+  const [room, label] = [view.bbox.width - 4, figure.below[0]?.axis_label]
+  if (room > left) {
+    const family = figure.title.text_font
+    fit("--bk-text-font-size", figure.title.text, (px) => `bold ${px}px ${family}`, room - left)
+    if (typeof label === "string")
+      fit("--bk-axis-label-text-font-size", label, (px) => `${px}px ${family}`, 2 * (room - hcenter))
+  }
   const unsent = { sync: false }
   for (const part of figure.side_panels.filter((part) => part.type === "ColorBar")) {
     if (part.major_label_text_font_size === size && part.title_text_color === colour) continue

@@ -50,13 +50,13 @@ class Map(Plot):
 
     def _move_the_marker(self, picture: Picture | None) -> None:
         if (place := (picture and picture.place) or self._picked or ()) != self._places.data:
-            self._send(self._places, place)
+            self._places.send(place)
 
     def draw(self, picture: Picture, projection: str | Projection = "Robinson") -> None:
         self._move_the_marker(picture)
         asked_for = projection, picture.values.ndim  # true colour is another kind of plot
         if self._projection and asked_for == self._asked_for:
-            self._send(self._pictures, picture)
+            self._pictures.send(picture)
             return
         self._asked_for = asked_for
         if isinstance(projection, str):

@@ -95,7 +95,9 @@ def _arrows(
 ) -> dict[str, tuple]:
     places, east, north, spacing, to_places = _lattice(projection, picture.support, window)
     u, v = (to_places @ wind).T
-    heading = u * east + v * north
+    is_known = np.isfinite(u + v)
+    places, u, v = places[is_known], u[is_known], v[is_known]
+    heading = u * east[is_known] + v * north[is_known]
     arrows = heading / np.maximum(abs(heading), 1e-30) * spacing * np.minimum(np.hypot(u, v), 1)
     points = (places[:, None] + arrows[:, None] * _ARROW).ravel().astype(np.complex64)
     return {"arrows": (points.real.copy(), points.imag.copy())}

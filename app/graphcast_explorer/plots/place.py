@@ -47,7 +47,9 @@ class ProfileChart(Chart):
             room = 0.25 * (high - low) or 1
             self._subject, self._limits = profile.subject, (low - room, high + room)
         layers = [
-            hv.Path([np.stack([own, profile.levels], 1)], ["profile", "level"]).opts(**LINES[kind])
+            hv.Curve((own, profile.levels), "profile", "level", label=kind.title()).opts(
+                **LINES[kind]
+            )
             for kind, own in zip(("truth", "forecast"), values, strict=True)
         ]
         lacking = ", no truth" if np.isnan(profile.truth).all() else ""
@@ -60,4 +62,5 @@ class ProfileChart(Chart):
             invert_yaxis=True,
             xlim=self._limits,
             ylim=(profile.levels[0], profile.levels[-1]),
+            **LEGEND_ABOVE,
         )

@@ -70,7 +70,7 @@ def plot_by_lead(chart: Chart, question: Question, verdict: Verdict, metric: str
         ylabel=labels.get(metric, "RMSE change (%)"),
         xlim=(0, 1.02 * last),
         padding=(0, 0.1),
-        show_legend=metric == "rmse",
+        show_legend=metric != "rmse_skill",
         **LEGEND_ABOVE,
         **({"ylim": (0, None)} if metric == "rmse" else {}),
     )

@@ -42,6 +42,7 @@ class Figure(Settings):
         self.frames: dict[str, Framed] = {}
         self.asked: set[Call] = set()
         self.to_start: set[Call] = set()
+        self.subject = ""  # what an enlarged panel is about, if its own title does not say
         self.job: Job | None = None  # of the `demand` that was loaded last
         self._demanded: Call | None = None
         self._is_armed = False

@@ -47,7 +47,8 @@ class Breakdown(ErrorFigure):
 
 
 class Latitude(Breakdown):
-    reads, panels, compute = (*ALWAYS_READ, "against"), ("rmse", "skill"), errors.by_latitude
+    reads = (*(name for name in ALWAYS_READ if name != "level"), "against")
+    panels, compute = ("rmse", "skill"), errors.by_latitude
     caption: ClassVar[Caption] = {
         "rmse skill": "The error along each circle of latitude.",
         "skill": "Blue is where the forecast beats the baseline, and a dot may be chance.",
@@ -111,7 +112,6 @@ class Terrain(Breakdown):
                 padding=(0.04, 0),
                 ylabel=f"{name} ({question.unit.name})",
                 ylim=(0 if metric == "rmse" else -reach, reach),
-                show_legend=metric == "rmse",
                 legend_position="top_left",
             )
 
@@ -179,5 +179,4 @@ class Density(Breakdown):
             f"{region_title(question.region)}: share of the area (%), {when}",
             *(Axis(f"{side} ({unit.name})", PIXELS, names=names) for side in ("Truth", "Forecast")),
             lines=(((-0.5, -0.5), (PIXELS - 0.5, PIXELS - 0.5)),),
-            empty="#00000000",
         )

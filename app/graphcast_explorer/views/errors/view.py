@@ -22,6 +22,7 @@ from graphcast_explorer.session.state import State
 from graphcast_explorer.views.base import View
 from graphcast_explorer.views.errors.breakdowns import Density, Latitude, Spectra, Terrain
 from graphcast_explorer.views.errors.overview import Overview, Skill
+from graphcast_explorer.views.errors.physics import Physics
 from graphcast_explorer.views.errors.scorecard import Scorecard
 from graphcast_explorer.views.settings import Given, Offers
 
@@ -33,6 +34,7 @@ FIGURES = {
     "Terrain": Terrain,
     "Spectra": Spectra,
     "Density": Density,
+    "Physics": Physics,
 }
 DATES = {"This date": 1, "Run 4 dates": 4, "Run 16 dates": 16}
 STORE = 0
@@ -64,7 +66,11 @@ class ErrorsView(View):
 
     @property
     def heading(self) -> str:
-        label = self.question.label
+        state, reads = self.state, self.figure.reads
+        label = label_in(
+            state.fields, state.field, self.question.level if "level" in reads else None
+        )
+        label = label if "field" in reads else "All fields"
         if self.needs_a_run:
             when = write_time(self.state.init)
             return f"{label}, {'from' if self.dates == 1 else 'around'} {when}"

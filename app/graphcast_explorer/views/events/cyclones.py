@@ -85,8 +85,8 @@ class Cyclones(Figure):
             self.update(self._draw_map, found, storm, given.lead, given.world)
         best = "" if given.catalogue.evidence.tracks is None else ", pink a best track"
         return {
-            "map pressure": f"Blue is the forecast's track, black the truth's{best}.",
-            "map": "Click a low to follow it from the time shown.",
+            "map": f"Blue is the forecast's track, black the truth's{best}. "
+            "Click a low to follow it from the time shown.",
             "map error pressure": storm.note if storm else "",
         }
 

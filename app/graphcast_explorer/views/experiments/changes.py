@@ -1,4 +1,4 @@
-"""The settings of each kind of change."""
+"""The settings of each change inside the network."""
 
 from typing import Any
 
@@ -7,47 +7,9 @@ import param
 
 from graphcast import probe
 from graphcast.forecast import Change
-from graphcast.weather import describe
-from graphcast_explorer.formatting import write_place
-from graphcast_explorer.views.experiments.experiment import FIRST_PLACE
+from graphcast_explorer.views.experiments.experiment import around
 from graphcast_explorer.views.experiments.outcome import Outcome
 from graphcast_explorer.views.settings import Given, Offers
-
-
-class Bumping(Outcome):
-    amount: Any = param.Selector(check_on_set=False)
-    radius: Any = param.Selector(
-        default=1500, objects={f"{km:,} km": km for km in (500, 1000, 1500, 3000)}
-    )
-
-    hint = "Click where to warm or cool the air, and press Run experiment to watch that spread."
-
-    def offers(self, given: Given) -> Offers:
-        channels = given.run.model.channels
-        inputs = channels.task.weather_inputs
-        name = next(name for name in ("temperature", "2m_temperature", *inputs) if name in inputs)
-        unit, sizes = describe(name).quantity.shown, [5, 2, 0.5, -0.5, -2, -5]
-        if name.endswith("temperature"):
-            labels = [f"{abs(size):g} °C {'warmer' if size > 0 else 'colder'}" for size in sizes]
-        else:  # a model without temperature gets a bump of its first input
-            spread = float(f"{channels.statistic('stddev', name).mean() / unit.scale / 10:.1g}")
-            sizes = [size * spread for size in sizes]
-            labels = [f"{size:+g} {unit.name} {describe(name).label.lower()}" for size in sizes]
-        options = {
-            label: (name, size * unit.scale) for label, size in zip(labels, sizes, strict=True)
-        }
-        return {"amount": (options, options[labels[1]])}
-
-    def is_local(self, given: Given) -> bool:
-        return True
-
-    def change(self, given: Given) -> Change:
-        name, amount = given.amount
-        return probe.Bump(given.at or FIRST_PLACE, amount, given.radius, name)
-
-    def describe(self, given: Given) -> str:
-        label = next(k for k, value in self.param.amount.names.items() if value == given.amount)
-        return label + _around(given)
 
 
 class Silencing(Outcome):
@@ -116,12 +78,8 @@ class Scaling(Outcome):
         return probe.Scale(given.channel, given.layer, given.factor, place, given.extent)
 
     def describe(self, given: Given) -> str:
-        where = _around(given) if given.extent else ""
+        where = around(given) if given.extent else ""
         return f"Channel {given.channel} × {given.factor:g} after layer {given.layer}{where}"
-
-
-def _around(given: Given) -> str:
-    return f" around {write_place(*given.at, decimals=0)}"
 
 
 def _listed(noun: str, numbers: tuple[int, ...]) -> str:

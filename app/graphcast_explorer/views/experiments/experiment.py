@@ -7,6 +7,7 @@ import numpy as np
 
 from graphcast.graph import Place
 from graphcast_explorer.analysis.picture import Picture, Track
+from graphcast_explorer.formatting import write_place
 from graphcast_explorer.style import INK
 from graphcast_explorer.views.figure import Figure
 from graphcast_explorer.views.settings import Given, PlaceSetting
@@ -19,11 +20,12 @@ class Experiment(Figure):
 
     pinned: ClassVar[tuple[str, ...]] = ("at",)
     hint: ClassVar[str]  # the caption until it is started
+    first_place: ClassVar[Place] = FIRST_PLACE  # until one is picked
     actions = "Run experiment", "Stop"
 
     def start(self) -> None:
         with self.host.drawn_once():
-            self.at = self.at or self.host.state.place or FIRST_PLACE
+            self.at = self.at or self.host.state.place or self.first_place
             super().start()
 
 
@@ -37,3 +39,7 @@ def marked(picture: Picture, place: Place | None, moved: bool) -> Picture:
     if not (place and moved):
         return replace(picture, place=place)
     return replace(picture, tracks=(Track(np.array(place[:1]), np.array(place[1:]), INK, 0, "+"),))
+
+
+def around(given: Given) -> str:
+    return f" around {write_place(*given.at, decimals=0)}"

@@ -1,39 +1,34 @@
 """An experiment beside its control: the difference on a map, and through time."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, ClassVar
 
-import holoviews as hv
+import numpy as np
 import panel as pn
 import param
-import xarray as xr
 
 from graphcast.forecast import LONGEST, Change
 from graphcast.graph import Place
-from graphcast.weather import HOUR, LEAD
 from graphcast_explorer.analysis import experiments
-from graphcast_explorer.analysis.colours import Scale
-from graphcast_explorer.analysis.experiments import Snapshot, Summary, Trial
-from graphcast_explorer.analysis.fields import Field, blank, field_label
+from graphcast_explorer.analysis.experiments import Response, Snapshot, Trial, wind_with
+from graphcast_explorer.analysis.fields import Field, blank
+from graphcast_explorer.analysis.outcomes import Summary, summarise
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.formatting import write_time
+from graphcast_explorer.plots import experiment as charts
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.controls import Notice
+from graphcast_explorer.plots.heatmap import Heatmap
 from graphcast_explorer.plots.map import Map
 from graphcast_explorer.plots.projection import Projection
 from graphcast_explorer.session.run import Run
-from graphcast_explorer.style import ACCENT, MUTED, PERSISTENCE
 from graphcast_explorer.tasks.results import Call
-from graphcast_explorer.views.experiments.experiment import (
-    FIRST_PLACE,
-    Experiment,
-    has_moved,
-    marked,
-)
+from graphcast_explorer.views.experiments.experiment import Experiment, has_moved, marked
 from graphcast_explorer.views.figure import AMID, FILL, NARROW, Caption
 from graphcast_explorer.views.settings import Given
 
-CLOSE_UP_KM = 2200
 _WORLD = Projection("Robinson")
+_SHORTEST_ARROW = 0.3
 
 
 class Outcome(Experiment):
@@ -43,8 +38,13 @@ class Outcome(Experiment):
     close_up = param.Boolean(label="Close up")
 
     pinned = ("at", "length")
-    reads = ("run", "lead", "variable", "level", "place")
-    panels = ("difference", "control", "experiment", "spread", "error")
+    reads = ("run", "lead", "variable", "level", "place", "enlarged")
+    panels = (
+        *("difference", "simulator", "control", "experiment", "longitude-time"),
+        *("spread", "correlation", "error"),
+    )
+    close_up_km: ClassVar[int] = 2200
+    grows_from_tiny: ClassVar[bool] = False  # so that its size needs a logarithmic axis
 
     def change(self, given: Given) -> Change:
         raise NotImplementedError
@@ -53,10 +53,15 @@ class Outcome(Experiment):
         """Return the change in a few words, for the map's title."""
         raise NotImplementedError
 
+    def is_scored(self, given: Given) -> bool:
+        """Return whether the runs' errors against the real weather mean anything."""
+        return True
+
     def demand(self, given: Given) -> Call | None:
-        if given.at:
-            return Call(experiments.run_trial, (given.run, self.change(given), given.length))
-        return None
+        if not given.at:
+            return None
+        settings = self.change(given), given.length, getattr(given, "background", "forecast")
+        return Call(experiments.run_trial, (given.run, *settings))
 
     def is_local(self, given: Given) -> bool:
         return False
@@ -92,15 +97,15 @@ class Outcome(Experiment):
             super().press()
 
     def build(self) -> pn.Row:
-        self._difference = self.panel("difference", Map(self.host.pick))
-        self._pair = [
-            self.panel(name, Map(self.host.pick, small=True, bar_below=False))
-            for name in ("control", "experiment")
-        ]
-        self._charts = [self.panel(name, Chart()) for name in ("spread", "error")]
+        pick, small = self.host.pick, {"small": True, "bar_below": False}
+        maps = [self.panel(name, Map(pick)) for name in ("difference", "simulator")]
+        below = [self.panel(name, Map(pick, **small)) for name in ("control", "experiment")]
+        below.append(self.panel("longitude-time", Heatmap()))
+        self._charts = [self.panel(name, Chart()) for name in ("spread", "correlation", "error")]
         self._note = Notice(**AMID)
-        maps = pn.Column(self._difference, pn.Row(*self._pair, **NARROW), **FILL)
-        return pn.Row(maps, pn.Column(*self._charts, self._note, **NARROW), **FILL)
+        main = pn.Column(pn.Row(*maps, **FILL), pn.Row(*below, **NARROW), **FILL)
+        side = pn.Column(*self._charts, self._note, **FILL, styles={"flex": "0 0 28%"})
+        return pn.Row(main, side, **FILL)
 
     def load(self, given: Given) -> dict[str, Any]:
         job = self.job
@@ -108,7 +113,8 @@ class Outcome(Experiment):
         field = self.ask(experiments.initial_field, given.run, given.variable, given.level)
         summary = shown = None
         if trial and field:
-            summary = self.ask(experiments.summarise, trial, field, lead=trial.ready)
+            about = given.at if self.is_local(given) else self.first_place, self.is_scored(given)
+            summary = self.ask(summarise, trial, field, *about, lead=trial.ready)
             shown = self.ask(experiments.snapshot, trial, field, lead=min(given.lead, trial.ready))
         return {"field": field, "trial": trial, "summary": summary, "shown": shown}
 
@@ -120,37 +126,37 @@ class Outcome(Experiment):
         summary: Summary | None,
         shown: Snapshot | None,
     ) -> Caption:
-        place = (given.at if self.job else given.place) or FIRST_PLACE
-        centre = place if self.is_local(given) else None
-        view = Projection.around(centre, CLOSE_UP_KM) if centre and given.close_up else _WORLD
+        is_local = self.is_local(given)
+        place = ((given.at if self.job else given.place) if is_local else None) or self.first_place
+        centre, mark = place, place if is_local else None
         if summary and shown:
-            about = self.describe(given), centre, has_moved(given)
-            self.update(self._draw_maps, given.run, view, field, shown, summary.scale, *about)
+            centre = summary.centres[min(shown.lead, len(summary.centres) - 1)]
+        view = Projection.around(centre, self.close_up_km) if mark and given.close_up else _WORLD
+        if field and summary and shown:
+            about = self.describe(given), mark, has_moved(given)
+            self.update(self._draw_result, view, field, shown, summary, *about)
         else:
-            initial = None if trial else field
-            self.update(self._draw_maps, given.run, view, initial, None, None, "", centre, False)
+            self.update(self._draw_start, given.run, view, None if trial else field, mark)
+        self.subject = self.describe(given) if trial else ""
+        self._draw_charts(given, summary, place)
+        return self._progress(given, trial) or self.reading(given, field, trial, summary)
 
-        spread, error = self._charts
-        spread.visible = bool(summary and summary.effect is not None)
-        error.visible = bool(summary and summary.is_scored)
-        if trial and spread.visible:
-            self.update(self._draw_charts, summary)
-            for chart in self._charts:
-                chart.plot.point_at(min(given.lead, trial.steps) / 4)
-        self._note.text = self._missing_charts(summary)
-        return self._caption(given, trial)
+    def reading(
+        self, given: Given, field: Field | None, trial: Trial | None, summary: Summary | None
+    ) -> dict[str, str]:
+        """Return the caption of a finished experiment."""
+        if not (field and summary):
+            return {}
+        winds = wind_with(field) if summary.full_wind else []
+        arrows = winds and f"Arrows: wind at {winds[0][1]} hPa, up to {summary.full_wind:g} m/s."
+        return {
+            " ".join(self.panels): f"{field.label}.",
+            "difference simulator longitude-time": "Red is where the change raised it, blue where "
+            "it lowered it, on a stretched scale.",
+            "difference simulator": arrows or "",
+        }
 
-    def _missing_charts(self, summary: Summary | None) -> str:
-        if summary is None or summary.effect is None:
-            return (
-                "When the experiment is done, charts show how far it strays from the control, and "
-                "what that does to the error."
-            )
-        if summary.problem:
-            return "Could not read the truth to score it against."
-        return "" if summary.is_scored else "The data has no truth to score it against."
-
-    def _caption(self, given: Given, trial: Trial | None) -> Caption:
+    def _progress(self, given: Given, trial: Trial | None) -> str:
         if self.job and self.is_busy:
             if trial and len(trial.control.frames) < trial.steps:
                 return f"First the control, which has nothing changed… {self.job.status}"
@@ -160,63 +166,81 @@ class Outcome(Experiment):
         if self.job.cancelled or given.lead > trial.ready:
             how = "was stopped" if self.job.cancelled else "ends"
             return f"The experiment {how} at +{6 * trial.ready} h. Run experiment takes it further."
-        return {
-            " ".join(self.panels): f"{field_label(given.run, given.variable, given.level)[1]}.",
-            "difference": "Red is where the change raised it, blue where it lowered it. Faint "
-            "differences are coloured strongly.",
-        }
+        return ""
 
-    def _draw_maps(
-        self,
-        run: Run,
-        view: Projection,
-        field: Field | None,
-        shown: Snapshot | None,
-        scale: Scale | None,
-        description: str,
-        centre: Place | None,
-        moved: bool,
+    def _draw_charts(self, given: Given, summary: Summary | None, place: Place) -> None:
+        (spread, correlation, error), diagram = self._charts, self.frames["longitude-time"]
+        spread.visible = diagram.visible = bool(summary and summary.effect is not None)
+        correlation.visible = bool(summary and summary.correlation is not None)
+        has_room = not correlation.visible or given.enlarged == "error"
+        error.visible = bool(summary and summary.is_scored and has_room)
+        for frame, plot, *arguments in (
+            (spread, charts.plot_spread, self.grows_from_tiny),
+            (correlation, charts.plot_correlation),
+            (error, charts.plot_error_change),
+            (diagram, charts.plot_by_longitude, given.run.grid, place),
+        ):
+            if frame.visible:
+                self.update(plot, frame.plot, summary, *arguments)
+        for chart in self._charts:
+            chart.plot.point_at(min(given.lead, given.length) / 4)
+        if summary is None or summary.effect is None:
+            self._note.text = "When it is done, charts show how far it strays from the control."
+        elif summary.problem:
+            self._note.text = "Could not read the truth to score it against."
+        else:
+            lacks_truth = self.is_scored(given) and not summary.is_scored
+            self._note.text = "The data has no truth to score it against." if lacks_truth else ""
+
+    def _draw_start(
+        self, run: Run, view: Projection, field: Field | None, mark: Place | None
     ) -> None:
-        main, pair = blank(run, "Working…"), [blank(run, "Control"), blank(run, "Experiment")]
-        if field and shown and scale:
-            when = f"+{6 * shown.lead} h, {write_time(run.valid_time(shown.lead))}"
-            values = shown.difference / field.variable.quantity.shown.scale
-            main = Picture(values, run.grid, scale, f"{description}: difference at {when}")
-            changed = None if shown.control is None else shown.control + shown.difference
-            pair = [
-                field.picture(shown.control, f"Control: {field.label}"),
-                field.picture(changed, "Experiment"),
-            ]
-        elif field:
+        main = blank(run, "Working…")
+        if field:
             title = f"{field.label}: initial state at {write_time(run.init)}"
             main = field.picture(field.initial, title)
-        self._difference.plot.draw(marked(main, centre, moved), view)
-        for frame, picture in zip(self._pair, pair, strict=True):
-            frame.plot.draw(picture, view)
+        pair = {name: blank(run, name.title()) for name in ("control", "experiment")}
+        self._draw_maps(view, {"difference": marked(main, mark, False)} | pair)
 
-    def _draw_charts(self, summary: Summary) -> None:
-        effect, units = summary.effect, summary.scale.units
-        assert effect is not None
-        days = effect[LEAD].values / (24 * HOUR)
+    def _draw_result(
+        self,
+        view: Projection,
+        field: Field,
+        shown: Snapshot,
+        summary: Summary,
+        description: str,
+        mark: Place | None,
+        moved: bool,
+    ) -> None:
+        run, lead = field.run, f"+{6 * shown.lead} h"
 
-        def line(values: xr.DataArray, colour: str) -> list[hv.Element]:
-            curve = hv.Curve((days, values.values), "days", str(values.measure.item()))
-            dots = hv.Scatter(curve).opts(color=colour, size=5 if len(days) < 20 else 0)
-            return [curve.opts(color=colour, line_width=3), dots]
+        def picture(response: Response | None, title: str) -> Picture:
+            if response is None:
+                return replace(
+                    blank(run, "The simulator's answer ends earlier"), scale=summary.scale
+                )
+            values = response.values / field.variable.quantity.shown.scale
+            wind = _arrows(response.wind, summary.full_wind)
+            return marked(Picture(values, run.grid, summary.scale, title, wind=wind), mark, moved)
 
-        shared = {"xlabel": "Lead (days)", "xlim": (0, None), "padding": (0.04, 0.1)}
-        self._charts[0].plot.draw(
-            line(effect[0], ACCENT),
-            title="Difference from the control",
-            ylabel=f"RMS ({units})",
-            ylim=(0, 1.1 * effect[0].max().item() or 1),
-            **shared,
-        )
-        if summary.is_scored:
-            zero = hv.Curve(([0, days[-1]], [0, 0])).opts(color=MUTED, line_width=1)
-            self._charts[1].plot.draw(
-                [*line(effect[1], PERSISTENCE), zero],
-                title="Change in error (+ is worse)",
-                ylabel=f"RMSE ({units})",
-                **shared,
-            )
+        title = f"{description}: difference at {lead}, {write_time(run.valid_time(shown.lead))}"
+        pictures = {"difference": picture(shown.network, title)}
+        if summary.has_a_true_answer:
+            pictures["difference"] = picture(shown.network, f"The network's response, {lead}")
+            pictures["simulator"] = picture(shown.simulator, f"The simulator's response, {lead}")
+        for name, values in zip(("control", "experiment"), shown.runs, strict=True):
+            pictures[name] = field.picture(values, name.title())
+        self._draw_maps(view, pictures)
+
+    def _draw_maps(self, view: Projection, pictures: dict[str, Picture]) -> None:
+        self.frames["simulator"].visible = "simulator" in pictures
+        for name, picture in pictures.items():
+            self.frames[name].plot.draw(picture, view)
+
+
+def _arrows(wind: np.ndarray | None, full: float) -> np.ndarray | None:
+    """Return arrows whose length grows as the root of the speed, without the faintest."""
+    if wind is None or not full:
+        return None
+    length = np.sqrt(np.linalg.norm(wind, axis=1, keepdims=True) / full)
+    return wind / full / np.where(length < _SHORTEST_ARROW, np.nan, length)

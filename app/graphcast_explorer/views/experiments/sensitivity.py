@@ -11,9 +11,9 @@ from graphcast.graph import Place
 from graphcast.probe import per_stddev
 from graphcast.weather import describe
 from graphcast_explorer.analysis.colours import Scale
-from graphcast_explorer.analysis.experiments import STRONGEST, Dependence, dependence
 from graphcast_explorer.analysis.fields import blank, field_label
 from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.analysis.sensitivity import STRONGEST, Dependence, dependence
 from graphcast_explorer.formatting import write_place, write_time
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.map import Map
@@ -75,10 +75,11 @@ class Sensitivity(Experiment):
 
     def draw(self, given: Given, found: Dependence | None) -> Caption:
         run, self._chart.visible = given.run, found is not None
+        radius = 2500 + 350 * given.steps if given.region else None
         if found is None:
             place = given.at if self.is_busy else given.place or FIRST_PLACE
-            title = "Working…" if self.is_busy else "Click the place to forecast for"
-            self.update(self._draw_map, run, title, place, False, None, None)
+            title = "Working…" if self.is_busy else "The mark is the place to forecast for"
+            self.update(self._draw_map, run, title, place, False, radius, None)
             if self.job and self.is_busy:
                 return f"Running the experiment… {self.job.status}"
             return f"Stopped. {self.hint}" if self.job and self.job.cancelled else self.hint
@@ -92,7 +93,6 @@ class Sensitivity(Experiment):
             f"What moves the {6 * given.steps} h {noun} at "
             f"{write_place(*found.place, decimals=0)}, from {write_time(run.init)}"
         )
-        radius = 2500 + 350 * given.steps if given.region else None
         shown = found, name, level, given.frame
         self.update(self._draw_map, run, title, found.place, has_moved(given), radius, shown)
         self.update(self._draw_ranking, found)

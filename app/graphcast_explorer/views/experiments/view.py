@@ -6,12 +6,25 @@ import param
 
 from graphcast_explorer.session.state import State
 from graphcast_explorer.views.base import View
-from graphcast_explorer.views.experiments.changes import Bumping, Scaling, Silencing, Skipping
+from graphcast_explorer.views.experiments.changes import Scaling, Silencing, Skipping
+from graphcast_explorer.views.experiments.laboratory import (
+    Adjustment,
+    Bumping,
+    Butterfly,
+    Cyclone,
+    Heating,
+    WarmerWorld,
+)
 from graphcast_explorer.views.experiments.outcome import Outcome
 from graphcast_explorer.views.experiments.sensitivity import Sensitivity
 
 FIGURES = {
     "Add a bump": Bumping,
+    "Tropical heating": Heating,
+    "Cyclone": Cyclone,
+    "Geostrophic adjustment": Adjustment,
+    "A warmer world": WarmerWorld,
+    "Butterfly": Butterfly,
     "Silence mesh levels": Silencing,
     "Skip layers": Skipping,
     "Scale a channel": Scaling,
@@ -22,7 +35,7 @@ FIGURES = {
 class ExperimentsView(View):
     kind: Any = param.Selector(objects=list(FIGURES))
 
-    kinds, chooser, as_buttons = FIGURES, "kind", ("kind",)
+    kinds, chooser = FIGURES, "kind"
 
     def __init__(self, state: State) -> None:
         super().__init__(state)

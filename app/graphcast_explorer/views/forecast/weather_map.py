@@ -6,6 +6,7 @@ import numpy as np
 import panel as pn
 import param
 
+from graphcast.graph import Grid, Place
 from graphcast.weather import Case
 from graphcast_explorer.analysis.fields import Field, blank
 from graphcast_explorer.analysis.picture import Picture
@@ -82,13 +83,9 @@ class WeatherMap(Figure):
         self._meteogram.plot.point_at(given.lead / 4)
         if not (synoptic and shown):
             return "The model starts from this weather."
-        value = self._picture.at(*given.place) if given.place else np.nan
-        units = self._picture.scale.units
-        reading = (
-            f"At {write_place(*given.place)}: {value:.1f} {units}." if np.isfinite(value) else ""
-        )
+        reading = _reading(self._picture, given.run.grid, given.place) if given.place else ""
         of_the_map = filter(None, [synoptic.legend, _hint(given, synoptic.field)])
-        return {" ".join(self.panels): reading, "map globe": " ".join(of_the_map)}
+        return {"map globe meteogram": reading, "map globe": " ".join(of_the_map)}
 
     def _draw_map(
         self,
@@ -111,6 +108,14 @@ class WeatherMap(Figure):
         surface = pn.panel(self._globe if projection == GLOBE else self._map)
         if self._surface.objects != [surface]:
             self._surface[:] = [surface]
+
+
+def _reading(picture: Picture, grid: Grid, place: Place) -> str:
+    """Return the value at the nearest grid point, which the meteogram shows too."""
+    row, column = grid.nearest_point(*place)
+    value, units = picture.values.reshape(grid.shape)[row, column], picture.scale.units
+    where = write_place(grid.latitude[row], grid.longitude[column])
+    return f"At {where}: {value:.1f} {units}." if np.isfinite(value) else ""
 
 
 def _is_at_a_place(given: Given) -> bool:

@@ -116,7 +116,7 @@ class Lens(Figure):
             else:
                 scene = self.scene(given, inspection, measured)
         self._surface.draw(scene, on_globe=getattr(given, "surface", "Globe") == "Globe")
-        self._caption = scene.caption
+        self._caption, self.subject = scene.caption, scene.picture.title
 
 
 def last_layer(run: Run) -> int:

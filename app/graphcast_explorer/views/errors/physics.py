@@ -1,0 +1,68 @@
+"""The forecast's budgets and balances by lead, against their range in the analyses."""
+
+from dataclasses import replace
+from typing import Any
+
+import holoviews as hv
+import panel as pn
+import xarray as xr
+
+from graphcast.weather import HOUR, LEAD
+from graphcast_explorer.analysis.errors import budgets
+from graphcast_explorer.plots.charts import Chart
+from graphcast_explorer.style import ACCENT, MUTED
+from graphcast_explorer.views.errors.figure import ErrorFigure, why_no_scores
+from graphcast_explorer.views.figure import FILL, Caption, Unready
+from graphcast_explorer.views.settings import Given
+
+_CHARTS = {  # each diagnostic's title, its display unit, and that unit in SI units
+    "mean_pressure": ("Mean sea-level pressure", "hPa", 100),
+    "column_water": ("Column water", "kg/m²", 1),
+    "column_energy": ("Column energy", "MJ/m²", 1e6),
+    "negative_humidity": ("Negative humidity", "% of the air", 0.01),
+    "negative_rain": ("Negative rain", "% of the globe", 0.01),
+    "hydrostatic_residual": ("Hydrostatic residual", "RMS (°C)", 1),
+    "ageostrophic_ratio": ("Ageostrophic wind", "% of geostrophic", 0.01),
+}
+
+
+class Physics(ErrorFigure):
+    reads = ("question", "dates", "lead", "running")
+    panels = tuple(_CHARTS)
+
+    def build(self) -> pn.Column:
+        frames = [self.panel(name, Chart()) for name in self.panels]
+        return pn.Column(pn.Row(*frames[:3], **FILL), pn.Row(*frames[3:], **FILL), **FILL)
+
+    def load(self, given: Given) -> dict[str, Any]:
+        if reason := why_no_scores(given):
+            raise Unready(reason)
+        of_all_fields = replace(self.question(given), name="", level=None, label="")
+        return {"found": self.require(budgets, of_all_fields)}
+
+    def draw(self, given: Given, found: xr.Dataset) -> Caption:
+        self.update(self._plot, found)
+        for frame in self.frames.values():
+            frame.plot.point_at(given.lead / 4)
+        count = found.sizes["time"]
+        lines = "the forecast" if count == 1 else f"the first {count} forecasts"
+        has_bands = any("analyses" in field.attrs for field in found.values())
+        bands = ", and grey the range of the analyses" if has_bands else ""
+        return " ".join([f"Blue is {lines}{bands}. No truth is needed.", *found.notes.splitlines()])
+
+    def _plot(self, found: xr.Dataset) -> None:
+        days = found[LEAD].values / (24 * HOUR)
+        for name, (title, unit, scale) in _CHARTS.items():
+            self.frames[name].visible = name in found
+            if name not in found:
+                continue
+            layers = [
+                hv.Curve((days, values / scale), "days", name).opts(color=ACCENT, line_width=2.5)
+                for values in found[name].transpose("time", LEAD).values
+            ]
+            if "analyses" in found[name].attrs:
+                low, high = (2 * [bound / scale] for bound in found[name].analyses)
+                band = hv.Area(([0, days[-1]], low, high), "days", [name, f"{name}_high"])
+                layers.insert(0, band.opts(color=MUTED, alpha=0.25, line_color=MUTED))
+            look = {"xlabel": "Lead (days)", "xlim": (0, days[-1]), "padding": (0, 0.1)}
+            self.frames[name].plot.draw(layers, title, ylabel=unit, **look)

@@ -1,0 +1,38 @@
+"""Watch a forecast's frames for values that are no longer weather."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphcast._util.errors import InputError
+from graphcast.model.channels import Channels
+from graphcast.model.rollout import Frame
+from graphcast.weather.ranges import NATURAL, departure, unnatural
+from graphcast.weather.times import STEP
+
+
+@dataclass
+class RangeCheck:
+    """Warn at the first frame of one forecast that leaves the physical range, and refuse NaN."""
+
+    channels: Channels
+    init: np.datetime64
+    has_warned: bool = False
+
+    def __call__(self, frame: Frame, lead: int) -> Frame:
+        """Return the frame, whose variables are (level, point) and on the CPU."""
+        refuse_nan(frame, lead)
+        for name in [] if self.has_warned else filter(NATURAL.__contains__, frame):
+            levels = self.channels.task.pressure_levels if self.channels.is_aloft(name) else ()
+            values = frame[name].numpy()
+            if clause := unnatural(name, values.min(axis=1), values.max(axis=1), levels):
+                self.has_warned = True
+                warnings.warn(departure("forecast", self.init, lead * STEP, clause), stacklevel=2)
+                break
+        return frame
+
+
+def refuse_nan(frame: Frame, lead: int) -> None:
+    if not all(values.sum().isfinite() for values in frame.values()):
+        raise InputError(f"The forecast turned to NaN at step {lead}.")

@@ -1,0 +1,55 @@
+"""Check the arguments of changes and gradients."""
+
+from collections.abc import Iterable
+from numbers import Real
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from graphcast._util.errors import InputError
+from graphcast.graph import to_xyz
+from graphcast.graph.sphere import Place, check_place, distance_km
+from graphcast.model.channels import Channels
+from graphcast.model.step import Step
+
+Numbers = int | Iterable[int]
+
+
+def column_of(channels: Channels, name: str, level: int | None) -> int:
+    levels = channels.task.pressure_levels if channels.is_aloft(name) else (None,)
+    if level not in levels:
+        wanted = "no level" if levels == (None,) else f"a level among {', '.join(map(str, levels))}"
+        raise InputError(f"Expected {wanted} for {name}, got {level}.")
+    return list(levels).index(level)
+
+
+def within(numbers: Numbers, low: int, high: int, what: str) -> list[int]:
+    listed = list(numbers) if isinstance(numbers, Iterable) else [numbers]
+    if any(number not in range(low, high + 1) for number in listed):
+        raise InputError(f"Expected {what} from {low} to {high}, got {numbers}.")
+    return [int(number) for number in listed]
+
+
+def check_finite(**numbers: float) -> None:
+    for name, number in numbers.items():
+        if not (isinstance(number, Real) and np.isfinite(float(number))):
+            raise InputError(f"Expected a finite {name}, got {number!r}.")
+
+
+def distances(points: np.ndarray, place: Place, radius_km: float, kind: str) -> np.ndarray:
+    """Return each point's distance from the place, as a multiple of `radius_km`."""
+    check_place(place)
+    if not (isinstance(radius_km, Real) and radius_km > 0):
+        raise InputError(f"Expected a positive radius_km, got {radius_km!r}.")
+    km = distance_km(points, to_xyz(*place))
+    if not km.min() < radius_km:
+        raise InputError(
+            f"No {kind} lies within {radius_km:g} km of the place; the nearest is {km.min():.0f} "
+            "km away."
+        )
+    return km / radius_km
+
+
+def on_device(values: np.ndarray, step: Step) -> Tensor:
+    return torch.as_tensor(values, dtype=torch.float32, device=step.model.device)

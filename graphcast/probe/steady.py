@@ -1,0 +1,61 @@
+"""A steady background, on which a small change stands out (Hakim and Masanam, 2024)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import xarray as xr
+
+from graphcast.forecast.changes import Change
+from graphcast.model.frames import to_frame
+from graphcast.model.rollout import Frame, State, Stepper
+from graphcast.model.step import Step
+from graphcast.weather.fitting import complete_times
+
+DAYS = 20  # in the time mean
+
+
+@dataclass(frozen=True, eq=False)
+class Steady(Change):
+    """A change that starts both frames from a time mean, and holds that mean still.
+
+    The sun and the time forcings stay those of the initial time, and the mean's own one-step
+    change is taken out of every step. It has to come before any other change.
+    """
+
+    mean: xr.Dataset
+
+    @classmethod
+    def of(
+        cls, fitted: xr.Dataset, init: np.datetime64, check: Callable[[], object] = lambda: None
+    ) -> Self:
+        """Average the complete frames of the nearest 20 days, at the initial time's hour."""
+        changing = fitted[[name for name in fitted if "time" in fitted[name].dims]]
+        total, count = xr.Dataset(), 0
+        for time in days_around(complete_times(fitted), init):
+            check()
+            frame = changing.sel(time=time, drop=True).astype(float).compute()
+            if all(np.isfinite(field.values).all() for field in frame.values()):
+                total, count = total + frame if count else frame, count + 1
+        return cls((total / count).astype("float32").drop_attrs())
+
+    def initial_state(self, step: Step) -> State:
+        mean = step.state.current | to_frame(self.mean, step.model.device)
+        return replace(step.stepper, frozen_at=step.init).start(mean, mean, step.init)
+
+    def stepper(self, step: Step) -> Stepper:
+        frozen, mean = replace(step.stepper, frozen_at=step.init), step.state.current
+        drifted, names = frozen.step(step.state).current, step.model.channels.task.weather_inputs
+
+        def without_the_drift(frame: Frame) -> Frame:
+            # In this order, the mean itself comes back without any rounding.
+            return frame | {name: frame[name] - drifted[name] + mean[name] for name in names}
+
+        return frozen.followed_by(without_the_drift)
+
+
+def days_around(times: np.ndarray, init: np.datetime64) -> np.ndarray:
+    """Return the times of the mean."""
+    same_hour = times[(times - init) % np.timedelta64(1, "D") == np.timedelta64(0)]
+    return np.sort(same_hour[np.argsort(abs(same_hour - init), kind="stable")[:DAYS]])
