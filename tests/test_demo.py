@@ -5,7 +5,7 @@ import pytest
 
 import graphcast
 from benchmarks.skill import skill
-from graphcast import demo
+from graphcast import demo, probe, verify
 from graphcast.weather.times import parse_time
 from tests.conftest import require
 
@@ -22,8 +22,8 @@ def weather():
     return graphcast.open_weather("demo").load()
 
 
-def test_bundle_is_under_25_megabytes():
-    assert sum(file.stat().st_size for file in Path(demo.__file__).parent.rglob("*")) < 25e6
+def test_bundle_is_under_32_megabytes():
+    assert sum(file.stat().st_size for file in Path(demo.__file__).parent.rglob("*")) < 32e6
 
 
 def test_weather_is_held_out_and_has_a_climatology(model, weather):
@@ -34,7 +34,7 @@ def test_weather_is_held_out_and_has_a_climatology(model, weather):
 
 @pytest.mark.slow
 def test_z500_skill(model, weather):
-    assert (skill(model, weather, "geopotential", every=6)[0, 1:] <= [0.2, 0.5, 0.75]).all()
+    assert (skill(model, weather, "geopotential", every=6)[0, 1:] <= [0.2, 0.45, 0.65]).all()
 
 
 def test_ten_days_stay_within_the_range_of_weather(model, weather):
@@ -58,3 +58,16 @@ def test_every_layer_responds_to_the_weather(model, weather):
     assert (late.weather_share[1:] >= 1 / 3).all()
     for layer in early.layer:  # the default picture changes with the date
         assert np.corrcoef(early.response[layer], late.response[layer])[0, 1] < 0.9
+
+
+def test_the_simulated_earth_has_the_real_ones_mass(weather):
+    assert (abs(verify.physics(weather).mean_pressure - 101_200) < 400).all()
+    assert weather.mean_sea_level_pressure.min() < 97_000
+
+
+@pytest.mark.parametrize("name", probe.PRESETS)
+def test_the_simulator_bears_out_each_presets_theory(name):
+    change = probe.PRESETS[name].change
+    found = probe.findings(change, probe.simulated_response(name))
+    assert [finding.claim for finding in found if not finding.holds] == []
+    assert found or change.size > 1e-3

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
 
 from graphcast._util.errors import InputError
 from graphcast.graph.sphere import Place, check_place, to_xyz
@@ -146,7 +145,9 @@ class Warming(Increment):
         sea_level, bottom = read.get(PRESSURE, 101_325), upwards[:1]
         terrain = read.get("geopotential_at_surface", 0) / (GAS_CONSTANT * before[:, bottom])
         lowest = np.log(sea_level / pressure[bottom]) - terrain
-        rise = cumulative_trapezoid(warmer[:, upwards], -np.log(pressure[upwards]), initial=0)
+        layers = (warmer[:, upwards[1:]] + warmer[:, upwards[:-1]]) / 2
+        rise = np.cumsum(-np.diff(np.log(pressure[upwards])) * layers, axis=1)
+        rise = np.pad(rise, [(0, 0), (1, 0)])
         rise = rise[:, np.argsort(upwards)] + warmer[:, bottom] * lowest
         added[HUMIDITY], added["geopotential"] = moister - humidity, GAS_CONSTANT * rise
         added[PRESSURE] = -sea_level * terrain * warmer[:, bottom] / before[:, bottom]

@@ -15,7 +15,7 @@ POSSIBLE = {
     **dict.fromkeys((*_WINDS, *_SURFACE_WINDS), (-400, 400)),
     "geopotential": (-5e3 * GRAVITY, 6e4 * GRAVITY),
     "geopotential_at_surface": (-2e3 * GRAVITY, 2e4 * GRAVITY),
-    "land_sea_mask": (-0.1, 1.1),
+    "land_sea_mask": (-1, 2),  # regridding can overshoot
     "mean_sea_level_pressure": (5e4, 1.5e5),
     "specific_humidity": (-0.01, 0.2),
     "total_precipitation_6hr": (-0.05, 5),

@@ -18,7 +18,7 @@ require("panel")
 import panel as pn
 
 from graphcast_explorer import Explorer
-from graphcast_explorer.analysis.inspection import Inspection
+from graphcast_explorer.analysis import inspection
 from graphcast_explorer.tasks.jobs import Job
 
 
@@ -92,15 +92,18 @@ def test_pages_trace_is_the_librarys(case, step):
     state.steps = 4
     state.start()
     expected = case.model().trace(case.weather(), step=step)
-    ours = Inspection.of(state.run, step, Job(None)).trace
+    ours = inspection.inspect(Job(None), state.run, step).trace
     xr.testing.assert_allclose(ours, expected, atol=1e-5)
 
 
 def test_a_playing_timeline_and_hidden_tabs_never_trace(tiny, monkeypatch):
-    traced, inspect = [], Inspection.of
-    monkeypatch.setattr(
-        Inspection, "of", lambda run, step, job: traced.append(step) or inspect(run, step, job)
-    )
+    traced, trace = [], inspection.trace
+
+    def counted(step, watch):
+        traced.append((step.state.time - step.init) // np.timedelta64(6, "h") + 1)
+        return trace(step, watch)
+
+    monkeypatch.setattr(inspection, "trace", counted)
 
     async def visit():
         explorer = Explorer(tiny.model(), tiny.weather())

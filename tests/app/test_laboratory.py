@@ -59,7 +59,7 @@ def test_the_simulators_answer_stands_beside_the_networks():
     (diagram,) = drawn(view, "Mean of 30°N–50°N", "image")
     np.testing.assert_allclose(diagram[0, 2], np.roll(expected, -16), atol=2e-3)  # from 60°E
 
-    explorer.state.lead = 0
+    explorer.state.param.update(lead=0, level=850)
     added = picture(view, "experiment").values - picture(view, "control").values
     np.testing.assert_allclose(picture(view, "difference").values, added, atol=1e-3)
     assert abs(added).max() > 0.3
@@ -82,7 +82,7 @@ def test_no_other_experiment_is_given_that_answer(other):
 def test_a_model_that_fails_a_test_is_said_to(tiny):
     explorer = Explorer(tiny.model(), tiny.weather())
     explorer.go_to("tab=Experiments&kind=Geostrophic adjustment&steps=1&experiment=1")
-    assert "✗ Not in this model: It mostly fills" in explorer.screen.view.caption.text
+    assert "✗ Not in this model: A cyclonic wind spins up" in explorer.screen.view.caption.text
     explorer.go_to("tab=Experiments&kind=Cyclone&place=0,0&experiment=1")
     assert "further from the equator" in explorer.screen.view.problem.text
 

@@ -234,7 +234,7 @@ def test_a_bump_is_the_librarys_and_so_is_its_sensitivity(opened):
     peak = runs.geopotential.diff("run").sel(level=500)[0, 0, -1].max() / 98.0665
     assert np.nanmax(image) == pytest.approx(peak.item(), rel=0.1)
 
-    press(demo, "Sensitivity")
+    choose(demo, "kind", "Sensitivity")
     press(demo, "Run experiment")
     target = {"variable": "geopotential", "level": 500, "place": place, "change": True}
     ranking = graphcast.probe.influence(model.sensitivity("demo", steps=2, **target)) / 98.0665

@@ -69,7 +69,7 @@ def test_every_figure_of_errors_draws_with_and_without_truth(tiny, mode):
         titles = [p.title.text for p in view.__panel__().get_root().select({"type": Plot})]
         assert (view.problem.text, remark(view)) == ("", "")
         assert titles
-        if lead == 8 and mode not in ("Maps", "Skill"):
+        if lead == 8 and mode not in ("Maps", "Skill", "Physics"):
             assert any("not scored" in title for title in titles)
 
 
@@ -124,7 +124,7 @@ def test_meteogram_profile_and_anomaly_are_the_librarys(demo):
     ours, real = drawn(view, "Meteogram", "series")
     np.testing.assert_allclose(ours[1:], forecast.sel(level=850)[0], atol=1e-3)
     np.testing.assert_allclose(real, observed.sel(level=850)[1:10], atol=1e-3)
-    profiles = np.squeeze(drawn(view, "Profile, +24 h", "xs"))
+    profiles = np.squeeze(drawn(view, "Profile, +24 h", "profile"))
     np.testing.assert_allclose(profiles, [observed[5], forecast[0, 3]], atol=1e-3)
     anomaly = (whole - graphcast.climatology_forecast("demo", whole)).temperature.sel(level=850)
     np.testing.assert_allclose(view.figure._picture.values, anomaly[0, 3].values.ravel(), atol=1e-3)

@@ -175,6 +175,6 @@ def test_the_sidebar_says_why_a_gpu_is_unused(request, device, shown):
 
     request.getfixturevalue("machine")(**V100)  # after the imports, which need the real `which`
     with warnings.catch_warnings(action="ignore"):
-        sidebar = Sidebar(Explorer(device=device).state, is_served=False)
+        sidebar = Sidebar(Explorer(device=device).screen, is_served=False)
     assert "(CPU)" in sidebar._about.text
     assert sidebar._gpu.visible == ("The Tesla V100 cannot be used" in sidebar._gpu.object) == shown

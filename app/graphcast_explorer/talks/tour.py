@@ -86,10 +86,10 @@ STOPS = (
     ),
     Stop(
         "An experiment",
-        "tab=Experiments&kind=Add a bump&place=45,310&steps={steps}&run={steps}&lead=48"
-        "&detail.length=8&detail.radius=3000&detail.close_up=1&enlarged=difference&experiment=1",
-        "Change the weather a little over the Atlantic, and forecast again. The difference drifts "
-        "and spreads, by rules that the model was never told.",
+        "tab=Experiments&kind=Add a bump&place=45,310&steps={steps}&run={steps}&lead=24&{warm}"
+        "&detail.length=12&detail.close_up=1&enlarged=difference&experiment=1",
+        "Change the weather a little over the Atlantic, and forecast again. An atmosphere carries "
+        "the difference downstream, so this tests whether the model has learned its physics.",
     ),
     Stop(
         "The limits",
@@ -108,6 +108,7 @@ def _figures(run: Run) -> dict[str, Any]:
         "kind": "simulated weather" if is_simulated else "weather",
         "world": "a simulated Earth" if run.data.is_demo else "the climate it was trained on",
         "smooth": _field(run, "geopotential", 500),
+        "warm": _field(run, "temperature", 500),
         "grainy": _field(run, "specific_humidity", 700),
         "inputs": run.model.channels.input_width,
         "points": run.grid.size,

@@ -88,7 +88,7 @@ class View(Settings, pn.viewable.Viewer):
     @property
     def heading(self) -> str:
         """What stands at the end of the toolbar."""
-        return self.figure.subject if self.enlarged in self.figure.panels[1:] else ""
+        return self.figure.subject if self.enlarged in self.figure.panels else ""
 
     @property
     def subject(self) -> str:

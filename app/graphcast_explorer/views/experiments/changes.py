@@ -30,6 +30,15 @@ class Silencing(Outcome):
     def describe(self, given: Given) -> str:
         return f"{_listed('Level', given.levels)} silenced"
 
+    def reading(self, given: Given, *result: Any) -> dict[str, str]:
+        said = super().reading(given, *result)
+        if given.run.model.architecture.mesh_size <= 3:
+            said["error spread"] = (
+                "Even this mesh's shortest edges are near 1,000 km or more, so it hardly needs the "
+                "others. Retrained without them, the paper's model was clearly worse up to day 5."
+            )
+        return said
+
 
 class Skipping(Outcome):
     layers: Any = param.ListSelector([], check_on_set=False)

@@ -1,20 +1,16 @@
 """An experiment beside its control: the difference on a map, and through time."""
 
-from dataclasses import replace
 from typing import Any, ClassVar
 
-import numpy as np
 import panel as pn
 import param
 
 from graphcast.forecast import LONGEST, Change
 from graphcast.graph import Place
 from graphcast_explorer.analysis import experiments
-from graphcast_explorer.analysis.experiments import Response, Snapshot, Trial, wind_with
-from graphcast_explorer.analysis.fields import Field, blank
+from graphcast_explorer.analysis.experiments import Snapshot, Trial, wind_with
+from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.analysis.outcomes import Summary, summarise
-from graphcast_explorer.analysis.picture import Picture
-from graphcast_explorer.formatting import write_time
 from graphcast_explorer.plots import experiment as charts
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.controls import Notice
@@ -23,12 +19,12 @@ from graphcast_explorer.plots.map import Map
 from graphcast_explorer.plots.projection import Projection
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.results import Call
-from graphcast_explorer.views.experiments.experiment import Experiment, has_moved, marked
+from graphcast_explorer.views.experiments.experiment import Experiment, has_moved
+from graphcast_explorer.views.experiments.maps import responses, start
 from graphcast_explorer.views.figure import AMID, FILL, NARROW, Caption
 from graphcast_explorer.views.settings import Given
 
 _WORLD = Projection("Robinson")
-_SHORTEST_ARROW = 0.3
 
 
 class Outcome(Experiment):
@@ -132,12 +128,11 @@ class Outcome(Experiment):
         if summary and shown:
             centre = summary.centres[min(shown.lead, len(summary.centres) - 1)]
         view = Projection.around(centre, self.close_up_km) if mark and given.close_up else _WORLD
-        if field and summary and shown:
-            about = self.describe(given), mark, has_moved(given)
-            self.update(self._draw_result, view, field, shown, summary, *about)
-        else:
-            self.update(self._draw_start, given.run, view, None if trial else field, mark)
         self.subject = self.describe(given) if trial else ""
+        result = (shown, summary, self.subject, has_moved(given)) if shown and summary else None
+        self.update(
+            self._draw_maps, given.run, view, field if result or not trial else None, mark, result
+        )
         self._draw_charts(given, summary, place)
         return self._progress(given, trial) or self.reading(given, field, trial, summary)
 
@@ -192,55 +187,15 @@ class Outcome(Experiment):
             lacks_truth = self.is_scored(given) and not summary.is_scored
             self._note.text = "The data has no truth to score it against." if lacks_truth else ""
 
-    def _draw_start(
-        self, run: Run, view: Projection, field: Field | None, mark: Place | None
-    ) -> None:
-        main = blank(run, "Working…")
-        if field:
-            title = f"{field.label}: initial state at {write_time(run.init)}"
-            main = field.picture(field.initial, title)
-        pair = {name: blank(run, name.title()) for name in ("control", "experiment")}
-        self._draw_maps(view, {"difference": marked(main, mark, False)} | pair)
-
-    def _draw_result(
+    def _draw_maps(
         self,
+        run: Run,
         view: Projection,
-        field: Field,
-        shown: Snapshot,
-        summary: Summary,
-        description: str,
+        field: Field | None,
         mark: Place | None,
-        moved: bool,
+        result: tuple | None,
     ) -> None:
-        run, lead = field.run, f"+{6 * shown.lead} h"
-
-        def picture(response: Response | None, title: str) -> Picture:
-            if response is None:
-                return replace(
-                    blank(run, "The simulator's answer ends earlier"), scale=summary.scale
-                )
-            values = response.values / field.variable.quantity.shown.scale
-            wind = _arrows(response.wind, summary.full_wind)
-            return marked(Picture(values, run.grid, summary.scale, title, wind=wind), mark, moved)
-
-        title = f"{description}: difference at {lead}, {write_time(run.valid_time(shown.lead))}"
-        pictures = {"difference": picture(shown.network, title)}
-        if summary.has_a_true_answer:
-            pictures["difference"] = picture(shown.network, f"The network's response, {lead}")
-            pictures["simulator"] = picture(shown.simulator, f"The simulator's response, {lead}")
-        for name, values in zip(("control", "experiment"), shown.runs, strict=True):
-            pictures[name] = field.picture(values, name.title())
-        self._draw_maps(view, pictures)
-
-    def _draw_maps(self, view: Projection, pictures: dict[str, Picture]) -> None:
+        pictures = responses(field, mark, *result) if field and result else start(run, field, mark)
         self.frames["simulator"].visible = "simulator" in pictures
         for name, picture in pictures.items():
             self.frames[name].plot.draw(picture, view)
-
-
-def _arrows(wind: np.ndarray | None, full: float) -> np.ndarray | None:
-    """Return arrows whose length grows as the root of the speed, without the faintest."""
-    if wind is None or not full:
-        return None
-    length = np.sqrt(np.linalg.norm(wind, axis=1, keepdims=True) / full)
-    return wind / full / np.where(length < _SHORTEST_ARROW, np.nan, length)

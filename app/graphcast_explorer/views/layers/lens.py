@@ -85,6 +85,7 @@ class Lens(Figure):
         given.stage = min(given.stage, last + 2)  # the view may have yet to hear of a new model
         choices = tuple(item for item in vars(given).items() if item[0] != "lead")
         self.update(self._draw_stage, choices, inspection and ref(inspection), measured)
+        self.subject = "" if self.host.enlarged == "picture" else self._title
         for chart in self._charts:
             chart.visible = measured is not None
         if measured is not None:
@@ -116,7 +117,7 @@ class Lens(Figure):
             else:
                 scene = self.scene(given, inspection, measured)
         self._surface.draw(scene, on_globe=getattr(given, "surface", "Globe") == "Globe")
-        self._caption, self.subject = scene.caption, scene.picture.title
+        self._caption, self._title = scene.caption, scene.picture.title
 
 
 def last_layer(run: Run) -> int:

@@ -1,0 +1,55 @@
+"""An experiment's maps, by the names of their panels."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from graphcast.graph import Place
+from graphcast_explorer.analysis.experiments import Response, Snapshot
+from graphcast_explorer.analysis.fields import Field, blank
+from graphcast_explorer.analysis.outcomes import Summary
+from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.formatting import write_time
+from graphcast_explorer.session.run import Run
+from graphcast_explorer.views.experiments.experiment import marked
+
+_RUNS = "control", "experiment"
+_SHORTEST_ARROW = 0.3
+
+
+def start(run: Run, field: Field | None, mark: Place | None) -> dict[str, Picture]:
+    main = blank(run, "Working…")
+    if field:
+        main = field.picture(
+            field.initial, f"{field.label}: initial state at {write_time(run.init)}"
+        )
+    return {"difference": marked(main, mark, False)} | {n: blank(run, n.title()) for n in _RUNS}
+
+
+def responses(
+    field: Field, mark: Place | None, shown: Snapshot, summary: Summary, change: str, moved: bool
+) -> dict[str, Picture]:
+    run, lead = field.run, f"+{6 * shown.lead} h"
+
+    def picture(response: Response | None, title: str) -> Picture:
+        if response is None:
+            return replace(blank(run, "The simulator's response ends earlier"), scale=summary.scale)
+        values = response.values / field.variable.quantity.shown.scale
+        wind = _arrows(response.wind, summary.full_wind)
+        return marked(Picture(values, run.grid, summary.scale, title, wind=wind), mark, moved)
+
+    pictures = {n: field.picture(v, n.title()) for n, v in zip(_RUNS, shown.runs, strict=True)}
+    if summary.has_a_true_answer:
+        pictures["simulator"] = picture(shown.simulator, f"The simulator's response, {lead}")
+        title = f"The network's response, {lead}"
+    else:
+        title = f"{change}: difference at {lead}, {write_time(run.valid_time(shown.lead))}"
+    return pictures | {"difference": picture(shown.network, title)}
+
+
+def _arrows(wind: np.ndarray | None, full: float) -> np.ndarray | None:
+    """Return arrows whose length grows as the root of the speed, without the faintest."""
+    if wind is None or not full:
+        return None
+    length = np.sqrt(np.linalg.norm(wind, axis=1, keepdims=True) / full)
+    return wind / full / np.where(length < _SHORTEST_ARROW, np.nan, length)
