@@ -68,6 +68,6 @@ def test_the_simulated_earth_has_the_real_ones_mass(weather):
 @pytest.mark.parametrize("name", probe.PRESETS)
 def test_the_simulator_bears_out_each_presets_theory(name):
     change = probe.PRESETS[name].change
-    found = probe.findings(change, probe.simulated_response(name))
+    found = probe.findings(change, probe.simulated_response(name).chunk())  # lazy, as the page's
     assert [finding.claim for finding in found if not finding.holds] == []
     assert found or change.size > 1e-3

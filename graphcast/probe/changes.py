@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
+import xarray as xr
 from torch import Tensor
 
 from graphcast._util.errors import InputError
@@ -129,7 +131,8 @@ class Own(Change):
 
 
 def as_changes(changes: Changes) -> list[Change]:
-    listed = list(changes) if isinstance(changes, Iterable) else [changes]
+    are_several = isinstance(changes, Iterable) and not isinstance(changes, str | xr.Dataset)
+    listed: list[Any] = list(changes) if are_several else [changes]  # type: ignore[arg-type]
     if odd := [
         c for c in listed if isinstance(c, type) or not (isinstance(c, Change) or callable(c))
     ]:

@@ -19,6 +19,7 @@ from graphcast.weather.lazy import PLANE
 from graphcast.weather.merge import on_grid_of, positions
 from graphcast.weather.ranges import impossible
 from graphcast.weather.sources import left_out_of, open_weather
+from graphcast.weather.times import LEAD
 from graphcast.weather.variables import describe, long_name
 
 Increments = Mapping[str, np.ndarray]
@@ -147,6 +148,10 @@ def _in_si_units(given: xr.Dataset | xr.DataArray, grid: Grid) -> xr.Dataset:
     if not (isinstance(given, xr.Dataset) and given.data_vars):
         raise InputError("Expected a Dataset, or a DataArray with a name, of what to add.")
     like = xr.Dataset(coords={"latitude": list(grid.latitude), "longitude": list(grid.longitude)})
+    given = given.rename({axis[:3]: axis for axis in PLANE if axis[:3] in given.coords})
+    given = given.expand_dims([a for a in PLANE if a in given.coords and not given[a].dims])
+    once = [name for name in ("time", LEAD) if name in given.coords and given[name].size == 1]
+    given = given.squeeze([name for name in once if name in given.dims]).drop_vars(once)
     if set(given.dims) <= {"level", *PLANE}:
         given = given.assign_coords({axis: like[axis] for axis in PLANE if axis not in given.dims})
         plane = given.latitude * given.longitude

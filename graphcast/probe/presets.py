@@ -17,12 +17,13 @@ from graphcast.weather.lazy import PLANE
 
 @dataclass(frozen=True)
 class Preset:
-    """A change, the background that it is made on, and the field that shows it best."""
+    """A change, the background that it is made on, and the field and lead that show it best."""
 
     change: Change
     background: str
     variable: str
     level: int | None
+    steps: int
     theory: str
 
 
@@ -32,32 +33,32 @@ _BUTTERFLY = (
 PRESETS = {
     "warm bump": Preset(
         Bump((45, 310), 2, 1500),
-        *("forecast", "temperature", 500),
+        *("forecast", "temperature", 500, 4),
         "Warm air should rise and cool, and the jet stream should carry the rest downstream.",
     ),
     "tropical heating": Preset(
         Heating((0, 120)),
-        *("steady", "u_component_of_wind", 850),
+        *("steady", "u_component_of_wind", 850, 20),
         "Air should flow in towards the heating low down, and away from it aloft.",
     ),
     "cyclone": Preset(
         Vortex((40, 150)),
-        *("steady", PRESSURE, None),
+        *("steady", PRESSURE, None, 12),
         "A balanced low under the jet stream should move east and deepen.",
     ),
     "geostrophic adjustment": Preset(
         Vortex((40, 150), wind=False),
-        *("steady", "geopotential", 500),
+        *("steady", "geopotential", 500, 1),
         "A low without wind should mostly fill within hours, and spin up a wind around the rest.",
     ),
     "warmer world": Preset(
         Warming(2),
-        *("forecast", "temperature", 850),
+        *("forecast", "temperature", 850, 8),
         "The sea is no warmer, so the air should cool back towards it over days to weeks.",
     ),
     **{
         f"butterfly {size:g}": Preset(
-            Butterfly(size), "forecast", "v_component_of_wind", 300, _BUTTERFLY
+            Butterfly(size), "forecast", "v_component_of_wind", 300, 8, _BUTTERFLY
         )
         for size in (0.1, 0.01, 0.001, 0.0001)
     },
@@ -98,6 +99,8 @@ def pattern_correlation(one: xr.DataArray, other: xr.DataArray) -> xr.DataArray:
         The area-weighted, uncentred correlation over the globe, from −1 to 1, on the other axes.
     """
     one, other = (field.astype(float) for field in xr.align(one, other))
+    if apart := [dim for dim, size in one.sizes.items() if not size]:
+        raise InputError(f"The two responses have no {apart[0]} in common.")
     areas = xr.DataArray(Grid.of(one).row_areas(), dims="latitude")
     product, *squares = (f.weighted(areas).sum(PLANE) for f in (one * other, one**2, other**2))
     return product / np.sqrt(squares[0] * squares[1])

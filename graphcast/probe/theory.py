@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from graphcast._util.errors import InputError
 from graphcast.forecast.changes import Change
 from graphcast.graph import Grid, to_xyz
 from graphcast.graph.sphere import Place, distance_km
@@ -16,9 +17,11 @@ from graphcast.probe.increments import Bump
 from graphcast.weather.derived import WIND
 from graphcast.weather.physics import vorticity
 from graphcast.weather.times import HOUR, LEAD
+from graphcast.weather.variables import long_name
 
 DAY = 24 * HOUR
 _STORM_TRACKS, _TROPICS = (30, 65), 15  # degrees of latitude
+_BEYOND_STORMS = 4  # growth of energy in 18 hours; theirs doubles in about a day
 _REACH_KM = 900  # of a low in six hours
 
 
@@ -35,14 +38,23 @@ def findings(change: Change, response: xr.Dataset) -> list[Finding]:
 
     Args:
         change: A `Bump` of temperature, `Heating`, `Vortex`, `Warming` or `Butterfly`.
-        response: Experiment minus control from one initial time, or a `simulated_response`.
+        response: The runs of `Model.experiment`, experiment minus control, or a
+            `simulated_response`.
 
     Returns:
         For each test its `claim`, what was `measured` in words, that `value`, and whether the
         claim `holds`. A test is left out if the response lacks its field or lead, or if the
         theory is not about that place.
     """
-    response, found = response.squeeze("time", drop=True), []
+    if not isinstance(change, Change):
+        raise InputError(f"Expected one change, such as a preset's `change`, got {change!r}.")
+    if not isinstance(response, xr.Dataset) or LEAD not in response.dims:
+        raise InputError(f"Expected a response as a Dataset with the axis {LEAD}.")
+    if response.sizes.get("time", 1) > 1:
+        raise InputError("Expected a response from one initial time; select one.")
+    if "run" in response.dims:
+        response = response.sel(run="experiment") - response.sel(run="control")
+    response, found = response.isel(time=0, drop=True, missing_dims="ignore"), []
     for test in _TESTS.get(type(change), ()):
         with suppress(KeyError):
             found.append(test(change, response))
@@ -50,7 +62,9 @@ def findings(change: Change, response: xr.Dataset) -> list[Finding]:
 
 
 def _leaves(bump: Bump, response: xr.Dataset) -> Finding | None:
-    if bump.variable != "temperature" or bump.level or not _is_in_a_storm_track(bump.place):
+    if long_name(bump.variable) != "temperature" or bump.level:
+        return None
+    if not _is_in_a_storm_track(bump.place):
         return None
     field = response["temperature"].sel({LEAD: 3 * DAY, "level": 300})
     left = field.values[Grid.of(field).nearest_point(*bump.place)].item()
@@ -65,7 +79,7 @@ def _inflow(claim: str, level: int, degrees_east: tuple[int, int], sign: int) ->
         wind = response[WIND[0]].sel({LEAD: 5 * DAY, "level": level})
         east = _east_of(heating.place, wind.longitude)
         box = (abs(wind.latitude) <= 10) & (degrees_east[0] <= east) & (east <= degrees_east[1])
-        mean = wind.where(box).mean().item()
+        mean = float(wind.where(box).mean())
         return Finding(claim, f"{mean:+.2f} m/s at {level} hPa on day 5", mean, sign * mean > 0)
 
     return test
@@ -136,7 +150,7 @@ def _grows_fast(butterfly: Butterfly, response: xr.Dataset) -> Finding | None:
     )
     growth = late / early if early else float("nan")
     said = f"its energy at 300 hPa grows ×{growth:,.1f} from +6 to +24 h"
-    return Finding("It outgrows a storm", said, growth, growth > 4)  # which doubles it in a day
+    return Finding("It grows faster than storms do", said, growth, growth > _BEYOND_STORMS)
 
 
 def _is_in_a_storm_track(place: Place) -> bool:

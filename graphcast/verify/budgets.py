@@ -87,6 +87,8 @@ def physics(
                 observed[name].min().item(),
                 observed[name].max().item(),
             ]
+        if unmatched := [name for name in chosen if "analyses" not in result[name].attrs]:
+            notes.append(f"The analyses lack the fields or levels for {', '.join(unmatched)}.")
     return result.assign_attrs(notes="\n".join([*_first_departures(departures), *notes]))
 
 

@@ -93,7 +93,7 @@ def test_the_classic_set_up_follows_the_cyclone():
     explorer.go_to("tab=Experiments&kind=Cyclone&place=0,0&detail.depth=2")
     view, state = explorer.screen.view, explorer.state
     view.figure.run_the_preset()
-    assert (state.variable, state.lead, state.place) == ("mean_sea_level_pressure", 4, (0, 0))
+    assert (state.variable, state.lead, state.place) == ("mean_sea_level_pressure", 12, (0, 0))
     assert "✓ It moves east" in view.caption.text
     state.lead = 16
     shown, (_, east) = (

@@ -10,6 +10,7 @@ from graphcast.forecast.changes import with_changes
 from graphcast.forecast.spec import ForecastSpec
 from graphcast.model.step import Step
 from graphcast.probe import Add, Bump, Butterfly, Heating, Steady, Vortex, Warming
+from graphcast.weather.times import STEP
 from tests.conftest import require
 
 require("netCDF4")
@@ -108,6 +109,9 @@ def test_add_reads_increments_as_users_have_them(started, weather):
         xr.Dataset({"T": two.isel(level=0, drop=True)}),
     ):
         xr.testing.assert_equal(started(Add(same)), expected)
+    dated = foreign.isel(lon=0, drop=True).expand_dims(time=weather.time.values[:1])
+    xr.testing.assert_equal(started(Add(dated.assign_coords(prediction_timedelta=STEP))), expected)
+    assert (started(Add(two[3, 30, 20])) - plain)[T].sum() == pytest.approx(2, abs=1e-4)
     patch = two.sel(level=[500], latitude=slice(30, 60)).isel(longitude=[94, 95, 0, 1])
     added = (started(Add(patch.to_dataset())) - plain)[T]
     assert added.sum().item() == pytest.approx(2 * patch.size, rel=1e-4)
@@ -145,6 +149,7 @@ def test_impossible_humidity_is_refused_in_the_data_too(model, weather):
         (Vortex((5, 0)), "further from the equator"),
         (Vortex((40, 0), 900), "impossible"),
         (Heating((0, 400)), "Expected a place"),
+        ("cyclone", "got 'cyclone'"),
         (Heating, "Expected a change"),
         (Add({"t": 1}), "Expected a Dataset"),
         (Add(xr.Dataset({"t": np.nan})), "finite values"),
@@ -201,3 +206,18 @@ def test_pattern_correlation_ignores_size_and_weighs_by_area(weather):
     # On a sphere, the mean of sin² is 1/3 and that of sin⁴ is 1/5.
     alike = probe.pattern_correlation(0 * north + 1, np.sin(north) ** 2)
     assert alike == pytest.approx(5**0.5 / 3, abs=1e-3)
+
+
+def test_findings_take_runs_or_a_response_and_name_a_mistake():
+    bump, true = probe.PRESETS["warm bump"].change, probe.simulated_response("warm bump")
+    (expected,) = probe.findings(bump, true)
+    runs = xr.concat(
+        [0 * true, true], xr.DataArray(["control", "experiment"], dims="run", name="run")
+    )
+    for response in runs, true.isel(time=0):
+        assert probe.findings(Bump(bump.place, 2, 1500, "t"), response) == [expected]
+    for wrong, message in (("cyclone", true), "one change"), ((bump, true[T]), "a Dataset"):
+        with pytest.raises(InputError, match=message):
+            probe.findings(*wrong)
+    with pytest.raises(InputError, match="no time in common"):
+        probe.pattern_correlation(true[T], true[T].assign_coords(time=true.time + STEP))

@@ -48,7 +48,7 @@ class ClassicTest(Outcome):
         return button("Classic set-up", self.run_the_preset, 120, margin=5)
 
     def run_the_preset(self) -> None:
-        """Run five days at the preset's place, and show the field that suits it."""
+        """Run five days at the preset's place, and show the field and lead that suit it."""
         state, preset = self.host.state, self.preset
         shown = {"variable": preset.variable, "level": preset.level}
         with self.host.drawn_once():
@@ -57,7 +57,7 @@ class ClassicTest(Outcome):
             self.param.update(at=self.first_place, length=_CLASSIC_STEPS)
             self.close_up = hasattr(preset.change, "place")
             state.param.update({n: v for n, v in shown.items() if v in state.param[n].objects})
-            state.follow_until, state.lead = 4, min(4, state.computed)
+            state.follow_until, state.lead = preset.steps, min(preset.steps, state.computed)
             self.start()
 
     def reading(
