@@ -16,6 +16,7 @@ from graphcast.probe.presets import unpacked
 from graphcast.weather.times import HOUR, LEAD
 
 DAYS = 24 * HOUR * np.array([1, 3, 5])
+NEARBY_FROM = 20  # degrees of latitude, in the bump's hemisphere
 NORTHWARD = "v_component_of_wind"
 
 
@@ -30,10 +31,13 @@ def on_other_bumps(model: graphcast.Model, weather: xr.Dataset, every: int = 1) 
         true = simulated.sel(time=[time])
         place = true.north.item(), true.east.item()
         ours = response(model.experiment(weather, time, 12, changes=probe.Bump(place, 2, 1500)))
-        row = xr.Dataset()
+        row, nearby = xr.Dataset(), np.sign(place[0]) * true.latitude > NEARBY_FROM
         for label, name, level in ("T500", "temperature", 500), ("v300", NORTHWARD, 300):
-            pair = (fields[name].sel(level=level, drop=True) for fields in (ours, true))
+            pair = [fields[name].sel(level=level, drop=True) for fields in (ours, true)]
             row[label] = probe.pattern_correlation(*pair)
+            row[f"{label} nearby"] = probe.pattern_correlation(*(f * nearby for f in pair))
+            # This is what a model would score that is perfect nearby, and has no far showers.
+            row[f"{label} at best"] = probe.pattern_correlation(pair[1] * nearby, pair[1])
         for label, fields in ("left", ours), ("left in the simulator", true):
             there = fields.temperature.sel(latitude=place[0], longitude=place[1], method="nearest")
             row[label] = abs(there.sel({"level": 300, LEAD: DAYS[1]})).reset_coords(drop=True)

@@ -58,7 +58,7 @@ def main() -> None:
     ratios = skill(model, weather.load(), options.variable, climatology=climatology)
     print(f"{options.variable} from {ratios.initial_times[0].item()} times, at {LEAD_HOURS} h")
     for row in ratios:
-        print(f"  RMSE over {row.contender.item():12}", *(f"{ratio:.2f}" for ratio in row.values))
+        print(f"  RMSE over {row.contender.item():12}", *(f"{ratio:.3f}" for ratio in row.values))
     shares = model.trace(weather).weather_share.values[1:]
     print(
         "share of each layer's update that depends on the weather:", *(f"{s:.0%}" for s in shares)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import graphcast
+from benchmarks import demo_dynamics
 from benchmarks.skill import skill
 from graphcast import demo, probe, verify
 from graphcast.weather.times import parse_time
@@ -71,3 +72,12 @@ def test_the_simulator_bears_out_each_presets_theory(name):
     found = probe.findings(change, probe.simulated_response(name).chunk())  # lazy, as the page's
     assert [finding.claim for finding in found if not finding.holds] == []
     assert found or change.size > 1e-3
+
+
+@pytest.mark.slow
+def test_it_responds_to_held_out_bumps_as_its_simulator_does(model, weather):
+    found = demo_dynamics.on_other_bumps(model, weather)
+    # Over the whole globe, showers that no model can foresee hold day 1 under about 0.76.
+    assert (found["T500 nearby"].mean("time") >= [0.7, 0.4]).all()
+    assert found.T500.mean("time")[1] >= 0.4
+    assert found.left.max() < 0.5

@@ -1,6 +1,5 @@
 """The tour, and preparing a talk."""
 
-import gc
 import re
 from functools import partial
 
@@ -14,7 +13,6 @@ import panel as pn
 from click.testing import CliRunner
 
 from graphcast import lorenz96
-from graphcast.forecast import archive
 from graphcast.model.network import Network
 from graphcast_explorer import Explorer, launch
 from graphcast_explorer.talks import tour
@@ -87,7 +85,7 @@ def test_every_kind_of_slow_job_is_prepared_without_a_page(home, tiny, monkeypat
     links = (
         "?tab=Experiments&kind=Sensitivity&place=10,20&experiment=1",
         "?tab=Layers&lens=Decode early",
-        "?tab=Layers&lens=One node&detail.in_full=1",
+        "?tab=Layers&lens=One node&place=10,20&detail.in_full=1",
         "?tab=Lorenz 96&mode=Skill&dt=0.05&experiment=1",
     )
 
@@ -106,7 +104,5 @@ def test_every_kind_of_slow_job_is_prepared_without_a_page(home, tiny, monkeypat
         on_the_day.delattr(Network, "decode")
         on_the_day.delattr(lorenz96.lab, "learn")
         stored = list(pictures())
-    gc.collect()
-    archive.clear()
-    assert not list(archive.folder().glob("*/*.zarr"))
+    monkeypatch.setenv("GRAPHCAST_HOME", str(home / "unprepared"))
     assert stored == list(pictures())

@@ -13,11 +13,11 @@ from tests.conftest import ERA5_MODEL, require
 
 require("panel")
 
-from bokeh.models import Plot
+from bokeh.models import HoverTool, Plot
 
 from graphcast_explorer import Explorer
 from graphcast_explorer.analysis import exports
-from graphcast_explorer.analysis.colours import Scale
+from graphcast_explorer.analysis.colours import MISSING, Scale
 from graphcast_explorer.analysis.picture import Contours, Picture
 from graphcast_explorer.plots.overlays import _arrows, _contours
 from graphcast_explorer.plots.projection import Projection
@@ -186,7 +186,7 @@ def test_the_tracks_are_the_librarys_beside_a_best_track(tmp_path):
     truth = graphcast.verify.track("demo", place, "2010-01-10T12", until="2010-01-12T12")
     errors, from_best = drawn(view, "Track error", "track_error")
     np.testing.assert_allclose(errors, graphcast.verify.track_errors(ours, truth), atol=0.1)
-    assert (len(errors), len(from_best)) == (9, 2)
+    assert (len(errors), len(from_best)) == (8, 2)  # the forecast loses it at the last step
     assert "This is <b>ANNA." in view.caption.text
 
 
@@ -260,3 +260,20 @@ def test_data_that_is_a_forecast_starts_a_run_but_is_not_shown_as_truth(tiny):
     run = finished(Explorer(tiny.model(), weather), 1).state.run
     assert run.observed("temperature", 500, 0) is not None
     assert run.observed("temperature", 500, 1) is None
+
+
+def test_neighbouring_starts_have_their_dates():
+    explorer = Explorer()
+    explorer.go_to("tab=Forecast&init=2010-01-14T00&run=1&place=50,10&detail.starts=1")
+    (labels,) = drawn(explorer.screen.view, "Meteogram", "Label")
+    assert labels.tolist() == ["11 Jan", "12 Jan", "13 Jan"]
+
+
+def test_a_map_without_values_has_a_ground_and_no_readout_at_sea(demo):
+    view = opened(demo, "Events", mode="Heat")
+    plots = view.__panel__().get_root().select({"type": Plot})
+    (plot,) = (plot for plot in plots if "Extreme heat" in plot.title.text)
+    assert [layer.glyph.fill_color for layer in plot.renderers if layer.name == "ground"] == [
+        MISSING
+    ]
+    assert not plot.select({"type": HoverTool})

@@ -16,7 +16,7 @@ from tests.files import flip_a_bit, snapshot
 
 require("zarr", "filelock", "click")
 
-from graphcast.forecast import archive
+from graphcast.forecast import archive, digest_of
 from graphcast.forecast.archive import StoredForecast
 from graphcast.forecast.spec import ForecastSpec
 
@@ -245,3 +245,13 @@ def test_a_full_disk_is_found_before_any_step(tiny, tmp_path, monkeypatch):
         passes_to_reach(stored(tiny.model(), tiny.weather()), 1)
     inputs = "--model", tiny.folder, "--data", tiny.folder / "input.nc"
     assert "room for 4 steps" in run("forecast", *inputs, "--out", tmp_path / "f.nc", fails=True)
+
+
+def test_a_prepared_result_of_format_1_opens_and_can_be_cleared(home):
+    shutil.unpack_archive(TESTS / "formats/prepared_result_1.zip", archive.folder())
+    stored = archive.StoredResults(digest_of("Lorenz 96"))
+    result = stored.result(f"result-{digest_of(('sample', 1))}")
+    assert (result.loss.values.tolist(), result.about) == ([3, 2, 1], "a sample")
+    del stored
+    archive.clear()
+    assert not list(archive.folder().glob("*/"))
