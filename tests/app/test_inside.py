@@ -65,6 +65,9 @@ def test_every_experiment_runs(sources):
         view.kind = kind
         assert "press Run experiment" in view.caption.text  # not the result of another kind
         view.figure.press()
+        if "temperature" not in state.run.layout and kind in ("Tropical heating", "A warmer world"):
+            assert "temperature" in view.problem.text
+            continue
         assert not view.problem.text
         assert not view.figure.job.result.changed.frames[1].equals(state.run.frames[1])
     view.kind = sensitivity

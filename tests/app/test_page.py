@@ -223,9 +223,10 @@ def test_the_enlarged_globe_takes_half_of_a_projector(page, address):
 def test_a_bump_is_the_librarys_and_so_is_its_sensitivity(opened):
     demo = opened("Experiments")
     demo.get_by_label("Length").select_option(label="1 day")
+    choose(demo, "radius", "1,000 km")  # the preset's would show the simulator, not the error
     press(demo, "Run experiment")
     model, place = graphcast.load("demo"), (45, 310)
-    runs = model.experiment("demo", steps=4, changes=graphcast.probe.Bump(place, 2, 1500))
+    runs = model.experiment("demo", steps=4, changes=graphcast.probe.Bump(place, 2, 1000))
     expected = graphcast.probe.effect(runs, "demo").geopotential.sel(level=500) / 98.0665
     for title, row in ("Difference from", 0), ("Change in error", 1):
         ours = plotted(demo, title, str(expected.measure[row].item()))[0]
