@@ -9,18 +9,19 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.graph import Grid
+from graphcast.verify.lows import PRESSURE
 from graphcast.weather import physics as formulas
 from graphcast.weather.derived import COLUMN_WATER, WIND, derive, why_not
 from graphcast.weather.formats import is_remote
 from graphcast.weather.grids import is_global
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.merge import on_grid_of, positions
+from graphcast.weather.periods import SIX_HOURLY
 from graphcast.weather.ranges import NATURAL, departure, unnatural
 from graphcast.weather.sources import Sources, open_forecast, open_weather
 from graphcast.weather.times import LEAD
 
-HUMIDITY, RAIN = "specific_humidity", "total_precipitation_6hr"
-PRESSURE, IN_RANGE = "mean_sea_level_pressure", "in_range"
+HUMIDITY, IN_RANGE = "specific_humidity", "in_range"
 _BALANCE_HPA, _BALANCE_LATITUDES = 500, (25, 70)
 _MOST_ANALYSES, _MOST_FROM_THE_CLOUD = 80, 8
 
@@ -218,7 +219,7 @@ DIAGNOSTICS = {
     "negative_humidity": Diagnostic(
         "Negative humidity", "1", (HUMIDITY,), _negative_share(HUMIDITY)
     ),
-    "negative_rain": Diagnostic("Negative rain", "1", (RAIN,), _negative_share(RAIN)),
+    "negative_rain": Diagnostic("Negative rain", "1", (SIX_HOURLY,), _negative_share(SIX_HOURLY)),
     "hydrostatic_residual": Diagnostic(
         "Hydrostatic residual", "K", ("geopotential", "temperature"), _hydrostatic_residual, 2
     ),

@@ -2,17 +2,16 @@
 
 import numpy as np
 
+from graphcast.weather.derived import SURFACE_WIND, WIND
 from graphcast.weather.times import format_time
 from graphcast.weather.variables import GRAVITY, describe
 
-_WINDS = "u_component_of_wind", "v_component_of_wind"
-_SURFACE_WINDS = "10m_u_component_of_wind", "10m_v_component_of_wind"
 _TEMPERATURES = "temperature", "2m_temperature"
 
 # In SI units. Analyses and forecasts have a little negative water, so the bounds allow for that.
 POSSIBLE = {
     **dict.fromkeys(_TEMPERATURES, (100, 400)),
-    **dict.fromkeys((*_WINDS, *_SURFACE_WINDS), (-400, 400)),
+    **dict.fromkeys((*WIND, *SURFACE_WIND), (-400, 400)),
     "geopotential": (-5e3 * GRAVITY, 6e4 * GRAVITY),
     "geopotential_at_surface": (-2e3 * GRAVITY, 2e4 * GRAVITY),
     "land_sea_mask": (-1, 2),  # regridding can overshoot
@@ -23,8 +22,8 @@ POSSIBLE = {
 # These lie a little beyond the records, so that no analysis leaves them.
 NATURAL = {
     **dict.fromkeys(_TEMPERATURES, (160, 340)),
-    **dict.fromkeys(_WINDS, (-150, 150)),
-    **dict.fromkeys(_SURFACE_WINDS, (-100, 100)),
+    **dict.fromkeys(WIND, (-150, 150)),
+    **dict.fromkeys(SURFACE_WIND, (-100, 100)),
     "mean_sea_level_pressure": (8.5e4, 1.1e5),
     "specific_humidity": (-0.005, 0.05),
 }
@@ -48,7 +47,7 @@ def unnatural(name: str, lows: np.ndarray, highs: np.ndarray, levels: tuple[int,
         return ""
     for level, low, high in zip(levels or [None], lows, highs, strict=True):
         least, most = NATURAL[name]
-        if name in _WINDS and level and level < 100:
+        if name in WIND and level and level < 100:
             least, most = -_POLAR_NIGHT_JET, _POLAR_NIGHT_JET
         if low < least or high > most:
             where = f" at {level} hPa" if level else ""

@@ -48,10 +48,11 @@ def summarise(
     peak = np.percentile(abs(maps), 99.9, axis=1).max()
     if truth is not None and lead:
         peak = max(peak, np.percentile(abs(truth[:lead]), 99.9, axis=(1, 2)).max() / unit)
+    wind = wind_with(shown)
     speeds = [
         np.percentile(np.hypot(*(trial.difference(job, *one, n) for one in wind)), 99.9)
         for n in range(lead + 1)
-        if (wind := wind_with(shown))
+        if wind
     ]
     away = abs(np.array(grid.latitude) - place[0])
     rows = away <= max(BAND, away.min())
