@@ -18,7 +18,7 @@ def textbook_pass(size: str, device: str | None, precision: str | None) -> float
             for array in vars(getattr(graph, name)).values()
         )
         vars(graph)[name] = Edges(senders, receivers, features.to(model.dtype))  # type: ignore[arg-type]
-    weights, shape = model.weights(), (graph.grid.size, model.channels.input_width)
+    weights, shape = model._weights(), (graph.grid.size, model.channels.input_width)
     inputs = torch.randn(shape, device=model.device, dtype=model.dtype)
     layers, tries = model.architecture.gnn_msg_steps, 2 if model.device.type == "cpu" else 3
     return min(

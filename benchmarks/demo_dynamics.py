@@ -10,7 +10,6 @@ import xarray as xr
 
 import graphcast
 from graphcast import demo, probe, verify
-from graphcast.forecast.changes import with_changes
 from graphcast.model.step import Step
 from graphcast.probe.presets import unpacked
 from graphcast.weather.times import HOUR, LEAD
@@ -62,7 +61,7 @@ def short_wave_power(forecast: xr.Dataset, weather: xr.Dataset) -> float:
 def energy_after_one_step(precision: str, weather: xr.Dataset, size: float) -> float:
     """Return a butterfly's kinetic energy after a step, over its initial one."""
     first = Step.of(graphcast.load("demo", precision=precision), weather, None, 1)
-    starts = first.state, with_changes(first, [probe.Butterfly(size)])[0].state
+    starts = first.state, first.changed([probe.Butterfly(size)]).state
     before, after = (
         sum(
             (a.current[n] - b.current[n]).square().sum() for n in ("u_component_of_wind", NORTHWARD)

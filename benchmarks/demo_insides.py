@@ -10,7 +10,7 @@ import xarray as xr
 
 import graphcast
 from graphcast import probe
-from graphcast.probe.changes import Change
+from graphcast.model import Change
 from graphcast.weather.times import STEP
 
 DAM = 98.0665

@@ -63,7 +63,7 @@ def random_checkpoint(
         name for name in (*SURFACE, *ALOFT, *FORCINGS, *STATIC) if takes_rain or name != RAIN
     )
     channels = Channels(
-        Task(inputs, (*SURFACE, *ALOFT), FORCINGS, levels), statistics or _unit_statistics()
+        Task(inputs, (*SURFACE, *ALOFT), FORCINGS, levels), statistics or _plausible_statistics()
     )
     official = Architecture(resolution, mesh, 512, 16, 1, OFFICIAL_RADIUS_FRACTION, 0.618)
     architecture = replace(official, **changes)
@@ -96,10 +96,26 @@ def random_weather(checkpoint: Checkpoint) -> xr.Dataset:
     )
 
 
-def _unit_statistics() -> Statistics:
-    ones = xr.Dataset(
-        dict.fromkeys(ALOFT, ("level", np.ones(37)))
-        | dict.fromkeys((*SURFACE, *STATIC, *FORCINGS), 1.0),
-        {"level": list(LEVELS_37)},
+def _plausible_statistics() -> Statistics:
+    """The same on every level, and such that noise with them passes the checks of an input."""
+    moments = dict.fromkeys((*SURFACE, *ALOFT, *STATIC, *FORCINGS), (0.0, 1.0)) | {
+        "2m_temperature": (280, 5),
+        "temperature": (250, 5),
+        "mean_sea_level_pressure": (101_000, 500),
+        "geopotential": (55_000, 1000),
+        "specific_humidity": (2e-3, 2e-4),
+        RAIN: (1e-3, 1e-4),
+        "land_sea_mask": (0.5, 0.05),
+        SUN: (0, 1.5e6),
+    }
+    mean, stddev = (
+        xr.Dataset(
+            {
+                name: ("level", np.full(37, float(pair[n]))) if name in ALOFT else float(pair[n])
+                for name, pair in moments.items()
+            },
+            {"level": list(LEVELS_37)},
+        )
+        for n in (0, 1)
     )
-    return Statistics(0 * ones, ones.assign({SUN: 1.5e6}), ones)
+    return Statistics(mean, stddev, stddev / 10)

@@ -1,19 +1,28 @@
 """Define the public `Model` class, and `load`, which creates one."""
 
 import os
+from collections.abc import Iterable
+from pathlib import Path
 
 import torch
 import xarray as xr
 
 from graphcast.graph.sphere import Place
+from graphcast.model.changes import Changes, Numbers, layers_of
 from graphcast.model.forecaster import Forecaster
+from graphcast.model.module import Module
+from graphcast.model.signals import Site
 from graphcast.model.step import Step
-from graphcast.probe.changes import Changes
+from graphcast.probe.activation_store import ActivationRequest, write_activations
+from graphcast.probe.activations import collect
 from graphcast.probe.decoding import decode_early
 from graphcast.probe.experiments import experiment
-from graphcast.probe.gradients import Target, sensitivity
-from graphcast.probe.tracing import messages_into, trace
-from graphcast.weather.sources import Sources
+from graphcast.probe.gradients import differentiate
+from graphcast.probe.optimising import optimise_initial
+from graphcast.probe.targets import Target
+from graphcast.probe.tracing import ZONAL_MEAN, messages_into, trace_against
+from graphcast.verify.regions import Region
+from graphcast.weather.sources import Sources, listed
 from graphcast.weather.times import Time
 
 
@@ -33,21 +42,33 @@ class Model(Forecaster):
         name: The name that was given.
         device: The torch device that the network runs on.
         dtype: The torch type that the network computes in.
-        checkpoint: The weights, configuration and statistics.
+        checkpoint: The weights, configuration and statistics. They are read-only; see `module`.
         architecture: The sizes of the grid, the mesh and the network.
         channels: The order and normalisation of the network's input and output columns.
     """
 
-    def trace(self, weather: Sources, init: Time | None = None, step: int = 1) -> xr.Dataset:
+    def trace(
+        self,
+        weather: Sources,
+        init: Time | None = None,
+        step: int = 1,
+        *,
+        changes: Changes = (),
+        reference: Time | Changes = ZONAL_MEAN,
+    ) -> xr.Dataset:
         """Record the mesh's latent states and the sizes of all messages during one step.
 
-        The step is also run on the zonal mean of its input, as a reference. Each `…response` is the
-        Euclidean distance from the same quantity in that reference pass.
+        A reference step is run beside it. Each `…response` is the Euclidean distance from the same
+        quantity in that reference.
 
         Args:
             weather: Anything that `open_weather` takes.
             init: The initial time in UTC. The default is the first possible one.
             step: Which 6-hour step of the forecast to record, counting from 1.
+            changes: One change or several, as for `experiment`. They act from the initial time on.
+            reference: "zonal mean" for the same step and changes, on the zonal mean of its input.
+                Any other is this step of another forecast, in float32: "control" for the one
+                without changes, a time for the unchanged one from then, or that run's own changes.
 
         Returns:
             A dataset in latent units, in which layer 0 is the encoder's output. It has the raw
@@ -57,7 +78,7 @@ class Model(Forecaster):
             (latitude, longitude, corner); and `weather_share`, each layer's RMS update response
             divided by its RMS update.
         """
-        return trace(Step.of(self, weather, init, step))[0]
+        return trace_against(self, weather, init, step, changes, reference)
 
     def messages(
         self, weather: Sources, init: Time | None = None, step: int = 1, *, place: Place
@@ -77,19 +98,22 @@ class Model(Forecaster):
         """
         return messages_into(Step.of(self, weather, init, step), place)
 
-    def decode_early(self, weather: Sources, init: Time | None = None, step: int = 1) -> xr.Dataset:
+    def decode_early(
+        self, weather: Sources, init: Time | None = None, step: int = 1, *, changes: Changes = ()
+    ) -> xr.Dataset:
         """Decode one step's forecast after each layer, as if the processor had ended there.
 
         Args:
             weather: Anything that `open_weather` takes.
             init: The initial time in UTC. The default is the first possible one.
             step: Which 6-hour step of the forecast to decode, counting from 1.
+            changes: One change or several, as for `experiment`. They act from the initial time on.
 
         Returns:
             A forecast of that one lead in SI units, with the extra axis `layer`. Layer 0 decodes
             the encoder's output, and the last layer is the ordinary forecast.
         """
-        chosen = Step.of(self, weather, init, step)
+        chosen = Step.of(self, weather, init, step, changes)
         self.check_frames(2 * (self.architecture.gnn_msg_steps + 1), chosen.graph.grid)
         return xr.concat(list(decode_early(chosen)), "layer")
 
@@ -128,9 +152,12 @@ class Model(Forecaster):
         steps: int = 1,
         *,
         variable: str,
-        place: Place,
+        place: Place | None = None,
+        region: Region | None = None,
         level: int | None = None,
         change: bool = False,
+        error: bool = False,
+        changes: Changes = (),
     ) -> xr.Dataset:
         """Compute the gradient of one forecast value with respect to the two input frames.
 
@@ -140,15 +167,128 @@ class Model(Forecaster):
             steps: The lead of the target value, in 6-hour steps.
             variable: The long or short name of the target's variable.
             place: (latitude, longitude) in degrees. The nearest grid point is the target.
+            region: Or a name or (south, north, west, east), whose area mean is the target.
             level: The target's pressure level in hPa, or None for a surface variable.
             change: Whether the target is the forecast value minus its initial value.
+            error: Whether the target is the root-mean-square error against the weather, by default
+                over the globe.
+            changes: One change or several, as for `experiment`. They act from the initial time on.
 
         Returns:
             The gradient for each input variable that the model also predicts, on (time, [level,]
             latitude, longitude), in the target's SI unit per SI unit of that input. The coordinate
             `NAME_stddev` holds each input's standard deviation.
         """
-        return sensitivity(self, weather, init, steps, Target(variable, level, place, change))
+        target = Target.of(variable, level, place, region, change, error)
+        return differentiate(self, weather, init, steps, target, changes)[0]
+
+    def attribute(
+        self,
+        weather: Sources,
+        init: Time | None = None,
+        steps: int = 1,
+        *,
+        variable: str,
+        place: Place | None = None,
+        region: Region | None = None,
+        level: int | None = None,
+        error: bool = False,
+        changes: Changes = (),
+    ) -> xr.Dataset:
+        """Estimate how much each message, layer and mesh level contributes to one forecast value.
+
+        A message's contribution is what the value would lose without it, to first order.
+
+        Args:
+            weather: Anything that `open_weather` takes.
+            init: The initial time in UTC. The default is the first possible one.
+            steps: The lead of the target value, in 6-hour steps.
+            variable: The long or short name of the target's variable.
+            place: (latitude, longitude) in degrees. The nearest grid point is the target.
+            region: Or a name or (south, north, west, east), whose area mean is the target.
+            level: The target's pressure level in hPa, or None for a surface variable.
+            error: Whether the target is the root-mean-square error against the weather.
+            changes: One change or several, as for `experiment`. They act from the initial time on.
+
+        Returns:
+            The contributions in the target's SI unit, by `step` and with a trace's coordinates:
+            `encoder` by link, `processor` by layer and edge, and `decoder` by grid point and
+            corner. On (step, layer, edge_level), `net` is the processor's sum, and `share` its
+            share of the absolute sum. `share_by_layer` and `share_by_level` add those up.
+        """
+        target = Target.of(variable, level, place, region, False, error)
+        return differentiate(self, weather, init, steps, target, changes, messages=True)[1]
+
+    def optimise_initial(
+        self,
+        weather: Sources,
+        init: Time | None = None,
+        steps: int = 12,
+        *,
+        iterations: int = 15,
+        rate: float = 0.05,
+        progress: bool | None = None,
+    ) -> xr.Dataset:
+        """Find the two input frames that would have given the best forecast, in hindsight.
+
+        Args:
+            weather: Anything that `open_weather` takes, with the truth at every step.
+            init: The initial time in UTC. The default is the first possible one.
+            steps: The number of 6-hour steps over which the paper's loss is minimised.
+            iterations: The number of Adam's updates.
+            rate: Adam's learning rate, in standard deviations of a 6-hour change.
+            progress: Whether to show a progress bar. By default a terminal or notebook does.
+
+        Returns:
+            The frames with the lowest loss and the static fields, as weather to forecast from. The
+            attribute `loss` has the loss before the first iteration, and after each.
+        """
+        return optimise_initial(self, weather, init, steps, iterations, rate, progress)
+
+    def activations(
+        self,
+        weather: Sources,
+        inits: Time | Iterable[Time] | None = None,
+        layers: Numbers | None = None,
+        *,
+        site: Site = "mesh_nodes",
+        out: str | os.PathLike[str] | None = None,
+        overwrite: bool = False,
+        progress: bool | None = None,
+    ) -> xr.Dataset:
+        """Collect the values at one site of the network, in the first step from many dates.
+
+        Args:
+            weather: Anything that `open_weather` takes.
+            inits: The initial times in UTC. The default is all that local data has.
+            layers: One layer or several, where 0 is the encoder. The default is all of the site's.
+            site: Any site that a `probe.Hook` takes.
+            out: A Zarr store to write a date at a time. An unfinished one is resumed.
+            overwrite: Whether to replace an earlier store of activations at `out`.
+            progress: Whether to show a progress bar. By default a terminal or notebook does.
+
+        Returns:
+            A dataset whose one variable is named for the site, such as `mesh_nodes` on (time,
+            layer, node, channel), in latent units. With `out`, it is read lazily from there.
+        """
+        if out is None:
+            return collect(self, weather, inits, site, layers, progress)
+        layers = layers_of(site, layers, self.architecture)
+        request = ActivationRequest(self, listed(weather), 1, site=site, layers=layers)
+        return write_activations(request, inits, Path(out).expanduser(), overwrite, progress)
+
+    def module(self, weather: Sources, *, recompute: bool | None = None) -> Module:
+        """Return a copy of the network as a `torch.nn.Module`, to train or to differentiate.
+
+        Args:
+            weather: Anything that `open_weather` takes. Only its grid is used.
+            recompute: Whether the backward pass computes the layers again, to save memory. By
+                default it does if a step's activations take over 2 GB, or half of a GPU.
+
+        Returns:
+            The module, in float32 on this model's device. Changing it leaves the model as it is.
+        """
+        return Module(self, self.graph(weather), recompute)
 
 
 def load(

@@ -19,9 +19,10 @@ from true_responses import of_other_bumps, of_the_presets, write_rounded
 from twin_runs import simulate
 
 import graphcast
-from graphcast import demo
+from graphcast import demo, probe
 from graphcast.train import train
 from graphcast.verify.extremes import TEMPERATURE
+from graphcast.weather import STEP
 
 TRAINING_RUNS = {"2001-01-01": 300, "2004-01-01": 315}  # the first day, and the days of spin-up
 TRAINING_DAYS = 424  # to the end of a second February
@@ -49,6 +50,7 @@ def main(work: Path, minutes: float) -> None:
         **TRAINING,
     )
     replace(checkpoint, license="Apache-2.0").write(demo.MODEL)
+    dictionary(training).save(demo.DICTIONARY)
 
     earth = Earth(*HELD_OUT, work / "held_out.pickle")
     with earth.branch():
@@ -81,6 +83,15 @@ def training_runs(work: Path) -> tuple[xr.Dataset, xr.Dataset]:
             weather.assign_attrs(simulated="yes").to_netcdf(ordinary[-1])
             branches.to_netcdf(twins[-1])
     return graphcast.open_weather(ordinary).load(), xr.open_mfdataset(twins)
+
+
+def dictionary(training: xr.Dataset) -> probe.Dictionary:
+    """From the training years alone, so that all the bundled days are held out."""
+    times = training.time.values
+    inits = times[np.isin(times - STEP, times)][::13]  # every season and hour
+    return probe.Dictionary.fit(
+        graphcast.load("demo").activations(training, inits, 4), updates=8000
+    )
 
 
 def statics(weather: xr.Dataset) -> list[str]:

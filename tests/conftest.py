@@ -65,6 +65,7 @@ def no_network(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         patch.setenv("GRAPHCAST_MIRROR", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        patch.setenv("HF_ENDPOINT", os.environ["GRAPHCAST_MIRROR"])
         patch.setenv("GRAPHCAST_HOME", str(tmp_path_factory.mktemp("home")))
         patch.delenv("GRAPHCAST_FORECAST_GB", raising=False)
         patch.delenv("GRAPHCAST_CACHE_GB", raising=False)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import graphcast
-from benchmarks import demo_dynamics
+from benchmarks import demo_dynamics, demo_features
 from benchmarks.skill import skill
 from graphcast import demo, probe, verify
 from graphcast.weather.times import parse_time
@@ -81,3 +81,24 @@ def test_it_responds_to_held_out_bumps_as_its_simulator_does(model, weather):
     assert (found["T500 nearby"].mean("time") >= [0.7, 0.4]).all()
     assert found.T500.mean("time")[1] >= 0.4
     assert found.left.max() < 0.5
+
+
+@pytest.mark.slow
+def test_512_features_explain_85_per_cent_on_held_out_dates(model, weather):
+    activations = model.activations(weather, layers=4)
+    assert demo_features.learned(activations) >= 0.85
+    bundled = probe.Dictionary.load("demo")
+    assert bundled.explained(activations) >= 0.85
+    assert parse_time(bundled.period.partition("/")[2]) < weather.time.min()
+
+
+def test_silencing_the_top_messages_does_what_they_predict(model, weather):
+    moved = demo_features.silenced(model, weather)
+    assert moved["top"] == pytest.approx(moved["predicted"], rel=0.5)
+    assert -moved["top"] > 10 * moved["random of the top 1,000"] > 10 * moved["random"]
+
+
+@pytest.mark.slow
+def test_an_optimised_input_halves_day_3s_error_and_cuts_day_5s_by_a_quarter(model, weather):
+    before, after = demo_features.optimised(model, weather)
+    assert (after / before <= [0.5, 0.75]).all()

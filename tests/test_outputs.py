@@ -243,7 +243,7 @@ def test_a_mount_point_is_filled_and_replaced(tmp_path):
     ],
 )
 def test_a_disk_that_fills_up_is_named(tmp_path, monkeypatch, name, size, command):
-    monkeypatch.setattr("graphcast.cli.forecasting.check_disk", lambda *_: None)
+    monkeypatch.setattr("graphcast.forecast.batch.check_disk", lambda *_: None)
     with mounted(tmp_path / "disk", size) as disk:
         output = run(*command, "--out", disk / name, fails=True)
         assert output.endswith(f"Error: Writing {disk / name} failed: the disk is full.\n")

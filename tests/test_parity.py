@@ -4,16 +4,11 @@ import json
 
 import numpy as np
 import pytest
-import torch
 import xarray as xr
 
 from graphcast.graph import Grid, to_xyz
 from graphcast.model.forcings import SUN, solar_energy
-from graphcast.model.frames import to_frame
-from graphcast.model.network import Network
-from graphcast.model.rollout import Normalisation, Stepper
-from graphcast.model.wiring import Wiring
-from graphcast.train.loss import Loss
+from graphcast.train import Loss, Windows
 from tests.conftest import PARITY
 
 
@@ -60,22 +55,19 @@ def test_forecast(case, device):
 
 
 @pytest.mark.parametrize("steps", [1, 3])
-@pytest.mark.parametrize("rows", [None, 200])
-def test_loss_and_gradients(case, device, steps, rows):
+@pytest.mark.parametrize(("rows", "recompute"), [(None, False), (200, False), (200, True)])
+def test_loss_and_gradients(case, device, steps, rows, recompute, monkeypatch):
     expected = json.loads((case.folder / "expected_training.json").read_text())[f"{steps}_steps"]
     model, weather = case.model(device=device), case.weather()
-    weights = {
-        name: torch.tensor(array, device=device, requires_grad=True)
-        for name, array in model.checkpoint.weights.items()
-    }
-    network = Network(weights, model.architecture, Wiring(model.graph(weather), model.device, rows))
-    stepper = Stepper(network, Normalisation(model.channels, model.device))
-    previous, current, *truths = [to_frame(weather.isel(time=i), device) for i in range(steps + 2)]
-    start = stepper.start(previous, current, weather.time.values[1])
-
-    loss = Loss(model.channels, Grid.of(weather), model.device).of_rollout(
-        stepper.step, start, truths
-    )
+    if rows:
+        values = rows * model.architecture.latent_size
+        monkeypatch.setattr("graphcast.model.module._CHUNK_VALUES", {"cpu": values, "gpu": values})
+    net = model.module(weather, recompute=recompute)
+    weights, loss_of, loss = dict(net.named_parameters()), Loss(net), 0
+    state, truths = Windows(net, weather, steps)[0]
+    for truth in truths:
+        state = net(state)
+        loss = loss + loss_of(state, truth) / steps
     loss.backward()
 
     assert loss.item() == pytest.approx(expected["loss"], rel=1e-3)

@@ -8,6 +8,7 @@ import panel as pn
 from param import parameterized
 
 from graphcast import InputError
+from graphcast.probe import Dictionary
 from graphcast.weather import Sources, Time
 from graphcast_explorer.panel_workarounds import load_extensions
 from graphcast_explorer.session.catalogue import Catalogue, ModelSource
@@ -41,6 +42,7 @@ class Explorer(pn.viewable.Viewer):
         baseline_truth: Sources | None = None,
         tracks: str | os.PathLike[str] | None = None,
         reference: str | None = None,
+        dictionary: str | os.PathLike[str] | Dictionary | None = None,
         stats: str | None = None,
         device: str | None = None,
         precision: str | None = None,
@@ -57,6 +59,7 @@ class Explorer(pn.viewable.Viewer):
             stats,
             device,
             precision,
+            dictionary,
             forecast=forecast,
             init=init,
             baseline=baseline,

@@ -40,6 +40,7 @@ _shared_catalogue = cache(Catalogue.gather)
 @click.option("--baseline-truth", metavar="PATH", help="The baseline's own analysis.")
 @click.option("--tracks", metavar="CSV", help="Best tracks of cyclones, in IBTrACS's format.")
 @click.option("--reference", metavar="START/END", help="The period for thresholds of extremes.")
+@click.option("--dictionary", metavar="PATH", help="Features of the model, for the Layers tab.")
 @hardware_options
 @click.option("--port", type=click.IntRange(1, 65535), default=5006)
 @click.option("--address", default="localhost", help="Any other lets other machines in.")

@@ -87,7 +87,7 @@ def check_layout(store: Path) -> None:
 
 def _damaged(store: Path, how: str) -> InputError:
     return InputError(
-        f"{store} is damaged: {how}. Run the forecast again, or, if you edited it yourself, "
+        f"{store} is damaged: {how}. Compute it again, or, if you edited it yourself, "
         f"delete its folder {FOLDER}."
     )
 

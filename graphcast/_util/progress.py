@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 
+Progress = Callable[[float], object]
+"""A callback that gets the share done, from 0 to 1. It can raise to stop the work."""
+
 
 @contextmanager
 def progress_bar(
@@ -36,9 +39,15 @@ def progress_bar(
 
 @contextmanager
 def fraction_bar(
-    label: str, total: int = 100, *, unit: str = "%", show: bool | None = None
+    label: str, total: int = 100, *, unit: str = "%", show: bool | Progress | None = None
 ) -> Iterator[Callable[..., None]]:
-    """Yield a function `move_to(fraction, note="")` that sets a progress bar from 0 to 1."""
+    """Yield a function `move_to(fraction, note="")` that sets a progress bar from 0 to 1.
+
+    If `show` is a function, it gets the fraction, and there is no bar.
+    """
+    if callable(show):
+        yield lambda fraction, note="": show(fraction)  # type: ignore[misc]
+        return
     with progress_bar(label, total, unit=unit, show=show) as advance:
         shown = 0
 

@@ -9,7 +9,7 @@ from graphcast._util.errors import InputError
 from graphcast.cli.preparing import prepare_case
 from graphcast.cli.reporting import say
 from graphcast.cloud import cache
-from graphcast.cloud.downloads import DOWNLOADS, MODELS, SAMPLES
+from graphcast.cloud.downloads import DICTIONARIES, DOWNLOADS, MODELS, SAMPLES
 from graphcast.cloud.storage import format_size, home, require_writable
 from graphcast.forecast import archive
 from graphcast.weather.cases import CASES
@@ -24,6 +24,7 @@ def sources() -> None:
     _table("Cloud stores, read as needed", [(name, s.about) for name, s in STORES.items()])
     samples = [(name, s.about, format_size(s.size)) for name, s in SAMPLES.items()]
     _table("DeepMind's samples, downloaded whole", samples)
+    _table("Dictionaries of features", [(name, d.about) for name, d in DICTIONARIES.items()])
     cases = [
         (name, case.title, f"--init {case.init} --steps {4 * case.days}", case.variable)
         for name, case in CASES.items()

@@ -1,14 +1,18 @@
-"""The commands that check data for a model, and trace one."""
+"""The commands that check data for a model, and look inside one."""
 
 from pathlib import Path
+from typing import Any, get_args
 
 import click
 
 import graphcast
 from graphcast._util.errors import InputError
 from graphcast._util.writing import replacing
+from graphcast.cli.clusters import for_workers, planned
 from graphcast.cli.options import (
     OUT,
+    Listing,
+    cluster_options,
     data_option,
     hardware_options,
     init_options,
@@ -21,11 +25,14 @@ from graphcast.cli.reporting import say
 from graphcast.forecast.writer import netcdf_kind
 from graphcast.model.devices import describe_device
 from graphcast.model.forecaster import check_steps
+from graphcast.model.signals import Site
+from graphcast.probe.activation_store import ActivationRequest, check_suffix
 from graphcast.weather.places import locate_all
 from graphcast.weather.times import format_time
 
 _TRACE_FILE = netcdf_kind(
-    "a trace", lambda file: "model" in file.ncattrs() and "mesh_nodes" in file.variables
+    "a trace",
+    lambda file: "model" in file.ncattrs() and {"mesh_nodes", "response"} <= set(file.variables),
 )
 
 
@@ -80,4 +87,38 @@ def trace(
     )
 
 
-COMMANDS = [check, trace]
+@click.command(cls=Listing)
+@model_option
+@stats_option
+@data_option
+@init_options(default="all")
+@click.option("--site", type=click.Choice(get_args(Site)), default="mesh_nodes")
+@click.option("--layers", multiple=True, type=int, metavar="N…", help="To keep.  [default: all]")
+@click.option("--out", type=OUT, required=True, help="F.zarr.")
+@overwrite_option
+@hardware_options
+@cluster_options
+def activations(
+    model: str,
+    stats: str | None,
+    data: tuple[str, ...],
+    init: tuple[str, ...],
+    every: str,
+    layers: tuple[int, ...],
+    out: Path,
+    overwrite: bool,
+    workers: int | None,
+    scheduler: str | None,
+    **settings: Any,
+) -> None:
+    """Save the values at one site of the network for many dates. An unfinished store is resumed."""
+    check_suffix(out)
+    wanted, names = initial_times(init, every), for_workers(model, stats, data, scheduler)
+    request = ActivationRequest(steps=1, layers=layers or None, **names, **settings)
+    with planned(request, wanted, workers, scheduler) as batch:
+        is_new, contents = batch.write(out, overwrite), batch.plan.contents
+    kept = f"{request.site} of layers {contents.record['layers']} on {len(contents.times):,} dates"
+    say(f"Wrote {out}: {kept}." if is_new else f"{out} is complete already.")
+
+
+COMMANDS = [check, trace, activations]

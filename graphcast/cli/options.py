@@ -85,7 +85,7 @@ class Listing(click.Command):
         listing = ""
         for argument in arguments:
             option, _, value = argument.partition("=")
-            if option in ("--variables", "--levels"):
+            if option in ("--variables", "--levels", "--layers") and self._repeats(option):
                 listing = option
             elif argument.startswith("-") or not listing:
                 listing = ""
@@ -95,6 +95,9 @@ class Listing(click.Command):
                 value = argument
             spelled += [f"{listing}={item}" for item in value.replace(",", " ").split()]
         return super().parse_args(context, spelled)
+
+    def _repeats(self, option: str) -> bool:
+        return any(option in known.opts and known.multiple for known in self.params)
 
 
 def from_anywhere(source: str) -> str:

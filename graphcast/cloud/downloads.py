@@ -1,24 +1,22 @@
-"""Download DeepMind's weights, statistics and samples once, in their bucket's folder layout."""
+"""Download weights, statistics and samples once. DeepMind's keep their bucket's layout."""
 
 import hashlib
 import shutil
 import time
 import zipfile
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from graphcast._util.errors import InputError
 from graphcast._util.netcdf import open_netcdf
-from graphcast._util.progress import fraction_bar
+from graphcast._util.progress import Progress, fraction_bar
 from graphcast._util.writing import Busy, Kind, claimed, remove
 from graphcast.cloud import transfer
 from graphcast.cloud.storage import format_size, home, note_unwritable, writable
 
 BUCKET = "gs://dm_graphcast/graphcast"
-OnProgress = Callable[[float], object]
-"""A callback that gets the share downloaded, from 0 to 1. It can raise to stop the download."""
 
 
 @dataclass(frozen=True)
@@ -26,10 +24,11 @@ class File:
     key: str  # under the bucket, and under GRAPHCAST_HOME
     size: int  # in bytes, roughly
     sha256: str = ""  # where it is known
+    source: str = ""  # its URL, if it is not in DeepMind's bucket
 
     @property
     def url(self) -> str:
-        return f"{BUCKET}/{self.key}"
+        return self.source or f"{BUCKET}/{self.key}"
 
     @property
     def path(self) -> Path:
@@ -67,7 +66,7 @@ class File:
                 with path.open("rb") as stream:
                     found = hashlib.file_digest(stream, "sha256").hexdigest()
                 return "" if found == self.sha256 else "its SHA-256 is not the official file's"
-            if self.key.endswith(".npz"):
+            if self.key.endswith((".npz", ".pt")):
                 with zipfile.ZipFile(path) as archive:
                     return "it fails its own checksum" if archive.testzip() else ""
             open_netcdf(path).close()
@@ -91,7 +90,7 @@ class Download:
     def is_here(self) -> bool:
         return all(file.path.exists() for file in self.files)
 
-    def fetch(self, on_progress: OnProgress | None = None) -> Path:
+    def fetch(self, on_progress: Progress | None = None) -> Path:
         """Download the files that are absent or damaged, and return the first file's path."""
         fetch(self.files, self.title, on_progress)
         return self.files[0].path
@@ -157,17 +156,32 @@ SAMPLES = {
     )
     for steps in lengths
 }
-DOWNLOADS = MODELS | SAMPLES
+_FEATURES = "theodoremacmillan/sae-graphcast-k32-lat4096-lay08"
+_FEATURES_FILE = "sae_step0334221_t2300M.pt"
+DICTIONARIES = {
+    _FEATURES: Download(
+        "MacMillan and Ouellette's features",
+        "4,096 sparse features of the paper's model",
+        "its authors' terms",
+        (
+            File(
+                f"dictionaries/{_FEATURES_FILE}",
+                17_000_000,  # the weights alone
+                source=f"hf://{_FEATURES}/{_FEATURES_FILE}",
+            ),
+        ),
+    )
+}
+DOWNLOADS = MODELS | SAMPLES | DICTIONARIES
 
 
-def fetch(files: Sequence[File], title: str, on_progress: OnProgress | None = None) -> None:
+def fetch(files: Sequence[File], title: str, on_progress: Progress | None = None) -> None:
     """Download the files that are absent or damaged. Each is put in place once it is verified."""
     wanted = [file for file in dict.fromkeys(files) if file.fault(file.path)]
     if not wanted:
         return
     total, before = sum(file.size for file in wanted), 0
-    with fraction_bar(title, total, unit="B", show=not on_progress) as move_to:
-        report = on_progress or move_to
+    with fraction_bar(title, total, unit="B", show=on_progress or True) as report:
         for number, file in enumerate(wanted):
             try:
                 with closing(_download(file)) as shares:

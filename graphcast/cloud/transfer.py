@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 SCHEMES = ("http://", "https://", "gs://", "s3://")
 _GOOGLE = "https://storage.googleapis.com"
+_HUGGING_FACE = "https://huggingface.co"
 _SECONDS_TO_CONNECT, _SECONDS_OF_SILENCE = 5, 30
 
 
@@ -39,6 +40,10 @@ def address(url: str) -> str:
     if scheme == "s3":
         bucket, _, key = rest.partition("/")
         return f"https://{bucket}.s3.amazonaws.com/{quote(key)}"
+    if scheme == "hf":
+        owner, model, file = rest.split("/", 2)
+        hub = (os.environ.get("HF_ENDPOINT") or _HUGGING_FACE).rstrip("/")
+        return f"{hub}/{owner}/{model}/resolve/main/{quote(file)}"
     return url
 
 

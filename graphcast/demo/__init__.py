@@ -8,3 +8,4 @@ CLIMATOLOGY = Path(__file__).parent / "climatology.nc"
 THRESHOLDS = Path(__file__).parent / "thresholds.nc"
 RESPONSES = Path(__file__).parent / "responses.nc"  # the simulator's, to the presets
 OTHER_BUMPS = Path(__file__).parent / "other_bumps.nc"  # the same to warm bumps on other dates
+DICTIONARY = Path(__file__).parent / "dictionary.nc"  # features of the middle layer

@@ -1,14 +1,12 @@
 """Identify, write and store forecasts."""
 
 from graphcast.forecast.archive import LONGEST, StoredForecast, StoredResults
-from graphcast.forecast.changes import Change
 from graphcast.forecast.digest import digest_of
 from graphcast.forecast.spec import ForecastSpec
 from graphcast.forecast.writer import check_disk, write_netcdf
 
 __all__ = [
     "LONGEST",
-    "Change",
     "ForecastSpec",
     "StoredForecast",
     "StoredResults",

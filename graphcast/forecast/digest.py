@@ -12,7 +12,7 @@ import torch
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.forecast.changes import Change
+from graphcast.model.changes import Change
 
 
 def digest_of(value: object) -> str:

@@ -9,9 +9,9 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.forecast.changes import Change, with_changes
 from graphcast.forecast.digest import digest_of
 from graphcast.graph import Grid
+from graphcast.model.changes import Change
 from graphcast.model.devices import precision_name
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.frames import to_frame
@@ -68,6 +68,10 @@ class ForecastSpec:
             "inputs": inputs.hexdigest(),
             "changes": changes,
         }
+        for time in _other_times(changes):
+            model.plan_one(weather, time, 1)  # which refuses a time that the weather lacks
+            hash_inputs(other := hashlib.sha256(), weather, time, check)
+            content[f"inputs at {format_time(time)}"] = other.hexdigest()
         return cls(model, weather, init, tuple(changes), inputs.hexdigest(), digest_of(content))
 
     def rollout(
@@ -75,23 +79,23 @@ class ForecastSpec:
     ) -> Iterator[xr.Dataset]:
         """Return the frames up to lead `steps` that follow those `done`, which may be lazy."""
         model, init = self.model, self.init
-        inputs = self.weather.sel(time=[init - STEP, init]).compute()
+        starts = np.array([init, *_other_times(self.changes)])
+        inputs = self.weather.sel(time=np.union1d(starts - STEP, starts)).compute()
         if self.of(model, inputs, init, self.changes) != self:
             raise InputError(
                 f"The input of the forecast from {format_time(init)} changed while it was in use. "
                 "Open the data again."
             )
-        step = Step(model, *model.start(inputs, init), init)
-        step, watch = with_changes(step, self.changes, watch)
+        step = Step(model, *model.start(inputs, init), inputs).changed(self.changes)
         state = self._state_after(done, step) if done else step.state
-        return model.rollout_from(step.stepper, state, steps - len(done), watch, init)
+        return model.rollout_from(step.stepper.watched_by(watch), state, steps - len(done))
 
     def initial_field(self, name: str, level: int | None) -> np.ndarray | None:
         """Return a field of the changed initial state as (point,), or None if it is no input."""
         channels = self.model.channels
         if name not in channels.task.weather_inputs:
             return None
-        step = Step(self.model, *self.model.start(self.weather, self.init), self.init)
+        step = Step(self.model, *self.model.start(self.weather, self.init))
         for change in self.changes:
             step = replace(step, state=change.initial_state(step))
         column = channels.task.pressure_levels.index(level or 0) if channels.is_aloft(name) else 0
@@ -105,4 +109,9 @@ class ForecastSpec:
             for f in done[-2:]
         ]
         previous, current = [start, *latest][-2:]
-        return first.stepper.start(previous, current, self.init + len(done) * STEP)
+        state = first.stepper.start(previous, current, self.init + len(done) * STEP)
+        return replace(state, init=self.init)
+
+
+def _other_times(changes: Sequence[Change]) -> list[np.datetime64]:
+    return [time for change in changes for time in change.other_initial_times]

@@ -7,6 +7,7 @@ frame counts only while its files match, so an unfinished or damaged one is comp
 import json
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -31,7 +32,19 @@ from graphcast.weather.sources import FINISHED, RECORD, STORE_FORMAT, record_in
 from graphcast.weather.times import LEAD, leads
 
 Record = dict[str, Any]
+SITE = "site"  # in the record of a store that holds activations
 _OWN_FILE = re.compile(r"(\.partial-)?(\.z[a-z]+|[\d.]+|layout)(\.\w{32}\.partial)?")
+
+
+def common_record(model: Forecaster, layout: xr.Dataset, grid: Grid, steps: int) -> Record:
+    return {
+        "format": STORE_FORMAT,
+        "numerics": numerics_version(model, grid),
+        "model": model.checkpoint.digest,
+        "precision": layout.attrs["precision"],
+        "steps": steps,
+        "variables": list(layout),
+    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,16 +57,9 @@ class Contents:
 
     @classmethod
     def of(cls, model: Forecaster, layout: xr.Dataset, times: np.ndarray, steps: int) -> Self:
-        record = {
-            "format": STORE_FORMAT,
-            "numerics": numerics_version(model, Grid.of(layout)),
-            "model": model.checkpoint.digest,
-            "precision": layout.attrs["precision"],
-            "steps": steps,
-            "variables": list(layout),
-            "levels": layout.level.values.tolist() if "level" in layout.dims else [],
-        }
-        return cls(layout, times, record)
+        levels = layout.level.values.tolist() if "level" in layout.dims else []
+        record = common_record(model, layout, Grid.of(layout), steps)
+        return cls(layout, times, record | {"levels": levels})
 
     @property
     def steps(self) -> int:
@@ -61,7 +67,7 @@ class Contents:
 
     @property
     def frame_bytes(self) -> int:
-        return sum(4 * int(np.prod(field.shape[2:])) for field in self.layout.values())
+        return sum(4 * int(np.prod(field.shape[1:])) for field in self.layout.values())
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,10 @@ class Store:
     """
 
     path: Path
+
+    @staticmethod
+    def kind() -> Kind:
+        return STORE
 
     def create(self, contents: Contents, *, for_the_page: bool = False) -> None:
         """Create the empty store.
@@ -95,7 +105,9 @@ class Store:
         """
         arrays = [self.path / str(name) for name in (*contents.layout.variables, FINISHED)]
         files = [self.path / ".zgroup", *(file for array in arrays for file in array.glob(".za*"))]
-        files += (file for axis in FORECAST_AXES for file in self.path.glob(f"{axis}/[0-9]*"))
+        files += (
+            file for axis in contents.layout.coords for file in self.path.glob(f"{axis}/[0-9]*")
+        )
         checksums.seal(self.path, [file.relative_to(self.path).as_posix() for file in files])
 
     def consolidate(self) -> None:
@@ -138,7 +150,8 @@ class Store:
         with self.open() as stored:
             if not np.array_equal(stored.time, contents.times):
                 found.append("initial times")
-            if not all(np.array_equal(stored[axis], contents.layout[axis]) for axis in PLANE):
+            axes = [axis for axis in PLANE if axis in contents.layout.dims]
+            if not all(np.array_equal(stored[axis], contents.layout[axis]) for axis in axes):
                 found.append("grid")
         return found
 
@@ -182,19 +195,25 @@ class Store:
         arrays = {name: group[name] for name in record["variables"]}
         for frame in frames:
             if is_new := (lead := lead + 1) > done:
-                # A cluster's worker can outlive the run that claimed the store.
-                if (self.fingerprint, self.digest_at(position)) != (fingerprint, spec.digest):
-                    raise InputError(
-                        f"{self.path} was moved or replaced while it was being written."
-                    )
                 frame = select(frame, record["variables"], record["levels"], "The model")
-                with uninterrupted():  # Zarr's threads would go on writing during the cleanup
+                with self.writing(position, spec, fingerprint, frame_keys(arrays, position, lead)):
                     write_step(arrays, frame, position)
-                    sums = checksums.of(self.path, frame_keys(arrays, position, lead))
-                    append(self.path / checksums.FOLDER / str(position), [json.dumps(sums)])
             del frame  # frees a gigabyte at 0.25°
             if is_new:
                 yield lead
+
+    @contextmanager
+    def writing(
+        self, position: int, spec: ForecastSpec, fingerprint: tuple, keys: list[str]
+    ) -> Iterator[None]:
+        """Let the block write one frame's files, and then record their checksums."""
+        # A cluster's worker can outlive the run that claimed the store.
+        if (self.fingerprint, self.digest_at(position)) != (fingerprint, spec.digest):
+            raise InputError(f"{self.path} was moved or replaced while it was being written.")
+        with uninterrupted():  # Zarr's threads would go on writing during the cleanup
+            yield
+            sums = checksums.of(self.path, keys)
+            append(self.path / checksums.FOLDER / str(position), [json.dumps(sums)])
 
     def mark_at(self, position: int) -> int:
         """Return the forecast's `input_digest`, which is 0 until it is finished."""
@@ -249,14 +268,16 @@ def _has_marker(path: Path) -> bool:
     It did if the store has checksums, or the record of a format without them. A user's copy has
     neither.
     """
-    return checksums.is_sealed(path) or Store(path).record.get("format") not in (None, STORE_FORMAT)
+    record = Store(path).record
+    is_ours = checksums.is_sealed(path) or record.get("format") not in (None, STORE_FORMAT)
+    return is_ours and SITE not in record
 
 
-def _strays(path: Path) -> list[Path]:
+def strays_in_store(path: Path) -> list[Path]:
     sealed = (key for line in checksums.read(path, checksums.LAYOUT) for key in line)
     own = {".zgroup", ".zattrs", ".zmetadata", FINISHED, *FORECAST_AXES}
     own |= {*Store(path).record.get("variables", ()), *(key.partition("/")[0] for key in sealed)}
     return [entry for entry in entries(path) if entry.name not in own] or strays_in_zarr(path)
 
 
-STORE = Kind("a forecast", _has_marker, _strays)
+STORE = Kind("a forecast", _has_marker, strays_in_store)

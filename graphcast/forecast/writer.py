@@ -94,12 +94,13 @@ def create_zarr(
     axes = _axes(step, times, leads).assign_coords(extra)
     axes.to_zarr(local_store(path), zarr_format=2, consolidated=False)
     group = open_group(path)
+    sizes = {**step.sizes, **axes.sizes}
     for name, field in step.data_vars.items():
-        by_level = field.latitude.size * field.longitude.size > _SMALL_PLANE
-        single = ("time", LEAD, *(["level"] if by_level else []))
+        by_level = np.prod(field.shape[-2:]) > _SMALL_PLANE
+        single = ("time", LEAD, "layer", *(["level"] if by_level else []))
         group.create_array(
             str(name),
-            shape=tuple(axes.sizes[dim] for dim in field.dims),
+            shape=tuple(sizes[dim] for dim in field.dims),
             chunks=tuple(1 if dim in single else n for dim, n in field.sizes.items()),
             dtype="f4",
             fill_value=np.nan,
@@ -110,7 +111,8 @@ def create_zarr(
 
 
 def _axes(step: xr.Dataset, times: np.ndarray, leads: np.ndarray) -> xr.Dataset:
-    longer = {axis: (axis, v, step[axis].attrs) for axis, v in (("time", times), (LEAD, leads))}
+    given = {"time": times, LEAD: leads}
+    longer = {axis: (axis, v, step[axis].attrs) for axis, v in given.items() if axis in step.dims}
     return step.drop_vars(list(step)).assign_coords(longer)
 
 
@@ -129,6 +131,6 @@ def check_disk(path: Path, frame_bytes: int, frames: int) -> None:
     folder = next(folder for folder in (path.resolve(), *path.resolve().parents) if folder.is_dir())
     if frames * frame_bytes > (free := shutil.disk_usage(folder).free):
         raise InputError(
-            f"The forecast takes {format_size(frames * frame_bytes)}, and the disk has "
+            f"The output takes {format_size(frames * frame_bytes)}, and the disk has "
             f"{format_size(free)} free, which is room for {free // frame_bytes} steps."
         )

@@ -91,6 +91,19 @@ class Grid:
         east = (np.array(self.longitude) - longitude + 180) % 360 - 180
         return int(abs(np.array(self.latitude) - latitude).argmin()), int(abs(east).argmin())
 
+    def cell_corners(
+        self, latitude: np.ndarray, longitude: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the four points around each place and their bilinear weights, as (place, 4)."""
+        rows, columns = self.shape
+        y = np.interp(latitude, self.latitude, np.arange(rows))
+        x = (longitude - self.longitude[0]) % 360 * columns / 360
+        south, west = np.minimum(y.astype(int), rows - 2), x.astype(int)
+        row_weights, column_weights = (1 - (y - south), y - south), (1 - (x - west), x - west)
+        corners = [(south + i) * columns + (west + j) % columns for i in (0, 1) for j in (0, 1)]
+        weights = [row * column for row in row_weights for column in column_weights]
+        return np.stack(corners, axis=1), np.stack(weights, axis=1)
+
     def row_areas(self) -> np.ndarray:
         """Return the area of one cell in each row, on the unit sphere."""
         latitude = np.array(self.latitude)

@@ -1,5 +1,6 @@
 """The network, its channels and forcings, checkpoints and rollouts."""
 
+from graphcast.model.changes import Change
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.config import MAX_MESH_SIZE
 from graphcast.model.devices import describe_device, pick_device, unused_gpu_note
@@ -11,6 +12,7 @@ from graphcast.model.step import Step
 
 __all__ = [
     "MAX_MESH_SIZE",
+    "Change",
     "Checkpoint",
     "Forecaster",
     "Signal",

@@ -5,10 +5,12 @@ import json
 import os
 import re
 import zipfile
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Self
 from urllib.parse import unquote
 
@@ -38,9 +40,11 @@ _GENCAST_SECTIONS = ("denoiser_architecture_config", "sampler_config", "noise_co
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
+    """A model's weights, configuration and statistics. The weights are a read-only copy."""
+
     architecture: Architecture
     channels: Channels
-    weights: dict[str, np.ndarray] = field(repr=False)
+    weights: Mapping[str, np.ndarray] = field(repr=False)
     description: str = ""
     license: str = ""
     training: dict[str, Any] = field(default_factory=dict)  # empty unless trained here
@@ -56,6 +60,14 @@ class Checkpoint:
                 )
             if self.weights[name].dtype.kind != "f":
                 raise InputError(f"Expected numbers in {name}, got {self.weights[name].dtype}.")
+        views = {name: np.array(array).view() for name, array in self.weights.items()}
+        for view in views.values():
+            view.flags.writeable = False  # an edit would miss the digest and the cached terms
+        object.__setattr__(self, "weights", MappingProxyType(views))
+
+    def __reduce__(self) -> tuple:
+        held = {field.name: getattr(self, field.name) for field in fields(self)}
+        return type(self), tuple((held | {"weights": dict(self.weights)}).values())
 
     @property
     def parameter_count(self) -> int:

@@ -1,5 +1,6 @@
 """The architecture and task that a checkpoint declares, under the official field names."""
 
+import math
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -9,6 +10,12 @@ from graphcast.model.forcings import FORCINGS
 
 MAX_MESH_SIZE, MAX_LATENT_SIZE, MAX_LAYERS, MAX_HIDDEN_LAYERS = 6, 2048, 128, 8
 RADIUS_FRACTIONS = 0.1, 2  # of the longest edge of the finest level
+POINTS_PER_NODE = 6.4  # as in GraphCast_small
+
+
+def mesh_size_for(grid: Grid) -> int:
+    """Return the number of refinements that suits the grid."""
+    return min(max(round(math.log(grid.size / POINTS_PER_NODE / 10, 4)), 1), MAX_MESH_SIZE)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 from itertools import count
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -57,13 +57,23 @@ class Forecaster:
         device: str | torch.device | None = None,
         precision: str | None = None,
     ) -> None:
-        self.checkpoint, self.name = checkpoint, name
+        self._checkpoint, self.name = checkpoint, name
         self.architecture, self.channels = checkpoint.architecture, checkpoint.channels
         self.device = pick_device(device)
         self.dtype = pick_precision(precision, self.device)
         self.overlap = os.environ.get("GRAPHCAST_OVERLAP") == "1"  # untried on a GPU, so off
         self._stepper: Stepper | None = None
         self._building = threading.Lock()
+
+    @property
+    def checkpoint(self) -> Checkpoint:
+        """The weights, configuration and statistics. They are read-only, since terms are cached."""
+        return self._checkpoint
+
+    def __reduce__(self) -> tuple:
+        """A copy leaves the caches and the lock behind."""
+        hardware: dict[str, Any] = {"device": self.device, "precision": precision_name(self.dtype)}
+        return partial(type(self), **hardware), (self.checkpoint, self.name)
 
     @classmethod
     def load(
@@ -161,9 +171,7 @@ class Forecaster:
         arrays: dict[str, np.ndarray] = {}
         with progress_bar("Forecast", len(times) * steps, show=progress) as advance:
             for i, time in enumerate(times):
-                for j, frame in enumerate(
-                    self._frames(*self.start(fitted, time), steps, None, time)
-                ):
+                for j, frame in enumerate(self._frames(*self.start(fitted, time), steps)):
                     for name, values in self._arrays(frame, grid).items():
                         if name not in arrays:
                             arrays[name] = np.empty((len(times), steps, *values.shape), np.float32)
@@ -194,32 +202,21 @@ class Forecaster:
         fitted, time = self.plan_one(weather, init, steps)
         if not (watch is None or callable(watch)):
             raise InputError(f"Expected `watch` to be a function of a signal, got {watch!r}.")
-        return self.rollout_from(*self.start(fitted, time), steps, watch)
+        stepper, state = self.start(fitted, time)
+        return self.rollout_from(stepper.watched_by(watch), state, steps)
 
-    def rollout_from(
-        self,
-        stepper: Stepper,
-        state: State,
-        steps: int,
-        watch: Watcher | None = None,
-        init: np.datetime64 | None = None,
-    ) -> Iterator[xr.Dataset]:
-        """Return an iterator over the `steps` frames that follow `state`.
-
-        To continue a forecast, pass its initial time as `init`, so that the leads count from there.
-        """
-        init = state.time if init is None else init
-        first, grid = (state.time - init) // STEP + 1, stepper.network.wiring.grid
+    def rollout_from(self, stepper: Stepper, state: State, steps: int) -> Iterator[xr.Dataset]:
+        """Return an iterator over the `steps` frames that follow `state`."""
         # Unlike a generator, `map` holds on to neither the first state nor the last frame.
-        label = partial(self._one_lead, init=init, grid=grid)
-        return map(label, self._frames(stepper, state, steps, watch, init), count(first))
+        label = partial(self._one_lead, init=state.init, grid=stepper.network.wiring.grid)
+        return map(label, self._frames(stepper, state, steps), count(state.step + 1))
 
-    def as_frame(self, state: State, init: np.datetime64, grid: Grid) -> xr.Dataset:
-        """Return a state as one lead of the forecast from `init`."""
-        (frame,) = one_by_one(iter([state]), self.channels.outputs)
-        lead = (state.time - init) // STEP
-        refuse_nan(frame, lead)
-        return self._one_lead(frame, lead, init, grid)
+    def as_frame(self, state: State, grid: Grid) -> xr.Dataset:
+        """Return a state as one lead of its forecast."""
+        names = [name for name in self.channels.outputs if name in state.current]
+        (frame,) = one_by_one(iter([state.detach()]), names)
+        refuse_nan(frame, state.step)
+        return self._one_lead(frame, state.step, state.init, grid)
 
     def layout(self, grid: Grid) -> xr.Dataset:
         """Return an empty forecast with one step's variables and axes, and no initial time."""
@@ -296,27 +293,30 @@ class Forecaster:
 
         With `check`, implausible inputs raise `InputError`. The model's own frames need no check.
         """
-        stepper = self._stepper_on(Grid.of(fitted))
+        return self._stepper_on(Grid.of(fitted)), self.initial_state(fitted, time, check=check)
+
+    def initial_state(
+        self, fitted: xr.Dataset, time: np.datetime64, *, check: bool = True
+    ) -> State:
         inputs = fitted.sel(time=[time - STEP, time]).compute()
         if check:
             refuse_implausible(inputs, self.channels)
         previous, current = (to_frame(inputs.isel(time=i), self.device) for i in (0, 1))
         del inputs
         return_free_memory()
-        return stepper, stepper.start(previous, current, time)
+        return State.start(previous, current, time, Grid.of(fitted))
 
-    def weights(self) -> dict[str, torch.Tensor]:
+    def _weights(self) -> dict[str, torch.Tensor]:
+        """Return the weights as tensors, which on a CPU share the checkpoint's memory."""
         return {
-            name: torch.as_tensor(array).to(self.device, self.dtype)
-            for name, array in self.checkpoint.weights.items()
+            name: torch.as_tensor(read_only.base).to(self.device, self.dtype)
+            for name, read_only in self.checkpoint.weights.items()
         }
 
-    def _frames(
-        self, stepper: Stepper, state: State, steps: int, watch: Watcher | None, init: np.datetime64
-    ) -> Iterator[Frame]:
+    def _frames(self, stepper: Stepper, state: State, steps: int) -> Iterator[Frame]:
         hand_over = overlapped if self.overlap else one_by_one
-        frames = hand_over(stepper.rollout(state, steps, watch), self.channels.outputs)
-        return map(RangeCheck(self.channels, init), frames, count((state.time - init) // STEP + 1))
+        frames = hand_over(stepper.rollout(state, steps), self.channels.outputs)
+        return map(RangeCheck(self.channels, state.init), frames, count(state.step + 1))
 
     def _one_lead(self, frame: Frame, lead: int, init: np.datetime64, grid: Grid) -> xr.Dataset:
         arrays = {name: v[None, None] for name, v in self._arrays(frame, grid).items()}
@@ -337,7 +337,7 @@ class Forecaster:
             if self._stepper is None:
                 rows, cache_bytes = spend(footprint, self.device)
                 wiring = Wiring(self.architecture.graph(grid), self.device, rows)
-                network = Network(self.weights(), self.architecture, wiring, cache_bytes)
+                network = Network(self._weights(), self.architecture, wiring, cache_bytes)
                 self._stepper = Stepper(network, Normalisation(self.channels, self.device))
             return self._stepper
 

@@ -20,6 +20,7 @@ from graphcast.model.config import Architecture
 # The CUDA build of torch takes 0.3 GB more just to be imported.
 _CPU_CACHE_BYTES = 330_000_000 if torch.version.cuda else 600_000_000
 _CPU_CHUNK_VALUES = 2**19  # a chunk then stays in the processor's own cache
+_CPU_ACTIVATIONS = 2**31  # bytes, so that a laptop has room
 _LIVE_CHUNKS = 16  # tensors of a chunk's size that the decoder holds at once
 # For cgroup v2 and v1: the line of /proc/self/cgroup, the mount, the file with the limit, and the
 # entry of memory.stat that leaves out the file cache, which the kernel gives back when needed.
@@ -90,6 +91,12 @@ def spend(footprint: Footprint, device: torch.device) -> tuple[int, int]:
     while rows > 1024 and _LIVE_CHUNKS * rows * row_bytes > spare / 2:
         rows //= 2
     return rows, max(0, (spare - _LIVE_CHUNKS * rows * row_bytes) // 2)
+
+
+def room_for_activations(device: torch.device) -> int:
+    """Return the bytes that may be kept for a backward pass. More are computed again."""
+    room = free_memory(device) // 2
+    return min(room, _CPU_ACTIVATIONS) if device.type == "cpu" else room
 
 
 def check_room(

@@ -173,7 +173,7 @@ class Network:
 
     def _embed(self, flow: Flow) -> Signals:
         flow.grid = self._by_rows(lambda rows: self.embed_grid(rows.to(self.dtype)), flow.inputs)
-        flow.grid = yield from offer(Signal("grid", 0, flow.grid))
+        flow.grid = yield from offer(Signal("grid_nodes", 0, flow.grid))
 
     def _encode(self, flow: Flow) -> Signals:
         sums = torch.empty_like(self.blank_mesh)
@@ -183,11 +183,11 @@ class Network:
             term = self._cached(self._encoder_term, chunk)
             hidden = product(senders, self.encoder.of_sender, plus=term)
             messages = self.encoder.edge_block.finish(hidden)
-            messages = yield from offer(Signal("encoder", 0, messages, chunk.edges))
+            messages = yield from offer(Signal("encoder_messages", 0, messages, chunk.edges))
             sums[chunk.nodes] = _sum_by_receiver(messages, chunk)
         mesh = self._by_rows(self.encoder.updated, self.blank_mesh, sums)
         flow.edges = [self._cached(self._mesh_edges, chunk) for chunk in self.wiring.processor]
-        flow.mesh = yield from offer(Signal("nodes", 0, mesh))
+        flow.mesh = yield from offer(Signal("mesh_nodes", 0, mesh))
 
     def _exchange(self, number: int, flow: Flow) -> Signals:
         layer, mesh, edges = self.layers[number - 1], flow.mesh, flow.edges
@@ -198,7 +198,7 @@ class Network:
             hidden += received.index_select(0, chunk.receivers)
             hidden = product(edges[i], layer.of_edge, plus=hidden)
             messages = layer.edge_block.finish(hidden)
-            messages = yield from offer(Signal("mesh", number, messages, chunk.edges))
+            messages = yield from offer(Signal("processor_messages", number, messages, chunk.edges))
             sums[chunk.nodes] = _sum_by_receiver(messages, chunk)
             # Add in place, since new tensors fragment the heap, unless the edges are cached or
             # needed for a gradient.
@@ -209,7 +209,7 @@ class Network:
         if number == len(self.layers):
             edges.clear()
         updated = self._by_rows(layer.updated, mesh, sums)
-        flow.mesh = yield from offer(Signal("nodes", number, updated, before=mesh))
+        flow.mesh = yield from offer(Signal("mesh_nodes", number, updated, before=mesh))
 
     def decode(self, grid: Tensor, mesh: Tensor) -> Signals:
         sent, last = product(mesh, self.decoder.of_sender), len(self.layers) + 1
@@ -217,12 +217,13 @@ class Network:
         for chunk in self.wiring.decoder:
             # The encoder's update of the grid waits until here, which spares a copy of the grid.
             points = self.update_grid(rows := grid[chunk.nodes]).add_(rows)
+            points = yield from offer(Signal("grid_nodes", last, points, chunk.nodes))
             hidden = sent.index_select(0, chunk.senders).add_(
                 self._cached(self._decoder_term, chunk)
             )
             hidden = hidden.unflatten(0, (-1, 3)).add_(self.decoder.receiver_term(points)[:, None])
             messages = self.decoder.edge_block.finish(hidden.flatten(0, 1))
-            messages = yield from offer(Signal("decoder", last, messages, chunk.edges))
+            messages = yield from offer(Signal("decoder_messages", last, messages, chunk.edges))
             sums = messages.unflatten(0, (-1, 3)).sum(1)
             outputs[chunk.nodes] = self.output(self.decoder.updated(points, sums))
         yield Signal("output", last, outputs)

@@ -1,29 +1,76 @@
 """Step the weather forward in physical units: normalise, run the network, add the change."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from graphcast.graph import Grid
 from graphcast.model.channels import NODE_FEATURES, Channels
 from graphcast.model.forcings import forcings
 from graphcast.model.network import Network
-from graphcast.model.signals import Signals, Watcher, run_through
+from graphcast.model.signals import Signal, Signals, Watcher, run_through
 from graphcast.weather.times import STEP
 
 Frame = dict[str, Tensor]
 """The variables at one time, each a (point, level) tensor in float32."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class State:
-    """The two frames that a step starts from, with their static fields and forcings."""
+    """The two frames that a step starts from, with their static fields and forcings.
 
-    previous: Frame
-    current: Frame
+    Attributes:
+        previous: The frame 6 hours before `time`.
+        current: The frame at `time`. A frame maps each variable's name to a (point, level) tensor
+            in SI units, whose points run along the rows of the grid, from south to north.
+        time: The valid time of `current`.
+        init: The initial time of the forecast.
+    """
+
+    previous: Frame = field(repr=False)
+    current: Frame = field(repr=False)
     time: np.datetime64
+    init: np.datetime64
+
+    @classmethod
+    def start(
+        cls,
+        previous: Frame,
+        current: Frame,
+        time: np.datetime64,
+        grid: Grid,
+        frozen_at: np.datetime64 | None = None,
+    ) -> Self:
+        """Return the initial state of two frames of weather."""
+        device = next(iter(current.values())).device
+        moments = (time - STEP, time) if frozen_at is None else (frozen_at, frozen_at)
+        earlier, now = (_forcings(moment, grid, device) for moment in moments)
+        return cls(previous | earlier, current | now, time, time)
+
+    @property
+    def step(self) -> int:
+        """The number of steps that were taken since the initial time."""
+        return int((self.time - self.init) // STEP)
+
+    def to(self, device: str | torch.device) -> Self:
+        """Return the state on another device."""
+        return self._mapped(lambda values: values.to(device))
+
+    def detach(self) -> Self:
+        """Return the state without the history of its gradients."""
+        return self._mapped(Tensor.detach)
+
+    def _mapped(self, function: Callable[[Tensor], Tensor]) -> Self:
+        previous, current = (
+            {name: function(values) for name, values in frame.items()}
+            for frame in (self.previous, self.current)
+        )
+        return replace(self, previous=previous, current=current)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,26 +125,37 @@ class Stepper:
     normalisation: Normalisation
     frozen_at: np.datetime64 | None = None  # the time whose forcings every frame gets, if any
     adjustments: tuple[Callable[[Frame], Frame], ...] = ()  # of each step's prediction, in order
+    watchers: tuple[Watcher, ...] = ()  # of every signal, in order
 
     def followed_by(self, adjust: Callable[[Frame], Frame]) -> "Stepper":
         return replace(self, adjustments=(*self.adjustments, adjust))
 
+    def watched_by(self, *watchers: Watcher | None) -> "Stepper":
+        return replace(self, watchers=(*self.watchers, *filter(None, watchers)))
+
     def start(self, previous: Frame, current: Frame, time: np.datetime64) -> State:
-        return State(previous | self._forcings(time - STEP), current | self._forcings(time), time)
+        return State.start(previous, current, time, self.network.wiring.grid, self.frozen_at)
 
-    def step(self, state: State, watch: Watcher | None = None) -> State:
+    def step(self, state: State) -> State:
         signals, finish = self.begin(state)
-        return finish(run_through(signals, watch))
+        return finish(run_through(signals))
 
-    def checkpointed_step(self, state: State, watch: Watcher | None = None) -> State:
+    def checkpointed_step(self, state: State) -> State:
         """Take a step with gradient checkpointing, for gradients that would not otherwise fit."""
         inputs, finish = self._around_the_network(state)
-        return finish(self.network.checkpointed(inputs, watch))
+        return finish(self.network.checkpointed(inputs, partial(self.show, state.step + 1)))
 
     def begin(self, state: State) -> tuple[Signals, Callable[[Tensor], State]]:
         """Return the network's signals, and a function that turns its output into a state."""
         inputs, finish = self._around_the_network(state)
-        return self.network.signals(inputs), finish
+        return map(partial(self.show, state.step + 1), self.network.signals(inputs)), finish
+
+    def show(self, step: int, signal: Signal) -> Signal:
+        """Tell the signal its step, and pass it through the watchers."""
+        signal.step = step
+        for watch in self.watchers:
+            watch(signal)
+        return signal
 
     def _around_the_network(self, state: State) -> tuple[Packed, Callable[[Tensor], State]]:
         time = state.time + STEP
@@ -108,24 +166,28 @@ class Stepper:
             predicted = self.normalisation.unpack(outputs, state.current)
             for adjust in self.adjustments:
                 predicted = adjust(predicted)
-            return State(state.current, state.current | known | predicted, time)
+            return State(state.current, state.current | known | predicted, time, state.init)
 
         return self.normalisation.pack(frames, features), finish
 
-    def rollout(self, state: State, steps: int, watch: Watcher | None = None) -> Iterator[State]:
+    def rollout(self, state: State, steps: int) -> Iterator[State]:
         for _ in range(steps):
-            state = self.step(state, watch)
+            with torch.no_grad():  # a hook may bring weights of its own
+                state = self.step(state)
             yield state
 
     def _forcings(self, time: np.datetime64) -> Frame:
         grid, device = self.network.wiring.grid, self.normalisation.input_mean.device
-        time = time if self.frozen_at is None else self.frozen_at
-        return {
-            name: _to_device(torch.tensor(values, dtype=torch.float32), device)
-            .expand(grid.shape)
-            .reshape(-1, 1)
-            for name, values in forcings(time, grid).items()
-        }
+        return _forcings(time if self.frozen_at is None else self.frozen_at, grid, device)
+
+
+def _forcings(time: np.datetime64, grid: Grid, device: torch.device) -> Frame:
+    return {
+        name: _to_device(torch.tensor(values, dtype=torch.float32), device)
+        .expand(grid.shape)
+        .reshape(-1, 1)
+        for name, values in forcings(time, grid).items()
+    }
 
 
 def _to_device(values: Tensor, device: torch.device) -> Tensor:

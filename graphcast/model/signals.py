@@ -1,35 +1,68 @@
-"""Define the signals through which hooks, called watchers, read and change the forward pass."""
+"""Define the signals through which the forward pass is read and changed."""
 
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from torch import Tensor
 
+Site = Literal[
+    "grid_nodes",
+    "encoder_messages",
+    "mesh_nodes",
+    "processor_messages",
+    "decoder_messages",
+    "output",
+]
+
 
 @dataclass
 class Signal:
-    """An intermediate tensor. The pass goes on with `values`, so a watcher can replace them.
+    """A tensor inside the network, on its way through one step.
 
-    | part    | layer  | values                                   |
-    |---------|--------|------------------------------------------|
-    | grid    | 0      | (point, channel): the embedded inputs    |
-    | encoder | 0      | (edge, channel): some `edges`' messages  |
-    | nodes   | 0 to L | (node, channel): the mesh after a layer  |
-    | mesh    | 1 to L | (edge, channel): some `edges`' messages  |
-    | decoder | L + 1  | (edge, channel): some `edges`' messages  |
-    | output  | L + 1  | (point, output)                          |
+    With L processor layers, the sites are:
+
+    | site               | layers   | values                                               |
+    |--------------------|----------|------------------------------------------------------|
+    | grid_nodes         | 0, L + 1 | The grid's state, as the encoder and decoder read it |
+    | encoder_messages   | 0        | Messages from the grid to the mesh                   |
+    | mesh_nodes         | 0 to L   | The mesh's state after that layer                    |
+    | processor_messages | 1 to L   | Messages along the mesh's edges                      |
+    | decoder_messages   | L + 1    | Messages from the mesh to the grid                   |
+    | output             | L + 1    | The normalised prediction at each grid point         |
+
+    Attributes:
+        site: Where in the network it is.
+        layer: 0 for the encoder, then the processor's layers, then the decoder.
+        values: The tensor on (row, channel). The pass goes on with whatever is put here.
+        rows: Which of the site's points, nodes or edges these are. Large sites come in chunks.
+        before: For the mesh's nodes after a processor layer, those that the layer started from.
+        step: Which 6-hour step of the forecast this is, counting from 1.
     """
 
-    part: Literal["grid", "encoder", "nodes", "mesh", "decoder", "output"]
+    site: Site
     layer: int
     values: Tensor
-    edges: slice | None = None
-    before: Tensor | None = None  # the nodes that a processor layer started from
+    rows: slice = field(default_factory=lambda: slice(None))
+    before: Tensor | None = None
+    step: int = 1
 
 
 Watcher = Callable[[Signal], object]
 Signals = Iterator[Signal]
+
+
+def layers_at(processor_layers: int) -> dict[Site, list[int]]:
+    """Return the layers in which each site occurs."""
+    last = processor_layers + 1
+    return {
+        "grid_nodes": [0, last],
+        "encoder_messages": [0],
+        "mesh_nodes": list(range(last)),
+        "processor_messages": list(range(1, last)),
+        "decoder_messages": [last],
+        "output": [last],
+    }
 
 
 def run_through(signals: Signals, watch: Watcher | None = None) -> Tensor:

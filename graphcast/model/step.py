@@ -1,15 +1,17 @@
 """Hold a forecast just before one of its steps, so that the step can be inspected."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import torch
+import xarray as xr
 
 from graphcast.graph import Graph
+from graphcast.model.changes import Changes, as_changes
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.rollout import Frame, State, Stepper
-from graphcast.model.signals import Signal, Signals
+from graphcast.model.signals import Signals
 from graphcast.weather.sources import Sources
 from graphcast.weather.times import LEAD, STEP, Time
 
@@ -19,15 +21,32 @@ class Step:
     model: Forecaster
     stepper: Stepper
     state: State
-    init: np.datetime64
+    weather: xr.Dataset | None = None  # fitted; for changes that read other dates
 
     @classmethod
-    def of(cls, model: Forecaster, weather: Sources, init: Time | None, number: int) -> Self:
+    def of(
+        cls,
+        model: Forecaster,
+        weather: Sources,
+        init: Time | None,
+        number: int = 1,
+        changes: Changes = (),
+    ) -> Self:
         fitted, time = model.plan_one(weather, init, number)
-        stepper, state = model.start(fitted, time)
-        for _ in range(number - 1):
-            state = stepper.step(state)
-        return cls(model, stepper, state, time)
+        return cls(model, *model.start(fitted, time), fitted).changed(changes).at(number)
+
+    @property
+    def init(self) -> np.datetime64:
+        return self.state.init
+
+    @property
+    def number(self) -> int:
+        """Which step of the forecast it is, counting from 1."""
+        return self.state.step + 1
+
+    @property
+    def device(self) -> torch.device:
+        return self.stepper.normalisation.input_mean.device
 
     @property
     def graph(self) -> Graph:
@@ -35,16 +54,32 @@ class Step:
 
     @property
     def coordinates(self) -> dict:
-        return {"time": self.init, LEAD: self.state.time + STEP - self.init}
+        return {"time": self.init, LEAD: self.number * STEP}
 
-    def beside_reference(self, signals: Signals) -> Iterator[tuple[Signal, Signal]]:
-        """Pair each of the step's signals with the same signal of a step on the zonal mean."""
-        return zip(signals, self.stepper.begin(self._zonal_mean())[0], strict=True)
+    def signals(self) -> Signals:
+        return self.stepper.begin(self.state)[0]
 
-    def _zonal_mean(self) -> State:
-        """Return the state with each weather variable replaced by its zonal mean.
+    def at(self, number: int) -> Self:
+        """Run the forecast on to just before that step."""
+        step = self
+        for state in self.stepper.rollout(self.state, number - self.number):
+            step = replace(self, state=state)
+        return step
 
-        Static fields and forcings stay as they are, so that they cancel in the difference.
+    def changed(self, changes: Changes) -> Self:
+        """Return the step with the changes. Only the first step has an initial state to change."""
+        step, listed = self, as_changes(changes)
+        for change in listed:
+            if step.number == 1:
+                step = replace(step, state=change.initial_state(step))
+            step = replace(step, stepper=change.stepper(step))
+        watchers = filter(None, [change.watcher(step) for change in listed])
+        return replace(step, stepper=step.stepper.watched_by(*watchers))
+
+    def on_zonal_mean(self) -> Self:
+        """Return the step with each weather variable replaced by its zonal mean.
+
+        Static fields and forcings stay as they are, so that they cancel in a difference.
         """
         shape, names = self.graph.grid.shape, self.model.channels.task.weather_inputs
 
@@ -53,4 +88,5 @@ class Step:
             return frame | {name: row.repeat_interleave(shape[1], 0) for name, row in rows.items()}
 
         state = self.state
-        return replace(state, previous=mean(state.previous), current=mean(state.current))
+        means = replace(state, previous=mean(state.previous), current=mean(state.current))
+        return replace(self, state=means)

@@ -11,8 +11,9 @@ from graphcast._util.errors import InputError
 from graphcast.graph import Graph, Grid, MultiMesh, to_degrees
 from graphcast.graph.sphere import Place, distance_km
 from graphcast.model.config import MAX_MESH_SIZE
-from graphcast.weather.axes import canonical_axes
+from graphcast.weather.axes import AXIS_ATTRIBUTES, canonical_axes
 from graphcast.weather.grids import describe_grid
+from graphcast.weather.lazy import PLANE
 
 
 def build_graph(mesh: int = 6, resolution: float = 0.25) -> Graph:
@@ -51,6 +52,22 @@ def node_coordinates(mesh: MultiMesh) -> dict[str, tuple]:
     return {
         "node_latitude": ("node", latitude, {"units": "degrees_north"}),
         "node_longitude": ("node", longitude, {"units": "degrees_east"}),
+    }
+
+
+def graph_coordinates(graph: Graph) -> dict[str, tuple]:
+    """Return the coordinates that say where each node is, and what each message connects."""
+    senders, receivers, levels = graph.mesh.all_edges.astype(np.int32)
+    corners = graph.mesh_to_grid.senders.astype(np.int32).reshape(*graph.grid.shape, 3)
+    return {
+        **node_coordinates(graph.mesh),
+        "sender": ("edge", senders),
+        "receiver": ("edge", receivers),
+        "mesh_level": ("edge", levels),
+        "link_point": ("link", graph.grid_to_mesh.senders.astype(np.int32)),
+        "link_node": ("link", graph.grid_to_mesh.receivers.astype(np.int32)),
+        "corner_node": ((*PLANE, "corner"), corners),
+        **{axis: (axis, list(getattr(graph.grid, axis)), AXIS_ATTRIBUTES[axis]) for axis in PLANE},
     }
 
 

@@ -1,7 +1,7 @@
 """Check the arguments of changes and gradients."""
 
 from collections.abc import Iterable
-from numbers import Real
+from numbers import Integral, Real
 
 import numpy as np
 import torch
@@ -10,10 +10,9 @@ from torch import Tensor
 from graphcast._util.errors import InputError
 from graphcast.graph import to_xyz
 from graphcast.graph.sphere import Place, check_place, distance_km
+from graphcast.model.changes import Numbers
 from graphcast.model.channels import Channels
 from graphcast.model.step import Step
-
-Numbers = int | Iterable[int]
 
 
 def column_of(channels: Channels, name: str, level: int | None) -> int:
@@ -37,11 +36,22 @@ def check_finite(**numbers: float) -> None:
             raise InputError(f"Expected a finite {name}, got {number!r}.")
 
 
+def check_positive(**numbers: float) -> None:
+    for name, number in numbers.items():
+        if not (isinstance(number, Real) and float(number) > 0):
+            raise InputError(f"Expected a positive {name}, got {number!r}.")
+
+
+def check_count(low: int, high: int, **numbers: int) -> None:
+    for name, number in numbers.items():
+        if not (isinstance(number, Integral) and low <= int(number) <= high):
+            raise InputError(f"Expected `{name}` from {low} to {high:,}, got {number!r}.")
+
+
 def distances(points: np.ndarray, place: Place, radius_km: float, kind: str) -> np.ndarray:
     """Return each point's distance from the place, as a multiple of `radius_km`."""
     check_place(place)
-    if not (isinstance(radius_km, Real) and radius_km > 0):
-        raise InputError(f"Expected a positive radius_km, got {radius_km!r}.")
+    check_positive(radius_km=radius_km)
     km = distance_km(points, to_xyz(*place))
     if not km.min() < radius_km:
         raise InputError(
@@ -51,5 +61,12 @@ def distances(points: np.ndarray, place: Place, radius_km: float, kind: str) -> 
     return km / radius_km
 
 
+def near(points: np.ndarray, place: Place | None, radius_km: float, kind: str) -> np.ndarray:
+    """Return which points lie within `radius_km` of the place. Without a place, all do."""
+    if place is None:
+        return np.ones(len(points), bool)
+    return distances(points, place, radius_km, kind) < 1
+
+
 def on_device(values: np.ndarray, step: Step) -> Tensor:
-    return torch.as_tensor(values, dtype=torch.float32, device=step.model.device)
+    return torch.as_tensor(values, dtype=torch.float32, device=step.device)

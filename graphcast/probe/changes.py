@@ -1,26 +1,15 @@
 """Define the changes inside the network, which act in every step."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
-import xarray as xr
-from torch import Tensor
 
-from graphcast._util.errors import InputError
-from graphcast.forecast.changes import Change
 from graphcast.graph.sphere import Place
+from graphcast.model.changes import Change, Numbers
 from graphcast.model.signals import Signal, Watcher
 from graphcast.model.step import Step
-from graphcast.probe.arguments import Numbers, check_finite, distances, on_device, within
-
-OwnFunction = Callable[[int, int, Tensor], Tensor | None]
-"""A function of the step from 1, the layer from 0, and the (node, channel) state after it."""
-
-
-Changes = Change | OwnFunction | Iterable[Change | OwnFunction]
+from graphcast.probe.arguments import check_finite, near, on_device, within
 
 
 @dataclass(frozen=True)
@@ -41,8 +30,8 @@ class Silence(Change):
         is_active = on_device(~np.isin(mesh.all_edges[2], levels)[:, None], step)
 
         def watch(signal: Signal) -> None:
-            if signal.part == "mesh":
-                signal.values = signal.values * is_active[signal.edges]
+            if signal.site == "processor_messages":
+                signal.values = signal.values * is_active[signal.rows].to(signal.values)
 
         return watch
 
@@ -91,50 +80,13 @@ class Scale(Change):
         channels = within(self.channels, 0, size.latent_size - 1, "channels")
         (layer,) = within(self.layer, 0, size.gnn_msg_steps, "a layer")
         check_finite(factor=self.factor)
-        near = np.ones(len(mesh.nodes), bool)
-        if self.place is not None:
-            near = distances(mesh.nodes, self.place, self.radius_km, "mesh node") < 1
-        factors = np.ones((len(near), size.latent_size), np.float32)
-        factors[np.ix_(near, np.array(channels, int))] = self.factor
+        nodes = near(mesh.nodes, self.place, self.radius_km, "mesh node")
+        factors = np.ones((len(nodes), size.latent_size), np.float32)
+        factors[np.ix_(nodes, np.array(channels, int))] = self.factor
         by_node = on_device(factors, step)
 
         def watch(signal: Signal) -> None:
-            if (signal.part, signal.layer) == ("nodes", layer):
-                signal.values = signal.values * by_node
+            if (signal.site, signal.layer) == ("mesh_nodes", layer):
+                signal.values = signal.values * by_node.to(signal.values)
 
         return watch
-
-
-@dataclass(frozen=True)
-class Own(Change):
-    function: OwnFunction
-
-    def watcher(self, step: Step) -> Watcher:
-        number = 0
-
-        def watch(signal: Signal) -> None:
-            nonlocal number
-            number += signal.part == "grid"
-            if signal.part != "nodes":
-                return
-            # A copy, since after a skipped layer it is the tensor that the function saw before.
-            nodes = signal.values.clone()
-            result = self.function(number, signal.layer, nodes)
-            if result is not None and tuple(np.shape(result)) != tuple(nodes.shape):
-                raise InputError(
-                    f"Expected the function to return None, or nodes of shape "
-                    f"{tuple(nodes.shape)}; got shape {tuple(np.shape(result))}."
-                )
-            signal.values = torch.as_tensor(nodes if result is None else result).to(nodes).detach()
-
-        return watch
-
-
-def as_changes(changes: Changes) -> list[Change]:
-    are_several = isinstance(changes, Iterable) and not isinstance(changes, str | xr.Dataset)
-    listed: list[Any] = list(changes) if are_several else [changes]  # type: ignore[arg-type]
-    if odd := [
-        c for c in listed if isinstance(c, type) or not (isinstance(c, Change) or callable(c))
-    ]:
-        raise InputError(f"Expected a change from `graphcast.probe` or a function, got {odd[0]!r}.")
-    return [change if isinstance(change, Change) else Own(change) for change in listed]

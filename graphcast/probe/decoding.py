@@ -1,24 +1,25 @@
 """Decode the forecast as it stands after each layer."""
 
 from collections.abc import Iterator
+from functools import partial
 
+import torch
 import xarray as xr
 
 from graphcast.model.signals import Watcher, run_through
 from graphcast.model.step import Step
 
 
+@torch.no_grad()
 def decode_early(step: Step, watch: Watcher | None = None) -> Iterator[xr.Dataset]:
     """Yield the decoded frame after the encoder, and after each processor layer."""
-    network = step.stepper.network
-    signals, finish = step.stepper.begin(step.state)
+    stepper, last = step.stepper.watched_by(watch), step.model.architecture.gnn_msg_steps
+    signals, finish = stepper.begin(step.state)
     grid = next(signals).values
     for signal in signals:
-        if signal.part == "decoder":
-            return
-        if watch:
-            watch(signal)
-        if signal.part == "nodes":
-            state = finish(run_through(network.decode(grid, signal.values), watch))
-            frame = step.model.as_frame(state, step.init, step.graph.grid)
-            yield frame.expand_dims(layer=[signal.layer])
+        if signal.site == "mesh_nodes":
+            decoding = stepper.network.decode(grid, signal.values)
+            state = finish(run_through(decoding, partial(stepper.show, step.number)))
+            yield step.model.as_frame(state, step.graph.grid).expand_dims(layer=[signal.layer])
+            if signal.layer == last:
+                return

@@ -4,11 +4,10 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.forecast.changes import with_changes
 from graphcast.graph import Grid
+from graphcast.model.changes import Changes, as_changes
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.step import Step
-from graphcast.probe.changes import Changes, as_changes
 from graphcast.probe.steady import Steady
 from graphcast.verify.evaluation import score
 from graphcast.weather.lazy import PLANE
@@ -31,10 +30,10 @@ def experiment(
         raise InputError(f'Expected the background "forecast" or "steady", got {background!r}.')
     fitted, time = model.plan_one(weather, init, steps)
     model.check_frames(4 * steps, Grid.of(fitted))  # two runs, and their copy side by side
-    first, own = Step.of(model.in_float32(), fitted, time, 1), as_changes(changes)
+    first, own = Step.of(model.in_float32(), fitted, time), as_changes(changes)
     shared = [Steady.of(fitted, time)] if background == "steady" else []
-    starts = [with_changes(first, these) for these in (shared, [*shared, *own])]  # checked first
-    rollouts = (first.model.rollout_from(s.stepper, s.state, steps, watch) for s, watch in starts)
+    starts = [first.changed(these) for these in (shared, [*shared, *own])]  # checked first
+    rollouts = (first.model.rollout_from(s.stepper, s.state, steps) for s in starts)
     return side_by_side(*(xr.concat(list(frames), LEAD) for frames in rollouts))
 
 

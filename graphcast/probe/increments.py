@@ -8,9 +8,9 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError, refuse_if_any
-from graphcast.forecast.changes import Change
 from graphcast.graph import Grid, to_xyz
 from graphcast.graph.sphere import Place
+from graphcast.model.changes import Change
 from graphcast.model.rollout import Frame, State, Stepper
 from graphcast.model.step import Step
 from graphcast.probe.arguments import check_finite, column_of, distances, on_device

@@ -2,16 +2,10 @@
 
 import numpy as np
 import xarray as xr
-from scipy.ndimage import map_coordinates
 
-from graphcast._util.errors import InputError
 from graphcast.graph import to_xyz
 from graphcast.graph.sphere import Place, check_place
-from graphcast.probe.anatomy import as_plane
-from graphcast.weather.grids import is_global
-
-SECTORS = 6
-_RIDGE = 0.02  # of a channel's mean variance
+from graphcast.probe.moments import ratio
 
 
 def states(trace: xr.Dataset, layer: int, raw: bool = False) -> np.ndarray:
@@ -77,7 +71,7 @@ def similarity(trace: xr.Dataset, place: Place, *, raw: bool = False) -> xr.Data
     for layer in range(trace.sizes["layer"]):
         values = states(trace, layer, raw)
         lengths = np.linalg.norm(values, axis=1)
-        cosines.append(_ratio(values @ values[node], lengths * lengths[node]))
+        cosines.append(ratio(values @ values[node], lengths * lengths[node]))
     return xr.DataArray(np.stack(cosines), trace.response.coords, ("layer", "node"), "similarity")
 
 
@@ -93,71 +87,3 @@ def messages_by_level(trace: xr.Dataset, *, raw: bool = False) -> xr.DataArray:
     """
     sizes = trace.message_length if raw else trace.message_response
     return sizes.isel(layer=slice(1, None)).groupby("mesh_level").mean()
-
-
-def linear_probe(trace: xr.Dataset, field: xr.DataArray, *, raw: bool = False) -> xr.Dataset:
-    """Measure how well a ridge regression can read a field from each layer's latent state.
-
-    Args:
-        trace: The result of `Model.trace`.
-        field: A global field on (latitude, longitude), with no missing values.
-        raw: Whether to use the state and the field themselves. By default the reference pass is
-            subtracted from the state, and the zonal mean from the field.
-
-    Returns:
-        The `target`, which is the field at each node, and the regression's `reading` of it on
-        (layer, node), both in the field's units. Each sixth of the longitudes is read by a fit to
-        the others, and `r2` scores that for each layer. `correlation` on (layer, channel) is each
-        channel's correlation with the target.
-    """
-    target = _at_nodes(field, trace, raw)
-    sector = (trace.node_longitude.values % 360 * SECTORS // 360).astype(int) % SECTORS
-    correlations, readings = [], []
-    for layer in range(trace.sizes["layer"]):
-        values = states(trace, layer, raw).astype(float)
-        values -= values.mean(axis=0)
-        spread = np.linalg.norm(values, axis=0) * np.linalg.norm(target - target.mean())
-        correlations.append(_ratio(target @ values, spread))
-        readings.append(_held_out_reading(values, target, sector))
-    misses = ((np.stack(readings) - target) ** 2).mean(axis=1)
-    return xr.Dataset(
-        {
-            "r2": ("layer", 1 - misses / target.var()),
-            "correlation": (("layer", "channel"), np.stack(correlations)),
-            "reading": (("layer", "node"), np.stack(readings)),
-            "target": ("node", target),
-        },
-        trace.response.coords,
-    )
-
-
-def _held_out_reading(values: np.ndarray, target: np.ndarray, sector: np.ndarray) -> np.ndarray:
-    gram, reading = values.T @ values, np.empty_like(target)
-    for held_out in (sector == number for number in np.unique(sector)):
-        tested, count = values[held_out], (~held_out).sum()
-        mean, level = (values.sum(axis=0) - tested.sum(axis=0)) / count, target[~held_out].mean()
-        covariance = gram - tested.T @ tested - count * np.outer(mean, mean)
-        ridge = _RIDGE * covariance.diagonal().mean() or 1
-        moments = np.where(held_out, 0, target - level) @ values
-        weights = np.linalg.solve(covariance + ridge * np.eye(len(gram)), moments)
-        reading[held_out] = level + (tested - mean) @ weights
-    return reading
-
-
-def _at_nodes(field: xr.DataArray, trace: xr.Dataset, raw: bool) -> np.ndarray:
-    plane = as_plane(field)
-    if not is_global(plane) or plane.isnull().any():
-        raise InputError("Expected a field that covers the globe, with no missing value.")
-    values = plane.values.astype(float)
-    scale = abs(values).max()
-    values = values if raw else values - values.mean(axis=1, keepdims=True)
-    if np.ptp(values) <= 1e-7 * scale:
-        raise InputError("This field is the same along each latitude, so there is nothing to read.")
-    latitude, longitude = plane.latitude.values, plane.longitude.values
-    rows = np.interp(trace.node_latitude, latitude, np.arange(len(latitude)))
-    columns = (trace.node_longitude.values - longitude[0]) % 360 * len(longitude) / 360
-    return map_coordinates(values, [rows, columns], order=1, mode="grid-wrap")
-
-
-def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    return np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0)

@@ -8,8 +8,8 @@ import xarray as xr
 
 from graphcast import demo
 from graphcast._util.errors import InputError
-from graphcast.forecast.changes import Change
 from graphcast.graph import Grid
+from graphcast.model.changes import Change
 from graphcast.probe.dynamics import PRESSURE, Butterfly, Heating, Vortex, Warming
 from graphcast.probe.increments import Bump
 from graphcast.weather.lazy import PLANE

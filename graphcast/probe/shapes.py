@@ -95,8 +95,7 @@ def encoder_messages(trace: xr.Dataset, place: Place, most: int = 400) -> pv.Pol
     node = nearest_node(trace, place)
     links = np.flatnonzero(trace.link_node.values == node)
     links = links[np.argsort(-trace.encoder_response.values[links])[:most]]
-    rows, columns = np.divmod(trace.link_point.values[links], trace.sizes["longitude"])
-    points = to_xyz(trace.latitude.values[rows], trace.longitude.values[columns])
+    points = _points(trace, trace.link_point.values[links])
     return _relative_arrows(points, _nodes(trace)[node], trace.encoder_response.values[links])
 
 
@@ -106,6 +105,36 @@ def decoder_messages(trace: xr.Dataset, place: Place) -> pv.PolyData:
     into = trace.decoder_response.isel(latitude=row, longitude=column)
     point = to_xyz(into.latitude.values, into.longitude.values)
     return _relative_arrows(_nodes(trace)[into.corner_node.values], point, into.values)
+
+
+def contributing_messages(
+    attribution: xr.Dataset, layer: int, count: int = 60, *, step: int = -1, sign: int = 0
+) -> pv.PolyData:
+    """Return arrows for those of the `count` largest contributions in a `layer` that matter.
+
+    `attribution` is from `Model.attribute`, and `step` is by default its last. Layer 0 is the
+    encoder, and the one after the processor's last is the decoder. Arrows under a twentieth of the
+    largest are left out, and with a `sign` of 1 or -1 so are those of the other sign. Each has its
+    `contribution` as cell data.
+    """
+    own = attribution.isel(step=-1) if step == -1 else attribution.sel(step=step)
+    nodes, last = _nodes(own), own.sizes["layer"] + 1
+    if layer not in range(last + 1):
+        raise InputError(f"Expected a layer from 0 to {last}, got {layer}.")
+    part = own.encoder if not layer else own.decoder if layer == last else own.processor[layer - 1]
+    values = part.values.ravel()
+    top = np.argsort(-abs(values))[:count]
+    largest = abs(values[top[0]])
+    top = top[(abs(values[top]) > largest / 20) & (sign * values[top] >= 0)]
+    if not len(top):
+        return pv.PolyData()
+    if layer == 0:
+        ends = _points(own, own.link_point.values[top]), nodes[own.link_node.values[top]]
+    elif layer == last:
+        ends = nodes[own.corner_node.values.ravel()[top]], _points(own, top // 3)
+    else:
+        ends = nodes[own.sender.values[top]], nodes[own.receiver.values[top]]
+    return _labelled(arrows(*ends, abs(values[top]) / largest), contribution=values[top])
 
 
 def arrows(starts: np.ndarray, ends: np.ndarray, strengths: np.ndarray) -> pv.PolyData:
@@ -160,6 +189,11 @@ def ring(centre: np.ndarray, chord: float, radius: float) -> pv.PolyData:
 
 def _nodes(trace: xr.Dataset) -> np.ndarray:
     return to_xyz(trace.node_latitude.values, trace.node_longitude.values)
+
+
+def _points(trace: xr.Dataset, numbers: np.ndarray) -> np.ndarray:
+    rows, columns = np.divmod(numbers, trace.sizes["longitude"])
+    return to_xyz(trace.latitude.values[rows], trace.longitude.values[columns])
 
 
 def _relative_arrows(starts: np.ndarray, end: np.ndarray, sizes: np.ndarray) -> pv.PolyData:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import xarray as xr
 
-from graphcast.forecast.changes import Change
+from graphcast.model.changes import Change
 from graphcast.model.frames import to_frame
 from graphcast.model.rollout import Frame, State, Stepper
 from graphcast.model.step import Step

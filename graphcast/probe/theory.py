@@ -9,9 +9,9 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.forecast.changes import Change
 from graphcast.graph import Grid, to_xyz
 from graphcast.graph.sphere import Place, distance_km
+from graphcast.model.changes import Change
 from graphcast.probe.dynamics import PRESSURE, Butterfly, Heating, Vortex, Warming
 from graphcast.probe.increments import Bump
 from graphcast.weather.derived import WIND

@@ -68,7 +68,7 @@ class Loop:
                         self._report({"steps": steps, "rate": rate, "loss": loss}, done == 1)
                     reported, reported_at, losses = done, self.seconds, []
                 move_to(done, f"update {self.updates}, {steps}-step loss {loss:.3f}{self._skill}")
-        return replace(self.model, weights=self.trainer.arrays())
+        return replace(self.model, weights=self.trainer.net.arrays())
 
     def _update(self, steps: int, rate: float) -> float:
         """Draw a batch, update the weights, and return the loss.
@@ -114,7 +114,7 @@ class Loop:
             column: row[column] for column in COLUMNS if math.isfinite(row.get(column, math.nan))
         }
         self.model = replace(
-            self.model, weights=self.trainer.arrays(), training=self.model.training | record
+            self.model, weights=self.trainer.net.arrays(), training=self.model.training | record
         )
         if self.folder:
             state = {

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphcast._util.errors import InputError
-from graphcast.model.config import MAX_MESH_SIZE, Architecture
+from graphcast.model.config import Architecture, mesh_size_for
 from graphcast.model.weights import initial_weights, parameter_count
 from graphcast.train.examples import Examples
 from graphcast.train.parallel import processes
@@ -16,7 +16,6 @@ from graphcast.train.trainer import Setting, Trainer, check_room_to_train
 from graphcast.weather.grids import has_square_cells
 
 SIZES = ((16, 2), (24, 3), (32, 4), (48, 4), (64, 6), (96, 8), (128, 8), (256, 12), (512, 16))
-POINTS_PER_NODE = 6.4  # as in GraphCast_small
 ROLLOUTS_PER_CHANNEL = 50  # a wider network needs more of them before it beats a narrower one
 VALUES_PER_PARAMETER = 30  # with less data than this, the network overfits
 
@@ -43,7 +42,7 @@ def default_architecture(
     """
     grid, mesh = examples.grid, size.mesh
     if mesh is None:
-        mesh = min(max(round(math.log(grid.size / POINTS_PER_NODE / 10, 4)), 1), MAX_MESH_SIZE)
+        mesh = mesh_size_for(grid)
     resolution = 360 / grid.shape[1] if has_square_cells(examples.weather) else 0.0
     candidates = [
         Architecture(resolution, mesh, size.latent or width, size.layers or depth)

@@ -1,6 +1,6 @@
 """Compute gradients and update the weights."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,14 +11,14 @@ from torch.utils.checkpoint import checkpoint
 
 from graphcast.graph import Grid
 from graphcast.model.channels import Channels
+from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.config import Architecture
-from graphcast.model.memory import Footprint, check_room, free_memory
-from graphcast.model.network import Network
-from graphcast.model.rollout import Normalisation, Stepper
+from graphcast.model.forecaster import Forecaster
+from graphcast.model.loss import Loss
+from graphcast.model.memory import Footprint, check_room, room_for_activations
+from graphcast.model.module import Module
 from graphcast.model.weights import parameter_count
-from graphcast.model.wiring import Wiring
 from graphcast.train.examples import Window
-from graphcast.train.loss import Loss
 from graphcast.train.parallel import add_up
 from graphcast.train.soap import Soap
 
@@ -28,8 +28,6 @@ OPTIMISERS: dict[str, Callable[[list[dict]], torch.optim.Optimizer]] = {
 }
 MAX_GRADIENT_NORM = 32
 _BYTES_PER_PARAMETER = 24  # itself, its gradient, AdamW's two moments, and two saved copies
-_CHUNK_VALUES = {"cpu": 2**22, "gpu": 2**26}
-_CPU_ACTIVATIONS = 2**31  # bytes; more are computed again, so that a laptop has room
 
 
 @dataclass(frozen=True)
@@ -58,26 +56,16 @@ class Trainer:
     """
 
     def __init__(
-        self, architecture: Architecture, weights: dict[str, np.ndarray], setting: Setting
+        self, architecture: Architecture, weights: Mapping[str, np.ndarray], setting: Setting
     ) -> None:
-        channels, grid, device = setting.channels, setting.grid, setting.device
-        self.architecture, self.setting = architecture, setting
-        size = Footprint.of(architecture, channels, grid.size, setting.dtype)
-        layers, row_bytes = architecture.gnn_msg_steps, size.itemsize * size.latent
-        # These are the activations that one step keeps for the backward pass.
-        self.activation_bytes = row_bytes * (40 * size.points + 7 * layers * size.edges)
         check_room_to_train(architecture, setting)
-        self.room = free_memory(device) // 2
-        self.room = min(self.room, _CPU_ACTIVATIONS) if device.type == "cpu" else self.room
-
-        self.weights = {
-            name: torch.tensor(array, dtype=torch.float32, device=device, requires_grad=True)
-            for name, array in weights.items()
-        }
-        rows = _CHUNK_VALUES["cpu" if device.type == "cpu" else "gpu"] // size.latent
-        self.wiring = Wiring(architecture.graph(grid), device, rows)
-        self.normalisation = Normalisation(channels, device)
-        self.loss = Loss(channels, grid, device, setting.penalties)
+        self.setting, self.room = setting, room_for_activations(setting.device)
+        checkpoint = Checkpoint(architecture, setting.channels, weights)
+        model = Forecaster(checkpoint, device=setting.device, precision="float32")
+        self.net = Module(model, architecture.graph(setting.grid))
+        self.weights = dict(self.net.named_parameters())
+        self.activation_bytes = self.net.activation_bytes(setting.dtype)
+        self.loss = Loss(self.net, setting.penalties)
         groups = [
             {"params": [w for w in self.weights.values() if w.ndim == ndim], "weight_decay": decay}
             for ndim, decay in ((2, 0.1), (1, 0.0))
@@ -108,7 +96,7 @@ class Trainer:
         """
         time, (previous, current, *truths) = window
         fits = (2 if twin else 1) * len(truths) * self.activation_bytes <= self.room
-        stepper = self.stepper(cache=fits)
+        stepper = self.net.stepper(self.setting.dtype, cache=fits)
         step = stepper.step if self.activation_bytes <= self.room else stepper.checkpointed_step
         if not fits and (twin or len(truths) > 1):
             step = partial(checkpoint, step, use_reentrant=False, preserve_rng_state=False)
@@ -117,11 +105,3 @@ class Trainer:
         loss = self.loss.of_rollout(step, start, truths, changed) / batch
         loss.backward()
         return loss.detach()
-
-    def stepper(self, *, cache: bool) -> Stepper:
-        weights = {name: weight.to(self.setting.dtype) for name, weight in self.weights.items()}
-        network = Network(weights, self.architecture, self.wiring, float("inf") if cache else 0)
-        return Stepper(network, self.normalisation)
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {name: weight.detach().cpu().numpy().copy() for name, weight in self.weights.items()}

@@ -20,7 +20,7 @@ def validate(trainer: Trainer, later: Examples) -> dict[str, float]:
     if not steps:
         return {}
     count = _WINDOWS if trainer.activation_bytes < 2**32 else _WINDOWS_OF_A_LARGE_MODEL
-    starts, stepper = later.starts(steps), trainer.stepper(cache=False)
+    starts, stepper = later.starts(steps), trainer.net.stepper(trainer.setting.dtype)
     losses = np.zeros((steps, 2))
     for start in np.random.default_rng(0).permutation(starts)[:count]:
         if window := later.window(start, steps, trainer.setting.device):

@@ -60,7 +60,7 @@ def test_a_reload_restores_the_view(explorer, view):
 def test_what_is_not_on_offer_is_named(explorer):
     for word in (
         *("tab=Nope", "variable=nope", "level=501", "layer=99", "layer=-1", "lead=7", "lead=366"),
-        *("run=61", "steps=1e9", "place=91,0", "place=nan,0", "place=1", "stop=12", "nope=1"),
+        *("run=61", "steps=1e9", "place=91,0", "place=nan,0", "place=1", "stop=99", "nope=1"),
         *("init=1999-01-01", "init=01/02/2020", "theme=<b>", "active=0", "detail.name=x"),
     ):
         with pytest.raises(InputError, match=f"not on offer here: {word}"):

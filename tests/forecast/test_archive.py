@@ -31,7 +31,7 @@ def stored(model, weather, start=1, changes=()):
 
 def passes_to_reach(forecast, steps):
     outputs = []
-    counts = list(forecast.extend(steps, lambda s: outputs.append(s.part == "output")))
+    counts = list(forecast.extend(steps, lambda s: outputs.append(s.site == "output")))
     assert counts == list(range(1, steps + 1))
     return sum(outputs)
 

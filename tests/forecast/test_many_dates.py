@@ -56,7 +56,7 @@ def own_environment():
 def steps_taken(monkeypatch):
     """The time that each step of any forecast starts from."""
     times, step = [], Stepper.step
-    monkeypatch.setattr(Stepper, "step", lambda s, at, w: times.append(at.time) or step(s, at, w))
+    monkeypatch.setattr(Stepper, "step", lambda s, at: times.append(at.time) or step(s, at))
     return times
 
 

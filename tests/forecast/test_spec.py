@@ -8,11 +8,10 @@ import xarray as xr
 import graphcast
 from benchmarks.official_sizes import random_checkpoint
 from graphcast import InputError, probe
-from graphcast.forecast.changes import Change
 from graphcast.forecast.spec import ForecastSpec, numerics_version
 from graphcast.graph import Grid
+from graphcast.model.changes import Change, as_changes
 from graphcast.model.channels import Channels
-from graphcast.probe.changes import as_changes
 
 
 def spec(model, weather, *changes):

@@ -10,6 +10,7 @@ import torch
 import xarray as xr
 
 import graphcast
+from benchmarks.official_sizes import SIZES, random_checkpoint, random_weather
 from graphcast.model.devices import pick_precision
 from graphcast.weather.times import HOUR
 from tests.conftest import TESTS
@@ -155,3 +156,12 @@ def test_bfloat16_is_the_default_where_a_gpu_has_it(monkeypatch, device, capabil
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
     assert pick_precision(None, torch.device(device)) == expected
     assert pick_precision("float32", torch.device(device)) == torch.float32
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("size", SIZES)
+def test_the_benchmarks_weather_starts_a_forecast(size):
+    small = {"resolution": 10, "mesh_size": 1, "latent_size": 8, "gnn_msg_steps": 1}
+    checkpoint = random_checkpoint(size, **small)
+    forecast = graphcast.Model(checkpoint).forecast(random_weather(checkpoint), steps=1)
+    assert forecast.temperature.std() > 1

@@ -12,8 +12,8 @@ def textbook_step(model, weather, graph=None, layers=None, record=None):
     frames = state.previous, state.current, stepper._forcings(state.time + STEP)
     inputs = stepper.normalisation.pack(frames, stepper.network.wiring.grid_features)[:]
     layers = model.architecture.gnn_msg_steps if layers is None else layers
-    outputs = textbook.forward(model.weights(), graph or step.graph, layers, inputs, record)
-    return model.as_frame(finish(outputs), step.init, step.graph.grid)
+    outputs = textbook.forward(model._weights(), graph or step.graph, layers, inputs, record)
+    return model.as_frame(finish(outputs), step.graph.grid)
 
 
 def assert_same_step(model, ours, expected):

@@ -6,7 +6,6 @@ import xarray as xr
 
 import graphcast
 from graphcast import InputError, derive, probe, verify
-from graphcast.forecast.changes import with_changes
 from graphcast.forecast.spec import ForecastSpec
 from graphcast.model.step import Step
 from graphcast.probe import Add, Bump, Butterfly, Heating, Steady, Vortex, Warming
@@ -35,7 +34,7 @@ def started(model, weather):
     first, like = Step.of(model, weather, None, 1), weather.isel(time=[1])
 
     def start(*changes):
-        frame = with_changes(first, changes)[0].state.current
+        frame = first.changed(changes).state.current
         fields = {n: f.copy(data=frame[n].T.numpy().reshape(f.shape)) for n, f in like.items()}
         return like.assign(fields).astype(float)
 

@@ -1,9 +1,13 @@
 import numpy as np
 import pytest
+import torch
 import xarray as xr
 
 from graphcast import InputError
-from graphcast.probe import influence
+from graphcast.graph import Grid
+from graphcast.model.module import Module
+from graphcast.probe import Hook, influence
+from graphcast.train import Loss, Windows
 
 PLACE = 44, 30
 
@@ -73,3 +77,70 @@ def test_sensitivity_runs_in_float32(tiny):
 def test_impossible_targets_are_refused(tiny, target, message):
     with pytest.raises(InputError, match=message):
         tiny.model().sensitivity(tiny.weather(), place=PLACE, **target)
+
+
+@pytest.mark.parametrize("target", ["mean", "error", "error in a region"])
+def test_a_regions_mean_and_the_error_agree_with_finite_differences(tiny, device, target):
+    model, weather, box = tiny.model(device=device), tiny.weather(), (0, 60, 300, 60)
+    region, error = None if target == "error" else box, target != "mean"
+    gradient = model.sensitivity(weather, steps=2, variable="t2m", region=region, error=error)
+
+    def value(inputs):
+        field = model.forecast(inputs, steps=2)["2m_temperature"][0, -1].astype(float)
+        field = (field - weather["2m_temperature"][3]) ** 2 if error else field
+        south, north = field.latitude >= 0, field.latitude <= 60
+        inside = south & north & ((field.longitude >= 300) | (field.longitude <= 60))
+        areas = xr.DataArray(Grid.of(field).row_areas(), dims="latitude") * (inside | (not region))
+        return field.weighted(areas).mean().item() ** (0.5 if error else 1)
+
+    push = (0.2 * np.sign(gradient.temperature)).reset_coords(drop=True)
+    inputs = weather.isel(time=[0, 1])
+    up, down = (value(inputs.assign(temperature=inputs.temperature + s * push)) for s in (1, -1))
+    assert gradient.target_value == pytest.approx(value(inputs), rel=1e-5)
+    assert (gradient.temperature * push).sum().item() == pytest.approx((up - down) / 2, rel=0.01)
+
+
+def test_an_error_needs_the_truth(tiny):
+    with pytest.raises(InputError, match="needs the true weather at 2020-03-05"):
+        tiny.model().sensitivity(tiny.weather(), steps=20, variable="t2m", error=True)
+
+
+@pytest.mark.parametrize("recomputes", [False, True])
+def test_contributions_are_what_weakening_the_messages_costs(tiny, device, recomputes, monkeypatch):
+    monkeypatch.setattr(Module, "recomputes", lambda _: recomputes)
+    model, weather = tiny.model(device=device), tiny.weather()
+    found = model.attribute(weather, steps=2, variable="u10", place=PLACE)
+    for part, step, layer in ("encoder", 1, 0), ("processor", 1, 2), ("decoder", 2, 4):
+        own = found[part].sel(step=step, **({"layer": layer} if part == "processor" else {}))
+        signs = torch.tensor(np.sign(own.values).reshape(-1, 1), device=device)
+
+        def value(size, part=part, step=step, layer=layer, signs=signs):
+            def scale(signal):
+                return signal.values * (1 + size * signs[signal.rows] * (signal.step == step))
+
+            runs = model.experiment(
+                weather, steps=2, changes=Hook(f"{part}_messages", scale, layer)
+            )
+            field = runs["10m_u_component_of_wind"][1, 0, -1]
+            return field.sel(latitude=PLACE[0], longitude=PLACE[1], method="nearest").item()
+
+        assert abs(own).sum().item() == pytest.approx((value(0.01) - value(-0.01)) / 0.02, rel=0.02)
+    assert np.count_nonzero(found.decoder.sel(step=2)) == 3
+    finest = abs(found.processor).where(found.mesh_level == 2).sum() / abs(found.processor).sum()
+    assert found.share_by_level.sel(edge_level=2) == pytest.approx(finest.item(), rel=1e-4)
+    assert found.share_by_layer.sum() == pytest.approx(1)
+
+
+def test_an_optimised_input_lowers_the_loss_that_it_reports(tiny, device):
+    model, weather = tiny.model(device=device), tiny.weather()
+    better = model.optimise_initial(weather, steps=2, iterations=4, rate=0.1)
+    net = model.module(weather)
+    truths = Windows(net, weather, 2)[0][1]
+    before, after = (
+        Loss(net).of_rollout(net, net.state(start), truths).item() for start in (weather, better)
+    )
+    assert better.loss[[0, -1]] == pytest.approx([before, after], rel=1e-4)
+    assert after < 0.9 * before
+    assert better.land_sea_mask.equals(weather.land_sea_mask)
+    water = better.specific_humidity
+    assert (water >= weather.specific_humidity.clip(max=0)).all()

@@ -75,7 +75,7 @@ def test_tracing_and_decoding_leave_the_forecast_exactly_as_it_is(case, device, 
     model, weather = case.model(device=device, precision=precision), case.weather()
     plain = model.forecast(weather, steps=2)
     step = Step.of(model, weather, None, 2)
-    traced = model.as_frame(trace(step)[1], step.init, step.graph.grid)
+    traced = model.as_frame(trace(step)[1], step.graph.grid)
     decoded = model.decode_early(weather, step=2).isel(layer=-1, drop=True)
     for frame in traced, decoded:
         xr.testing.assert_equal(frame, plain.isel(prediction_timedelta=[1]))

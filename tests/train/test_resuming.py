@@ -40,7 +40,7 @@ def arguments(data, out):
 
 
 def weights_in(folder):
-    return graphcast.load(folder).checkpoint.weights
+    return dict(graphcast.load(folder).checkpoint.weights)
 
 
 def breaking(monkeypatch, after, fault):
@@ -64,7 +64,7 @@ def test_a_killed_run_resumes_to_the_same_weights(data, unbroken, tmp_path):
         process.kill()
     assert 0 < graphcast.load(out).checkpoint.training["updates"] < 40
     assert "On later dates: error over persistence's" in run(*arguments(data, out))
-    np.testing.assert_equal(weights_in(out), unbroken.weights)
+    np.testing.assert_equal(weights_in(out), dict(unbroken.weights))
     files = {"params.npz", "stats", "training.json", "curves.csv", "curves.png"}
     assert {path.name for path in out.iterdir()} == files
     assert list(tmp_path.iterdir()) == [out]
@@ -94,7 +94,7 @@ def test_a_nan_loss_leaves_the_last_good_checkpoint(data, unbroken, tmp_path, mo
     assert json.loads((tmp_path / "model/training.json").read_text())["updates"] == 10
     assert all(np.isfinite(array).all() for array in weights_in(tmp_path / "model").values())
     np.testing.assert_equal(
-        train(data, out=tmp_path / "model", **OPTIONS).weights, unbroken.weights
+        dict(train(data, out=tmp_path / "model", **OPTIONS).weights), dict(unbroken.weights)
     )
 
 
@@ -107,7 +107,7 @@ def test_an_overwritten_model_is_kept_until_the_new_one_is_finished(
             breaking(patch, 5, lambda _: 1 / 0)
             with pytest.raises(ZeroDivisionError):
                 train(data, out=out, overwrite=True, **OPTIONS)
-    np.testing.assert_equal(weights_in(out / "before-overwrite"), unbroken.weights)
+    np.testing.assert_equal(weights_in(out / "before-overwrite"), dict(unbroken.weights))
     (out / "train.log").write_text("mine")  # which does not keep it from resuming
     assert train(data, out=out, **OPTIONS).training["finished"]
     assert (out / "train.log").exists()

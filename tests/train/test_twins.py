@@ -8,8 +8,8 @@ import xarray as xr
 import graphcast
 from graphcast import InputError, probe
 from graphcast.graph import Grid
+from graphcast.model.loss import Loss
 from graphcast.train import train
-from graphcast.train.loss import Loss
 from graphcast.train.soap import Soap
 from graphcast.weather.times import LEAD, STEP
 from tests.train.test_training import drifting_waves
@@ -81,7 +81,7 @@ def test_soap_solves_a_badly_conditioned_fit_and_resumes_exactly():
 
 def test_penalties_cost_noise_and_negative_water_but_not_smooth_errors(tiny):
     model, grid = tiny.model(device="cpu"), Grid.of(tiny.weather())
-    plain, strict = (Loss(model.channels, grid, model.device, flag) for flag in (False, True))
+    plain, strict = (Loss(model.module(tiny.weather()), flag) for flag in (False, True))
     checkered = torch.tensor(np.indices(grid.shape).sum(0).reshape(-1, 1) % 2 * 2.0 - 1).float()
 
     def cost(name, error):

@@ -13,6 +13,7 @@ from graphcast.weather import Variable
 
 DIVERGING = "RdBu_r"
 BRIGHTNESS = "cet_CET_L8"
+FIRING = "YlOrRd"
 MISSING = "#e4e7ee"
 MESH_LEVELS = ("#ffffff", "#ffc53d", "#ff7a45", "#3ecfcf", "#8f86f5", "#52a35f", "#d17fc4")
 

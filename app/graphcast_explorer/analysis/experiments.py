@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -9,9 +10,11 @@ import xarray as xr
 
 import graphcast
 from graphcast import probe
-from graphcast.forecast import Change, ForecastSpec
+from graphcast.forecast import ForecastSpec
 from graphcast.graph import Grid
+from graphcast.model import Change
 from graphcast.weather import LEAD, STEP, WIND
+from graphcast_explorer.analysis.features import dictionary_of
 from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job
@@ -75,6 +78,13 @@ def run_trial(job: Job, run: Run, change: Change, steps: int, background: str) -
         if len(own.frames) < steps:
             own.compute(steps, job)
     return trial
+
+
+@keeps(32)
+def run_steered(job: Job, run: Run, steps: int, *settings: Any) -> Trial:
+    """Run the trial of a `Steer` with these settings, once the model's dictionary is found."""
+    change = probe.Steer(dictionary_of(job, run.pairing), *settings)
+    return run_trial(job, run, change, steps, "forecast")
 
 
 def initial_field(job: Job, run: Run, name: str, level: int) -> Field:

@@ -65,13 +65,11 @@ def inspect(job: Job, run: Run, lead: int) -> Inspection:
     model, stored = run.model, run.stored(job)
 
     def work(shared: Job) -> Inspection:
-        time = run.valid_time(lead - 1)
-        start = model.start(model.fit(run.inputs_of(lead)), time, check=lead == 1)
-        step = Step(model, *start, run.init)
+        step = run.step(lead)
         if (kept := stored.trace(lead)) is not None:
             return Inspection(run, lead, step, kept, stored.frame(lead).load())
         traced, state = trace(step, shared.following(model))
-        return Inspection(run, lead, step, traced, model.as_frame(state, run.init, run.grid))
+        return Inspection(run, lead, step, traced, model.as_frame(state, run.grid))
 
     inspection = MODEL.share(job, (run.pairing, stored.spec, lead), work)
     if job.prepares:

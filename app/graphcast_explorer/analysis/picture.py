@@ -21,6 +21,7 @@ class Contours:
     interval: float = 0
     levels: tuple[float, ...] = ()
     colour: str = "black"
+    support: Grid | None = None  # if it is not the picture's. A globe draws only such lines
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,21 +53,8 @@ def interpolator(support: Support, latitude: np.ndarray, longitude: np.ndarray) 
         corners, weights = support.enclosing_triangles(to_xyz(latitude, longitude))
         size = len(support.nodes)
     else:
-        (corners, weights), size = _cell_corners(support, latitude, longitude), support.size
+        (corners, weights), size = support.cell_corners(latitude, longitude), support.size
     starts = np.arange(len(corners) + 1) * corners.shape[1]
     return csr_array(
         (weights.ravel().astype(np.float32), corners.ravel(), starts), (len(corners), size)
     )
-
-
-def _cell_corners(
-    grid: Grid, latitude: np.ndarray, longitude: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    rows, columns = grid.shape
-    y = np.interp(latitude, grid.latitude, np.arange(rows))
-    x = (longitude - grid.longitude[0]) % 360 * columns / 360
-    south, west = np.minimum(y.astype(int), rows - 2), x.astype(int)
-    row_weights, column_weights = (1 - (y - south), y - south), (1 - (x - west), x - west)
-    corners = [(south + i) * columns + (west + j) % columns for i in (0, 1) for j in (0, 1)]
-    weights = [row * column for row in row_weights for column in column_weights]
-    return np.stack(corners, axis=1), np.stack(weights, axis=1)

@@ -8,6 +8,7 @@ import numpy as np
 import panel as pn
 import param
 import pyvista as pv
+from contourpy import contour_generator
 from matplotlib.colors import to_rgb
 from panel.custom import JSComponent
 from scipy.sparse import csr_array
@@ -21,6 +22,7 @@ from graphcast_explorer.plots.coastlines import coastlines
 from graphcast_explorer.style import INK, read_beside
 
 Shape = dict[str, Any]
+_CONTOUR_COLUMNS = 180  # finer lines cannot be told apart on a whole globe
 
 
 def shape(data: pv.PolyData, colour: str, *, size: float = 1, name: str = "") -> Shape:
@@ -89,7 +91,7 @@ class FieldGlobe(pn.viewable.Viewer):
 
     def draw(self, picture: Picture, marks: list[Shape] | None = None) -> None:
         surface, to_surface = _surface_for(picture.support)
-        scale, self._own = picture.scale, (picture.place, marks or [])
+        scale, self._own = picture.scale, (picture.place, [*_lines(picture), *(marks or [])])
         self._globe.param.update(
             surface=surface,
             values=(to_surface @ picture.values).astype(np.float32).tobytes(),
@@ -104,6 +106,21 @@ class FieldGlobe(pn.viewable.Viewer):
             scenery=[coast(picture.coast)],
             marks=self._marks(),
         )
+
+
+def _lines(picture: Picture) -> list[Shape]:
+    if not ((contours := picture.contours) and (grid := contours.support)):
+        return []
+    every = slice(None, None, -(-grid.shape[1] // _CONTOUR_COLUMNS))
+    values, east = contours.values.reshape(grid.shape)[every, every], grid.longitude[every]
+    around = np.ma.masked_invalid(np.hstack([values, values[:, :1]]))
+    tracer = contour_generator([*east, east[0] + 360], grid.latitude[every], around)
+    lines = [np.asarray(line) for level in contours.levels for line in tracer.lines(level)]
+    if not lines:
+        return []
+    points = [to_xyz(line[:, 1], line[:, 0]) for line in lines]
+    starts, ends = np.concatenate([p[:-1] for p in points]), np.concatenate([p[1:] for p in points])
+    return [shape(shapes.arcs(starts, ends, 1.001, pieces=1), contours.colour, size=1.6)]
 
 
 def _marker(point: np.ndarray) -> list[Shape]:

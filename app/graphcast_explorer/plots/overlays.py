@@ -33,7 +33,7 @@ def draw_overlays(figure: Any, projection: Projection, window: Window, picture: 
     if data and not any(layer.name == "contours" for layer in figure.renderers):
         _add_layers(figure)
     if picture.contours and data:
-        width = 1.3 if picture.contours.interval else 2
+        width = 1.3 if picture.contours.interval or picture.contours.support else 2
         (lines,) = (layer for layer in figure.renderers if layer.name == "contours")
         lines.glyph.update(line_color=picture.contours.colour, line_width=width)
     for layer in figure.renderers:
@@ -63,7 +63,7 @@ def _add_layers(figure: Any) -> None:
 def _contours(
     projection: Projection, window: Window, picture: Picture, contours: Contours
 ) -> dict[str, tuple]:
-    field = Picture(contours.values, picture.support, picture.scale, "")
+    field = Picture(contours.values, contours.support or picture.support, picture.scale, "")
     xs, ys, image = projection.raster(field, window, _CONTOUR_PIXELS)
     if not np.isfinite(image).any():
         return {}

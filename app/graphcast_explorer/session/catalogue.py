@@ -16,6 +16,7 @@ from graphcast import InputError, Model
 from graphcast.cloud import MODELS, SAMPLES, Download
 from graphcast.graph import Grid
 from graphcast.model import Checkpoint, is_official, model_name
+from graphcast.probe import Dictionary
 from graphcast.verify import matching
 from graphcast.weather import (
     FORECAST_MARK,
@@ -66,6 +67,7 @@ class Pairing:
     data: Data
     fitted: xr.Dataset
     times: np.ndarray  # the usable initial times
+    dictionary: Dictionary | None = None  # of the model's features: named at launch, or bundled
 
     @cached_property
     def layout(self) -> xr.Dataset:
@@ -116,6 +118,7 @@ class Catalogue:
     data: dict[str, Offer[Data]]
     evidence: Evidence
     problems: list[str] = field(default_factory=list)  # of what was named at launch
+    dictionaries: list[Dictionary] = field(default_factory=list)
     _pairings: dict[tuple[str, str], Pairing] = field(default_factory=dict)
 
     @classmethod
@@ -127,6 +130,7 @@ class Catalogue:
         stats: str | None = None,
         device: str | None = None,
         precision: str | None = None,
+        dictionary: str | os.PathLike[str] | Dictionary | None = None,
         **evidence: Any,
     ) -> Self:
         named = [model] if isinstance(model, str | os.PathLike | Model) else list(model or ())
@@ -146,10 +150,24 @@ class Catalogue:
                     offer.open()
             except InputError as error:
                 catalogue.problems.append(str(error))
+        catalogue._add_dictionaries(dictionary)
         if not (catalogue.problems or catalogue.missing(*catalogue.first)):
             with suppress(InputError):  # the page says why they do not fit
                 catalogue.pair(*catalogue.first)
         return catalogue
+
+    def _add_dictionaries(self, named: str | os.PathLike[str] | Dictionary | None) -> None:
+        try:
+            if named is not None:
+                given = named if isinstance(named, Dictionary) else Dictionary.load(named)
+                self.dictionaries.append(given)
+                first = self.models[self.first[0]].opened
+                opened = [offer.opened for offer in self.models.values() if offer.opened]
+                if first and not any(_fits(given, model) for model in opened):
+                    given.check_fits(first)
+        except InputError as error:
+            self.problems.append(str(error))
+        self.dictionaries.append(Dictionary.load("demo"))
 
     @property
     def first(self) -> tuple[str, str]:
@@ -175,7 +193,8 @@ class Catalogue:
             loaded, opened = self.models[model].open(), self.data[data].open()
             survey = loaded.check(opened.weather, read_gb=_READ_GB, progress=False)
             survey.refuse_if_unusable()
-            pairing = Pairing(loaded, opened, survey.fitted, survey.initial_times)
+            own = next((known for known in self.dictionaries if _fits(known, loaded)), None)
+            pairing = Pairing(loaded, opened, survey.fitted, survey.initial_times, own)
             self._pairings[model, data] = pairing
         return self._pairings[model, data]
 
@@ -239,6 +258,13 @@ def _data_offers(
         opening = partial(_open_built_in, name)
         offers.setdefault(label, Offer(opening, SAMPLES.get(name), built_in=name != "demo"))
     return offers
+
+
+def _fits(dictionary: Dictionary, model: Model) -> bool:
+    with suppress(InputError):
+        dictionary.check_fits(model)
+        return True
+    return False
 
 
 def _itself(model: Model) -> Model:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
@@ -10,8 +10,9 @@ import pandas as pd
 import xarray as xr
 
 from graphcast import InputError, Model
-from graphcast.forecast import Change, ForecastSpec, StoredForecast
+from graphcast.forecast import ForecastSpec, StoredForecast
 from graphcast.graph import Grid
+from graphcast.model import Change, Step
 from graphcast.verify import normals_for
 from graphcast.weather import LEAD, PLANE, STEP, day_and_hour, derive, is_aloft, why_not
 from graphcast_explorer.session.catalogue import Data, Pairing
@@ -157,8 +158,13 @@ class Run:
         """Return one field through the first steps."""
         return xr.concat([self.select(frame, name, level) for frame in self.frames[:steps]], LEAD)
 
-    def inputs_of(self, step: int) -> xr.Dataset:
-        """Return the two frames before a step, which spare running up to it again."""
+    def step(self, number: int) -> Step:
+        """Return the forecast just before a step. Stored frames spare running up to it."""
+        inputs, time = self.model.fit(self._inputs_of(number)), self.valid_time(number - 1)
+        stepper, state = self.model.start(inputs, time, check=number == 1)
+        return Step(self.model, stepper, replace(state, init=self.init))
+
+    def _inputs_of(self, step: int) -> xr.Dataset:
         names = list(self.model.channels.task.weather_inputs)
 
         def frame(lead: int) -> xr.Dataset:

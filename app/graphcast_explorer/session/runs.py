@@ -4,7 +4,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from graphcast.forecast import Change
+from graphcast.model import Change
 from graphcast_explorer.session.catalogue import Pairing
 from graphcast_explorer.session.run import Run
 

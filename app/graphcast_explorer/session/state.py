@@ -177,7 +177,9 @@ class State(Selection, Playback):
             return  # what is on its way is still what is needed
         self.cancel()
         self._job = None
-        self.results.stop_lasting(lambda call: bool(self.run) and self.run in call.arguments)
+        outdated = [self.run, self.run.pairing] if self.run else []
+        outdated = [part for part in outdated if part is not self.catalogue.paired(*choice)]
+        self.results.stop_lasting(lambda call: any(part in call.arguments for part in outdated))
         if not self.may_download and (missing or self.catalogue.data[self.data].is_a_cloud_store):
             self.param.update(
                 NOTHING_COMPUTED, run=None, times=NO_TIMES, opening=False, problem=NO_DOWNLOADS

@@ -24,6 +24,8 @@ class Navigator:
         self._awaited: tuple[str, str] | None = None
         self._init, self._is_a_stop = None, False
         self._state.param.watch(self._go_on, ["run", "model", "data", "opening"])
+        for view in screen.views.values():
+            view.follow = self.go
 
     @property
     def is_waiting(self) -> bool:

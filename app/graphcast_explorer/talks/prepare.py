@@ -75,8 +75,8 @@ def _rehearse(screen: Screen) -> str:
     state, view = screen.state, screen.view
     if state.case and not state.computed:  # the slide is there for Run forecast to be pressed
         state.start()
-    reads_truth = screen.reads("lead") and screen.tab != "Layers"
-    for lead in (state.lead, *(range(state.last_lead + 1) if reads_truth else ())):
+    plays = screen.reads("lead") and not screen.reads("stage")  # a trace waits for a pause
+    for lead in (state.lead, *(range(state.last_lead + 1) if plays else ())):
         state.lead = lead
         if problem := view.problem.text or state.problem:
             return problem

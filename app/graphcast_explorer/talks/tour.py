@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from graphcast.graph import MultiMesh
+from graphcast.probe import usual_fields
 from graphcast.weather import STEP
 from graphcast_explorer.session.run import Run
 
@@ -92,6 +93,13 @@ STOPS = (
         "the difference downstream, so this tests whether the model has learned its physics.",
     ),
     Stop(
+        "Features",
+        "tab=Layers&lens=Features&surface=Globe&place=&run={steps}&lead=0&{jet}"
+        "&enlarged=picture&play=1",
+        "Each of a node's {channels} numbers mixes many things. A sparse autoencoder rewrites them "
+        "as features, few of which fire at one place, and we can ask what weather each follows.",
+    ),
+    Stop(
         "The limits",
         _ERRORS + "&mode=Skill&enlarged=rmse&lead={judged}",
         "A forecast is of use for as long as it beats two guesses: that nothing changes, and the "
@@ -110,6 +118,7 @@ def _figures(run: Run) -> dict[str, Any]:
         "smooth": _field(run, "geopotential", 500),
         "warm": _field(run, "temperature", 500),
         "grainy": _field(run, "specific_humidity", 700),
+        "jet": "detail.search=wind_speed" if "wind_speed" in usual_fields(run.fitted) else "",
         "inputs": run.model.channels.input_width,
         "points": run.grid.size,
         "weights": run.model.checkpoint.parameter_count,

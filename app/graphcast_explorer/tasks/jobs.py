@@ -78,7 +78,7 @@ class Job(Generic[Result]):
         def watch(signal: Signal) -> None:
             nonlocal done
             self.advance_to((done + (signal.layer + 0.5) / stages) / steps)
-            done += signal.part == "output"
+            done += signal.site == "output"
 
         return watch
 

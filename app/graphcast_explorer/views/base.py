@@ -48,6 +48,7 @@ class View(Settings, pn.viewable.Viewer):
         self.problem, self.caption = Notice(problem=True), Notice()
         self.display: Stage | None = None  # until it is put in a page, a view only loads its data
         self.on_drawn: Callable[[], None] = lambda: None
+        self.follow: Callable[[dict[str, str]], None] = lambda _: None  # a link's parameters
         self.is_alone = False  # it has a notebook cell of its own
         self._busy = self._stale = False
         self._seen: object = None

@@ -6,10 +6,20 @@ import numpy as np
 import param
 
 from graphcast import probe
-from graphcast.forecast import Change
+from graphcast.graph import Place
+from graphcast.model import Change
+from graphcast.weather import HOUR
+from graphcast_explorer.analysis.experiments import run_steered
+from graphcast_explorer.analysis.features import Study
+from graphcast_explorer.formatting import write_time
+from graphcast_explorer.tasks.results import Call
 from graphcast_explorer.views.experiments.experiment import around
 from graphcast_explorer.views.experiments.outcome import Outcome
 from graphcast_explorer.views.settings import Given, Offers
+
+_FACTORS = {f"× {n:g}".replace("-", "−"): n for n in (0, 0.5, 2, 5, -1)}
+_EXTENTS = {"Everywhere": 0} | {f"Within {km:,} km": km for km in (1000, 2000, 4000)}
+_HOURS_APART = 120, 240, 72, 24, 6, -6, -24, -72, -120, -240  # the first on offer is the default
 
 
 class Silencing(Outcome):
@@ -56,15 +66,24 @@ class Skipping(Outcome):
         return f"{_listed('Layer', given.layers)} skipped"
 
 
-class Scaling(Outcome):
+class Regional(Outcome):
+    """A subclass has the setting `extent`, which confines the change to around the place."""
+
+    def is_local(self, given: Given) -> bool:
+        return bool(given.extent)
+
+    def region(self, given: Given) -> tuple[Place | None, float]:
+        return given.at if given.extent else None, given.extent
+
+    def where(self, given: Given) -> str:
+        return around(given) if given.extent else ""
+
+
+class Scaling(Regional):
     channel: Any = param.Selector(check_on_set=False)
     layer: Any = param.Selector(check_on_set=False)
-    factor: Any = param.Selector(
-        objects={f"× {n:g}".replace("-", "−"): n for n in (0, 0.5, 2, 5, -1)}
-    )
-    extent: Any = param.Selector(
-        objects={"Everywhere": 0} | {f"Within {km:,} km": km for km in (1000, 2000, 4000)}
-    )
+    factor: Any = param.Selector(objects=_FACTORS)
+    extent: Any = param.Selector(objects=_EXTENTS)
 
     hint = (
         "Choose a channel, perhaps one that Probe found on the Layers tab, and press Run "
@@ -73,22 +92,81 @@ class Scaling(Outcome):
 
     def offers(self, given: Given) -> Offers:
         size = given.run.model.architecture
-        layers = {f"after layer {n}": n for n in range(1, size.gnn_msg_steps + 1)}
         return {
             "channel": ({f"Channel {n}": n for n in range(size.latent_size)}, 0),
-            "layer": ({"after encoder": 0, **layers}, size.gnn_msg_steps // 2),
+            "layer": (_layers(given), size.gnn_msg_steps // 2),
         }
 
-    def is_local(self, given: Given) -> bool:
-        return bool(given.extent)
-
     def change(self, given: Given) -> Change:
-        place = given.at if given.extent else None
-        return probe.Scale(given.channel, given.layer, given.factor, place, given.extent)
+        return probe.Scale(given.channel, given.layer, given.factor, *self.region(given))
 
     def describe(self, given: Given) -> str:
-        where = around(given) if given.extent else ""
-        return f"Channel {given.channel} × {given.factor:g} after layer {given.layer}{where}"
+        scaled = f"Channel {given.channel} × {given.factor:g}"
+        return f"{scaled} after layer {given.layer}{self.where(given)}"
+
+
+class Steering(Regional):
+    feature: Any = param.Selector(check_on_set=False)
+    factor: Any = param.Selector(default=2, objects=_FACTORS)
+    extent: Any = param.Selector(objects=_EXTENTS)
+
+    hint = (
+        "Choose a feature, perhaps one that Features found on the Layers tab, and press Run "
+        "experiment. It is multiplied wherever it fires, in every step."
+    )
+
+    def offers(self, given: Given) -> Offers:
+        return {"feature": ({f"Feature {n}": n for n in range(Study(given.run.pairing).size)}, 0)}
+
+    def demand(self, given: Given) -> Call | None:
+        settings = given.feature, given.factor, *self.region(given)
+        return Call(run_steered, (given.run, given.length, *settings)) if given.at else None
+
+    def describe(self, given: Given) -> str:
+        return f"Feature {given.feature} × {given.factor:g}{self.where(given)}"
+
+
+class Patching(Regional):
+    part: Any = param.Selector(objects={"Mesh": "mesh", "Grid": "grid", "Both": "both"})
+    layer: Any = param.Selector(check_on_set=False)
+    hours: Any = param.Selector(check_on_set=False, doc="From the initial time to the other date.")
+    extent: Any = param.Selector(objects=_EXTENTS)
+    every_step = param.Boolean(label="Every step")
+
+    hint = (
+        "Choose another date, and press Run experiment. Its latent state takes the place of this "
+        "date's, which shows how much of the forecast travels that way."
+    )
+
+    def offers(self, given: Given) -> Offers:
+        run = given.run
+        known = [n for n in _HOURS_APART if run.init + n * HOUR in run.pairing.times] or [0]
+        dates = {f"of {write_time(run.init + n * HOUR)}": n for n in sorted(known)}
+        last = run.model.architecture.gnn_msg_steps
+        return {"layer": (_layers(given), last // 2), "hours": (dates, known[0])}
+
+    def hides(self, given: Given) -> set[str]:
+        return super().hides(given) | ({"layer"} if given.part == "grid" else set())
+
+    def change(self, given: Given) -> Change:
+        layer = None if given.part == "grid" else given.layer
+        source, steps = given.run.init + given.hours * HOUR, None if given.every_step else 1
+        return probe.Patch(source, layer, given.part, *self.region(given), steps)
+
+    def describe(self, given: Given) -> str:
+        part = "Mesh and grid" if given.part == "both" else given.part.title()
+        date = write_time(given.run.init + given.hours * HOUR).removesuffix(" UTC")
+        return f"{part} of {date}{self.where(given)}"
+
+    def reading(self, given: Given, *result: Any) -> dict[str, str]:
+        said, when = super().reading(given, *result), "every" if given.every_step else "the first"
+        after = "" if given.part == "grid" else f", after layer {given.layer}"
+        return said | {" ".join(self.panels[::-1]): f"It was patched in {when} step{after}."}
+
+
+def _layers(given: Given) -> dict[str, int]:
+    last = given.run.model.architecture.gnn_msg_steps
+    return {"after encoder": 0} | {f"after layer {n}": n for n in range(1, last + 1)}
 
 
 def _listed(noun: str, numbers: tuple[int, ...]) -> str:

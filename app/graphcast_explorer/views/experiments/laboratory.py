@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import param
 
 from graphcast import probe
-from graphcast.forecast import Change
+from graphcast.model import Change
 from graphcast.weather import LEAD, STEP, describe
 from graphcast_explorer.analysis.experiments import Trial
 from graphcast_explorer.analysis.fields import Field

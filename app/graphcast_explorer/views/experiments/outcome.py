@@ -5,8 +5,9 @@ from typing import Any, ClassVar
 import panel as pn
 import param
 
-from graphcast.forecast import LONGEST, Change
+from graphcast.forecast import LONGEST
 from graphcast.graph import Place
+from graphcast.model import Change
 from graphcast_explorer.analysis import experiments
 from graphcast_explorer.analysis.experiments import Snapshot, Trial, wind_with
 from graphcast_explorer.analysis.fields import Field

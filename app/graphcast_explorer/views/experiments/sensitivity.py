@@ -1,5 +1,6 @@
-"""What a forecast value depends on: its gradient on a map, and the inputs in order."""
+"""What a forecast value depends on: its gradient on a map, or the messages that carry it."""
 
+from dataclasses import replace
 from typing import Any
 
 import holoviews as hv
@@ -12,14 +13,23 @@ from graphcast.probe import per_stddev
 from graphcast.weather import describe
 from graphcast_explorer.analysis.colours import Scale
 from graphcast_explorer.analysis.fields import blank, field_label
-from graphcast_explorer.analysis.picture import Picture
-from graphcast_explorer.analysis.sensitivity import STRONGEST, Dependence, dependence
+from graphcast_explorer.analysis.picture import Picture, Track
+from graphcast_explorer.analysis.sensitivity import (
+    ERROR,
+    MEAN,
+    PLACE,
+    STRONGEST,
+    Dependence,
+    dependence,
+    outline,
+)
 from graphcast_explorer.formatting import write_place, write_time
 from graphcast_explorer.plots.charts import Chart
+from graphcast_explorer.plots.controls import Part
 from graphcast_explorer.plots.map import Map
 from graphcast_explorer.plots.projection import Projection
 from graphcast_explorer.session.run import Run
-from graphcast_explorer.style import ACCENT, BESIDE
+from graphcast_explorer.style import ACCENT, BESIDE, INK
 from graphcast_explorer.tasks.results import Call
 from graphcast_explorer.views.experiments.experiment import (
     FIRST_PLACE,
@@ -27,21 +37,32 @@ from graphcast_explorer.views.experiments.experiment import (
     has_moved,
     marked,
 )
+from graphcast_explorer.views.experiments.paths import Paths
 from graphcast_explorer.views.figure import FILL, Caption
-from graphcast_explorer.views.settings import Given, Offers
+from graphcast_explorer.views.settings import PASSING, Given, Offers
+
+_TARGETS = {PLACE: "{} at the mark", MEAN: "mean {} in the box", ERROR: "RMS {} in the box"}
 
 
 class Sensitivity(Experiment):
     steps: Any = param.Selector(
         default=2, objects={f"at +{6 * n} h": n for n in (1, 2, 4, 6, 8, 12)}
     )
+    of: Any = param.Selector(
+        objects={"At the place": PLACE, "Mean around it": MEAN, "Error around it": ERROR}
+    )
+    show: Any = param.Selector(objects=["Inputs", "Messages"])
     source: Any = param.Selector(check_on_set=False, doc="The input that is on the map.")
     source_level: Any = param.Selector(check_on_set=False)
     frame: Any = param.Selector(objects={"Initial time": 1, "6 h earlier": 0})
+    step: Any = param.Selector(check_on_set=False, doc="The one whose messages are shown.")
+    stage = param.Integer(1, bounds=(0, None), doc="The layer. The decoder follows the last.")
+    playing = param.Boolean(precedence=PASSING)
     region = param.Boolean(True, label="Close up")
 
     reads = ("run", "variable", "level", "place")
-    panels = ("map", "influence")
+    panels = ("map", "influence", "messages", "shares")
+    as_buttons = ("show",)
     hint = (
         "Click a place, choose a field and a lead, and press Run experiment to see what that "
         "value depends on."
@@ -54,68 +75,97 @@ class Sensitivity(Experiment):
         return {
             "source": ({"Strongest input": STRONGEST} | inputs, STRONGEST),
             "source_level": ({"Strongest level": STRONGEST} | levels, STRONGEST),
+            "step": ({f"in step {n}": n for n in range(1, given.steps + 1)}, given.steps),
         }
 
     def hides(self, given: Given) -> set[str]:
+        if given.show == "Messages":
+            return {"source", "source_level", "frame"}
         has_levels = given.source == STRONGEST or given.run.model.channels.is_aloft(given.source)
-        return set() if has_levels else {"source_level"}
+        return {"step"} if has_levels else {"step", "source_level"}
 
     def demand(self, given: Given) -> Call:
         level = given.level if given.run.model.channels.is_aloft(given.variable) else None
-        return Call(dependence, (given.run, given.variable, level, given.at, given.steps))
+        return Call(dependence, (given.run, given.variable, level, given.at, given.steps, given.of))
 
     def build(self) -> pn.Row:
         self._map = self.panel("map", Map(self.host.pick))
         self._chart = self.panel("influence", Chart(cursor=False))
-        return pn.Row(self._map, pn.Column(self._chart, **BESIDE), **FILL)
+        self._paths = Paths(self)
+        charts = pn.Column(self._chart, self._paths.shares, **BESIDE)
+        return pn.Row(self._map, self._paths.globe, charts, **FILL)
+
+    def header(self) -> list[Part]:
+        return [self._paths.player]
 
     def load(self, given: Given) -> dict[str, Any]:
         job = self.job
-        return {"found": job.result if job and job.done and not job.cancelled else None}
+        return {"found": (job.result or job.so_far) if job and not job.cancelled else None}
 
     def draw(self, given: Given, found: Dependence | None) -> Caption:
-        run, self._chart.visible = given.run, found is not None
+        run, draws_messages = given.run, given.show == "Messages"
+        found = None if draws_messages and found and found.messages is None else found
+        self._paths.set_visible(draws_messages and found is not None)
+        self._map.visible = not (draws_messages and found)
+        self._chart.visible = self._map.visible and found is not None
         radius = 2500 + 350 * given.steps if given.region else None
         if found is None:
             place = given.at if self.is_busy else given.place or FIRST_PLACE
             title = "Working…" if self.is_busy else "The mark is the place to forecast for"
-            self.update(self._draw_map, run, title, place, False, radius, None)
+            self.update(self._draw_map, run, title, place, given.of, False, radius, None)
             if self.job and self.is_busy:
                 return f"Running the experiment… {self.job.status}"
             return f"Stopped. {self.hint}" if self.job and self.job.cancelled else self.hint
 
-        name, level = found.choose(given.source, given.source_level)
-        source = describe(name).label.lower() + (f" at {level} hPa" if level else "")
         # A field that is not among the inputs has no initial value to take out.
         is_input = given.variable in run.model.channels.task.weather_inputs
-        noun = "change" if is_input else "forecast"
-        title = (
-            f"What moves the {6 * given.steps} h {noun} at "
-            f"{write_place(*found.place, decimals=0)}, from {write_time(run.init)}"
-        )
-        shown = found, name, level, given.frame
-        self.update(self._draw_map, run, title, found.place, has_moved(given), radius, shown)
-        self.update(self._draw_ranking, found)
+        noun = "error" if given.of == ERROR else "change" if is_input else "forecast"
+        where = f"{'at' if given.of == PLACE else 'around'} {write_place(*found.place, decimals=0)}"
         label = field_label(run, given.variable, given.level)[1]
+        target = f"its {6 * given.steps} h " + _TARGETS[given.of].format(noun)
+        if draws_messages:
+            reading = self._paths.draw(given, found, f"the {6 * given.steps} h {noun} {where}")
+            return {"messages shares": f"{label}: what each message adds to {target}."} | reading
+
+        name, level = found.choose(given.source, given.source_level)
+        source = describe(name).label.lower() + (f" at {level} hPa" if level else "")
+        title = f"What moves the {6 * given.steps} h {noun} {where}, from {write_time(run.init)}"
+        shown = found, name, level, given.frame
+        self.update(
+            self._draw_map, run, title, found.place, given.of, has_moved(given), radius, shown
+        )
+        self.update(self._draw_ranking, found)
+        caveat = ", not of its value" if noun == "change" else ""
         return {
-            "map influence": f"{label}: this is the gradient of its {6 * given.steps} h {noun} at "
-            f"the mark{', not of its value' if is_input else ''}.",
+            "map influence": f"{label}: this is the gradient of {target}{caveat}.",
             "map": f"More {source} at a red grid point raises that {noun}, and at a blue one "
             "lowers it.",
         }
 
     def _draw_map(
-        self, run: Run, title: str, place: Place, moved: bool, km: int | None, shown: tuple | None
+        self,
+        run: Run,
+        title: str,
+        place: Place,
+        of: str,
+        moved: bool,
+        km: int | None,
+        shown: tuple | None,
     ) -> None:
         picture = blank(run, title)
         if shown:
             found, name, level, frame = shown
             field = per_stddev(found.gradient, name)
-            scale = Scale.stretched(float(abs(field).max()), f"{found.units} per σ")
+            scale = Scale.stretched(float(abs(field).max()), f"{found.unit.name} per σ")
             values = (field.sel(level=level) if level else field)[frame].values.ravel()
             picture = Picture(values, run.grid, scale, title)
         projection = Projection.around(place, km) if km else "Robinson"
-        self._map.plot.draw(marked(picture, place, moved), projection)
+        picture = marked(picture, place, moved)
+        if of != PLACE:
+            picture = replace(
+                picture, tracks=(*picture.tracks, Track(*outline(place), INK, None, ""))
+            )
+        self._map.plot.draw(picture, projection)
 
     def _draw_ranking(self, found: Dependence) -> None:
         labels = [describe(name).label for name in found.ranking["variable"].values.tolist()]
@@ -124,6 +174,6 @@ class Sensitivity(Experiment):
             [bars.opts(color=ACCENT, line_color=None, invert_axes=True)],
             title="Influence of each input",
             xlabel="",
-            ylabel=found.units,
+            ylabel=found.unit.name,
             invert_axes=True,
         )

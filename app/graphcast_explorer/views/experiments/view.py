@@ -6,7 +6,13 @@ import param
 
 from graphcast_explorer.session.state import State
 from graphcast_explorer.views.base import View
-from graphcast_explorer.views.experiments.changes import Scaling, Silencing, Skipping
+from graphcast_explorer.views.experiments.changes import (
+    Patching,
+    Scaling,
+    Silencing,
+    Skipping,
+    Steering,
+)
 from graphcast_explorer.views.experiments.laboratory import (
     Adjustment,
     Bumping,
@@ -28,6 +34,8 @@ FIGURES = {
     "Silence mesh levels": Silencing,
     "Skip layers": Skipping,
     "Scale a channel": Scaling,
+    "Steer a feature": Steering,
+    "Patch from another date": Patching,
     "Sensitivity": Sensitivity,
 }
 

@@ -10,6 +10,7 @@ from graphcast_explorer.plots.player import Player
 from graphcast_explorer.session.state import State
 from graphcast_explorer.views.base import Reel, View
 from graphcast_explorer.views.layers.decoding import Decoding
+from graphcast_explorer.views.layers.features import FeatureLens
 from graphcast_explorer.views.layers.lens import last_layer
 from graphcast_explorer.views.layers.messages import Messages
 from graphcast_explorer.views.layers.nodes import Nodes
@@ -24,6 +25,7 @@ LENSES = {
     "One node": OneNode,
     "Probe": Probing,
     "Decode early": Decoding,
+    "Features": FeatureLens,
 }
 
 
@@ -43,6 +45,8 @@ class LayersView(View):
         self._follow_the_session()
 
     def header(self) -> list[Part]:
+        if "stage" not in self.figure.reads:
+            return []
         last = last_layer(self.state.run)
         self._diagram.param.update(stops=boxes(last), ready=last + 2, end=last + 2)
         return [self._diagram]
@@ -60,6 +64,8 @@ class LayersView(View):
 
     @property
     def reel(self) -> Reel | None:
+        if "stage" not in self.figure.reads:
+            return super().reel
         stages = range(INPUTS, self._layers + 3)
         return Reel("Layers", self, "stage", stages, seconds=0.8) if self.state.run else None
 
@@ -84,6 +90,6 @@ class LayersView(View):
             self.stage = self.state.layer
         self._set_the_layer()
 
-    @param.depends("active", watch=True)
+    @param.depends("active", "lens", watch=True)
     def _pause_when_hidden(self) -> None:
-        self.playing &= self.active
+        self.playing &= self.active and "stage" in self.figure.reads

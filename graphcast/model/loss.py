@@ -6,8 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graphcast.graph import Grid
-from graphcast.model.channels import Channels
+from graphcast.model.module import Module
 from graphcast.model.rollout import Frame, State
 from graphcast.weather.variables import describe
 
@@ -19,14 +18,17 @@ _WATER = "specific_humidity", "total_precipitation_6hr"
 
 
 class Loss:
-    """Squared error in units of each output's scale, weighted by area, pressure and variable.
+    """The paper's loss: the squared error, weighted by area, pressure and variable.
 
-    With `penalties`, negative water and grid-scale noise in the other fields cost extra.
+    An error is in units of the standard deviation of a 6-hour change.
+
+    Args:
+        net: The result of `Model.module`.
+        penalties: Whether negative water, and grid-scale noise in the other fields, cost extra.
     """
 
-    def __init__(
-        self, channels: Channels, grid: Grid, device: torch.device, penalties: bool = False
-    ) -> None:
+    def __init__(self, net: Module, penalties: bool = False) -> None:
+        channels, grid, device = net.model.channels, net.graph.grid, net.device
         self.shape, self.penalties = grid.shape, penalties
         areas = np.repeat(grid.row_areas(), grid.shape[1])
         self.point_weights = torch.tensor(areas / areas.sum(), dtype=torch.float32, device=device)
@@ -40,6 +42,12 @@ class Loss:
                 / channels.output_scale(name) ** 2
             )
             self.column_weights[name] = torch.tensor(weights, dtype=torch.float32, device=device)
+
+    def __call__(self, state: State, truth: Frame) -> Tensor:
+        """Return the loss of a state's latest frame, against a true frame on any device."""
+        errors = self._errors(state.current, truth)
+        loss = self._size(errors)
+        return loss + self._penalty(state.current, errors) if self.penalties else loss
 
     def of_frame(self, predicted: Frame, truth: Frame) -> Tensor:
         return self._size(self._errors(predicted, truth))
@@ -60,23 +68,22 @@ class Loss:
         changed, changed_truths = twin or (None, truths)
         for truth, changed_truth in zip(truths, changed_truths, strict=True):
             state = step(state)
-            errors = self._errors(state.current, truth)
-            loss = self._size(errors)
-            if self.penalties:
-                loss = loss + self._penalty(state.current, errors)
+            loss = self(state, truth)
             if changed:
-                changed = step(changed)
+                changed, errors = step(changed), self._errors(state.current, truth)
                 others = self._errors(changed.current, changed_truth)
                 loss = loss + self._of_response({n: others[n] - errors[n] for n in errors})
             losses.append(loss)
         return torch.stack(losses).mean()
 
     def _errors(self, predicted: Frame, truth: Frame) -> Frame:
-        return {n: predicted[n] - truth[n] for n in self.column_weights if n in truth}
+        names = (name for name in self.column_weights if name in truth)
+        return {name: predicted[name] - truth[name].to(predicted[name].device) for name in names}
 
     def _size(self, errors: Frame) -> Tensor:
         terms = [
-            self.point_weights @ e.square() @ self.column_weights[n] for n, e in errors.items()
+            self.point_weights.to(error) @ error.square() @ self.column_weights[name].to(error)
+            for name, error in errors.items()
         ]
         return torch.stack(terms).sum()
 

@@ -1,0 +1,211 @@
+"""A model's dictionary of features, what they match in the data, and where they fire."""
+
+from dataclasses import dataclass
+from functools import partial
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import xarray as xr
+from scipy.sparse import csr_array
+
+from graphcast import InputError, probe
+from graphcast.cloud import format_size
+from graphcast.forecast import ForecastSpec, StoredResults, digest_of
+from graphcast.graph import Grid, MultiMesh
+from graphcast.weather import is_remote
+from graphcast_explorer.analysis.prepared import prepared
+from graphcast_explorer.session.catalogue import Pairing
+from graphcast_explorer.session.run import Run
+from graphcast_explorer.tasks.jobs import Job
+from graphcast_explorer.tasks.queues import MODEL
+from graphcast_explorer.tasks.results import keeps
+
+_MOST_DATES, _MOST_FROM_THE_CLOUD, _ACTIVATION_BYTES = 39, 12, 2**29
+_FEATURES_PER_CHANNEL, _ACTIVE = 4, 16
+_DICTIONARY, _MATCHES = (f"result-{digest_of(name)}" for name in ("dictionary", "matches"))
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    dictionary: probe.Dictionary
+    matches: xr.Dataset  # its attribute `explained` is of the held-out dates too
+
+    def ranked(self, variable: str | None) -> np.ndarray:
+        """Return the features that fire, and match this variable or any, the closest first."""
+        matches = self.matches
+        wanted = matches.density.values > 0
+        if variable:
+            wanted &= matches.field_variable.sel(field=matches.match).values == variable
+        order = np.lexsort([-abs(matches.correlation.values), ~matches.is_clear.values])
+        return order[wanted[order]]
+
+    def field_of(self, feature: int) -> tuple[str, int]:
+        field = self.matches.field.sel(field=self.matches.match.values[feature])
+        return str(field.field_variable.item()), int(field.field_level)
+
+
+KNOWN: WeakKeyDictionary[Pairing, Features] = WeakKeyDictionary()  # all visitors share them
+
+
+@dataclass(frozen=True)
+class Study:
+    """What learning and matching the features of one model on one dataset takes."""
+
+    pairing: Pairing
+
+    @property
+    def size(self) -> int:
+        given = self.pairing.dictionary
+        channels = self.pairing.model.architecture.latent_size
+        return len(given) if given else _FEATURES_PER_CHANNEL * channels
+
+    @property
+    def layer(self) -> int:
+        given = self.pairing.dictionary
+        return given.layer if given else self.pairing.model.architecture.gnn_msg_steps // 2
+
+    @property
+    def dates(self) -> np.ndarray:
+        times = self.pairing.times
+        most = _MOST_FROM_THE_CLOUD if is_remote(self.pairing.fitted) else _MOST_DATES
+        count = min(len(times), most, max(6, _ACTIVATION_BYTES // self._date_bytes))
+        return times[np.linspace(0, len(times) - 1, count).round().astype(int)]
+
+    @property
+    def cost(self) -> str:
+        model, count, fitted = self.pairing.model, len(self.dates), self.pairing.fitted
+        memory = model.footprint(Grid.of(fitted)).step_bytes + 2 * count * self._date_bytes
+        frames = 2 * count * fitted.isel(time=0).nbytes
+        return (
+            f"That runs the first {self.layer} layers on {count} dates"
+            + ("" if self.pairing.dictionary else f" and trains {self.size:,} features")
+            + f". It takes about as long as {self._in_steps} steps of a forecast, and "
+            f"{format_size(memory)} of memory beside the model. "
+            + (f"It downloads {format_size(frames)} or more. " if is_remote(fitted) else "")
+            + "The result is kept on disk."
+        )
+
+    @property
+    def _date_bytes(self) -> int:
+        size = self.pairing.model.architecture
+        return 4 * size.latent_size * len(MultiMesh.refined(size.mesh_size).nodes)
+
+    @property
+    def _in_steps(self) -> int:
+        """Compare the multiplications. A date takes a little over half of a step."""
+        size = self.pairing.model.architecture
+        footprint = self.pairing.model.footprint(Grid.of(self.pairing.fitted))
+        rows = 16 * footprint.points + size.gnn_msg_steps * (
+            2 * footprint.edges + 5 * footprint.nodes
+        )
+        training = 0 if self.pairing.dictionary else 3 * probe.NODES_SEEN * self.size
+        return round(0.6 * len(self.dates) + training / (rows * size.latent_size))
+
+    def stored(self, job: Job) -> StoredResults:
+        pairing, dates = self.pairing, self.dates
+        # Of cloud data only one date is compared, since nobody has agreed to the download yet.
+        read = dates[:1] if is_remote(pairing.fitted) else dates
+        specs = [ForecastSpec.of(pairing.model, pairing.fitted, t, (), job.check) for t in read]
+        key = "features", [spec.digest for spec in specs], dates, pairing.dictionary
+        return StoredResults(digest_of(key))
+
+
+def look_up(job: Job, pairing: Pairing) -> bool:
+    """Return whether the features are known, if need be from disk. The demo's take seconds."""
+    if pairing not in KNOWN:
+        stored = Study(pairing).stored(job)
+        learned, matches = stored.result(_DICTIONARY), stored.result(_MATCHES)
+        dictionary = pairing.dictionary or (learned and probe.Dictionary.from_dataset(learned))
+        if dictionary and matches:
+            KNOWN.setdefault(pairing, Features(dictionary, matches))  # type: ignore[arg-type]
+        elif pairing.dictionary and pairing.data.is_demo:
+            learn(job, pairing)
+    return pairing in KNOWN
+
+
+def learn(job: Job, pairing: Pairing) -> Features:
+    """Learn a dictionary unless one was given, and match it. The last third of the dates score."""
+    study, model = Study(pairing), pairing.model
+
+    def work(task: Job) -> Features:
+        stored, dates, dictionary = study.stored(task), study.dates, pairing.dictionary
+        stages, seen = len(dates) * (study.layer + 1), 0
+
+        def watch(signal: probe.Signal) -> None:
+            nonlocal seen
+            seen += signal.site == "mesh_nodes"
+            task.advance_to(0.6 * seen / stages)
+
+        states = probe.collect(
+            model, pairing.fitted, dates, "mesh_nodes", study.layer, False, watch
+        )
+        split = 2 * len(dates) // 3
+        dictionary = dictionary or probe.Dictionary.fit(
+            states.isel(time=slice(split)),
+            study.size,
+            min(_ACTIVE, max(1, study.size // 16)),
+            device=model.device,
+            progress=lambda done: task.advance_to(0.6 + 0.3 * done),
+        )
+        matches = probe.match_features(
+            dictionary,
+            states,
+            pairing.fitted,
+            held_out=dates[split:],
+            progress=lambda done: task.advance_to(0.9 + 0.1 * done),
+        )
+        explained = dictionary.explained(states.isel(time=slice(split, None))).item()
+        matches = matches.assign_attrs(explained=explained)
+        if not pairing.dictionary:
+            stored.keep(_DICTIONARY, dictionary.to_dataset())
+        stored.keep(_MATCHES, matches)
+        return Features(dictionary, matches)
+
+    if len(study.dates) < 2:
+        raise InputError("Features need at least two initial times, and this data has one.")
+    return KNOWN.setdefault(pairing, MODEL.share(job, (learn, pairing), work))
+
+
+def dictionary_of(job: Job, pairing: Pairing) -> probe.Dictionary:
+    if pairing.dictionary:
+        return pairing.dictionary
+    if not look_up(job, pairing):
+        raise InputError("This model has no features yet. Learn them under Features, in Layers.")
+    return KNOWN[pairing].dictionary
+
+
+@dataclass(frozen=True, eq=False)
+class Firing:
+    lead: int
+    codes: csr_array  # (node, feature)
+
+
+@keeps(64)  # they are sparse, so a second loop of the timeline can be free
+def firing(job: Job, run: Run, features: Features, lead: int) -> Firing:
+    """Return the codes in the step that starts at `lead`, whose input is that lead's weather."""
+    dictionary, model = features.dictionary, run.model
+    stored = run.stored(job)
+
+    def work(task: Job) -> xr.Dataset:
+        step = run.step(lead + 1)
+        like = probe.layout(model, step.graph, "mesh_nodes", dictionary.layer)
+        codes = dictionary.sparse_codes(probe.read_out(step, like, task.check)[0])
+        return xr.Dataset({"strength": ("code", codes.data), "feature": ("code", codes.indices)})
+
+    compute = partial(MODEL.share, job, (stored.spec, dictionary, lead), work)
+    found = prepared(job, stored, ("firing", dictionary, lead), compute)
+    starts = np.arange(0, found.sizes["code"] + 1, dictionary.active)
+    parts = found.strength.values, found.feature.values, starts
+    return Firing(lead, csr_array(parts, (len(starts) - 1, len(dictionary))))
+
+
+def backdrop(run: Run, name: str, level: int, lead: int) -> np.ndarray:
+    """Return a field on (point,), in display units. Once `firing` has run, it is on disk."""
+    if name in run.model.channels.task.static_inputs:
+        values = run.fitted[name].values.ravel()
+    elif lead:
+        values = run.predicted(name, level, lead)
+    else:
+        values = run.observed(name, level, 0)  # type: ignore[assignment]
+    known = np.full(run.grid.size, np.nan) if values is None else values
+    return run.data.variable(name).for_display(known)

@@ -1,0 +1,84 @@
+"""The messages that contribute most to one forecast value, layer by layer."""
+
+import numpy as np
+
+from graphcast.graph import MultiMesh, Place, to_xyz
+from graphcast.probe import shapes
+from graphcast_explorer.analysis.colours import FIRING, Scale
+from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.analysis.sensitivity import PLACE, Dependence, outline
+from graphcast_explorer.plots.globe import FieldGlobe, shape
+from graphcast_explorer.plots.heatmap import Axis, Heatmap
+from graphcast_explorer.plots.player import Player
+from graphcast_explorer.plots.scenery import COAST, OCEAN
+from graphcast_explorer.views.figure import Figure
+from graphcast_explorer.views.settings import Given
+
+_COLOURS = {1: "#ff7a45", -1: "#5cc8ff"}  # by the sign of the contribution
+
+
+class Paths:
+    """The panels of a figure that has the parameters `stage` and `playing`."""
+
+    def __init__(self, figure: Figure) -> None:
+        self._figure = figure
+        self.globe = figure.panel("messages", FieldGlobe(figure.host.pick))
+        self.shares = figure.panel("shares", Heatmap())
+        words = {"caption": "Play layers", "subject": "Layer"}
+        self.player = Player(
+            figure.param.stage, figure.param.playing, seconds=0.6, margin=(2, 10), **words
+        )
+
+    def set_visible(self, visible: bool) -> None:
+        self.globe.visible = self.shares.visible = self.player.visible = visible
+
+    def draw(self, given: Given, found: Dependence, target: str) -> dict[str, str]:
+        size, update = given.run.model.architecture, self._figure.update
+        mesh, last = MultiMesh.refined(size.mesh_size), size.gnn_msg_steps + 1
+        stage, stops = min(given.stage, last), ["Encoder", *map(str, range(1, last)), "Decoder"]
+        self.player.param.update(stops=stops, ready=last, end=last)
+        zoom = max(1, 0.38 / mesh.longest_fine_edge) if given.region else 1
+        part = f"Layer {stage}" if 0 < stage < last else stops[stage]
+        title = f"{part} of step {given.step}: messages behind {target}"
+        update(self._look_at, found.place, zoom)
+        update(self._draw_globe, found, mesh, given.step, stage, title, given.of != PLACE)
+        update(self._draw_shares, found, given.step)
+        self.shares.plot.point_at(stage)
+        if not self._largest:
+            return {"messages": "None of this layer's can reach it."}
+        return {
+            "messages": "Orange ones raise it and blue ones lower it, the widest by "
+            f"{self._largest:.2g} {found.unit.name} to first order."
+        }
+
+    def _look_at(self, place: Place, zoom: float) -> None:
+        self.globe.plot.look_at(place, zoom)
+
+    def _draw_globe(
+        self, found: Dependence, mesh: MultiMesh, step: int, stage: int, title: str, box: bool
+    ) -> None:
+        assert found.messages is not None
+        marks, self._largest = [], 0.0
+        for sign, colour in _COLOURS.items():
+            arrows = shapes.contributing_messages(found.messages, stage, step=step, sign=sign)
+            if arrows.n_cells:
+                marks.append(shape(arrows, colour))
+                largest = abs(arrows["contribution"]).max() / found.unit.scale
+                self._largest = max(self._largest, largest)
+        if box:
+            corners = to_xyz(*outline(found.place))
+            marks.append(shape(shapes.arcs(corners[:-1], corners[1:], 1.002), "white", size=2))
+        ground = np.zeros(len(mesh.nodes)), mesh, Scale(0, 1, (OCEAN,), "")
+        self.globe.plot.draw(Picture(*ground, title, COAST, found.place), marks)
+
+    def _draw_shares(self, found: Dependence, step: int) -> None:
+        assert found.messages is not None
+        shares = found.messages.share.sel(step=step).transpose("layer", "edge_level").values
+        percent = 100 * shares / (shares.sum() or 1)
+        self.shares.plot.draw(
+            percent,
+            Scale.spanning(0, percent.max(), FIRING, ""),
+            "Share of this step's contributions, %",
+            Axis("Layer", len(shares), first=1),
+            Axis("Level (0 is longest)", shares.shape[1]),
+        )

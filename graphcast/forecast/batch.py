@@ -1,0 +1,165 @@
+"""Fill a store with many initial times, in this process or on workers."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from graphcast._util.errors import InputError
+from graphcast._util.progress import progress_bar
+from graphcast._util.stopping import saying_if_stopped
+from graphcast._util.writing import check_target, claimed, is_vacant
+from graphcast.cloud.storage import format_size
+from graphcast.forecast import format1
+from graphcast.forecast.request import Plan, Request
+from graphcast.forecast.store import Store, mark_of
+from graphcast.forecast.workers import Workers
+from graphcast.forecast.writer import check_disk
+from graphcast.weather.sources import RECORD
+from graphcast.weather.times import format_time
+
+Start = tuple[int, np.datetime64]  # a position in the store, and its initial time
+_RESUMABLE = "Stopped; run this again, without --overwrite, to go on where it left off."
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """A request, with the workers that carry it out."""
+
+    request: Request
+    plan: Plan
+    workers: Workers
+    say: Callable[[str], object] = lambda _: None
+    progress: bool | None = True
+
+    def write(self, out: Path, overwrite: bool) -> bool:
+        """Compute the forecasts that the store lacks, and return whether it lacked any."""
+        count, kind = len(self.plan.contents.times), self.request.store.kind()
+        with claimed(out, kind, self.plan.inputs) as output:
+            resuming = not overwrite and kind.is_at(out)
+            if not resuming:
+                check_target(out, kind, overwrite)
+            todo = self.missing(output.path) if resuming else list(range(count))
+            if not todo:
+                return False
+            if resuming:
+                self.say(f"Resuming: {count - len(todo):,} of {count:,} initial times are done.")
+            with self.announced(out, len(todo)) as advance:
+                if not resuming:
+                    # An old store is replaced only once the new one has a forecast. A store with a
+                    # single forecast appears complete or not at all.
+                    first = todo[:1] if count == 1 or not is_vacant(out, kind) else []
+                    with output.replacing(overwrite) as draft:
+                        self.request.store(draft).create(self.plan.contents)
+                        for problem in self.fill(draft, first, advance):
+                            raise InputError(problem)
+                    todo = todo[len(first) :]
+                with saying_if_stopped(lambda: _RESUMABLE):
+                    problems = self.fill(output.path, todo, advance)
+        if problems:
+            raise InputError(
+                f"{out} is unfinished: {len(problems):,} of {count:,} initial times failed. "
+                f"Mend the cause and run this again{self.request.if_unfinished}.\n"
+                + "\n".join(problems[:3])
+            )
+        return True
+
+    def announced(self, out: Path, times: int) -> AbstractContextManager[Callable[..., None]]:
+        """Say the device and the output's size, check the disk, and return a progress bar."""
+        steps, frame_bytes = self.plan.contents.steps, self.plan.contents.frame_bytes
+        size = format_size(times * steps * frame_bytes)
+        size += " before compression" if out.suffix == ".zarr" else ""
+        doing = f"{self.request.title} on {self.plan.device}"
+        self.say(f"{doing}. To write: {times:,} × {steps} steps, {size}.")
+        check_disk(out, frame_bytes, times * steps)
+        return progress_bar(self.request.title, times * steps, show=self.progress)
+
+    def missing(self, path: Path) -> list[int]:
+        """Return the positions whose forecasts are unfinished or damaged.
+
+        A store that was made for another request raises `InputError`.
+        """
+        store, contents = self.request.store(path), self.plan.contents
+        is_older = store.record.get("format") == 1
+        if not (is_older or store.is_sound()):
+            raise _refusal(path, f"its axes, metadata or attribute {RECORD} have changed")
+        record = format1.upgraded(store.record) if is_older else store.record
+        if differing := store.differences(contents, record):
+            raise _refusal(path, f"differs in its {', '.join(differing)}")
+        marked = [start for start in enumerate(contents.times) if store.mark_at(start[0])]
+        # For cloud data only one time is compared, since the others would be fetched again.
+        compared = marked[: 1 if self.plan.remote else None]
+        same = self.workers.map(partial(_has_same_inputs, store), self.request, compared)
+        for (_, time), is_same in zip(compared, same, strict=True):
+            if not is_same:
+                raise _refusal(path, f"differs in its data at {format_time(time)}")
+        if is_older:
+            format1.migrate(store, contents, {position: None for position, _ in marked})
+        store.consolidate()  # it has no checksum, since it holds users' attributes too
+        checks = self.workers.map(partial(_is_whole, store), self.request, marked)
+        whole = {start[0] for start, is_whole in zip(marked, checks, strict=True) if is_whole}
+        for position in {position for position, _ in marked} - whole:
+            store.mark(position, None)
+        return [position for position in range(len(contents.times)) if position not in whole]
+
+    def fill(self, path: Path, positions: list[int], advance: Callable[..., None]) -> list[str]:
+        """Compute the forecasts at `positions`, and return a message for each that failed.
+
+        A failure at one initial time does not stop the others.
+        """
+        here, times = self.workers.client is None, self.plan.contents.times
+        store = self.request.store(path)
+        write = partial(_write, store, store.fingerprint, advance if here else None)
+        problems = []
+        for problem in self.workers.map(write, self.request, ((i, times[i]) for i in positions)):
+            problems += [problem] if problem else []
+            advance(0 if here else self.request.steps)
+        return problems
+
+
+def _refusal(path: Path, reason: str) -> InputError:
+    return InputError(
+        f"{path} exists, and {reason}. Add --overwrite to replace it, or write somewhere else."
+    )
+
+
+def _has_same_inputs(store: Store, request: Request, start: Start) -> bool:
+    """Return whether the stored forecast started from the inputs that the request has now.
+
+    A match of either the digest or the mark is enough, since the other may be damaged.
+    """
+    position, spec = start[0], request.spec(start[1])
+    return store.digest_at(position) == spec.digest or store.mark_at(position) == mark_of(spec)
+
+
+def _is_whole(store: Store, request: Request, start: Start) -> bool:
+    return request.steps in store.whole_leads(start[0], request.steps)
+
+
+def _write(
+    store: Store,
+    fingerprint: tuple,
+    advance: Callable[[], None] | None,
+    request: Request,
+    start: Start,
+) -> str:
+    position, time = start
+    if (store.fingerprint, store.record) != (fingerprint, request.record):
+        raise InputError(
+            f"{store.path} was moved or replaced, or a worker cannot see it, or has another model "
+            "or precision."
+        )
+    try:
+        spec = request.spec(time)
+        if store.mark_at(position) and store.digest_at(position) != spec.digest:
+            raise InputError(f"{store.path} was replaced, and has another forecast from then.")
+        for _ in store.extend(position, spec, request.steps):
+            if advance:
+                advance()
+    except InputError as error:
+        return f"{format_time(time)}: {error}"
+    store.mark(position, spec)
+    return ""

@@ -1,0 +1,113 @@
+"""Define what a change to a forecast is, and the hook. `graphcast.probe` has the other kinds."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+import xarray as xr
+from torch import Tensor
+
+from graphcast._util.errors import InputError
+from graphcast.model.config import Architecture
+from graphcast.model.rollout import State, Stepper
+from graphcast.model.signals import Signal, Site, Watcher, layers_at
+
+if TYPE_CHECKING:
+    from graphcast.model.step import Step
+
+Numbers = int | Iterable[int]
+
+
+class Change:
+    """A change to a forecast's initial state, to each step's result, or inside the network.
+
+    Its effect must depend only on its attributes, since they go into the forecast's digest.
+    """
+
+    @property
+    def other_initial_times(self) -> tuple[np.datetime64, ...]:
+        """The other times whose input frames it reads. They go into the digest too."""
+        return ()
+
+    def initial_state(self, step: "Step") -> State:
+        return step.state
+
+    def stepper(self, step: "Step") -> Stepper:
+        """Return what takes each step. `step` has the changed initial state."""
+        return step.stepper
+
+    def watcher(self, step: "Step") -> Watcher | None:
+        return None
+
+
+@dataclass(frozen=True)
+class Hook(Change):
+    """A change that calls a function at one site of the network, in every step.
+
+    Args:
+        site: "grid_nodes", "encoder_messages", "mesh_nodes", "processor_messages",
+            "decoder_messages" or "output".
+        function: It gets a `Signal`, which has the `step`, `layer`, `rows` and `values`. It may
+            change the values in place, or return others of their shape. Gradients pass through it.
+        layers: One layer or several. The default is all in which the site occurs.
+    """
+
+    site: Site
+    function: Callable[[Signal], Any]
+    layers: Numbers | None = None
+
+    def watcher(self, step: "Step") -> Watcher:
+        layers = layers_of(self.site, self.layers, step.model.architecture)
+        if not callable(self.function):
+            raise InputError(f"Expected a function of a signal, got {self.function!r}.")
+
+        def watch(signal: Signal) -> None:
+            if signal.site != self.site or signal.layer not in layers:
+                return
+            # A copy, since after a skipped layer it is the tensor that the function saw before.
+            given = signal.values = signal.values.clone()
+            result = self.function(signal)
+            result = signal.values if result is None else result
+            if tuple(np.shape(result)) != tuple(given.shape):
+                raise InputError(
+                    f"Expected the function to return None, or {self.site} of shape "
+                    f"{tuple(given.shape)}; got shape {tuple(np.shape(result))}."
+                )
+            result = torch.as_tensor(result).to(given)
+            signal.values = result if torch.is_grad_enabled() else result.detach()
+
+        return watch
+
+
+NodeFunction = Callable[[int, int, Tensor], Tensor | None]
+"""A function of the step from 1, the layer from 0, and the (node, channel) state after it."""
+Changes = Change | NodeFunction | Iterable[Change | NodeFunction]
+
+
+def as_changes(changes: Changes) -> list[Change]:
+    def on_the_mesh(function: NodeFunction) -> Hook:
+        return Hook("mesh_nodes", lambda signal: function(signal.step, signal.layer, signal.values))
+
+    are_several = isinstance(changes, Iterable) and not isinstance(changes, str | xr.Dataset)
+    listed: list[Any] = list(changes) if are_several else [changes]  # type: ignore[arg-type]
+    if odd := [
+        c for c in listed if isinstance(c, type) or not (isinstance(c, Change) or callable(c))
+    ]:
+        raise InputError(f"Expected a change from `graphcast.probe` or a function, got {odd[0]!r}.")
+    return [change if isinstance(change, Change) else on_the_mesh(change) for change in listed]
+
+
+def layers_of(site: Site, layers: Numbers | None, size: Architecture) -> list[int]:
+    """Return the chosen layers in order, or with None all those in which the site occurs."""
+    known = layers_at(size.gnn_msg_steps)
+    if not (isinstance(site, str) and site in known):
+        raise InputError(f"Expected a site of {', '.join(known)}; got {site!r}.")
+    wanted = known[site] if layers is None else layers
+    listed = list(wanted) if isinstance(wanted, Iterable) else [wanted]
+    if not listed or any(layer not in known[site] for layer in listed):
+        first, last, count = known[site][0], known[site][-1], len(known[site])
+        offer = f"from {first} to {last}" if count > 2 else " or ".join(map(str, known[site]))
+        raise InputError(f"Expected layers {offer} for {site}, got {layers}.")
+    return sorted(set(map(int, listed)))

@@ -1,0 +1,145 @@
+"""Offer the network as a `torch.nn.Module`, to train and to differentiate through."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+import xarray as xr
+
+from graphcast._util.errors import InputError
+from graphcast.graph import Graph, Grid
+from graphcast.model.changes import Changes
+from graphcast.model.checkpoint import Checkpoint
+from graphcast.model.forecaster import Forecaster
+from graphcast.model.memory import Footprint, room_for_activations
+from graphcast.model.network import Network
+from graphcast.model.rollout import Normalisation, State, Stepper
+from graphcast.model.step import Step
+from graphcast.model.wiring import Wiring
+from graphcast.weather.grids import describe_grid
+from graphcast.weather.sources import Sources
+from graphcast.weather.times import Time
+
+# Larger than a forecast's: in the backward pass, each chunk's gather costs a whole tensor.
+_CHUNK_VALUES = {"cpu": 2**22, "gpu": 2**26}
+
+
+class Module(torch.nn.Module):
+    """GraphCast on one grid, as a torch module. `Model.module` creates one.
+
+    Its parameters are float32 copies of the model's weights, under their official names.
+
+    Attributes:
+        graph: The grid, the mesh and the edges, in the order of every tensor's rows.
+        recompute: Whether the backward pass computes the layers again, and so needs far less
+            memory. With None, it does if a step's activations would crowd the device.
+    """
+
+    def __init__(self, model: Forecaster, graph: Graph, recompute: bool | None = None) -> None:
+        super().__init__()
+        self.model, self.graph, self.recompute = model, graph, recompute
+        for name, array in model.checkpoint.weights.items():
+            weight = torch.tensor(array, dtype=torch.float32, device=model.device)
+            self.register_parameter(name, torch.nn.Parameter(weight))
+        self._on_device: tuple[Wiring, Normalisation] | None = None
+
+    def extra_repr(self) -> str:
+        return repr(self.model.name)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def forward(self, state: State, changes: Changes = ()) -> State:
+        """Take one step of 6 hours.
+
+        Args:
+            state: What `state` or an earlier step returned. It may be on any device.
+            changes: One change from `graphcast.probe` or several, such as a `Hook`. One to the
+                initial state acts only in the first step.
+
+        Returns:
+            The state 6 hours later, on the module's device.
+        """
+        if not isinstance(state, State):
+            raise InputError(f"Expected what `state` returns, got a {type(state).__name__}.")
+        step = Step(self.model, self.stepper(), state.to(self.device)).changed(changes)
+        recomputes = torch.is_grad_enabled() and self.recomputes()
+        return (step.stepper.checkpointed_step if recomputes else step.stepper.step)(step.state)
+
+    def state(self, weather: Sources, init: Time | None = None) -> State:
+        """Read and check the two frames that a forecast starts from.
+
+        Args:
+            weather: Anything that `open_weather` takes, on the module's grid.
+            init: The initial time in UTC. The default is the first possible one.
+
+        Returns:
+            The initial state, on the module's device.
+        """
+        fitted, time = self.model.plan_one(weather, init, 1)
+        if Grid.of(fitted) != self.graph.grid:
+            raise InputError(
+                f"This module was made for another grid than {describe_grid(fitted)}. Call "
+                "`model.module` with this weather."
+            )
+        return self.model.initial_state(fitted, time).to(self.device)
+
+    def to_xarray(self, state: State) -> xr.Dataset:
+        """Return a state's latest frame as one lead of a forecast.
+
+        Args:
+            state: A state of this module. An initial one has lead 0, and only the inputs.
+
+        Returns:
+            A dataset in the layout and SI units of `Model.forecast`.
+        """
+        frame = self.model.as_frame(state, self.graph.grid)
+        # The attributes of the model would not be true of other weights.
+        return frame.drop_attrs(deep=False).assign_attrs(Conventions=frame.Conventions)
+
+    def to_checkpoint(self) -> Checkpoint:
+        """Return the present weights as a checkpoint, for `graphcast.Model` or to `write`.
+
+        Returns:
+            A checkpoint with the model's statistics. If a weight has changed, it has no record of
+            a training or its period, since the model's would no longer be true.
+        """
+        before, weights = self.model.checkpoint, self.arrays()
+        if all(np.array_equal(array, before.weights[name]) for name, array in weights.items()):
+            return before
+        description = f"{self.model.name}, with changed weights."
+        return replace(before, weights=weights, description=description, training={}, files=())
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        weights = self.state_dict().items()
+        return {
+            name: weight.to("cpu", torch.float32, copy=True).numpy() for name, weight in weights
+        }
+
+    def activation_bytes(self, dtype: torch.dtype | None = None) -> int:
+        """Return the size of what one step keeps for the backward pass, unless it recomputes."""
+        size, dtype = self.model.architecture, dtype or next(self.parameters()).dtype
+        footprint = Footprint.of(size, self.model.channels, self.graph.grid.size, dtype)
+        rows = 40 * footprint.points + 7 * size.gnn_msg_steps * footprint.edges
+        return footprint.itemsize * size.latent_size * rows
+
+    def recomputes(self) -> bool:
+        if self.recompute is None:
+            return self.activation_bytes() > room_for_activations(self.device)
+        return self.recompute
+
+    def stepper(self, dtype: torch.dtype | None = None, *, cache: bool = False) -> Stepper:
+        """Return a stepper on the present weights. With `cache`, it is valid until they change."""
+        size, device = self.model.architecture, self.device
+        if not self._on_device or self._on_device[0].grid_features.device != device:
+            rows = _CHUNK_VALUES["cpu" if device.type == "cpu" else "gpu"] // size.latent_size
+            normalisation = Normalisation(self.model.channels, device)
+            self._on_device = Wiring(self.graph, device, rows), normalisation
+        wiring, normalisation = self._on_device
+        # New tensor objects, since `product` keeps packed copies of those that it has seen.
+        weights = {
+            name: (w if w.requires_grad and torch.is_grad_enabled() else w.detach()).to(dtype)
+            for name, w in self.named_parameters()
+        }
+        return Stepper(Network(weights, size, wiring, float("inf") if cache else 0), normalisation)

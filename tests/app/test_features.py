@@ -1,0 +1,156 @@
+"""The Features lens, steering, patching, and the messages behind a sensitivity."""
+
+import re
+
+import numpy as np
+import pytest
+
+import graphcast
+from graphcast import probe
+from graphcast.model.network import Network
+from tests.app.driving import choose, eventually, go_to, press, wait_for_plot
+from tests.conftest import require
+
+require("panel")
+
+from graphcast_explorer import Explorer
+from graphcast_explorer.analysis.features import KNOWN
+
+LENS = "tab=Layers&lens=Features"
+
+
+@pytest.fixture(autouse=True)
+def short_training(monkeypatch):
+    monkeypatch.setitem(probe.Dictionary.fit.__func__.__kwdefaults__, "updates", 60)
+
+
+@pytest.fixture
+def learned(tiny, home):
+    explorer = Explorer(tiny.model(), tiny.weather())
+    explorer.go_to(f"{LENS}&experiment=1&run=2&lead=6")
+    return explorer, KNOWN[explorer.state.run.pairing]
+
+
+def test_another_model_is_offered_a_dictionary_which_is_then_kept(case, home, monkeypatch):
+    explorer = Explorer(case.model(), case.weather())
+    explorer.go_to(LENS)
+    view = explorer.screen.view
+    assert re.search(r"as long as \d+ steps.* of memory", view.display.remark.text)
+    assert view.display.action.label == "Learn features"
+    view.figure.press()
+    assert (view.problem.text, view.display.remark.text) == ("", "")
+    caption = view.caption.text
+    assert "on held-out dates" in caption
+
+    monkeypatch.delattr(probe.Dictionary, "fit")
+    later = Explorer(case.model(), case.weather())
+    later.go_to(explorer.link)
+    assert later.screen.view.caption.text == caption
+
+
+def test_the_lens_shows_the_librarys_codes_and_matches(tiny, learned):
+    explorer, features = learned
+    explorer.go_to("place=44,30&detail.search=Picked place&surface=Map")
+    view, seen = explorer.screen.view, []
+    reading = probe.Hook("mesh_nodes", lambda s: seen.append(s.values.cpu().numpy()), 1)
+    explorer.state.run.model.experiment(tiny.weather(), steps=2, changes=reading)
+    codes = features.dictionary.sparse_codes(seen[1]).toarray()  # the step from +6 h
+    here, tiles = codes[explorer.state.node], view.figure.frames["gallery"].plot.tiles
+    assert [tile["key"] for tile in tiles] == list(np.argsort(-here)[: (here > 0).sum()])
+    picture = view.figure.frames["picture"].plot.map._pictures.data
+    np.testing.assert_allclose(picture.values, codes[:, here.argmax()], atol=1e-4)
+    explorer.go_to("detail.search=Any field")
+    for tile in view.figure.frames["gallery"].plot.tiles:
+        own = features.matches.sel(feature=tile["key"])
+        assert ("no clear match" in tile["heading"]) == (not own.is_clear)
+        shown = re.findall(r"-?\d\.\d\d", tile["note"].replace("−", "-"))
+        expected = [own.correlation.item(), own.channel_correlation.item()]
+        assert list(map(float, shown)) == pytest.approx(expected, abs=0.01)
+
+
+def test_a_strongest_date_and_steering_are_a_click_away(tiny, learned):
+    explorer, features = learned
+    feature, figure = int(features.ranked(None)[2]), explorer.screen.view.figure
+    figure.frames["gallery"].plot._handle_msg(feature)
+    figure._dates._handle_msg(1)
+    peak = features.matches.isel(feature=feature, rank=1)
+    assert explorer.state.init == peak.peak_time
+    assert (
+        figure.frames["picture"]
+        .plot.globe.__panel__()
+        .legend["title"]
+        .startswith(f"Feature {feature} after layer 1: +0 h")
+    )
+    figure._go_to_steering()
+    explorer.go_to("steps=1&experiment=1")
+    trial, steer = (
+        explorer.screen.view.figure.job.result,
+        probe.Steer(features.dictionary, feature, 2),
+    )
+    expected = tiny.model().experiment(tiny.weather(), explorer.state.init, 1, changes=steer)
+    np.testing.assert_array_equal(trial.changed.so_far(1).temperature, expected.temperature[1])
+
+
+def test_steering_without_a_dictionary_says_where_to_get_one(tiny, home):
+    explorer = Explorer(tiny.model(), tiny.weather())
+    explorer.go_to("tab=Experiments&kind=Steer a feature&steps=1&experiment=1")
+    assert "Learn them under Features" in explorer.screen.view.problem.text
+
+
+def test_a_dictionary_named_at_launch_is_used_or_refused_by_name(tiny, home, tmp_path):
+    states = tiny.model().activations(tiny.weather(), layers=3)
+    probe.Dictionary.fit(states, 10, 2).save(tmp_path / "own.nc")
+    explorer = Explorer(tiny.model(), tiny.weather(), dictionary=tmp_path / "own.nc")
+    explorer.go_to(f"{LENS}&experiment=1")
+    assert "of 10 features" in explorer.screen.view.figure.frames["gallery"].plot.title
+    (problem,) = Explorer(dictionary=tmp_path / "own.nc").state.catalogue.problems
+    assert "'era5_task'" in problem
+
+
+def test_the_page_patches_as_the_library_does(tiny, home):
+    explorer = Explorer(tiny.model(), tiny.weather())
+    explorer.go_to(
+        "tab=Experiments&kind=Patch from another date&detail.hours=6&steps=2&experiment=1"
+    )
+    patch = probe.Patch(tiny.weather().time.values[2], layer=1, steps=1)
+    expected = tiny.model().experiment(tiny.weather(), steps=2, changes=patch)
+    changed = explorer.screen.view.figure.job.result.changed
+    np.testing.assert_array_equal(changed.so_far(2).temperature, expected.temperature[1])
+
+
+def test_the_messages_come_with_the_gradient_and_converge_on_the_place(home, monkeypatch):
+    explorer = Explorer()
+    explorer.go_to(
+        "tab=Experiments&kind=Sensitivity&variable=temperature&detail.steps=1&experiment=1"
+    )
+    view = explorer.screen.view
+    found = graphcast.load("demo").attribute("demo", variable="t", level=500, place=(45, 310))
+    monkeypatch.delattr(Network, "decode")
+    reach = {}
+    for stage in range(10):
+        explorer.go_to(f"detail.show=Messages&detail.stage={stage}")
+        marks = view.figure.frames["messages"].plot.__panel__().marks[:-2]  # less the marker
+        points = np.concatenate([np.frombuffer(m["points"], "f4") for m in marks]).reshape(-1, 3)
+        reach[stage] = np.linalg.norm(points - graphcast.graph.to_xyz(45, 310), axis=1).mean()
+        if 1 <= stage <= 8:
+            widest = abs(found.processor.sel(layer=stage)).max().item()
+            assert f"the widest by {widest:.2g} °C" in view.caption.text
+    assert reach[1] > reach[8] > reach[9]
+
+
+@pytest.mark.slow
+def test_from_a_feature_to_its_effect_in_the_browser(page, address):
+    page.goto(f"{address}/?{LENS}&steps=2")
+    page.get_by_text("on held-out dates").wait_for()
+    choose(page, "search", "Wind speed")
+    page.locator(".tile", has_text="Wind speed at 500 hPa").first.click()
+    eventually(lambda: "detail.feature=" in page.url)
+    feature = re.search(r"detail.feature=(\d+)", page.url)[1]
+    press(page, "Steer it")
+    press(page, "Run experiment")
+    wait_for_plot(page, f"Feature {feature} × 2: difference at +12 h")
+    choose(page, "kind", "Sensitivity")
+    page.get_by_role("button", name="Messages", exact=True).click()
+    press(page, "Run experiment")
+    go_to(page, "Decoder")
+    page.get_by_text("Decoder of step 2: messages behind").wait_for()
