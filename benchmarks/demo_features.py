@@ -46,7 +46,7 @@ def silenced(model: Model, weather: xr.Dataset, init: np.datetime64 = INIT) -> d
     nearby = np.argsort(-abs(contributions.ravel()))[:1000]
     pools = {"random": np.flatnonzero(contributions), "random of the top 1,000": nearby}
     return {"predicted": -contributions.ravel()[top].sum(), "top": without(top)} | {
-        name: np.mean([abs(without(random.choice(pool, 10, replace=False))) for _ in range(5)])
+        name: sum(abs(without(random.choice(pool, 10, replace=False))) for _ in range(5)) / 5
         for name, pool in pools.items()
     }
 

@@ -11,9 +11,10 @@ import torch
 
 SPEED = "-m", "benchmarks.speed", "--device", "cuda"
 PAPER = *SPEED, "--sizes", "graphcast", "--no-baselines"
+FOLDERS = "tests/model", "tests/probe", "tests/train", "tests/forecast/test_ensembles.py"
 RUNS = {
     "Tests": (
-        ("-m", "pytest", "-q", "tests/test_parity.py", "tests/model", "tests/probe", "tests/train"),
+        ("-m", "pytest", "-q", "tests/test_parity.py", *FOLDERS),
         {},
     ),
     "Defaults": (SPEED, {}),

@@ -1,6 +1,6 @@
 """Time a running page in Chromium: the first picture, and moving through layers and leads.
 
-python -m benchmarks.page http://localhost:5006 [--length "1 day"]
+python -m benchmarks.page http://localhost:5006 [--length "1 day"] [--ensemble]
 """
 
 import argparse
@@ -51,10 +51,21 @@ def repaint(page: Page, slider: str, values: list[int]) -> float:
     return median(seconds)
 
 
+def ensemble(page: Page, address: str) -> float:
+    """Return the time of eight members and their control for five days, if none is stored yet."""
+    page.goto(f"{address}/?tab=Forecast&steps=20&members=8")
+    page.get_by_text("The model starts from this weather. Press").wait_for()
+    began = time.perf_counter()
+    page.get_by_role("button", name="Run forecast").click()
+    page.get_by_text("Done: 8 of 8 members").wait_for()
+    return time.perf_counter() - began
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("address")
     parser.add_argument("--length", default="1 day", help="of the forecast, as the page names it")
+    parser.add_argument("--ensemble", action="store_true", help="time an ensemble, and no more")
     options = parser.parse_args()
     with sync_playwright() as playwright:
         chromium = shutil.which("chromium")
@@ -62,6 +73,11 @@ def main() -> None:
             playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS),
             [],
         )
+        if options.ensemble:
+            page = browser.new_page()
+            page.set_default_timeout(3_600_000)
+            print(f"ensemble         {ensemble(page, options.address):.1f} s")
+            return
         for _ in range(4):
             for context in browser.contexts:
                 context.close()

@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 import xarray as xr
 
+from graphcast.forecast.ensemble import Ensemble, Method, run_ensemble
 from graphcast.graph.sphere import Place
 from graphcast.model.changes import Changes, Numbers, layers_of
 from graphcast.model.forecaster import Forecaster
@@ -22,6 +23,7 @@ from graphcast.probe.optimising import optimise_initial
 from graphcast.probe.targets import Target
 from graphcast.probe.tracing import ZONAL_MEAN, messages_into, trace_against
 from graphcast.verify.regions import Region
+from graphcast.verify.tuning import tune
 from graphcast.weather.sources import Sources, listed
 from graphcast.weather.times import Time
 
@@ -46,6 +48,70 @@ class Model(Forecaster):
         architecture: The sizes of the grid, the mesh and the network.
         channels: The order and normalisation of the network's input and output columns.
     """
+
+    def ensemble(
+        self,
+        weather: Sources,
+        init: Time | Iterable[Time] | None = None,
+        steps: int = 40,
+        members: int = 8,
+        seed: int = 0,
+        *,
+        size: float | None = None,
+        method: Method | None = None,
+        progress: bool | None = None,
+    ) -> xr.Dataset:
+        """Forecast several times with differences, to say how sure the forecast is.
+
+        Args:
+            weather: Anything that `open_weather` takes.
+            init: One or more initial times in UTC. The default is the first possible one.
+            steps: The number of 6-hour steps.
+            members: The number of members, up to 1,000. More leave the first ones as they are.
+            seed: With a member's number and initial time, it decides the perturbation.
+            size: The perturbation's standard deviation, as a share of each step's change. The
+                default is tuned for the demo alone; `tune_ensemble` finds another model's.
+            method: "tendencies" perturbs each step, "lagged" starts each member 6 hours before the
+                last, and "analyses" takes the weather's own members. The default is the last if
+                there are any, and otherwise the first.
+            progress: Whether to show a progress bar. By default a terminal or notebook does.
+
+        Returns:
+            A forecast with the axis `number` first. Its attribute `ensemble_caveat` says if the
+            spread has not been tuned.
+        """
+        ensemble = Ensemble(members, seed, size, method)
+        return run_ensemble(self, weather, init, steps, ensemble, progress)
+
+    def tune_ensemble(
+        self,
+        weather: Sources,
+        inits: Time | Iterable[Time],
+        steps: int = 20,
+        members: int = 4,
+        *,
+        variable: str = "geopotential",
+        level: int | None = 500,
+        progress: bool | None = None,
+    ) -> float:
+        """Find the `size` at which an ensemble's spread matches its error, on average over leads.
+
+        It runs the ensemble up to five times, and keeps only the one field in memory.
+
+        Args:
+            weather: Anything that `open_weather` takes, with the truth after each initial time.
+            inits: The initial times in UTC. Judge the result on other dates.
+            steps: The number of 6-hour steps.
+            members: The number of members to tune with. The result holds for any number.
+            variable: The long or short name of the variable to match, over the globe.
+            level: Its pressure level in hPa, if it has levels.
+            progress: Whether to show a progress bar. By default a terminal or notebook does.
+
+        Returns:
+            The size, for `ensemble` or `--size`.
+        """
+        ensemble = Ensemble(members, method="tendencies")
+        return tune(self, weather, inits, steps, ensemble, (variable, level), progress)
 
     def trace(
         self,

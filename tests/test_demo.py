@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import graphcast
-from benchmarks import demo_dynamics, demo_features
+from benchmarks import demo_dynamics, demo_ensemble, demo_features
 from benchmarks.skill import skill
 from graphcast import demo, probe, verify
 from graphcast.weather.times import parse_time
@@ -102,3 +102,11 @@ def test_silencing_the_top_messages_does_what_they_predict(model, weather):
 def test_an_optimised_input_halves_day_3s_error_and_cuts_day_5s_by_a_quarter(model, weather):
     before, after = demo_features.optimised(model, weather)
     assert (after / before <= [0.5, 0.75]).all()
+
+
+@pytest.mark.slow
+def test_eight_members_beat_the_control_and_spread_as_far_as_they_err(model, weather):
+    scores = demo_ensemble.scored(model, weather, demo_ensemble.SCORED_ON)
+    error, crps, ratio = scores.geopotential.sel(level=500).values
+    assert (crps <= 0.85 * error).all()
+    assert ratio == pytest.approx(1, abs=0.2)

@@ -19,3 +19,17 @@ def write_latitude(latitude: float, decimals: int = 0) -> str:
 def write_longitude(longitude: float, decimals: int = 0) -> str:
     east = (longitude + 180) % 360 - 180
     return f"{abs(east):.{decimals}f}°{'W' if east < 0 else 'E' if east or decimals else ''}"
+
+
+def write_duration(seconds: float) -> str:
+    """Return an estimate, to no more than two figures."""
+    for unit, size, most in (
+        ("s", 1, 90),
+        ("min", 60, 90),
+        ("h", 3600, 48),
+        ("days", 86_400, np.inf),
+    ):
+        if seconds / size < most:
+            count = max(1, seconds / size)
+            return f"{round(count) if count < 10 else 5 * round(count / 5):,} {unit}"
+    raise ValueError(seconds)

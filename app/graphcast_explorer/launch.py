@@ -41,6 +41,9 @@ _shared_catalogue = cache(Catalogue.gather)
 @click.option("--tracks", metavar="CSV", help="Best tracks of cyclones, in IBTrACS's format.")
 @click.option("--reference", metavar="START/END", help="The period for thresholds of extremes.")
 @click.option("--dictionary", metavar="PATH", help="Features of the model, for the Layers tab.")
+@click.option(
+    "--size", type=click.FloatRange(0, 0.5), help="Of the first model's ensemble perturbations."
+)
 @hardware_options
 @click.option("--port", type=click.IntRange(1, 65535), default=5006)
 @click.option("--address", default="localhost", help="Any other lets other machines in.")

@@ -6,6 +6,7 @@ from typing import Any
 # On a canvas. The dark theme turns a whole chart over, and leaves the colours of data alone.
 INK, MUTED, RULE = "#17233b", "#5b677d", "#d9dee8"
 ACCENT, PICK, PERSISTENCE = "#1f5fd6", "#ff2d87", "#e0801a"
+MEMBERS = "#7fa9ee"
 GREY = "#77839a"  # shows on light and on dark
 # In HTML; page.css has their values.
 TEXT, FAINT, LINE, PANEL, HIGHLIGHT = (

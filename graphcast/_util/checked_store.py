@@ -27,7 +27,9 @@ class CheckedStore(LocalStore):
 
     async def list_dir(self, prefix: str) -> AsyncIterator[str]:
         async for name in super().list_dir(prefix):
-            if not name.startswith(PARTIAL):
+            # A result without times has only its checksums in that folder.
+            is_no_array = not prefix and name == "time" and not await self.exists("time/.zarray")
+            if not (name.startswith(PARTIAL) or is_no_array):
                 yield name
 
 

@@ -2,7 +2,8 @@
 
 The checksums lie inside an array's folder, where Zarr's readers ignore them, as lines of JSON that
 map a file's key to its CRC-32. The list `layout` covers the files that are written once. The other
-lists are named for a position on the time axis, and grow by a line with each frame.
+lists are named for a forecast's position, which is its index in time or in an ensemble
+MEMBER.TIME, and grow by a line with each frame.
 """
 
 import json
@@ -66,7 +67,8 @@ def check(store: Path, key: str, content: bytes | memoryview | None) -> None:
     A `content` of None stands for a missing file.
     """
     array, _, chunk = key.partition("/")
-    layout, position = _load(store, LAYOUT)[1], chunk.partition(".")[0]
+    layout = _load(store, LAYOUT)[1]
+    position = ".".join(chunk.split(".")[: 2 if "number/.zarray" in layout else 1])
     is_frame = f"{array}/.zarray" in layout and key not in layout and chunk.count(".") >= 3
     if is_frame or key in layout:
         recorded = (_load(store, position)[1] if is_frame else layout).get(key)

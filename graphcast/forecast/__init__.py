@@ -2,11 +2,13 @@
 
 from graphcast.forecast.archive import LONGEST, StoredForecast, StoredResults
 from graphcast.forecast.digest import digest_of
+from graphcast.forecast.ensemble import Ensemble
 from graphcast.forecast.spec import ForecastSpec
 from graphcast.forecast.writer import check_disk, write_netcdf
 
 __all__ = [
     "LONGEST",
+    "Ensemble",
     "ForecastSpec",
     "StoredForecast",
     "StoredResults",

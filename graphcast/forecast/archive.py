@@ -27,6 +27,7 @@ from graphcast.weather.times import LEAD
 LONGEST = 60  # steps; a store's unwritten leads take no room
 DEFAULT_GB = 100
 _SPARE_DISK = 2**28
+_ONLY = (0,)  # the position of a store's one forecast
 _STORE, _CLAIMS = "forecast.zarr", f"user-{'[0-9a-f]' * 32}.lock"
 _RESULT = r"trace-\d+|result-[0-9a-f]{64}"
 _OWN_ENTRY = re.compile(
@@ -108,9 +109,9 @@ class StoredForecast(StoredResults):
 
     def whole_leads(self, last: int = LONGEST, first: int = 1) -> Iterator[int]:
         """Yield the leads that are ready, checking each one's files. The first lead is 1."""
-        leads = self._store.whole_leads(0, last, first)
+        leads = self._store.whole_leads(_ONLY, last, first)
         # The cheapest test is first: the app asks many times a second, mostly with nothing new.
-        if next(leads, 0) and self._store.digest_at(0) == self.spec.digest and self._is_sound():
+        if next(leads, 0) and self._store.digest_at(_ONLY) == self.spec.digest and self._is_sound():
             yield first
             yield from leads
 
@@ -146,7 +147,9 @@ class StoredForecast(StoredResults):
                 if not self._is_sound():
                     with output.replacing(overwrite=True) as draft:
                         Store(draft).create(self._contents, for_the_page=True)
-                yield from (n for n in self._store.extend(0, self.spec, steps, watch) if n > done)
+                yield from (
+                    n for n in self._store.extend(_ONLY, self.spec, steps, watch) if n > done
+                )
                 return
             check()
             time.sleep(0.1)

@@ -11,17 +11,17 @@ import numpy as np
 from graphcast._util.errors import InputError
 from graphcast._util.progress import progress_bar
 from graphcast._util.stopping import saying_if_stopped
-from graphcast._util.writing import check_target, claimed, is_vacant
+from graphcast._util.writing import Output, check_target, claimed, is_vacant
 from graphcast.cloud.storage import format_size
 from graphcast.forecast import format1
 from graphcast.forecast.request import Plan, Request
-from graphcast.forecast.store import Store, mark_of
+from graphcast.forecast.store import Position, Store, mark_of
 from graphcast.forecast.workers import Workers
 from graphcast.forecast.writer import check_disk
-from graphcast.weather.sources import RECORD
+from graphcast.weather.sources import CALIBRATION, RECORD
 from graphcast.weather.times import format_time
 
-Start = tuple[int, np.datetime64]  # a position in the store, and its initial time
+Start = tuple[Position, np.datetime64]  # a position in the store, and its initial time
 _RESUMABLE = "Stopped; run this again, without --overwrite, to go on where it left off."
 
 
@@ -37,23 +37,27 @@ class Batch:
 
     def write(self, out: Path, overwrite: bool) -> bool:
         """Compute the forecasts that the store lacks, and return whether it lacked any."""
-        count, kind = len(self.plan.contents.times), self.request.store.kind()
+        contents, kind = self.plan.contents, self.request.store.kind()
+        count, what = (
+            len(contents.positions),
+            "members" if self.request.ensemble else "initial times",
+        )
         with claimed(out, kind, self.plan.inputs) as output:
             resuming = not overwrite and kind.is_at(out)
             if not resuming:
                 check_target(out, kind, overwrite)
-            todo = self.missing(output.path) if resuming else list(range(count))
+            todo = self.missing(output) if resuming else contents.positions
             if not todo:
                 return False
             if resuming:
-                self.say(f"Resuming: {count - len(todo):,} of {count:,} initial times are done.")
+                self.say(f"Resuming: {count - len(todo):,} of {count:,} {what} are done.")
             with self.announced(out, len(todo)) as advance:
                 if not resuming:
                     # An old store is replaced only once the new one has a forecast. A store with a
                     # single forecast appears complete or not at all.
                     first = todo[:1] if count == 1 or not is_vacant(out, kind) else []
                     with output.replacing(overwrite) as draft:
-                        self.request.store(draft).create(self.plan.contents)
+                        self.request.store(draft).create(contents)
                         for problem in self.fill(draft, first, advance):
                             raise InputError(problem)
                     todo = todo[len(first) :]
@@ -61,7 +65,7 @@ class Batch:
                     problems = self.fill(output.path, todo, advance)
         if problems:
             raise InputError(
-                f"{out} is unfinished: {len(problems):,} of {count:,} initial times failed. "
+                f"{out} is unfinished: {len(problems):,} of {count:,} {what} failed. "
                 f"Mend the cause and run this again{self.request.if_unfinished}.\n"
                 + "\n".join(problems[:3])
             )
@@ -74,22 +78,25 @@ class Batch:
         size += " before compression" if out.suffix == ".zarr" else ""
         doing = f"{self.request.title} on {self.plan.device}"
         self.say(f"{doing}. To write: {times:,} × {steps} steps, {size}.")
+        if caveat := self.plan.contents.layout.attrs.get(CALIBRATION):
+            self.say(caveat)
         check_disk(out, frame_bytes, times * steps)
         return progress_bar(self.request.title, times * steps, show=self.progress)
 
-    def missing(self, path: Path) -> list[int]:
+    def missing(self, output: Output) -> list[Position]:
         """Return the positions whose forecasts are unfinished or damaged.
 
         A store that was made for another request raises `InputError`.
         """
-        store, contents = self.request.store(path), self.plan.contents
+        path, contents = output.path, self.plan.contents
+        store = self.request.store(path)
         is_older = store.record.get("format") == 1
         if not (is_older or store.is_sound()):
             raise _refusal(path, f"its axes, metadata or attribute {RECORD} have changed")
         record = format1.upgraded(store.record) if is_older else store.record
         if differing := store.differences(contents, record):
             raise _refusal(path, f"differs in its {', '.join(differing)}")
-        marked = [start for start in enumerate(contents.times) if store.mark_at(start[0])]
+        marked = [(p, contents.times[p[-1]]) for p in contents.positions if store.mark_at(p)]
         # For cloud data only one time is compared, since the others would be fetched again.
         compared = marked[: 1 if self.plan.remote else None]
         same = self.workers.map(partial(_has_same_inputs, store), self.request, compared)
@@ -97,15 +104,18 @@ class Batch:
             if not is_same:
                 raise _refusal(path, f"differs in its data at {format_time(time)}")
         if is_older:
-            format1.migrate(store, contents, {position: None for position, _ in marked})
+            format1.migrate(store, contents, {position[0]: None for position, _ in marked})
+        store.add_members(contents, output)
         store.consolidate()  # it has no checksum, since it holds users' attributes too
         checks = self.workers.map(partial(_is_whole, store), self.request, marked)
         whole = {start[0] for start, is_whole in zip(marked, checks, strict=True) if is_whole}
         for position in {position for position, _ in marked} - whole:
             store.mark(position, None)
-        return [position for position in range(len(contents.times)) if position not in whole]
+        return [position for position in contents.positions if position not in whole]
 
-    def fill(self, path: Path, positions: list[int], advance: Callable[..., None]) -> list[str]:
+    def fill(
+        self, path: Path, positions: list[Position], advance: Callable[..., None]
+    ) -> list[str]:
         """Compute the forecasts at `positions`, and return a message for each that failed.
 
         A failure at one initial time does not stop the others.
@@ -114,7 +124,9 @@ class Batch:
         store = self.request.store(path)
         write = partial(_write, store, store.fingerprint, advance if here else None)
         problems = []
-        for problem in self.workers.map(write, self.request, ((i, times[i]) for i in positions)):
+        for problem in self.workers.map(
+            write, self.request, ((p, times[p[-1]]) for p in positions)
+        ):
             problems += [problem] if problem else []
             advance(0 if here else self.request.steps)
         return problems
@@ -131,7 +143,7 @@ def _has_same_inputs(store: Store, request: Request, start: Start) -> bool:
 
     A match of either the digest or the mark is enough, since the other may be damaged.
     """
-    position, spec = start[0], request.spec(start[1])
+    position, spec = start[0], request.spec(start[1], *start[0][:-1])
     return store.digest_at(position) == spec.digest or store.mark_at(position) == mark_of(spec)
 
 
@@ -153,7 +165,7 @@ def _write(
             "or precision."
         )
     try:
-        spec = request.spec(time)
+        spec = request.spec(time, *position[:-1])
         if store.mark_at(position) and store.digest_at(position) != spec.digest:
             raise InputError(f"{store.path} was replaced, and has another forecast from then.")
         for _ in store.extend(position, spec, request.steps):

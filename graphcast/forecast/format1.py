@@ -45,7 +45,7 @@ def migrate(store: Store, contents: Contents, digests: dict[int, str | None]) ->
     arrays = {str(name): group[name] for name in contents.layout}
     for position, digest in digests.items():
         whole = takewhile(partial(_is_whole, arrays, position), range(1, contents.steps + 1))
-        frames = [checksums.of(store.path, frame_keys(arrays, position, lead)) for lead in whole]
+        frames = [checksums.of(store.path, frame_keys(arrays, (position,), lead)) for lead in whole]
         checksums.write(store.path, position, [{"spec": digest}, *frames])
     with uninterrupted():
         store.seal(contents)

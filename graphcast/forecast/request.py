@@ -8,15 +8,17 @@ from typing import ClassVar
 import numpy as np
 import xarray as xr
 
+from graphcast.forecast.ensemble import Ensemble, member_axis
 from graphcast.forecast.spec import ForecastSpec
 from graphcast.forecast.store import Contents, Record, Store
 from graphcast.graph import Grid
 from graphcast.model.devices import describe_device
 from graphcast.model.forecaster import Forecaster
+from graphcast.weather.axes import MEMBER
 from graphcast.weather.formats import is_remote
 from graphcast.weather.places import locate_all
 from graphcast.weather.selection import select
-from graphcast.weather.sources import Source
+from graphcast.weather.sources import Source, open_weather
 from graphcast.weather.times import Time
 
 
@@ -43,6 +45,7 @@ class Request:
     precision: str | None = None
     variables: tuple[str, ...] = ()
     levels: tuple[int, ...] = ()
+    ensemble: Ensemble | None = None
 
     store: ClassVar[type[Store]] = Store
     title: ClassVar[str] = "Forecasting"
@@ -55,8 +58,17 @@ class Request:
         return Forecaster.load(self.model, self.stats, self.device, self.precision)
 
     @cached_property
+    def weather(self) -> xr.Dataset:
+        return open_weather(self.data)
+
+    @cached_property
+    def members(self) -> Ensemble | None:
+        """The ensemble, with its method decided."""
+        return self.ensemble and self.ensemble.on(self.weather)
+
+    @cached_property
     def fitted(self) -> xr.Dataset:
-        return self.loaded.fit(self.data)
+        return self._fitted_for(0)
 
     @cached_property
     def record(self) -> Record:
@@ -70,19 +82,37 @@ class Request:
             self._contents(times), files, describe_device(self.loaded.device), is_remote(fitted)
         )
 
-    def spec(self, time: np.datetime64) -> ForecastSpec:
-        return ForecastSpec.of(self.loaded, self.fitted, time)
+    def spec(self, time: np.datetime64, member: int = 0) -> ForecastSpec:
+        fitted = self._fitted_for(member) if member else self.fitted
+        changes = self.members.changes(time, member) if self.members else ()
+        return ForecastSpec.of(self.loaded, fitted, time, changes)
 
-    def frames(self, time: np.datetime64) -> Iterator[xr.Dataset]:
-        started = self.loaded.start(self.fitted, time)
-        return map(self._wanted, self.loaded.rollout_from(*started, self.steps))
+    def frames(self, time: np.datetime64, member: int = 0) -> Iterator[xr.Dataset]:
+        if not self.members:
+            started = self.loaded.start(self.fitted, time)
+            return map(self._wanted, self.loaded.rollout_from(*started, self.steps))
+        label = {MEMBER: self.members.numbers(self.weather)[member]}
+        frames = map(self._wanted, self.spec(time, member).rollout(self.steps))
+        return map(lambda frame: frame.assign_coords(label), frames)
+
+    def _fitted_for(self, member: int) -> xr.Dataset:
+        own = self.members.weather_of(self.weather, member) if self.members else self.weather
+        return self.loaded.fit(own)
 
     def _planned(self, wanted: Time | Iterable[Time] | None) -> tuple[xr.Dataset, np.ndarray]:
-        return self.loaded.plan(self.data, wanted, self.steps)
+        if self.members:
+            return self.members.plan(self.loaded, self.weather, wanted, self.steps)
+        return self.loaded.plan(self.weather, wanted, self.steps)
 
     def _contents(self, times: np.ndarray) -> Contents:
         layout = self._wanted(self.loaded.layout(Grid.of(self.fitted)))
-        return Contents.of(self.loaded, layout, times, self.steps)
+        contents = Contents.of(self.loaded, layout, times, self.steps)
+        if not self.members:
+            return contents
+        numbers = self.members.numbers(self.weather)
+        layout = layout.expand_dims({MEMBER: numbers}).assign_coords({MEMBER: member_axis(numbers)})
+        layout = layout.assign_attrs(self.members.attributes(self.loaded))
+        return Contents(layout, times, contents.record | {"ensemble": self.members.record})
 
     def _wanted(self, frame: xr.Dataset) -> xr.Dataset:
         return select(frame, self.variables, self.levels, "The model")

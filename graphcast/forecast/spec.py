@@ -44,7 +44,7 @@ class ForecastSpec:
     weather: xr.Dataset = field(compare=False, repr=False)  # fitted to the model
     init: np.datetime64 = field(compare=False)
     changes: tuple[Change, ...] = field(compare=False)
-    input_hash: str = field(compare=False, repr=False)  # of the two input frames' values
+    input_hash: str = field(compare=False, repr=False)  # of the values of all its input frames
     digest: str
 
     @classmethod
@@ -58,7 +58,10 @@ class ForecastSpec:
     ) -> Self:
         """Build a spec by hashing the weather's two input frames, which may use the network."""
         inputs, grid = hashlib.sha256(), Grid.of(weather)
-        hash_inputs(inputs, weather, init, check)
+        if others := _other_times(changes):
+            model.plan(weather, others, 1)  # which refuses a time that the weather lacks
+        for time in init, *others:
+            hash_inputs(inputs, weather, time, check)
         content = {
             "numerics": numerics_version(model, grid),
             "model": model.checkpoint.digest,
@@ -68,10 +71,6 @@ class ForecastSpec:
             "inputs": inputs.hexdigest(),
             "changes": changes,
         }
-        for time in _other_times(changes):
-            model.plan_one(weather, time, 1)  # which refuses a time that the weather lacks
-            hash_inputs(other := hashlib.sha256(), weather, time, check)
-            content[f"inputs at {format_time(time)}"] = other.hexdigest()
         return cls(model, weather, init, tuple(changes), inputs.hexdigest(), digest_of(content))
 
     def rollout(

@@ -19,19 +19,22 @@ import xarray as xr
 from graphcast._util import checksums
 from graphcast._util.errors import InputError, check_format
 from graphcast._util.stopping import uninterrupted
-from graphcast._util.writing import Kind, append, entries, foreign_files
+from graphcast._util.writing import Kind, Output, append, entries, foreign_files, write_whole
 from graphcast.forecast.spec import ForecastSpec, numerics_version
 from graphcast.forecast.writer import create_zarr, open_group, write_step
 from graphcast.graph import Grid
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.frames import FORECAST_AXES
 from graphcast.model.signals import Watcher
+from graphcast.weather.axes import MEMBER
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.selection import select
 from graphcast.weather.sources import FINISHED, RECORD, STORE_FORMAT, record_in
 from graphcast.weather.times import LEAD, leads
 
 Record = dict[str, Any]
+Position = tuple[int, ...]
+"""A forecast's index along `time`, or in an ensemble along `number` and `time`."""
 SITE = "site"  # in the record of a store that holds activations
 _OWN_FILE = re.compile(r"(\.partial-)?(\.z[a-z]+|[\d.]+|layout)(\.\w{32}\.partial)?")
 
@@ -67,12 +70,25 @@ class Contents:
 
     @property
     def frame_bytes(self) -> int:
-        return sum(4 * int(np.prod(field.shape[1:])) for field in self.layout.values())
+        return sum(
+            4 * int(np.prod(field.shape[len(self.shape) :])) for field in self.layout.values()
+        )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The sizes of the axes that a position runs along."""
+        members = [self.layout.sizes[MEMBER]] if MEMBER in self.layout.dims else []
+        return *members, len(self.times)
+
+    @property
+    def positions(self) -> list[Position]:
+        """All of them, with one date's members together."""
+        return [position[::-1] for position in np.ndindex(self.shape[::-1])]
 
 
 @dataclass(frozen=True)
 class Store:
-    """A Zarr store of forecasts, in which a forecast's position is its index along `time`.
+    """A Zarr store of forecasts.
 
     A caller must lock the store with `claimed` before writing to it.
     """
@@ -91,7 +107,8 @@ class Store:
         """
         layout = contents.layout.assign_attrs({RECORD: json.dumps(contents.record)})
         times = contents.times
-        marks = xr.Variable("time", np.zeros(len(times), np.int64), encoding={"chunks": (1,)})
+        axes, chunks = (MEMBER, "time")[-len(contents.shape) :], (1,) * len(contents.shape)
+        marks = xr.Variable(axes, np.zeros(contents.shape, np.int64), encoding={"chunks": chunks})
         marks.attrs["long_name"] = "hash of the input frames; 0 if the forecast is not finished"
         options: Any = {"compress": False} if for_the_page else {"extra": {FINISHED: marks}}
         with uninterrupted():
@@ -109,6 +126,17 @@ class Store:
             file for axis in contents.layout.coords for file in self.path.glob(f"{axis}/[0-9]*")
         )
         checksums.seal(self.path, [file.relative_to(self.path).as_posix() for file in files])
+
+    def add_members(self, contents: Contents, output: Output) -> None:
+        """Lengthen the axis of members, if `contents` has more. The chunks stay as they are."""
+        with self.open() as stored:
+            if (before := stored.sizes.get(MEMBER)) == contents.layout.sizes.get(MEMBER):
+                return
+        marks = [f"{FINISHED}/{_name(p)}" for p in contents.positions if p[0] >= (before or 0)]
+        arrays = [f"{name}/.zarray" for name in (*contents.layout, FINISHED, MEMBER)]
+        names = [*marks, f"{MEMBER}/0", *arrays, f"{checksums.FOLDER}/{checksums.LAYOUT}"]
+        with output.updating(names) as draft:
+            Store(draft).create(contents)
 
     def consolidate(self) -> None:
         """Rewrite the consolidated metadata, which other readers use to open the store."""
@@ -146,10 +174,14 @@ class Store:
 
         `record` is the store's record, upgraded to the current format.
         """
-        found = [key for key, value in contents.record.items() if record.get(key) != value]
+        wanted = contents.record
+        found = [key for key in wanted | record if record.get(key) != wanted.get(key)]
         with self.open() as stored:
             if not np.array_equal(stored.time, contents.times):
                 found.append("initial times")
+            if MEMBER in stored.dims and MEMBER in contents.layout.dims:
+                first = contents.layout[MEMBER][: stored.sizes[MEMBER]]  # more can be added
+                found += [] if np.array_equal(stored[MEMBER], first) else ["members"]
             axes = [axis for axis in PLANE if axis in contents.layout.dims]
             if not all(np.array_equal(stored[axis], contents.layout[axis]) for axis in axes):
                 found.append("grid")
@@ -161,22 +193,22 @@ class Store:
         check_format(self.path, record.get("format", STORE_FORMAT), STORE_FORMAT)
         return bool(record) and checksums.layout_holds(self.path)
 
-    def digest_at(self, position: int) -> str | None:
+    def digest_at(self, position: Position) -> str | None:
         """Return the digest of the spec that this position's frames come from."""
-        return next(iter(checksums.read(self.path, position)), {}).get("spec")
+        return next(iter(checksums.read(self.path, _name(position))), {}).get("spec")
 
-    def whole_leads(self, position: int, last: int, first: int = 1) -> Iterator[int]:
+    def whole_leads(self, position: Position, last: int, first: int = 1) -> Iterator[int]:
         """Yield the leads from `first` to `last`, up to one that is unwritten or damaged."""
-        lines = checksums.read(self.path, position)[first : last + 1]
+        lines = checksums.read(self.path, _name(position))[first : last + 1]
         for lead, sums in enumerate(lines, first):
             # A line is repeated if a worker that was taken for dead wrote beside its successor.
-            is_this_lead = f"/{position}.{lead - 1}." in next(iter(sums), "")
+            is_this_lead = f"/{_name(position)}.{lead - 1}." in next(iter(sums), "")
             if not (is_this_lead and checksums.hold(self.path, sums)):
                 return
             yield lead
 
     def extend(
-        self, position: int, spec: ForecastSpec, steps: int, watch: Watcher | None = None
+        self, position: Position, spec: ForecastSpec, steps: int, watch: Watcher | None = None
     ) -> Iterator[int]:
         """Compute the missing leads up to `steps`, and yield each lead once it is stored.
 
@@ -190,21 +222,36 @@ class Store:
             return
         earlier = self._frames(position, done) if done and _is_whole_state(record, spec) else []
         frames, lead = spec.rollout(steps, watch, earlier), len(earlier)
-        kept = checksums.read(self.path, position)[1 : done + 1]
-        checksums.write(self.path, position, [{"spec": spec.digest}, *kept])
+        kept = checksums.read(self.path, _name(position))[1 : done + 1]
+        checksums.write(self.path, _name(position), [{"spec": spec.digest}, *kept])
         arrays = {name: group[name] for name in record["variables"]}
         for frame in frames:
             if is_new := (lead := lead + 1) > done:
                 frame = select(frame, record["variables"], record["levels"], "The model")
                 with self.writing(position, spec, fingerprint, frame_keys(arrays, position, lead)):
-                    write_step(arrays, frame, position)
+                    self._write(arrays, frame, position, lead)
             del frame  # frees a gigabyte at 0.25°
             if is_new:
                 yield lead
 
+    def _write(
+        self, arrays: dict[str, Any], frame: xr.Dataset, position: Position, lead: int
+    ) -> None:
+        if any(array.compressors for array in arrays.values()):
+            write_step(arrays, frame, position)
+            return
+        # An uncompressed chunk is just its values. Zarr would take a sixth of a small model's step.
+        for name, array in arrays.items():
+            keys = frame_keys({name: array}, position, lead)
+            chunks = (
+                frame.variables[name].values.astype(array.dtype, copy=False).reshape(len(keys), -1)
+            )
+            for key, values in zip(keys, chunks, strict=True):
+                write_whole(self.path / key, values.tobytes())
+
     @contextmanager
     def writing(
-        self, position: int, spec: ForecastSpec, fingerprint: tuple, keys: list[str]
+        self, position: Position, spec: ForecastSpec, fingerprint: tuple, keys: list[str]
     ) -> Iterator[None]:
         """Let the block write one frame's files, and then record their checksums."""
         # A cluster's worker can outlive the run that claimed the store.
@@ -213,22 +260,22 @@ class Store:
         with uninterrupted():  # Zarr's threads would go on writing during the cleanup
             yield
             sums = checksums.of(self.path, keys)
-            append(self.path / checksums.FOLDER / str(position), [json.dumps(sums)])
+            append(self.path / checksums.FOLDER / _name(position), [json.dumps(sums)])
 
-    def mark_at(self, position: int) -> int:
+    def mark_at(self, position: Position) -> int:
         """Return the forecast's `input_digest`, which is 0 until it is finished."""
         try:
             return int(open_group(self.path)[FINISHED][position])
         except Exception:  # each codec has its own exception for a damaged chunk
             return 0
 
-    def mark(self, position: int, spec: ForecastSpec | None) -> None:
+    def mark(self, position: Position, spec: ForecastSpec | None) -> None:
         """Mark the forecast as finished, or with None as unfinished."""
         with uninterrupted():
-            open_group(self.path)[FINISHED][position : position + 1] = mark_of(spec) if spec else 0
+            open_group(self.path)[FINISHED][position] = mark_of(spec) if spec else 0
 
-    def _frames(self, position: int, count: int) -> list[xr.Dataset]:
-        forecast = self.open().isel(time=position)
+    def _frames(self, position: Position, count: int) -> list[xr.Dataset]:
+        forecast = self.open().isel(dict(zip(("time", MEMBER), position[::-1], strict=False)))
         return [forecast.isel({LEAD: index}) for index in range(count)]
 
 
@@ -240,13 +287,17 @@ def mark_of(spec: ForecastSpec) -> int:
     return int(spec.input_hash[:12], 16) + 1
 
 
-def frame_keys(arrays: dict[str, Any], position: int, lead: int) -> list[str]:
+def frame_keys(arrays: dict[str, Any], position: Position, lead: int) -> list[str]:
     """Return the files that hold one frame."""
     return [
-        f"{name}/{'.'.join(map(str, (position, lead - 1, *chunk)))}"
+        f"{name}/{'.'.join(map(str, (*position, lead - 1, *chunk)))}"
         for name, array in arrays.items()
-        for chunk in product(*map(range, array.cdata_shape[2:]))
+        for chunk in product(*map(range, array.cdata_shape[len(position) + 1 :]))
     ]
+
+
+def _name(position: Position) -> str:
+    return ".".join(map(str, position))
 
 
 def _is_whole_state(record: Record, spec: ForecastSpec) -> bool:

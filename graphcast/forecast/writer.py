@@ -12,6 +12,7 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast._util.writing import Kind
 from graphcast.cloud.storage import format_size
+from graphcast.weather.axes import MEMBER
 from graphcast.weather.times import LEAD, STEP
 
 _SMALL_PLANE = 20_000  # points
@@ -44,23 +45,33 @@ FORECAST_FILE = netcdf_kind("a forecast", _is_forecast)
 
 
 def write_netcdf(
-    steps: Iterable[xr.Dataset], path: Path, times: np.ndarray, leads: np.ndarray
+    steps: Iterable[xr.Dataset],
+    path: Path,
+    times: np.ndarray,
+    leads: np.ndarray,
+    layout: xr.Dataset | None = None,
 ) -> None:
-    """Write the steps of a rollout to a NetCDF file as they arrive."""
+    """Write the steps of rollouts to a NetCDF file as they arrive.
+
+    An ensemble needs its `layout`, and the coordinate `number` on each step.
+    """
     with ExitStack() as opened:
         file = None
         for step in steps:
             if file is None:
-                file = opened.enter_context(_empty_netcdf(step, path, times, leads))
-            write_step(file, step, int(np.searchsorted(times, step.time.values[0])))
+                file = opened.enter_context(_empty_netcdf(layout or step, path, times, leads))
+            position = [int(np.searchsorted(times, step.time.values[0]))]
+            if layout and MEMBER in layout.dims:
+                position.insert(0, layout.indexes[MEMBER].get_loc(step[MEMBER].item()))
+            write_step(file, step, tuple(position))
             del step  # a gigabyte at 0.25°, which would last through the next one
 
 
-def write_step(store: Any, step: xr.Dataset, position: int) -> None:
-    """Write one step into the store, at the index `position` along its initial times."""
+def write_step(store: Any, step: xr.Dataset, position: tuple[int, ...]) -> None:
+    """Write one step into the store, at the `position` along its members and initial times."""
     lead = int(step[LEAD].values[0] // STEP) - 1
     for name, field in step.data_vars.items():
-        store[name][position, lead] = field.values[0, 0]
+        store[name][*position, lead] = field.values[0, 0]
 
 
 def local_store(path: Path) -> Any:
@@ -97,7 +108,7 @@ def create_zarr(
     sizes = {**step.sizes, **axes.sizes}
     for name, field in step.data_vars.items():
         by_level = np.prod(field.shape[-2:]) > _SMALL_PLANE
-        single = ("time", LEAD, "layer", *(["level"] if by_level else []))
+        single = (MEMBER, "time", LEAD, "layer", *(["level"] if by_level else []))
         group.create_array(
             str(name),
             shape=tuple(sizes[dim] for dim in field.dims),

@@ -9,6 +9,7 @@ from graphcast.model.memory import return_free_memory
 from graphcast.model.named import is_official, model_name
 from graphcast.model.signals import Signal, Watcher
 from graphcast.model.step import Step
+from graphcast.model.timing import seconds_for, step_multiplications
 
 __all__ = [
     "MAX_MESH_SIZE",
@@ -23,5 +24,7 @@ __all__ = [
     "model_name",
     "pick_device",
     "return_free_memory",
+    "seconds_for",
+    "step_multiplications",
     "unused_gpu_note",
 ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -60,7 +61,7 @@ class Hook(Change):
 
     def watcher(self, step: "Step") -> Watcher:
         layers = layers_of(self.site, self.layers, step.model.architecture)
-        if not callable(self.function):
+        if not _takes(self.function, 1):
             raise InputError(f"Expected a function of a signal, got {self.function!r}.")
 
         def watch(signal: Signal) -> None:
@@ -88,6 +89,10 @@ Changes = Change | NodeFunction | Iterable[Change | NodeFunction]
 
 def as_changes(changes: Changes) -> list[Change]:
     def on_the_mesh(function: NodeFunction) -> Hook:
+        if not _takes(function, 3):
+            raise InputError(
+                "Expected a function of (step, layer, nodes). One of a signal needs a `probe.Hook`."
+            )
         return Hook("mesh_nodes", lambda signal: function(signal.step, signal.layer, signal.values))
 
     are_several = isinstance(changes, Iterable) and not isinstance(changes, str | xr.Dataset)
@@ -97,6 +102,16 @@ def as_changes(changes: Changes) -> list[Change]:
     ]:
         raise InputError(f"Expected a change from `graphcast.probe` or a function, got {odd[0]!r}.")
     return [change if isinstance(change, Change) else on_the_mesh(change) for change in listed]
+
+
+def _takes(function: Callable, arguments: int) -> bool:
+    try:
+        signature(function).bind(*range(arguments))
+    except TypeError:
+        return False
+    except ValueError:  # some built-in functions have no signature
+        pass
+    return True
 
 
 def layers_of(site: Site, layers: Numbers | None, size: Architecture) -> list[int]:

@@ -1,11 +1,12 @@
 """Compute the training loss of the GraphCast paper."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from graphcast._util.errors import InputError
 from graphcast.model.module import Module
 from graphcast.model.rollout import Frame, State
 from graphcast.weather.variables import describe
@@ -45,6 +46,8 @@ class Loss:
 
     def __call__(self, state: State, truth: Frame) -> Tensor:
         """Return the loss of a state's latest frame, against a true frame on any device."""
+        if not (isinstance(state, State) and isinstance(truth, Mapping)):
+            raise InputError("Expected a state and one true frame, such as `truths[0]`.")
         errors = self._errors(state.current, truth)
         loss = self._size(errors)
         return loss + self._penalty(state.current, errors) if self.penalties else loss

@@ -16,7 +16,7 @@ from graphcast.forecast.batch import Batch
 from graphcast.forecast.digest import digest_of
 from graphcast.forecast.request import Request
 from graphcast.forecast.spec import ForecastSpec
-from graphcast.forecast.store import SITE, Contents, Store, common_record, strays_in_store
+from graphcast.forecast.store import SITE, Contents, Position, Store, common_record, strays_in_store
 from graphcast.forecast.workers import Workers
 from graphcast.forecast.writer import open_group
 from graphcast.graph import Grid
@@ -40,14 +40,14 @@ class ActivationStore(Store):
         return ACTIVATIONS
 
     def extend(
-        self, position: int, spec: ForecastSpec, steps: int, watch: Watcher | None = None
+        self, position: Position, spec: ForecastSpec, steps: int, watch: Watcher | None = None
     ) -> Iterator[int]:
         fingerprint, site = self.fingerprint, self.record[SITE]
         with self.open() as stored:
             values = read_out(Step(spec.model, *spec.model.start(spec.weather, spec.init)), stored)
-        checksums.write(self.path, position, [{"spec": spec.digest}])
+        checksums.write(self.path, position[0], [{"spec": spec.digest}])
         array = open_group(self.path)[site]
-        keys = [f"{site}/{position}.{layer}.0.0" for layer in range(len(values))]
+        keys = [f"{site}/{position[0]}.{layer}.0.0" for layer in range(len(values))]
         with self.writing(position, spec, fingerprint, keys):
             array[position] = values
         yield 1

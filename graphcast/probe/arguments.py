@@ -1,7 +1,7 @@
 """Check the arguments of changes and gradients."""
 
 from collections.abc import Iterable
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 import torch
@@ -44,7 +44,8 @@ def check_positive(**numbers: float) -> None:
 
 def check_count(low: int, high: int, **numbers: int) -> None:
     for name, number in numbers.items():
-        if not (isinstance(number, Integral) and low <= int(number) <= high):
+        is_whole = np.ndim(number) == 0 and np.asarray(number).dtype.kind in "iu"
+        if not (is_whole and low <= int(number) <= high):
             raise InputError(f"Expected `{name}` from {low} to {high:,}, got {number!r}.")
 
 

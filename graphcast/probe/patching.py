@@ -85,7 +85,7 @@ class Patch(Change):
         check_count(0, last, layer=layer)
         if self.part != "grid":
             nodes = near(graph.mesh.nodes, self.place, self.radius_km, "mesh node")
-            regions["mesh_nodes", layer] = nodes
+            regions["mesh_nodes", int(layer)] = nodes
         if self.part != "mesh":
             points = near(graph.grid_xyz, self.place, self.radius_km, "grid point")
             regions["grid_nodes", last + 1] = points

@@ -39,6 +39,7 @@ class Steer(Change):
         self.features.check_fits(step.model)
         check_count(0, len(self.features) - 1, feature=self.feature)
         check_finite(factor=self.factor)
+        feature = int(self.feature)
         nodes = near(step.graph.mesh.nodes, self.place, self.radius_km, "mesh node")
         gain, network = on_device((self.factor - 1) * nodes, step), self.features.on(step.device)
 
@@ -46,8 +47,8 @@ class Steer(Change):
             if (signal.site, signal.layer) == ("mesh_nodes", self.features.layer):
                 units, _, length = normalised(signal.values.float())
                 strengths, numbers = network.encode(units)
-                own = (strengths * (numbers == self.feature)).sum(1)
-                added = (gain * own)[:, None] * length * network.decoder[self.feature]
+                own = (strengths * (numbers == feature)).sum(1)
+                added = (gain * own)[:, None] * length * network.decoder[feature]
                 signal.values = signal.values + added.to(signal.values)
 
         return watch

@@ -20,6 +20,7 @@ from graphcast.verify.extremes import (
 from graphcast.verify.lows import PRESSURE as PRESSURE, Criteria
 from graphcast.verify.regions import REGIONS as REGIONS
 from graphcast.verify.spectra import zonal_spectrum
+from graphcast.verify.strikes import strike_probability
 from graphcast.verify.tables import (
     one_field as one_field,
     scorecard,
@@ -27,6 +28,7 @@ from graphcast.verify.tables import (
     verdict as verdict,
     write_csv as write_csv,
 )
+from graphcast.verify.tuning import spread_over_error
 
 # These are public. The other names serve the page, and may change.
 __all__ = [
@@ -37,6 +39,8 @@ __all__ = [
     "read_best_tracks",
     "scorecard",
     "share_won",
+    "spread_over_error",
+    "strike_probability",
     "thresholds",
     "track",
     "track_errors",

@@ -33,11 +33,6 @@ def scorable(
             f"Expected one {role}, got {forecast.sizes[RUN]} runs. Select one, "
             f"as in .sel({RUN}=…), or use `graphcast.score`."
         )
-    if MEMBER in forecast.dims:
-        raise InputError(
-            f"Expected one {role}, got {forecast.sizes[MEMBER]} ensemble members. Select one, as "
-            f"in open_forecast(…).isel({MEMBER}=0), or take their mean."
-        )
     left_out = {name: why for name, why in left_out_of(forecast).items() if name not in forecast}
     if SIX_HOURLY not in forecast and (why := why_no_six_hour_rain(forecast)):
         left_out[SIX_HOURLY] = f"the {role} has no sums of six hours: {why}"
@@ -56,7 +51,8 @@ def scorable(
     if not forecast:
         refuse_if_any([f"{n}: {why}" for n, why in left_out.items()], "No field can be scored")
     asked = forecast[[name for name in names if name in forecast]] if names else forecast
-    refuse_if_any(snapshot_problems(asked), f"This cannot serve as a {role}")
+    one_member = asked.isel({MEMBER: 0}, missing_dims="ignore")
+    refuse_if_any(snapshot_problems(one_member), f"This cannot serve as a {role}")
     return forecast, names or [str(name) for name in forecast], {} if names else left_out
 
 

@@ -79,8 +79,8 @@ def track(
     Returns:
         `latitude` and `longitude` in degrees and `pressure` in Pa, by `time`. The attributes name
         the tests that were `skipped` for lack of a variable, and why the track `ended`. An
-        experiment gives tracks on its axis `run`, which are NaN after they end; `skipped` and
-        `ended` are then coordinates on that axis.
+        experiment or an ensemble gives tracks on its axis `run` or `number`, which are NaN after
+        they end; `skipped` and `ended` are then coordinates on that axis.
 
     Raises:
         InputError: There is no cyclone near the place.
@@ -90,24 +90,24 @@ def track(
     runs, sources = None, [_frames(weather, time)]
     if forecast is not None:
         opened = open_forecast(forecast)
-        runs = opened[RUN] if RUN in opened.dims else None
-        each = [opened] if runs is None else [opened.isel({RUN: i}) for i in range(len(runs))]
+        runs = next((opened[axis] for axis in (RUN, MEMBER) if axis in opened.dims), None)
+        each = [opened] if runs is None else [opened.sel({runs.name: run}) for run in runs.values]
         sources = [_forecast_frames(weather, one, time) for one in each]
     tracks = [_follow(_six_hourly(frames, until), place, criteria, on_frame) for frames in sources]
     if not any(one.sizes["time"] for one in tracks):
         raise InputError(f"There is no cyclone within reach of this place: {tracks[0].ended}.")
     if runs is None:
         return tracks[0]
-    notes = {name: (RUN, [one.attrs[name] for one in tracks]) for name in _NOTES}
-    together = xr.concat([one.drop_attrs(deep=False) for one in tracks], RUN, join="outer")
-    return together.assign_coords({RUN: runs.values, **notes})
+    notes = {name: (runs.name, [one.attrs[name] for one in tracks]) for name in _NOTES}
+    together = xr.concat([one.drop_attrs(deep=False) for one in tracks], runs.name, join="outer")
+    return together.assign_coords({runs.name: runs.values, **notes})
 
 
 def track_errors(forecast: xr.Dataset, truth: xr.Dataset) -> xr.DataArray:
     """Compute the distance between two tracks, at the times that both have.
 
     Args:
-        forecast: A result of `track`, which may have the axis `run`.
+        forecast: A result of `track`, which may have the axis `run` or `number`.
         truth: The track to compare with, in the same layout.
 
     Returns:
@@ -123,7 +123,9 @@ def track_errors(forecast: xr.Dataset, truth: xr.Dataset) -> xr.DataArray:
         join="inner",
         keep_attrs=False,
     )
-    errors = errors.drop_vars(_NOTES, errors="ignore").transpose(RUN, ..., missing_dims="ignore")
+    errors = errors.drop_vars(_NOTES, errors="ignore").transpose(
+        RUN, MEMBER, ..., missing_dims="ignore"
+    )
     return errors.rename("track_error").assign_attrs(units="km")
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import partial
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -10,16 +11,16 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.forecast.workers import Workers
-from graphcast.verify import density, extremes, regions, scores, spectra
+from graphcast.verify import density, extremes, probabilities, regions, scores, spectra
 from graphcast.verify.common_grid import Regrid
 from graphcast.verify.notes import notes
 from graphcast.verify.regions import REGIONS, By, Region
 from graphcast.verify.sampling import MOST_BINS
 from graphcast.verify.tally import Inputs, Metrics, Sums, Tally
-from graphcast.weather.axes import RUN
+from graphcast.weather.axes import MEMBER, RUN
 from graphcast.weather.merge import on_grid_of
 from graphcast.weather.named import analysis_of
-from graphcast.weather.sources import Sources, open_forecast
+from graphcast.weather.sources import CALIBRATION, Sources, open_forecast
 from graphcast.weather.times import LEAD, Time
 from graphcast.weather.variables import presented
 
@@ -33,7 +34,8 @@ class Evaluation:
     the bounds "low" and "high" of its 95% interval, which are NaN with too few dates.
 
     Args:
-        forecast: Anything that `open_forecast` takes, with one run and one member.
+        forecast: Anything that `open_forecast` takes, with one run. Of an ensemble, the mean is
+            scored, and the members give the probabilistic scores.
         truth: Anything that `open_weather` takes.
         climatology: Anything that `open_climatology` takes. ACC needs it.
         baseline: Another forecast. Everything is then scored on the initial times, leads and points
@@ -133,7 +135,9 @@ class Evaluation:
             `region`, `latitude`, `height` in m, or `latitude` and `longitude`. The contenders are
             "forecast" and then the baselines. The metrics `rmse` and `bias` are in the variable's
             SI unit. `acc` needs a climatology, and is not computed by point. The ratios
-            `rmse_skill` and `acc_skill` are the forecast's against each contender.
+            `rmse_skill` and `acc_skill` are the forecast's against each contender. An ensemble
+            adds the fair `crps`, which for a single forecast is its mean absolute error, and the
+            `spread`, both in the variable's SI unit.
         """
         if against is None:
             given = [
@@ -148,7 +152,7 @@ class Evaluation:
         with_acc = self._tally.inputs.climatology is not None and by != "point"
         labels = self.aligned.groups(*grouping).labels
         sums = self._tally.sums(
-            partial(scores.statistics, grouping, with_acc),
+            partial(scores.statistics, grouping, with_acc, self._tally.inputs.is_ensemble),
             {"contender": ["forecast", *against]} | {d: labels[d].values for d in labels.dims},
             tuple(against),
             normals=with_acc or "climatology" in against,
@@ -227,11 +231,7 @@ class Evaluation:
             The share of the area in each bin, on (lead, forecast, truth), which sums to 1 at each
             lead. The last two axes are labelled in the variable's SI unit.
         """
-        forecast = self.aligned.forecast
-        if len(forecast) > 1 or forecast.sizes.get("level", 1) > 1:
-            raise InputError(
-                "A density is of one field. Choose it with `only([variable], [level])`."
-            )
+        forecast = self._one_field("A density")
         (extent,) = self._tally.sums(
             partial(density.extent, region), {}, bins=1, combine=np.fmax
         ).values()
@@ -245,6 +245,62 @@ class Evaluation:
         areas = sums.sel(statistic="area", drop=True).squeeze(["bin", "level"]).rename(name)
         areas = areas.assign_coords({LEAD: forecast[LEAD].values})
         return areas / areas.sum(list(axes))
+
+    def ranks(self, region: Region = "global") -> xr.Dataset:
+        """Compute an ensemble's rank histograms, which are flat if it is calibrated.
+
+        Args:
+            region: A region's name, or a box (south, north, west, east) in degrees.
+
+        Returns:
+            Each variable on (estimate, lead, [level], rank): the share of the area in which so many
+            members are below the truth. Ties are shared evenly among their ranks.
+        """
+        ranks = np.arange(self._members("A rank histogram") + 1)
+        statistics = partial(probabilities.rank_statistics, region, len(ranks))
+        sums = self._tally.sums(statistics, {"rank": ranks})
+        shares = self._tally.estimates(probabilities.rank_shares, sums)
+        return shares.squeeze("metric", drop=True).clip(0, 1)
+
+    def brier(
+        self, threshold: float, region: Region = "global", *, below: bool = False
+    ) -> xr.Dataset:
+        """Score an ensemble's probability that one field passes a threshold.
+
+        Choose the variable and level first, with `only`.
+
+        Args:
+            threshold: The value, in the variable's SI unit.
+            region: A region's name, or a box (south, north, west, east) in degrees.
+            below: Whether the event is a value below the threshold, and not one above it.
+
+        Returns:
+            On (estimate, lead), the `brier` score, which is `reliability` less `resolution` plus
+            `uncertainty`. By forecast `probability` too, the event's observed `frequency`, and the
+            `share` of the area that was given that probability.
+        """
+        if not (isinstance(threshold, Real) and np.isfinite(threshold)):
+            raise InputError(f"Expected a number for the threshold, got {threshold!r}.")
+        (name,), members = self._one_field("A Brier score"), self._members("A Brier score")
+        statistics = partial(probabilities.event_statistics, region, threshold, below)
+        sums = self._tally.sums(statistics, {"probability": np.arange(members + 1) / members})
+        found = self._tally.estimates(probabilities.brier_scores, sums)[name].clip(0, 1)
+        parts = (found.squeeze("level") if "level" in found.dims else found).to_dataset("metric")
+        totals = parts.drop_vars(["frequency", "share"]).isel(probability=0, drop=True)
+        caveat = self.aligned.forecast.attrs.get(CALIBRATION)
+        return parts.assign(totals).assign_attrs({CALIBRATION: caveat} if caveat else {})
+
+    def _one_field(self, what: str) -> xr.Dataset:
+        forecast = self.aligned.forecast
+        if len(forecast) > 1 or forecast.sizes.get("level", 1) > 1:
+            raise InputError(f"{what} is of one field. Choose it with `only([variable], [level])`.")
+        return forecast
+
+    def _members(self, what: str) -> int:
+        counts = {field.sizes.get(MEMBER, 1) for field in self.aligned.forecast.values()}
+        if len(counts) > 1 or (counts == {1} and not self._tally.inputs.is_ensemble):
+            raise InputError(f"{what} needs an ensemble, with members of every field.")
+        return counts.pop()
 
     def extremes(
         self, kind: extremes.Kind, thresholds: xr.Dataset, *, pooled: bool = False
@@ -296,18 +352,20 @@ def score(
 
     Returns:
         Each variable on ([run], metric, region, lead, [level]). The metrics are `rmse` and `bias`
-        in the variable's SI unit and, given a climatology, `acc` from -1 to 1. `coverage` is the
-        share of each region that was scored, in the field that has least, and the attribute `notes`
-        names everything that was left out.
+        in the variable's SI unit and, given a climatology, `acc` from -1 to 1. Those of an ensemble
+        are of its mean, and it adds `crps` and `spread`. `coverage` is the share of each region
+        that was scored, in the field that has least, and the attribute `notes` names what was not.
     """
-    forecast = open_forecast(forecast, init)
+    given, forecast = forecast, open_forecast(forecast, init)
     if RUN in forecast.dims:
         runs = (forecast.sel({RUN: run}, drop=True) for run in forecast[RUN].values)
         each = [score(run, truth, climatology, regrid=regrid) for run in runs]
         said = dict.fromkeys(line for own in each for line in own.attrs["notes"].splitlines())
         joined = xr.concat(each, forecast[RUN], coords="different", compat="equals")
         return joined.assign_attrs(notes="\n".join(said))
-    evaluation = Evaluation(forecast, truth, climatology, regrid=regrid)
+    if isinstance(given, xr.Dataset) and given.sizes.get(MEMBER) == 1:
+        forecast = given  # the reader drops the axis of a single member
+    evaluation = Evaluation(forecast, truth, climatology, init=init, regrid=regrid)
     own = evaluation.scores(against=()).sel(estimate="value", contender="forecast", drop=True)
     own = own.drop_sel(metric=["rmse_skill", "acc_skill"], errors="ignore")
     return own.assign_attrs(notes="\n".join(evaluation.notes))

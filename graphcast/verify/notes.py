@@ -7,10 +7,11 @@ import xarray as xr
 
 from graphcast.verify.alignment import Aligned
 from graphcast.verify.tally import Sums
+from graphcast.weather.axes import MEMBER
 from graphcast.weather.canonical import grouped
 from graphcast.weather.lazy import filled_levels
 from graphcast.weather.periods import SIX_HOURLY
-from graphcast.weather.sources import UNFINISHED
+from graphcast.weather.sources import CALIBRATION, UNFINISHED
 from graphcast.weather.times import HOUR, LEAD, STEP, among, format_time, parse_period
 from graphcast.weather.variables import presented
 
@@ -31,6 +32,9 @@ def notes(aligned: Aligned, sums: Sums) -> list[str]:
         f"{_count(len(times), 'initial time')} ({span}), {_count(len(leads), 'lead')} and {points} "
         f"points{shared}."
     ]
+    if members := forecast.sizes.get(MEMBER):
+        said.append(f"CRPS and spread are of {members} members, and other scores of their mean.")
+    said += [str(forecast.attrs[CALIBRATION])] if CALIBRATION in forecast.attrs else []
     said += [
         f"{presented(name).label} is of {levels[-1]}–{levels[0]} hPa."
         for name, levels in aligned.columns.items()

@@ -1,7 +1,8 @@
 """Read the values that are to be compared, a few frames at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast.verify.alignment import Aligned
 from graphcast.verify.value_checks import check_block
+from graphcast.weather.axes import MEMBER
 from graphcast.weather.climatology import day_and_hour
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.sources import RECORD
@@ -29,72 +31,107 @@ class Block:
     level: int  # its position
     leads: slice
     valid: pd.DatetimeIndex
-    forecast: np.ndarray
+    members: np.ndarray  # (member, lead, point); a single forecast is one member
     truth: np.ndarray
     normal: np.ndarray | None
-    baselines: list[tuple[np.ndarray, np.ndarray]]  # each with its own truth
+    baselines: list[tuple[np.ndarray, np.ndarray]]  # each one's members, and its own truth
     share_read: float  # of this initial time
+
+    @cached_property
+    def forecast(self) -> np.ndarray:
+        """The mean of the members."""
+        return self.members.mean(0)
 
 
 def blocks(
     aligned: Aligned, init: np.datetime64, against: Sequence[str], normals: bool
 ) -> Iterator[Block]:
     forecast = aligned.forecast
-    leads = forecast[LEAD].values
+    members = max(data.sizes.get(MEMBER, 1) for data in (forecast, aligned.baseline))
+    parts = []
+    for field in forecast.values():
+        # The members of all levels at once would take gigabytes at 0.25°.
+        levels = field.sizes.get("level", 1)
+        size = levels if members == 1 else max(1, _BLOCK_VALUES // (members * aligned.grid.size))
+        for first in range(0, levels, size):
+            parts.append(
+                (first, field.isel(level=slice(first, first + size), missing_dims="ignore"))
+            )
+    for number, (first, field) in enumerate(parts):
+        for block in _blocks_of(field, aligned, init, against, normals, members):
+            share = (number + block.share_read) / len(parts)
+            yield replace(block, level=first + block.level, share_read=share)
+
+
+def _blocks_of(
+    field: xr.DataArray,
+    aligned: Aligned,
+    init: np.datetime64,
+    against: Sequence[str],
+    normals: bool,
+    most_members: int,
+) -> Iterator[Block]:
+    forecast, leads = aligned.forecast, aligned.forecast[LEAD].values
     made = {"forecast": forecast, "baseline": aligned.baseline}
     ours = [role for role, data in made.items() if {"model", "precision"} <= data.attrs.keys()]
-    for number, (key, field) in enumerate(forecast.data_vars.items()):
-        name, levels = str(key), field.level.values if "level" in field.dims else None
-        shape = field.sizes.get("level", 1), aligned.grid.size
+    name, levels = str(field.name), field.level.values if "level" in field.dims else None
+    shape = field.sizes.get("level", 1), aligned.grid.size
 
-        def read(fields: xr.Dataset, count: int, **at: object) -> np.ndarray:
-            return _frames(fields.get(name), at, levels, (count, *shape))  # noqa: B023
+    def read(fields: xr.Dataset, count: int, **at: object) -> np.ndarray:
+        return _frames(fields.get(name), at, levels, (count, *shape))
 
-        initial = read(aligned.truth, 1, time=init) if "persistence" in against else None
-        size = max(1, _BLOCK_VALUES // (shape[0] * shape[1]))
-        for first in range(0, len(leads), size):
-            part = leads[first : first + size]
-            count, valid = len(part), pd.DatetimeIndex(init + part)
-            truth = read(aligned.truth, count, time=valid)
-            if np.isnan(truth).all():
-                continue
-            predicted = read(forecast, count, time=init, **{LEAD: part})
-            if RECORD in forecast.attrs and np.isnan(predicted).all(axis=-1).any():
-                raise InputError(
-                    f"The forecast from {format_time(init)} has lost frames of {name}. Copy the "
-                    "store again, or run the same `graphcast forecast` again."
+    def read_members(fields: xr.Dataset, part: np.ndarray) -> np.ndarray:
+        own, at = fields.get(name), {"time": init, LEAD: part}
+        numbers = own[MEMBER].values if own is not None and MEMBER in own.dims else [None]
+        return np.stack([read(fields, len(part), **at, **{MEMBER: n}) for n in numbers])
+
+    initial = read(aligned.truth, 1, time=init) if "persistence" in against else None
+    size = max(1, _BLOCK_VALUES // (most_members * shape[0] * shape[1]))
+    for first in range(0, len(leads), size):
+        part = leads[first : first + size]
+        count, valid = len(part), pd.DatetimeIndex(init + part)
+        truth = read(aligned.truth, count, time=valid)
+        if np.isnan(truth).all():
+            continue
+        predicted = read_members(forecast, part)
+        if RECORD in forecast.attrs and np.isnan(predicted).all(axis=-1).any():
+            raise InputError(
+                f"The forecast from {format_time(init)} has lost frames of {name}. Copy the "
+                "store again, or run the same `graphcast forecast` again."
+            )
+        given, normal = {"truth": truth}, None
+        if normals and name in aligned.normals:
+            normal = read(aligned.normals, count, **day_and_hour(aligned.normals, valid))
+            given["climatology"] = normal
+        baselines, ensembles = [], {"forecast": predicted}
+        for contender in against:
+            if contender == "baseline":
+                theirs = ensembles["baseline"] = read_members(aligned.baseline, part)
+                own_truth = given["baseline's truth"] = read(
+                    aligned.baseline_truth, count, time=valid
                 )
-            given, normal = {"truth": truth, "forecast": predicted}, None
-            if normals and name in aligned.normals:
-                normal = read(aligned.normals, count, **day_and_hour(aligned.normals, valid))
-                given["climatology"] = normal
-            baselines = []
-            for contender in against:
-                if contender == "baseline":
-                    theirs = read(aligned.baseline, count, time=init, **{LEAD: part})
-                    own_truth = read(aligned.baseline_truth, count, time=valid)
-                    given |= {"baseline": theirs, "baseline's truth": own_truth}
-                    holes = np.isnan(theirs + own_truth)  # both are scored on the same points
-                    truth = np.where(holes & ~holes.all(-1, keepdims=True), np.nan, truth)
-                    baselines.append((theirs, own_truth))
-                else:
-                    guess = initial if contender == "persistence" else normal
-                    baselines.append(
-                        (np.broadcast_to(np.nan if guess is None else guess, truth.shape), truth)
-                    )
-            check_block(given, field, part, ours)
-            for k in range(shape[0]):
-                yield Block(
-                    name,
-                    k,
-                    slice(first, first + count),
-                    valid,
-                    _finite(predicted[:, k]),
-                    _finite(truth[:, k]),
-                    None if normal is None else normal[:, k],
-                    [(_finite(theirs[:, k]), real[:, k]) for theirs, real in baselines],
-                    (number + (first + count) / len(leads)) / len(forecast),
-                )
+                holes = np.isnan(theirs + own_truth).any(0)  # both are scored on the same points
+                truth = np.where(holes & ~holes.all(-1, keepdims=True), np.nan, truth)
+                baselines.append((theirs, own_truth))
+            else:
+                guess = initial if contender == "persistence" else normal
+                guess = np.broadcast_to(np.nan if guess is None else guess, (1, *truth.shape))
+                baselines.append((guess, truth))
+        for member in range(max(map(len, ensembles.values()))):
+            own = {role: values[member % len(values)] for role, values in ensembles.items()}
+            check_block({"truth": given["truth"]} | own | given, field, part, ours)
+        for k in range(shape[0]):
+            yield Block(
+                name,
+                k,
+                slice(first, first + count),
+                valid,
+                _finite(predicted[:, :, k]),
+                _finite(truth[:, k]),
+                None if normal is None else normal[:, k],
+                [(_finite(theirs[:, :, k]), real[:, k]) for theirs, real in baselines],
+                (first + count) / len(leads),
+            )
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

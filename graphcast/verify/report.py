@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from graphcast._util.errors import InputError
 from graphcast.verify.evaluation import Evaluation
 from graphcast.verify.tables import (
+    METRIC_NAMES,
     REPORT_OPENING,
     about_region,
     headlines,
@@ -23,6 +24,7 @@ from graphcast.verify.tables import (
     summary,
     verdict,
 )
+from graphcast.weather.axes import MEMBER
 from graphcast.weather.times import HOUR, LEAD
 from graphcast.weather.variables import field_name, presented
 
@@ -95,6 +97,7 @@ def _sections(
     aloft = next((name for name, level in fields if level), None)
     surface = next((name for name, level in fields if not level), None)
     extras = {
+        "Rank histogram": lambda: _ranks(evaluation, *fields[0], region),
         "Spectra": lambda: _spectra(evaluation, *fields[0]),
         "Latitude by pressure": lambda: aloft and _latitude(evaluation, aloft),
         "Error by terrain height": lambda: surface and _terrain(evaluation, surface, region),
@@ -109,7 +112,7 @@ def _sections(
 
 def _by_lead(scores: xr.Dataset, baseline_name: str) -> Figure:
     fields = headlines(scores)
-    metrics = [m for m in ("rmse", "bias", "acc") if m in scores.metric]
+    metrics = [m for m in METRIC_NAMES if m in scores.metric]
     figure, panels = _panels(len(fields), len(metrics), 2.4)
     days = scores[LEAD].values / (24 * HOUR)
     for (name, level), row in zip(fields, panels, strict=True):
@@ -119,8 +122,9 @@ def _by_lead(scores: xr.Dataset, baseline_name: str) -> Figure:
                 values = one_field(scores, name, level).sel(contender=contender, metric=metric)
                 label = baseline_name if contender == "baseline" else contender
                 _band(axes, days, values / (1 if metric == "acc" else unit.scale), contender, label)
-            ylabel = "ACC" if metric == "acc" else f"{metric.replace('rmse', 'RMSE')} ({unit.name})"
-            axes.set(title=field_name(name, level), xlabel="Lead (days)", ylabel=ylabel)
+            ylabel = "ACC" if metric == "acc" else f"{METRIC_NAMES[metric]} ({unit.name})"
+            axes.set(xlabel="Lead (days)", ylabel=ylabel)
+            axes.set_title(field_name(name, level), fontsize=11 if len(metrics) < 4 else 7)
     panels[0, 0].legend()
     return figure
 
@@ -157,6 +161,18 @@ def _spectra(evaluation: Evaluation, name: str, level: int | None) -> Figure:
         for axis in axes.xaxis, axes.yaxis:
             axis.set(major_formatter="{x:g}", minor_formatter="")
     panels[0][0].legend()
+    return figure
+
+
+def _ranks(evaluation: Evaluation, name: str, level: int | None, region: str) -> Figure | None:
+    if MEMBER not in evaluation.aligned.forecast[name].dims:
+        return None
+    ranks = one_field(evaluation.only([name], [level] if level else []).ranks(region), name, level)
+    figure, panels = _at_a_few_leads(100 * ranks.sel(estimate="value"), field_name(name, level))
+    for axes, own in panels:
+        axes.bar(own["rank"], own, color=_COLOURS["forecast"])
+        axes.axhline(100 / own.size, color=_COLOURS["truth"], linestyle="--")
+        axes.set(xlabel="Members below the truth", ylabel="Area (%)")
     return figure
 
 

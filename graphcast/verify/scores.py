@@ -3,6 +3,7 @@
 import numpy as np
 
 from graphcast.verify.alignment import Aligned
+from graphcast.verify.probabilities import crps, variance
 from graphcast.verify.reading import Block
 from graphcast.verify.regions import Groups
 from graphcast.verify.tally import Named
@@ -11,12 +12,16 @@ BOUNDS = {
     "rmse": (0, np.inf),
     "bias": (-np.inf, np.inf),
     "acc": (-1, 1),
+    "crps": (0, np.inf),
+    "spread": (0, np.inf),
     "rmse_skill": (-1, np.inf),
     "acc_skill": (-np.inf, 1),
 }
 
 
-def statistics(grouping: tuple, with_acc: bool, aligned: Aligned, block: Block) -> Named:
+def statistics(
+    grouping: tuple, with_acc: bool, with_crps: bool, aligned: Aligned, block: Block
+) -> Named:
     """Return statistics on (lead, contender, group), which add up over initial times.
 
     Each contender also gets the forecast's statistics, named `ours_…`, over just the cases and
@@ -26,7 +31,8 @@ def statistics(grouping: tuple, with_acc: bool, aligned: Aligned, block: Block) 
     usable = np.isfinite(block.forecast + block.truth)
     alone = _means(groups, block.forecast, block.truth, normal, usable)
     each = []
-    for predicted, real in [(block.forecast, block.truth), *block.baselines]:
+    for members, real in [(block.members, block.truth), *block.baselines]:
+        predicted = block.forecast if members is block.members else members.mean(0)
         shared = usable & np.isfinite(predicted + real)
         ours = theirs = alone
         if predicted is not block.forecast:
@@ -37,6 +43,9 @@ def statistics(grouping: tuple, with_acc: bool, aligned: Aligned, block: Block) 
         own["error"] = np.nan_to_num(theirs["error"])
         if with_acc:
             own |= _cases("acc_cases", {"acc": theirs["acc"], "ours_acc": ours["acc"]})
+        if with_crps:
+            own["crps"] = np.nan_to_num(groups.mean(crps(members, real), shared))
+            own |= _cases("spread_cases", {"variance": groups.mean(variance(members), shared)})
         if grouping[0] == "region":
             own |= _support(groups, aligned.areas, block.truth, shared, normal, with_acc)
         each.append(own)
@@ -50,6 +59,9 @@ def metrics(sums: Named) -> Named:
     scores["rmse_skill"] = np.where(
         squared > 0, np.sqrt(sums["ours_squared"] / squared) - 1, np.nan
     )
+    if "crps" in sums:
+        scores["crps"] = sums["crps"] / cases
+        scores["spread"] = np.sqrt(sums["variance"] / sums["spread_cases"])
     if "acc" in sums:
         acc, room = sums["acc"], sums["acc_cases"] - sums["acc"]
         scores["acc"] = acc / sums["acc_cases"]

@@ -14,6 +14,8 @@ from graphcast.weather.variables import field_name, in_table_order, presented
 CSV_OPENING = "variable,level,lead_hours,region,metric,value"
 _CSV_COLUMNS = [*CSV_OPENING.split(","), "units", "coverage", "initial_times"]
 REPORT_OPENING = '<!doctype html><meta name="generator" content="graphcast verify">'
+IN_FIELD_UNITS = "rmse", "bias", "crps", "spread"
+METRIC_NAMES = {"rmse": "RMSE", "bias": "bias", "acc": "ACC", "crps": "CRPS", "spread": "spread"}
 FieldKey = tuple[str, int | None]
 _HEADLINES = {
     "geopotential": 500,
@@ -123,16 +125,21 @@ def summary(scores: xr.Dataset, against: str, region: str) -> list[list[str]]:
         value, _, high = field.sel(contender="forecast", metric="rmse").values / unit.scale
         skills = field.sel(contender=against, metric="rmse_skill", estimate="value").values
         cells = [
-            "–"
-            if np.isnan(v)
-            else f"{v:#.3g}".rstrip(".")
-            + (f" ±{margin:.2g}" if margin >= 0 else "")
-            + (f" ({skill:+.0%})" if np.isfinite(skill) else "")
+            _with_margin(v, margin) + (f" ({skill:+.0%})" if np.isfinite(v + skill) else "")
             for v, margin, skill in zip(value, high - value, skills, strict=True)
         ]
         rows.append([field_name(name, level) + (f" ({unit.name})" if unit.name else ""), *cells])
+        for metric in ("crps", "spread") if "crps" in scores.metric else ():
+            value, _, high = field.sel(contender="forecast", metric=metric).values / unit.scale
+            rows.append([f"  {METRIC_NAMES[metric]}", *map(_with_margin, value, high - value)])
     rows.append(["Initial times", *(f"{n:,}" for n in scores.initial_times.values[columns])])
     return rows
+
+
+def _with_margin(value: float, margin: float) -> str:
+    if np.isnan(value):
+        return "–"
+    return f"{value:#.3g}".rstrip(".") + (f" ±{margin:.2g}" if margin >= 0 else "")
 
 
 def write_csv(scores: xr.Dataset, path: Path, against: str | None = None) -> None:
@@ -163,7 +170,7 @@ def write_csv(scores: xr.Dataset, path: Path, against: str | None = None) -> Non
                         value, coverage, times = cell[
                             contenders.index(contender), metrics.index(metric)
                         ]
-                        units = field.attrs["error_units"] if metric in ("rmse", "bias") else "1"
+                        units = field.attrs["error_units"] if metric in IN_FIELD_UNITS else "1"
                         if np.isfinite(value):
                             where = _escaped(name), level, lead, _escaped(region), column
                             table.writerow(

@@ -14,6 +14,7 @@ from graphcast.verify.alignment import Aligned, align
 from graphcast.verify.common_grid import Regrid
 from graphcast.verify.reading import Block, blocks
 from graphcast.verify.sampling import ESTIMATES, MOST_BINS, bins_of, estimate
+from graphcast.weather.axes import MEMBER
 from graphcast.weather.climatology import open_climatology
 from graphcast.weather.sources import Sources, open_forecast, open_weather
 from graphcast.weather.times import LEAD, Time
@@ -48,6 +49,14 @@ class Inputs:
 
     def __reduce__(self) -> tuple:
         return Inputs, tuple(getattr(self, field.name) for field in fields(self))
+
+    @cached_property
+    def is_ensemble(self) -> bool:
+        """Whether the forecast is one, even of a single member, whose axis the reader drops."""
+        forecast = self.aligned.forecast
+        given = self.forecast.dims if isinstance(self.forecast, xr.Dataset) else ()
+        is_ours = "ensemble_method" in forecast.attrs
+        return is_ours or MEMBER in (*forecast.dims, *self.aligned.baseline.dims, *given)
 
     @cached_property
     def aligned(self) -> Aligned:
@@ -119,7 +128,7 @@ class Tally:
         for name, own in sums.items():
             statistics = own.statistic.values.tolist()
             values = estimate(partial(_stacked, metrics, statistics), own.values, times, leads)
-            labels = list(metrics(dict.fromkeys(statistics, np.empty(0))))
+            labels = list(metrics(dict.fromkeys(statistics, np.empty((0, 1)))))
             coordinates = own.drop_vars("statistic").coords.assign({axis: labels})
             field = xr.DataArray(
                 values, coordinates, ("estimate", LEAD, "level", axis, *own.dims[4:])

@@ -1,5 +1,6 @@
 """Open weather files and stores, describe their variables, and fit them to a model."""
 
+from graphcast.weather.axes import MEMBER
 from graphcast.weather.canonical import FORECAST_MARK
 from graphcast.weather.cases import Case, source_for
 from graphcast.weather.climatology import day_and_hour
@@ -43,6 +44,7 @@ __all__ = [
     "FORECAST_MARK",
     "HOUR",
     "LEAD",
+    "MEMBER",
     "PLANE",
     "RECIPES",
     "STEP",

@@ -50,6 +50,12 @@ def is_coordinate(name: Hashable, variable: xr.Variable) -> bool:
     return on_the_plane or is_time_variable(name, variable)
 
 
+def member_of(source: xr.Dataset) -> Hashable | None:
+    """Return the label of the source's ensemble member, if it holds just one."""
+    labels = (source[name].values for name in _MEMBER_AXES if name in source.variables)
+    return next((label.item() for label in labels if label.size == 1), None)
+
+
 def _describes(axis: str, name: Hashable, variable: xr.Variable) -> bool:
     (names, units), stated = _SPELLINGS[axis], variable.attrs.get
     said = (names, name), (names, stated("standard_name")), (units, stated("units"))

@@ -1,12 +1,15 @@
 """Pick out the forecasts among a source's fields."""
 
+from collections import defaultdict
+from collections.abc import Hashable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.weather.axes import AXES
+from graphcast.weather.axes import AXES, MEMBER
 from graphcast.weather.canonical import LeftOut
 from graphcast.weather.lazy import Selection, gaps, is_filled, lazy_variable, mark_gaps
 from graphcast.weather.times import HOUR, LEAD
@@ -39,6 +42,27 @@ def forecasts_among(
     return ahead
 
 
+def as_members(sources: list[tuple[Hashable | None, list[xr.DataArray]]]) -> list[xr.DataArray]:
+    """Return the fields of all sources, each of which comes with its one member's label, if any.
+
+    A variable gets the axis of members if several of them hold it at one time.
+    """
+    labels: dict[tuple, set] = defaultdict(set)
+    for label, fields in sources:
+        for field in (field for field in fields if "time" in field.dims):
+            own = field[MEMBER].values.tolist() if MEMBER in field.dims else {label} - {None}
+            for time in field.time.values:
+                labels[field.name, time].update(own)
+    names = {name for (name, _), members in labels.items() if len(members) > 1}
+    return [
+        _with_axis(MEMBER, label, field, gaps(field))
+        if field.name in names and MEMBER not in field.dims and label is not None
+        else field
+        for label, fields in sources
+        for field in fields
+    ]
+
+
 def without_analyses(forecast: xr.Dataset) -> xr.Dataset:
     """Drop the initial times that have only lead 0.
 
@@ -56,16 +80,20 @@ def _from(start: np.datetime64, field: xr.DataArray) -> xr.DataArray:
     def by_lead(values: xr.DataArray) -> xr.DataArray:
         return values.rename(time=LEAD).assign_coords({LEAD: field.time.values - start})
 
-    stored = by_lead(field)
-    sizes = {a: stored.sizes.get(a, 1) for a in AXES if a in stored.dims or a == "time"}
-    values = lazy_variable(sizes, partial(_with_time_axis, stored.variable), field.dtype)
-    forecast = stored.coords.to_dataset().assign_coords(time=[start]).assign({field.name: values})
-    result = forecast[field.name].assign_attrs(field.attrs)
+    return _with_axis("time", start, by_lead(field), by_lead(gaps(field)))
+
+
+def _with_axis(axis: str, label: Any, field: xr.DataArray, absent: xr.DataArray) -> xr.DataArray:
+    """Return the field with one more axis of length 1, still lazily."""
+    sizes = {a: field.sizes.get(a, 1) for a in AXES if a in field.dims or a == axis}
+    values = lazy_variable(sizes, partial(_read, axis, field.variable), field.dtype)
+    shell = field.coords.to_dataset().assign_coords({axis: [label]})
+    result = shell.assign({field.name: values})[field.name].assign_attrs(field.attrs)
     result.encoding = {"source": field.encoding["source"]}
-    mark_gaps(result, by_lead(gaps(field)))
+    mark_gaps(result, absent)
     return result
 
 
-def _with_time_axis(stored: xr.Variable, at: Selection) -> np.ndarray:
+def _read(new: str, stored: xr.Variable, at: Selection) -> np.ndarray:
     block = stored.isel({axis: at[axis] for axis in stored.dims}).compute()
-    return block.set_dims(["time", *block.dims]).transpose(*at).isel(time=at["time"]).values
+    return block.set_dims([new, *block.dims]).transpose(*at).isel({new: at[new]}).values

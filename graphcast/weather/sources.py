@@ -19,8 +19,9 @@ from graphcast.weather.analyses import (
     files_of,
     is_model_output,
 )
+from graphcast.weather.axes import member_of
 from graphcast.weather.canonical import LeftOut, canonical_fields
-from graphcast.weather.forecasts import forecasts_among, without_analyses
+from graphcast.weather.forecasts import as_members, forecasts_among, without_analyses
 from graphcast.weather.formats import decoded, is_remote, open_place
 from graphcast.weather.merge import merge_fields
 from graphcast.weather.places import locate
@@ -33,6 +34,7 @@ Sources = Source | Sequence[Source]
 Opened = list[tuple[str, xr.Dataset]]
 RECORD, FINISHED = "made_from", "input_digest"  # an attribute and a coordinate of resumable stores
 STORE_FORMAT = 2
+CALIBRATION = "ensemble_caveat"  # an attribute, with a sentence for whoever reads the spread
 UNFINISHED = "unfinished_initial_times"
 YEAR_LENGTH = "days_in_year"  # of a climatology whose `dayofyear` follows one kind of year
 IN_MEMORY = "the dataset"
@@ -83,14 +85,16 @@ def open_forecast(
 
     Returns:
         A dataset with GraphCast's long names and SI units, on (time, prediction_timedelta, level,
-        latitude, longitude). `time` is the initial time, and levels are in hPa.
+        latitude, longitude). `time` is the initial time, and levels are in hPa. An ensemble has
+        the axis `number` first.
     """
     start, left_out = None if init is None else parse_time(init), LeftOut()
     opened = [
         (name, dated_if_a_sample(finished(dataset, name, finished_only), or_may_be=False))
         for name, dataset in _open_all(sources)
     ]
-    fields = forecasts_among(_fields(opened, left_out, start), start, left_out)
+    each = [(member_of(one[1]), _fields([one], left_out, start)) for one in opened]
+    fields = forecasts_among(as_members(each), start, left_out)
     forecast = without_analyses(_merged(fields, opened, left_out))
     if start is not None and start not in forecast.indexes["time"]:
         raise InputError(
@@ -124,7 +128,7 @@ def finished(forecast: xr.Dataset, name: str, leave_out_the_rest: bool = False) 
     if FINISHED not in forecast.coords:
         return forecast
     try:
-        done = forecast[FINISHED].values != 0
+        done = (forecast[FINISHED] != 0).all(set(forecast[FINISHED].dims) - {"time"}).values
     except (RuntimeError, ValueError) as error:
         raise InputError(f"{name} is damaged in {FINISHED}. Run the forecast again.") from error
     if done.all():

@@ -35,7 +35,7 @@ def test_another_model_is_offered_a_dictionary_which_is_then_kept(case, home, mo
     explorer = Explorer(case.model(), case.weather())
     explorer.go_to(LENS)
     view = explorer.screen.view
-    assert re.search(r"as long as \d+ steps.* of memory", view.display.remark.text)
+    assert re.search(r"takes about \d+ s and .* of memory", view.display.remark.text)
     assert view.display.action.label == "Learn features"
     view.figure.press()
     assert (view.problem.text, view.display.remark.text) == ("", "")
@@ -64,7 +64,7 @@ def test_the_lens_shows_the_librarys_codes_and_matches(tiny, learned):
         own = features.matches.sel(feature=tile["key"])
         assert ("no clear match" in tile["heading"]) == (not own.is_clear)
         shown = re.findall(r"-?\d\.\d\d", tile["note"].replace("−", "-"))
-        expected = [own.correlation.item(), own.channel_correlation.item()]
+        expected = [own.correlation.item(), abs(own.channel_correlation.item())]
         assert list(map(float, shown)) == pytest.approx(expected, abs=0.01)
 
 
@@ -105,6 +105,8 @@ def test_a_dictionary_named_at_launch_is_used_or_refused_by_name(tiny, home, tmp
     assert "of 10 features" in explorer.screen.view.figure.frames["gallery"].plot.title
     (problem,) = Explorer(dictionary=tmp_path / "own.nc").state.catalogue.problems
     assert "'era5_task'" in problem
+    (problem,) = Explorer(tiny.model(), tiny.weather(), dictionary="demo").state.catalogue.problems
+    assert "'demo'" in problem
 
 
 def test_the_page_patches_as_the_library_does(tiny, home):
@@ -143,7 +145,7 @@ def test_from_a_feature_to_its_effect_in_the_browser(page, address):
     page.goto(f"{address}/?{LENS}&steps=2")
     page.get_by_text("on held-out dates").wait_for()
     choose(page, "search", "Wind speed")
-    page.locator(".tile", has_text="Wind speed at 500 hPa").first.click()
+    page.locator(".tile", has_text="Wind speed, 500 hPa").first.click()
     eventually(lambda: "detail.feature=" in page.url)
     feature = re.search(r"detail.feature=(\d+)", page.url)[1]
     press(page, "Steer it")

@@ -27,7 +27,7 @@ from graphcast_explorer.shell.screen import TABS, Screen
 from graphcast_explorer.talks import url
 from graphcast_explorer.talks.navigation import Navigator
 from graphcast_explorer.tasks.jobs import Job
-from graphcast_explorer.views.settings import PlaceSetting
+from graphcast_explorer.views.settings import NumberSetting, PlaceSetting
 from tests.conftest import PARITY, Case
 
 SLOW_CHOICES = {"mesh": (4, 5, 6), "grid": (2.5, 1, 0.5, 0.25), "dates": (16,)}
@@ -49,6 +49,8 @@ def set_at_random(owner, names, chance):
             setattr(owner, name, several if isinstance(parameter, param.ListSelector) else one)
         elif isinstance(parameter, param.Boolean):
             setattr(owner, name, chance.random() < 0.5)
+        elif isinstance(parameter, NumberSetting):
+            setattr(owner, name, chance.choice([None, -2.5, 540.0]))
         elif isinstance(parameter, param.Integer):
             setattr(owner, name, chance.randint(0, 2))
         elif isinstance(parameter, PlaceSetting) and getattr(owner, name):
@@ -111,7 +113,7 @@ def test_a_link_restores_the_settings_of_every_tab(catalogue, seed):
 @pytest.mark.parametrize("tab", TABS)
 def test_a_new_page_on_the_link_shows_the_same_titles_and_data(catalogue, tab):
     chance, screen = random.Random(tab), Explorer(catalogue=catalogue).screen
-    screen.state.start(2)
+    screen.state.start(2, members=3 if tab in ("Forecast", "Errors", "Events") else 0)
     for _ in range(3):  # each on top of what the one before has left behind
         use_at_random(screen, tab, chance)
         on_screen(screen.view)  # so that it has been in the page at another lead

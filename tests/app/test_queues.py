@@ -36,8 +36,8 @@ def ask():
     """A visitor's job for some work, in a thread of its own."""
     queue, asked = queues.Queue(), []
 
-    def ask(work, visitor=""):
-        job = Job(lambda job: queue.share(job, id(work), work))
+    def ask(work, visitor="", is_light=False):
+        job = Job(lambda job: queue.share(job, id(work), work, is_light=is_light))
         job.visitor = visitor
         job.thread = threading.Thread(target=job.run)
         job.thread.start()
@@ -128,3 +128,13 @@ def test_a_failure_is_told_and_holds_nobody_up(ask):
 
     assert ask(failing).problem == "No such weather."
     assert ask(Work()).progress == 0.5
+
+
+def test_two_light_tasks_run_side_by_side_but_never_beside_a_heavy_one(ask):
+    heavy, *light = works = [Work() for _ in range(4)]
+    for work in works:
+        ask(work, is_light=work is not heavy)
+    assert [work.is_running for work in works] == [True, False, False, False]
+    heavy.may_finish.set()
+    eventually(lambda: light[0].is_running and light[1].is_running)
+    assert not light[2].starts

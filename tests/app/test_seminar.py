@@ -42,7 +42,7 @@ def test_keys_drive_the_tour_and_a_reload_keeps_the_place(page, address):
     expect(page.locator(".tour")).to_contain_text("642 evenly spread nodes")
     page.wait_for_url(re.compile("tab=Mesh.*mode=Crowding.*theme=dark&presenting=1&stop=2"))
     page.reload()
-    expect(page.locator(".tour")).to_contain_text("2 of 12")
+    expect(page.locator(".tour")).to_contain_text("2 of 13")
     expect(page.get_by_label("Length")).to_be_hidden()
     assert pixels(page.locator(".tour")).mean() < 100
     page.keyboard.press("PageUp")

@@ -159,7 +159,7 @@ def test_the_published_one_is_downloaded_once_and_is_for_the_papers_model(
 
 def test_steering_adds_only_the_change_in_one_features_contribution(tiny, device, states, features):
     model, weather, codes = tiny.model(device=device), tiny.weather(), features.encode(states)[0]
-    feature = int(codes.sum("node").argmax("feature"))
+    feature = codes.sum("node").argmax("feature")
     runs = model.experiment(weather, steps=2, changes=probe.Steer(features, feature, 1))
     assert runs.sel(run="control", drop=True).equals(runs.sel(run="experiment", drop=True))
     trace = model.trace(weather, changes=probe.Steer(features, feature, 3), reference="control")

@@ -157,6 +157,8 @@ def test_a_patch_is_identified_by_the_other_dates_weather_too(tiny):
         (probe.Hook("nodes", print), "Expected a site of grid_nodes"),
         (probe.Hook("grid_nodes", print, 1), "layers 0 or 4 for grid_nodes"),
         (probe.Hook("output", lambda signal: signal.values[:1]), "output of shape"),
+        (probe.Hook("output", lambda step, layer, nodes: None), "a function of a signal"),
+        (lambda signal: None, "One of a signal needs a `probe.Hook`"),
         (probe.Patch("1999-01-01"), "the data lacks"),
         (probe.Patch("2020-02-29", part="edges"), "Expected the part"),
         (probe.Patch("2020-02-29", layer=9), "`layer` from 0 to 3"),

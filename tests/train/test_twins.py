@@ -9,6 +9,7 @@ import graphcast
 from graphcast import InputError, probe
 from graphcast.graph import Grid
 from graphcast.model.loss import Loss
+from graphcast.model.rollout import State
 from graphcast.train import train
 from graphcast.train.soap import Soap
 from graphcast.weather.times import LEAD, STEP
@@ -85,7 +86,7 @@ def test_penalties_cost_noise_and_negative_water_but_not_smooth_errors(tiny):
     checkered = torch.tensor(np.indices(grid.shape).sum(0).reshape(-1, 1) % 2 * 2.0 - 1).float()
 
     def cost(name, error):
-        state = type("State", (), {"current": {name: error}})
+        state = State({}, {name: error}, None, None)
         losses = (
             loss.of_rollout(lambda s: s, state, [{name: 0 * error}]) for loss in (strict, plain)
         )

@@ -182,7 +182,6 @@ REFUSED = {
     "there more than once": lambda f: f.assign_coords(time=f.time.values[[0, 0]]),
     "`valid_time` is not `time` plus `step`": lambda f: cfgrib(f).assign_coords(time=f.time + HOUR),
     "has missing dates": lambda f: f.assign_coords(time=f.time.where([True, False])),
-    "2 ensemble members": lambda f: f.expand_dims(ensemble=2),
     "extremes over time of 2m_temperature": lambda f: f.assign(
         {T2: f[T2].assign_attrs(cell_methods="time: maximum")}
     ),

@@ -89,3 +89,6 @@ def _rounded_up(value: float) -> float:
 
 def palette(name: str, bands: int, reach: float = 1) -> tuple[str, ...]:
     return tuple(to_hex(colour) for colour in colormaps[name](np.linspace(0, reach, bands)))
+
+
+PROBABILITY = Scale(0, 100, palette("BuPu", 10, 0.8), "%")

@@ -12,8 +12,10 @@ from graphcast import InputError, probe
 from graphcast.cloud import format_size
 from graphcast.forecast import ForecastSpec, StoredResults, digest_of
 from graphcast.graph import Grid, MultiMesh
+from graphcast.model import seconds_for, step_multiplications
 from graphcast.weather import is_remote
 from graphcast_explorer.analysis.prepared import prepared
+from graphcast_explorer.formatting import write_duration
 from graphcast_explorer.session.catalogue import Pairing
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job
@@ -77,9 +79,9 @@ class Study:
         memory = model.footprint(Grid.of(fitted)).step_bytes + 2 * count * self._date_bytes
         frames = 2 * count * fitted.isel(time=0).nbytes
         return (
-            f"That runs the first {self.layer} layers on {count} dates"
+            f"That runs the network up to layer {self.layer} on {count} dates"
             + ("" if self.pairing.dictionary else f" and trains {self.size:,} features")
-            + f". It takes about as long as {self._in_steps} steps of a forecast, and "
+            + f". It takes about {write_duration(self._seconds)} and "
             f"{format_size(memory)} of memory beside the model. "
             + (f"It downloads {format_size(frames)} or more. " if is_remote(fitted) else "")
             + "The result is kept on disk."
@@ -91,15 +93,12 @@ class Study:
         return 4 * size.latent_size * len(MultiMesh.refined(size.mesh_size).nodes)
 
     @property
-    def _in_steps(self) -> int:
-        """Compare the multiplications. A date takes a little over half of a step."""
-        size = self.pairing.model.architecture
-        footprint = self.pairing.model.footprint(Grid.of(self.pairing.fitted))
-        rows = 16 * footprint.points + size.gnn_msg_steps * (
-            2 * footprint.edges + 5 * footprint.nodes
-        )
-        training = 0 if self.pairing.dictionary else 3 * probe.NODES_SEEN * self.size
-        return round(0.6 * len(self.dates) + training / (rows * size.latent_size))
+    def _seconds(self) -> float:
+        """A date takes a little over half of a step, and an update about three encodings."""
+        model, count = self.pairing.model, len(self.dates)
+        steps = 0.6 * count * step_multiplications(model, Grid.of(self.pairing.fitted))
+        training = 3 * probe.NODES_SEEN * self.size * model.architecture.latent_size
+        return seconds_for(steps + (0 if self.pairing.dictionary else training), model, 2 * count)
 
     def stored(self, job: Job) -> StoredResults:
         pairing, dates = self.pairing, self.dates

@@ -17,7 +17,7 @@ FIRST_SIGHT = 30.0, 340.0  # the place that a globe faces until it is turned
 class Contours:
     """Lines at an interval, which doubles when the whole map is in view, or at given levels."""
 
-    values: np.ndarray
+    values: np.ndarray  # on (point,), or for several fields at the same levels (field, point)
     interval: float = 0
     levels: tuple[float, ...] = ()
     colour: str = "black"
@@ -31,6 +31,7 @@ class Track:
     colour: str
     now: int | None  # the point that is marked
     text: str
+    width: float = 3.5
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,14 +1,16 @@
 """A run's lows, and the tracks of one."""
 
+import dataclasses
 from dataclasses import dataclass, replace
 
+import numpy as np
 import xarray as xr
 
 from graphcast import InputError, verify
 from graphcast._util import ReadError
 from graphcast.graph import Place, distance_km, to_xyz
 from graphcast.verify import PRESSURE, same_storm, storms_between
-from graphcast.weather import on_grid_of
+from graphcast.weather import MEMBER, on_grid_of
 from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.formatting import write_place
 from graphcast_explorer.session.evidence import Evidence
@@ -23,6 +25,7 @@ class Storm:
     tracks: dict[str, xr.Dataset]  # "Truth", "Forecast" and "Best track", if there is each
     others: list[xr.Dataset]  # the other best tracks
     note: str
+    in_members: dict[Run, xr.Dataset] = dataclasses.field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,3 +97,35 @@ def follow(job: Job, found: Survey, steps: int, start: Start, evidence: Evidence
         tracks["Best track"] = same
         notes.insert(0, f"This is {same.attrs['name']}.")
     return Storm(tracks, [storm for storm in storms if storm is not same], " ".join(notes))
+
+
+@dataclass(frozen=True, eq=False)
+class Swarm:
+    """The members' tracks of one storm. A member that lacks the storm has an empty one."""
+
+    tracks: list[xr.Dataset]
+    strikes: xr.DataArray
+
+
+def follow_members(job: Job, run: Run, storm: Storm, steps: int, lead: int) -> Swarm:
+    """Follow the storm in the first `lead` members, from where its other tracks begin."""
+    first = next(iter(storm.tracks.values())).isel(time=0)
+    start = (first.latitude.item(), first.longitude.item()), first.time.values[()]
+    tracks = []
+    for member in run.members[:lead]:
+        job.check()
+        if member not in storm.in_members:  # each new member asks for the earlier ones again
+            found = _track_in(member, steps, *start)
+            storm.in_members[member] = found or first.expand_dims("time").isel(time=[])
+        tracks.append(storm.in_members[member])
+    together = xr.concat([track.drop_attrs() for track in tracks], MEMBER, join="outer")
+    return Swarm(tracks, verify.strike_probability(together, run.layout))
+
+
+def _track_in(member: Run, steps: int, place: Place, time: np.datetime64) -> xr.Dataset | None:
+    try:
+        return verify.track(_truth(member), place, time, forecast=member.so_far(steps))
+    except ReadError:
+        raise
+    except InputError:
+        return None

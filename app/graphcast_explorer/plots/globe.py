@@ -112,10 +112,11 @@ def _lines(picture: Picture) -> list[Shape]:
     if not ((contours := picture.contours) and (grid := contours.support)):
         return []
     every = slice(None, None, -(-grid.shape[1] // _CONTOUR_COLUMNS))
-    values, east = contours.values.reshape(grid.shape)[every, every], grid.longitude[every]
-    around = np.ma.masked_invalid(np.hstack([values, values[:, :1]]))
-    tracer = contour_generator([*east, east[0] + 360], grid.latitude[every], around)
-    lines = [np.asarray(line) for level in contours.levels for line in tracer.lines(level)]
+    east, lines = grid.longitude[every], []
+    for values in contours.values.reshape(-1, *grid.shape)[:, every, every]:
+        around = np.ma.masked_invalid(np.hstack([values, values[:, :1]]))
+        tracer = contour_generator([*east, east[0] + 360], grid.latitude[every], around)
+        lines += [np.asarray(line) for level in contours.levels for line in tracer.lines(level)]
     if not lines:
         return []
     points = [to_xyz(line[:, 1], line[:, 0]) for line in lines]

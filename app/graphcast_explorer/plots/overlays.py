@@ -1,5 +1,6 @@
 """Contours, wind arrows and tracks over a map, worked out for the part that is in view."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -18,7 +19,7 @@ _COLUMNS = {
     "contours": ("x", "y"),
     "arrows": ("x", "y"),
     "values": ("x", "y", "text"),
-    "tracks": ("xs", "ys", "colour"),
+    "tracks": ("xs", "ys", "colour", "width", "halo"),
     "marks": ("x", "y", "colour", "text"),
 }
 
@@ -27,7 +28,7 @@ def draw_overlays(figure: Any, projection: Projection, window: Window, picture: 
     """Draw straight into Bokeh's figure, since HoloViews would update every layer each time."""
     data = _tracks(projection, picture.tracks)
     if picture.contours:
-        data |= _contours(projection, window, picture, picture.contours)
+        data |= _all_contours(projection, window, picture, picture.contours)
     if picture.wind is not None:
         data |= _arrows(projection, window, picture, picture.wind)
     if data and not any(layer.name == "contours" for layer in figure.renderers):
@@ -54,10 +55,20 @@ def _add_layers(figure: Any) -> None:
     ground = {"background_fill_color": "white", "background_fill_alpha": 0.85, "padding": 1}
     figure.text(**named("values"), border_radius=3, **ground, **centred)
     tracks, marks = named("tracks"), named("marks")
-    figure.multi_line(source=tracks["source"], color="white", line_width=6)
-    figure.multi_line(**tracks, color="colour", line_width=3.5)
+    figure.multi_line(source=tracks["source"], color="white", line_width="halo")
+    figure.multi_line(**tracks, color="colour", line_width="width")
     figure.scatter(**marks, size=19, fill_color="white", line_color="colour", line_width=3)
     figure.text(source=marks["source"], name="numbers", text_font_style="bold", **centred)
+
+
+def _all_contours(
+    projection: Projection, window: Window, picture: Picture, contours: Contours
+) -> dict[str, tuple]:
+    fields = (replace(contours, values=values) for values in np.atleast_2d(contours.values))
+    each = [found for one in fields if (found := _contours(projection, window, picture, one))]
+    if len(each) < 2:
+        return each[0] if each else {}
+    return {"contours": tuple(np.hstack([np.array(found["contours"]) for found in each]))}
 
 
 def _contours(
@@ -130,7 +141,8 @@ def _tracks(projection: Projection, tracks: tuple[Track, ...]) -> dict[str, tupl
         if track.now is not None and np.isfinite(xy[track.now]).all():
             marks.append((*xy[track.now], track.colour, track.text))
         jumps = np.flatnonzero(abs(np.diff(xy[:, 0])) > projection.whole[2]) + 1  # over the edge
-        lines.append((*np.insert(xy, jumps, np.nan, axis=0).T.copy(), track.colour))
+        look = track.colour, track.width, 1.7 * track.width
+        lines.append((*np.insert(xy, jumps, np.nan, axis=0).T.copy(), *look))
     layers = {"tracks": lines, "marks": marks}
     return {
         name: tuple(map(list, zip(*rows, strict=True))) for name, rows in layers.items() if rows

@@ -7,17 +7,22 @@ from graphcast_explorer.analysis.place import Meteogram, Profile
 from graphcast_explorer.formatting import write_time
 from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
 from graphcast_explorer.plots.skill import LINES
-from graphcast_explorer.style import ACCENT
+from graphcast_explorer.style import ACCENT, MEMBERS
 
 
 class MeteogramChart(Chart):
-    def plot(self, series: Meteogram) -> None:
+    def plot(self, series: Meteogram, members: np.ndarray | None) -> None:
         faint = {"color": ACCENT, "alpha": 0.45, "line_width": 1.5}
         layers = [
             hv.Curve(other, "days", "start").opts(**faint) for other in series.others.values()
         ]
-        for kind in "forecast", "truth":
-            line = hv.Curve(getattr(series, kind), "days", "series", label=kind.title())
+        names = {"forecast": "Forecast", "truth": "Truth"}
+        if members is not None:
+            paths = [(series.forecast[0], values) for values in members]
+            layers.append(hv.Path(paths, ["days", "member"]).opts(color=MEMBERS, line_width=1.2))
+            names["forecast"] = "Control"
+        for kind, name in names.items():
+            line = hv.Curve(getattr(series, kind), "days", "series", label=name)
             layers.append(line.opts(**LINES[kind]))
         if series.others:
             starts = [(days[0], values[0], name) for name, (days, values) in series.others.items()]

@@ -14,6 +14,7 @@ import xarray as xr
 import graphcast
 from graphcast import InputError, Model
 from graphcast.cloud import MODELS, SAMPLES, Download
+from graphcast.forecast import Ensemble
 from graphcast.graph import Grid
 from graphcast.model import Checkpoint, is_official, model_name
 from graphcast.probe import Dictionary
@@ -68,6 +69,7 @@ class Pairing:
     fitted: xr.Dataset
     times: np.ndarray  # the usable initial times
     dictionary: Dictionary | None = None  # of the model's features: named at launch, or bundled
+    ensemble: Ensemble = field(default_factory=Ensemble)  # how its members are made
 
     @cached_property
     def layout(self) -> xr.Dataset:
@@ -119,6 +121,7 @@ class Catalogue:
     evidence: Evidence
     problems: list[str] = field(default_factory=list)  # of what was named at launch
     dictionaries: list[Dictionary] = field(default_factory=list)
+    ensemble: Ensemble = field(default_factory=Ensemble)  # of the first model
     _pairings: dict[tuple[str, str], Pairing] = field(default_factory=dict)
 
     @classmethod
@@ -131,6 +134,7 @@ class Catalogue:
         device: str | None = None,
         precision: str | None = None,
         dictionary: str | os.PathLike[str] | Dictionary | None = None,
+        size: float | None = None,
         **evidence: Any,
     ) -> Self:
         named = [model] if isinstance(model, str | os.PathLike | Model) else list(model or ())
@@ -140,9 +144,8 @@ class Catalogue:
             given, problems = Evidence.open(**evidence), []
         except InputError as error:
             given, problems = Evidence(problem=str(error)), [str(error)]
-        catalogue = cls(
-            models, _data_offers(sources, climatology, next(iter(models))), given, problems
-        )
+        offered = _data_offers(sources, climatology, next(iter(models)))
+        catalogue = cls(models, offered, given, problems, ensemble=Ensemble(size=size))
         offers: list[Offer] = [*catalogue.models.values(), *catalogue.data.values()]
         for offer in offers:
             try:
@@ -150,21 +153,23 @@ class Catalogue:
                     offer.open()
             except InputError as error:
                 catalogue.problems.append(str(error))
-        catalogue._add_dictionaries(dictionary)
+        catalogue._add_dictionaries(dictionary, max(1, len(named)))
         if not (catalogue.problems or catalogue.missing(*catalogue.first)):
             with suppress(InputError):  # the page says why they do not fit
                 catalogue.pair(*catalogue.first)
         return catalogue
 
-    def _add_dictionaries(self, named: str | os.PathLike[str] | Dictionary | None) -> None:
+    def _add_dictionaries(
+        self, named: str | os.PathLike[str] | Dictionary | None, models: int
+    ) -> None:
+        """A named one has to fit one of the first `models`, which are those that were asked for."""
         try:
             if named is not None:
                 given = named if isinstance(named, Dictionary) else Dictionary.load(named)
                 self.dictionaries.append(given)
-                first = self.models[self.first[0]].opened
-                opened = [offer.opened for offer in self.models.values() if offer.opened]
-                if first and not any(_fits(given, model) for model in opened):
-                    given.check_fits(first)
+                asked = [offer.opened for offer in self.models.values()][:models]
+                if asked[0] and not any(not model or _fits(given, model) for model in asked):
+                    given.check_fits(asked[0])
         except InputError as error:
             self.problems.append(str(error))
         self.dictionaries.append(Dictionary.load("demo"))
@@ -194,7 +199,8 @@ class Catalogue:
             survey = loaded.check(opened.weather, read_gb=_READ_GB, progress=False)
             survey.refuse_if_unusable()
             own = next((known for known in self.dictionaries if _fits(known, loaded)), None)
-            pairing = Pairing(loaded, opened, survey.fitted, survey.initial_times, own)
+            ensemble = self.ensemble if model == self.first[0] else Ensemble()
+            pairing = Pairing(loaded, opened, survey.fitted, survey.initial_times, own, ensemble)
             self._pairings[model, data] = pairing
         return self._pairings[model, data]
 

@@ -6,6 +6,8 @@ import param
 class Playback(param.Parameterized):
     computed = param.Integer(0, doc="Frames of the run that are ready.")
     requested = param.Integer(0, doc="Frames that it was asked for.")
+    members_done = param.Integer(0, doc="Members of its ensemble that have all those frames.")
+    members_requested = param.Integer(0)
     progress = param.Number(0, doc="Of the run or the download, from 0 to 1.")
     running = param.Boolean()
     ahead = param.Integer(0, doc="Jobs before the run or the download, in its queue.")
@@ -20,7 +22,7 @@ class Playback(param.Parameterized):
     @property
     def finished(self) -> int:
         """The steps that are ready, or 0 while more are on their way."""
-        return 0 if self.running else self.computed
+        return 0 if self.running and self.computed < self.requested else self.computed
 
 
 NOTHING_COMPUTED = {

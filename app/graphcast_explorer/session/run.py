@@ -1,6 +1,7 @@
 """One forecast as the page holds it: what it starts from, and its frames so far."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
@@ -12,12 +13,14 @@ import xarray as xr
 from graphcast import InputError, Model
 from graphcast.forecast import ForecastSpec, StoredForecast
 from graphcast.graph import Grid
-from graphcast.model import Change, Step
+from graphcast.model import Change, Step, seconds_for, step_multiplications
 from graphcast.verify import normals_for
 from graphcast.weather import LEAD, PLANE, STEP, day_and_hour, derive, is_aloft, why_not
 from graphcast_explorer.session.catalogue import Data, Pairing
 from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.tasks.queues import MODEL
+
+_LIGHT_BYTES = 2**26  # of a step
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,7 @@ class Run:
     init: np.datetime64
     changes: tuple[Change, ...] = ()
     frames: list[xr.Dataset] = field(default_factory=list)  # lazy, on disk
+    members: list["Run"] = field(default_factory=list)  # of its ensemble, in order
     _claims: list[StoredForecast] = field(default_factory=list)  # keep the frames from eviction
 
     @property
@@ -57,7 +61,9 @@ class Run:
     def valid_time(self, lead: int) -> np.datetime64:
         return self.init + lead * STEP
 
-    def compute(self, steps: int, job: Job, share: tuple[float, float] = (0, 1)) -> None:
+    def compute(
+        self, steps: int, job: Job, share: tuple[float, float] = (0, 1), is_light: bool = False
+    ) -> None:
         """Compute or read its frames. `share` is its part of the progress: a start and length."""
         stored, ready = self.stored(job), 0
 
@@ -74,9 +80,45 @@ class Run:
             collect(0)
             try:
                 work = partial(_extend, stored, steps, ready)
-                MODEL.share(job, (stored.spec, steps), work, collect)
+                MODEL.share(job, (stored.spec, steps), work, collect, is_light=is_light)
             finally:
                 collect(0)  # what was done before a failure is kept
+
+    def compute_with_members(self, steps: int, count: int, job: Job) -> None:
+        """Compute it, and then its members. `job.so_far` counts those that are done."""
+        for missing in range(len(self.members), count):
+            changes = self.pairing.ensemble.changes(self.init, missing)
+            self.members[missing : missing + 1] = [self.find(self.pairing, self.init, changes)]
+        self.compute(steps, job, (0, 1 / (count + 1)))
+        is_light = self.is_light
+        for first in range(0, count, 1 + is_light):
+            members = self.members[first : min(count, first + 1 + is_light)]
+            share = (first + 1) / (count + 1), 0 if is_light else 1 / (count + 1)
+            with ThreadPoolExecutor(len(members)) as threads:
+                for ending in [
+                    threads.submit(m.compute, steps, job, share, is_light) for m in members
+                ]:
+                    ending.result()
+                    job.so_far = (job.so_far or 0) + 1
+        job.progress = 1
+
+    @property
+    def is_light(self) -> bool:
+        """Whether its steps are so small that one at a time leaves the cores half idle."""
+        return self.model.footprint(self.grid).step_bytes < _LIGHT_BYTES
+
+    @property
+    def caveat(self) -> str:
+        """What has to be said wherever its ensemble is shown, if anything."""
+        return self.pairing.ensemble.caveat(self.model)
+
+    def cost(self, forecasts: int, steps: int) -> tuple[float, int]:
+        """Return about how many seconds, and how many bytes on disk, so many forecasts take."""
+        count = forecasts * steps
+        seconds = seconds_for(
+            count * step_multiplications(self.model, self.grid), self.model, count
+        )
+        return seconds, count * self.model.footprint(self.grid).frame_bytes
 
     def stored(self, job: Job) -> StoredForecast:
         """Return its place on disk. The first call reads the inputs, so it is for jobs."""

@@ -26,6 +26,7 @@ class Selection(param.Parameterized):
     times: Any = param.Parameter(NO_TIMES, doc="The usable initial times.")
     init: Any = param.Parameter(doc="One of `times`.")
     steps: Any = param.Selector(default=40, objects=LENGTHS, label="Length")
+    members: Any = param.Selector(objects=[1, 4, 8, 16, 32], doc="With 1, there is no ensemble.")
 
     variable: Any = param.Selector(check_on_set=False)
     field: Any = param.Selector(check_on_set=False, doc="The variable, or else a derived field.")

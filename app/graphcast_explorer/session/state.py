@@ -1,5 +1,6 @@
 """All that one visitor has chosen and computed. Views read it, and never each other."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -79,23 +80,31 @@ class State(Selection, Playback):
                 self.lead = min(self.lead, self.last_lead)
                 self._offer_fields(self.run and self.run.layout)
 
-    def start(self, steps: int | None = None, until: int | None = None) -> None:
-        """Run the forecast. The timeline follows its frames, up to the lead `until`."""
+    def start(
+        self, steps: int | None = None, until: int | None = None, members: int | None = None
+    ) -> None:
+        """Run the forecast, and then its members. The timeline follows up to the lead `until`."""
         if self.running or self.run is None:
             return
         run, steps = self.run, steps or self.steps
-        job = self._job = Job(lambda job: run.compute(steps, job))
+        count = (self.members if self.members > 1 else 0) if members is None else members
+        job = self._job = Job(partial(run.compute_with_members, steps, count))
         self.follow_until = until
         self.results.forget_failures()  # what could not be read may be there after this run
-        self.param.update(NOTHING_COMPUTED, requested=steps, running=True, problem="")
+        self.param.update(
+            NOTHING_COMPUTED, requested=steps, members_requested=count, running=True, problem=""
+        )
 
         def report() -> None:
             if self._job is job:
                 ready = min(len(run.frames), steps)
+                if count and run.is_light and 0 < ready < steps and not job.done:
+                    return  # drawing each step of the control would hold up the members
                 following = self.lead == self.computed and not self.stored
                 furthest = ready if self.follow_until is None else min(ready, self.follow_until)
                 self.param.update(
                     computed=ready,
+                    members_done=job.so_far or 0,
                     progress=job.progress,
                     ahead=job.ahead,
                     lead=max(self.lead, furthest) if following else self.lead,
@@ -105,11 +114,16 @@ class State(Selection, Playback):
 
         self.results.submit(job, report)
 
-    def restart(self, steps: int, until: int | None = None) -> None:
+    def restart(self, steps: int, until: int | None = None, members: int = 0) -> None:
         """Stop the forecast and start it anew. Steps that are on disk are not computed again."""
         self.cancel()
         self.running = False
-        self.start(steps, until)
+        self.start(steps, until, members)
+
+    @property
+    def members_wanted(self) -> int:
+        """The members that are done, or on their way."""
+        return self.members_requested if self.running else self.members_done
 
     def download(self) -> None:
         """Fetch what is `missing`, and go on to it."""

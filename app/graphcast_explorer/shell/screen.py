@@ -43,6 +43,7 @@ class Screen(param.Parameterized):
         self.param.watch(self._announce, ["theme", "presenting", "stop"])
         state.param.watch(self._show_the_run, ["running", "case"])
         state.param.watch(self._announce, ["run", "model", "data", "steps", "running", "playing"])
+        state.param.watch(self._announce, ["members", "members_done"])
 
     @property
     def view(self) -> View:

@@ -8,6 +8,7 @@ import panel as pn
 from graphcast.cloud import MODELS, SAMPLES, format_size
 from graphcast.model import unused_gpu_note
 from graphcast.weather import is_remote, parse_period
+from graphcast_explorer.formatting import write_duration
 from graphcast_explorer.plots.controls import LiveHTML, Notice, button, progress_html, styled
 from graphcast_explorer.session.catalogue import DEMO_DATA, DEMO_MODEL, FIRST_REAL
 from graphcast_explorer.session.run import Run
@@ -40,6 +41,7 @@ class Sidebar(pn.viewable.Viewer):
         self._gpu = LiveHTML(styles={"font-size": "13px", "color": FAINT}, margin=(0, 10), **WIDE)
         screen.param.watch(self._update, "changed")
         state.param.watch(self._update, ["run", "computed", "progress", "running", "ahead"])
+        state.param.watch(self._update, ["members", "members_done"])
         state.param.watch(self._describe, ["run", "model", "data"])
         self._update()
         self._describe()
@@ -47,14 +49,15 @@ class Sidebar(pn.viewable.Viewer):
     def __panel__(self) -> pn.Column:
         title = f"<b>GraphCast</b> <span style='color:{HIGHLIGHT}'>Explorer</span>"
 
-        def select(name: str) -> pn.widgets.Widget:
-            return styled(pn.widgets.Select, self._state.param[name], description=None, **WIDE)
+        def select(name: str, width: int = 0, margin: tuple = ()) -> pn.widgets.Widget:
+            size = {"width": width, "margin": margin} if width else WIDE
+            return styled(pn.widgets.Select, self._state.param[name], description=None, **size)
 
         return pn.Column(
             pn.pane.HTML(title, styles={"font-size": "19px", "white-space": "nowrap"}),
             *map(select, ("model", "data", "case")),
             InitialTime(self._state),
-            select("steps"),
+            pn.Row(select("steps", 100, (5, 0, 5, 10)), select("members", 76, (5, 0, 5, 7))),
             pn.Row(self._run, self._cancel, **WIDE),
             self._progress,
             self._status,
@@ -80,12 +83,27 @@ class Sidebar(pn.viewable.Viewer):
         ending = "Done" if state.computed == state.requested else "Stopped"
         steps = f"{state.requested} steps" if state.requested > 1 else "1 step"
         status = f"{'Running' if state.running else ending}: {state.computed} of {steps}"
+        if state.members_requested and state.computed == state.requested:
+            ending = "Done" if state.members_done == state.members_requested else "Stopped"
+            done = f"{state.members_done} of {state.members_requested} members"
+            status = f"{'Running' if state.running else ending}: {done}"
         if state.running and not state.progress and is_remote(state.run.data.weather):
             status = "Reading the two input frames…"
         if state.running and state.ahead:
             status = f"Waiting: {write_turn(state.ahead)}"
         self._keep.visible = self._is_served and (state.running or state.results.has_lasting_work)
-        self._status.text = status if state.requested else ""
+        self._status.text = "\n".join(
+            filter(None, [status if state.requested else "", self._cost()])
+        )
+
+    def _cost(self) -> str:
+        """Return what pressing Run forecast would take, if that is for an ensemble."""
+        state = self._state
+        is_done = (state.computed, state.members_done) == (state.steps, state.members)
+        if state.members == 1 or state.running or is_done or not state.run:
+            return ""
+        seconds, size = state.run.cost(state.members + 1, state.steps)
+        return f"In all about {write_duration(seconds)}, and {format_size(size)} on disk."
 
     def _describe(self, *_: object) -> None:
         state = self._state

@@ -52,10 +52,26 @@ function* visibleParts(node, filter) {
       yield { box, filter, draw }
     }
   }
+  const clips = node.matches(".tiles, .tile")
   for (const child of childrenOf(node)) {
-    if (child instanceof Text) yield* words(child, style, node.currentCSSZoom ?? 1, filter)
-    else yield* visibleParts(child, filter)
+    const parts = child instanceof Text ? words(child, style, node.currentCSSZoom ?? 1, filter) : visibleParts(child, filter)
+    for (const part of parts) {
+      if (!clips) yield part
+      else if (part.box.bottom > box.top && part.box.top < box.bottom) yield clipped(part, box)
+    }
   }
+}
+
+function clipped(part, { x, y, width, height }) {
+  function draw(pen, box) {
+    pen.save()
+    pen.beginPath()
+    pen.rect(x, y, width, height)
+    pen.clip()
+    part.draw(pen, box)
+    pen.restore()
+  }
+  return { ...part, draw }
 }
 
 function* words(text, style, zoom, filter) {

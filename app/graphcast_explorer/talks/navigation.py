@@ -53,7 +53,7 @@ class Navigator:
 
     def return_to(self, words: Words) -> None:
         """Go to a link that the page wrote earlier. What it does not name goes to its default."""
-        defaults = {"theme": "light", "presenting": "0", "stop": "0", "layer": "0"}
+        defaults = {"theme": "light", "presenting": "0", "stop": "0", "layer": "0", "members": "1"}
         defaults |= {"case": "", "place": ""} | ({} if "run" in words else {"lead": "0"})
         with self._steering():
             self._screen.view.active = False  # so that no job starts for the defaults
@@ -146,8 +146,14 @@ class Navigator:
         lead = self._asked.value("lead", lambda hours: _HOURS.index(int(hours)))
         if lead and lead > max(steps, state.last_lead) and not state.stored:
             steps = max(lead, state.steps)
-        if steps > (state.requested if state.running else state.computed):
-            state.restart(steps, until=lead)
+        chosen = self._asked.among(state, "members")
+        state.param.update(chosen)
+        members = self._asked.value(url.ENSEMBLE, within(0, max(state.param.members.objects)))
+        if members is None:
+            members = state.members if chosen and state.members > 1 else 0
+        has = state.requested if state.running else state.computed
+        if steps > has or (steps and members > state.members_wanted):
+            state.restart(steps, until=lead, members=members)
         elif lead is not None:
             state.follow_until, state.lead = lead, min(lead, state.last_lead)
 

@@ -25,12 +25,13 @@ class Stop:
         return self.sentences.format(**_figures(run)) if run else ""
 
 
+_QUICK_WEIGHTS = 2_000_000
 _INSIDE = "tab=Layers&lens=Messages&place=45,320&lead=0&enlarged=picture"
 _ERRORS = "tab=Errors&place=&dates=1&against=Persistence&region=global&run={steps}"
 STOPS = (
     Stop(
         "The inputs",
-        "tab=Forecast&extras=Contours&projection=Robinson&place=&lead=0",
+        "tab=Forecast&detail.show=Control&extras=Contours&projection=Robinson&place=&lead=0",
         "GraphCast is given the {kind} of now and six hours ago: {inputs:,} numbers at each of "
         "{points:,} points. It has no equations of physics, only {weights:,} learned weights.",
     ),
@@ -69,7 +70,8 @@ STOPS = (
     ),
     Stop(
         "The rollout",
-        "tab=Forecast&extras=Contours&projection=Robinson&place=&run={steps}&lead=0&play=1",
+        "tab=Forecast&detail.show=Control&extras=Contours&projection=Robinson&place="
+        "&run={steps}&lead=0&play=1",
         "Each prediction becomes the input of the next step, so {steps} steps make {days} days. "
         "After the first two frames, the model sees only its own weather.",
     ),
@@ -97,14 +99,21 @@ STOPS = (
         "tab=Layers&lens=Features&surface=Globe&place=&run={steps}&lead=0&{jet}"
         "&enlarged=picture&play=1",
         "Each of a node's {channels} numbers mixes many things. A sparse autoencoder rewrites them "
-        "as features, few of which fire at one place, and we can ask what weather each follows.",
+        "as features, few of which fire at once, and we can test whether one follows a field.",
+    ),
+    Stop(
+        "How sure is it?",
+        "tab=Forecast&detail.show=Spaghetti&extras=&projection=Robinson&place=&steps={steps}"
+        "&run={steps}&lead={hours}&enlarged=map&{members}",
+        "GraphCast gives one forecast, but we can run it many times, and let each step's change be "
+        "a little too large here and too small there. {doubt}",
     ),
     Stop(
         "The limits",
         _ERRORS + "&mode=Skill&enlarged=rmse&lead={judged}",
         "A forecast is of use for as long as it beats two guesses: that nothing changes, and the "
-        "seasonal mean. This one has no measure of doubt and no laws of conservation, knows only "
-        "{world}, and needs a conventional analysis to start from.",
+        "seasonal mean. This one has no laws of conservation, knows only {world}, needs a "
+        "conventional analysis to start from, and doubts only as much as it is tuned to.",
     ),
 )
 
@@ -112,7 +121,14 @@ STOPS = (
 def _figures(run: Run) -> dict[str, Any]:
     size, is_simulated = run.model.architecture, bool(run.data.weather.attrs.get("simulated"))
     truth = (run.data.weather.time.values[-1] - run.init) // STEP
+    is_quick = run.model.checkpoint.parameter_count < _QUICK_WEIGHTS and run.grid.size < 10_000
     return {
+        # A larger model's members take long, so the sidebar first says how long.
+        "members": "members=8" if is_quick else "members=8&ensemble=0",
+        "doubt": "Where these members part, the weather is in doubt."
+        if is_quick
+        else "Run forecast adds eight such members, at the cost that the sidebar states.",
+        "hours": 6 * STEPS,
         "kind": "simulated weather" if is_simulated else "weather",
         "world": "a simulated Earth" if run.data.is_demo else "the climate it was trained on",
         "smooth": _field(run, "geopotential", 500),

@@ -16,6 +16,7 @@ from graphcast_explorer.views.figure import Figure
 Words = dict[str, str]
 DETAIL = "detail."  # before the settings of the chosen part of a tab
 STARTED = "experiment"  # for a figure whose work on demand has been started
+ENSEMBLE = "ensemble"  # the members to run, if they are not as many as are chosen
 _SHORT_NAMES = {
     "model": {download.title: name for name, download in MODELS.items()},
     "data": {label: name for name, label in DATA_LABELS.items()},
@@ -37,6 +38,9 @@ def write(screen: Screen) -> str:
     words |= _words(state, "steps")
     if steps := state.requested if state.running else state.computed:
         words["run"] = str(steps)
+    words |= _words(state, "members") if state.members > 1 else {}
+    if steps and state.members_wanted != (state.members if state.members > 1 else 0):
+        words[ENSEMBLE] = str(state.members_wanted)
     if state.last_lead and (state.stored or not state.running):
         words["lead"] = str(6 * state.lead)
     if name := state.variable if screen.reads("variable") else state.field:

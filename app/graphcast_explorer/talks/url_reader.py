@@ -8,7 +8,7 @@ import param
 
 from graphcast.graph import Place
 from graphcast_explorer.talks.url import Words, word_for
-from graphcast_explorer.views.settings import PlaceSetting
+from graphcast_explorer.views.settings import NumberSetting, PlaceSetting
 
 Reader = Callable[[str], Any]
 """Raises LookupError or ValueError for a word that means nothing here."""
@@ -47,6 +47,8 @@ def choice_of(parameter: Any) -> Reader:
         return flag
     if isinstance(parameter, PlaceSetting):
         return place
+    if isinstance(parameter, NumberSetting):
+        return number
     if not isinstance(parameter, param.Selector):  # its view keeps it under the upper bound
         return within(parameter.bounds[0], math.inf)
     offered = {
@@ -70,6 +72,12 @@ def within(low: int, high: float) -> Reader:
         return int(word)
 
     return read
+
+
+def number(word: str) -> float | None:
+    if word and not math.isfinite(float(word)):
+        raise ValueError(word)
+    return float(word) if word else None
 
 
 def place(word: str) -> Place | None:

@@ -3,23 +3,27 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Hashable
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 from weakref import WeakValueDictionary
+
+import torch
 
 from graphcast import InputError
 from graphcast_explorer.tasks.jobs import Cancelled, Job, Result
 
 GRACE_SECONDS = 45  # with the 15 that Bokeh waits before it ends a closed tab's session, a minute
 _LOOK_SECONDS = 0.05
+_CORES = torch.get_num_threads()
 
 
 class _Task(Job):
     """The work itself, which lasts for as long as anyone wants it."""
 
-    def __init__(self, work: Callable[[Job], Any]) -> None:
+    def __init__(self, work: Callable[[Job], Any], is_light: bool) -> None:
         super().__init__(work)
+        self.is_light = is_light
         self.stopped = False
         self._watchers = 0
         self._wanted_until: dict[str, float] = {}  # by each visitor who has not cancelled it
@@ -56,11 +60,14 @@ class Queue:
         key: Hashable,
         work: Callable[[Job], Result],
         on_progress: Callable[[float], None] | None = None,
+        *,
+        is_light: bool = False,
     ) -> Result:
         """From within `job`, waits for the work of this key, whoever asked for it first.
 
         A result that some visitor still holds is returned at once. By default the work's progress
-        is the job's; `on_progress` can stop the waiting by raising.
+        is the job's; `on_progress` can stop the waiting by raising. Two tasks that are both light
+        run side by side.
         """
         while True:
             job.check()
@@ -68,7 +75,7 @@ class Queue:
                 if (known := self._finished.get(key)) is not None:
                     return known
                 if key not in self._tasks:
-                    self._tasks[key] = _Task(work)
+                    self._tasks[key] = _Task(work, is_light)
                     threading.Thread(target=self._work_in_turn, args=[key]).start()
                 task = self._tasks[key]
                 task.join(job)
@@ -84,7 +91,7 @@ class Queue:
                 with self._changed:
                     if self._changed.wait_for(lambda: task.done, _LOOK_SECONDS):
                         return
-                    job.ahead = list(self._tasks.values()).index(task)
+                    job.ahead = self._ahead_of(task)
                 job.check()
                 job.so_far = job.so_far if task.so_far is None else task.so_far
                 on_progress(task.progress)
@@ -93,16 +100,22 @@ class Queue:
                 task.leave(job)
                 job.ahead = 0
 
+    def _ahead_of(self, task: _Task) -> int:
+        tasks = list(self._tasks.values())
+        place = tasks.index(task)
+        return 0 if place == 1 and task.is_light and tasks[0].is_light else place
+
     def _work_in_turn(self, key: Hashable) -> None:
         with self._changed:
             task = self._tasks[key]
         try:
             with suppress(Cancelled):
                 with self._changed:
-                    while next(iter(self._tasks.values())) is not task:
+                    while self._ahead_of(task):
                         self._changed.wait(_LOOK_SECONDS)
                         task.check()
-                task.run()
+                with _sharing_the_cores() if task.is_light else nullcontext():
+                    task.run()
         finally:
             with self._changed:
                 with suppress(TypeError):  # not everything can be held weakly
@@ -110,6 +123,15 @@ class Queue:
                 del self._tasks[key]
                 task.done = True
                 self._changed.notify_all()
+
+
+@contextmanager
+def _sharing_the_cores() -> Iterator[None]:
+    torch.set_num_threads(max(1, _CORES // 2))  # for this thread, and any that starts meanwhile
+    try:
+        yield
+    finally:
+        torch.set_num_threads(_CORES)
 
 
 # They draw on different things, so none waits for another.

@@ -16,7 +16,7 @@ class Call:
 
     function: Callable[..., Any]
     arguments: tuple[Hashable, ...]
-    lead: int | None = None
+    lead: Hashable = None  # how far the timeline, or an ensemble, has come
 
     def __call__(self, job: Job) -> Any:
         lead = {} if self.lead is None else {"lead": self.lead}

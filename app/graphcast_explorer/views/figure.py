@@ -87,12 +87,13 @@ class Figure(Settings):
             self._drawn[plot] = arguments
 
     def ask(
-        self, function: Callable[..., Result], *arguments: Hashable, lead: int | None = None
+        self, function: Callable[..., Result], *arguments: Hashable, lead: Hashable = None
     ) -> Result | None:
         """Return `function(job, *arguments)` if it is known, and otherwise have it computed.
 
         A `lead` is passed on too. Since a timeline may play faster than results come, the last one
         at another lead stands in meanwhile, so the result has to say which lead it is of.
+        The number of an ensemble's members that are done can be a `lead` too, or a part of one.
         """
         call = Call(function, arguments, lead)
         job = self._results.job(call)
@@ -103,7 +104,7 @@ class Figure(Settings):
         return finished[0].result if finished else None
 
     def require(
-        self, function: Callable[..., Result], *arguments: Hashable, lead: int | None = None
+        self, function: Callable[..., Result], *arguments: Hashable, lead: Hashable = None
     ) -> Result:
         """Like `ask`, but until there is a result, the wait is shown in the figure's place."""
         if (result := self.ask(function, *arguments, lead=lead)) is None:

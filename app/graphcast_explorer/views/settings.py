@@ -21,6 +21,10 @@ class PlaceSetting(param.Parameter):
     """A latitude and longitude, or None. It is in the link, but has no widget."""
 
 
+class NumberSetting(param.Number):
+    """Any number that is typed in, or None for the figure's own choice."""
+
+
 class Settings(param.Parameterized):
     """Every parameter is a setting, unless its precedence is `PASSING`."""
 
@@ -62,10 +66,10 @@ class Settings(param.Parameterized):
             parameter.objects = options
 
     def widgets(self, hidden: set[str]) -> list[pn.widgets.Widget]:
-        """Return a widget for each Selector and Boolean, in the order of their declaration."""
+        """Return a widget for each Selector, Boolean and number, in the order of declaration."""
         for name in self.defaults:
             parameter = self.param[name]
-            if name not in self._widgets and isinstance(parameter, param.Selector | param.Boolean):
+            if name not in self._widgets and isinstance(parameter, _WITH_A_WIDGET):
                 self._widgets[name] = _widget_for(parameter, name in self.as_buttons)
         for name, widget in self._widgets.items():
             widget.visible = name not in hidden
@@ -74,10 +78,16 @@ class Settings(param.Parameterized):
         return list(self._widgets.values())
 
 
+_WITH_A_WIDGET = param.Selector, param.Boolean, NumberSetting
+
+
 def _widget_for(parameter: param.Parameter, as_buttons: bool) -> pn.widgets.Widget:
     look: dict[str, Any] = {"margin": 5, "align": "center", "css_classes": [parameter.name]}
     if isinstance(parameter, param.Boolean):
         return styled(pn.widgets.Checkbox, parameter, **look)
+    if isinstance(parameter, NumberSetting):
+        words: dict[str, Any] = {"label": "", "description": None, "placeholder": parameter.label}
+        return styled(pn.widgets.FloatInput, parameter, width=115, **words, **look)
     if isinstance(parameter, param.ListSelector):
         numbers = all(isinstance(option, int) for option in parameter.objects)
         return styled(pn.widgets.CheckButtonGroup, parameter, tight=numbers, **look)

@@ -25,6 +25,7 @@ class Timeline(pn.viewable.Viewer):
         state.param.watch(
             self._update, ["run", "lead", "computed", "requested", "running", "stored", "ahead"]
         )
+        state.param.watch(self._update, "members_done")
         self.param.watch(self._update, "can_run")
         self._update()
 
@@ -48,6 +49,8 @@ class Timeline(pn.viewable.Viewer):
         state = self._state
         if self.can_run:
             done = f"{state.computed} of {state.requested}"
+            if state.members_requested and state.computed == state.requested:
+                done = f"{state.members_done} of {state.members_requested} members"
             busy = f"Cancel: {write_turn(state.ahead) if state.ahead else done}"
             self._run.label = busy if state.running else "Run forecast"
         end = state.stored or max(1, state.requested if state.running else state.computed)

@@ -7,7 +7,7 @@ import holoviews as hv
 import panel as pn
 import xarray as xr
 
-from graphcast.weather import HOUR, LEAD
+from graphcast.weather import HOUR, LEAD, MEMBER
 from graphcast_explorer.analysis.errors import budgets
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.style import ACCENT, MUTED
@@ -46,6 +46,7 @@ class Physics(ErrorFigure):
             frame.plot.point_at(given.lead / 4)
         count = found.sizes["time"]
         lines = "the forecast" if count == 1 else f"the first {count} forecasts"
+        lines = f"each member of {lines}" if MEMBER in found.dims else lines
         has_bands = any("analyses" in field.attrs for field in found.values())
         bands = ", and grey the range of the analyses" if has_bands else ""
         return " ".join([f"Blue is {lines}{bands}. No truth is needed.", *found.notes.splitlines()])
@@ -58,7 +59,7 @@ class Physics(ErrorFigure):
                 continue
             layers = [
                 hv.Curve((days, values / scale), "days", name).opts(color=ACCENT, line_width=2.5)
-                for values in found[name].transpose("time", LEAD).values
+                for values in found[name].transpose(..., LEAD).values.reshape(-1, len(days))
             ]
             if "analyses" in found[name].attrs:
                 low, high = (2 * [bound / scale] for bound in found[name].analyses)

@@ -21,6 +21,7 @@ from graphcast_explorer.session.evidence import HRES
 from graphcast_explorer.session.state import State
 from graphcast_explorer.views.base import View
 from graphcast_explorer.views.errors.breakdowns import Density, Latitude, Spectra, Terrain
+from graphcast_explorer.views.errors.ensemble import Calibrating
 from graphcast_explorer.views.errors.overview import Overview, Skill
 from graphcast_explorer.views.errors.physics import Physics
 from graphcast_explorer.views.errors.scorecard import Scorecard
@@ -35,6 +36,7 @@ FIGURES = {
     "Spectra": Spectra,
     "Density": Density,
     "Physics": Physics,
+    "Ensemble": Calibrating,
 }
 DATES = {"This date": 1, "Run 4 dates": 4, "Run 16 dates": 16}
 STORE = 0

@@ -13,16 +13,24 @@ from graphcast import verify
 from graphcast.graph import Place, distance_km, normalised, to_degrees, to_xyz
 from graphcast.verify import PRESSURE
 from graphcast.weather import HOUR
-from graphcast_explorer.analysis.colours import palette
+from graphcast_explorer.analysis.colours import PROBABILITY, palette
 from graphcast_explorer.analysis.picture import Contours, Track
-from graphcast_explorer.analysis.storms import Start, Storm, Survey, follow, survey
+from graphcast_explorer.analysis.storms import (
+    Start,
+    Storm,
+    Survey,
+    Swarm,
+    follow,
+    follow_members,
+    survey,
+)
 from graphcast_explorer.formatting import write_time
 from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
 from graphcast_explorer.plots.controls import Notice, Part
 from graphcast_explorer.plots.map import Map
 from graphcast_explorer.plots.projection import Projection
 from graphcast_explorer.session.run import Run
-from graphcast_explorer.style import ACCENT, BESIDE, INK, MUTED, PICK, WIDGETS
+from graphcast_explorer.style import ACCENT, BESIDE, INK, MEMBERS, MUTED, PICK, WIDGETS
 from graphcast_explorer.views.figure import AMID, FILL, Caption, Figure, Unready
 from graphcast_explorer.views.settings import Given, PlaceSetting
 
@@ -32,10 +40,11 @@ _PICKED = "The picked low"
 
 class Cyclones(Figure):
     world = param.Boolean(label="Whole world")
+    strikes = param.Boolean(True, label="Strike probability")
     clicked: Any = PlaceSetting(doc="Where the map was last clicked.")
     since = param.Integer(0, bounds=(0, None), doc="The lead at that click, in steps.")
 
-    reads = ("run", "lead", "finished", "place", "catalogue")
+    reads = ("run", "lead", "finished", "place", "catalogue", "members_done")
     panels = ("map", "error", "pressure")
 
     def build(self) -> pn.Row:
@@ -51,6 +60,9 @@ class Cyclones(Figure):
             self._map, pn.Column(self._error, self._pressure, self._note, **BESIDE), **FILL
         )
 
+    def hides(self, given: Given) -> set[str]:
+        return set() if given.members_done > 1 else {"strikes"}
+
     def extra_controls(self) -> list[Part]:
         return [self._lows]
 
@@ -62,15 +74,23 @@ class Cyclones(Figure):
         place = given.place or next(iter(found.lows.values()), None)
         start = (place, since) if place else None
         storm = start and self.ask(follow, found, given.finished, start, given.catalogue.evidence)
-        return {"found": found, "start": start, "storm": storm}
+        swarm = None
+        if storm and storm.tracks and (count := given.members_done) > 1:
+            swarm = self.ask(follow_members, given.run, storm, given.finished, lead=count)
+        return {"found": found, "start": start, "storm": storm, "swarm": swarm}
 
     def draw(
-        self, given: Given, found: Survey, start: Start | None, storm: Storm | None
+        self,
+        given: Given,
+        found: Survey,
+        start: Start | None,
+        storm: Storm | None,
+        swarm: Swarm | None,
     ) -> Caption:
         steps, ready = given.finished, bool(given.finished and storm and "Forecast" in storm.tracks)
         self.update(self._list_the_lows, found, start)
         if ready:
-            self.update(self._draw_charts, given.run, steps, storm)
+            self.update(self._draw_charts, given.run, steps, storm, swarm)
         if not storm:
             lacking = self.waiting if start else "No low passes the tracker's tests."
         elif steps:
@@ -82,11 +102,12 @@ class Cyclones(Figure):
             chart.visible = ready
             chart.plot.point_at(given.lead / 4)
         if storm or not self.waiting:  # or the map would leap to the whole world and back
-            self.update(self._draw_map, found, storm, given.lead, given.world)
+            self.update(self._draw_map, found, storm, swarm, given.lead, given.world, given.strikes)
         best = "" if given.catalogue.evidence.tracks is None else ", pink a best track"
         return {
-            "map": f"Blue is the forecast's track, black the truth's{best}. "
-            "Click a low to follow it from the time shown.",
+            "map": f"Blue is the {'control' if swarm else 'forecast'}'s track, black the "
+            f"truth's{best}. {_of_members(swarm, given.strikes)}",
+            "pressure map": given.run.caveat if swarm else "",
             "map error pressure": storm.note if storm else "",
         }
 
@@ -103,7 +124,7 @@ class Cyclones(Figure):
         if event.new in self._places:
             self.host.pick(self._places[event.new])
 
-    def _draw_charts(self, run: Run, steps: int, storm: Storm) -> None:
+    def _draw_charts(self, run: Run, steps: int, storm: Storm, swarm: Swarm | None) -> None:
         def line(values: xr.DataArray, label: str, column: str) -> list[hv.Element]:
             data = (values.time.values - run.init) / (24 * HOUR), values.values
             curve, colour = hv.Curve(data, "days", column, label=label), COLOURS[label]
@@ -111,6 +132,12 @@ class Cyclones(Figure):
             return [curve.opts(color=colour, line_width=2.5), dots.opts(color=colour, size=5)]
 
         errors, pressures = [hv.Curve([], "days", "none")], []
+        if swarm:
+            paths = [
+                ((t.time.values - run.init) / (24 * HOUR), t.pressure.values / 100)
+                for t in swarm.tracks
+            ]
+            pressures.append(hv.Path(paths, ["days", "member"]).opts(color=MEMBERS, line_width=1.2))
         for label, track in storm.tracks.items():
             pressures += line(track.pressure.dropna("time") / 100, label, "pressure")
             if label != "Forecast":
@@ -126,7 +153,15 @@ class Cyclones(Figure):
             pressures, title="Central pressure", ylabel="hPa", **LEGEND_ABOVE, **shared
         )
 
-    def _draw_map(self, found: Survey, storm: Storm | None, lead: int, world: bool) -> None:
+    def _draw_map(
+        self,
+        found: Survey,
+        storm: Storm | None,
+        swarm: Swarm | None,
+        lead: int,
+        world: bool,
+        strikes: bool,
+    ) -> None:
         field, run, self._lead = found.field, found.field.run, lead
         time = run.valid_time(lead)
 
@@ -141,25 +176,45 @@ class Cyclones(Figure):
         ]
         projection: str | Projection = "Robinson"
         if storm and storm.tracks:
+            members = swarm.tracks if swarm else []
             tracks = [
+                *(
+                    Track(t.latitude.values, t.longitude.values, ACCENT, None, "", 1.1)
+                    for t in members
+                    if t.time.size
+                ),
                 *(drawn(other, PICK) for other in storm.others),
                 *(drawn(t, COLOURS[label]) for label, t in storm.tracks.items()),
                 *tracks,
             ]
-            projection = projection if world else _around(storm)
+            projection = projection if world else _around([*storm.tracks.values(), *members])
         picture = field.picture(
             field.forecast(run, lead), f"Sea-level pressure: +{6 * lead} h, {write_time(time)}"
         )
         pale = palette("YlOrBr", len(picture.scale.palette), 0.55)[::-1]  # under the tracks
         picture = replace(picture, scale=replace(picture.scale, palette=pale), coast=MUTED)
         isobars = Contours(picture.values, 4, colour="#8c5a2b")
+        if swarm and strikes:
+            title = f"Strike probability, and isobars at +{6 * lead} h, {write_time(time)}"
+            scale = replace(PROBABILITY, palette=palette("YlOrRd", 10, 0.75))
+            picture = replace(
+                picture, values=100 * swarm.strikes.values.ravel(), scale=scale, title=title
+            )
         self._map.plot.draw(replace(picture, contours=isobars, tracks=tuple(tracks)), projection)
 
 
-def _around(storm: Storm) -> Projection:
-    points = np.concatenate(
-        [to_xyz(t.latitude.values, t.longitude.values) for t in storm.tracks.values()]
-    )
+def _of_members(swarm: Swarm | None, strikes: bool) -> str:
+    if not swarm:
+        return "Click a low to follow it from the time shown."
+    count = len(swarm.tracks)
+    lost = sum(not track.time.size for track in swarm.tracks)
+    said = f"Thin lines are {count} members" + (f", of which {lost} lack it." if lost else ".")
+    within = f" Colours are the share that ever pass within {swarm.strikes.radius_km:g} km."
+    return said + (within if strikes else "")
+
+
+def _around(tracks: list[xr.Dataset]) -> Projection:
+    points = np.concatenate([to_xyz(t.latitude.values, t.longitude.values) for t in tracks])
     middle = normalised(points.min(axis=0) + points.max(axis=0))
     latitude, longitude = map(float, to_degrees(middle))
     return Projection.around(

@@ -21,10 +21,12 @@ class ForecastView(View):
     kinds = {"Map": WeatherMap}  # noqa: RUF012
 
     def __init__(self, state: State) -> None:
+        # Ahead of the drawing, since a threshold means nothing for another field.
+        state.param.watch(lambda *_: self.figure.param.update(threshold=None), ["field", "level"])
         super().__init__(state)
         state.param.watch(self._follow_the_case, "case")
         # Each new date would otherwise cost four forecasts.
-        state.param.watch(lambda _: self.figure.reset(), "run")
+        state.param.watch(lambda _: self.figure.param.update(starts=False), "run")
 
     def offers(self, given: Given) -> Offers:
         case = self.state.case  # its place was not picked, and its truth is a long download

@@ -8,6 +8,15 @@ import param
 
 from graphcast.graph import Grid, Place
 from graphcast.weather import Case
+from graphcast_explorer.analysis.ensembles import (
+    CHANCE,
+    CONTROL,
+    SPAGHETTI,
+    SPREAD,
+    Summary,
+    plume,
+    summary,
+)
 from graphcast_explorer.analysis.fields import Field, blank
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.analysis.place import STARTS, Meteogram, Profile, meteogram, profile
@@ -20,17 +29,20 @@ from graphcast_explorer.plots.place import MeteogramChart, ProfileChart
 from graphcast_explorer.plots.projection import REGION, Projection
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.views.figure import AMID, FILL, NARROW, Caption, Figure
-from graphcast_explorer.views.settings import Given
+from graphcast_explorer.views.settings import Given, NumberSetting
 
 GLOBE = "Globe"
 
 
 class WeatherMap(Figure):
+    show: Any = param.Selector(objects=[SPREAD, SPAGHETTI, CHANCE, CONTROL])
+    threshold: Any = NumberSetting(None, label="Threshold", doc="In display units.")
+    below = param.Boolean(label="Below")
     starts = param.Boolean(label=f"{STARTS - 1} more starts")
 
     reads = (
         *("run", "lead", "finished", "requested", "field", "level", "place", "case"),
-        *("extras", "projection", "centre"),
+        *("extras", "projection", "centre", "members_done"),
     )
     panels = ("map", "globe", "meteogram", "profile")
 
@@ -44,14 +56,22 @@ class WeatherMap(Figure):
         return pn.Row(self._surface, self._side, **FILL)
 
     def hides(self, given: Given) -> set[str]:
-        return set() if _is_at_a_place(given) and given.finished else {"starts"}
+        hidden = set() if _is_at_a_place(given) and given.finished else {"starts"}
+        hidden |= set() if given.members_done > 1 else {"show"}
+        shown = given.show if _is_of_members(given) else CONTROL
+        hidden |= set() if shown in (SPAGHETTI, CHANCE) else {"threshold"}
+        return hidden | (set() if shown == CHANCE else {"below"})
 
     def load(self, given: Given) -> dict[str, Any]:
         run, lead, flat = given.run, given.lead, given.projection != GLOBE
         lines = (flat and extra in given.extras for extra in ("Contours", "Wind"))
         synoptic = self.ask(Synoptic, run, given.field, given.level, *lines)
         data: dict[str, Any] = {"synoptic": synoptic}
-        if synoptic and "Anomaly" in given.extras:
+        if synoptic and _is_of_members(given):
+            choice = given.show, given.threshold, given.below, given.finished
+            moment = lead, given.members_done
+            data["together"] = self.ask(summary, synoptic.field, *choice, lead=moment)
+        elif synoptic and "Anomaly" in given.extras:
             data["departure"] = self.ask(anomaly, synoptic, lead=lead)
         if _is_at_a_place(given):
             at = run, given.field, run.grid.nearest_point(*given.place)
@@ -59,6 +79,8 @@ class WeatherMap(Figure):
             if given.finished:
                 starts = STARTS if given.starts else 1
                 data["series"] = self.ask(meteogram, *at, given.level, given.finished, starts)
+            if count := given.members_done:
+                data["members"] = self.ask(plume, *at, given.level, given.finished, lead=count)
         return data
 
     def draw(
@@ -68,24 +90,35 @@ class WeatherMap(Figure):
         departure: Picture | None = None,
         series: Meteogram | None = None,
         column: Profile | None = None,
+        together: Summary | None = None,
+        members: np.ndarray | None = None,
     ) -> Caption:
-        is_waiting = not synoptic or ("Anomaly" in given.extras and not (departure or self.failure))
-        shown = None if is_waiting else departure or synoptic
+        own = together.picture if together else departure
+        needs_its_own = _is_of_members(given) or "Anomaly" in given.extras
+        shown = own or (None if needs_its_own and not self.failure else synoptic)
         where = given.projection, given.centre, given.case
-        self.update(self._draw_map, given.run, shown, 0 if departure else given.lead, *where)
+        self.update(self._draw_map, given.run, shown, 0 if own else given.lead, *where)
         self._side.visible = _is_at_a_place(given)
         after_the_run = "The meteogram follows the forecast."
         self._note.text = "" if series else self.waiting if given.finished else after_the_run
         for frame, values in (self._meteogram, series), (self._profile, column):
             frame.visible = bool(values)
-            if values:
-                self.update(frame.plot.plot, values)
+        if series:
+            self.update(self._meteogram.plot.plot, series, members)
+        if column:
+            self.update(self._profile.plot.plot, column)
         self._meteogram.plot.point_at(given.lead / 4)
         if not (synoptic and shown):
-            return "The model starts from this weather."
-        reading = _reading(self._picture, given.run.grid, given.place) if given.place else ""
+            return self.waiting if _is_of_members(given) else "The model starts from this weather."
+        what = together.quantity if together else ""
+        reading = _reading(self._picture, given.run.grid, given.place, what) if given.place else ""
         of_the_map = filter(None, [synoptic.legend, _hint(given, synoptic.field)])
-        return {"map globe meteogram": reading, "map globe": " ".join(of_the_map)}
+        return {
+            "map globe" if together else "map globe meteogram": reading,
+            "globe map": together.legend if together else " ".join(of_the_map),
+            "meteogram": "" if members is None or not series else "Pale lines are the members.",
+            "meteogram map globe": given.run.caveat if together or members is not None else "",
+        }
 
     def _draw_map(
         self,
@@ -110,12 +143,16 @@ class WeatherMap(Figure):
             self._surface[:] = [surface]
 
 
-def _reading(picture: Picture, grid: Grid, place: Place) -> str:
+def _reading(picture: Picture, grid: Grid, place: Place, what: str) -> str:
     """Return the value at the nearest grid point, which the meteogram shows too."""
     row, column = grid.nearest_point(*place)
     value, units = picture.values.reshape(grid.shape)[row, column], picture.scale.units
     where = write_place(grid.latitude[row], grid.longitude[column])
-    return f"At {where}: {value:.1f} {units}." if np.isfinite(value) else ""
+    return f"At {where}: {what}{value:.1f} {units}." if np.isfinite(value) else ""
+
+
+def _is_of_members(given: Given) -> bool:
+    return given.members_done > 1 and given.show != CONTROL
 
 
 def _is_at_a_place(given: Given) -> bool:

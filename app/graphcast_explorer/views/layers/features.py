@@ -43,7 +43,7 @@ class FeatureLens(Figure):
     search: Any = param.Selector(check_on_set=False)
     feature: Any = param.Selector(check_on_set=False)
 
-    reads = ("run", "lead", "place", "surface")
+    reads = ("run", "lead", "place", "surface", "catalogue")
     panels = ("picture", "gallery")
 
     def __init__(self, host: Any) -> None:
@@ -89,7 +89,7 @@ class FeatureLens(Figure):
         if run.pairing not in KNOWN and not self.is_busy:
             self.require(look_up, run.pairing)
         if not (features := KNOWN.get(run.pairing)):
-            raise Unready("" if self.is_busy else _offer(Study(run.pairing)))
+            raise Unready("" if self.is_busy else _offer(Study(run.pairing), _misfit(given)))
         now = self.require(firing, run, features, lead=given.lead)
         listed = _listed(given, features, now)
         feature = given.feature
@@ -107,7 +107,10 @@ class FeatureLens(Figure):
         self.update(self._draw_dates, features, feature)
         self._gallery.chosen = feature
         self.subject = self._title if self.host.enlarged == "gallery" else ""
-        said = {"picture": _account(features, feature) + self._legend}
+        said = {
+            "picture": _account(features, feature) + self._legend,
+            "gallery picture": _misfit(given),
+        }
         if self.host.enlarged == "gallery":
             said["gallery"] = (
                 "Each map is one feature now, on its own scale. r is its correlation with the "
@@ -174,13 +177,19 @@ class FeatureLens(Figure):
             self.host.follow(words | {"detail.feature": str(self._shown[1])})
 
 
-def _offer(study: Study) -> str:
+def _offer(study: Study, misfit: str) -> str:
     if study.pairing.dictionary:
         return f"The dictionary has yet to be matched with this weather. {study.cost}"
     return (
         f"This model has no dictionary of features yet, and one can be learned here. {study.cost} "
-        "Or start the explorer with --dictionary PATH."
+        + (misfit or "The explorer can also be started with one:\n--dictionary PATH")
     )
+
+
+def _misfit(given: Given) -> str:
+    named, own = given.catalogue.dictionaries[:-1], given.run.pairing.dictionary
+    is_unused = named and own is not named[0]
+    return "The dictionary that was named at launch is another model's." if is_unused else ""
 
 
 def _listed(given: Given, features: Features, now: Firing) -> tuple[int, ...]:
@@ -209,11 +218,11 @@ def _list_title(given: Given, features: Features, listed: tuple[int, ...]) -> st
 def _tile(features: Features, feature: int) -> dict[str, Any]:
     own = features.matches.isel(feature=feature)
     label, is_clear = str(own.match.item()), bool(own.is_clear)
-    scores = f"r {_signed(own.correlation)}, channel {_signed(own.channel_correlation)}"
+    scores = f"r {_signed(own.correlation)}, channel {_signed(abs(own.channel_correlation))}"
     return {
         "key": feature,
         "heading": f"{feature}: {'follows' if is_clear else 'no clear match'}",
-        "note": f"{label}\n{scores}",
+        "note": f"{label.replace('Geopotential height', 'Height').replace(' at ', ', ')}\n{scores}",
         "faint": not is_clear,
     }
 
@@ -228,8 +237,8 @@ def _account(features: Features, feature: int) -> str:
         verdict = f"It fires where {label} is {'high' if own.correlation > 0 else 'low'}"
     fixed = " It mostly stays in the same places." if own.fixed_share > _MOSTLY_FIXED else ""
     return (
-        f"{verdict}: r = {_signed(own.correlation)} on held-out dates, against "
-        f"{_signed(own.channel_correlation)} for the best raw channel.{fixed}"
+        f"{verdict}: r = {_signed(own.correlation)} on held-out dates, where the best raw channel "
+        f"reaches ±{_signed(abs(own.channel_correlation))}.{fixed}"
     )
 
 

@@ -1,0 +1,99 @@
+"""How good the ensemble is, and whether its spread tells the truth about its error."""
+
+from typing import Any
+
+import holoviews as hv
+import panel as pn
+
+from graphcast import verify
+from graphcast.weather import HOUR, LEAD, MEMBER
+from graphcast_explorer.analysis.ensembles import Calibration, calibration
+from graphcast_explorer.analysis.scoring import Question, at_lead
+from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
+from graphcast_explorer.plots.skill import curve, region_title
+from graphcast_explorer.style import ACCENT, INK
+from graphcast_explorer.views.errors.figure import ALWAYS_READ, ErrorFigure
+from graphcast_explorer.views.figure import FILL, Caption, Unready
+from graphcast_explorer.views.settings import Given
+
+
+class Calibrating(ErrorFigure):
+    reads = (*ALWAYS_READ, "region", "members_done", "members_requested", "fields")
+    panels = ("crps", "spread", "ranks")
+
+    def build(self) -> pn.Row:
+        crps, spread, ranks = (self.panel(n, Chart(cursor=n != "ranks")) for n in self.panels)
+        return pn.Row(crps, pn.Column(spread, ranks, **FILL), **FILL)
+
+    def load(self, given: Given) -> dict[str, Any]:
+        question = self.question(given)
+        if not question.subject.run:
+            if MEMBER not in given.fields.dims:
+                raise Unready("This forecast has no members.")
+            return {"found": self.require(calibration, question, lead=0)}
+        if given.dates > 1:
+            raise Unready("The members are of this date alone. `graphcast verify` scores many.")
+        if given.members_done < 2:
+            raise Unready(
+                "The scores follow when two members are done."
+                if given.running and given.members_requested
+                else "Choose more Members in the sidebar, and press Run forecast."
+            )
+        return {"found": self.require(calibration, question, lead=given.members_done)}
+
+    def draw(self, given: Given, found: Calibration) -> Caption:
+        question = self.question(given)
+        self.update(self._draw_curves, question, found)
+        self.update(self._draw_ranks, found, given.lead)
+        for name in "crps", "spread":
+            self.frames[name].plot.point_at(given.lead / 4)
+        ours = found.scores.sel(estimate="value", contender="forecast")
+        ratio = verify.spread_over_error(ours, found.members).mean().item()
+        run = question.subject.run
+        caveat = run.caveat if run else given.fields.attrs.get("ensemble_caveat", "")
+        return {
+            "crps": "CRPS is an ensemble's absolute error, and lower is better.",
+            "spread": f"The spread averages {ratio:.2f} of the error, where 1 is calibrated.",
+            "ranks": "Flat ranks are calibrated, and a U means too little spread.",
+            " ".join(self.panels): caveat,
+        }
+
+    def _draw_curves(self, question: Question, found: Calibration) -> None:
+        scores, count = found.scores / question.unit.scale, found.members
+        days, ours = scores[LEAD].values / (24 * HOUR), scores.sel(contender="forecast")
+        charts = {
+            "crps": [(ours.sel(metric="crps"), "forecast", f"CRPS of {count} members")],
+            "spread": [
+                (ours.sel(metric="spread") * (1 + 1 / count) ** 0.5, "forecast", "Spread"),
+                (ours.sel(metric="rmse"), "error", "RMSE of the mean"),
+            ],
+        }
+        if "baseline" in scores.contender:
+            control = scores.sel(contender="baseline", metric="crps")
+            charts["crps"].append((control, "baseline", "Mean absolute error of the control"))
+        titles = {"crps": "CRPS", "spread": "spread and error"}
+        for name, lines in charts.items():
+            self.frames[name].plot.draw(
+                [part for line in lines for part in curve(days, *line, name, len(days) == 1)],
+                title=f"{region_title(question.region)}: {titles[name]}",
+                xlabel="Lead (days)",
+                ylabel=question.unit.name,
+                xlim=(0, 1.02 * days[-1]),
+                ylim=(0, None),
+                padding=(0, 0.1),
+                **LEGEND_ABOVE,
+            )
+
+    def _draw_ranks(self, found: Calibration, lead: int) -> None:
+        shares, when = at_lead(100 * found.ranks, lead)
+        bars = hv.Histogram(
+            (shares["rank"].values, shares.fillna(0).values), kdims="rank", vdims="share"
+        )
+        flat = hv.HLine(100 / shares.size).opts(color=INK, line_dash="dashed", line_width=1.5)
+        self.frames["ranks"].plot.draw(
+            [bars.opts(color=ACCENT, line_color="white"), flat],
+            title=f"Rank histogram, {when}",
+            xlabel="Members below the truth",
+            ylabel="Area (%)",
+            ylim=(0, max(1.2 * shares.fillna(0).max().item(), 250 / shares.size)),
+        )

@@ -1,0 +1,150 @@
+"""Describe an ensemble, in which each member is one more forecast spec."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cache
+from numbers import Integral, Real
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+import xarray as xr
+
+from graphcast._util.errors import InputError
+from graphcast._util.progress import progress_bar
+from graphcast.forecast.perturbations import LIMIT, LaggedStart, PerturbedTendencies
+from graphcast.forecast.spec import ForecastSpec
+from graphcast.graph import Grid
+from graphcast.model.changes import Change
+from graphcast.model.forecaster import Forecaster
+from graphcast.model.named import read_model
+from graphcast.weather.axes import MEMBER
+from graphcast.weather.selection import select
+from graphcast.weather.sources import CALIBRATION, Sources, open_weather
+from graphcast.weather.times import LEAD, STEP, Time, leads
+
+Method = Literal["tendencies", "lagged", "analyses"]
+MAX_MEMBERS, MAX_SIZE = 1000, 1 / LIMIT  # a larger size would reverse tendencies
+DEMO_SIZE = 0.19  # from `tune_ensemble`, as in benchmarks/demo_ensemble.py
+UNTUNED = "The ensemble's spread has not been tuned for this model, so it may be far off."
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    members: int = 8
+    seed: int = 0
+    size: float | None = None  # of the perturbation; by default the demo's
+    method: Method | None = None  # by default the analyses' members if there are any
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.members, Integral) and 1 <= self.members <= MAX_MEMBERS):
+            raise InputError(f"Expected 1 to {MAX_MEMBERS:,} members, got {self.members!r}.")
+        if not (isinstance(self.seed, Integral) and 0 <= self.seed < 2**32):
+            raise InputError(f"Expected a seed from 0 to {2**32 - 1}, got {self.seed!r}.")
+        size = self.size
+        if not (size is None or (isinstance(size, Real) and 0 <= size <= MAX_SIZE)):
+            raise InputError(f"Expected a perturbation of size 0 to {MAX_SIZE}, got {size!r}.")
+        if self.method not in (None, *get_args(Method)):
+            raise InputError(f"Expected tendencies, lagged or analyses, got {self.method!r}.")
+
+    def on(self, weather: xr.Dataset) -> Self:
+        """Return it with its method decided, or raise `InputError` if that does not suit."""
+        own = weather.sizes.get(MEMBER, 0)
+        method = self.method or ("analyses" if own else "tendencies")
+        if method == "analyses" and own < self.members:
+            raise InputError(f"Expected analyses with {self.members} members, got {own or 1}.")
+        if method != "tendencies" and self.size is not None:
+            raise InputError(f"A size is for perturbed tendencies, and the method is {method}.")
+        return replace(self, method=method)
+
+    def numbers(self, weather: xr.Dataset) -> np.ndarray:
+        own = self.method == "analyses"
+        return weather[MEMBER].values[: self.members] if own else np.arange(self.members)
+
+    def weather_of(self, weather: xr.Dataset, member: int) -> xr.Dataset:
+        return weather.isel({MEMBER: member}, drop=True) if self.method == "analyses" else weather
+
+    def changes(self, init: np.datetime64, member: int) -> tuple[Change, ...]:
+        if self.method == "lagged":
+            return (LaggedStart(init - member * STEP),) if member else ()
+        if self.method == "analyses":
+            return ()
+        return (PerturbedTendencies(int(self.seed), member, self._size),)
+
+    def plan(
+        self, model: Forecaster, weather: xr.Dataset, init: Time | Iterable[Time] | None, steps: int
+    ) -> tuple[xr.Dataset, np.ndarray]:
+        """Return the first member's fitted weather and the initial times, once all can start."""
+        fitted, times = model.plan(self.weather_of(weather, 0), init, steps)
+        if self.method == "lagged":
+            lags = np.arange(self.members) * STEP
+            times = times + lags[-1] if init is None else times
+            try:
+                model.plan(fitted, np.unique(times[:, None] - lags), steps)
+            except InputError as error:
+                raise InputError(f"Each lagged member starts 6 hours earlier. {error}") from None
+        return fitted, times
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """All that decides its members, which their number does not."""
+        random = {"seed": int(self.seed), "size": self._size}
+        return {"method": self.method} | (random if self.method == "tendencies" else {})
+
+    def attributes(self, model: Forecaster) -> dict[str, Any]:
+        described = {f"ensemble_{name}": value for name, value in self.record.items()}
+        return described | ({CALIBRATION: note} if (note := self.caveat(model)) else {})
+
+    def caveat(self, model: Forecaster) -> str:
+        if self.method in ("lagged", "analyses"):
+            return "The members differ only in their start, so their spread is likely too small."
+        return UNTUNED if self.size is None and model.checkpoint.digest != _demo_digest() else ""
+
+    @property
+    def _size(self) -> float:
+        return DEMO_SIZE if self.size is None else float(self.size)
+
+
+def run_ensemble(
+    model: Forecaster,
+    weather: Sources,
+    init: Time | Iterable[Time] | None,
+    steps: int,
+    ensemble: Ensemble,
+    progress: bool | None,
+    fields: tuple[list[str], list[int]] = ([], []),
+) -> xr.Dataset:
+    """Return the members in memory, with all `fields` or those variables and levels."""
+    opened = open_weather(weather)
+    ensemble = ensemble.on(opened)
+    fitted, times = ensemble.plan(model, opened, init, steps)
+    whole, shape = model.layout(Grid.of(fitted)), (ensemble.members, len(times), steps)
+    like = select(whole, *fields, "The model")
+    if not any(fields):
+        model.check_frames(int(np.prod(shape)), Grid.of(fitted))
+    arrays = {
+        name: np.empty((*shape, *field.shape[2:]), np.float32) for name, field in like.items()
+    }
+    with progress_bar("Ensemble", int(np.prod(shape)), show=progress) as advance:
+        for member, date in np.ndindex(shape[:2]):
+            own, time = model.fit(ensemble.weather_of(opened, member)), times[date]
+            spec = ForecastSpec.of(model, own, time, ensemble.changes(time, member))
+            for lead, frame in enumerate(spec.rollout(steps)):
+                for name, field in select(frame, *fields, "The model").items():
+                    arrays[name][member, date, lead] = field.values[0, 0]
+                advance()
+    axes = {"time": times, LEAD: leads(steps)}
+    labelled = like.drop_vars(list(like)).assign_coords(
+        {axis: (axis, values, like[axis].attrs) for axis, values in axes.items()}
+        | {MEMBER: member_axis(ensemble.numbers(opened))}
+    )
+    members = {n: ((MEMBER, *like[n].dims), values, like[n].attrs) for n, values in arrays.items()}
+    return labelled.assign(members).assign_attrs(ensemble.attributes(model))
+
+
+def member_axis(numbers: np.ndarray) -> tuple:
+    return MEMBER, numbers, {"standard_name": "realization"}
+
+
+@cache
+def _demo_digest() -> str:
+    return read_model("demo").digest

@@ -1,0 +1,81 @@
+"""The changes that turn a forecast into a member of an ensemble."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from graphcast.graph.sphere import EARTH_RADIUS_KM
+from graphcast.model.changes import Change
+from graphcast.model.rollout import State
+from graphcast.model.signals import Signal, Watcher
+from graphcast.model.step import Step
+from graphcast.weather.times import STEP
+
+LENGTH_KM, HOURS, LIMIT = 700, 12, 2  # of the random field's correlation; its largest value
+_WAVES, _ROWS = 200, 16_384
+
+
+@dataclass(frozen=True)
+class PerturbedTendencies(Change):
+    """A change that multiplies each step's predicted change by 1 + `size` × a random field."""
+
+    seed: int
+    number: int
+    size: float
+
+    def watcher(self, step: Step) -> Watcher:
+        channels, init, device = step.model.channels, step.init, step.device
+        points = torch.tensor(step.graph.grid_xyz, dtype=torch.float32, device=device)
+        # A variable that is no input is predicted as a value, and so has no tendency.
+        changes = [name in channels.task.input_variables for name in channels.outputs]
+        columns = np.repeat(changes, [channels.width(name) for name in channels.outputs])
+        sizes = torch.tensor(self.size * columns, dtype=torch.float32, device=device)
+
+        def watch(signal: Signal) -> None:
+            if signal.site == "output":
+                field = self.field(points, init, signal.step).clamp(-LIMIT, LIMIT)
+                signal.values = signal.values * torch.outer(field, sizes).add_(1)
+
+        return watch
+
+    def field(self, points: Tensor, init: np.datetime64, step: int) -> Tensor:
+        """Return a Gaussian field of unit variance at the unit vectors `points`.
+
+        It is a sum of plane waves, whose complex amplitudes follow a first-order autoregression.
+        Drawing from the start each time makes a resumed member the same as an unbroken one.
+        """
+        date = int(init.astype("datetime64[m]").astype(np.int64)) % 2**63
+        random = np.random.default_rng([self.seed, self.number, date])
+        wavevectors = random.normal(0, EARTH_RADIUS_KM / LENGTH_KM, (3, _WAVES))
+        memory, shocks = np.exp(-6 / HOURS), random.normal(size=(step, _WAVES, 2)) @ [1, 1j]
+        shocks[1:] *= np.sqrt(1 - memory**2)
+        waves = (memory ** np.arange(step)[::-1, None] * shocks).sum(0) / np.sqrt(_WAVES)
+        k, phases, amplitudes = (
+            torch.tensor(values, dtype=torch.float32, device=points.device)
+            for values in (wavevectors, np.angle(waves), abs(waves))
+        )
+        # Sums and not matrix products, whose rounding can depend on the number of threads.
+        angles = (
+            torch.addcmul(phases, x, k[0]).addcmul_(y, k[1]).addcmul_(z, k[2])
+            for x, y, z in points.T[..., None].split(_ROWS, dim=1)
+        )
+        return torch.cat([angle.cos_().mul_(amplitudes).sum(1) for angle in angles])
+
+
+@dataclass(frozen=True)
+class LaggedStart(Change):
+    """A change that starts from an earlier forecast's state at the initial time."""
+
+    start: np.datetime64
+
+    @property
+    def other_initial_times(self) -> tuple[np.datetime64, ...]:
+        return (self.start,)
+
+    def initial_state(self, step: Step) -> State:
+        assert step.weather is not None
+        steps = int((step.init - self.start) // STEP)
+        earlier = Step.of(step.model, step.weather, self.start, steps + 1)
+        return replace(earlier.state, init=step.init)

@@ -1,0 +1,69 @@
+"""Find the size of perturbation at which an ensemble's spread matches its error."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+import xarray as xr
+
+from graphcast._util.errors import InputError
+from graphcast.forecast.ensemble import DEMO_SIZE, MAX_SIZE, Ensemble, run_ensemble
+from graphcast.model.forecaster import Forecaster
+from graphcast.verify.evaluation import score
+from graphcast.weather.sources import Sources, open_weather
+from graphcast.weather.times import Time
+from graphcast.weather.variables import long_name
+
+Scores = TypeVar("Scores", xr.Dataset, xr.DataArray)
+_ROUNDS, _CLOSE = 5, 0.03
+
+
+def spread_over_error(scores: Scores, members: int) -> Scores:
+    """Compare an ensemble's spread with the error of its mean.
+
+    Args:
+        scores: The result of `score`, or one variable of it.
+        members: The number of members.
+
+    Returns:
+        The spread over the RMSE, times the root of (members + 1) / members, without the axis
+        `metric`. It is 1 for a calibrated ensemble, however few its members are.
+    """
+    spread, error = (scores.sel(metric=metric, drop=True) for metric in ("spread", "rmse"))
+    return spread / error * np.sqrt((members + 1) / members)
+
+
+def tune(
+    model: Forecaster,
+    weather: Sources,
+    inits: Time | Iterable[Time],
+    steps: int,
+    ensemble: Ensemble,
+    field: tuple[str, int | None],
+    progress: bool | None,
+) -> float:
+    if ensemble.members < 2:
+        raise InputError("Expected at least 2 members, since one has no spread.")
+    weather, size, (name, level) = open_weather(weather), DEMO_SIZE, field
+    name = name if name in model.channels.outputs else long_name(name)
+    is_aloft = name in model.channels.outputs and model.channels.is_aloft(name)
+    fields = [name], [level] if is_aloft and level else []
+    # A forecast without truth should be refused before a whole ensemble is run.
+    score(
+        run_ensemble(model, weather, inits, 1, replace(ensemble, members=1), False, fields), weather
+    )
+    for _ in range(_ROUNDS):
+        trial = replace(ensemble, size=size)
+        scores = score(run_ensemble(model, weather, inits, steps, trial, progress, fields), weather)
+        ratios = spread_over_error(scores[name].sel(region="global"), ensemble.members)
+        ratio = float(np.exp(np.log(ratios).mean()))
+        if size == MAX_SIZE and ratio < 1 - _CLOSE:
+            break
+        size = min(size / ratio, MAX_SIZE)  # the spread grows about in proportion to it
+        if abs(ratio - 1) < _CLOSE:
+            return float(f"{size:.3g}")
+    raise InputError(
+        f"No size up to {MAX_SIZE} was found at which the spread matches the error. At "
+        f"{trial.size:.3g} it is {ratio:.2f} of it."
+    )
