@@ -92,6 +92,7 @@ def test_512_features_explain_85_per_cent_on_held_out_dates(model, weather):
     assert parse_time(bundled.period.partition("/")[2]) < weather.time.min()
 
 
+@pytest.mark.slow
 def test_silencing_the_top_messages_does_what_they_predict(model, weather):
     moved = demo_features.silenced(model, weather)
     assert moved["top"] == pytest.approx(moved["predicted"], rel=0.5)

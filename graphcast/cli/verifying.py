@@ -158,4 +158,5 @@ def _print_scores(scores: xr.Dataset, against: str, baseline_name: str, region: 
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for label, *cells in rows:
         say("  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
-    say("\n" + verdict(scorecard(scores, against, region), baseline_name))
+    by_what = " That is by RMSE; compare ensembles by CRPS." if "crps" in scores.metric else ""
+    say("\n" + verdict(scorecard(scores, against, region), baseline_name) + by_what)

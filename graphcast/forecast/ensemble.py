@@ -51,7 +51,7 @@ class Ensemble:
         own = weather.sizes.get(MEMBER, 0)
         method = self.method or ("analyses" if own else "tendencies")
         if method == "analyses" and own < self.members:
-            raise InputError(f"Expected analyses with {self.members} members, got {own or 1}.")
+            raise InputError(f"Expected analyses with {self.members} members, got {own or 'none'}.")
         if method != "tendencies" and self.size is not None:
             raise InputError(f"A size is for perturbed tendencies, and the method is {method}.")
         return replace(self, method=method)

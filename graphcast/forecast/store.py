@@ -176,12 +176,16 @@ class Store:
         """
         wanted = contents.record
         found = [key for key in wanted | record if record.get(key) != wanted.get(key)]
+        if "ensemble" in found:
+            settings = ", ".join(f"{k} {v}" for k, v in record.get("ensemble", {}).items())
+            found[found.index("ensemble")] += f" (it has {settings or 'no members'})"
         with self.open() as stored:
             if not np.array_equal(stored.time, contents.times):
                 found.append("initial times")
             if MEMBER in stored.dims and MEMBER in contents.layout.dims:
                 first = contents.layout[MEMBER][: stored.sizes[MEMBER]]  # more can be added
-                found += [] if np.array_equal(stored[MEMBER], first) else ["members"]
+                if not np.array_equal(stored[MEMBER], first):
+                    found.append(f"members (it has {stored.sizes[MEMBER]})")
             axes = [axis for axis in PLANE if axis in contents.layout.dims]
             if not all(np.array_equal(stored[axis], contents.layout[axis]) for axis in axes):
                 found.append("grid")

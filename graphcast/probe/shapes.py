@@ -134,14 +134,16 @@ def contributing_messages(
         ends = nodes[own.corner_node.values.ravel()[top]], _points(own, top // 3)
     else:
         ends = nodes[own.sender.values[top]], nodes[own.receiver.values[top]]
-    return _labelled(arrows(*ends, abs(values[top]) / largest), contribution=values[top])
+    return _labelled(arrows(*ends, abs(values[top]) / largest, 0.6), contribution=values[top])
 
 
-def arrows(starts: np.ndarray, ends: np.ndarray, strengths: np.ndarray) -> pv.PolyData:
+def arrows(
+    starts: np.ndarray, ends: np.ndarray, strengths: np.ndarray, weight: float = 1
+) -> pv.PolyData:
     """Return arrows as ribbons along great circles, of `_ARROW_CELLS` quadrilaterals each."""
     starts, ends = np.broadcast_arrays(starts, ends)
     lengths = np.linalg.norm(ends - starts, axis=1, keepdims=True)
-    widths = np.minimum(0.012, 0.075 * lengths) * (0.3 + 0.7 * strengths[:, None])
+    widths = weight * np.minimum(0.012, 0.075 * lengths) * (0.3 + 0.7 * strengths[:, None])
     neck = 0.94 - 5 * widths / np.maximum(lengths, 1e-9)
     shaft = np.linspace(0, 1, _ARROW_CELLS - 1)
     along = np.hstack([0.05 + (neck - 0.05) * shaft, neck, 0 * neck + 0.94])[..., None]

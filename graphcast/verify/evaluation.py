@@ -1,5 +1,6 @@
 """Score a forecast against the truth, from one initial time or from thousands."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import partial
@@ -287,6 +288,12 @@ class Evaluation:
         found = self._tally.estimates(probabilities.brier_scores, sums)[name].clip(0, 1)
         parts = (found.squeeze("level") if "level" in found.dims else found).to_dataset("metric")
         totals = parts.drop_vars(["frequency", "share"]).isel(probability=0, drop=True)
+        if not (totals.brier + totals.uncertainty).sel(estimate="value").fillna(0).any():
+            warnings.warn(
+                f"Every value is on one side of {threshold:g}, so the score says nothing. Is the "
+                "threshold in SI units?",
+                stacklevel=2,
+            )
         caveat = self.aligned.forecast.attrs.get(CALIBRATION)
         return parts.assign(totals).assign_attrs({CALIBRATION: caveat} if caveat else {})
 

@@ -34,6 +34,8 @@ def notes(aligned: Aligned, sums: Sums) -> list[str]:
     ]
     if members := forecast.sizes.get(MEMBER):
         said.append(f"CRPS and spread are of {members} members, and other scores of their mean.")
+    if members := aligned.baseline.sizes.get(MEMBER):
+        said.append(f"The baseline has {members} members. More members lower the mean's RMSE.")
     said += [str(forecast.attrs[CALIBRATION])] if CALIBRATION in forecast.attrs else []
     said += [
         f"{presented(name).label} is of {levels[-1]}–{levels[0]} hPa."

@@ -122,6 +122,10 @@ def _by_lead(scores: xr.Dataset, baseline_name: str) -> Figure:
                 values = one_field(scores, name, level).sel(contender=contender, metric=metric)
                 label = baseline_name if contender == "baseline" else contender
                 _band(axes, days, values / (1 if metric == "acc" else unit.scale), contender, label)
+            if metric == "spread":
+                error = one_field(scores, name, level).sel(contender="forecast", metric="rmse")
+                axes.plot(days, error[0] / unit.scale, "--", color=_COLOURS["error"], label="RMSE")
+                axes.legend(handles=axes.lines[-1:])
             ylabel = "ACC" if metric == "acc" else f"{METRIC_NAMES[metric]} ({unit.name})"
             axes.set(xlabel="Lead (days)", ylabel=ylabel)
             axes.set_title(field_name(name, level), fontsize=11 if len(metrics) < 4 else 7)
@@ -172,6 +176,7 @@ def _ranks(evaluation: Evaluation, name: str, level: int | None, region: str) ->
     for axes, own in panels:
         axes.bar(own["rank"], own, color=_COLOURS["forecast"])
         axes.axhline(100 / own.size, color=_COLOURS["truth"], linestyle="--")
+        axes.locator_params("x", integer=True)
         axes.set(xlabel="Members below the truth", ylabel="Area (%)")
     return figure
 

@@ -30,6 +30,8 @@ def strike_probability(
     """
     if MEMBER not in tracks.dims:
         raise InputError(f"Expected the tracks of an ensemble, on the axis `{MEMBER}`.")
+    if not isinstance(like, xr.Dataset | xr.DataArray):
+        raise InputError(f"Expected `like` to be opened weather or a forecast, got {like!r}.")
     grid = Grid.of(like)
     if radius_km is None:
         rows_km = EARTH_RADIUS_KM * np.radians(np.diff(grid.latitude).max(initial=0))

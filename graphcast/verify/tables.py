@@ -132,6 +132,11 @@ def summary(scores: xr.Dataset, against: str, region: str) -> list[list[str]]:
         for metric in ("crps", "spread") if "crps" in scores.metric else ():
             value, _, high = field.sel(contender="forecast", metric=metric).values / unit.scale
             rows.append([f"  {METRIC_NAMES[metric]}", *map(_with_margin, value, high - value)])
+            if metric == "crps":
+                theirs = field.sel(contender=against, metric=metric).values / unit.scale
+                rows.append(
+                    [f"  {against}'s CRPS", *map(_with_margin, theirs[0], theirs[2] - theirs[0])]
+                )
     rows.append(["Initial times", *(f"{n:,}" for n in scores.initial_times.values[columns])])
     return rows
 

@@ -30,6 +30,8 @@ def spread_over_error(scores: Scores, members: int) -> Scores:
         The spread over the RMSE, times the root of (members + 1) / members, without the axis
         `metric`. It is 1 for a calibrated ensemble, however few its members are.
     """
+    if members < 2 or "spread" not in scores.metric:
+        raise InputError("Expected the scores of an ensemble with at least 2 members.")
     spread, error = (scores.sel(metric=metric, drop=True) for metric in ("spread", "rmse"))
     return spread / error * np.sqrt((members + 1) / members)
 

@@ -186,7 +186,7 @@ def _read(
         if _disagree(earlier, values, piece.variable.isel(inside)):
             raise InputError(
                 f"{_source(piece)} and another source hold different values of {piece.name}, as "
-                "two runs or ensemble members would; give only one."
+                "two runs or ensemble members would; give only one, or label each member."
             )
         block[own] = np.where(np.isnan(earlier), values, earlier)
     return block

@@ -19,7 +19,7 @@ from graphcast.weather.analyses import (
     files_of,
     is_model_output,
 )
-from graphcast.weather.axes import member_of
+from graphcast.weather.axes import MEMBER, member_of
 from graphcast.weather.canonical import LeftOut, canonical_fields
 from graphcast.weather.forecasts import as_members, forecasts_among, without_analyses
 from graphcast.weather.formats import decoded, is_remote, open_place
@@ -128,18 +128,24 @@ def finished(forecast: xr.Dataset, name: str, leave_out_the_rest: bool = False) 
     if FINISHED not in forecast.coords:
         return forecast
     try:
-        done = (forecast[FINISHED] != 0).all(set(forecast[FINISHED].dims) - {"time"}).values
+        marks = np.atleast_2d(forecast[FINISHED].transpose(..., "time").values != 0)
     except (RuntimeError, ValueError) as error:
         raise InputError(f"{name} is damaged in {FINISHED}. Run the forecast again.") from error
-    if done.all():
+    if marks.all():
         return forecast
+    # Of an ensemble, the first members on the dates that have them all; as many as there can be.
+    with_all = np.logical_and.accumulate(marks)
+    members = 1 + int((with_all.sum(1) * np.arange(1, len(marks) + 1)).argmax())
+    done = with_all[members - 1]
     if not (leave_out_the_rest and done.any()):
+        what = "members" if MEMBER in forecast.dims else "initial times"
         raise InputError(
-            f"{name} is unfinished: it has {done.sum():,} of {done.size:,} initial times. Run the "
+            f"{name} is unfinished: it has {marks.sum():,} of {marks.size:,} {what}. Run the "
             "same `graphcast forecast` again to finish it"
             + (", or score those with --finished-only." if done.any() else ".")
         )
-    return forecast.isel(time=done).assign_attrs({UNFINISHED: int((~done).sum())})
+    finished_part = forecast.isel({"time": done, MEMBER: slice(members)}, missing_dims="ignore")
+    return finished_part.assign_attrs({UNFINISHED: int((~done).sum())})
 
 
 def listed(sources: Sources) -> Sequence[Source]:

@@ -3,6 +3,7 @@
 import asyncio
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import graphcast
@@ -13,6 +14,8 @@ from tests.conftest import require
 require("panel")
 
 from graphcast_explorer import Explorer
+from graphcast_explorer.analysis import exports
+from graphcast_explorer.tasks.jobs import Job
 from tests.app.test_figures import on_screen
 
 pytestmark = pytest.mark.filterwarnings("ignore:The forecast from")
@@ -39,13 +42,17 @@ def test_the_maps_and_the_plume_are_of_the_librarys_members(tiny, explorer):
     assert "probability below 7.5 °C" in view.figure._picture.title
     plume = view.figure._drawn[view.figure.frames["meteogram"].plot.plot][1]
     np.testing.assert_allclose(plume[:, 1:], members.sel(latitude=45, longitude=7)[:, 0], atol=1e-4)
+    (box,) = (w for w in view.figure.widgets(set()) if "threshold" in w.css_classes)
+    for typed in "−3", "warm":
+        box.value = typed
+        assert (box.value, view.figure.threshold) == ("-3", -3)
     explorer.state.field = "mean_sea_level_pressure"
-    assert view.figure.threshold is None
+    assert (box.value, view.figure.threshold) == ("", None)
     explorer.go_to("projection=Globe&detail.show=Spaghetti")
     assert not view.problem.text
 
 
-def test_errors_scores_the_members_beside_the_control(tiny, explorer):
+def test_errors_scores_the_members_beside_the_control(tiny, explorer, tmp_path):
     explorer.go_to("tab=Errors&mode=Ensemble")
     members = tiny.model().ensemble(tiny.weather(), steps=2, members=4)
     scores = graphcast.score(members, tiny.weather())["2m_temperature"].sel(region="global")
@@ -53,6 +60,11 @@ def test_errors_scores_the_members_beside_the_control(tiny, explorer):
     assert f"averages {verify.spread_over_error(scores, 4).mean():.2f} of" in view.caption.text
     assert "has not been tuned" in view.caption.text
     assert f"{scores.sel(metric='crps')[1].item():.6f}"[:-1] in str(on_screen(view)["crps"])
+    exports.write_scores(view.question, tmp_path / "scores.csv", Job(None))
+    saved = pd.read_csv(tmp_path / "scores.csv").query("variable == '2m_temperature'")
+    crps = saved.query("region == 'global' and metric == 'crps'").value
+    assert list(crps) == pytest.approx(scores.sel(metric="crps").values)
+    assert "baseline_crps" in set(saved.metric)
 
 
 def test_a_stored_ensemble_has_every_figure_of_errors(tiny):
@@ -95,6 +107,7 @@ def test_the_cost_comes_first_and_cancel_keeps_the_members_that_are_done(tiny, m
     assert (later.state.members_done, later.link) == (2, link)
 
 
+@pytest.mark.slow
 def test_events_has_every_members_track_and_their_strikes():
     explorer = Explorer()
     explorer.go_to("tab=Events&run=4&members=4&lead=24")

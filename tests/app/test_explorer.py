@@ -30,6 +30,7 @@ def visit_every_tab(explorer):
     return problems
 
 
+@pytest.mark.slow
 def test_every_tab_draws_an_official_checkpoint(case):
     explorer = Explorer(model=case.model(), weather=case.weather())
     state = explorer.state

@@ -131,7 +131,7 @@ def test_the_messages_come_with_the_gradient_and_converge_on_the_place(home, mon
     reach = {}
     for stage in range(10):
         explorer.go_to(f"detail.show=Messages&detail.stage={stage}")
-        marks = view.figure.frames["messages"].plot.__panel__().marks[:-2]  # less the marker
+        marks = view.figure.frames["messages"].plot.__panel__().marks[1:-2]  # less the markers
         points = np.concatenate([np.frombuffer(m["points"], "f4") for m in marks]).reshape(-1, 3)
         reach[stage] = np.linalg.norm(points - graphcast.graph.to_xyz(45, 310), axis=1).mean()
         if 1 <= stage <= 8:

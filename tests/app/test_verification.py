@@ -63,6 +63,7 @@ def test_every_figure_of_errors_draws_with_and_without_truth(tiny, mode):
     # The maps show the initial state meanwhile, so their remark stands beside them.
     waiting = view.figure.remark.text if mode == "Maps" else remark(view)
     assert "Press Run forecast" in waiting
+    explorer.state.members = 4 if mode == "Ensemble" else 1
     finished(explorer, 8)  # past the end of the truth
     for field, lead in ("geopotential", 2), ("vapour_transport", 8), ("2m_temperature", 0):
         explorer.state.param.update(field=field, lead=lead)

@@ -134,8 +134,8 @@ def test_a_store_is_extended_and_mended_without_repeating_work(
     assert_same(out, expected)
     np.testing.assert_array_equal(xr.open_zarr(out).temperature, expected.temperature)
     for options, differs in {
-        ("--members", 3): "members",
-        ("--members", 5, "--seed", 1): "ensemble",
+        ("--members", 3): "members (it has 4)",
+        ("--members", 5, "--seed", 1): "ensemble (it has method tendencies, seed 0, size 0.19)",
         (): "ensemble",
     }.items():
         assert f"differs in its {differs}" in command(out, *options, fails=True)
@@ -150,8 +150,12 @@ def test_a_store_whose_new_members_are_unfinished_is_not_scored(
         patch.setattr(Stepper, "step", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             command(out, "--members", 3)
-    with pytest.raises(InputError, match="is unfinished"):
+    with pytest.raises(InputError, match="it has 2 of 3 members"):
         graphcast.score(out, tiny.weather())
+    before = graphcast.open_forecast(tiny.model().ensemble(tiny.weather(), steps=2, members=2))
+    assert graphcast.open_forecast(out, finished_only=True).temperature.variable.equals(
+        before.temperature.variable
+    )
     assert "2 of 3 members are done" in command(out, "--members", 3)
 
 
@@ -170,6 +174,7 @@ def test_workers_make_the_same_members(tiny, command, tmp_path):
     assert_same(tmp_path / "f.zarr", tiny.model().ensemble(tiny.weather(), steps=2, members=3))
 
 
+@pytest.mark.slow
 def test_tuning_finds_the_size_that_the_truth_was_made_with(tiny):
     """A truth that is itself a member is matched by that member's size."""
     model, weather = tiny.model(), tiny.weather().isel(time=[0, 1])
@@ -197,7 +202,7 @@ def test_only_the_demo_counts_as_tuned(tiny):
         ({"size": 0.6}, "size 0 to 0.5"),
         ({"method": "bred"}, "tendencies, lagged or analyses"),
         ({"method": "lagged", "size": 0.1}, "A size is for perturbed tendencies"),
-        ({"method": "analyses"}, "analyses with 8 members, got 1"),
+        ({"method": "analyses"}, "analyses with 8 members, got none"),
     ],
 )
 def test_impossible_ensembles_are_refused(tiny, options, message):

@@ -225,6 +225,7 @@ def test_other_numerics_and_later_formats_are_not_mixed_in(tmp_path, monkeypatch
     assert "is in format 7" in run("verify", out, "--truth", DATA, "--finished-only", fails=True)
 
 
+@pytest.mark.slow
 def test_local_workers_write_the_serial_store(serial, tmp_path):
     run(*arguments(tmp_path / "runs.zarr"), "--workers", 2)
     xr.testing.assert_identical(xr.load_dataset(tmp_path / "runs.zarr"), xr.load_dataset(serial))

@@ -29,6 +29,7 @@ def fading_twins(weather):
     return xr.concat(twins, "time")
 
 
+@pytest.mark.slow
 def test_twins_teach_a_response_that_the_weather_does_not_show():
     weather, left = drifting_waves(), {}
     for name, twins in ("with", fading_twins(weather)), ("without", None):

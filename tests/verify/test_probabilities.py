@@ -184,6 +184,8 @@ def test_ranks_and_probabilities_need_members():
     forecast, truth = synthetic()
     with pytest.raises(InputError, match="needs an ensemble"):
         Evaluation(forecast.mean("number"), truth).ranks()
+    with pytest.warns(UserWarning, match="Is the threshold in SI units"):
+        Evaluation(forecast, truth).brier(0)
     with pytest.raises(InputError, match="a number for the threshold"):
         Evaluation(forecast, truth).brier(np.nan)
 

@@ -1,20 +1,18 @@
 """What a run's members say together: on a map, at one place, and against the truth."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import xarray as xr
 from matplotlib.ticker import MaxNLocator
 
-from graphcast import Evaluation, derive
-from graphcast.weather import MEMBER, RECIPES
+from graphcast import derive
 from graphcast_explorer.analysis.colours import FIRING, PROBABILITY, Scale, palette
 from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.analysis.picture import Contours, Picture
 from graphcast_explorer.analysis.place import Point
-from graphcast_explorer.analysis.scoring import Question
+from graphcast_explorer.analysis.scoring import PERSISTENCE, THE_CONTROL, Question
 from graphcast_explorer.formatting import write_time
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.style import ACCENT, INK
@@ -60,6 +58,8 @@ def summary(
         pale = replace(field.scale, palette=palette("Greys", len(field.scale.palette), 0.35))
         picture = Picture(mean, run.grid, pale, title, contours=lines)
         legend = "Each line is one member, over their mean. Where they part, its place is in doubt."
+        if not np.nanmin(members, initial=np.inf) < level < np.nanmax(members, initial=-np.inf):
+            legend = f"No member has {value} anywhere, so there are no lines."
     else:
         passed = (members < level if below else members > level).mean(0)
         title = f"{field.label}: probability {'below' if below else 'above'} {value}, {when}"
@@ -124,20 +124,9 @@ class Calibration:
 
 def calibration(job: Job, question: Question, lead: int) -> Calibration:
     """Score one field of the first `lead` members, or of a stored ensemble."""
-    subject, name = question.subject, question.name
-    only: dict[str, Any] = {
-        "variables": [name],
-        "levels": [question.level] if question.level else [],
-    }
-    if run := subject.run:
-        needed = [name] if name in run.layout else list(RECIPES[name].inputs)
-        control, *members = (r.so_far(subject.steps)[needed] for r in (run, *run.members[:lead]))
-        numbered = [member.assign_coords({MEMBER: n}) for n, member in enumerate(members)]
-        evaluation = Evaluation(
-            numbered, subject.data.weather, baseline=control, on_progress=job.check, **only
-        )
-    else:
-        evaluation = question.evaluation(job)
+    subject, run = replace(question.subject, members=lead), question.subject.run
+    question = replace(question, subject=subject, baseline=THE_CONTROL if run else PERSISTENCE)
+    evaluation = question.evaluation(job)
 
     def work(_: Job) -> Calibration:
         against = ["baseline"] if run else []

@@ -12,7 +12,7 @@ import graphcast
 from graphcast import Evaluation, InputError
 from graphcast._util import ReadError
 from graphcast.verify import one_field
-from graphcast.weather import LEAD, STEP, Sources, Unit
+from graphcast.weather import LEAD, MEMBER, STEP, Sources, Unit
 from graphcast_explorer.session.catalogue import Data, Pairing
 from graphcast_explorer.session.evidence import Archive
 from graphcast_explorer.session.run import Run
@@ -39,6 +39,7 @@ class Baseline:
 
 PERSISTENCE = Baseline("Persistence", "persistence")
 CLIMATOLOGY = Baseline("Climatology", "climatology")
+THE_CONTROL = Baseline("Control")  # of an ensemble
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Subject:
     run: Run | None = None
     dates: int = 1
     store: Archive | None = None
+    members: int = 0  # if the run's first members are scored in its place
     # The neighbours, which stay among the visitor's runs for as long as something holds them.
     _held: set[Run] = field(default_factory=set, compare=False)
 
@@ -62,6 +64,9 @@ class Subject:
         if self.run is None:
             assert self.store is not None
             return self.store.forecast
+        if self.members:
+            members = enumerate(self.run.members[: self.members])
+            return [one.so_far(self.steps).assign_coords({MEMBER: n}) for n, one in members]
         runs = self.run.with_neighbours(self.dates, self.steps, job, pairing)
         self._held.update(runs)
         return [run.so_far(self.steps) for run in runs]
@@ -101,6 +106,8 @@ class Question:
             forecast = graphcast.open_forecast(forecast).sel({LEAD: [lead * STEP]})
         if archive := baseline.archive:
             others = {"baseline": archive.forecast, "baseline_truth": archive.truth}
+        elif subject.run and baseline == THE_CONTROL:
+            others = {"baseline": subject.run.so_far(subject.steps)}
         elif baseline.pairing:
             others = {"baseline": subject.forecast(job, baseline.pairing())}
         if span != "all":

@@ -1,6 +1,8 @@
 """These helpers make widgets and text in the page's style."""
 
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from html import escape
 from typing import Any
@@ -29,6 +31,29 @@ def dropdown(parameter: param.Parameter, width: int, **options: Any) -> pn.widge
     """Return a Select without a label. Its CSS class is the parameter's name by default."""
     options = {"css_classes": [parameter.name]} | options
     return styled(pn.widgets.Select, parameter, label="", width=width, **options)
+
+
+def number_box(parameter: Any, width: int, **options: Any) -> pn.widgets.Widget:
+    """Return a box for a number, which is empty for None. Panel's own would show NaN."""
+    box = pn.widgets.TextInput(
+        placeholder=parameter.label, width=width, stylesheets=[WIDGETS], **options
+    )
+    owner, name = parameter.owner, parameter.name
+
+    def show(*_: object) -> None:
+        box.value = "" if getattr(owner, name) is None else f"{getattr(owner, name):g}"
+
+    def take(event: param.parameterized.Event) -> None:
+        with suppress(ValueError):
+            number = float(event.new.replace("−", "-")) if event.new.strip() else None
+            if number is None or math.isfinite(number):
+                setattr(owner, name, number)
+        show()  # which takes back what is no number
+
+    show()
+    owner.param.watch(show, name)
+    box.param.watch(take, "value")
+    return box
 
 
 def button(

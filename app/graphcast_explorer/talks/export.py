@@ -134,7 +134,8 @@ class Saving(pn.viewable.Viewer):
         name = state.variable if self._screen.reads("variable") else state.field
         field = (name, state.level) if one_field else None
         label = f"{name} {state.level}" if state.is_aloft(name) else name
-        path = folder / f"{self._stem()}{f'-{_plain(label)}' if one_field else ''}.nc"
+        stem = self._stem() + ("-control" if state.members_done else "")
+        path = folder / f"{stem}{f'-{_plain(label)}' if one_field else ''}.nc"
         await self._in_a_job(
             partial(exports.write_forecast, state.run, state.computed, field, state.data, path)
         )
@@ -147,6 +148,7 @@ class Saving(pn.viewable.Viewer):
         words = [self._stem(), "scores"]
         if subject.run:
             words += ["on", state.data, f"{6 * subject.steps}h"]
+            words += [f"{subject.members} members"] if subject.members else []
             words += [f"{subject.dates} dates"] if subject.dates > 1 else []
         words += [question.name] if question.name in RECIPES else []
         words += ["against", question.baseline.name]

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import panel as pn
 import param
 
-from graphcast_explorer.plots.controls import dropdown, styled
+from graphcast_explorer.plots.controls import dropdown, number_box, styled
 
 PASSING = -1  # the precedence of a parameter that has no widget and that a link leaves out
 Offers = dict[str, tuple[dict[str, Any], Any]]
@@ -86,8 +86,7 @@ def _widget_for(parameter: param.Parameter, as_buttons: bool) -> pn.widgets.Widg
     if isinstance(parameter, param.Boolean):
         return styled(pn.widgets.Checkbox, parameter, **look)
     if isinstance(parameter, NumberSetting):
-        words: dict[str, Any] = {"label": "", "description": None, "placeholder": parameter.label}
-        return styled(pn.widgets.FloatInput, parameter, width=115, **words, **look)
+        return number_box(parameter, 100, **look)
     if isinstance(parameter, param.ListSelector):
         numbers = all(isinstance(option, int) for option in parameter.objects)
         return styled(pn.widgets.CheckButtonGroup, parameter, tight=numbers, **look)

@@ -1,5 +1,6 @@
 """How good the ensemble is, and whether its spread tells the truth about its error."""
 
+from dataclasses import replace
 from typing import Any
 
 import holoviews as hv
@@ -27,6 +28,8 @@ class Calibrating(ErrorFigure):
 
     def load(self, given: Given) -> dict[str, Any]:
         question = self.question(given)
+        # So that the scores of fewer members stand in while more arrive.
+        question = replace(question, subject=replace(question.subject, members=0))
         if not question.subject.run:
             if MEMBER not in given.fields.dims:
                 raise Unready("This forecast has no members.")
@@ -37,7 +40,7 @@ class Calibrating(ErrorFigure):
             raise Unready(
                 "The scores follow when two members are done."
                 if given.running and given.members_requested
-                else "Choose more Members in the sidebar, and press Run forecast."
+                else "Press Run forecast with more Members in the sidebar, to score an ensemble."
             )
         return {"found": self.require(calibration, question, lead=given.members_done)}
 
@@ -54,7 +57,7 @@ class Calibrating(ErrorFigure):
         return {
             "crps": "CRPS is an ensemble's absolute error, and lower is better.",
             "spread": f"The spread averages {ratio:.2f} of the error, where 1 is calibrated.",
-            "ranks": "Flat ranks are calibrated, and a U means too little spread.",
+            "ranks": "A U of ranks means too little spread in many places, whatever that average.",
             " ".join(self.panels): caveat,
         }
 

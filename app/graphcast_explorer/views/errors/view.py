@@ -1,5 +1,6 @@
 """The choice of figure, field, region, baseline and dates."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ from graphcast_explorer.analysis.fields import label_in
 from graphcast_explorer.analysis.scoring import (
     CLIMATOLOGY,
     PERSISTENCE,
+    THE_CONTROL,
     Baseline,
     Question,
     Subject,
@@ -93,6 +95,8 @@ class ErrorsView(View):
         level = state.level if state.is_aloft(state.field) else None
         label = label_in(state.fields, state.field, level)
         baseline = self._baselines(subject).get(self.against, PERSISTENCE)
+        if isinstance(self.figure, Calibrating) and dates == 1 and state.members_done > 1:
+            subject, baseline = replace(subject, members=state.members_done), THE_CONTROL
         return Question(subject, state.field, level, label, baseline, self.region)
 
     def offers(self, given: Given) -> Offers:

@@ -107,7 +107,11 @@ class Cyclones(Figure):
         return {
             "map": f"Blue is the {'control' if swarm else 'forecast'}'s track, black the "
             f"truth's{best}. {_of_members(swarm, given.strikes)}",
-            "pressure map": given.run.caveat if swarm else "",
+            "pressure map": given.run.caveat
+            if swarm
+            else self.waiting
+            if given.members_done
+            else "",
             "map error pressure": storm.note if storm else "",
         }
 

@@ -58,7 +58,9 @@ class Paths:
         self, found: Dependence, mesh: MultiMesh, step: int, stage: int, title: str, box: bool
     ) -> None:
         assert found.messages is not None
-        marks, self._largest = [], 0.0
+        # The globe's own marker would lie under the arrows.
+        ring = shapes.ring(to_xyz(*found.place), 0.12 * mesh.longest_fine_edge, 1.01)
+        marks, self._largest = [shape(ring, "white", size=3)], 0.0
         for sign, colour in _COLOURS.items():
             arrows = shapes.contributing_messages(found.messages, stage, step=step, sign=sign)
             if arrows.n_cells:
