@@ -2,6 +2,7 @@
 
 import os
 import re
+import uuid
 
 import pytest
 
@@ -54,6 +55,8 @@ def test_its_links_resolve(notebook):
 @pytest.mark.slow
 def test_it_draws_its_figures_without_complaint(notebook, kernel, tmp_path):
     notebook.cells.insert(0, nbformat.v4.new_code_cell(f"%reset -f\n%cd -q {tmp_path}"))
+    # The kernel would drop a client that has the identity of one which is still disconnecting.
+    kernel.session.session = uuid.uuid4().hex
     client = nbclient.NotebookClient(notebook, kernel, timeout=300)
     try:
         client.execute()

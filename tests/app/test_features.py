@@ -8,7 +8,7 @@ import pytest
 import graphcast
 from graphcast import probe
 from graphcast.model.network import Network
-from tests.app.driving import choose, eventually, go_to, press, wait_for_plot
+from tests.app.driving import choose, go_to, press, wait_for_plot
 from tests.conftest import require
 
 require("panel")
@@ -145,8 +145,9 @@ def test_from_a_feature_to_its_effect_in_the_browser(page, address):
     page.goto(f"{address}/?{LENS}&steps=2")
     page.get_by_text("on held-out dates").wait_for()
     choose(page, "search", "Wind speed")
+    page.get_by_text("Closest to wind speed", exact=True).wait_for()
     page.locator(".tile", has_text="Wind speed, 500 hPa").first.click()
-    eventually(lambda: "detail.feature=" in page.url)
+    page.wait_for_url(re.compile(r"detail\.feature="))
     feature = re.search(r"detail.feature=(\d+)", page.url)[1]
     press(page, "Steer it")
     press(page, "Run experiment")

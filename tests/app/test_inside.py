@@ -65,6 +65,9 @@ def test_every_experiment_runs(sources):
         view.kind = kind
         assert "press Run experiment" in view.caption.text  # not the result of another kind
         view.figure.press()
+        if kind == "Steer a feature":  # which test_features.py gives a dictionary
+            assert "no features yet" in view.problem.text
+            continue
         if "temperature" not in state.run.layout and kind in ("Tropical heating", "A warmer world"):
             assert "temperature" in view.problem.text
             continue

@@ -93,7 +93,8 @@ class Queue:
                         return
                     job.ahead = self._ahead_of(task)
                 job.check()
-                job.so_far = job.so_far if task.so_far is None else task.so_far
+                if task.so_far is not None:
+                    job.so_far = task.so_far
                 on_progress(task.progress)
         finally:
             with self._changed:
