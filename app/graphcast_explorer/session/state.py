@@ -80,6 +80,11 @@ class State(Selection, Playback):
                 self.lead = min(self.lead, self.last_lead)
                 self._offer_fields(self.run and self.run.layout)
 
+    @property
+    def ensemble_size(self) -> int:
+        """The members that the sidebar's choice adds to a forecast. A choice of 1 adds none."""
+        return self.members if self.members > 1 else 0
+
     def start(
         self, steps: int | None = None, until: int | None = None, members: int | None = None
     ) -> None:
@@ -87,7 +92,7 @@ class State(Selection, Playback):
         if self.running or self.run is None:
             return
         run, steps = self.run, steps or self.steps
-        count = (self.members if self.members > 1 else 0) if members is None else members
+        count = self.ensemble_size if members is None else members
         job = self._job = Job(partial(run.compute_with_members, steps, count))
         self.follow_until = until
         self.results.forget_failures()  # what could not be read may be there after this run

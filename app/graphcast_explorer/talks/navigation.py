@@ -150,7 +150,7 @@ class Navigator:
         state.param.update(chosen)
         members = self._asked.value(url.ENSEMBLE, within(0, max(state.param.members.objects)))
         if members is None:
-            members = state.members if chosen and state.members > 1 else 0
+            members = state.ensemble_size if chosen else 0
         has = state.requested if state.running else state.computed
         if steps > has or (steps and members > state.members_wanted):
             state.restart(steps, until=lead, members=members)

@@ -38,8 +38,8 @@ def write(screen: Screen) -> str:
     words |= _words(state, "steps")
     if steps := state.requested if state.running else state.computed:
         words["run"] = str(steps)
-    words |= _words(state, "members") if state.members > 1 else {}
-    if steps and state.members_wanted != (state.members if state.members > 1 else 0):
+    words |= _words(state, "members") if state.ensemble_size else {}
+    if steps and state.members_wanted != state.ensemble_size:
         words[ENSEMBLE] = str(state.members_wanted)
     if state.last_lead and (state.stored or not state.running):
         words["lead"] = str(6 * state.lead)
