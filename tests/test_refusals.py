@@ -118,7 +118,9 @@ def stopped(folder, stop, sign, *command):
         lines = process.stderr.read().splitlines()
     alive = psutil.wait_procs(children, timeout=3)[1]
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
-    return process.returncode, [line for line in lines if line and "%|" not in line]
+    # Random weights leave the physical range on day 2, which may come before the signal.
+    earlier = re.compile(r"%\||^Note: The forecast from .* leaves the physical range")
+    return process.returncode, [line for line in lines if line and not earlier.search(line)]
 
 
 @pytest.mark.parametrize(
