@@ -1,4 +1,4 @@
-"""Rebuild the page's coastlines from Natural Earth, as the npm package `world-atlas` has them.
+"""Rebuild the coastlines from Natural Earth, as the npm package `world-atlas` has them.
 
 npm pack world-atlas@2 && tar xzf world-atlas-*.tgz
 python scripts/build_coastlines.py package/land-110m.json
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-OUT = Path(__file__).parents[1] / "app/graphcast_explorer/plots/coastlines.npy"
+OUT = Path(__file__).parents[1] / "graphcast/plot/coastlines.npy"
 
 
 def main(topojson: Path) -> None:

@@ -18,12 +18,13 @@ LAYERS = [
     {"graph", "weather"},
     {"model"},
     {"forecast"},
-    {"probe", "verify", "train", "lorenz96"},
+    {"place", "probe", "verify", "train", "lorenz96"},
+    {"plot"},
     None,
 ]
 ONLY_FOR_THE_APP = {APP, "panel", "bokeh", "holoviews"}
 APP_LAYERS = [
-    {"style", "formatting"},
+    {"style"},
     {"panel_workarounds"},
     {"tasks"},
     {"session"},

@@ -18,6 +18,7 @@ from graphcast.model.changes import Change
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.named import read_model
 from graphcast.weather.axes import MEMBER
+from graphcast.weather.origin import started_from
 from graphcast.weather.selection import select
 from graphcast.weather.sources import CALIBRATION, Sources, open_weather
 from graphcast.weather.times import LEAD, STEP, Time, leads
@@ -138,7 +139,7 @@ def run_ensemble(
         | {MEMBER: member_axis(ensemble.numbers(opened))}
     )
     members = {n: ((MEMBER, *like[n].dims), values, like[n].attrs) for n, values in arrays.items()}
-    return labelled.assign(members).assign_attrs(ensemble.attributes(model))
+    return started_from(labelled.assign(members), fitted).assign_attrs(ensemble.attributes(model))
 
 
 def member_axis(numbers: np.ndarray) -> tuple:

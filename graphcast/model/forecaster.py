@@ -35,6 +35,7 @@ from graphcast.model.signals import Watcher
 from graphcast.model.survey import Survey, survey
 from graphcast.model.wiring import Wiring
 from graphcast.weather import fitting
+from graphcast.weather.origin import started_from
 from graphcast.weather.sources import Sources, open_weather
 from graphcast.weather.times import STEP, Time, leads, parse_times
 
@@ -177,7 +178,7 @@ class Forecaster:
                             arrays[name] = np.empty((len(times), steps, *values.shape), np.float32)
                         arrays[name][i, j] = values
                     advance()
-        return self._labelled(arrays, times, leads(steps), grid)
+        return started_from(self._labelled(arrays, times, leads(steps), grid), fitted)
 
     def rollout(
         self,
@@ -203,7 +204,8 @@ class Forecaster:
         if not (watch is None or callable(watch)):
             raise InputError(f"Expected `watch` to be a function of a signal, got {watch!r}.")
         stepper, state = self.start(fitted, time)
-        return self.rollout_from(stepper.watched_by(watch), state, steps)
+        frames = self.rollout_from(stepper.watched_by(watch), state, steps)
+        return map(partial(started_from, weather=fitted), frames)
 
     def rollout_from(self, stepper: Stepper, state: State, steps: int) -> Iterator[xr.Dataset]:
         """Return an iterator over the `steps` frames that follow `state`."""

@@ -13,7 +13,6 @@ from scipy import fft, ndimage
 
 from graphcast.weather.variables import describe
 
-TERRAIN = "geopotential_at_surface"
 SHAPED_BY_TERRAIN = (
     "2m_temperature",
     "mean_sea_level_pressure",

@@ -10,13 +10,13 @@ import xarray as xr
 from graphcast._util.errors import refuse_if_any
 from graphcast._util.progress import progress_bar
 from graphcast.model.channels import Channels
-from graphcast.model.placement import TERRAIN
 from graphcast.model.plausibility import faults, summarised
 from graphcast.weather import fitting, grids
 from graphcast.weather.axes import MEMBER
 from graphcast.weather.canonical import grouped
 from graphcast.weather.formats import is_remote
 from graphcast.weather.lazy import filled_levels
+from graphcast.weather.origin import TERRAIN
 from graphcast.weather.sources import left_out_of
 from graphcast.weather.times import HOUR, STEP, among, format_time
 

@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from graphcast.weather.canonical import LeftOut, canonical_fields
 from graphcast.weather.forecasts import as_members, forecasts_among, without_analyses
 from graphcast.weather.formats import decoded, is_remote, open_place
 from graphcast.weather.merge import merge_fields
+from graphcast.weather.origin import CREDIT, TERRAIN
 from graphcast.weather.places import locate
 from graphcast.weather.rain import with_six_hour_rain
 from graphcast.weather.times import Time, format_time, parse_time
@@ -38,6 +40,7 @@ CALIBRATION = "ensemble_caveat"  # an attribute, with a sentence for whoever rea
 UNFINISHED = "unfinished_initial_times"
 YEAR_LENGTH = "days_in_year"  # of a climatology whose `dayofyear` follows one kind of year
 IN_MEMORY = "the dataset"
+_LASTING_ATTRIBUTES = "simulated", YEAR_LENGTH, CREDIT
 
 
 def open_weather(sources: Sources) -> xr.Dataset:
@@ -105,6 +108,9 @@ def open_forecast(
     used = [dataset for name, dataset in opened if name in files]
     forecast.encoding["files"] = files.union(*(data.encoding.get("files", ()) for data in used))
     forecast.attrs |= used[0].attrs
+    own = [field for field in chain(*(f for _, f in each)) if field.name == TERRAIN]
+    if (terrain := own[0] if own else used[0].encoding.get(TERRAIN)) is not None:
+        forecast.encoding[TERRAIN] = terrain
     if len(used) > 1:
         forecast.attrs.pop(RECORD, None)
         forecast.attrs[UNFINISHED] = sum(data.attrs.get(UNFINISHED, 0) for data in used)
@@ -197,7 +203,7 @@ def _merged(fields: list[xr.DataArray], opened: Opened, left_out: LeftOut) -> xr
         merged.encoding |= {
             k: v for k, v in dataset.encoding.items() if k in ("remote", "thinned_to")
         }
-        merged.attrs |= {k: v for k in ("simulated", YEAR_LENGTH) if (v := dataset.attrs.get(k))}
+        merged.attrs |= {k: v for k in _LASTING_ATTRIBUTES if (v := dataset.attrs.get(k))}
     if not merged:
         refuse_if_any([f"{name}: {why}" for name, why in left_out.items()], "No field can be used")
         raise InputError("The data holds no field on axes of latitude and longitude.")

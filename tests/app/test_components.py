@@ -11,7 +11,7 @@ require("panel")
 import holoviews as hv
 from bokeh.models import Plot
 
-from graphcast_explorer.analysis.colours import Scale
+from graphcast.plot import Scale
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.panel_workarounds import load_extensions
 from graphcast_explorer.plots.charts import Chart

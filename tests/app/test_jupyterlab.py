@@ -19,7 +19,7 @@ import nbformat
 from playwright.sync_api import expect
 
 from graphcast.graph import MultiMesh
-from graphcast_explorer.analysis.colours import MESH_LEVELS
+from graphcast.plot import MESH_LEVELS
 
 pytestmark = pytest.mark.slow
 

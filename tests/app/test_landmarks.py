@@ -22,7 +22,7 @@ require("panel", "playwright")
 
 import cartopy.crs as ccrs
 
-from graphcast_explorer.analysis.colours import palette
+from graphcast.plot import palette
 
 pytestmark = pytest.mark.slow
 

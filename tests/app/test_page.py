@@ -26,7 +26,7 @@ require("panel", "playwright")
 
 from playwright.sync_api import expect
 
-from graphcast_explorer.analysis.colours import MESH_LEVELS
+from graphcast.plot import MESH_LEVELS
 from graphcast_explorer.plots.scenery import ENCODER_LINKS, GRID
 from graphcast_explorer.style import PICK
 

@@ -15,9 +15,9 @@ require("panel")
 
 from bokeh.models import HoverTool, Plot
 
+from graphcast.plot import MISSING, Scale
 from graphcast_explorer import Explorer
 from graphcast_explorer.analysis import exports
-from graphcast_explorer.analysis.colours import MISSING, Scale
 from graphcast_explorer.analysis.picture import Contours, Picture
 from graphcast_explorer.plots.overlays import _arrows, _contours
 from graphcast_explorer.plots.projection import Projection

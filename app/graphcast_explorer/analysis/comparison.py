@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphcast import InputError
+from graphcast.plot import Scale
 from graphcast.weather import STEP
-from graphcast_explorer.analysis.colours import Scale
 from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.analysis.scoring import Verdict
 from graphcast_explorer.session.run import Run

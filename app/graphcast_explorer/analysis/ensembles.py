@@ -8,12 +8,12 @@ import xarray as xr
 from matplotlib.ticker import MaxNLocator
 
 from graphcast import derive
-from graphcast_explorer.analysis.colours import FIRING, PROBABILITY, Scale, palette
+from graphcast._util import write_time
+from graphcast.plot import FIRING, PROBABILITY, Scale, palette
 from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.analysis.picture import Contours, Picture
 from graphcast_explorer.analysis.place import Point
 from graphcast_explorer.analysis.scoring import PERSISTENCE, THE_CONTROL, Question
-from graphcast_explorer.formatting import write_time
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.style import ACCENT, INK
 from graphcast_explorer.tasks.jobs import Job

@@ -8,8 +8,8 @@ import xarray as xr
 from graphcast import InputError, open_forecast, verify
 from graphcast._util import ReadError
 from graphcast.graph import Grid
+from graphcast.plot import Scale
 from graphcast.weather import LEAD, PLANE, is_global
-from graphcast_explorer.analysis.colours import Scale
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.analysis.scoring import Question, in_turn
 from graphcast_explorer.tasks.jobs import Job

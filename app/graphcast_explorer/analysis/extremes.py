@@ -6,13 +6,12 @@ import numpy as np
 import xarray as xr
 
 from graphcast import Evaluation, InputError, verify
-from graphcast._util import ReadError
+from graphcast._util import ReadError, write_time
+from graphcast.plot import Scale, palette
 from graphcast.verify import TEMPERATURE, Kind, threshold_at
 from graphcast.weather import format_time, is_remote, on_grid_of
-from graphcast_explorer.analysis.colours import Scale, palette
 from graphcast_explorer.analysis.comparison import compare
 from graphcast_explorer.analysis.picture import Contours, Picture
-from graphcast_explorer.formatting import write_time
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.style import MUTED
 from graphcast_explorer.tasks.jobs import Job

@@ -9,13 +9,13 @@ import xarray as xr
 from scipy.sparse import csr_array
 
 from graphcast import InputError, probe
+from graphcast._util import write_duration
 from graphcast.cloud import format_size
 from graphcast.forecast import ForecastSpec, StoredResults, digest_of
 from graphcast.graph import Grid, MultiMesh
 from graphcast.model import seconds_for, step_multiplications
 from graphcast.weather import is_remote
 from graphcast_explorer.analysis.prepared import prepared
-from graphcast_explorer.formatting import write_duration
 from graphcast_explorer.session.catalogue import Pairing
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job

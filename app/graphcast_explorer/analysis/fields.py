@@ -4,9 +4,9 @@ import numpy as np
 import xarray as xr
 
 from graphcast import InputError
+from graphcast.plot import MISSING, Scale
 from graphcast.probe import column_of
 from graphcast.weather import Variable, field_name, levels_of
-from graphcast_explorer.analysis.colours import MISSING, Scale
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.session.run import Run
 

@@ -8,9 +8,9 @@ import xarray as xr
 
 from graphcast import InputError, probe
 from graphcast.graph import Place, to_degrees
+from graphcast.plot import BRIGHTNESS, TRUE_COLOUR, Scale
 from graphcast.probe import decode_early, messages_into
 from graphcast.weather import PLANE
-from graphcast_explorer.analysis.colours import BRIGHTNESS, TRUE_COLOUR, Scale
 from graphcast_explorer.analysis.fields import field_label
 from graphcast_explorer.analysis.inspection import Inspection, reads_a_trace
 from graphcast_explorer.analysis.prepared import prepared

@@ -8,8 +8,8 @@ import xarray as xr
 from graphcast import InputError, probe
 from graphcast._util import ReadError
 from graphcast.graph import Grid, Place, distance_km, normalised, to_degrees, to_xyz
+from graphcast.plot import Scale
 from graphcast.weather import LEAD, PLANE, leads
-from graphcast_explorer.analysis.colours import Scale
 from graphcast_explorer.analysis.experiments import Trial, wind_with
 from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.tasks.jobs import Job

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from graphcast.graph import Grid, MultiMesh, Place, to_xyz
-from graphcast_explorer.analysis.colours import Scale
+from graphcast.plot import Scale
 from graphcast_explorer.style import INK
 
 Support = Grid | MultiMesh

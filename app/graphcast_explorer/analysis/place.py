@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphcast import derive
+from graphcast._util import write_place
 from graphcast.weather import HOUR, STEP, Variable, why_not
-from graphcast_explorer.formatting import write_place
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job
 

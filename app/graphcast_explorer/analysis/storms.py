@@ -7,12 +7,11 @@ import numpy as np
 import xarray as xr
 
 from graphcast import InputError, verify
-from graphcast._util import ReadError
+from graphcast._util import ReadError, write_place
 from graphcast.graph import Place, distance_km, to_xyz
 from graphcast.verify import PRESSURE, same_storm, storms_between
 from graphcast.weather import MEMBER, on_grid_of
 from graphcast_explorer.analysis.fields import Field
-from graphcast_explorer.formatting import write_place
 from graphcast_explorer.session.evidence import Evidence
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job

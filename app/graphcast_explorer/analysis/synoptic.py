@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from graphcast._util import write_time
+from graphcast.plot import Scale
 from graphcast.weather import SURFACE_WIND, WIND
-from graphcast_explorer.analysis.colours import Scale
 from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.analysis.picture import Contours, Picture
-from graphcast_explorer.formatting import write_time
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job
 

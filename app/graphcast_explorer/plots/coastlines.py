@@ -1,19 +1,11 @@
-"""The Earth's coastlines."""
-
-from functools import cache
-from pathlib import Path
+"""The Earth's coastlines, on the globe."""
 
 import numpy as np
 import pyvista as pv
 
 from graphcast.graph import to_xyz
+from graphcast.plot import coastline_degrees
 from graphcast.probe import shapes
-
-
-@cache
-def coastline_degrees() -> np.ndarray:
-    """(point, 2): longitude and latitude, with NaN between lines. From Natural Earth."""
-    return np.load(Path(__file__).with_name("coastlines.npy"))
 
 
 def coastlines() -> pv.PolyData:

@@ -6,11 +6,11 @@ import holoviews as hv
 import numpy as np
 import xarray as xr
 
+from graphcast._util import write_latitude, write_longitude
 from graphcast.graph import Grid, Place
+from graphcast.plot import Scale
 from graphcast.weather import HOUR, LEAD
-from graphcast_explorer.analysis.colours import Scale
 from graphcast_explorer.analysis.outcomes import BAND, Summary
-from graphcast_explorer.formatting import write_latitude, write_longitude
 from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.style import ACCENT, INK, MUTED, PERSISTENCE

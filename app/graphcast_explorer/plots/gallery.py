@@ -10,8 +10,8 @@ from matplotlib.colors import to_rgb
 from panel.custom import JSComponent
 from scipy.sparse import csr_array
 
+from graphcast.plot import coastline_degrees
 from graphcast_explorer.analysis.picture import Support, interpolator
-from graphcast_explorer.plots.coastlines import coastline_degrees
 from graphcast_explorer.style import read_beside
 
 _ROWS, _COLUMNS = 64, 128

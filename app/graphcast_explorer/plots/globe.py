@@ -14,8 +14,8 @@ from panel.custom import JSComponent
 from scipy.sparse import csr_array
 
 from graphcast.graph import MultiMesh, Place, to_degrees, to_xyz
+from graphcast.plot import MISSING
 from graphcast.probe import shapes
-from graphcast_explorer.analysis.colours import MISSING
 from graphcast_explorer.analysis.picture import FIRST_SIGHT, Picture, Support, interpolator
 from graphcast_explorer.panel_workarounds import bundled_vtk_js
 from graphcast_explorer.plots.coastlines import coastlines

@@ -9,7 +9,7 @@ import numpy as np
 from bokeh.models import FixedTicker
 from holoviews.streams import Pipe, Tap
 
-from graphcast_explorer.analysis.colours import MISSING, Scale
+from graphcast.plot import MISSING, Scale
 from graphcast_explorer.plots.charts import Plot, colour_bars, entitle, plain_figure, weakly
 from graphcast_explorer.style import GREY, INK, plot_look
 

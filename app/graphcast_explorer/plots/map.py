@@ -10,7 +10,7 @@ from bokeh.models import CustomJS, FixedTicker, HoverTool, PanTool, ResetTool, W
 from holoviews.streams import Pipe, RangeXY, Tap
 
 from graphcast.graph import Place
-from graphcast_explorer.analysis.colours import MISSING
+from graphcast.plot import MISSING
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.plots.charts import Plot, colour_bars, entitle, plain_figure, weakly
 from graphcast_explorer.plots.overlays import draw_overlays

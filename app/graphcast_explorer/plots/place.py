@@ -3,8 +3,8 @@
 import holoviews as hv
 import numpy as np
 
+from graphcast._util import write_time
 from graphcast_explorer.analysis.place import Meteogram, Profile
-from graphcast_explorer.formatting import write_time
 from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
 from graphcast_explorer.plots.skill import LINES
 from graphcast_explorer.style import ACCENT, MEMBERS

@@ -8,10 +8,10 @@ import cartopy.crs as ccrs
 import numpy as np
 import shapely
 
+from graphcast._util import write_latitude, write_longitude
+from graphcast.plot import coastline_degrees
 from graphcast.weather import Case
 from graphcast_explorer.analysis.picture import Picture, Support, interpolator
-from graphcast_explorer.formatting import write_latitude, write_longitude
-from graphcast_explorer.plots.coastlines import coastline_degrees
 
 PROJECTIONS = ("Robinson", "Plate carrée", "Orthographic")
 REGION = "Region"

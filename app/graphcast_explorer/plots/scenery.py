@@ -7,8 +7,8 @@ from matplotlib import colormaps
 from matplotlib.colors import LinearSegmentedColormap
 
 from graphcast.graph import MultiMesh, Place
+from graphcast.plot import MESH_LEVELS
 from graphcast.probe import shapes
-from graphcast_explorer.analysis.colours import MESH_LEVELS
 from graphcast_explorer.plots.globe import Globe, Shape, shape
 from graphcast_explorer.style import PICK
 

@@ -7,10 +7,10 @@ import numpy as np
 import param
 import xarray as xr
 
+from graphcast._util import write_time
 from graphcast.cloud import Download, fetch
 from graphcast.graph import MultiMesh
 from graphcast.weather import LEAD, STEP, Case, describe, in_table_order, is_remote, parse_time
-from graphcast_explorer.formatting import write_time
 from graphcast_explorer.session.catalogue import DEMO_DATA, Catalogue, Pairing
 from graphcast_explorer.session.playback import NOTHING_COMPUTED, Playback
 from graphcast_explorer.session.runs import Runs

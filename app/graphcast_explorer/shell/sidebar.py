@@ -5,10 +5,10 @@ from typing import Any
 
 import panel as pn
 
+from graphcast._util import write_duration
 from graphcast.cloud import MODELS, SAMPLES, format_size
 from graphcast.model import unused_gpu_note
 from graphcast.weather import is_remote, parse_period
-from graphcast_explorer.formatting import write_duration
 from graphcast_explorer.plots.controls import LiveHTML, Notice, button, progress_html, styled
 from graphcast_explorer.session.catalogue import DEMO_DATA, DEMO_MODEL, FIRST_REAL
 from graphcast_explorer.session.run import Run

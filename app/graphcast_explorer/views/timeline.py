@@ -3,7 +3,7 @@
 import panel as pn
 import param
 
-from graphcast_explorer.formatting import write_time
+from graphcast._util import write_time
 from graphcast_explorer.plots.controls import Notice, button, fixed
 from graphcast_explorer.plots.player import Player
 from graphcast_explorer.session.state import State

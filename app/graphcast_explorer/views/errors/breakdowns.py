@@ -9,13 +9,13 @@ import panel as pn
 import xarray as xr
 from matplotlib.ticker import MaxNLocator
 
+from graphcast._util import write_latitude
+from graphcast.plot import Scale
 from graphcast.verify import PIXELS
 from graphcast.weather import LEAD
 from graphcast_explorer.analysis import errors
-from graphcast_explorer.analysis.colours import Scale
 from graphcast_explorer.analysis.errors import ERROR_COLOURS, skill_scale
 from graphcast_explorer.analysis.scoring import Question, at_lead
-from graphcast_explorer.formatting import write_latitude
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.plots.skill import curve, region_title

@@ -6,13 +6,13 @@ from typing import Any
 
 import panel as pn
 
+from graphcast._util import write_time
 from graphcast.weather import LEAD
 from graphcast_explorer.analysis.comparison import Comparison, compare, error_scale, worst_lead
 from graphcast_explorer.analysis.errors import ErrorMaps
 from graphcast_explorer.analysis.fields import blank
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.analysis.scoring import PERSISTENCE, Verdict, judge
-from graphcast_explorer.formatting import write_time
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.controls import Notice
 from graphcast_explorer.plots.map import Map

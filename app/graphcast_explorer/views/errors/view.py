@@ -6,6 +6,7 @@ from typing import Any
 
 import param
 
+from graphcast._util import write_time
 from graphcast.verify import REGIONS
 from graphcast_explorer.analysis.fields import label_in
 from graphcast_explorer.analysis.scoring import (
@@ -16,7 +17,6 @@ from graphcast_explorer.analysis.scoring import (
     Question,
     Subject,
 )
-from graphcast_explorer.formatting import write_time
 from graphcast_explorer.plots.skill import region_title
 from graphcast_explorer.session.catalogue import DEMO_MODEL
 from graphcast_explorer.session.evidence import HRES

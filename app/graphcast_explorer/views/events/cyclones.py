@@ -10,10 +10,11 @@ import param
 import xarray as xr
 
 from graphcast import verify
+from graphcast._util import write_time
 from graphcast.graph import Place, distance_km, normalised, to_degrees, to_xyz
+from graphcast.plot import PROBABILITY, palette
 from graphcast.verify import PRESSURE
 from graphcast.weather import HOUR
-from graphcast_explorer.analysis.colours import PROBABILITY, palette
 from graphcast_explorer.analysis.picture import Contours, Track
 from graphcast_explorer.analysis.storms import (
     Start,
@@ -24,7 +25,6 @@ from graphcast_explorer.analysis.storms import (
     follow_members,
     survey,
 )
-from graphcast_explorer.formatting import write_time
 from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
 from graphcast_explorer.plots.controls import Notice, Part
 from graphcast_explorer.plots.map import Map

@@ -5,11 +5,11 @@ from typing import Any
 
 import panel as pn
 
+from graphcast._util import write_time
 from graphcast.weather import TRANSPORT, why_not
 from graphcast_explorer.analysis.comparison import Comparison, compare, error_scale, worst_lead
 from graphcast_explorer.analysis.picture import Contours, Picture
 from graphcast_explorer.analysis.scoring import Question, Subject, Verdict, judge
-from graphcast_explorer.formatting import write_time
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.controls import Notice
 from graphcast_explorer.plots.map import Map

@@ -6,12 +6,12 @@ import numpy as np
 import param
 
 from graphcast import probe
+from graphcast._util import write_time
 from graphcast.graph import Place
 from graphcast.model import Change
 from graphcast.weather import HOUR
 from graphcast_explorer.analysis.experiments import run_steered
 from graphcast_explorer.analysis.features import Study
-from graphcast_explorer.formatting import write_time
 from graphcast_explorer.tasks.results import Call
 from graphcast_explorer.views.experiments.experiment import around
 from graphcast_explorer.views.experiments.outcome import Outcome

@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from graphcast._util import write_place
 from graphcast.graph import Place
 from graphcast_explorer.analysis.picture import Picture, Track
-from graphcast_explorer.formatting import write_place
 from graphcast_explorer.style import INK
 from graphcast_explorer.views.figure import Figure
 from graphcast_explorer.views.settings import Given, PlaceSetting

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from graphcast._util import write_time
 from graphcast.graph import Place
 from graphcast_explorer.analysis.experiments import Response, Snapshot
 from graphcast_explorer.analysis.fields import Field, blank
 from graphcast_explorer.analysis.outcomes import Summary
 from graphcast_explorer.analysis.picture import Picture
-from graphcast_explorer.formatting import write_time
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.views.experiments.experiment import marked
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from graphcast.graph import MultiMesh, Place, to_xyz
+from graphcast.plot import FIRING, Scale
 from graphcast.probe import shapes
-from graphcast_explorer.analysis.colours import FIRING, Scale
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.analysis.sensitivity import PLACE, Dependence, outline
 from graphcast_explorer.plots.globe import FieldGlobe, shape

@@ -8,10 +8,11 @@ import numpy as np
 import panel as pn
 import param
 
+from graphcast._util import write_place, write_time
 from graphcast.graph import Place
+from graphcast.plot import Scale
 from graphcast.probe import per_stddev
 from graphcast.weather import describe
-from graphcast_explorer.analysis.colours import Scale
 from graphcast_explorer.analysis.fields import blank, field_label
 from graphcast_explorer.analysis.picture import Picture, Track
 from graphcast_explorer.analysis.sensitivity import (
@@ -23,7 +24,6 @@ from graphcast_explorer.analysis.sensitivity import (
     dependence,
     outline,
 )
-from graphcast_explorer.formatting import write_place, write_time
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.controls import Part
 from graphcast_explorer.plots.map import Map

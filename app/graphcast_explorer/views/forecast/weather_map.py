@@ -6,6 +6,7 @@ import numpy as np
 import panel as pn
 import param
 
+from graphcast._util import write_place, write_time
 from graphcast.graph import Grid, Place
 from graphcast.weather import Case
 from graphcast_explorer.analysis.ensembles import (
@@ -21,7 +22,6 @@ from graphcast_explorer.analysis.fields import Field, blank
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.analysis.place import STARTS, Meteogram, Profile, meteogram, profile
 from graphcast_explorer.analysis.synoptic import Synoptic, anomaly
-from graphcast_explorer.formatting import write_place, write_time
 from graphcast_explorer.plots.controls import Notice
 from graphcast_explorer.plots.globe import FieldGlobe
 from graphcast_explorer.plots.map import Map

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphcast_explorer.analysis.colours import BRIGHTNESS, Scale
+from graphcast.plot import BRIGHTNESS, Scale
 from graphcast_explorer.analysis.fields import blank, field_label
 from graphcast_explorer.analysis.inspection import Inspection
 from graphcast_explorer.analysis.picture import Picture

@@ -10,9 +10,10 @@ import xarray as xr
 from matplotlib.ticker import MaxNLocator
 
 from graphcast import probe
+from graphcast._util import write_place, write_time
 from graphcast.graph import MultiMesh, Place
+from graphcast.plot import FIRING, Scale, palette
 from graphcast.weather import presented
-from graphcast_explorer.analysis.colours import FIRING, Scale, palette
 from graphcast_explorer.analysis.features import (
     KNOWN,
     Features,
@@ -24,7 +25,6 @@ from graphcast_explorer.analysis.features import (
     look_up,
 )
 from graphcast_explorer.analysis.picture import Contours, Picture
-from graphcast_explorer.formatting import write_place, write_time
 from graphcast_explorer.plots.controls import button
 from graphcast_explorer.plots.gallery import Gallery
 from graphcast_explorer.plots.surface import Scene, Surface

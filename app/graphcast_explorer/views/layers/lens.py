@@ -6,10 +6,10 @@ from weakref import ref
 
 import panel as pn
 
+from graphcast._util import write_time
 from graphcast.graph import Place
 from graphcast_explorer.analysis.fields import blank
 from graphcast_explorer.analysis.inspection import Inspection, inspect
-from graphcast_explorer.formatting import write_time
 from graphcast_explorer.plots.controls import LiveHTML, Notice, Part
 from graphcast_explorer.plots.surface import Scene, Surface
 from graphcast_explorer.session.run import Run

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import param
 
+from graphcast._util import write_place
 from graphcast.graph import Place
+from graphcast.plot import BRIGHTNESS, MESH_LEVELS, Scale
 from graphcast.probe import shapes
-from graphcast_explorer.analysis.colours import BRIGHTNESS, MESH_LEVELS, Scale
 from graphcast_explorer.analysis.inspection import Inspection
 from graphcast_explorer.analysis.lenses import MessageSizes, message_sizes
 from graphcast_explorer.analysis.picture import Picture
-from graphcast_explorer.formatting import write_place
 from graphcast_explorer.plots.controls import LiveHTML, Part
 from graphcast_explorer.plots.globe import Shape, shape
 from graphcast_explorer.plots.heatmap import Axis, Heatmap

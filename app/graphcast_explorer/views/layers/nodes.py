@@ -6,13 +6,13 @@ import holoviews as hv
 import numpy as np
 import param
 
+from graphcast._util import write_place
 from graphcast.graph import MultiMesh, Place
-from graphcast_explorer.analysis.colours import palette
+from graphcast.plot import palette
 from graphcast_explorer.analysis.fields import blank
 from graphcast_explorer.analysis.inspection import Inspection
 from graphcast_explorer.analysis.lenses import NodeValues, node_values
 from graphcast_explorer.analysis.picture import Picture
-from graphcast_explorer.formatting import write_place
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.controls import Part
 from graphcast_explorer.plots.surface import Scene

@@ -3,11 +3,11 @@
 import numpy as np
 import param
 
-from graphcast_explorer.analysis.colours import Scale
+from graphcast._util import write_place
+from graphcast.plot import Scale
 from graphcast_explorer.analysis.inspection import Inspection
 from graphcast_explorer.analysis.lenses import NodeHistory, node_history
 from graphcast_explorer.analysis.picture import Picture
-from graphcast_explorer.formatting import write_place
 from graphcast_explorer.plots.controls import Part
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.plots.surface import Scene

@@ -6,7 +6,7 @@ import holoviews as hv
 import numpy as np
 import param
 
-from graphcast_explorer.analysis.colours import Scale
+from graphcast.plot import Scale
 from graphcast_explorer.analysis.inspection import Inspection
 from graphcast_explorer.analysis.lenses import LinearFit, linear_fit
 from graphcast_explorer.analysis.picture import Picture

@@ -7,8 +7,8 @@ import numpy as np
 import panel as pn
 import xarray as xr
 
+from graphcast.plot import Scale, palette
 from graphcast_explorer.analysis.closures import Cloud, Training, cloud
-from graphcast_explorer.analysis.colours import Scale, palette
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.style import ACCENT, INK, MUTED, PERSISTENCE

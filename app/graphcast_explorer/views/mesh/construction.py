@@ -6,8 +6,8 @@ import panel as pn
 import param
 
 from graphcast.graph import EARTH_RADIUS_KM, Graph
+from graphcast.plot import MESH_LEVELS
 from graphcast.probe import shapes
-from graphcast_explorer.analysis.colours import MESH_LEVELS
 from graphcast_explorer.analysis.graphs import Links, census, links
 from graphcast_explorer.plots.controls import LiveHTML, Part
 from graphcast_explorer.plots.globe import FIRST_SIGHT, Shape, coast, shape

@@ -8,8 +8,8 @@ import panel as pn
 import xarray as xr
 
 from graphcast.graph import Graph
+from graphcast.plot import Scale
 from graphcast.probe import shapes
-from graphcast_explorer.analysis.colours import Scale
 from graphcast_explorer.analysis.graphs import feeders
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.plots.charts import Chart

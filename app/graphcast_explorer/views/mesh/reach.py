@@ -5,7 +5,7 @@ from typing import Any
 import panel as pn
 import param
 
-from graphcast_explorer.analysis.colours import palette
+from graphcast.plot import palette
 from graphcast_explorer.analysis.graphs import Spread, spread
 from graphcast_explorer.plots.controls import Notice, Part
 from graphcast_explorer.plots.globe import FIRST_SIGHT, Shape, coast, shape

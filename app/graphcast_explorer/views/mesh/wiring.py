@@ -6,11 +6,11 @@ import numpy as np
 import panel as pn
 import param
 
+from graphcast._util import write_place
 from graphcast.graph import Graph, Neighbourhood, to_degrees
+from graphcast.plot import MESH_LEVELS
 from graphcast.probe import shapes
-from graphcast_explorer.analysis.colours import MESH_LEVELS
 from graphcast_explorer.analysis.graphs import census, neighbourhood
-from graphcast_explorer.formatting import write_place
 from graphcast_explorer.plots.controls import LiveHTML, button
 from graphcast_explorer.plots.globe import Shape, coast, shape
 from graphcast_explorer.plots.scenery import (

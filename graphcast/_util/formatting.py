@@ -1,4 +1,4 @@
-"""How the page writes times and places."""
+"""Write times, places and durations for people to read."""
 
 import numpy as np
 

@@ -1,0 +1,43 @@
+"""Carry the credit and the terrain of a forecast's input along with the forecast.
+
+The terrain is no field of the forecast. In memory it is in the dataset's `encoding`, and on disk
+in a group of its own, so that other programs see the forecast alone.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from graphcast._util.errors import InputError
+from graphcast.weather.merge import on_grid_of
+
+CREDIT = "credit"  # an attribute, with sentences that have to be shown wherever the data is
+TERRAIN, TERRAIN_GROUP = "geopotential_at_surface", "terrain"
+
+
+def started_from(forecast: xr.Dataset, weather: xr.Dataset) -> xr.Dataset:
+    """Return the forecast with the weather's credit and terrain, if it has them."""
+    own = forecast.assign_attrs({CREDIT: weather.attrs[CREDIT]} if CREDIT in weather.attrs else {})
+    if TERRAIN in weather:
+        own.encoding = own.encoding | {TERRAIN: weather[TERRAIN]}
+    return own
+
+
+def terrain_of(forecast: xr.Dataset) -> xr.DataArray | None:
+    """Return the surface geopotential on the forecast's grid, or None if that is not known."""
+    terrain = forecast.encoding.get(TERRAIN)
+    files = [file for file in map(Path, forecast.encoding.get("files", ())) if file.exists()]
+    if terrain is None and files and "precision" in forecast.attrs:  # as in our own files
+        terrain = _stored_in(min(files))
+    with suppress(InputError):  # the forecast was regridded
+        return None if terrain is None else on_grid_of(forecast, terrain)
+    return None
+
+
+def _stored_in(path: Path) -> xr.DataArray | None:
+    how: Any = {"engine": "zarr", "consolidated": False} if path.is_dir() else {"engine": "netcdf4"}
+    with suppress(OSError, ValueError, KeyError):  # it has no such group
+        return xr.load_dataset(path, group=TERRAIN_GROUP, **how)[TERRAIN]
+    return None
