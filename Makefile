@@ -19,7 +19,7 @@ lint: .venv/installed
 	$(BIN)/mypy
 
 .venv/installed-serve: .venv/pyvenv.cfg pyproject.toml constraints.txt
-	$(INSTALL) ".[grib]"
+	$(INSTALL) .
 	touch $@
 
 .venv/installed: .venv/pyvenv.cfg pyproject.toml constraints.txt

@@ -15,7 +15,7 @@ dependencies:
   - cryptography>=42
   - fsspec>=2025.2
   - requests>=2.32
-  - urllib3>=2
+  - urllib3>=2.2
   - filelock>=3.25
   - platformdirs>=4
   - cfgrib>=0.9.14

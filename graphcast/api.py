@@ -65,7 +65,7 @@ class Model(Forecaster):
 
         Args:
             weather: Anything that `open_weather` takes.
-            init: One or more initial times in UTC. The default is the first possible one.
+            init: One or more initial times, as for `forecast`.
             steps: The number of 6-hour steps.
             members: The number of members, up to 1,000. More leave the first ones as they are.
             seed: With a member's number and initial time, it decides the perturbation.
@@ -129,7 +129,7 @@ class Model(Forecaster):
 
         Args:
             weather: Anything that `open_weather` takes.
-            init: The initial time in UTC. The default is the first possible one.
+            init: The initial time, as for `forecast`.
             step: Which 6-hour step of the forecast to record, counting from 1.
             changes: One change or several, as for `experiment`. They act from the initial time on.
             reference: "zonal mean" for the same step and changes, on the zonal mean of its input.
@@ -153,7 +153,7 @@ class Model(Forecaster):
 
         Args:
             weather: Anything that `open_weather` takes.
-            init: The initial time in UTC. The default is the first possible one.
+            init: The initial time, as for `forecast`.
             step: Which 6-hour step of the forecast to record, counting from 1.
             place: (latitude, longitude) in degrees. The nearest mesh node is used.
 
@@ -171,7 +171,7 @@ class Model(Forecaster):
 
         Args:
             weather: Anything that `open_weather` takes.
-            init: The initial time in UTC. The default is the first possible one.
+            init: The initial time, as for `forecast`.
             step: Which 6-hour step of the forecast to decode, counting from 1.
             changes: One change or several, as for `experiment`. They act from the initial time on.
 
@@ -196,7 +196,7 @@ class Model(Forecaster):
 
         Args:
             weather: Anything that `open_weather` takes.
-            init: The initial time in UTC. The default is the first possible one.
+            init: The initial time, as for `forecast`.
             steps: The number of 6-hour steps.
             changes: One change or several. Each is from `graphcast.probe`, or is a function of
                 (step, layer, nodes). The function gets the (node, channel) state after each layer,
@@ -229,7 +229,7 @@ class Model(Forecaster):
 
         Args:
             weather: Anything that `open_weather` takes.
-            init: The initial time in UTC. The default is the first possible one.
+            init: The initial time, as for `forecast`.
             steps: The lead of the target value, in 6-hour steps.
             variable: The long or short name of the target's variable.
             place: (latitude, longitude) in degrees. The nearest grid point is the target.
@@ -267,7 +267,7 @@ class Model(Forecaster):
 
         Args:
             weather: Anything that `open_weather` takes.
-            init: The initial time in UTC. The default is the first possible one.
+            init: The initial time, as for `forecast`.
             steps: The lead of the target value, in 6-hour steps.
             variable: The long or short name of the target's variable.
             place: (latitude, longitude) in degrees. The nearest grid point is the target.
@@ -299,7 +299,7 @@ class Model(Forecaster):
 
         Args:
             weather: Anything that `open_weather` takes, with the truth at every step.
-            init: The initial time in UTC. The default is the first possible one.
+            init: The initial time, as for `forecast`.
             steps: The number of 6-hour steps over which the paper's loss is minimised.
             iterations: The number of Adam's updates.
             rate: Adam's learning rate, in standard deviations of a 6-hour change.

@@ -11,6 +11,7 @@ import torch
 import xarray as xr
 
 import graphcast
+from graphcast.cloud import transfer
 from graphcast.model.channels import Statistics
 from graphcast.model.checkpoint import STATISTICS_FILES
 
@@ -69,6 +70,7 @@ def no_network(tmp_path_factory):
         patch.setenv("GRAPHCAST_HOME", str(tmp_path_factory.mktemp("home")))
         patch.delenv("GRAPHCAST_FORECAST_GB", raising=False)
         patch.delenv("GRAPHCAST_CACHE_GB", raising=False)
+        patch.setattr(transfer, "PAUSES", [0] * len(transfer.PAUSES))
         yield
 
 
@@ -104,6 +106,16 @@ def buckets(mirror, monkeypatch):
 
     pin(monkeypatch, {key: sha256(mirror.folder / DEEPMIND / key) for key in PINNED})
     return mirror
+
+
+@pytest.fixture
+def feeds(buckets, tmp_path):
+    """The same, in a folder of its own in which a test can publish runs."""
+    (folder := tmp_path / "buckets").mkdir()
+    for bucket in buckets.folder.iterdir():
+        (folder / bucket.name).symlink_to(bucket)
+    buckets.folder = folder
+    return buckets
 
 
 @pytest.fixture(params=["era5_task", "operational_task"])

@@ -139,7 +139,7 @@ def clone(tmp_path):
 
 
 def test_serving_installs_less_than_testing_and_each_installs_once(clone):
-    assert clone.installs("serve") == [".[grib]"]
+    assert clone.installs("serve") == ["."]
     assert clone.make("serve") == (0, "serving\n")
     assert clone.installs(".venv/installed") == [".[test]"]
     assert clone.installs(".venv/installed", "serve") == []
@@ -151,7 +151,7 @@ def test_serving_installs_less_than_testing_and_each_installs_once(clone):
 def test_another_interpreter_rebuilds_and_is_then_kept(clone):
     clone.installs(".venv/installed")
     assert clone.python == clone.default
-    assert clone.installs("serve", f"PYTHON={clone.other}") == [".[grib]"]
+    assert clone.installs("serve", f"PYTHON={clone.other}") == ["."]
     assert not (clone.venv / "installed").exists()
     assert clone.installs("serve") == clone.installs("serve", f"PYTHON={clone.other}") == []
     assert clone.python == clone.other
@@ -160,11 +160,11 @@ def test_another_interpreter_rebuilds_and_is_then_kept(clone):
 def test_an_interpreter_that_is_gone_or_upgraded_rebuilds(clone):
     clone.installs("serve", f"PYTHON={clone.other}")
     clone.other.unlink()
-    assert (clone.installs("serve"), clone.python) == ([".[grib]"], clone.default)
+    assert (clone.installs("serve"), clone.python) == (["."], clone.default)
     config = clone.venv / "pyvenv.cfg"
     config.write_text(re.sub("version = .*", "version = 3.9.2", config.read_text()))
     (clone.venv / "old").touch()
-    assert (clone.installs("serve"), clone.python) == ([".[grib]"], clone.default)
+    assert (clone.installs("serve"), clone.python) == (["."], clone.default)
     assert not (clone.venv / "old").exists()
 
 
@@ -174,7 +174,7 @@ def test_the_previous_makefiles_environment_is_rebuilt(clone, served_first):
     (clone.venv / "installed").touch()
     if served_first:
         clone.installs("serve")
-    assert clone.installs("serve", f"PYTHON={clone.other}") == [".[grib]"]
+    assert clone.installs("serve", f"PYTHON={clone.other}") == ["."]
     assert clone.python == clone.other
 
 

@@ -33,3 +33,8 @@ def write_duration(seconds: float) -> str:
             count = max(1, seconds / size)
             return f"{round(count) if count < 10 else 5 * round(count / 5):,} {unit}"
     raise ValueError(seconds)
+
+
+def spreadsheet_text(text: str) -> str:
+    """Prefix an apostrophe to text that a spreadsheet would run as a formula."""
+    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

@@ -32,9 +32,12 @@ def progress_bar(
 
         def advance(amount: int = 1, note: str = "") -> None:
             bar.set_postfix_str(note, refresh=False)
+            bar.total = max(bar.total, bar.n + amount)
             bar.update(amount)
 
         yield advance
+        if unit == "B" and bar.n:  # whose total was an estimate
+            bar.total = bar.n
 
 
 @contextmanager

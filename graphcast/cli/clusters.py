@@ -26,8 +26,10 @@ def for_workers(
 
 @contextmanager
 def planned(
-    request: Request, wanted: np.ndarray | None, workers: int | None, scheduler: str | None
+    request: Request, wanted: np.ndarray | str | None, workers: int | None, scheduler: str | None
 ) -> Iterator[Batch]:
     with connected(workers, scheduler) as cluster:
         (plan,) = cluster.map(Request.plan, request, [wanted])
+        if plan.note:
+            say(plan.note)
         yield Batch(request, plan, cluster, say)

@@ -9,11 +9,14 @@ from graphcast._util.errors import InputError
 from graphcast.cli.preparing import prepare_case
 from graphcast.cli.reporting import say
 from graphcast.cloud import cache
-from graphcast.cloud.downloads import DICTIONARIES, DOWNLOADS, MODELS, SAMPLES
+from graphcast.cloud.downloads import DICTIONARIES, DOWNLOADS, MODELS, SAMPLES, clear_unfinished
 from graphcast.cloud.storage import format_size, home, require_writable
 from graphcast.forecast import archive
 from graphcast.weather.cases import CASES
+from graphcast.weather.feeds import FEEDS
 from graphcast.weather.named import STORES
+
+_CLOUD = {name: s.url for name, s in STORES.items()} | {name: f.url for name, f in FEEDS.items()}
 
 
 @click.command()
@@ -21,6 +24,7 @@ def sources() -> None:
     """List the models, weather and famous cases that have names."""
     models = [(name, m.title, m.about, format_size(m.size)) for name, m in MODELS.items()]
     _table("Models, for --model (CC BY 4.0, Google DeepMind)", models)
+    _table("Feeds of today's weather", [(name, feed.about) for name, feed in FEEDS.items()])
     _table("Cloud stores, read as needed", [(name, s.about) for name, s in STORES.items()])
     samples = [(name, s.about, format_size(s.size)) for name, s in SAMPLES.items()]
     _table("DeepMind's samples, downloaded whole", samples)
@@ -44,7 +48,7 @@ def download(names: tuple[str, ...], model: str) -> None:
     for name in names:
         if name not in DOWNLOADS and name not in CASES:
             known = [*MODELS, *(sample for sample in SAMPLES if ":" not in sample), *CASES]
-            cloud = f"{name} is terabytes, and is read as it is needed. " if name in STORES else ""
+            cloud = f"{name} is terabytes, and is read as it is needed. " if name in _CLOUD else ""
             raise InputError(f"{cloud}Expected one of {', '.join(known)}; got {name!r}.")
     require_writable()
     for name in names:
@@ -100,6 +104,7 @@ def clear(context: click.Context, names: tuple[str, ...]) -> None:
         raise InputError(f"`graphcast cache` lists no {', '.join(sorted(unknown))}.")
     if not names:
         cache.clear()
+        clear_unfinished()
     for name in dict.fromkeys(names):
         if name == "forecasts":
             archive.clear()
@@ -113,7 +118,7 @@ def clear(context: click.Context, names: tuple[str, ...]) -> None:
 
 
 def _store_labels() -> dict[str, str]:
-    return {cache.store_name(store.url): name for name, store in STORES.items()}
+    return {cache.store_name(url): name for name, url in _CLOUD.items()}
 
 
 def _table(title: str, rows: Sequence[Sequence[str]]) -> None:

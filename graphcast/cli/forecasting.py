@@ -1,16 +1,21 @@
 """The `forecast` command."""
 
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
 import click
+import numpy as np
+import pandas as pd
 import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast._util.writing import replacing
 from graphcast.cli.clusters import for_workers, planned
 from graphcast.cli.options import (
+    FILE,
     OUT,
     Listing,
     cluster_options,
@@ -29,6 +34,13 @@ from graphcast.forecast.ensemble import Ensemble, Method
 from graphcast.forecast.request import Request
 from graphcast.forecast.writer import FORECAST_FILE, write_netcdf
 from graphcast.model.forecaster import check_steps
+from graphcast.place import Spot, find
+from graphcast.place.table import fields_at, table_of
+from graphcast.place.text import CSV_FILE, as_text, write_csv
+from graphcast.verify.regions import box_of
+from graphcast.weather.axes import MEMBER
+from graphcast.weather.origin import CREDIT
+from graphcast.weather.sources import open_forecast
 from graphcast.weather.times import format_time, leads
 
 
@@ -36,9 +48,11 @@ from graphcast.weather.times import format_time, leads
 @model_option
 @stats_option
 @data_option
-@init_options(default="the first")
+@init_options(default="the first; in a feed or a named archive, the latest")
 @click.option("--steps", type=int, default=40, help="Of 6 hours each.")
-@click.option("--out", type=OUT, required=True, help="F.nc or F.zarr.")
+@click.option("--out", type=OUT, help="F.nc or F.zarr.")
+@click.option("--place", metavar="CITY|LAT,LON", help="Print the forecast for this place.")
+@click.option("--csv", type=FILE, help="Write the place's table.")
 @click.option("--members", type=int, help="Make an ensemble of so many.")
 @click.option("--seed", type=int, help="Of the members' perturbations.  [default: 0]")
 @click.option("--size", type=float, help="Of the perturbations.  [default: the demo's]")
@@ -48,6 +62,8 @@ from graphcast.weather.times import format_time, leads
     help="Of the ensemble.  [default: analyses if the data has members, else tendencies]",
 )
 @field_options("write")
+@click.option("--region", help="To write: a name, or south,north,west,east.  [default: the globe]")
+@click.option("--valid-times", is_flag=True, help="Write one forecast on valid times, as for cdo.")
 @overwrite_option
 @hardware_options
 @cluster_options
@@ -57,49 +73,100 @@ def forecast(
     data: tuple[str, ...],
     init: tuple[str, ...],
     every: str,
-    out: Path,
+    out: Path | None,
+    place: str | None,
+    csv: Path | None,
+    region: str | None,
+    valid_times: bool,
     overwrite: bool,
     workers: int | None,
     scheduler: str | None,
     **settings: Any,
 ) -> None:
     """Forecast from one or more initial times. An unfinished F.zarr is resumed."""
-    if out.suffix not in (".nc", ".zarr"):
-        raise InputError(f"Expected --out to end in .nc or .zarr, got {out}.")
-    if out.suffix == ".nc" and (workers or scheduler):
-        raise InputError("Workers cannot share one NetCDF file. Let --out end in .zarr.")
+    _check_outputs(out, place, csv, bool(workers or scheduler))
     wanted = initial_times(init, every)
     check_steps(settings["steps"])  # before any download
+    settings["ensemble"], settings["region"] = _ensemble(settings), region and box_of(region)
+    is_one = not settings["ensemble"] and (wanted is None or np.unique(wanted).size == 1)
+    if valid_times and not (is_one and out and out.suffix == ".nc"):
+        raise InputError("--valid-times writes one forecast, without members, to --out F.nc.")
+    spot = None if place is None else find(place)
+    request = Request(**for_workers(model, stats, data, scheduler), **settings)
+    with planned(request, wanted, workers, scheduler) as batch, ExitStack() as stack:
+        layout = batch.plan.contents.layout
+        if spot:
+            fields_at(layout, spot)  # which refuses a place outside the region
+        if csv:
+            draft = stack.enter_context(replacing(csv, CSV_FILE, overwrite, batch.plan.inputs))
+        if out:
+            _write(batch, out, overwrite, valid_times)
+        if spot:
+            table = table_of(fields_at(open_forecast(out), spot), spot) if out else _at(batch, spot)
+            say(as_text(table))
+            if csv:
+                write_csv(table, draft)
+        elif CREDIT in layout.attrs:
+            say(layout.attrs[CREDIT])
+    if csv:
+        say(f"Wrote {csv}.")
+
+
+def _check_outputs(out: Path | None, place: str | None, csv: Path | None, on_workers: bool) -> None:
+    if out is None and place is None:
+        raise InputError("Expected --out F.nc or F.zarr, or --place NAME.")
+    if csv and place is None:
+        raise InputError("Expected --place NAME, to go with --csv.")
+    if out and out.suffix not in (".nc", ".zarr"):
+        raise InputError(f"Expected --out to end in .nc or .zarr, got {out}.")
+    if csv and out and csv.resolve().is_relative_to(out.resolve()):
+        raise InputError("Expected --csv to be apart from --out.")
+    if on_workers and not (out and out.suffix == ".zarr"):
+        raise InputError("Workers cannot share one NetCDF file. Let --out end in .zarr.")
+
+
+def _ensemble(settings: dict[str, Any]) -> Ensemble | None:
     given = {name: settings.pop(name) for name in ("members", "seed", "size", "method")}
     given = {name: value for name, value in given.items() if value is not None}
     if given and "members" not in given:
         raise InputError(f"Expected --members N, to go with --{next(iter(given))}.")
-    settings["ensemble"] = Ensemble(**given) if given else None
-    names = for_workers(model, stats, data, scheduler)
-    with planned(Request(**names, **settings), wanted, workers, scheduler) as batch:
-        if out.suffix == ".nc":
-            _to_netcdf(batch, out, overwrite)
-        elif not batch.write(out, overwrite):
-            say(f"{out} is complete already.")
-            return
-    times = batch.plan.contents.times
-    start = format_time(times[0]) if len(times) == 1 else f"each of {len(times):,} initial times"
-    start += f", in {given['members']:,} members" if given else ""
-    say(f"Wrote {out}: {6 * batch.request.steps} hours from {start}.")
+    return Ensemble(**given) if given else None
 
 
-def _to_netcdf(batch: Batch, out: Path, overwrite: bool) -> None:
+def _write(batch: Batch, out: Path, overwrite: bool, valid_times: bool) -> None:
     request, contents = batch.request, batch.plan.contents
+    if out.suffix == ".nc":
+        with (
+            replacing(out, FORECAST_FILE, overwrite, batch.plan.inputs) as draft,
+            batch.announced(out, contents.positions) as advance,
+        ):
+            axes = contents.times, leads(request.steps)
+            write_netcdf(_frames(batch, advance), draft, *axes, contents.layout, valid_times)
+    elif not batch.write(out, overwrite):
+        say(f"{out} is complete already.")
+        return
+    times = contents.times
+    start = format_time(times[0]) if len(times) == 1 else f"each of {len(times):,} initial times"
+    start += f", in {request.ensemble.members:,} members" if request.ensemble else ""
+    say(f"Wrote {out}: {6 * request.steps} hours from {start}.")
 
-    def frames(advance: Callable[[], None]) -> Iterator[xr.Dataset]:
-        for *member, date in contents.positions:
-            for frame in request.frames(contents.times[date], *member):
-                yield frame
-                del frame  # frees a gigabyte at 0.25°
-                advance()
 
-    with (
-        replacing(out, FORECAST_FILE, overwrite, batch.plan.inputs) as draft,
-        batch.announced(out, len(contents.positions)) as advance,
-    ):
-        write_netcdf(frames(advance), draft, contents.times, leads(request.steps), contents.layout)
+def _frames(batch: Batch, advance: Callable[[], None]) -> Iterator[xr.Dataset]:
+    contents = batch.plan.contents
+    for *member, date in contents.positions:
+        for frame in batch.request.frames(contents.times[date], *member):
+            yield frame
+            del frame  # frees a gigabyte at 0.25°
+            advance()
+
+
+def _at(batch: Batch, spot: Spot) -> pd.DataFrame:
+    """Run the forecasts, and keep nothing of them but the place's values."""
+    contents = batch.plan.contents
+    with batch.announced(None, contents.positions) as advance:
+        points = list(map(partial(fields_at, spot=spot), _frames(batch, advance)))
+    if MEMBER in contents.layout.dims:
+        points = [point.expand_dims(MEMBER) for point in points]
+    joined: Any = xr.combine_by_coords(points, combine_attrs="override")
+    joined.encoding = contents.layout.encoding
+    return table_of(joined.assign_attrs(contents.layout.attrs), spot)

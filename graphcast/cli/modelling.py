@@ -56,7 +56,7 @@ def check(
 @model_option
 @stats_option
 @data_option
-@click.option("--init", help="A UTC time.  [default: the first]")
+@click.option("--init", help="A UTC time, or latest.  [default: as for forecast]")
 @click.option("--step", type=int, default=1, help="Which step of the forecast to look inside.")
 @click.option("--out", type=OUT, required=True, help="F.nc.")
 @overwrite_option

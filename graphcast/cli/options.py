@@ -12,6 +12,7 @@ import numpy as np
 
 from graphcast._util.errors import InputError
 from graphcast.model.devices import PRECISIONS
+from graphcast.weather.starts import LATEST, is_latest
 from graphcast.weather.times import HOUR, parse_period, parse_time
 
 Command = Callable[..., None]
@@ -111,13 +112,18 @@ def init_options(default: str) -> Callable[[Command], Command]:
     init = click.option(
         "--init",
         multiple=True,
-        help=f"A UTC time, or START/END with both included. Can be repeated.  [default: {default}]",
+        help=f"A UTC time, latest, or START/END with both included. Can be repeated.  "
+        f"[default: {default}]",
     )
     every = click.option("--every", default="12h", help="Between the initial times of a range.")
     return lambda command: init(every(command))
 
 
-def initial_times(init: Sequence[str], every: str) -> np.ndarray | None:
+def initial_times(init: Sequence[str], every: str) -> np.ndarray | str | None:
+    if any(map(is_latest, init)):
+        if len(init) > 1:
+            raise InputError("Expected --init latest alone, got other times too.")
+        return LATEST
     return np.concatenate([_times_in(text, every) for text in init]) if init else None
 
 

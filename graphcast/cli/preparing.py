@@ -1,11 +1,14 @@
 """Download what a famous case needs, so that it can be shown without a network."""
 
+import numpy as np
+
 from graphcast._util.progress import progress_bar
 from graphcast.cloud import cache
 from graphcast.model.forecaster import Forecaster
 from graphcast.weather.cases import CASES, source_for
 from graphcast.weather.sources import open_weather
-from graphcast.weather.times import STEP, leads
+from graphcast.weather.times import STEP
+from graphcast.weather.volume import at_times, fetching, inputs_of
 
 
 def prepare_case(name: str, model: Forecaster, *, progress: bool | None = None) -> None:
@@ -14,12 +17,15 @@ def prepare_case(name: str, model: Forecaster, *, progress: bool | None = None) 
     with cache.keeping(name):
         weather = open_weather(source_for(model.channels.task.pressure_levels))
         fitted, init = model.plan_one(weather, case.init, 4 * case.days)
-        truth = weather[case.variable].sel(time=slice(init, init + leads(4 * case.days)[-1]))
+        truth = at_times(weather[[case.variable]], init + STEP * np.arange(4 * case.days + 1))
         fields = [
-            *fitted.sel(time=[init - STEP, init]).values(),
-            *(truth.sel(time=time) for time in truth.time.values if not (time - init) % STEP),
+            *inputs_of(fitted, init).values(),
+            *truth[case.variable],
         ]
-        with progress_bar(case.title, len(fields), unit="field", show=progress) as advance:
+        with (
+            fetching(inputs_of(fitted, init), truth),
+            progress_bar(case.title, len(fields), unit="field", show=progress) as advance,
+        ):
             for field in fields:
                 field.compute()
                 advance()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import ceil
 
 import click
 import torch
@@ -9,10 +10,28 @@ import torch
 from graphcast._util.errors import OUT_OF_MEMORY, InputError
 from graphcast._util.stopping import ending_on_signals
 from graphcast._util.terminal import printable, show_warnings_as_notes
+from graphcast.cloud import cache
+from graphcast.cloud.metering import Count, byte_bar
+from graphcast.cloud.storage import format_size
 
 
 def say(text: object) -> None:
     click.echo(printable(text))
+
+
+@contextmanager
+def stating_the_size(size: int) -> Iterator[Count]:
+    """Say how much a command will fetch, and refuse more than the cache holds."""
+    about = f"about {format_size(size)}"
+    if size > cache.cap() and not cache.is_bypassed():
+        raise InputError(
+            f"This would fetch {about} from the cloud, and the cache holds "
+            f"{format_size(cache.cap())}. Choose fewer dates or variables, set GRAPHCAST_CACHE_GB "
+            f"to {ceil(1.25 * size / 1e9)}, or use a local copy from `graphcast subset`."
+        )
+    say(f"To fetch from the cloud: {about}.")
+    with byte_bar(size) as count:
+        yield count
 
 
 @contextmanager

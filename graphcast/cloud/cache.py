@@ -13,7 +13,8 @@ import uuid
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -24,6 +25,7 @@ from graphcast._util import disks, locks, writing
 from graphcast._util.errors import InputError
 from graphcast._util.tally import HEADROOM, Tally
 from graphcast._util.writing import Kind
+from graphcast.cloud.metering import setting
 from graphcast.cloud.storage import (
     format_size,
     gigabytes_from,
@@ -39,6 +41,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 DEFAULT_GB = 20
 _keeping: list[set[Path]] = []
+_bypassing = ContextVar("bypassing", default=False)
 _PIECE_NAME = re.compile(r"stores/[\w.-]*-[0-9a-f]{12}/(layout|values)/_[^/\\]*")
 _HEADER = writing.starting_with("a header", '{"format": ')
 
@@ -106,6 +109,8 @@ def load(path: Path) -> Piece | None:
 def save(path: Path, piece: Piece) -> None:
     """Cache the piece if there is room. A failure raises `InputError` only within `keeping`."""
     limit = cap()
+    if is_bypassed():
+        return
     try:
         with disks.explaining_a_full_disk(folder(), folder()):
             _save(path, piece, limit)
@@ -114,6 +119,15 @@ def save(path: Path, piece: Piece) -> None:
             raise InputError(str(error)) from error
         if isinstance(error, OSError):
             note_unwritable()
+
+
+def bypassed() -> AbstractContextManager[bool]:
+    """Within this block, what is fetched is not cached, and so evicts nothing."""
+    return setting(_bypassing, True)
+
+
+def is_bypassed() -> bool:
+    return _bypassing.get()
 
 
 def discard(path: Path) -> None:

@@ -7,16 +7,19 @@ import zipfile
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 from graphcast._util.errors import InputError
 from graphcast._util.netcdf import open_netcdf
 from graphcast._util.progress import Progress, fraction_bar
-from graphcast._util.writing import Busy, Kind, claimed, remove
+from graphcast._util.writing import PARTIAL, Busy, Kind, claimed, remove, rename
 from graphcast.cloud import transfer
 from graphcast.cloud.storage import format_size, home, note_unwritable, writable
 
 BUCKET = "gs://dm_graphcast/graphcast"
+_UNFINISHED = Kind("an unfinished download", lambda path: path.name.startswith(PARTIAL))
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,15 @@ class File:
         """The path that a download writes to."""
         folder, _, name = self.key.partition("/")
         return writable(folder) / name
+
+    @property
+    def unfinished_prefix(self) -> str:
+        """How the name of an unfinished download starts. It ends in the server's version."""
+        return f"{PARTIAL}{hashlib.sha256(self.key.encode()).hexdigest()[:12]}-"
+
+    @property
+    def unfinished(self) -> list[Path]:
+        return list(self.target.parent.glob(f"{self.unfinished_prefix}*"))
 
     @property
     def kind(self) -> Kind:
@@ -207,15 +219,47 @@ def _download(file: File) -> Generator[float, None, None]:
 
 
 def _transfer(file: File, draft: Path) -> Iterator[float]:
-    with transfer.request(file.url) as answer, draft.open("wb") as stream:
-        size = int(answer.headers.get("Content-Length", file.size))
-        if size > shutil.disk_usage(draft.parent).free:
-            raise InputError(f"{file.target.parent} has no room for {format_size(size)}.")
-        for block in transfer.body(answer):
-            stream.write(block)
-            yield min(1, stream.tell() / size)
+    """Fetch what an earlier try has left to do. That is kept unless it turns out to be damaged."""
+    begun, headers = next(iter(file.unfinished), None), {}
+    start = max(0, begun.stat().st_size - 1) if begun else 0  # a range cannot be empty
+    if begun:
+        headers["If-Range"] = unquote(begun.name.removeprefix(file.unfinished_prefix))
+    with transfer.Transfer(file.url, slice(start, None) if start else None, headers) as answer:
+        version = answer.headers.get("ETag") or answer.headers.get("Last-Modified", "")
+        part = file.target.with_name(file.unfinished_prefix + quote(version, safe="")[:200])
+        if begun and answer.status in (200, 206, 416) and (answer.status, part) != (206, begun):
+            remove(begun, _UNFINISHED)
+            if answer.status != 200:  # it was of another version
+                return (yield from _transfer(file, draft))
+            start = 0
+        rest = int(answer.headers.get("Content-Length", file.size - start))
+        if rest > shutil.disk_usage(draft.parent).free:
+            raise InputError(f"{file.target.parent} has no room for {format_size(rest)}.")
+        try:
+            with part.open("a+b") as stream:
+                stream.truncate(start if part == begun else 0)
+                stream.seek(0)
+                digest = hashlib.file_digest(stream, partial(hashlib.md5, usedforsecurity=False))
+                for block in answer.blocks(digest):
+                    stream.write(block)
+                    yield min(1, stream.tell() / (start + rest))
+        except transfer.DamageError:
+            remove(part, _UNFINISHED)
+            raise
+        finally:
+            if part.exists() and not part.stat().st_size:
+                remove(part, _UNFINISHED)
+    rename(part, _UNFINISHED, draft)
     if fault := file.fault(draft):
         raise transfer.TransferError(fault)
+
+
+def clear_unfinished() -> None:
+    """Remove what stopped downloads have left for their next try."""
+    for file in {file for item in DOWNLOADS.values() for file in item.files}:
+        for part in file.unfinished:
+            with suppress(Busy), claimed(file.target, file.kind):
+                remove(part, _UNFINISHED)
 
 
 def _by_hand(title: str, reason: Exception, files: Sequence[File]) -> str:

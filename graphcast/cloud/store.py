@@ -2,12 +2,19 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable
+from functools import cached_property
+from itertools import product
+from math import prod
 from typing import Any, NoReturn
 
+import numpy as np
+import zarr
 from zarr.abc.store import ByteRequest, RangeByteRequest, Store, SuffixByteRequest
 from zarr.core.buffer import Buffer, BufferPrototype
 
 from graphcast.cloud.remote import Remote
+
+_COMPRESSED = 0.72  # of ERA5's chunks, in WeatherBench 2's and ARCO's stores
 
 
 class RemoteStore(Store):
@@ -19,6 +26,19 @@ class RemoteStore(Store):
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, RemoteStore) and other.remote.url == self.remote.url
+
+    @cached_property
+    def group(self) -> Any:
+        """The store's arrays. Ask for it while the remote is `opening`."""
+        return zarr.open_consolidated(self, mode="r")
+
+    def to_fetch(self, name: str, positions: Iterable[np.ndarray]) -> dict[str, int]:
+        """Return about how large each chunk is that holds these positions and is not cached."""
+        array = self.group[name]
+        size = prod(array.chunks) * array.dtype.itemsize * (_COMPRESSED if array.compressors else 1)
+        touched = (np.unique(p // n).tolist() for p, n in zip(positions, array.chunks, strict=True))
+        keys = (f"{name}/{array.metadata.encode_chunk_key(c)}" for c in product(*touched))
+        return {f"{self.remote.url}/{key}": int(size) for key in keys if not self.remote.has(key)}
 
     async def get(
         self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None

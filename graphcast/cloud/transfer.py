@@ -1,13 +1,13 @@
-"""Make anonymous HTTP requests, treating an incomplete response as an error."""
+"""Make anonymous HTTP requests that are retried with back-off, and resumed if they break off."""
 
 import base64
 import hashlib
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING
+from time import sleep
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote, urlsplit
 
 from graphcast._util.errors import InputError
@@ -16,9 +16,13 @@ if TYPE_CHECKING:
     import requests
 
 SCHEMES = ("http://", "https://", "gs://", "s3://")
+PAUSES: tuple[float, ...] = 0.25, 0.5, 1, 2, 4, 8, 16  # seconds before each further try
 _GOOGLE = "https://storage.googleapis.com"
 _HUGGING_FACE = "https://huggingface.co"
-_SECONDS_TO_CONNECT, _SECONDS_OF_SILENCE = 5, 30
+_SECONDS_TO_CONNECT, _SECONDS_OF_SILENCE, _LONGEST_PAUSE = 5, 30, 60
+_BUSY = 408, 429, 500, 502, 503, 504
+_BAD_PROXY = "the proxy {}; check HTTPS_PROXY and HTTP_PROXY"
+_answering: set[str] = set()  # hosts that are worth waiting for, if they cannot be reached
 
 
 class TransferError(InputError):
@@ -26,6 +30,10 @@ class TransferError(InputError):
 
     The message gives only the reason; the caller adds what was being fetched, and the remedy.
     """
+
+
+class DamageError(TransferError):
+    """Raised when what has arrived is of no use."""
 
 
 def address(url: str) -> str:
@@ -57,51 +65,137 @@ def beneath(url: str, key: str) -> str:
     return f"{base.rstrip('/')}/{key}{mark}{query}" if key else url
 
 
-@contextmanager
-def request(url: str, headers: Mapping[str, str] | None = None) -> Iterator["requests.Response"]:
-    import requests
-
-    try:
-        timeout = _SECONDS_TO_CONNECT, _SECONDS_OF_SILENCE
-        with _session().get(address(url), headers=headers, stream=True, timeout=timeout) as answer:
-            if answer.status_code == 200 and "html" in answer.headers.get("Content-Type", ""):
-                raise TransferError("the answer is a web page, perhaps the network's login")
-            yield answer
-    except requests.exceptions.ChunkedEncodingError:
-        raise TransferError("the transfer broke off") from None
-    except requests.RequestException:
-        host = urlsplit(without_secrets(address(url))).netloc
-        raise TransferError(f"{host} cannot be reached") from None
+def http_range(part: slice) -> str:
+    if part.start < 0:
+        return f"bytes={part.start}"
+    return f"bytes={part.start}-{'' if part.stop is None else part.stop - 1}"
 
 
-def body(answer: "requests.Response") -> Iterator[bytes]:
-    """Yield the response in blocks, and raise `TransferError` if it failed or is damaged.
+class Transfer:
+    """A request for a file or a `part` of it, which is open within a `with` block.
 
-    urllib3 checks the length, and this checks the MD5 that Google's buckets state.
+    A host that cannot be reached is tried again only if it has answered before and the caller is
+    `patient`, so that working offline costs no wait.
     """
-    if not answer.ok:
-        raise TransferError(f"the server answered {answer.status_code} {answer.reason}")
-    digest = hashlib.md5(usedforsecurity=False)
-    for block in answer.iter_content(2**20):
-        digest.update(block)
-        yield block
-    stated = re.search(r"md5=([^,\s]+)", answer.headers.get("x-goog-hash", ""))
-    as_stored = answer.status_code == 200 and "Content-Encoding" not in answer.headers
-    if stated and as_stored and stated[1] != base64.b64encode(digest.digest()).decode():
-        raise TransferError("it was damaged on the way")
+
+    def __init__(
+        self,
+        url: str,
+        part: slice | None = None,
+        headers: Mapping[str, str] | None = None,
+        *,
+        patient: bool = True,
+    ) -> None:
+        self._address, self._part, self._patient = address(url), part, patient
+        self._host = urlsplit(without_secrets(self._address)).netloc
+        self._pauses = iter(PAUSES)
+        self._answer = self._open(part, headers or {})
+        self.status, self.headers = self._answer.status_code, self._answer.headers
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._answer.close()
+
+    def blocks(self, digest: Any = None) -> Iterator[bytes]:
+        """Yield the body, and raise `TransferError` if it failed or is damaged.
+
+        urllib3 checks the length, and this checks the MD5 that Google's buckets state for a whole
+        file. For the rest of a file, `digest` has to be the MD5 of what came before.
+        """
+        is_whole = digest is not None or self.status == 200
+        digest = digest or hashlib.md5(usedforsecurity=False)
+        for block in self._resumed():
+            digest.update(block)
+            yield block
+        stated = re.search(r"md5=([^,\s]+)", self.headers.get("x-goog-hash", ""))
+        as_stored = is_whole and "Content-Encoding" not in self.headers
+        if stated and as_stored and stated[1] != base64.b64encode(digest.digest()).decode():
+            raise DamageError("it was damaged on the way")
+
+    def _resumed(self) -> Iterator[bytes]:
+        from urllib3.exceptions import HTTPError
+
+        part = self._part if self.status == 206 and self._part else slice(0, None)
+        received = repeated = 0
+        while True:
+            if not (answer := self._answer).ok:
+                raise TransferError(f"the server answered {answer.status_code} {answer.reason}")
+            if answer.headers.get("ETag") != self.headers.get("ETag"):
+                raise TransferError("the file changed during the transfer")
+            try:
+                while block := answer.raw.read1(2**20, decode_content=True):
+                    block, repeated = block[repeated:], max(0, repeated - len(block))
+                    if block:
+                        received, self._pauses = received + len(block), iter(PAUSES)
+                        yield block
+                return
+            except HTTPError:
+                answer.close()
+                self._pause("the transfer broke off")
+            can_skip = part.start >= 0 and "Content-Encoding" not in self.headers
+            rest = slice(part.start + received, part.stop) if can_skip else self._part
+            self._answer = self._open(rest, {})
+            if self._answer.status_code == 200 and self.status == 206:
+                raise TransferError("the transfer broke off, and the server would not resume it")
+            repeated = 0 if can_skip and self._answer.status_code == 206 else received
+
+    def _open(self, part: slice | None, headers: Mapping[str, str]) -> "requests.Response":
+        import requests
+
+        ranged = {"Range": http_range(part), "Accept-Encoding": "identity"} if part else {}
+        timeout = _SECONDS_TO_CONNECT, _SECONDS_OF_SILENCE
+        while True:
+            try:
+                answer = _session().get(
+                    self._address, headers={**headers, **ranged}, stream=True, timeout=timeout
+                )
+            except requests.RequestException as error:
+                self._after_no_answer(error)
+                continue
+            _answering.add(self._host)
+            status = answer.status_code
+            is_a_page = status == 200 and "html" in answer.headers.get("Content-Type", "")
+            if not (is_a_page or status in (407, *_BUSY)):
+                return answer
+            answer.close()
+            if is_a_page:
+                raise TransferError("the answer is a web page, perhaps the network's login")
+            if status == 407:
+                raise TransferError(_BAD_PROXY.format("asks for a login"))
+            asked = answer.headers.get("Retry-After", "")
+            least = min(int(asked), _LONGEST_PAUSE) if asked.isdecimal() else 0
+            self._pause(f"the server answered {status} {answer.reason}", least)
+
+    def _after_no_answer(self, error: Exception) -> None:
+        """Wait before the next try, or raise `TransferError` with the cause."""
+        from requests.exceptions import InvalidProxyURL, ProxyError, SSLError
+
+        reason = f"{self._host} cannot be reached"
+        if isinstance(error, SSLError) and "certificate" in str(error).lower():
+            raise TransferError(
+                f"the certificate of {self._host} is not trusted; if your network inspects HTTPS, "
+                "set REQUESTS_CA_BUNDLE to its certificate"
+            ) from None
+        if isinstance(error, ProxyError | InvalidProxyURL):
+            reason = _BAD_PROXY.format(f"cannot be reached, or refuses {self._host}")
+        if not (self._patient and self._host in _answering):
+            raise TransferError(reason) from None
+        self._pause(reason)
+
+    def _pause(self, reason: str, at_least: float = 0) -> None:
+        if (seconds := next(self._pauses, None)) is None:
+            _answering.discard(self._host)
+            raise TransferError(reason) from None
+        sleep(max(seconds, at_least))
 
 
 @cache
 def _session() -> "requests.Session":
     import requests
-    from urllib3 import Retry
 
-    busy = (429, 500, 502, 503, 504)
-    retry = Retry(3, connect=0, read=1, status_forcelist=busy, backoff_factor=0.2)
-    adapter = requests.adapters.HTTPAdapter(
-        pool_maxsize=32, max_retries=retry.new(raise_on_status=False)
-    )
     session = requests.Session()
-    session.mount("http://", adapter)
-    session.mount("https://", adapter)
+    for scheme in "http://", "https://":
+        session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=32))
     return session

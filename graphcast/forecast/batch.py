@@ -1,7 +1,7 @@
 """Fill a store with many initial times, in this process or on workers."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,7 @@ from graphcast.weather.sources import CALIBRATION, RECORD
 from graphcast.weather.times import format_time
 
 Start = tuple[Position, np.datetime64]  # a position in the store, and its initial time
-_RESUMABLE = "Stopped; run this again, without --overwrite, to go on where it left off."
+RESUMABLE = "Stopped; run this again, without --overwrite, to go on where it left off."
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Batch:
                 return False
             if resuming:
                 self.say(f"Resuming: {count - len(todo):,} of {count:,} {what} are done.")
-            with self.announced(out, len(todo)) as advance:
+            with self.announced(out, todo) as advance:
                 if not resuming:
                     # An old store is replaced only once the new one has a forecast. A store with a
                     # single forecast appears complete or not at all.
@@ -61,7 +61,7 @@ class Batch:
                         for problem in self.fill(draft, first, advance):
                             raise InputError(problem)
                     todo = todo[len(first) :]
-                with saying_if_stopped(lambda: _RESUMABLE):
+                with saying_if_stopped(lambda: RESUMABLE):
                     problems = self.fill(output.path, todo, advance)
         if problems:
             raise InputError(
@@ -71,17 +71,27 @@ class Batch:
             )
         return True
 
-    def announced(self, out: Path, times: int) -> AbstractContextManager[Callable[..., None]]:
-        """Say the device and the output's size, check the disk, and return a progress bar."""
-        steps, frame_bytes = self.plan.contents.steps, self.plan.contents.frame_bytes
-        size = format_size(times * steps * frame_bytes)
-        size += " before compression" if out.suffix == ".zarr" else ""
-        doing = f"{self.request.title} on {self.plan.device}"
-        self.say(f"{doing}. To write: {times:,} × {steps} steps, {size}.")
-        if caveat := self.plan.contents.layout.attrs.get(CALIBRATION):
+    @contextmanager
+    def announced(self, out: Path | None, todo: list[Position]) -> Iterator[Callable[..., None]]:
+        """Say the device and the sizes to write and to fetch, and yield a progress bar."""
+        contents, doing = self.plan.contents, f"{self.request.title} on {self.plan.device}."
+        steps = len(todo) * contents.steps
+        if out:
+            size = format_size(steps * contents.frame_bytes)
+            size += " before compression" if out.suffix == ".zarr" else ""
+            doing += f" To write: {len(todo):,} × {contents.steps} steps, {size}."
+        self.say(doing)
+        if caveat := contents.layout.attrs.get(CALIBRATION):
             self.say(caveat)
-        check_disk(out, frame_bytes, times * steps)
-        return progress_bar(self.request.title, times * steps, show=self.progress)
+        if out:
+            check_disk(out, contents.frame_bytes, steps)
+        times = [contents.times[[position[-1] for position in todo]]] if self.plan.remote else []
+        sizes = self.workers.map(Request.bytes_to_fetch, self.request, times)
+        with (
+            self.workers.fetching(lambda: sum(sizes)),
+            progress_bar(self.request.title, steps, show=self.progress) as advance,
+        ):
+            yield advance
 
     def missing(self, output: Output) -> list[Position]:
         """Return the positions whose forecasts are unfinished or damaged.

@@ -21,7 +21,9 @@ from graphcast.weather.axes import MEMBER
 from graphcast.weather.origin import started_from
 from graphcast.weather.selection import select
 from graphcast.weather.sources import CALIBRATION, Sources, open_weather
+from graphcast.weather.starts import starts_at_the_end
 from graphcast.weather.times import LEAD, STEP, Time, leads
+from graphcast.weather.volume import fetching, inputs_of
 
 Method = Literal["tendencies", "lagged", "analyses"]
 MAX_MEMBERS, MAX_SIZE = 1000, 1 / LIMIT  # a larger size would reverse tendencies
@@ -77,13 +79,18 @@ class Ensemble:
         """Return the first member's fitted weather and the initial times, once all can start."""
         fitted, times = model.plan(self.weather_of(weather, 0), init, steps)
         if self.method == "lagged":
-            lags = np.arange(self.members) * STEP
-            times = times + lags[-1] if init is None else times
+            if init is None and not starts_at_the_end(fitted, init):
+                times = times + (self.members - 1) * STEP
             try:
-                model.plan(fitted, np.unique(times[:, None] - lags), steps)
+                model.plan(fitted, self.starts_of(times), steps)
             except InputError as error:
                 raise InputError(f"Each lagged member starts 6 hours earlier. {error}") from None
         return fitted, times
+
+    def starts_of(self, times: np.ndarray) -> np.ndarray:
+        """Return all the times from which the members for these initial times start."""
+        lags = np.arange(self.members if self.method == "lagged" else 1) * STEP
+        return np.unique(times[:, None] - lags)
 
     @property
     def record(self) -> dict[str, Any]:
@@ -125,7 +132,10 @@ def run_ensemble(
     arrays = {
         name: np.empty((*shape, *field.shape[2:]), np.float32) for name, field in like.items()
     }
-    with progress_bar("Ensemble", int(np.prod(shape)), show=progress) as advance:
+    with (
+        fetching(inputs_of(fitted, ensemble.starts_of(times))),
+        progress_bar("Ensemble", int(np.prod(shape)), show=progress) as advance,
+    ):
         for member, date in np.ndindex(shape[:2]):
             own, time = model.fit(ensemble.weather_of(opened, member)), times[date]
             spec = ForecastSpec.of(model, own, time, ensemble.changes(time, member))

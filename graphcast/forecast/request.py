@@ -16,10 +16,13 @@ from graphcast.model.devices import describe_device
 from graphcast.model.forecaster import Forecaster
 from graphcast.weather.axes import MEMBER
 from graphcast.weather.formats import is_remote
+from graphcast.weather.origin import started_from
 from graphcast.weather.places import locate_all
-from graphcast.weather.selection import select
+from graphcast.weather.selection import Box, cut_out, select
 from graphcast.weather.sources import Source, open_weather
+from graphcast.weather.starts import about_the_latest, starts_at_the_end
 from graphcast.weather.times import Time
+from graphcast.weather.volume import bytes_to_fetch, inputs_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,7 @@ class Plan:
     inputs: list[str]  # the files and stores that are read
     device: str
     remote: bool
+    note: str  # on the initial time, if that was not named
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +50,7 @@ class Request:
     variables: tuple[str, ...] = ()
     levels: tuple[int, ...] = ()
     ensemble: Ensemble | None = None
+    region: Box | None = None
 
     store: ClassVar[type[Store]] = Store
     title: ClassVar[str] = "Forecasting"
@@ -78,9 +83,13 @@ class Request:
         fitted, times = self._planned(wanted)
         vars(self)["fitted"] = fitted  # spares opening it again
         files = [*locate_all(self.data), *map(str, self.loaded.checkpoint.files)]
-        return Plan(
-            self._contents(times), files, describe_device(self.loaded.device), is_remote(fitted)
-        )
+        device = describe_device(self.loaded.device)
+        note = about_the_latest(fitted, times[0]) if starts_at_the_end(fitted, wanted) else ""
+        return Plan(self._contents(times), files, device, is_remote(fitted), note)
+
+    def bytes_to_fetch(self, times: np.ndarray) -> int:
+        starts = self.members.starts_of(times) if self.members else times
+        return bytes_to_fetch(inputs_of(self.fitted, starts))
 
     def spec(self, time: np.datetime64, member: int = 0) -> ForecastSpec:
         fitted = self._fitted_for(member) if member else self.fitted
@@ -105,14 +114,20 @@ class Request:
         return self.loaded.plan(self.weather, wanted, self.steps)
 
     def _contents(self, times: np.ndarray) -> Contents:
-        layout = self._wanted(self.loaded.layout(Grid.of(self.fitted)))
-        contents = Contents.of(self.loaded, layout, times, self.steps)
-        if not self.members:
-            return contents
-        numbers = self.members.numbers(self.weather)
-        layout = layout.expand_dims({MEMBER: numbers}).assign_coords({MEMBER: member_axis(numbers)})
-        layout = layout.assign_attrs(self.members.attributes(self.loaded))
-        return Contents(layout, times, contents.record | {"ensemble": self.members.record})
+        whole = self.loaded.layout(Grid.of(self.fitted))
+        chosen = select(whole, self.variables, self.levels, "The model")
+        layout, record = (
+            self._wanted(whole),
+            Contents.of(self.loaded, chosen, times, self.steps).record,
+        )
+        record |= {"region": list(self.region)} if self.region else {}
+        if self.members:
+            numbers = self.members.numbers(self.weather)
+            layout = layout.expand_dims({MEMBER: numbers})
+            layout = layout.assign_coords({MEMBER: member_axis(numbers)})
+            layout = layout.assign_attrs(self.members.attributes(self.loaded))
+            record |= {"ensemble": self.members.record}
+        return Contents(started_from(layout, self.fitted), times, record)
 
     def _wanted(self, frame: xr.Dataset) -> xr.Dataset:
-        return select(frame, self.variables, self.levels, "The model")
+        return cut_out(select(frame, self.variables, self.levels, "The model"), self.region)

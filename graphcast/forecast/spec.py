@@ -19,7 +19,9 @@ from graphcast.model.rollout import State
 from graphcast.model.signals import Watcher
 from graphcast.model.step import Step
 from graphcast.weather.fitting import hash_inputs
+from graphcast.weather.starts import refuse_unpublished
 from graphcast.weather.times import STEP, format_time
+from graphcast.weather.volume import fetching, inputs_of
 
 Check = Callable[[], object]
 """A callback that runs wherever the work can be cancelled. It cancels by raising."""
@@ -60,8 +62,10 @@ class ForecastSpec:
         inputs, grid = hashlib.sha256(), Grid.of(weather)
         if others := _other_times(changes):
             model.plan(weather, others, 1)  # which refuses a time that the weather lacks
-        for time in init, *others:
-            hash_inputs(inputs, weather, time, check)
+        with fetching(inputs_of(weather, np.array([init, *others]))):
+            for time in init, *others:
+                refuse_unpublished(weather, time)
+                hash_inputs(inputs, weather, time, check)
         content = {
             "numerics": numerics_version(model, grid),
             "model": model.checkpoint.digest,

@@ -28,7 +28,8 @@ from graphcast.model.frames import FORECAST_AXES
 from graphcast.model.signals import Watcher
 from graphcast.weather.axes import MEMBER
 from graphcast.weather.lazy import PLANE
-from graphcast.weather.selection import select
+from graphcast.weather.origin import TERRAIN_GROUP
+from graphcast.weather.selection import cut_out, select
 from graphcast.weather.sources import FINISHED, RECORD, STORE_FORMAT, record_in
 from graphcast.weather.times import LEAD, leads
 
@@ -216,7 +217,7 @@ class Store:
     ) -> Iterator[int]:
         """Compute the missing leads up to `steps`, and yield each lead once it is stored.
 
-        It resumes from the last two intact frames, unless the store omits some variables or levels.
+        It resumes from the last two intact frames, unless the store omits a part of the state.
         """
         record, fingerprint, group, done = self.record, self.fingerprint, open_group(self.path), 0
         if self.digest_at(position) == spec.digest:
@@ -232,6 +233,7 @@ class Store:
         for frame in frames:
             if is_new := (lead := lead + 1) > done:
                 frame = select(frame, record["variables"], record["levels"], "The model")
+                frame = cut_out(frame, record.get("region"))
                 with self.writing(position, spec, fingerprint, frame_keys(arrays, position, lead)):
                     self._write(arrays, frame, position, lead)
             del frame  # frees a gigabyte at 0.25°
@@ -306,10 +308,8 @@ def _name(position: Position) -> str:
 
 def _is_whole_state(record: Record, spec: ForecastSpec) -> bool:
     layout = spec.model.layout(Grid.of(spec.weather))
-    return (len(record["variables"]), len(record["levels"])) == (
-        len(layout),
-        layout.sizes.get("level", 0),
-    )
+    sizes = len(record["variables"]), len(record["levels"])
+    return "region" not in record and sizes == (len(layout), layout.sizes.get("level", 0))
 
 
 def strays_in_zarr(path: Path) -> list[Path]:
@@ -330,7 +330,7 @@ def _has_marker(path: Path) -> bool:
 
 def strays_in_store(path: Path) -> list[Path]:
     sealed = (key for line in checksums.read(path, checksums.LAYOUT) for key in line)
-    own = {".zgroup", ".zattrs", ".zmetadata", FINISHED, *FORECAST_AXES}
+    own = {".zgroup", ".zattrs", ".zmetadata", FINISHED, TERRAIN_GROUP, *FORECAST_AXES}
     own |= {*Store(path).record.get("variables", ()), *(key.partition("/")[0] for key in sealed)}
     return [entry for entry in entries(path) if entry.name not in own] or strays_in_zarr(path)
 

@@ -24,6 +24,7 @@ from graphcast._util.errors import InputError
 from graphcast._util.stopping import cleaning_if_stopped
 from graphcast._util.terminal import show_warnings_as_notes
 from graphcast._util.writing import scratch
+from graphcast.cloud.metering import announced, metered_by, silent
 
 Subject = TypeVar("Subject")
 Item = TypeVar("Item")
@@ -38,6 +39,15 @@ class Workers:
 
     client: Any = None
     threads: int = 0  # for each worker of a local cluster; others keep their own setting
+
+    @contextmanager
+    def fetching(self, estimate: Callable[[], int]) -> Iterator[None]:
+        """Announce a cloud read. Its bytes are counted only if it is done in this process."""
+        with ExitStack() as stack:
+            stack.enter_context(announced(estimate))
+            if self.client:
+                stack.close()
+            yield
 
     def map(
         self, work: Callable[[Subject, Item], Result], subject: Subject, items: Iterable[Item]
@@ -178,7 +188,8 @@ def _task(work: Callable[[Any, Any], Any], pickled: bytes, item: object, threads
             if torch.cuda.is_available():  # local workers are numbered from 0
                 torch.cuda.set_device(int(str(get_worker().name)) % torch.cuda.device_count())
         try:
-            return work(_unpickled(pickled), item)
+            with metered_by(silent):  # whoever gave out the work has stated its size
+                return work(_unpickled(pickled), item)
         except (InputError, OSError) as error:  # raised here, Dask would log its traceback
             return error
 

@@ -13,9 +13,11 @@ from graphcast._util.errors import InputError
 from graphcast._util.writing import Kind
 from graphcast.cloud.storage import format_size
 from graphcast.weather.axes import MEMBER
-from graphcast.weather.times import LEAD, STEP
+from graphcast.weather.origin import TERRAIN, TERRAIN_GROUP, terrain_of
+from graphcast.weather.times import HOUR, LEAD, STEP
 
 _SMALL_PLANE = 20_000  # points
+_START, _PERIOD = "forecast_reference_time", "forecast_period"  # as CF calls them
 
 
 def netcdf_kind(name: str, has_marker: Callable[[Any], bool]) -> Kind:
@@ -33,11 +35,14 @@ def netcdf_kind(name: str, has_marker: Callable[[Any], bool]) -> Kind:
 def _is_forecast(file: Any) -> bool:
     """Return whether the open file is a forecast that this package wrote.
 
-    A user's copy inherits the attributes, but xarray gives its fields a fill value.
+    A user's copy inherits the attributes, but xarray gives its fields a fill value, and cdo and NCO
+    add a history.
     """
-    fields = [field for field in file.variables.values() if field.name not in file.dimensions]
+    is_on_valid_times = _START in file.variables and "history" not in file.ncattrs()
     return {"Conventions", "model", "precision"} <= set(file.ncattrs()) and all(
-        LEAD in field.dimensions and "_FillValue" not in field.ncattrs() for field in fields
+        (LEAD in field.dimensions or is_on_valid_times) and "_FillValue" not in field.ncattrs()
+        for field in file.variables.values()
+        if field.name not in (*file.dimensions, _START, _PERIOD)
     )
 
 
@@ -50,20 +55,23 @@ def write_netcdf(
     times: np.ndarray,
     leads: np.ndarray,
     layout: xr.Dataset | None = None,
+    on_valid_times: bool = False,
 ) -> None:
     """Write the steps of rollouts to a NetCDF file as they arrive.
 
-    An ensemble needs its `layout`, and the coordinate `number` on each step.
+    An ensemble needs its `layout`, and the coordinate `number` on each step. One forecast can be
+    written `on_valid_times`, and so with one axis fewer.
     """
     with ExitStack() as opened:
         file = None
         for step in steps:
             if file is None:
-                file = opened.enter_context(_empty_netcdf(layout or step, path, times, leads))
+                empty = _empty_netcdf(layout or step, path, times, leads, on_valid_times)
+                file = opened.enter_context(empty)
             position = [int(np.searchsorted(times, step.time.values[0]))]
             if layout and MEMBER in layout.dims:
                 position.insert(0, layout.indexes[MEMBER].get_loc(step[MEMBER].item()))
-            write_step(file, step, tuple(position))
+            write_step(file, step, () if on_valid_times else tuple(position))
             del step  # a gigabyte at 0.25°, which would last through the next one
 
 
@@ -118,6 +126,9 @@ def create_zarr(
             compressors="auto" if compress else None,
             attributes={**field.attrs, "_ARRAY_DIMENSIONS": list(map(str, field.dims))},
         )
+    if (terrain := terrain_of(step)) is not None:
+        options: Any = {"group": TERRAIN_GROUP, "zarr_format": 2, "consolidated": False}
+        terrain.to_dataset().to_zarr(local_store(path), **options)
     zarr.consolidate_metadata(local_store(path))
 
 
@@ -127,14 +138,39 @@ def _axes(step: xr.Dataset, times: np.ndarray, leads: np.ndarray) -> xr.Dataset:
     return step.drop_vars(list(step)).assign_coords(longer)
 
 
-def _empty_netcdf(step: xr.Dataset, path: Path, times: np.ndarray, leads: np.ndarray) -> Any:
+def _on_valid_times(axes: xr.Dataset) -> xr.Dataset:
+    (start,), hours = axes.time.values, axes[LEAD].values / HOUR
+    since = {"units": f"hours since {start.astype('datetime64[s]').item()}", "calendar": "standard"}
+    return axes.drop_vars(["time", LEAD]).assign_coords(
+        {
+            "time": ("time", hours, since | {"standard_name": "time", "axis": "T"}),
+            _START: ((), 0.0, since | {"standard_name": _START}),
+            _PERIOD: ("time", hours, {"standard_name": _PERIOD, "units": "hours"}),
+        }
+    )
+
+
+def _empty_netcdf(
+    step: xr.Dataset, path: Path, times: np.ndarray, leads: np.ndarray, on_valid_times: bool
+) -> Any:
     import netCDF4
 
-    _axes(step, times, leads).to_netcdf(path, engine="netcdf4")
+    axes, terrain = _axes(step, times, leads), terrain_of(step)
+    axes = _on_valid_times(axes).drop_encoding() if on_valid_times else axes
+    if terrain is not None and on_valid_times:  # cdo would warn of a group
+        axes[TERRAIN] = terrain.variable.copy()
+    for variable in axes.variables.values() if on_valid_times else ():
+        variable.encoding = {"_FillValue": None, "coordinates": None}
+    axes.to_netcdf(path, engine="netcdf4")
+    if terrain is not None and not on_valid_times:
+        terrain.to_dataset().to_netcdf(path, "a", engine="netcdf4", group=TERRAIN_GROUP)
     file = netCDF4.Dataset(path, "a")
+    if on_valid_times:  # for xarray; cdo warns if the fields name them
+        file.coordinates = f"{_START} {_PERIOD}"
     file.set_fill_off()  # else the first write fills the whole file
     for name, field in step.data_vars.items():
-        file.createVariable(str(name), "f4", tuple(map(str, field.dims))).setncatts(field.attrs)
+        dims = [str(dim) for dim in field.dims if dim in axes.dims]
+        file.createVariable(str(name), "f4", dims).setncatts(field.attrs)
     return file
 
 

@@ -37,7 +37,9 @@ from graphcast.model.wiring import Wiring
 from graphcast.weather import fitting
 from graphcast.weather.origin import started_from
 from graphcast.weather.sources import Sources, open_weather
+from graphcast.weather.starts import is_latest, latest_start, refuse_unpublished, starts_at_the_end
 from graphcast.weather.times import STEP, Time, leads, parse_times
+from graphcast.weather.volume import fetching, inputs_of
 
 MAX_STEPS = 1460  # a year
 
@@ -129,6 +131,7 @@ class Forecaster:
         Returns:
             A printable report, with the usable `initial_times` and a list of all `problems`.
         """
+        init = self.plan(weather, init, 1)[1] if is_latest(init) else init
         wanted = None if init is None else np.unique(parse_times(init))
         size = self.channels, self.architecture.resolution
         return survey(open_weather(weather), *size, wanted, 1e9 * read_gb, progress=progress)
@@ -158,7 +161,8 @@ class Forecaster:
         Args:
             weather: Anything that `open_weather` takes. It needs a frame at each initial time, and
                 one 6 hours before.
-            init: One or more initial times in UTC. The default is the first possible one.
+            init: One or more initial times in UTC, or "latest". The default is the first possible
+                one, but the latest for a feed or a named archive.
             steps: The number of 6-hour steps, from 1 to 1,460.
             progress: Whether to show a progress bar. By default a terminal or notebook does.
 
@@ -170,7 +174,10 @@ class Forecaster:
         grid = Grid.of(fitted)
         self.check_frames(len(times) * steps, grid)
         arrays: dict[str, np.ndarray] = {}
-        with progress_bar("Forecast", len(times) * steps, show=progress) as advance:
+        with (
+            fetching(inputs_of(fitted, times)),
+            progress_bar("Forecast", len(times) * steps, show=progress) as advance,
+        ):
             for i, time in enumerate(times):
                 for j, frame in enumerate(self._frames(*self.start(fitted, time), steps)):
                     for name, values in self._arrays(frame, grid).items():
@@ -192,7 +199,7 @@ class Forecaster:
 
         Args:
             weather: Anything that `open_weather` takes.
-            init: The initial time in UTC. The default is the first possible one.
+            init: The initial time, as for `forecast`.
             steps: The number of 6-hour steps, from 1 to 1,460.
             watch: A function that is called with each `Signal` inside the network, and may replace
                 its `values`.
@@ -255,7 +262,7 @@ class Forecaster:
     ) -> tuple[xr.Dataset, np.ndarray]:
         """Validate a request before any work, and return the fitted weather and initial times."""
         check_steps(steps)
-        wanted = None if init is None else np.unique(parse_times(init))
+        wanted = None if init is None or is_latest(init) else np.unique(parse_times(init))
         if wanted is not None and not len(wanted):
             raise InputError("Expected at least one initial time, got none.")
         opened = open_weather(weather)
@@ -264,7 +271,9 @@ class Forecaster:
         if problems or fitting.time_problems(fitted, wanted):
             # The survey adds what is wrong with the values, so that one round of repairs is enough.
             survey(opened, self.channels, resolution, wanted, most_frames=4).refuse_if_unusable()
-        if wanted is None:
+        if starts_at_the_end(fitted, init):
+            wanted = np.array([latest_start(fitted)])
+        elif wanted is None:
             wanted = fitting.with_frame_before(fitting.complete_times(fitted))[:1]
         return fitted, wanted
 
@@ -300,7 +309,10 @@ class Forecaster:
     def initial_state(
         self, fitted: xr.Dataset, time: np.datetime64, *, check: bool = True
     ) -> State:
-        inputs = fitted.sel(time=[time - STEP, time]).compute()
+        refuse_unpublished(fitted, time)
+        inputs = fitted.sel(time=[time - STEP, time])
+        with fetching(inputs):
+            inputs = inputs.compute()
         if check:
             refuse_implausible(inputs, self.channels)
         previous, current = (to_frame(inputs.isel(time=i), self.device) for i in (0, 1))

@@ -10,12 +10,12 @@ from graphcast._util.errors import refuse_if_any
 from graphcast.model.channels import Channels
 from graphcast.model.placement import (
     SHAPED_BY_TERRAIN,
-    TERRAIN,
     against_earlier,
     against_terrain,
     phases,
 )
 from graphcast.weather.grids import is_global
+from graphcast.weather.origin import TERRAIN
 from graphcast.weather.periods import SIX_HOURLY
 from graphcast.weather.ranges import impossible
 from graphcast.weather.times import STEP, format_time

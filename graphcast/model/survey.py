@@ -19,6 +19,7 @@ from graphcast.weather.lazy import filled_levels
 from graphcast.weather.origin import TERRAIN
 from graphcast.weather.sources import left_out_of
 from graphcast.weather.times import HOUR, STEP, among, format_time
+from graphcast.weather.volume import at_times, fetching
 
 _MOST_LINES = 12
 
@@ -127,7 +128,10 @@ def _read(
     sentences, spoiled, mismatched = [], np.zeros(len(times), bool), np.zeros(len(times), bool)
     if not len(times):
         return [], times, times
-    with progress_bar("Reading", len(fitted), unit="variable", show=progress) as advance:
+    with (
+        fetching(at_times(fitted, times)),
+        progress_bar("Reading", len(fitted), unit="variable", show=progress) as advance,
+    ):
         for name in fitted:
             found = faults(fitted, str(name), times, channels)
             bad = [fault for fault in found if not fault.of_pair or fault.time in starts]

@@ -10,7 +10,7 @@ from graphcast._util.errors import InputError
 from graphcast._util.formatting import write_place
 from graphcast.graph.sphere import Place, check_place
 
-_DEGREES = r"([+-]?\d+(?:\.\d*)?)\s*°?\s*"
+_DEGREES = r"([+-]?\d+(?:\.\d*)?(?:e-\d+)?)\s*°?\s*"
 _COORDINATES = re.compile(rf"\(?{_DEGREES}([NS]?)(?:\s*[,;]\s*|\s+){_DEGREES}([EW]?)\)?", re.I)
 _UNACCENTED = str.maketrans(  # Unicode does not take these letters apart
     {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "ħ": "h", "æ": "ae", "œ": "oe", "þ": "th"}

@@ -14,7 +14,7 @@ from graphcast.weather.axes import MEMBER, RUN
 from graphcast.weather.derived import SURFACE_WIND, derive, why_not
 from graphcast.weather.grids import describe_grid, is_global
 from graphcast.weather.lazy import PLANE
-from graphcast.weather.origin import CREDIT, terrain_of
+from graphcast.weather.origin import CREDIT, SIMULATED, terrain_of
 from graphcast.weather.periods import SIX_HOURLY
 from graphcast.weather.selection import long_names, select
 from graphcast.weather.sources import CALIBRATION, Sources, open_forecast
@@ -129,6 +129,7 @@ def _described(column: xr.Dataset, spot: Spot) -> dict[str, object]:
             else f"The model's terrain there is {round(height):,} m high."
         ),
         spot.note,
+        "This weather is simulated, not observed." if SIMULATED in column.attrs else "",
         *(column.attrs.get(key, "") for key in (CALIBRATION, CREDIT)),
     ]
     return {

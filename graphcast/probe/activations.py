@@ -20,6 +20,7 @@ from graphcast.weather.fitting import complete_times, with_frame_before
 from graphcast.weather.formats import is_remote
 from graphcast.weather.sources import FINISHED, Sources
 from graphcast.weather.times import Time, format_time, parse_times
+from graphcast.weather.volume import fetching, inputs_of
 
 
 def layout(model: Forecaster, graph: Graph, site: Site, layers: Numbers | None) -> xr.Dataset:
@@ -64,7 +65,10 @@ def collect(
     advice = "Name fewer dates or layers, or a store with `out`."
     check_room("Keeping these activations", 4 * math.prod(shape), torch.device("cpu"), advice)
     values = np.empty(shape, np.float32)
-    with progress_bar("Activations", len(times), unit="date", show=progress) as advance:
+    with (
+        fetching(inputs_of(fitted, times)),
+        progress_bar("Activations", len(times), unit="date", show=progress) as advance,
+    ):
         for position, time in enumerate(times):
             values[position] = read_out(Step(model, *model.start(fitted, time)), like, watch)
             advance()

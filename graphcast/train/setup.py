@@ -15,6 +15,7 @@ import torch
 import xarray as xr
 
 from graphcast._util.errors import InputError
+from graphcast.cloud.metering import announced
 from graphcast.model.checkpoint import TRAINING_FORMAT, Checkpoint
 from graphcast.model.devices import pick_device, pick_precision, precision_name
 from graphcast.model.forecaster import Forecaster
@@ -30,7 +31,9 @@ from graphcast.train.sizing import Size, default_architecture
 from graphcast.train.statistics import channels_for
 from graphcast.train.trainer import OPTIMISERS, Setting, Trainer, check_room_to_train
 from graphcast.train.twins import Twins
+from graphcast.train.volume import bytes_to_train
 from graphcast.weather.places import locate_all
+from graphcast.weather.selection import select
 from graphcast.weather.sources import Sources, listed, open_weather
 from graphcast.weather.times import STEP, Time, format_time, parse_period
 
@@ -114,7 +117,16 @@ def train(
             inputs = [*locate_all(listed(weather)), *map(str, start.files if start else ())]
             folder = held.enter_context(Folder.claimed(Path(out).expanduser(), overwrite, inputs))
         resuming = folder is not None and folder.holds_earlier_training
-        examples, later = _examples(open_weather(weather), start, since, until, variables, levels)
+        opened, variables = (
+            open_weather(weather),
+            [variables] if isinstance(variables, str) else variables,
+        )
+        earlier, rest = periods.split(
+            periods.suited(opened, start) if start else opened, since, until
+        )
+        chosen = select(earlier, variables, levels, "The data")
+        held.enter_context(announced(partial(bytes_to_train, chosen, schedule, start is None)))
+        examples, later = _examples(earlier, rest, start, variables, levels)
         settings = (
             asdict(schedule) | asdict(size) | {"seed": seed, "precision": precision_name(dtype)}
         )
@@ -192,18 +204,14 @@ def _schedule(timing: dict[str, Any], paper: bool) -> Schedule:
 
 
 def _examples(
-    weather: xr.Dataset,
+    earlier: xr.Dataset,
+    later: xr.Dataset,
     base: Checkpoint | None,
-    since: Time | None,
-    until: Time | None,
     variables: Sequence[str],
     levels: Sequence[int],
 ) -> tuple[Examples, Examples | None]:
-    earlier, later = periods.split(periods.suited(weather, base) if base else weather, since, until)
     if base is None:
-        earlier = periods.learnable(
-            earlier, [variables] if isinstance(variables, str) else variables, levels
-        )
+        earlier = periods.learnable(earlier, variables, levels)
         later = later[list(earlier)]
         later = later.sel(level=earlier.level) if "level" in earlier.dims else later
     elif base.training_period:  # dates that it was trained on cannot validate it

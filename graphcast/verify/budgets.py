@@ -20,6 +20,7 @@ from graphcast.weather.periods import SIX_HOURLY
 from graphcast.weather.ranges import NATURAL, departure, unnatural
 from graphcast.weather.sources import Sources, open_forecast, open_weather
 from graphcast.weather.times import LEAD
+from graphcast.weather.volume import fetching
 
 HUMIDITY, IN_RANGE = "specific_humidity", "in_range"
 _BALANCE_HPA, _BALANCE_LATITUDES = 500, (25, 70)
@@ -82,7 +83,8 @@ def physics(
     if analyses is not None:
         weather = _comparable(open_weather(analyses), fields)
         shared = [name for name in chosen if not DIAGNOSTICS[name].why_not(weather)]
-        observed, _ = _measured(weather, shared, lambda done: on_progress((1 + done) / 2))
+        with fetching(weather):
+            observed, _ = _measured(weather, shared, lambda done: on_progress((1 + done) / 2))
         for name in (name for name in shared if observed[name].notnull().any()):
             result[name].attrs["analyses"] = [
                 observed[name].min().item(),

@@ -15,6 +15,7 @@ from graphcast.verify.tally import Named
 from graphcast.weather.lazy import PLANE, gaps
 from graphcast.weather.sources import Sources, open_weather
 from graphcast.weather.times import format_time, parse_period
+from graphcast.weather.volume import fetching
 
 TEMPERATURE = "2m_temperature"
 GAINS = np.unique([*np.geomspace(0.8, 4.5, 24).round(2), 1])
@@ -57,19 +58,21 @@ def thresholds(
     months, hours = sorted(set(months)), [0, 6, 12, 18]
     values = np.full((3, len(months), len(hours), *field.shape[1:]), np.nan, np.float32)
     frames = np.zeros(values.shape[1:3], int)
-    for done, (i, j) in enumerate(np.ndindex(frames.shape)):
-        chosen = np.flatnonzero(usable & (times.month == months[i]) & (times.hour == hours[j]))
-        if len(chosen) >= FEWEST_FRAMES:
-            step = max(1, _MOST_VALUES // (len(chosen) * field.longitude.size))
-            for row in range(0, field.latitude.size, step):
-                on_progress((done + row / field.latitude.size) / frames.size)
-                sample = field[chosen, row : row + step].values
-                sample = sample[np.isfinite(sample).any(axis=(1, 2))]
-                if len(sample) >= FEWEST_FRAMES:  # a point with any missing value gets none
-                    values[:, i, j, row : row + step] = np.quantile(
-                        sample, [*_QUANTILES.values()], 0
-                    )
-                    frames[i, j] = len(sample)
+    read = weather[[TEMPERATURE]].isel(time=usable & times.month.isin(months))
+    with fetching(read):
+        for done, (i, j) in enumerate(np.ndindex(frames.shape)):
+            chosen = np.flatnonzero(usable & (times.month == months[i]) & (times.hour == hours[j]))
+            if len(chosen) >= FEWEST_FRAMES:
+                step = max(1, _MOST_VALUES // (len(chosen) * field.longitude.size))
+                for row in range(0, field.latitude.size, step):
+                    on_progress((done + row / field.latitude.size) / frames.size)
+                    sample = field[chosen, row : row + step].values
+                    sample = sample[np.isfinite(sample).any(axis=(1, 2))]
+                    if len(sample) >= FEWEST_FRAMES:  # a point with any missing value gets none
+                        values[:, i, j, row : row + step] = np.quantile(
+                            sample, [*_QUANTILES.values()], 0
+                        )
+                        frames[i, j] = len(sample)
     if not frames.any():
         raise InputError(
             f"Thresholds need {FEWEST_FRAMES} frames of {TEMPERATURE} at one hour of the day in "

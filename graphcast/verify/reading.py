@@ -13,9 +13,11 @@ from graphcast.verify.alignment import Aligned
 from graphcast.verify.value_checks import check_block
 from graphcast.weather.axes import MEMBER
 from graphcast.weather.climatology import day_and_hour
+from graphcast.weather.formats import is_remote
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.sources import RECORD
 from graphcast.weather.times import LEAD, format_time
+from graphcast.weather.volume import bytes_to_fetch
 
 _BLOCK_VALUES = 2**21
 
@@ -61,6 +63,31 @@ def blocks(
         for block in _blocks_of(field, aligned, init, against, normals, members):
             share = (number + block.share_read) / len(parts)
             yield replace(block, level=first + block.level, share_read=share)
+
+
+def bytes_to_read(aligned: Aligned, against: Sequence[str], normals: bool) -> int:
+    """Return about how much `blocks` would fetch from the cloud, for all initial times."""
+    forecast = aligned.forecast
+    starts, leads = forecast.time.values, forecast[LEAD].values
+    valid = np.unique(starts[:, None] + leads)
+    wanted = [
+        (forecast, {}),
+        (aligned.truth, {"time": np.union1d(valid, starts) if "persistence" in against else valid}),
+    ]
+    if "baseline" in against:
+        wanted += [(aligned.baseline, {"time": starts, LEAD: leads})]
+        wanted += [(aligned.baseline_truth, {"time": valid})]
+    if normals:
+        wanted += [(aligned.normals, day_and_hour(aligned.normals, pd.DatetimeIndex(valid)))]
+
+    def part(fields: xr.Dataset, labels: dict) -> xr.Dataset:
+        fields = fields[[name for name in forecast if name in fields]]
+        labels |= {"level": forecast.level.values} if "level" in forecast.dims else {}
+        return fields.isel(
+            {a: np.isin(fields[a], v) for a, v in labels.items() if a in fields.dims}
+        )
+
+    return bytes_to_fetch(*(part(fields, labels) for fields, labels in wanted if is_remote(fields)))
 
 
 def _blocks_of(

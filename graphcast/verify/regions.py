@@ -9,9 +9,9 @@ from scipy.sparse import csr_array
 
 from graphcast._util.errors import InputError
 from graphcast.graph import Grid
+from graphcast.weather.selection import Box, in_box
 from graphcast.weather.variables import GRAVITY
 
-Box = tuple[float, float, float, float]  # south, north, west, east; bounds included
 Region = str | Box
 By = Literal["region", "latitude", "terrain", "point"]
 REGIONS: dict[str, Box] = {  # WeatherBench 2's
@@ -53,8 +53,8 @@ class Groups:
 
 
 def box_of(region: Region) -> Box:
-    if isinstance(region, str) and region in REGIONS:
-        return REGIONS[region]
+    if isinstance(region, str) and (name := "_".join(region.lower().split())) in REGIONS:
+        return REGIONS[name]
     try:
         south, north, west, east = map(
             float, region.split(",") if isinstance(region, str) else region
@@ -86,10 +86,7 @@ def area(grid: Grid, row_areas: np.ndarray, region: Region) -> float:
 
 
 def _rows_and_columns(grid: Grid, region: Region) -> tuple[np.ndarray, np.ndarray]:
-    latitude, longitude = np.array(grid.latitude), np.array(grid.longitude)
-    south, north, west, east = box_of(region)
-    width = east - west if east >= west else (east - west) % 360
-    return (south <= latitude) & (latitude <= north), (longitude - west) % 360 <= width
+    return in_box(np.array(grid.latitude), np.array(grid.longitude), box_of(region))
 
 
 def by_region(grid: Grid, areas: np.ndarray, regions: tuple[Region, ...]) -> Groups:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from graphcast._util.formatting import spreadsheet_text
 from graphcast.verify.notes import percent
 from graphcast.weather.times import HOUR, LEAD
 from graphcast.weather.variables import field_name, in_table_order, presented
@@ -177,18 +178,19 @@ def write_csv(scores: xr.Dataset, path: Path, against: str | None = None) -> Non
                         ]
                         units = field.attrs["error_units"] if metric in IN_FIELD_UNITS else "1"
                         if np.isfinite(value):
-                            where = _escaped(name), level, lead, _escaped(region), column
+                            where = (
+                                spreadsheet_text(name),
+                                level,
+                                lead,
+                                spreadsheet_text(region),
+                                column,
+                            )
                             table.writerow(
                                 [
                                     *where,
                                     f"{value:.9g}",
-                                    _escaped(units),
+                                    spreadsheet_text(units),
                                     f"{coverage:.6g}",
                                     int(times),
                                 ]
                             )
-
-
-def _escaped(text: str) -> str:
-    """Prefix an apostrophe to text that a spreadsheet would run as a formula."""
-    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

@@ -12,7 +12,7 @@ from graphcast._util.errors import InputError
 from graphcast.forecast.workers import Workers
 from graphcast.verify.alignment import Aligned, align
 from graphcast.verify.common_grid import Regrid
-from graphcast.verify.reading import Block, blocks
+from graphcast.verify.reading import Block, blocks, bytes_to_read
 from graphcast.verify.sampling import ESTIMATES, MOST_BINS, bins_of, estimate
 from graphcast.weather.axes import MEMBER
 from graphcast.weather.climatology import open_climatology
@@ -104,14 +104,15 @@ class Tally:
             own = len(names), *map(len, axes.values())
             return np.full((bin_of[-1] + 1, forecast.sizes[LEAD], levels, *own), empty, float)
 
-        for start, (found, own) in enumerate(self.workers.map(work, self.inputs, times)):
-            names = found or names
-            for name, values in own.items():
-                if name not in sums:
-                    sums[name] = nothing(name)
-                total = sums[name][bin_of[start]]
-                combine(total, values.reshape(total.shape), out=total)
-            self.on_progress((start + 1) / len(times))
+        with self.workers.fetching(partial(bytes_to_read, self.inputs.aligned, against, normals)):
+            for start, (found, own) in enumerate(self.workers.map(work, self.inputs, times)):
+                names = found or names
+                for name, values in own.items():
+                    if name not in sums:
+                        sums[name] = nothing(name)
+                    total = sums[name][bin_of[start]]
+                    combine(total, values.reshape(total.shape), out=total)
+                self.on_progress((start + 1) / len(times))
         if not sums:
             raise InputError("The truth has only missing values at the times that are forecast.")
         dims, labels = ("bin", LEAD, "level", "statistic", *axes), {"statistic": names, **axes}

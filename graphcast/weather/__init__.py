@@ -14,13 +14,16 @@ from graphcast.weather.derived import (
     levels_of,
     why_not,
 )
+from graphcast.weather.feeds import FEEDS
 from graphcast.weather.formats import is_remote
 from graphcast.weather.grids import is_global
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.merge import on_grid_of
 from graphcast.weather.named import STORES, analysis_of
+from graphcast.weather.origin import CREDIT, started_from
 from graphcast.weather.places import short_name
 from graphcast.weather.sources import Source, Sources, left_out_of, listed
+from graphcast.weather.starts import LATEST, age_of, feed_of, is_latest, latest_start, offline_note
 from graphcast.weather.times import (
     HOUR,
     LEAD,
@@ -39,10 +42,14 @@ from graphcast.weather.variables import (
     in_table_order,
     presented,
 )
+from graphcast.weather.volume import at_times, fetching
 
 __all__ = [
+    "CREDIT",
+    "FEEDS",
     "FORECAST_MARK",
     "HOUR",
+    "LATEST",
     "LEAD",
     "MEMBER",
     "PLANE",
@@ -58,25 +65,33 @@ __all__ = [
     "Time",
     "Unit",
     "Variable",
+    "age_of",
     "analysis_of",
+    "at_times",
     "day_and_hour",
     "derive",
     "describe",
+    "feed_of",
+    "fetching",
     "field_name",
     "format_time",
     "in_table_order",
     "is_aloft",
     "is_global",
+    "is_latest",
     "is_remote",
+    "latest_start",
     "leads",
     "left_out_of",
     "levels_of",
     "listed",
+    "offline_note",
     "on_grid_of",
     "parse_period",
     "parse_time",
     "presented",
     "short_name",
     "source_for",
+    "started_from",
     "why_not",
 ]

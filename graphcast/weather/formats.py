@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
@@ -11,21 +12,34 @@ from graphcast._util import checksums
 from graphcast._util.errors import InputError, ReadError
 from graphcast._util.netcdf import open_netcdf, signature
 from graphcast._util.writing import scratch_folder, write_whole
+from graphcast.cloud import metering
 from graphcast.cloud.remote import Remote
 from graphcast.cloud.transfer import SCHEMES, without_secrets
 from graphcast.weather.axes import is_coordinate
+from graphcast.weather.feed_reader import FeedReader
+from graphcast.weather.feeds import feed_at
 from graphcast.weather.grib import open_grib
-from graphcast.weather.lazy import Selection, keep_only_gaps, lazy_variable
-from graphcast.weather.named import STATICS, store_at
+from graphcast.weather.lazy import PLANE, Selection, keep_only_gaps, lazy_variable
+from graphcast.weather.named import ARCHIVE, STATICS, STORES, store_at
 from graphcast.weather.places import FILE_SUFFIXES
 from graphcast.weather.rewrites import Unchanged
 from graphcast.weather.unzipping import is_zip, unzipped
 
+if TYPE_CHECKING:
+    from graphcast.cloud.store import RemoteStore
+
 _CF_ENCODING = {"scale_factor", "add_offset", "_FillValue", "missing_value"}
 
 
-def open_place(place: str) -> list[xr.Dataset]:
+def open_place(place: str, as_forecasts: bool = False) -> list[xr.Dataset]:
+    """Open a path or a URL. A feed has both analyses and forecasts, and gives one of them."""
     try:
+        if feed := feed_at(place):
+            statics = _open_store(STORES["wb2-era5"].url)[STATICS]
+            reader = FeedReader(
+                feed, xr.Dataset(coords={axis: statics[axis].values for axis in PLANE})
+            )
+            return [reader.dataset(as_forecasts), statics]
         return _open_url(place) if place.startswith(SCHEMES) else _open_local(place)
     except InputError:
         raise
@@ -86,6 +100,7 @@ def _open_url(url: str) -> list[xr.Dataset]:
         return _open_local(str(copy))
     store = store_at(url)
     dataset = _open_store(store.url)
+    dataset.encoding |= {ARCHIVE: True} if store.about else {}
     dataset = dataset.drop_vars([n for n in dataset if str(n).startswith(store.untrusted)])
     return [dataset, _open_store(store.statics_from)[STATICS]] if store.statics_from else [dataset]
 
@@ -93,9 +108,9 @@ def _open_url(url: str) -> list[xr.Dataset]:
 def _open_store(url: str) -> xr.Dataset:
     from graphcast.cloud.store import RemoteStore
 
-    remote = Remote(url, opening=True)
+    store = RemoteStore(remote := Remote(url, opening=True))
     try:
-        dataset = _open_zarr(RemoteStore(remote), consolidated=True)
+        dataset, _ = _open_zarr(store, consolidated=True), store.group
     except InputError:
         raise
     except Exception as error:
@@ -106,7 +121,7 @@ def _open_store(url: str) -> xr.Dataset:
         ) from error
     remote.opening = False
     dataset.encoding = {"remote": True}
-    return _guarded(dataset, without_secrets(url), remote)
+    return _guarded(dataset, without_secrets(url), store)
 
 
 def _open_zarr(store: object, consolidated: bool = False) -> xr.Dataset:
@@ -114,7 +129,7 @@ def _open_zarr(store: object, consolidated: bool = False) -> xr.Dataset:
     return xr.open_dataset(store, engine="zarr", **options)  # type: ignore[arg-type]
 
 
-def _guarded(dataset: xr.Dataset, place: str, remote: Remote | None = None) -> xr.Dataset:
+def _guarded(dataset: xr.Dataset, place: str, store: "RemoteStore | None" = None) -> xr.Dataset:
     """Wrap the fields so that a failed read raises `InputError`.
 
     Damage inside a file shows only when that part is read, long after the file was opened.
@@ -123,12 +138,28 @@ def _guarded(dataset: xr.Dataset, place: str, remote: Remote | None = None) -> x
     for name in dataset.data_vars:
         stored = dataset.variables[name]
         if stored.ndim >= 2 and stored.dtype.kind in "fiub":
-            unchanged = None if remote else Unchanged.of(Path(place), str(name), stored.dims)
-            read = partial(_read, dataset, name, place, remote, unchanged)
+            if store:
+                read = partial(_read_remote, dataset, name, place, store)
+            else:
+                unchanged = Unchanged.of(Path(place), str(name), stored.dims)
+                read = partial(_read, dataset, name, place, None, unchanged)
             fields[name] = lazy_variable(stored.sizes, read, stored.dtype.newbyteorder("="))
             fields[name].attrs, fields[name].encoding = stored.attrs, stored.encoding
             keep_only_gaps(fields[name])
     return dataset.assign(fields)
+
+
+def _read_remote(
+    dataset: xr.Dataset, name: Hashable, place: str, store: "RemoteStore", at: Selection
+) -> np.ndarray:
+    every = {dim: np.arange(size) for dim, size in dataset.variables[name].sizes.items()}
+    wanted = {dim: every[dim][at[dim]] for dim in every}
+    if (pieces := metering.rehearsal()) is not None:  # in which one point stands for the map
+        plane = {dim: every[dim] for dim in every if str(dim).lower().startswith(("lat", "lon"))}
+        pieces |= store.to_fetch(str(name), (wanted | plane).values())
+        return np.zeros([len(positions) for positions in wanted.values()], np.float32)
+    with metering.announced(lambda: sum(store.to_fetch(str(name), wanted.values()).values())):
+        return _read(dataset, name, place, store.remote, None, at)
 
 
 def _read(

@@ -7,7 +7,6 @@ import threading
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,8 @@ import pandas as pd
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.weather.lazy import Selection, lazy_variable, mark_gaps
+from graphcast.weather.lazy import PLANE, Selection, lazy_variable, mark_gaps
+from graphcast.weather.merge import on_grid_of
 from graphcast.weather.periods import HOURLY, RUNNING, summed_over
 from graphcast.weather.times import HOUR, LEAD
 from graphcast.weather.variables import describe, long_name
@@ -27,6 +27,9 @@ _MONTHLY_STREAMS = ("moda", "mnth", "edmo", "edmm")
 _REANALYSES_IN_STEPS = ("l5", "l6")  # ERA5-Land and ERA6-Land, by their class in MARS
 _MISSING = float(np.finfo(np.float32).max)
 _decoding = threading.Lock()  # ecCodes keeps messages with several fields in global state
+_orders: dict[
+    tuple, np.ndarray
+] = {}  # of single messages' points, by their grid and the wanted one
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,6 @@ def open_grib(path: Path) -> list[xr.Dataset]:
 
     A last, empty dataset records what was left out.
     """
-    if not find_spec("cfgrib"):
-        raise InputError(f"{path} is GRIB. To read it, run: pip install cfgrib eccodes")
     series: dict[tuple[str, bool, str], list[Message]] = defaultdict(list)
     described: dict[tuple[str, bool, str], dict[str, str]] = {}
     grids, left_out = {}, {}
@@ -83,6 +84,33 @@ def open_grib(path: Path) -> list[xr.Dataset]:
     return [*datasets, unread]
 
 
+def decode_message(content: bytes, plane: xr.Dataset) -> tuple[np.ndarray, str]:
+    """Return the values of one GRIB 2 message on the plane's axes, and their units."""
+    import eccodes
+    from cfgrib.messages import Message as Header
+
+    length = int.from_bytes(content[8:16])
+    if content[:4] != b"GRIB" or content[length - 4 : length] != b"7777":
+        raise InputError("a message is not where the index says")
+    try:
+        with _decoding:
+            header = Header(eccodes.codes_new_from_message(content[:length]))
+            grids = header["md5GridSection"], *(plane.indexes[a].values.tobytes() for a in PLANE)
+            if grids not in _orders:
+                _orders[grids] = _order_of(_axes("it", header), plane)
+            return _decoded(header, 0)[_orders[grids]], header["units"]
+    except eccodes.GribInternalError as error:
+        raise InputError(f"a message is damaged ({error})") from error
+
+
+def _order_of(stored: dict[str, np.ndarray], plane: xr.Dataset) -> np.ndarray:
+    """Return the position of each of the plane's points among a message's values."""
+    shape = [len(axis) for axis in stored.values()]
+    order = xr.DataArray(np.arange(np.prod(shape)).reshape(shape), stored).transpose(*PLANE)
+    order = order.assign_coords(longitude=order.longitude % 360).sortby(list(PLANE))
+    return on_grid_of(plane, order).values
+
+
 def _stream(path: Path) -> Any:
     from cfgrib.messages import FileStream
 
@@ -101,7 +129,7 @@ def _is_surface_field(name: str, kind: str) -> bool:
     return kind in _NEAR_THE_GROUND and name != "unknown" and not is_aloft
 
 
-def _axes(path: Path, header: Any) -> dict[str, np.ndarray]:
+def _axes(path: Path | str, header: Any) -> dict[str, np.ndarray]:
     """Return the latitudes and longitudes, in the order in which the values are stored."""
     if header["gridType"] not in ("regular_ll", "regular_gg"):
         raise InputError(
@@ -201,10 +229,13 @@ def _read(path: Path, table: np.ndarray, shape: tuple[int, ...], at: Selection) 
 
 def _values(path: Path, message: Message) -> np.ndarray:
     with _decoding:
-        decoded = _stream(path)[message.offset]
-        decoded["missingValue"] = _MISSING
-        values = np.atleast_1d(decoded["values"])
-    if message.reversed_rows:
-        rows = values.reshape(-1, message.reversed_rows)
+        return _decoded(_stream(path)[message.offset], message.reversed_rows)
+
+
+def _decoded(header: Any, reversed_rows: int) -> np.ndarray:
+    header["missingValue"] = _MISSING
+    values = np.atleast_1d(header["values"])
+    if reversed_rows:
+        rows = values.reshape(-1, reversed_rows)
         rows[1::2] = rows[1::2, ::-1]
     return np.where(values == _MISSING, np.nan, values)

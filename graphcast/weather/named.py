@@ -1,7 +1,9 @@
 """The public stores that can be opened by name."""
 
 from dataclasses import dataclass
+from os.path import exists
 
+from graphcast.weather.feeds import FEEDS
 from graphcast.weather.periods import HOURLY, SIX_HOURLY
 
 _WB2 = "gs://weatherbench2/datasets"
@@ -10,6 +12,7 @@ _GRIDS = {
     "-1.5": ("1.5°", "240x121_equiangular_with_poles_conservative"),
     "-5.6": ("5.625°", "64x32_equiangular_conservative"),
 }
+ARCHIVE = "archive"  # in the `encoding` of a dataset from one of these stores
 STATICS = ["geopotential_at_surface", "land_sea_mask"]
 
 
@@ -59,10 +62,17 @@ def store_at(url: str) -> Store:
 
 
 def analysis_of(forecast: object) -> str | None:
-    """Return the URL of HRES's analysis if `forecast` names its forecasts, or else None.
+    """Return the URL of a centre's analysis if `forecast` names its forecasts, or else None.
 
-    HRES is scored against its own analysis, since ERA5 would put it at a disadvantage.
+    A centre is scored against its own analysis, since another would put it at a disadvantage.
     """
+    for name, feed in FEEDS.items():
+        if (
+            isinstance(forecast, str)
+            and forecast.lower() in (name, feed.url)
+            and not exists(forecast)
+        ):
+            return feed.url
     for name, store in STORES.items():
         if (
             "hres-forecast" in name

@@ -14,14 +14,17 @@ from graphcast._util.errors import InputError
 from graphcast.weather.merge import on_grid_of
 
 CREDIT = "credit"  # an attribute, with sentences that have to be shown wherever the data is
+SIMULATED = "simulated"  # an attribute of weather that is not the real Earth's
 TERRAIN, TERRAIN_GROUP = "geopotential_at_surface", "terrain"
 
 
 def started_from(forecast: xr.Dataset, weather: xr.Dataset) -> xr.Dataset:
     """Return the forecast with the weather's credit and terrain, if it has them."""
-    own = forecast.assign_attrs({CREDIT: weather.attrs[CREDIT]} if CREDIT in weather.attrs else {})
+    own = forecast.assign_attrs(
+        {k: v for k, v in weather.attrs.items() if k in (CREDIT, SIMULATED)}
+    )
     if TERRAIN in weather:
-        own.encoding = own.encoding | {TERRAIN: weather[TERRAIN]}
+        own.encoding = own.encoding | {TERRAIN: weather[TERRAIN].compute()}
     return own
 
 
@@ -32,12 +35,13 @@ def terrain_of(forecast: xr.Dataset) -> xr.DataArray | None:
     if terrain is None and files and "precision" in forecast.attrs:  # as in our own files
         terrain = _stored_in(min(files))
     with suppress(InputError):  # the forecast was regridded
-        return None if terrain is None else on_grid_of(forecast, terrain)
+        return None if terrain is None else on_grid_of(forecast, terrain).drop_encoding()
     return None
 
 
 def _stored_in(path: Path) -> xr.DataArray | None:
     how: Any = {"engine": "zarr", "consolidated": False} if path.is_dir() else {"engine": "netcdf4"}
     with suppress(OSError, ValueError, KeyError):  # it has no such group
-        return xr.load_dataset(path, group=TERRAIN_GROUP, **how)[TERRAIN]
+        terrain = xr.load_dataset(path, group=TERRAIN_GROUP, **how)[TERRAIN]
+        return terrain.assign_coords(longitude=terrain.longitude % 360).sortby("longitude")
     return None

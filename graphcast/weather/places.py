@@ -10,6 +10,7 @@ from graphcast._util.errors import InputError
 from graphcast._util.netcdf import signature
 from graphcast.cloud.downloads import SAMPLES
 from graphcast.cloud.transfer import without_secrets
+from graphcast.weather.feeds import FEEDS
 from graphcast.weather.named import STORES
 
 FILE_SUFFIXES = (".nc", ".nc4", ".netcdf", ".grib", ".grib1", ".grib2", ".grb", ".grb2", ".zip")
@@ -27,6 +28,8 @@ def locate(source: str | os.PathLike[str]) -> list[str]:
             return [str(SAMPLES[text].fetch())]
         if text in STORES:
             return [STORES[text].url]
+        if text.lower() in FEEDS:
+            return [FEEDS[text.lower()].url]
     found = sorted(name for name in glob.glob(text, recursive=True) if not name.endswith(".idx"))
     matches = [text] if os.path.exists(text) else found
     if not matches:

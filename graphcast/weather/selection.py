@@ -1,11 +1,14 @@
-"""Select the variables and levels that a user asks for."""
+"""Select the variables, levels and region that a user asks for."""
 
 from collections.abc import Sequence
 
+import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.weather.variables import long_name
+
+Box = tuple[float, float, float, float]  # south, north, west, east; bounds included
 
 
 def long_names(fields: xr.Dataset, variables: Sequence[str]) -> list[str]:
@@ -28,3 +31,23 @@ def select(
         there = ", ".join(map(str, fields.level.values))
         raise InputError(f"{owner} has no level {unknown[0]}. It has {there} hPa.")
     return fields.sel(level=sorted(set(levels)))
+
+
+def in_box(latitude: np.ndarray, longitude: np.ndarray, box: Box) -> tuple[np.ndarray, np.ndarray]:
+    """Return which rows and which columns lie in a box, which runs east from its west bound."""
+    south, north, west, east = box
+    width = east - west if east >= west else (east - west) % 360
+    return (south <= latitude) & (latitude <= north), (longitude - west) % 360 <= width
+
+
+def cut_out(fields: xr.Dataset, box: Box | None) -> xr.Dataset:
+    """Return the points in a box, with longitudes that ascend from its west bound."""
+    if box is None:
+        return fields
+    rows, columns = in_box(fields.latitude.values, fields.longitude.values, box)
+    if not (rows.any() and columns.any()):
+        raise InputError("The model's grid has no point in this region.")
+    inside = fields.isel(latitude=rows, longitude=columns)
+    west, own = box[2] - (360 if box[2] > box[3] and box[2] > 180 else 0), inside.longitude
+    unwrapped = own.copy(data=own.values - 360 * ((own.values - west) // 360))
+    return inside.assign_coords(longitude=unwrapped.variable).sortby("longitude")

@@ -22,10 +22,13 @@ from graphcast.weather.analyses import (
 )
 from graphcast.weather.axes import MEMBER, member_of
 from graphcast.weather.canonical import LeftOut, canonical_fields
+from graphcast.weather.feed_reader import FEED
+from graphcast.weather.feeds import FEEDS
 from graphcast.weather.forecasts import as_members, forecasts_among, without_analyses
 from graphcast.weather.formats import decoded, is_remote, open_place
 from graphcast.weather.merge import merge_fields
-from graphcast.weather.origin import CREDIT, TERRAIN
+from graphcast.weather.named import ARCHIVE
+from graphcast.weather.origin import CREDIT, SIMULATED, TERRAIN
 from graphcast.weather.places import locate
 from graphcast.weather.rain import with_six_hour_rain
 from graphcast.weather.times import Time, format_time, parse_time
@@ -38,9 +41,11 @@ RECORD, FINISHED = "made_from", "input_digest"  # an attribute and a coordinate 
 STORE_FORMAT = 2
 CALIBRATION = "ensemble_caveat"  # an attribute, with a sentence for whoever reads the spread
 UNFINISHED = "unfinished_initial_times"
+FRAMES_LACKING = "frames_still_to_copy"  # an attribute of a subset
 YEAR_LENGTH = "days_in_year"  # of a climatology whose `dayofyear` follows one kind of year
 IN_MEMORY = "the dataset"
-_LASTING_ATTRIBUTES = "simulated", YEAR_LENGTH, CREDIT
+_LASTING_ENCODING = "remote", "thinned_to", ARCHIVE, FEED
+_LASTING_ATTRIBUTES = SIMULATED, YEAR_LENGTH, CREDIT
 
 
 def open_weather(sources: Sources) -> xr.Dataset:
@@ -58,6 +63,10 @@ def open_weather(sources: Sources) -> xr.Dataset:
     opened, left_out = [], LeftOut()
     for name, dataset in _open_all(sources):
         with _naming_source(name):
+            if lacking := dataset.attrs.get(FRAMES_LACKING):
+                raise InputError(
+                    f"it lacks {lacking:,} frames; run the same `graphcast subset` again"
+                )
             dataset = dated_if_a_sample(dataset, or_may_be=True)
             if is_model_output(dataset):  # a forecast among the files is not weather
                 left_out[name] = IS_A_FORECAST
@@ -94,7 +103,7 @@ def open_forecast(
     start, left_out = None if init is None else parse_time(init), LeftOut()
     opened = [
         (name, dated_if_a_sample(finished(dataset, name, finished_only), or_may_be=False))
-        for name, dataset in _open_all(sources)
+        for name, dataset in _open_all(sources, as_forecasts=True)
     ]
     each = [(member_of(one[1]), _fields([one], left_out, start)) for one in opened]
     fields = forecasts_among(as_members(each), start, left_out)
@@ -106,6 +115,7 @@ def open_forecast(
         )
     files = {field.encoding["source"] for field in fields}
     used = [dataset for name, dataset in opened if name in files]
+    files -= {feed.url for feed in FEEDS.values()}  # whose analyses are in other files
     forecast.encoding["files"] = files.union(*(data.encoding.get("files", ()) for data in used))
     forecast.attrs |= used[0].attrs
     own = [field for field in chain(*(f for _, f in each)) if field.name == TERRAIN]
@@ -164,7 +174,7 @@ def left_out_of(weather: xr.Dataset) -> LeftOut:
     return weather.encoding.get("left_out", {})
 
 
-def _open_all(sources: Sources) -> Opened:
+def _open_all(sources: Sources, as_forecasts: bool = False) -> Opened:
     opened: Opened = []
     for source in listed(sources):
         if isinstance(source, xr.DataArray):
@@ -173,7 +183,8 @@ def _open_all(sources: Sources) -> Opened:
             opened.append((IN_MEMORY, source))
         else:
             for place in locate(source):
-                opened += [(without_secrets(place), dataset) for dataset in open_place(place)]
+                datasets = open_place(place, as_forecasts)
+                opened += [(without_secrets(place), dataset) for dataset in datasets]
     return [(name, decoded(dataset, name)) for name, dataset in opened]
 
 
@@ -200,9 +211,7 @@ def _merged(fields: list[xr.DataArray], opened: Opened, left_out: LeftOut) -> xr
     found_now = left_out.keys() & VARIABLES
     for _, dataset in opened:  # what an earlier opening found still holds
         left_out |= left_out_of(dataset)
-        merged.encoding |= {
-            k: v for k, v in dataset.encoding.items() if k in ("remote", "thinned_to")
-        }
+        merged.encoding |= {k: v for k, v in dataset.encoding.items() if k in _LASTING_ENCODING}
         merged.attrs |= {k: v for k in _LASTING_ATTRIBUTES if (v := dataset.attrs.get(k))}
     if not merged:
         refuse_if_any([f"{name}: {why}" for name, why in left_out.items()], "No field can be used")

@@ -23,6 +23,10 @@ _COMPACT = re.compile(
 )
 
 
+def now() -> np.datetime64:
+    return np.datetime64("now", "ns")
+
+
 def parse_time(time: Time) -> np.datetime64:
     if isinstance(time, str):
         time = _parse_text(time)

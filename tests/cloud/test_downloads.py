@@ -62,7 +62,8 @@ def test_a_bad_transfer_is_never_kept(buckets, home, part, fault, checksums, rea
     buckets.faults, buckets.checksums = {part: fault}, checksums
     with pytest.raises(InputError, match=reason):
         graphcast.load("small").fit("sample")
-    assert not [name for name in files_in(home) if part in name or ".partial" in name]
+    assert not [name for name in files_in(home) if part in name]
+    assert bool(list(home.rglob(".partial*"))) == (fault == "cut off")  # to go on from
     buckets.faults = {}
     assert graphcast.load("small").fit("sample").sizes["time"] == 6
 
@@ -95,14 +96,8 @@ def test_the_real_statistics_have_the_pinned_hashes(shared_data):
     assert {file.key: file.sha256 for file in STATISTICS} == real
 
 
-def test_a_stopped_download_leaves_nothing(buckets, home):
-    def stop(_share):
-        raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        MODELS["small"].fetch(stop)
-    assert not files_in(home)
-    (work := home / "params" / f".partial-{SMALL.removeprefix('params/')}").mkdir()
+def test_what_a_killed_download_left_does_no_harm(buckets, home):
+    (work := home / "params" / f".partial-{SMALL.removeprefix('params/')}").mkdir(parents=True)
     (work / "draft").write_bytes(b"what a killed process left")
     assert MODELS["small"].fetch().read_bytes() == (buckets.folder / DEEPMIND / SMALL).read_bytes()
 

@@ -12,7 +12,7 @@ from graphcast import InputError, derive
 from graphcast.cloud import format_size
 from graphcast.forecast import check_disk, write_netcdf
 from graphcast.verify import write_csv
-from graphcast.weather import RECIPES, format_time, leads
+from graphcast.weather import RECIPES, format_time, leads, started_from
 from graphcast_explorer.analysis.fields import label_in
 from graphcast_explorer.analysis.scoring import Question
 from graphcast_explorer.session.run import Run
@@ -27,6 +27,8 @@ def write_forecast(
 ) -> None:
     """Write all fields, or one that may be derived. `source` names the data that it starts from."""
 
+    statics = run.fitted.drop_dims("time").compute()
+
     def chosen(frame: xr.Dataset) -> xr.Dataset:
         if field:
             values = derive(frame, field[0]).to_dataset(name=field[0])
@@ -36,7 +38,8 @@ def write_forecast(
             values[field[0]].attrs |= {"long_name": label, "units": variable.quantity.units}
             frame = values.assign_attrs(frame.attrs)
         origin = {"source": f"{run.model.name}, from {source} at {format_time(run.init)} UTC"}
-        return frame.assign_attrs(run.model.attributes | origin).drop_encoding()
+        described = frame.assign_attrs(run.model.attributes | origin).drop_encoding()
+        return started_from(described, statics)
 
     def frames() -> Iterator[xr.Dataset]:
         for lead, frame in enumerate(run.frames[:steps]):

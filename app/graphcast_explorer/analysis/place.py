@@ -54,12 +54,14 @@ def meteogram(
     first, last = ((other.init - run.init) // STEP for other in (runs[0], runs[-1]))
     daily = all((other.init - run.init) % (4 * STEP) == 0 * STEP for other in runs)
     dates = {other: other.init.astype("datetime64[m]").item() for other in runs if other is not run}
+    with run.fetching_truth(name, level, span := range(first, last + steps + 1)):
+        truth = series(run, span, truth=True)
     return Meteogram(
         write_place(run.grid.latitude[point[0]], run.grid.longitude[point[1]]),
         run.init,
         variable.quantity.shown.name,
         series(run, range(steps + 1)),
-        series(run, range(first, last + steps + 1), truth=True),
+        truth,
         {
             f"{date.day} {date:{'%b' if daily else '%b %H:%M'}}": series(other, range(steps + 1))
             for other, date in dates.items()

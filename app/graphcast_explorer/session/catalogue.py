@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,12 +21,16 @@ from graphcast.model import Checkpoint, is_official, model_name
 from graphcast.probe import Dictionary
 from graphcast.verify import matching
 from graphcast.weather import (
+    FEEDS,
     FORECAST_MARK,
     STORES,
     Source,
     Sources,
     Variable,
+    feed_of,
+    latest_start,
     listed,
+    offline_note,
     presented,
     source_for,
 )
@@ -36,6 +41,8 @@ Opened = TypeVar("Opened")
 DATA_LABELS = {
     "demo": "demo (simulated)",
     "sample": "ERA5 sample, 1°",
+    "ifs": "ECMWF, to today",
+    "gfs": "GFS, to today",
     "wb2-era5": "ERA5 (cloud)",
     "arco-era5": "ERA5, 37 levels (cloud)",
     "wb2-hres-analysis": "HRES analysis (cloud)",
@@ -43,10 +50,11 @@ DATA_LABELS = {
 DEMO_MODEL, DEMO_DATA = "demo", DATA_LABELS["demo"]
 FIRST_REAL = MODELS["small"].title, DATA_LABELS["sample"]
 _RUNS_ON = {  # the first is what the model is given, if the chosen data is none of these
-    MODELS["small"].title: ("sample", "wb2-era5", "arco-era5"),
-    MODELS["operational"].title: ("wb2-hres-analysis", "wb2-era5", "arco-era5"),
+    MODELS["small"].title: ("sample", "wb2-era5", "arco-era5", *FEEDS),
+    MODELS["operational"].title: ("wb2-hres-analysis", "wb2-era5", "arco-era5", *FEEDS),
     MODELS["graphcast"].title: ("arco-era5",),
 }
+FEED_SECONDS = 600  # after which a feed is asked for newer runs
 _READ_GB = 1  # local data up to this size is searched for spoiled frames before it is offered
 
 
@@ -55,6 +63,11 @@ class Data:
     weather: xr.Dataset
     climatology: xr.Dataset | None = None
     is_demo: bool = False
+
+    def is_as_new_as(self, other: Self) -> bool:
+        """Return whether both are feeds that were online, and had the same newest run."""
+        ends = {data.weather.time.values[-1] for data in (self, other)}
+        return len(ends) == 1 and not any(offline_note(d.weather, *ends) for d in (self, other))
 
     def variable(self, name: str) -> Variable:
         """Return a variable's description. One that the table lacks has the data's own units."""
@@ -95,6 +108,7 @@ class Offer(Generic[Opened]):
     download: Download | None = None
     built_in: bool = False
     opened: Opened | None = None
+    _opened_at: float = 0
     _turn: threading.Lock = field(default_factory=threading.Lock)
 
     @property
@@ -106,9 +120,24 @@ class Offer(Generic[Opened]):
         """Whether it is a cloud store that the host did not name."""
         return self.built_in and self.download is None
 
+    @property
+    def is_outdated(self) -> bool:
+        """Whether it is a feed that may have newer runs by now."""
+        is_a_feed = isinstance(self.opened, Data) and feed_of(self.opened.weather)
+        return bool(is_a_feed) and time.time() > self._opened_at + FEED_SECONDS
+
+    def expire(self) -> None:
+        self._opened_at = 0
+
     def open(self) -> Opened:
         with self._turn:
-            self.opened = self.opened or self.opening()
+            if self.opened is None or self.is_outdated:
+                fresh: Any = self.opening()
+                # Visitors' runs belong to the old one, so it stays if there is nothing new.
+                if self.opened is None or not fresh.is_as_new_as(self.opened):
+                    self.opened = fresh
+                self._opened_at = time.time()
+            assert self.opened is not None
             return self.opened
 
 
@@ -183,24 +212,30 @@ class Catalogue:
         offer = self.data[self.first[1]]
         if offer.is_missing:
             raise InputError("Start the explorer with --data PATH, as the truth of this forecast.")
-        return offer.open()
+        return offer.opened or offer.open()
 
     def missing(self, model: str, data: str) -> list[Download]:
         offers = self.models[model], self.data[data]
         return [offer.download for offer in offers if offer.download and offer.is_missing]
 
     def paired(self, model: str, data: str) -> Pairing | None:
-        return self._pairings.get((model, data))
+        pairing, offer = self._pairings.get((model, data)), self.data[data]
+        return (
+            pairing if pairing and pairing.data is offer.opened and not offer.is_outdated else None
+        )
 
     def pair(self, model: str, data: str) -> Pairing:
         """Open a model and data, and fit them. That may take seconds, and use the network."""
+        loaded, opened = self.models[model].open(), self.data[data].open()
         if not self.paired(model, data):
-            loaded, opened = self.models[model].open(), self.data[data].open()
             survey = loaded.check(opened.weather, read_gb=_READ_GB, progress=False)
             survey.refuse_if_unusable()
+            times = survey.initial_times
+            if feed_of(opened.weather):
+                times = times[times <= latest_start(survey.fitted)]
             own = next((known for known in self.dictionaries if _fits(known, loaded)), None)
             ensemble = self.ensemble if model == self.first[0] else Ensemble()
-            pairing = Pairing(loaded, opened, survey.fitted, survey.initial_times, own, ensemble)
+            pairing = Pairing(loaded, opened, survey.fitted, times, own, ensemble)
             self._pairings[model, data] = pairing
         return self._pairings[model, data]
 
@@ -218,6 +253,14 @@ class Catalogue:
                     loaded.fit(data.weather)
                     return label
         return chosen
+
+    def for_today(self, model: str, data: str) -> tuple[str, str]:
+        """Return a model and a feed: those that are chosen, named at launch, or else the first."""
+        feeds = [DATA_LABELS[name] for name in FEEDS]
+        named = [label for label in feeds if not self.data[label].built_in]
+        if model in (DEMO_MODEL, MODELS["graphcast"].title):  # no feed has their levels
+            model = FIRST_REAL[0]
+        return model, data if data in feeds else [*named, *feeds][0]
 
     def for_a_case(self, model: str) -> tuple[str, str]:
         """Return a model of the real Earth, and the reanalysis that has its levels."""
@@ -285,7 +328,8 @@ def _open_built_in(name: str) -> Data:
     """Open a named store by its address, since a folder of that name would come first."""
     if name in SAMPLES:
         return _open([SAMPLES[name].fetch()])
-    return _open([STORES[name].url if name in STORES else name])
+    named = (STORES | FEEDS).get(name)
+    return _open([named.url if named else name])
 
 
 def _open(sources: Sequence[Source], climatology: Sources | None = None) -> Data:

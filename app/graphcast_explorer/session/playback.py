@@ -9,6 +9,8 @@ class Playback(param.Parameterized):
     members_done = param.Integer(0, doc="Members of its ensemble that have all those frames.")
     members_requested = param.Integer(0)
     progress = param.Number(0, doc="Of the run or the download, from 0 to 1.")
+    transfer = param.String(doc="How far the run has come in fetching its input.")
+    asks = param.String(doc="The label of the button that lets the run fetch a lot.")
     running = param.Boolean()
     ahead = param.Integer(0, doc="Jobs before the run or the download, in its queue.")
     lead = param.Integer(0, bounds=(0, None), doc="In steps of 6 hours.")
@@ -18,6 +20,17 @@ class Playback(param.Parameterized):
     @property
     def last_lead(self) -> int:
         return self.stored or self.computed
+
+    @property
+    def is_on_the_members(self) -> bool:
+        return bool(self.members_requested) and self.computed == self.requested
+
+    @property
+    def count_done(self) -> str:
+        """Such as "3 of 40 steps", or after those "2 of 8 members"."""
+        if self.is_on_the_members:
+            return f"{self.members_done} of {self.members_requested} members"
+        return f"{self.computed} of {self.requested} step{'s' if self.requested > 1 else ''}"
 
     @property
     def finished(self) -> int:

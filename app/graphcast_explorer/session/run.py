@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 
@@ -15,7 +15,17 @@ from graphcast.forecast import ForecastSpec, StoredForecast
 from graphcast.graph import Grid
 from graphcast.model import Change, Step, seconds_for, step_multiplications
 from graphcast.verify import normals_for
-from graphcast.weather import LEAD, PLANE, STEP, day_and_hour, derive, is_aloft, why_not
+from graphcast.weather import (
+    LEAD,
+    PLANE,
+    STEP,
+    at_times,
+    day_and_hour,
+    derive,
+    fetching,
+    is_aloft,
+    why_not,
+)
 from graphcast_explorer.session.catalogue import Data, Pairing
 from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.tasks.queues import MODEL
@@ -160,6 +170,16 @@ class Run:
         at = level if self.is_aloft(name) else None
         return _observed(self.pairing, name, at, self.valid_time(lead))
 
+    def fetching_truth(self, name: str, level: int, leads: range) -> AbstractContextManager[None]:
+        """Announce that the block reads one field of the data at these leads."""
+        truth = self.pairing.truth
+        if why_not(truth, name):
+            return fetching()
+        field = truth.assign({name: derive(truth, name).variable})[[name]]
+        if "level" in field.dims:
+            field = field.isel(level=field.level.values == level)
+        return fetching(at_times(field, self.init + np.array(leads) * STEP))
+
     def known_at(self, lead: int) -> xr.Dataset:
         """Return the data that stands for what happened: after the start, no forecast does."""
         truth, forecast = self.pairing.truth, self.pairing.only_forecast
@@ -186,10 +206,11 @@ class Run:
     def truth(self, name: str, level: int, steps: int, job: Job) -> xr.Dataset:
         """Return one field from the initial time on, at the times that the data has."""
         frames = {}
-        for lead in range(steps + 1):
-            job.advance_to(lead / (steps + 1))
-            if (values := self.observed(name, level, lead)) is not None:
-                frames[self.valid_time(lead)] = values
+        with self.fetching_truth(name, level, range(steps + 1)):
+            for lead in range(steps + 1):
+                job.advance_to(lead / (steps + 1))
+                if (values := self.observed(name, level, lead)) is not None:
+                    frames[self.valid_time(lead)] = values
         axes = {"time": np.array(list(frames), "datetime64[ns]")}
         axes |= {"level": np.array([level])} if self.model.channels.is_aloft(name) else {}
         axes |= {axis: self.fitted[axis].values for axis in PLANE}

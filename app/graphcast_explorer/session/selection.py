@@ -34,10 +34,12 @@ class Selection(param.Parameterized):
     level: Any = param.Selector(check_on_set=False)
     layer = param.Integer(0, bounds=(0, None))
     place = param.Parameter(doc="The picked latitude and longitude, or None.")
+    place_note = param.String(doc="What the search for a place has found.")
 
     def __init__(self) -> None:
         super().__init__()
         self.param.watch(self._keep_together, ["variable", "field"])
+        self.param.watch(lambda _: self.param.update(place_note=""), "place")
 
     def is_aloft(self, name: str) -> bool:
         return self.fields is not None and is_aloft(self.fields, name)

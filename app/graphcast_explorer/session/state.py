@@ -1,5 +1,6 @@
 """All that one visitor has chosen and computed. Views read it, and never each other."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,19 @@ import xarray as xr
 from graphcast._util import write_time
 from graphcast.cloud import Download, fetch
 from graphcast.graph import MultiMesh
-from graphcast.weather import LEAD, STEP, Case, describe, in_table_order, is_remote, parse_time
+from graphcast.place import find
+from graphcast.weather import (
+    CREDIT,
+    LEAD,
+    STEP,
+    Case,
+    describe,
+    feed_of,
+    in_table_order,
+    is_latest,
+    is_remote,
+    parse_time,
+)
 from graphcast_explorer.session.catalogue import DEMO_DATA, Catalogue, Pairing
 from graphcast_explorer.session.playback import NOTHING_COMPUTED, Playback
 from graphcast_explorer.session.runs import Runs
@@ -70,6 +83,27 @@ class State(Selection, Playback):
     def provenance(self) -> str:
         return self.pairing_label + (f" from {write_time(self.run.init)}" if self.run else "")
 
+    @property
+    def credit(self) -> str:
+        """What has to be said wherever this data is shown, if anything."""
+        stored = self.catalogue.evidence.forecast
+        shown = stored if self.stored else self.run.data.weather if self.run else None
+        return "" if shown is None else shown.attrs.get(CREDIT, "")
+
+    def find_place(self, text: str, then: Callable[[], None] = lambda: None) -> None:
+        """Pick the city of this name, or these coordinates, and `then` go on if there is one."""
+        job = Job(lambda _: find(text))
+
+        def report() -> None:
+            if job.result:
+                self.place = job.result.place
+                self.place_note = job.result.note or job.result.label
+                then()
+            elif job.done:
+                self.place_note = job.problem
+
+        self.results.submit(job, report)
+
     def show_store(self, shown: bool) -> None:
         """Let the timeline and the fields follow the forecast named at launch, or the run again."""
         store = self.catalogue.evidence.forecast
@@ -112,6 +146,8 @@ class State(Selection, Playback):
                     members_done=job.so_far or 0,
                     progress=job.progress,
                     ahead=job.ahead,
+                    transfer=job.transfer,
+                    asks=job.asks,
                     lead=max(self.lead, furthest) if following else self.lead,
                     running=not job.done,
                     problem=job.problem,
@@ -191,6 +227,8 @@ class State(Selection, Playback):
     def _choose(self) -> None:
         """Turn to another model, data or initial time, and drop what no longer applies."""
         choice, self._chosen = (self.model, self.data), self._choice
+        if is_latest(self.init):
+            self.catalogue.data[self.data].expire()
         missing = self.catalogue.missing(*choice)
         if self.downloading and missing and set(missing) <= set(self.missing):
             return  # what is on its way is still what is needed
@@ -246,7 +284,10 @@ class State(Selection, Playback):
         )
 
     def _usable_init(self, pairing: Pairing) -> np.datetime64:
+        if is_latest(self.init):
+            return pairing.times[-1]
         preferred = [] if self.init is None else [parse_time(self.init)]
+        preferred += [pairing.times[-1]] if feed_of(pairing.data.weather) else []
         preferred += [CLOUD_START] if is_remote(pairing.data.weather) else []
         return next((time for time in preferred if time in pairing.times), pairing.times[0])
 

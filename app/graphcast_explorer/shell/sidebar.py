@@ -8,13 +8,13 @@ import panel as pn
 from graphcast._util import write_duration
 from graphcast.cloud import MODELS, SAMPLES, format_size
 from graphcast.model import unused_gpu_note
-from graphcast.weather import is_remote, parse_period
+from graphcast.weather import LATEST, age_of, feed_of, is_remote, offline_note, parse_period
 from graphcast_explorer.plots.controls import LiveHTML, Notice, button, progress_html, styled
 from graphcast_explorer.session.catalogue import DEMO_DATA, DEMO_MODEL, FIRST_REAL
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.shell.when import InitialTime
-from graphcast_explorer.style import FAINT, HIGHLIGHT, LINE, PANEL
+from graphcast_explorer.style import FAINT, HIGHLIGHT, LINE, PANEL, WIDGETS
 from graphcast_explorer.tasks.jobs import write_turn
 
 WIDE: dict[str, Any] = {"sizing_mode": "stretch_width"}
@@ -23,7 +23,20 @@ WIDE: dict[str, Any] = {"sizing_mode": "stretch_width"}
 class Sidebar(pn.viewable.Viewer):
     def __init__(self, screen: Screen, is_served: bool) -> None:
         super().__init__()
+        self._screen = screen
         state = self._state = screen.state
+        self._today = button("Today", self._go_to_today, 57, height=32, margin=(8, 0, 0, 10))
+        self._search = pn.widgets.TextInput(
+            placeholder="Find a city",
+            max_length=200,
+            width=122,
+            margin=(8, 0, 0, 4),
+            stylesheets=[WIDGETS],
+            css_classes=["search"],
+        )
+        self._search.param.watch(self._find, "enter_pressed")
+        self._found = Notice(font_size="13px", margin="4px 10px 0")
+        state.param.watch(lambda note: self._found.param.update(text=note.new), "place_note")
         self._run = button(
             "Run forecast", state.start, 122, color="primary", height=38, margin=(12, 4, 0, 10)
         )
@@ -41,7 +54,7 @@ class Sidebar(pn.viewable.Viewer):
         self._gpu = LiveHTML(styles={"font-size": "13px", "color": FAINT}, margin=(0, 10), **WIDE)
         screen.param.watch(self._update, "changed")
         state.param.watch(self._update, ["run", "computed", "progress", "running", "ahead"])
-        state.param.watch(self._update, ["members", "members_done"])
+        state.param.watch(self._update, ["members", "members_done", "transfer"])
         state.param.watch(self._describe, ["run", "model", "data"])
         self._update()
         self._describe()
@@ -55,6 +68,8 @@ class Sidebar(pn.viewable.Viewer):
 
         return pn.Column(
             pn.pane.HTML(title, styles={"font-size": "19px", "white-space": "nowrap"}),
+            pn.Row(self._today, self._search),
+            self._found,
             *map(select, ("model", "data", "case")),
             InitialTime(self._state),
             pn.Row(select("steps", 100, (5, 0, 5, 10)), select("members", 76, (5, 0, 5, 7))),
@@ -71,6 +86,21 @@ class Sidebar(pn.viewable.Viewer):
             styles={"background": PANEL, "border-right": f"1px solid {LINE}", "padding": "6px"},
         )
 
+    def _go_to_today(self) -> None:
+        state = self._state
+        model, data = state.catalogue.for_today(state.model, state.data)
+        words = {"model": model, "data": data, "init": LATEST, "run": str(state.steps)}
+        self._screen.view.follow(words | {"tab": "Forecast", "members": str(state.members)})
+        state.download()
+
+    def _find(self, _event: object) -> None:
+        def show() -> None:
+            if self._screen.tab == "Forecast":
+                self._screen.view.choose(mode="Place")
+
+        if text := (self._search.value_input or "").strip():
+            self._state.find_place(text, show)
+
     def _get_the_real_one(self) -> None:
         self._state.param.update(model=FIRST_REAL[0], data=FIRST_REAL[1], steps=4)
         self._state.download()
@@ -80,15 +110,11 @@ class Sidebar(pn.viewable.Viewer):
         self._run.disabled = state.running or state.run is None
         self._cancel.disabled = not state.running
         self._progress.object = progress_html(0 if state.downloading else state.progress)
-        ending = "Done" if state.computed == state.requested else "Stopped"
-        steps = f"{state.requested} steps" if state.requested > 1 else "1 step"
-        status = f"{'Running' if state.running else ending}: {state.computed} of {steps}"
-        if state.members_requested and state.computed == state.requested:
-            ending = "Done" if state.members_done == state.members_requested else "Stopped"
-            done = f"{state.members_done} of {state.members_requested} members"
-            status = f"{'Running' if state.running else ending}: {done}"
+        is_done = (state.computed, state.members_done) == (state.requested, state.members_requested)
+        ending = "Done" if is_done else "Stopped"
+        status = f"{'Running' if state.running else ending}: {state.count_done}"
         if state.running and not state.progress and is_remote(state.run.data.weather):
-            status = "Reading the two input frames…"
+            status = f"Reading the two input frames… {state.transfer}".strip()
         if state.running and state.ahead:
             status = f"Waiting: {write_turn(state.ahead)}"
         self._keep.visible = self._is_served and (state.running or state.results.has_lasting_work)
@@ -113,6 +139,8 @@ class Sidebar(pn.viewable.Viewer):
         summary = "<summary>Why is the GPU unused?</summary>"
         self._gpu.object = f"<details>{summary}{escape(note)}</details>"
         self._gpu.visible = bool(note)
+        feed = state.catalogue.data[state.catalogue.for_today(state.model, state.data)[1]]
+        self._today.disabled = feed.is_a_cloud_store and not state.may_download
         size = sum(item.size for item in (MODELS["small"], SAMPLES["sample"]) if not item.is_here)
         on_the_demo = (state.model, state.data) == (DEMO_MODEL, DEMO_DATA)
         self._real.visible = on_the_demo and (state.may_download or not size)
@@ -129,7 +157,12 @@ def _remarks(run: Run) -> list[str]:
     ]
     if run.data.weather.attrs.get("simulated"):
         remarks.insert(0, "This weather is simulated, by a climate model.")
-    if is_remote(run.data.weather):
+    if feed_of(run.data.weather):
+        newest = run.pairing.times[-1]
+        which = "The newest complete run" if run.init == newest else "This run"
+        age = f"{which} is {age_of(run.init)} old."
+        remarks.insert(0, offline_note(run.data.weather, newest) or age)
+    elif is_remote(run.data.weather):
         remarks.insert(0, "Weather is fetched as it is needed, and cached for use offline.")
     if model.checkpoint.training.get("finished") is False:
         remarks.insert(0, "This model's training is not finished.")

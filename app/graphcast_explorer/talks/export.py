@@ -31,6 +31,8 @@ class Saving(pn.viewable.Viewer):
         self._saver = Saver(self._on_choice, width=72, height=30, margin=3)
         self._job: Job | None = None
         self._stopped = False
+        self._choice: object = ()
+        self._asked_about: object = None  # the choice that was found to need a large transfer
         screen.param.watch(self._offer, "changed")
         self._offer()
 
@@ -63,6 +65,7 @@ class Saving(pn.viewable.Viewer):
         if self._stopped and self._job:
             self._job.cancel()
         elif not self._stopped and (make := self._makers().get(label)):
+            self._choice = label, self._state.run
             self._saver.status, self._screen.problem = "…", ""
             parameterized.async_executor(partial(self._save, make))
 
@@ -88,9 +91,12 @@ class Saving(pn.viewable.Viewer):
         def report() -> None:
             self._saver.status = f"{job.progress:.0%}"
 
-        self._state.results.submit(job, report, then=ended.set)
+        with self._state.results.consenting(self._asked_about == self._choice):
+            self._state.results.submit(job, report, then=ended.set)
         await ended.wait()
-        self._job = None
+        self._job, self._asked_about = None, self._choice if job.asks else None
+        if job.asks:
+            raise InputError(f"{job.problem} To go ahead, choose it again.")
         if job.cancelled:
             raise Cancelled
         if job.problem:

@@ -4,12 +4,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from graphcast.forecast import LONGEST
-from graphcast.weather import parse_time
 from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.talks import tour, url
 from graphcast_explorer.talks.url import DETAIL, STARTED, Words
-from graphcast_explorer.talks.url_reader import UrlParameters, choice_of, flag, place, within
+from graphcast_explorer.talks.url_reader import (
+    UrlParameters,
+    choice_of,
+    flag,
+    initial_time,
+    place,
+    within,
+)
 from graphcast_explorer.views.base import View
 
 _HOURS = range(0, 6 * LONGEST + 1, 6)
@@ -42,7 +50,7 @@ class Navigator:
         with self._steering():
             asked.apply(screen, "theme", "presenting")
             screen.param.update(asked.take("stop", within(0, len(tour.STOPS))))
-            choice = asked.among(state, "model", "case", "data") | asked.take("init", parse_time)
+            choice = asked.among(state, "model", "case", "data") | asked.take("init", initial_time)
             if asked.refused:  # something else must not stand in for what was asked for
                 asked.open.clear()
             else:
@@ -79,7 +87,7 @@ class Navigator:
             asked.open, self._awaited, self._init = {}, (state.model, state.data), None
         if state.opening or state.missing:
             return
-        if state.run and self._init is not None and self._init != state.init:
+        if state.run and isinstance(self._init, np.datetime64) and self._init != state.init:
             asked.open, asked.refused = {}, {"init": str(self._init)[:16]}
         elif state.run and self._is_a_stop:
             asked.open = tour.STOPS[screen.stop - 1].words(state.run) | asked.open

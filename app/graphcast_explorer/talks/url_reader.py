@@ -7,6 +7,8 @@ from typing import Any
 import param
 
 from graphcast.graph import Place
+from graphcast.place import find
+from graphcast.weather import LATEST, Time, is_latest, parse_time
 from graphcast_explorer.talks.url import Words, word_for
 from graphcast_explorer.views.settings import NumberSetting, PlaceSetting
 
@@ -80,10 +82,9 @@ def number(word: str) -> float | None:
     return float(word) if word else None
 
 
+def initial_time(word: str) -> Time:
+    return LATEST if is_latest(word) else parse_time(word)
+
+
 def place(word: str) -> Place | None:
-    if not word:
-        return None
-    latitude, longitude = map(float, word.split(","))
-    if not (abs(latitude) <= 90 and abs(longitude) <= 360):
-        raise ValueError(word)
-    return latitude, round(longitude % 360, 6)
+    return find(word).place if word else None

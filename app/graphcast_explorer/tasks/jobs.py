@@ -5,8 +5,9 @@ import gc
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Generic, TypeVar
 
@@ -15,15 +16,21 @@ from param import parameterized
 
 from graphcast import InputError
 from graphcast._util import OUT_OF_MEMORY
+from graphcast.cloud import Count, format_size, metered_by
 from graphcast.model import Forecaster, Signal, Watcher
 from graphcast_explorer.tasks import visitors
 
 POLL_SECONDS = 0.15
+UNASKED_BYTES = 1e9  # that one job may fetch
 Result = TypeVar("Result")
 
 
 class Cancelled(Exception):
     pass
+
+
+class NeedsConsent(Exception):
+    """Raised before a large transfer, with the question and the label of the button for it."""
 
 
 class Job(Generic[Result]):
@@ -44,6 +51,9 @@ class Job(Generic[Result]):
         self.done = False
         self.result: Result | None = None
         self.problem = ""
+        self.has_consent = False  # to fetch any amount
+        self.asks = ""  # the label of the button that would give it, if that is the problem
+        self.fetched = self.to_fetch = 0  # bytes
 
     @property
     def cancelled(self) -> bool:
@@ -57,8 +67,37 @@ class Job(Generic[Result]):
     @property
     def status(self) -> str:
         """Its progress in tenths, since every new text has the browser lay the page out again."""
+        if self.transfer and not self.ahead:
+            return self.transfer
         tenths = int(10 * self.progress)
         return write_turn(self.ahead) if self.ahead else f"{tenths}0%" if tenths else ""
+
+    @property
+    def transfer(self) -> str:
+        """How far its cloud read has come, in twentieths of the whole, if one is under way."""
+        fetched, total = self.fetched, self.to_fetch
+        if fetched >= total:
+            return ""
+        arrived = format_size(20 * fetched // total * total / 20)
+        return f"{arrived} of about {format_size(total)} fetched"
+
+    @contextmanager
+    def _metering(self, size: int) -> Iterator[Count]:
+        if self.fetched + size > UNASKED_BYTES and not (self.has_consent or self.prepares):
+            if size > UNASKED_BYTES / 2:
+                about = format_size(size)
+                raise NeedsConsent(f"This needs about {about} from the cloud.", f"Fetch {about}")
+            so_far = f"This has fetched {format_size(self.fetched)} from the cloud"
+            raise NeedsConsent(f"{so_far}, and needs more.", "Go on fetching")
+
+        def count(arrived: int) -> None:
+            self.fetched += arrived
+
+        self.to_fetch = self.fetched + size
+        try:
+            yield count
+        finally:
+            self.to_fetch = 0
 
     def cancel(self) -> None:
         self._cancelled = True
@@ -132,9 +171,12 @@ class Job(Generic[Result]):
 
     def run(self) -> None:
         try:
-            self.result = self._work(self)
+            with metered_by(self._metering):
+                self.result = self._work(self)
         except Cancelled:
             pass
+        except NeedsConsent as question:
+            self.problem, self.asks = question.args
         except Exception as error:
             self.problem = explain(error)
         if self.problem == OUT_OF_MEMORY:  # only now are the failed step's tensors let go of

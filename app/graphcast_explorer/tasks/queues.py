@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 import torch
 
 from graphcast import InputError
-from graphcast_explorer.tasks.jobs import Cancelled, Job, Result
+from graphcast_explorer.tasks.jobs import Cancelled, Job, NeedsConsent, Result
 
 GRACE_SECONDS = 45  # with the 15 that Bokeh waits before it ends a closed tab's session, a minute
 _LOOK_SECONDS = 0.05
@@ -79,7 +79,10 @@ class Queue:
                     threading.Thread(target=self._work_in_turn, args=[key]).start()
                 task = self._tasks[key]
                 task.join(job)
+                task.has_consent |= job.has_consent or job.prepares
             self._watch(job, task, on_progress or job.advance_to)
+            if task.asks:
+                raise NeedsConsent(task.problem, task.asks)
             if task.problem:
                 raise InputError(task.problem)
             if not task.stopped:  # else it was given up just as this job joined it
@@ -93,13 +96,14 @@ class Queue:
                         return
                     job.ahead = self._ahead_of(task)
                 job.check()
+                job.fetched, job.to_fetch = task.fetched, task.to_fetch
                 if task.so_far is not None:
                     job.so_far = task.so_far
                 on_progress(task.progress)
         finally:
             with self._changed:
                 task.leave(job)
-                job.ahead = 0
+                job.ahead = job.to_fetch = 0
 
     def _ahead_of(self, task: _Task) -> int:
         tasks = list(self._tasks.values())

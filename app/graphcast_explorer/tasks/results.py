@@ -1,7 +1,8 @@
 """One visitor's jobs, and their results by function and arguments."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,6 +45,16 @@ class Results:
         self._jobs: OrderedDict[Call, Job] = OrderedDict()  # the last used is last
         self._wanted: dict[Callable[[], None], set[Call]] = {}  # by each view's refresh
         self._lasting: set[Call] = set()
+        self._has_consent = False
+
+    @contextmanager
+    def consenting(self, consent: bool) -> Iterator[None]:
+        """With `consent`, the jobs that start within the block may fetch any amount."""
+        self._has_consent = consent
+        try:
+            yield
+        finally:
+            self._has_consent = False
 
     def submit(
         self, job: Job, report: Callable[[], None], then: Callable[[], None] = lambda: None
@@ -55,6 +66,7 @@ class Results:
             report()
 
         job.keep_running, job.prepares = self._keep_running(), self.prepares
+        job.has_consent = self._has_consent
         job.start(on_report, then)
 
     def job(self, call: Call) -> Job | None:

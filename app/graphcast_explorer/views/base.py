@@ -117,7 +117,12 @@ class View(Settings, pn.viewable.Viewer):
         self.enlarged = "" if self.enlarged == panel else panel
 
     def try_again(self) -> None:
-        with self.drawn_once():
+        """Start what has failed, or what waits for consent to a large transfer."""
+        if self.state.asks:
+            with self.state.results.consenting(True):
+                self.state.start(self.state.requested, members=self.state.members_requested)
+            return
+        with self.state.results.consenting(bool(self.figure.asks)), self.drawn_once():
             if self.figure.job and self.figure.job.failure:
                 self.figure.start()
             self.state.results.forget_failures()
@@ -200,6 +205,8 @@ class View(Settings, pn.viewable.Viewer):
         self.problem.text = crash or self.state_problem or figure.failure
         if display:
             display.heading.text = self.heading
+            question = self.state.asks if self.state_problem else figure.asks
+            display.offer_retry(question, bool(figure.failure))
             controls = self._toolbar(display, figure, given)
             display.show(figure, controls, self.header(), self.enlarged, caption, remark)
 

@@ -164,8 +164,17 @@ class Figure(Settings):
 
     @property
     def failure(self) -> str:
+        return self._trouble[1]
+
+    @property
+    def asks(self) -> str:
+        """The label of the button that lets it fetch a lot, if its `failure` is that question."""
+        return self._trouble[0]
+
+    @property
+    def _trouble(self) -> tuple[str, str]:
         jobs = (self._results.job(call) for call in self.asked)
-        return max((job.failure for job in jobs if job and job.done), default="")
+        return max(((job.asks, job.failure) for job in jobs if job and job.done), default=("", ""))
 
 
 def _is_sound(job: Job | None) -> bool:

@@ -7,8 +7,10 @@ import panel as pn
 from graphcast.graph import Place
 from graphcast_explorer.plots.controls import Notice, Part, button, dropdown, toolbar
 from graphcast_explorer.session.state import State
-from graphcast_explorer.style import TEXT
+from graphcast_explorer.style import PANEL, TEXT
 from graphcast_explorer.views.figure import AMID, FILL, Caption, Figure
+
+_CALM = {"--alarm": TEXT, "--alarm-ground": PANEL}  # a question is no failure
 
 
 class Stage:
@@ -19,7 +21,8 @@ class Stage:
         try_again: Callable[[], None],
         press: Callable[[], None],
     ) -> None:
-        self._caption, self._try_again = caption, try_again
+        self._problem, self._caption = problem, caption
+        self._retry = button("", try_again, 130, margin=5)
         # All figures share one button, so that a click just after choosing another is not lost.
         self.action = button("", press, 140, color="primary", margin=5)
         self.remark = Notice(**AMID)
@@ -74,10 +77,14 @@ class Stage:
         # Out of the page and not just hidden, since the browser lays out hidden plots too.
         _fill(self._figure, [large or layout] if remark is None else [self.remark])
         _fill(self._body, [self._toolbar, self._header, self._figure, self._caption])
-        if len(self._alarm) == 1 and figure.failure:
-            self._alarm.append(button("Try again", self._try_again, 100, margin=5))
-        elif len(self._alarm) > 1 and not figure.failure:
-            self._alarm.pop(1)
+
+    def offer_retry(self, question: str, has_failed: bool) -> None:
+        """Put a button beside the problem: with the `question`'s label, or else to try again."""
+        self._retry.param.update(
+            label=question or "Try again", color="primary" if question else "default"
+        )
+        self._alarm.styles = _CALM if question else {}
+        _fill(self._alarm, [self._problem, *([self._retry] if question or has_failed else [])])
 
     def clear(self) -> None:
         _fill(self._body, [])

@@ -8,6 +8,7 @@ import param
 
 from graphcast._util import write_time
 from graphcast.verify import REGIONS
+from graphcast.weather import feed_of
 from graphcast_explorer.analysis.fields import label_in
 from graphcast_explorer.analysis.scoring import (
     CLIMATOLOGY,
@@ -19,7 +20,7 @@ from graphcast_explorer.analysis.scoring import (
 )
 from graphcast_explorer.plots.skill import region_title
 from graphcast_explorer.session.catalogue import DEMO_MODEL
-from graphcast_explorer.session.evidence import HRES
+from graphcast_explorer.session.evidence import HRES, Archive
 from graphcast_explorer.session.state import State
 from graphcast_explorer.views.base import View
 from graphcast_explorer.views.errors.breakdowns import Density, Latitude, Spectra, Terrain
@@ -127,6 +128,8 @@ class ErrorsView(View):
         catalogue, simulated = self.state.catalogue, "simulated" in subject.data.weather.attrs
         baselines = [PERSISTENCE, *([] if subject.data.climatology is None else [CLIMATOLOGY])]
         hres = HRES if self.state.may_download and not simulated else None
+        if feed := feed_of(subject.data.weather):  # whose years HRES's archive does not reach
+            hres = Archive(f"{feed.model}'s own forecast", feed.url)
         archives = catalogue.evidence.baseline, hres
         baselines += [Baseline(archive.label, archive=archive) for archive in archives if archive]
         for label, offer in catalogue.models.items() if subject.run else ():

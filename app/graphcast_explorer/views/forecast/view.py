@@ -7,6 +7,7 @@ import param
 from graphcast_explorer.plots.projection import PROJECTIONS, REGION, Projection
 from graphcast_explorer.session.state import State
 from graphcast_explorer.views.base import View
+from graphcast_explorer.views.forecast.outlook import PlaceOutlook
 from graphcast_explorer.views.forecast.weather_map import GLOBE, WeatherMap
 from graphcast_explorer.views.settings import Given, Offers, PlaceSetting
 
@@ -14,19 +15,20 @@ _EXTRAS = "Contours", "Wind", "Anomaly", "Meteogram"
 
 
 class ForecastView(View):
+    mode: Any = param.Selector(objects=["Map", "Place"])
     extras: Any = param.ListSelector([], check_on_set=False)
     projection: Any = param.Selector(check_on_set=False)
     centre: Any = PlaceSetting(doc="The place that was picked when the projection was chosen.")
 
-    kinds = {"Map": WeatherMap}  # noqa: RUF012
+    kinds, as_buttons = {"Map": WeatherMap, "Place": PlaceOutlook}, ("mode",)
 
     def __init__(self, state: State) -> None:
         # Ahead of the drawing, since a threshold means nothing for another field.
-        state.param.watch(lambda *_: self.figure.param.update(threshold=None), ["field", "level"])
+        state.param.watch(lambda *_: self._on_the_map(threshold=None), ["field", "level"])
         super().__init__(state)
         state.param.watch(self._follow_the_case, "case")
         # Each new date would otherwise cost four forecasts.
-        state.param.watch(lambda _: self.figure.param.update(starts=False), "run")
+        state.param.watch(lambda _: self._on_the_map(starts=False), "run")
 
     def offers(self, given: Given) -> Offers:
         case = self.state.case  # its place was not picked, and its truth is a long download
@@ -48,6 +50,9 @@ class ForecastView(View):
     @param.depends("projection", watch=True, on_init=False)
     def _face_the_place_anew(self) -> None:
         self.centre = None
+
+    def _on_the_map(self, **settings: object) -> None:
+        self.figures["Map"].param.update(settings)
 
     def _follow_the_case(self, _event: object) -> None:
         if self.state.case:

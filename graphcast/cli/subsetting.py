@@ -1,0 +1,84 @@
+"""The `subset` command."""
+
+from pathlib import Path
+
+import click
+import xarray as xr
+
+from graphcast._util.errors import InputError
+from graphcast.cli.options import (
+    OUT,
+    Listing,
+    data_option,
+    field_options,
+    overwrite_option,
+    stats_option,
+)
+from graphcast.cli.reporting import say
+from graphcast.forecast.subset import write_subset
+from graphcast.model.named import read_model
+from graphcast.train import periods
+from graphcast.weather.grids import describe_grid, grid_stride
+from graphcast.weather.lazy import PLANE
+from graphcast.weather.places import locate_all
+from graphcast.weather.selection import select
+from graphcast.weather.sources import open_weather
+from graphcast.weather.times import STEP, format_time
+
+
+@click.command(cls=Listing)
+@data_option
+@click.option("--since", required=True, help="The first time to copy.")
+@click.option("--until", required=True, help="The last.")
+@click.option("--out", type=OUT, required=True, help="F.zarr.")
+@click.option("--model", help="Keep this model's variables, levels and grid.")
+@stats_option
+@field_options("keep")
+@click.option("--resolution", type=click.FloatRange(0, 90, min_open=True), help="In degrees.")
+@overwrite_option
+def subset(
+    data: tuple[str, ...],
+    since: str,
+    until: str,
+    out: Path,
+    model: str | None,
+    stats: str | None,
+    variables: tuple[str, ...],
+    levels: tuple[int, ...],
+    resolution: float | None,
+    overwrite: bool,
+) -> None:
+    """Save a thinned local copy of weather, every 6 hours. Run it again to resume."""
+    if out.suffix != ".zarr":
+        raise InputError(f"Expected --out to end in .zarr, got {out}.")
+    if model and (variables or levels or resolution):
+        raise InputError("--model chooses the variables, levels and resolution by itself.")
+    weather = periods.split(open_weather(data), since, until)[0]
+    times = weather.time.values
+    weather = weather.isel(time=(times - times[0]) % STEP == 0 * STEP)
+    if model:
+        weather = periods.suited(weather, read_model(model, stats))
+    else:
+        weather = _thinned(weather, variables, levels, resolution)
+    if not write_subset(weather, locate_all(data), out, overwrite, say):
+        say(f"{out} is complete already.")
+        return
+    first, last = map(format_time, weather.time.values[[0, -1]])
+    say(f"Wrote {out}: {first} to {last}, on {describe_grid(weather)}.")
+
+
+def _thinned(
+    weather: xr.Dataset,
+    variables: tuple[str, ...],
+    levels: tuple[int, ...],
+    resolution: float | None,
+) -> xr.Dataset:
+    statics = [str(name) for name in weather if "time" not in weather[name].dims]
+    weather = select(weather, [*variables, *statics] if variables else (), levels, "The data")
+    if "time" not in weather.dims:
+        raise InputError("Expected at least one variable that changes with time.")
+    try:
+        stride = grid_stride(weather, resolution) if resolution else 1
+    except InputError as error:
+        raise InputError(f"Cannot thin this data: {error}.") from None
+    return weather.isel(dict.fromkeys(PLANE, slice(None, None, stride)))

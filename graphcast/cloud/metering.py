@@ -1,0 +1,68 @@
+"""State the size of a cloud read before it begins, and count its bytes as they arrive."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from typing import TypeVar
+
+from graphcast._util.progress import progress_bar
+
+Value = TypeVar("Value")
+Count = Callable[[int], object]
+Meter = Callable[[int], AbstractContextManager[Count]]
+"""A meter gets the bytes that a read will take, and yields a function for those that arrive.
+
+It refuses the read by raising.
+"""
+
+
+def byte_bar(size: int) -> AbstractContextManager[Count]:
+    return progress_bar("Fetching from the cloud", size, unit="B", show=True)
+
+
+def silent(_size: int) -> AbstractContextManager[Count]:
+    return nullcontext(lambda _: None)
+
+
+_meter: ContextVar[Meter] = ContextVar("meter", default=byte_bar)
+_count: ContextVar[Count | None] = ContextVar("count", default=None)
+_rehearsal: ContextVar[dict[str, int] | None] = ContextVar("rehearsal", default=None)
+
+
+def metered_by(meter: Meter) -> AbstractContextManager[Meter]:
+    """Use this meter within the block, in place of a progress bar."""
+    return setting(_meter, meter)
+
+
+@contextmanager
+def announced(estimate: Callable[[], int]) -> Iterator[None]:
+    """Meter the block's reads as one, unless an outer block does so already."""
+    if _count.get() or not (size := estimate()):
+        yield
+        return
+    with _meter.get()(size) as count, setting(_count, count):
+        yield
+
+
+def count(size: int) -> None:
+    if counting := _count.get():
+        counting(size)
+
+
+def rehearsing() -> AbstractContextManager[dict[str, int] | None]:
+    """Within this block, cloud fields read as zeros, and list the pieces that they would fetch."""
+    return setting(_rehearsal, {})
+
+
+def rehearsal() -> dict[str, int] | None:
+    """Return the size of each piece that the rehearsal has met, or None outside of one."""
+    return _rehearsal.get()
+
+
+@contextmanager
+def setting(variable: ContextVar[Value], value: Value) -> Iterator[Value]:
+    before = variable.set(value)
+    try:
+        yield value
+    finally:
+        variable.reset(before)

@@ -1,0 +1,61 @@
+"""Write a place's table for a terminal, or as CSV."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from graphcast._util.formatting import spreadsheet_text
+from graphcast._util.writing import starting_with
+from graphcast.place.table import DIRECTION, INITIAL_TIME, PERCENTILES, VALID_TIME
+
+# Without the byte order mark, Excel misreads the degree sign.
+CSV_FILE = starting_with("a table of a place", f"\ufeff{VALID_TIME},")
+_POINTS = "N", "NE", "E", "SE", "S", "SW", "W", "NW"
+_LOW, _MEDIAN, _HIGH = (f", {share}%" for share in PERCENTILES)
+
+
+def as_text(table: pd.DataFrame) -> str:
+    """Return the notes, and under them the table with rounded values."""
+    times = pd.DatetimeIndex(table.index)
+    columns = {"Valid time\n(UTC)": list(times.strftime("%Y-%m-%d %H:%M"))}
+    if zone := table.attrs["time_zone"]:
+        local = times.tz_localize("UTC").tz_convert(zone)
+        columns["Local\ntime"] = list(local.strftime("%a %d %H:%M"))
+    for name, values in table.items():
+        label = re.sub(r" \(", "\n(", str(name).removesuffix(_MEDIAN))
+        if name == INITIAL_TIME:
+            columns["Initial time\n(UTC)"] = list(values.dt.strftime("%Y-%m-%d %H:%M"))
+        elif name == DIRECTION:
+            columns["Wind\nfrom"] = [
+                _POINTS[round(angle / 45) % 8] if pd.notna(angle) else "–" for angle in values
+            ]
+        elif str(name).endswith(_MEDIAN):
+            low, high = (table[str(name).removesuffix(_MEDIAN) + end] for end in (_LOW, _HIGH))
+            spans = zip(values, low, high, strict=True)
+            columns[label] = ["{} ({} to {})".format(*map(_rounded, span)) for span in spans]
+        elif not str(name).endswith((_LOW, _HIGH)):
+            columns[label] = list(map(_rounded, values))
+    cells = [[*f"{label}\n".split("\n")[:2], *own] for label, own in columns.items()]
+    padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
+    notes = [table.attrs["notes"]]
+    if any(str(name).endswith(_MEDIAN) for name in table):
+        notes.append("Each cell has the members' median, and their 10th to 90th percentile.")
+    return "\n".join([*notes, "", *map("  ".join, zip(*padded, strict=True))])
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Write the table, with its place, grid point and notes in columns of their own."""
+    facts = {
+        "place": table.attrs["place"],
+        "grid latitude": table.attrs["latitude"],
+        "grid longitude": table.attrs["longitude"],
+        "grid height (m)": table.attrs["height_m"],
+        "notes": table.attrs["notes"].replace("\n", " "),
+    }
+    whole = table.rename(columns=spreadsheet_text).assign(**facts)
+    whole.to_csv(path, float_format="%.6g", date_format="%Y-%m-%d %H:%M", encoding="utf-8-sig")
+
+
+def _rounded(value: float) -> str:
+    return f"{value:z.1f}" if pd.notna(value) else "–"

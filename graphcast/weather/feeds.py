@@ -1,0 +1,102 @@
+"""The weather centres' open feeds: what their files are called, and how their indexes read.
+
+ECMWF's own client is not used, since it would bypass the cache, the mirror and the retries.
+"""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from bisect import bisect_right
+from contextlib import suppress
+from datetime import datetime
+
+from graphcast.weather.variables import long_name
+
+Index = dict[tuple[str, int | None], slice]
+"""The bytes of each message in a file, by its variable's long name and its level in hPa."""
+_TERRAIN_CREDIT = "ERA5's terrain (Copernicus Climate Change Service)"
+
+
+class Feed(ABC):
+    """A centre's analyses and forecasts at 0.25°, with one GRIB file for each run and lead."""
+
+    title: str
+    model: str
+    url: str
+    about: str
+    credit: str
+    first_run: str
+    longest_hours: int
+    message_bytes: int  # on average
+    sums_rain_from_the_start: bool
+
+    @abstractmethod
+    def files(self, run: datetime, hours: int) -> tuple[str, str]:
+        """Return the keys of the GRIB file and of its index."""
+
+    @abstractmethod
+    def parse(self, text: str, hours: int) -> Index:
+        """Parse an index, which may be cut short while the run is being published."""
+
+
+class Ecmwf(Feed):
+    title, model, url = "ECMWF open data", "IFS", "gs://ecmwf-open-data"
+    about = "ECMWF open data: the IFS at 0.25°, 13 levels, from March 2024 to today"
+    credit = (
+        f"Based on ECMWF open data (CC BY 4.0) and {_TERRAIN_CREDIT}. This is no official "
+        "forecast, and DeepMind has not evaluated GraphCast on this data."
+    )
+    first_run, longest_hours, message_bytes = "2024-03-01", 360, 750_000
+    sums_rain_from_the_start = True
+
+    def files(self, run: datetime, hours: int) -> tuple[str, str]:
+        stream = "scda" if run.hour % 12 and run < datetime(2026, 5, 12) else "oper"
+        stem = f"{run:%Y%m%d/%H}z/ifs/0p25/{stream}/{run:%Y%m%d%H}0000-{hours}h-{stream}-fc"
+        return f"{stem}.grib2", f"{stem}.index"
+
+    def parse(self, text: str, hours: int) -> Index:
+        index: Index = {}
+        for line in text.splitlines():
+            with suppress(ValueError, KeyError, TypeError):
+                entry = json.loads(line)
+                level = int(entry["levelist"]) if entry["levtype"] == "pl" else None
+                field = long_name(entry["param"]), level
+                if field not in index or entry["param"] == "gh":  # which every era has
+                    index[field] = slice(entry["_offset"], entry["_offset"] + entry["_length"])
+        return index
+
+
+class Gfs(Feed):
+    title, model, url = "NOAA's GFS", "GFS", "gs://global-forecast-system"
+    about = "NOAA's GFS at 0.25°, 13 levels, from 2021 to today"
+    credit = (
+        f"Based on NOAA's GFS (public domain) and {_TERRAIN_CREDIT}. This is no official "
+        "forecast, and no official GraphCast was trained on GFS."
+    )
+    first_run, longest_hours, message_bytes = "2021-01-01", 384, 930_000
+    sums_rain_from_the_start = False
+
+    def files(self, run: datetime, hours: int) -> tuple[str, str]:
+        folder = "atmos/" if run >= datetime(2021, 3, 23) else ""
+        file = f"gfs.{run:%Y%m%d/%H}/{folder}gfs.t{run:%H}z.pgrb2.0p25.f{hours:03}"
+        return file, f"{file}.idx"
+
+    def parse(self, text: str, hours: int) -> Index:
+        lines = re.findall(r"^[\d.]+:(\d+):d=\d+:([^:\n]+):([^:\n]+):([^:\n]+):", text, re.M)
+        starts = sorted(int(line[0]) for line in lines)
+        ends, index = [*starts, None], Index()
+        wanted = "anl", f"{hours} hour fcst", f"{hours - 6}-{hours} hour acc fcst"
+        for start, name, where, kind in lines:
+            aloft = re.fullmatch(r"(\d+) mb", where)
+            alias = name if aloft else f"{name}_{where.replace(' ', '')}"  # as wgrib2 spells it
+            if kind in wanted:
+                span = slice(int(start), ends[bisect_right(starts, int(start))])
+                index.setdefault((long_name(alias), int(aloft[1]) if aloft else None), span)
+        return index
+
+
+FEEDS: dict[str, Feed] = {"ifs": Ecmwf(), "gfs": Gfs()}
+
+
+def feed_at(url: str) -> Feed | None:
+    return next((feed for feed in FEEDS.values() if feed.url == url.rstrip("/")), None)

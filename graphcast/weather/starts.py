@@ -1,0 +1,85 @@
+"""Choose the initial time where none is named, or the latest is asked for."""
+
+import warnings
+
+import numpy as np
+import xarray as xr
+
+from graphcast._util.errors import InputError
+from graphcast.weather.feed_reader import FEED, RUNS_SEARCHED
+from graphcast.weather.feeds import Feed
+from graphcast.weather.fitting import complete_times, with_frame_before
+from graphcast.weather.named import ARCHIVE
+from graphcast.weather.times import HOUR, STEP, format_time, now
+
+LATEST = "latest"
+
+
+def is_latest(init: object) -> bool:
+    return isinstance(init, str) and init.strip().lower() == LATEST
+
+
+def feed_of(weather: xr.Dataset) -> Feed | None:
+    return weather.encoding[FEED].feed if FEED in weather.encoding else None
+
+
+def starts_at_the_end(weather: xr.Dataset, init: object) -> bool:
+    """Return whether `init` means the latest time, as None does for a feed or a named archive."""
+    is_named = FEED in weather.encoding or ARCHIVE in weather.encoding
+    return is_latest(init) or (init is None and is_named)
+
+
+def latest_start(fitted: xr.Dataset) -> np.datetime64:
+    """Return the newest time with both input frames: for a feed, published or else cached."""
+    usable, reader = with_frame_before(complete_times(fitted)), fitted.encoding.get(FEED)
+    if reader is None:
+        return usable[-1]
+    time, title = reader.newest(list(fitted), usable, [0 * STEP, STEP]), reader.feed.title
+    if time is None and reader.why_offline:
+        raise InputError(f"Cannot read {title}: {reader.why_offline}, and no whole run is cached.")
+    if time is None:
+        raise InputError(
+            f"{title} has no complete run in the {RUNS_SEARCHED // 4} days up to "
+            f"{format_time(usable[-1])}. Name an earlier initial time."
+        )
+    if note := offline_note(fitted, time):
+        warnings.warn(note, stacklevel=2)
+    return time
+
+
+def about_the_latest(weather: xr.Dataset, time: np.datetime64) -> str:
+    if reader := weather.encoding.get(FEED):
+        which = "cached" if reader.why_offline else "complete"
+        about = f"the newest {which} run of {reader.feed.title}, {age_of(time)} old"
+    else:
+        about = "the latest time in the data. Choose another with --init"
+    return f"Starting from {format_time(time)} UTC, {about}."
+
+
+def offline_note(weather: xr.Dataset, newest: np.datetime64) -> str:
+    """Return a sentence if the feed could not be asked for a newer run than this."""
+    reader = weather.encoding.get(FEED)
+    if not (reader and reader.why_offline):
+        return ""
+    return (
+        f"{reader.feed.title} is offline ({reader.why_offline}). The newest cached run is that "
+        f"of {format_time(newest)} UTC, {age_of(newest)} old."
+    )
+
+
+def age_of(time: np.datetime64) -> str:
+    hours = int((now() - time) // HOUR)
+    return f"{hours // 24:,} days" if hours >= 48 else f"{hours} hour{'' if hours == 1 else 's'}"
+
+
+def refuse_unpublished(fitted: xr.Dataset, init: np.datetime64) -> None:
+    """Raise `InputError` if the weather is a feed that lacks a part of the two input frames."""
+    if not (reader := fitted.encoding.get(FEED)):
+        return
+    for time in init - STEP, init:
+        if names := reader.unpublished(list(fitted), time):
+            what = ", ".join(names) if len(names) < 4 else "the analysis"
+            raise InputError(
+                f"{reader.feed.title} lacks {what} of {format_time(time)}, which a forecast from "
+                f"{format_time(init)} needs. Choose another initial time, or `latest`."
+            )
