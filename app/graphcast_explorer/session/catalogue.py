@@ -227,7 +227,7 @@ class Catalogue:
     def pair(self, model: str, data: str) -> Pairing:
         """Open a model and data, and fit them. That may take seconds, and use the network."""
         loaded, opened = self.models[model].open(), self.data[data].open()
-        if not self.paired(model, data):
+        if not (known := self._pairings.get((model, data))) or known.data is not opened:
             survey = loaded.check(opened.weather, read_gb=_READ_GB, progress=False)
             survey.refuse_if_unusable()
             times = survey.initial_times

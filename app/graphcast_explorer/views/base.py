@@ -205,6 +205,7 @@ class View(Settings, pn.viewable.Viewer):
         self.problem.text = crash or self.state_problem or figure.failure
         if display:
             display.heading.text = self.heading
+            display.credit.text = self.state.credit if "lead" in figure.reads else ""
             question = self.state.asks if self.state_problem else figure.asks
             display.offer_retry(question, bool(figure.failure))
             controls = self._toolbar(display, figure, given)

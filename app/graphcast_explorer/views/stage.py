@@ -25,6 +25,7 @@ class Stage:
         self._retry = button("", try_again, 130, margin=5)
         # All figures share one button, so that a click just after choosing another is not lost.
         self.action = button("", press, 140, color="primary", margin=5)
+        self.credit = Notice(font_size="12px", margin="0 10px 2px")
         self.remark = Notice(**AMID)
         self.heading = Notice(
             font_weight="600",
@@ -76,7 +77,7 @@ class Stage:
         _fill(self._header, [*header, *own_header])
         # Out of the page and not just hidden, since the browser lays out hidden plots too.
         _fill(self._figure, [large or layout] if remark is None else [self.remark])
-        _fill(self._body, [self._toolbar, self._header, self._figure, self._caption])
+        _fill(self._body, [self._toolbar, self._header, self._figure, self._caption, self.credit])
 
     def offer_retry(self, question: str, has_failed: bool) -> None:
         """Put a button beside the problem: with the `question`'s label, or else to try again."""

@@ -22,7 +22,6 @@ class Timeline(pn.viewable.Viewer):
         )
         self._player = Player(state.param.lead, state.param.playing, subject="Lead")
         self._label = Notice(color=TEXT, text_align="right", font_variant_numeric="tabular-nums")
-        self._credit = Notice(font_size="12px", margin="0 10px 2px")
         state.param.watch(
             self._update, ["run", "lead", "computed", "requested", "running", "stored", "ahead"]
         )
@@ -30,10 +29,10 @@ class Timeline(pn.viewable.Viewer):
         self.param.watch(self._update, "can_run")
         self._update()
 
-    def __panel__(self) -> pn.Column:
+    def __panel__(self) -> pn.Row:
         edge = {"border-top": f"1px solid {LINE}", "padding": "2px 10px"}
-        row = pn.Row(self._run, self._player, fixed(280, self._label), sizing_mode="stretch_width")
-        return pn.Column(row, self._credit, sizing_mode="stretch_width", styles=edge)
+        parts = self._run, self._player, fixed(280, self._label)
+        return pn.Row(*parts, sizing_mode="stretch_width", styles=edge)
 
     def _run_or_cancel(self) -> None:
         if self._state.running:
@@ -43,7 +42,6 @@ class Timeline(pn.viewable.Viewer):
 
     def _update(self, *_: object) -> None:
         state = self._state
-        self._credit.text = state.credit
         if self.can_run:
             done = state.transfer or state.count_done
             busy = f"Cancel: {write_turn(state.ahead) if state.ahead else done}"
