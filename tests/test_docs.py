@@ -41,7 +41,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 REFERENCE = ROOT / "docs/reference.md"
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 PROGRAM = re.compile(r"(?:^(?:\w+=\S* +)*|-m +)(graphcast(?:-explorer)?)(?= |$)(.*)")
-MODULES = ["graphcast", *(f"graphcast.{m}" for m in ("probe", "verify", "train", "lorenz96"))]
+PARTS = "probe", "verify", "plot", "train", "lorenz96"
+MODULES = ["graphcast", *(f"graphcast.{part}" for part in PARTS)]
 
 
 @dataclass

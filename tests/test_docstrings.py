@@ -10,7 +10,8 @@ import graphcast
 from graphcast.graph import to_xyz
 from graphcast.lorenz96 import System
 
-PACKAGES = ["graphcast", *(f"graphcast.{m}" for m in ("probe", "verify", "train", "lorenz96"))]
+PARTS = "probe", "verify", "plot", "train", "lorenz96"
+PACKAGES = ["graphcast", *(f"graphcast.{part}" for part in PARTS)]
 INHERITED_BY_MODEL = ["forecast", "rollout", "check", "fit", "graph", "in_float32"]
 
 

@@ -1,5 +1,6 @@
 """The teaching notebooks, each run from top to bottom."""
 
+import ast
 import os
 import re
 import uuid
@@ -37,6 +38,15 @@ def code_cells(notebook):
     return [cell for cell in notebook.cells if cell.cell_type == "code"]
 
 
+def figures_in(cell):
+    """Each `plt.subplots` makes one, and so does each call of `graphcast.plot` without `ax=`."""
+    if cell.source.startswith("%"):
+        return 0
+    calls = [node for node in ast.walk(ast.parse(cell.source)) if isinstance(node, ast.Call)]
+    names = [ast.unparse(c.func) for c in calls if "ax" not in [k.arg for k in c.keywords]]
+    return sum(name == "plt.subplots" or name.startswith("plot.") for name in names)
+
+
 def test_it_is_stored_clean(notebook):
     nbformat.validate(notebook)
     assert notebook.metadata.kernelspec.name == "python3"
@@ -71,6 +81,6 @@ def test_it_draws_its_figures_without_complaint(notebook, kernel, tmp_path):
         assert not PROGRESS.sub("", printed["stderr"]).strip(), cell.id
         assert not re.search(r"\bnan\b", printed["stdout"], re.IGNORECASE), cell.id
         figures = sum("image/png" in output.get("data", {}) for output in cell.outputs)
-        assert figures == cell.source.count("plt.subplots("), cell.id
-    assert any("plt.subplots(" in cell.source for cell in code_cells(notebook))
+        assert figures == figures_in(cell), cell.id
+    assert any(map(figures_in, code_cells(notebook)))
     assert not list(tmp_path.iterdir())

@@ -133,7 +133,7 @@ def verify(
             write_csv(written, drafts[csv], against if baseline else None)
         scores = scores.sel(estimate=ESTIMATES)
         if html:
-            from graphcast.verify.report import report
+            from graphcast.plot.report import report
 
             title = f"Scores of {short_name(forecast)}"
             drafts[html].write_text(

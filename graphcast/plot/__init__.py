@@ -1,6 +1,10 @@
 """Draw forecasts and their scores with Matplotlib."""
 
 from graphcast.plot.coastlines import coastline_degrees as coastline_degrees
+from graphcast.plot.cyclones import tracks
+from graphcast.plot.diagnostics import ranks, spectrum
+from graphcast.plot.maps import difference, map
+from graphcast.plot.meteograms import meteogram
 from graphcast.plot.scales import (
     BRIGHTNESS as BRIGHTNESS,
     FIRING as FIRING,
@@ -11,3 +15,7 @@ from graphcast.plot.scales import (
     Scale as Scale,
     palette as palette,
 )
+from graphcast.plot.scores import scorecard, skill
+
+# These are public. The other names serve the page, and may change.
+__all__ = ["difference", "map", "meteogram", "ranks", "scorecard", "skill", "spectrum", "tracks"]

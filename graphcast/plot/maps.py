@@ -1,0 +1,195 @@
+"""Map a field, or the difference between two."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from graphcast._util.errors import InputError
+from graphcast._util.formatting import write_time
+from graphcast.plot import canvas
+from graphcast.plot.choices import Lead, forecast_or_weather, name_in
+from graphcast.plot.geography import Window
+from graphcast.plot.scales import MISSING, Scale
+from graphcast.plot.snapshots import Snapshot, snapshot
+from graphcast.verify.regions import Region
+from graphcast.weather.axes import MEMBER, RUN
+from graphcast.weather.derived import levels_of, shared_levels
+from graphcast.weather.grids import describe_grid
+from graphcast.weather.merge import on_grid_of
+from graphcast.weather.sources import Sources
+from graphcast.weather.times import LEAD, Time
+
+
+def map(
+    data: Sources,
+    variable: str,
+    *,
+    level: int | None = None,
+    lead: Lead | None = None,
+    time: Time | None = None,
+    init: Time | None = None,
+    member: int | None = None,
+    region: Region | None = None,
+    limits: tuple[float, float] | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """Map one field of a forecast or of weather, in the page's units and colours.
+
+    A level, lead or time may be left out where the data has only one.
+
+    Args:
+        data: Anything that `open_forecast` or `open_weather` takes.
+        variable: A variable's long or short name, or a derived field.
+        level: The pressure level in hPa.
+        lead: A forecast's lead, such as "3D", "72h" or a timedelta.
+        time: The valid time in UTC, for weather or in place of `lead`.
+        init: A forecast's initial time in UTC.
+        member: The number of an ensemble's member. The default is their mean.
+        region: A region's name, or a box (south, north, west, east) in degrees. The default is all
+            that the data covers.
+        limits: The lowest and highest value that the colours must span, in the units shown. The
+            default spans the values in view.
+        ax: The Axes to draw in, which may be cartopy's. The default is a new figure's.
+
+    Returns:
+        The figure.
+    """
+    opened = forecast_or_weather(data, init)
+    shown = snapshot(opened, variable, level, lead, time, init, member)
+    if limits is not None and not (_are_numbers(limits, 2) and limits[0] < limits[1]):
+        raise InputError(f"Expected limits as (lowest, highest), got {limits!r}.")
+
+    def scale_of(values: np.ndarray) -> Scale:
+        quantity = shown.variable.quantity
+        if limits is None or quantity.signed:
+            return Scale.of_field(shown.variable, values if limits is None else np.array(limits))
+        return Scale.spanning(*limits, quantity.colours, quantity.shown.name, reach=0.88)
+
+    field = shown.variable.for_display(shown.values)
+    return _draw(field, scale_of, [shown.heading, shown.when], canvas.notes_of(opened), region, ax)
+
+
+def difference(
+    data: Sources,
+    other: Sources | None,
+    variable: str,
+    *,
+    level: int | None = None,
+    lead: Lead | None = None,
+    time: Time | None = None,
+    init: Time | None = None,
+    member: int | None = None,
+    region: Region | None = None,
+    limit: float | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """Map a field of `data` less that of `other`, in colours that are centred on zero.
+
+    Args:
+        data: Anything that `open_forecast` or `open_weather` takes.
+        other: The truth or another forecast, which is read at the same valid time. Weather of one
+            time may also be taken from weather of another. With None, `data` is an experiment,
+            whose control is subtracted, or it holds differences already.
+        variable: A variable's long or short name, or a derived field.
+        level: The pressure level in hPa.
+        lead: The lead of `data`, such as "3D", "72h" or a timedelta.
+        time: The valid time in UTC, for weather or in place of `lead`.
+        init: The initial time of `data` in UTC.
+        member: The number of a member of `data`. The default is an ensemble's mean.
+        region: A region's name, or a box (south, north, west, east) in degrees.
+        limit: The largest difference that the colours must span, in the units shown.
+        ax: The Axes to draw in, which may be cartopy's. The default is a new figure's.
+
+    Returns:
+        The figure.
+    """
+    if limit is not None and not (_are_numbers([limit], 1) and limit > 0):
+        raise InputError(f"Expected a limit above zero, got {limit!r}.")
+    both = _operands(forecast_or_weather(data, init), other, variable)
+    first = snapshot(both[0], variable, level, lead, time, init, member)
+    if len(both) == 1:
+        field, title = first.values, [f"{first.heading}, difference", first.when]
+    else:
+        second = _counterpart(both[1], first, variable, member if other is None else None)
+        smaller = min(first.values, second.values, key=lambda values: values.size)
+        field = on_grid_of(smaller, first.values) - on_grid_of(smaller, second.values)
+        title = _subtraction(first, second)
+    unit = first.variable.quantity.shown
+
+    def scale_of(values: np.ndarray) -> Scale:
+        return Scale.about_zero(values if limit is None else np.array(limit), unit.name)
+
+    return _draw(field / unit.scale, scale_of, title, canvas.notes_of(*both), region, ax)
+
+
+def _operands(data: xr.Dataset, other: Sources | None, variable: str) -> list[xr.Dataset]:
+    if other is None:
+        if RUN not in data.dims:
+            return [data]
+        if not {"experiment", "control"} <= set(data[RUN].values):
+            raise InputError("Expected the runs experiment and control, or another dataset.")
+        return [data.sel({RUN: [run]}) for run in ("experiment", "control")]
+    both, name = [data, forecast_or_weather(other)], name_in(data, variable)
+    if all(levels_of(one, name) for one in both):  # columns of unlike depth would differ anyway
+        return [one.sel(level=shared_levels(name, *both)) for one in both]
+    return both
+
+
+def _counterpart(other: xr.Dataset, first: Snapshot, variable: str, member: int | None) -> Snapshot:
+    """Return the same field of `other`, at the same valid time and if possible the same lead."""
+    time, init = first.valid, None
+    if first.lead is None and LEAD not in other.dims and other.sizes.get("time") == 1:
+        time = None
+    elif LEAD in other.dims and other.sizes["time"] > 1:
+        if first.valid is None or first.lead is None:
+            raise InputError("The other data has several forecasts. Choose with .sel(time=…).")
+        init = first.valid - first.lead
+    member = member if MEMBER in other.dims else None
+    try:
+        return snapshot(other, variable, first.level, None, time, init, member)
+    except InputError as error:
+        raise InputError(f"Cannot subtract the other data. {error}") from None
+
+
+def _subtraction(first: Snapshot, second: Snapshot) -> list[str]:
+    """Return the lines of a title that says what is taken from what."""
+    if first.valid != second.valid:
+        return [first.heading, f"{first.when} − {second.when}"]
+    if first.lead == second.lead and first.which and second.which not in ("", first.which):
+        return [f"{first.label}, {first.which} − {second.which}", first.when]
+    ours, theirs = (s.what + (f" ({s.which})" if s.which else "") for s in (first, second))
+    valid = "" if first.valid is None else f"valid {write_time(first.valid)}"
+    return [first.label, f"{ours} − {'the other' if theirs == ours else theirs}", valid]
+
+
+def _draw(
+    field: xr.DataArray,
+    scale_of: Callable[[np.ndarray], Scale],
+    title: Sequence[str],
+    notes: Sequence[str],
+    region: Region | None,
+    ax: Axes | None,
+) -> Figure:
+    window = Window.of_grid(field) if region is None else Window.of_region(region)
+    if not (parts := list(window.cells(field))):
+        raise InputError(f"The region {region} is outside the data's {describe_grid(field)}.")
+    seen = np.concatenate([values[np.isfinite(values)] for *_, values in parts])
+    if not seen.size:
+        raise InputError(f"{title[0]} has only missing values here.")
+    scale = scale_of(seen)
+    (ax,) = canvas.panels(ax, window.figure_size)
+    degrees = window.draw(ax)
+    ax.set_facecolor(MISSING)
+    for part in parts:
+        ax.pcolormesh(*part, rasterized=True, **canvas.colours_of(scale), **degrees)
+    canvas.describe(ax, *title)
+    canvas.colour_bar(ax, scale, seen, scale.units)
+    return canvas.finish(ax, notes)
+
+
+def _are_numbers(values: object, count: int) -> bool:
+    array = np.asarray(values)
+    return array.shape == (count,) and array.dtype.kind in "iuf" and bool(np.isfinite(array).all())
