@@ -34,7 +34,7 @@ from click.testing import CliRunner
 
 from graphcast import cli
 from graphcast.cloud import transfer
-from tests import buckets as miniature
+from tests import buckets as miniature, feeds
 
 ROOT = TESTS.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -159,7 +159,7 @@ def climate_data_store():
 
 @pytest.fixture(scope="module")
 def bucket_files(bucket_files, tmp_path_factory):
-    """With the dates that the examples use: Hurricane Ian, also in HRES, and the end of 2021."""
+    """With the dates that the examples use: Hurricane Ian, also in HRES, 2021's end, and today."""
     root = tmp_path_factory.mktemp("docs") / "buckets"
     shutil.copytree(bucket_files, root, copy_function=os.link)
     for store in miniature.ERA5, miniature.HRES, miniature.ANALYSIS:
@@ -173,6 +173,10 @@ def bucket_files(bucket_files, tmp_path_factory):
     hours = ("prediction_timedelta", range(0, 126, 6), {"units": "hours"})
     hres = hres.assign_coords(prediction_timedelta=hours).expand_dims(time=miniature.IAN[1:2])
     miniature.write_store(hres, root / miniature.HRES, miniature.IAN[1::2])
+    feeds.publish_inputs(root, "ifs", feeds.runs_ago(1))
+    feeds.publish_inputs(root, "gfs", june := pd.Timestamp("2026-06-01"))
+    feeds.publish(root, "gfs", june, 6)
+    feeds.publish(root, "gfs", june + feeds.SIX_HOURS)
     return root
 
 

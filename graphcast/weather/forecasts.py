@@ -51,7 +51,7 @@ def as_members(sources: list[tuple[Hashable | None, list[xr.DataArray]]]) -> lis
     for label, fields in sources:
         for field in (field for field in fields if "time" in field.dims):
             own = field[MEMBER].values.tolist() if MEMBER in field.dims else {label} - {None}
-            for time in field.time.values:
+            for time in field.time.values if own else ():
                 labels[field.name, time].update(own)
     names = {name for (name, _), members in labels.items() if len(members) > 1}
     return [

@@ -90,7 +90,8 @@ def open_forecast(
     """Open forecasts in any tool's layout as one lazy dataset.
 
     Args:
-        sources: The same kinds of source as `open_weather` takes.
+        sources: The same kinds of source as `open_weather` takes. A feed gives its centre's own
+            forecasts.
         init: The initial time in UTC, for files that do not state it.
         finished_only: Whether to open the finished initial times of an unfinished store, which
             otherwise raises `InputError`.

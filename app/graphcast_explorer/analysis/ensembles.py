@@ -119,7 +119,6 @@ class Calibration:
     members: int
     scores: xr.DataArray  # on (estimate, contender, metric, lead); the baseline is the control
     ranks: xr.DataArray  # on (lead, rank)
-    notes: list[str]
 
 
 def calibration(job: Job, question: Question, lead: int) -> Calibration:
@@ -133,6 +132,6 @@ def calibration(job: Job, question: Question, lead: int) -> Calibration:
         scores = question.own(evaluation.scores(region=question.region, against=against))
         ranks = question.own(evaluation.ranks(question.region)).sel(estimate="value")
         count = ranks.sizes["rank"] - 1
-        return Calibration(count, scores.squeeze("region"), ranks, evaluation.notes)
+        return Calibration(count, scores.squeeze("region"), ranks)
 
     return subject.in_turn(job, (calibration, question), work)

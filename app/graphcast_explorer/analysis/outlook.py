@@ -62,8 +62,12 @@ def outlook(job: Job, run: Run, place: Place, lead: tuple[int, int]) -> Outlook:
         )
         return np.asarray((local - start) / _DAY)
 
-    middles = (np.clip(days_at(0), 0, None) + np.clip(days_at(24), None, steps / 4)) / 2
-    ticks = [(float(x), f"{date:%a} {date.day}") for x, date in zip(middles, dates, strict=True)]
+    begins, ends_at = (np.clip(days_at(hour), 0, steps / 4) for hour in (0, 24))
+    ticks = [
+        (float(begin + end) / 2, f"{date:%a} {date.day}")
+        for begin, end, date in zip(begins, ends_at, dates, strict=True)
+        if end - begin > steps / 80  # else there is no room for the label
+    ]
     return Outlook(
         spot.label,
         table.attrs["notes"].splitlines()[0].partition(": ")[2],

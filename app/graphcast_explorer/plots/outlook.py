@@ -22,10 +22,10 @@ class StripChart(Chart):
         layers += [hv.VLines(outlook.midnights, "days").opts(color=MUTED, alpha=0.4, line_width=1)]
         if strip.is_a_sum:
             bars = hv.Rectangles((days - 0.235, 0 * days, days - 0.015, middle))
-            layers.append(bars.opts(color=ACCENT, line_color=None))
+            layers.append(bars.opts(color=ACCENT, alpha=0.6, line_color=None))
             if outlook.members:
                 spans = hv.Segments((days - 0.125, low, days - 0.125, high))
-                layers.append(spans.opts(color=MUTED, line_width=2))
+                layers.append(spans.opts(color=ACCENT, line_width=2))
         else:
             if outlook.members:
                 band = hv.Area((days, low, high), "days", [strip.title, "high"])

@@ -12,6 +12,7 @@ import graphcast
 from graphcast import InputError
 from graphcast.verify import scorable
 from graphcast.weather import (
+    FEEDS,
     LEAD,
     STEP,
     STORES,
@@ -43,6 +44,7 @@ class Archive:
 
 
 HRES = Archive("HRES (cloud)", STORES["wb2-hres-forecast"].url)
+OWN_FORECASTS = {feed: Archive(f"{feed.model}'s own forecast", feed.url) for feed in FEEDS.values()}
 
 
 @dataclass(frozen=True, eq=False)

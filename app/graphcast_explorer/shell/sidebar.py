@@ -55,7 +55,7 @@ class Sidebar(pn.viewable.Viewer):
         screen.param.watch(self._update, "changed")
         state.param.watch(self._update, ["run", "computed", "progress", "running", "ahead"])
         state.param.watch(self._update, ["members", "members_done", "transfer"])
-        state.param.watch(self._describe, ["run", "model", "data"])
+        state.param.watch(self._describe, ["run", "model", "data", "place_note"])
         self._update()
         self._describe()
 
@@ -143,7 +143,8 @@ class Sidebar(pn.viewable.Viewer):
         self._today.disabled = feed.is_a_cloud_store and not state.may_download
         size = sum(item.size for item in (MODELS["small"], SAMPLES["sample"]) if not item.is_here)
         on_the_demo = (state.model, state.data) == (DEMO_MODEL, DEMO_DATA)
-        self._real.visible = on_the_demo and (state.may_download or not size)
+        has_room = not state.place_note  # on a 720-pixel screen
+        self._real.visible = on_the_demo and has_room and (state.may_download or not size)
         self._terms.text = "GraphCast_small (CC BY 4.0) and a day of ERA5 (Copernicus terms): " + (
             f"a {format_size(size)} download." if size else "already downloaded."
         )

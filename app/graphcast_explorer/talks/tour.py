@@ -127,7 +127,7 @@ def _figures(run: Run) -> dict[str, Any]:
         "members": "members=8" if is_quick else "members=8&ensemble=0",
         "doubt": "Where these members part, the weather is in doubt."
         if is_quick
-        else "Run forecast adds eight such members, at the cost that the sidebar states.",
+        else "Run forecast adds eight such members, each of which takes as long as the forecast.",
         "hours": 6 * STEPS,
         "kind": "simulated weather" if is_simulated else "weather",
         "world": "a simulated Earth" if run.data.is_demo else "the climate it was trained on",

@@ -20,7 +20,7 @@ from graphcast_explorer.analysis.scoring import (
 )
 from graphcast_explorer.plots.skill import region_title
 from graphcast_explorer.session.catalogue import DEMO_MODEL
-from graphcast_explorer.session.evidence import HRES, Archive
+from graphcast_explorer.session.evidence import HRES, OWN_FORECASTS
 from graphcast_explorer.session.state import State
 from graphcast_explorer.views.base import View
 from graphcast_explorer.views.errors.breakdowns import Density, Latitude, Spectra, Terrain
@@ -127,10 +127,10 @@ class ErrorsView(View):
     def _baselines(self, subject: Subject) -> dict[str, Baseline]:
         catalogue, simulated = self.state.catalogue, "simulated" in subject.data.weather.attrs
         baselines = [PERSISTENCE, *([] if subject.data.climatology is None else [CLIMATOLOGY])]
-        hres = HRES if self.state.may_download and not simulated else None
-        if feed := feed_of(subject.data.weather):  # whose years HRES's archive does not reach
-            hres = Archive(f"{feed.model}'s own forecast", feed.url)
-        archives = catalogue.evidence.baseline, hres
+        centre = HRES if self.state.may_download and not simulated else None
+        if feed := feed_of(subject.data.weather):
+            centre = OWN_FORECASTS[feed]
+        archives = catalogue.evidence.baseline, centre
         baselines += [Baseline(archive.label, archive=archive) for archive in archives if archive]
         for label, offer in catalogue.models.items() if subject.run else ():
             suits = not simulated if offer.download else simulated or label != DEMO_MODEL

@@ -43,8 +43,10 @@ class PlaceOutlook(Figure):
         said = [
             shown.about_the_point[0].upper() + shown.about_the_point[1:],
             f"Days are in {'UTC' if shown.time_zone == 'UTC' else 'local time'}.",
-            "Values are 6 hours apart, so they can miss a day's highest and lowest.",
+            "Values are 6 hours apart, so they can miss a day's extremes.",
         ]
+        if any(strip.directions is not None for strip in shown.strips):
+            said += ["Arrows fly with the wind."]
         if shown.members:
             said += [f"Shown are the median and 10% to 90% of {shown.members} members."]
             said += [given.run.caveat]
