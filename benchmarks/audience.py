@@ -17,6 +17,7 @@ from itertools import cycle
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import psutil
 
@@ -36,13 +37,16 @@ VIEWS = {  # and words that show that it has been drawn
 
 
 @contextmanager
-def server(options: list[str]) -> Iterator[tuple[str, psutil.Process]]:
+def server(options: list[str], prepared: bool = False) -> Iterator[tuple[str, psutil.Process]]:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     command = [sys.executable, "-m", "graphcast_explorer", "--port", str(port), *options]
     with TemporaryDirectory() as home:
-        process = subprocess.Popen(command, env=os.environ | {"GRAPHCAST_HOME": home})
+        how: Any = {"env": os.environ | {"GRAPHCAST_HOME": home}, "stdout": subprocess.DEVNULL}
+        if prepared:
+            subprocess.run([*command, "--prepare"], check=True, **how)
+        process = subprocess.Popen(command, **how)
         try:
             while process.poll() is None:
                 with socket.socket() as client:

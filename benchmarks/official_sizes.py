@@ -96,6 +96,16 @@ def random_weather(checkpoint: Checkpoint) -> xr.Dataset:
     )
 
 
+def smooth_weather(checkpoint: Checkpoint) -> xr.Dataset:
+    """The same with planetary waves added, so that its contours are as long as real ones."""
+    weather = random_weather(checkpoint)
+    north, east = np.radians(weather.latitude), np.radians(weather.longitude)
+    wave = (np.cos(north) * np.sin(5 * east + 5 * north) + np.cos(2 * north)).astype("f4")
+    mean, stddev = (checkpoint.channels.statistic(t, "geopotential")[0] for t in ("mean", "stddev"))
+    smooth = mean + stddev * wave + (weather.geopotential - mean) / 100
+    return weather.assign(geopotential=smooth.astype("f4").transpose(*weather.geopotential.dims))
+
+
 def _plausible_statistics() -> Statistics:
     """The same on every level, and such that noise with them passes the checks of an input."""
     moments = dict.fromkeys((*SURFACE, *ALOFT, *STATIC, *FORCINGS), (0.0, 1.0)) | {

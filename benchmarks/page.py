@@ -1,14 +1,23 @@
-"""Time a running page in Chromium: the first picture, and moving through layers and leads.
+"""Time the page in Chromium, with software drawing, against a server that this starts.
 
-python -m benchmarks.page http://localhost:5006 [--length "1 day"] [--ensemble]
+python -m benchmarks.page [forecast | playing | tabs | tour | ensemble | quarter-degree …]
 """
 
 import argparse
 import shutil
 import time
+from collections.abc import Callable
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
+import numpy as np
 from playwright.sync_api import Page, sync_playwright
+
+import graphcast
+from benchmarks.audience import server
+from benchmarks.machine import timed
+from benchmarks.official_sizes import random_checkpoint, smooth_weather
 
 CHROMIUM_FLAGS = [
     "--use-angle=swiftshader",
@@ -17,91 +26,121 @@ CHROMIUM_FLAGS = [
     "--disable-gpu-rasterization",
     "--disable-background-networking",
 ]
-PLOTS = "Bokeh.documents.flatMap(d => [...d.all_models]).filter(model => model.type === 'Figure')"
-# From a key press on the slider until the frame after the title has changed.
-REPAINT = f"""async (slider, value) => {{
-  const frame = () => new Promise(requestAnimationFrame)
-  const titles = () => [...window.globeTitles.map((globe) => globe.textContent),
-                        ...{PLOTS}.map((plot) => plot.title.text)].join()
-  const [before, began] = [titles(), performance.now()]
-  slider.value = value
-  slider.oninput()
-  while (titles() === before) await frame()
-  await frame(), await frame()
-  return (performance.now() - began) / 1000
-}}"""
+TABS = "Forecast", "Errors", "Layers", "Experiments", "Events", "Lorenz 96", "Mesh"
+LATENCY_MS = 150
 
 
-def first_picture(page: Page, address: str) -> float:
-    began = time.perf_counter()
-    page.goto(address)
-    page.locator(".stage canvas").wait_for()
-    page.evaluate(
-        "async () => { for (const _ of [0, 1]) await new Promise(requestAnimationFrame) }"
-    )
-    return time.perf_counter() - began
-
-
-def repaint(page: Page, slider: str, values: list[int]) -> float:
-    page.locator(".globe").evaluate_all("globes => { window.globeTitles = globes }")
-    seconds = []
-    for value in values:
-        page.wait_for_timeout(700)
-        seconds.append(page.get_by_role("slider", name=slider).evaluate(REPAINT, value))
-    return median(seconds)
-
-
-def ensemble(page: Page, address: str) -> float:
-    """Return the time of eight members and their control for five days, if none is stored yet."""
-    page.goto(f"{address}/?tab=Forecast&steps=20&members=8")
+def run(page: Page, link: str, done: str) -> float:
+    page.goto(link)
     page.get_by_text("The model starts from this weather. Press").wait_for()
+    page.wait_for_timeout(2000)
     began = time.perf_counter()
     page.get_by_role("button", name="Run forecast").click()
-    page.get_by_text("Done: 8 of 8 members").wait_for()
+    page.get_by_text(done).wait_for()
     return time.perf_counter() - began
+
+
+def forecast(page: Page, address: str) -> None:
+    model, weather = graphcast.load("demo"), graphcast.open_weather("demo")
+    model.forecast(weather, steps=2)
+    run(page, f"{address}?tab=Forecast&steps=2", "Done: 2 of 2")
+    pairs = [
+        (
+            run(page, f"{address}?tab=Forecast&init={init}", "Done: 40 of 40"),
+            timed(lambda init=init: model.forecast(weather, init, 40))[0],  # type: ignore[misc]
+        )
+        for init in ("2010-01-11", "2010-01-12", "2010-01-13")
+    ]
+    ours, library = np.median(pairs, axis=0)
+    print(f"Ten days: {ours:.1f} s in the page, and {library:.1f} s in the library")
+
+
+def ensemble(page: Page, address: str) -> None:
+    seconds = run(page, f"{address}?tab=Forecast&steps=20&members=8", "Done: 8 of 8 members")
+    print(f"Eight members and their control for five days: {seconds:.1f} s")
+
+
+def playing(page: Page, address: str, steps: int = 40) -> None:
+    page.goto(f"{address}?tab=Forecast&run={steps}&lead=0")
+    page.get_by_text(f"Done: {steps} of {steps}").wait_for()
+    page.wait_for_timeout(2000)
+    page.get_by_role("button", name="Play", exact=True).click()
+    gaps = np.diff(page.evaluate("pictureTimes", 2 * steps + 2))
+    page.get_by_role("button", name="Pause").click()
+    for loop, own in ("first", gaps[: steps - 1]), ("second", gaps[steps + 1 :]):
+        print(
+            f"Playing, {loop} loop: {1 / own.mean():.1f} frames a second, with gaps of up to "
+            f"{own.max():.2f} s"
+        )
+    page.goto(f"{address}?tab=Forecast&run={steps}&lead=0")
+    page.get_by_text(f"Done: {steps} of {steps}").wait_for()
+    dragging(page, "Lead")
+    page.goto(f"{address}?tab=Layers&layer=1")
+    page.get_by_text("Bright nodes").wait_for()
+    dragging(page, "Layer")
+
+
+def dragging(page: Page, subject: str) -> None:
+    slider = page.get_by_role("slider", name=subject)
+    page.evaluate(f"window.latency = {LATENCY_MS}")
+    seconds = []
+    for value in 2 * [2, 3, 4, 5, 6, 7]:
+        page.wait_for_timeout(700 if len(seconds) <= 6 else 100)
+        seconds.append(slider.evaluate("repaint", value))
+    print(
+        f"Dragging {subject}, with {LATENCY_MS} ms of latency: {median(seconds[:6]):.2f} s, and "
+        f"{median(seconds[6:]):.2f} s over the same frames again"
+    )
+
+
+def tabs(page: Page, address: str) -> None:
+    page.goto(f"{address}?tab=Mesh&run=20&lead=48")
+    page.get_by_text("Done: 20 of 20").wait_for()
+    for visit in "first", "second":
+        each = {tab: page.locator(".bk-tab", has_text=tab).evaluate("settling") for tab in TABS}
+        print(f"Tabs, {visit} visit:", ", ".join(f"{tab} {s:.1f} s" for tab, s in each.items()))
+
+
+def tour(page: Page, address: str) -> None:
+    page.goto(address)
+    page.locator(".stage canvas").wait_for()
+    seconds = [page.get_by_role("button", name="Tour").evaluate("settling")]
+    while (onward := page.get_by_role("button", name="Next")).count() and onward.is_enabled():
+        seconds.append(onward.evaluate("settling"))
+    print("Prepared stops of the tour:", ", ".join(f"{s:.1f}" for s in seconds), "s")
+
+
+def at_a_quarter_degree(folder: Path) -> list[str]:
+    checkpoint = random_checkpoint("operational", latent_size=8, gnn_msg_steps=8)
+    checkpoint.write(folder)
+    smooth_weather(checkpoint).to_netcdf(folder / "weather.nc")
+    return ["--model", str(folder), "--data", str(folder / "weather.nc")]
+
+
+PARTS: dict[str, Callable[[Page, str], None]] = {
+    "forecast": forecast,
+    "playing": playing,
+    "tabs": tabs,
+    "tour": tour,
+    "ensemble": ensemble,
+    "quarter-degree": lambda page, address: playing(page, address, steps=12),
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("address")
-    parser.add_argument("--length", default="1 day", help="of the forecast, as the page names it")
-    parser.add_argument("--ensemble", action="store_true", help="time an ensemble, and no more")
-    options = parser.parse_args()
-    with sync_playwright() as playwright:
-        chromium = shutil.which("chromium")
-        browser, seconds = (
-            playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS),
-            [],
-        )
-        if options.ensemble:
-            page = browser.new_page()
-            page.set_default_timeout(3_600_000)
-            print(f"ensemble         {ensemble(page, options.address):.1f} s")
-            return
-        for _ in range(4):
-            for context in browser.contexts:
-                context.close()
-            page = browser.new_page()  # with an empty cache
-            page.set_default_timeout(3_600_000)
-            seconds.append(first_picture(page, options.address))
-        print(f"first picture    {median(seconds[1:]):.2f} s, from a warm server")
-
-        page.locator(".bk-tab", has_text="Layers").click()
-        for lens, ready in (
-            ("Nodes", "Bright nodes"),
-            ("Messages", "Arrows"),
-            ("One node", "Red nodes"),
-        ):
-            page.get_by_role("button", name=lens, exact=True).click()
-            page.locator(".stop:visible").get_by_text("1", exact=True).click()
-            page.get_by_text(ready).wait_for()
-            print(f"layer, {lens:9} {repaint(page, 'Layer', [2, 3, 4, 5, 6, 5, 4]):.2f} s")
-
-        page.locator(".bk-tab", has_text="Forecast").click()
-        page.get_by_label("Length").select_option(label=options.length)
-        page.get_by_role("button", name="Run forecast").click()
-        page.get_by_text("Done:").wait_for()
-        print(f"timeline         {repaint(page, 'Lead', [0, 1, 0, 1, 0, 1, 0]):.2f} s")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
+    for name in parser.parse_args().parts or PARTS:
+        print(name, flush=True)
+        with TemporaryDirectory() as folder, sync_playwright() as playwright:
+            options = at_a_quarter_degree(Path(folder)) if name == "quarter-degree" else []
+            with server(options, prepared=name == "tour") as (address, _):
+                chromium = shutil.which("chromium")
+                browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+                page = browser.new_page(viewport={"width": 1280, "height": 720})
+                page.set_default_timeout(600_000)
+                page.add_init_script(path=Path(__file__).with_suffix(".js"))
+                PARTS[name](page, address)
 
 
 if __name__ == "__main__":

@@ -93,6 +93,16 @@ def test_the_table_has_the_grid_points_values_in_everyday_units(tiny, forecast):
     np.testing.assert_allclose(aloft["Geopotential height at 500 hPa (dam)"], expected)
 
 
+def test_the_csv_has_each_level_asked_for_and_replaces_only_on_request(forecast, tmp_path):
+    command = *COMMAND, "--place", "45,7", "--csv", tmp_path / "a.csv"
+    run(*command)
+    assert "Add --overwrite" in run(*command, fails=True)
+    run(*command, "--variables", "t", "--levels", 500, 850, "--overwrite")
+    written = pd.read_csv(tmp_path / "a.csv").filter(like="Temperature at")
+    expected = forecast.temperature.sel(latitude=45, longitude=7, level=[500, 850])[0] - 273.15
+    np.testing.assert_allclose(written, expected, atol=1e-3)
+
+
 def test_an_ensemble_has_percentiles_and_the_command_prints_the_same(tiny, tmp_path):
     members = tiny.model().ensemble(tiny.weather(), steps=2, members=3)
     table = graphcast.at(members, "Seattle")
@@ -155,6 +165,9 @@ def test_cdo_reads_every_field_on_its_valid_times(forecast, tmp_path):
     np.testing.assert_allclose(np.array(cdo("outputf,%.4f", *chosen, out), float), expected, 1e-6)
     with xr.open_dataset(out) as written:
         assert written.forecast_reference_time == forecast.time[0].values
+    cdo("-selname,temperature", out, part := tmp_path / "part.nc")  # which has no reference time
+    expected = graphcast.open_forecast(out).temperature
+    xr.testing.assert_equal(graphcast.open_forecast(part).temperature, expected)
     cdo("copy", out, copy := tmp_path / "copy.nc")
     assert "never replaced" in run(*COMMAND, "--out", copy, "--overwrite", fails=True)
     with pytest.raises(InputError, match="forecast"):
@@ -166,6 +179,8 @@ def test_cdo_reads_every_field_on_its_valid_times(forecast, tmp_path):
     [
         ("", "Expected --out F.nc or F.zarr, or --place"),
         ("--out f.nc --csv f.csv", "Expected --place"),
+        ("--place Paris --place London", "one --place"),
+        ("--place Paris --levels 500", "needs a variable aloft"),
         ("--place Seatle", "Did you mean"),
         ("--place Seattle --csv mine.csv --overwrite", "never replaced"),
         ("--place Seattle --region europe --out f.nc", "outside the forecast's"),

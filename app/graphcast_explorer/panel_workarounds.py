@@ -14,6 +14,8 @@ from urllib.parse import urlencode
 
 import geoviews as gv
 import panel as pn
+from bokeh.document import document as bokeh_document
+from bokeh.document.models import DocumentModelManager
 from holoviews.core.spaces import get_nested_dmaps
 from panel import auth
 from panel.io.notebook import JupyterCommJSBinary, JupyterCommManagerBinary
@@ -139,6 +141,28 @@ class _FromBrowser(JupyterCommJSBinary):
         self._soon(super()._handle_msg, message)
 
 
+class _Models(DocumentModelManager):
+    """Bokeh walks through the whole page after each update of a plot, which takes 40 ms.
+
+    This does so only if some model was added or removed.
+    """
+
+    _walked_roots: list | None = None  # None once the models have changed
+
+    def invalidate(self) -> None:
+        self._walked_roots = None
+        super().invalidate()
+
+    def recompute(self) -> None:
+        if (document := self._document()) and self._walked_roots != document.roots:
+            self._walked_roots = document.roots
+            super().recompute()
+
+    def destroy(self) -> None:
+        self._walked_roots = None
+        super().destroy()
+
+
 def mend_login() -> None:
     """Replace Panel's handler of the login form. Call this before the server is made."""
     auth.BasicLoginHandler = _Login  # type: ignore[misc]
@@ -176,6 +200,7 @@ def _load_for_notebook() -> None:
 @cache
 def _load_for_server() -> None:
     gv.extension("bokeh")
+    bokeh_document.DocumentModelManager = _Models  # type: ignore[misc]
     logging.getLogger("asyncio").addFilter(_is_worth_logging)
 
 

@@ -51,10 +51,11 @@ class Kind:
 
 def starting_with(name: str, opening: str) -> Kind:
     """Return the kind of file whose marker is its first characters."""
+    marker = opening.encode()
 
     def has_marker(path: Path) -> bool:
         with path.open("rb") as stream:
-            return stream.read(len(opening)) == opening.encode()
+            return stream.read(len(marker)) == marker
 
     return Kind(name, has_marker)
 

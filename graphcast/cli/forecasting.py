@@ -8,7 +8,6 @@ from typing import Any, get_args
 
 import click
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from graphcast._util.errors import InputError
@@ -34,7 +33,7 @@ from graphcast.forecast.ensemble import Ensemble, Method
 from graphcast.forecast.request import Request
 from graphcast.forecast.writer import FORECAST_FILE, write_netcdf
 from graphcast.model.forecaster import check_steps
-from graphcast.place import Spot, find
+from graphcast.place import find
 from graphcast.place.table import fields_at, table_of
 from graphcast.place.text import CSV_FILE, as_text, write_csv
 from graphcast.verify.regions import box_of
@@ -51,7 +50,9 @@ from graphcast.weather.times import format_time, leads
 @init_options(default="the first; in a feed or a named archive, the latest")
 @click.option("--steps", type=int, default=40, help="Of 6 hours each.")
 @click.option("--out", type=OUT, help="F.nc or F.zarr.")
-@click.option("--place", metavar="CITY|LAT,LON", help="Print the forecast for this place.")
+@click.option(
+    "--place", multiple=True, metavar="CITY|LAT,LON", help="Print the forecast for this place."
+)
 @click.option("--csv", type=FILE, help="Write the place's table.")
 @click.option("--members", type=int, help="Make an ensemble of so many.")
 @click.option("--seed", type=int, help="Of the members' perturbations.  [default: 0]")
@@ -74,7 +75,7 @@ def forecast(
     init: tuple[str, ...],
     every: str,
     out: Path | None,
-    place: str | None,
+    place: tuple[str, ...],
     csv: Path | None,
     region: str | None,
     valid_times: bool,
@@ -91,18 +92,21 @@ def forecast(
     is_one = not settings["ensemble"] and (wanted is None or np.unique(wanted).size == 1)
     if valid_times and not (is_one and out and out.suffix == ".nc"):
         raise InputError("--valid-times writes one forecast, without members, to --out F.nc.")
-    spot = None if place is None else find(place)
+    spot = find(place[0]) if place else None
     request = Request(**for_workers(model, stats, data, scheduler), **settings)
     with planned(request, wanted, workers, scheduler) as batch, ExitStack() as stack:
         layout = batch.plan.contents.layout
+        # Levels that are only for the file need not be in the table.
+        levels = request.levels if request.variables or not out else ()
         if spot:
-            fields_at(layout, spot)  # which refuses a place outside the region
+            read = partial(fields_at, spot=spot, variables=request.variables, levels=levels)
+            read(layout)  # which refuses a place outside the region
         if csv:
             draft = stack.enter_context(replacing(csv, CSV_FILE, overwrite, batch.plan.inputs))
         if out:
             _write(batch, out, overwrite, valid_times)
         if spot:
-            table = table_of(fields_at(open_forecast(out), spot), spot) if out else _at(batch, spot)
+            table = table_of(read(open_forecast(out)) if out else _kept(batch, read), spot)
             say(as_text(table))
             if csv:
                 write_csv(table, draft)
@@ -112,11 +116,15 @@ def forecast(
         say(f"Wrote {csv}.")
 
 
-def _check_outputs(out: Path | None, place: str | None, csv: Path | None, on_workers: bool) -> None:
-    if out is None and place is None:
-        raise InputError("Expected --out F.nc or F.zarr, or --place NAME.")
-    if csv and place is None:
+def _check_outputs(
+    out: Path | None, place: tuple[str, ...], csv: Path | None, on_workers: bool
+) -> None:
+    if csv and not place:
         raise InputError("Expected --place NAME, to go with --csv.")
+    if not (out or place):
+        raise InputError("Expected --out F.nc or F.zarr, or --place NAME.")
+    if len(place) > 1:
+        raise InputError("Expected one --place. For more, write --out and use graphcast.at.")
     if out and out.suffix not in (".nc", ".zarr"):
         raise InputError(f"Expected --out to end in .nc or .zarr, got {out}.")
     if csv and out and csv.resolve().is_relative_to(out.resolve()):
@@ -160,13 +168,13 @@ def _frames(batch: Batch, advance: Callable[[], None]) -> Iterator[xr.Dataset]:
             advance()
 
 
-def _at(batch: Batch, spot: Spot) -> pd.DataFrame:
-    """Run the forecasts, and keep nothing of them but the place's values."""
+def _kept(batch: Batch, read: Callable[[xr.Dataset], xr.Dataset]) -> xr.Dataset:
+    """Run the forecasts, and keep only what is `read` of each frame."""
     contents = batch.plan.contents
     with batch.announced(None, contents.positions) as advance:
-        points = list(map(partial(fields_at, spot=spot), _frames(batch, advance)))
+        points = list(map(read, _frames(batch, advance)))
     if MEMBER in contents.layout.dims:
         points = [point.expand_dims(MEMBER) for point in points]
     joined: Any = xr.combine_by_coords(points, combine_attrs="override")
     joined.encoding = contents.layout.encoding
-    return table_of(joined.assign_attrs(contents.layout.attrs), spot)
+    return joined.assign_attrs(contents.layout.attrs)

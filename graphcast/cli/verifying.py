@@ -33,6 +33,7 @@ from graphcast.verify.tables import (
     verdict,
     write_csv,
 )
+from graphcast.weather.origin import CREDIT
 from graphcast.weather.places import locate_all, short_name
 
 _TABLE = starting_with("a table of scores", CSV_OPENING)
@@ -140,7 +141,9 @@ def verify(
                 report(evaluation, scores, title, against, baseline_name, region), "utf-8"
             )
         bar.close()
-        say("\n".join(evaluation.notes))
+        sources = evaluation.aligned.forecast, evaluation.aligned.truth
+        credits = dict.fromkeys(data.attrs[CREDIT] for data in sources if CREDIT in data.attrs)
+        say("\n".join([*evaluation.notes, *credits]))
         _print_scores(scores, against, baseline_name, region)
         if not overwrite:
             for out, draft in drafts.items():

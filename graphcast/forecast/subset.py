@@ -1,6 +1,7 @@
 """Save a part of some weather as a local Zarr store, which resumes where it was stopped."""
 
 import json
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from graphcast.forecast.store import Store, strays_in_zarr
 from graphcast.forecast.writer import check_disk, create_zarr, open_group
 from graphcast.graph import Grid
 from graphcast.weather.sources import FRAMES_LACKING
+from graphcast.weather.times import format_time
 from graphcast.weather.volume import fetching
 
 _RECORD = "time/.zsubset"  # a file and no attribute, so that a user's copy does not inherit it
@@ -61,7 +63,7 @@ def write_subset(
         if not lacking:
             return False
         done, frame_bytes = len(times) - lacking, 4 * sum(f[0].size for f in changing.values())
-        say(f"To write: {lacking:,} frames, {format_size(lacking * frame_bytes)} at most.")
+        say(f"To write: {format_size(lacking * frame_bytes)} before compression.")
         check_disk(out, frame_bytes, lacking)
         with fetching(weather.isel(time=slice(done, None))):
             if is_new:
@@ -87,6 +89,10 @@ def _fill(changing: xr.Dataset, path: Path, done: int) -> None:
     with progress_bar("Copying", count - done, unit="frame") as advance:
         for position in range(done, count):
             frame = changing.isel(time=position).compute()
+            if empty := [str(name) for name, field in frame.items() if field.isnull().all()]:
+                what = "all fields" if len(empty) == len(frame) else ", ".join(empty)
+                when = format_time(frame.time.values)
+                warnings.warn(f"The data lacks {what} at {when}; the copy has NaN.", stacklevel=1)
             with uninterrupted():
                 for name, field in frame.items():
                     group[name][position] = field.values

@@ -37,7 +37,13 @@ from graphcast.model.wiring import Wiring
 from graphcast.weather import fitting
 from graphcast.weather.origin import started_from
 from graphcast.weather.sources import Sources, open_weather
-from graphcast.weather.starts import is_latest, latest_start, refuse_unpublished, starts_at_the_end
+from graphcast.weather.starts import (
+    is_latest,
+    latest_start,
+    refuse_later_runs,
+    refuse_unpublished,
+    starts_at_the_end,
+)
 from graphcast.weather.times import STEP, Time, leads, parse_times
 from graphcast.weather.volume import fetching, inputs_of
 
@@ -268,6 +274,8 @@ class Forecaster:
         opened = open_weather(weather)
         resolution = self.architecture.resolution
         fitted, problems = fitting.fit_what_there_is(opened, self.channels.needs(resolution))
+        if wanted is not None and not problems:
+            refuse_later_runs(fitted, wanted)
         if problems or fitting.time_problems(fitted, wanted):
             # The survey adds what is wrong with the values, so that one round of repairs is enough.
             survey(opened, self.channels, resolution, wanted, most_frames=4).refuse_if_unusable()

@@ -56,7 +56,10 @@ def find(place: str | Place) -> Spot:
         if not (typed := _COORDINATES.fullmatch(place.strip().replace("−", "-"))):
             return _city_called(place.strip())
         place = _signed(typed[1], typed[2]), _signed(typed[3], typed[4])
-    check_place(place)
+    try:
+        check_place(place)
+    except InputError as error:
+        raise InputError(f"{error} The latitude comes first, from -90 to 90.") from None
     return Spot((float(place[0]), round(float(place[1]) % 360, 6)))
 
 
@@ -94,6 +97,11 @@ def _city_called(text: str) -> Spot:
     names = "; ".join(list(dict.fromkeys(city.spot.name for city in suggested))[:_SUGGESTIONS])
     raise InputError(
         f"No city of 15,000 people or more is called {text!r}. "
+        + (
+            "Only a country or a US state can follow the name. "
+            if regions and _ranked(name)
+            else ""
+        )
         + (f"Did you mean {names}? " if names else "")
         + "Any place can be given as latitude,longitude, such as 47.6,-122.3."
     )

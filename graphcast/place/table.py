@@ -50,12 +50,12 @@ def at(
         times in the first column. Its `attrs` hold the `place`, a city's `time_zone`, the grid
         point's `latitude`, `longitude` and `height_m`, and `notes` that say all that in sentences.
     """
-    spot = find(place)
-    return table_of(fields_at(open_forecast(forecast), spot, variables, level), spot)
+    spot, levels = find(place), [] if level is None else [level]
+    return table_of(fields_at(open_forecast(forecast), spot, variables, levels), spot)
 
 
 def fields_at(
-    forecast: xr.Dataset, spot: Spot, variables: Sequence[str] = (), level: int | None = None
+    forecast: xr.Dataset, spot: Spot, variables: Sequence[str] = (), levels: Sequence[int] = ()
 ) -> xr.Dataset:
     """Read the table's fields at the nearest grid point, in SI units, on its 1 × 1 grid."""
     if RUN in forecast.dims:
@@ -70,7 +70,9 @@ def fields_at(
     derived = forecast.assign({name: derive(forecast, name).variable for name in names})
     fields = derived[list(dict.fromkeys(names + parts))].isel(latitude=[row], longitude=[column])
     if "level" in fields.dims:
-        fields = select(fields, (), [] if level is None else [level], "The forecast").isel(level=-1)
+        fields = select(fields, (), levels or [fields.level.values[-1]], "The forecast")
+    elif levels:
+        raise InputError("A level needs a variable aloft. Name one, such as temperature.")
     return fields.compute().assign_attrs(tabulated=names)
 
 
@@ -98,12 +100,13 @@ def _is_inside(forecast: xr.Dataset, row: int, column: int, place: Place) -> boo
 
 
 def _columns(point: xr.Dataset) -> Iterator[tuple[str, xr.DataArray]]:
-    for name in point.attrs["tabulated"]:
-        variable = presented(name, str(point[name].attrs.get("units", "")))
-        level = point.level.item() if variable.kind == "aloft" and "level" in point.coords else None
+    named = [point[name] for name in point.attrs["tabulated"]]
+    for field in (one for own in named for one in _by_level(own)):
+        name, level = str(field.name), field.level.item() if "level" in field.coords else None
+        variable = presented(name, str(field.attrs.get("units", "")))
         unit = variable.quantity.shown.name
         label = field_name(name, level) + (f" ({unit})" if unit else "")
-        shown = variable.for_display(point[name].astype(float))
+        shown = variable.for_display(field.astype(float))
         if MEMBER in shown.dims:
             for share in PERCENTILES:
                 yield f"{label}, {share}%", shown.quantile(share / 100, MEMBER, skipna=False)
@@ -113,6 +116,10 @@ def _columns(point: xr.Dataset) -> Iterator[tuple[str, xr.DataArray]]:
             u, v = (point[part].astype(float) for part in SURFACE_WIND)
             u, v = (u.mean(MEMBER), v.mean(MEMBER)) if MEMBER in u.dims else (u, v)
             yield DIRECTION, u.copy(data=np.degrees(np.arctan2(-u, -v)) % 360)
+
+
+def _by_level(field: xr.DataArray) -> list[xr.DataArray]:
+    return list(field.transpose("level", ...)) if "level" in field.dims else [field]
 
 
 def _described(column: xr.Dataset, spot: Spot) -> dict[str, object]:

@@ -27,6 +27,7 @@ from graphcast.weather.fitting import forecasts_left_out, snapshot_problems
 from graphcast.weather.lazy import PLANE, is_filled
 from graphcast.weather.merge import on_grid_of
 from graphcast.weather.selection import select
+from graphcast.weather.starts import feed_of
 from graphcast.weather.times import HOUR, LEAD, among, format_time
 
 
@@ -226,6 +227,8 @@ def _where_there_is_truth(forecast: xr.Dataset, truth: xr.Dataset) -> xr.Dataset
     ahead = (leads > 0 * HOUR) | (leads[-1] == 0 * HOUR)
     if not known[:, ahead].any():
         why = "".join(f" {clause}." for clause in forecasts_left_out(truth))
+        if feed_of(truth) and valid[:, ahead].min() > truth.time.values[-1]:
+            why = " Those analyses are yet to come. Score it later, or choose an earlier start."
         raise InputError(
             f"The truth has no time between {format_time(valid[:, ahead].min())} and "
             f"{format_time(valid.max())} at which the forecast is valid.{why}"

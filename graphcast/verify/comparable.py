@@ -15,7 +15,6 @@ from graphcast.weather.feed_reader import FEED
 from graphcast.weather.fitting import forecasts_left_out, snapshot_problems
 from graphcast.weather.lazy import filled_levels
 from graphcast.weather.merge import on_grid_of
-from graphcast.weather.origin import CREDIT
 from graphcast.weather.periods import HOURLY, RUNNING, SIX_HOURLY, is_rain
 from graphcast.weather.rain import why_no_six_hour_rain
 from graphcast.weather.selection import long_names, select
@@ -89,7 +88,6 @@ def as_truth(weather: xr.Dataset, inputs: dict[str, xr.Dataset]) -> tuple[xr.Dat
         remarks.append("The truth's rain comes from the short forecasts beside its analyses.")
     if SIX_HOURLY in usable and FEED in weather.encoding:
         remarks.append("The truth's rain is the centre's own forecast of the six hours before.")
-    remarks += dict.fromkeys(data.attrs[CREDIT] for data in inputs.values() if CREDIT in data.attrs)
     if doubtful := sorted(n for n in usable if GRIB_TYPE in weather[n].attrs and not is_rain(n)):
         remarks.append(
             f"The truth's {', '.join(doubtful)} may be a forecast: its {GRIB_TYPE} says so, but "

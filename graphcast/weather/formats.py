@@ -17,7 +17,7 @@ from graphcast.cloud.remote import Remote
 from graphcast.cloud.transfer import SCHEMES, without_secrets
 from graphcast.weather.axes import is_coordinate
 from graphcast.weather.feed_reader import FeedReader
-from graphcast.weather.feeds import feed_at
+from graphcast.weather.feeds import Feed, feed_at
 from graphcast.weather.grib import open_grib
 from graphcast.weather.lazy import PLANE, Selection, keep_only_gaps, lazy_variable
 from graphcast.weather.named import ARCHIVE, STATICS, STORES, store_at
@@ -35,7 +35,7 @@ def open_place(place: str, as_forecasts: bool = False) -> list[xr.Dataset]:
     """Open a path or a URL. A feed has both analyses and forecasts, and gives one of them."""
     try:
         if feed := feed_at(place):
-            statics = _open_store(STORES["wb2-era5"].url)[STATICS]
+            statics = _terrain_for(feed)
             reader = FeedReader(
                 feed, xr.Dataset(coords={axis: statics[axis].values for axis in PLANE})
             )
@@ -65,6 +65,13 @@ def decoded(dataset: xr.Dataset, name: str) -> xr.Dataset:
 def is_remote(dataset: xr.Dataset) -> bool:
     """Return whether reading the dataset's values may use the network."""
     return bool(dataset.encoding.get("remote"))
+
+
+def _terrain_for(feed: Feed) -> xr.Dataset:
+    try:
+        return _open_store(STORES["wb2-era5"].url)[STATICS]
+    except InputError as error:
+        raise InputError(f"{feed.title} is of no use without ERA5's terrain. {error}") from None
 
 
 def _open_local(place: str) -> list[xr.Dataset]:

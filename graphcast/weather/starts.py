@@ -72,6 +72,15 @@ def age_of(time: np.datetime64) -> str:
     return f"{hours // 24:,} days" if hours >= 48 else f"{hours} hour{'' if hours == 1 else 's'}"
 
 
+def refuse_later_runs(weather: xr.Dataset, wanted: np.ndarray) -> None:
+    """Raise `InputError` if the weather is a feed that has yet to publish a wanted run."""
+    if (feed := feed_of(weather)) and wanted.max() > (newest := weather.time.values[-1]):
+        raise InputError(
+            f"{feed.title} has not published all of a run at {format_time(wanted.max())}. Its "
+            f"newest is that of {format_time(newest)}, which `latest` takes."
+        )
+
+
 def refuse_unpublished(fitted: xr.Dataset, init: np.datetime64) -> None:
     """Raise `InputError` if the weather is a feed that lacks a part of the two input frames."""
     if not (reader := fitted.encoding.get(FEED)):

@@ -23,7 +23,8 @@ require("panel")
 import holoviews as hv
 import panel as pn
 from bokeh.document import Document
-from bokeh.models import ImportedStyleSheet, Plot
+from bokeh.document.models import DocumentModelManager
+from bokeh.models import Column, ImportedStyleSheet, Plot
 from bokeh.protocol import Protocol
 from panel.io import notebook
 from panel.io.document import dispatch_tornado
@@ -252,3 +253,18 @@ def test_panel_still_brings_a_plot_back_with_its_first_data(pane, shown):
     plot._cleanup(first)
     (figure,) = plot.get_root(Document()).select({"type": Plot})
     assert figure.renderers[0].data_source.data["y"] == [shown]
+
+
+@pytest.mark.parametrize(
+    ("manager", "walks"), [(DocumentModelManager, 2), (workarounds._Models, 1)]
+)
+def test_bokeh_still_walks_the_whole_page_after_each_update(manager, walks, monkeypatch):
+    document, walked = Document(), []
+    document.models = manager(document)
+    document.add_root(column := Column())
+    real = Plot.references
+    monkeypatch.setattr(Column, "references", lambda own: walked.append(1) or real(own))
+    for change in {"width": 10}, {"children": [plot := Plot()]}:
+        with document.models.freeze():
+            column.update(**change)
+    assert (len(walked), plot.document) == (walks, document)

@@ -31,7 +31,7 @@ def test_a_server_notices_new_runs_and_the_truth_that_they_bring(feeds, monkeypa
     explorer.go_to("tab=Errors&mode=Skill&variable=2m_temperature&run=1")
     state, view = explorer.state, explorer.screen.view
     assert state.init == init
-    assert "truth has no time" in view.problem.text
+    assert "yet to come" in view.problem.text
     exports.write_forecast(state.run, 1, None, "GFS", tmp_path / "f.nc", jobs.Job(print))
     assert "no official forecast" in xr.load_dataset(tmp_path / "f.nc").credit
 

@@ -84,7 +84,7 @@ def test_latest_passes_over_a_half_published_run_and_says_so(feeds, feed, tmp_pa
     written = xr.load_dataset(tmp_path / "f.nc")
     assert_is_the_clean_forecast(written, graphcast.load("small"), init)
     assert "no official forecast" in written.credit
-    assert "initial times run" in run(*command, "--place", "0,0", "--init", runs_ago(1), fails=True)
+    assert "not published all" in run(*command, "--place", "0,0", "--init", runs_ago(1), fails=True)
     index.write_text(whole)
     output = run(*command, "--init", "Latest", "--place", "0,0")
     assert f"Starting from {init + SIX_HOURS:%Y-%m-%d %H:%M}" in output
@@ -134,6 +134,13 @@ def test_a_troubled_server_gives_the_same_forecast(feeds, fault):
     whole = sum(file.stat().st_size for file in files)
     assert message_bytes(feeds) == (whole if fault == "no ranges" else needed)
     assert feeds.faults_served
+
+
+def test_a_subset_names_the_runs_that_are_missing(feeds, tmp_path):
+    publish(feeds.folder, "gfs", "2025-01-01T00")
+    period = "--since", "2025-01-01T00", "--until", "2025-01-01T06", "--variables", "t2m"
+    with pytest.warns(UserWarning, match="lacks all fields at 2025-01-01 06:00"):
+        run("subset", "--data", "gfs", *period, "--out", tmp_path / "a.zarr")
 
 
 def test_messages_are_fetched_several_at_a_time(feeds):

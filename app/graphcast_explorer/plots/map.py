@@ -1,12 +1,24 @@
 """A field on a map, updated in place."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import geoviews as gv
 import holoviews as hv
 import numpy as np
-from bokeh.models import CustomJS, FixedTicker, HoverTool, PanTool, ResetTool, WheelZoomTool
+from bokeh.models import (
+    ColorBar,
+    ColumnDataSource,
+    CustomJS,
+    FixedTicker,
+    HoverTool,
+    LinearColorMapper,
+    PanTool,
+    ResetTool,
+    WheelZoomTool,
+)
 from holoviews.streams import Pipe, RangeXY, Tap
 
 from graphcast.graph import Place
@@ -31,6 +43,11 @@ figure.reset.emit()
 
 
 class Map(Plot):
+    """GeoViews draws the marker, and carries changes to the browser.
+
+    All else is drawn straight into its figure, since updating its layers would take 0.1 s a frame.
+    """
+
     def __init__(
         self, on_pick: Callable[[Place], None], *, small: bool = False, bar_below: bool = True
     ) -> None:
@@ -40,20 +57,17 @@ class Map(Plot):
         self._projection: Projection | None = None
         self._window: Window = (0, 0, 1, 1)
         self._asked_for: tuple = ()
-        self._pictures, self._places = Pipe(), Pipe(data=())
+        self._pictures = Pipe()
         self._picked: Place | None = None
+        self._painted: WeakKeyDictionary[Any, tuple] = WeakKeyDictionary()  # by figure
 
     def mark(self, place: Place | None) -> None:
         """Mark the picked place, unless the picture has a place of its own."""
-        self._picked = place
-        self._move_the_marker(self._pictures.data)
-
-    def _move_the_marker(self, picture: Picture | None) -> None:
-        if (place := (picture and picture.place) or self._picked or ()) != self._places.data:
-            self._places.send(place)
+        if place != self._picked:
+            self._picked = place
+            self._pictures.send(self._pictures.data)
 
     def draw(self, picture: Picture, projection: str | Projection = "Robinson") -> None:
-        self._move_the_marker(picture)
         asked_for = projection, picture.values.ndim  # true colour is another kind of plot
         if self._projection and asked_for == self._asked_for:
             self._pictures.send(picture)
@@ -62,59 +76,38 @@ class Map(Plot):
         if isinstance(projection, str):
             projection = Projection.named(projection)
         self._projection, self._pictures = projection, Pipe(data=picture)
-        self._places = Pipe(data=self._places.data)
         self._pane.object = self._plot(projection)
 
     def _plot(self, projection: Projection) -> hv.DynamicMap:
-        def field(data: Picture, x_range: Any, y_range: Any) -> hv.Element:
-            window = self._window = _visible(projection.whole, x_range, y_range)
-            raster = projection.raster(data, window, 440 if self._small else 900)
-            if data.values.ndim == 2:
-                xs, ys, colours = raster
-                bands = np.moveaxis(np.dstack([colours, np.isfinite(colours[..., 0])]), -1, 0)
-                true_colour = (xs, ys, *(255 * np.nan_to_num(bands)).astype(np.uint8))
-                image = gv.RGB(true_colour, ["x", "y"], list("RGBA"), crs=projection.crs)
-                return image.opts(projection=projection.crs, apply_ranges=False)
-            value = hv.Dimension("value", range=(data.scale.low, data.scale.high))
-            return gv.Image(raster, ["x", "y"], value, crs=projection.crs).opts(
-                projection=projection.crs,
-                cmap=list(data.scale.palette),
-                clim=value.range,
-                colorbar=True,
-                colorbar_position="bottom" if self._bar_below else "right",
-                apply_ranges=False,
-            )
-
-        def marker(data: Place) -> hv.Points:
-            xy = projection.forward(*np.array(data)[:, None]) if data else np.full((1, 2), np.nan)
-            return hv.Points(xy).opts(
-                size=8 if self._small else 12, color="white", line_color=INK, line_width=2.5
-            )
-
-        image = hv.DynamicMap(field, streams=[self._pictures, RangeXY()])
-        self._taps = Tap(source=image)
-        self._taps.add_subscriber(weakly(self._pick, projection))
-        lines = [
-            hv.Path(projection.graticule()).opts(color=INK, alpha=0.18),
-            hv.Path(projection.coastlines()).opts(color=INK, line_width=0.6 if self._small else 1),
-            hv.Path(np.array(projection.crs.boundary.coords)).opts(color=MUTED),
-        ]
-        if not self._small:
-            lines.append(
-                hv.Labels(projection.labels()).opts(text_font_size="12px", text_color=GREY)
-            )
-        layers = image * hv.Overlay(lines) * hv.DynamicMap(marker, streams=[self._places])
-        return layers.opts(
-            hv.opts.Overlay(
-                projection=projection.crs,
-                responsive=True,
-                apply_ranges=False,
-                xaxis=None,
-                yaxis=None,
-                show_frame=False,
-                hooks=[weakly(self._finish, projection)],
-            )
+        options = gv.opts.Points(
+            size=8 if self._small else 12,
+            color="white",
+            line_color=INK,
+            line_width=2.5,
+            projection=projection.crs,
+            responsive=True,
+            apply_ranges=False,
+            xaxis=None,
+            yaxis=None,
+            show_frame=False,
+            default_tools=[],
+            hooks=[weakly(self._finish, projection)],
         )
+
+        @lru_cache(1)
+        def marker_at(place: Place | None) -> gv.Points:
+            is_in_sight = place and np.isfinite(projection.forward(*np.array(place)[:, None])).all()
+            points = [place[::-1]] if place and is_in_sight else []
+            return gv.Points(points, ["x", "y"]).opts(options)
+
+        def marker(data: Picture, x_range: Any, y_range: Any) -> gv.Points:
+            self._window = _visible(projection.whole, x_range, y_range)
+            return marker_at(data.place or self._picked)
+
+        plot = hv.DynamicMap(marker, streams=[self._pictures, RangeXY()])
+        self._taps = Tap(source=plot)
+        self._taps.add_subscriber(weakly(self._pick, projection))
+        return plot
 
     def _pick(self, projection: Projection, x: float, y: float) -> None:
         (latitude,), (longitude,) = projection.inverse(np.array([x]), np.array([y]))
@@ -122,32 +115,58 @@ class Map(Plot):
             self._on_pick((round(float(latitude), 2), round(float(longitude) % 360, 2)))
 
     def _finish(self, projection: Projection, plot: Any, _element: object) -> None:
-        """Set what HoloViews does not update from frame to frame, or has no option for."""
-        figure, picture = plot.state, self._pictures.data
-        if "set up" not in figure.tags:
-            figure.tags = [*figure.tags, "set up"]
+        figure, picture, window = plot.state, self._pictures.data, self._window
+        if figure not in self._painted:
             self._set_up(figure, projection)
-        figure.renderers[2].glyph.line_color = picture.coast
-        draw_overlays(figure, projection, self._window, picture)
-        for bar in colour_bars(figure):
-            bar.title, bar.ticker.ticks = picture.scale.units, picture.scale.ticks
+        figure.tags = [str(window)]  # the browser's cache of frames holds for one window
+        if self._painted.get(figure) != (picture, window):
+            self._painted[figure] = picture, window
+            self._paint(figure, projection, picture, window)
         entitle(figure, picture.title)
 
-    def _set_up(self, figure: Any, projection: Projection) -> None:
-        plain_figure(figure)
-        # Where there are no values, the dark theme's page would swallow the coastlines.
-        outline = np.array(projection.crs.boundary.coords).T[:2]
-        figure.patch(*outline, color=MISSING, line_width=0, level="image", name="ground")
+    def _paint(self, figure: Any, projection: Projection, picture: Picture, window: Window) -> None:
+        field, _, coast = figure.renderers[:3]
+        image = projection.raster(picture, window, 440 if self._small else 900)[2]
+        if picture.values.ndim == 2:
+            bands = np.dstack([image, np.isfinite(image[..., 0])])
+            image = (255 * np.nan_to_num(bands)).astype(np.uint8).view(np.uint32)[..., 0]
+        left, bottom, right, top = window
+        box = {"x": [left], "y": [bottom], "dw": [right - left], "dh": [top - bottom]}
+        field.data_source.data = {"image": [image], **box}
+        coast.glyph.line_color, scale = picture.coast, picture.scale
         for bar in colour_bars(figure):
-            bar.update(
-                ticker=FixedTicker(),
-                bar_line_color=None,
-                major_tick_line_color=None,
-                title_text_font_style="bold",
-                padding=4,
-                margin=0,
-                **{"height" if self._bar_below else "width": 12},
-            )
+            bar.color_mapper.update(palette=list(scale.palette), low=scale.low, high=scale.high)
+            bar.title, bar.ticker.ticks = scale.units, scale.ticks
+        draw_overlays(figure, projection, window, picture)
+
+    def _add_layers(self, figure: Any, projection: Projection) -> None:
+        (marker,), figure.renderers = figure.renderers, []
+        source = ColumnDataSource({column: [] for column in ("image", "x", "y", "dw", "dh")})
+        if self._pictures.data.values.ndim == 2:
+            figure.image_rgba(source=source)
+        else:
+            colours = LinearColorMapper([MISSING], nan_color="rgba(0, 0, 0, 0)")
+            figure.image(source=source, color_mapper=colours)
+            bar = ColorBar(color_mapper=colours, ticker=FixedTicker(), padding=4, margin=0)
+            bar.update(major_tick_line_color=None, title_text_font_style="bold")
+            bar.update(**{"height" if self._bar_below else "width": 12})
+            figure.add_layout(bar, "below" if self._bar_below else "right")
+        graticule, coast, outline = projection.lines()
+        figure.line(*graticule, color=INK, alpha=0.18)
+        figure.line(*coast, color=INK, line_width=0.6 if self._small else 1)
+        figure.line(*outline, color=MUTED)
+        # Where there are no values, the dark theme's page would swallow the coastlines.
+        figure.patch(*outline, color=MISSING, line_width=0, level="image", name="ground")
+        if not self._small:
+            look = {"text_align": "center", "text_baseline": "middle", "text_font_size": "12px"}
+            labels = map(list, zip(*projection.labels(), strict=True))
+            figure.text(*labels, text_color=GREY, **look)
+        marker.level = "annotation"
+        figure.renderers = [*figure.renderers, marker]
+
+    def _set_up(self, figure: Any, projection: Projection) -> None:
+        self._add_layers(figure, projection)
+        plain_figure(figure)
         zoom = WheelZoomTool(zoom_on_axis=False, speed=1 / 900, visible=False)
         pan, picture = PanTool(visible=False), self._pictures.data
         hover = HoverTool(tooltips="@image{0.[00]}", renderers=figure.renderers[:1], visible=False)

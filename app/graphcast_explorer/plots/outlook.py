@@ -5,7 +5,7 @@ import numpy as np
 
 from graphcast_explorer.analysis.outlook import Outlook, Strip
 from graphcast_explorer.plots.charts import Chart
-from graphcast_explorer.style import ACCENT, MUTED
+from graphcast_explorer.style import ACCENT, INK, MUTED
 
 _ARROWS = np.array(list("↓↙←↖↑↗→↘"))  # for a wind from the north, the north-east, …
 _MOST_ARROWS = 20
@@ -36,7 +36,7 @@ class StripChart(Chart):
             shown = slice(None, None, -(-len(days) // _MOST_ARROWS))
             arrows = _ARROWS[np.round(np.nan_to_num(strip.directions) / 45).astype(int) % 8]
             row = days[shown], np.full(len(days), top - room)[shown], arrows[shown]
-            layers.append(hv.Labels(row, axes).opts(text_color=MUTED, text_font_size="17px"))
+            layers.append(hv.Labels(row, axes).opts(text_color=INK, text_font_style="bold"))
         self.draw(
             layers,
             title=strip.title,

@@ -13,7 +13,7 @@ from graphcast_explorer.plots.projection import Projection, Window
 from graphcast_explorer.style import INK
 
 _ARROWS_ACROSS, _CONTOUR_PIXELS = 32, 600
-_MOST_CROSSINGS = 25_000
+_MOST_CROSSINGS, _SAMPLED = 25_000, 8  # they are counted along every eighth row and column
 _ARROW = np.array([-0.5, 0.5, 0.15 + 0.2j, 0.5, 0.15 - 0.2j, np.nan])  # pointing along 1 + 0j
 _COLUMNS = {
     "contours": ("x", "y"),
@@ -86,8 +86,10 @@ def _contours(
             gap * np.arange(np.ceil(np.nanmin(image) / gap), np.nanmax(image) / gap)[:100]
         )
     # A noisy field has more wiggles than can be read or sent in time, so it is sampled coarsely.
-    bands = np.where(np.isnan(image), np.nan, np.digitize(image, levels))
-    crossings = sum(np.nansum(abs(np.diff(bands, axis=axis))) for axis in (0, 1))
+    crossings = 0
+    for lines in image[::_SAMPLED], image.T[::_SAMPLED]:
+        bands = np.where(np.isnan(lines), np.nan, np.digitize(lines, levels))
+        crossings += _SAMPLED * np.nansum(abs(np.diff(bands)))
     every = slice(None, None, 1 + int(np.sqrt(crossings / _MOST_CROSSINGS)))
     xs, ys, image = xs[every], ys[every], image[every, every]
     tracer, pieces, labels = contour_generator(xs, ys, np.ma.masked_invalid(image)), [], []

@@ -1,17 +1,63 @@
-export function render({ model }) {
+const SETTLING_MS = 250 // of rest on a remembered frame, after which the server is told
+const PATIENCE_MS = 400 // for a frame's slower parts, while playing
+
+export function render({ model, view }) {
   const root = Object.assign(document.createElement("div"), { className: "player" })
   const button = root.appendChild(document.createElement("button"))
   const track = root.appendChild(Object.assign(document.createElement("div"), { className: "track" }))
   const slider = track.appendChild(document.createElement("input"))
   Object.assign(slider, { type: "range", ariaLabel: model.subject })
+  const cache = FrameCache.of(view.model.document)
 
-  let waiting = false // for the answer to a request
-  let wanted = null // where the slider was dragged to meanwhile
-  let timer
+  let shown = model.value // which is ahead of the server's while frames come from the cache
+  let asked = null // the value whose answer is awaited
+  let isPausing = false
+  let [timer, movedAt, isUpdating] = [null, 0, false]
 
-  function ask(request) {
-    waiting = true
-    model.send_msg(request)
+  const player = {
+    tellTheServer() {
+      if (asked === null && shown !== model.value) model.send_msg({ value: (asked = shown) })
+    },
+    // Once a message from the server has been applied whole.
+    update() {
+      if (!isUpdating) queueMicrotask(() => ((isUpdating = false), update()))
+      isUpdating = true
+    },
+  }
+
+  function moveTo(value) {
+    if (model.remembers) cache.takeFor(player)
+    if (asked === null) cache.keep(player, model.value)
+    shown = value
+    update()
+  }
+
+  function playOn() {
+    const [now, due] = [performance.now(), movedAt + 1000 * model.seconds]
+    if (now < due || (!cache.isComplete && now < movedAt + PATIENCE_MS)) {
+      timer = setTimeout(playOn, Math.max(due - now, 10))
+      return
+    }
+    movedAt = Math.max(due, now - 500 * model.seconds) // a little lateness is made up for
+    moveTo(shown < model.ready ? shown + 1 : model.start)
+  }
+
+  function update() {
+    clearTimeout(timer)
+    shown = Math.max(model.start, Math.min(shown, Math.max(model.ready, model.value)))
+    boxes.forEach((box, i) => box.classList.toggle("current", model.start + i === shown))
+    button.textContent = model.playing ? "Pause" : model.caption
+    button.classList.toggle("playing", model.playing)
+    button.disabled = slider.disabled = !model.ready
+    Object.assign(slider, { min: model.start, max: model.end, value: shown })
+
+    if (asked === null) cache.keep(player, model.value)
+    const isRemembered = shown !== model.value && cache.show(player, shown)
+    if (shown === model.value) cache.showTheServers(player)
+    else if (!isRemembered) player.tellTheServer()
+    if (asked !== null) return
+    if (model.playing && !isPausing) timer = setTimeout(playOn)
+    else timer = setTimeout(player.tellTheServer, SETTLING_MS)
   }
 
   let boxes = []
@@ -20,37 +66,38 @@ export function render({ model }) {
     boxes = model.stops.map((textContent, i) => {
       const box = Object.assign(document.createElement("div"), { textContent, className: "stop" })
       box.classList.toggle("word", isNaN(textContent))
-      const choose = () => ((wanted = model.start + i), update())
+      const choose = () => moveTo(model.start + i)
       box.onpointerdown = (event) => (event.preventDefault(), slider.focus(), choose())
       box.onpointerenter = (event) => event.buttons && choose()
       return track.appendChild(box)
     })
+    player.update()
+  }
+
+  button.onclick = () => {
+    isPausing = model.playing
+    player.tellTheServer()
+    model.send_msg({ playing: !model.playing })
     update()
   }
+  slider.oninput = () => moveTo(slider.valueAsNumber)
+  slider.onchange = player.tellTheServer // when it is let go
 
-  function update() {
-    boxes.forEach((box, i) => box.classList.toggle("current", model.start + i === model.value))
-    button.textContent = model.playing ? "Pause" : model.caption
-    button.classList.toggle("playing", model.playing)
-    button.disabled = slider.disabled = !model.ready
-    Object.assign(slider, { min: model.start, max: model.end })
-    if (waiting) return
-    clearTimeout(timer)
-    if (wanted !== null) {
-      ask({ value: wanted })
-      wanted = null
-      return
-    }
-    slider.value = model.value
-    const next = () => requestAnimationFrame(() => waiting || ask({ next: true }))
-    if (model.playing) timer = setTimeout(next, 1000 * model.seconds)
+  function takeTheAnswer() {
+    if (shown === asked) shown = model.value
+    asked = null
+    update()
   }
-
-  button.onclick = () => model.send_msg({ playing: !model.playing })
-  slider.oninput = () => ((wanted = slider.valueAsNumber), update())
-  model.on("answers", () => ((waiting = false), update()))
-  model.on(["value", "playing", "start", "ready", "end"], update)
+  model.on("answers", () => queueMicrotask(takeTheAnswer))
+  model.on("value", () => (asked === null && (shown = model.value), player.update()))
+  model.on("playing", () => {
+    if (!model.playing && !isPausing && asked === null) shown = model.value // a link has stopped it
+    isPausing = false
+    player.update()
+  })
+  model.on(["start", "ready", "end", "seconds"], player.update)
   model.on("stops", layOut)
+  model.on("remove", () => (clearTimeout(timer), cache.release(player)))
   layOut()
   return root
 }

@@ -1,15 +1,22 @@
 """A slider that plays."""
 
-from typing import Any
+from typing import Any, ClassVar
 
+import panel as pn
 import param
 from panel.custom import JSComponent
 
+from graphcast_explorer.panel_workarounds import in_notebook
 from graphcast_explorer.style import read_beside
 
 
 class Player(JSComponent):
-    """The browser asks for a frame only once it has the last one, so slow frames never queue up."""
+    """The browser asks for a frame only once it has the last one, so slow frames never queue up.
+
+    It shows those that it has seen before by itself, and tells the server where it comes to rest.
+    """
+
+    is_moving: ClassVar[bool] = False  # whether what changes now is only a player's frame
 
     value = param.Integer(0)
     playing = param.Boolean()
@@ -17,16 +24,19 @@ class Player(JSComponent):
     ready = param.Integer(0, doc="The last value that can be shown.")
     end = param.Integer(1, doc="The last value on the slider.")
     answers = param.Integer(0, doc="Counts the browser's requests that have been served.")
-    seconds = param.Number(0.1, doc="The pause between frames.")
+    seconds = param.Number(0.1, doc="From one frame to the next.")
     caption = param.String("Play")
     stops = param.List(doc="Labels from `start` on. With them, the slider is a row of boxes.")
     subject = param.String(doc="What the slider moves, for screen readers.")
 
-    _esm = read_beside(__file__, "player.js")
+    remembers = param.Boolean(doc="A notebook's other cells have to be told of every frame.")
+
+    _esm = read_beside(__file__, "frame_cache.js") + read_beside(__file__, "player.js")
     _stylesheets = [read_beside(__file__, "player.css")]  # noqa: RUF012
 
     def __init__(self, value: param.Integer, playing: param.Boolean, **params: Any) -> None:
         params |= {"height": 34, "align": "center", "sizing_mode": "stretch_width"}
+        params |= {"remembers": not in_notebook()}
         super().__init__(value=value, playing=playing, **params)
         self._sources = {"value": value, "playing": playing}
 
@@ -34,13 +44,13 @@ class Player(JSComponent):
         if "playing" in request:
             self._set("playing", bool(request["playing"]))
             return
-        try:
-            if "value" in request:
-                self._set("value", min(int(request["value"]), self.ready))
-            elif self.playing:
-                self._set("value", self.value + 1 if self.value < self.ready else self.start)
-        finally:
-            self.answers += 1
+        with pn.io.hold():  # one message, which the browser takes for the whole frame
+            try:
+                Player.is_moving = True
+                self._set("value", max(self.start, min(int(request["value"]), self.ready)))
+            finally:
+                Player.is_moving = False
+                self.answers += 1
 
     def _set(self, name: str, value: object) -> None:
         source = self._sources[name]

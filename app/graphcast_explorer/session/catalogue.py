@@ -41,8 +41,8 @@ Opened = TypeVar("Opened")
 DATA_LABELS = {
     "demo": "demo (simulated)",
     "sample": "ERA5 sample, 1°",
-    "ifs": "ECMWF, to today",
-    "gfs": "GFS, to today",
+    "ifs": "ECMWF (live)",
+    "gfs": "GFS (live)",
     "wb2-era5": "ERA5 (cloud)",
     "arco-era5": "ERA5, 37 levels (cloud)",
     "wb2-hres-analysis": "HRES analysis (cloud)",

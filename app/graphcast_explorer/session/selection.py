@@ -28,6 +28,10 @@ class Selection(param.Parameterized):
     steps: Any = param.Selector(default=40, objects=LENGTHS, label="Length")
     members: Any = param.Selector(objects=[1, 4, 8, 16, 32], doc="With 1, there is no ensemble.")
 
+    pace: Any = param.Selector(
+        objects={f"{n} / s": n for n in (8, 4, 2, 1)}, doc="Frames a second."
+    )
+
     variable: Any = param.Selector(check_on_set=False)
     field: Any = param.Selector(check_on_set=False, doc="The variable, or else a derived field.")
     fields = param.Parameter(doc="The layout of the forecast that is shown.")

@@ -97,7 +97,7 @@ class State(Selection, Playback):
         def report() -> None:
             if job.result:
                 self.place = job.result.place
-                self.place_note = job.result.note
+                self.place_note = job.result.note or job.result.label
                 then()
             elif job.done:
                 self.place_note = job.problem

@@ -95,8 +95,7 @@ class Sidebar(pn.viewable.Viewer):
 
     def _find(self, _event: object) -> None:
         def show() -> None:
-            if self._screen.tab == "Forecast":
-                self._screen.view.choose(mode="Place")
+            self._screen.views["Forecast"].choose(mode="Place")
 
         if text := (self._search.value_input or "").strip():
             self._state.find_place(text, show)
@@ -111,7 +110,7 @@ class Sidebar(pn.viewable.Viewer):
         self._cancel.disabled = not state.running
         self._progress.object = progress_html(0 if state.downloading else state.progress)
         is_done = (state.computed, state.members_done) == (state.requested, state.members_requested)
-        ending = "Done" if is_done else "Stopped"
+        ending = "Done" if is_done else "Waiting" if state.asks else "Stopped"
         status = f"{'Running' if state.running else ending}: {state.count_done}"
         if state.running and not state.progress and is_remote(state.run.data.weather):
             status = f"Reading the two input frames… {state.transfer}".strip()

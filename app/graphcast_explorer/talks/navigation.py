@@ -62,7 +62,9 @@ class Navigator:
     def return_to(self, words: Words) -> None:
         """Go to a link that the page wrote earlier. What it does not name goes to its default."""
         defaults = {"theme": "light", "presenting": "0", "stop": "0", "layer": "0", "members": "1"}
-        defaults |= {"case": "", "place": ""} | ({} if "run" in words else {"lead": "0"})
+        defaults |= {"case": "", "place": "", "pace": "8"} | (
+            {} if "run" in words else {"lead": "0"}
+        )
         with self._steering():
             self._screen.view.active = False  # so that no job starts for the defaults
             for view in self._screen.views.values():
@@ -106,7 +108,7 @@ class Navigator:
         with view.drawn_once():
             screen.wake()
             self._apply(UrlParameters(asked.open), view, "")  # a store brings fields of its own
-            asked.apply(state, "steps")
+            asked.apply(state, "steps", "pace")
             if state.fields is not None:
                 self._choose_the_field()
                 self._choose_the_lead()

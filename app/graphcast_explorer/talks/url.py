@@ -45,6 +45,7 @@ def write(screen: Screen) -> str:
         words["lead"] = str(6 * state.lead)
     if name := state.variable if screen.reads("variable") else state.field:
         words |= {"variable": name} | (_words(state, "level") if state.is_aloft(name) else {})
+    words |= _words(state, "pace") if _is_changed(state, "pace") else {}
     words |= {"layer": str(state.layer)} if state.layer else {}
     words |= {"place": plain(state.place)} if state.place or state.case else {}
     for tab, other in screen.views.items():

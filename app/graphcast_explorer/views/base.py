@@ -11,6 +11,7 @@ import param
 from graphcast import InputError
 from graphcast.graph import Place
 from graphcast_explorer.plots.controls import Notice, Part
+from graphcast_explorer.plots.player import Player
 from graphcast_explorer.session.state import State
 from graphcast_explorer.style import page_look
 from graphcast_explorer.tasks.jobs import explain
@@ -52,6 +53,7 @@ class View(Settings, pn.viewable.Viewer):
         self.is_alone = False  # it has a notebook cell of its own
         self._busy = self._stale = False
         self._seen: object = None
+        self._scene = 0
         state.param.watch(self._on_change, [name for name in state.param if name != "name"])
         for owner in self, *self.figures.values():
             owner.param.watch(self._on_change, [name for name in owner.param if name != "name"])
@@ -142,7 +144,12 @@ class View(Settings, pn.viewable.Viewer):
         return True
 
     def refresh(self) -> None:
-        """Load and draw, and then start the jobs that this asked for, each of which refreshes."""
+        """Draw after a change. Unless a player made it, the browser's frames are outdated."""
+        self._scene += not Player.is_moving
+        self._redraw()
+
+    def _redraw(self) -> None:
+        """Load and draw, and then start the jobs that this asked for, each of which redraws."""
         self._stale = True
         while self._stale and not self._busy:
             self._busy = True
@@ -171,6 +178,7 @@ class View(Settings, pn.viewable.Viewer):
     def _on_change(self, *_: object) -> None:
         if self._busy:
             self._stale = True
+            self._scene += not Player.is_moving
         elif self._inputs() != self._seen:
             self.refresh()
 
@@ -186,7 +194,8 @@ class View(Settings, pn.viewable.Viewer):
             self.problem.text = self.state_problem if self.active else ""
             if self.display:
                 self.display.clear()
-        self.state.results.want(self.refresh, figure.asked, figure.to_start)
+                self.display.label(self._scene, is_waiting=False)
+        self.state.results.want(self._redraw, figure.asked, figure.to_start)
         figure.to_start = set()
 
     def _load_and_draw(self, figure: Figure, given: Given) -> None:
@@ -210,6 +219,7 @@ class View(Settings, pn.viewable.Viewer):
             display.offer_retry(question, bool(figure.failure))
             controls = self._toolbar(display, figure, given)
             display.show(figure, controls, self.header(), self.enlarged, caption, remark)
+            display.label(self._scene, bool(figure.waiting))
 
     def _toolbar(self, display: Stage, figure: Figure, given: Given) -> list:
         unused = set(self.defaults) - {self.chooser, *figure.reads}

@@ -87,6 +87,10 @@ class Stage:
         self._alarm.styles = _CALM if question else {}
         _fill(self._alarm, [self._problem, *([self._retry] if question or has_failed else [])])
 
+    def label(self, scene: int, is_waiting: bool) -> None:
+        """Tell the browser's cache of frames which settings these are, and if more is to come."""
+        self.layout.tags = [scene, "waiting" if is_waiting else "drawn"]
+
     def clear(self) -> None:
         _fill(self._body, [])
 

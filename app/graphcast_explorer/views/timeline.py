@@ -4,7 +4,7 @@ import panel as pn
 import param
 
 from graphcast._util import write_time
-from graphcast_explorer.plots.controls import Notice, button, fixed
+from graphcast_explorer.plots.controls import Notice, button, dropdown, fixed
 from graphcast_explorer.plots.player import Player
 from graphcast_explorer.session.state import State
 from graphcast_explorer.style import LINE, TEXT
@@ -20,7 +20,10 @@ class Timeline(pn.viewable.Viewer):
         self._run = button(
             "", self._run_or_cancel, None, height=32, min_width=120, visible=self.param.can_run
         )
-        self._player = Player(state.param.lead, state.param.playing, subject="Lead")
+        self._player = Player(
+            state.param.lead, state.param.playing, subject="Lead", seconds=1 / state.param.pace.rx()
+        )
+        self._pace = dropdown(state.param.pace, 74, margin=(0, 0, 0, 4), align="center")
         self._label = Notice(color=TEXT, text_align="right", font_variant_numeric="tabular-nums")
         state.param.watch(
             self._update, ["run", "lead", "computed", "requested", "running", "stored", "ahead"]
@@ -31,7 +34,12 @@ class Timeline(pn.viewable.Viewer):
 
     def __panel__(self) -> pn.Row:
         edge = {"border-top": f"1px solid {LINE}", "padding": "2px 10px"}
-        parts = self._run, self._player, fixed(280, self._label)
+        parts = (
+            self._run,
+            self._player,
+            self._pace,
+            fixed(280, self._label, css_classes=["valid-time"]),
+        )
         return pn.Row(*parts, sizing_mode="stretch_width", styles=edge)
 
     def _run_or_cancel(self) -> None:

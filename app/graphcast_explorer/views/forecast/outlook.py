@@ -4,6 +4,7 @@ from typing import Any
 
 import panel as pn
 
+from graphcast._util import write_time
 from graphcast_explorer.analysis.outlook import Outlook, outlook
 from graphcast_explorer.plots.controls import Notice
 from graphcast_explorer.plots.outlook import StripChart
@@ -33,8 +34,8 @@ class PlaceOutlook(Figure):
         return {"shown": self.require(outlook, given.run, given.place, lead=so_far)}
 
     def draw(self, given: Given, shown: Outlook) -> Caption:
-        self._name.text, self._lower.visible = shown.name, len(shown.strips) > 2
-        self.subject = shown.name
+        self._name.text = self.subject = f"{shown.name}, from {write_time(given.run.init)}"
+        self._lower.visible = len(shown.strips) > 2
         for number, chart in enumerate(self._charts):
             chart.visible = number < len(shown.strips)
             if chart.visible:

@@ -1,0 +1,54 @@
+// Clocks for benchmarks/page.py, which run inside the page.
+const frame = () => new Promise(requestAnimationFrame)
+const pause = (ms) => new Promise((resume) => setTimeout(resume, ms))
+
+window.latency = 0
+const send = WebSocket.prototype.send
+WebSocket.prototype.send = function (data) {
+  window.latency ? setTimeout(() => send.call(this, data), window.latency) : send.call(this, data)
+}
+
+function titles() {
+  const models = (window.titled ??= [...Bokeh.documents[0].all_models].filter((m) => m.type === "Title" || m.legend?.title))
+  return models.map((model) => model.text ?? model.legend.title).join()
+}
+
+// The times at which so many new pictures are painted.
+window.pictureTimes = async (count) => {
+  const times = []
+  window.titled = null
+  for (let before = titles(); times.length < count; await frame()) {
+    if (before !== (before = titles())) times.push(performance.now() / 1000)
+  }
+  return times
+}
+
+// The seconds from moving a slider to the frame after the new picture.
+window.repaint = async (slider, value) => {
+  window.titled = null
+  const [before, began] = [titles(), performance.now()]
+  slider.value = value
+  slider.oninput()
+  while (titles() === before) await frame()
+  await frame()
+  return (performance.now() - began) / 1000
+}
+
+// The seconds from a click until the server's last change is painted. Played frames do not count.
+window.settling = async (element) => {
+  const [document, began] = [Bokeh.documents[0], performance.now()]
+  const apply = document.apply_json_patch
+  let [last, isCounting] = [began, true]
+  document.apply_json_patch = (patch, ...rest) => {
+    apply.call(document, patch, ...rest)
+    if (!isCounting || patch.events.some((event) => event.attr === "answers")) return
+    if (patch.events.every((event) => event.attr === "query")) return
+    last = performance.now()
+    frame().then(frame).then(frame).then(() => (last = performance.now()))
+  }
+  element.click()
+  const isWaiting = () => [...document.all_models].some((model) => model.tags[1] === "waiting")
+  while (last === began || performance.now() < last + 1500 || isWaiting()) await pause(250)
+  isCounting = false
+  return (last - began) / 1000
+}
