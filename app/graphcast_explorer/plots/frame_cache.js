@@ -76,7 +76,7 @@ class FrameCache {
       }
     }
     if (isOutdated) this.#clear()
-    this.#player.update()
+    this.#player?.update()
   }
 
   #clear() {

@@ -96,18 +96,23 @@ class Map(Plot):
 
         @lru_cache(1)
         def marker_at(place: Place | None) -> gv.Points:
-            is_in_sight = place and np.isfinite(projection.forward(*np.array(place)[:, None])).all()
-            points = [place[::-1]] if place and is_in_sight else []
-            return gv.Points(points, ["x", "y"]).opts(options)
+            xy = projection.forward(*np.array(place)[:, None]) if place else np.empty((0, 2))
+            in_sight = xy[np.isfinite(xy).all(axis=1)]
+            return gv.Points(in_sight, ["x", "y"], crs=projection.crs).opts(options)
 
-        def marker(data: Picture, x_range: Any, y_range: Any) -> gv.Points:
-            self._window = _visible(projection.whole, x_range, y_range)
+        def marker(data: Picture) -> gv.Points:
             return marker_at(data.place or self._picked)
 
-        plot = hv.DynamicMap(marker, streams=[self._pictures, RangeXY()])
-        self._taps = Tap(source=plot)
+        plot = hv.DynamicMap(marker, streams=[self._pictures])
+        self._taps, self._zooms = Tap(source=plot), RangeXY(source=plot)
         self._taps.add_subscriber(weakly(self._pick, projection))
+        self._zooms.add_subscriber(weakly(self._zoom, projection))
         return plot
+
+    def _zoom(self, projection: Projection, x_range: Any, y_range: Any) -> None:
+        if (window := _visible(projection.whole, x_range, y_range)) != self._window:
+            self._window = window
+            self._pictures.send(self._pictures.data)
 
     def _pick(self, projection: Projection, x: float, y: float) -> None:
         (latitude,), (longitude,) = projection.inverse(np.array([x]), np.array([y]))
@@ -115,9 +120,11 @@ class Map(Plot):
             self._on_pick((round(float(latitude), 2), round(float(longitude) % 360, 2)))
 
     def _finish(self, projection: Projection, plot: Any, _element: object) -> None:
-        figure, picture, window = plot.state, self._pictures.data, self._window
+        figure, picture = plot.state, self._pictures.data
         if figure not in self._painted:
             self._set_up(figure, projection)
+            self._window = projection.whole
+        window = self._window
         figure.tags = [str(window)]  # the browser's cache of frames holds for one window
         if self._painted.get(figure) != (picture, window):
             self._painted[figure] = picture, window
@@ -149,6 +156,8 @@ class Map(Plot):
             figure.image(source=source, color_mapper=colours)
             bar = ColorBar(color_mapper=colours, ticker=FixedTicker(), padding=4, margin=0)
             bar.update(major_tick_line_color=None, title_text_font_style="bold")
+            # As lettering.js would, which then has no need to lay the page out again.
+            bar.update(major_label_text_font_size="12px", title_text_font_size="12px")
             bar.update(**{"height" if self._bar_below else "width": 12})
             figure.add_layout(bar, "below" if self._bar_below else "right")
         graticule, coast, outline = projection.lines()

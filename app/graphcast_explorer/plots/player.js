@@ -33,6 +33,7 @@ export function render({ model, view }) {
   }
 
   function playOn() {
+    if (root.checkVisibility?.({ visibilityProperty: true }) === false) return (timer = setTimeout(playOn, SETTLING_MS))
     const [now, due] = [performance.now(), movedAt + 1000 * model.seconds]
     if (now < due || (!cache.isComplete && now < movedAt + PATIENCE_MS)) {
       timer = setTimeout(playOn, Math.max(due - now, 10))

@@ -91,4 +91,13 @@ export function render({ model, el, view }) {
     view.model.document.on_event("connection_lost", reconnect)
   }
   showAddress()
+  layOutOnlyTheOpenTab(view.root)
+}
+
+// Bokeh would measure the plots of every tab whenever any part of the page changes.
+async function layOutOnlyTheOpenTab(page) {
+  await page.ready
+  const tabs = [...page.views.all_views()].find((view) => view.model.type.endsWith("Tabs"))
+  Object.defineProperty(tabs, "layoutable_views", { get: () => [tabs.child_views[tabs.model.active]] })
+  tabs.on_change(tabs.model.properties.active, () => tabs.invalidate_layout())
 }

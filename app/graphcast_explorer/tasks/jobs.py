@@ -141,8 +141,9 @@ class Job(Generic[Result]):
                 return
             report()
             seconds = time.monotonic() - began
-            # Drawing takes a core from the work, so slow pictures are drawn less often.
-            pause = min(max(POLL_SECONDS, 8 * seconds), 2)
+            # Drawing takes a core from the work, and a browser on this machine takes it for four
+            # times as long. So slow pictures are drawn less often.
+            pause = min(max(POLL_SECONDS, 30 * seconds), 2)
             Job._quiet_until = time.monotonic() + min(2 * seconds, 0.3)
 
         async def watch() -> None:

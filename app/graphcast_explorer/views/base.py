@@ -188,12 +188,12 @@ class View(Settings, pn.viewable.Viewer):
         is_shown = self.active and self.offer(figure)
         self._stale, self._seen = False, self._inputs()
         if is_shown:
-            with pn.io.hold():
+            with pn.io.hold(freeze=True):
                 self._load_and_draw(figure, self.given(figure))
         else:
             self.problem.text = self.state_problem if self.active else ""
             if self.display:
-                self.display.clear()
+                self.display.clear() if self.active else self.display.put_away()
                 self.display.label(self._scene, is_waiting=False)
         self.state.results.want(self._redraw, figure.asked, figure.to_start)
         figure.to_start = set()

@@ -10,6 +10,8 @@ from graphcast_explorer.session.state import State
 from graphcast_explorer.style import PANEL, TEXT
 from graphcast_explorer.views.figure import AMID, FILL, Caption, Figure
 
+_SHOWN = {"min-width": "0", "content-visibility": "visible", "visibility": "inherit"}
+_PUT_AWAY = _SHOWN | {"content-visibility": "hidden", "visibility": "hidden"}
 _CALM = {"--alarm": TEXT, "--alarm-ground": PANEL}  # a question is no failure
 
 
@@ -37,7 +39,7 @@ class Stage:
         self._alarm = pn.Row(problem, sizing_mode="stretch_width")
         self._toolbar, self._header = toolbar(), pn.Column(sizing_mode="stretch_width")
         # Panel would make it as wide as all of the toolbar's controls in one row.
-        self._figure, self._body = pn.Column(**FILL), pn.Column(**FILL, styles={"min-width": "0"})
+        self._figure, self._body = pn.Column(**FILL), pn.Column(**FILL, styles=_SHOWN)
         self._built: dict[Figure, tuple[list[Part], Part]] = {}
         self._pickers: dict[str, pn.widgets.Widget] = {}
         self.layout = pn.Column(
@@ -73,6 +75,7 @@ class Stage:
         for frame in figure.frames.values():
             frame.is_enlarged = frame is large
         self._caption.text, self.remark.text = caption, remark or ""
+        self._body.styles = _SHOWN
         _fill(self._toolbar, [self.heading] if large else [*controls, self.heading])
         _fill(self._header, [*header, *own_header])
         # Out of the page and not just hidden, since the browser lays out hidden plots too.
@@ -90,6 +93,10 @@ class Stage:
     def label(self, scene: int, is_waiting: bool) -> None:
         """Tell the browser's cache of frames which settings these are, and if more is to come."""
         self.layout.tags = [scene, "waiting" if is_waiting else "drawn"]
+
+    def put_away(self) -> None:
+        """Hide what may go out of date. Its plots stay in the page, since building them is slow."""
+        self._body.styles = _PUT_AWAY
 
     def clear(self) -> None:
         _fill(self._body, [])
