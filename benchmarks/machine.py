@@ -4,11 +4,14 @@ import resource
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 
-from graphcast.model.products import product
+from graphcast.model.products import with_onednn
+
+SUSTAINED_SECONDS = 4
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -24,21 +27,28 @@ def wait_for_the_gpu() -> None:
 
 
 def product_rates(device: torch.device, dtype: torch.dtype) -> dict[str, float]:
-    """FLOP/s of `torch.mm` and of the network's own product: the best over shapes and tries."""
-    shapes = [(1024, 512), (4096, 512), (2048, 1024)] + [(131_072, 512), (8192, 8192)] * (
-        device.type != "cpu"
-    )
-    ways: dict[str, Callable[..., torch.Tensor]] = {"torch.mm": torch.mm, "product": product}
-    rates = dict.fromkeys(ways, 0.0)
-    for rows, width in shapes:
-        left, right = (torch.randn(n, width, device=device, dtype=dtype) for n in (rows, width))
-        for name, multiply in 4 * list(ways.items()):
-            began = time.perf_counter()
+    """FLOP/s of each library, sustained for some seconds on the shape that suits it best."""
+    shapes = [(1024, 512), (4096, 512), (2048, 1024)]
+    shapes += [] if device.type == "cpu" else [(131_072, 512), (8192, 8192)]
+    ways: dict[str, Callable[..., torch.Tensor]] = {"torch.mm": torch.mm}
+    if device.type == "cpu" and dtype == torch.float32 and torch.backends.mkldnn.is_available():
+        ways["oneDNN"] = with_onednn
+
+    def rate(multiply: Callable, shape: tuple[int, int], seconds: float) -> float:
+        rows, width = shape
+        left, right = (torch.randn(n, width, device=device, dtype=dtype) for n in shape)
+        count, began = 0, time.perf_counter()
+        while time.perf_counter() < began + seconds:
             for _ in range(8):
                 result = multiply(left, right)
             result[0, 0].item()  # waits for a GPU
-            rates[name] = max(rates[name], 16 * rows * width**2 / (time.perf_counter() - began))
-    return rates
+            count += 8
+        return 2 * count * rows * width**2 / (time.perf_counter() - began)
+
+    return {
+        name: rate(way, max(shapes, key=partial(rate, way, seconds=0.3)), SUSTAINED_SECONDS)
+        for name, way in ways.items()
+    }
 
 
 def peak_memory() -> int:

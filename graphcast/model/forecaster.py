@@ -15,7 +15,7 @@ from graphcast._util.errors import InputError
 from graphcast._util.progress import progress_bar
 from graphcast.graph import Graph, Grid
 from graphcast.model.checkpoint import Checkpoint
-from graphcast.model.devices import pick_device, pick_precision, precision_name
+from graphcast.model.devices import pick_device, pick_precision, precision_name, suggest_bfloat16
 from graphcast.model.frames import as_forecast, to_frame
 from graphcast.model.handover import one_by_one, overlapped
 from graphcast.model.memory import (
@@ -48,6 +48,7 @@ from graphcast.weather.times import STEP, Time, leads, parse_times
 from graphcast.weather.volume import fetching, inputs_of
 
 MAX_STEPS = 1460  # a year
+_SLOW_STEP_BYTES = 2**28  # a smaller step takes under a second, and gains little from bfloat16
 
 
 def check_steps(steps: int) -> None:
@@ -70,6 +71,7 @@ class Forecaster:
         self.architecture, self.channels = checkpoint.architecture, checkpoint.channels
         self.device = pick_device(device)
         self.dtype = pick_precision(precision, self.device)
+        self._may_suggest = precision is None and self.device.type == "cpu"
         self.overlap = os.environ.get("GRAPHCAST_OVERLAP") == "1"  # untried on a GPU, so off
         self._stepper: Stepper | None = None
         self._building = threading.Lock()
@@ -357,6 +359,8 @@ class Forecaster:
             advice = partial(what_would_fit, footprint, self.device)
             check_room(f"A step of {self.name}", footprint.step_bytes, self.device, advice)
             if self._stepper is None:
+                if self._may_suggest and footprint.step_bytes > _SLOW_STEP_BYTES:
+                    suggest_bfloat16()
                 rows, cache_bytes = spend(footprint, self.device)
                 wiring = Wiring(self.architecture.graph(grid), self.device, rows)
                 network = Network(self._weights(), self.architecture, wiring, cache_bytes)

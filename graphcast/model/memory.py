@@ -16,9 +16,9 @@ from graphcast.cloud.storage import format_size
 from graphcast.model.channels import Channels
 from graphcast.model.config import Architecture
 
-# Keeps GraphCast_small under 2 GB. At 0.25° the whole is 11 GB, and this little gains nothing.
+# Keeps GraphCast_small under 2 GB. At 0.25° the whole is 7 GB, and this little gains nothing.
 # The CUDA build of torch takes 0.3 GB more just to be imported.
-_CPU_CACHE_BYTES = 330_000_000 if torch.version.cuda else 600_000_000
+_CPU_CACHE_BYTES = 430_000_000 if torch.version.cuda else 700_000_000
 _CPU_CHUNK_VALUES = 2**19  # a chunk then stays in the processor's own cache
 _CPU_ACTIVATIONS = 2**31  # bytes, so that a laptop has room
 _LIVE_CHUNKS = 16  # tensors of a chunk's size that the decoder holds at once
@@ -69,7 +69,7 @@ class Footprint:
 
     @property
     def cache_bytes(self) -> int:
-        return self.itemsize * self.latent * int(4.6 * self.points + self.edges)
+        return self.itemsize * self.latent * int(2.6 * self.points + 2 * self.edges)
 
 
 _OFFICIAL = {

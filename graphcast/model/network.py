@@ -8,7 +8,8 @@ An interaction is
 
 Three things halve its textbook cost without changing the function. An edge block's first layer
 is three products, of which the sender's and receiver's are done per node and then gathered. What
-depends on the graph alone is kept from step to step. Edges are worked through in chunks.
+depends on the graph alone is kept from step to step, and the decoder's edges share it where the
+graph's symmetry makes them alike. Edges are worked through in chunks.
 
 The pass is a generator of signals. So anything that flows through it can be read or replaced, and
 two passes can be compared side by side, without either keeping its messages.
@@ -88,7 +89,7 @@ class Interaction:
         return product(nodes, self.of_receiver, self.edge_block.bias)
 
     def updated(self, nodes: Tensor, sums: Tensor) -> Tensor:
-        hidden = product(sums, self.of_sum, plus=product(nodes, self.of_node, self.node_block.bias))
+        hidden = product(sums, self.of_sum, onto=product(nodes, self.of_node, self.node_block.bias))
         return self.node_block.finish(hidden).add_(nodes)
 
 
@@ -180,8 +181,8 @@ class Network:
         for chunk in self.wiring.encoder:
             # Per edge, though there are fewer points: it spares a second tensor of the grid's size.
             senders = flow.grid.index_select(0, chunk.senders)
-            term = self._cached(self._encoder_term, chunk)
-            hidden = product(senders, self.encoder.of_sender, plus=term)
+            hidden = product(senders, self.encoder.of_sender)
+            hidden += self._cached(self._encoder_term, chunk)
             messages = self.encoder.edge_block.finish(hidden)
             messages = yield from offer(Signal("encoder_messages", 0, messages, chunk.edges))
             sums[chunk.nodes] = _sum_by_receiver(messages, chunk)
@@ -196,7 +197,10 @@ class Network:
         for i, chunk in enumerate(self.wiring.processor):
             hidden = sent.index_select(0, chunk.senders)
             hidden += received.index_select(0, chunk.receivers)
-            hidden = product(edges[i], layer.of_edge, plus=hidden)
+            if number == 1:  # whose edges have yet to hear of the weather
+                hidden += self._cached(self._first_layers_term, chunk, edges[i])
+            else:
+                hidden = product(edges[i], layer.of_edge, onto=hidden)
             messages = layer.edge_block.finish(hidden)
             messages = yield from offer(Signal("processor_messages", number, messages, chunk.edges))
             sums[chunk.nodes] = _sum_by_receiver(messages, chunk)
@@ -218,9 +222,8 @@ class Network:
             # The encoder's update of the grid waits until here, which spares a copy of the grid.
             points = self.update_grid(rows := grid[chunk.nodes]).add_(rows)
             points = yield from offer(Signal("grid_nodes", last, points, chunk.nodes))
-            hidden = sent.index_select(0, chunk.senders).add_(
-                self._cached(self._decoder_term, chunk)
-            )
+            hidden = sent.index_select(0, chunk.senders)
+            hidden += self._cached(self._decoder_term, chunk).index_select(0, chunk.feature_rows)
             hidden = hidden.unflatten(0, (-1, 3)).add_(self.decoder.receiver_term(points)[:, None])
             messages = self.decoder.edge_block.finish(hidden.flatten(0, 1))
             messages = yield from offer(Signal("decoder_messages", last, messages, chunk.edges))
@@ -231,22 +234,25 @@ class Network:
     def _encoder_term(self, chunk: Chunk) -> Tensor:
         edges = self.embed_encoder_edges(chunk.features.to(self.dtype))
         receivers = self.blank_mesh_term.index_select(0, chunk.receivers)
-        return product(edges, self.encoder.of_edge, plus=receivers)
+        return product(edges, self.encoder.of_edge, onto=receivers)
 
     def _mesh_edges(self, chunk: Chunk) -> Tensor:
         return self.embed_mesh_edges(chunk.features.to(self.dtype))
+
+    def _first_layers_term(self, _chunk: Chunk, edges: Tensor) -> Tensor:
+        return product(edges, self.layers[0].of_edge)
 
     def _decoder_term(self, chunk: Chunk) -> Tensor:
         return product(
             self.embed_decoder_edges(chunk.features.to(self.dtype)), self.decoder.of_edge
         )
 
-    def _cached(self, compute: Callable[[Chunk], Tensor], chunk: Chunk) -> Tensor:
+    def _cached(self, compute: Callable[..., Tensor], chunk: Chunk, *terms: Tensor) -> Tensor:
         """Return a term that depends only on the graph, and cache it if there is room."""
         key = chunk, compute.__name__
         if key in self._cache:
             return self._cache[key]
-        value = compute(chunk)
+        value = compute(chunk, *terms)
         if value.nbytes <= self._cache_room:
             self._cache_room -= value.nbytes
             self._cache[key] = value

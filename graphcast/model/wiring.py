@@ -15,11 +15,12 @@ class Chunk:
     """All the edges into a run of consecutive nodes."""
 
     nodes: slice
+    edges: slice  # its place among all the edges
     senders: Tensor
     receivers: Tensor
     features: Tensor
     offsets: Tensor  # where each node's edges start within the chunk
-    edges: slice  # its place among all the edges
+    feature_rows: Tensor  # each edge's row of `features`, where edges share them
 
 
 class Wiring:
@@ -33,19 +34,33 @@ class Wiring:
         self.encoder = _chunks(graph.grid_to_mesh, nodes, self.rows, device)
         self.processor = _chunks(graph.mesh_to_mesh, nodes, self.rows, device)
         # Most of the decoder's products are per point, and a point has three edges.
-        self.decoder = _chunks(graph.mesh_to_grid, graph.grid.size, 3 * self.rows, device)
+        # A turn of 120° leaves the mesh as it is, so a whole circle has each kind of edge thrice.
+        circle = graph.grid.shape[1]
+        points = circle * max(1, round(self.rows / circle))
+        self.decoder = _chunks(graph.mesh_to_grid, graph.grid.size, 3 * points, device, share=True)
 
 
-def _chunks(edges: Edges, node_count: int, rows: int, device: torch.device) -> list[Chunk]:
+def _chunks(
+    edges: Edges, node_count: int, rows: int, device: torch.device, share: bool = False
+) -> list[Chunk]:
     starts = np.searchsorted(edges.receivers, np.arange(node_count + 1))
     cuts = np.unique([0, *edges.receivers[rows::rows], node_count]).tolist()
     chunks = []
     for first, last in pairwise(cuts):
         own = slice(starts[first], starts[last])
         offsets = starts[first:last] - starts[first]
-        arrays = edges.senders[own], edges.receivers[own], edges.features[own], offsets
-        senders, receivers, features, starts_of = (
-            torch.as_tensor(a, device=device) for a in arrays
-        )
-        chunks.append(Chunk(slice(first, last), senders, receivers, features, starts_of, own))
+        features, feature_rows = edges.features[own], np.arange(0)
+        if share:
+            features, feature_rows = _distinct(features)
+        arrays = edges.senders[own], edges.receivers[own], features, offsets, feature_rows
+        tensors = [torch.as_tensor(array, device=device) for array in arrays]
+        chunks.append(Chunk(slice(first, last), own, *tensors))
     return chunks
+
+
+def _distinct(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows that differ by more than float32's rounding, and each row's among those."""
+    rounded = np.rint(features.astype(float) * 2**24).astype(np.int64)
+    keys = rounded.view(f"V{rounded[0].nbytes}").ravel()
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return features[first], inverse

@@ -45,6 +45,6 @@ def test_bfloat16_stays_close_and_returns_float32(case, device):
 
 def test_bfloat16_messages_are_summed_in_float32(device):
     count = 4096  # in bfloat16, 256 + 1 is 256
-    chunk = Chunk(slice(0, 1), None, None, None, torch.tensor([0], device=device), None)
+    chunk = Chunk(slice(0, 1), None, None, None, None, torch.tensor([0], device=device), None)
     messages = torch.ones(count, 8, dtype=torch.bfloat16, device=device)
     assert (_sum_by_receiver(messages, chunk) == count).all()
