@@ -1,4 +1,4 @@
-"""A server under ten visitors at once, and its memory after fifty visits, on loopback.
+"""A server under ten visitors at once, and its memory after bursts of visitors, on loopback.
 
 python -m benchmarks.audience [controls | memory]
 """
@@ -13,7 +13,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -24,8 +24,8 @@ import psutil
 from benchmarks.speed import write_inputs
 from benchmarks.visitor import Visitor
 
-VISITORS, VISITS, FIRST_VISITS = 10, 50, 5
-THINKING_SECONDS, MEASURING_SECONDS, SETTLING_SECONDS = 10, 90, 30
+VISITORS, BURSTS, IN_A_BURST = 10, 10, 20
+THINKING_SECONDS, MEASURING_SECONDS, SETTLING_SECONDS = 10, 90, 25
 FIELDS = {"temperature": "Temperature at", "geopotential": "Geopotential height at"}
 VIEWS = {  # and words that show that it has been drawn
     "tab=Mesh&place=50,10": "grid points feed it",
@@ -81,16 +81,21 @@ async def controls(address: str) -> None:
 
 
 async def memory(address: str, process: psutil.Process) -> None:
-    """Each visit is to one of five views of the demo."""
-    sizes = []
-    for number, (view, drawn) in zip(range(1, VISITS + 1), cycle(VIEWS.items())):
+    """The visitors of a burst arrive together, each at one of five views of the demo."""
+
+    async def visit(view: str) -> Visitor:
         visitor = await Visitor.arriving(f"{address}?steps=8&{view}")
-        await visitor.hears(drawn)
-        visitor.leave()
-        if number in (FIRST_VISITS, VISITS):
-            await asyncio.sleep(SETTLING_SECONDS)
-            sizes.append(process.memory_info().rss / 1e6)
-            print(f"after {number} visits: {sizes[-1]:.0f} MB ({sizes[-1] / sizes[0] - 1:+.1%})")
+        await visitor.hears(VIEWS[view])
+        return visitor
+
+    for burst in range(1, BURSTS + 1):
+        visitors = await asyncio.gather(*map(visit, islice(cycle(VIEWS), IN_A_BURST)))
+        during = process.memory_info().rss
+        for visitor in visitors:
+            visitor.leave()
+        await asyncio.sleep(SETTLING_SECONDS)
+        after = process.memory_info().rss
+        print(f"burst {burst}: {during / 1e6:.0f} MB, and then {after / 1e6:.0f} MB", flush=True)
 
 
 def of_official_size(folder: Path) -> list[str]:

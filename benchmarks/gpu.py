@@ -1,41 +1,57 @@
-"""The GPU tests, then the benchmark with and without the speed-ups that wait for a trial.
+"""Test every computation on the GPU, time it with each speed-up, and print a table for the docs.
 
 python -m benchmarks.gpu
 """
 
 import os
+import re
 import subprocess
 import sys
 
 import torch
 
-SPEED = "-m", "benchmarks.speed", "--device", "cuda"
-PAPER = *SPEED, "--sizes", "graphcast", "--no-baselines"
+SPEED = "-m", "benchmarks.speed", "--device", "cuda", "--no-baselines", "--sizes"
+PAPER = *SPEED, "graphcast"
 FOLDERS = "tests/model", "tests/probe", "tests/train", "tests/forecast/test_ensembles.py"
-RUNS = {
+_OF_A_STEP = r"^  (?:step|compute|peak memory|CUDA graph) +(.*)"
+RUNS = {  # Python's arguments, the environment, and the lines that go into the table
     "Tests": (
         ("-m", "pytest", "-q", "tests/test_parity.py", *FOLDERS),
         {},
+        r"^(\d+ \w+,.*|\d+ p.*)",
     ),
-    "Defaults": (SPEED, {}),
-    "With output beside the next step": (PAPER, {"GRAPHCAST_OVERLAP": "1"}),
-    "With torch.compile": ((*PAPER, "--compile"), {}),
-    "With a CUDA graph": ((*PAPER, "--cuda-graph"), {}),
-    "Within 8 GB": ((*PAPER, "--gpu-gb", "7.5"), {}),
-    "Drift of bfloat16": (("-m", "benchmarks.drift", "--device", "cuda"), {}),
+    "GraphCast_small": ((*SPEED, "small"), {}, _OF_A_STEP),
+    "GraphCast_operational": ((*SPEED, "operational"), {}, _OF_A_STEP),
+    "The paper's model": (PAPER, {}, _OF_A_STEP),
+    "With output beside the next step": (PAPER, {"GRAPHCAST_OVERLAP": "1"}, _OF_A_STEP),
+    "With `torch.compile`": ((*PAPER, "--compile"), {}, _OF_A_STEP),
+    "With a CUDA graph": ((*PAPER, "--cuda-graph"), {}, _OF_A_STEP),
+    "Within 8 GB": ((*PAPER, "--gpu-gb", "7.5"), {}, _OF_A_STEP),
+    "Looking inside GraphCast_small": (("-m", "benchmarks.inside"), {}, r"^(.* GB)$"),
+    "Drift of bfloat16": (("-m", "benchmarks.drift", "--device", "cuda"), {}, r"^(.*\d)$"),
 }
+
+
+def row(title: str) -> tuple[bool, str]:
+    """Run one entry, and return whether it worked, and its row of the table."""
+    arguments, settings, wanted = RUNS[title]
+    print(f"\n{title}", flush=True)
+    done = subprocess.run(
+        [sys.executable, *arguments], env=os.environ | settings, stdout=subprocess.PIPE, text=True
+    )
+    print(done.stdout, flush=True)
+    lines = [" ".join(line.split()) for line in re.findall(wanted, done.stdout, re.MULTILINE)]
+    cell = "<br>".join(["**Failed**", *lines] if done.returncode else lines)
+    return not done.returncode, f"| {title} | {cell} |"
 
 
 def main() -> None:
     if not torch.cuda.is_available():
         sys.exit("There is no CUDA device here.")
-    print(torch.cuda.get_device_name(), "with torch", torch.__version__)
-    failed = []
-    for title, (arguments, settings) in RUNS.items():
-        print(f"\n{title}", flush=True)
-        if subprocess.run([sys.executable, *arguments], env=os.environ | settings).returncode:
-            failed.append(title)
-    sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
+    worked, rows = zip(*map(row, RUNS), strict=True)
+    print(f"| What | {torch.cuda.get_device_name()}, with torch {torch.__version__} |\n|---|---|")
+    print(*rows, sep="\n")
+    sys.exit(0 if all(worked) else 1)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ class Visitor:
         return any(text in message for message in self._heard)
 
     async def hears(self, text: str, since: int = 0) -> None:
-        async with asyncio.timeout(60):
+        async with asyncio.timeout(300):
             while not any(text in message for message in self._heard[since:]):
                 if self._listening.done():
                     raise ConnectionError from self._listening.exception()

@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from graphcast.cloud import transfer
 from graphcast.cloud.downloads import DOWNLOADS
 
 PINNED = {file.key: file for item in DOWNLOADS.values() for file in item.files if file.sha256}
@@ -33,4 +34,5 @@ if __name__ == "__main__":
     from graphcast_explorer.launch import main
 
     pin(pytest.MonkeyPatch(), json.loads(sys.argv[1]))
+    transfer.PAUSES = [0] * len(transfer.PAUSES)
     main(sys.argv[2:])

@@ -2,6 +2,7 @@
 
 import subprocess
 import warnings
+from functools import cache
 
 import pytest
 import torch
@@ -178,3 +179,22 @@ def test_the_sidebar_says_why_a_gpu_is_unused(request, device, shown):
         sidebar = Sidebar(Explorer(device=device).screen, is_served=False)
     assert "(CPU)" in sidebar._about.text
     assert sidebar._gpu.visible == ("The Tesla V100 cannot be used" in sidebar._gpu.object) == shown
+
+
+@pytest.mark.parametrize(
+    ("has_it", "speed_up", "notes"), [(True, 2, 1), (True, 1, 0), (False, 2, 0)]
+)
+def test_a_processors_bfloat16_is_suggested_once(tiny, monkeypatch, has_it, speed_up, notes):
+    for check in "_is_avx512_bf16_supported", "_is_amx_tile_supported":
+        monkeypatch.setattr(torch.cpu, check, lambda: has_it, raising=False)
+    rates = {torch.float32: 1, torch.bfloat16: speed_up}
+    monkeypatch.setattr("graphcast.model.devices.product_rate", lambda _, dtype: rates[dtype])
+    monkeypatch.setattr("graphcast.model.forecaster._SLOW_STEP_BYTES", 0)
+    once = cache(devices.suggest_bfloat16.__wrapped__)
+    monkeypatch.setattr("graphcast.model.forecaster.suggest_bfloat16", once)
+    said = []
+    for precision in "float32", None, None:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            tiny.model(device="cpu", precision=precision).forecast(tiny.weather(), steps=1)
+        said.append(sum("about 1.7 times as fast" in str(note.message) for note in caught))
+    assert said == [0, notes, 0]

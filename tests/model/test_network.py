@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from graphcast.graph import Grid
+from graphcast.model import products
 from graphcast.model.config import Architecture
 from graphcast.model.network import Network, _sum_by_receiver
 from graphcast.model.weights import weight_shapes
@@ -48,3 +49,22 @@ def test_bfloat16_messages_are_summed_in_float32(device):
     chunk = Chunk(slice(0, 1), None, None, None, None, torch.tensor([0], device=device), None)
     messages = torch.ones(count, 8, dtype=torch.bfloat16, device=device)
     assert (_sum_by_receiver(messages, chunk) == count).all()
+
+
+def test_the_decoder_computes_a_third_of_its_edges_on_an_official_grid():
+    graph = Architecture(0, 3, 8, 1).graph(Grid.regular(3))
+    chunks = Wiring(graph, torch.device("cpu"), 300).decoder
+    features = torch.cat([chunk.features[chunk.feature_rows] for chunk in chunks])
+    np.testing.assert_allclose(features, graph.mesh_to_grid.features, atol=1e-7)
+    assert sum(len(chunk.features) for chunk in chunks) < 0.36 * len(features)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+@pytest.mark.parametrize("width", [16, 160])
+@pytest.mark.parametrize("onednn", [False, True])
+def test_both_libraries_give_the_product(monkeypatch, width, onednn):
+    monkeypatch.setattr(products, "HAS_ONEDNN", onednn)
+    torch.manual_seed(0)
+    rows, matrix, bias, onto = map(torch.randn, [(5, 8), (8, width), (width,), (5, width)])
+    expected = rows.double() @ matrix.double() + bias + onto
+    torch.testing.assert_close(products.product(rows, matrix, bias, onto), expected.float())

@@ -193,7 +193,7 @@ class View(Settings, pn.viewable.Viewer):
         else:
             self.problem.text = self.state_problem if self.active else ""
             if self.display:
-                self.display.clear() if self.active else self.display.put_away()
+                (self.display.clear if self.active else self.display.put_away)()
                 self.display.label(self._scene, is_waiting=False)
         self.state.results.want(self._redraw, figure.asked, figure.to_start)
         figure.to_start = set()

@@ -1,0 +1,121 @@
+"""A frame that the browser shows from its cache is the one that the server would send."""
+
+import pytest
+
+from tests.app.driving import PLOTS, choose, eventually, open_tab, press, wait_for_plot
+from tests.conftest import require
+
+require("panel", "playwright")
+
+pytestmark = pytest.mark.slow
+
+COUNT_REQUESTS = """const send = WebSocket.prototype.send
+window.requests = 0
+WebSocket.prototype.send = function (data) {
+  window.requests += String(data).includes("MessageSent")
+  return send.call(this, data)
+}"""
+# All the numbers and words of the plots, globes and captions.
+SHOWN = f"""() => {{
+  const digest = (value) => {{
+    if (value instanceof ArrayBuffer) return digest(new Uint8Array(value))
+    if (ArrayBuffer.isView(value)) return value.reduce((sum, v, i) => sum + (v || 0) * (i % 7), 0)
+    if (typeof value !== "object" || value === null) return value
+    return (value instanceof Map ? [...value.values()] : Object.values(value)).map(digest)
+  }}
+  const data = (layer) => digest(layer.data_source?.data)
+  const models = [...Bokeh.documents[0].all_models]
+  return JSON.stringify([
+    {PLOTS}.map((plot) => [plot.title.text, plot.renderers.map(data)]),
+    models.filter((m) => m.legend?.title).map((m) => digest([m.values, m.legend, m.marks])),
+    models.filter((m) => m.css_classes?.includes?.("notice")).map((m) => m.text),
+  ])
+}}"""
+# Within one task of the browser's, in which no answer of the server's can arrive.
+JUMP = f"""(slider, value) => {{
+  const before = window.requests
+  slider.value = value
+  slider.oninput()
+  return [window.requests - before, ({SHOWN})()]
+}}"""
+IS_DRAWN = "![...Bokeh.documents[0].all_models].some((model) => model.tags[1] === 'waiting')"
+
+
+def visit(page, slider, value, word):
+    slider.evaluate(JUMP, value)
+    page.wait_for_url(lambda url: word in url)
+    page.wait_for_function(IS_DRAWN)
+    return page.evaluate(SHOWN)
+
+
+@pytest.mark.parametrize(
+    ("link", "subject", "word", "each"),
+    [
+        ("tab=Forecast&run=4&lead=0&place=50,10&extras=Contours,Wind,Meteogram", "Lead", "lead", 6),
+        ("tab=Errors&run=4&lead=0", "Lead", "lead", 6),
+        ("tab=Layers&lens=Messages&place=50,10&layer=5", "Layer", "layer", 1),
+    ],
+    ids=["Forecast", "Errors", "Layers"],
+)
+def test_frames_seen_before_are_the_servers_and_need_no_server(
+    page, address, link, subject, word, each
+):
+    page.add_init_script(COUNT_REQUESTS)
+    page.goto(f"{address}/?{link}")
+    page.get_by_text("Done: 4 of 4" if word == "lead" else "Arrows").wait_for()
+    slider, values = page.get_by_role("slider", name=subject), (1, 2, 3)
+    for _ in range(2):  # a chart whose axes have to grow is made anew, which empties the cache
+        seen = {value: visit(page, slider, value, f"{word}={each * value}") for value in values}
+    assert len(set(seen.values())) == 3
+    for value in 1, 2:
+        assert slider.evaluate(JUMP, value) == [0, seen[value]]
+    page.wait_for_url(lambda url: f"{word}={2 * each}" in url)
+    page.wait_for_function(IS_DRAWN)
+    assert page.evaluate(SHOWN) == seen[2]
+
+
+def test_no_frame_outlives_its_settings(page, address):
+    page.add_init_script(COUNT_REQUESTS)
+    page.goto(f"{address}/?tab=Forecast&run=4&lead=6")
+    page.get_by_text("Done: 4 of 4").wait_for()
+    slider = page.get_by_role("slider", name="Lead")
+    window = f"{PLOTS}[0].tags[0]"
+
+    def another_field():
+        choose(page, "variable", "Temperature")
+        wait_for_plot(page, "Temperature at")
+
+    def zoom():
+        before = page.evaluate(window)
+        page.mouse.move(700, 350)
+        page.mouse.wheel(0, -900)
+        eventually(lambda: page.evaluate(window) != before)
+
+    def another_level_meanwhile():
+        open_tab(page, "Errors")
+        choose(page, "level", "850 hPa")
+        open_tab(page, "Forecast")
+        wait_for_plot(page, "850 hPa: +")
+
+    for change in another_field, zoom, another_level_meanwhile:
+        earlier = [visit(page, slider, value, f"lead={6 * value}") for value in (2, 3)]
+        change()
+        requests, shown = slider.evaluate(JUMP, 2)
+        assert requests == 1
+        assert shown not in earlier
+        wait_for_plot(page, "+12 h")
+        visit(page, slider, 1, "lead=6")
+
+
+def test_after_playing_from_the_cache_the_server_follows(page, address):
+    page.goto(f"{address}/?tab=Forecast&run=4&lead=0&pace=4")
+    page.get_by_text("Done: 4 of 4").wait_for()
+    press(page, "Play")
+    for hours in 24, 6, 12:
+        wait_for_plot(page, f"+{hours} h")
+    press(page, "Pause")
+    page.get_by_role("button", name="Play", exact=True).wait_for()
+    hours = 6 * int(page.get_by_role("slider", name="Lead").input_value())
+    page.wait_for_url(lambda url: f"lead={hours}&" in url and "pace=4" in url)
+    page.get_by_text(f"+{hours} h ·").wait_for()
+    wait_for_plot(page, f"+{hours} h" if hours else "initial state")
