@@ -83,7 +83,7 @@ def playing(page: Page, address: str, steps: int = 40) -> None:
 def dragging(page: Page, subject: str) -> None:
     slider = page.get_by_role("slider", name=subject)
     page.evaluate(f"window.latency = {LATENCY_MS}")
-    seconds = []
+    seconds: list[float] = []
     for value in 2 * [2, 3, 4, 5, 6, 7]:
         page.wait_for_timeout(700 if len(seconds) <= 6 else 100)
         seconds.append(slider.evaluate("repaint", value))

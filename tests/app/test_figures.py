@@ -109,6 +109,13 @@ def test_a_link_restores_the_settings_of_every_tab(catalogue, seed):
         assert url.write(other) == url.write(screen)
 
 
+def test_a_link_keeps_the_centre_of_a_map_that_is_out_of_view(catalogue):
+    screen = Screen(State(catalogue))
+    link = "tab=Mesh&place=10,20&forecast.projection=Region&forecast.centre=-42,143"
+    Navigator(screen).go(url.parse(link))
+    assert screen.views["Forecast"].centre == (-42, 143)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("tab", TABS)
 def test_a_new_page_on_the_link_shows_the_same_titles_and_data(catalogue, tab):

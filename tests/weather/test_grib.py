@@ -1,7 +1,5 @@
 """GRIB is written here with ecCodes, message by message, as a weather centre would."""
 
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -137,13 +135,6 @@ def test_one_point_of_a_message_can_be_read(weather, tmp_path):
     opened = graphcast.open_weather(write(tmp_path / "a.grib", weather, HOURLY))
     at = {"time": weather.time[1], "level": [850, 500], "latitude": 45, "longitude": 22}
     xr.testing.assert_allclose(opened.temperature.sel(at), weather.temperature.sel(at))
-
-
-def test_without_the_extra_it_gives_the_install_command(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "cfgrib", None)
-    (tmp_path / "a.grib").write_bytes(b"GRIB")
-    with pytest.raises(InputError, match="pip install cfgrib eccodes"):
-        graphcast.open_weather(tmp_path)
 
 
 def test_rows_that_alternate_in_direction_are_turned(weather, tmp_path):

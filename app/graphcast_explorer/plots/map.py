@@ -9,7 +9,6 @@ import geoviews as gv
 import holoviews as hv
 import numpy as np
 from bokeh.models import (
-    ColorBar,
     ColumnDataSource,
     CustomJS,
     FixedTicker,
@@ -19,6 +18,7 @@ from bokeh.models import (
     ResetTool,
     WheelZoomTool,
 )
+from bokeh.models.annotations.legends import ColorBar
 from holoviews.streams import Pipe, RangeXY, Tap
 
 from graphcast.graph import Place
@@ -152,7 +152,7 @@ class Map(Plot):
         if self._pictures.data.values.ndim == 2:
             figure.image_rgba(source=source)
         else:
-            colours = LinearColorMapper([MISSING], nan_color="rgba(0, 0, 0, 0)")
+            colours = LinearColorMapper(palette=[MISSING], nan_color="rgba(0, 0, 0, 0)")
             figure.image(source=source, color_mapper=colours)
             bar = ColorBar(color_mapper=colours, ticker=FixedTicker(), padding=4, margin=0)
             bar.update(major_tick_line_color=None, title_text_font_style="bold")

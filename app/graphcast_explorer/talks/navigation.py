@@ -62,9 +62,8 @@ class Navigator:
     def return_to(self, words: Words) -> None:
         """Go to a link that the page wrote earlier. What it does not name goes to its default."""
         defaults = {"theme": "light", "presenting": "0", "stop": "0", "layer": "0", "members": "1"}
-        defaults |= {"case": "", "place": "", "pace": "8"} | (
-            {} if "run" in words else {"lead": "0"}
-        )
+        defaults |= {"case": "", "place": "", "pace": "8"}
+        defaults |= {} if "run" in words else {"lead": "0"}
         with self._steering():
             self._screen.view.active = False  # so that no job starts for the defaults
             for view in self._screen.views.values():
@@ -125,7 +124,9 @@ class Navigator:
         self, asked: UrlParameters, view: View, before: str, with_figures: bool = False
     ) -> None:
         view.offer()
-        asked.apply(view, *(name for name in view.defaults if name != "enlarged"), prefix=before)
+        for name in view.defaults:  # in order, since one may reset another
+            if name != "enlarged":
+                asked.apply(view, name, prefix=before)
         panels = {name: name for figure in view.figures.values() for name in ("", *figure.panels)}
         if (panel := asked.value(before + "enlarged", panels.__getitem__)) is not None:
             view.enlarged = panel
