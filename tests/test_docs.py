@@ -198,7 +198,7 @@ def shrunk(monkeypatch, request):
         real(steps=min(steps, 2), **options)
 
     def two_dates(*options, real=forecasting.initial_times):
-        return None if (times := real(*options)) is None else times[:2]
+        return times if isinstance(times := real(*options), str | None) else times[:2]
 
     def tiny_network(mesh, latent, layers, real=setup.Size):
         return real(mesh, 16, 2)

@@ -163,6 +163,11 @@ class _Models(DocumentModelManager):
         super().destroy()
 
 
+def keep_legend(plot: Any) -> None:
+    """Stop HoloViews from placing a chart's legend anew at each update, which lays out the page."""
+    plot._process_legend = lambda *_: None
+
+
 def mend_login() -> None:
     """Replace Panel's handler of the login form. Call this before the server is made."""
     auth.BasicLoginHandler = _Login  # type: ignore[misc]

@@ -268,3 +268,13 @@ def test_bokeh_still_walks_the_whole_page_after_each_update(manager, walks, monk
         with document.models.freeze():
             column.update(**change)
     assert (len(walked), plot.document) == (walks, document)
+
+
+def test_holoviews_still_places_a_legend_anew_at_each_update():
+    cursor, changes = hv.streams.Pipe(data=0), []
+    curves = hv.Curve([1, 2], label="a") * hv.Curve([2, 1], label="b")
+    chart = curves * hv.DynamicMap(lambda data: hv.VLine(data), streams=[cursor])
+    plot = hv.renderer("bokeh").get_plot(chart.opts(hv.opts.Overlay(legend_position="top")))
+    plot.state.on_change("above", lambda attr, old, new: changes.append(attr))
+    plot.refresh()
+    assert changes

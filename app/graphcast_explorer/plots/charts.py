@@ -13,7 +13,7 @@ from bokeh.models import BasicTicker, BasicTickFormatter, CustomJS
 from bokeh.models.annotations.legends import ColorBar
 from holoviews.streams import Pipe
 
-from graphcast_explorer.panel_workarounds import LivePlot
+from graphcast_explorer.panel_workarounds import LivePlot, keep_legend
 from graphcast_explorer.style import FONT, INK, MUTED, RULE, plot_look, read_beside
 
 _LETTERING = read_beside(__file__, "lettering.js")
@@ -70,6 +70,7 @@ class Chart(Plot):
             self._cursor.send(x)
 
     def _finish(self, plot: Any, _element: object) -> None:
+        keep_legend(plot)
         plain_figure(plot.state)
         entitle(plot.state, self._title)
 
