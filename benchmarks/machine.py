@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from graphcast.model.products import with_onednn
+from graphcast.model.products import HAS_ONEDNN, with_onednn
 
 SUSTAINED_SECONDS = 4
 
@@ -31,7 +31,7 @@ def product_rates(device: torch.device, dtype: torch.dtype) -> dict[str, float]:
     shapes = [(1024, 512), (4096, 512), (2048, 1024)]
     shapes += [] if device.type == "cpu" else [(131_072, 512), (8192, 8192)]
     ways: dict[str, Callable[..., torch.Tensor]] = {"torch.mm": torch.mm}
-    if device.type == "cpu" and dtype == torch.float32 and torch.backends.mkldnn.is_available():
+    if device.type == "cpu" and HAS_ONEDNN:
         ways["oneDNN"] = with_onednn
 
     def rate(multiply: Callable, shape: tuple[int, int], seconds: float) -> float:

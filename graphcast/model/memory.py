@@ -16,10 +16,9 @@ from graphcast.cloud.storage import format_size
 from graphcast.model.channels import Channels
 from graphcast.model.config import Architecture
 
-# Keeps GraphCast_small under 2 GB. At 0.25° the whole is 7 GB, and this little gains nothing.
-# The CUDA build of torch takes 0.3 GB more just to be imported.
-_CPU_CACHE_BYTES = 430_000_000 if torch.version.cuda else 700_000_000
-_CPU_CHUNK_VALUES = 2**19  # a chunk then stays in the processor's own cache
+# Keeps GraphCast_small under 2 GB. The CUDA build of torch takes 0.3 GB more just to be imported.
+_CPU_CACHE_BYTES = 330_000_000 if torch.version.cuda else 600_000_000
+_CPU_CHUNK_BYTES = 2**21  # a chunk then stays in the processor's own cache
 _CPU_ACTIVATIONS = 2**31  # bytes, so that a laptop has room
 _LIVE_CHUNKS = 16  # tensors of a chunk's size that the decoder holds at once
 # For cgroup v2 and v1: the line of /proc/self/cgroup, the mount, the file with the limit, and the
@@ -67,10 +66,6 @@ class Footprint:
         latents = self.itemsize * self.latent * (self.points + self.edges + 5 * self.nodes)
         return 4 * self.frame_bytes + latents + 300 * self.points
 
-    @property
-    def cache_bytes(self) -> int:
-        return self.itemsize * self.latent * int(2.6 * self.points + 2 * self.edges)
-
 
 _OFFICIAL = {
     "small": (181 * 360, 5, 512, 83),
@@ -82,12 +77,11 @@ _OFFICIAL = {
 def spend(footprint: Footprint, device: torch.device) -> tuple[int, int]:
     """Return the rows in a chunk, and the bytes for caching terms that depend only on the graph."""
     spare = free_memory(device) - footprint.step_bytes
+    row_bytes = footprint.latent * footprint.itemsize
     if device.type == "cpu":
-        worth_it = footprint.cache_bytes < 1_200_000_000
-        rows = max(1, _CPU_CHUNK_VALUES // footprint.latent)
-        return rows, max(0, min(spare // 2, _CPU_CACHE_BYTES)) if worth_it else 0
+        return max(1, _CPU_CHUNK_BYTES // row_bytes), max(0, min(spare // 2, _CPU_CACHE_BYTES))
     # Rounding depends on a chunk's size, so it is the same on every run unless memory is short.
-    rows, row_bytes = max(1, 2**26 // footprint.latent), footprint.latent * footprint.itemsize
+    rows = max(1, 2**26 // footprint.latent)
     while rows > 1024 and _LIVE_CHUNKS * rows * row_bytes > spare / 2:
         rows //= 2
     return rows, max(0, (spare - _LIVE_CHUNKS * rows * row_bytes) // 2)

@@ -21,8 +21,12 @@ _RATES: dict[tuple, list[float]] = {}
 def product(
     rows: Tensor, matrix: Tensor, bias: Tensor | None = None, onto: Tensor | None = None
 ) -> Tensor:
-    """Return `rows @ matrix + bias`, as a new tensor or else added in place `onto` one."""
+    """Return `rows @ matrix + bias`, plus `onto`, which this may overwrite."""
     if _suits_onednn(rows, matrix, onto):
+        if onto is not None and rows.dtype == torch.bfloat16:  # rounded once, and faster too
+            return torch.ops.mkldnn._linear_pointwise.binary(
+                rows, onto, _packed(matrix), bias, "add"
+            )
         result = with_onednn(rows, matrix, bias)
         return result if onto is None else onto.add_(result)
     if onto is None:
@@ -57,14 +61,14 @@ def _packed(matrix: Tensor) -> Tensor:
 
 
 def _suits_onednn(rows: Tensor, matrix: Tensor, onto: Tensor | None) -> bool:
-    """Return whether oneDNN applies: CPU, float32 and no autograd."""
+    """Return whether oneDNN applies: CPU, at most 32 bits and no autograd."""
     learning = (
         rows.requires_grad or matrix.requires_grad or (onto is not None and onto.requires_grad)
     )
     return (
         HAS_ONEDNN
         and rows.is_cpu
-        and rows.dtype == torch.float32
+        and rows.dtype != torch.float64
         and len(rows) > 0
         and not learning
     )

@@ -31,7 +31,7 @@ def test_chunks_and_cache_follow_a_gpus_free_memory(monkeypatch):
         plans[gigabytes] = rows, cache = spend(PAPER, GPU)
         assert PAPER.step_bytes + cache + 16 * rows * 1024 < 1e9 * gigabytes
     assert plans[7][0] < plans[40][0] == plans[79][0]
-    assert plans[7][1] < PAPER.cache_bytes < plans[40][1]
+    assert plans[7][1] < 3.4e9 < plans[40][1]  # all the terms that depend only on the graph
 
 
 def test_a_job_that_cannot_fit_says_what_would(monkeypatch, tiny):

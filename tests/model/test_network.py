@@ -68,3 +68,11 @@ def test_both_libraries_give_the_product(monkeypatch, width, onednn):
     rows, matrix, bias, onto = map(torch.randn, [(5, 8), (8, width), (width,), (5, width)])
     expected = rows.double() @ matrix.double() + bias + onto
     torch.testing.assert_close(products.product(rows, matrix, bias, onto), expected.float())
+
+
+@pytest.mark.parametrize("width", [16, 160])
+def test_a_product_in_bfloat16_has_its_addend(width):
+    torch.manual_seed(0)
+    rough = [torch.randn(shape).bfloat16() for shape in [(5, 8), (8, width), (width,), (5, width)]]
+    expected = rough[0].double() @ rough[1].double() + rough[2] + rough[3]
+    torch.testing.assert_close(products.product(*rough).double(), expected, atol=0.05, rtol=2**-7)
