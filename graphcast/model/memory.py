@@ -16,8 +16,9 @@ from graphcast.cloud.storage import format_size
 from graphcast.model.channels import Channels
 from graphcast.model.config import Architecture
 
-# Keeps GraphCast_small under 2 GB. The CUDA build of torch takes 0.3 GB more just to be imported.
-_CPU_CACHE_BYTES = 330_000_000 if torch.version.cuda else 600_000_000
+# A step and its cache together, which keeps GraphCast_small under 2 GB. At 0.25° a step leaves no
+# room, and a cache of this size would gain 2%. Importing the CUDA build of torch takes 0.3 GB more.
+_CPU_BYTES = 870_000_000 if torch.version.cuda else 1_150_000_000
 _CPU_CHUNK_BYTES = 2**21  # a chunk then stays in the processor's own cache
 _CPU_ACTIVATIONS = 2**31  # bytes, so that a laptop has room
 _LIVE_CHUNKS = 16  # tensors of a chunk's size that the decoder holds at once
@@ -79,7 +80,8 @@ def spend(footprint: Footprint, device: torch.device) -> tuple[int, int]:
     spare = free_memory(device) - footprint.step_bytes
     row_bytes = footprint.latent * footprint.itemsize
     if device.type == "cpu":
-        return max(1, _CPU_CHUNK_BYTES // row_bytes), max(0, min(spare // 2, _CPU_CACHE_BYTES))
+        room = min(spare // 2, _CPU_BYTES - footprint.step_bytes)
+        return max(1, _CPU_CHUNK_BYTES // row_bytes), max(0, room)
     # Rounding depends on a chunk's size, so it is the same on every run unless memory is short.
     rows = max(1, 2**26 // footprint.latent)
     while rows > 1024 and _LIVE_CHUNKS * rows * row_bytes > spare / 2:
