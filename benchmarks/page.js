@@ -52,3 +52,12 @@ window.settling = async (element) => {
   isCounting = false
   return (last - began) / 1000
 }
+
+// The seconds from a click until a text is painted. Playwright would look only twice a second.
+window.announcing = async (element, text) => {
+  const began = performance.now()
+  element.click()
+  while (![...Bokeh.documents[0].all_models].some((model) => model.text?.includes?.(text))) await pause(50)
+  await frame()
+  return (performance.now() - began) / 1000
+}

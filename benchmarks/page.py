@@ -5,7 +5,6 @@ python -m benchmarks.page [forecast | playing | tabs | tour | ensemble | quarter
 
 import argparse
 import shutil
-import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
@@ -24,6 +23,7 @@ CHROMIUM_FLAGS = [
     "--enable-unsafe-swiftshader",
     "--disable-accelerated-2d-canvas",  # emulating a GPU for these takes seconds a picture
     "--disable-gpu-rasterization",
+    "--disable-gpu-compositing",  # as Chromium does by itself where there is no GPU
     "--disable-background-networking",
 ]
 TABS = "Forecast", "Errors", "Layers", "Experiments", "Events", "Lorenz 96", "Mesh"
@@ -34,10 +34,7 @@ def run(page: Page, link: str, done: str) -> float:
     page.goto(link)
     page.get_by_text("The model starts from this weather. Press").wait_for()
     page.wait_for_timeout(2000)
-    began = time.perf_counter()
-    page.get_by_role("button", name="Run forecast").click()
-    page.get_by_text(done).wait_for()
-    return time.perf_counter() - began
+    return page.get_by_role("button", name="Run forecast").evaluate("announcing", done)
 
 
 def forecast(page: Page, address: str) -> None:

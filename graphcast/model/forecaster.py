@@ -48,7 +48,7 @@ from graphcast.weather.times import STEP, Time, leads, parse_times
 from graphcast.weather.volume import fetching, inputs_of
 
 MAX_STEPS = 1460  # a year
-_SLOW_STEP_BYTES = 2**28  # a smaller step takes under a second, and gains little from bfloat16
+_WIDE_LATENT = 256  # a narrower network spends less in products, and gains little from bfloat16
 
 
 def check_steps(steps: int) -> None:
@@ -359,7 +359,7 @@ class Forecaster:
             advice = partial(what_would_fit, footprint, self.device)
             check_room(f"A step of {self.name}", footprint.step_bytes, self.device, advice)
             if self._stepper is None:
-                if self._may_suggest and footprint.step_bytes > _SLOW_STEP_BYTES:
+                if self._may_suggest and footprint.latent >= _WIDE_LATENT:
                     suggest_bfloat16()
                 rows, cache_bytes = spend(footprint, self.device)
                 wiring = Wiring(self.architecture.graph(grid), self.device, rows)

@@ -189,7 +189,7 @@ def test_a_processors_bfloat16_is_suggested_once(tiny, monkeypatch, has_it, spee
         monkeypatch.setattr(torch.cpu, check, lambda: has_it, raising=False)
     rates = {torch.float32: 1, torch.bfloat16: speed_up}
     monkeypatch.setattr("graphcast.model.devices.product_rate", lambda _, dtype: rates[dtype])
-    monkeypatch.setattr("graphcast.model.forecaster._SLOW_STEP_BYTES", 0)
+    monkeypatch.setattr("graphcast.model.forecaster._WIDE_LATENT", 0)
     once = cache(devices.suggest_bfloat16.__wrapped__)
     monkeypatch.setattr("graphcast.model.forecaster.suggest_bfloat16", once)
     said = []

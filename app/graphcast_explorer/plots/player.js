@@ -39,7 +39,8 @@ export function render({ model, view }) {
       timer = setTimeout(playOn, Math.max(due - now, 10))
       return
     }
-    movedAt = Math.max(due, now - 500 * model.seconds) // a little lateness is made up for
+    // When it is a frame late, it asks for the next before painting this one, and so catches up.
+    movedAt = Math.max(due, now - 1000 * model.seconds)
     moveTo(shown < model.ready ? shown + 1 : model.start)
   }
 
