@@ -28,7 +28,7 @@ VISITORS, BURSTS, IN_A_BURST = 10, 10, 20
 THINKING_SECONDS, MEASURING_SECONDS, SETTLING_SECONDS = 10, 90, 25
 FIELDS = {"temperature": "Temperature at", "geopotential": "Geopotential height at"}
 VIEWS = {  # and words that show that it has been drawn
-    "tab=Mesh&place=50,10": "grid points feed it",
+    "tab=Mesh&place=50,10": "Long edges carry",
     "tab=Forecast&lead=48&place=50,10": "Meteogram at",
     "tab=Errors&lead=48": "anomaly correlation",
     "tab=Layers&layer=3": "Each node, by layer",

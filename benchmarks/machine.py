@@ -11,7 +11,7 @@ import torch
 
 from graphcast.model.products import HAS_ONEDNN, with_onednn
 
-SUSTAINED_SECONDS = 4
+SUSTAINED_SECONDS, TRIES = 3, 5  # a shared machine's slow spell would flatter the model
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -45,10 +45,11 @@ def product_rates(device: torch.device, dtype: torch.dtype) -> dict[str, float]:
             count += 8
         return 2 * count * rows * width**2 / (time.perf_counter() - began)
 
-    return {
-        name: rate(way, max(shapes, key=partial(rate, way, seconds=0.3)), SUSTAINED_SECONDS)
-        for name, way in ways.items()
-    }
+    def best(multiply: Callable) -> float:
+        shape = max(shapes, key=partial(rate, multiply, seconds=0.3))
+        return max(rate(multiply, shape, SUSTAINED_SECONDS) for _ in range(TRIES))
+
+    return {name: best(way) for name, way in ways.items()}
 
 
 def peak_memory() -> int:

@@ -20,7 +20,8 @@ class Visitor:
 
     @classmethod
     async def arriving(cls, address: str) -> Self:
-        page = (await AsyncHTTPClient().fetch(address, request_timeout=300)).body.decode()
+        answer = await AsyncHTTPClient().fetch(address, connect_timeout=300, request_timeout=300)
+        page = answer.body.decode()
         (token,) = re.findall(r'"token":\s*"([^"]+)"', page)
         url = "ws" + address.removeprefix("http").partition("?")[0].rstrip("/") + "/ws"
         visitor = cls(
