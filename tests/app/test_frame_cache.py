@@ -15,6 +15,15 @@ WebSocket.prototype.send = function (data) {
   window.requests += String(data).includes("MessageSent")
   return send.call(this, data)
 }"""
+# As through a tunnel, so that a request for a frame is on its way when the server moves on.
+SLOW_REQUESTS = """() => {
+  const send = WebSocket.prototype.send
+  window.unsent = 0
+  WebSocket.prototype.send = function (data) {
+    window.unsent++
+    setTimeout(() => (send.call(this, data), window.unsent--), 300)
+  }
+}"""
 # All the numbers and words of the plots, globes and captions.
 SHOWN = f"""() => {{
   const digest = (value) => {{
@@ -119,3 +128,34 @@ def test_after_playing_from_the_cache_the_server_follows(page, address):
     page.wait_for_url(lambda url: f"lead={hours}&" in url and "pace=4" in url)
     page.get_by_text(f"+{hours} h ·").wait_for()
     wait_for_plot(page, f"+{hours} h" if hours else "initial state")
+
+
+def test_a_tab_that_was_left_before_it_was_drawn_is_whole_on_return(page, address):
+    page.goto(f"{address}/?tab=Forecast&run=4&lead=24")
+    wait_for_plot(page, "+24 h")
+    page.evaluate(
+        """() => {
+          const models = [...Bokeh.documents[0].all_models]
+          const tabs = models.find((model) => model.type.endsWith("Tabs"))
+          tabs.active = 2
+          setTimeout(() => (tabs.active = 1), 100)
+        }"""
+    )
+    page.wait_for_function(f"{PLOTS}.length > 1")
+    press(page, "Dark")
+    page.wait_for_url(lambda url: "theme=dark" in url and "tab=Forecast" in url)
+    open_tab(page, "Errors")
+    for title in "Forecast +24 h", "Truth, ", "truth, ":
+        wait_for_plot(page, title)
+
+
+def test_a_stop_keeps_its_lead_when_the_one_before_was_playing(page, address):
+    page.goto(f"{address}/?stop=7")
+    wait_for_plot(page, "+12 h")
+    page.evaluate(SLOW_REQUESTS)
+    page.keyboard.press("ArrowRight")
+    page.wait_for_url(lambda url: "tab=Errors" in url)
+    page.wait_for_function("window.unsent === 0")
+    press(page, "Dark")  # whose answer follows those to all earlier requests
+    page.wait_for_url(lambda url: "theme=dark" in url)
+    assert "lead=120&" in page.url

@@ -170,7 +170,7 @@ class Map(Plot):
             look = {"text_align": "center", "text_baseline": "middle", "text_font_size": "12px"}
             labels = map(list, zip(*projection.labels(), strict=True))
             figure.text(*labels, text_color=GREY, **look)
-        marker.level = "annotation"
+        marker.name = "marker"
         figure.renderers = [*figure.renderers, marker]
 
     def _set_up(self, figure: Any, projection: Projection) -> None:
@@ -184,6 +184,7 @@ class Map(Plot):
         figure.toolbar.update(
             tools=tools, active_scroll=zoom, active_drag=pan, logo=None, autohide=True
         )
+        figure.toolbar.styles = {"background": "none"}  # or it would hide the longitudes
         figure.update(toolbar_location="below", toolbar_inner=True, outline_line_color=None)
 
         margin = 1.01 if self._small else 1.13  # room for the graticule's labels

@@ -59,6 +59,7 @@ def _add_layers(figure: Any) -> None:
     figure.multi_line(**tracks, color="colour", line_width="width")
     figure.scatter(**marks, size=19, fill_color="white", line_color="colour", line_width=3)
     figure.text(source=marks["source"], name="numbers", text_font_style="bold", **centred)
+    figure.renderers = sorted(figure.renderers, key=lambda layer: layer.name == "marker")
 
 
 def _all_contours(

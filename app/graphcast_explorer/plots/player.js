@@ -16,7 +16,8 @@ export function render({ model, view }) {
 
   const player = {
     tellTheServer() {
-      if (asked === null && shown !== model.value) model.send_msg({ value: (asked = shown) })
+      if (asked !== null || shown === model.value) return
+      model.send_msg({ value: (asked = shown), while_playing: model.playing && !isPausing })
     },
     // Once a message from the server has been applied whole.
     update() {

@@ -47,7 +47,8 @@ class Player(JSComponent):
         with pn.io.hold():  # one message, which the browser takes for the whole frame
             try:
                 Player.is_moving = True
-                self._set("value", max(self.start, min(int(request["value"]), self.ready)))
+                if self.playing or not request.get("while_playing"):  # else a link has stopped it
+                    self._set("value", max(self.start, min(int(request["value"]), self.ready)))
             finally:
                 Player.is_moving = False
                 self.answers += 1

@@ -65,10 +65,20 @@ export function render({ model, el, view }) {
     if (!event.repeat) model.send_msg(KEYS[event.key])
   }
 
-  // Bokeh reads CSS variables only when it lays a plot out.
-  async function repaint() {
+  // Bokeh reads CSS variables only when it lays a plot out, which it cannot do in a hidden tab.
+  const outdated = new Set()
+  function repaint() {
+    plotsWithin(pageAround(el)).forEach((view) => outdated.add(view))
+    repaintWhatIsInView()
+  }
+
+  async function repaintWhatIsInView() {
     await frames(2)
-    for (const view of plotsWithin(pageAround(el))) {
+    for (const view of outdated) {
+      const isHidden = view.el.checkVisibility?.({ visibilityProperty: true }) === false
+      if (isHidden && view.el.isConnected) continue
+      outdated.delete(view)
+      if (isHidden) continue
       view.model.properties.tags.change.emit() // for lettering.js
       view.invalidate_layout()
       view.request_repaint()
@@ -76,6 +86,7 @@ export function render({ model, el, view }) {
   }
 
   model.on("query", showAddress)
+  model.on("query", repaintWhatIsInView) // which names the tab
   model.on("moves", showAddress)
   model.on("look", repaint)
   document.addEventListener("keydown", onKey, true)
@@ -92,6 +103,19 @@ export function render({ model, el, view }) {
   }
   showAddress()
   layOutOnlyTheOpenTab(view.root)
+  letColourBarsChangeEarly()
+}
+
+// A change to a colour bar that is yet to be laid out throws, and the rest of the message is lost.
+function letColourBarsChangeEarly() {
+  const { prototype } = Bokeh.Models.ColorBar.prototype.default_view
+  const build = (prototype.build_unguarded ??= prototype.lazy_initialize)
+  prototype.lazy_initialize = async function () {
+    await build.call(this)
+    const { parent } = this._axis_view
+    const request = parent.request_layout
+    parent.request_layout = () => this.layout && request()
+  }
 }
 
 // Bokeh would measure the plots of every tab whenever any part of the page changes.
