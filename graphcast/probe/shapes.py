@@ -143,7 +143,8 @@ def arrows(
     """Return arrows as ribbons along great circles, of `_ARROW_CELLS` quadrilaterals each."""
     starts, ends = np.broadcast_arrays(starts, ends)
     lengths = np.linalg.norm(ends - starts, axis=1, keepdims=True)
-    widths = weight * np.minimum(0.012, 0.075 * lengths) * (0.3 + 0.7 * strengths[:, None])
+    # The weakest are still two pixels wide on a projector, so that their colour can be told.
+    widths = weight * np.minimum(0.012, 0.075 * lengths) * (0.45 + 0.55 * strengths[:, None])
     neck = 0.94 - 5 * widths / np.maximum(lengths, 1e-9)
     shaft = np.linspace(0, 1, _ARROW_CELLS - 1)
     along = np.hstack([0.05 + (neck - 0.05) * shaft, neck, 0 * neck + 0.94])[..., None]

@@ -157,5 +157,5 @@ def test_a_stop_keeps_its_lead_when_the_one_before_was_playing(page, address):
     page.wait_for_url(lambda url: "tab=Errors" in url)
     page.wait_for_function("window.unsent === 0")
     press(page, "Dark")  # whose answer follows those to all earlier requests
-    page.wait_for_url(lambda url: "theme=dark" in url)
+    page.wait_for_url(lambda url: "theme=dark" in url and "lead=" in url)  # once the run has ended
     assert "lead=120&" in page.url
