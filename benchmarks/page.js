@@ -34,21 +34,22 @@ window.repaint = async (slider, value) => {
   return (performance.now() - began) / 1000
 }
 
-// The seconds from a click until the server's last change is painted. Played frames do not count.
+// The seconds from a click until the server's last change is painted, or the first whole frame of a view that plays.
 window.settling = async (element) => {
   const [document, began] = [Bokeh.documents[0], performance.now()]
   const apply = document.apply_json_patch
-  let [last, isCounting] = [began, true]
+  const isWaiting = () => [...document.all_models].some((model) => model.tags[1] === "waiting")
+  let [last, isCounting, isPlaying] = [began, true, false]
   document.apply_json_patch = (patch, ...rest) => {
+    isPlaying ||= patch.events.some((event) => event.attr === "answers")
+    if (isCounting && isPlaying && !isWaiting()) isCounting = false
     apply.call(document, patch, ...rest)
-    if (!isCounting || patch.events.some((event) => event.attr === "answers")) return
-    if (patch.events.every((event) => event.attr === "query")) return
+    if (!isCounting || patch.events.every((event) => event.attr === "query")) return
     last = performance.now()
     frame().then(frame).then(frame).then(() => (last = performance.now()))
   }
   element.click()
-  const isWaiting = () => [...document.all_models].some((model) => model.tags[1] === "waiting")
-  while (last === began || performance.now() < last + 1500 || isWaiting()) await pause(250)
+  while (last === began || performance.now() < last + 3000 || (isCounting && isWaiting())) await pause(250)
   isCounting = false
   return (last - began) / 1000
 }

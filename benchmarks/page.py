@@ -103,6 +103,9 @@ def tour(page: Page, address: str) -> None:
     page.locator(".stage canvas").wait_for()
     seconds = [page.get_by_role("button", name="Tour").evaluate("settling")]
     while (onward := page.get_by_role("button", name="Next")).count() and onward.is_enabled():
+        if (pause := page.get_by_role("button", name="Pause")).count():
+            pause.click()  # or one of its frames would pass for the next stop's
+            page.wait_for_timeout(1000)
         seconds.append(onward.evaluate("settling"))
     print("Prepared stops of the tour:", ", ".join(f"{s:.1f}" for s in seconds), "s")
 

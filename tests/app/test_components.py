@@ -16,7 +16,7 @@ from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.panel_workarounds import load_extensions
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
-from graphcast_explorer.plots.map import Map
+from graphcast_explorer.plots.map import Map, visible_window
 
 GRID, SCALE, AXIS = Grid.regular(30), Scale(0, 9, ("#000000", "#ffffff"), ""), Axis("x", 2)
 
@@ -43,3 +43,13 @@ def test_a_plot_that_returns_to_the_page_shows_what_was_drawn_last(make, content
             assert np.nanmax(source.data.get("image", source.data.get("y"))) == pytest.approx(value)
             plot.draw(*contents(values[1]))
         plot.__panel__()._cleanup(root)
+
+
+def test_a_maps_window_covers_the_view_and_ignores_small_changes():
+    whole = -180, -90, 180, 90
+    assert visible_window(whole, (-200, 200), (-89.999999, 89.999999)) == whole
+    assert visible_window(whole, (np.nan, np.nan), (np.nan, np.nan)) == whole
+    left, bottom, right, top = window = visible_window(whole, (-41, 41), (10.5, 50.5))
+    assert -41 - 82 / 12 < left <= -41 < 41 <= right < 41 + 82 / 12
+    assert 10.5 - 40 / 12 < bottom <= 10.5 < 50.5 <= top < 50.5 + 40 / 12
+    assert visible_window(whole, (-41.5, 41.5), (10.5, 50.5)) == window

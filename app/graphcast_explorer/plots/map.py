@@ -110,7 +110,7 @@ class Map(Plot):
         return plot
 
     def _zoom(self, projection: Projection, x_range: Any, y_range: Any) -> None:
-        if (window := _visible(projection.whole, x_range, y_range)) != self._window:
+        if (window := visible_window(projection.whole, x_range, y_range)) != self._window:
             self._window = window
             self._pictures.send(self._pictures.data)
 
@@ -194,10 +194,16 @@ class Map(Plot):
         figure.js_on_change("inner_height", fit)
 
 
-def _visible(whole: Window, x_range: Any, y_range: Any) -> Window:
-    """Return the part of the map that is in view, so that zooming in shows more detail."""
+def visible_window(whole: Window, x_range: Any, y_range: Any) -> Window:
+    """Return the part of the map that is in view, so that zooming in shows more detail.
+
+    It is rounded outwards, or the least change of the layout would have the map painted again.
+    """
     if not (x_range and y_range):
         return whole
-    left, bottom = max(whole[0], x_range[0]), max(whole[1], y_range[0])
-    right, top = min(whole[2], x_range[1]), min(whole[3], y_range[1])
-    return (left, bottom, right, top) if left < right and bottom < top else whole
+    seen = np.clip(np.transpose([x_range, y_range]), whole[:2], whole[2:])
+    if not (seen[0] < seen[1]).all():
+        return whole
+    step = 2 ** np.floor(np.log2((seen[1] - seen[0]) / 12))
+    rounded = np.floor(seen[0] / step) * step, np.ceil(seen[1] / step) * step
+    return tuple(np.clip(rounded, whole[:2], whole[2:]).ravel().tolist())
