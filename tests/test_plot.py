@@ -359,6 +359,13 @@ def test_the_report_has_the_credits_and_leaves_no_figure(single, weather):
     assert not plt.get_fignums()
 
 
+def test_a_figure_of_scores_has_the_credit_of_their_data(single, weather):
+    ours, truth = single[[T2M]].assign_attrs(credit="A."), weather.assign_attrs(credit="B.")
+    scores = graphcast.score(ours, truth)
+    assert scores.credit == "A.\nB."
+    assert "A. B." in " ".join(plot.skill(scores, T2M).texts[0].get_text().split())
+
+
 def test_only_what_is_needed_is_imported():
     script = """
 import sys, graphcast

@@ -141,9 +141,7 @@ def verify(
                 report(evaluation, scores, title, against, baseline_name, region), "utf-8"
             )
         bar.close()
-        sources = evaluation.aligned.forecast, evaluation.aligned.truth
-        credits = dict.fromkeys(data.attrs[CREDIT] for data in sources if CREDIT in data.attrs)
-        say("\n".join([*evaluation.notes, *credits]))
+        say("\n".join([*evaluation.notes, *scores.attrs.get(CREDIT, "").splitlines()]))
         _print_scores(scores, against, baseline_name, region)
         if not overwrite:
             for out, draft in drafts.items():

@@ -105,8 +105,8 @@ def colour_bar(ax: Axes, scale: Scale, values: np.ndarray, label: str) -> None:
 
 def notes_of(*datasets: Any) -> list[str]:
     """Return the sentences that have to be shown wherever these datasets are."""
-    said = (data.attrs.get(key) for key in (CALIBRATION, CREDIT) for data in datasets)
-    return [str(note) for note in dict.fromkeys(said) if note]
+    said = (str(data.attrs.get(key, "")) for key in (CALIBRATION, CREDIT) for data in datasets)
+    return list(dict.fromkeys(line for text in said for line in text.splitlines()))
 
 
 def finish(ax: Axes, notes: Sequence[str] = ()) -> Figure:

@@ -61,8 +61,7 @@ def report(
                 f"<h2>{heading}</h2><p>{escape(text)}</p>",
                 _image(figure, heading) if figure else "",
             ]
-    sources = evaluation.aligned.forecast, evaluation.aligned.truth, evaluation.aligned.baseline
-    credits = dict.fromkeys(str(data.attrs[CREDIT]) for data in sources if CREDIT in data.attrs)
+    credits = scores.attrs.get(CREDIT, "").splitlines()
     parts += [f"<p><small>{escape(credit)}</small></p>" for credit in credits]
     return "\n".join(parts)
 

@@ -18,6 +18,7 @@ from graphcast.verify.lows import PRESSURE, TROPICS, Criteria, Lows
 from graphcast.weather.axes import MEMBER, RUN
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.merge import on_grid_of
+from graphcast.weather.origin import credited
 from graphcast.weather.sources import Sources, open_forecast, open_weather
 from graphcast.weather.times import HOUR, LEAD, STEP, Time, format_time, parse_time
 
@@ -87,7 +88,7 @@ def track(
     """
     check_place(place)
     weather = open_weather(weather)
-    runs, sources = None, [_frames(weather, time)]
+    runs, sources, opened = None, [_frames(weather, time)], weather
     if forecast is not None:
         opened = open_forecast(forecast)
         runs = next((opened[axis] for axis in (RUN, MEMBER) if axis in opened.dims), None)
@@ -97,10 +98,10 @@ def track(
     if not any(one.sizes["time"] for one in tracks):
         raise InputError(f"There is no cyclone within reach of this place: {tracks[0].ended}.")
     if runs is None:
-        return tracks[0]
+        return credited(tracks[0], opened, weather)
     notes = {name: (runs.name, [one.attrs[name] for one in tracks]) for name in _NOTES}
     together = xr.concat([one.drop_attrs(deep=False) for one in tracks], runs.name, join="outer")
-    return together.assign_coords({runs.name: runs.values, **notes})
+    return credited(together.assign_coords({runs.name: runs.values, **notes}), opened, weather)
 
 
 def track_errors(forecast: xr.Dataset, truth: xr.Dataset) -> xr.DataArray:

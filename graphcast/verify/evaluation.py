@@ -21,6 +21,7 @@ from graphcast.verify.tally import Inputs, Metrics, Sums, Tally
 from graphcast.weather.axes import MEMBER, RUN
 from graphcast.weather.merge import on_grid_of
 from graphcast.weather.named import analysis_of
+from graphcast.weather.origin import credited
 from graphcast.weather.sources import CALIBRATION, Sources, open_forecast
 from graphcast.weather.times import LEAD, Time
 from graphcast.weather.variables import presented
@@ -176,7 +177,12 @@ class Evaluation:
         for name, field in self.aligned.forecast.items():
             stated = field.attrs.get("units") or self.aligned.truth[name].attrs.get("units", "")
             result[name].attrs["error_units"] = str(stated or presented(str(name)).quantity.units)
-        return result.transpose("estimate", "contender", "metric", *labels.dims, ...)
+        return self._credited(
+            result.transpose("estimate", "contender", "metric", *labels.dims, ...)
+        )
+
+    def _credited(self, result: xr.Dataset) -> xr.Dataset:
+        return credited(result, self.aligned.forecast, self.aligned.truth, self.aligned.baseline)
 
     def _with_coverage(
         self, result: xr.Dataset, sums: Sums, chosen: tuple[Region, ...], support: bool
@@ -295,7 +301,9 @@ class Evaluation:
                 stacklevel=2,
             )
         caveat = self.aligned.forecast.attrs.get(CALIBRATION)
-        return parts.assign(totals).assign_attrs({CALIBRATION: caveat} if caveat else {})
+        return self._credited(parts.assign(totals)).assign_attrs(
+            {CALIBRATION: caveat} if caveat else {}
+        )
 
     def _one_field(self, what: str) -> xr.Dataset:
         forecast = self.aligned.forecast

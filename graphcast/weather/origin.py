@@ -28,6 +28,13 @@ def started_from(forecast: xr.Dataset, weather: xr.Dataset) -> xr.Dataset:
     return own
 
 
+def credited(result: xr.Dataset, *sources: Any) -> xr.Dataset:
+    """Return a result with the credits of the data that it comes from, one on each line."""
+    lines = (line for data in sources for line in str(data.attrs.get(CREDIT, "")).splitlines())
+    credit = "\n".join(dict.fromkeys(lines))
+    return result.assign_attrs({CREDIT: credit} if credit else {})
+
+
 def terrain_of(forecast: xr.Dataset) -> xr.DataArray | None:
     """Return the surface geopotential on the forecast's grid, or None if that is not known."""
     terrain = forecast.encoding.get(TERRAIN)

@@ -73,6 +73,11 @@ def test_tracks_cross_the_date_line_and_greenwich_in_both_hemispheres(side, star
     assert (track.skipped, track.ended) == ("", "the data ends")
 
 
+def test_a_track_has_the_credit_of_its_weather():
+    weather = storm([(26, 100), (27, 101)]).assign_attrs(credit="A.")
+    assert verify.track(weather, (26, 100)).credit == "A."
+
+
 def test_each_test_ends_a_track():
     course = [(27, 100), (29, 100), (31, 100)]
     assert verify.track(storm(course, core=-1), course[0]).sizes["time"] == 2
