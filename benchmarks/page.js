@@ -42,7 +42,7 @@ window.settling = async (element) => {
   let [last, isCounting, isPlaying] = [began, true, false]
   document.apply_json_patch = (patch, ...rest) => {
     isPlaying ||= patch.events.some((event) => event.attr === "answers")
-    if (isCounting && isPlaying && !isWaiting()) isCounting = false
+    if (isCounting && isPlaying && last > began && !isWaiting()) isCounting = false
     apply.call(document, patch, ...rest)
     if (!isCounting || patch.events.every((event) => event.attr === "query")) return
     last = performance.now()

@@ -11,7 +11,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import Locator, Page, sync_playwright
 
 import graphcast
 from benchmarks.audience import server
@@ -90,23 +90,27 @@ def dragging(page: Page, subject: str) -> None:
     )
 
 
+def settling(control: Locator) -> float:
+    if (pause := control.page.get_by_role("button", name="Pause")).count():
+        pause.click()  # or one of its frames would pass for the next view's
+        control.page.wait_for_timeout(1000)
+    return control.evaluate("settling")
+
+
 def tabs(page: Page, address: str) -> None:
     page.goto(f"{address}?tab=Mesh&run=20&lead=48")
     page.get_by_text("Done: 20 of 20").wait_for()
     for visit in "first", "second":
-        each = {tab: page.locator(".bk-tab", has_text=tab).evaluate("settling") for tab in TABS}
+        each = {tab: settling(page.locator(".bk-tab", has_text=tab)) for tab in TABS}
         print(f"Tabs, {visit} visit:", ", ".join(f"{tab} {s:.1f} s" for tab, s in each.items()))
 
 
 def tour(page: Page, address: str) -> None:
     page.goto(address)
     page.locator(".stage canvas").wait_for()
-    seconds = [page.get_by_role("button", name="Tour").evaluate("settling")]
+    seconds = [settling(page.get_by_role("button", name="Tour"))]
     while (onward := page.get_by_role("button", name="Next")).count() and onward.is_enabled():
-        if (pause := page.get_by_role("button", name="Pause")).count():
-            pause.click()  # or one of its frames would pass for the next stop's
-            page.wait_for_timeout(1000)
-        seconds.append(onward.evaluate("settling"))
+        seconds.append(settling(onward))
     print("Prepared stops of the tour:", ", ".join(f"{s:.1f}" for s in seconds), "s")
 
 
