@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
+from graphcast._util.netcdf import NETCDF_LOCK, save_netcdf
 from graphcast._util.writing import Kind
 from graphcast.cloud.storage import format_size
 from graphcast.weather.axes import MEMBER
@@ -26,7 +27,7 @@ def netcdf_kind(name: str, has_marker: Callable[[Any], bool]) -> Kind:
     def opens_with_marker(path: Path) -> bool:
         import netCDF4
 
-        with netCDF4.Dataset(path) as file:
+        with NETCDF_LOCK, netCDF4.Dataset(path) as file:
             return has_marker(file)
 
     return Kind(name, opens_with_marker)
@@ -62,24 +63,29 @@ def write_netcdf(
     An ensemble needs its `layout`, and the coordinate `number` on each step. One forecast can be
     written `on_valid_times`, and so with one axis fewer.
     """
-    with ExitStack() as opened:
-        file = None
+    file = None
+    try:
         for step in steps:
             if file is None:
-                empty = _empty_netcdf(layout or step, path, times, leads, on_valid_times)
-                file = opened.enter_context(empty)
+                file = _empty_netcdf(layout or step, path, times, leads, on_valid_times)
             position = [int(np.searchsorted(times, step.time.values[0]))]
             if layout and MEMBER in layout.dims:
                 position.insert(0, layout.indexes[MEMBER].get_loc(step[MEMBER].item()))
-            write_step(file, step, () if on_valid_times else tuple(position))
+            write_step(file, step, () if on_valid_times else tuple(position), NETCDF_LOCK)
             del step  # a gigabyte at 0.25°, which would last through the next one
+    finally:
+        if file is not None:
+            with NETCDF_LOCK:
+                file.close()
 
 
-def write_step(store: Any, step: xr.Dataset, position: tuple[int, ...]) -> None:
+def write_step(store: Any, step: xr.Dataset, position: tuple[int, ...], lock: Any = None) -> None:
     """Write one step into the store, at the `position` along its members and initial times."""
     lead = int(step[LEAD].values[0] // STEP) - 1
     for name, field in step.data_vars.items():
-        store[name][*position, lead] = field.values[0, 0]
+        values = field.values[0, 0]  # first, since reading them may need the lock
+        with lock or nullcontext():
+            store[name][*position, lead] = values
 
 
 def local_store(path: Path) -> Any:
@@ -161,16 +167,17 @@ def _empty_netcdf(
         axes[TERRAIN] = terrain.variable.copy()
     for variable in axes.variables.values() if on_valid_times else ():
         variable.encoding = {"_FillValue": None, "coordinates": None}
-    axes.to_netcdf(path, engine="netcdf4")
+    save_netcdf(axes, path)
     if terrain is not None and not on_valid_times:
-        terrain.to_dataset().to_netcdf(path, "a", engine="netcdf4", group=TERRAIN_GROUP)
-    file = netCDF4.Dataset(path, "a")
-    if on_valid_times:  # for xarray; cdo warns if the fields name them
-        file.coordinates = f"{_START} {_PERIOD}"
-    file.set_fill_off()  # else the first write fills the whole file
-    for name, field in step.data_vars.items():
-        dims = [str(dim) for dim in field.dims if dim in axes.dims]
-        file.createVariable(str(name), "f4", dims).setncatts(field.attrs)
+        save_netcdf(terrain.to_dataset(), path, TERRAIN_GROUP)
+    with NETCDF_LOCK:
+        file = netCDF4.Dataset(path, "a")
+        if on_valid_times:  # for xarray; cdo warns if the fields name them
+            file.coordinates = f"{_START} {_PERIOD}"
+        file.set_fill_off()  # else the first write fills the whole file
+        for name, field in step.data_vars.items():
+            dims = [str(dim) for dim in field.dims if dim in axes.dims]
+            file.createVariable(str(name), "f4", dims).setncatts(field.attrs)
     return file
 
 

@@ -8,6 +8,7 @@ import xarray as xr
 
 from graphcast import demo
 from graphcast._util.errors import InputError
+from graphcast._util.netcdf import open_netcdf
 from graphcast.graph import Grid
 from graphcast.model.changes import Change
 from graphcast.probe.dynamics import PRESSURE, Butterfly, Heating, Vortex, Warming
@@ -108,4 +109,4 @@ def pattern_correlation(one: xr.DataArray, other: xr.DataArray) -> xr.DataArray:
 
 @cache
 def _responses() -> xr.Dataset:
-    return xr.load_dataset(demo.RESPONSES)
+    return open_netcdf(demo.RESPONSES).load()

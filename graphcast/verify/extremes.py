@@ -9,6 +9,7 @@ import xarray as xr
 
 from graphcast import demo
 from graphcast._util.errors import InputError
+from graphcast._util.netcdf import open_netcdf
 from graphcast.verify.alignment import Aligned
 from graphcast.verify.reading import Block
 from graphcast.verify.tally import Named
@@ -46,7 +47,7 @@ def thresholds(
         50th and 98th percentiles, and NaN for a month and hour with under 28 frames.
     """
     if isinstance(reference, str) and reference == "demo" and period is None:
-        return xr.load_dataset(demo.THRESHOLDS)
+        return open_netcdf(demo.THRESHOLDS).load()
     weather = open_weather(reference)
     if TEMPERATURE not in weather or "time" not in weather[TEMPERATURE].dims:
         raise InputError(f"Thresholds need {TEMPERATURE}, which the data lacks.")

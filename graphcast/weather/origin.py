@@ -5,12 +5,14 @@ in a group of its own, so that other programs see the forecast alone.
 """
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import xarray as xr
 
 from graphcast._util.errors import InputError
+from graphcast._util.netcdf import open_netcdf
 from graphcast.weather.merge import on_grid_of
 
 CREDIT = "credit"  # an attribute, with sentences that have to be shown wherever the data is
@@ -47,8 +49,10 @@ def terrain_of(forecast: xr.Dataset) -> xr.DataArray | None:
 
 
 def _stored_in(path: Path) -> xr.DataArray | None:
-    how: Any = {"engine": "zarr", "consolidated": False} if path.is_dir() else {"engine": "netcdf4"}
+    open_zarr = partial(xr.open_dataset, engine="zarr", consolidated=False)
     with suppress(OSError, ValueError, KeyError):  # it has no such group
-        terrain = xr.load_dataset(path, group=TERRAIN_GROUP, **how)[TERRAIN]
+        terrain = (open_zarr if path.is_dir() else open_netcdf)(path, group=TERRAIN_GROUP)[
+            TERRAIN
+        ].load()
         return terrain.assign_coords(longitude=terrain.longitude % 360).sortby("longitude")
     return None
