@@ -343,3 +343,12 @@ def test_lorenz_96_moves_and_its_training_can_be_cancelled(opened):
     demo.locator(".view").get_by_role("button", name="Cancel").dispatch_event("click")
     expect(demo.get_by_role("button", name="Train", exact=True)).to_be_enabled()
     assert 0 < len(plotted(demo, "Loss over", "loss")[0]) < 600
+
+
+@pytest.mark.slow
+def test_a_map_makes_room_for_a_caption_that_grows(page, launch, tmp_path):
+    address = launch("--port", "{port}", environment={"GRAPHCAST_HOME": str(tmp_path)})
+    page.goto(f"{address}/?stop=10")
+    caption, canvas = page.get_by_text("correlation with the"), page.locator(".map canvas:visible")
+    top = caption.bounding_box()["y"]
+    eventually(lambda: sum(map(canvas.first.bounding_box().get, ["y", "height"])) <= top)

@@ -104,6 +104,18 @@ export function render({ model, el, view }) {
   showAddress()
   layOutOnlyTheOpenTab(view.root)
   letColourBarsChangeEarly()
+  keepCanvasesToTheirRoom()
+}
+
+// Bokeh can measure a resized plot without laying it out, and then sees no change to act on.
+function keepCanvasesToTheirRoom() {
+  const { prototype } = Bokeh.Models.Plot.prototype.default_view
+  const resize = (prototype.resize_unchecked ??= prototype.after_resize)
+  prototype.after_resize = function () {
+    resize.call(this)
+    const [room, canvas] = [this.bbox, this.canvas_view.bbox]
+    if (canvas.height && room.height && (room.height !== canvas.height || room.width !== canvas.width)) this.compute_layout()
+  }
 }
 
 // A change to a colour bar that is yet to be laid out throws, and the rest of the message is lost.
