@@ -18,6 +18,7 @@ from bokeh.document import document as bokeh_document
 from bokeh.document.models import DocumentModelManager
 from holoviews.core.spaces import get_nested_dmaps
 from panel import auth
+from panel.io import document
 from panel.io.notebook import JupyterCommJSBinary, JupyterCommManagerBinary
 from pyviz_comms import JupyterComm
 from tornado.websocket import WebSocketClosedError
@@ -212,3 +213,13 @@ def _load_for_server() -> None:
 def _is_worth_logging(record: logging.LogRecord) -> bool:
     """Return False for the writes that Panel leaves unawaited when a tab closes in mid-message."""
     return not (record.exc_info and isinstance(record.exc_info[1], WebSocketClosedError))
+
+
+async def _send_what_waits(page: Any) -> None:
+    """Panel strands a message that is queued during a write, since that write lifts the block."""
+    if page in document._WRITE_MSGS:
+        document._WRITE_BLOCK[page] = True
+    await _panels_dispatch(page)
+
+
+_panels_dispatch, document._dispatch_msgs = document._dispatch_msgs, _send_what_waits

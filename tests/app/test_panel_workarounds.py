@@ -26,7 +26,7 @@ from bokeh.document import Document
 from bokeh.document.models import DocumentModelManager
 from bokeh.models import Column, ImportedStyleSheet, Plot
 from bokeh.protocol import Protocol
-from panel.io import notebook
+from panel.io import document, notebook
 from panel.io.document import dispatch_tornado
 from tornado.httpclient import AsyncHTTPClient
 from tornado.httpserver import HTTPServer
@@ -278,3 +278,14 @@ def test_holoviews_still_places_a_legend_anew_at_each_update():
     plot.state.on_change("above", lambda attr, old, new: changes.append(attr))
     plot.refresh()
     assert changes
+
+
+@pytest.mark.parametrize("is_mended", [False, True])
+def test_panel_still_strands_a_message_that_is_queued_during_a_write(is_mended, monkeypatch):
+    page, connection, sent = Document(), Mock(_socket=object()), []
+    monkeypatch.setattr(document, "dispatch_django", lambda _, msg: sent.append(msg) or [])
+    document._WRITE_MSGS[page] = {connection: ["late"]}  # and the write has lifted the block
+    dispatch = document._dispatch_msgs if is_mended else workarounds._panels_dispatch
+    asyncio.run(dispatch(page))
+    document._WRITE_MSGS.pop(page, None)
+    assert sent == (["late"] if is_mended else [])
