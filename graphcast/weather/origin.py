@@ -5,7 +5,6 @@ in a group of its own, so that other programs see the forecast alone.
 """
 
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -49,10 +48,11 @@ def terrain_of(forecast: xr.Dataset) -> xr.DataArray | None:
 
 
 def _stored_in(path: Path) -> xr.DataArray | None:
-    open_zarr = partial(xr.open_dataset, engine="zarr", consolidated=False)
     with suppress(OSError, ValueError, KeyError):  # it has no such group
-        terrain = (open_zarr if path.is_dir() else open_netcdf)(path, group=TERRAIN_GROUP)[
-            TERRAIN
-        ].load()
+        if path.is_dir():
+            group = xr.open_dataset(path, engine="zarr", group=TERRAIN_GROUP, consolidated=False)
+        else:
+            group = open_netcdf(path, TERRAIN_GROUP)
+        terrain = group[TERRAIN].load()
         return terrain.assign_coords(longitude=terrain.longitude % 360).sortby("longitude")
     return None
