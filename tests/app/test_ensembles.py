@@ -134,6 +134,7 @@ def test_an_ensemble_in_the_browser(page, address):
     page.get_by_placeholder("Threshold").fill("540")
     page.keyboard.press("Enter")
     wait_for_plot(page, "probability above 540 dam")
+    page.wait_for_url(lambda url: "threshold=540" in url)  # which is a message of its own
     page.reload()
     wait_for_plot(page, "probability above 540 dam")
     open_tab(page, "Errors")

@@ -82,6 +82,22 @@ def test_with_nothing_shown_before_the_way_back_leads_to_the_demo(buckets):
     assert explorer.state.run.data.is_demo
 
 
+@pytest.mark.slow
+def test_the_address_changes_at_once_and_a_flood_of_changes_is_paced(page, address):
+    page.goto(f"{address}/?tab=Forecast")
+    page.wait_for_url(re.compile("init="))
+    shown = page.evaluate("""() => {
+        const data = [...Bokeh.documents[0].all_models].find((model) => "owns_the_tab" in model)
+        return Array.from({length: 500}, (_, lead) => {
+            data.setv({query: `?tab=Forecast&lead=${lead}`}, {sync: false})
+            return location.search
+        })
+    }""")
+    assert shown[:2] == ["?tab=Forecast&lead=0", "?tab=Forecast&lead=1"]
+    assert len(set(shown)) < 100  # which is Safari's limit
+    page.wait_for_url(re.compile("lead=499"))
+
+
 def log_in(page, password):
     page.get_by_label("Name").fill("reader")
     page.get_by_label("Password").fill(password)

@@ -101,7 +101,7 @@ def test_one_click_gives_todays_forecast_and_a_search_its_meteogram(feeds, launc
     page.get_by_label("Length").select_option(label="1 day")
     press(page, "Today")
     page.get_by_text("Done: 4 of 4 steps").wait_for()
-    assert f"init={init:%Y-%m-%dT%H}" in page.url
+    page.wait_for_url(lambda url: f"init={init:%Y-%m-%dT%H}" in url)
     expect(page.get_by_text("The newest complete run is")).to_be_visible()
     expect(page.get_by_text("no official forecast").locator("visible=true")).to_have_count(1)
     search = page.get_by_placeholder("Find a city")

@@ -1,5 +1,7 @@
 const KEYS = { ArrowRight: "next", PageDown: "next", ArrowLeft: "back", PageUp: "back", Escape: "leave" }
-const SETTLE_MS = 250 // browsers limit how often the address may change
+// Safari refuses more than 100 changes of the address in 30 s, so those after a burst are paced.
+const BURST = 10
+const PACE_MS = 350
 const RETRY_MS = 1000
 
 // A history entry stands for one tab at one stop of the tour.
@@ -30,10 +32,13 @@ export function render({ model, el, view }) {
   let timer, pending
   let entry // It is undefined until the server has described the current history entry.
   let moves = 0
+  let restedAt = 0 // From this time on, a whole burst is allowed again.
 
   function writePending() {
-    if (pending) history.replaceState(history.state, "", pending)
+    if (!pending) return
+    history.replaceState(history.state, "", pending)
     pending = null
+    restedAt = Math.max(restedAt, performance.now()) + PACE_MS
   }
 
   function showAddress() {
@@ -45,7 +50,9 @@ export function render({ model, el, view }) {
       history.pushState(null, "", model.query)
     } else {
       pending = model.query
-      timer = setTimeout(writePending, SETTLE_MS)
+      const wait = restedAt - BURST * PACE_MS - performance.now()
+      if (wait > 0) timer = setTimeout(writePending, wait)
+      else writePending() // at once, since a reload may follow
     }
     entry = entryOf(model.query)
   }
@@ -102,38 +109,5 @@ export function render({ model, el, view }) {
     view.model.document.on_event("connection_lost", reconnect)
   }
   showAddress()
-  layOutOnlyTheOpenTab(view.root)
-  letColourBarsChangeEarly()
-  keepCanvasesToTheirRoom()
-}
-
-// Bokeh can measure a resized plot without laying it out, and then sees no change to act on.
-function keepCanvasesToTheirRoom() {
-  const { prototype } = Bokeh.Models.Plot.prototype.default_view
-  const resize = (prototype.resize_unchecked ??= prototype.after_resize)
-  prototype.after_resize = function () {
-    resize.call(this)
-    const [room, canvas] = [this.bbox, this.canvas_view.bbox]
-    if (canvas.height && room.height && (room.height !== canvas.height || room.width !== canvas.width)) this.compute_layout()
-  }
-}
-
-// A change to a colour bar that is yet to be laid out throws, and the rest of the message is lost.
-function letColourBarsChangeEarly() {
-  const { prototype } = Bokeh.Models.ColorBar.prototype.default_view
-  const build = (prototype.build_unguarded ??= prototype.lazy_initialize)
-  prototype.lazy_initialize = async function () {
-    await build.call(this)
-    const { parent } = this._axis_view
-    const request = parent.request_layout
-    parent.request_layout = () => this.layout && request()
-  }
-}
-
-// Bokeh would measure the plots of every tab whenever any part of the page changes.
-async function layOutOnlyTheOpenTab(page) {
-  await page.ready
-  const tabs = [...page.views.all_views()].find((view) => view.model.type.endsWith("Tabs"))
-  Object.defineProperty(tabs, "layoutable_views", { get: () => [tabs.child_views[tabs.model.active]] })
-  tabs.on_change(tabs.model.properties.active, () => tabs.invalidate_layout())
+  mendBokeh(view.root)
 }

@@ -1,0 +1,38 @@
+// The page's changes to Bokeh's own views.
+
+function mendBokeh(page) {
+  layOutOnlyTheOpenTab(page)
+  letColourBarsChangeEarly()
+  keepCanvasesToTheirRoom()
+}
+
+// Bokeh can measure a resized plot without laying it out, and then sees no change to act on.
+function keepCanvasesToTheirRoom() {
+  const { prototype } = Bokeh.Models.Plot.prototype.default_view
+  const resize = (prototype.resize_unchecked ??= prototype.after_resize)
+  prototype.after_resize = function () {
+    resize.call(this)
+    const [room, canvas] = [this.bbox, this.canvas_view.bbox]
+    if (canvas.height && room.height && (room.height !== canvas.height || room.width !== canvas.width)) this.compute_layout()
+  }
+}
+
+// A change to a colour bar that is yet to be laid out throws, and the rest of the message is lost.
+function letColourBarsChangeEarly() {
+  const { prototype } = Bokeh.Models.ColorBar.prototype.default_view
+  const build = (prototype.build_unguarded ??= prototype.lazy_initialize)
+  prototype.lazy_initialize = async function () {
+    await build.call(this)
+    const { parent } = this._axis_view
+    const request = parent.request_layout
+    parent.request_layout = () => this.layout && request()
+  }
+}
+
+// Bokeh would measure the plots of every tab whenever any part of the page changes.
+async function layOutOnlyTheOpenTab(page) {
+  await page.ready
+  const tabs = [...page.views.all_views()].find((view) => view.model.type.endsWith("Tabs"))
+  Object.defineProperty(tabs, "layoutable_views", { get: () => [tabs.child_views[tabs.model.active]] })
+  tabs.on_change(tabs.model.properties.active, () => tabs.invalidate_layout())
+}
