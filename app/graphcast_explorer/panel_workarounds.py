@@ -25,6 +25,7 @@ from tornado.websocket import WebSocketClosedError
 
 from graphcast_explorer.style import ZOOMED
 
+_panels_dispatch = document._dispatch_msgs
 _HIDDEN = ":host(.hidden) { display: none !important; }"
 # Browsers read "///name" as another site, take a backslash for a slash, and skip white space.
 _PATH_ON_THIS_SITE = re.compile(r"/(?!/)[^\\\x00-\x20]*")
@@ -207,6 +208,7 @@ def _load_for_notebook() -> None:
 def _load_for_server() -> None:
     gv.extension("bokeh")
     bokeh_document.DocumentModelManager = _Models  # type: ignore[misc]
+    document._dispatch_msgs = _send_what_waits  # type: ignore[assignment]
     logging.getLogger("asyncio").addFilter(_is_worth_logging)
 
 
@@ -220,6 +222,3 @@ async def _send_what_waits(page: Any) -> None:
     if page in document._WRITE_MSGS:
         document._WRITE_BLOCK[page] = True
     await _panels_dispatch(page)
-
-
-_panels_dispatch, document._dispatch_msgs = document._dispatch_msgs, _send_what_waits

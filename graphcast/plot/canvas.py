@@ -15,7 +15,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from graphcast._util.errors import InputError
 from graphcast.plot.scales import MISSING, Scale
-from graphcast.weather.origin import CREDIT
+from graphcast.weather.origin import CREDIT, lines_of
 from graphcast.weather.sources import CALIBRATION
 
 Panels = Axes | Sequence[Axes] | np.ndarray
@@ -105,8 +105,7 @@ def colour_bar(ax: Axes, scale: Scale, values: np.ndarray, label: str) -> None:
 
 def notes_of(*datasets: Any) -> list[str]:
     """Return the sentences that have to be shown wherever these datasets are."""
-    said = (str(data.attrs.get(key, "")) for key in (CALIBRATION, CREDIT) for data in datasets)
-    return list(dict.fromkeys(line for text in said for line in text.splitlines()))
+    return [*lines_of(CALIBRATION, *datasets), *lines_of(CREDIT, *datasets)]
 
 
 def finish(ax: Axes, notes: Sequence[str] = ()) -> Figure:

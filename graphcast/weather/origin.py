@@ -29,10 +29,15 @@ def started_from(forecast: xr.Dataset, weather: xr.Dataset) -> xr.Dataset:
     return own
 
 
+def lines_of(attribute: str, *datasets: Any) -> list[str]:
+    """Return the distinct lines of an attribute of several datasets."""
+    texts = (str(data.attrs.get(attribute, "")) for data in datasets)
+    return list(dict.fromkeys(line for text in texts for line in text.splitlines()))
+
+
 def credited(result: xr.Dataset, *sources: Any) -> xr.Dataset:
     """Return a result with the credits of the data that it comes from, one on each line."""
-    lines = (line for data in sources for line in str(data.attrs.get(CREDIT, "")).splitlines())
-    credit = "\n".join(dict.fromkeys(lines))
+    credit = "\n".join(lines_of(CREDIT, *sources))
     return result.assign_attrs({CREDIT: credit} if credit else {})
 
 

@@ -285,6 +285,7 @@ def test_panel_still_strands_a_message_that_is_queued_during_a_write(is_mended, 
     page, connection, sent = Document(), Mock(_socket=object()), []
     monkeypatch.setattr(document, "dispatch_django", lambda _, msg: sent.append(msg) or [])
     document._WRITE_MSGS[page] = {connection: ["late"]}  # and the write has lifted the block
+    workarounds._load_for_server()
     dispatch = document._dispatch_msgs if is_mended else workarounds._panels_dispatch
     asyncio.run(dispatch(page))
     document._WRITE_MSGS.pop(page, None)

@@ -54,7 +54,7 @@ def test_keys_drive_the_tour_and_a_reload_keeps_the_place(page, address):
 
 
 def test_saved_files_are_the_librarys(page, address, tmp_path):
-    page.goto(f"{address}/?tab=Forecast&run=2")
+    page.goto(f"{address}/?tab=Forecast&run=2&place=Zurich")
     wait_for_plot(page, "+12 h forecast")
     page.get_by_text("Done: 2 of 2").wait_for()
     picture = Image.open(save(page, "Picture (PNG)"))
@@ -66,6 +66,10 @@ def test_saved_files_are_the_librarys(page, address, tmp_path):
     forecast = save(page, "Forecast (NetCDF)")
     expected = graphcast.load("demo").forecast("demo", steps=2)
     xr.testing.assert_allclose(xr.load_dataset(forecast, decode_timedelta=True), expected)
+    choices = "--model=demo", "--data=demo", "--steps=2", "--place=Zurich"
+    run("forecast", *choices, "--csv", tmp_path / "p.csv")
+    tables = map(pd.read_csv, [save(page, "Place (CSV)"), tmp_path / "p.csv"])
+    pd.testing.assert_frame_equal(*tables)
     inputs = forecast, "--truth=demo", "--climatology=demo", "--baseline=persistence"
     run("verify", *inputs, "--csv", tmp_path / "s.csv")
     ours, theirs = map(pd.read_csv, [save(page, "Scores (CSV)"), tmp_path / "s.csv"])

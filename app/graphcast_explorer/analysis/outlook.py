@@ -7,7 +7,7 @@ import pandas as pd
 
 import graphcast
 from graphcast.graph import Place
-from graphcast.place import DIRECTION, PERCENTILES, city_at
+from graphcast.place import DIRECTION, PERCENTILES, Spot, city_at, fields_at, table_of
 from graphcast.weather import MEMBER, started_from
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job
@@ -37,13 +37,19 @@ class Outlook:
     strips: list[Strip]
 
 
+def table_at(run: Run, spot: Spot, steps: int, members: int) -> pd.DataFrame:
+    """Return the table of `graphcast.at` for so many steps, and for the members if several."""
+    runs = enumerate(run.members[:members] if members > 1 else [])
+    each = [one.so_far(steps).assign_coords({MEMBER: n}) for n, one in runs] or [run.so_far(steps)]
+    forecast = graphcast.open_forecast([started_from(one, run.fitted) for one in each])
+    return table_of(fields_at(forecast, spot), spot)
+
+
 def outlook(job: Job, run: Run, place: Place, lead: tuple[int, int]) -> Outlook:
     """Return the outlook once so many steps and members, the two parts of `lead`, are done."""
     (steps, members), spot = lead, city_at(place)
     members = members if members > 1 else 0
-    runs = enumerate(run.members[:members])
-    each = [one.so_far(steps).assign_coords({MEMBER: n}) for n, one in runs] or [run.so_far(steps)]
-    table = graphcast.at([started_from(forecast, run.fitted) for forecast in each], place)
+    table = table_at(run, spot, steps, members)
     ends = [f", {share}%" for share in PERCENTILES] if members else ["", "", ""]
     strips = []
     for title in (name.removesuffix(ends[1]) for name in table if name.endswith(ends[1])):

@@ -12,9 +12,11 @@ from PIL.Image import Image
 
 from graphcast import InputError
 from graphcast._util import explaining_a_full_disk, scratch
+from graphcast.place import city_at, write_csv
 from graphcast.probe import shapes
 from graphcast.weather import RECIPES, format_time
 from graphcast_explorer.analysis import exports
+from graphcast_explorer.analysis.outlook import table_at
 from graphcast_explorer.shell.saver import Saver
 from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.tasks.jobs import Cancelled, Job, Result, explain
@@ -52,6 +54,7 @@ class Saving(pn.viewable.Viewer):
             "Mesh (VTK)": self._mesh,
             "Forecast (NetCDF)": partial(self._forecast, False) if has_forecast else None,
             "This field (NetCDF)": partial(self._forecast, True) if has_forecast else None,
+            "Place (CSV)": self._place if has_forecast and state.place else None,
             "Scores (CSV)": self._scores if has_forecast or state.stored else None,
         }
 
@@ -145,6 +148,13 @@ class Saving(pn.viewable.Viewer):
         await self._in_a_job(
             partial(exports.write_forecast, state.run, state.computed, field, state.data, path)
         )
+        return path
+
+    async def _place(self, folder: Path) -> Path:
+        state, spot = self._state, city_at(self._state.place)
+        chosen = state.run, spot, state.computed, state.members_done
+        path = folder / f"{self._stem()}-{_plain(spot.label)}.csv"
+        await self._in_a_job(lambda _: write_csv(table_at(*chosen), path))
         return path
 
     async def _scores(self, folder: Path) -> Path:

@@ -112,7 +112,7 @@ class WeatherMap(Figure):
             return self.waiting if _is_of_members(given) else "The model starts from this weather."
         what = together.quantity if together else ""
         reading = _reading(self._picture, given.run.grid, given.place, what) if given.place else ""
-        of_the_map = filter(None, [synoptic.legend, _hint(given, synoptic.field)])
+        of_the_map = filter(None, [synoptic.legend, _left_out(given), _hint(given, synoptic.field)])
         return {
             "map globe" if together else "map globe meteogram": reading,
             "globe map": together.legend if together else " ".join(of_the_map),
@@ -157,6 +157,11 @@ def _is_of_members(given: Given) -> bool:
 
 def _is_at_a_place(given: Given) -> bool:
     return bool(given.place) and "Meteogram" in given.extras
+
+
+def _left_out(given: Given) -> str:
+    is_missed = given.projection == GLOBE and {"Contours", "Wind"} & set(given.extras)
+    return "Contours and wind show on the flat maps only." if is_missed else ""
 
 
 def _hint(given: Given, field: Field) -> str:
