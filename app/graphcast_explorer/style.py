@@ -28,6 +28,9 @@ select.bk-input {{ background-image: var(--caret) !important; }}
 input[type=checkbox] {{ margin-block: 2px 0; }}
 input[type=checkbox]::after {{ content: ""; position: absolute; inset: 0; z-index: 1; }}
 .bk-btn:disabled {{ opacity: 0.45; }}
+.bk-btn:nth-child(1) {{ display: var(--button-1, inline-block); }}
+.bk-btn:nth-child(2) {{ display: var(--button-2, inline-block); }}
+.bk-btn:nth-child(3) {{ display: var(--button-3, inline-block); }}
 .bk-btn-default {{ color: {TEXT} !important; background: var(--paper) !important;
   border: 1px solid {LINE} !important; }}
 .bk-btn-default.bk-active {{ color: var(--paper) !important; background: {TEXT} !important; }}

@@ -8,7 +8,7 @@ import pytest
 
 import graphcast
 from graphcast import verify
-from tests.app.driving import choose, open_tab, press, until, wait_for_plot
+from tests.app.driving import choose, eventually, open_tab, press, until, wait_for_plot
 from tests.conftest import require
 
 require("panel")
@@ -91,6 +91,7 @@ def test_the_cost_comes_first_and_cancel_keeps_the_members_that_are_done(tiny, m
         model_steps.free = 1 + 2
         state.start()
         view = explorer.screen.view
+        await until(lambda: "This is the control" in view.caption.text)
         await until(lambda: "spread of 2 members" in view.figure._picture.title)
         assert state.running
         state.cancel()
@@ -130,6 +131,15 @@ def test_an_ensemble_in_the_browser(page, address):
     page.get_by_text("on disk.").wait_for()
     press(page, "Run forecast")
     wait_for_plot(page, "spread of 4 members, +12 h")
+    switches = page.locator(".extras button:visible")
+    assert switches.all_inner_texts() == ["Meteogram"]
+    for setting, option, left in (
+        ("show", "Control", ["Contours", "Wind", "Anomaly", "Meteogram"]),
+        ("projection", "Globe", ["Anomaly", "Meteogram"]),
+    ):
+        choose(page, setting, option)
+        eventually(lambda left=left: switches.all_inner_texts() == left)
+    choose(page, "projection", "Robinson")
     choose(page, "show", "Probability")
     page.get_by_placeholder("Threshold").fill("540")
     page.keyboard.press("Enter")

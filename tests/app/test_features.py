@@ -91,6 +91,21 @@ def test_a_strongest_date_and_steering_are_a_click_away(tiny, learned):
     np.testing.assert_array_equal(trial.changed.so_far(1).temperature, expected.temperature[1])
 
 
+def test_steering_a_feature_where_it_never_fires_says_so(home):
+    explorer = Explorer()
+    model, dictionary = graphcast.load("demo"), probe.Dictionary.load("demo")
+    codes = dictionary.encode(
+        model.activations("demo", explorer.state.init, layers=dictionary.layer)
+    )
+    peaks = codes.max([axis for axis in codes.dims if axis != "feature"])
+    for feature, is_silent in (peaks.argmin("feature"), True), (peaks.argmax("feature"), False):
+        assert (peaks[feature] == 0) == is_silent
+        explorer.go_to("tab=Experiments&kind=Steer a feature&steps=1")
+        explorer.go_to(f"detail.feature={feature.item()}&experiment=1")
+        caption = explorer.screen.view.caption.text
+        assert ("never fires" in caption, "Red is where" in caption) == (is_silent, not is_silent)
+
+
 def test_steering_without_a_dictionary_says_where_to_get_one(tiny, home):
     explorer = Explorer(tiny.model(), tiny.weather())
     explorer.go_to("tab=Experiments&kind=Steer a feature&steps=1&experiment=1")

@@ -130,6 +130,36 @@ def test_after_playing_from_the_cache_the_server_follows(page, address):
     wait_for_plot(page, f"+{hours} h" if hours else "initial state")
 
 
+def test_a_choice_stops_the_remembered_frames_at_once(page, address):
+    page.add_init_script(COUNT_REQUESTS)
+    page.goto(f"{address}/?tab=Forecast&run=2&lead=0")
+    page.get_by_text("Done: 2 of 2").wait_for()
+    press(page, "Play")
+    for hours in 3 * (6, 12):
+        wait_for_plot(page, f"+{hours} h")
+    # The choice itself is left out, since the server's answer to it would empty the cache too.
+    before = page.locator(".variable select:visible").evaluate(
+        "(menu) => (menu.dispatchEvent(new Event('input', {composed: true})), window.requests)"
+    )
+    page.wait_for_function(f"window.requests >= {before} + 2")
+
+
+@pytest.mark.parametrize("link", ["tab=Layers", "tab=Forecast&members=4"])
+def test_a_drag_goes_on_while_the_page_is_laid_out_anew(page, address, link):
+    page.goto(f"{address}/?{link}&steps=4&run=4&lead=0")
+    page.get_by_text("Done: 4 of 4").wait_for()
+    box = page.get_by_role("slider", name="Lead").bounding_box()
+    page.mouse.move(box["x"] + 5, y := box["y"] + box["height"] / 2)
+    page.mouse.down()
+    for step in 1, 2, 4, 3:
+        page.mouse.move(box["x"] + box["width"] * step / 4, y)
+        page.get_by_text(f"+{6 * step} h ·").wait_for()
+        page.wait_for_function(IS_DRAWN)
+    page.mouse.up()
+    page.mouse.move(box["x"], y)
+    page.wait_for_url(lambda url: "lead=18" in url)
+
+
 def test_a_tab_that_was_left_before_it_was_drawn_is_whole_on_return(page, address):
     page.goto(f"{address}/?tab=Forecast&run=4&lead=24")
     wait_for_plot(page, "+24 h")

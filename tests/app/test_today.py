@@ -109,6 +109,7 @@ def test_one_click_gives_todays_forecast_and_a_search_its_meteogram(feeds, launc
         search.fill(typed)
         search.press("Enter")
         expect(page.get_by_text(answer)).to_be_visible()
+    expect(search).to_have_value("")  # or it would name the wrong place after a click
     table = graphcast.at(graphcast.load("small").forecast("ifs", steps=4), "Portland")
     title = "2 m temperature (°C)"
     wait_for_plot(page, title)

@@ -148,11 +148,9 @@ def test_an_anomaly_map_gets_its_contours_back_after_the_globe():
         view = opened(Explorer(), "Forecast", extras=["Contours", "Anomaly"], projection="Globe")
         while "anomaly" not in view.figure._picture.title:
             await asyncio.sleep(0.05)
-        assert "flat maps only" in view.caption.text
         view.projection = "Robinson"
         while not view.figure._picture.contours:
             await asyncio.sleep(0.05)
-        assert "flat maps only" not in view.caption.text
         return view.figure._picture.title
 
     assert "anomaly" in asyncio.run(asyncio.wait_for(visit(), 60))

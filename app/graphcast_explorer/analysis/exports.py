@@ -81,7 +81,7 @@ def write_scores(question: Question, path: Path, job: Job) -> None:
 def animation_frame(png: bytes) -> Image.Image:
     frame = Image.open(io.BytesIO(png), formats=["PNG"]).convert("RGB")
     frame.thumbnail((_WIDEST_ANIMATION, _WIDEST_ANIMATION))
-    return frame.quantize(method=Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
+    return frame.quantize(method=Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE)
 
 
 def write_animation(frames: list[Image.Image], seconds: float, path: Path) -> None:

@@ -27,6 +27,7 @@ class Summary:
     centres: list[Place]  # of a close-up that follows the disturbance, by lead
     by_longitude: np.ndarray  # (longitude, lead from 0)
     has_a_true_answer: bool
+    has_changed: bool
     effect: xr.DataArray | None = None  # (measure, lead)
     true_size: xr.DataArray | None = None  # the simulator's RMS response, by lead
     correlation: xr.DataArray | None = None  # with the simulator's response, by lead
@@ -62,6 +63,7 @@ def summarise(
         _followed(maps, grid, place),
         np.average(maps.reshape(-1, *grid.shape)[:, rows], 1, grid.row_areas()[rows]).T,
         truth is not None,
+        bool(maps.any()),
     )
     if lead < trial.steps:
         return summary

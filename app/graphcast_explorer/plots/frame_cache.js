@@ -56,6 +56,12 @@ class FrameCache {
     if (this.#player === player) write(this.#latest)
   }
 
+  forget() {
+    this.#frames.clear()
+    this.#counted = new WeakSet()
+    this.#bytes = 0
+  }
+
   #receive(events, apply) {
     if (!this.#player) return (this.#models = null), apply()
     const { byId } = this.#watched()
@@ -81,11 +87,9 @@ class FrameCache {
 
   #clear() {
     write(this.#latest)
-    this.#frames.clear()
     this.#latest.clear()
     this.#models = null
-    this.#counted = new WeakSet()
-    this.#bytes = 0
+    this.forget()
   }
 
   #watched() {

@@ -69,9 +69,6 @@ export function render({ model, view }) {
     boxes = model.stops.map((textContent, i) => {
       const box = Object.assign(document.createElement("div"), { textContent, className: "stop" })
       box.classList.toggle("word", isNaN(textContent))
-      const choose = () => moveTo(model.start + i)
-      box.onpointerdown = (event) => (event.preventDefault(), slider.focus(), choose())
-      box.onpointerenter = (event) => event.buttons && choose()
       return track.appendChild(box)
     })
     player.update()
@@ -84,7 +81,30 @@ export function render({ model, view }) {
     update()
   }
   slider.oninput = () => moveTo(slider.valueAsNumber)
-  slider.onchange = player.tellTheServer // when it is let go
+  slider.onchange = track.onpointerup = player.tellTheServer
+
+  // The track follows the pointer, since a slider's own drag ends whenever Bokeh lays the page out.
+  function follow({ clientX }) {
+    const { left, width, height } = slider.getBoundingClientRect()
+    const share = (clientX - left - height / 2) / (width - height) // The thumb is as wide as it is high.
+    const index = boxes.length
+      ? boxes.findLastIndex((box) => box.getBoundingClientRect().left <= clientX)
+      : Math.round(share * (model.end - model.start))
+    if (model.start + index !== shown) moveTo(model.start + index)
+  }
+  track.onpointerdown = (event) => {
+    if (event.button || slider.disabled) return
+    event.preventDefault()
+    slider.focus({ focusVisible: false })
+    track.setPointerCapture(event.pointerId)
+    follow(event)
+  }
+  track.onpointermove = (event) => track.hasPointerCapture(event.pointerId) && follow(event)
+
+  // Remembered frames would play on under a changed setting, and keep the browser too busy to hear of it.
+  const removal = new AbortController()
+  const onGesture = (event) => model.playing && !event.composedPath().includes(root) && cache.forget()
+  for (const type of ["click", "input", "keydown"]) addEventListener(type, onGesture, { capture: true, signal: removal.signal })
 
   function takeTheAnswer() {
     if (shown === asked) shown = model.value
@@ -100,7 +120,7 @@ export function render({ model, view }) {
   })
   model.on(["start", "ready", "end", "seconds"], player.update)
   model.on("stops", layOut)
-  model.on("remove", () => (clearTimeout(timer), cache.release(player)))
+  model.on("remove", () => (clearTimeout(timer), removal.abort(), cache.release(player)))
   layOut()
   return root
 }

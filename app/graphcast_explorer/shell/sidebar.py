@@ -37,6 +37,7 @@ class Sidebar(pn.viewable.Viewer):
         self._search.param.watch(self._find, "enter_pressed")
         self._found = Notice(font_size="13px", margin="4px 10px 0")
         state.param.watch(lambda note: self._found.param.update(text=note.new), "place_note")
+        state.param.watch(lambda _: self._search.param.update(value="", value_input=""), "place")
         self._run = button(
             "Run forecast", state.start, 122, color="primary", height=38, margin=(12, 4, 0, 10)
         )
@@ -55,7 +56,7 @@ class Sidebar(pn.viewable.Viewer):
         screen.param.watch(self._update, "changed")
         state.param.watch(self._update, ["run", "computed", "progress", "running", "ahead"])
         state.param.watch(self._update, ["members", "members_done", "transfer"])
-        state.param.watch(self._describe, ["run", "model", "data", "place_note"])
+        state.param.watch(self._describe, ["run", "model", "data", "place_note", "members"])
         self._update()
         self._describe()
 
@@ -128,7 +129,8 @@ class Sidebar(pn.viewable.Viewer):
         if state.members == 1 or state.running or is_done or not state.run:
             return ""
         seconds, size = state.run.cost(state.members + 1, state.steps)
-        return f"In all about {write_duration(seconds)}, and {format_size(size)} on disk."
+        cost = f"{write_duration(seconds)}, and {format_size(size)} on disk"
+        return f"{state.members} members take about {cost}."
 
     def _describe(self, *_: object) -> None:
         state = self._state
@@ -142,7 +144,7 @@ class Sidebar(pn.viewable.Viewer):
         self._today.disabled = feed.is_a_cloud_store and not state.may_download
         size = sum(item.size for item in (MODELS["small"], SAMPLES["sample"]) if not item.is_here)
         on_the_demo = (state.model, state.data) == (DEMO_MODEL, DEMO_DATA)
-        has_room = not state.place_note  # on a 720-pixel screen
+        has_room = not state.place_note and state.members == 1  # on a 720-pixel screen
         self._real.visible = on_the_demo and has_room and (state.may_download or not size)
         self._terms.text = "GraphCast_small (CC BY 4.0) and a day of ERA5 (Copernicus terms): " + (
             f"a {format_size(size)} download." if size else "already downloaded."

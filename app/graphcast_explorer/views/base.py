@@ -223,7 +223,7 @@ class View(Settings, pn.viewable.Viewer):
 
     def _toolbar(self, display: Stage, figure: Figure, given: Given) -> list:
         unused = set(self.defaults) - {self.chooser, *figure.reads}
-        shared = self.widgets(unused | self.hides(given))
+        shared = self.widgets(unused | self.hides(given) | figure.hides(given))
         first = [widget for widget in shared if self.chooser in widget.css_classes]
         pickers = display.field_pickers(self.state, set(figure.reads) - figure.hides(given))
         own = [*figure.widgets(figure.hides(given)), *figure.extra_controls()]

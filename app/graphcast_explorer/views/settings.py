@@ -43,7 +43,7 @@ class Settings(param.Parameterized):
         return {}
 
     def hides(self, given: Given) -> set[str]:
-        """Return the settings whose widgets do not apply at the moment."""
+        """Return the settings that do not apply at the moment, or switches as "setting.option"."""
         return set()
 
     def changed(self) -> list[str]:
@@ -75,6 +75,12 @@ class Settings(param.Parameterized):
             widget.visible = name not in hidden
             if isinstance(widget, pn.widgets.Select):
                 widget.width = min(270, 46 + 7 * max(map(len, widget.labels), default=0))
+            elif isinstance(widget, pn.widgets.CheckButtonGroup):
+                # They stay among the options, so that each returns as it was left.
+                widget.styles = {
+                    f"--button-{n}": "none" if f"{name}.{option}" in hidden else "initial"
+                    for n, option in enumerate(widget.values, 1)
+                }
         return list(self._widgets.values())
 
 

@@ -13,6 +13,7 @@ from graphcast_explorer.views.figure import AMID, FILL, Caption, Figure
 _SHOWN = {"min-width": "0", "content-visibility": "visible", "visibility": "inherit"}
 _PUT_AWAY = _SHOWN | {"content-visibility": "hidden", "visibility": "hidden"}
 _CALM = {"--alarm": TEXT, "--alarm-ground": PANEL}  # a question is no failure
+_ALARMED = dict.fromkeys(_CALM, "inherit")  # Bokeh keeps a style that is only left out
 
 
 class Stage:
@@ -87,7 +88,7 @@ class Stage:
         self._retry.param.update(
             label=question or "Try again", color="primary" if question else "default"
         )
-        self._alarm.styles = _CALM if question else {}
+        self._alarm.styles = _CALM if question else _ALARMED
         _fill(self._alarm, [self._problem, *([self._retry] if question or has_failed else [])])
 
     def label(self, scene: int, is_waiting: bool) -> None:

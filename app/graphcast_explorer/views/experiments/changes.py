@@ -114,6 +114,7 @@ class Steering(Regional):
         "Choose a feature, perhaps one that Features found on the Layers tab, and press Run "
         "experiment. It is multiplied wherever it fires, in every step."
     )
+    no_effect = "Nothing changes, because the feature never fires where it is steered."
 
     def offers(self, given: Given) -> Offers:
         return {"feature": ({f"Feature {n}": n for n in range(Study(given.run.pairing).size)}, 0)}

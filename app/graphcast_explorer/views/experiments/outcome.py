@@ -40,6 +40,7 @@ class Outcome(Experiment):
         *("difference", "simulator", "control", "experiment", "longitude-time"),
         *("spread", "correlation", "error"),
     )
+    no_effect: ClassVar[str] = "The change leaves it exactly as it was."
     close_up_km: ClassVar[int] = 2200
     grows_from_tiny: ClassVar[bool] = False  # so that its size needs a logarithmic axis
 
@@ -143,6 +144,8 @@ class Outcome(Experiment):
         """Return the caption of a finished experiment."""
         if not (field and summary):
             return {}
+        if not summary.has_changed:
+            return {" ".join(self.panels): f"{field.label}. {self.no_effect}"}
         winds = wind_with(field) if summary.full_wind else []
         arrows = winds and f"Arrows: wind at {winds[0][1]} hPa, up to {summary.full_wind:g} m/s."
         return {

@@ -32,6 +32,7 @@ from graphcast_explorer.views.figure import AMID, FILL, NARROW, Caption, Figure
 from graphcast_explorer.views.settings import Given, NumberSetting
 
 GLOBE = "Globe"
+_ON_FLAT_MAPS = {"extras.Contours", "extras.Wind"}
 
 
 class WeatherMap(Figure):
@@ -42,7 +43,7 @@ class WeatherMap(Figure):
 
     reads = (
         *("run", "lead", "finished", "requested", "field", "level", "place", "case"),
-        *("extras", "projection", "centre", "members_done"),
+        *("extras", "projection", "centre", "members_done", "members_requested"),
     )
     panels = ("map", "globe", "meteogram", "profile")
 
@@ -59,6 +60,8 @@ class WeatherMap(Figure):
         hidden = set() if _is_at_a_place(given) and given.finished else {"starts"}
         hidden |= set() if given.members_done > 1 else {"show"}
         shown = given.show if _is_of_members(given) else CONTROL
+        hidden |= set() if shown == CONTROL else {*_ON_FLAT_MAPS, "extras.Anomaly"}
+        hidden |= _ON_FLAT_MAPS if given.projection == GLOBE else set()
         hidden |= set() if shown in (SPAGHETTI, CHANCE) else {"threshold"}
         return hidden | (set() if shown == CHANCE else {"below"})
 
@@ -112,7 +115,7 @@ class WeatherMap(Figure):
             return self.waiting if _is_of_members(given) else "The model starts from this weather."
         what = together.quantity if together else ""
         reading = _reading(self._picture, given.run.grid, given.place, what) if given.place else ""
-        of_the_map = filter(None, [synoptic.legend, _left_out(given), _hint(given, synoptic.field)])
+        of_the_map = filter(None, [synoptic.legend, _hint(given, synoptic.field)])
         return {
             "map globe" if together else "map globe meteogram": reading,
             "globe map": together.legend if together else " ".join(of_the_map),
@@ -159,11 +162,6 @@ def _is_at_a_place(given: Given) -> bool:
     return bool(given.place) and "Meteogram" in given.extras
 
 
-def _left_out(given: Given) -> str:
-    is_missed = given.projection == GLOBE and {"Contours", "Wind"} & set(given.extras)
-    return "Contours and wind show on the flat maps only." if is_missed else ""
-
-
 def _hint(given: Given, field: Field) -> str:
     if not given.lead and field.initial is None:
         if field.problem:
@@ -171,6 +169,8 @@ def _hint(given: Given, field: Field) -> str:
         if field.name in given.run.model.channels.task.weather_inputs:
             return "The data is empty at this initial time. Choose another."
         return "The data does not have this field at the initial time; the forecast will."
+    if given.members_requested > 1 and given.show != CONTROL:
+        return "This is the control. The members take its place once two are done."
     if given.case:
         return given.case.story + ("" if given.requested else " Press Run forecast.")
     if given.requested:
