@@ -56,7 +56,8 @@ class Sidebar(pn.viewable.Viewer):
         screen.param.watch(self._update, "changed")
         state.param.watch(self._update, ["run", "computed", "progress", "running", "ahead"])
         state.param.watch(self._update, ["members", "members_done", "transfer"])
-        state.param.watch(self._describe, ["run", "model", "data", "place_note", "members"])
+        state.param.watch(self._describe, ["run", "model", "data", "place_note"])
+        state.param.watch(self._describe, ["steps", "members", "running"])
         self._update()
         self._describe()
 
@@ -144,7 +145,7 @@ class Sidebar(pn.viewable.Viewer):
         self._today.disabled = feed.is_a_cloud_store and not state.may_download
         size = sum(item.size for item in (MODELS["small"], SAMPLES["sample"]) if not item.is_here)
         on_the_demo = (state.model, state.data) == (DEMO_MODEL, DEMO_DATA)
-        has_room = not state.place_note and state.members == 1  # on a 720-pixel screen
+        has_room = not (state.place_note or self._cost())  # on a 720-pixel screen
         self._real.visible = on_the_demo and has_room and (state.may_download or not size)
         self._terms.text = "GraphCast_small (CC BY 4.0) and a day of ERA5 (Copernicus terms): " + (
             f"a {format_size(size)} download." if size else "already downloaded."

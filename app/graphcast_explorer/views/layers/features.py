@@ -234,7 +234,8 @@ def _account(features: Features, feature: int) -> str:
         return f"It never fired on the dates that were searched, so it says nothing of {label}."
     verdict = f"It has no clear match, and is closest to {label}"
     if own.is_clear:
-        verdict = f"Where it fires, {label} is {'high' if own.correlation > 0 else 'low'}"
+        side = "high" if own.correlation > 0 else "low"
+        verdict = f"Where it fires, {label} tends to be {side}"
     fixed = " It mostly stays in the same places." if own.fixed_share > _MOSTLY_FIXED else ""
     return (
         f"{verdict}: r = {_signed(own.correlation)} on held-out dates, where the best raw channel "
