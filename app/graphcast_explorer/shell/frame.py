@@ -7,6 +7,7 @@ from param import parameterized
 
 from graphcast_explorer import style
 from graphcast_explorer.plots.controls import Notice, button
+from graphcast_explorer.plots.player import Player
 from graphcast_explorer.shell.lobby import Lobby
 from graphcast_explorer.shell.screen import TABS, Screen
 from graphcast_explorer.shell.sidebar import Sidebar
@@ -93,6 +94,7 @@ class Frame:
             window.wanted_keys = ["leave"] if screen.presenting else []
         # A view that is half set up must not get an entry in the browser's history.
         is_moving = screen.is_steered or self._navigator.is_waiting
+        is_moving |= state.playing and Player.is_moving  # an address for each frame slows playing
         if screen.view.active and not is_moving and screen.stop != self._coming_stop:
             window.show_address(url.write(screen))
             if state.run:
