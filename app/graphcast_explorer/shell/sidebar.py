@@ -56,8 +56,8 @@ class Sidebar(pn.viewable.Viewer):
         screen.param.watch(self._update, "changed")
         state.param.watch(self._update, ["run", "computed", "progress", "running", "ahead"])
         state.param.watch(self._update, ["members", "members_done", "transfer"])
-        state.param.watch(self._describe, ["run", "model", "data", "place_note"])
-        state.param.watch(self._describe, ["steps", "members", "running"])
+        described = ["run", "model", "data", "place_note", "steps", "members", "running"]
+        state.param.watch(self._describe, described)
         self._update()
         self._describe()
 

@@ -151,11 +151,16 @@ class Saving(pn.viewable.Viewer):
         return path
 
     async def _place(self, folder: Path) -> Path:
-        state, spot = self._state, city_at(self._state.place)
-        chosen = state.run, spot, state.computed, state.members_done
-        path = folder / f"{self._stem()}-{_plain(spot.label)}.csv"
-        await self._in_a_job(lambda _: write_csv(table_at(*chosen), path))
-        return path
+        state, stem = self._state, self._stem()
+        run, place, so_far = state.run, state.place, (state.computed, state.members_done)
+
+        def write(_job: Job) -> Path:
+            spot = city_at(place)  # which loads the list of cities
+            path = folder / f"{stem}-{_plain(spot.label)}.csv"
+            write_csv(table_at(run, spot, *so_far), path)
+            return path
+
+        return await self._in_a_job(write)
 
     async def _scores(self, folder: Path) -> Path:
         errors = self._screen.views["Errors"]

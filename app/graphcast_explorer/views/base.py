@@ -222,10 +222,10 @@ class View(Settings, pn.viewable.Viewer):
             display.label(self._scene, bool(figure.waiting))
 
     def _toolbar(self, display: Stage, figure: Figure, given: Given) -> list:
-        unused = set(self.defaults) - {self.chooser, *figure.reads}
-        shared = self.widgets(unused | self.hides(given) | figure.hides(given))
+        unused, hidden = set(self.defaults) - {self.chooser, *figure.reads}, figure.hides(given)
+        shared = self.widgets(unused | hidden)
         first = [widget for widget in shared if self.chooser in widget.css_classes]
-        pickers = display.field_pickers(self.state, set(figure.reads) - figure.hides(given))
-        own = [*figure.widgets(figure.hides(given)), *figure.extra_controls()]
+        pickers = display.field_pickers(self.state, set(figure.reads) - hidden)
+        own = [*figure.widgets(hidden), *figure.extra_controls()]
         rest = [widget for widget in shared if widget not in first]
         return [*first, *pickers, *rest, *own]

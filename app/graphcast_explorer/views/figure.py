@@ -48,6 +48,10 @@ class Figure(Settings):
         self._is_armed = False
         self._drawn: dict[Hashable, tuple] = {}
 
+    def hides(self, given: Given) -> set[str]:
+        """Return the settings that do not apply at the moment, or switches as "setting.option"."""
+        return set()
+
     def build(self) -> pn.layout.ListPanel:
         """Return the layout, with each plot put through `panel`."""
         raise NotImplementedError

@@ -42,10 +42,6 @@ class Settings(param.Parameterized):
     def offers(self, given: Given) -> Offers:
         return {}
 
-    def hides(self, given: Given) -> set[str]:
-        """Return the settings that do not apply at the moment, or switches as "setting.option"."""
-        return set()
-
     def changed(self) -> list[str]:
         return [name for name, default in self.defaults.items() if getattr(self, name) != default]
 
