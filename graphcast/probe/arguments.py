@@ -1,16 +1,12 @@
 """Check the arguments of changes and gradients."""
 
-from collections.abc import Iterable
-from numbers import Real
-
 import numpy as np
 import torch
 from torch import Tensor
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, check_count as check_count, check_positive
 from graphcast.graph import to_xyz
 from graphcast.graph.sphere import Place, check_place, distance_km
-from graphcast.model.changes import Numbers
 from graphcast.model.channels import Channels
 from graphcast.model.step import Step
 
@@ -21,32 +17,6 @@ def column_of(channels: Channels, name: str, level: int | None) -> int:
         wanted = "no level" if levels == (None,) else f"a level among {', '.join(map(str, levels))}"
         raise InputError(f"Expected {wanted} for {name}, got {level}.")
     return list(levels).index(level)
-
-
-def within(numbers: Numbers, low: int, high: int, what: str) -> list[int]:
-    listed = list(numbers) if isinstance(numbers, Iterable) else [numbers]
-    if any(number not in range(low, high + 1) for number in listed):
-        raise InputError(f"Expected {what} from {low} to {high}, got {numbers}.")
-    return [int(number) for number in listed]
-
-
-def check_finite(**numbers: float) -> None:
-    for name, number in numbers.items():
-        if not (isinstance(number, Real) and np.isfinite(float(number))):
-            raise InputError(f"Expected a finite {name}, got {number!r}.")
-
-
-def check_positive(**numbers: float) -> None:
-    for name, number in numbers.items():
-        if not (isinstance(number, Real) and float(number) > 0):
-            raise InputError(f"Expected a positive {name}, got {number!r}.")
-
-
-def check_count(low: int, high: int, **numbers: int) -> None:
-    for name, number in numbers.items():
-        is_whole = np.ndim(number) == 0 and np.asarray(number).dtype.kind in "iu"
-        if not (is_whole and low <= int(number) <= high):
-            raise InputError(f"Expected `{name}` from {low} to {high:,}, got {number!r}.")
 
 
 def distances(points: np.ndarray, place: Place, radius_km: float, kind: str) -> np.ndarray:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from graphcast._util.errors import check_finite, within
 from graphcast.graph.sphere import Place
 from graphcast.model.changes import Change, Numbers
 from graphcast.model.signals import Signal, Watcher
 from graphcast.model.step import Step
-from graphcast.probe.arguments import check_finite, near, on_device, within
+from graphcast.probe.arguments import near, on_device
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import xarray as xr
 from scipy.sparse import csr_array
 
 from graphcast import demo
-from graphcast._util.errors import InputError, check_format
+from graphcast._util.errors import InputError, check_count, check_format
 from graphcast._util.netcdf import open_netcdf
 from graphcast._util.progress import Progress, fraction_bar
 from graphcast._util.writing import replacing
@@ -24,7 +24,6 @@ from graphcast.model.memory import check_room
 from graphcast.probe import autoencoder, published
 from graphcast.probe.activation_store import open_activations
 from graphcast.probe.activations import by_date, mesh_states
-from graphcast.probe.arguments import check_count
 from graphcast.probe.autoencoder import Autoencoder, normalised
 from graphcast.weather.times import format_time
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, check_finite
 from graphcast.graph.sphere import Place, check_place, to_xyz
 from graphcast.model.rollout import Frame
 from graphcast.model.step import Step
-from graphcast.probe.arguments import check_finite, distances
+from graphcast.probe.arguments import distances
 from graphcast.probe.increments import Increment, Increments, input_called
 from graphcast.weather import physics
 from graphcast.weather.derived import SURFACE_WIND, WIND

@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from graphcast._util.errors import InputError, refuse_if_any
+from graphcast._util.errors import InputError, check_finite, refuse_if_any
 from graphcast.graph import Grid, to_xyz
 from graphcast.graph.sphere import Place
 from graphcast.model.changes import Change
 from graphcast.model.rollout import Frame, State, Stepper
 from graphcast.model.step import Step
-from graphcast.probe.arguments import check_finite, column_of, distances, on_device
+from graphcast.probe.arguments import column_of, distances, on_device
 from graphcast.weather.canonical import grouped
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.merge import on_grid_of, positions

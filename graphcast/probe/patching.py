@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, check_count, within
 from graphcast.graph.sphere import Place
 from graphcast.model.changes import Change, Numbers
 from graphcast.model.forecaster import MAX_STEPS
 from graphcast.model.signals import Signal, Watcher
 from graphcast.model.step import Step
-from graphcast.probe.arguments import check_count, near, within
+from graphcast.probe.arguments import near
 from graphcast.weather.times import Time, parse_time
 
 PARTS = "mesh", "grid", "both"

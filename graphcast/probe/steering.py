@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, check_count, check_finite
 from graphcast.graph.sphere import Place
 from graphcast.model.changes import Change
 from graphcast.model.signals import Signal, Watcher
 from graphcast.model.step import Step
-from graphcast.probe.arguments import check_count, check_finite, near, on_device
+from graphcast.probe.arguments import near, on_device
 from graphcast.probe.autoencoder import normalised
 from graphcast.probe.dictionary import Dictionary
 
