@@ -1,5 +1,6 @@
 """Identify, write and store forecasts."""
 
+from graphcast._util.identity import pin
 from graphcast.forecast.archive import LONGEST, StoredForecast, StoredResults
 from graphcast.forecast.digest import digest_of
 from graphcast.forecast.ensemble import Ensemble
@@ -14,5 +15,6 @@ __all__ = [
     "StoredResults",
     "check_disk",
     "digest_of",
+    "pin",
     "write_netcdf",
 ]

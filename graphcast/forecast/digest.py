@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Set
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from numbers import Real
 from typing import Any
 
@@ -12,6 +12,7 @@ import torch
 import xarray as xr
 
 from graphcast._util.errors import InputError
+from graphcast._util.identity import stored_form
 from graphcast.model.changes import Change
 
 
@@ -41,13 +42,11 @@ def _plain(value: Any) -> Any:
             return {"set": sorted(map(digest_of, value))}
         case Mapping():
             return {"mapping": {digest_of(key): _plain(item) for key, item in value.items()}}
-        case _ if is_dataclass(value):
-            held = {field.name: getattr(value, field.name) for field in fields(value)}
-        case Change():
-            held = vars(value)
+        case _ if is_dataclass(value) or isinstance(value, Change):
+            name, held = stored_form(value)
+            return {name: _plain(held)}
         case _:
             raise InputError(
                 f"A forecast that depends on a {type(value).__name__} cannot be stored, since its "
                 "content cannot be compared. `Model.experiment` runs it in memory."
             )
-    return {type(value).__qualname__: _plain(held)}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from graphcast._util import checksums
+from graphcast._util.identity import stored_repr
 from graphcast._util.stopping import uninterrupted
 from graphcast.forecast.spec import Check, ForecastSpec, numerics_version
 from graphcast.forecast.store import Contents, Record, Store, frame_keys
@@ -32,9 +33,9 @@ def folder_name(spec: ForecastSpec, check: Check) -> str | None:
     model, grid = spec.model, Grid.of(spec.weather)
     if len(spec.changes) > 1 or numerics_version(model, grid) != NUMERICS:
         return None
-    change = repr(spec.changes[0] if spec.changes else None)
+    change = stored_repr(spec.changes[0] if spec.changes else None)
     facts = 1, model.checkpoint.digest, str(model.dtype), change, str(spec.init), grid
-    digest = hashlib.sha256(repr(facts).encode())
+    digest = hashlib.sha256(f"({', '.join(map(stored_repr, facts))})".encode())
     hash_inputs(digest, spec.weather, spec.init, check)
     return digest.hexdigest()[:32]
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from graphcast._util.identity import pin
 from graphcast.graph.sphere import EARTH_RADIUS_KM
 from graphcast.model.changes import Change
 from graphcast.model.rollout import State
@@ -64,6 +65,9 @@ class PerturbedTendencies(Change):
         return torch.cat([angle.cos_().mul_(amplitudes).sum(1) for angle in angles])
 
 
+pin(PerturbedTendencies, "PerturbedTendencies", "seed", "number", "size")
+
+
 @dataclass(frozen=True)
 class LaggedStart(Change):
     """A change that starts from an earlier forecast's state at the initial time."""
@@ -79,3 +83,6 @@ class LaggedStart(Change):
         steps = int((step.init - self.start) // STEP)
         earlier = Step.of(step.model, step.weather, self.start, steps + 1)
         return replace(earlier.state, init=step.init)
+
+
+pin(LaggedStart, "LaggedStart", "start")

@@ -8,6 +8,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from graphcast._util.errors import InputError
+from graphcast._util.identity import pin
 
 EARTH_RADIUS_KM = 6371
 Place = tuple[float, float]  # latitude and longitude
@@ -113,3 +114,6 @@ class Grid:
             bounds[0] = -90 if latitude[0] - first < -90 else latitude[0] - first / 2
             bounds[-1] = 90 if latitude[-1] + last > 90 else latitude[-1] + last / 2
         return np.diff(np.sin(np.radians(bounds))) * 2 * np.pi / len(self.longitude)
+
+
+pin(Grid, "Grid", "latitude", "longitude")

@@ -11,6 +11,7 @@ import xarray as xr
 from torch import Tensor
 
 from graphcast._util.errors import InputError
+from graphcast._util.identity import pin
 from graphcast.model.config import Architecture
 from graphcast.model.rollout import State, Stepper
 from graphcast.model.signals import Signal, Site, Watcher, layers_at
@@ -25,6 +26,7 @@ class Change:
     """A change to a forecast's initial state, to each step's result, or inside the network.
 
     Its effect must depend only on its attributes, since they go into the forecast's digest.
+    Each kind in this package has a `pin`, which keeps that digest through renames.
     """
 
     @property
@@ -80,6 +82,9 @@ class Hook(Change):
             signal.values = result if torch.is_grad_enabled() else result.detach()
 
         return watch
+
+
+pin(Hook, "Hook", "site", "function", "layers")
 
 
 NodeFunction = Callable[[int, int, Tensor], Tensor | None]

@@ -18,6 +18,7 @@ import numpy as np
 
 from graphcast._util import writing, zips
 from graphcast._util.errors import InputError, check_format
+from graphcast._util.identity import stored_repr
 from graphcast._util.netcdf import open_netcdf
 from graphcast._util.writing import Kind, claimed, remove
 from graphcast.cloud import downloads
@@ -98,7 +99,8 @@ class Checkpoint:
         Stores and training folders record it, so it must never change for the same checkpoint.
         """
         channels = self.channels
-        digest = hashlib.sha256(repr((self.architecture, channels.task)).encode())
+        settings = f"({stored_repr(self.architecture)}, {stored_repr(channels.task)})"
+        digest = hashlib.sha256(settings.encode())
         names = sorted(
             {*channels.task.input_variables, *channels.task.forcing_variables, *channels.outputs}
         )

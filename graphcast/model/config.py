@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from graphcast._util.errors import refuse_if_any
+from graphcast._util.identity import pin
 from graphcast.graph import Graph, Grid, MultiMesh
 from graphcast.model.forcings import FORCINGS
 
@@ -59,6 +60,14 @@ class Architecture:
         )
 
 
+pin(
+    Architecture,
+    "Architecture",
+    *("resolution", "mesh_size", "latent_size", "gnn_msg_steps", "hidden_layers"),
+    *("radius_query_fraction_edge_length", "mesh2grid_edge_normalization_factor"),
+)
+
+
 @dataclass(frozen=True)
 class Task:
     input_variables: tuple[str, ...] = ()
@@ -86,3 +95,11 @@ class Task:
     def static_inputs(self) -> tuple[str, ...]:
         changing = {*self.target_variables, *FORCINGS}
         return tuple(name for name in self.input_variables if name not in changing)
+
+
+pin(
+    Task,
+    "Task",
+    *("input_variables", "target_variables", "forcing_variables"),
+    *("pressure_levels", "input_duration"),
+)

@@ -5,6 +5,7 @@
 
 from graphcast.model.changes import Hook
 from graphcast.model.signals import Signal
+from graphcast.probe import identities as identities
 from graphcast.probe.activation_store import open_activations
 from graphcast.probe.activations import collect as collect, layout as layout, read_out as read_out
 from graphcast.probe.anatomy import build_graph, census, feeders, reach, reachable_points

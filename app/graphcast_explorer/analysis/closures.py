@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from graphcast import lorenz96
-from graphcast.forecast import StoredResults, digest_of
+from graphcast.forecast import StoredResults, digest_of, pin
 from graphcast_explorer.analysis.prepared import prepared
 from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.tasks.queues import LAB
@@ -33,6 +33,9 @@ class Setup:
 
     def __str__(self) -> str:
         return ", ".join(f"{name} {value}" for name, value in asdict(self).items())
+
+
+pin(Setup, "Setup", "forcing", "coupling", "window", "dt", "neighbours")
 
 
 @dataclass(frozen=True, eq=False)
