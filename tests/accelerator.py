@@ -1,4 +1,7 @@
-"""A stand-in for a GPU: the meta device, given values, and with CUDA's rules on mixing devices."""
+"""A stand-in for a GPU: the meta device, given values, and with CUDA's rules on mixing devices.
+
+Like Apple's GPU, it has no float64 and lacks some operations.
+"""
 
 from contextlib import contextmanager
 from unittest.mock import patch
@@ -11,6 +14,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 aten, CPU, META = torch.ops.aten, torch.device("cpu"), torch.device("meta")
 _CROSS_DEVICES = aten._to_copy, aten.copy_
+MISSING = {aten._linalg_eigh}
 _TAKE_HOST_INDICES = aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_
 
 
@@ -23,6 +27,8 @@ class OnDevice(torch.Tensor):
 
     @staticmethod
     def __new__(cls, held):
+        if held.dtype == torch.float64:
+            raise TypeError("This device has no float64")
         layout = held.shape, held.stride(), held.storage_offset()
         wrapper = torch.Tensor._make_wrapper_subclass(cls, *layout, dtype=held.dtype, device=META)
         wrapper.held = held
@@ -47,6 +53,8 @@ def _run(function, arguments, keywords):
         return function(*arguments, **keywords)
     if kind not in _CROSS_DEVICES and not asked and any(t.is_cpu and t.ndim for t in tensors):
         raise Stray(f"{function} was given tensors on two devices")
+    if kind in MISSING:
+        raise NotImplementedError(f"This device has no {function}")
     held, named = tree_map(lambda x: getattr(x, "held", x), (arguments, keywords))
     result = function(*held, **named | ({"device": CPU} if asked else {}))
     if asked == CPU or (kind is aten.copy_ and arguments[0].is_cpu):

@@ -3,7 +3,12 @@
 from graphcast.model.changes import Change
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.config import MAX_MESH_SIZE
-from graphcast.model.devices import describe_device, pick_device, unused_gpu_note
+from graphcast.model.devices import (
+    describe_device,
+    pick_device,
+    slow_precision_note,
+    unused_gpu_note,
+)
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.memory import return_free_memory
 from graphcast.model.named import is_official, model_name
@@ -25,6 +30,7 @@ __all__ = [
     "pick_device",
     "return_free_memory",
     "seconds_for",
+    "slow_precision_note",
     "step_multiplications",
     "unused_gpu_note",
 ]

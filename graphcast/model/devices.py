@@ -1,6 +1,7 @@
 """Choose the device that the network runs on, and its precision."""
 
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -28,13 +29,15 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
     if name is None or name == "auto":
         return _default_device()[0]
     try:
-        return _run_kernel(name)
+        device = _run_kernel(name)
     except _DEVICE_ERRORS as error:
         if problem := _gpu_problem(str(name), error):
             raise InputError(problem) from None
         here = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
         here += ["mps"] if torch.backends.mps.is_available() else []
         raise InputError(f"There is no device {name!r} here, only {', '.join(here)}.") from None
+    _require_segment_sums(device)
+    return device
 
 
 def describe_device(device: torch.device) -> str:
@@ -53,19 +56,32 @@ def unused_gpu_note() -> str:
 def pick_precision(name: str | None, device: torch.device | None = None) -> torch.dtype:
     """Return the type called `name`.
 
-    The default is bfloat16 on a GPU that has it in hardware, and otherwise float32.
+    The default is bfloat16 on a GPU that has it in hardware, and otherwise float32. Asking for
+    bfloat16 on a device that lacks it gives a warning.
     """
     if name is not None and name not in PRECISIONS:
         raise InputError(f"Expected a precision of {' or '.join(PRECISIONS)}, got {name!r}.")
-    native = device and device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
-    return PRECISIONS[name or ("bfloat16" if native else "float32")]
+    native = device and device.type == "cuda" and not _lacks_bfloat16(device)
+    dtype = PRECISIONS[name or ("bfloat16" if native else "float32")]
+    if device and (note := slow_precision_note(dtype, device)):
+        warnings.warn(note, stacklevel=1)  # from one place, so that Python shows it once
+    return dtype
+
+
+def slow_precision_note(dtype: torch.dtype, device: torch.device) -> str:
+    """Return a warning if the device has to emulate this type, or else ""."""
+    if dtype != torch.bfloat16 or not _lacks_bfloat16(device):
+        return ""
+    return (
+        f"Torch finds no instructions for bfloat16 on {describe_device(device)}, so steps can be "
+        "many times slower than in float32. Use --precision float32, unless memory is short."
+    )
 
 
 @cache
 def suggest_bfloat16() -> None:
     """Warn once of what bfloat16 would gain if this processor has it."""
-    checks = "_is_avx512_bf16_supported", "_is_amx_tile_supported"
-    if not any(getattr(torch.cpu, name, bool)() for name in checks):
+    if _lacks_bfloat16(torch.device("cpu")):
         return
     slow, fast = (product_rate(torch.device("cpu"), dtype) for dtype in PRECISIONS.values())
     gain = 1 / (_IN_PRODUCTS * slow / fast + 1 - _IN_PRODUCTS)
@@ -80,6 +96,18 @@ def suggest_bfloat16() -> None:
 
 def precision_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
+
+
+def _lacks_bfloat16(device: torch.device) -> bool:
+    """Return whether torch reports that the device has no instructions for bfloat16."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) < (8, 0)
+    if device.type != "cpu":
+        return False
+    if platform.machine() == "aarch64" and torch.backends.mkldnn.is_available():
+        return not torch.ops.mkldnn._is_mkldnn_bf16_supported()  # on x86 this counts emulation
+    checks = "_is_avx512_bf16_supported", "_is_amx_tile_supported"
+    return not any(getattr(torch.cpu, name, bool)() for name in checks)
 
 
 @cache
@@ -109,10 +137,23 @@ def _run_kernel(name: str | torch.device) -> torch.device:
     return result.device
 
 
+def _require_segment_sums(device: torch.device) -> None:
+    """Raise `InputError` if the device lacks the operation with which every step sums messages."""
+    first = torch.zeros(1, dtype=torch.long, device=device)
+    try:
+        torch.nn.functional.embedding_bag(first, torch.ones(1, 1, device=device), first, mode="sum")
+    except NotImplementedError:
+        raise InputError(
+            f"The network needs `embedding_bag`, which torch {torch.__version__} lacks on "
+            f"{describe_device(device)}. Install torch 2.10 or later, or use --device cpu."
+        ) from None
+
+
 def _gpu_problem(name: str, error: Exception) -> str:
     """Return why the CUDA device `name` raised `error`, and the remedy.
 
-    The result is "" if there is no such device.
+    The result is "" if there is no such device. Torch has one type for most of CUDA's errors, so
+    only their text tells them apart.
     """
     if not (match := re.fullmatch(r"cuda(?::(\d+))?", name)):
         return ""
@@ -121,7 +162,7 @@ def _gpu_problem(name: str, error: Exception) -> str:
         return ""
     detail = str(error).strip().partition("\n")[0].rstrip(".")
     build = f"this build of torch ({torch.__version__})"
-    if "not compiled with CUDA" in detail:
+    if isinstance(error, AssertionError):
         reason = f"{build} has no CUDA. Install a CUDA build: {_BUILDS}"
     elif "no kernel image" in detail:
         age = "an older" if torch.cuda.get_device_capability(index) < (7, 5) else "a newer"

@@ -41,11 +41,15 @@ def _direction(gradient: Tensor, state: dict[str, Any]) -> Tensor:
     if sides:
         if count <= 10 or count % _UPDATES_PER_BASIS == 0:
             # The eigenvectors are sorted, so each keeps about the mean square that it had.
-            state["bases"] = [
-                torch.linalg.eigh(c.double())[1].float() for c in state["covariances"]
-            ]
+            state["bases"] = [_eigenvectors(c) for c in state["covariances"]]
         left, right = state["bases"]
         gradient, mean = left.T @ gradient @ right, left.T @ mean @ right
     square = state["square"].lerp_(gradient.square(), 1 - _BETAS[1])
     step = mean / (1 - _BETAS[0] ** count) / ((square / (1 - _BETAS[1] ** count)).sqrt() + 1e-8)
     return left @ step @ right.T if sides else step
+
+
+def _eigenvectors(covariance: Tensor) -> Tensor:
+    """Compute the eigenvectors in float64, and so on the CPU for Apple's GPU, which lacks it."""
+    matrix = covariance if covariance.is_cuda else covariance.cpu()
+    return torch.linalg.eigh(matrix.double())[1].float().to(covariance.device)

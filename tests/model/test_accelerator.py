@@ -10,7 +10,7 @@ import xarray as xr
 import graphcast
 from graphcast import probe
 from graphcast.train import Loss, Windows, train
-from tests.accelerator import Stray, meta_with_values
+from tests.accelerator import MISSING, Stray, aten, meta_with_values
 from tests.conftest import DEVICES
 
 PLACE = 45, 7
@@ -102,6 +102,15 @@ def test_it_gives_the_cpus_answer(tiny, name, device):
         np.testing.assert_allclose(found[key], values, atol=1e-3 * scale + 1e-5, err_msg=key)
 
 
+def test_a_device_without_embedding_bag_is_refused_at_once(tiny, monkeypatch):
+    lacking = {*MISSING, aten._embedding_bag, aten._embedding_bag_forward_only}
+    monkeypatch.setattr("tests.accelerator.MISSING", lacking)
+    with meta_with_values():
+        with pytest.raises(graphcast.InputError, match=r"embedding_bag.*2\.10.*--device cpu"):
+            tiny.model(device="meta")
+        assert tiny.model(device="cpu").device.type == "cpu"
+
+
 def test_every_computation_of_the_model_is_among_them():
     own = {name for name in vars(graphcast.Model) if not name.startswith("_")}
     own.remove("tune_ensemble")  # which only runs ensembles, and finds no size for random weights
@@ -115,11 +124,13 @@ def test_every_computation_of_the_model_is_among_them():
         lambda values: torch.ones(3)[values > 0],
         lambda values: values.index_select(0, torch.tensor([0])),
         lambda values: values.numpy(),
+        lambda values: values.double(),
+        lambda values: torch.linalg.eigh(values.diag()),
     ],
 )
 def test_the_stand_in_refuses_what_a_gpu_would(mistake):
     with meta_with_values():
-        values = torch.as_tensor(np.arange(3.0), device="meta")
+        values = torch.as_tensor(np.arange(3, dtype="f4"), device="meta")
         assert (values * torch.tensor(2)).cpu().tolist() == [0, 2, 4]
         with pytest.raises((Stray, RuntimeError, TypeError)):
             mistake(values)

@@ -1,5 +1,6 @@
 """Choosing a device. The GPUs are mocks that raise torch's messages."""
 
+import re
 import subprocess
 import warnings
 from functools import cache
@@ -9,12 +10,13 @@ import torch
 
 from graphcast import InputError
 from graphcast.model import devices
-from graphcast.model.devices import describe_device, pick_device, unused_gpu_note
+from graphcast.model.devices import describe_device, pick_device, pick_precision, unused_gpu_note
 from tests.conftest import require
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 CPU = torch.device("cpu")
+SLOW = "bfloat16 on the CPU, so steps can be many times slower.*--precision float32"
 NO_KERNEL = RuntimeError(
     "CUDA error: no kernel image is available for execution on the device\n"
     "For debugging consider passing CUDA_LAUNCH_BLOCKING=1"
@@ -70,6 +72,7 @@ def machine(monkeypatch):
             return subprocess.CompletedProcess(command, 0, "\n".join(listed) + "\n")
 
         monkeypatch.setattr(devices, "_run_kernel", run_kernel)
+        monkeypatch.setattr(devices, "_require_segment_sums", lambda _: None)
         monkeypatch.setattr(devices.shutil, "which", lambda name: name)
         monkeypatch.setattr(devices.subprocess, "run", nvidia_smi)
         monkeypatch.setattr(torch.version, "cuda", "13.0")
@@ -181,12 +184,62 @@ def test_the_sidebar_says_why_a_gpu_is_unused(request, device, shown):
     assert sidebar._gpu.visible == ("The Tesla V100 cannot be used" in sidebar._gpu.object) == shown
 
 
+def give_bfloat16(monkeypatch, has_it, architecture="x86_64"):
+    monkeypatch.setattr(devices.platform, "machine", lambda: architecture)
+    on_x86 = architecture == "x86_64"
+    for check in "_is_avx512_bf16_supported", "_is_amx_tile_supported":
+        monkeypatch.setattr(torch.cpu, check, lambda: has_it and on_x86, raising=False)
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
+    onednn = torch.ops.mkldnn, "_is_mkldnn_bf16_supported"
+    monkeypatch.setattr(*onednn, lambda: has_it or on_x86, raising=False)
+
+
+@pytest.mark.parametrize("architecture", ["x86_64", "aarch64"])
+def test_bfloat16_warns_only_on_a_processor_that_lacks_it(tiny, monkeypatch, architecture):
+    give_bfloat16(monkeypatch, True, architecture)
+    assert tiny.model(device="cpu", precision="bfloat16").dtype == torch.bfloat16
+    give_bfloat16(monkeypatch, False, architecture)
+    assert tiny.model(device="cpu", precision="float32").dtype == torch.float32
+    with pytest.warns(UserWarning, match=SLOW):
+        assert tiny.model(device="cpu", precision="bfloat16").dtype == torch.bfloat16
+
+
+def test_bfloat16_warns_on_a_gpu_that_lacks_it(machine):
+    machine(seen=["Tesla T4"], capability=(7, 5))
+    assert pick_precision(None, torch.device("cuda")) == torch.float32
+    with pytest.warns(UserWarning, match="bfloat16 on cuda:0 .Tesla T4."):
+        pick_precision("bfloat16", torch.device("cuda"))
+
+
+@pytest.mark.parametrize("command", ["forecast --steps 1 --model", "train --updates 1 --from"])
+def test_the_commands_warn_of_a_slow_bfloat16(tiny, monkeypatch, tmp_path, command):
+    require("click", "netCDF4")
+    from tests.commands import run
+
+    give_bfloat16(monkeypatch, False)
+    out = tmp_path / ("f.nc" if "forecast" in command else "tuned")
+    files = tiny.folder, "--data", tiny.folder / "input.nc", "--out", out
+    with pytest.warns(UserWarning) as notes:
+        run(*command.split(), *files, "--device", "cpu", "--precision", "bfloat16")
+    assert any(re.search(SLOW, str(note.message)) for note in notes)
+
+
+def test_the_sidebar_warns_of_a_slow_bfloat16(monkeypatch):
+    require("panel")
+    from graphcast_explorer import Explorer
+    from graphcast_explorer.shell.sidebar import Sidebar
+
+    give_bfloat16(monkeypatch, False)
+    with warnings.catch_warnings(action="ignore"):
+        sidebar = Sidebar(Explorer(device="cpu", precision="bfloat16").screen, is_served=False)
+    assert sidebar._gpu.visible and re.search(SLOW, sidebar._gpu.object)
+
+
 @pytest.mark.parametrize(
     ("has_it", "speed_up", "notes"), [(True, 2, 1), (True, 1, 0), (False, 2, 0)]
 )
 def test_a_processors_bfloat16_is_suggested_once(tiny, monkeypatch, has_it, speed_up, notes):
-    for check in "_is_avx512_bf16_supported", "_is_amx_tile_supported":
-        monkeypatch.setattr(torch.cpu, check, lambda: has_it, raising=False)
+    give_bfloat16(monkeypatch, has_it)
     rates = {torch.float32: 1, torch.bfloat16: speed_up}
     monkeypatch.setattr("graphcast.model.devices.product_rate", lambda _, dtype: rates[dtype])
     monkeypatch.setattr("graphcast.model.forecaster._WIDE_LATENT", 0)

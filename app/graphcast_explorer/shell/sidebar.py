@@ -5,9 +5,10 @@ from typing import Any
 
 import panel as pn
 
+from graphcast import Model
 from graphcast._util import write_duration
 from graphcast.cloud import MODELS, SAMPLES, format_size
-from graphcast.model import unused_gpu_note
+from graphcast.model import slow_precision_note, unused_gpu_note
 from graphcast.weather import LATEST, age_of, feed_of, is_remote, offline_note, parse_period
 from graphcast_explorer.plots.controls import LiveHTML, Notice, button, progress_html, styled
 from graphcast_explorer.session.catalogue import DEMO_DATA, DEMO_MODEL, FIRST_REAL
@@ -136,11 +137,8 @@ class Sidebar(pn.viewable.Viewer):
     def _describe(self, *_: object) -> None:
         state = self._state
         self._about.text = "\n\n".join(_remarks(state.run)) if state.run else ""
-        note = unused_gpu_note() if state.run and state.run.model.device.type == "cpu" else ""
-        # It is folded, or it would push the button below off a 720-pixel screen.
-        summary = "<summary>Why is the GPU unused?</summary>"
-        self._gpu.object = f"<details>{summary}{escape(note)}</details>"
-        self._gpu.visible = bool(note)
+        self._gpu.object = _hardware_notes(state.run.model) if state.run else ""
+        self._gpu.visible = bool(self._gpu.object)
         feed = state.catalogue.data[state.catalogue.for_today(state.model, state.data)[1]]
         self._today.disabled = feed.is_a_cloud_store and not state.may_download
         size = sum(item.size for item in (MODELS["small"], SAMPLES["sample"]) if not item.is_here)
@@ -150,6 +148,19 @@ class Sidebar(pn.viewable.Viewer):
         self._terms.text = "GraphCast_small (CC BY 4.0) and a day of ERA5 (Copernicus terms): " + (
             f"a {format_size(size)} download." if size else "already downloaded."
         )
+
+
+def _hardware_notes(model: Model) -> str:
+    """Return the notes as HTML, folded, or they would push a button off a 720-pixel screen."""
+    notes = {
+        "Why is the GPU unused?": unused_gpu_note() if model.device.type == "cpu" else "",
+        "bfloat16 can be slow here": slow_precision_note(model.dtype, model.device),
+    }
+    return "".join(
+        f"<details><summary>{summary}</summary>{escape(note)}</details>"
+        for summary, note in notes.items()
+        if note
+    )
 
 
 def _remarks(run: Run) -> list[str]:
