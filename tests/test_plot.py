@@ -23,6 +23,7 @@ from matplotlib.figure import Figure
 import graphcast
 from graphcast import InputError, plot
 from graphcast.plot.report import report
+from graphcast.weather import started_from
 from graphcast.weather.variables import presented
 
 INIT, STEP, LEAD = np.datetime64("2020-01-01", "ns"), np.timedelta64(6, "h"), "prediction_timedelta"
@@ -68,8 +69,7 @@ def forecast(weather):
     right = xr.concat(starts, pd.Index([INIT, INIT + STEP], name="time"), data_vars="all")
     right = right.drop_vars("geopotential_at_surface")
     wrong = right.assign({T2M: right[T2M] + 2, "geopotential": right.geopotential - 3 * DAM})
-    wrong.encoding["geopotential_at_surface"] = weather.geopotential_at_surface
-    return wrong
+    return started_from(wrong, weather)
 
 
 @pytest.fixture(scope="module")

@@ -176,5 +176,4 @@ def _kept(batch: Batch, read: Callable[[xr.Dataset], xr.Dataset]) -> xr.Dataset:
     if MEMBER in contents.layout.dims:
         points = [point.expand_dims(MEMBER) for point in points]
     joined: Any = xr.combine_by_coords(points, combine_attrs="override")
-    joined.encoding = contents.layout.encoding
     return joined.assign_attrs(contents.layout.attrs)

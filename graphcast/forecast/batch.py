@@ -18,7 +18,8 @@ from graphcast.forecast.request import Plan, Request
 from graphcast.forecast.store import Position, Store, mark_of
 from graphcast.forecast.workers import Workers
 from graphcast.forecast.writer import check_disk
-from graphcast.weather.sources import CALIBRATION, RECORD
+from graphcast.weather.sources import CALIBRATION
+from graphcast.weather.store_format import RECORD
 from graphcast.weather.times import format_time
 
 Start = tuple[Position, np.datetime64]  # a position in the store, and its initial time

@@ -16,7 +16,7 @@ from graphcast.forecast.store import Contents, Record, Store, frame_keys
 from graphcast.forecast.writer import open_group
 from graphcast.graph import Grid
 from graphcast.weather.fitting import hash_inputs
-from graphcast.weather.sources import RECORD, STORE_FORMAT
+from graphcast.weather.store_format import RECORD, STORE_FORMAT
 
 NUMERICS = 1
 

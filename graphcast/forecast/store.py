@@ -30,7 +30,7 @@ from graphcast.weather.axes import MEMBER
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.origin import TERRAIN_GROUP
 from graphcast.weather.selection import cut_out, select
-from graphcast.weather.sources import FINISHED, RECORD, STORE_FORMAT, record_in
+from graphcast.weather.store_format import FINISHED, RECORD, STORE_FORMAT, record_in
 from graphcast.weather.times import LEAD, leads
 
 Record = dict[str, Any]

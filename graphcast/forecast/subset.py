@@ -19,7 +19,7 @@ from graphcast.forecast.digest import digest_of
 from graphcast.forecast.store import Store, strays_in_zarr
 from graphcast.forecast.writer import check_disk, create_zarr, open_group
 from graphcast.graph import Grid
-from graphcast.weather.sources import FRAMES_LACKING
+from graphcast.weather.store_format import FRAMES_LACKING
 from graphcast.weather.times import format_time
 from graphcast.weather.volume import fetching
 

@@ -15,6 +15,7 @@ from graphcast._util.writing import Kind
 from graphcast.cloud.storage import format_size
 from graphcast.weather.axes import MEMBER
 from graphcast.weather.origin import TERRAIN, TERRAIN_GROUP, terrain_of
+from graphcast.weather.provenance import lasting
 from graphcast.weather.times import HOUR, LEAD, STEP
 
 _SMALL_PLANE = 20_000  # points
@@ -130,7 +131,7 @@ def create_zarr(
             dtype="f4",
             fill_value=np.nan,
             compressors="auto" if compress else None,
-            attributes={**field.attrs, "_ARRAY_DIMENSIONS": list(map(str, field.dims))},
+            attributes={**lasting(field.attrs), "_ARRAY_DIMENSIONS": list(map(str, field.dims))},
         )
     if (terrain := terrain_of(step)) is not None:
         options: Any = {"group": TERRAIN_GROUP, "zarr_format": 2, "consolidated": False}
@@ -141,7 +142,9 @@ def create_zarr(
 def _axes(step: xr.Dataset, times: np.ndarray, leads: np.ndarray) -> xr.Dataset:
     given = {"time": times, LEAD: leads}
     longer = {axis: (axis, v, step[axis].attrs) for axis, v in given.items() if axis in step.dims}
-    return step.drop_vars(list(step)).assign_coords(longer)
+    axes = step.drop_vars(list(step)).assign_coords(longer)
+    axes.attrs = lasting(axes.attrs)
+    return axes
 
 
 def _on_valid_times(axes: xr.Dataset) -> xr.Dataset:
@@ -177,7 +180,7 @@ def _empty_netcdf(
         file.set_fill_off()  # else the first write fills the whole file
         for name, field in step.data_vars.items():
             dims = [str(dim) for dim in field.dims if dim in axes.dims]
-            file.createVariable(str(name), "f4", dims).setncatts(field.attrs)
+            file.createVariable(str(name), "f4", dims).setncatts(lasting(field.attrs))
     return file
 
 

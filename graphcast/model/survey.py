@@ -14,10 +14,9 @@ from graphcast.model.plausibility import faults, summarised
 from graphcast.weather import fitting, grids
 from graphcast.weather.axes import MEMBER
 from graphcast.weather.canonical import grouped
-from graphcast.weather.formats import is_remote
 from graphcast.weather.lazy import filled_levels
 from graphcast.weather.origin import TERRAIN
-from graphcast.weather.sources import left_out_of
+from graphcast.weather.provenance import is_remote, left_out_of
 from graphcast.weather.times import HOUR, STEP, among, format_time
 from graphcast.weather.volume import at_times, fetching
 

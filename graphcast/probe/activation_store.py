@@ -24,7 +24,7 @@ from graphcast.model.changes import Numbers
 from graphcast.model.signals import Site, Watcher
 from graphcast.model.step import Step
 from graphcast.probe.activations import layout, planned, read_out
-from graphcast.weather.sources import FINISHED, RECORD
+from graphcast.weather.store_format import FINISHED, RECORD
 from graphcast.weather.times import Time
 
 ACTIVATIONS = Kind(

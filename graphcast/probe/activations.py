@@ -17,8 +17,9 @@ from graphcast.model.signals import Site, Watcher
 from graphcast.model.step import Step
 from graphcast.probe.anatomy import node_coordinates
 from graphcast.weather.fitting import complete_times, with_frame_before
-from graphcast.weather.formats import is_remote
-from graphcast.weather.sources import FINISHED, Sources
+from graphcast.weather.provenance import is_remote
+from graphcast.weather.sources import Sources
+from graphcast.weather.store_format import FINISHED
 from graphcast.weather.times import Time, format_time, parse_times
 from graphcast.weather.volume import fetching, inputs_of
 

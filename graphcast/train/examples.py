@@ -13,7 +13,7 @@ from graphcast.model.memory import free_memory
 from graphcast.model.rollout import Frame
 from graphcast.train.parallel import local_processes
 from graphcast.weather.fitting import complete_times
-from graphcast.weather.formats import is_remote
+from graphcast.weather.provenance import is_remote
 from graphcast.weather.times import STEP, among
 
 Arrays = dict[str, np.ndarray]

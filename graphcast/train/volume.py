@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast.train.schedule import Schedule
-from graphcast.weather.formats import is_remote
+from graphcast.weather.provenance import is_remote
 from graphcast.weather.volume import bytes_to_fetch
 
 _SAMPLED = 200  # frames in a row, which stand for the whole period

@@ -12,11 +12,11 @@ from graphcast.graph import Grid
 from graphcast.verify.lows import PRESSURE
 from graphcast.weather import physics as formulas
 from graphcast.weather.derived import COLUMN_WATER, WIND, derive, why_not
-from graphcast.weather.formats import is_remote
 from graphcast.weather.grids import is_global
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.merge import on_grid_of, positions
 from graphcast.weather.periods import SIX_HOURLY
+from graphcast.weather.provenance import is_remote
 from graphcast.weather.ranges import NATURAL, departure, unnatural
 from graphcast.weather.sources import Sources, open_forecast, open_weather
 from graphcast.weather.times import LEAD

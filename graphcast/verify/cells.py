@@ -63,7 +63,7 @@ def box_means(data: xr.Dataset, like: xr.Dataset) -> xr.Dataset:
     for name, field in data.data_vars.items():
         sizes = dict(field.sizes) | {axis: len(labels) for axis, labels in axes.items()}
         fields[name] = lazy_variable(sizes, partial(_read, field.variable, *weights), float)
-        fields[name].attrs, fields[name].encoding = field.attrs, field.encoding
+        fields[name].attrs = field.attrs
     return data.drop_dims(PLANE).assign_coords(axes).assign(fields)
 
 

@@ -9,16 +9,16 @@ import xarray as xr
 from graphcast._util.errors import InputError, refuse_if_any
 from graphcast.weather.analyses import GIVES_ONLY_RAIN
 from graphcast.weather.axes import MEMBER, RUN
-from graphcast.weather.canonical import FORECAST_MARK, GRIB_TYPE, LeftOut, grouped
+from graphcast.weather.canonical import FORECAST_MARK, GRIB_TYPE, grouped
 from graphcast.weather.derived import RECIPES, why_not
-from graphcast.weather.feed_reader import FEED
 from graphcast.weather.fitting import forecasts_left_out, snapshot_problems
 from graphcast.weather.lazy import filled_levels
 from graphcast.weather.merge import on_grid_of
 from graphcast.weather.periods import HOURLY, RUNNING, SIX_HOURLY, is_rain
+from graphcast.weather.provenance import LeftOut, left_out_of, provenance_of, with_left_out
 from graphcast.weather.rain import why_no_six_hour_rain
 from graphcast.weather.selection import long_names, select
-from graphcast.weather.sources import IN_MEMORY, left_out_of
+from graphcast.weather.sources import IN_MEMORY
 from graphcast.weather.units import plain_units
 from graphcast.weather.variables import VARIABLES, describe
 
@@ -68,7 +68,7 @@ def check_levels(forecast: xr.Dataset, names: Sequence[str], levels: Sequence[in
 
 def as_truth(weather: xr.Dataset, inputs: dict[str, xr.Dataset]) -> tuple[xr.Dataset, list[str]]:
     """Return the weather without the fields that are only forecasts, and notes that say so."""
-    left_out = dict(left_out_of(weather))
+    left_out = left_out_of(weather)
     marked = {
         str(n): f.attrs[FORECAST_MARK] for n, f in weather.items() if FORECAST_MARK in f.attrs
     }
@@ -78,24 +78,22 @@ def as_truth(weather: xr.Dataset, inputs: dict[str, xr.Dataset]) -> tuple[xr.Dat
         )
     dropped = {name: f"it is a forecast's, of up to {lead}" for name, lead in marked.items()}
     remarks = [f"In the truth, {clause}." for clause in forecasts_left_out(weather)]
-    scored = _files(file for data in inputs.values() for file in data.encoding.get("files", ()))
-    for name, files in weather.encoding.get("read_from", {}).items():
+    scored = _files(file for data in inputs.values() for file in provenance_of(data).files)
+    for name, files in provenance_of(weather).read_from.items():
         if scored and name in weather and (both := scored & _files(files)):
             same = [n for n in map(str, weather) if n == name or (is_rain(n) and is_rain(name))]
             dropped |= dict.fromkeys(same, f"it comes from {min(both).name}, which is being scored")
     usable = {str(name) for name in inputs["forecast"] if name in weather} - dropped.keys()
     if SIX_HOURLY in usable and GIVES_ONLY_RAIN in left_out.values():
         remarks.append("The truth's rain comes from the short forecasts beside its analyses.")
-    if SIX_HOURLY in usable and FEED in weather.encoding:
+    if SIX_HOURLY in usable and provenance_of(weather).feed:
         remarks.append("The truth's rain is the centre's own forecast of the six hours before.")
     if doubtful := sorted(n for n in usable if GRIB_TYPE in weather[n].attrs and not is_rain(n)):
         remarks.append(
             f"The truth's {', '.join(doubtful)} may be a forecast: its {GRIB_TYPE} says so, but "
             "it has no steps."
         )
-    truth = weather.drop_vars(list(dropped))
-    truth.encoding = weather.encoding | {"left_out": left_out | dropped}
-    return truth, remarks
+    return with_left_out(weather.drop_vars(list(dropped)), dropped), remarks
 
 
 def matching(forecast: xr.Dataset, other: xr.Dataset, role: str) -> xr.Dataset:

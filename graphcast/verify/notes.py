@@ -11,7 +11,8 @@ from graphcast.weather.axes import MEMBER
 from graphcast.weather.canonical import grouped
 from graphcast.weather.lazy import filled_levels
 from graphcast.weather.periods import SIX_HOURLY
-from graphcast.weather.sources import CALIBRATION, UNFINISHED
+from graphcast.weather.sources import CALIBRATION
+from graphcast.weather.store_format import UNFINISHED
 from graphcast.weather.times import HOUR, LEAD, STEP, among, format_time, parse_period
 from graphcast.weather.variables import presented
 

@@ -13,9 +13,9 @@ from graphcast.verify.alignment import Aligned
 from graphcast.verify.value_checks import check_block
 from graphcast.weather.axes import MEMBER
 from graphcast.weather.climatology import day_and_hour
-from graphcast.weather.formats import is_remote
 from graphcast.weather.lazy import PLANE
-from graphcast.weather.sources import RECORD
+from graphcast.weather.provenance import is_remote
+from graphcast.weather.store_format import RECORD
 from graphcast.weather.times import LEAD, format_time
 from graphcast.weather.volume import bytes_to_fetch
 

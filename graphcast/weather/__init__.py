@@ -15,14 +15,14 @@ from graphcast.weather.derived import (
     why_not,
 )
 from graphcast.weather.feeds import FEEDS
-from graphcast.weather.formats import is_remote
 from graphcast.weather.grids import is_global
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.merge import on_grid_of
 from graphcast.weather.named import STORES, analysis_of
 from graphcast.weather.origin import CREDIT, started_from
 from graphcast.weather.places import short_name
-from graphcast.weather.sources import Source, Sources, left_out_of, listed
+from graphcast.weather.provenance import is_remote, left_out_of, with_left_out
+from graphcast.weather.sources import Source, Sources, listed
 from graphcast.weather.starts import LATEST, age_of, feed_of, is_latest, latest_start, offline_note
 from graphcast.weather.times import (
     HOUR,
@@ -94,4 +94,5 @@ __all__ = [
     "source_for",
     "started_from",
     "why_not",
+    "with_left_out",
 ]

@@ -9,10 +9,11 @@ from typing import Self
 import numpy as np
 import xarray as xr
 
-from graphcast.weather.canonical import FORECAST_MARK, LeftOut
+from graphcast.weather.canonical import FORECAST_MARK, IS_ANALYSIS, file_of
 from graphcast.weather.lazy import gaps, is_filled, mark_gaps
 from graphcast.weather.named import STATICS
 from graphcast.weather.periods import is_rain
+from graphcast.weather.provenance import LeftOut
 from graphcast.weather.times import HOUR, LEAD, STEP, among, format_lead
 from graphcast.weather.timing import leads_of, time_variables_of
 from graphcast.weather.variables import VARIABLES
@@ -110,9 +111,9 @@ def at_valid_times(fields: Sequence[xr.DataArray], left_out: LeftOut) -> list[xr
     forecast_starts = np.union1d(with_state, long)
     sums = [step.where(~among(step.starts, forecast_starts)) for step in sums]
     taken += _filling(known, _marked(sums))
-    used = {field.encoding["source"] for field in taken}
+    used = set(map(file_of, taken))
     for step in steps:
-        source = step.field.encoding["source"]
+        source = file_of(step.field)
         if _is_state(step.field) or among(step.starts, long).any():
             left_out[source] = GIVES_ONLY_RAIN if source in used else IS_A_FORECAST
     return known + taken
@@ -122,8 +123,8 @@ def files_of(fields: Sequence[xr.DataArray]) -> dict[str, set[str]]:
     """Return the files that each variable is read from, other than for frames at lead zero."""
     files = defaultdict(set)
     for field in fields:
-        if "time" in field.dims and not field.encoding.get("is_analysis"):
-            files[str(field.name)].add(field.encoding["source"])
+        if "time" in field.dims and not field.attrs.get(IS_ANALYSIS):
+            files[str(field.name)].add(file_of(field))
     return dict(files)
 
 
@@ -132,7 +133,7 @@ def _steps(field: xr.DataArray) -> Iterator[_Step]:
     for position, lead in enumerate(leads):
         lacking = absent.isel({LEAD: position}, drop=True)
         own = field.isel({LEAD: position}, drop=True).assign_coords(time=field.time.values + lead)
-        own.encoding = {"source": field.encoding["source"], "is_analysis": lead <= _START}
+        own.attrs[IS_ANALYSIS] = lead <= _START
         mark_gaps(own, lacking.assign_coords(time=own.time))
         if (there := is_filled(own, "time")).any():
             yield _Step(own, lead, leads[-1]).where(there)

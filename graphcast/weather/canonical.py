@@ -4,23 +4,26 @@ import os
 import re
 from collections.abc import Iterator
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.weather.axes import AXES, MEMBER, OTHER_LEVEL, RUN, canonical_axes
-from graphcast.weather.lazy import PLANE, Selection, keep_only_gaps, lazy_variable
+from graphcast.weather.lazy import GAPS, PLANE, Selection, has_gaps, lazy_variable
 from graphcast.weather.names import identify
 from graphcast.weather.periods import by_period
+from graphcast.weather.provenance import LeftOut
 from graphcast.weather.times import LEAD
 from graphcast.weather.units import unit_of
 from graphcast.weather.variables import Unit, Variable
 
-LeftOut = dict[str, str]
-"""The reason why each variable, part of one or file was not used, kept for later messages."""
+# Attributes that a field has only until it is merged with those of other files.
+FILE, IS_ANALYSIS = "read_from_file", "is_at_lead_zero"
 FORECAST_MARK = "forecast_up_to"  # the attribute of a forecast's field that opened as weather
 GRIB_TYPE = "GRIB_dataType"
+Labelled = TypeVar("Labelled", xr.DataArray, xr.Variable)
 _AVERAGED_IN_BOXES = (  # in WeatherBench 2's names, CDO's history, and xESMF's `regrid_method`
     r"equiangular\w*_conservative|remapcon|gridboxmean| conservative\w*$"
 )
@@ -44,9 +47,20 @@ def canonical_fields(
             else:
                 statistic = time_statistic(field) or ("mean" if averaged else "")
                 in_boxes = regridded or is_box_mean(field) or _is_weatherbenchs(field)
-                canonical.attrs = _attributes(field, variable, in_boxes, statistic)
-                canonical.encoding["source"] = origin
+                attributes = _attributes(field, variable, in_boxes, statistic)
+                canonical.attrs = attributes | {FILE: origin}
                 yield canonical
+
+
+def file_of(field: xr.DataArray) -> str:
+    return field.attrs[FILE]
+
+
+def without_file(field: Labelled) -> Labelled:
+    """Return the field without the attributes that tell one file's part from another's."""
+    result = field.copy(deep=False)
+    result.attrs = {k: v for k, v in field.attrs.items() if k not in (FILE, IS_ANALYSIS)}
+    return result
 
 
 def grouped(reasons: LeftOut) -> list[str]:
@@ -123,10 +137,8 @@ def _canonical_field(field: xr.DataArray, variable: Variable) -> xr.DataArray:
     scalars = {a: field[a].variable.set_dims(a) for a in axes if a not in field.dims}
     # Not through the constructor, which would copy a long time axis for every variable.
     shell = field.reset_coords(drop=True).to_dataset(name=variable.name).assign_coords(scalars)
-    result = shell.assign({variable.name: values.copy(deep=False)})[variable.name]
-    result.encoding = field.encoding
-    keep_only_gaps(result)
-    return result
+    # The encoding describes a file that the values no longer match.
+    return shell.assign({variable.name: values.drop_encoding()})[variable.name]
 
 
 def _without_time(field: xr.DataArray) -> xr.DataArray:
@@ -162,6 +174,7 @@ def _converted(stored: xr.Variable, unit: Unit, at: Selection) -> np.ndarray:
 
 def _attributes(field: xr.DataArray, variable: Variable, in_boxes: bool, statistic: str) -> dict:
     kept = {key: field.attrs[key] for key in ("summed", FORECAST_MARK) if key in field.attrs}
+    kept |= {GAPS: field.attrs[GAPS]} if has_gaps(field) and variable.kind != "static" else {}
     if field.attrs.get(GRIB_TYPE) == "fc" and LEAD not in field.coords:  # with no step to go by
         kept[GRIB_TYPE] = "fc"
     methods = ["area: mean"] if in_boxes else []

@@ -19,11 +19,11 @@ from graphcast.weather.grib import decode_message
 from graphcast.weather.lazy import PLANE, Selection, lazy_variable
 from graphcast.weather.origin import CREDIT
 from graphcast.weather.periods import HOURLY, SIX_HOURLY
+from graphcast.weather.provenance import with_provenance
 from graphcast.weather.times import HOUR, LEAD, STEP, format_time, leads, now, parse_time
 from graphcast.weather.units import unit_of
 from graphcast.weather.variables import describe
 
-FEED = "feed"  # the key of the reader, in a dataset's `encoding`
 LEVELS = 50, 100, 150, 200, 250, 300, 400, 500, 600, 700, 850, 925, 1000
 FIELDS = (
     *("geopotential", "temperature", "specific_humidity", "vertical_velocity"),
@@ -69,8 +69,8 @@ class FeedReader:
             fields[name] = lazy_variable(sizes, partial(self._read, name, own))
             fields[name].attrs = describe(name).attributes
         dataset = xr.Dataset(fields, axes).assign_coords(self.plane.coords)
-        dataset.attrs[CREDIT], dataset.encoding = self.feed.credit, {"remote": True, FEED: self}
-        return dataset
+        dataset.attrs[CREDIT] = self.feed.credit
+        return with_provenance(dataset, is_remote=True, feed=self)
 
     def newest(
         self,

@@ -16,8 +16,8 @@ from graphcast.weather.grids import grid_stride
 from graphcast.weather.lazy import PLANE, filled_levels, gaps, has_gaps
 from graphcast.weather.names import field_called
 from graphcast.weather.periods import HOURLY, SIX_HOURLY, is_rain
+from graphcast.weather.provenance import left_out_of, provenance_of
 from graphcast.weather.rain import why_no_six_hour_rain
-from graphcast.weather.sources import left_out_of
 from graphcast.weather.times import HOUR, STEP, among, format_time
 from graphcast.weather.variables import LONG_NAMES, VARIABLES
 
@@ -74,7 +74,7 @@ def fit_what_there_is(weather: xr.Dataset, needs: Needs) -> tuple[xr.Dataset, li
     try:
         stride = grid_stride(weather, needs.resolution)
     except InputError as error:
-        finer = weather.encoding.get("thinned_to")
+        finer = provenance_of(weather).thinned_to
         return present, [*problems, str(error) + (f"; it is the grid of {finer}" if finer else "")]
     thinned = dict.fromkeys(PLANE, slice(None, None, stride))
     return present.isel(thinned, missing_dims="ignore"), problems

@@ -10,8 +10,9 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.weather.axes import AXES, MEMBER
-from graphcast.weather.canonical import LeftOut
+from graphcast.weather.canonical import file_of
 from graphcast.weather.lazy import Selection, gaps, is_filled, lazy_variable, mark_gaps
+from graphcast.weather.provenance import LeftOut
 from graphcast.weather.times import HOUR, LEAD
 
 IS_WEATHER = "it is weather, with no leads"
@@ -25,9 +26,9 @@ def forecasts_among(
     timed = [field for field in fields if "time" in field.dims]
     forecasts = [field for field in timed if LEAD in field.dims]
     if forecasts:
-        files = {field.encoding["source"] for field in forecasts}
+        files = set(map(file_of, forecasts))
         for field in (field for field in timed if LEAD not in field.dims):
-            source = field.encoding["source"]
+            source = file_of(field)
             left_out[str(field.name) if source in files else source] = IS_WEATHER
     elif start is not None:
         forecasts = [_from(start, field) for field in timed]
@@ -36,7 +37,7 @@ def forecasts_among(
         left_out["the first frames"] = "they are from before the initial time"
     if fields and not ahead:
         raise InputError(
-            f"Expected a forecast, but {fields[0].encoding['source']} has no leads. If its times "
+            f"Expected a forecast, but {file_of(fields[0])} has no leads. If its times "
             "are a forecast's valid times, give the initial time before them as init= or --init."
         )
     return ahead
@@ -89,7 +90,6 @@ def _with_axis(axis: str, label: Any, field: xr.DataArray, absent: xr.DataArray)
     values = lazy_variable(sizes, partial(_read, axis, field.variable), field.dtype)
     shell = field.coords.to_dataset().assign_coords({axis: [label]})
     result = shell.assign({field.name: values})[field.name].assign_attrs(field.attrs)
-    result.encoding = {"source": field.encoding["source"]}
     mark_gaps(result, absent)
     return result
 

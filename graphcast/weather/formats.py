@@ -19,9 +19,10 @@ from graphcast.weather.axes import is_coordinate
 from graphcast.weather.feed_reader import FeedReader
 from graphcast.weather.feeds import Feed, feed_at
 from graphcast.weather.grib import open_grib
-from graphcast.weather.lazy import PLANE, Selection, keep_only_gaps, lazy_variable
-from graphcast.weather.named import ARCHIVE, STATICS, STORES, store_at
+from graphcast.weather.lazy import PLANE, Selection, lazy_variable
+from graphcast.weather.named import STATICS, STORES, store_at
 from graphcast.weather.places import FILE_SUFFIXES
+from graphcast.weather.provenance import with_provenance
 from graphcast.weather.rewrites import Unchanged
 from graphcast.weather.unzipping import is_zip, unzipped
 
@@ -60,11 +61,6 @@ def decoded(dataset: xr.Dataset, name: str) -> xr.Dataset:
     return dataset.set_coords(
         [key for key in dataset.data_vars if is_coordinate(key, dataset.variables[key])]
     )
-
-
-def is_remote(dataset: xr.Dataset) -> bool:
-    """Return whether reading the dataset's values may use the network."""
-    return bool(dataset.encoding.get("remote"))
 
 
 def _terrain_for(feed: Feed) -> xr.Dataset:
@@ -107,7 +103,7 @@ def _open_url(url: str) -> list[xr.Dataset]:
         return _open_local(str(copy))
     store = store_at(url)
     dataset = _open_store(store.url)
-    dataset.encoding |= {ARCHIVE: True} if store.about else {}
+    dataset = with_provenance(dataset, is_archive=bool(store.about))
     dataset = dataset.drop_vars([n for n in dataset if str(n).startswith(store.untrusted)])
     return [dataset, _open_store(store.statics_from)[STATICS]] if store.statics_from else [dataset]
 
@@ -127,8 +123,7 @@ def _open_store(url: str) -> xr.Dataset:
             "Open any other with xarray, and pass the dataset."
         ) from error
     remote.opening = False
-    dataset.encoding = {"remote": True}
-    return _guarded(dataset, without_secrets(url), store)
+    return with_provenance(_guarded(dataset, without_secrets(url), store), is_remote=True)
 
 
 def _open_zarr(store: object, consolidated: bool = False) -> xr.Dataset:
@@ -151,8 +146,7 @@ def _guarded(dataset: xr.Dataset, place: str, store: "RemoteStore | None" = None
                 unchanged = Unchanged.of(Path(place), str(name), stored.dims)
                 read = partial(_read, dataset, name, place, None, unchanged)
             fields[name] = lazy_variable(stored.sizes, read, stored.dtype.newbyteorder("="))
-            fields[name].attrs, fields[name].encoding = stored.attrs, stored.encoding
-            keep_only_gaps(fields[name])
+            fields[name].attrs = stored.attrs
     return dataset.assign(fields)
 
 

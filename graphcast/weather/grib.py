@@ -18,6 +18,7 @@ from graphcast._util.errors import InputError
 from graphcast.weather.lazy import PLANE, Selection, lazy_variable, mark_gaps
 from graphcast.weather.merge import on_grid_of
 from graphcast.weather.periods import HOURLY, RUNNING, summed_over
+from graphcast.weather.provenance import with_left_out
 from graphcast.weather.times import HOUR, LEAD
 from graphcast.weather.variables import describe, long_name
 
@@ -75,13 +76,12 @@ def open_grib(path: Path) -> list[xr.Dataset]:
         for label, own in (_by_period(messages) if name == "tp" else {name: messages}).items():
             datasets.append(_dataset(path, label, own, grids[grid], described[name, aloft, grid]))
     read = {long_name(str(name)) for dataset in datasets for name in dataset}
-    unread = xr.Dataset()
-    unread.encoding["left_out"] = {
+    unread = {
         long_name(name): f"in {path}, {why}"
         for name, why in left_out.items()
         if long_name(name) not in read
     }
-    return [*datasets, unread]
+    return [*datasets, with_left_out(xr.Dataset(), unread)]
 
 
 def decode_message(content: bytes, plane: xr.Dataset) -> tuple[np.ndarray, str]:

@@ -12,10 +12,13 @@ import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
+from graphcast.weather.provenance import Carried
+
 Selection = dict[Hashable, slice | np.ndarray]
 """Positions along every axis, in the field's order."""
 PLANE = ("latitude", "longitude")
-_GAPS = "gaps"
+GAPS = "gaps"  # an attribute of a field
+_GAPS_PROBED = 16
 
 
 def lazy_variable(
@@ -27,8 +30,9 @@ def lazy_variable(
 
 def mark_gaps(field: xr.DataArray | xr.Variable, absent: xr.DataArray) -> None:
     """Record the times and levels that no file has, so that they are known without reading."""
+    field.attrs = {key: value for key, value in field.attrs.items() if key != GAPS}
     if absent.any():
-        field.encoding[_GAPS] = absent
+        field.attrs[GAPS] = Carried.of("some frames are missing, and hold NaN", absent)
 
 
 def gaps(field: xr.DataArray) -> xr.DataArray:
@@ -37,9 +41,9 @@ def gaps(field: xr.DataArray) -> xr.DataArray:
     nowhere = xr.DataArray(
         np.zeros([len(index) for index in axes.values()], bool), axes, list(axes)
     )
-    marked = field.encoding.get(_GAPS)
-    if marked is None:
+    if not has_gaps(field):
         return nowhere
+    marked = field.attrs[GAPS].content
     labels = {d: np.atleast_1d(field[d]) for d in marked.dims if d in field.coords}
     marked = marked.reindex(labels, fill_value=False)
     return nowhere | marked.all([dim for dim in marked.dims if dim not in axes])
@@ -58,15 +62,25 @@ def filled_levels(field: xr.DataArray) -> np.ndarray:
 
 
 def has_gaps(field: xr.DataArray) -> bool:
-    return _GAPS in field.encoding
+    return isinstance(field.attrs.get(GAPS), Carried)
 
 
-def keep_only_gaps(field: xr.DataArray | xr.Variable) -> None:
-    """Drop all of the field's encoding but its gaps.
+def without_filled_gaps(data: xr.Dataset) -> xr.Dataset:
+    """Forget a field's gaps if the user has put values there, since attributes outlive `fillna`."""
+    for name in [name for name, field in data.data_vars.items() if has_gaps(field)]:
+        if _has_values_in_gaps(data[name]):
+            data = data.copy()
+            del data.variables[name].attrs[GAPS]
+    return data
 
-    The rest describes a file that the values no longer match.
-    """
-    field.encoding = {key: value for key, value in field.encoding.items() if key == _GAPS}
+
+def _has_values_in_gaps(field: xr.DataArray) -> bool:
+    if not (set(PLANE) <= set(field.dims) <= set(field.indexes) and field.size):
+        return True  # it was reshaped, so the record cannot be checked
+    absent, point = gaps(field), field.variable.isel(dict.fromkeys(PLANE, 0))
+    frames = np.argwhere(absent.values)
+    sample = frames[:: 1 + len(frames) // _GAPS_PROBED]
+    return any(point[dict(zip(absent.dims, at, strict=True))].notnull() for at in sample)
 
 
 @dataclass(eq=False)

@@ -13,10 +13,11 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.weather.axes import AXES, AXIS_ATTRIBUTES
-from graphcast.weather.canonical import LeftOut
+from graphcast.weather.canonical import file_of, without_file
 from graphcast.weather.grids import SAME_PLACE, describe_grid, is_global
 from graphcast.weather.lazy import PLANE, Selection, gaps, lazy_variable, mark_gaps
 from graphcast.weather.periods import HOURLY, SIX_HOURLY
+from graphcast.weather.provenance import LeftOut, with_provenance
 from graphcast.weather.times import LEAD
 
 _OFTEN_IGNORED = (HOURLY, SIX_HOURLY, "tisr", "toa_incident_solar_radiation")
@@ -35,14 +36,14 @@ def merge_fields(fields: Sequence[xr.DataArray], left_out: LeftOut) -> xr.Datase
             pieces[str(field.name)].append(on_grid_of(coarsest, field))
         except InputError:
             left_out[str(field.name)] = (
-                f"in {_source(field)}, its grid ({describe_grid(field)}) does not contain that of "
-                f"{coarsest.name} in {_source(coarsest)} ({describe_grid(coarsest)}); regrid one"
+                f"in {file_of(field)}, its grid ({describe_grid(field)}) does not contain that of "
+                f"{coarsest.name} in {file_of(coarsest)} ({describe_grid(coarsest)}); regrid one"
             )
     for name, same_name in list(pieces.items()):
         odd = [piece for piece in same_name if piece.dims != same_name[0].dims]
         if same_name and odd:
             left_out[name] = " but ".join(
-                f"{_source(piece)} has it on ({', '.join(map(str, piece.dims))})"
+                f"{file_of(piece)} has it on ({', '.join(map(str, piece.dims))})"
                 for piece in (same_name[0], odd[0])
             )
         if odd or not same_name:
@@ -54,11 +55,11 @@ def merge_fields(fields: Sequence[xr.DataArray], left_out: LeftOut) -> xr.Datase
         if any(axis in field.dims for field in fields)
     }
     merged = xr.Dataset(
-        {name: _joined(same_name, axes) for name, same_name in pieces.items()},
+        {name: without_file(_joined(same_name, axes)) for name, same_name in pieces.items()},
         {axis: (axis, index, AXIS_ATTRIBUTES.get(str(axis))) for axis, index in axes.items()},
     )
     if thinned:
-        merged.encoding["thinned_to"] = f"{coarsest.name} in {_source(coarsest)}"
+        return with_provenance(merged, thinned_to=f"{coarsest.name} in {file_of(coarsest)}")
     return merged
 
 
@@ -85,10 +86,6 @@ def _common_grid(fields: Sequence[xr.DataArray]) -> xr.DataArray:
         return sum(counts[key] for key in contain)
 
     return max({extent(field): field for field in candidates[::-1]}.values(), key=support)
-
-
-def _source(field: xr.DataArray) -> str:
-    return field.encoding.get("source", "the dataset")
 
 
 def on_grid_of(like: xr.Dataset | xr.DataArray, weather: Gridded) -> Gridded:
@@ -185,7 +182,7 @@ def _read(
         earlier, values = block[own], piece.variable.isel(inside | plane).values
         if _disagree(earlier, values, piece.variable.isel(inside)):
             raise InputError(
-                f"{_source(piece)} and another source hold different values of {piece.name}, as "
+                f"{file_of(piece)} and another source hold different values of {piece.name}, as "
                 "two runs or ensemble members would; give only one, or label each member."
             )
         block[own] = np.where(np.isnan(earlier), values, earlier)

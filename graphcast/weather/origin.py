@@ -1,6 +1,6 @@
 """Carry the credit and the terrain of a forecast's input along with the forecast.
 
-The terrain is no field of the forecast. In memory it is in the dataset's `encoding`, and on disk
+The terrain is no field of the forecast. In memory it is in the dataset's provenance, and on disk
 in a group of its own, so that other programs see the forecast alone.
 """
 
@@ -13,6 +13,7 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast._util.netcdf import open_netcdf
 from graphcast.weather.merge import on_grid_of
+from graphcast.weather.provenance import provenance_of, with_provenance
 
 CREDIT = "credit"  # an attribute, with sentences that have to be shown wherever the data is
 SIMULATED = "simulated"  # an attribute of weather that is not the real Earth's
@@ -24,9 +25,7 @@ def started_from(forecast: xr.Dataset, weather: xr.Dataset) -> xr.Dataset:
     own = forecast.assign_attrs(
         {k: v for k, v in weather.attrs.items() if k in (CREDIT, SIMULATED)}
     )
-    if TERRAIN in weather:
-        own.encoding = own.encoding | {TERRAIN: weather[TERRAIN].compute()}
-    return own
+    return with_provenance(own, terrain=weather[TERRAIN].compute()) if TERRAIN in weather else own
 
 
 def lines_of(attribute: str, *datasets: Any) -> list[str]:
@@ -43,8 +42,8 @@ def credited(result: xr.Dataset, *sources: Any) -> xr.Dataset:
 
 def terrain_of(forecast: xr.Dataset) -> xr.DataArray | None:
     """Return the surface geopotential on the forecast's grid, or None if that is not known."""
-    terrain = forecast.encoding.get(TERRAIN)
-    files = [file for file in map(Path, forecast.encoding.get("files", ())) if file.exists()]
+    terrain = provenance_of(forecast).terrain
+    files = [file for file in map(Path, provenance_of(forecast).files) if file.exists()]
     if terrain is None and files and "precision" in forecast.attrs:  # as in our own files
         terrain = _stored_in(min(files))
     with suppress(InputError):  # the forecast was regridded

@@ -1,17 +1,15 @@
 """Open the sources that a user names as one lazy, canonical dataset."""
 
-import json
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from graphcast._util.errors import InputError, check_format, refuse_if_any
+from graphcast._util.errors import InputError, refuse_if_any
 from graphcast.cloud.transfer import without_secrets
 from graphcast.weather.analyses import (
     IS_A_FORECAST,
@@ -20,31 +18,27 @@ from graphcast.weather.analyses import (
     files_of,
     is_model_output,
 )
-from graphcast.weather.axes import MEMBER, member_of
-from graphcast.weather.canonical import LeftOut, canonical_fields
-from graphcast.weather.feed_reader import FEED
+from graphcast.weather.axes import member_of
+from graphcast.weather.canonical import canonical_fields, file_of, without_file
 from graphcast.weather.feeds import FEEDS
 from graphcast.weather.forecasts import as_members, forecasts_among, without_analyses
-from graphcast.weather.formats import decoded, is_remote, open_place
+from graphcast.weather.formats import decoded, open_place
+from graphcast.weather.lazy import without_filled_gaps
 from graphcast.weather.merge import merge_fields
-from graphcast.weather.named import ARCHIVE
 from graphcast.weather.origin import CREDIT, SIMULATED, TERRAIN
 from graphcast.weather.places import locate
+from graphcast.weather.provenance import LeftOut, is_remote, lasting, provenance_of, with_provenance
 from graphcast.weather.rain import with_six_hour_rain
+from graphcast.weather.store_format import RECORD, UNFINISHED, check_subset, finished
 from graphcast.weather.times import Time, format_time, parse_time
 from graphcast.weather.variables import VARIABLES
 
 Source = str | os.PathLike[str] | xr.Dataset | xr.DataArray
 Sources = Source | Sequence[Source]
 Opened = list[tuple[str, xr.Dataset]]
-RECORD, FINISHED = "made_from", "input_digest"  # an attribute and a coordinate of resumable stores
-STORE_FORMAT = 2
 CALIBRATION = "ensemble_caveat"  # an attribute, with a sentence for whoever reads the spread
-UNFINISHED = "unfinished_initial_times"
-FRAMES_LACKING = "frames_still_to_copy"  # an attribute of a subset
 YEAR_LENGTH = "days_in_year"  # of a climatology whose `dayofyear` follows one kind of year
 IN_MEMORY = "the dataset"
-_LASTING_ENCODING = "remote", "thinned_to", ARCHIVE, FEED
 _LASTING_ATTRIBUTES = SIMULATED, YEAR_LENGTH, CREDIT
 
 
@@ -62,11 +56,8 @@ def open_weather(sources: Sources) -> xr.Dataset:
     """
     opened, left_out = [], LeftOut()
     for name, dataset in _open_all(sources):
+        check_subset(dataset, name)
         with _naming_source(name):
-            if lacking := dataset.attrs.get(FRAMES_LACKING):
-                raise InputError(
-                    f"it lacks {lacking:,} frames; run the same `graphcast subset` again"
-                )
             dataset = dated_if_a_sample(dataset, or_may_be=True)
             if is_model_output(dataset):  # a forecast among the files is not weather
                 left_out[name] = IS_A_FORECAST
@@ -77,11 +68,9 @@ def open_weather(sources: Sources) -> xr.Dataset:
     fields = at_valid_times(_fields(opened, left_out), left_out)
     read_from = files_of(fields)
     for _, dataset in opened:
-        for name, files in dataset.encoding.get("read_from", {}).items():
+        for name, files in provenance_of(dataset).read_from.items():
             read_from[name] = files | read_from.get(name, set())
-    weather = _merged(fields, opened, left_out)
-    weather.encoding["read_from"] = read_from
-    return weather
+    return with_provenance(_merged(fields, opened, left_out), read_from=read_from)
 
 
 def open_forecast(
@@ -114,55 +103,20 @@ def open_forecast(
             f"The forecast says that it starts at {format_time(forecast.time.values[0])}, not at "
             f"{format_time(start)}. Give an initial time only for files that have none."
         )
-    files = {field.encoding["source"] for field in fields}
+    files = set(map(file_of, fields))
     used = [dataset for name, dataset in opened if name in files]
     files -= {feed.url for feed in FEEDS.values()}  # whose analyses are in other files
-    forecast.encoding["files"] = files.union(*(data.encoding.get("files", ()) for data in used))
-    forecast.attrs |= used[0].attrs
+    forecast.attrs |= lasting(used[0].attrs)
     own = [field for field in chain(*(f for _, f in each)) if field.name == TERRAIN]
-    if (terrain := own[0] if own else used[0].encoding.get(TERRAIN)) is not None:
-        forecast.encoding[TERRAIN] = terrain
+    forecast = with_provenance(
+        forecast,
+        files=frozenset(files.union(*(provenance_of(data).files for data in used))),
+        terrain=without_file(own[0]) if own else provenance_of(used[0]).terrain,
+    )
     if len(used) > 1:
         forecast.attrs.pop(RECORD, None)
         forecast.attrs[UNFINISHED] = sum(data.attrs.get(UNFINISHED, 0) for data in used)
     return forecast
-
-
-def record_in(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the `made_from` record among a store's attributes, or {} if there is none."""
-    try:
-        return dict(json.loads(attributes[RECORD]))
-    except (KeyError, ValueError, TypeError):
-        return {}
-
-
-def finished(forecast: xr.Dataset, name: str, leave_out_the_rest: bool = False) -> xr.Dataset:
-    """Return the forecast if `graphcast forecast` has finished it, or raise `InputError`.
-
-    With `leave_out_the_rest`, an unfinished one is cut down to its finished initial times.
-    """
-    check_format(name, record_in(forecast.attrs).get("format", STORE_FORMAT), STORE_FORMAT)
-    if FINISHED not in forecast.coords:
-        return forecast
-    try:
-        marks = np.atleast_2d(forecast[FINISHED].transpose(..., "time").values != 0)
-    except (RuntimeError, ValueError) as error:
-        raise InputError(f"{name} is damaged in {FINISHED}. Run the forecast again.") from error
-    if marks.all():
-        return forecast
-    # Of an ensemble, the first members on the dates that have them all; as many as there can be.
-    with_all = np.logical_and.accumulate(marks)
-    members = 1 + int((with_all.sum(1) * np.arange(1, len(marks) + 1)).argmax())
-    done = with_all[members - 1]
-    if not (leave_out_the_rest and done.any()):
-        what = "members" if MEMBER in forecast.dims else "initial times"
-        raise InputError(
-            f"{name} is unfinished: it has {marks.sum():,} of {marks.size:,} {what}. Run the "
-            "same `graphcast forecast` again to finish it"
-            + (", or score those with --finished-only." if done.any() else ".")
-        )
-    finished_part = forecast.isel({"time": done, MEMBER: slice(members)}, missing_dims="ignore")
-    return finished_part.assign_attrs({UNFINISHED: int((~done).sum())})
 
 
 def listed(sources: Sources) -> Sequence[Source]:
@@ -171,17 +125,13 @@ def listed(sources: Sources) -> Sequence[Source]:
     return sources
 
 
-def left_out_of(weather: xr.Dataset) -> LeftOut:
-    return weather.encoding.get("left_out", {})
-
-
 def _open_all(sources: Sources, as_forecasts: bool = False) -> Opened:
     opened: Opened = []
     for source in listed(sources):
         if isinstance(source, xr.DataArray):
             source = source.to_dataset(name=source.name or "unnamed")
         if isinstance(source, xr.Dataset):
-            opened.append((IN_MEMORY, source))
+            opened.append((IN_MEMORY, without_filled_gaps(source)))
         else:
             for place in locate(source):
                 datasets = open_place(place, as_forecasts)
@@ -210,14 +160,20 @@ def _fields(
 def _merged(fields: list[xr.DataArray], opened: Opened, left_out: LeftOut) -> xr.Dataset:
     merged = merge_fields(fields, left_out) if fields else xr.Dataset()
     found_now = left_out.keys() & VARIABLES
-    for _, dataset in opened:  # what an earlier opening found still holds
-        left_out |= left_out_of(dataset)
-        merged.encoding |= {k: v for k, v in dataset.encoding.items() if k in _LASTING_ENCODING}
+    earlier = [provenance_of(dataset) for _, dataset in opened]  # what they found still holds
+    for (_, dataset), record in zip(opened, earlier, strict=True):
+        left_out |= record.left_out
         merged.attrs |= {k: v for k in _LASTING_ATTRIBUTES if (v := dataset.attrs.get(k))}
     if not merged:
         refuse_if_any([f"{name}: {why}" for name, why in left_out.items()], "No field can be used")
         raise InputError("The data holds no field on axes of latitude and longitude.")
     for name in found_now:
         warnings.warn(f"{name} is left out: {left_out[name]}.", stacklevel=3)
-    merged.encoding["left_out"] = left_out
+    found = {
+        part: value
+        for record in earlier
+        for part in ("thinned_to", "is_remote", "is_archive", "feed")
+        if (value := getattr(record, part))
+    }
+    merged = with_provenance(merged, left_out=left_out, **found)
     return with_six_hour_rain(merged, remote=is_remote(merged))

@@ -6,10 +6,10 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.weather.feed_reader import FEED, RUNS_SEARCHED
+from graphcast.weather.feed_reader import RUNS_SEARCHED
 from graphcast.weather.feeds import Feed
 from graphcast.weather.fitting import complete_times, with_frame_before
-from graphcast.weather.named import ARCHIVE
+from graphcast.weather.provenance import provenance_of
 from graphcast.weather.times import HOUR, STEP, format_time, now
 
 LATEST = "latest"
@@ -20,18 +20,19 @@ def is_latest(init: object) -> bool:
 
 
 def feed_of(weather: xr.Dataset) -> Feed | None:
-    return weather.encoding[FEED].feed if FEED in weather.encoding else None
+    reader = provenance_of(weather).feed
+    return reader.feed if reader else None
 
 
 def starts_at_the_end(weather: xr.Dataset, init: object) -> bool:
     """Return whether `init` means the latest time, as None does for a feed or a named archive."""
-    is_named = FEED in weather.encoding or ARCHIVE in weather.encoding
+    is_named = feed_of(weather) is not None or provenance_of(weather).is_archive
     return is_latest(init) or (init is None and is_named)
 
 
 def latest_start(fitted: xr.Dataset) -> np.datetime64:
     """Return the newest time with both input frames: for a feed, published or else cached."""
-    usable, reader = with_frame_before(complete_times(fitted)), fitted.encoding.get(FEED)
+    usable, reader = with_frame_before(complete_times(fitted)), provenance_of(fitted).feed
     if reader is None:
         return usable[-1]
     time, title = reader.newest(list(fitted), usable, [0 * STEP, STEP]), reader.feed.title
@@ -48,7 +49,7 @@ def latest_start(fitted: xr.Dataset) -> np.datetime64:
 
 
 def about_the_latest(weather: xr.Dataset, time: np.datetime64) -> str:
-    if reader := weather.encoding.get(FEED):
+    if reader := provenance_of(weather).feed:
         which = "cached" if reader.why_offline else "complete"
         about = f"the newest {which} run of {reader.feed.title}, {age_of(time)} old"
     else:
@@ -58,7 +59,7 @@ def about_the_latest(weather: xr.Dataset, time: np.datetime64) -> str:
 
 def offline_note(weather: xr.Dataset, newest: np.datetime64) -> str:
     """Return a sentence if the feed could not be asked for a newer run than this."""
-    reader = weather.encoding.get(FEED)
+    reader = provenance_of(weather).feed
     if not (reader and reader.why_offline):
         return ""
     return (
@@ -83,7 +84,7 @@ def refuse_later_runs(weather: xr.Dataset, wanted: np.ndarray) -> None:
 
 def refuse_unpublished(fitted: xr.Dataset, init: np.datetime64) -> None:
     """Raise `InputError` if the weather is a feed that lacks a part of the two input frames."""
-    if not (reader := fitted.encoding.get(FEED)):
+    if not (reader := provenance_of(fitted).feed):
         return
     for time in init - STEP, init:
         if names := reader.unpublished(list(fitted), time):

@@ -123,8 +123,8 @@ VARIABLES = {entry.name: entry for entry in (
     Variable("surface_pressure", "Surface pressure", PRESSURE, "surface",
              ("sp", "pres_surface", "ps")),
     # Most files do not say over how long `tp` was summed, so rain.py has to find out.
-    Variable("total_precipitation", "Precipitation", RAIN, "surface", ("tp", "apcp_surface"),
-             loss_weight=0.1),
+    Variable("total_precipitation", "Precipitation", RAIN, "surface", 
+             ("tp", "apcp", "apcp_surface"), loss_weight=0.1),
     Variable("geopotential_at_surface", "Terrain", TERRAIN, "static",
              ("orog", "hgt_surface", "phis")),
     Variable("land_sea_mask", "Land fraction", FRACTION, "static",

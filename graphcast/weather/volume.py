@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 
 from graphcast.cloud import metering
-from graphcast.weather.formats import is_remote
 from graphcast.weather.lazy import PLANE
+from graphcast.weather.provenance import is_remote
 from graphcast.weather.times import STEP, among
 
 

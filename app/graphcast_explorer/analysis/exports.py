@@ -38,7 +38,7 @@ def write_forecast(
             values[field[0]].attrs |= {"long_name": label, "units": variable.quantity.units}
             frame = values.assign_attrs(frame.attrs)
         origin = {"source": f"{run.model.name}, from {source} at {format_time(run.init)} UTC"}
-        described = frame.assign_attrs(run.model.attributes | origin).drop_encoding()
+        described = frame.assign_attrs(run.model.attributes | origin)
         return started_from(described, statics)
 
     def frames() -> Iterator[xr.Dataset]:

@@ -19,10 +19,10 @@ from graphcast.weather import (
     Sources,
     Time,
     analysis_of,
-    left_out_of,
     listed,
     parse_period,
     short_name,
+    with_left_out,
 )
 
 
@@ -100,5 +100,4 @@ def _on_the_timeline(forecast: xr.Dataset) -> xr.Dataset:
     fields = fields.isel({LEAD: shown})
     if not shown.all():
         left_out["the leads in between"] = "the page steps by six hours"
-    fields.encoding = fields.encoding | {"left_out": left_out_of(forecast) | left_out}
-    return fields
+    return with_left_out(fields, left_out)

@@ -1,0 +1,62 @@
+"""Recognise the stores that this package writes, and refuse those that are unfinished."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from graphcast._util.errors import InputError, check_format
+from graphcast.weather.axes import MEMBER
+
+RECORD, FINISHED = "made_from", "input_digest"  # an attribute and a coordinate of resumable stores
+STORE_FORMAT = 2
+UNFINISHED = "unfinished_initial_times"
+FRAMES_LACKING = "frames_still_to_copy"  # an attribute of a subset
+
+
+def record_in(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the `made_from` record among a store's attributes, or {} if there is none."""
+    try:
+        return dict(json.loads(attributes[RECORD]))
+    except (KeyError, ValueError, TypeError):
+        return {}
+
+
+def finished(forecast: xr.Dataset, name: str, leave_out_the_rest: bool = False) -> xr.Dataset:
+    """Return the forecast if `graphcast forecast` has finished it, or raise `InputError`.
+
+    With `leave_out_the_rest`, an unfinished one is cut down to its finished initial times.
+    """
+    check_format(name, record_in(forecast.attrs).get("format", STORE_FORMAT), STORE_FORMAT)
+    if FINISHED not in forecast.coords:
+        return forecast
+    try:
+        marks = np.atleast_2d(forecast[FINISHED].transpose(..., "time").values != 0)
+    except (RuntimeError, ValueError) as error:
+        raise InputError(f"{name} is damaged in {FINISHED}. Run the forecast again.") from error
+    if marks.all():
+        return forecast
+    # Of an ensemble, the first members on the dates that have them all; as many as there can be.
+    with_all = np.logical_and.accumulate(marks)
+    members = 1 + int((with_all.sum(1) * np.arange(1, len(marks) + 1)).argmax())
+    done = with_all[members - 1]
+    if not (leave_out_the_rest and done.any()):
+        what = "members" if MEMBER in forecast.dims else "initial times"
+        raise InputError(
+            f"{name} is unfinished: it has {marks.sum():,} of {marks.size:,} {what}. Run the "
+            "same `graphcast forecast` again to finish it"
+            + (", or score those with --finished-only." if done.any() else ".")
+        )
+    finished_part = forecast.isel({"time": done, MEMBER: slice(members)}, missing_dims="ignore")
+    return finished_part.assign_attrs({UNFINISHED: int((~done).sum())})
+
+
+def check_subset(weather: xr.Dataset, name: str) -> None:
+    """Raise `InputError` if the weather is a copy that `graphcast subset` has not finished."""
+    if lacking := weather.attrs.get(FRAMES_LACKING):
+        raise InputError(
+            f"Cannot use {name}: it lacks {lacking:,} frames; run the same `graphcast subset` "
+            "again."
+        )
