@@ -2,11 +2,16 @@
 
 import threading
 import weakref
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import xarray as xr
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
+
+from graphcast._util import private_hdf5
 
 Stamp = tuple[int, ...]
 _opened: dict[Stamp, list[tuple[Stamp, weakref.ref[xr.Dataset]]]] = {}  # by inode
@@ -80,15 +85,42 @@ def open_netcdf(path: Path, group: str | None = None) -> xr.Dataset:
     return dataset
 
 
-def _shared_store(path: Path, group: str | None) -> xr.backends.NetCDF4DataStore:
-    """Use one handle for all openings of a file: with two, HDF5 crashes on a variable of text."""
-    import netCDF4
+@contextmanager
+def netcdf_header(path: Path) -> Iterator[Any]:
+    """Open a file as a `netCDF4.Dataset`, for a look at its variables and attributes."""
+    with NETCDF_LOCK, private_hdf5.open_file(str(path)) as file:
+        yield file
 
-    opener: Any = netCDF4.Dataset
+
+def _shared_store(path: Path, group: str | None) -> xr.backends.NetCDF4DataStore:
+    """Use one handle, and so one cache of chunks, for all our openings of a file."""
+    name = str(path.resolve())
+    key = name, stamp(path)
     handle = xr.backends.CachingFileManager(
-        opener, str(path.resolve()), mode="r", lock=NETCDF_LOCK, manager_id=stamp(path)
+        private_hdf5.open_file, name, key, lock=NETCDF_LOCK, manager_id=key
     )
-    return xr.backends.NetCDF4DataStore(handle, group, "r", NETCDF_LOCK)
+    return xr.backends.NetCDF4DataStore(handle, group, "r", _Reading(key))
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """This is the lock that xarray holds around each read of one file."""
+
+    key: Hashable
+
+    def __enter__(self) -> None:
+        NETCDF_LOCK.acquire()
+        try:
+            private_hdf5.check_whole(self.key)
+        except OSError:
+            NETCDF_LOCK.release()
+            raise
+
+    def __exit__(self, *_exception: object) -> None:
+        try:
+            private_hdf5.drop_pages(self.key)
+        finally:
+            NETCDF_LOCK.release()
 
 
 def stamp(path: Path) -> Stamp:
