@@ -8,6 +8,7 @@ import torch
 import xarray as xr
 
 from graphcast._util.errors import InputError
+from graphcast._util.identity import stored_repr
 from graphcast.graph import Grid
 from graphcast.model.memory import free_memory
 from graphcast.model.rollout import Frame
@@ -49,7 +50,7 @@ class Examples:
 
         Reading all the frames could take days.
         """
-        digest = hashlib.sha256(self.times.tobytes() + repr(self.grid).encode())
+        digest = hashlib.sha256(self.times.tobytes() + stored_repr(self.grid).encode())
         for arrays in self.statics, *map(self.frame, self.times[:: -(-len(self.times) // 5)]):
             for name in sorted(arrays):
                 digest.update(name.encode() + arrays[name].tobytes())

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 from graphcast._util.errors import refuse_if_any
+from graphcast._util.identity import pin
 
 PAPER: dict[str, Any] = {
     "updates": 311_000,
@@ -75,6 +76,13 @@ class Schedule:
     def rollout_length(self, done: float) -> int:
         growth = (done - (1 - self.rollouts)) / self.rollouts if self.rollouts else -1
         return 1 if growth < 0 else min(self.steps, 2 + int(growth * (self.steps - 1)))
+
+
+pin(
+    Schedule,
+    "Schedule",
+    *("minutes", "updates", "batch", "steps", "rate", "warm_up", "rollouts", "rollout_rate"),
+)
 
 
 def default_peak(latent_size: int, fine_tuning: bool) -> float:

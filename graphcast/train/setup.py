@@ -5,7 +5,7 @@ import time
 import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ import torch
 import xarray as xr
 
 from graphcast._util.errors import InputError
+from graphcast._util.identity import stored_form
 from graphcast.cloud.metering import announced
 from graphcast.model.checkpoint import TRAINING_FORMAT, Checkpoint
 from graphcast.model.devices import pick_device, pick_precision, precision_name
@@ -127,9 +128,8 @@ def train(
         chosen = select(earlier, variables, levels, "The data")
         held.enter_context(announced(partial(bytes_to_train, chosen, schedule, start is None)))
         examples, later = _examples(earlier, rest, start, variables, levels)
-        settings = (
-            asdict(schedule) | asdict(size) | {"seed": seed, "precision": precision_name(dtype)}
-        )
+        settings = stored_form(schedule)[1] | stored_form(size)[1]
+        settings |= {"seed": seed, "precision": precision_name(dtype)}
         settings |= {"data": examples.digest, "from": start.digest if start else None}
         paired = None if twins is None else Twins(twins, examples)
         extras = {"twins": paired and paired.digest, "penalties": penalties}

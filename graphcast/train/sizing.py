@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphcast._util.errors import InputError
+from graphcast._util.identity import pin
 from graphcast.model.config import Architecture, mesh_size_for
 from graphcast.model.weights import initial_weights, parameter_count
 from graphcast.train.examples import Examples
@@ -31,6 +32,9 @@ class Size:
     def __post_init__(self) -> None:
         given = (1 if size is None else size for size in (self.mesh, self.latent, self.layers))
         Architecture(0, *given)  # refuses what is past the limits, before any data is read
+
+
+pin(Size, "Size", "mesh", "latent", "layers")
 
 
 def default_architecture(
