@@ -2,9 +2,8 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral
 
-from graphcast._util.errors import refuse_if_any
+from graphcast._util.errors import is_count, is_number, refuse_if_any, use_python_numbers
 from graphcast._util.identity import pin
 from graphcast.graph import Graph, Grid, MultiMesh
 from graphcast.model.forcings import FORCINGS
@@ -30,6 +29,7 @@ class Architecture:
     mesh2grid_edge_normalization_factor: float | None = None
 
     def __post_init__(self) -> None:
+        use_python_numbers(self)
         problems = [
             f"expected 1 to {most:,} {what}, got {value}"
             for what, value, most in (
@@ -37,17 +37,17 @@ class Architecture:
                 ("processor layers", self.gnn_msg_steps, MAX_LAYERS),
                 ("hidden layers", self.hidden_layers, MAX_HIDDEN_LAYERS),
             )
-            if not (isinstance(value, Integral) and 1 <= value <= most)
+            if not is_count(value, 1, most)
         ]
         radius, (low, high) = self.radius_query_fraction_edge_length, RADIUS_FRACTIONS
-        if not low <= radius <= high:
+        if not is_number(radius, low, high):
             problems.append(f"expected an encoder radius of {low} to {high} edges, got {radius}")
-        if not 0 <= self.resolution <= 180:
+        if not is_number(self.resolution, 0, 180):
             problems.append(f"expected a resolution of 0 to 180°, got {self.resolution}")
         scale = self.mesh2grid_edge_normalization_factor
-        if scale is not None and not 0 < scale < float("inf"):
+        if scale is not None and not (is_number(scale) and scale > 0):
             problems.append(f"expected a positive scale for the decoder's edges, got {scale}")
-        if not (isinstance(self.mesh_size, Integral) and 0 <= self.mesh_size <= MAX_MESH_SIZE):
+        if not is_count(self.mesh_size, 0, MAX_MESH_SIZE):
             problems.append(f"expected 0 to {MAX_MESH_SIZE} mesh refinements, got {self.mesh_size}")
         refuse_if_any(problems, "This network cannot be built")
 

@@ -21,6 +21,7 @@ Arrays = dict[str, np.ndarray]
 """The variables at one time, each a (point, level) array."""
 Window = tuple[np.datetime64, list[Frame]]
 """One training example: its initial time, and its two input frames followed by its targets."""
+CANNOT_TRAIN = "Cannot train on this data"
 TOO_FEW_FRAMES = "Training needs at least three complete frames 6 hours apart, without NaN."
 _TRIES = 500
 

@@ -2,10 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
-from graphcast._util.errors import refuse_if_any
+from graphcast._util.errors import is_count, is_number, refuse_if_any, shown, use_python_numbers
 from graphcast._util.identity import pin
 
 PAPER: dict[str, Any] = {
@@ -37,24 +36,19 @@ class Schedule:
     rollout_rate: float | None = None  # with one, the cosine ends where the rollouts begin
 
     def __post_init__(self) -> None:
-        amounts = "minutes", "updates", "batch", "steps", "rate", "rollout_rate"
-        problems = [
-            f"expected positive {name}, got {value}"
-            for name in amounts
-            if (value := getattr(self, name)) is not None and not 0 < value < math.inf
-        ]
-        problems += [
-            f"expected {name} from 0 to 1, got {getattr(self, name)}"
-            for name in ("warm_up", "rollouts")
-            if not 0 <= getattr(self, name) <= 1
-        ]
-        if self.steps > MAX_STEPS:
-            problems.append(f"expected at most {MAX_STEPS} steps, got {self.steps}")
-        problems += [
-            f"expected a whole number of {name}, got {value}"
-            for name in ("updates", "batch", "steps")
-            if (value := getattr(self, name)) is not None and not isinstance(value, Integral)
-        ]
+        use_python_numbers(self)
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        problems = []
+        for name, value in given.items():
+            if name in ("warm_up", "rollouts"):
+                if not is_number(value, 0, 1):
+                    problems.append(f"expected {name} from 0 to 1, got {shown(value)}")
+            elif not (is_number(value) and value > 0):
+                problems.append(f"expected positive {name}, got {shown(value)}")
+            elif name in ("updates", "batch", "steps") and not is_count(value):
+                problems.append(f"expected a whole number of {name}, got {value}")
+            elif name == "steps" and value > MAX_STEPS:
+                problems.append(f"expected at most {MAX_STEPS} steps, got {value}")
         problems += (
             ["expected minutes or updates, not both"] if self.minutes and self.updates else []
         )

@@ -3,9 +3,9 @@
 import os
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ import numpy as np
 import torch
 import xarray as xr
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, check_count, check_type, python_number, within
 from graphcast._util.identity import stored_form
 from graphcast.cloud.metering import announced
 from graphcast.model.checkpoint import TRAINING_FORMAT, Checkpoint
@@ -100,6 +100,13 @@ def train(
     Returns:
         The checkpoint, for `graphcast.Model(checkpoint)` or `checkpoint.write(folder)`.
     """
+    check_count(0, 2**64 - 1, seed=(seed := python_number(seed)))
+    check_type(bool | np.bool_, "True or False", penalties=penalties, paper=paper)
+    check_type(xr.Dataset | None, "a Dataset", twins=twins)
+    variables = () if variables is None else variables
+    check_type(Iterable, "a list of names", variables=variables)
+    variables = [variables] if isinstance(variables, str) else list(map(str, variables))
+    levels = within(() if levels is None else levels, 1, 1100, "levels in hPa")
     if base is not None and (variables or levels or (mesh, latent, layers) != (None,) * 3):
         raise InputError("A model that is fine-tuned keeps its size, variables and levels.")
     if optimiser not in OPTIMISERS:
@@ -118,10 +125,7 @@ def train(
             inputs = [*locate_all(listed(weather)), *map(str, start.files if start else ())]
             folder = held.enter_context(Folder.claimed(Path(out).expanduser(), overwrite, inputs))
         resuming = folder is not None and folder.holds_earlier_training
-        opened, variables = (
-            open_weather(weather),
-            [variables] if isinstance(variables, str) else variables,
-        )
+        opened = open_weather(weather)
         earlier, rest = periods.split(
             periods.suited(opened, start) if start else opened, since, until
         )
@@ -132,7 +136,7 @@ def train(
         settings |= {"seed": seed, "precision": precision_name(dtype)}
         settings |= {"data": examples.digest, "from": start.digest if start else None}
         paired = None if twins is None else Twins(twins, examples)
-        extras = {"twins": paired and paired.digest, "penalties": penalties}
+        extras = {"twins": paired and paired.digest, "penalties": bool(penalties)}
         extras["optimiser"] = optimiser != "adamw" and optimiser
         settings |= {key: value for key, value in extras.items() if value}
         setting_for = partial(
@@ -192,6 +196,8 @@ def _base(
 
 def _schedule(timing: dict[str, Any], paper: bool) -> Schedule:
     given = {name: value for name, value in timing.items() if value is not None}
+    if unknown := sorted(timing.keys() - {field.name for field in fields(Schedule)}):
+        raise InputError(f"`train` has no option {', '.join(unknown)}.")
     defaults = PAPER if paper else {"minutes": 10, "batch": parallel.processes()}
     if given.keys() & {"minutes", "updates"}:
         defaults = defaults | {"minutes": None, "updates": None}

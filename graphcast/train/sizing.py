@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, use_python_numbers
 from graphcast._util.identity import pin
 from graphcast.model.config import Architecture, mesh_size_for
 from graphcast.model.weights import initial_weights, parameter_count
@@ -30,6 +30,7 @@ class Size:
     layers: int | None = None
 
     def __post_init__(self) -> None:
+        use_python_numbers(self)
         given = (1 if size is None else size for size in (self.mesh, self.latent, self.layers))
         Architecture(0, *given)  # refuses what is past the limits, before any data is read
 

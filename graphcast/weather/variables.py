@@ -100,6 +100,13 @@ class Variable:
 
 HEIGHTS = ("gh", "hgt", "zg", "h")  # in metres, where a file gives no units
 RAIN_NAMES = r"total_precipitation(?:_([\d.]+)hr|_since_start)?"  # one name for each period
+# The sun at the top of the atmosphere, as archives and other models' inputs name it.
+_SUNSHINE = (
+    r"(tisr|mtdwswrf|avg_tdswrf|rsdt|swtdn|solin|insolation|(uv)?cossza)(_\w+)?"
+    r"|dswrf_?(toa|ntat|top\w*)|(cos\w*_)?(solar_)?zenith(_angle)?"
+    r"|\w*(toa|top)\w*_(incident|incoming|down\w*)_(solar|short_?wave)\w*"
+    r"|\w*(incident|incoming|down\w*)_(solar|short_?wave)\w*_(toa|top)\w*"
+)
 # fmt: off
 VARIABLES = {entry.name: entry for entry in (
     Variable("geopotential", "Geopotential height", GEOPOTENTIAL, "aloft", ("z", *HEIGHTS)),
@@ -169,6 +176,12 @@ def describe(name: str, units: str = "") -> Variable:
 def presented(name: str, units: str = "") -> Variable:
     """Return a variable's entry as `describe` does, but also for derived fields."""
     return DERIVED.get(name) or describe(name, units)
+
+
+def is_sunshine(field: xr.DataArray) -> bool:
+    """Return whether a field is the sun's input, which follows from the date and is no weather."""
+    names = field.name, field.attrs.get("standard_name"), field.attrs.get("long_name")
+    return any(re.fullmatch(_SUNSHINE, re.sub(r"\W+", "_", str(name).lower())) for name in names)
 
 
 def in_table_order(names: Iterable[Hashable]) -> list[str]:
