@@ -43,6 +43,11 @@ def normalised(nodes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return (nodes - mean) / length.clamp(min=1e-12), mean, length
 
 
+def training_bytes(features: int, active: int, channels: int) -> int:
+    """Return the memory of two matrices with Adam's state, and of one batch with its gradient."""
+    return 4 * (10 * features * channels + BATCH * (features + 3 * active * channels))
+
+
 @torch.enable_grad()
 def train(
     states: xr.DataArray,

@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +12,14 @@ import xarray as xr
 from scipy.sparse import csr_array
 
 from graphcast import demo
-from graphcast._util.errors import InputError, check_count, check_format
+from graphcast._util.errors import (
+    InputError,
+    check_count,
+    check_format,
+    check_type,
+    python_number,
+    use_python_numbers,
+)
 from graphcast._util.netcdf import open_netcdf
 from graphcast._util.progress import Progress, fraction_bar
 from graphcast._util.writing import replacing
@@ -28,7 +35,7 @@ from graphcast.probe.autoencoder import Autoencoder, normalised
 from graphcast.weather.times import format_time
 
 Activations = xr.Dataset | xr.DataArray | str | os.PathLike[str]
-FORMAT, MAX_FEATURES, UPDATES = 1, 65_536, 2000
+FORMAT, MAX_FEATURES, MAX_ACTIVE, UPDATES = 2, 65_536, 1024, 2000
 NODES_SEEN = UPDATES * autoencoder.BATCH  # in a training of the default length
 _MARKER = "dictionary_format"
 _FILE = netcdf_kind("a dictionary", lambda file: _MARKER in file.ncattrs())
@@ -56,6 +63,8 @@ class Dictionary:
         model: The name of the model that it was learned on, or "" if that is unknown.
         model_digest: The hash of that model's checkpoint, or "" if that is unknown.
         period: The first and last date that it was learned on, as START/END, or "".
+        decodes_raw: Whether decoding gives the state itself, as the published dictionary's does.
+            Otherwise it gives the scaled state, whose length and mean are then put back.
     """
 
     encoder: np.ndarray = field(repr=False)
@@ -66,8 +75,11 @@ class Dictionary:
     model: str = ""
     model_digest: str = field(default="", repr=False)
     period: str = ""
+    decodes_raw: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
+        use_python_numbers(self)
+        check_type(np.ndarray, "an array", **{name: getattr(self, name) for name in _ARRAYS})
         arrays, shape = (self.encoder, self.decoder, self.centre), self.encoder.shape
         if len(shape) != 2 or [array.shape for array in arrays] != [shape, shape, shape[1:]]:
             raise InputError("The shapes of its encoder, decoder and centre do not agree.")
@@ -98,7 +110,7 @@ class Dictionary:
             activations: The result of `Model.activations`, or the path of its store. At most
                 0.3 GB of it is read at a time.
             features: The number of features, up to 65,536.
-            active: The most features that fire at one node.
+            active: The most features that fire at one node, up to 1,024.
             layer: Which layer to learn, if the activations have several.
             updates: The number of Adam's updates, each on 512 random nodes.
             seed: It decides the first weights and the order of the nodes.
@@ -108,8 +120,9 @@ class Dictionary:
         Returns:
             The dictionary. `explained` scores it on other dates.
         """
+        features, active, updates, seed = map(python_number, (features, active, updates, seed))
         check_count(1, MAX_FEATURES, features=features)
-        check_count(1, features, active=active)
+        check_count(1, min(features, MAX_ACTIVE), active=active)
         check_count(1, 10**9, updates=updates)
         check_count(0, 2**63, seed=seed)
         states = _states(activations)
@@ -117,19 +130,21 @@ class Dictionary:
         if layer is None and len(layers) != 1:
             raise InputError(f"The activations have the layers {layers}. Choose one with `layer`.")
         layer = layers[0] if layer is None else layer
-        states = at_layer(states, layer)
+        check_count(0, MAX_LAYERS, layer=layer)
+        states = at_layer(states, int(layer))
         states = states if states.ndim == 3 else states.expand_dims("time")
         if not states.size:
             raise InputError("Expected the activations of at least one date.")
+        device = pick_device(device)
+        needed = autoencoder.training_bytes(features, active, states.sizes["channel"])
+        check_room("Learning these features", needed, device, "Lower `features` or `active`.")
         with fraction_bar("Dictionary", show=progress) as move_to:
-            trained = autoencoder.train(
-                states, features, active, updates, seed, pick_device(device), move_to
-            )
+            trained = autoencoder.train(states, features, active, updates, seed, device, move_to)
         times = np.sort(states.time.values, axis=None) if "time" in states.coords else np.array([])
         return cls(
             **{name: getattr(trained, name).cpu().numpy() for name in _ARRAYS},
-            active=int(active),
-            layer=int(layer),
+            active=active,
+            layer=layer,
             model=states.attrs.get("model", ""),
             model_digest=states.attrs.get("model_digest", ""),
             period=f"{format_time(times[0])}/{format_time(times[-1])}" if len(times) else "",
@@ -143,7 +158,7 @@ class Dictionary:
 
         Returns:
             The codes on (time, node, feature), mostly 0. The coordinates `node_mean` and
-            `node_length` keep what `decode` needs to return to latent units.
+            `node_length` keep what was removed from each node's state.
         """
         states = at_layer(self.own_states(activations), self.layer)
         shape = *states.shape[:-1], len(self)
@@ -177,7 +192,8 @@ class Dictionary:
         units = codes.values @ self.decoder[codes.feature.values] + self.centre
         kept = codes.isel(feature=0, drop=True).coords
         nodes = xr.DataArray(units, kept, (*codes.dims[:-1], "channel"))
-        nodes = (nodes * nodes.node_length + nodes.node_mean).drop_vars(needed - {"feature"})
+        nodes = nodes if self.decodes_raw else nodes * nodes.node_length + nodes.node_mean
+        nodes = nodes.drop_vars(needed - {"feature"})
         return nodes.rename("mesh_nodes").assign_attrs(codes.attrs)
 
     def explained(self, activations: Activations) -> xr.DataArray:
@@ -198,7 +214,8 @@ class Dictionary:
             for values in by_date(at_layer(states, layer)):
                 for nodes in torch.from_numpy(values).split(_ROWS):
                     units, _, length = normalised(nodes)
-                    errors = length * (network.decode(*network.encode(units)) - units)
+                    decoded = network.decode(*network.encode(units))
+                    errors = decoded - nodes if self.decodes_raw else length * (decoded - units)
                     missed += errors.double().square().sum().item()
                     squares += nodes.double().square().sum().item()
                     total, count = total + nodes.double().sum(0).numpy(), count + len(nodes)
@@ -207,6 +224,7 @@ class Dictionary:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it to `path` as a NetCDF file. Only another dictionary is replaced there."""
+        check_type(str | os.PathLike, "a path", path=path)
         with replacing(Path(path).expanduser(), _FILE, overwrite=True) as draft:
             self.to_dataset().to_netcdf(draft, engine="scipy")
 
@@ -218,35 +236,45 @@ class Dictionary:
             source: "demo"; a file that `save` wrote; a folder or `.pt` file in the layout of
                 MacMillan and Ouellette (2025); or the name of theirs on the Hugging Face hub,
                 which is downloaded once.
-            layer: The layer that it is to read, in place of its own. For their layout that is 8.
+            layer: The layer that it is to read, in place of its own. For their layout that is 9,
+                which they call 8.
 
         Returns:
             The dictionary.
         """
+        check_type(str | os.PathLike, 'a path, a name or "demo"', source=source)
         path = demo.DICTIONARY if source == "demo" else published.located(source)
         try:
             if path.is_dir() or path.suffix == ".pt":
-                parts = published.read(path)
+                found = cls(**published.read(path))
             else:
                 with open_netcdf(path) as file:
-                    parts = _parts_of(file)
-            parts["layer"] = parts["layer"] if layer is None else layer
-            return cls(**parts)
+                    found = cls.from_dataset(file)
         except InputError as error:
             raise InputError(f"Cannot use {path} as a dictionary. {error}") from None
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(
                 f"Cannot use {path} as a dictionary: it is not one, or is damaged."
             ) from error
+        return found if layer is None else replace(found, layer=layer)
 
     def to_dataset(self) -> xr.Dataset:
         arrays = {name: (dims, getattr(self, name)) for name, dims in _ARRAYS.items()}
         facts = {name: value for name, value in vars(self).items() if name not in _ARRAYS}
+        facts["decodes_raw"] = int(self.decodes_raw)  # NetCDF has no booleans
         return xr.Dataset(arrays, attrs={_MARKER: FORMAT, **facts})
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> Self:
-        return cls(**_parts_of(dataset))
+        stored = cls(**_parts_of(dataset))
+        if dataset.attrs[_MARKER] > 1:
+            return replace(stored, decodes_raw=bool(dataset.attrs["decodes_raw"]))
+        # Format 1 kept the published dictionary as if it were one of ours, with their layer.
+        has_origin = stored.model_digest or stored.period
+        if has_origin or not published.is_theirs(stored.on("cpu"), stored.model):
+            return stored
+        layer = published.LAYER if stored.layer == published.THEIR_LAYER else stored.layer
+        return replace(stored, layer=layer, decodes_raw=True)
 
     def on(self, device: str | torch.device) -> Autoencoder:
         arrays = (getattr(self, name) for name in _ARRAYS)

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from scipy.sparse import csr_array
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, check_type
 from graphcast._util.progress import Progress, fraction_bar
 from graphcast.graph import Grid
 from graphcast.model.forcings import FORCINGS
@@ -55,6 +55,7 @@ def match_features(
         that is the same on all dates. On (feature, rank) are the `peak`, `peak_time`,
         `peak_latitude` and `peak_longitude` of its five strongest dates.
     """
+    check_type(Dictionary, "a `probe.Dictionary`", features=features)
     states = at_layer(features.own_states(activations), features.layer)
     times = states.time.values if "time" in states.dims else np.array([])
     is_held_out, weather = held_out_of(times, held_out), open_weather(weather)

@@ -29,4 +29,5 @@ pin(
     Dictionary,
     "Dictionary",
     *("encoder", "decoder", "centre", "active", "layer", "model", "model_digest", "period"),
+    later=["decodes_raw"],
 )

@@ -10,8 +10,11 @@ from torch.nn import functional
 
 from graphcast._util.errors import InputError
 from graphcast.cloud.downloads import DICTIONARIES, MODELS
+from graphcast.probe.autoencoder import Autoencoder, normalised
 
-_SHAPE, _ACTIVE, _LAYER = (4096, 512), 32, 8  # of the published one
+_SHAPE, _ACTIVE = (4096, 512), 32  # of the published one
+THEIR_LAYER, LAYER = 8, 9  # they count the processor's layers from 0, and we from 1
+_LONGEST_UNIT = 2  # what `fit` learns decodes to a length near 1; a raw state is some 20 long
 
 
 def located(source: str | os.PathLike[str]) -> Path:
@@ -53,6 +56,19 @@ def read(path: Path) -> dict[str, Any]:
         "decoder": decoder.contiguous().numpy(),
         "centre": centre.flatten().numpy(),
         "active": sizes.get("k", _ACTIVE),
-        "layer": _LAYER,
+        "layer": LAYER,
+        "decodes_raw": True,
         "model": MODELS["graphcast"].title if is_the_published else "",
     }
+
+
+def is_theirs(network: Autoencoder, model: str) -> bool:
+    """Return whether weights that were saved without their origin came from `read`.
+
+    The published one is known by its shape and model. Others in its layout are known by the length
+    of what they decode.
+    """
+    if model:
+        return (model, network.encoder.shape) == (MODELS["graphcast"].title, _SHAPE)
+    units = normalised(network.centre + network.decoder[:256])[0]
+    return bool(network.decode(*network.encode(units)).norm(dim=1).median() > _LONGEST_UNIT)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from graphcast._util.errors import InputError, check_count, check_finite
+from graphcast._util.errors import check_count, check_finite, check_type
 from graphcast.graph.sphere import Place
 from graphcast.model.changes import Change
 from graphcast.model.signals import Signal, Watcher
@@ -34,21 +34,24 @@ class Steer(Change):
     radius_km: float = 2000
 
     def watcher(self, step: Step) -> Watcher:
-        if not isinstance(self.features, Dictionary):
-            raise InputError(f"Expected a `probe.Dictionary`, got {self.features!r}.")
+        check_type(Dictionary, "a `probe.Dictionary`", features=self.features)
         self.features.check_fits(step.model)
         check_count(0, len(self.features) - 1, feature=self.feature)
         check_finite(factor=self.factor)
         feature = int(self.feature)
         nodes = near(step.graph.mesh.nodes, self.place, self.radius_km, "mesh node")
-        gain, network = on_device((self.factor - 1) * nodes, step), self.features.on(step.device)
+        gain, network = (
+            on_device((float(self.factor) - 1) * nodes, step),
+            self.features.on(step.device),
+        )
 
         def watch(signal: Signal) -> None:
             if (signal.site, signal.layer) == ("mesh_nodes", self.features.layer):
                 units, _, length = normalised(signal.values.float())
                 strengths, numbers = network.encode(units)
                 own = (strengths * (numbers == feature)).sum(1)
-                added = (gain * own)[:, None] * length * network.decoder[feature]
+                scale = 1 if self.features.decodes_raw else length
+                added = (gain * own)[:, None] * scale * network.decoder[feature]
                 signal.values = signal.values + added.to(signal.values)
 
         return watch

@@ -72,7 +72,8 @@ def rewritten(monkeypatch):
     def rebuild(example, **more):
         cls, names = type(example), [f.name for f in fields(example)]
         lines = ["from dataclasses import dataclass, field", "@dataclass(frozen=True)"]
-        lines += ["class Renamed:", *(f"    new_{name}: object" for name in names)]
+        later = {f.name: f" = {f.default!r}" for f in fields(cls) if f.name in pins[cls].later}
+        lines += ["class Renamed:", *(f"    new_{n}: object{later.get(n, '')}" for n in names)]
         lines += ["    added: float = 1.0", "    listed: list = field(default_factory=list)"]
         exec("\n".join(lines), scope := {"__name__": "graphcast.model"})
         pin(scope["Renamed"], pins[cls].name, *pins[cls].first, later=pins[cls].later)

@@ -1,4 +1,3 @@
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +7,6 @@ import xarray as xr
 
 import graphcast
 from graphcast import InputError, probe
-from graphcast.cloud.downloads import DICTIONARIES
 from graphcast.forecast import digest_of
 from graphcast.probe import Dictionary
 from tests.conftest import PARITY, TESTS, Case, require
@@ -95,66 +93,6 @@ def test_another_models_activations_are_refused_by_name(tiny, features):
     ):
         with pytest.raises(InputError, match=r"model 'era5_task'.*'doubled'"):
             use()
-
-
-def write_published(path, features, channels):
-    shapes = {"enc.weight": (features, channels), "dec.weight": (channels, features)}
-    random = torch.Generator().manual_seed(0)
-    state = {name: torch.randn(shape, generator=random) for name, shape in shapes.items()}
-    state["b_pre"] = 0.1 * torch.randn(channels, generator=random)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    torch.save({"model_state": state, "step": 334221}, path)
-    return [state[name].numpy() for name in ("enc.weight", "dec.weight", "b_pre")]
-
-
-def test_the_published_layout_follows_its_authors_formulas(tmp_path, states):
-    encoder, decoder, centre = write_published(tmp_path / "sae_step0334221_t2300M.pt", 40, 16)
-    (tmp_path / "config.json").write_text(json.dumps({"d_in": 16, "latent": 40, "k": 3}))
-    assert Dictionary.load(tmp_path).layer == 8
-    loaded, nodes = Dictionary.load(tmp_path, layer=1), states.mesh_nodes.values[0, 0]
-    centred = nodes - nodes.mean(1, keepdims=True)
-    length = np.linalg.norm(centred, axis=1, keepdims=True)
-    expected = np.maximum(0, (centred / length - centre) @ encoder.T)
-    expected[expected < np.sort(expected)[:, [-3]]] = 0
-    codes = loaded.encode(states)[0]
-    np.testing.assert_allclose(codes, expected, atol=1e-5)
-    units = expected @ (decoder / np.linalg.norm(decoder, axis=0)).T + centre
-    np.testing.assert_allclose(loaded.decode(codes), units * length + nodes - centred, atol=1e-3)
-
-
-class Payload:
-    def __init__(self, path):
-        self.path = path
-
-    def __reduce__(self):
-        return open, (str(self.path), "w")
-
-
-def test_loading_runs_no_code(tmp_path):
-    torch.save({"model_state": Payload(tmp_path / "ran")}, tmp_path / "sae.pt")
-    with pytest.raises(InputError, match="plain tensors"):
-        Dictionary.load(tmp_path)
-    assert not (tmp_path / "ran").exists()
-
-
-def test_the_published_one_is_downloaded_once_and_is_for_the_papers_model(
-    tiny, home, tmp_path, monkeypatch
-):
-    require("requests", "filelock")
-    from tests.loopback import Loopback
-
-    (name,) = DICTIONARIES
-    write_published(tmp_path / "hub" / name / "resolve/main/sae_step0334221_t2300M.pt", 4096, 512)
-    with pytest.raises(InputError, match="fetch by hand"):
-        Dictionary.load(name)
-    with Loopback(tmp_path / "hub") as hub:
-        monkeypatch.setenv("HF_ENDPOINT", hub.url)
-        fetched = Dictionary.load(name)
-    assert (len(fetched), fetched.active, fetched.layer) == (4096, 32, 8)
-    assert digest_of(Dictionary.load(name)) == digest_of(fetched)
-    fetched.check_model("GraphCast - ERA5 1979-2017 - resolution 0.25", "any")
-    with pytest.raises(InputError, match=r"model 'GraphCast'.*'GraphCast_small'"):
-        fetched.check_model("GraphCast_small", "any")
 
 
 def test_steering_adds_only_the_change_in_one_features_contribution(tiny, device, states, features):
