@@ -36,6 +36,9 @@ def weather_at(*times):
 
 
 def file_of(feed, run, hours):
+    if feed == "gfs 17":
+        name = f"products/atmos/grib2/0p25/gfs.t{run:%H}z.pres_a.0p25.f{hours:03}.grib2"
+        return f"global-forecast-system/gfs.{run:%Y%m%d}/{run:%H}/{name}"
     if feed == "gfs":
         atmos = "atmos/" if run >= pd.Timestamp("2021-03-23") else ""
         name = f"gfs.{run:%Y%m%d}/{run:%H}/{atmos}gfs.t{run:%H}z.pgrb2.0p25.f{hours:03}"
@@ -46,7 +49,7 @@ def file_of(feed, run, hours):
 
 
 def index_of(file):
-    is_ecmwfs = file.suffix == ".grib2"
+    is_ecmwfs = file.name.endswith("-fc.grib2")
     return file.with_suffix(".index") if is_ecmwfs else file.with_name(f"{file.name}.idx")
 
 
@@ -88,7 +91,7 @@ def publish(root, feed, run, hours=0, *, only_rain=False, bias=0):
         keys = {"paramId": 228, "stepRange": f"0-{hours}"}
         length = listed(lambda: grib.append(file, total, run, **keys), "tp", "")
         needed += length if hours else 0
-    for first, rain in [(0, total), (hours - 6, frame[RAIN])] if feed == "gfs" and hours else []:
+    for first, rain in [(0, total), (hours - 6, frame[RAIN])] if feed != "ifs" and hours else []:
         length = listed(
             lambda: grib.append_rain(file, rain, run, first, hours),  # noqa: B023
             *("tp", "APCP:surface", None, f"{first}-{hours} hour acc fcst"),

@@ -77,6 +77,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self.answer(200, b"<html>Sign in</html>", {"Content-Type": "text/html"})
         if fault == "busy":
             return self.answer(503)
+        if fault == "refused":
+            return self.answer(403, b"<html>Blocked</html>", {"Content-Type": "text/html"})
         if fault == "absent" or not file.is_file():
             return self.answer(server.absence)
         content = file.read_bytes()
@@ -94,6 +96,8 @@ class _Handler(BaseHTTPRequestHandler):
         takes_ranges = fault != "no ranges" and self.headers["If-Range"] in (None, headers["ETag"])
         if span := takes_ranges and re.fullmatch(r"bytes=(\d*)-(\d*)", self.headers["Range"] or ""):
             first, last = span.groups()
+            if first and int(first) >= len(content):
+                return self.answer(416)
             stop = int(last or len(content)) + 1
             content = content[int(first) : stop] if first else content[-int(last) :]
         if fault == "cut off":

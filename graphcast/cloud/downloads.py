@@ -199,7 +199,9 @@ def fetch(files: Sequence[File], title: str, on_progress: Progress | None = None
                 with closing(_download(file)) as shares:
                     for share in shares:
                         report((before + share * file.size) / total)
-            except (transfer.TransferError, OSError) as error:
+            except transfer.TransferError as error:
+                raise error.reworded(_by_hand(title, error, wanted[number:])) from None
+            except OSError as error:
                 raise InputError(_by_hand(title, error, wanted[number:])) from None
             before += file.size
         report(1)

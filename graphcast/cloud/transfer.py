@@ -4,13 +4,14 @@ import base64
 import hashlib
 import os
 import re
+import ssl
 from collections.abc import Iterator, Mapping
 from functools import cache
 from time import sleep
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote, urlsplit
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import ReadError
 
 if TYPE_CHECKING:
     import requests
@@ -25,11 +26,19 @@ _BAD_PROXY = "the proxy {}; check HTTPS_PROXY and HTTP_PROXY"
 _answering: set[str] = set()  # hosts that are worth waiting for, if they cannot be reached
 
 
-class TransferError(InputError):
+class TransferError(ReadError):
     """Raised when a transfer fails.
 
-    The message gives only the reason; the caller adds what was being fetched, and the remedy.
+    A `Transfer` gives only the reason; the caller adds what was being fetched, and the remedy.
     """
+
+    def reworded(self, message: str) -> Self:
+        """Return an error of the same type with a fuller message."""
+        return type(self)(message)
+
+
+class RefusedError(TransferError):
+    """Raised when the server, or something on the way to it, denies access."""
 
 
 class DamageError(TransferError):
@@ -98,6 +107,17 @@ class Transfer:
     def __exit__(self, *_: object) -> None:
         self._answer.close()
 
+    def raise_if_failed(self) -> None:
+        """Raise `TransferError` if the answer's status is an error."""
+        status = f"{self._answer.status_code} {self._answer.reason}"
+        if self._answer.status_code in (401, 403):
+            raise RefusedError(
+                f"{self._host} refuses access ({status}); a firewall or proxy may block it, or "
+                "nothing is public at that address"
+            )
+        if not self._answer.ok:
+            raise TransferError(f"the server answered {status}")
+
     def blocks(self, digest: Any = None) -> Iterator[bytes]:
         """Yield the body, and raise `TransferError` if it failed or is damaged.
 
@@ -120,8 +140,8 @@ class Transfer:
         part = self._part if self.status == 206 and self._part else slice(0, None)
         received = repeated = 0
         while True:
-            if not (answer := self._answer).ok:
-                raise TransferError(f"the server answered {answer.status_code} {answer.reason}")
+            self.raise_if_failed()
+            answer = self._answer
             if answer.headers.get("ETag") != self.headers.get("ETag"):
                 raise TransferError("the file changed during the transfer")
             try:
@@ -170,10 +190,10 @@ class Transfer:
 
     def _after_no_answer(self, error: Exception) -> None:
         """Wait before the next try, or raise `TransferError` with the cause."""
-        from requests.exceptions import InvalidProxyURL, ProxyError, SSLError
+        from requests.exceptions import InvalidProxyURL, ProxyError
 
         reason = f"{self._host} cannot be reached"
-        if isinstance(error, SSLError) and "certificate" in str(error).lower():
+        if _is_caused_by(error, ssl.SSLCertVerificationError):
             raise TransferError(
                 f"the certificate of {self._host} is not trusted; if your network inspects HTTPS, "
                 "set REQUESTS_CA_BUNDLE to its certificate"
@@ -189,6 +209,12 @@ class Transfer:
             _answering.discard(self._host)
             raise TransferError(reason) from None
         sleep(max(seconds, at_least))
+
+
+def _is_caused_by(error: BaseException | None, kind: type[Exception]) -> bool:
+    while error and not isinstance(error, kind):
+        error = error.__cause__ or error.__context__
+    return error is not None
 
 
 @cache

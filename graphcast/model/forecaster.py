@@ -38,6 +38,7 @@ from graphcast.weather import fitting
 from graphcast.weather.origin import started_from
 from graphcast.weather.sources import Sources, open_weather
 from graphcast.weather.starts import (
+    default_starts,
     is_latest,
     latest_start,
     refuse_later_runs,
@@ -170,7 +171,8 @@ class Forecaster:
             weather: Anything that `open_weather` takes. It needs a frame at each initial time, and
                 one 6 hours before.
             init: One or more initial times in UTC, or "latest". The default is the first possible
-                one, but the latest for a feed or a named archive.
+                one, but the latest for a feed or a named archive. Both are at 00, 06, 12 or 18
+                UTC, if the weather can start then.
             steps: The number of 6-hour steps, from 1 to 1,460.
             progress: Whether to show a progress bar. By default a terminal or notebook does.
 
@@ -284,7 +286,7 @@ class Forecaster:
         if starts_at_the_end(fitted, init):
             wanted = np.array([latest_start(fitted)])
         elif wanted is None:
-            wanted = fitting.with_frame_before(fitting.complete_times(fitted))[:1]
+            wanted = default_starts(fitted)[:1]
         return fitted, wanted
 
     def plan_one(

@@ -23,7 +23,15 @@ from graphcast.weather.origin import CREDIT, started_from
 from graphcast.weather.places import short_name
 from graphcast.weather.provenance import is_remote, left_out_of, with_left_out
 from graphcast.weather.sources import Source, Sources, listed
-from graphcast.weather.starts import LATEST, age_of, feed_of, is_latest, latest_start, offline_note
+from graphcast.weather.starts import (
+    LATEST,
+    age_of,
+    feed_of,
+    is_latest,
+    latest_start,
+    offline_note,
+    synoptic,
+)
 from graphcast.weather.times import (
     HOUR,
     LEAD,
@@ -93,6 +101,7 @@ __all__ = [
     "short_name",
     "source_for",
     "started_from",
+    "synoptic",
     "why_not",
     "with_left_out",
 ]

@@ -14,6 +14,7 @@ import xarray as xr
 from graphcast._util.errors import InputError, ReadError
 from graphcast.cloud import metering
 from graphcast.cloud.remote import Remote
+from graphcast.cloud.transfer import TransferError
 from graphcast.weather.feeds import Feed, Index
 from graphcast.weather.grib import decode_message
 from graphcast.weather.lazy import PLANE, Selection, lazy_variable
@@ -49,15 +50,17 @@ class FeedReader:
 
     feed: Feed
     plane: xr.Dataset  # ERA5's axes, which the feed's messages contain
-    why_offline: str = ""
-    _indexes: dict[tuple[np.datetime64, int], Index] = field(default_factory=dict)
+    why_offline: TransferError | None = None
+    _indexes: dict[str, Index] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._remote = Remote(self.feed.url, hides_absence=True)
+        self._runs = np.arange(parse_time(self.feed.first_run), now(), STEP)
+        recent = [key for run in self._runs[::-1][:RUNS_SEARCHED] for _, key in self._files(run, 0)]
+        self._remote = Remote(self.feed.url, landmarks=recent)
 
     def dataset(self, as_forecasts: bool) -> xr.Dataset:
         """Return the analyses or the forecasts, up to the newest run that is complete."""
-        times = np.arange(parse_time(self.feed.first_run), now(), STEP)
+        times = self._runs
         newest = self.newest(FIELDS, times, [0 * STEP], or_cached=False)
         axes = {"time": times if newest is None else times[times <= newest]}
         axes |= {LEAD: leads(self.feed.longest_hours // 6)} if as_forecasts else {}
@@ -88,18 +91,18 @@ class FeedReader:
                     break
             if not self.why_offline:
                 return time if is_complete else None
-        except ReadError:
+        except TransferError:
             self.why_offline = self._remote.failure
         cached = (t for t in times[::-1] if all(self._is_cached(names, t - gap) for gap in back))
         return next(cached, None) if or_cached else None
 
     def unpublished(self, names: Iterable[Hashable], time: np.datetime64) -> list[str]:
-        """Return the variables of an analysis of which some message is in no index."""
+        """Return the variables of an analysis of which some message is not published."""
         messages = self._of_an_analysis(names, time)
-        return list(dict.fromkeys(m.name for m in messages if not self._span(m)))
+        return list(dict.fromkeys(m.name for m in messages if not self._locate(m)))
 
     def _is_cached(self, names: Iterable[Hashable], time: np.datetime64) -> bool:
-        has_index = self._remote.has(self._files(time, 0)[1])
+        has_index = any(self._remote.has(key) for _, key in self._files(time, 0))
         return has_index and not any(map(self._to_fetch, self._of_an_analysis(names, time)))
 
     def _of_an_analysis(self, names: Iterable[Hashable], time: np.datetime64) -> list[_Message]:
@@ -123,27 +126,41 @@ class FeedReader:
             return [total, total._replace(hours=hours - 6, sign=-1)]
         return [total]
 
-    def _files(self, run: np.datetime64, hours: int) -> tuple[str, str]:
+    def _files(self, run: np.datetime64, hours: int) -> list[tuple[str, str]]:
         return self.feed.files(run.astype("datetime64[h]").item(), hours)
 
-    def _span(self, message: _Message, *, cached_only: bool = False) -> slice | None:
-        """Return where in its file a message is, or None if the index does not have it."""
-        if (file := (message.run, message.hours)) not in self._indexes:
-            key = self._files(*file)[1]
-            content = self._remote.cached(key) if cached_only else self._fetched(message, key)
-            index = self.feed.parse((content or b"").decode(errors="replace"), message.hours)
-            if cached_only:
-                return index.get((message.name, message.level))
-            self._indexes[file] = index
-        return self._indexes[file].get((message.name, message.level))
+    def _parsed(self, content: bytes | None, hours: int) -> Index:
+        return self.feed.parse((content or b"").decode(errors="replace"), hours)
+
+    def _locate(self, message: _Message) -> tuple[str, slice] | None:
+        """Return a message's file and its bytes there, or None if it is not published.
+
+        An index can be published before its file, or while that is still being copied.
+        """
+        called = self._named(message)
+        for file, index_key in self._files(message.run, message.hours):
+            if index_key not in self._indexes:
+                content = self._remote.read(index_key, called=called)
+                self._indexes[index_key] = self._parsed(content, message.hours)
+            index = self._indexes[index_key]
+            if (span := index.get((message.name, message.level))) and (
+                self._remote.has(file, span) or self._remote.reaches(file, _extent(index), called)
+            ):
+                return file, span
+        return None
 
     def _to_fetch(self, message: _Message) -> dict[str, int]:
         """Return the message's size by its name, unless it is cached. This uses no network."""
-        span = self._span(message, cached_only=True)
-        if span and self._remote.has(self._files(message.run, message.hours)[0], span):
-            return {}
-        size = span.stop - span.start if span and span.stop else self.feed.message_bytes
-        return {f"{self.feed.url} {message[:4]}": size}
+        sizes = []
+        for file, index_key in self._files(message.run, message.hours):
+            index = self._indexes.get(index_key)
+            if index is None:
+                index = self._parsed(self._remote.cached(index_key), message.hours)
+            span = index.get((message.name, message.level))
+            if span and self._remote.has(file, span):
+                return {}
+            sizes += [span.stop - span.start] if span and span.stop else []
+        return {f"{self.feed.url} {message[:4]}": next(iter(sizes), self.feed.message_bytes)}
 
     def _read(self, name: str, axes: dict[str, np.ndarray], at: Selection) -> np.ndarray:
         labels = [axes[axis][at[axis]] for axis in axes]
@@ -160,8 +177,9 @@ class FeedReader:
         maps = np.full((len(sums), *shape[-2:]), np.nan, np.float32)
 
         def fill(number: int) -> None:
-            if all(map(self._span, sums[number])):  # else it is not published
-                maps[number] = sum(m.sign * self._values(m)[points] for m in sums[number])
+            found = [(m, place) for m in sums[number] if (place := self._locate(m))]
+            if len(found) == len(sums[number]):  # else it is not published
+                maps[number] = sum(m.sign * self._values(m, *place)[points] for m, place in found)
 
         with metering.announced(lambda: sum(wanted(sums).values())):
             threads = ThreadPoolExecutor(_AT_ONCE)
@@ -172,10 +190,9 @@ class FeedReader:
                 threads.shutdown(cancel_futures=True)
         return maps.reshape(shape)
 
-    def _values(self, message: _Message) -> np.ndarray:
+    def _values(self, message: _Message, key: str, span: slice) -> np.ndarray:
         """Return a message's map, in SI units."""
-        key, span = self._files(message.run, message.hours)[0], self._span(message)
-        content = self._fetched(message, key, span)
+        content = self._remote.read(key, span, called=self._named(message))
         try:
             values, units = decode_message(content or b"", self.plane)
             stated = xr.DataArray(0, name=message.name, attrs={"units": units})
@@ -185,11 +202,10 @@ class FeedReader:
             raise ReadError(f"Cannot read {self._named(message)}: {error}.") from None
         return values * unit.scale + unit.offset
 
-    def _fetched(self, message: _Message, key: str, span: slice | None = None) -> bytes | None:
-        try:
-            return self._remote.read(key, span, called=self._named(message))
-        except InputError as error:
-            raise ReadError(str(error)) from None
-
     def _named(self, message: _Message) -> str:
         return f"the run of {format_time(message.run)} from {self.feed.title}"
+
+
+def _extent(index: Index) -> int:
+    """Return the least size of a file that holds what the index lists."""
+    return max(span.stop or span.start + 1 for span in index.values())

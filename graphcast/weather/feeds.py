@@ -25,14 +25,14 @@ class Feed(ABC):
     url: str
     about: str
     credit: str
-    first_run: str
+    first_run: str  # from which every analysis has all the fields and levels
     longest_hours: int
     message_bytes: int  # on average
     sums_rain_from_the_start: bool
 
     @abstractmethod
-    def files(self, run: datetime, hours: int) -> tuple[str, str]:
-        """Return the keys of the GRIB file and of its index."""
+    def files(self, run: datetime, hours: int) -> list[tuple[str, str]]:
+        """Return the keys of the GRIB file and of its index, under each possible name."""
 
     @abstractmethod
     def parse(self, text: str, hours: int) -> Index:
@@ -41,18 +41,19 @@ class Feed(ABC):
 
 class Ecmwf(Feed):
     title, model, url = "ECMWF open data", "IFS", "gs://ecmwf-open-data"
-    about = "ECMWF open data: the IFS at 0.25°, 13 levels, from March 2024 to today"
+    about = "ECMWF open data: the IFS at 0.25°, 13 levels, from 2024-04-01 06:00 to today"
     credit = (
         f"Based on ECMWF open data (CC BY 4.0) and {_TERRAIN_CREDIT}. This is no official "
         "forecast, and DeepMind has not evaluated GraphCast on this data."
     )
-    first_run, longest_hours, message_bytes = "2024-03-01", 360, 750_000
+    first_run = "2024-04-01"  # four of the levels were added on some day in March
+    longest_hours, message_bytes = 360, 750_000
     sums_rain_from_the_start = True
 
-    def files(self, run: datetime, hours: int) -> tuple[str, str]:
+    def files(self, run: datetime, hours: int) -> list[tuple[str, str]]:
         stream = "scda" if run.hour % 12 and run < datetime(2026, 5, 12) else "oper"
         stem = f"{run:%Y%m%d/%H}z/ifs/0p25/{stream}/{run:%Y%m%d%H}0000-{hours}h-{stream}-fc"
-        return f"{stem}.grib2", f"{stem}.index"
+        return [(f"{stem}.grib2", f"{stem}.index")]
 
     def parse(self, text: str, hours: int) -> Index:
         index: Index = {}
@@ -68,18 +69,22 @@ class Ecmwf(Feed):
 
 class Gfs(Feed):
     title, model, url = "NOAA's GFS", "GFS", "gs://global-forecast-system"
-    about = "NOAA's GFS at 0.25°, 13 levels, from 2021 to today"
+    about = "NOAA's GFS at 0.25°, 13 levels, from 2021-03-23 06:00 to today"
     credit = (
         f"Based on NOAA's GFS (public domain) and {_TERRAIN_CREDIT}. This is no official "
         "forecast, and no official GraphCast was trained on GFS."
     )
-    first_run, longest_hours, message_bytes = "2021-01-01", 384, 930_000
+    first_run = "2021-03-23"  # earlier runs have no humidity aloft
+    longest_hours, message_bytes = 384, 930_000
     sums_rain_from_the_start = False
 
-    def files(self, run: datetime, hours: int) -> tuple[str, str]:
-        folder = "atmos/" if run >= datetime(2021, 3, 23) else ""
-        file = f"gfs.{run:%Y%m%d/%H}/{folder}gfs.t{run:%H}z.pgrb2.0p25.f{hours:03}"
-        return file, f"{file}.idx"
+    def files(self, run: datetime, hours: int) -> list[tuple[str, str]]:
+        folder, cycle = f"gfs.{run:%Y%m%d/%H}", f"gfs.t{run:%H}z"
+        # The first analysis has its rain from a run that came before this folder.
+        atmos = "atmos/" if run >= datetime(2021, 3, 23) else ""
+        version_16 = f"{folder}/{atmos}{cycle}.pgrb2.0p25.f{hours:03}"
+        version_17 = f"{folder}/products/atmos/grib2/0p25/{cycle}.pres_a.0p25.f{hours:03}.grib2"
+        return [(file, f"{file}.idx") for file in (version_16, version_17)]
 
     def parse(self, text: str, hours: int) -> Index:
         lines = re.findall(r"^[\d.]+:(\d+):d=\d+:([^:\n]+):([^:\n]+):([^:\n]+):", text, re.M)

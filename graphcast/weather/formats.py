@@ -14,7 +14,7 @@ from graphcast._util.netcdf import open_netcdf, signature
 from graphcast._util.writing import scratch_folder, write_whole
 from graphcast.cloud import metering
 from graphcast.cloud.remote import Remote
-from graphcast.cloud.transfer import SCHEMES, without_secrets
+from graphcast.cloud.transfer import SCHEMES, TransferError, without_secrets
 from graphcast.weather.axes import is_coordinate
 from graphcast.weather.feed_reader import FeedReader
 from graphcast.weather.feeds import Feed, feed_at
@@ -67,7 +67,7 @@ def _terrain_for(feed: Feed) -> xr.Dataset:
     try:
         return _open_store(STORES["wb2-era5"].url)[STATICS]
     except InputError as error:
-        raise InputError(f"{feed.title} is of no use without ERA5's terrain. {error}") from None
+        raise type(error)(f"{feed.title} is of no use without ERA5's terrain. {error}") from None
 
 
 def _open_local(place: str) -> list[xr.Dataset]:
@@ -79,7 +79,12 @@ def _open_local(place: str) -> list[xr.Dataset]:
         return [_guarded(_open_folder(path), place)]
     if signature(path) == b"GRIB" or path.suffix.lower().startswith((".grib", ".grb")):
         return [_guarded(dataset, place) for dataset in open_grib(path)]
-    return [_guarded(open_netcdf(path), place)]
+    try:
+        return [_guarded(open_netcdf(path), place)]
+    except ValueError:
+        if signature(path).startswith((b"CDF", b"\x89HDF")):
+            raise
+        raise ValueError("it is none of these") from None  # xarray would advise other backends
 
 
 def _open_folder(path: Path) -> xr.Dataset:
@@ -175,10 +180,10 @@ def _read(
         remote.begin_reading()
     try:
         return dataset.variables[name].isel(at).values
+    except (TransferError, MemoryError):
+        raise
     except InputError as error:
         raise ReadError(str(error)) from error
-    except MemoryError:
-        raise
     except Exception as error:
         if remote and not isinstance(error, OSError):
             remote.forget_reading()
@@ -190,6 +195,4 @@ def _read(
 
 def _unreadable(what: str, error: Exception) -> ReadError:
     reason = str(error).partition("\n")[0].partition(". ")[0]
-    if reason.startswith("did not find a match"):
-        reason = "it is none of these"
     return ReadError(f"Cannot read {what} ({reason}).")

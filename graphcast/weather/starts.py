@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
+from graphcast.cloud import RefusedError
 from graphcast.weather.feed_reader import RUNS_SEARCHED
 from graphcast.weather.feeds import Feed
 from graphcast.weather.fitting import complete_times, with_frame_before
@@ -30,14 +31,28 @@ def starts_at_the_end(weather: xr.Dataset, init: object) -> bool:
     return is_latest(init) or (init is None and is_named)
 
 
+def synoptic(starts: np.ndarray) -> np.ndarray:
+    """Return the starts at 00, 06, 12 and 18 UTC, or all of them if there is none at those hours.
+
+    The models were trained on those hours, and other forecasts and truths are valid at them.
+    """
+    chosen = starts[(starts - starts.astype("datetime64[D]")) % STEP == 0 * STEP]
+    return chosen if len(chosen) else starts
+
+
+def default_starts(fitted: xr.Dataset) -> np.ndarray:
+    """Return the initial times among which one is chosen where none is named."""
+    return synoptic(with_frame_before(complete_times(fitted)))
+
+
 def latest_start(fitted: xr.Dataset) -> np.datetime64:
-    """Return the newest time with both input frames: for a feed, published or else cached."""
-    usable, reader = with_frame_before(complete_times(fitted)), provenance_of(fitted).feed
+    """Return the newest of the default starts: for a feed, published or else cached."""
+    usable, reader = default_starts(fitted), provenance_of(fitted).feed
     if reader is None:
         return usable[-1]
     time, title = reader.newest(list(fitted), usable, [0 * STEP, STEP]), reader.feed.title
-    if time is None and reader.why_offline:
-        raise InputError(f"Cannot read {title}: {reader.why_offline}, and no whole run is cached.")
+    if time is None and (reason := reader.why_offline):
+        raise reason.reworded(f"Cannot read {title}: {reason}, and no whole run is cached.")
     if time is None:
         raise InputError(
             f"{title} has no complete run in the {RUNS_SEARCHED // 4} days up to "
@@ -53,7 +68,8 @@ def about_the_latest(weather: xr.Dataset, time: np.datetime64) -> str:
         which = "cached" if reader.why_offline else "complete"
         about = f"the newest {which} run of {reader.feed.title}, {age_of(time)} old"
     else:
-        about = "the latest time in the data. Choose another with --init"
+        which = "time" if time == weather.time.values[-1] else "synoptic time"
+        about = f"the latest {which} in the data. Choose another with --init"
     return f"Starting from {format_time(time)} UTC, {about}."
 
 
@@ -62,8 +78,9 @@ def offline_note(weather: xr.Dataset, newest: np.datetime64) -> str:
     reader = provenance_of(weather).feed
     if not (reader and reader.why_offline):
         return ""
+    state = "cannot be read" if isinstance(reader.why_offline, RefusedError) else "is offline"
     return (
-        f"{reader.feed.title} is offline ({reader.why_offline}). The newest cached run is that "
+        f"{reader.feed.title} {state}: {reader.why_offline}. The newest cached run is that "
         f"of {format_time(newest)} UTC, {age_of(newest)} old."
     )
 

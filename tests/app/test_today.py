@@ -19,6 +19,7 @@ from graphcast_explorer.analysis import exports
 from graphcast_explorer.analysis.outlook import outlook
 from graphcast_explorer.session import catalogue
 from graphcast_explorer.session.state import State
+from graphcast_explorer.shell.sidebar import Sidebar
 from graphcast_explorer.tasks import jobs
 
 pytestmark = pytest.mark.filterwarnings("ignore:The forecast from")
@@ -54,6 +55,25 @@ def test_a_server_notices_new_runs_and_the_truth_that_they_bring(feeds, monkeypa
     with pytest.warns(UserWarning, match="newest cached run"):
         explorer.go_to("init=latest")
     assert (state.init, state.problem) == (init, "")
+
+
+def test_a_blocked_page_offers_the_cached_run_and_says_why(feeds):
+    publish_inputs(feeds.folder, "gfs", init := runs_ago(2))
+    graphcast.load("small").forecast("gfs", steps=1)
+    feeds.faults = {"/": "refused"}
+    with pytest.warns(UserWarning, match="refuses access"):
+        explorer = Explorer("small", "gfs")
+    assert explorer.state.init == init
+    assert explorer.state.times[0] == np.datetime64("2021-03-23T06")
+    assert "refuses access" in Sidebar(explorer.screen, is_served=False)._about.text
+
+
+def test_the_page_offers_an_hourly_stores_synoptic_times(buckets):
+    graphcast.load("small")
+    explorer = Explorer("small", "arco-era5")
+    explorer.go_to("init=latest")
+    assert explorer.state.init == np.datetime64("2025-12-20T18")
+    assert set(np.diff(explorer.state.times)) == {SIX_HOURS.to_numpy()}
 
 
 def test_the_page_asks_before_a_large_transfer(buckets, monkeypatch):

@@ -8,7 +8,7 @@ import xarray as xr
 
 import graphcast
 from graphcast import InputError
-from graphcast.cloud import metering
+from graphcast.cloud import RefusedError, metering
 from graphcast.weather.feed_reader import FIELDS, LEVELS
 from graphcast.weather.feeds import FEEDS
 from graphcast.weather.times import LEAD
@@ -21,7 +21,8 @@ MESSAGES = re.compile(r"(\.grib2|\.f\d{3})$")
 
 
 def message_bytes(server):
-    return sum(size for path, size in server.sent if MESSAGES.search(path))
+    """Leave out the single bytes that show a file to be there."""
+    return sum(size for path, size in server.sent if MESSAGES.search(path) and size > 1)
 
 
 def assert_is_the_clean_forecast(forecast, model, init):
@@ -36,7 +37,7 @@ def assert_is_the_clean_forecast(forecast, model, init):
     [
         ("ifs", "2026-05-12T06"),  # its rain comes from the last run that is called scda
         ("ifs", "2025-03-01T12"),
-        ("gfs", "2021-03-23T00"),  # the runs before it have no folder atmos
+        ("gfs", "2021-03-23T06"),  # its first rain is of a run that has no folder atmos
     ],
 )
 def test_a_forecast_fetches_only_its_messages_and_equals_a_clean_files(feeds, feed, init):
@@ -90,6 +91,77 @@ def test_latest_passes_over_a_half_published_run_and_says_so(feeds, feed, tmp_pa
     assert f"Starting from {init + SIX_HOURS:%Y-%m-%d %H:%M}" in output
 
 
+@pytest.mark.parametrize(
+    ("feed", "hours", "share", "absence"),
+    [("ifs", 0, 0, 404), ("gfs", 0, 0, 403), ("gfs", 0, 0.6, 404), ("ifs", 6, 0.4, 403)],
+)
+def test_a_run_whose_file_lags_its_index_is_incomplete(feeds, feed, hours, share, absence):
+    model, feeds.absence = graphcast.load("small"), absence
+    publish_inputs(feeds.folder, feed, init := runs_ago(2))
+    publish(feeds.folder, feed, init, 6, only_rain=True)
+    publish(feeds.folder, feed, newest := runs_ago(1))
+    file = feeds.folder / file_of(feed, init if hours else newest, hours)
+    whole = file.read_bytes()
+    file.write_bytes(whole[: int(share * len(whole))]) if share else file.unlink()
+    assert_is_the_clean_forecast(model.forecast(feed, "latest", 1), model, init)
+    with pytest.raises(InputError, match=f"not published all.*{init:%Y-%m-%d %H}.*`latest`"):
+        model.forecast(feed, newest, 1)
+    file.write_bytes(whole)
+    assert model.plan(feed, "latest", 1)[1] == newest
+
+
+def test_a_short_file_is_noticed_without_ranges_and_is_no_forecast(feeds):
+    publish(feeds.folder, "ifs", run := pd.Timestamp("2025-01-01"), 6)
+    feeds.faults = {".grib2": "no ranges"}
+    file = feeds.folder / file_of("ifs", run, 6)
+    file.write_bytes(file.read_bytes()[:-1])
+    assert graphcast.open_forecast("ifs")["2m_temperature"].sel(time=run)[0].isnull().all()
+
+
+@pytest.mark.parametrize("absence", [404, 403])
+def test_gfs_is_read_across_the_change_of_its_names(feeds, absence):
+    model, feeds.absence, init = graphcast.load("small"), absence, runs_ago(1)
+    publish(feeds.folder, "gfs", runs_ago(3), 6, only_rain=True)
+    publish(feeds.folder, "gfs", runs_ago(2))
+    publish(feeds.folder, "gfs 17", runs_ago(2), 6, only_rain=True)
+    publish(feeds.folder, "gfs 17", init)
+    assert_is_the_clean_forecast(forecast := model.forecast("gfs", "latest", 1), model, init)
+    feeds.unplug()
+    with pytest.warns(UserWarning, match="is offline"):
+        xr.testing.assert_equal(model.forecast("gfs", "latest", 1), forecast)
+
+
+@pytest.mark.parametrize(
+    ("feed", "first"), [("ifs", "2024-04-01 06:00"), ("gfs", "2021-03-23 06:00")]
+)
+def test_the_first_date_on_offer_can_start_a_forecast(feeds, feed, first):
+    model = graphcast.load("small")
+    assert model.check(feed).initial_times[0] == pd.Timestamp(first)
+    assert re.search(f"{feed} .* from {first} to today", run("sources"))
+    with pytest.raises(InputError, match=f"initial times run from {first}"):
+        model.forecast(feed, pd.Timestamp(first) - SIX_HOURS)
+    publish_inputs(feeds.folder, feed, first)
+    assert_is_the_clean_forecast(model.forecast(feed, first, 1), model, pd.Timestamp(first))
+
+
+@pytest.mark.parametrize("blocked", ["/", "ecmwf-open-data"])
+def test_a_403_for_everything_is_a_refusal_and_the_cached_run_is_offered(feeds, blocked):
+    model, block = graphcast.load("small"), {blocked: "refused"}
+    publish_inputs(feeds.folder, "ifs", init := runs_ago(2))
+    opened = graphcast.open_weather("ifs")
+    feeds.faults = block
+    for weather, start in ("ifs", "latest"), ("ifs", init), (opened, "2025-01-01"):
+        with pytest.raises(RefusedError, match=r"refuses access \(403"):
+            model.forecast(weather, start, 1)
+    feeds.faults = {}
+    forecast = model.forecast("ifs", "latest", 1)
+    feeds.faults = block
+    for _ in range(2):  # a refusal must not spoil the cache
+        with pytest.warns(UserWarning, match="refuses access.*newest cached run"):
+            xr.testing.assert_equal(model.forecast("ifs", "latest", 1), forecast)
+    xr.testing.assert_equal(model.forecast("ifs", init, 1), forecast)
+
+
 def test_offline_the_newest_cached_run_is_offered_with_its_age(feeds):
     model = graphcast.load("small")
     for runs in 50, 13, 1:
@@ -132,7 +204,8 @@ def test_a_troubled_server_gives_the_same_forecast(feeds, fault):
     assert_is_the_clean_forecast(model.forecast("gfs", "latest", 1), model, init)
     files = [file for file in feeds.folder.rglob("gfs.t*") if MESSAGES.search(file.name)]
     whole = sum(file.stat().st_size for file in files)
-    assert message_bytes(feeds) == (whole if fault == "no ranges" else needed)
+    # Without ranges, the server also offers a whole file for its last byte, which is not read.
+    assert message_bytes(feeds) == (2 * whole if fault == "no ranges" else needed)
     assert feeds.faults_served
 
 

@@ -7,6 +7,7 @@ import xarray as xr
 
 import graphcast
 from graphcast import InputError
+from graphcast.cloud import RefusedError
 from graphcast.weather.cases import CASES
 from graphcast.weather.times import parse_time
 from tests.buckets import (
@@ -60,6 +61,38 @@ def test_a_forecast_reads_two_frames_and_the_statics(buckets, clean, tmp_path):
         "forecast", *options, "--init", "2022-01-02", "--out", tmp_path / "d.nc", fails=True
     )
     assert "cannot be reached, and it is not in the cache" in output
+
+
+@pytest.mark.parametrize("absence", [404, 403])
+def test_a_403_for_everything_is_a_refusal_and_the_cache_still_serves(buckets, absence):
+    model, buckets.absence = graphcast.load("small"), absence
+    forecast = model.forecast("wb2-era5", INIT, 1)
+    buckets.faults = {"/": "refused"}
+    for _ in range(2):  # a refusal must not spoil the cache
+        xr.testing.assert_equal(model.forecast("wb2-era5", INIT, 1), forecast)
+    for store, init in ("arco-era5", INIT), ("wb2-era5", "2022-01-02"):
+        with pytest.raises(RefusedError, match=r"refuses access \(403"):
+            model.forecast(store, init, 1)
+    with pytest.raises(RefusedError, match="fetch by hand"):
+        graphcast.load("operational")
+    buckets.faults = {}
+    assert "temperature" in graphcast.open_weather("arco-era5")
+
+
+def test_latest_in_an_hourly_store_is_a_synoptic_time(buckets):
+    model = graphcast.load("small")
+    for init in None, "latest":
+        assert model.plan("arco-era5", init, 1)[1] == parse_time("2025-12-20T18")
+    assert model.plan("arco-era5", "2025-12-20T23", 1)[1] == parse_time("2025-12-20T23")
+
+
+@pytest.mark.parametrize(("hours", "first", "last"), [(22, 12, 18), (9, 7, 9)])
+def test_an_hourly_file_starts_at_a_synoptic_time_if_it_can(tiny, hours, first, last):
+    day, hour = parse_time("2020-01-01"), np.timedelta64(1, "h")
+    weather = tiny.weather().isel(time=[0] * hours)
+    weather = weather.assign_coords(time=day + hour * np.arange(1, hours + 1))
+    starts = [tiny.model().plan(weather, init, 1)[1][0] for init in (None, "latest")]
+    assert starts == [day + first * hour, day + last * hour]
 
 
 def test_truth_is_read_for_the_fields_that_are_scored(buckets, clean):

@@ -33,6 +33,7 @@ from graphcast.weather import (
     offline_note,
     presented,
     source_for,
+    synoptic,
 )
 from graphcast_explorer.session.evidence import Evidence, label_of
 
@@ -80,7 +81,7 @@ class Pairing:
     model: Model
     data: Data
     fitted: xr.Dataset
-    times: np.ndarray  # the usable initial times
+    times: np.ndarray  # the initial times on offer
     dictionary: Dictionary | None = None  # of the model's features: named at launch, or bundled
     ensemble: Ensemble = field(default_factory=Ensemble)  # how its members are made
 
@@ -230,7 +231,7 @@ class Catalogue:
         if not (known := self._pairings.get((model, data))) or known.data is not opened:
             survey = loaded.check(opened.weather, read_gb=_READ_GB, progress=False)
             survey.refuse_if_unusable()
-            times = survey.initial_times
+            times = synoptic(survey.initial_times)
             if feed_of(opened.weather):
                 times = times[times <= latest_start(survey.fitted)]
             own = next((known for known in self.dictionaries if _fits(known, loaded)), None)
