@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 
@@ -8,7 +9,7 @@ import xarray as xr
 
 import graphcast
 from graphcast import InputError
-from graphcast.place import city_at, find
+from graphcast.place import city_at, find, regions
 from tests.commands import run
 from tests.conftest import PARITY, require, unavailable
 
@@ -47,7 +48,77 @@ def test_a_place_is_found_however_it_is_spelled(texts, name, place):
     assert city_at(spot[1]).name == spot[0]
 
 
-@pytest.mark.parametrize("name", ["Portland", "Springfield", "San Jose", "Córdoba"])
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        ("Bangor, Wales", (53.2, 355.9)),
+        ("bangor wales", (53.2, 355.9)),
+        ("Bangor, Northern Ireland", (54.7, 354.3)),
+        ("Newport, England", (50.7, 358.7)),
+        ("Newcastle, England", (55.0, 358.4)),
+        ("Perth, Scotland, UK", (56.4, 356.6)),
+        ("Perth, WA", (-32.0, 115.9)),
+        ("London, Ontario", (43.0, 278.7)),
+        ("Victoria, BC", (48.4, 236.6)),
+        ("Ontario, California", (34.1, 242.3)),
+        ("Washington", (38.9, 283.0)),
+        ("Singapore", (1.3, 103.8)),
+        ("Berlin", (52.5, 13.4)),
+        ("Quebec", (46.8, 288.8)),
+    ],
+)
+def test_a_city_is_in_the_nation_or_province_that_is_named(text, place):
+    assert find(text).place == pytest.approx(place, abs=0.1)
+
+
+def test_each_provinces_code_is_that_of_its_best_known_city():
+    cities = {
+        "GB": "London Belfast Glasgow Cardiff",
+        "CA": "Calgary Vancouver Winnipeg Moncton Corner-Brook Halifax Toronto Charlottetown "
+        "Montreal Saskatoon Whitehorse Yellowknife",  # Nunavut has none that is large enough
+        "AU": "Canberra Sydney Darwin Brisbane Adelaide Hobart Melbourne Perth",
+        "DE": "Stuttgart Munich Bremen Hamburg Wiesbaden Hanover Cologne Mainz Saarbrücken Kiel "
+        "Potsdam Schwerin Dresden Magdeburg Erfurt Berlin",
+    }
+    for country, names in cities.items():
+        provinces = [p for (code, _), p in regions.provinces().items() if code == country]
+        for city, province in zip(names.split(), provinces, strict=False):
+            assert find(f"{city}, {province.label}").name.endswith(province.country.name)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("Wales", "Bavaria", "Ontario", "Victoria", "Victoria, Australia", "Texas", "Florida"),
+        *("New Mexico", "Georgia", "Lebanon", "USA", "Holland", "Asia", "Bali", "Entre Rios"),
+    ],
+)
+def test_a_region_is_refused_and_each_city_offered_is_found(name):
+    with pytest.raises(InputError, match="is a region") as refusal:
+        find(name)
+    for offered in re.search(r"Did you mean (.*)\?", str(refusal.value))[1].split("; "):
+        assert find(offered).name == offered
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        ("Newcastle", '"Newcastle upon Tyne, United Kingdom"'),
+        ("Washington", "It is not the region Washington, United States."),
+        ("Bombay", "That is Mumbai, India."),
+    ],
+)
+def test_a_name_that_leaves_doubt_has_a_note(name, said):
+    assert said in find(name).note
+
+
+def test_the_command_finds_and_refuses_as_the_library_does():
+    assert "Bangor, Wales" in run(*COMMAND, "--place", "Bangor, Wales")
+    assert "Newcastle upon Tyne" in run(*COMMAND, "--place", "Newcastle")
+    assert "is a region" in run(*COMMAND, "--place", "Ontario", fails=True)
+
+
+@pytest.mark.parametrize("name", ["Portland", "Springfield", "San Jose", "Córdoba", "Bangor"])
 def test_an_ambiguous_name_says_how_to_ask_for_each_other_city(name):
     taken = find(name)
     said, _, ways = taken.note.partition(" For another, ask for ")
@@ -61,6 +132,8 @@ def test_an_ambiguous_name_says_how_to_ask_for_each_other_city(name):
     [
         ("Seatle", "Did you mean Seattle, Washington"),
         ("Paris, Germany", "Did you mean Paris, France"),
+        ("London, Scotland", "No city .* is called 'London, Scotland'"),
+        ("Pune, Maharashtra", "^'Maharashtra' is not a known country or province.* Pune, India"),
         ("", "latitude,longitude"),
         ("-122.3,47.6", "latitude, longitude"),
         ((np.nan, 0), "latitude, longitude"),
