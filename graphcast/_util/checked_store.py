@@ -19,7 +19,7 @@ class CheckedStore(LocalStore):
         prototype: BufferPrototype | None = None,
         byte_range: ByteRequest | None = None,
     ) -> Buffer | None:
-        content = await super().get(key, prototype, byte_range)
+        content = await super().get(checksums.current(self.root, key), prototype, byte_range)
         if byte_range is None:  # format 2 of Zarr reads only whole files
             held = None if content is None else content.as_numpy_array().data
             checksums.check(self.root, key, held)
@@ -29,7 +29,7 @@ class CheckedStore(LocalStore):
         async for name in super().list_dir(prefix):
             # A result without times has only its checksums in that folder.
             is_no_array = not prefix and name == "time" and not await self.exists("time/.zarray")
-            if not (name.startswith(PARTIAL) or is_no_array):
+            if not (name.startswith(PARTIAL) or name.endswith(".partial") or is_no_array):
                 yield name
 
 

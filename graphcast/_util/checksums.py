@@ -4,11 +4,15 @@ The checksums lie inside an array's folder, where Zarr's readers ignore them, as
 map a file's key to its CRC-32. The list `layout` covers the files that are written once. The other
 lists are named for a forecast's position, which is its index in time or in an ensemble
 MEMBER.TIME, and grow by a line with each frame.
+
+To change several files of the layout at once, their new versions are staged, the list is replaced,
+and only then are they put in place. Meanwhile a reader takes the version that the list names.
 """
 
 import json
 import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -17,15 +21,21 @@ from graphcast._util.errors import InputError
 from graphcast._util.writing import write_whole
 
 FOLDER, LAYOUT = "time/checksums", "layout"
+STAGED = f"{FOLDER}/staged"
 Sums = dict[str, Any]
 
 
 def of(store: Path, keys: Iterable[str]) -> Sums:
-    return {key: zlib.crc32((store / key).read_bytes()) for key in keys}
+    """Return each file's checksum, or None if it is absent, as a chunk with only NaN is."""
+    sums: Sums = dict.fromkeys(keys)
+    for key in sums:
+        with suppress(FileNotFoundError):
+            sums[key] = zlib.crc32((store / key).read_bytes())
+    return sums
 
 
 def hold(store: Path, sums: Sums) -> bool:
-    """Return whether all the files in `sums` exist and match their checksums."""
+    """Return whether all the files in `sums` match their checksums."""
     try:
         return of(store, sums) == sums
     except (OSError, ValueError):
@@ -35,9 +45,41 @@ def hold(store: Path, sums: Sums) -> bool:
 def seal(store: Path, keys: Iterable[str] | None = None) -> None:
     """Write the `layout` checksums for `keys`, or by default for every file now in the store."""
     if keys is None:
-        keys = [file.relative_to(store).as_posix() for file in store.rglob("*") if file.is_file()]
+        keys = _keys_in(store)
     sums = of(store, sorted(key for key in keys if not key.startswith(f"{FOLDER}/")))
     write(store, LAYOUT, [sums])
+
+
+def layout(store: Path) -> Sums:
+    return dict(_load(store, LAYOUT)[1])
+
+
+def adopt(store: Path, draft: Path) -> None:
+    """Give the store the sealed draft's layout in one step. `settle` has to follow.
+
+    The draft's other files are copied first, so the earlier layout must have no use for them.
+    """
+    sums = layout(draft)
+    for key in _keys_in(draft):
+        if not (key.startswith(f"{FOLDER}/") or hold(store, of(draft, [key]))):
+            folder = store / STAGED if key in sums else store
+            write_whole(folder / key, (draft / key).read_bytes())
+    if sums != layout(store):
+        write(store, LAYOUT, [sums])
+
+
+def settle(store: Path) -> None:
+    """Copy the staged files that the layout names to their places."""
+    for key in _keys_in(store / STAGED):
+        if (staged := current(store, key)) != key:
+            write_whole(store / key, (store / staged).read_bytes())
+
+
+def current(store: Path, key: str) -> str:
+    """Return the key of the file's staged version if the layout names that, or else its own."""
+    staged = f"{STAGED}/{key}"
+    is_named = (store / staged).is_file() and hold(store, {staged: layout(store).get(key)})
+    return staged if is_named else key
 
 
 def is_sealed(store: Path) -> bool:
@@ -67,11 +109,14 @@ def check(store: Path, key: str, content: bytes | memoryview | None) -> None:
     A `content` of None stands for a missing file.
     """
     array, _, chunk = key.partition("/")
-    layout = _load(store, LAYOUT)[1]
-    position = ".".join(chunk.split(".")[: 2 if "number/.zarray" in layout else 1])
-    is_frame = f"{array}/.zarray" in layout and key not in layout and chunk.count(".") >= 3
-    if is_frame or key in layout:
-        recorded = (_load(store, position)[1] if is_frame else layout).get(key)
+    sealed, indices = _load(store, LAYOUT)[1], chunk.split(".")
+    # Only a subset's frames can have three axes. Such an array without marks is a kept result.
+    fewest_axes = 3 if "input_digest/.zarray" in sealed else 4
+    is_frame = f"{array}/.zarray" in sealed and key not in sealed and len(indices) >= fewest_axes
+    if is_frame or key in sealed:
+        of_a_member = ".".join(indices[:2])
+        position = of_a_member if (store / FOLDER / of_a_member).is_file() else indices[0]
+        recorded = (_load(store, position)[1] if is_frame else sealed).get(key)
         if recorded != (None if content is None else zlib.crc32(content)):
             raise _damaged(store, f"{key} is {'missing' if content is None else 'changed'}")
         if recorded is None and not (store / FOLDER / position).exists():
@@ -83,8 +128,12 @@ def check_layout(store: Path) -> None:
     if not (lines := read(store, LAYOUT)):
         raise _damaged(store, "its checksums cannot be read")
     for key, recorded in lines[0].items():
-        if not hold(store, {key: recorded}):
+        if not hold(store, {current(store, key): recorded}):
             raise _damaged(store, f"{key} is missing or changed")
+
+
+def _keys_in(folder: Path) -> list[str]:
+    return [file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()]
 
 
 def _damaged(store: Path, how: str) -> InputError:

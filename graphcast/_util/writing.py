@@ -27,6 +27,7 @@ from graphcast._util.stopping import clean_when_stopped, cleaning_if_stopped, un
 PARTIAL = ".partial-"  # starts the name of anything that is still being written
 _WORK_INSIDE = f"{PARTIAL}graphcast"
 _OF_THE_SYSTEM = ("lost+found", ".DS_Store")  # a folder with only these counts as empty
+_OPENED_BY = (".zgroup", ".zmetadata")  # first out and last in, so half a store never opens
 _LONGEST_NAME = 200  # bytes; a file system allows 255
 
 
@@ -73,7 +74,7 @@ class Output:
     def replacing(self, overwrite: bool) -> Iterator[Path]:
         """Yield a draft's path. The draft becomes the output only if the block completes."""
         self._check(overwrite)
-        yield (draft := self._new_draft())
+        yield (draft := self.new_draft())
         self._check(overwrite)  # something may have appeared meanwhile
         with uninterrupted():
             if self.path.is_dir():  # it stays: it may be a mount point, or a working directory
@@ -88,7 +89,7 @@ class Output:
     @contextmanager
     def updating(self, names: Sequence[str]) -> Iterator[Path]:
         """Yield a draft folder, whose files of these names then replace the output's, in order."""
-        yield (draft := self._new_draft())
+        yield (draft := self.new_draft())
         names = [name for name in names if (draft / name).exists()]
         taken = [self.name / name for name in names if (self.path / name).exists()]
         if taken and not self.kind.is_at(self.path):
@@ -98,14 +99,15 @@ class Output:
                 (self.path / name).parent.mkdir(parents=True, exist_ok=True)
                 (draft / name).replace(self.path / name)
 
+    def new_draft(self) -> Path:
+        """Return an unused path, which is cleared when the output is released or next claimed."""
+        _clear(self._work)
+        return self._work / "draft"
+
     def _check(self, overwrite: bool) -> None:
         """Run `check_target` on the output, by the user's path unless that now leads elsewhere."""
         is_same = Path(os.path.realpath(self.name)) == self.path
         check_target(self.name if is_same else self.path, self.kind, overwrite)
-
-    def _new_draft(self) -> Path:
-        _clear(self._work)
-        return self._work / "draft"
 
 
 @contextmanager
@@ -187,10 +189,14 @@ def copy_entries(folder: Path, new_folder: Path) -> None:
     shutil.copytree(folder, new_folder, ignore=lambda *_: (_WORK_INSIDE, *_OF_THE_SYSTEM))
 
 
+def all_entries(folder: Path) -> Iterator[Path]:
+    """Yield the folder's `entries`, and what they hold at any depth."""
+    return (path for entry in entries(folder) for path in (entry, *entry.rglob("*")))
+
+
 def foreign_files(folder: Path, own_name: re.Pattern[str]) -> list[Path]:
     """Return the files in the folder, at any depth, whose names do not match `own_name`."""
-    files = (path for entry in entries(folder) for path in (entry, *entry.rglob("*")))
-    unknown = (path for path in files if not own_name.fullmatch(path.name))
+    unknown = (path for path in all_entries(folder) if not own_name.fullmatch(path.name))
     return [p for p in unknown if p.is_file() and p.name not in _OF_THE_SYSTEM]
 
 
@@ -313,17 +319,17 @@ def _exchange_entries(folder: Path, work: Path) -> None:
         return
     if draft.exists():
         (work / "replaced").mkdir(exist_ok=True)
-        for name in json.loads(outgoing.read_bytes()):
+        for name in sorted(json.loads(outgoing.read_bytes()), key=lambda n: n not in _OPENED_BY):
             with suppress(FileNotFoundError):
                 (folder / name).rename(work / "replaced" / name)
         draft.rename(incoming)
-    for entry in list(incoming.iterdir()):
+    for entry in sorted(incoming.iterdir(), key=lambda entry: entry.name in _OPENED_BY):
         entry.rename(folder / entry.name)
     outgoing.unlink()
 
 
 def _clear(work: Path) -> None:
-    for name in "draft", "incoming", "replaced":
+    for name in "draft", "incoming", "replaced", f"{PARTIAL}outgoing":
         _delete(work / name)
 
 

@@ -15,7 +15,7 @@ from graphcast.cli.options import (
     stats_option,
 )
 from graphcast.cli.reporting import say
-from graphcast.forecast.subset import write_subset
+from graphcast.forecast.subset import SubsetStore, write_subset
 from graphcast.model.named import read_model
 from graphcast.train import periods
 from graphcast.weather.grids import describe_grid, grid_stride
@@ -23,7 +23,8 @@ from graphcast.weather.lazy import PLANE
 from graphcast.weather.places import locate_all
 from graphcast.weather.selection import select
 from graphcast.weather.sources import open_weather
-from graphcast.weather.times import STEP, format_time
+from graphcast.weather.starts import feed_of
+from graphcast.weather.times import STEP, format_time, parse_time
 
 
 @click.command(cls=Listing)
@@ -53,18 +54,36 @@ def subset(
         raise InputError(f"Expected --out to end in .zarr, got {out}.")
     if model and (variables or levels or resolution):
         raise InputError("--model chooses the variables, levels and resolution by itself.")
-    weather = periods.split(open_weather(data), since, until)[0]
+    opened = open_weather(data)
+    _refuse_later_runs(opened, until)
+    weather = periods.split(opened, since, until)[0]
     times = weather.time.values
     weather = weather.isel(time=(times - times[0]) % STEP == 0 * STEP)
     if model:
         weather = periods.suited(weather, read_model(model, stats))
     else:
         weather = _thinned(weather, variables, levels, resolution)
-    if not write_subset(weather, locate_all(data), out, overwrite, say):
+    has_written = write_subset(weather, locate_all(data), out, overwrite, say)
+    times = weather.time.values
+    if has_written:
+        first, last = map(format_time, times[[0, -1]])
+        say(f"Wrote {out}: {first} to {last}, on {describe_grid(weather)}.")
+    store = SubsetStore(out)
+    if with_gaps := [time for index, time in enumerate(times) if store.empty_maps(index)]:
+        say(
+            f"{out} has gaps in {len(with_gaps):,} of {len(times):,} frames, the first at "
+            f"{format_time(with_gaps[0])}. Run this again to fill them once the data has them."
+        )
+    elif not has_written:
         say(f"{out} is complete already.")
-        return
-    first, last = map(format_time, weather.time.values[[0, -1]])
-    say(f"Wrote {out}: {first} to {last}, on {describe_grid(weather)}.")
+
+
+def _refuse_later_runs(weather: xr.Dataset, until: str) -> None:
+    if (feed := feed_of(weather)) and parse_time(until) >= weather.time.values[-1] + STEP:
+        raise InputError(
+            f"{feed.title} has not published all of its runs up to {until}. Wait for them, or "
+            f"end at its newest: --until {weather.time.values[-1].astype('datetime64[h]')}"
+        )
 
 
 def _thinned(

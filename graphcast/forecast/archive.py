@@ -147,6 +147,7 @@ class StoredForecast(StoredResults):
                 if not self._is_sound():
                     with output.replacing(overwrite=True) as draft:
                         Store(draft).create(self._contents, for_the_page=True)
+                self._store.recover()
                 yield from (
                     n for n in self._store.extend(_ONLY, self.spec, steps, watch) if n > done
                 )

@@ -1,10 +1,11 @@
-"""Fill a store with many initial times, in this process or on workers."""
+"""Fill a store with many times, in this process or on workers."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -14,8 +15,8 @@ from graphcast._util.stopping import saying_if_stopped
 from graphcast._util.writing import Output, check_target, claimed, is_vacant
 from graphcast.cloud.storage import format_size
 from graphcast.forecast import format1
-from graphcast.forecast.request import Plan, Request
-from graphcast.forecast.store import Position, Store, mark_of
+from graphcast.forecast.request import Plan
+from graphcast.forecast.store import Position, Record, Spec, Store, mark_of
 from graphcast.forecast.workers import Workers
 from graphcast.forecast.writer import check_disk
 from graphcast.weather.sources import CALIBRATION
@@ -24,13 +25,39 @@ from graphcast.weather.times import format_time
 
 Start = tuple[Position, np.datetime64]  # a position in the store, and its initial time
 RESUMABLE = "Stopped; run this again, without --overwrite, to go on where it left off."
+REPLACE_IT = "Add --overwrite to replace it, or write somewhere else."
+
+
+class Work(Protocol):
+    """A request to fill a store, as for forecasts, activations or a subset."""
+
+    store: ClassVar[type[Store]]
+    title: ClassVar[str]
+    if_unfinished: ClassVar[str]  # ends the advice to run the command again
+
+    @property
+    def parts(self) -> str:
+        """What its positions are called."""
+
+    @property
+    def steps(self) -> int: ...
+
+    @property
+    def record(self) -> Record: ...
+
+    def spec(self, time: np.datetime64, member: int = 0) -> Spec: ...
+
+    def bytes_to_fetch(self, times: np.ndarray) -> int: ...
+
+
+Asked = TypeVar("Asked", bound=Work)
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class Batch(Generic[Asked]):
     """A request, with the workers that carry it out."""
 
-    request: Request
+    request: Asked
     plan: Plan
     workers: Workers
     say: Callable[[str], object] = lambda _: None
@@ -39,10 +66,7 @@ class Batch:
     def write(self, out: Path, overwrite: bool) -> bool:
         """Compute the forecasts that the store lacks, and return whether it lacked any."""
         contents, kind = self.plan.contents, self.request.store.kind()
-        count, what = (
-            len(contents.positions),
-            "members" if self.request.ensemble else "initial times",
-        )
+        count, what = len(contents.positions), self.request.parts
         with claimed(out, kind, self.plan.inputs) as output:
             resuming = not overwrite and kind.is_at(out)
             if not resuming:
@@ -87,7 +111,7 @@ class Batch:
         if out:
             check_disk(out, contents.frame_bytes, steps)
         times = [contents.times[[position[-1] for position in todo]]] if self.plan.remote else []
-        sizes = self.workers.map(Request.bytes_to_fetch, self.request, times)
+        sizes = self.workers.map(type(self.request).bytes_to_fetch, self.request, times)
         with (
             self.workers.fetching(lambda: sum(sizes)),
             progress_bar(self.request.title, steps, show=self.progress) as advance,
@@ -103,26 +127,38 @@ class Batch:
         store = self.request.store(path)
         is_older = store.record.get("format") == 1
         if not (is_older or store.is_sound()):
-            raise _refusal(path, f"its axes, metadata or attribute {RECORD} have changed")
+            raise self.refusal(path, f"its axes, metadata or attribute {RECORD} have changed")
         record = format1.upgraded(store.record) if is_older else store.record
-        if differing := store.differences(contents, record):
-            raise _refusal(path, f"differs in its {', '.join(differing)}")
+        self.check_settings(store, record)
         marked = [(p, contents.times[p[-1]]) for p in contents.positions if store.mark_at(p)]
-        # For cloud data only one time is compared, since the others would be fetched again.
-        compared = marked[: 1 if self.plan.remote else None]
+        current = [start for start in marked if not self.is_outdated(store, start[0])]
+        # Of cloud data only the first and last are compared, since each is fetched again.
+        compared = current[:: max(1, len(current) - 1)] if self.plan.remote else current
         same = self.workers.map(partial(_has_same_inputs, store), self.request, compared)
         for (_, time), is_same in zip(compared, same, strict=True):
             if not is_same:
-                raise _refusal(path, f"differs in its data at {format_time(time)}")
+                raise self.refusal(path, f"differs in its data at {format_time(time)}")
         if is_older:
             format1.migrate(store, contents, {position[0]: None for position, _ in marked})
+        store.recover()
         store.add_members(contents, output)
         store.consolidate()  # it has no checksum, since it holds users' attributes too
-        checks = self.workers.map(partial(_is_whole, store), self.request, marked)
-        whole = {start[0] for start, is_whole in zip(marked, checks, strict=True) if is_whole}
+        checks = self.workers.map(partial(_is_whole, store), self.request, current)
+        whole = {start[0] for start, is_whole in zip(current, checks, strict=True) if is_whole}
         for position in {position for position, _ in marked} - whole:
             store.mark(position, None)
         return [position for position in contents.positions if position not in whole]
+
+    def check_settings(self, store: Store, record: Record) -> None:
+        if differing := store.differences(self.plan.contents, record):
+            raise self.refusal(store.path, f"differs in its {', '.join(differing)}")
+
+    def is_outdated(self, store: Store, position: Position) -> bool:
+        """Return whether a finished position is to be written again, since its data has grown."""
+        return False
+
+    def refusal(self, path: Path, reason: str) -> InputError:
+        return InputError(f"{path} exists, and {reason}. {REPLACE_IT}")
 
     def fill(
         self, path: Path, positions: list[Position], advance: Callable[..., None]
@@ -143,13 +179,7 @@ class Batch:
         return problems
 
 
-def _refusal(path: Path, reason: str) -> InputError:
-    return InputError(
-        f"{path} exists, and {reason}. Add --overwrite to replace it, or write somewhere else."
-    )
-
-
-def _has_same_inputs(store: Store, request: Request, start: Start) -> bool:
+def _has_same_inputs(store: Store, request: Work, start: Start) -> bool:
     """Return whether the stored forecast started from the inputs that the request has now.
 
     A match of either the digest or the mark is enough, since the other may be damaged.
@@ -158,7 +188,7 @@ def _has_same_inputs(store: Store, request: Request, start: Start) -> bool:
     return store.digest_at(position) == spec.digest or store.mark_at(position) == mark_of(spec)
 
 
-def _is_whole(store: Store, request: Request, start: Start) -> bool:
+def _is_whole(store: Store, request: Work, start: Start) -> bool:
     return request.steps in store.whole_leads(start[0], request.steps)
 
 
@@ -166,7 +196,7 @@ def _write(
     store: Store,
     fingerprint: tuple,
     advance: Callable[[], None] | None,
-    request: Request,
+    request: Work,
     start: Start,
 ) -> str:
     position, time = start

@@ -14,6 +14,7 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast._util.identity import stored_form
 from graphcast.model.changes import Change
+from graphcast.weather.provenance import lasting
 
 
 def digest_of(value: object) -> str:
@@ -41,7 +42,8 @@ def _plain(value: Any) -> Any:
         case Set():
             return {"set": sorted(map(digest_of, value))}
         case Mapping():
-            return {"mapping": {digest_of(key): _plain(item) for key, item in value.items()}}
+            items = lasting(value).items()  # how a dataset was opened is no part of its content
+            return {"mapping": {digest_of(key): _plain(item) for key, item in items}}
         case _ if is_dataclass(value) or isinstance(value, Change):
             name, held = stored_form(value)
             return {name: _plain(held)}

@@ -56,6 +56,10 @@ class Request:
     title: ClassVar[str] = "Forecasting"
     if_unfinished: ClassVar[str] = ", or score the rest with --finished-only"
 
+    @property
+    def parts(self) -> str:
+        return "members" if self.ensemble else "initial times"
+
     @cached_property
     def loaded(self) -> Forecaster:
         if isinstance(self.model, Forecaster):

@@ -1,4 +1,4 @@
-"""Keep forecasts in a resumable Zarr store, for the app and the command line alike.
+"""Keep what is written a frame at a time in a resumable Zarr store: forecasts above all.
 
 Each initial time has a list of checksums: first its spec's digest, then a line for each frame. A
 frame counts only while its files match, so an unfinished or damaged one is computed again.
@@ -6,12 +6,12 @@ frame counts only while its files match, so an unfinished or damaged one is comp
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 import xarray as xr
@@ -19,7 +19,16 @@ import xarray as xr
 from graphcast._util import checksums
 from graphcast._util.errors import InputError, check_format
 from graphcast._util.stopping import uninterrupted
-from graphcast._util.writing import Kind, Output, append, entries, foreign_files, write_whole
+from graphcast._util.writing import (
+    Kind,
+    Output,
+    all_entries,
+    append,
+    entries,
+    foreign_files,
+    remove,
+    write_whole,
+)
 from graphcast.forecast.spec import ForecastSpec, numerics_version
 from graphcast.forecast.writer import create_zarr, open_group, write_step
 from graphcast.graph import Grid
@@ -30,14 +39,27 @@ from graphcast.weather.axes import MEMBER
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.origin import TERRAIN_GROUP
 from graphcast.weather.selection import cut_out, select
-from graphcast.weather.store_format import FINISHED, RECORD, STORE_FORMAT, record_in
+from graphcast.weather.store_format import FINISHED, RECORD, STORE_FORMAT, is_subset, record_in
 from graphcast.weather.times import LEAD, leads
 
 Record = dict[str, Any]
 Position = tuple[int, ...]
 """A forecast's index along `time`, or in an ensemble along `number` and `time`."""
 SITE = "site"  # in the record of a store that holds activations
-_OWN_FILE = re.compile(r"(\.partial-)?(\.z[a-z]+|[\d.]+|layout)(\.\w{32}\.partial)?")
+_OWN_NAME = r"(\.z[a-z]+|[\d.]+|layout)"
+# A file that is still being written, as `write_whole` or Zarr names it.
+_DRAFT = re.compile(rf"\.partial-{_OWN_NAME}|{_OWN_NAME}\.[0-9a-f]{{32}}\.partial")
+_OWN_FILE = re.compile(f"{_OWN_NAME}|{_DRAFT.pattern}")
+
+
+class Spec(Protocol):
+    """The identity of what one position holds, and a hash of the values that it is made from."""
+
+    @property
+    def digest(self) -> str: ...
+
+    @property
+    def input_hash(self) -> str: ...
 
 
 def common_record(model: Forecaster, layout: xr.Dataset, grid: Grid, steps: int) -> Record:
@@ -71,14 +93,13 @@ class Contents:
 
     @property
     def frame_bytes(self) -> int:
-        return sum(
-            4 * int(np.prod(field.shape[len(self.shape) :])) for field in self.layout.values()
-        )
+        fields = (self.layout[name] for name in self.record["variables"])
+        return sum(4 * int(np.prod(field.shape[len(self.shape) :])) for field in fields)
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The sizes of the axes that a position runs along."""
-        members = [self.layout.sizes[MEMBER]] if MEMBER in self.layout.dims else []
+        members = [self.layout.sizes[MEMBER]] if "ensemble" in self.record else []
         return *members, len(self.times)
 
     @property
@@ -95,6 +116,8 @@ class Store:
     """
 
     path: Path
+
+    times_are: ClassVar[str] = "initial times"
 
     @staticmethod
     def kind() -> Kind:
@@ -117,15 +140,14 @@ class Store:
             self.seal(contents)
 
     def seal(self, contents: Contents) -> None:
-        """Record the checksums of the axes and of the arrays' metadata.
+        """Record the checksums of the axes, the static fields and the arrays' metadata.
 
         The store's own attributes are left out, so that users may add to them.
         """
         arrays = [self.path / str(name) for name in (*contents.layout.variables, FINISHED)]
         files = [self.path / ".zgroup", *(file for array in arrays for file in array.glob(".za*"))]
-        files += (
-            file for axis in contents.layout.coords for file in self.path.glob(f"{axis}/[0-9]*")
-        )
+        fixed = contents.layout.drop_vars(contents.record["variables"]).variables
+        files += (file for name in fixed for file in self.path.glob(f"{name}/[0-9]*"))
         checksums.seal(self.path, [file.relative_to(self.path).as_posix() for file in files])
 
     def add_members(self, contents: Contents, output: Output) -> None:
@@ -133,11 +155,38 @@ class Store:
         with self.open() as stored:
             if (before := stored.sizes.get(MEMBER)) == contents.layout.sizes.get(MEMBER):
                 return
-        marks = [f"{FINISHED}/{_name(p)}" for p in contents.positions if p[0] >= (before or 0)]
-        arrays = [f"{name}/.zarray" for name in (*contents.layout, FINISHED, MEMBER)]
-        names = [*marks, f"{MEMBER}/0", *arrays, f"{checksums.FOLDER}/{checksums.LAYOUT}"]
-        with output.updating(names) as draft:
-            Store(draft).create(contents)
+        numbers = contents.layout[MEMBER].values
+        with self.revising(contents, output) as draft:
+            for name in *contents.layout, FINISHED, MEMBER:
+                metadata = json.loads((file := draft / str(name) / ".zarray").read_bytes())
+                metadata["shape"][0] = len(numbers)
+                write_whole(file, json.dumps(metadata, indent=2).encode())
+            group = open_group(draft)
+            group[MEMBER][:], group[FINISHED][before:] = numbers, 0
+
+    @contextmanager
+    def revising(self, contents: Contents, output: Output) -> Iterator[Path]:
+        """Yield a copy of the sealed files to edit. The store then takes all the edits or none."""
+        self.recover()
+        draft = output.new_draft()
+        for key in checksums.layout(self.path):
+            write_whole(draft / key, (self.path / key).read_bytes())
+        with uninterrupted():
+            yield draft
+            Store(draft).seal(contents)
+            checksums.adopt(self.path, draft)
+            self.recover()
+
+    def recover(self) -> None:
+        """Finish a revision that was cut short, and remove the drafts that a killed run left."""
+        checksums.settle(self.path)
+        left = [
+            path.relative_to(self.path).as_posix()
+            for path in all_entries(self.path)
+            if _DRAFT.fullmatch(path.name) or path == self.path / checksums.STAGED
+        ]
+        if left:
+            remove(self.path, self.kind(), only=left)
 
     def consolidate(self) -> None:
         """Rewrite the consolidated metadata, which other readers use to open the store."""
@@ -182,8 +231,8 @@ class Store:
             found[found.index("ensemble")] += f" (it has {settings or 'no members'})"
         with self.open() as stored:
             if not np.array_equal(stored.time, contents.times):
-                found.append("initial times")
-            if MEMBER in stored.dims and MEMBER in contents.layout.dims:
+                found.append(self.times_are)
+            if MEMBER in stored.dims and "ensemble" in wanted:
                 first = contents.layout[MEMBER][: stored.sizes[MEMBER]]  # more can be added
                 if not np.array_equal(stored[MEMBER], first):
                     found.append(f"members (it has {stored.sizes[MEMBER]})")
@@ -213,9 +262,9 @@ class Store:
             yield lead
 
     def extend(
-        self, position: Position, spec: ForecastSpec, steps: int, watch: Watcher | None = None
+        self, position: Position, spec: Any, steps: int, watch: Watcher | None = None
     ) -> Iterator[int]:
-        """Compute the missing leads up to `steps`, and yield each lead once it is stored.
+        """Compute a `ForecastSpec`'s missing leads up to `steps`, and yield each once it is stored.
 
         It resumes from the last two intact frames, unless the store omits a part of the state.
         """
@@ -257,7 +306,7 @@ class Store:
 
     @contextmanager
     def writing(
-        self, position: Position, spec: ForecastSpec, fingerprint: tuple, keys: list[str]
+        self, position: Position, spec: Spec, fingerprint: tuple, keys: list[str]
     ) -> Iterator[None]:
         """Let the block write one frame's files, and then record their checksums."""
         # A cluster's worker can outlive the run that claimed the store.
@@ -275,7 +324,7 @@ class Store:
         except Exception:  # each codec has its own exception for a damaged chunk
             return 0
 
-    def mark(self, position: Position, spec: ForecastSpec | None) -> None:
+    def mark(self, position: Position, spec: Spec | None) -> None:
         """Mark the forecast as finished, or with None as unfinished."""
         with uninterrupted():
             open_group(self.path)[FINISHED][position] = mark_of(spec) if spec else 0
@@ -285,7 +334,7 @@ class Store:
         return [forecast.isel({LEAD: index}) for index in range(count)]
 
 
-def mark_of(spec: ForecastSpec) -> int:
+def mark_of(spec: Spec) -> int:
     """Return the `input_digest` that marks the spec's forecast as finished.
 
     It is a hash of the two input frames that is never 0, and that a float holds exactly.
@@ -295,10 +344,15 @@ def mark_of(spec: ForecastSpec) -> int:
 
 def frame_keys(arrays: dict[str, Any], position: Position, lead: int) -> list[str]:
     """Return the files that hold one frame."""
+    return chunk_keys(arrays, (*position, lead - 1))
+
+
+def chunk_keys(arrays: dict[str, Any], index: Position) -> list[str]:
+    """Return the files that hold the arrays at this index along their first axes."""
     return [
-        f"{name}/{'.'.join(map(str, (*position, lead - 1, *chunk)))}"
+        f"{name}/{_name((*index, *chunk))}"
         for name, array in arrays.items()
-        for chunk in product(*map(range, array.cdata_shape[len(position) + 1 :]))
+        for chunk in product(*map(range, array.cdata_shape[len(index) :]))
     ]
 
 
@@ -325,14 +379,16 @@ def _has_marker(path: Path) -> bool:
     """
     record = Store(path).record
     is_ours = checksums.is_sealed(path) or record.get("format") not in (None, STORE_FORMAT)
-    return is_ours and SITE not in record
+    return is_ours and SITE not in record and not is_subset(Store(path).attributes)
 
 
-def strays_in_store(path: Path) -> list[Path]:
-    sealed = (key for line in checksums.read(path, checksums.LAYOUT) for key in line)
-    own = {".zgroup", ".zattrs", ".zmetadata", FINISHED, TERRAIN_GROUP, *FORECAST_AXES}
+def strays_in_store(path: Path, arrays: Iterable[str] = ()) -> list[Path]:
+    """Return others' files in the store. `arrays` are its own, beside those that it records."""
+    sealed = checksums.layout(path)
+    own = {".zgroup", ".zattrs", ".zmetadata", FINISHED, TERRAIN_GROUP, *FORECAST_AXES, *arrays}
     own |= {*Store(path).record.get("variables", ()), *(key.partition("/")[0] for key in sealed)}
-    return [entry for entry in entries(path) if entry.name not in own] or strays_in_zarr(path)
+    others = [e for e in entries(path) if not (e.name in own or _DRAFT.fullmatch(e.name))]
+    return others or strays_in_zarr(path)
 
 
 STORE = Kind("a forecast", _has_marker, strays_in_store)

@@ -1,41 +1,234 @@
-"""Save a part of some weather as a local Zarr store, which resumes where it was stopped."""
+"""Copy a part of some weather to a resumable store, in which each time is one position."""
 
 import json
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import xarray as xr
 
+from graphcast._util import checksums
 from graphcast._util.errors import InputError
 from graphcast._util.progress import progress_bar
-from graphcast._util.stopping import saying_if_stopped, uninterrupted
-from graphcast._util.writing import Kind, check_target, claimed, entries, write_whole
+from graphcast._util.stopping import uninterrupted
+from graphcast._util.writing import Kind, Output
 from graphcast.cloud import cache
 from graphcast.cloud.storage import format_size
-from graphcast.forecast.batch import RESUMABLE
+from graphcast.forecast.batch import REPLACE_IT, Batch
 from graphcast.forecast.digest import digest_of
-from graphcast.forecast.store import Store, strays_in_zarr
-from graphcast.forecast.writer import check_disk, create_zarr, open_group
-from graphcast.graph import Grid
-from graphcast.weather.store_format import FRAMES_LACKING
+from graphcast.forecast.request import Plan
+from graphcast.forecast.store import (
+    Contents,
+    Position,
+    Record,
+    Store,
+    chunk_keys,
+    mark_of,
+    strays_in_store,
+)
+from graphcast.forecast.workers import Workers
+from graphcast.forecast.writer import check_disk, open_group, zarr_attributes
+from graphcast.model.signals import Watcher
+from graphcast.weather.axes import MEMBER
+from graphcast.weather.provenance import is_remote
+from graphcast.weather.store_format import (
+    FINISHED,
+    FRAMES_LACKING,
+    RECORD,
+    STATICS_DIGEST,
+    STORE_FORMAT,
+    is_subset,
+    refuse_scrambled,
+)
 from graphcast.weather.times import format_time
-from graphcast.weather.volume import fetching
+from graphcast.weather.volume import bytes_to_fetch
 
-_RECORD = "time/.zsubset"  # a file and no attribute, so that a user's copy does not inherit it
-
-
-def _record(path: Path) -> dict:
-    return json.loads((path / _RECORD).read_bytes())
+_FORMAT_1_RECORD = "time/.zsubset"
+EmptyMaps = dict[str, list[list[int]]]
+"""For each field with maps that hold only NaN, their indices along its members and levels."""
 
 
-def _strays(path: Path) -> list[Path]:
-    own = {".zgroup", ".zattrs", ".zmetadata", *_record(path)["arrays"]}
-    return [entry for entry in entries(path) if entry.name not in own] or strays_in_zarr(path)
+@dataclass(frozen=True, eq=False)
+class Fields:
+    """The values of some fields as they are stored, identified by their content."""
+
+    arrays: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, fields: xr.Dataset) -> Self:
+        arrays = {str(name): np.array(field, np.float32) for name, field in fields.items()}
+        for values in arrays.values():
+            values[np.isnan(values)] = np.nan  # which has many patterns of bits
+        return cls(arrays)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of(self.arrays)
+
+    @property
+    def input_hash(self) -> str:
+        return self.digest
+
+    @cached_property
+    def empty_maps(self) -> EmptyMaps:
+        is_empty = {name: np.isnan(values).all((-2, -1)) for name, values in self.arrays.items()}
+        return {name: np.argwhere(maps).tolist() for name, maps in is_empty.items() if maps.any()}
 
 
-SUBSET = Kind("a subset", lambda path: "arrays" in _record(path), _strays)
+def _has_marker(path: Path) -> bool:
+    """Return whether this package wrote the subset. A user's copy inherits only the attributes."""
+    is_sealed = checksums.is_sealed(path) and is_subset(Store(path).attributes)
+    return is_sealed or bool(_arrays_of_format_1(path))
+
+
+def _arrays_of_format_1(path: Path) -> list[str]:
+    file = path / _FORMAT_1_RECORD
+    return dict(json.loads(file.read_bytes())).get("arrays", []) if file.exists() else []
+
+
+SUBSET = Kind(
+    "a subset", _has_marker, lambda path: strays_in_store(path, _arrays_of_format_1(path))
+)
+
+
+class SubsetStore(Store):
+    times_are: ClassVar[str] = "times"
+
+    @staticmethod
+    def kind() -> Kind:
+        return SUBSET
+
+    def extend(
+        self, position: Position, spec: Fields, steps: int, watch: Watcher | None = None
+    ) -> Iterator[int]:
+        fingerprint, arrays = self.fingerprint, self._arrays(spec)
+        checksums.write(self.path, position[0], [_heading(spec)])
+        with self.writing(position, spec, fingerprint, chunk_keys(arrays, position)):
+            for name, array in arrays.items():
+                array[position] = spec.arrays[name]
+        yield 1
+
+    def empty_maps(self, index: int) -> EmptyMaps:
+        return next(iter(checksums.read(self.path, index)), {}).get("empty", {})
+
+    def describe(self, contents: Contents, output: Output) -> None:
+        """Give the store and its fields the attributes that `contents` has."""
+        with self.revising(contents, output) as draft:
+            for name, field in contents.layout.items():
+                attributes = open_group(draft)[name].attrs
+                if dict(attributes) != (wanted := zarr_attributes(field)):
+                    attributes.put(wanted)
+        if self.attributes != (merged := self.attributes | zarr_attributes(contents.layout)):
+            with uninterrupted():
+                open_group(self.path).attrs.put(merged)
+        self.consolidate()
+
+    def migrate(self, contents: Contents, output: Output) -> None:
+        """Give a subset of format 1 its checksums and marks, and last of all the new record."""
+        stored, attributes = self.open().drop_vars(FINISHED, errors="ignore"), self.attributes
+        marks = np.zeros(len(contents.times), np.int64)
+        for index in range(len(marks) - attributes.pop(FRAMES_LACKING)):
+            with suppress(RuntimeError, ValueError):  # a damaged frame is copied again
+                frame = SubsetRequest(stored).spec(contents.times[index])
+                sums = checksums.of(self.path, chunk_keys(self._arrays(frame), (index,)))
+                checksums.write(self.path, index, [_heading(frame), sums])
+                marks[index] = mark_of(frame)
+        with uninterrupted():
+            if not (self.path / FINISHED).exists():
+                with output.updating([FINISHED]) as draft:
+                    Store(draft).create(contents)
+            open_group(self.path)[FINISHED][:] = marks
+            self.seal(contents)
+            added = {RECORD: json.dumps(contents.record), "coordinates": FINISHED}
+            open_group(self.path).attrs.put(attributes | added)
+
+    def _arrays(self, frame: Fields) -> dict[str, Any]:
+        group = open_group(self.path)
+        return {name: group[name] for name in frame.arrays}
+
+
+@dataclass(frozen=True, eq=False)
+class SubsetRequest:
+    weather: xr.Dataset  # with `time` as the first axis of each field that has it
+
+    store: ClassVar[type[Store]] = SubsetStore
+    title: ClassVar[str] = "Copying"
+    if_unfinished: ClassVar[str] = ""
+    parts: ClassVar[str] = "frames"
+    steps: ClassVar[int] = 1
+
+    @cached_property
+    def record(self) -> Record:
+        weather, changing = self.weather, sorted(map(str, _changing(self.weather)))
+        levels, members = (list(weather.indexes.get(axis, [])) for axis in ("level", MEMBER))
+        return {
+            "format": STORE_FORMAT,
+            "steps": self.steps,
+            "variables": changing,
+            "levels": levels,
+            "members": members,
+            STATICS_DIGEST: Fields.of(weather.drop_vars(changing)).digest,
+        }
+
+    def spec(self, time: np.datetime64, member: int = 0) -> Fields:
+        return Fields.of(_changing(self.weather).sel(time=time))
+
+    def bytes_to_fetch(self, times: np.ndarray) -> int:
+        return bytes_to_fetch(_changing(self.weather).sel(time=times))
+
+
+class Copying(Batch[SubsetRequest]):
+    @contextmanager
+    def announced(self, out: Path | None, todo: list[Position]) -> Iterator[Callable[..., None]]:
+        contents, times = self.plan.contents, self.plan.contents.times[np.ravel(todo)]
+        self.say(f"To write: {format_size(len(todo) * contents.frame_bytes)} before compression.")
+        if out:
+            check_disk(out, contents.frame_bytes, len(todo))
+        with (
+            self.workers.fetching(lambda: self.request.bytes_to_fetch(times)),
+            progress_bar(self.request.title, len(todo), unit="frame") as advance,
+        ):
+            yield advance
+
+    def missing(self, output: Output) -> list[Position]:
+        store = SubsetStore(output.path)
+        if FRAMES_LACKING in store.attributes:
+            stored = store.open().drop_vars(FINISHED, errors="ignore")
+            refuse_scrambled(stored, str(output.name))
+            self.check_settings(store, SubsetRequest(stored).record)
+            store.migrate(self.plan.contents, output)
+        todo = super().missing(output)
+        store.describe(self.plan.contents, output)  # now that the values are known to be the same
+        return todo
+
+    def is_outdated(self, store: Store, position: Position) -> bool:
+        return any(
+            self.request.weather[name][*position, *index].notnull().any()
+            for name, indices in SubsetStore(store.path).empty_maps(*position).items()
+            for index in indices
+        )
+
+    def refusal(self, path: Path, reason: str) -> InputError:
+        return InputError(f"{path} is a subset of other weather, and {reason}. {REPLACE_IT}")
+
+    def fill(
+        self, path: Path, positions: list[Position], advance: Callable[..., None]
+    ) -> list[str]:
+        """Copy the frames until one fails, since a source that is down would fail them all."""
+        for position in positions:
+            for problem in super().fill(path, [position], advance):
+                raise InputError(f"Cannot copy the frame of {problem}")
+            if empty := SubsetStore(path).empty_maps(*position):
+                is_all = len(empty) == len(self.request.record["variables"])
+                what = "all fields" if is_all else ", ".join(empty)
+                when = format_time(self.plan.contents.times[position])
+                warnings.warn(f"The data lacks {what} at {when}; the copy has NaN.", stacklevel=1)
+        return []
 
 
 def write_subset(
@@ -45,58 +238,17 @@ def write_subset(
 
     `places` are the files and URLs that the weather is read from. Nothing goes through the cache.
     """
-    times = weather.time.values
-    changing = weather[[name for name in weather if "time" in weather[name].dims]]
-    levels = weather.level.values if "level" in weather.dims else []
-    content = [places, list(map(str, weather)), Grid.of(weather), np.array(levels), times]
-    record = {"format": 1, "digest": digest_of(content), "arrays": list(weather.variables)}
-    with claimed(out, SUBSET, places) as output, cache.bypassed():
-        is_new = overwrite or not SUBSET.is_at(out)
-        if is_new:
-            check_target(out, SUBSET, overwrite)
-        elif _record(out) != record:
-            raise InputError(
-                f"{out} is a subset of other weather. Add --overwrite to replace it, or write "
-                "somewhere else."
-            )
-        lacking = len(times) if is_new else Store(out).attributes.get(FRAMES_LACKING, 0)
-        if not lacking:
-            return False
-        done, frame_bytes = len(times) - lacking, 4 * sum(f[0].size for f in changing.values())
-        say(f"To write: {format_size(lacking * frame_bytes)} before compression.")
-        check_disk(out, frame_bytes, lacking)
-        with fetching(weather.isel(time=slice(done, None))):
-            if is_new:
-                with output.replacing(overwrite) as draft:
-                    _create(weather, draft, record)
-            with saying_if_stopped(lambda: RESUMABLE):
-                _fill(changing, output.path, done)
-    return True
+    request = SubsetRequest(weather.drop_encoding().transpose("time", ...))
+    with cache.bypassed():
+        contents = Contents(request.weather, weather.time.values, request.record)
+        plan = Plan(contents, places, device="", remote=is_remote(weather), note="")
+        return Copying(request, plan, Workers(), say).write(out, overwrite)
 
 
-def _create(weather: xr.Dataset, path: Path, record: dict) -> None:
-    statics = {n: field.values for n, field in weather.items() if "time" not in field.dims}
-    layout = weather.drop_encoding().assign_attrs({FRAMES_LACKING: weather.sizes["time"]})
-    with uninterrupted():
-        create_zarr(layout, path, weather.time.values, np.array([]))
-        for name, values in statics.items():
-            open_group(path)[name][...] = values
-        write_whole(path / _RECORD, json.dumps(record).encode())
+def _changing(weather: xr.Dataset) -> xr.Dataset:
+    return weather[[name for name in weather if "time" in weather[name].dims]]
 
 
-def _fill(changing: xr.Dataset, path: Path, done: int) -> None:
-    group, count = open_group(path), changing.sizes["time"]
-    with progress_bar("Copying", count - done, unit="frame") as advance:
-        for position in range(done, count):
-            frame = changing.isel(time=position).compute()
-            if empty := [str(name) for name, field in frame.items() if field.isnull().all()]:
-                what = "all fields" if len(empty) == len(frame) else ", ".join(empty)
-                when = format_time(frame.time.values)
-                warnings.warn(f"The data lacks {what} at {when}; the copy has NaN.", stacklevel=1)
-            with uninterrupted():
-                for name, field in frame.items():
-                    group[name][position] = field.values
-                group.attrs[FRAMES_LACKING] = count - position - 1
-                if position == count - 1:
-                    Store(path).consolidate()
-            advance()
+def _heading(frame: Fields) -> dict[str, Any]:
+    """Return the first line of a frame's list of checksums."""
+    return {"spec": frame.digest, "empty": frame.empty_maps}

@@ -113,7 +113,8 @@ def create_zarr(
 ) -> None:
     """Create an empty store with the step's variables, for all the times and leads.
 
-    A large field is chunked by level, so that one level can be read alone.
+    A large field is chunked by level, so that one level can be read alone. A static field is
+    written at once.
     """
     import zarr
 
@@ -124,19 +125,28 @@ def create_zarr(
     for name, field in step.data_vars.items():
         by_level = np.prod(field.shape[-2:]) > _SMALL_PLANE
         single = (MEMBER, "time", LEAD, "layer", *(["level"] if by_level else []))
-        group.create_array(
+        array = group.create_array(
             str(name),
             shape=tuple(sizes[dim] for dim in field.dims),
             chunks=tuple(1 if dim in single else n for dim, n in field.sizes.items()),
             dtype="f4",
             fill_value=np.nan,
             compressors="auto" if compress else None,
-            attributes={**lasting(field.attrs), "_ARRAY_DIMENSIONS": list(map(str, field.dims))},
+            attributes=zarr_attributes(field),
+            config={"write_empty_chunks": True},
         )
+        if "time" not in field.dims:
+            array[...] = field.values
     if (terrain := terrain_of(step)) is not None:
         options: Any = {"group": TERRAIN_GROUP, "zarr_format": 2, "consolidated": False}
         terrain.to_dataset().to_zarr(local_store(path), **options)
     zarr.consolidate_metadata(local_store(path))
+
+
+def zarr_attributes(data: xr.DataArray | xr.Dataset) -> dict[str, Any]:
+    """Return the attributes to store, in JSON's types. A field's name its axes, for xarray."""
+    own = {key: np.asarray(value).tolist() for key, value in lasting(data.attrs).items()}
+    return own if isinstance(data, xr.Dataset) else own | {"_ARRAY_DIMENSIONS": list(data.dims)}
 
 
 def _axes(step: xr.Dataset, times: np.ndarray, leads: np.ndarray) -> xr.Dataset:

@@ -209,11 +209,34 @@ def test_a_troubled_server_gives_the_same_forecast(feeds, fault):
     assert feeds.faults_served
 
 
-def test_a_subset_names_the_runs_that_are_missing(feeds, tmp_path):
+@pytest.mark.slow
+def test_a_subset_names_the_runs_that_are_missing_and_fetches_them_later(feeds, tmp_path):
     publish(feeds.folder, "gfs", "2025-01-01T00")
     period = "--since", "2025-01-01T00", "--until", "2025-01-01T06", "--variables", "t2m"
+    command = "subset", "--data", "gfs", *period, "--out", tmp_path / "a.zarr"
     with pytest.warns(UserWarning, match="lacks all fields at 2025-01-01 06:00"):
-        run("subset", "--data", "gfs", *period, "--out", tmp_path / "a.zarr")
+        run(*command)
+    said = run(*command)
+    assert "gaps in 1 of 2 frames, the first at 2025-01-01 06:00" in said
+    assert "complete" not in said
+    publish(feeds.folder, "gfs", "2025-01-01T06")
+    assert "1 of 2 frames are done" in run(*command)
+    copy, feed = graphcast.open_weather(tmp_path / "a.zarr"), graphcast.open_weather("gfs")
+    assert copy["2m_temperature"].notnull().all()
+    assert copy["2m_temperature"].equals(feed["2m_temperature"].sel(time=copy.time))
+    assert copy.credit == feed.credit
+    assert "complete already" in run(*command)
+    publish(feeds.folder, "gfs", "2025-01-01T06", bias=1)
+    assert "differs in its data at 2025-01-01 06:00" in run(*command, fails=True)
+
+
+def test_a_subset_does_not_stop_short_of_a_run_that_is_yet_to_come(feeds, tmp_path):
+    publish_inputs(feeds.folder, "gfs", newest := runs_ago(2))
+    command = "subset", "--data", "gfs", "--variables", "t2m", "--out", tmp_path / "a.zarr"
+    refusal = run(*command, "--since", newest, "--until", runs_ago(1), fails=True)
+    assert "has not published all of its runs" in refusal
+    run(*command, "--since", newest, *refusal.split()[-2:])
+    assert graphcast.open_weather(tmp_path / "a.zarr").sizes["time"] == 1
 
 
 def test_messages_are_fetched_several_at_a_time(feeds):

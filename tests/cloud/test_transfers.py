@@ -202,7 +202,7 @@ def test_a_subset_resumes_passes_the_cache_by_and_gives_the_same_forecast(
     buckets.faults = {}
     buckets.sent.clear()
     assert "13 × 24 points" in run(*command)
-    assert len(buckets.paths("/temperature/")) == 2
+    assert len(buckets.paths("/temperature/")) == 2 + 2  # the first and last copied are compared
     assert not list(cache.folder().glob("stores/*/values/*"))
     assert "complete already" in run(*command)
     assert xr.open_zarr(out).sizes["time"] == 6

@@ -23,6 +23,8 @@ from graphcast.model.changes import Change
 from graphcast.model.config import Architecture, Task
 from graphcast.probe.activation_store import ActivationRequest
 from graphcast.probe.targets import ErrorTarget
+from graphcast.weather.lazy import GAPS
+from graphcast.weather.provenance import Carried, with_provenance
 from tests.conftest import require
 
 PLACE, WEIGHTS = (40.5, 20), np.arange(6, dtype="f4").reshape(3, 2)
@@ -158,6 +160,13 @@ def test_a_users_subclass_is_not_taken_for_its_parent():
         pass
 
     assert digest_of(Mine(2)) != digest_of(probe.Skip(2))
+
+
+def test_how_a_dataset_was_opened_is_no_part_of_its_identity():
+    opened = with_provenance(FIELD.copy(), is_remote=True)
+    opened.t2m.attrs[GAPS] = Carried.of("some frames are missing", None)
+    assert digest_of(probe.Add(opened)) == digest_of(probe.Add(FIELD))
+    assert GAPS not in FIELD.t2m.attrs
 
 
 def test_checkpoints_keep_their_identities(case):
