@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -223,12 +224,16 @@ class Copying(Batch[SubsetRequest]):
         for position in positions:
             for problem in super().fill(path, [position], advance):
                 raise InputError(f"Cannot copy the frame of {problem}")
-            if empty := SubsetStore(path).empty_maps(*position):
-                is_all = len(empty) == len(self.request.record["variables"])
-                what = "all fields" if is_all else ", ".join(empty)
-                when = format_time(self.plan.contents.times[position])
-                warnings.warn(f"The data lacks {what} at {when}; the copy has NaN.", stacklevel=1)
+            self._name_absent_fields(SubsetStore(path).empty_maps(*position), *position)
         return []
+
+    def _name_absent_fields(self, empty: EmptyMaps, index: int) -> None:
+        """Warn of the fields that have no map at all. Many lack some levels in every frame."""
+        frame = _changing(self.request.weather).isel(time=index)
+        if absent := [n for n, maps in empty.items() if len(maps) == prod(frame[n].shape[:-2])]:
+            what = "all fields" if len(absent) == len(frame) else ", ".join(absent)
+            when = format_time(frame.time.values)
+            warnings.warn(f"The data lacks {what} at {when}; the copy has NaN.", stacklevel=1)
 
 
 def write_subset(

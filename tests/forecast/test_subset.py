@@ -135,15 +135,16 @@ def test_a_damaged_frame_is_refused_and_copied_again(out, copied, weather, damag
 
 def test_a_gap_is_never_called_complete_and_is_filled_later(weather, saved, out, copied):
     partial = weather.copy(deep=True)
-    partial.temperature[1, 1] = np.nan
-    with pytest.warns(UserWarning, match="lacks temperature at 2020-02-29 00:00"):
+    partial[T2M][1] = partial.temperature[1, 1] = partial.temperature[2, 0] = np.nan
+    with pytest.warns(UserWarning, match=f"lacks {T2M} at 2020-02-29 00:00") as warned:
         run(*subset(data := saved(partial), out))
+    assert len(warned) == 1
     assert_same(out, data)
     said = run(*subset(data, out))
-    assert "gaps in 1 of 3 frames" in said
+    assert "gaps in 2 of 3 frames" in said
     assert "complete" not in said
     assert "gaps" not in run(*subset(saved(weather), out))
-    assert copied == [0, 1, 2, 1]
+    assert copied == [0, 1, 2, 1, 2]
     assert_same(out, weather)
 
 
