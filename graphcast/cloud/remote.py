@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
+from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -60,7 +61,7 @@ class Remote:
                         turn.close()
                     piece = self._fetch(key, part, known)
             except TransferError as error:
-                self.failure = error.reworded(str(error))  # without the frames that it holds
+                self.failure = copy(error)  # which leaves its traceback behind
                 if not known:
                     raise self._lacking(called or self._called(key), error) from None
                 if not isinstance(error, RefusedError):  # which may be of this bucket alone
@@ -82,7 +83,7 @@ class Remote:
                 try:
                     self._reaches[key, size] = self._has_last_byte(key, size)
                 except TransferError as error:
-                    self.failure = error.reworded(str(error))
+                    self.failure = copy(error)
                     raise self._lacking(called or self._called(key), error) from None
             return self._reaches[key, size]
 
