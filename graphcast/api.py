@@ -7,8 +7,9 @@ from pathlib import Path
 import torch
 import xarray as xr
 
+from graphcast._util.errors import check_path, python_number
 from graphcast.forecast.ensemble import Ensemble, Method, run_ensemble
-from graphcast.graph.sphere import Place
+from graphcast.graph.sphere import Place, check_place
 from graphcast.model.changes import Changes, Numbers, layers_of
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.module import Module
@@ -81,7 +82,7 @@ class Model(Forecaster):
             spread has not been tuned.
         """
         ensemble = Ensemble(members, seed, size, method)
-        return run_ensemble(self, weather, init, steps, ensemble, progress)
+        return run_ensemble(self, weather, init, python_number(steps), ensemble, progress)
 
     def tune_ensemble(
         self,
@@ -111,7 +112,9 @@ class Model(Forecaster):
             The size, for `ensemble` or `--size`.
         """
         ensemble = Ensemble(members, method="tendencies")
-        return tune(self, weather, inits, steps, ensemble, (variable, level), progress)
+        return tune(
+            self, weather, inits, python_number(steps), ensemble, (variable, level), progress
+        )
 
     def trace(
         self,
@@ -144,7 +147,7 @@ class Model(Forecaster):
             (latitude, longitude, corner); and `weather_share`, each layer's RMS update response
             divided by its RMS update.
         """
-        return trace_against(self, weather, init, step, changes, reference)
+        return trace_against(self, weather, init, python_number(step), changes, reference)
 
     def messages(
         self, weather: Sources, init: Time | None = None, step: int = 1, *, place: Place
@@ -162,7 +165,8 @@ class Model(Forecaster):
             layers from 1. The reference is the same step run on the zonal mean of its input. Each
             edge has the coordinates `sender` and `mesh_level`.
         """
-        return messages_into(Step.of(self, weather, init, step), place)
+        check_place(place)
+        return messages_into(Step.of(self, weather, init, python_number(step)), place)
 
     def decode_early(
         self, weather: Sources, init: Time | None = None, step: int = 1, *, changes: Changes = ()
@@ -179,7 +183,7 @@ class Model(Forecaster):
             A forecast of that one lead in SI units, with the extra axis `layer`. Layer 0 decodes
             the encoder's output, and the last layer is the ordinary forecast.
         """
-        chosen = Step.of(self, weather, init, step, changes)
+        chosen = Step.of(self, weather, init, python_number(step), changes)
         self.check_frames(2 * (self.architecture.gnn_msg_steps + 1), chosen.graph.grid)
         return xr.concat(list(decode_early(chosen)), "layer")
 
@@ -209,7 +213,7 @@ class Model(Forecaster):
         Returns:
             The forecasts in SI units, with the extra axis `run`: "control" and "experiment".
         """
-        return experiment(self, weather, init, steps, changes, background)
+        return experiment(self, weather, init, python_number(steps), changes, background)
 
     def sensitivity(
         self,
@@ -246,7 +250,7 @@ class Model(Forecaster):
             `NAME_stddev` holds each input's standard deviation.
         """
         target = Target.of(variable, level, place, region, change, error)
-        return differentiate(self, weather, init, steps, target, changes)[0]
+        return differentiate(self, weather, init, python_number(steps), target, changes)[0]
 
     def attribute(
         self,
@@ -283,7 +287,9 @@ class Model(Forecaster):
             share of the absolute sum. `share_by_layer` and `share_by_level` add those up.
         """
         target = Target.of(variable, level, place, region, False, error)
-        return differentiate(self, weather, init, steps, target, changes, messages=True)[1]
+        return differentiate(
+            self, weather, init, python_number(steps), target, changes, messages=True
+        )[1]
 
     def optimise_initial(
         self,
@@ -309,6 +315,7 @@ class Model(Forecaster):
             The frames with the lowest loss and the static fields, as weather to forecast from. The
             attribute `loss` has the loss before the first iteration, and after each.
         """
+        steps, iterations, rate = map(python_number, (steps, iterations, rate))
         return optimise_initial(self, weather, init, steps, iterations, rate, progress)
 
     def activations(
@@ -339,6 +346,7 @@ class Model(Forecaster):
         """
         if out is None:
             return collect(self, weather, inits, site, layers, progress)
+        check_path(out=out)
         layers = layers_of(site, layers, self.architecture)
         request = ActivationRequest(self, listed(weather), 1, site=site, layers=layers)
         return write_activations(request, inits, Path(out).expanduser(), overwrite, progress)

@@ -1,6 +1,7 @@
 """Define `InputError`, the one exception that bad input raises, and helpers that raise it."""
 
 import math
+import os
 import reprlib
 import sys
 from collections.abc import Iterable, Sequence
@@ -9,11 +10,14 @@ from itertools import islice
 from types import UnionType
 from typing import Any
 
+import numpy as np
+import xarray as xr
+
 OUT_OF_MEMORY = (
     "The device ran out of memory, perhaps to another program. Try again, choose a smaller model, "
     "or use --device cpu."
 )
-_LONGEST_LIST = 100_000  # of numbers; a longer one is not even read to its end
+_LONGEST_LIST = 100_000  # items; a longer one is not even read to its end
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 80
 
@@ -118,13 +122,34 @@ def check_type(kind: type | UnionType, wanted: str, /, **values: object) -> None
             raise InputError(f"Expected `{name}` to be {wanted}, got {shown(value)}.")
 
 
+def check_holds(names: Iterable[str], wanted: str, /, **values: Any) -> None:
+    """Raise `InputError` unless each named argument is xarray's, with these variables or axes."""
+    for name, value in values.items():
+        check_type(xr.Dataset | xr.DataArray, wanted, **{name: value})
+        held = {*value.coords, *value.dims, *getattr(value, "data_vars", ())}
+        if lacking := [needed for needed in names if needed not in held]:
+            raise InputError(f"Expected `{name}` to be {wanted}, and it has no {lacking[0]}.")
+
+
+def check_path(**values: object) -> None:
+    check_type(str | os.PathLike, "a path", **values)
+
+
+def one_or_several(values: Any, what: str) -> list[Any]:
+    """Return the values, or the one value, as a list. A huge one is refused before it is built."""
+    values = python_number(values)
+    if isinstance(values, str | bytes | xr.Dataset) or not np.iterable(values):
+        return [values]
+    listed = list(islice(values, _LONGEST_LIST + 1))
+    if len(listed) > _LONGEST_LIST:
+        raise InputError(f"Expected {what}, got {shown(values)}.")
+    return listed
+
+
 def within(numbers: object, low: int, high: int, what: str) -> list[int]:
     """Return one or several whole numbers as a list, or refuse any outside `low` to `high`."""
-    numbers = python_number(numbers)
-    several = numbers if isinstance(numbers, Iterable) else [numbers]
-    listed = [python_number(number) for number in islice(several, _LONGEST_LIST + 1)]
-    if len(listed) > _LONGEST_LIST or not all(
-        is_number(number, low, high) and number == int(number) for number in listed
-    ):
-        raise InputError(f"Expected {what} from {low} to {high}, got {shown(numbers)}.")
+    wanted = f"{what} from {low} to {high}"
+    listed = [python_number(number) for number in one_or_several(numbers, wanted)]
+    if not all(is_number(number, low, high) and number == int(number) for number in listed):
+        raise InputError(f"Expected {wanted}, got {shown(numbers)}.")
     return [int(number) for number in listed]

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, is_number, shown
 from graphcast._util.identity import pin
 
 EARTH_RADIUS_KM = 6371
@@ -24,8 +24,16 @@ def to_xyz(latitude: ArrayLike, longitude: ArrayLike) -> np.ndarray:
     Returns:
         An array of shape (..., 3), in which x points to 0°N 0°E and z to the North Pole.
     """
-    lat, lon = np.broadcast_arrays(np.radians(latitude), np.radians(longitude))
+    lat, lon = np.broadcast_arrays(_radians(latitude), _radians(longitude))
     return np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=-1)
+
+
+def _radians(degrees: ArrayLike) -> np.ndarray:
+    values = np.asarray(degrees)
+    if values.dtype.kind not in "iuf":
+        raise InputError(f"Expected degrees, got {shown(degrees)}.")
+    # NumPy would take the sine of a small integer in half precision.
+    return np.radians(values if values.dtype.kind == "f" else values.astype(float))
 
 
 def to_degrees(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -42,11 +50,13 @@ def distance_km(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 def check_place(place: Place) -> None:
     try:
         latitude, longitude = place
-        is_on_earth = -90 <= latitude <= 90 and -360 <= longitude <= 360
+        is_on_earth = is_number(latitude, -90, 90) and is_number(longitude, -360, 360)
     except (TypeError, ValueError):
         is_on_earth = False
     if not is_on_earth:
-        raise InputError(f"Expected a place as (latitude, longitude) in degrees, got {place!r}.")
+        raise InputError(
+            f"Expected a place as (latitude, longitude) in degrees, got {shown(place)}."
+        )
 
 
 def normalised(xyz: np.ndarray) -> np.ndarray:

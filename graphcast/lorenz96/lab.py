@@ -9,9 +9,16 @@ import torch
 import xarray as xr
 from torch import Tensor
 
-from graphcast._util.errors import refuse_if_any
+from graphcast._util.errors import (
+    check_between,
+    check_type,
+    is_count,
+    is_number,
+    python_number,
+    refuse_if_any,
+)
 from graphcast.lorenz96.closures import Closure, Learned, closed, learn, polynomial
-from graphcast.lorenz96.system import FINE_STEP, System, runge_kutta
+from graphcast.lorenz96.system import FINE_STEP, MOST_VALUES, System, runge_kutta
 
 UPDATES, MAX_WINDOW, MAX_DT = 600, 20, 0.25
 LONG_RUN, FORECAST = 10, 2  # in the system's time, of which 1 is like five days
@@ -32,8 +39,11 @@ def simulate(system: System | None = None, duration: float = FORECAST, seed: int
         The slow variables `X` on (time, k) and the fast variables `Y` on (time, j), every 0.005
         time units. All are dimensionless.
     """
-    system = system or System()
-    states = torch.cat(list(islice(system.trajectories(1, seed), _steps(duration) + 1)))
+    system = _or_default(system)
+    check_between(
+        0, FINE_STEP * (MOST_VALUES // (system.slow * (1 + system.fast))), duration=duration
+    )
+    states = torch.cat(list(islice(system.trajectories(1, seed), _steps(float(duration)) + 1)))
     x, y = (values.numpy() for values in system.split(states))
     return xr.Dataset({"X": (("time", "k"), x), "Y": (("time", "j"), y)}, {"time": _times(len(x))})
 
@@ -71,8 +81,13 @@ def experiment(
         held-out run of the truth and of the learned model. `density` is the long-run distribution
         of X, and `subgrid` is the true term and each closure's at the true values `sample_X`.
     """
-    system = system or System()
-    _check(system, dt, window, neighbours, updates)
+    system = _or_default(system)
+    dt, window, neighbours, updates, seed = map(
+        python_number, (dt, window, neighbours, updates, seed)
+    )
+    _check(system, dt, window, neighbours, updates, seed)
+    check_type(Callable, "a function", watch=watch)  # type: ignore[arg-type]
+    dt = round(dt, 6)  # a float32 is a little off the multiple
     losses: list[float] = []
 
     def collect(
@@ -153,14 +168,24 @@ def experiment(
     )
 
 
-def _check(system: System, dt: float, window: int, neighbours: int, updates: int) -> None:
-    whole = FINE_STEP <= dt <= MAX_DT and np.isclose(dt, FINE_STEP * _steps(dt))
+def _or_default(system: System | None) -> System:
+    check_type(System | None, "a `System`", system=system)
+    return system or System()
+
+
+def _check(
+    system: System, dt: float, window: int, neighbours: int, updates: int, seed: int
+) -> None:
+    whole = is_number(dt, 0, MAX_DT) and _steps(dt) and np.isclose(dt, FINE_STEP * _steps(dt))
+    kept = (2 * _HELD_OUT_RUNS + system.fast) * system.slow * _steps(LONG_RUN)
     expectations = {
         f"a step that is a multiple of {FINE_STEP} up to {MAX_DT}, got {dt}": whole,
-        f"a window of 1 to {MAX_WINDOW} steps, got {window}": 1 <= window <= MAX_WINDOW,
-        f"1, 3, 5, 7 or 9 neighbours, got {neighbours}": neighbours in (1, 3, 5, 7, 9),
-        f"at least one update, got {updates}": updates >= 1,
-        "a finite forcing and coupling": np.isfinite(system.forcing + system.coupling),
+        f"a window of 1 to {MAX_WINDOW} steps, got {window}": is_count(window, 1, MAX_WINDOW),
+        f"1, 3, 5, 7 or 9 neighbours, got {neighbours}": is_count(neighbours, 1, 9)
+        and neighbours % 2,
+        f"at least one update and at most a million, got {updates}": is_count(updates, 1, 10**6),
+        f"a seed from 0 to {2**32 - 1}, got {seed}": is_count(seed, 0, 2**32 - 1),
+        "a smaller system, whose runs fit in 1 GB": kept <= MOST_VALUES,
     }
     refuse_if_any(
         [f"expected {what}" for what, met in expectations.items() if not met],

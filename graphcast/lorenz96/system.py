@@ -6,10 +6,20 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import (
+    InputError,
+    check_count,
+    check_finite,
+    check_positive,
+    is_number,
+    python_number,
+    use_python_numbers,
+)
 
 FINE_STEP = 0.005  # the fast variables blow up with a longer one
 SPIN_UP = 3
+MOST_VARIABLES = 1000  # slow ones, and fast ones for each
+MOST_VALUES, MAX_SEED = 2**28, 2**63
 Tendency = Callable[[Tensor], Tensor]
 
 
@@ -36,6 +46,18 @@ class System:
     amplitude: float = 10
     speed: float = 10
     damping: float = 1
+
+    def __post_init__(self) -> None:
+        use_python_numbers(self)
+        check_count(1, MOST_VARIABLES, slow=self.slow, fast=self.fast)
+        check_positive(amplitude=self.amplitude)
+        check_finite(
+            forcing=self.forcing, coupling=self.coupling, speed=self.speed, damping=self.damping
+        )
+
+    @property
+    def _size(self) -> int:
+        return self.slow * (1 + self.fast)
 
     def resolved(self, x: Tensor) -> Tensor:
         """Return the tendency of the slow variables `x` without the effect of the fast ones.
@@ -74,14 +96,17 @@ class System:
         return state[..., : self.slow], state[..., self.slow :]
 
     def trajectories(self, count: int, seed: int) -> Iterator[Tensor]:
-        """Yield the states of `count` runs endlessly, 0.005 time units apart.
+        """Return an endless iterator over the states of `count` runs, 0.005 time units apart.
 
         The runs start from random states, drawn with `seed` and then spun up. Each item is (count,
         slow * (1 + fast)), which `split` separates.
         """
-        state = torch.randn(
-            count, self.slow * (1 + self.fast), generator=torch.Generator().manual_seed(seed)
-        )
+        check_count(1, MOST_VALUES // self._size, count=count)
+        check_count(-MAX_SEED, MAX_SEED, seed=seed)
+        return self._states(int(count), int(seed))
+
+    def _states(self, count: int, seed: int) -> Iterator[Tensor]:
+        state = torch.randn(count, self._size, generator=torch.Generator().manual_seed(seed))
         state[:, self.slow :] /= self.amplitude
         for step in range(-round(SPIN_UP / FINE_STEP), 2**62):
             if step % 20 == 0 and not state.isfinite().all():
@@ -109,6 +134,9 @@ def runge_kutta(tendency: Tendency, state: Tensor, dt: float) -> Tensor:
     Returns:
         The state after the step, in the same shape.
     """
+    if not (callable(tendency) and isinstance(state, Tensor) and is_number(dt)):
+        raise InputError("Expected a function, a tensor and a finite step.")
+    dt = python_number(dt)
     first = tendency(state)
     second = tendency(state.add(first, alpha=dt / 2))
     third = tendency(state.add(second, alpha=dt / 2))

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-import xarray as xr
 from torch import Tensor
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, is_number, one_or_several, shown
 from graphcast._util.identity import pin
 from graphcast.model.config import Architecture
 from graphcast.model.rollout import State, Stepper
@@ -100,8 +99,7 @@ def as_changes(changes: Changes) -> list[Change]:
             )
         return Hook("mesh_nodes", lambda signal: function(signal.step, signal.layer, signal.values))
 
-    are_several = isinstance(changes, Iterable) and not isinstance(changes, str | xr.Dataset)
-    listed: list[Any] = list(changes) if are_several else [changes]  # type: ignore[arg-type]
+    listed = one_or_several(changes, "a change from `graphcast.probe` or a function")
     if odd := [
         c for c in listed if isinstance(c, type) or not (isinstance(c, Change) or callable(c))
     ]:
@@ -124,10 +122,10 @@ def layers_of(site: Site, layers: Numbers | None, size: Architecture) -> list[in
     known = layers_at(size.gnn_msg_steps)
     if not (isinstance(site, str) and site in known):
         raise InputError(f"Expected a site of {', '.join(known)}; got {site!r}.")
-    wanted = known[site] if layers is None else layers
-    listed = list(wanted) if isinstance(wanted, Iterable) else [wanted]
-    if not listed or any(layer not in known[site] for layer in listed):
-        first, last, count = known[site][0], known[site][-1], len(known[site])
-        offer = f"from {first} to {last}" if count > 2 else " or ".join(map(str, known[site]))
-        raise InputError(f"Expected layers {offer} for {site}, got {layers}.")
+    own = known[site]
+    offer = f"from {own[0]} to {own[-1]}" if len(own) > 2 else " or ".join(map(str, own))
+    wanted = f"layers {offer} for {site}"
+    listed = one_or_several(own if layers is None else layers, wanted)
+    if not (listed and all(is_number(layer) and layer in own for layer in listed)):
+        raise InputError(f"Expected {wanted}, got {shown(layers)}.")
     return sorted(set(map(int, listed)))

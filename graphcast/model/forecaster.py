@@ -11,7 +11,14 @@ import numpy as np
 import torch
 import xarray as xr
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import (
+    InputError,
+    check_between,
+    check_type,
+    is_count,
+    python_number,
+    shown,
+)
 from graphcast._util.progress import progress_bar
 from graphcast.graph import Graph, Grid
 from graphcast.model.checkpoint import Checkpoint
@@ -53,8 +60,8 @@ _WIDE_LATENT = 256  # a narrower network spends less in products, and gains litt
 
 
 def check_steps(steps: int) -> None:
-    if not (isinstance(steps, int | np.integer) and 1 <= steps <= MAX_STEPS):
-        raise InputError(f"Expected 1 to {MAX_STEPS} steps of 6 hours, got {steps!r}.")
+    if not is_count(steps, 1, MAX_STEPS):
+        raise InputError(f"Expected 1 to {MAX_STEPS} steps of 6 hours, got {shown(steps)}.")
 
 
 class Forecaster:
@@ -68,6 +75,8 @@ class Forecaster:
         device: str | torch.device | None = None,
         precision: str | None = None,
     ) -> None:
+        check_type(Checkpoint, "a checkpoint; `load` takes a name or a path", checkpoint=checkpoint)
+        check_type(str, "text", name=name)
         self._checkpoint, self.name = checkpoint, name
         self.architecture, self.channels = checkpoint.architecture, checkpoint.channels
         self.device = pick_device(device)
@@ -140,10 +149,11 @@ class Forecaster:
         Returns:
             A printable report, with the usable `initial_times` and a list of all `problems`.
         """
+        check_between(0, np.inf, read_gb=read_gb)
         init = self.plan(weather, init, 1)[1] if is_latest(init) else init
         wanted = None if init is None else np.unique(parse_times(init))
         size = self.channels, self.architecture.resolution
-        return survey(open_weather(weather), *size, wanted, 1e9 * read_gb, progress=progress)
+        return survey(open_weather(weather), *size, wanted, 1e9 * float(read_gb), progress=progress)
 
     def graph(self, weather: Sources) -> Graph:
         """Return the graph that this model uses on the weather's grid.
@@ -180,6 +190,7 @@ class Forecaster:
             A dataset in SI units, on (time, prediction_timedelta, level, latitude, longitude).
             `time` is the initial time, leads start at 6 hours, and levels are in hPa.
         """
+        steps = python_number(steps)
         fitted, times = self.plan(weather, init, steps)
         grid = Grid.of(fitted)
         self.check_frames(len(times) * steps, grid)
@@ -217,6 +228,7 @@ class Forecaster:
         Returns:
             One dataset for each lead, in the layout and SI units of `forecast`.
         """
+        steps = python_number(steps)
         fitted, time = self.plan_one(weather, init, steps)
         if not (watch is None or callable(watch)):
             raise InputError(f"Expected `watch` to be a function of a signal, got {watch!r}.")

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from graphcast import demo
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, check_type
 from graphcast.cloud.downloads import MODELS
 from graphcast.model.checkpoint import WEIGHTS_FILE, Checkpoint
 
@@ -13,6 +13,8 @@ def read_model(
     model: str | os.PathLike[str], stats: str | os.PathLike[str] | None = None
 ) -> Checkpoint:
     """Read the checkpoint for a name or a path, downloading an official model if necessary."""
+    check_type(str | os.PathLike, "a name or a path", model=model)
+    check_type(str | os.PathLike | None, "a path", stats=stats)
     if is_official(model):
         path = MODELS[str(model)].fetch()
     else:

@@ -7,13 +7,22 @@ import xarray as xr
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import (
+    InputError,
+    check_count,
+    check_type,
+    is_number,
+    python_number,
+    shown,
+)
 from graphcast.graph import Graph, Grid, MultiMesh, to_degrees
-from graphcast.graph.sphere import Place, distance_km
-from graphcast.model.config import MAX_MESH_SIZE
+from graphcast.graph.sphere import Place, check_place, distance_km
+from graphcast.model.config import MAX_LAYERS, MAX_MESH_SIZE
 from graphcast.weather.axes import AXIS_ATTRIBUTES, canonical_axes
 from graphcast.weather.grids import describe_grid
 from graphcast.weather.lazy import PLANE
+
+_A_GRAPH = "the result of `build_graph` or `Model.graph`"
 
 
 def build_graph(mesh: int = 6, resolution: float = 0.25) -> Graph:
@@ -26,11 +35,14 @@ def build_graph(mesh: int = 6, resolution: float = 0.25) -> Graph:
     Returns:
         The graph, on a regular global grid with both poles.
     """
-    if mesh not in range(MAX_MESH_SIZE + 1):
-        raise InputError(f"Expected 0 to {MAX_MESH_SIZE} mesh refinements, got {mesh}.")
-    if not (0.25 <= resolution <= 90 and np.isclose(180 / resolution, round(180 / resolution))):
+    mesh, resolution = python_number(mesh), python_number(resolution)
+    if not (is_number(mesh) and mesh in range(MAX_MESH_SIZE + 1)):
+        raise InputError(f"Expected 0 to {MAX_MESH_SIZE} mesh refinements, got {shown(mesh)}.")
+    if not (
+        is_number(resolution, 0.25, 90) and np.isclose(180 / resolution, round(180 / resolution))
+    ):
         raise InputError(
-            f"Expected a resolution of 0.25° or more that divides 180°, got {resolution}."
+            f"Expected a resolution of 0.25° or more that divides 180°, got {shown(resolution)}."
         )
     return Graph(Grid.regular(resolution), MultiMesh.refined(int(mesh)))
 
@@ -81,6 +93,7 @@ def census(graph: Graph) -> xr.Dataset:
         By `mesh_level`, the numbers of `nodes`, `triangles` and directed `edges`, and the
         great-circle edge lengths `shortest_km`, `mean_km` and `longest_km`.
     """
+    check_type(Graph, _A_GRAPH, graph=graph)
     mesh, rows = graph.mesh, []
     for level, faces in enumerate(mesh.faces):
         km = distance_km(*mesh.nodes[mesh.edges(level).T])
@@ -102,6 +115,7 @@ def feeders(graph: Graph) -> xr.DataArray:
     Returns:
         The counts by `node`, with `node_latitude` and `node_longitude` in degrees.
     """
+    check_type(Graph, _A_GRAPH, graph=graph)
     return xr.DataArray(graph.feeder_counts.copy(), node_coordinates(graph.mesh), "node", "feeders")
 
 
@@ -117,6 +131,8 @@ def reach(graph: Graph, place: Place) -> xr.Dataset:
         Both are on (edges, node), where `edges` is "multi-mesh" for all levels or "finest" for the
         finest level alone.
     """
+    check_type(Graph, _A_GRAPH, graph=graph)
+    check_place(place)
     mesh, node = graph.mesh, graph.mesh.nearest_node(*place)
     found = [_hops(mesh, edges, [node]) for edges in (mesh.all_edges[:2], mesh.edges(-1).T)]
     layers, parents = np.stack(found, axis=1).astype(int)
@@ -138,6 +154,8 @@ def reachable_points(graph: Graph, changed: xr.DataArray, layers: int) -> xr.Dat
     Returns:
         A mask on (latitude, longitude) that is true where the output can differ.
     """
+    check_type(Graph, _A_GRAPH, graph=graph)
+    check_count(0, MAX_LAYERS, layers=layers)
     changed = as_plane(changed)
     if changed.shape != graph.grid.shape or not np.allclose(
         changed.longitude, graph.grid.longitude

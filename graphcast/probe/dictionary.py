@@ -16,6 +16,7 @@ from graphcast._util.errors import (
     InputError,
     check_count,
     check_format,
+    check_path,
     check_type,
     python_number,
     use_python_numbers,
@@ -224,7 +225,7 @@ class Dictionary:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it to `path` as a NetCDF file. Only another dictionary is replaced there."""
-        check_type(str | os.PathLike, "a path", path=path)
+        check_path(path=path)
         with replacing(Path(path).expanduser(), _FILE, overwrite=True) as draft:
             self.to_dataset().to_netcdf(draft, engine="scipy")
 

@@ -75,7 +75,7 @@ class Vortex(Increment):
         check_finite(depth_hpa=self.depth_hpa)
         points = to_xyz(*step.graph.grid.points())
         away = distances(points, self.place, self.radius_km, "grid point")[:, None]
-        pressure = -100 * self.depth_hpa * np.exp(-(away**2))
+        pressure = -100 * float(self.depth_hpa) * np.exp(-(away**2))
         at_sea_level = pressure / _SEA_LEVEL_DENSITY
         height = np.log(1000 / _levels(step))  # in scale heights
         fading = np.exp(-((height / 1.5) ** 2))
@@ -87,7 +87,7 @@ class Vortex(Increment):
             "2m_temperature": at_sea_level / GAS_CONSTANT,
         }
         if self.wind:
-            gradient = -2 * away / (1000 * self.radius_km) * at_sea_level
+            gradient = -2 * away / (1000 * float(self.radius_km)) * at_sea_level
             winds = self._geostrophic(points, gradient[:, 0])
             for aloft, surface, values in zip(WIND, SURFACE_WIND, winds, strict=True):
                 added |= {

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from scipy.sparse import csr_array
 
-from graphcast._util.errors import InputError, check_type
+from graphcast._util.errors import InputError, check_type, one_or_several
 from graphcast._util.progress import Progress, fraction_bar
 from graphcast.graph import Grid
 from graphcast.model.forcings import FORCINGS
@@ -117,7 +117,7 @@ def _candidates(weather: xr.Dataset, fields: Iterable[str] | None) -> list[tuple
     if fields is None:
         names = usual_fields(weather)
     else:
-        given = [fields] if isinstance(fields, str) else fields
+        given = map(str, one_or_several(fields, "the names of fields"))
         names = [name if name in weather else long_name(name) for name in given]
     candidates: list[tuple[str, int | None]] = []
     for name in names:

@@ -3,9 +3,13 @@
 import numpy as np
 import xarray as xr
 
+from graphcast._util.errors import check_count, check_holds
 from graphcast.graph import to_xyz
 from graphcast.graph.sphere import Place, check_place
+from graphcast.model.config import MAX_LATENT_SIZE
 from graphcast.probe.moments import ratio
+
+_A_TRACE = "the result of `Model.trace`"
 
 
 def states(trace: xr.Dataset, layer: int, raw: bool = False) -> np.ndarray:
@@ -29,7 +33,9 @@ def principal_components(trace: xr.Dataset, count: int = 3, *, raw: bool = False
         `scores` on (layer, node, component) in latent units, the unit vectors `basis` on (channel,
         component), and each component's `explained` share of the variance.
     """
+    check_holds(["mesh_nodes", "response"], _A_TRACE, trace=trace)
     layers, nodes, channels = trace.mesh_nodes.shape
+    check_count(1, MAX_LATENT_SIZE, count=count)
     mean = np.mean([states(trace, n, raw).mean(axis=0) for n in range(layers)], axis=0)
     covariance = np.zeros((channels, channels))
     for layer in range(layers):
@@ -67,6 +73,7 @@ def similarity(trace: xr.Dataset, place: Place, *, raw: bool = False) -> xr.Data
     Returns:
         Cosines from -1 to 1 on (layer, node), which are 0 where either state is zero.
     """
+    check_holds(["mesh_nodes", "response"], _A_TRACE, trace=trace)
     node, cosines = nearest_node(trace, place), []
     for layer in range(trace.sizes["layer"]):
         values = states(trace, layer, raw)
@@ -85,5 +92,6 @@ def messages_by_level(trace: xr.Dataset, *, raw: bool = False) -> xr.DataArray:
     Returns:
         The mean size in latent units on (layer, mesh_level), with layers from 1.
     """
+    check_holds(["message_length" if raw else "message_response"], _A_TRACE, trace=trace)
     sizes = trace.message_length if raw else trace.message_response
     return sizes.isel(layer=slice(1, None)).groupby("mesh_level").mean()

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast import demo
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, check_holds
 from graphcast._util.netcdf import open_netcdf
 from graphcast.graph import Grid
 from graphcast.model.changes import Change
@@ -78,7 +78,7 @@ def simulated_response(preset: str) -> xr.Dataset:
         and sea-level pressure. Each map is rounded to a twelfth of its root-mean-square value or
         a sixtieth of its peak, whichever is more.
     """
-    if preset not in PRESETS:
+    if not (isinstance(preset, str) and preset in PRESETS):
         raise InputError(f"Expected a preset among {', '.join(PRESETS)}; got {preset!r}.")
     return unpacked(_responses().sel(preset=preset, drop=True))
 
@@ -99,6 +99,7 @@ def pattern_correlation(one: xr.DataArray, other: xr.DataArray) -> xr.DataArray:
     Returns:
         The area-weighted, uncentred correlation over the globe, from −1 to 1, on the other axes.
     """
+    check_holds(PLANE, "a field", one=one, other=other)
     one, other = (field.astype(float) for field in xr.align(one, other))
     if apart := [dim for dim, size in one.sizes.items() if not size]:
         raise InputError(f"The two responses have no {apart[0]} in common.")

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from scipy.sparse import csr_array
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, is_number, shown
 from graphcast.graph import Grid
 from graphcast.weather.selection import Box, in_box
 from graphcast.weather.variables import GRAVITY
@@ -56,17 +56,17 @@ def box_of(region: Region) -> Box:
     if isinstance(region, str) and (name := "_".join(region.lower().split())) in REGIONS:
         return REGIONS[name]
     try:
-        south, north, west, east = map(
-            float, region.split(",") if isinstance(region, str) else region
+        south, north, west, east = (
+            map(float, region.split(",")) if isinstance(region, str) else region
         )
-        if -90 <= south <= north <= 90 and max(abs(west), abs(east)) <= 360:
-            return south, north, west, east
-    except ValueError:
+        is_on_earth = is_number(south, -90, 90) and is_number(north, south, 90)
+        if is_on_earth and is_number(west, -360, 360) and is_number(east, -360, 360):
+            return float(south), float(north), float(west), float(east)
+    except (TypeError, ValueError):
         pass
     raise InputError(
         f"Expected a region of {', '.join(REGIONS)}, or south,north,west,east in degrees and in "
-        "that order, got "
-        f"{region!r}."
+        f"that order, got {shown(region)}."
     )
 
 

@@ -7,12 +7,19 @@ from typing import TypeVar
 import numpy as np
 import xarray as xr
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import (
+    InputError,
+    check_between,
+    check_holds,
+    check_type,
+    is_count,
+    python_number,
+)
 from graphcast.forecast.ensemble import DEMO_SIZE, MAX_SIZE, Ensemble, run_ensemble
 from graphcast.model.forecaster import Forecaster
 from graphcast.verify.evaluation import score
 from graphcast.weather.sources import Sources, open_weather
-from graphcast.weather.times import Time
+from graphcast.weather.times import STEP, Time, among, format_time, leads
 from graphcast.weather.variables import long_name
 
 Scores = TypeVar("Scores", xr.Dataset, xr.DataArray)
@@ -30,7 +37,9 @@ def spread_over_error(scores: Scores, members: int) -> Scores:
         The spread over the RMSE, times the root of (members + 1) / members, without the axis
         `metric`. It is 1 for a calibrated ensemble, however few its members are.
     """
-    if members < 2 or "spread" not in scores.metric:
+    check_holds(["metric"], "the result of `score`", scores=scores)
+    members = python_number(members)
+    if not is_count(members, 2) or "spread" not in scores.metric:
         raise InputError("Expected the scores of an ensemble with at least 2 members.")
     spread, error = (scores.sel(metric=metric, drop=True) for metric in ("spread", "rmse"))
     return spread / error * np.sqrt((members + 1) / members)
@@ -48,10 +57,15 @@ def tune(
     if ensemble.members < 2:
         raise InputError("Expected at least 2 members, since one has no spread.")
     weather, size, (name, level) = open_weather(weather), DEMO_SIZE, field
+    check_type(str, "a variable's name", variable=name)
+    if level is not None:
+        check_between(0, np.inf, level=level)
+    inits = ensemble.plan(model, weather, inits, steps)[1]
+    _check_truth_lasts(weather, inits, steps)
     name = name if name in model.channels.outputs else long_name(name)
     is_aloft = name in model.channels.outputs and model.channels.is_aloft(name)
     fields = [name], [level] if is_aloft and level else []
-    # A forecast without truth should be refused before a whole ensemble is run.
+    # A field without truth should be refused before a whole ensemble is run.
     score(
         run_ensemble(model, weather, inits, 1, replace(ensemble, members=1), False, fields), weather
     )
@@ -69,3 +83,17 @@ def tune(
         f"No size up to {MAX_SIZE} was found at which the spread matches the error. At "
         f"{trial.size:.3g} it is {ratio:.2f} of it."
     )
+
+
+def _check_truth_lasts(weather: xr.Dataset, inits: np.ndarray, steps: int) -> None:
+    """Refuse leads beyond the truth, which would be run and then left out of the average."""
+    has_truth = among(inits[:, None] + leads(steps), weather.time.values)
+    if not has_truth[:, -1].all():
+        lacking = inits[~has_truth[:, -1]][0]
+        (possible,) = np.nonzero(has_truth.all(axis=0))
+        fewer = f"Take steps={possible[-1] + 1}, or" if len(possible) else "Take"
+        raise InputError(
+            f"Tuning from {format_time(lacking)} needs the true weather at "
+            f"{format_time(lacking + steps * STEP)}, which the data lacks. {fewer} earlier initial "
+            "times."
+        )
