@@ -1,5 +1,6 @@
 import re
 from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from tests.commands import run
 from tests.feeds import SIX_HOURS, file_of, index_of, publish, publish_inputs, runs_ago, weather_at
 
 MESSAGES = re.compile(r"(\.grib2|\.f\d{3})$")
+slow = partial(pytest.param, marks=pytest.mark.slow)
 
 
 def message_bytes(server):
@@ -93,7 +95,12 @@ def test_latest_passes_over_a_half_published_run_and_says_so(feeds, feed, tmp_pa
 
 @pytest.mark.parametrize(
     ("feed", "hours", "share", "absence"),
-    [("ifs", 0, 0, 404), ("gfs", 0, 0, 403), ("gfs", 0, 0.6, 404), ("ifs", 6, 0.4, 403)],
+    [
+        ("gfs", 0, 0.6, 404),
+        slow("ifs", 0, 0, 404),
+        slow("gfs", 0, 0, 403),
+        slow("ifs", 6, 0.4, 403),
+    ],
 )
 def test_a_run_whose_file_lags_its_index_is_incomplete(feeds, feed, hours, share, absence):
     model, feeds.absence = graphcast.load("small"), absence
@@ -118,7 +125,7 @@ def test_a_short_file_is_noticed_without_ranges_and_is_no_forecast(feeds):
     assert graphcast.open_forecast("ifs")["2m_temperature"].sel(time=run)[0].isnull().all()
 
 
-@pytest.mark.parametrize("absence", [404, 403])
+@pytest.mark.parametrize("absence", [slow(404), 403])
 def test_gfs_is_read_across_the_change_of_its_names(feeds, absence):
     model, feeds.absence, init = graphcast.load("small"), absence, runs_ago(1)
     publish(feeds.folder, "gfs", runs_ago(3), 6, only_rain=True)
@@ -131,6 +138,7 @@ def test_gfs_is_read_across_the_change_of_its_names(feeds, absence):
         xr.testing.assert_equal(model.forecast("gfs", "latest", 1), forecast)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("feed", "first"), [("ifs", "2024-04-01 06:00"), ("gfs", "2021-03-23 06:00")]
 )
@@ -144,6 +152,7 @@ def test_the_first_date_on_offer_can_start_a_forecast(feeds, feed, first):
     assert_is_the_clean_forecast(model.forecast(feed, first, 1), model, pd.Timestamp(first))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("blocked", ["/", "ecmwf-open-data"])
 def test_a_403_for_everything_is_a_refusal_and_the_cached_run_is_offered(feeds, blocked):
     model, block = graphcast.load("small"), {blocked: "refused"}
