@@ -8,8 +8,8 @@ import numpy as np
 from graphcast._util.errors import InputError
 from graphcast.model.channels import Channels
 from graphcast.model.rollout import Frame
-from graphcast.weather.ranges import NATURAL, departure, unnatural
 from graphcast.weather.times import STEP
+from graphcast.weather.values import departure, unnatural
 
 
 @dataclass
@@ -23,10 +23,9 @@ class RangeCheck:
     def __call__(self, frame: Frame, lead: int) -> Frame:
         """Return the frame, whose variables are (level, point) and on the CPU."""
         refuse_nan(frame, lead)
-        for name in [] if self.has_warned else filter(NATURAL.__contains__, frame):
+        for name in [] if self.has_warned else frame:
             levels = self.channels.task.pressure_levels if self.channels.is_aloft(name) else ()
-            values = frame[name].numpy()
-            if clause := unnatural(name, values.min(axis=1), values.max(axis=1), levels):
+            if clause := unnatural(name, frame[name].numpy(), levels):
                 self.has_warned = True
                 warnings.warn(departure("forecast", self.init, lead * STEP, clause), stacklevel=2)
                 break

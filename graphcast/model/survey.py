@@ -1,6 +1,6 @@
 """Report what some weather holds, and from which times a model can start on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from textwrap import fill
 
@@ -10,17 +10,18 @@ import xarray as xr
 from graphcast._util.errors import refuse_if_any
 from graphcast._util.progress import progress_bar
 from graphcast.model.channels import Channels
-from graphcast.model.plausibility import faults, summarised
+from graphcast.model.plausibility import findings
 from graphcast.weather import fitting, grids
 from graphcast.weather.axes import MEMBER
 from graphcast.weather.canonical import grouped
+from graphcast.weather.findings import Fault, Finding, summarised
 from graphcast.weather.lazy import filled_levels
-from graphcast.weather.origin import TERRAIN
 from graphcast.weather.provenance import is_remote, left_out_of
 from graphcast.weather.times import HOUR, STEP, among, format_time
 from graphcast.weather.volume import at_times, fetching
 
 _MOST_LINES = 12
+_LASTING = Fault.FILL_VALUE, Fault.IMPOSSIBLE, Fault.SCALE, Fault.MISPLACED
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,13 +99,14 @@ def survey(
     else:
         chosen = frames if fitted.nbytes <= read_bytes else first_pair
     asked = starts if wanted is None else wanted
-    flaws, spoiled, mismatched = _read(fitted, chosen, asked, channels, progress)
+    found, spoiled, mismatched = _read(fitted, chosen, asked, channels, progress)
+    flaws = summarised(found)
 
     usable = fitting.with_frame_before(complete[~among(complete, spoiled)])
     usable = usable[:0] if problems else usable[~among(usable, mismatched)]
     problems += timing
     # Wrong units or terrain in the frames that were read are wrong in the others too.
-    is_lasting = any("check its units" in flaw or TERRAIN in flaw for flaw in flaws)
+    is_lasting = any(flaw.time is None or flaw.fault in _LASTING for flaw in found)
     if len(spoiled) == len(chosen) and is_lasting:
         usable = usable[:0]
     if wanted is not None or not len(usable):
@@ -122,9 +124,9 @@ def _read(
     starts: np.ndarray,
     channels: Channels,
     progress: bool | None,
-) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """Return a sentence for each faulty variable, the spoiled frames, and the mismatched starts."""
-    sentences, spoiled, mismatched = [], np.zeros(len(times), bool), np.zeros(len(times), bool)
+) -> tuple[list[Finding], np.ndarray, np.ndarray]:
+    """Return each variable's first finding, the spoiled frames, and the mismatched starts."""
+    firsts, spoiled, mismatched = [], np.zeros(len(times), bool), np.zeros(len(times), bool)
     if not len(times):
         return [], times, times
     with (
@@ -132,17 +134,16 @@ def _read(
         progress_bar("Reading", len(fitted), unit="variable", show=progress) as advance,
     ):
         for name in fitted:
-            found = faults(fitted, str(name), times, channels)
-            bad = [fault for fault in found if not fault.of_pair or fault.time in starts]
+            found = findings(fitted, str(name), times, channels)
+            bad = [fault for fault in found if not fault.is_of_a_pair or fault.time in starts]
             for fault in bad:
-                marks = mismatched if fault.of_pair else spoiled
+                marks = mismatched if fault.is_of_a_pair else spoiled
                 marks |= True if fault.time is None else times == fault.time
             if bad:
-                first = bad[0].sentence
-                more = f" (and at {len(bad) - 1} more)" if len(bad) > 1 and "NaN" in first else ""
-                sentences.append(first + more)
+                more = len(bad) - 1 if bad[0].fault is Fault.MISSING else 0
+                firsts.append(replace(bad[0], more_times=more))
             advance()
-    return summarised(sentences), times[spoiled], times[mismatched]
+    return firsts, times[spoiled], times[mismatched]
 
 
 def _holdings(weather: xr.Dataset) -> list[str]:

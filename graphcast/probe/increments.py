@@ -18,9 +18,9 @@ from graphcast.weather.canonical import grouped
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.merge import on_grid_of, positions
 from graphcast.weather.provenance import left_out_of
-from graphcast.weather.ranges import impossible
 from graphcast.weather.sources import open_weather
 from graphcast.weather.times import LEAD
+from graphcast.weather.values import impossible
 from graphcast.weather.variables import describe, long_name
 
 Increments = Mapping[str, np.ndarray]

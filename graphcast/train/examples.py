@@ -1,6 +1,7 @@
 """Serve windows of training weather, from memory if it fits there and otherwise from files."""
 
 import hashlib
+from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +14,7 @@ from graphcast.graph import Grid
 from graphcast.model.memory import free_memory
 from graphcast.model.rollout import Frame
 from graphcast.train.parallel import local_processes
+from graphcast.train.screening import Screen
 from graphcast.weather.fitting import complete_times
 from graphcast.weather.provenance import is_remote
 from graphcast.weather.times import STEP, among
@@ -21,13 +23,18 @@ Arrays = dict[str, np.ndarray]
 """The variables at one time, each a (point, level) array."""
 Window = tuple[np.datetime64, list[Frame]]
 """One training example: its initial time, and its two input frames followed by its targets."""
-CANNOT_TRAIN = "Cannot train on this data"
 TOO_FEW_FRAMES = "Training needs at least three complete frames 6 hours apart, without NaN."
 _TRIES = 500
+_FRAMES_AT_ONCE = 64
 
 
 class Examples:
-    def __init__(self, weather: xr.Dataset, *, stream: bool | None = None) -> None:
+    """Frames and windows of the weather. Any with implausible values raises `ImplausibleError`."""
+
+    def __init__(
+        self, weather: xr.Dataset, screen: Screen | None = None, *, stream: bool | None = None
+    ) -> None:
+        self.screen = screen or Screen(weather)
         self.weather, self.grid = weather, Grid.of(weather)
         self.times = complete_times(weather)
         self.names = [str(name) for name in weather if "time" in weather[name].dims]
@@ -40,6 +47,7 @@ class Examples:
         self.streams = too_large if stream is None else stream
         self._positions = weather.indexes["time"].get_indexer(self.times)
         self._starts: dict[int, np.ndarray] = {}
+        self._is_checked = np.zeros(len(self.times), bool)
 
     @property
     def value_count(self) -> int:
@@ -52,10 +60,35 @@ class Examples:
         Reading all the frames could take days.
         """
         digest = hashlib.sha256(self.times.tobytes() + stored_repr(self.grid).encode())
-        for arrays in self.statics, *map(self.frame, self.times[:: -(-len(self.times) // 5)]):
+        for arrays in self.statics, *map(self.frame, self._sample):
             for name in sorted(arrays):
                 digest.update(name.encode() + arrays[name].tobytes())
         return digest.hexdigest()
+
+    def check(self) -> None:
+        """Check the static fields and a few frames, against which all others are then held.
+
+        Data that is in memory is checked whole.
+        """
+        self.screen.check_frames({name: [v] for name, v in self.statics.items()}, [None])
+        moments = defaultdict(list)
+        for arrays in filter(is_complete, map(self.frame, self._sample)):
+            for name, values in arrays.items():
+                moments[name].append(np.array([values.mean(0, float), values.std(0, float)]))
+        self.screen.calibrate(moments)
+        self._is_checked[:] = False
+        if not self.streams:
+            for first in range(0, len(self.times), _FRAMES_AT_ONCE):
+                times = self.times[first : first + _FRAMES_AT_ONCE]
+                at = self._positions[first : first + _FRAMES_AT_ONCE]
+                series = {name: [own[i] for i in at] for name, own in self._in_memory.items()}
+                self.screen.check_totals(series, times)
+                self.screen.check_frames(series, times)
+            self._is_checked[:] = True
+
+    @property
+    def _sample(self) -> np.ndarray:
+        return self.times[:: -(-len(self.times) // 5) or 1]
 
     def starts(self, steps: int) -> np.ndarray:
         """Return the initial times that have one frame before them and `steps` after them."""
@@ -65,24 +98,29 @@ class Examples:
         return self._starts[steps]
 
     def frame(self, time: np.datetime64) -> Arrays:
-        position = self._positions[np.searchsorted(self.times, time)]
+        number = np.searchsorted(self.times, time)
+        at, fields = self._positions[number], self.weather.variables
         if self.streams:
-            return {
-                n: self._columns(self.weather.variables[n][position].values) for n in self.names
-            }
-        return {name: values[position] for name, values in self._in_memory.items()}
+            arrays = {name: self._columns(fields[name][at].values) for name in self.names}
+        else:
+            arrays = {name: values[at] for name, values in self._in_memory.items()}
+        if not self._is_checked[number]:
+            self.screen.check_frames({name: [v] for name, v in arrays.items()}, [time])
+            self._is_checked[number] = True
+        return arrays
 
     def window(self, start: np.datetime64, steps: int, device: torch.device) -> Window | None:
         """Read the window that begins at `start`, or return None if it has a missing value."""
-        frames = []
-        for lead in range(-1, steps + 1):
-            arrays = self.frame(start + lead * STEP)
-            if not is_complete(arrays):
+        times, read = start + np.arange(-1, steps + 1) * STEP, []
+        for time in times:
+            read.append(self.frame(time))
+            if not is_complete(read[-1]):
                 return None
-            frames.append(
-                {n: torch.as_tensor(v, device=device) for n, v in (self.statics | arrays).items()}
-            )
-        return start, frames
+        self.screen.check_totals({name: [own[name] for own in read] for name in self.names}, times)
+        return start, [
+            {n: torch.as_tensor(v, device=device) for n, v in (self.statics | arrays).items()}
+            for arrays in read
+        ]
 
     def draw(self, random: np.random.Generator, steps: int, device: torch.device) -> Window:
         """Return a random complete window of `steps` targets, or a shorter one if there is none."""

@@ -11,7 +11,7 @@ import xarray as xr
 from graphcast._util.errors import InputError, refuse_if_any
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.forcings import FORCINGS
-from graphcast.train.examples import CANNOT_TRAIN
+from graphcast.train.screening import CANNOT_TRAIN
 from graphcast.weather import fitting
 from graphcast.weather.grids import grid_stride
 from graphcast.weather.lazy import PLANE
@@ -78,7 +78,8 @@ def _finite_shares(field: xr.DataArray) -> xr.DataArray:
     """Return the share of finite values on (time, [level]), in random frames up to a whole one."""
     count, shares = field.sizes.get("time", 1), []
     for i in np.random.default_rng(0).permutation(count)[:_FRAMES_TO_TRY]:
-        shares.append(np.isfinite(field.variable.isel(time=i, missing_dims="ignore")).mean(PLANE))
+        frame = field.variable.isel(time=i, missing_dims="ignore").compute()
+        shares.append(frame.copy(data=np.isfinite(frame.values)).mean(PLANE))
         if (shares[-1] == 1).all():
             break
     levels = {"level": field.level.values} if "level" in field.dims else {}

@@ -28,6 +28,7 @@ from graphcast.train.examples import Examples
 from graphcast.train.folder import Folder
 from graphcast.train.loop import Loop
 from graphcast.train.schedule import PAPER, Schedule, default_peak
+from graphcast.train.screening import Screen
 from graphcast.train.sizing import Size, default_architecture
 from graphcast.train.statistics import channels_for
 from graphcast.train.trainer import OPTIMISERS, Setting, Trainer, check_room_to_train
@@ -223,11 +224,12 @@ def _examples(
     elif base.training_period:  # dates that it was trained on cannot validate it
         first, last = parse_period(base.training_period)
         later = later.isel(time=(later.time.values < first) | (last < later.time.values))
-    examples = Examples(earlier)
+    examples = Examples(earlier, Screen(earlier, base.channels if base else None))
+    examples.check()
     start, _ = examples.draw(np.random.default_rng(0), 1, torch.device("cpu"))
     if base:
         refuse_implausible(earlier.sel(time=[start - STEP, start]).compute(), base.channels)
-    return examples, Examples(later, stream=True) if later.sizes["time"] else None
+    return examples, Examples(later, examples.screen, stream=True) if later.sizes["time"] else None
 
 
 def _described(

@@ -9,8 +9,10 @@ import xarray as xr
 from graphcast._util.errors import InputError, refuse_if_any
 from graphcast.graph import Grid
 from graphcast.train.examples import Examples, Window
+from graphcast.train.screening import ImplausibleError, Screen
 from graphcast.weather.times import LEAD, STEP, among
 
+_UNUSABLE = "These twins cannot be used"
 SHARE = 0.3  # of the examples
 _FROM_THE_START = 0.5  # the share of windows whose two input frames are the changed ones
 
@@ -32,6 +34,12 @@ class Twins:
                 raise InputError(f"The twins have missing values in {name}.")
             shape = *values.shape[:2], examples.grid.size, -1
             self._values[name] = np.ascontiguousarray(values.reshape(shape), np.float32)
+        series = {name: own.reshape(-1, *own.shape[2:]) for name, own in self._values.items()}
+        times = (self.times[:, None] + twins[LEAD].values).ravel()
+        try:  # by the table alone, since they are changed on purpose
+            Screen(examples.weather).check_frames(series, times)
+        except ImplausibleError as error:
+            refuse_if_any(error.sentences, _UNUSABLE)
 
     @property
     def digest(self) -> str:
@@ -66,4 +74,4 @@ def _refuse_misfit(twins: xr.Dataset, examples: Examples) -> None:
         problems.append("their grid is not the weather's")
     if not set(examples.weather.indexes.get("level", ())) <= set(twins.indexes.get("level", ())):
         problems.append("they lack some of the weather's levels")
-    refuse_if_any(problems, "These twins cannot be used")
+    refuse_if_any(problems, _UNUSABLE)

@@ -1,9 +1,12 @@
 """Measure skill on dates that come after the training period."""
 
+import warnings
+
 import numpy as np
 import torch
 
-from graphcast.train.examples import Examples
+from graphcast.train.examples import Examples, Window
+from graphcast.train.screening import ImplausibleError
 from graphcast.train.trainer import Trainer
 
 COLUMNS = {"validation_6h": 1, "validation_24h": 4}
@@ -23,7 +26,7 @@ def validate(trainer: Trainer, later: Examples) -> dict[str, float]:
     starts, stepper = later.starts(steps), trainer.net.stepper(trainer.setting.dtype)
     losses = np.zeros((steps, 2))
     for start in np.random.default_rng(0).permutation(starts)[:count]:
-        if window := later.window(start, steps, trainer.setting.device):
+        if window := _sound_window(later, start, steps, trainer.setting.device):
             previous, current, *truths = window[1]
             states = stepper.rollout(stepper.start(previous, current, start), steps)
             for sums, state, truth in zip(losses, states, truths, strict=True):
@@ -34,3 +37,14 @@ def validate(trainer: Trainer, later: Examples) -> dict[str, float]:
         name: losses[n - 1] for name, n in COLUMNS.items() if n <= steps and losses[n - 1, 1] > 0
     }
     return {name: float(np.sqrt(ours / persistence)) for name, (ours, persistence) in known.items()}
+
+
+def _sound_window(
+    later: Examples, start: np.datetime64, steps: int, device: torch.device
+) -> Window | None:
+    """Return the window, or None if it is unsound, which is no reason to stop the training."""
+    try:
+        return later.window(start, steps, device)
+    except ImplausibleError as error:
+        warnings.warn(f"Validation leaves out a date: {error.sentences[0]}.", stacklevel=1)
+        return None

@@ -17,9 +17,10 @@ from graphcast.weather.lazy import PLANE
 from graphcast.weather.merge import on_grid_of, positions
 from graphcast.weather.periods import SIX_HOURLY
 from graphcast.weather.provenance import is_remote
-from graphcast.weather.ranges import NATURAL, departure, unnatural
 from graphcast.weather.sources import Sources, open_forecast, open_weather
 from graphcast.weather.times import LEAD
+from graphcast.weather.values import departure, unnatural
+from graphcast.weather.variables import VARIABLES
 from graphcast.weather.volume import fetching
 
 HUMIDITY, IN_RANGE = "specific_humidity", "in_range"
@@ -112,7 +113,8 @@ def _measured(
     axes = {dim: fields[dim].values for dim in fields.dims if dim not in ("level", *PLANE)}
     shape = tuple(map(len, axes.values()))
     values, clauses = np.full((len(names), *shape), np.nan), np.full(shape, "", object)
-    used = {*NATURAL, *(source for name in names for source in DIAGNOSTICS[name].needs)}
+    bounded = [name for name, variable in VARIABLES.items() if variable.natural]
+    used = {*bounded, *(source for name in names for source in DIAGNOSTICS[name].needs)}
     fields = fields[[name for name in fields if name in used]]
     for done, index in enumerate(np.ndindex(shape)):
         on_progress(done / clauses.size)
@@ -130,7 +132,7 @@ def _measured(
 def _out_of_range(field: xr.DataArray) -> str:
     levels = tuple(field.level.values.tolist()) if "level" in field.dims else ()
     values = field.values.reshape(max(1, len(levels)), -1)
-    return unnatural(str(field.name), np.fmin.reduce(values, 1), np.fmax.reduce(values, 1), levels)
+    return unnatural(str(field.name), values, levels)
 
 
 def _first_departures(clauses: xr.DataArray) -> list[str]:

@@ -10,7 +10,7 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.verify.alignment import Aligned
-from graphcast.verify.value_checks import check_block
+from graphcast.verify.value_checks import FieldCheck
 from graphcast.weather.axes import MEMBER
 from graphcast.weather.climatology import day_and_hour
 from graphcast.weather.lazy import PLANE
@@ -99,8 +99,7 @@ def _blocks_of(
     most_members: int,
 ) -> Iterator[Block]:
     forecast, leads = aligned.forecast, aligned.forecast[LEAD].values
-    made = {"forecast": forecast, "baseline": aligned.baseline}
-    ours = [role for role, data in made.items() if {"model", "precision"} <= data.attrs.keys()]
+    check = FieldCheck(field, init)
     name, levels = str(field.name), field.level.values if "level" in field.dims else None
     shape = field.sizes.get("level", 1), aligned.grid.size
 
@@ -144,9 +143,7 @@ def _blocks_of(
                 guess = initial if contender == "persistence" else normal
                 guess = np.broadcast_to(np.nan if guess is None else guess, (1, *truth.shape))
                 baselines.append((guess, truth))
-        for member in range(max(map(len, ensembles.values()))):
-            own = {role: values[member % len(values)] for role, values in ensembles.items()}
-            check_block({"truth": given["truth"]} | own | given, field, part, ours)
+        check.add({role: values[None] for role, values in given.items()} | ensembles, part)
         for k in range(shape[0]):
             yield Block(
                 name,
@@ -159,6 +156,7 @@ def _blocks_of(
                 [(_finite(theirs[:, :, k]), real[:, k]) for theirs, real in baselines],
                 (first + count) / len(leads),
             )
+    check.finish()
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

@@ -1,15 +1,19 @@
 """The one table of variables: names, aliases, units, and how each is shown."""
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import xarray as xr
 
 GRAVITY = 9.80665
 Values = TypeVar("Values", np.ndarray, xr.DataArray)
+Range = tuple[float, float]
+SizeLimits = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+"""The least and greatest mean magnitude of a field, from its level and whether it is global."""
+_ANY = -np.inf, np.inf
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,11 @@ class Quantity:
     others: tuple[Unit, ...] = ()  # what files use, besides the two above
     signed: bool = False
     never_negative: bool = False
+    has_short_tails: bool = False
+    # The factors by which a global field's spread may differ from a model's statistics, and from
+    # that of its own other frames. They catch the units that leave it in its possible range.
+    spread: Range | None = None
+    own_spread: Range = 1 / 50, 50
 
 
 _CELSIUS = Unit("°C", offset=273.15)
@@ -41,11 +50,19 @@ TEMPERATURE = Quantity(
         *(Unit(name, offset=273.15) for name in ("C", "degC", "celsius", "degCelsius")),
         *(Unit(name, 5 / 9, 459.67 * 5 / 9) for name in ("°F", "degF", "fahrenheit")),
     ),
+    has_short_tails=True,
 )
 GEOPOTENTIAL = Quantity(
-    "m2 s-2", Unit("dam", 10 * GRAVITY), "Spectral_r", (Unit("m", GRAVITY), Unit("gpm", GRAVITY))
+    "m2 s-2",
+    Unit("dam", 10 * GRAVITY),
+    "Spectral_r",
+    (Unit("m", GRAVITY), Unit("gpm", GRAVITY)),
+    has_short_tails=True,
+    own_spread=(1 / 5, 5),
 )
-TERRAIN = Quantity("m2 s-2", Unit("m", GRAVITY), "cet_CET_L10", (Unit("gpm", GRAVITY),))
+TERRAIN = Quantity(
+    "m2 s-2", Unit("m", GRAVITY), "cet_CET_L10", (Unit("gpm", GRAVITY),), spread=(1 / 6, 3)
+)
 PRESSURE = Quantity(
     "Pa",
     Unit("hPa", 100),
@@ -54,10 +71,22 @@ PRESSURE = Quantity(
         *(Unit(name, 100) for name in ("mb", "mbar", "millibar", "millibars", "hectopascal")),
         Unit("kPa", 1000),
     ),
+    has_short_tails=True,
 )
 _SPEEDS = (*(Unit(name, 1852 / 3600) for name in ("kt", "knot", "knots")), Unit("km/h", 1 / 3.6))
-WIND = Quantity("m s-1", Unit("m/s"), "cet_CET_D1A", _SPEEDS, signed=True)
-ASCENT = Quantity("Pa s-1", Unit("Pa/s"), "cet_CET_D1A", signed=True)
+WIND = Quantity(
+    "m s-1",
+    Unit("m/s"),
+    "cet_CET_D1A",
+    _SPEEDS,
+    signed=True,
+    has_short_tails=True,
+    spread=(0, 3),
+    own_spread=(0.6, 1.7),
+)
+ASCENT = Quantity(
+    "Pa s-1", Unit("Pa/s"), "cet_CET_D1A", signed=True, spread=(1 / 5, 5), own_spread=(1 / 4, 4)
+)
 SPIN = Quantity("s-1", Unit("10⁻⁵/s", 1e-5), "cet_CET_D1A", (Unit("1/s"),), signed=True)
 MOISTURE = Quantity("kg kg-1", Unit("g/kg", 1e-3), "YlGnBu", (Unit("1"),), never_negative=True)
 RAIN = Quantity(
@@ -72,6 +101,7 @@ FRACTION = Quantity(
     Unit("fraction"),
     "cet_CET_L10",
     (*map(Unit, ("(0 - 1)", "0-1", "proportion", "dimensionless", "-", "none")), Unit("%", 0.01)),
+    spread=(1 / 6, 3),
 )
 
 
@@ -83,6 +113,10 @@ class Variable:
     kind: Literal["aloft", "surface", "static", "unknown"]
     aliases: tuple[str, ...] = ()  # in lower case; they match in any
     loss_weight: float = 1.0
+    possible: Range = _ANY  # in SI units
+    natural: Range | None = None  # a little beyond the records, so that no analysis leaves it
+    size_limits: SizeLimits | None = None
+    hours: float | None = None  # over which it is summed
 
     def for_display(self, values: Values) -> Values:
         shown = self.quantity.shown
@@ -98,6 +132,33 @@ class Variable:
         )
 
 
+def _height_limits(level: np.ndarray, is_global: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    usual = 7500 * GRAVITY * np.log(1013 / level)
+    # Near the ground, a region's heights can be anything.
+    is_known = level <= np.where(is_global, 1000, 850)
+    return np.where(is_known, usual / 4, 0), np.where(is_known, usual * 4, np.inf)
+
+
+def _humidity_limits(level: np.ndarray, is_global: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    usual = 3e-6 + 0.007 * (level / 1000) ** 3.3
+    return np.where(is_global, usual / 100, 0), usual * 100
+
+
+def _rain(
+    name: str, label: str, hours: float | None, *aliases: str, loss_weight: float = 1
+) -> Variable:
+    """Return the entry for rain that is summed over `hours`, or over an unknown period."""
+    least, most = ((hours or 0) * 2.5e-5, (hours or 24) * 4.2e-4)  # the globe's is 1e-4 m an hour
+
+    def limits(_: np.ndarray, is_global: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.where(is_global, least, 0), np.where(is_global, most, 100 * most)
+
+    possible = -0.05 * max(1, (hours or 6) / 6), 3 * max(1, (hours or 6) / 24)
+    return Variable(
+        name, label, RAIN, "surface", aliases, loss_weight, possible, None, limits, hours
+    )
+
+
 HEIGHTS = ("gh", "hgt", "zg", "h")  # in metres, where a file gives no units
 RAIN_NAMES = r"total_precipitation(?:_([\d.]+)hr|_since_start)?"  # one name for each period
 # The sun at the top of the atmosphere, as archives and other models' inputs name it.
@@ -108,42 +169,49 @@ _SUNSHINE = (
     r"|\w*(incident|incoming|down\w*)_(solar|short_?wave)\w*_(toa|top)\w*"
 )
 # fmt: off
+_AIR: dict[str, Any] = {"possible": (100, 400), "natural": (160, 340)}
+_JET: dict[str, Any] = {"possible": (-400, 400), "natural": (-150, 150)}
+_GALE: dict[str, Any] = {"possible": (-400, 400), "natural": (-100, 100), "loss_weight": 0.1}
 VARIABLES = {entry.name: entry for entry in (
-    Variable("geopotential", "Geopotential height", GEOPOTENTIAL, "aloft", ("z", *HEIGHTS)),
+    Variable("geopotential", "Geopotential height", GEOPOTENTIAL, "aloft", ("z", *HEIGHTS),
+             possible=(-5e3 * GRAVITY, 7e4 * GRAVITY), size_limits=_height_limits),
     Variable("mean_sea_level_pressure", "Sea-level pressure", PRESSURE, "surface",
-             ("msl", "mslp", "prmsl", "prmsl_meansealevel", "psl", "slp"), loss_weight=0.1),
+             ("msl", "mslp", "prmsl", "prmsl_meansealevel", "psl", "slp"), loss_weight=0.1,
+             possible=(5e4, 1.5e5), natural=(8.5e4, 1.1e5)),
     Variable("2m_temperature", "2 m temperature", TEMPERATURE, "surface",
-             ("t2m", "2t", "var_2t", "tmp_2maboveground", "tas")),
-    Variable("total_precipitation_6hr", "6-hour precipitation", RAIN, "surface", loss_weight=0.1),
+             ("t2m", "2t", "var_2t", "tmp_2maboveground", "tas"), **_AIR),
+    _rain("total_precipitation_6hr", "6-hour precipitation", 6, loss_weight=0.1),
     Variable("10m_u_component_of_wind", "10 m eastward wind", WIND, "surface",
-             ("u10", "10u", "u10m", "var_10u", "ugrd_10maboveground", "uas"), loss_weight=0.1),
+             ("u10", "10u", "u10m", "var_10u", "ugrd_10maboveground", "uas"), **_GALE),
     Variable("10m_v_component_of_wind", "10 m northward wind", WIND, "surface",
-             ("v10", "10v", "v10m", "var_10v", "vgrd_10maboveground", "vas"), loss_weight=0.1),
-    Variable("temperature", "Temperature", TEMPERATURE, "aloft", ("t", "tmp", "ta")),
-    Variable("u_component_of_wind", "Eastward wind", WIND, "aloft", ("u", "ugrd", "ua")),
-    Variable("v_component_of_wind", "Northward wind", WIND, "aloft", ("v", "vgrd", "va")),
+             ("v10", "10v", "v10m", "var_10v", "vgrd_10maboveground", "vas"), **_GALE),
+    Variable("temperature", "Temperature", TEMPERATURE, "aloft", ("t", "tmp", "ta"), **_AIR),
+    Variable("u_component_of_wind", "Eastward wind", WIND, "aloft", ("u", "ugrd", "ua"), **_JET),
+    Variable("v_component_of_wind", "Northward wind", WIND, "aloft", ("v", "vgrd", "va"), **_JET),
+    # Analyses and forecasts have a little negative water.
     Variable("specific_humidity", "Specific humidity", MOISTURE, "aloft",
-             ("q", "spfh", "hus", "qv")),
+             ("q", "spfh", "hus", "qv"), possible=(-0.01, 0.2), natural=(-0.005, 0.05),
+             size_limits=_humidity_limits),
     Variable("vertical_velocity", "Vertical velocity", ASCENT, "aloft",
-             ("w", "vvel", "wap", "omega")),
-    Variable("vorticity", "Vorticity", SPIN, "aloft", ("vo",)),
+             ("w", "vvel", "wap", "omega"), possible=(-400, 400)),
+    Variable("vorticity", "Vorticity", SPIN, "aloft", ("vo",), possible=(-0.5, 0.5)),
     Variable("surface_pressure", "Surface pressure", PRESSURE, "surface",
-             ("sp", "pres_surface", "ps")),
+             ("sp", "pres_surface", "ps"), possible=(2e4, 1.5e5)),
     # Most files do not say over how long `tp` was summed, so rain.py has to find out.
-    Variable("total_precipitation", "Precipitation", RAIN, "surface", 
-             ("tp", "apcp", "apcp_surface"), loss_weight=0.1),
+    _rain("total_precipitation", "Precipitation", None, "tp", "apcp", "apcp_surface",
+          loss_weight=0.1),
     Variable("geopotential_at_surface", "Terrain", TERRAIN, "static",
-             ("orog", "hgt_surface", "phis")),
+             ("orog", "hgt_surface", "phis"), possible=(-2e3 * GRAVITY, 2e4 * GRAVITY)),
     Variable("land_sea_mask", "Land fraction", FRACTION, "static",
-             ("lsm", "land_surface", "sftlf")),
+             ("lsm", "land_surface", "sftlf"), possible=(-1, 2)),  # regridding can overshoot
 )}
 SPEED = Quantity("m s-1", Unit("m/s"), "YlGnBu", never_negative=True)
 MOISTURE_FLUX = Quantity("kg m-1 s-1", Unit("kg/m/s"), "YlGnBu", never_negative=True)
 COLUMN_WATER = Quantity("kg m-2", Unit("kg/m²"), "YlGnBu", never_negative=True)
 SATURATION = Quantity("%", Unit("%"), "YlGnBu", never_negative=True)
 DERIVED = {entry.name: entry for entry in (  # computed where the data lacks them
-    Variable("wind_speed", "Wind speed", SPEED, "aloft"),
-    Variable("10m_wind_speed", "10 m wind speed", SPEED, "surface"),
+    Variable("wind_speed", "Wind speed", SPEED, "aloft", possible=(-1, 400)),
+    Variable("10m_wind_speed", "10 m wind speed", SPEED, "surface", possible=(-1, 400)),
     Variable("thickness", "Thickness", GEOPOTENTIAL, "surface"),
     Variable("vapour_transport", "Vapour transport", MOISTURE_FLUX, "surface"),
     Variable("column_water", "Column water", COLUMN_WATER, "surface"),
@@ -167,8 +235,9 @@ def long_name(name: str) -> str:
 def describe(name: str, units: str = "") -> Variable:
     """Return the table's entry for a variable, or a plain entry if the table lacks it."""
     if name not in VARIABLES and (rain := re.fullmatch(RAIN_NAMES, name)):
-        label = f"{rain[1]}-hour precipitation" if rain[1] else "Precipitation since the start"
-        return Variable(name, label, RAIN, "surface")
+        if rain[1]:
+            return _rain(name, f"{rain[1]}-hour precipitation", float(rain[1]))
+        return Variable(name, "Precipitation since the start", RAIN, "surface")
     plain = Variable(name, name, Quantity(units, Unit(units), "Spectral_r"), "unknown")
     return VARIABLES.get(name, plain)
 

@@ -1,0 +1,76 @@
+"""Check the values of every frame that a training uses, as it is read."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import xarray as xr
+
+from graphcast._util.errors import InputError
+from graphcast.model.channels import Channels
+from graphcast.model.plausibility import reference_for
+from graphcast.weather.findings import Finding, summarised
+from graphcast.weather.running_totals import running_total
+from graphcast.weather.values import Reference, ValueCheck
+
+CANNOT_TRAIN = "Cannot train on this data"
+_VALUES_AT_ONCE = 2**22
+Series = Mapping[str, Sequence[np.ndarray] | np.ndarray]
+"""Each variable's frames, each a (point, level) array."""
+
+
+class ImplausibleError(InputError):
+    """Raised for frames whose values are no weather."""
+
+    def __init__(self, sentences: list[str]) -> None:
+        super().__init__(sentences)
+        self.sentences = sentences
+
+    def __str__(self) -> str:
+        return f"{CANNOT_TRAIN}: {'. '.join(self.sentences)}."
+
+
+class Screen:
+    """Hold frames against a model's statistics or, without one, against the table of variables.
+
+    After `calibrate`, the latter also holds them against the data's own typical frame.
+    """
+
+    def __init__(self, weather: xr.Dataset, channels: Channels | None = None) -> None:
+        self._fields = {str(name): field for name, field in weather.items()}
+        self._checks = {
+            name: ValueCheck(field, reference_for(field, channels) if channels else None)
+            for name, field in self._fields.items()
+        }
+
+    def calibrate(self, moments: Mapping[str, Sequence[np.ndarray]]) -> None:
+        """Take each variable's reference from the (mean, stddev) of some sound frames."""
+        for name, own in moments.items():
+            check = self._checks[name]
+            check.reference = check.reference or Reference.of_the_middle(np.array(own))
+
+    def check_frames(
+        self, series: Series, times: Sequence[np.datetime64 | None] | np.ndarray
+    ) -> None:
+        _refuse(next(self._findings(name, own, times), None) for name, own in series.items())
+
+    def check_totals(self, series: Series, times: Sequence[np.datetime64] | np.ndarray) -> None:
+        _refuse(running_total(self._fields[name], own, times) for name, own in series.items())
+
+    def _findings(
+        self,
+        name: str,
+        frames: Sequence[np.ndarray] | np.ndarray,
+        times: Sequence[np.datetime64 | None] | np.ndarray,
+    ) -> Iterator[Finding]:
+        count = max(1, _VALUES_AT_ONCE // frames[0].size)
+        for first in range(0, len(frames), count):
+            block = np.ascontiguousarray(np.swapaxes(frames[first : first + count], 1, 2))
+            for i, found in enumerate(self._checks[name](block), first):
+                if found and np.isfinite(frames[i]).all():  # or else no window has that frame
+                    yield replace(found, time=times[i])
+
+
+def _refuse(found: Iterable[Finding | None]) -> None:
+    if sentences := summarised(filter(None, found)):
+        raise ImplausibleError(sentences)
