@@ -96,8 +96,9 @@ def _shared_store(path: Path, group: str | None) -> xr.backends.NetCDF4DataStore
     """Use one handle, and so one cache of chunks, for all our openings of a file."""
     name = str(path.resolve())
     key = name, stamp(path)
+    # xarray passes a `mode` after pickling, even if it was given none.
     handle = xr.backends.CachingFileManager(
-        private_hdf5.open_file, name, key, lock=NETCDF_LOCK, manager_id=key
+        private_hdf5.open_file, name, key, mode="r", lock=NETCDF_LOCK, manager_id=key
     )
     return xr.backends.NetCDF4DataStore(handle, group, "r", _Reading(key))
 

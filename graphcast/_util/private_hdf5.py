@@ -12,19 +12,19 @@ import os
 import weakref
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
 _maps: weakref.WeakValueDictionary[Hashable, mmap.mmap] = weakref.WeakValueDictionary()
 
 
-def open_file(name: str, key: Hashable = None) -> Any:
+def open_file(name: str, key: Hashable = None, mode: Literal["r"] = "r") -> Any:
     """Return a `netCDF4.Dataset` for reading. The other functions know it by its `key`."""
     import netCDF4
 
     # What cannot be mapped is opened as usual, which also says best what is wrong with it.
     with suppress(OSError, ValueError), open(name, "rb") as stream:
         pages = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-        file = netCDF4.Dataset(name, memory=pages)
+        file = netCDF4.Dataset(name, mode, memory=pages)
         if any(isinstance(v.datatype, netCDF4.VLType) for v in _variables(file)):
             for variable in _variables(file):  # in memory it would get HDF5's far smaller cache
                 variable.set_var_chunk_cache(*netCDF4.get_chunk_cache())
@@ -32,7 +32,7 @@ def open_file(name: str, key: Hashable = None) -> Any:
             _forbid_overwriting(name, pages)
             return file
         file.close()
-    return netCDF4.Dataset(name)
+    return netCDF4.Dataset(name, mode)
 
 
 def check_whole(key: Hashable) -> None:

@@ -152,6 +152,12 @@ def with_text(tmp_path):
     return path
 
 
+def test_a_worker_opens_a_file_with_text_for_itself(with_text):
+    with open_netcdf(with_text) as opened:
+        sent, last = pickle.dumps(opened), opened.t2m[-1].values
+    np.testing.assert_array_equal(pickle.loads(sent).t2m[-1], last)
+
+
 def test_a_file_with_text_is_not_emptied_by_saving_it_over_itself(with_text):
     with open_netcdf(with_text) as opened:
         last = opened.t2m[-1].values
