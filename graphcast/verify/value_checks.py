@@ -9,7 +9,7 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.weather.findings import Fault, Finding
-from graphcast.weather.periods import RUNNING, SIX_HOURLY
+from graphcast.weather.periods import RUNNING, SIX_HOURLY, is_rain
 from graphcast.weather.running_totals import RainSeries
 from graphcast.weather.times import HOUR
 from graphcast.weather.values import ValueCheck
@@ -41,15 +41,21 @@ class _Course:
             finding = found[i]
             if self.is_forecast and self.last is None and leads[i] <= _EARLY:
                 finding = finding or self.check.against_truth(frames[i], other[i])
-            if finding and not (self.is_forecast and self._is_drift(finding, leads[i])):
+            if finding and not (
+                self.is_forecast and self._is_drift(finding, leads[i], frames[i], other[i])
+            ):
                 return replace(finding, time=self.init + leads[i])
             self.has_drifted |= bool(finding)
             self.last = frames[i]
         return None
 
-    def _is_drift(self, finding: Finding, lead: np.timedelta64) -> bool:
+    def _is_drift(
+        self, finding: Finding, lead: np.timedelta64, frame: np.ndarray, truth: np.ndarray
+    ) -> bool:
         if finding.fault is Fault.FILL_VALUE or (finding.unit and not self.has_drifted):
             return False
+        if finding.fault is Fault.SCALE and is_rain(finding.name) and _is_washed_out(frame, truth):
+            return True
         if self.last is None:
             return bool(lead > _EARLY)
         # Drift is gradual, unless the whole field has gone.
@@ -94,6 +100,19 @@ class FieldCheck:
         if (role, member) not in self._courses:
             self._courses[role, member] = _Course(self._like, self._init, role in _FORECASTS)
         return self._courses[role, member]
+
+
+def _is_washed_out(rain: np.ndarray, truth: np.ndarray) -> bool:
+    """Return whether rain has lost the truth's pattern, as a disturbed model's does.
+
+    Rain of another period keeps that pattern, or at least its contrast.
+    """
+    known = np.isfinite(rain) & np.isfinite(truth)
+    pair = np.array([rain[known], truth[known]], float)
+    if not (known.any() and np.ptp(pair, axis=1).all()):
+        return False
+    ours, theirs = pair.std(1) / abs(pair).mean(1)
+    return bool(ours < 0.7 * theirs and np.corrcoef(pair)[0, 1] < 0.6)
 
 
 def _is_synthetic(known: dict[str, np.ndarray], odd: dict[str, list[Finding]]) -> bool:

@@ -93,7 +93,9 @@ class RainSeries:
         if self._is_global:
             if self._start is None:
                 keeps &= steps.likeness < 0.999  # one pattern that grows is no sum of weather
-            return bool(keeps.sum() >= max(1, 0.4 * wet.sum())) and self._is_steady(steps, keeps)
+            starts_again = steps.falls > 0.25 * steps.before
+            is_sawtooth = (keeps | starts_again)[wet].all() and keeps.sum() >= 0.4 * wet.sum()
+            return bool(keeps.any() and is_sawtooth) and self._is_steady(steps, keeps)
         # In a region real rain can grow too, so the less of it there is, the better its changes
         # have to match the witness.
         error = np.where(keeps, np.minimum(steps.error, steps.error_of_change), steps.error).sum()
@@ -119,7 +121,7 @@ class RainSeries:
             return bool(rates.any())  # the total may be of any age
         age = 24 if self._start is None else (times[first] - self._start) / HOUR
         ratio = np.median(rates) / (steps.before[first] / age)
-        return bool(0.3 < ratio < 10 if self._is_global else ratio > 0.15)
+        return bool(0.7 < ratio < 10 if self._is_global else ratio > 0.15)
 
 
 def running_total(

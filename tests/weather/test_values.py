@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 import graphcast
-from graphcast import InputError
+from graphcast import InputError, probe
 from graphcast.train import Windows, train
 from graphcast.weather.findings import Fault
 from graphcast.weather.running_totals import RainSeries
@@ -196,6 +196,20 @@ def test_rain_that_is_summed_through_each_day_is_not_learned(reading, name):
         train(total.rename(name), **SMALL)
 
 
+@pytest.mark.parametrize("box", [{}, EUROPE], ids=["globe", "Europe"])
+@pytest.mark.parametrize("steps", [2, 4])
+def test_longer_sums_are_scored_unless_they_are_totals(box, steps):
+    rain, name = demo()[RAIN].sel(box), f"total_precipitation_{6 * steps}hr"
+    truth = rain.rolling(time=steps).sum()[steps:].to_dataset(name=name)
+    perfect = foreseen(truth, [0], 12).isel({LEAD: slice(steps - 1, None)})
+    total = foreseen(rain[steps:].to_dataset(name=name), [0], 12)
+    total = total.cumsum(LEAD).assign_coords(total.coords).sel({LEAD: perfect[LEAD]})
+    for leads in slice(None), slice(None, None, steps):
+        assert worst_error(perfect.isel({LEAD: leads}), truth) == 0
+        with pytest.raises(InputError, match=f"forecast's {name} never eases"):
+            graphcast.score(total.isel({LEAD: leads}), truth)
+
+
 def test_summed_rain_starts_no_forecast(tiny):
     weather = tiny.weather()
     with pytest.raises(InputError, match=f"{RAIN} never eases"):
@@ -231,6 +245,17 @@ def test_a_forecast_that_drifts_is_scored_unless_it_has_holes(tiny):
     assert worst_error(growing, truth) > 1e20
     with pytest.raises(InputError, match=f"forecast's {T2} reaches 1e"):
         graphcast.score(with_hole(forecast[T2], 1e20, **{LEAD: 50}), truth)
+
+
+def test_a_model_that_a_change_makes_pour_is_scored_but_rain_of_another_period_is_not():
+    weather = demo()
+    runs = graphcast.load("demo").experiment(weather, steps=3, changes=probe.Warming(10))[[RAIN]]
+    control, pouring = (runs.sel(run=run, drop=True).drop_attrs() for run in runs.run.values)
+    factor = float(pouring[RAIN].mean() / control[RAIN].mean())
+    assert factor > 5
+    assert worst_error(pouring, weather) > worst_error(control, weather)
+    with pytest.raises(InputError, match="that it is the sum of six hours"):
+        graphcast.score(factor * control, weather)
 
 
 def test_a_fill_value_that_regridding_has_smeared_is_no_drift(tiny):
