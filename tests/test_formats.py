@@ -14,7 +14,7 @@ import graphcast
 from graphcast import probe
 from graphcast.forecast import digest_of
 from graphcast.model.rollout import Stepper
-from graphcast.weather.origin import terrain_of
+from graphcast.weather.terrain import terrain_of
 from tests.commands import run
 from tests.kills import drafts_in
 

@@ -210,6 +210,62 @@ def test_a_difference_is_at_one_valid_time_and_has_no_offset(single, weather, ax
     assert ax.get_title().endswith("+18 h forecast − weather\nvalid 1 Jan 2020 18:00 UTC")
 
 
+def test_a_gradient_is_drawn_around_zero_in_its_own_units(tiny, ax):
+    gradient = tiny.model().sensitivity(tiny.weather(), variable="msl", place=(45, 300))
+    plot.map(gradient, "t2m", time=gradient.time.values[1], ax=ax)
+    expected = gradient[T2M].sel(latitude=45, longitude=292)[1]
+    assert value_at(ax, 45, 292) == pytest.approx(expected.item())
+    assert sum(meshes(ax)[0].get_clim()) == 0 and ax.figure.axes[1].get_ylabel() == "Pa per K"
+    assert "sensitivity of mean_sea_level_pressure" in ax.get_title().replace("\n", " ")
+
+
+@pytest.mark.parametrize(
+    ("stated", "value", "words"),
+    [
+        ({"form": "difference"}, 2, "difference"),
+        ({"cell_methods": "realization: standard_deviation"}, 2, "ensemble spread"),
+        ({"cell_methods": "time: mean"}, 275.15, "mean over time"),
+    ],
+)
+def test_a_map_says_what_its_field_is(weather, ax, stated, value, words):
+    plot.map(xr.full_like(weather[T2M][0], value).assign_attrs(stated), "t2m", ax=ax)
+    assert value_at(ax, 40, 10) == pytest.approx(2)
+    assert ax.get_title().startswith(f"2 m temperature, {words}")
+
+
+def test_a_users_own_difference_is_not_drawn_as_the_field(weather, ax):
+    change = weather.isel(time=0) - weather.isel(time=3, drop=True)
+    for name, level in (T2M, None), ("msl", None), ("z", 500):
+        with pytest.raises(InputError, match="If it is a difference"):
+            plot.map(change, name, level=level)
+    plot.map(change, "tp", ax=ax)
+    assert value_at(ax, 40, 10) == pytest.approx(-3)
+
+
+def test_the_simulators_response_and_scores_by_point_are_no_temperatures(evaluation):
+    response = graphcast.probe.simulated_response(next(iter(graphcast.probe.PRESETS)))
+    errors = evaluation.only([T2M]).scores(by="point", against=())
+    errors = errors.sel(estimate="value", contender="forecast", metric="rmse").isel({LEAD: 0})
+    for figure in (
+        plot.map(response, "t", level=500, lead="1D"),
+        plot.map(errors.drop_vars(LEAD), T2M),
+    ):
+        assert sum(meshes(figure.axes[0])[0].get_clim()) == 0
+
+
+def test_the_spread_is_drawn_as_the_page_draws_it(members, weather, ax):
+    plot.skill(graphcast.score(members[[T2M]], weather), T2M, metric="spread", ax=ax)
+    fair = np.arange(11).std(ddof=1) * np.sqrt(12 / 11)
+    np.testing.assert_allclose(lines(ax)["forecast"].get_ydata(), fair, rtol=1e-6)
+
+
+def test_a_meteogram_draws_twelve_hours_of_rain_over_twelve_hours(single):
+    twice_a_day = single.isel({LEAD: [1, 3]}).rename({RAIN: "tp12"})
+    rain = plot.meteogram(twice_a_day, (40, 10)).axes[1]
+    assert rain.get_ylabel() == "12-hour\nprecipitation\n(mm)"
+    assert [bar.get_width() for bar in rain.patches] == pytest.approx([0.44, 0.44])
+
+
 def test_a_difference_of_two_times_names_both(weather, ax):
     plot.difference(weather.isel(time=3), weather.isel(time=1), T2M, ax=ax)
     assert value_at(ax, 30, 100) == pytest.approx(2, abs=1e-4)

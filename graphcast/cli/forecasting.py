@@ -34,7 +34,8 @@ from graphcast.forecast.request import Request
 from graphcast.forecast.writer import FORECAST_FILE, write_netcdf
 from graphcast.model.forecaster import check_steps
 from graphcast.place import find
-from graphcast.place.table import fields_at, table_of
+from graphcast.place.series import fields_at
+from graphcast.place.table import table_of
 from graphcast.place.text import CSV_FILE, as_text, write_csv
 from graphcast.verify.regions import box_of
 from graphcast.weather.axes import MEMBER

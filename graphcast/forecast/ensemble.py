@@ -18,10 +18,10 @@ from graphcast.model.changes import Change
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.named import read_model
 from graphcast.weather.axes import MEMBER
-from graphcast.weather.origin import started_from
 from graphcast.weather.selection import select
 from graphcast.weather.sources import CALIBRATION, Sources, open_weather
 from graphcast.weather.starts import starts_at_the_end
+from graphcast.weather.terrain import started_from
 from graphcast.weather.times import LEAD, STEP, Time, leads
 from graphcast.weather.volume import fetching, inputs_of
 

@@ -15,12 +15,12 @@ from graphcast.graph import Grid
 from graphcast.model.devices import describe_device
 from graphcast.model.forecaster import Forecaster
 from graphcast.weather.axes import MEMBER
-from graphcast.weather.origin import started_from
 from graphcast.weather.places import locate_all
 from graphcast.weather.provenance import is_remote
 from graphcast.weather.selection import Box, cut_out, select
 from graphcast.weather.sources import Source, open_weather
 from graphcast.weather.starts import about_the_latest, starts_at_the_end
+from graphcast.weather.terrain import started_from
 from graphcast.weather.times import Time
 from graphcast.weather.volume import bytes_to_fetch, inputs_of
 

@@ -37,9 +37,9 @@ from graphcast.model.frames import FORECAST_AXES
 from graphcast.model.signals import Watcher
 from graphcast.weather.axes import MEMBER
 from graphcast.weather.lazy import PLANE
-from graphcast.weather.origin import TERRAIN_GROUP
 from graphcast.weather.selection import cut_out, select
 from graphcast.weather.store_format import FINISHED, RECORD, STORE_FORMAT, is_subset, record_in
+from graphcast.weather.terrain import TERRAIN_GROUP
 from graphcast.weather.times import LEAD, leads
 
 Record = dict[str, Any]

@@ -14,9 +14,9 @@ from graphcast._util.netcdf import NETCDF_LOCK, save_netcdf
 from graphcast._util.writing import Kind
 from graphcast.cloud.storage import format_size
 from graphcast.weather.axes import MEMBER
-from graphcast.weather.origin import TERRAIN, TERRAIN_GROUP, terrain_of
 from graphcast.weather.provenance import lasting
-from graphcast.weather.times import HOUR, LEAD, STEP
+from graphcast.weather.terrain import TERRAIN, TERRAIN_GROUP, terrain_of
+from graphcast.weather.times import HOUR, LEAD, STEP, format_time
 
 _SMALL_PLANE = 20_000  # points
 _START, _PERIOD = "forecast_reference_time", "forecast_period"  # as CF calls them
@@ -152,14 +152,14 @@ def zarr_attributes(data: xr.DataArray | xr.Dataset) -> dict[str, Any]:
 def _axes(step: xr.Dataset, times: np.ndarray, leads: np.ndarray) -> xr.Dataset:
     given = {"time": times, LEAD: leads}
     longer = {axis: (axis, v, step[axis].attrs) for axis, v in given.items() if axis in step.dims}
-    axes = step.drop_vars(list(step)).assign_coords(longer)
-    axes.attrs = lasting(axes.attrs)
-    return axes
+    return step.drop_vars(list(step)).assign_coords(longer)
 
 
 def _on_valid_times(axes: xr.Dataset) -> xr.Dataset:
     (start,), hours = axes.time.values, axes[LEAD].values / HOUR
     since = {"units": f"hours since {start.astype('datetime64[s]').item()}", "calendar": "standard"}
+    # cdo drops the variable of the initial time, but keeps attributes.
+    axes = axes.assign_attrs({_START: format_time(start)})
     return axes.drop_vars(["time", LEAD]).assign_coords(
         {
             "time": ("time", hours, since | {"standard_name": "time", "axis": "T"}),

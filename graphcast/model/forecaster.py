@@ -42,7 +42,6 @@ from graphcast.model.signals import Watcher
 from graphcast.model.survey import Survey, survey
 from graphcast.model.wiring import Wiring
 from graphcast.weather import fitting
-from graphcast.weather.origin import started_from
 from graphcast.weather.sources import Sources, open_weather
 from graphcast.weather.starts import (
     default_starts,
@@ -52,6 +51,7 @@ from graphcast.weather.starts import (
     refuse_unpublished,
     starts_at_the_end,
 )
+from graphcast.weather.terrain import started_from
 from graphcast.weather.times import STEP, Time, leads, parse_times
 from graphcast.weather.volume import fetching, inputs_of
 
@@ -263,7 +263,8 @@ class Forecaster:
     @property
     def attributes(self) -> dict[str, str]:
         """The attributes that record a forecast's model, precision and training period."""
-        named = {"model": self.name, "precision": precision_name(self.dtype)}
+        named = {"model": self.name, "model_digest": self.checkpoint.digest}
+        named["precision"] = precision_name(self.dtype)
         period = self.checkpoint.training_period
         return named | ({"training_period": period} if period else {})
 

@@ -9,8 +9,9 @@ import xarray as xr
 from graphcast.graph import Grid
 from graphcast.model.rollout import Frame
 from graphcast.weather.axes import AXIS_ATTRIBUTES
+from graphcast.weather.meaning import Meaning
+from graphcast.weather.provenance import with_provenance
 from graphcast.weather.times import LEAD
-from graphcast.weather.variables import describe
 
 FORECAST_AXES = ("time", LEAD, "level", "latitude", "longitude")
 
@@ -43,7 +44,7 @@ def as_forecast(
         name: (
             FORECAST_AXES if values.ndim == 5 else surface_axes,
             values,
-            describe(name).attributes,
+            Meaning(name).attributes,
         )
         for name, values in arrays.items()
     }
@@ -56,7 +57,7 @@ def as_forecast(
     coordinates = {
         axis: (axis, np.asarray(v), attributes[axis]) for axis, v in axes if axis in used
     }
-    forecast = xr.Dataset(fields, coordinates, {"Conventions": "CF-1.8"})
+    forecast = with_provenance(xr.Dataset(fields, coordinates, {"Conventions": "CF-1.8"}))
     return (
         forecast
         if list(levels) == sorted(levels) or "level" not in used

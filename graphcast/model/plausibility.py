@@ -16,8 +16,8 @@ from graphcast.model.placement import (
 )
 from graphcast.weather.findings import Fault, Finding, summarised
 from graphcast.weather.grids import is_global
-from graphcast.weather.origin import TERRAIN
 from graphcast.weather.running_totals import running_total
+from graphcast.weather.terrain import TERRAIN
 from graphcast.weather.times import STEP, format_time
 from graphcast.weather.values import REORDER, Reference, ValueCheck
 

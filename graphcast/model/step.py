@@ -12,6 +12,7 @@ from graphcast.model.changes import Changes, as_changes
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.rollout import Frame, State, Stepper
 from graphcast.model.signals import Signals
+from graphcast.weather.origin import credited
 from graphcast.weather.sources import Sources
 from graphcast.weather.times import LEAD, STEP, Time
 
@@ -55,6 +56,10 @@ class Step:
     @property
     def coordinates(self) -> dict:
         return {"time": self.init, LEAD: self.number * STEP}
+
+    def credited(self, result: xr.Dataset) -> xr.Dataset:
+        """Return a result of this step with the credit of the weather that it starts from."""
+        return result if self.weather is None else credited(result, self.weather)
 
     def signals(self) -> Signals:
         return self.stepper.begin(self.state)[0]

@@ -1,17 +1,18 @@
 """Find a place by its name, and tabulate the forecast there."""
 
 from graphcast.place.cities import Spot, city_at, find
-from graphcast.place.table import DIRECTION, PERCENTILES, at, fields_at, table_of
+from graphcast.place.series import fields_at, series_of
+from graphcast.place.table import GridPoint, at, table_of
 from graphcast.place.text import write_csv
 
 __all__ = [
-    "DIRECTION",
-    "PERCENTILES",
+    "GridPoint",
     "Spot",
     "at",
     "city_at",
     "fields_at",
     "find",
+    "series_of",
     "table_of",
     "write_csv",
 ]

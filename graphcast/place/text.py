@@ -7,7 +7,8 @@ import pandas as pd
 
 from graphcast._util.formatting import spreadsheet_text
 from graphcast._util.writing import starting_with
-from graphcast.place.table import DIRECTION, INITIAL_TIME, PERCENTILES, VALID_TIME
+from graphcast.place.series import PERCENTILES
+from graphcast.place.table import DIRECTION, INITIAL_TIME, VALID_TIME
 
 # Without the byte order mark, Excel misreads the degree sign.
 CSV_FILE = starting_with("a table of a place", f"\ufeff{VALID_TIME},")

@@ -10,9 +10,8 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.weather.sources import Sources, open_forecast, open_weather
+from graphcast.weather.sources import NotWeather, Sources, open_forecast, open_weather
 from graphcast.weather.times import HOUR, Time, format_lead, format_time, parse_time
-from graphcast.weather.variables import long_name
 
 Lead = str | timedelta | np.timedelta64
 _LEAD = re.compile(r"\+?(\d{1,5}(?:\.\d+)?) ?(?:(d|days?)|h|hours?)", re.IGNORECASE)
@@ -59,12 +58,6 @@ def pick(axis: xr.DataArray, wanted: Any, argument: str) -> int:
     )
 
 
-def name_in(data: xr.Dataset, variable: str) -> str:
-    if not isinstance(variable, str):
-        raise InputError(f"Expected a variable's name, got a {type(variable).__name__}.")
-    return variable if variable in data else long_name(variable)
-
-
 def at_level(field: xr.DataArray, level: int | None) -> tuple[xr.DataArray, int | None]:
     """Return the field at one level, and that level, which is None at the surface."""
     if "level" in field.dims:
@@ -87,9 +80,6 @@ def forecast_or_weather(sources: Sources, init: Time | None = None) -> xr.Datase
     """Open either kind. Weather stays weather, although `init` would make a forecast of it."""
     with suppress(InputError):
         return open_forecast(sources)
-    try:
+    with suppress(NotWeather):
         return open_weather(sources)
-    except InputError as error:
-        if "is a forecast" not in str(error):
-            raise
     return open_forecast(sources, init)

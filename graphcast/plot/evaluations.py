@@ -4,10 +4,10 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.plot import canvas
-from graphcast.plot.choices import name_in
 from graphcast.verify.evaluation import Evaluation
 from graphcast.verify.regions import REGIONS, Region, box_of
 from graphcast.weather.derived import is_aloft
+from graphcast.weather.names import name_in
 from graphcast.weather.sources import Sources
 
 Scored = Evaluation | Sources

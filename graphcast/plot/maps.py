@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from graphcast._util.errors import InputError
 from graphcast._util.formatting import write_time
 from graphcast.plot import canvas
-from graphcast.plot.choices import Lead, forecast_or_weather, name_in
+from graphcast.plot.choices import Lead, forecast_or_weather
 from graphcast.plot.geography import Window
 from graphcast.plot.scales import MISSING, Scale
 from graphcast.plot.snapshots import Snapshot, snapshot
@@ -18,7 +18,10 @@ from graphcast.verify.regions import Region
 from graphcast.weather.axes import MEMBER, RUN
 from graphcast.weather.derived import levels_of, shared_levels
 from graphcast.weather.grids import describe_grid
+from graphcast.weather.meaning import Form
 from graphcast.weather.merge import on_grid_of
+from graphcast.weather.names import name_in
+from graphcast.weather.rain import with_rain_of
 from graphcast.weather.sources import Sources
 from graphcast.weather.times import LEAD, Time
 
@@ -61,14 +64,15 @@ def map(
     shown = snapshot(opened, variable, level, lead, time, init, member)
     if limits is not None and not (_are_numbers(limits, 2) and limits[0] < limits[1]):
         raise InputError(f"Expected limits as (lowest, highest), got {limits!r}.")
+    entry = shown.variable
 
     def scale_of(values: np.ndarray) -> Scale:
-        quantity = shown.variable.quantity
+        quantity = entry.quantity
         if limits is None or quantity.signed:
-            return Scale.of_field(shown.variable, values if limits is None else np.array(limits))
+            return Scale.of_field(entry, values if limits is None else np.array(limits))
         return Scale.spanning(*limits, quantity.colours, quantity.shown.name, reach=0.88)
 
-    field = shown.variable.for_display(shown.values)
+    field = entry.for_display(shown.values)
     return _draw(field, scale_of, [shown.heading, shown.when], canvas.notes_of(opened), region, ax)
 
 
@@ -111,13 +115,19 @@ def difference(
     both = _operands(forecast_or_weather(data, init), other, variable)
     first = snapshot(both[0], variable, level, lead, time, init, member)
     if len(both) == 1:
-        field, title = first.values, [f"{first.heading}, difference", first.when]
+        said = "" if first.meaning.form is Form.DIFFERENCE else ", difference"
+        field, title = first.values, [first.heading + said, first.when]
     else:
-        second = _counterpart(both[1], first, variable, member if other is None else None)
+        second = _counterpart(both[1], first, member if other is None else None)
+        ours, theirs = first.meaning, second.meaning
+        if ours.qualifier != theirs.qualifier and not (ours.is_typical and theirs.is_typical):
+            raise InputError(f"Cannot subtract {second.label} from {first.label}.")
         smaller = min(first.values, second.values, key=lambda values: values.size)
         field = on_grid_of(smaller, first.values) - on_grid_of(smaller, second.values)
         title = _subtraction(first, second)
-    unit = first.variable.quantity.shown
+        if theirs.qualifier not in ("", ours.qualifier):
+            title.append(f"What is subtracted is the {theirs.qualifier}")
+    unit = first.meaning.variable.quantity.shown
 
     def scale_of(values: np.ndarray) -> Scale:
         return Scale.about_zero(values if limit is None else np.array(limit), unit.name)
@@ -132,13 +142,14 @@ def _operands(data: xr.Dataset, other: Sources | None, variable: str) -> list[xr
         if not {"experiment", "control"} <= set(data[RUN].values):
             raise InputError("Expected the runs experiment and control, or another dataset.")
         return [data.sel({RUN: [run]}) for run in ("experiment", "control")]
-    both, name = [data, forecast_or_weather(other)], name_in(data, variable)
+    name = name_in(data, variable)
+    both = [data, with_rain_of([name], forecast_or_weather(other))]
     if all(levels_of(one, name) for one in both):  # columns of unlike depth would differ anyway
         return [one.sel(level=shared_levels(name, *both)) for one in both]
     return both
 
 
-def _counterpart(other: xr.Dataset, first: Snapshot, variable: str, member: int | None) -> Snapshot:
+def _counterpart(other: xr.Dataset, first: Snapshot, member: int | None) -> Snapshot:
     """Return the same field of `other`, at the same valid time and if possible the same lead."""
     time, init = first.valid, None
     if first.lead is None and LEAD not in other.dims and other.sizes.get("time") == 1:
@@ -149,7 +160,7 @@ def _counterpart(other: xr.Dataset, first: Snapshot, variable: str, member: int 
         init = first.valid - first.lead
     member = member if MEMBER in other.dims else None
     try:
-        return snapshot(other, variable, first.level, None, time, init, member)
+        return snapshot(other, first.meaning.name, first.level, None, time, init, member)
     except InputError as error:
         raise InputError(f"Cannot subtract the other data. {error}") from None
 

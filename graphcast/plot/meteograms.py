@@ -1,7 +1,6 @@
 """Draw a forecast for one place."""
 
 import numpy as np
-import pandas as pd
 from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -9,14 +8,15 @@ from matplotlib.figure import Figure
 from graphcast._util.errors import InputError
 from graphcast._util.formatting import write_place, write_time
 from graphcast.graph.sphere import Place
-from graphcast.place.table import DIRECTION, EVERYDAY, SPEED, at
+from graphcast.place.cities import Spot, find
+from graphcast.place.series import SPEED, Series, everyday, fields_at, series_of
+from graphcast.place.table import GridPoint, notes_on
 from graphcast.plot import canvas
 from graphcast.plot.choices import forecast_from, pick
 from graphcast.weather.axes import MEMBER
 from graphcast.weather.derived import why_not
-from graphcast.weather.periods import SIX_HOURLY
 from graphcast.weather.sources import Sources
-from graphcast.weather.times import STEP, Time
+from graphcast.weather.times import HOUR, LEAD, Time
 from graphcast.weather.variables import presented
 
 _COLOURS = canvas.RED, canvas.BLUE, "#2b9a66", canvas.INK
@@ -45,70 +45,70 @@ def meteogram(
     """
     opened = forecast_from(forecast, init)
     opened = opened.isel(time=[pick(opened.time, init, "init")])
-    if not (names := [name for name in EVERYDAY if not why_not(opened, name)]):
-        raise InputError(f"A meteogram needs one of {', '.join(EVERYDAY)}. The forecast has none.")
-    table, start = at(opened, place, variables=names), opened.time.values[0]
-    times = table.index.values
+    usual, spot = everyday(opened), find(place)
+    if all(why_not(opened, name) for name in usual):
+        raise InputError(f"A meteogram needs one of {', '.join(usual)}. The forecast has none.")
+    fields, start = fields_at(opened, spot), opened.time.values[0]
+    series, times = (
+        {one.meaning.name: one for one in series_of(fields)},
+        start + opened[LEAD].values,
+    )
 
-    column = canvas.panels(ax, (8, 7), rows=len(EVERYDAY))
-    for axes, name, colour in zip(column, EVERYDAY, _COLOURS, strict=True):
-        variable = presented(name)
-        if name not in names:
+    column, notes = canvas.panels(ax, (8, 7), rows=len(usual)), notes_on(fields, spot)
+    for axes, name, colour in zip(column, usual, _COLOURS, strict=True):
+        one = series.get(name)
+        if one is None:
             axes.text(0.5, 0.5, "Not in this forecast", ha="center", transform=axes.transAxes)
             axes.set_yticks([])
-        elif name == SIX_HOURLY:
-            _rain(axes, times, _rows(table, name), colour)
         else:
-            canvas.band(axes, times, _rows(table, name), colour)
-        if name == SPEED and name in names:
-            _arrows(axes, table)
+            _draw(axes, times, one, colour)
+        if one and one.directions is not None:
+            whose = "members' mean " if MEMBER in opened.dims else ""
+            notes.insert(0, f"Arrows fly with the {whose}wind, and north is up.")
+        variable = one.variable if one else presented(name)
         label = "\n".join(variable.label.rsplit(" ", 1))
         axes.set_ylabel(f"{label}\n({variable.quantity.shown.name})", fontsize="small")
         axes.ticklabel_format(axis="y", useOffset=False)
         _time_axis(axes, start, times[-1], labelled=axes is column[-1])
         canvas.as_chart(axes)
-    title = _title(table, start, opened.sizes.get(MEMBER))
+    title = _title(spot, GridPoint.of(fields, spot), start, opened.sizes.get(MEMBER))
+    title += ["; ".join(one.meaning.label() for one in series.values() if one.meaning.qualifier)]
     canvas.describe(column[0], *title, y=column[0].get_ylabel())
     column[0].figure.align_ylabels(column)
-    notes = table.attrs["notes"].splitlines()[1:]  # the title has the first
-    if DIRECTION in table:
-        whose = "members' mean " if MEMBER in opened.dims else ""
-        notes.insert(0, f"Arrows fly with the {whose}wind, and north is up.")
     return canvas.finish(column[0], notes)
 
 
-def _rows(table: pd.DataFrame, name: str) -> np.ndarray:
-    """Return a field's values, or an ensemble's median and then its 10th and 90th percentiles."""
-    rows = table.loc[:, table.columns.str.startswith(presented(name).label)].to_numpy().T
-    return rows[[1, 0, 2]] if len(rows) > 1 else rows
-
-
-def _rain(ax: Axes, times: np.ndarray, rows: np.ndarray, colour: str) -> None:
-    """Draw each total over the six hours in which it fell."""
-    middles = times - STEP / 2
-    if len(rows) > 1:
-        ax.bar(middles, rows[2] - rows[1], 0.22, rows[1], color=colour, alpha=0.2)
-        ax.hlines(rows[0], middles - 0.44 * STEP, middles + 0.44 * STEP, color=colour)
+def _draw(ax: Axes, times: np.ndarray, series: Series, colour: str) -> None:
+    rows = series.rows[[1, 0, 2]] if len(series.rows) > 1 else series.rows  # the median first
+    if series.meaning.hours:
+        _rain(ax, times, series.meaning.hours, rows, colour)
     else:
-        ax.bar(middles, rows[0], 0.22, color=colour)
-    ax.set_ylim(0, 1.08 * np.nanmax(rows, initial=1))
+        canvas.band(ax, times, rows, colour)
+    if series.meaning.name == SPEED:
+        ax.set_ylim(np.nanmin(rows, initial=0), 1.3 * np.nanmax(rows, initial=1))
+    if series.directions is not None:
+        _arrows(ax, times, series.directions)
 
 
-def _arrows(ax: Axes, table: pd.DataFrame) -> None:
+def _rain(ax: Axes, times: np.ndarray, hours: float, rows: np.ndarray, colour: str) -> None:
+    """Draw each total over the hours in which it fell, or the last of them if totals overlap."""
+    period = np.diff(times).min(initial=hours * HOUR)
+    middles, width = times - period / 2, 0.88 * period / (24 * HOUR)
+    if len(rows) > 1:
+        ax.bar(middles, rows[2] - rows[1], width, rows[1], color=colour, alpha=0.2)
+        ax.hlines(rows[0], middles - 0.44 * period, middles + 0.44 * period, color=colour)
+    else:
+        ax.bar(middles, rows[0], width, color=colour)
+    ax.set_ylim(1.08 * np.nanmin(rows, initial=0), 1.08 * np.nanmax(rows, initial=1))
+
+
+def _arrows(ax: Axes, times: np.ndarray, directions: np.ndarray) -> None:
     """Draw arrows that fly with the wind, in a strip above the speeds."""
-    ax.set_ylim(0, 1.3 * np.nanmax(_rows(table, SPEED), initial=1))
-    if DIRECTION in table:
-        some = table[DIRECTION].iloc[:: 1 + (len(table) - 1) // _MOST_ARROWS]
-        x, origin = dates.date2num(some.index.values), np.radians(some.to_numpy())
-        look: dict = {
-            "units": "inches",
-            "scale": 6,
-            "width": 0.014,
-            "pivot": "middle",
-            "color": canvas.GREY,
-        }
-        flying, strip = (-np.sin(origin), -np.cos(origin)), ax.get_xaxis_transform()
-        ax.quiver(x, np.full(len(x), 0.9), *flying, transform=strip, **look)
+    some = slice(None, None, 1 + (len(times) - 1) // _MOST_ARROWS)
+    x, origin = dates.date2num(times[some]), np.radians(directions[some])
+    look: dict = {"units": "inches", "scale": 6, "width": 0.014, "pivot": "middle"}
+    flying, strip = (-np.sin(origin), -np.cos(origin)), ax.get_xaxis_transform()
+    ax.quiver(x, np.full(len(x), 0.9), *flying, transform=strip, color=canvas.GREY, **look)
 
 
 def _time_axis(ax: Axes, start: np.datetime64, end: np.datetime64, labelled: bool) -> None:
@@ -124,13 +124,12 @@ def _time_axis(ax: Axes, start: np.datetime64, end: np.datetime64, labelled: boo
     ax.set_xlabel("Valid time (UTC)" if labelled else "")
 
 
-def _title(table: pd.DataFrame, start: np.datetime64, members: int | None) -> list[str]:
-    about = table.attrs
-    point = write_place(about["latitude"], about["longitude"], decimals=2)
-    height = "unknown" if about["height_m"] is None else f"{round(about['height_m']):,} m"
+def _title(spot: Spot, point: GridPoint, start: np.datetime64, members: int | None) -> list[str]:
+    place = write_place(point.latitude, point.longitude, decimals=2)
+    height = "unknown" if point.height_m is None else f"{round(point.height_m):,} m"
     shown = f": median and 10–90% of {members} members" if members else ""
     return [
-        about["place"],
-        f"Nearest grid point {point}, terrain height {height}",
+        spot.label,
+        f"Nearest grid point {place}, terrain height {height}",
         f"Forecast from {write_time(start)}{shown}",
     ]

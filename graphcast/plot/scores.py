@@ -9,14 +9,16 @@ from matplotlib.figure import Figure
 
 from graphcast._util.errors import InputError
 from graphcast.plot import canvas
-from graphcast.plot.choices import at_level, name_in, pick
+from graphcast.plot.choices import at_level, pick
 from graphcast.plot.evaluations import Scored, evaluated, name_region, narrowed, notes_of
 from graphcast.plot.scales import MISSING, Scale
 from graphcast.verify import tables
 from graphcast.verify.evaluation import Evaluation
 from graphcast.verify.notes import percent
+from graphcast.verify.probabilities import MEMBERS, fair_spread
 from graphcast.verify.regions import Region, box_of, name_of
 from graphcast.weather.axes import RUN
+from graphcast.weather.names import name_in
 from graphcast.weather.sources import Sources
 from graphcast.weather.times import HOUR, LEAD
 from graphcast.weather.variables import field_name, presented
@@ -42,7 +44,8 @@ def skill(
             score against `truth`. A dict of these, by label, compares their forecasts.
         variable: A variable's long or short name, or a derived field.
         level: The pressure level in hPa, if there are several.
-        metric: "rmse", "bias", "acc", "crps", or "spread", which is drawn with the RMSE.
+        metric: "rmse", "bias", "acc", "crps", or "spread". That is drawn with the RMSE, and
+            times √((n + 1)/n) for n members, so that a calibrated ensemble's two curves meet.
         region: A region's name, or a box (south, north, west, east) in degrees. The default is the
             globe, or the only region that was scored.
         truth: Anything that `open_weather` takes, if `scores` is a forecast.
@@ -79,7 +82,10 @@ def skill(
     colours = canvas.line_colours(kind for kind, *_ in curves)
     for (_, label, curve), colour in zip(curves, colours, strict=True):
         days, divisor = _days(curve), 1 if metric == "acc" else unit.scale
-        canvas.band(ax, days, _estimates(curve.sel(metric=metric)) / divisor, colour, label)
+        values = (
+            fair_spread(curve, _members(curve)) if metric == "spread" else curve.sel(metric=metric)
+        )
+        canvas.band(ax, days, _estimates(values) / divisor, colour, label)
         if metric == "spread":
             error = _estimates(curve.sel(metric="rmse"))[0] / divisor
             ax.plot(days, error, "--", color=colour, label="RMSE of its mean")
@@ -176,6 +182,12 @@ def _curves(field: xr.DataArray, metric: str, label: str, baseline_name: str) ->
         if np.isfinite(own.sel(metric=metric)).any() and (ensemble or metric != "spread"):
             of_mean = ensemble and metric not in ("crps", "spread")
             yield kind, name + (" (ensemble mean)" if of_mean else ""), own
+
+
+def _members(scores: xr.DataArray) -> int:
+    if MEMBERS not in scores.coords:
+        raise InputError("These scores do not say how many members they are of. Score it again.")
+    return int(scores[MEMBERS])
 
 
 def _is_ensemble(scores: xr.DataArray | xr.Dataset) -> bool:

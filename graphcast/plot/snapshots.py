@@ -7,23 +7,29 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast._util.formatting import write_time
-from graphcast.plot.choices import Lead, at_level, name_in, pick
+from graphcast.plot.choices import Lead, at_level, pick
 from graphcast.weather.axes import MEMBER, RUN
 from graphcast.weather.derived import RECIPES, derive, levels_of
 from graphcast.weather.lazy import PLANE
+from graphcast.weather.meaning import Meaning
+from graphcast.weather.names import name_in
 from graphcast.weather.times import LEAD, Time, format_lead, parse_time
-from graphcast.weather.variables import Variable, field_name, presented
+from graphcast.weather.variables import Variable
 
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     values: xr.DataArray  # (latitude, longitude), in SI units
-    variable: Variable
+    meaning: Meaning
     level: int | None
     label: str
     which: str  # of an ensemble's members or an experiment's runs
     valid: np.datetime64 | None  # None for a field that never changes
     lead: np.timedelta64 | None  # None for weather
+
+    @property
+    def variable(self) -> Variable:
+        return self.meaning.variable_for(self.values.values, self.level)
 
     @property
     def what(self) -> str:
@@ -61,10 +67,10 @@ def snapshot(
             f"A map cannot show the axis {others[0]}. Choose with .sel({others[0]}=…)."
         )
     column = levels_of(data, name)
-    label = field_name(name, level) + (f", {column[-1]}–{column[0]} hPa" if column else "")
-    entry = presented(name, str(whole.attrs.get("units", "")))
+    meaning = Meaning.of(whole, data)
+    label = meaning.label(level) + (f", {column[-1]}–{column[0]} hPa" if column else "")
     values = field.reset_coords(drop=True).transpose(*PLANE).compute().astype(float)
-    return Snapshot(values, entry, level, label, which, valid, own_lead)
+    return Snapshot(values, meaning, level, label, which, valid, own_lead)
 
 
 def _at_one_time(

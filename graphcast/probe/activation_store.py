@@ -24,6 +24,7 @@ from graphcast.model.changes import Numbers
 from graphcast.model.signals import Site, Watcher
 from graphcast.model.step import Step
 from graphcast.probe.activations import layout, planned, read_out
+from graphcast.weather.origin import credited
 from graphcast.weather.store_format import FINISHED, RECORD
 from graphcast.weather.times import Time
 
@@ -69,7 +70,8 @@ class ActivationRequest(Request):
         grid = Grid.of(self.fitted)
         like = layout(self.loaded, self.loaded.architecture.graph(grid), self.site, self.layers)
         own = {SITE: self.site, "layers": like.layer.values.tolist(), "grid": digest_of(grid)}
-        return Contents(like, times, common_record(self.loaded, like, grid, 1) | own)
+        record = common_record(self.loaded, like, grid, 1) | own
+        return Contents(credited(like, self.fitted), times, record)
 
 
 def check_suffix(out: Path) -> None:

@@ -17,6 +17,7 @@ from graphcast.model.signals import Site, Watcher
 from graphcast.model.step import Step
 from graphcast.probe.anatomy import node_coordinates
 from graphcast.weather.fitting import complete_times, with_frame_before
+from graphcast.weather.origin import credited
 from graphcast.weather.provenance import is_remote
 from graphcast.weather.sources import Sources
 from graphcast.weather.store_format import FINISHED
@@ -30,7 +31,7 @@ def layout(model: Forecaster, graph: Graph, site: Site, layers: Numbers | None) 
     row, coordinates = _rows(graph, site)
     width = model.channels.output_width if site == "output" else model.architecture.latent_size
     shape = 0, len(chosen), len(next(iter(coordinates.values()))[1]), width
-    about = model.attributes | {"model_digest": model.checkpoint.digest}
+    about = model.attributes
     return xr.Dataset(
         {site: (("time", "layer", row, "channel"), np.empty(shape, np.float32), about)},
         {"time": np.array([], "datetime64[ns]"), "layer": chosen} | coordinates,
@@ -74,7 +75,7 @@ def collect(
             values[position] = read_out(Step(model, *model.start(fitted, time)), like, watch)
             advance()
     dated = like.drop_vars([site, "time"]).assign_coords(time=times)
-    return dated.assign({site: (like[site].dims, values, like[site].attrs)})
+    return credited(dated.assign({site: (like[site].dims, values, like[site].attrs)}), fitted)
 
 
 def planned(

@@ -20,6 +20,7 @@ def decode_early(step: Step, watch: Watcher | None = None) -> Iterator[xr.Datase
         if signal.site == "mesh_nodes":
             decoding = stepper.network.decode(grid, signal.values)
             state = finish(run_through(decoding, partial(stepper.show, step.number)))
-            yield step.model.as_frame(state, step.graph.grid).expand_dims(layer=[signal.layer])
+            frame = step.credited(step.model.as_frame(state, step.graph.grid))
+            yield frame.expand_dims(layer=[signal.layer])
             if signal.layer == last:
                 return

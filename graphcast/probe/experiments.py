@@ -11,7 +11,9 @@ from graphcast.model.step import Step
 from graphcast.probe.steady import Steady
 from graphcast.verify.evaluation import score
 from graphcast.weather.lazy import PLANE
+from graphcast.weather.origin import credited
 from graphcast.weather.sources import Sources
+from graphcast.weather.terrain import started_from
 from graphcast.weather.times import LEAD, Time
 
 RUNS = ["control", "experiment"]
@@ -34,7 +36,8 @@ def experiment(
     shared = [Steady.of(fitted, time)] if background == "steady" else []
     starts = [first.changed(these) for these in (shared, [*shared, *own])]  # checked first
     rollouts = (first.model.rollout_from(s.stepper, s.state, steps) for s in starts)
-    return side_by_side(*(xr.concat(list(frames), LEAD) for frames in rollouts))
+    runs = side_by_side(*(xr.concat(list(frames), LEAD) for frames in rollouts))
+    return started_from(runs, fitted)
 
 
 def side_by_side(control: xr.Dataset, changed: xr.Dataset) -> xr.Dataset:
@@ -68,4 +71,4 @@ def effect(runs: xr.Dataset, truth: Sources | None = None) -> xr.Dataset:
         }
         measures["error_change"] = change.assign(absent)
     labels = xr.DataArray(list(measures), dims="measure", name="measure")
-    return xr.concat(list(measures.values()), labels)
+    return credited(xr.concat(list(measures.values()), labels), runs)

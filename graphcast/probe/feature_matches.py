@@ -16,9 +16,11 @@ from graphcast.probe.moments import Moments, ratio
 from graphcast.probe.nodes import on_nodes
 from graphcast.weather.derived import RECIPES, derive, why_not
 from graphcast.weather.lazy import PLANE, filled_levels
+from graphcast.weather.names import name_in
+from graphcast.weather.origin import credited
 from graphcast.weather.sources import Sources, open_weather
 from graphcast.weather.times import Time, format_time
-from graphcast.weather.variables import field_name, in_table_order, long_name
+from graphcast.weather.variables import field_name, in_table_order
 
 CLEAR = 0.5  # the held-out correlation from which a match is named
 _LEVELS = 300, 500, 850
@@ -94,7 +96,7 @@ def match_features(
         "peak_latitude": states.node_latitude.values[strongest],
         "peak_longitude": states.node_longitude.values[strongest],
     }
-    return xr.Dataset(
+    matches = xr.Dataset(
         {name: ("feature", values) for name, values in by_feature.items()}
         | {name: (("feature", "rank"), values) for name, values in by_rank.items()}
         | {"correlations": (("feature", "field"), scored)},
@@ -106,6 +108,7 @@ def match_features(
         },
         {"dates": len(times), "held_out_dates": int(is_held_out.sum())},
     )
+    return credited(matches, states, weather)
 
 
 def usual_fields(weather: xr.Dataset) -> list[str]:
@@ -118,7 +121,7 @@ def _candidates(weather: xr.Dataset, fields: Iterable[str] | None) -> list[tuple
         names = usual_fields(weather)
     else:
         given = map(str, one_or_several(fields, "the names of fields"))
-        names = [name if name in weather else long_name(name) for name in given]
+        names = [name_in(weather, name) for name in given]
     candidates: list[tuple[str, int | None]] = []
     for name in names:
         field = derive(weather, name)

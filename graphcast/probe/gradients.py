@@ -12,8 +12,11 @@ from graphcast.model.step import Step
 from graphcast.probe.adjoint import Adjoint
 from graphcast.probe.attribution import Gates
 from graphcast.probe.targets import Target
+from graphcast.weather.meaning import Form, Meaning
+from graphcast.weather.origin import credited
 from graphcast.weather.sources import Sources, open_weather
 from graphcast.weather.times import STEP, Time
+from graphcast.weather.variables import describe
 
 
 def differentiate(
@@ -36,15 +39,19 @@ def differentiate(
     gates = Gates(first, steps) if messages else None
     value, gradients = adjoint(first.state, objective, gates, progress)
 
+    about = target.attributes(first, steps) | {"target_value": value}
     gradient, spreads = as_inputs(gradients, first), {}
     for name, field in gradient.items():
+        units = " per ".join(
+            describe(str(n)).quantity.units or "unit" for n in (target.variable, name)
+        )
+        field.attrs = Meaning(str(name), units, Form.GRADIENT, str(about["target"])).attributes
         stddev = channels.statistic("stddev", str(name))
         spreads[f"{name}_stddev"] = ("level", stddev) if "level" in field.dims else stddev[0]
     gradient = gradient.assign_coords(spreads)
     found = [gradient.sortby("level") if "level" in gradient.dims else gradient]
     found += [gates.contributions()] if gates else []
-    about = target.attributes(first, steps) | {"target_value": value}
-    return [dataset.assign_attrs(about) for dataset in found]
+    return [credited(dataset.assign_attrs(about), fitted) for dataset in found]
 
 
 def as_inputs(frames: tuple[Frame, Frame], first: Step) -> xr.Dataset:
@@ -60,7 +67,9 @@ def as_inputs(frames: tuple[Frame, Frame], first: Step) -> xr.Dataset:
 
 def per_stddev(gradient: xr.Dataset, name: str) -> xr.DataArray:
     """Return the target's change, in its units, per standard deviation of an input at a point."""
-    return (gradient[name] * gradient[f"{name}_stddev"]).reset_coords(drop=True)
+    return (
+        (gradient[name] * gradient[f"{name}_stddev"]).reset_coords(drop=True).drop_attrs(deep=False)
+    )
 
 
 def influence(gradient: xr.Dataset) -> xr.DataArray:
@@ -76,4 +85,4 @@ def influence(gradient: xr.Dataset) -> xr.DataArray:
     """
     spreads = [np.linalg.norm(per_stddev(gradient, str(name)).values) for name in gradient]
     ranked = xr.DataArray(spreads, {"variable": list(gradient)}, name="influence")
-    return ranked.sortby(-ranked)
+    return credited(ranked.sortby(-ranked), gradient)

@@ -17,11 +17,12 @@ from graphcast.probe.arguments import column_of, distances, on_device
 from graphcast.weather.canonical import grouped
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.merge import on_grid_of, positions
+from graphcast.weather.names import name_in
 from graphcast.weather.provenance import left_out_of
 from graphcast.weather.sources import open_weather
 from graphcast.weather.times import LEAD
 from graphcast.weather.values import impossible
-from graphcast.weather.variables import describe, long_name
+from graphcast.weather.variables import describe
 
 Increments = Mapping[str, np.ndarray]
 """What is added to each variable in SI units, as arrays that broadcast to (point, level)."""
@@ -131,9 +132,9 @@ def input_called(step: Step, name: str, statics: bool = False) -> str:
     """Return the model's name for one of its inputs."""
     task = step.model.channels.task
     known = [*task.weather_inputs, *(task.static_inputs if statics else ())]
-    if found := next((own for own in (name, long_name(str(name))) if own in known), None):
+    if (found := name_in(known, name)) in known:
         return found
-    if long_name(str(name)) in task.static_inputs:
+    if name_in(task.static_inputs, name) in task.static_inputs:
         raise InputError(f"{name} does not change with time, so only `Add` changes it, and once.")
     raise InputError(f"This model takes no {name} in, only {', '.join(known)}.")
 

@@ -8,6 +8,7 @@ from graphcast.graph import to_xyz
 from graphcast.graph.sphere import Place, check_place
 from graphcast.model.config import MAX_LATENT_SIZE
 from graphcast.probe.moments import ratio
+from graphcast.weather.origin import credited
 
 _A_TRACE = "the result of `Model.trace`"
 
@@ -46,7 +47,7 @@ def principal_components(trace: xr.Dataset, count: int = 3, *, raw: bool = False
     # Eigenvectors have arbitrary signs.
     basis *= np.sign(basis[abs(basis).argmax(axis=0), np.arange(basis.shape[1])])
     scores = np.stack([(states(trace, n, raw) - mean) @ basis for n in range(layers)])
-    return xr.Dataset(
+    found = xr.Dataset(
         {
             "scores": (("layer", "node", "component"), scores),
             "basis": (("channel", "component"), basis),
@@ -54,6 +55,7 @@ def principal_components(trace: xr.Dataset, count: int = 3, *, raw: bool = False
         },
         trace.response.coords,
     )
+    return credited(found, trace)
 
 
 def nearest_node(trace: xr.Dataset, place: Place) -> int:
@@ -79,7 +81,8 @@ def similarity(trace: xr.Dataset, place: Place, *, raw: bool = False) -> xr.Data
         values = states(trace, layer, raw)
         lengths = np.linalg.norm(values, axis=1)
         cosines.append(ratio(values @ values[node], lengths * lengths[node]))
-    return xr.DataArray(np.stack(cosines), trace.response.coords, ("layer", "node"), "similarity")
+    found = xr.DataArray(np.stack(cosines), trace.response.coords, ("layer", "node"), "similarity")
+    return credited(found, trace)
 
 
 def messages_by_level(trace: xr.Dataset, *, raw: bool = False) -> xr.DataArray:
@@ -94,4 +97,4 @@ def messages_by_level(trace: xr.Dataset, *, raw: bool = False) -> xr.DataArray:
     """
     check_holds(["message_length" if raw else "message_response"], _A_TRACE, trace=trace)
     sizes = trace.message_length if raw else trace.message_response
-    return sizes.isel(layer=slice(1, None)).groupby("mesh_level").mean()
+    return credited(sizes.isel(layer=slice(1, None)).groupby("mesh_level").mean(), trace)

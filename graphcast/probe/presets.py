@@ -14,6 +14,8 @@ from graphcast.model.changes import Change
 from graphcast.probe.dynamics import PRESSURE, Butterfly, Heating, Vortex, Warming
 from graphcast.probe.increments import Bump
 from graphcast.weather.lazy import PLANE
+from graphcast.weather.meaning import Form, marked
+from graphcast.weather.origin import SIMULATED
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,8 @@ def simulated_response(preset: str) -> xr.Dataset:
     """
     if not (isinstance(preset, str) and preset in PRESETS):
         raise InputError(f"Expected a preset among {', '.join(PRESETS)}; got {preset!r}.")
-    return unpacked(_responses().sel(preset=preset, drop=True))
+    response = unpacked(_responses().sel(preset=preset, drop=True))
+    return marked(response, form=Form.DIFFERENCE).assign_attrs({SIMULATED: "yes"})
 
 
 def unpacked(packed: xr.Dataset) -> xr.Dataset:

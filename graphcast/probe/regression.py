@@ -11,6 +11,7 @@ from graphcast.probe.anatomy import as_plane
 from graphcast.probe.latents import states
 from graphcast.probe.moments import Moments
 from graphcast.probe.nodes import on_nodes
+from graphcast.weather.origin import credited
 from graphcast.weather.times import Time
 
 SECTORS = 6
@@ -42,7 +43,7 @@ def linear_probe(
         is read by a fit to the others. With activations, all are of the held-out dates.
     """
     if "time" in mesh_states(trace).dims:
-        return _across_dates(mesh_states(trace), field, raw, held_out)
+        return credited(_across_dates(mesh_states(trace), field, raw, held_out), trace)
     if held_out is not None or "response" not in trace:
         raise InputError("Expected a trace, or to hold out dates, the activations of several.")
     target = _of_one_date(field, trace, raw)
@@ -58,7 +59,8 @@ def linear_probe(
             fitted.add(values[~tested], target[~tested, None])
             weights, offset = _ridge(fitted, gram - values[tested].T @ values[tested])
             reading[tested] = values[tested] @ weights + offset
-    return _scored(readings, target, np.stack(correlations), ("node",), trace.response.coords)
+    found = _scored(readings, target, np.stack(correlations), ("node",), trace.response.coords)
+    return credited(found, trace)
 
 
 def _across_dates(

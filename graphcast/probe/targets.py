@@ -19,10 +19,10 @@ from graphcast.probe.adjoint import Objective
 from graphcast.probe.arguments import column_of, on_device
 from graphcast.verify.comparable import matching
 from graphcast.verify.regions import Region, box_of, inside, name_of
-from graphcast.weather.canonical import FORECAST_MARK
+from graphcast.weather.meaning import meanings
+from graphcast.weather.names import name_in
 from graphcast.weather.sources import Sources, open_weather
 from graphcast.weather.times import STEP, format_time
-from graphcast.weather.variables import long_name
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Target:
 
     def for_model(self, channels: Channels) -> Self:
         """Return it under the model's name for the variable, or raise `InputError`."""
-        name = self.variable if self.variable in channels.outputs else long_name(str(self.variable))
+        name = name_in(channels.outputs, self.variable)
         if name not in channels.outputs:
             known = ", ".join(channels.outputs)
             raise InputError(f"This model does not forecast {name}, only {known}.")
@@ -143,7 +143,7 @@ def true_frames(
     """Return what happened at these leads, in the variables named or else in all that are known."""
     layout, levels = first.model.layout(first.graph.grid), first.model.channels.task.pressure_levels
     truth = matching(layout, open_weather(weather), "weather")
-    known = [str(name) for name in truth if FORECAST_MARK not in truth[name].attrs]
+    known = [n for n, m in meanings(truth).items() if m.is_state and not m.forecast_up_to]
     if lacking := [name for name in names or () if name not in known]:
         raise InputError(f"The weather has no analysis of {lacking[0]} to compare with.")
     truth, frames = truth[list(names or known)], []

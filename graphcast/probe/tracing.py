@@ -140,7 +140,7 @@ def trace(
         "model_digest": step.model.checkpoint.digest,
         "reference": ZONAL_MEAN,
     }
-    return xr.Dataset(described, coordinates, about), finish(ours.values)
+    return step.credited(xr.Dataset(described, coordinates, about)), finish(ours.values)
 
 
 @torch.no_grad()
@@ -161,7 +161,7 @@ def messages_into(step: Step, place: Place, watch: Watcher | None = None) -> xr.
             own = slice(first - ours.rows.start, end - ours.rows.start)
             messages[:, ours.layer - 1] = [_array(signal.values[own]) for signal in pair]
     dims = ("layer", "edge", "channel")
-    return xr.Dataset(
+    found = xr.Dataset(
         {"messages": (dims, messages[0]), "reference_messages": (dims, messages[1])},
         {
             "layer": 1 + np.arange(size.gnn_msg_steps),
@@ -171,6 +171,7 @@ def messages_into(step: Step, place: Place, watch: Watcher | None = None) -> xr.
             **step.coordinates,
         },
     )
+    return step.credited(found)
 
 
 def _array(values: Tensor) -> np.ndarray:

@@ -18,6 +18,7 @@ from graphcast.verify.extremes import (
     thresholds,
 )
 from graphcast.verify.lows import PRESSURE as PRESSURE, Criteria
+from graphcast.verify.probabilities import fair_spread
 from graphcast.verify.regions import REGIONS as REGIONS
 from graphcast.verify.spectra import zonal_spectrum
 from graphcast.verify.strikes import strike_probability
@@ -34,6 +35,7 @@ from graphcast.verify.tuning import spread_over_error
 __all__ = [
     "Criteria",
     "Evaluation",
+    "fair_spread",
     "find_lows",
     "physics",
     "read_best_tracks",

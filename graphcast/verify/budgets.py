@@ -15,6 +15,7 @@ from graphcast.weather.derived import COLUMN_WATER, WIND, derive, why_not
 from graphcast.weather.grids import is_global
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.merge import on_grid_of, positions
+from graphcast.weather.origin import credited
 from graphcast.weather.periods import SIX_HOURLY
 from graphcast.weather.provenance import is_remote
 from graphcast.weather.sources import Sources, open_forecast, open_weather
@@ -93,7 +94,8 @@ def physics(
             ]
         if unmatched := [name for name in chosen if "analyses" not in result[name].attrs]:
             notes.append(f"The analyses lack the fields or levels for {', '.join(unmatched)}.")
-    return result.assign_attrs(notes="\n".join([*_first_departures(departures), *notes]))
+    said = "\n".join([*_first_departures(departures), *notes])
+    return credited(result.assign_attrs(notes=said), fields)
 
 
 def _opened(source: Sources) -> xr.Dataset:

@@ -7,9 +7,9 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.verify.cells import box_means, spacing
-from graphcast.weather.canonical import is_box_mean
 from graphcast.weather.grids import describe_grid
 from graphcast.weather.lazy import PLANE
+from graphcast.weather.meaning import meanings
 from graphcast.weather.merge import positions
 
 Regrid = Literal["auto", "conservative", "none"]
@@ -27,7 +27,7 @@ def averaged(inputs: dict[str, xr.Dataset], regrid: Regrid) -> tuple[dict[str, x
         for role, data in inputs.items()
         if role != "climatology"
         and regrid != "none"
-        and (regrid == "conservative" or any(map(is_box_mean, data.values())))
+        and (regrid == "conservative" or any(m.is_box_mean for m in meanings(data).values()))
     ]
     if not targets:
         return inputs, ""

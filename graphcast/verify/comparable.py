@@ -7,20 +7,20 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError, refuse_if_any
-from graphcast.weather.analyses import GIVES_ONLY_RAIN
 from graphcast.weather.axes import MEMBER, RUN
-from graphcast.weather.canonical import FORECAST_MARK, GRIB_TYPE, grouped
+from graphcast.weather.canonical import grouped
 from graphcast.weather.derived import RECIPES, why_not
 from graphcast.weather.fitting import forecasts_left_out, snapshot_problems
 from graphcast.weather.lazy import filled_levels
+from graphcast.weather.meaning import Meaning, meanings
 from graphcast.weather.merge import on_grid_of
-from graphcast.weather.periods import HOURLY, RUNNING, SIX_HOURLY, is_rain
-from graphcast.weather.provenance import LeftOut, left_out_of, provenance_of, with_left_out
-from graphcast.weather.rain import why_no_six_hour_rain
+from graphcast.weather.periods import HOURLY, RUNNING, SIX_HOURLY, hours_of, is_rain, rain_among
+from graphcast.weather.provenance import LeftOut, Reason, left_out_of, provenance_of, with_left_out
+from graphcast.weather.rain import why_no_six_hour_rain, with_rain_of
 from graphcast.weather.selection import long_names, select
 from graphcast.weather.sources import IN_MEMORY
 from graphcast.weather.units import plain_units
-from graphcast.weather.variables import VARIABLES, describe
+from graphcast.weather.variables import VARIABLES, describe, presented
 
 _NO_FIXED_PERIOD = HOURLY, RUNNING
 
@@ -35,10 +35,15 @@ def scorable(
             f"as in .sel({RUN}=…), or use `graphcast.score`."
         )
     left_out = {name: why for name, why in left_out_of(forecast).items() if name not in forecast}
-    if SIX_HOURLY not in forecast and (why := why_no_six_hour_rain(forecast)):
+    forecast = with_rain_of(long_names(forecast, variables), forecast)
+    rain = rain_among(forecast.keys() - set(_NO_FIXED_PERIOD)) or SIX_HOURLY
+    if rain not in forecast and (why := why_no_six_hour_rain(forecast)):
         left_out[SIX_HOURLY] = f"the {role} has no sums of six hours: {why}"
-    forecast = forecast.drop_vars(_NO_FIXED_PERIOD, errors="ignore")
-    names = [SIX_HOURLY if n in _NO_FIXED_PERIOD else n for n in long_names(forecast, variables)]
+    # Means over time are refused below, since the data for their instants can be had.
+    others = {n: m for n, m in meanings(forecast).items() if not (m.is_state or m.over_time)}
+    left_out |= {n: f"the {role} has only its {m.qualifier}" for n, m in others.items()}
+    forecast = forecast.drop_vars([*_NO_FIXED_PERIOD, *others], errors="ignore")
+    names = [rain if n in _NO_FIXED_PERIOD else n for n in long_names(forecast, variables)]
     for name in (name for name in names if name not in forecast):
         if why := left_out.get(name, left_out.get(HOURLY, "") if name == SIX_HOURLY else ""):
             raise InputError(f"{name} cannot be scored: {why}.")
@@ -69,9 +74,8 @@ def check_levels(forecast: xr.Dataset, names: Sequence[str], levels: Sequence[in
 def as_truth(weather: xr.Dataset, inputs: dict[str, xr.Dataset]) -> tuple[xr.Dataset, list[str]]:
     """Return the weather without the fields that are only forecasts, and notes that say so."""
     left_out = left_out_of(weather)
-    marked = {
-        str(n): f.attrs[FORECAST_MARK] for n, f in weather.items() if FORECAST_MARK in f.attrs
-    }
+    said = meanings(weather)
+    marked = {name: m.forecast_up_to for name, m in said.items() if m.forecast_up_to}
     if state := next((name for name in marked if name in VARIABLES and not is_rain(name)), None):
         raise InputError(
             f"The truth is itself a forecast, with leads of up to {marked[state]}. Give analyses."
@@ -84,13 +88,14 @@ def as_truth(weather: xr.Dataset, inputs: dict[str, xr.Dataset]) -> tuple[xr.Dat
             same = [n for n in map(str, weather) if n == name or (is_rain(n) and is_rain(name))]
             dropped |= dict.fromkeys(same, f"it comes from {min(both).name}, which is being scored")
     usable = {str(name) for name in inputs["forecast"] if name in weather} - dropped.keys()
-    if SIX_HOURLY in usable and GIVES_ONLY_RAIN in left_out.values():
+    has_rain = rain_among(inputs["forecast"]) and rain_among(said.keys() - dropped.keys())
+    if has_rain and any(why is Reason.GIVES_ONLY_RAIN for why in left_out.values()):
         remarks.append("The truth's rain comes from the short forecasts beside its analyses.")
-    if SIX_HOURLY in usable and provenance_of(weather).feed:
+    if has_rain and provenance_of(weather).feed:
         remarks.append("The truth's rain is the centre's own forecast of the six hours before.")
-    if doubtful := sorted(n for n in usable if GRIB_TYPE in weather[n].attrs and not is_rain(n)):
+    if doubtful := sorted(n for n in usable if said[n].may_be_forecast and not is_rain(n)):
         remarks.append(
-            f"The truth's {', '.join(doubtful)} may be a forecast: its {GRIB_TYPE} says so, but "
+            f"The truth's {', '.join(doubtful)} may be a forecast: its GRIB_dataType says so, but "
             "it has no steps."
         )
     return with_left_out(weather.drop_vars(list(dropped)), dropped), remarks
@@ -98,6 +103,7 @@ def as_truth(weather: xr.Dataset, inputs: dict[str, xr.Dataset]) -> tuple[xr.Dat
 
 def matching(forecast: xr.Dataset, other: xr.Dataset, role: str) -> xr.Dataset:
     """Return `other` cut down to the variables, levels and grid it shares with the forecast."""
+    other = with_rain_of(forecast, other)
     reasons = unmatched(forecast, other, role)
     names = [name for name in forecast if name not in reasons]
     if not names:
@@ -113,6 +119,7 @@ def matching(forecast: xr.Dataset, other: xr.Dataset, role: str) -> xr.Dataset:
 
 def unmatched(forecast: xr.Dataset, other: xr.Dataset, role: str) -> LeftOut:
     """Return the reason for each field of the forecast that cannot be compared with `other`."""
+    other = with_rain_of(forecast, other)
     reasons = {str(n): _mismatch(field, other, role) for n, field in forecast.data_vars.items()}
     return {name: why for name, why in reasons.items() if why}
 
@@ -139,8 +146,26 @@ def _mismatch(field: xr.DataArray, other: xr.Dataset, role: str) -> str:
         why = left_out.get(name)
         if name == SIX_HOURLY and not why:
             why = why_no_six_hour_rain(other) or left_out.get(HOURLY)
-        return f"in the {role}, {why.removeprefix('in ')}" if why else f"not in the {role}"
+        elif (hours := hours_of(name)) and not why and any(map(is_rain, other)):
+            why = f"no rain adds up to periods of {hours:g} hours"
+        if why:
+            return f"in the {role}, {why}"
+        if presented(name).kind == "unknown":
+            return (
+                f"not in the {role} by that name, which is not known; rename it if it has another"
+            )
+        return f"not in the {role}"
     theirs = other[name]
+    ours, said = Meaning.of(field), Meaning.of(theirs)
+    if role == "climatology":
+        if not said.is_typical:
+            return f"the climatology has only its {said.qualifier}"
+    elif (
+        describe(name).kind == "unknown"
+        and not (ours.is_state and said.is_state)
+        and ours.qualifier != said.qualifier
+    ):
+        return f"the forecast has {ours.label()}, and the {role} {said.label()}"
     if ("level" in field.dims) != ("level" in theirs.dims):
         lacking, having = (role, "forecast") if "level" in field.dims else ("forecast", role)
         return f"the {having} has it on levels, but in the {lacking} its level is unknown"

@@ -41,7 +41,8 @@ def find_lows(
         `latitude` and `longitude` in degrees, and `pressure` and `depth` in Pa, on the axis `low`.
         The depth is how far a centre lies below the mean pressure of its surroundings.
     """
-    frame = Lows(next(_frames(open_weather(weather), time))[1], criteria)
+    weather = open_weather(weather)
+    frame = Lows(next(_frames(weather, time))[1], criteria)
     depths = {point: frame.depth(point) for point in frame.minima}
     found: list[int] = []
     for point in sorted(depths, key=lambda p: -depths[p]):
@@ -51,7 +52,8 @@ def find_lows(
         if apart.all() and frame.passes(point, False) and frame.main_centre(point, False) == point:
             found.append(point)
     table = _table([frame.centre(point) for point in found], "low")
-    return table.assign(depth=("low", [depths[point] for point in found], {"units": "Pa"}))
+    depth = "low", [depths[point] for point in found], {"units": "Pa"}
+    return credited(table.assign(depth=depth), weather)
 
 
 def track(
@@ -127,7 +129,7 @@ def track_errors(forecast: xr.Dataset, truth: xr.Dataset) -> xr.DataArray:
     errors = errors.drop_vars(_NOTES, errors="ignore").transpose(
         RUN, MEMBER, ..., missing_dims="ignore"
     )
-    return errors.rename("track_error").assign_attrs(units="km")
+    return credited(errors.rename("track_error").assign_attrs(units="km"), forecast, truth)
 
 
 def _follow(

@@ -19,9 +19,10 @@ from graphcast.verify.regions import REGIONS, By, Region
 from graphcast.verify.sampling import MOST_BINS
 from graphcast.verify.tally import Inputs, Metrics, Sums, Tally
 from graphcast.weather.axes import MEMBER, RUN
+from graphcast.weather.meaning import Form
 from graphcast.weather.merge import on_grid_of
 from graphcast.weather.named import analysis_of
-from graphcast.weather.origin import credited
+from graphcast.weather.origin import Result, credited
 from graphcast.weather.sources import CALIBRATION, Sources, open_forecast
 from graphcast.weather.times import LEAD, Time
 from graphcast.weather.variables import presented
@@ -139,7 +140,7 @@ class Evaluation:
             SI unit. `acc` needs a climatology, and is not computed by point. The ratios
             `rmse_skill` and `acc_skill` are the forecast's against each contender. An ensemble
             adds the fair `crps`, which for a single forecast is its mean absolute error, and the
-            `spread`, both in the variable's SI unit.
+            `spread`, both in the variable's SI unit, and the coordinate `members`.
         """
         if against is None:
             given = [
@@ -171,17 +172,24 @@ class Evaluation:
         ]
         most = np.max([own.max(set(own.dims) - {LEAD}) for own in cases], axis=0)
         result = result.assign_coords(initial_times=(LEAD, most.astype(int)))
+        if self._tally.inputs.is_ensemble:
+            made = {"forecast": self.aligned.forecast, "baseline": self.aligned.baseline}
+            members = [
+                made.get(c, xr.Dataset()).sizes.get(MEMBER, 1) for c in result.contender.values
+            ]
+            result = result.assign_coords({probabilities.MEMBERS: ("contender", members)})
         if by == "region":
             self._notes = notes(self.aligned, sums)
             result = self._with_coverage(result, sums, grouping[1], support)
         for name, field in self.aligned.forecast.items():
             stated = field.attrs.get("units") or self.aligned.truth[name].attrs.get("units", "")
             result[name].attrs["error_units"] = str(stated or presented(str(name)).quantity.units)
+            result[name].attrs["form"] = Form.SCORE.value
         return self._credited(
             result.transpose("estimate", "contender", "metric", *labels.dims, ...)
         )
 
-    def _credited(self, result: xr.Dataset) -> xr.Dataset:
+    def _credited(self, result: Result) -> Result:
         return credited(result, self.aligned.forecast, self.aligned.truth, self.aligned.baseline)
 
     def _with_coverage(
@@ -224,7 +232,7 @@ class Evaluation:
             raise InputError("A spectrum needs whole circles of latitude, with no missing values.")
         power = self._tally.estimates(spectra.log_power, sums, "signal")
         power = power.isel(wavenumber=slice(1, None)).map(np.exp)
-        return power.assign_coords(wavelength_km=circle / 1000 / power.wavenumber)
+        return self._credited(power.assign_coords(wavelength_km=circle / 1000 / power.wavenumber))
 
     def density(self, region: Region = "global") -> xr.DataArray:
         """Compute the joint density of one field's forecast and true values.
@@ -251,7 +259,7 @@ class Evaluation:
         ).items()
         areas = sums.sel(statistic="area", drop=True).squeeze(["bin", "level"]).rename(name)
         areas = areas.assign_coords({LEAD: forecast[LEAD].values})
-        return areas / areas.sum(list(axes))
+        return self._credited(areas / areas.sum(list(axes)))
 
     def ranks(self, region: Region = "global") -> xr.Dataset:
         """Compute an ensemble's rank histograms, which are flat if it is calibrated.
@@ -267,7 +275,7 @@ class Evaluation:
         statistics = partial(probabilities.rank_statistics, region, len(ranks))
         sums = self._tally.sums(statistics, {"rank": ranks})
         shares = self._tally.estimates(probabilities.rank_shares, sums)
-        return shares.squeeze("metric", drop=True).clip(0, 1)
+        return self._credited(shares.squeeze("metric", drop=True).clip(0, 1))
 
     def brier(
         self, threshold: float, region: Region = "global", *, below: bool = False
@@ -345,7 +353,7 @@ class Evaluation:
         if pooled:  # as if at every lead, of which the last has the longest blocks
             sums = {n: s.sum(LEAD).broadcast_like(s).transpose(*s.dims) for n, s in sums.items()}
         curves = own._tally.estimates(extremes.precision_and_recall, sums)[extremes.TEMPERATURE]
-        return (curves.isel({LEAD: -1}, drop=True) if pooled else curves).clip(0, 1)
+        return self._credited((curves.isel({LEAD: -1}, drop=True) if pooled else curves).clip(0, 1))
 
 
 def score(
@@ -381,7 +389,8 @@ def score(
     if isinstance(given, xr.Dataset) and given.sizes.get(MEMBER) == 1:
         forecast = given  # the reader drops the axis of a single member
     evaluation = Evaluation(forecast, truth, climatology, init=init, regrid=regrid)
-    own = evaluation.scores(against=()).sel(estimate="value", contender="forecast", drop=True)
+    own = evaluation.scores(against=()).sel(estimate="value", contender="forecast")
+    own = own.drop_vars(["estimate", "contender"])
     own = own.drop_sel(metric=["rmse_skill", "acc_skill"], errors="ignore")
     return own.assign_attrs(notes="\n".join(evaluation.notes))
 

@@ -14,6 +14,7 @@ from graphcast.verify.alignment import Aligned
 from graphcast.verify.reading import Block
 from graphcast.verify.tally import Named
 from graphcast.weather.lazy import PLANE, gaps
+from graphcast.weather.origin import credited
 from graphcast.weather.sources import Sources, open_weather
 from graphcast.weather.times import format_time, parse_period
 from graphcast.weather.volume import fetching
@@ -81,12 +82,13 @@ def thresholds(
         )
     axes = ("month", "hour", *PLANE)
     span = (format_time(time) for time in times.values[usable][[0, -1]])
-    return xr.Dataset(
+    limits = xr.Dataset(
         {name: (axes, v, {"units": "K"}) for name, v in zip(_QUANTILES, values, strict=True)},
         {"month": months, "hour": hours, "frames": (axes[:2], frames)}
         | {axis: field[axis] for axis in PLANE},
         {"period": " to ".join(span)},
     )
+    return credited(limits, weather)
 
 
 def threshold_at(limits: xr.Dataset, name: str, time: np.datetime64 | pd.Timestamp) -> np.ndarray:

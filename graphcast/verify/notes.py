@@ -10,10 +10,10 @@ from graphcast.verify.tally import Sums
 from graphcast.weather.axes import MEMBER
 from graphcast.weather.canonical import grouped
 from graphcast.weather.lazy import filled_levels
-from graphcast.weather.periods import SIX_HOURLY
+from graphcast.weather.meaning import Meaning, meanings
 from graphcast.weather.sources import CALIBRATION
 from graphcast.weather.store_format import UNFINISHED
-from graphcast.weather.times import HOUR, LEAD, STEP, among, format_time, parse_period
+from graphcast.weather.times import HOUR, LEAD, among, format_time, parse_period
 from graphcast.weather.variables import presented
 
 
@@ -35,6 +35,17 @@ def notes(aligned: Aligned, sums: Sums) -> list[str]:
     ]
     if members := forecast.sizes.get(MEMBER):
         said.append(f"CRPS and spread are of {members} members, and other scores of their mean.")
+    for role, fields in (
+        ("forecast", forecast),
+        ("truth", aligned.truth),
+        ("baseline", aligned.baseline),
+    ):
+        statistics = {
+            n: m.qualifier for n, m in meanings(fields).items() if m.qualifier and n in forecast
+        }
+        said += (
+            [f"The {role} has statistics: {'; '.join(grouped(statistics))}."] if statistics else []
+        )
     if members := aligned.baseline.sizes.get(MEMBER):
         said.append(f"The baseline has {members} members. More members lower the mean's RMSE.")
     said += [str(forecast.attrs[CALIBRATION])] if CALIBRATION in forecast.attrs else []
@@ -89,7 +100,7 @@ def _missing_values(aligned: Aligned, sums: Sums) -> list[str]:
     found: dict[str, dict[str, list]] = {}  # by sentence and variable, the levels
     for name, field in forecast.data_vars.items():
         # A forecast has no rain from before its start.
-        counted = leads >= STEP if name == SIX_HOURLY else np.ones(len(leads), bool)
+        counted = leads >= (Meaning.of(field).hours or 0) * HOUR
         totals = sums[str(name)].isel({LEAD: counted}).sum(["bin", LEAD])
         own = filled_levels(field).tolist() if "level" in field.dims else [None]
         for position, level in enumerate(field.level.values if "level" in field.dims else own):

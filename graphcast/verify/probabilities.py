@@ -1,11 +1,17 @@
 """The statistics of an ensemble. Members are on the first axis."""
 
+from typing import TypeVar
+
 import numpy as np
+import xarray as xr
 
 from graphcast.verify.alignment import Aligned
 from graphcast.verify.reading import Block
 from graphcast.verify.regions import Region
 from graphcast.verify.tally import Named
+
+MEMBERS = "members"  # a coordinate of an ensemble's scores, with their number
+Scores = TypeVar("Scores", xr.Dataset, xr.DataArray)
 
 
 def crps(members: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -71,3 +77,17 @@ def _usable_areas(region: Region, aligned: Aligned, block: Block) -> np.ndarray:
 
 def _histograms(bins: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
     return np.array([np.bincount(*lead, count) for lead in zip(bins, weights, strict=True)])
+
+
+def fair_spread(scores: Scores, members: int) -> Scores:
+    """Correct an ensemble's spread for its size, so that it can be compared with the mean's RMSE.
+
+    Args:
+        scores: The result of `score`, or one variable of it.
+        members: The number of members.
+
+    Returns:
+        The spread times the root of (members + 1) / members, in the variable's SI unit and
+        without the axis `metric`.
+    """
+    return scores.sel(metric="spread", drop=True) * np.sqrt(1 + 1 / members)

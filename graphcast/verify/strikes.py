@@ -9,6 +9,7 @@ from graphcast.graph import Grid, to_xyz
 from graphcast.graph.sphere import EARTH_RADIUS_KM, distance_km, normalised
 from graphcast.weather.axes import MEMBER
 from graphcast.weather.lazy import PLANE
+from graphcast.weather.origin import credited
 
 _RADIUS_KM = 120  # ECMWF's
 _PIECES_IN_A_RADIUS = 10
@@ -49,4 +50,5 @@ def strike_probability(
             strikes += np.isfinite(centres.query(points, distance_upper_bound=chord)[0])
     share = strikes.reshape(grid.shape) / tracks.sizes[MEMBER]
     axes = {axis: like[axis].variable for axis in PLANE}
-    return xr.DataArray(share, axes, PLANE, "strike_probability", {"radius_km": radius_km})
+    found = xr.DataArray(share, axes, PLANE, "strike_probability", {"radius_km": radius_km})
+    return credited(found, tracks)

@@ -9,6 +9,7 @@ import xarray as xr
 
 from graphcast._util.formatting import spreadsheet_text
 from graphcast.verify.notes import percent
+from graphcast.weather.origin import credited
 from graphcast.weather.times import HOUR, LEAD
 from graphcast.weather.variables import field_name, in_table_order, presented
 
@@ -77,7 +78,7 @@ def scorecard(scores: xr.Dataset, against: str, region: str = "global") -> xr.Da
         name=("field", [name for name, _ in fields]),
         level=("field", [level or 0 for _, level in fields]),  # 0 at the surface
     )
-    return card.transpose("estimate", "field", LEAD)
+    return credited(card.transpose("estimate", "field", LEAD), scores)
 
 
 def share_won(card: xr.DataArray) -> tuple[float, int]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 import xarray as xr
@@ -18,11 +17,11 @@ from graphcast._util.errors import (
 from graphcast.forecast.ensemble import DEMO_SIZE, MAX_SIZE, Ensemble, run_ensemble
 from graphcast.model.forecaster import Forecaster
 from graphcast.verify.evaluation import score
+from graphcast.verify.probabilities import Scores, fair_spread
+from graphcast.weather.names import name_in
 from graphcast.weather.sources import Sources, open_weather
 from graphcast.weather.times import STEP, Time, among, format_time, leads
-from graphcast.weather.variables import long_name
 
-Scores = TypeVar("Scores", xr.Dataset, xr.DataArray)
 _ROUNDS, _CLOSE = 5, 0.03
 
 
@@ -41,8 +40,7 @@ def spread_over_error(scores: Scores, members: int) -> Scores:
     members = python_number(members)
     if not is_count(members, 2) or "spread" not in scores.metric:
         raise InputError("Expected the scores of an ensemble with at least 2 members.")
-    spread, error = (scores.sel(metric=metric, drop=True) for metric in ("spread", "rmse"))
-    return spread / error * np.sqrt((members + 1) / members)
+    return fair_spread(scores, members) / scores.sel(metric="rmse", drop=True)
 
 
 def tune(
@@ -62,7 +60,7 @@ def tune(
         check_between(0, np.inf, level=level)
     inits = ensemble.plan(model, weather, inits, steps)[1]
     _check_truth_lasts(weather, inits, steps)
-    name = name if name in model.channels.outputs else long_name(name)
+    name = name_in(model.channels.outputs, name)
     is_aloft = name in model.channels.outputs and model.channels.is_aloft(name)
     fields = [name], [level] if is_aloft and level else []
     # A field without truth should be refused before a whole ensemble is run.

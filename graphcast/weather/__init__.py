@@ -1,7 +1,6 @@
 """Open weather files and stores, describe their variables, and fit them to a model."""
 
 from graphcast.weather.axes import MEMBER
-from graphcast.weather.canonical import FORECAST_MARK
 from graphcast.weather.cases import Case, source_for
 from graphcast.weather.climatology import day_and_hour
 from graphcast.weather.derived import (
@@ -17,9 +16,10 @@ from graphcast.weather.derived import (
 from graphcast.weather.feeds import FEEDS
 from graphcast.weather.grids import is_global
 from graphcast.weather.lazy import PLANE
+from graphcast.weather.meaning import meanings
 from graphcast.weather.merge import on_grid_of
 from graphcast.weather.named import STORES, analysis_of
-from graphcast.weather.origin import CREDIT, started_from
+from graphcast.weather.origin import CREDIT
 from graphcast.weather.places import short_name
 from graphcast.weather.provenance import is_remote, left_out_of, with_left_out
 from graphcast.weather.sources import Source, Sources, listed
@@ -32,6 +32,7 @@ from graphcast.weather.starts import (
     offline_note,
     synoptic,
 )
+from graphcast.weather.terrain import started_from
 from graphcast.weather.times import (
     HOUR,
     LEAD,
@@ -55,7 +56,6 @@ from graphcast.weather.volume import at_times, fetching
 __all__ = [
     "CREDIT",
     "FEEDS",
-    "FORECAST_MARK",
     "HOUR",
     "LATEST",
     "LEAD",
@@ -93,6 +93,7 @@ __all__ = [
     "left_out_of",
     "levels_of",
     "listed",
+    "meanings",
     "offline_note",
     "on_grid_of",
     "parse_period",

@@ -9,17 +9,16 @@ from typing import Self
 import numpy as np
 import xarray as xr
 
-from graphcast.weather.canonical import FORECAST_MARK, IS_ANALYSIS, file_of
+from graphcast.weather.canonical import IS_ANALYSIS, file_of
 from graphcast.weather.lazy import gaps, is_filled, mark_gaps
+from graphcast.weather.meaning import restated
 from graphcast.weather.named import STATICS
 from graphcast.weather.periods import is_rain
-from graphcast.weather.provenance import LeftOut
+from graphcast.weather.provenance import LeftOut, Reason
 from graphcast.weather.times import HOUR, LEAD, STEP, among, format_lead
 from graphcast.weather.timing import leads_of, time_variables_of
 from graphcast.weather.variables import VARIABLES
 
-IS_A_FORECAST = "it is a forecast"
-GIVES_ONLY_RAIN = "it is a short forecast, of which only the rain is used"
 # Short forecasts bridge the 6 or 12 hours between analyses. Those of ERA5's rain run for 18.
 _SHORT, _LONGEST = 12 * HOUR, 18 * HOUR
 _START = 0 * HOUR
@@ -115,7 +114,7 @@ def at_valid_times(fields: Sequence[xr.DataArray], left_out: LeftOut) -> list[xr
     for step in steps:
         source = file_of(step.field)
         if _is_state(step.field) or among(step.starts, long).any():
-            left_out[source] = GIVES_ONLY_RAIN if source in used else IS_A_FORECAST
+            left_out[source] = Reason.GIVES_ONLY_RAIN if source in used else Reason.IS_A_FORECAST
     return known + taken
 
 
@@ -170,5 +169,5 @@ def _filling(known: list[xr.DataArray], steps: list[_Step]) -> list[xr.DataArray
 
 def _marked(steps: list[_Step]) -> list[_Step]:
     longest = max((step.lead for step in steps if len(step.times)), default=_START)
-    mark = {FORECAST_MARK: format_lead(longest)}
-    return [replace(step, field=step.field.assign_attrs(mark)) for step in steps]
+    lead = format_lead(longest)
+    return [replace(step, field=restated(step.field, forecast_up_to=lead)) for step in steps]

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 import xarray as xr
@@ -28,7 +28,13 @@ _SPELLINGS = {  # of an axis's name or standard name, and of the units that give
         "h?pa|(hecto)?pascals?|mb(ar)?|millibars?",
     ),
 }
-_MEMBER_AXES = (MEMBER, "batch", "member", "realization", "sample", "ensemble", "ensemble_member")
+_MEMBERS = re.compile(
+    r"number|batch|samples?|reali[sz]ation|ens(emble)?\d?|(ens(emble)?_?)?mem(bers?)?(_id)?"
+    r"|perturbation(_?number)?",
+    re.IGNORECASE,
+)
+_LEVEL_IN_WORDS = re.compile(r" *(\d+(?:\.\d*)?) *(?:hpa|mb)? *", re.IGNORECASE)
+QUARTER_DEGREE = "r1440x721"  # as CDO calls that grid
 
 
 def canonical_axes(source: xr.Dataset, init: np.datetime64 | None = None) -> Iterator[xr.Dataset]:
@@ -38,7 +44,7 @@ def canonical_axes(source: xr.Dataset, init: np.datetime64 | None = None) -> Ite
         alike[frozenset(source.variables[name].dims)].append(name)
     for names in alike.values():
         if (fields := _on_a_grid(source[names])) is not None:
-            for part in on_time_axes(_with_level_axis(fields), init, _MEMBER_AXES):
+            for part in on_time_axes(_with_level_axis(fields), init, _member_axes(source)):
                 part = _with_member_axis(part)
                 part = part.drop_vars([name for name in part.coords if name not in AXES])
                 yield _sorted(_filled_dates(part))
@@ -50,10 +56,31 @@ def is_coordinate(name: Hashable, variable: xr.Variable) -> bool:
     return on_the_plane or is_time_variable(name, variable)
 
 
-def member_of(source: xr.Dataset) -> Hashable | None:
-    """Return the label of the source's ensemble member, if it holds just one."""
-    labels = (source[name].values for name in _MEMBER_AXES if name in source.variables)
-    return next((label.item() for label in labels if label.size == 1), None)
+def members_of(sources: Sequence[xr.Dataset]) -> list[Hashable | None]:
+    """Return the label of each source's ensemble member, or None unless it holds just one.
+
+    A file may have several such labels, as when ERA5's `number` of 0 is left over. The one that
+    tells the sources apart is used.
+    """
+    each = [
+        {n: s[n].item() for n in _member_axes(s) if n in s.variables and s[n].size == 1}
+        for s in sources
+    ]
+    names = {name for own in each for name in own}
+    count = {name: len({own[name] for own in each if name in own}) for name in names}
+    return [own[max(own, key=count.__getitem__)] if own else None for own in each]
+
+
+def _member_axes(source: xr.Dataset) -> list[Hashable]:
+    """Return the axes and scalars that label an ensemble's members, `number` first."""
+    labels: dict[Hashable, dict] = {dim: {} for dim in source.dims}
+    labels |= {name: v.attrs for name, v in source.variables.items() if v.dims in ((), (name,))}
+    found = [
+        name
+        for name, stated in labels.items()
+        if _MEMBERS.fullmatch(str(name)) or str(stated.get("standard_name")) == "realization"
+    ]
+    return sorted(found, key=lambda name: (name != MEMBER, name != "batch"))
 
 
 def _describes(axis: str, name: Hashable, variable: xr.Variable) -> bool:
@@ -91,9 +118,11 @@ def _on_a_grid(source: xr.Dataset) -> xr.Dataset | None:
     if len(dims) < 2:
         return None
     if len(dims) > 2 or dims[0] == dims[1]:
+        # Bilinear interpolation needs the points to be in rows of some kind.
+        method = "remapbil" if len(dims) > 2 else "remapnn"
         raise InputError(
             "its points are not on rows of latitude and columns of longitude; regrid it, for "
-            "example with `cdo remapbil,r1440x721`"
+            f"example with `cdo {method},{QUARTER_DEGREE} IN OUT`"
         )
     for axis, name in found.items():
         source = _renamed(source, name, axis)
@@ -106,6 +135,12 @@ def _with_level_axis(source: xr.Dataset) -> xr.Dataset:
     name = _find("level", source)
     if name is None or source.variables[name].ndim > 1:
         return source
+    if (labels := source.variables[name]).dtype.kind in "OSUT":
+        texts = [re.fullmatch(_LEVEL_IN_WORDS, text) for text in labels.values.astype(str).flat]
+        if not all(texts):
+            return _renamed(source, name, OTHER_LEVEL)
+        numbers = np.reshape([float(text[1]) for text in texts if text], labels.shape)
+        source = source.assign_coords({name: (labels.dims, numbers, labels.attrs)})
     return _renamed(source, name, "level" if _is_pressure(source[name]) else OTHER_LEVEL)
 
 
@@ -116,8 +151,9 @@ def _is_pressure(level: xr.DataArray) -> bool:
 
 
 def _with_member_axis(source: xr.Dataset) -> xr.Dataset:
-    source = source.squeeze([dim for dim in _MEMBER_AXES if source.sizes.get(dim) == 1], drop=True)
-    members = next((dim for dim in _MEMBER_AXES if dim in source.dims), None)
+    axes = _member_axes(source)
+    source = source.squeeze([dim for dim in axes if source.sizes.get(dim) == 1], drop=True)
+    members = next((dim for dim in axes if dim in source.dims), None)
     if members is None:
         return source.drop_vars(MEMBER, errors="ignore")
     if members != MEMBER:

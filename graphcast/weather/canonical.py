@@ -1,8 +1,8 @@
 """Convert one file's fields to GraphCast's names, units and order of axes."""
 
 import os
-import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -11,7 +11,10 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.weather.axes import AXES, MEMBER, OTHER_LEVEL, RUN, canonical_axes
-from graphcast.weather.lazy import GAPS, PLANE, Selection, has_gaps, lazy_variable
+from graphcast.weather.conventions import meaning_in_file
+from graphcast.weather.layouts import unpacked
+from graphcast.weather.lazy import GAPS, Selection, has_gaps, lazy_variable
+from graphcast.weather.meaning import Meaning
 from graphcast.weather.names import identify
 from graphcast.weather.periods import by_period
 from graphcast.weather.provenance import LeftOut
@@ -21,34 +24,26 @@ from graphcast.weather.variables import Unit, Variable
 
 # Attributes that a field has only until it is merged with those of other files.
 FILE, IS_ANALYSIS = "read_from_file", "is_at_lead_zero"
-FORECAST_MARK = "forecast_up_to"  # the attribute of a forecast's field that opened as weather
-GRIB_TYPE = "GRIB_dataType"
 Labelled = TypeVar("Labelled", xr.DataArray, xr.Variable)
-_AVERAGED_IN_BOXES = (  # in WeatherBench 2's names, CDO's history, and xESMF's `regrid_method`
-    r"equiangular\w*_conservative|remapcon|gridboxmean| conservative\w*$"
-)
-_CDO_CLIMATOLOGY = r"\b(y(day|hour|mon|drun)|dhour)(mean|avg)"
 
 
 def canonical_fields(
     source: xr.Dataset, origin: str, left_out: LeftOut, init: np.datetime64 | None = None
 ) -> Iterator[xr.DataArray]:
-    source, history = _one_array_per_variable(source), str(source.attrs.get("history"))
-    said = f"{origin} {source.encoding.get('source')} {history} {source.attrs.get('regrid_method')}"
-    regridded = bool(re.search(_AVERAGED_IN_BOXES, said))
-    averaged = re.search(_CDO_CLIMATOLOGY, history)  # not every CDO sets `cell_methods`
+    source = unpacked(source)
     for part in (part for whole in by_period(source) for part in canonical_axes(whole, init)):
         for given in part.data_vars.values():
             variable, field = identify(given, source.data_vars)
+            meaning = meaning_in_file(field, variable, source, origin)
             try:
-                canonical = _canonical_field(field, variable)
+                canonical = _canonical_field(field, variable, meaning)
             except InputError as error:
                 left_out[variable.name] = f"in {origin}, {error}"
             else:
-                statistic = time_statistic(field) or ("mean" if averaged else "")
-                in_boxes = regridded or is_box_mean(field) or _is_weatherbenchs(field)
-                attributes = _attributes(field, variable, in_boxes, statistic)
-                canonical.attrs = attributes | {FILE: origin}
+                own = dict(field.attrs) if variable.kind == "unknown" else {}
+                if has_gaps(field) and variable.kind != "static":
+                    own[GAPS] = field.attrs[GAPS]
+                canonical.attrs = own | meaning.attributes | {FILE: origin}
                 yield canonical
 
 
@@ -74,50 +69,13 @@ def grouped(reasons: LeftOut) -> list[str]:
     return [f"{', '.join(same)} ({why})" for why, same in names.items()]
 
 
-def is_box_mean(field: xr.DataArray) -> bool:
-    """Return whether each value is the mean over its grid cell, and not a sample at its centre."""
-    return bool(re.search(r"area: *(time: *)?mean", str(field.attrs.get("cell_methods"))))
-
-
-def time_statistic(field: xr.DataArray) -> str:
-    """Return the field's statistic over time, such as "mean", or "" if it is instantaneous."""
-    stated = re.search(
-        r"time: *(mean|median|maximum|minimum)", str(field.attrs.get("cell_methods"))
-    )
-    if stated:
-        return stated[1]
-    return "mean" if str(field.attrs.get("GRIB_stepType")).startswith("avg") else ""
-
-
-def _one_array_per_variable(source: xr.Dataset) -> xr.Dataset:
-    """Split an array that stacks all variables along an axis of names, as earth2studio's may."""
-    for axis in {"variable", "channel"} & set(source.indexes):
-        if not source.indexes[axis].is_unique:
-            raise InputError(f"a name in its axis `{axis}` is there more than once")
-        stacked = [name for name in source.data_vars if axis in source.variables[name].dims]
-        if len(stacked) == 1:
-            field = source[stacked[0]]
-            each = {str(label): field.sel({axis: label}, drop=True) for label in field[axis].values}
-            source = source.drop_vars(stacked).assign(each)
-    return source
-
-
-def _is_weatherbenchs(field: xr.DataArray) -> bool:
-    """Return whether the field has the layout of WeatherBench 2's coarse stores.
-
-    They hold cell averages, but have no attribute that says so.
-    """
-    steps = np.diff(field.latitude.values)
-    coarse = len(steps) and any(np.allclose(steps, spacing) for spacing in (1.5, 5.625))
-    return bool(coarse and field.dims[-2:] == PLANE[::-1])
-
-
-def _canonical_field(field: xr.DataArray, variable: Variable) -> xr.DataArray:
+def _canonical_field(field: xr.DataArray, variable: Variable, meaning: Meaning) -> xr.DataArray:
     if OTHER_LEVEL in field.dims and (variable.kind == "aloft" or field.sizes[OTHER_LEVEL] > 1):
         raise InputError(f"`{field.name}` is on levels of another kind; get pressure levels")
     field = field.squeeze([d for d in field.dims if d not in AXES and field.sizes[d] == 1])
     for dim in set(field.dims) - {*AXES, "expver"}:
-        cure = "group by `dayofyear`" if dim == "month" else "select one"
+        members = f"select one or, if they are an ensemble's members, rename it to `{MEMBER}`"
+        cure = "group by `dayofyear`" if dim == "month" else members
         raise InputError(f"`{field.name}` has {field.sizes[dim]} values of `{dim}`; {cure}")
     if bare := [d for d in field.dims if d not in (*field.coords, "expver")]:
         raise InputError(f"the axis `{bare[0]}` of `{field.name}` comes without its values")
@@ -127,7 +85,8 @@ def _canonical_field(field: xr.DataArray, variable: Variable) -> xr.DataArray:
         field = _without_time(field.isel(first, missing_dims="ignore"))
     wanted = {"time": changes, LEAD: changes, "level": variable.kind in ("aloft", "unknown")}
     axes = [a for a in AXES if a in field.dims or (a in field.coords and wanted.get(a))]
-    unit = unit_of(field, variable)
+    unit = Unit(meaning.units) if meaning.has_own_units else unit_of(field, variable)
+    unit = replace(unit, offset=0) if meaning.is_relative else unit  # a spread of 2 °C is 2 K
 
     values = field.variable
     if tuple(axes) != field.dims or (unit.scale, unit.offset) != (1, 0):
@@ -170,14 +129,3 @@ def _converted(stored: xr.Variable, unit: Unit, at: Selection) -> np.ndarray:
     if (unit.scale, unit.offset) == (1, 0):
         return np.array(values.values)
     return values.values.astype(float) * unit.scale + unit.offset
-
-
-def _attributes(field: xr.DataArray, variable: Variable, in_boxes: bool, statistic: str) -> dict:
-    kept = {key: field.attrs[key] for key in ("summed", FORECAST_MARK) if key in field.attrs}
-    kept |= {GAPS: field.attrs[GAPS]} if has_gaps(field) and variable.kind != "static" else {}
-    if field.attrs.get(GRIB_TYPE) == "fc" and LEAD not in field.coords:  # with no step to go by
-        kept[GRIB_TYPE] = "fc"
-    methods = ["area: mean"] if in_boxes else []
-    methods += [f"time: {statistic}"] if statistic and variable.kind != "static" else []
-    described = dict(field.attrs) if variable.kind == "unknown" else variable.attributes | kept
-    return described | ({"cell_methods": " ".join(methods)} if methods else {})

@@ -8,8 +8,8 @@ import xarray as xr
 
 from graphcast import demo
 from graphcast._util.errors import InputError
-from graphcast.weather.canonical import time_statistic
 from graphcast.weather.lazy import Selection, lazy_variable
+from graphcast.weather.meaning import Meaning
 from graphcast.weather.sources import YEAR_LENGTH, Sources, listed, open_weather
 
 _MARCH = 60  # its first day in a common year
@@ -54,7 +54,7 @@ def _by_day_and_hour(means: xr.Dataset) -> xr.Dataset:
     length = 366 if times.is_leap_year.any() else 365
     days, hours = _days(times, length), times.hour.values
     timed = [str(name) for name, field in means.items() if "time" in field.dims]
-    averaged = any(time_statistic(means[name]) for name in timed)
+    averaged = any(Meaning.of(means[name]).over_time for name in timed)
     if not averaged or len(set(zip(days, hours, strict=True))) < len(times):
         raise InputError(
             "Expected a climatology on `dayofyear` and `hour`, one year of means as from `cdo "

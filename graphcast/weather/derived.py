@@ -1,7 +1,7 @@
 """Derive fields from others, lazily."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +9,8 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.weather.lazy import PLANE, Selection, filled_levels, lazy_variable
+from graphcast.weather.meaning import Form, Meaning
+from graphcast.weather.origin import credited
 from graphcast.weather.physics import (
     column_integral,
     divergence,
@@ -30,7 +32,8 @@ class Recipe:
     compute: Callable[..., np.ndarray]  # of the inputs, each (…, [level,] latitude, longitude)
     column: Callable[[list[int]], list[int]] | None = None  # the levels that it reduces, if any
     column_needs: str = ""
-    linear: bool = False  # then it can be derived from a climatology too
+    linear: bool = False  # then it can be derived from means and differences too
+    local: bool = True  # whether a point's value needs no neighbours
 
 
 def derive(weather: xr.Dataset, name: str) -> xr.DataArray:
@@ -59,10 +62,13 @@ def derive(weather: xr.Dataset, name: str) -> xr.DataArray:
     if recipe.column:
         inputs = [field.sel(level=levels_of(weather, name)) for field in inputs]
     like = inputs[0].isel(level=0, drop=True) if recipe.column else inputs[0]
-    sizes = {dim: like.sizes[dim] for dim in like.dims if dim not in PLANE}
-    sizes |= {axis: like.sizes[axis] for axis in PLANE}
+    sizes = {dim: like.sizes[dim] for dim in like.dims if dim not in ("level", *PLANE)}
+    sizes |= {axis: like.sizes[axis] for axis in ("level", *PLANE) if axis in like.dims}
     values = lazy_variable(sizes, partial(_read, recipe, inputs))
-    return like.coords.to_dataset().assign({name: values})[name]
+    given = Meaning.of(inputs[0])
+    of_means = bool(given.over_time or given.over_members) and not recipe.linear
+    values.attrs = replace(given, name=name, is_from_statistics=of_means).attributes
+    return credited(like.coords.to_dataset().assign({name: values})[name], weather)
 
 
 def why_not(weather: xr.Dataset, name: str) -> str:
@@ -74,6 +80,11 @@ def why_not(weather: xr.Dataset, name: str) -> str:
     recipe = RECIPES[name]
     if absent := [source for source in recipe.inputs if source not in weather]:
         return f"lacks {', '.join(absent)}"
+    given = [Meaning.of(weather[source]) for source in recipe.inputs]
+    for one in given:
+        is_usable = one.is_typical or (recipe.linear and one.qualifier == Form.DIFFERENCE)
+        if one.qualifier and not (is_usable and len({m.qualifier for m in given}) == 1):
+            return f"has only the {one.qualifier} of {one.name}"
     return f"lacks {recipe.column_needs}" if recipe.column and not levels_of(weather, name) else ""
 
 
@@ -129,7 +140,7 @@ def _balance_recipes(kind: str, inputs: tuple[str, ...]) -> dict[str, Recipe]:
     names = {"speed": f"{kind}_wind_speed"}
     names |= {part: f"{part}_component_of_{kind}_wind" for part in "uv"}
     return {
-        name: Recipe(inputs, partial(_of_the_balance, part), linear=part != "speed")
+        name: Recipe(inputs, partial(_of_the_balance, part), linear=part != "speed", local=False)
         for part, name in names.items()
     }
 
@@ -149,23 +160,41 @@ def _lower_half(levels: list[int]) -> list[int]:
 
 
 def _read(recipe: Recipe, inputs: list[xr.DataArray], at: Selection) -> np.ndarray:
-    leading = {dim: where for dim, where in at.items() if dim not in PLANE}
-    order = [*leading, *(["level"] if recipe.column else []), *PLANE]
-    values = recipe.compute(*(field.isel(leading).compute().transpose(*order) for field in inputs))
-    return values[..., at["latitude"], :][..., at["longitude"]]
+    order = [
+        *(dim for dim in at if dim not in PLANE),
+        *(["level"] if recipe.column else []),
+        *PLANE,
+    ]
+
+    def computed(part: Mapping) -> np.ndarray:
+        return recipe.compute(*(field.isel(part).compute().transpose(*order) for field in inputs))
+
+    if recipe.local:
+        return computed(at)
+    # Differences need whole maps. A few at a time, so that a point does not cost all the globes.
+    positions = {dim: np.arange(inputs[0].sizes[dim])[where] for dim, where in at.items()}
+    rows, columns = (positions[axis] for axis in PLANE)
+    levels = {dim: at[dim] for dim in at if dim == "level"}
+    values = np.empty([len(own) for own in positions.values()], np.float32)
+    outer = [dim for dim in at if dim not in ("level", *PLANE)]
+    for frame in np.ndindex(values.shape[: len(outer)]):
+        place = tuple(slice(i, i + 1) for i in frame)
+        part = levels | {dim: positions[dim][i] for dim, i in zip(outer, place, strict=True)}
+        values[place] = computed(part)[..., rows, :][..., columns]
+    return values
 
 
 RECIPES = {
     "wind_speed": Recipe(WIND, _speed),
     "10m_wind_speed": Recipe(SURFACE_WIND, _speed),
-    "vorticity": Recipe(WIND, vorticity, linear=True),
+    "vorticity": Recipe(WIND, vorticity, linear=True, local=False),
     "thickness": Recipe(
         ("geopotential",), _thickness, _lower_half, "500 hPa or a level from 850 hPa down", True
     ),
     TRANSPORT: Recipe(("specific_humidity", *WIND), _transport, _moist_levels, MOIST_LEVELS),
     COLUMN_WATER: Recipe(("specific_humidity",), _column_water, _moist_levels, MOIST_LEVELS, True),
     "relative_humidity": Recipe(("specific_humidity", "temperature"), relative_humidity),
-    "divergence": Recipe(WIND, divergence, linear=True),
+    "divergence": Recipe(WIND, divergence, linear=True, local=False),
     **_balance_recipes("geostrophic", ("geopotential",)),
     **_balance_recipes("ageostrophic", ("geopotential", *WIND)),
 }

@@ -9,17 +9,16 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError, refuse_if_any
-from graphcast.weather.analyses import IS_A_FORECAST
 from graphcast.weather.axes import MEMBER
-from graphcast.weather.canonical import time_statistic
 from graphcast.weather.grids import grid_stride
 from graphcast.weather.lazy import PLANE, filled_levels, gaps, has_gaps
+from graphcast.weather.meaning import meanings
 from graphcast.weather.names import field_called
-from graphcast.weather.periods import HOURLY, SIX_HOURLY, is_rain
-from graphcast.weather.provenance import left_out_of, provenance_of
+from graphcast.weather.periods import HOURLY, SIX_HOURLY
+from graphcast.weather.provenance import Reason, left_out_of, provenance_of
 from graphcast.weather.rain import why_no_six_hour_rain
 from graphcast.weather.times import HOUR, STEP, among, format_time
-from graphcast.weather.variables import LONG_NAMES, VARIABLES
+from graphcast.weather.variables import LONG_NAMES, VARIABLES, describe
 
 MISFIT = "The data does not fit the model"
 
@@ -81,30 +80,35 @@ def fit_what_there_is(weather: xr.Dataset, needs: Needs) -> tuple[xr.Dataset, li
 
 
 def snapshot_problems(weather: xr.Dataset) -> list[str]:
-    """Return why the fields are not one instantaneous state: ensemble members or time means."""
+    """Return why the fields are not one instantaneous state: members, or statistics."""
     problems = []
     if MEMBER in weather.dims:
         problems.append(
             f"it has {weather.sizes[MEMBER]} ensemble members; select one, as in "
             f"open_weather(…).isel({MEMBER}=0)"
         )
-    # Rain and fluxes are means by nature.
-    states = [str(name) for name in weather if name in VARIABLES and not is_rain(name)]
-    means = [name for name in states if time_statistic(weather[name])]
-    if means:
+    # Fluxes, which the table does not know, are means by nature.
+    own = [
+        m
+        for m in meanings(weather).values()
+        if describe(m.name).kind != "unknown" or not m.is_typical
+    ]
+    if means := [m.name for m in own if m.over_time and m.name != HOURLY]:
         problems.append(
             f"it has monthly or other means or extremes over time of {', '.join(means)}; get the "
             "hourly data"
         )
+    others = {m.name: m.qualifier for m in own if not (m.over_time or m.is_state)}
+    problems += [f"its {name} is no weather, but the {what}" for name, what in others.items()]
     return problems
 
 
 def forecasts_left_out(weather: xr.Dataset) -> list[str]:
     """Return a clause that names the forecasts among the weather's files, if there are any."""
-    files = [name for name, why in left_out_of(weather).items() if why == IS_A_FORECAST]
+    files = [name for name, why in left_out_of(weather).items() if why is Reason.IS_A_FORECAST]
     if len(files) > 1:
         return [f"{files[0]} and {len(files) - 1:,} more are left out, since they are forecasts"]
-    return [f"{name} is left out, since {IS_A_FORECAST}" for name in files]
+    return [f"{name} is left out, since {Reason.IS_A_FORECAST}" for name in files]
 
 
 def complete_times(weather: xr.Dataset) -> np.ndarray:

@@ -12,8 +12,10 @@ from graphcast._util.errors import InputError
 from graphcast.weather.axes import AXES, MEMBER
 from graphcast.weather.canonical import file_of
 from graphcast.weather.lazy import Selection, gaps, is_filled, lazy_variable, mark_gaps
+from graphcast.weather.meaning import Form, Meaning, meanings
 from graphcast.weather.provenance import LeftOut
-from graphcast.weather.times import HOUR, LEAD
+from graphcast.weather.times import HOUR, LEAD, format_time
+from graphcast.weather.variables import describe, long_name
 
 IS_WEATHER = "it is weather, with no leads"
 _START = 0 * HOUR
@@ -36,11 +38,46 @@ def forecasts_among(
     if any(field[LEAD].values[0] < _START for field in forecasts):
         left_out["the first frames"] = "they are from before the initial time"
     if fields and not ahead:
+        source, meaning = file_of(fields[0]), Meaning.of(fields[0])
+        if meaning.form is Form.GRADIENT:
+            raise InputError(
+                f"Expected a forecast, but {source} holds a sensitivity's gradient. `plot.map` "
+                "draws one, and `probe.influence` ranks its variables."
+            )
+        if not timed:
+            raise InputError(f"Expected a forecast, but no field of {source} has a time or a lead.")
+        if start is not None:
+            raise InputError(
+                f"All the times of {source} are before the initial time, {format_time(start)}."
+            )
         raise InputError(
-            f"Expected a forecast, but {file_of(fields[0])} has no leads. If its times "
+            f"Expected a forecast, but {source} has no leads. If its times "
             "are a forecast's valid times, give the initial time before them as init= or --init."
         )
     return ahead
+
+
+def refuse_several_models(sources: list[xr.Dataset]) -> None:
+    """Raise `InputError` if the sources say that their forecasts are of different models."""
+    fields = [meaning for source in sources for meaning in meanings(source).values()]
+    fields = [meaning for meaning in fields if describe(long_name(meaning.name)).kind != "static"]
+    origins = dict.fromkeys(meaning.origin for meaning in fields)
+    by_weights = {one.weights: one.model for one in origins if one.weights}
+    named = {one.model for one in origins if one.model and not one.weights} - {*by_weights.values()}
+    models = [f"{name} (weights {digest[:8]})" for digest, name in by_weights.items()] + [*named]
+    # One centre's rain may well lie beside another's state, so centres count by variable.
+    for name in {meaning.name for meaning in fields} if len(models) < 2 else ():
+        makers = {
+            f"{m.origin.centre} {m.origin.model}".strip()
+            for m in fields
+            if m.name == name and m.origin.centre
+        }
+        models = max(models, [*makers], key=len)
+    if len(models) > 1:
+        raise InputError(
+            f"These are the forecasts of several models: {', '.join(sorted(models))}. Give those "
+            "of one, and to compare two, give the other's as the baseline."
+        )
 
 
 def as_members(sources: list[tuple[Hashable | None, list[xr.DataArray]]]) -> list[xr.DataArray]:

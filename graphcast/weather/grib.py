@@ -8,14 +8,17 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from graphcast._util.errors import InputError
+from graphcast.weather.axes import QUARTER_DEGREE
+from graphcast.weather.conventions import GRIB_KEYS, grib_statistics
 from graphcast.weather.lazy import PLANE, Selection, lazy_variable, mark_gaps
+from graphcast.weather.meaning import MEAN, Meaning
 from graphcast.weather.merge import on_grid_of
 from graphcast.weather.periods import HOURLY, RUNNING, summed_over
 from graphcast.weather.provenance import with_left_out
@@ -24,7 +27,10 @@ from graphcast.weather.variables import describe, long_name
 
 _HECTOPASCALS = {"isobaricInhPa": 1, "isobaricInPa": 0.01}
 _NEAR_THE_GROUND = ("surface", "meanSea", "heightAboveGround")
-_MONTHLY_STREAMS = ("moda", "mnth", "edmo", "edmm")
+# What CDO has to do to a grid before it can interpolate from it.
+_MAKING_ROWS = dict.fromkeys(("reduced_gg", "reduced_ll"), "-setgridtype,regular ") | {
+    "sh": "-sp2gp "
+}
 _REANALYSES_IN_STEPS = ("l5", "l6")  # ERA5-Land and ERA6-Land, by their class in MARS
 _MISSING = float(np.finfo(np.float32).max)
 _decoding = threading.Lock()  # ecCodes keeps messages with several fields in global state
@@ -44,13 +50,31 @@ class Message:
     reversed_rows: int  # their length if every second row is stored backwards, and otherwise 0
 
 
+class _Series(NamedTuple):
+    """What the messages of one field have in common."""
+
+    name: str
+    aloft: bool
+    grid: str
+    over_time: str
+    over_members: str
+    centre: str
+    model: str
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        meaning = Meaning(self.name, over_time=self.over_time, over_members=self.over_members)
+        stated = {"cell_methods": meaning.cell_methods, "GRIB_centre": self.centre}
+        return {key: text for key, text in (stated | {"GRIB_model": self.model}).items() if text}
+
+
 def open_grib(path: Path) -> list[xr.Dataset]:
     """Return one dataset for each variable on pressure levels or near the ground.
 
     A last, empty dataset records what was left out.
     """
-    series: dict[tuple[str, bool, str], list[Message]] = defaultdict(list)
-    described: dict[tuple[str, bool, str], dict[str, str]] = {}
+    series: dict[_Series, list[Message]] = defaultdict(list)
+    described: dict[_Series, dict[str, str]] = {}
     grids, left_out = {}, {}
     with _decoding:
         for offset, header in _stream(path).items():
@@ -62,19 +86,27 @@ def open_grib(path: Path) -> list[xr.Dataset]:
             grid = header["md5GridSection"]
             if grid not in grids:
                 grids[grid] = _axes(path, header)
-            if (name, aloft, grid) not in described:
-                described[name, aloft, grid] = _attributes(header)
-            series[name, aloft, grid].append(_message(offset, header, grids[grid]))
+            statistics = grib_statistics({key: header.get(key) for key in GRIB_KEYS})
+            own = _Series(name, aloft, grid, *statistics, header["centre"], _model(header))
+            if own not in described:
+                described[own] = own.attributes | {
+                    "units": header["units"],
+                    "long_name": header["name"],
+                }
+            series[own].append(_message(offset, header, grids[grid]))
     datasets = []
-    for (name, aloft, grid), messages in series.items():
-        if not aloft and name != "z" and (name, True, grid) in series:
+    for one, messages in series.items():
+        if not one.aloft and one.name != "z" and one._replace(aloft=True) in series:
             continue  # one name cannot stand for both
-        places = {(m.number, m.time, m.step, m.level) for m in messages}
-        if long_name(name) == name and len(places) < len(messages):
+        name, places = one.name, {(m.number, m.time, m.step, m.level) for m in messages}
+        if len(places) < len(messages) and one.over_members not in ("", MEAN):
+            left_out[name] = f"it is an ensemble's {one.over_members}, several times over"
+            continue
+        if len(places) < len(messages) and long_name(name) == name:
             left_out[name] = "it is at several heights or over several periods"
             continue
-        for label, own in (_by_period(messages) if name == "tp" else {name: messages}).items():
-            datasets.append(_dataset(path, label, own, grids[grid], described[name, aloft, grid]))
+        for label, part in (_by_period(messages) if name == "tp" else {name: messages}).items():
+            datasets.append(_dataset(path, label, part, grids[one.grid], described[one]))
     read = {long_name(str(name)) for dataset in datasets for name in dataset}
     unread = {
         long_name(name): f"in {path}, {why}"
@@ -132,9 +164,10 @@ def _is_surface_field(name: str, kind: str) -> bool:
 def _axes(path: Path | str, header: Any) -> dict[str, np.ndarray]:
     """Return the latitudes and longitudes, in the order in which the values are stored."""
     if header["gridType"] not in ("regular_ll", "regular_gg"):
+        first = _MAKING_ROWS.get(header["gridType"], "")
         raise InputError(
             f"{path} is on a {header['gridType']} grid. Regrid it to regular latitudes and "
-            "longitudes, for example with `cdo remapbil,r1440x721`."
+            f"longitudes, for example with `cdo remapbil,{QUARTER_DEGREE} {first}IN OUT`."
         )
     latitude, longitude = (np.atleast_1d(header[key]) for key in ("latitudes", "longitudes"))
     rows, columns = header["Nj"], header["Ni"]
@@ -143,10 +176,9 @@ def _axes(path: Path | str, header: Any) -> dict[str, np.ndarray]:
     return {"latitude": latitude[::columns], "longitude": longitude[:columns]}
 
 
-def _attributes(header: Any) -> dict[str, str]:
-    averaged = header["stepType"].startswith("avg") or header.get("stream") in _MONTHLY_STREAMS
-    described = {"units": header["units"], "long_name": header["name"]}
-    return described | ({"cell_methods": "time: mean"} if averaged else {})
+def _model(header: Any) -> str:
+    """Return ECMWF's name for a learned model, whose files look like those of its IFS."""
+    return str(header.get("model") or "AIFS") if header.get("class") == "ai" else ""
 
 
 def _message(offset: Any, header: Any, plane: dict[str, np.ndarray]) -> Message:

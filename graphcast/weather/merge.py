@@ -16,6 +16,7 @@ from graphcast.weather.axes import AXES, AXIS_ATTRIBUTES
 from graphcast.weather.canonical import file_of, without_file
 from graphcast.weather.grids import SAME_PLACE, describe_grid, is_global
 from graphcast.weather.lazy import PLANE, Selection, gaps, lazy_variable, mark_gaps
+from graphcast.weather.meaning import Meaning
 from graphcast.weather.periods import HOURLY, SIX_HOURLY
 from graphcast.weather.provenance import LeftOut, with_provenance
 from graphcast.weather.times import LEAD
@@ -61,6 +62,23 @@ def merge_fields(fields: Sequence[xr.DataArray], left_out: LeftOut) -> xr.Datase
     if thinned:
         return with_provenance(merged, thinned_to=f"{coarsest.name} in {file_of(coarsest)}")
     return merged
+
+
+def of_one_meaning(fields: Sequence[xr.DataArray], left_out: LeftOut) -> list[xr.DataArray]:
+    """Keep one statistic of each variable: the plain values if any file has them, or else a mean.
+
+    An ensemble's mean would otherwise count as a member, and a monthly mean as a frame.
+    """
+    each = [Meaning.of(field) for field in fields]
+    kept: dict[str, str] = {}
+    for meaning in sorted(
+        each, key=lambda m: (bool(m.qualifier), not m.is_state, not m.is_typical)
+    ):
+        used = kept.setdefault(meaning.name, meaning.qualifier)
+        if meaning.qualifier != used:
+            why = f"the data has its {used or 'plain values'} too"
+            left_out[f"the {meaning.qualifier} of {meaning.name}"] = why
+    return [field for field, m in zip(fields, each, strict=True) if m.qualifier == kept[m.name]]
 
 
 def _common_grid(fields: Sequence[xr.DataArray]) -> xr.DataArray:

@@ -5,7 +5,8 @@ from collections.abc import Collection, Hashable
 
 import xarray as xr
 
-from graphcast.weather.periods import rain_name
+from graphcast._util.errors import InputError
+from graphcast.weather.periods import HOURLY, full_name, rain_among, rain_name
 from graphcast.weather.times import LEAD
 from graphcast.weather.variables import HEIGHTS, Variable, describe, long_name
 
@@ -18,14 +19,30 @@ def identify(field: xr.DataArray, others: Collection[Hashable]) -> tuple[Variabl
 
     `others` are the names in its file.
     """
-    name = str(field.name)
+    name = _without_prefix(str(field.name))
     if "level" not in field.dims and (aloft := _level_in_name(field, others)):
         name, field = aloft[0], field.assign_coords(level=aloft[1])
     if name.lower() in HEIGHTS:
         field = field.assign_attrs(units=field.attrs.get("units") or "m")
     if name.lower() == "z" and _is_terrain(field):
         return describe("geopotential_at_surface"), field
-    return describe(rain_name(long_name(name), field)), field
+    return describe(rain_name(full_name(name), field)), field
+
+
+def is_known(name: str) -> bool:
+    """Return whether a name is that of a variable in the table, with or without its level."""
+    return describe(full_name(name)).kind != "unknown" or bool(_parsed(name.lower()))
+
+
+def name_in(names: Collection[Hashable], variable: str) -> str:
+    """Return the name under which data has a variable that the user asks for by any name.
+
+    Rain that is asked for without a period is whichever rain the data has.
+    """
+    if not isinstance(variable, str):
+        raise InputError(f"Expected a variable's name, got a {type(variable).__name__}.")
+    name = variable if variable in names else full_name(variable)
+    return name if name in names or name != HOURLY else rain_among(names) or name
 
 
 def field_called(weather: xr.Dataset, name: str) -> xr.DataArray | None:
@@ -36,6 +53,12 @@ def field_called(weather: xr.Dataset, name: str) -> xr.DataArray | None:
     field = weather.get(long_name(short))
     there = field is not None and "level" in field.dims and level in field.indexes["level"]
     return field.sel(level=level, drop=True) if field is not None and there else None
+
+
+def _without_prefix(name: str) -> str:
+    """Drop the group that Aurora puts before a name, as in `surf_2t`."""
+    grouped = re.fullmatch("(?:surf|atmos|static)_(.+)", name)
+    return grouped[1] if grouped and is_known(grouped[1]) else name
 
 
 def _level_in_name(field: xr.DataArray, others: Collection[Hashable]) -> tuple[str, int] | None:

@@ -1,62 +1,49 @@
-"""Carry the credit and the terrain of a forecast's input along with the forecast.
+"""Whose data a result is: its model, and the credit that has to be shown with it."""
 
-The terrain is no field of the forecast. In memory it is in the dataset's provenance, and on disk
-in a group of its own, so that other programs see the forecast alone.
-"""
-
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
 
 import xarray as xr
 
-from graphcast._util.errors import InputError
-from graphcast._util.netcdf import open_netcdf
-from graphcast.weather.merge import on_grid_of
-from graphcast.weather.provenance import provenance_of, with_provenance
-
 CREDIT = "credit"  # an attribute, with sentences that have to be shown wherever the data is
 SIMULATED = "simulated"  # an attribute of weather that is not the real Earth's
-TERRAIN, TERRAIN_GROUP = "geopotential_at_surface", "terrain"
+Result = TypeVar("Result", xr.Dataset, xr.DataArray)
 
 
-def started_from(forecast: xr.Dataset, weather: xr.Dataset) -> xr.Dataset:
-    """Return the forecast with the weather's credit and terrain, if it has them."""
-    own = forecast.assign_attrs(
-        {k: v for k, v in weather.attrs.items() if k in (CREDIT, SIMULATED)}
-    )
-    return with_provenance(own, terrain=weather[TERRAIN].compute()) if TERRAIN in weather else own
+@dataclass(frozen=True)
+class Origin:
+    model: str = ""  # the name of the model that made a forecast
+    weights: str = ""  # their digest, if it is one of this package's forecasts
+    centre: str = ""  # that wrote a GRIB message
+    credit: tuple[str, ...] = ()
+    is_simulated: bool = False
+
+    @classmethod
+    def of(cls, *holders: Any) -> Self:
+        """Read the attributes of datasets or arrays. The credits of all of them are kept."""
+
+        def first(*names: str) -> str:
+            return next((line for name in names for line in lines_of(name, *holders)), "")
+
+        return cls(
+            first("model", "model_name", "GRIB_model"),
+            first("model_digest"),
+            first("GRIB_centre"),
+            tuple(lines_of(CREDIT, *holders)),
+            bool(first(SIMULATED)),
+        )
 
 
-def lines_of(attribute: str, *datasets: Any) -> list[str]:
-    """Return the distinct lines of an attribute of several datasets."""
-    texts = (str(data.attrs.get(attribute, "")) for data in datasets)
+def lines_of(attribute: str, *holders: Any) -> list[str]:
+    """Return the distinct lines of an attribute of several datasets or arrays."""
+    texts = (str(data.attrs.get(attribute, "")) for data in holders)
     return list(dict.fromkeys(line for text in texts for line in text.splitlines()))
 
 
-def credited(result: xr.Dataset, *sources: Any) -> xr.Dataset:
-    """Return a result with the credits of the data that it comes from, one on each line."""
-    credit = "\n".join(lines_of(CREDIT, *sources))
-    return result.assign_attrs({CREDIT: credit} if credit else {})
+def credited(result: Result, *sources: Any) -> Result:
+    """Return a result with the credits of the data that it comes from, one on each line.
 
-
-def terrain_of(forecast: xr.Dataset) -> xr.DataArray | None:
-    """Return the surface geopotential on the forecast's grid, or None if that is not known."""
-    terrain = provenance_of(forecast).terrain
-    files = [file for file in map(Path, provenance_of(forecast).files) if file.exists()]
-    if terrain is None and files and "precision" in forecast.attrs:  # as in our own files
-        terrain = _stored_in(min(files))
-    with suppress(InputError):  # the forecast was regridded
-        return None if terrain is None else on_grid_of(forecast, terrain).drop_encoding()
-    return None
-
-
-def _stored_in(path: Path) -> xr.DataArray | None:
-    with suppress(OSError, ValueError, KeyError):  # it has no such group
-        if path.is_dir():
-            group = xr.open_dataset(path, engine="zarr", group=TERRAIN_GROUP, consolidated=False)
-        else:
-            group = open_netcdf(path, TERRAIN_GROUP)
-        terrain = group[TERRAIN].load()
-        return terrain.assign_coords(longitude=terrain.longitude % 360).sortby("longitude")
-    return None
+    It is marked as simulated if any of that is.
+    """
+    lines = {name: lines_of(name, result, *sources) for name in (CREDIT, SIMULATED)}
+    return result.assign_attrs({name: "\n".join(own) for name, own in lines.items() if own})

@@ -1,13 +1,13 @@
 """Find the accumulation period that a file states for its rain, and name the rain by it."""
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 import numpy as np
 import xarray as xr
 
 from graphcast.weather.times import HOUR, STEP
-from graphcast.weather.variables import RAIN_NAMES, long_name
+from graphcast.weather.variables import RAIN_NAMES, describe, long_name
 
 HOURLY = "total_precipitation"  # also for rain whose period is not stated
 SIX_HOURLY = "total_precipitation_6hr"
@@ -29,10 +29,26 @@ def summed_over(hours: float) -> str:
     return HOURLY if hours == 1 else f"{HOURLY}_{hours:g}hr"
 
 
+def hours_of(name: Hashable) -> float | None:
+    """Return the period that a name of rain states, or None if it states none."""
+    return describe(str(name)).hours
+
+
+def rain_among(names: Iterable[Hashable]) -> str | None:
+    """Return the rain that "precipitation" stands for: that of six hours, or the nearest period."""
+    rains = {str(name): hours_of(name) for name in names if is_rain(name)}
+    fixed = {name: (hours < 6, abs(hours - 6)) for name, hours in rains.items() if hours}
+    return min(fixed, key=fixed.__getitem__, default=RUNNING if RUNNING in rains else None)
+
+
+def full_name(name: str) -> str:
+    """Return a variable's long name, which for `tp12` and the like includes the period."""
+    stated = re.fullmatch(_IN_THE_NAME, name, re.IGNORECASE)
+    return summed_over(int(stated[1])) if stated else long_name(name)
+
+
 def rain_name(name: str, field: xr.DataArray) -> str:
     """Return the name for the period that the field states, or else the name that it has."""
-    if stated := re.fullmatch(_IN_THE_NAME, name, re.IGNORECASE):
-        return summed_over(int(stated[1]))
     if name != HOURLY:
         return name
     keys = "units", "long_name", "description", "comment", "cell_methods"
@@ -48,9 +64,9 @@ def rain_name(name: str, field: xr.DataArray) -> str:
 
 def by_period(source: xr.Dataset) -> Iterator[xr.Dataset]:
     """Yield the source in parts, with its `tp` named and dated as its time bounds say."""
-    for name in [name for name in source.data_vars if long_name(str(name)) == HOURLY]:
+    for name in [name for name in source.data_vars if is_rain(full_name(str(name)))]:
         if parts := list(_by_bounds(source, source[name])):
-            yield from (part.to_dataset() for part in parts)
+            yield from (part.to_dataset().assign_attrs(source.attrs) for part in parts)
             source = source.drop_vars([name])
         elif source.attrs.get("GRIB_centre") == "kwbc" and _is_at_the_first_step(source[name]):
             source = source.assign({name: source[name].assign_attrs(comment="over 6 hours")})
@@ -66,16 +82,23 @@ def _is_at_the_first_step(rain: xr.DataArray) -> bool:
 
 
 def _by_bounds(source: xr.Dataset, rain: xr.DataArray) -> Iterator[xr.DataArray]:
+    name, history = full_name(str(rain.name)), str(source.attrs.get("history"))
+    summed = re.search(r"(?:timsel|run)sum,(\d+)|(day)sum|(?:tim|mon|seas|year)sum", history)
+    each = hours_of(name) or 1
     for label, axis in rain.coords.items():
         bounds = source.variables.get(axis.attrs.get("bounds", axis.encoding.get("bounds")))
         if bounds is None or axis.ndim > 1 or not bounds.dtype.kind == axis.dtype.kind in "Mm":
             continue
         begin, end = np.atleast_2d(bounds.transpose(*axis.dims, ...).values).T
         hours = (end - begin) / HOUR
-        if summed := re.search(r"(?:timsel|run)sum,(\d+)", str(source.attrs.get("history"))):
+        # A name that states a period stands, unless CDO has since summed it over a longer one.
+        is_longer = (hours > each).any() or ("precision" in source.attrs and hours.any())
+        if name != HOURLY and not (summed and hours_of(name) and is_longer):
+            return
+        if summed:
             # CDO's bounds run from the first time in a sum to the last, unless those had bounds.
-            of_hours = np.isin(hours, (int(summed[1]) - 1, int(summed[1])))
-            hours = np.where(of_hours, int(summed[1]), np.nan)
+            whole = 24 if summed[2] else each * float(summed[1] or "nan")
+            hours = np.where(np.isin(hours, (whole - each, whole)), whole, np.nan)
         if not np.array_equal(end, np.ravel(axis)):
             others = [n for n, c in rain.coords.items() if n != label and c.dims == axis.dims != ()]
             rain = rain.drop_vars(others).assign_coords(
@@ -88,5 +111,5 @@ def _by_bounds(source: xr.Dataset, rain: xr.DataArray) -> Iterator[xr.DataArray]
             own = dict.fromkeys(axis.dims, np.flatnonzero(hours == period))
             yield rain.isel(own).rename(summed_over(period))
         if summed and np.isnan(hours).all():
-            yield rain.assign_attrs(summed="by CDO, from amounts that were not hourly")
+            yield rain.rename(HOURLY).assign_attrs(summed="by CDO, over a period that is not known")
         return

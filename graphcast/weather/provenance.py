@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Self
 
 import xarray as xr
@@ -12,6 +13,13 @@ if TYPE_CHECKING:
 LeftOut = dict[str, str]
 """The reason why each variable, part of one or file was not used, kept for later messages."""
 PROVENANCE = "provenance"
+
+
+class Reason(StrEnum):
+    """The reasons for leaving a file out that later steps act on."""
+
+    IS_A_FORECAST = "it is a forecast"
+    GIVES_ONLY_RAIN = "it is a short forecast, of which only the rain is used"
 
 
 class Carried(str):
@@ -44,6 +52,7 @@ class Provenance:
     is_archive: bool = False  # one of the stores that have a name
     feed: "FeedReader | None" = None
     terrain: xr.DataArray | None = None  # that a forecast started from
+    layout: Mapping[Any, tuple] = field(default_factory=dict)  # of each variable, as it was opened
 
 
 def provenance_of(data: xr.Dataset) -> Provenance:

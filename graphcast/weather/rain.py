@@ -1,6 +1,6 @@
 """Compute six-hour rain from amounts over other periods."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -8,16 +8,16 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.weather.canonical import time_statistic
 from graphcast.weather.lazy import PLANE, Selection, gaps, is_filled, lazy_variable, mark_gaps
-from graphcast.weather.periods import HOURLY, RUNNING, SIX_HOURLY, is_rain, summed_over
+from graphcast.weather.meaning import MEAN, Meaning, restated
+from graphcast.weather.periods import HOURLY, RUNNING, SIX_HOURLY, hours_of, is_rain, summed_over
 from graphcast.weather.running_totals import (
     ENOUGH_POINTS,
     growing_points,
     grows_for_hours,
     grows_from_the_start,
 )
-from graphcast.weather.times import HOUR, LEAD, STEP
+from graphcast.weather.times import HOUR, LEAD
 from graphcast.weather.variables import describe
 
 _SINCE_THE_START = "since the start of a forecast"
@@ -33,37 +33,56 @@ class _Term(NamedTuple):
 
 
 def with_six_hour_rain(data: xr.Dataset, *, remote: bool) -> xr.Dataset:
-    """Add or complete the sums of six hours, along a forecast's leads or the weather's times."""
+    """Add or complete the sums of six hours, and complete any longer ones."""
     axis = LEAD if LEAD in data.dims else "time"
+    if HOURLY in data and SIX_HOURLY not in data and axis in data.dims:
+        data = _with_period_from_values(data, axis, remote)
+    for hours in {6, *(own for own in map(hours_of, data) if own and own > 6)}:
+        data = _with_sums(data, hours)
+    return data
+
+
+def with_rain_of(names: Iterable[Hashable], data: xr.Dataset) -> xr.Dataset:
+    """Add the rain among `names` that the data lacks, where its other periods add up to it."""
+    for hours in {hours_of(name) for name in names if name not in data}:
+        data = _with_sums(data, hours) if hours else data
+    return data
+
+
+def _with_sums(data: xr.Dataset, hours: float) -> xr.Dataset:
+    """Add or complete the sums of so many hours, along the leads or else the times."""
+    axis, name = LEAD if LEAD in data.dims else "time", summed_over(hours)
     if axis not in data.dims:
         return data
-    given = SIX_HOURLY in data
-    too_early = axis == LEAD and given and data[LEAD].values[0] < STEP
-    if given and not too_early and not gaps(data[SIX_HOURLY]).any():
+    given = name in data
+    too_early = axis == LEAD and given and data[LEAD].values[0] < hours * HOUR
+    if given and not too_early and not gaps(data[name]).any():
         return data
-    if HOURLY in data and not given:
-        data = _with_period_from_values(data, axis, remote)
-    sums = list(_sums(data, axis))
+    sums = list(_sums(data, axis, hours))
     if not sums or (given and len(sums) == 1 and not too_early):
         return data
     like = sums[0][0].field
-    sums = [terms for terms in sums if terms[0].field.dims == like.dims]
+    kind = like.dims, Meaning.of(like).qualifier
+    sums = [s for s in sums if (s[0].field.dims, Meaning.of(s[0].field).qualifier) == kind]
     choice = np.select([_complete(terms, axis) for terms in sums], range(len(sums)), -1)
     if (choice < 0).all():
-        return data.drop_vars(SIX_HOURLY, errors="ignore")
+        return data.drop_vars(name, errors="ignore")
     total = lazy_variable(like.sizes, partial(_read, sums, choice, like.get_axis_num(axis)))
-    total.attrs = like.attrs | describe(SIX_HOURLY).attributes
+    total.attrs = restated(like, name=name).attrs
     mark_gaps(total, gaps(like).copy(data=choice < 0))
-    return data.assign({SIX_HOURLY: total})
+    return data.assign({name: total})
 
 
 def why_no_six_hour_rain(data: xr.Dataset) -> str:
     """Return why the data's rain gives no six-hour sums, or "" if it has no rain."""
     cure = f"Only if each value is the sum of the six hours before it, rename it to {SIX_HOURLY}"
-    if HOURLY in data and time_statistic(data[HOURLY]):
+    hourly = Meaning.of(data[HOURLY]) if HOURLY in data else Meaning(HOURLY)
+    if hourly.over_time:
         return f"its `tp` holds monthly or other means over time. {_CURE}"
-    if HOURLY in data and "summed" in data[HOURLY].attrs:
-        return f"its `tp` is summed {data[HOURLY].attrs['summed']}. {_CURE}"
+    if hourly.summed:
+        return f"its `tp` is summed {hourly.summed}. {_CURE}"
+    if not hourly.is_state:
+        return f"its `tp` is only the {hourly.qualifier}"
     if LEAD in data.dims and RUNNING in data:
         return "its `tp` is summed since the start, and no two of its leads are six hours apart"
     if RUNNING in data:
@@ -82,33 +101,43 @@ def why_no_six_hour_rain(data: xr.Dataset) -> str:
     return f"its {others[0]} does not add up to periods of six hours" if others else ""
 
 
-def _sums(data: xr.Dataset, axis: str) -> Iterator[list[_Term]]:
-    """Yield each way to make six hours out of what the data has, the most direct first."""
-    ends = data.indexes[axis]
+def _sums(data: xr.Dataset, axis: str, hours: float = 6) -> Iterator[list[_Term]]:
+    """Yield each way to make so many hours out of what the data has, the most direct first."""
+    ends, span = data.indexes[axis], hours * HOUR
 
     def term(name: str, back: np.timedelta64, where: np.ndarray | bool = True) -> _Term:
         return _Term(data[name], np.where(where, ends.get_indexer(ends - back), -1))
 
-    whole = ends >= STEP if axis == LEAD else True  # a forecast has no rain from before its start
-    periods = [hours for hours in (6, 3, 2, 1) if _is_summable(data, summed_over(hours), axis)]
-    for hours in periods:
-        yield [term(summed_over(hours), back * HOUR, whole) for back in range(0, 6, hours)[::-1]]
-    if axis == LEAD and RUNNING in data:
-        yield [term(RUNNING, 0 * HOUR, ends == STEP)]
-        yield [term(RUNNING, 0 * HOUR), term(RUNNING, STEP)._replace(sign=-1)]
-        for hours in periods:  # a running total's first file looks like any other period
-            first = term(summed_over(hours), STEP, ends == STEP + hours * HOUR)
+    whole = ends >= span if axis == LEAD else True  # a forecast has no rain from before its start
+    own = sorted({1, *filter(None, map(hours_of, data))}, reverse=True)
+    periods = [
+        h for h in own if not hours % h and _is_summable(data, summed_over(h), axis, h < hours)
+    ]
+    for part in periods:
+        yield [
+            term(summed_over(part), back * HOUR, whole) for back in np.arange(0, hours, part)[::-1]
+        ]
+    if axis == LEAD and _is_summable(data, RUNNING, axis):
+        yield [term(RUNNING, 0 * HOUR, ends == span)]
+        yield [term(RUNNING, 0 * HOUR), term(RUNNING, span)._replace(sign=-1)]
+        for part in periods:  # a running total's first file looks like any other period
+            first = term(summed_over(part), span, ends == span + part * HOUR)
             yield [term(RUNNING, 0 * HOUR), first._replace(sign=-1)]
 
 
-def _is_summable(data: xr.Dataset, name: str, axis: str) -> bool:
-    if name not in data or axis not in data[name].dims or "summed" in data[name].attrs:
+def _is_summable(data: xr.Dataset, name: str, axis: str, is_a_part: bool = True) -> bool:
+    if name not in data or axis not in data[name].dims:
+        return False
+    meaning = Meaning.of(data[name])
+    # Means and differences add up, but spreads and extremes do not.
+    adds_up = not meaning.over_time and meaning.over_members in ("", MEAN)
+    if meaning.summed or (is_a_part and not adds_up):
         return False
     if name != HOURLY:
         return True
     ends = data[axis].values[is_filled(data[name], axis)]
-    # With amounts for less than an hour, the six on the hour would be a part of the rain.
-    return not time_statistic(data[name]) and not (np.diff(ends) < HOUR).any()
+    # With amounts for less than an hour, those on the hour would be a part of the rain.
+    return not (np.diff(ends) < HOUR).any()
 
 
 def _complete(terms: list[_Term], axis: str) -> np.ndarray:
@@ -134,7 +163,11 @@ def _read(sums: list[list[_Term]], choice: np.ndarray, axis: int, at: Selection)
                     for field, positions, _ in terms
                 ]
             )
-            if len(terms) == 6 and growing_points(amounts) >= ENOUGH_POINTS:
+            if (
+                len(terms) == 6
+                and terms[0].field.name == HOURLY
+                and growing_points(amounts) >= ENOUGH_POINTS
+            ):
                 raise InputError(f"The data's `tp` is summed {_SINCE_THE_START}. {_CURE}.")
             signs = np.array([term.sign for term in terms], float)
             totals[place] = np.tensordot(signs, amounts[:, rows][:, :, columns], 1)
@@ -155,5 +188,5 @@ def _with_period_from_values(data: xr.Dataset, axis: str, remote: bool) -> xr.Da
     hours = next(terms for terms in _sums(series.to_dataset(), axis))
     windows = np.stack([term.positions for term in hours], axis=1)[_complete(hours, axis)]
     if len(windows) and grows_for_hours(series.variable, windows):
-        return data.assign({HOURLY: field.assign_attrs(summed=_SINCE_THE_START)})
+        return data.assign({HOURLY: restated(field, summed=_SINCE_THE_START)})
     return data

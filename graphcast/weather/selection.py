@@ -6,14 +6,13 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.weather.variables import long_name
+from graphcast.weather.names import name_in
 
 Box = tuple[float, float, float, float]  # south, north, west, east; bounds included
 
 
 def long_names(fields: xr.Dataset, variables: Sequence[str]) -> list[str]:
-    named = (name if name in fields else long_name(name) for name in variables)
-    return list(dict.fromkeys(named))
+    return list(dict.fromkeys(name_in(fields, name) for name in variables))
 
 
 def select(

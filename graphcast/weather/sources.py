@@ -12,25 +12,39 @@ import xarray as xr
 from graphcast._util.errors import InputError, refuse_if_any
 from graphcast.cloud.transfer import without_secrets
 from graphcast.weather.analyses import (
-    IS_A_FORECAST,
     at_valid_times,
     dated_if_a_sample,
     files_of,
     is_model_output,
 )
-from graphcast.weather.axes import member_of
+from graphcast.weather.axes import members_of
 from graphcast.weather.canonical import canonical_fields, file_of, without_file
 from graphcast.weather.feeds import FEEDS
-from graphcast.weather.forecasts import as_members, forecasts_among, without_analyses
+from graphcast.weather.forecasts import (
+    as_members,
+    forecasts_among,
+    refuse_several_models,
+    without_analyses,
+)
 from graphcast.weather.formats import decoded, open_place
 from graphcast.weather.lazy import without_filled_gaps
-from graphcast.weather.merge import merge_fields
-from graphcast.weather.origin import CREDIT, SIMULATED, TERRAIN
+from graphcast.weather.merge import merge_fields, of_one_meaning
+from graphcast.weather.origin import credited
 from graphcast.weather.places import locate
-from graphcast.weather.provenance import LeftOut, is_remote, lasting, provenance_of, with_provenance
+from graphcast.weather.provenance import (
+    LeftOut,
+    Reason,
+    is_remote,
+    lasting,
+    provenance_of,
+    with_provenance,
+)
 from graphcast.weather.rain import with_six_hour_rain
+from graphcast.weather.reopening import is_open, sealed
 from graphcast.weather.store_format import RECORD, UNFINISHED, check_subset, finished
+from graphcast.weather.terrain import TERRAIN
 from graphcast.weather.times import Time, format_time, parse_time
+from graphcast.weather.timing import is_start_attribute
 from graphcast.weather.variables import VARIABLES
 
 Source = str | os.PathLike[str] | xr.Dataset | xr.DataArray
@@ -39,7 +53,10 @@ Opened = list[tuple[str, xr.Dataset]]
 CALIBRATION = "ensemble_caveat"  # an attribute, with a sentence for whoever reads the spread
 YEAR_LENGTH = "days_in_year"  # of a climatology whose `dayofyear` follows one kind of year
 IN_MEMORY = "the dataset"
-_LASTING_ATTRIBUTES = SIMULATED, YEAR_LENGTH, CREDIT
+
+
+class NotWeather(InputError):
+    """Raised when weather is asked for, and the source is a forecast."""
 
 
 def open_weather(sources: Sources) -> xr.Dataset:
@@ -54,23 +71,25 @@ def open_weather(sources: Sources) -> xr.Dataset:
         Axes ascend, with times in UTC, levels in hPa and longitudes from 0 to 360°. Variables that
         are not in the table of variables keep their names and units.
     """
+    if (same := _already_open(sources, as_forecast=False)) is not None:
+        return same
     opened, left_out = [], LeftOut()
     for name, dataset in _open_all(sources):
         check_subset(dataset, name)
         with _naming_source(name):
             dataset = dated_if_a_sample(dataset, or_may_be=True)
             if is_model_output(dataset):  # a forecast among the files is not weather
-                left_out[name] = IS_A_FORECAST
+                left_out[name] = Reason.IS_A_FORECAST
             else:
                 opened.append((name, dataset))
     if left_out and not opened:
-        raise InputError(f"Expected weather, but {next(iter(left_out))} is a forecast.")
-    fields = at_valid_times(_fields(opened, left_out), left_out)
+        raise NotWeather(f"Expected weather, but {next(iter(left_out))} is a forecast.")
+    fields = at_valid_times(of_one_meaning(_fields(opened, left_out), left_out), left_out)
     read_from = files_of(fields)
     for _, dataset in opened:
         for name, files in provenance_of(dataset).read_from.items():
             read_from[name] = files | read_from.get(name, set())
-    return with_provenance(_merged(fields, opened, left_out), read_from=read_from)
+    return sealed(with_provenance(_merged(fields, opened, left_out), read_from=read_from))
 
 
 def open_forecast(
@@ -90,33 +109,57 @@ def open_forecast(
         latitude, longitude). `time` is the initial time, and levels are in hPa. An ensemble has
         the axis `number` first.
     """
-    start, left_out = None if init is None else parse_time(init), LeftOut()
-    opened = [
-        (name, dated_if_a_sample(finished(dataset, name, finished_only), or_may_be=False))
-        for name, dataset in _open_all(sources, as_forecasts=True)
-    ]
-    each = [(member_of(one[1]), _fields([one], left_out, start)) for one in opened]
-    fields = forecasts_among(as_members(each), start, left_out)
-    forecast = without_analyses(_merged(fields, opened, left_out))
+    start = None if init is None else parse_time(init)
+    forecast = _already_open(sources, as_forecast=True)
+    if forecast is None:
+        forecast = sealed(_forecast(sources, start, finished_only))
     if start is not None and start not in forecast.indexes["time"]:
         raise InputError(
             f"The forecast says that it starts at {format_time(forecast.time.values[0])}, not at "
             f"{format_time(start)}. Give an initial time only for files that have none."
         )
+    return forecast
+
+
+def _forecast(sources: Sources, start: np.datetime64 | None, finished_only: bool) -> xr.Dataset:
+    left_out = LeftOut()
+    opened = [
+        (name, dated_if_a_sample(finished(dataset, name, finished_only), or_may_be=False))
+        for name, dataset in _open_all(sources, as_forecasts=True)
+    ]
+    each = [_fields([one], left_out, start) for one in opened]
+    kept = set(map(id, of_one_meaning([*chain(*each)], left_out)))
+    each = [[field for field in own if id(field) in kept] for own in each]
+    labels = members_of([dataset for _, dataset in opened])
+    fields = forecasts_among(as_members([*zip(labels, each, strict=True)]), start, left_out)
     files = set(map(file_of, fields))
     used = [dataset for name, dataset in opened if name in files]
+    refuse_several_models(used)
+    forecast = without_analyses(_merged(fields, opened, left_out))
+    forecast.attrs = _shared_attributes(used) | forecast.attrs
     files -= {feed.url for feed in FEEDS.values()}  # whose analyses are in other files
-    forecast.attrs |= lasting(used[0].attrs)
-    own = [field for field in chain(*(f for _, f in each)) if field.name == TERRAIN]
-    forecast = with_provenance(
+    terrain = next((without_file(f) for f in chain(*each) if f.name == TERRAIN), None)
+    return with_provenance(
         forecast,
         files=frozenset(files.union(*(provenance_of(data).files for data in used))),
-        terrain=without_file(own[0]) if own else provenance_of(used[0]).terrain,
+        terrain=provenance_of(used[0]).terrain if terrain is None else terrain,
     )
-    if len(used) > 1:
-        forecast.attrs.pop(RECORD, None)
-        forecast.attrs[UNFINISHED] = sum(data.attrs.get(UNFINISHED, 0) for data in used)
-    return forecast
+
+
+def _shared_attributes(sources: list[xr.Dataset]) -> dict:
+    """Return the first source's attributes, less those that are not true of all."""
+    attributes = {k: v for k, v in lasting(sources[0].attrs).items() if not is_start_attribute(k)}
+    if len(sources) > 1:
+        attributes.pop(RECORD, None)
+        attributes[UNFINISHED] = sum(data.attrs.get(UNFINISHED, 0) for data in sources)
+    return attributes
+
+
+def _already_open(sources: Sources, as_forecast: bool) -> xr.Dataset | None:
+    match listed(sources):
+        case [xr.Dataset() as only] if is_open(only, as_forecast):
+            return without_filled_gaps(only)
+    return None
 
 
 def listed(sources: Sources) -> Sequence[Source]:
@@ -129,7 +172,7 @@ def _open_all(sources: Sources, as_forecasts: bool = False) -> Opened:
     opened: Opened = []
     for source in listed(sources):
         if isinstance(source, xr.DataArray):
-            source = source.to_dataset(name=source.name or "unnamed")
+            source = credited(source.to_dataset(name=source.name or "unnamed"), source)
         if isinstance(source, xr.Dataset):
             opened.append((IN_MEMORY, without_filled_gaps(source)))
         else:
@@ -163,7 +206,8 @@ def _merged(fields: list[xr.DataArray], opened: Opened, left_out: LeftOut) -> xr
     earlier = [provenance_of(dataset) for _, dataset in opened]  # what they found still holds
     for (_, dataset), record in zip(opened, earlier, strict=True):
         left_out |= record.left_out
-        merged.attrs |= {k: v for k in _LASTING_ATTRIBUTES if (v := dataset.attrs.get(k))}
+        merged.attrs |= {YEAR_LENGTH: days} if (days := dataset.attrs.get(YEAR_LENGTH)) else {}
+    merged = credited(merged, *(dataset for _, dataset in opened))
     if not merged:
         refuse_if_any([f"{name}: {why}" for name, why in left_out.items()], "No field can be used")
         raise InputError("The data holds no field on axes of latitude and longitude.")

@@ -1,7 +1,8 @@
 """Find a file's initial time, lead and valid time, however it names them."""
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.weather.times import LEAD, format_time, parse_times
+from graphcast.weather.times import LEAD, format_time, parse_time, parse_times
 
 _START = re.compile(
     r"(forecast_)?(init(ial(i[sz]ation)?)?|ref(erence)?|start|base|issue|analysis)_?(time|date)"
@@ -22,6 +23,17 @@ _SECONDS = {"w|weeks?": 604_800, "d|days?": 86_400, "h|hrs?|hours?": 3600, "min(
 _SECONDS |= {"s|sec(ond)?s?": 1}
 _CALENDARS = "standard", "gregorian", "proleptic_gregorian"
 _CDO_ABSOLUTE = "day as %Y%m%d.%f"
+_CDO_JOINS = r"[ -](mergetime|cat) "
+_CDO_MAKES_TIMES = (
+    r"[ -](int(n?time|year)|shifttime|set(taxis|time|date|day|mon|year)"
+    r"|(tim|timsel|run|hour|day|mon|seas|year)(mean|avg|sum|min|max|range|std|var|pctl)1?)[ ,]"
+)
+# Not `start_time` or `reference_time`, which analyses have too.
+_START_ATTRIBUTE = re.compile(
+    r"(forecast_|model_)?init(ial(i[sz]ation)?)?_?(time|date(time)?)|init"
+    r"|forecast_(reference|start|base)_(time|date)",
+    re.IGNORECASE,
+)
 _WGRIB2_FORECAST = 3  # its `reference_time_type`
 
 
@@ -75,7 +87,7 @@ def time_variables_of(source: xr.Dataset) -> TimeVariables:
 
 
 def on_time_axes(
-    source: xr.Dataset, init: np.datetime64 | None, repeating: tuple[str, ...]
+    source: xr.Dataset, init: np.datetime64 | None, repeating: Collection[Hashable]
 ) -> Iterator[xr.Dataset]:
     """Yield parts on `time` and, if the file gives one, the lead. `time` is then the start.
 
@@ -83,10 +95,17 @@ def on_time_axes(
     """
     roles, axes = time_variables_of(source), dict[str, xr.Variable]()
     start, valid = (_dates(source, name) for name in (roles.start, roles.valid))
-    stated = source[roles.valid].attrs if roles.valid else {}
-    if start is None and stated.get("reference_time_type") == _WGRIB2_FORECAST:
-        start = xr.Variable((), np.datetime64(int(stated["reference_time"]), "s").astype("M8[ns]"))
     lead = leads_of(source, roles.lead)
+    if start is None and valid is not None and _has_cdos_lead(source, roles.lead):
+        lead, start = None, _start_in_attributes(source, roles.valid) if init is None else None
+        if start is None and init is None:
+            raise InputError(
+                f"cdo has changed its times, and left a `{roles.lead}` that no longer fits them; "
+                "if it is one forecast, give its initial time as init= or --init"
+            )
+        start = xr.Variable((), init) if start is None else start
+    elif start is None and (valid is None) != (lead is None):
+        start = _start_in_attributes(source, roles.valid)
     if start is not None and valid is not None:
         if lead is not None and (start + lead != valid).any():
             raise InputError(
@@ -132,6 +151,33 @@ def leads_of(source: xr.Dataset, name: Hashable | None) -> xr.Variable | None:
     if not (abs(seconds) < 1e9).all():
         raise InputError(f"its `{name}` has missing or impossible leads")
     return xr.Variable(variable.dims, np.round(seconds).astype("m8[s]").astype("m8[ns]"))
+
+
+def _start_in_attributes(source: xr.Dataset, valid: Hashable | None) -> xr.Variable | None:
+    """Return the initial time that an attribute of the file, its times or its fields states."""
+    stated = source[valid].attrs if valid else {}
+    if stated.get("reference_time_type") == _WGRIB2_FORECAST:
+        return xr.Variable((), np.datetime64(int(stated["reference_time"]), "s").astype("M8[ns]"))
+    if re.search(_CDO_JOINS, str(source.attrs.get("history"))):
+        return None  # the attribute is the first file's, and the others may be other runs
+    for attributes in source.attrs, stated, *(field.attrs for field in source.values()):
+        for name in filter(is_start_attribute, attributes):
+            with suppress(InputError):
+                return xr.Variable((), parse_time(str(attributes[name])))
+    return None
+
+
+def is_start_attribute(name: Hashable) -> bool:
+    return bool(_START_ATTRIBUTE.fullmatch(str(name)))
+
+
+def _has_cdos_lead(source: xr.Dataset, lead: Hashable | None) -> bool:
+    """Return whether the lead may be the first one, which CDO repeats at the times it makes."""
+    if lead != "leadtime" or "CDI" not in source.attrs or np.ptp(source[lead].values):
+        return False
+    if "history" not in source.attrs:
+        return source[lead].size > 1
+    return bool(re.search(_CDO_MAKES_TIMES, str(source.attrs["history"])))
 
 
 def _is_called(role: re.Pattern, name: Hashable, variable: xr.Variable) -> bool:
@@ -184,7 +230,7 @@ def _dates(source: xr.Dataset, name: Hashable | None) -> xr.Variable | None:
 
 
 def _separated(
-    source: xr.Dataset, axes: dict[str, xr.Variable], repeating: tuple[str, ...]
+    source: xr.Dataset, axes: dict[str, xr.Variable], repeating: Collection[Hashable]
 ) -> Iterator[xr.Dataset]:
     """Split the data until initial time and lead each have their own dimension, or none."""
     given = {dim for labels in axes.values() for dim in labels.dims}

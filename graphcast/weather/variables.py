@@ -123,6 +123,12 @@ class Variable:
         converted = (values - shown.offset) / shown.scale
         return converted.clip(min=0) if self.quantity.never_negative else converted
 
+    def least_size(self, level: int | None) -> float:
+        """Return the mean magnitude under which values anywhere cannot be of this variable."""
+        if self.size_limits and level:
+            return float(self.size_limits(np.array(level), np.array(False))[0])
+        return max(0, self.possible[0])
+
     @property
     def attributes(self) -> dict[str, str]:
         return (
@@ -179,7 +185,7 @@ VARIABLES = {entry.name: entry for entry in (
              ("msl", "mslp", "prmsl", "prmsl_meansealevel", "psl", "slp"), loss_weight=0.1,
              possible=(5e4, 1.5e5), natural=(8.5e4, 1.1e5)),
     Variable("2m_temperature", "2 m temperature", TEMPERATURE, "surface",
-             ("t2m", "2t", "var_2t", "tmp_2maboveground", "tas"), **_AIR),
+             ("t2m", "t2", "2t", "var_2t", "tmp_2maboveground", "tas"), **_AIR),
     _rain("total_precipitation_6hr", "6-hour precipitation", 6, loss_weight=0.1),
     Variable("10m_u_component_of_wind", "10 m eastward wind", WIND, "surface",
              ("u10", "10u", "u10m", "var_10u", "ugrd_10maboveground", "uas"), **_GALE),

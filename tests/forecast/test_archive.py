@@ -9,7 +9,6 @@ import xarray as xr
 
 import graphcast
 from graphcast import InputError, probe
-from graphcast.weather import started_from
 from graphcast.weather.times import LEAD
 from tests.commands import run
 from tests.conftest import TESTS, require
@@ -142,9 +141,7 @@ def test_what_is_damaged_is_computed_again(tiny, file, damage, passes):
     damage(first.path / "forecast.zarr" / file)
     again = stored(model, weather)
     assert passes_to_reach(again, 3) == passes
-    xr.testing.assert_identical(
-        started_from(contents(again), weather), model.forecast(weather, steps=3)
-    )
+    xr.testing.assert_identical(contents(again), model.forecast(weather, steps=3))
 
 
 @pytest.mark.parametrize("damage", [flip_a_bit, Path.unlink])

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 import graphcast
 from graphcast.graph import Place
-from graphcast.place import DIRECTION, PERCENTILES, Spot, city_at, fields_at, table_of
+from graphcast.place import GridPoint, Spot, city_at, fields_at, series_of, table_of
 from graphcast.weather import MEMBER, started_from
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job
@@ -37,27 +38,32 @@ class Outlook:
     strips: list[Strip]
 
 
-def table_at(run: Run, spot: Spot, steps: int, members: int) -> pd.DataFrame:
-    """Return the table of `graphcast.at` for so many steps, and for the members if several."""
+def column_at(run: Run, spot: Spot, steps: int, members: int) -> xr.Dataset:
+    """Return what `graphcast.at` reads for so many steps, and for the members if several."""
     runs = enumerate(run.members[:members] if members > 1 else [])
     each = [one.so_far(steps).assign_coords({MEMBER: n}) for n, one in runs] or [run.so_far(steps)]
-    forecast = graphcast.open_forecast([started_from(one, run.fitted) for one in each])
-    return table_of(fields_at(forecast, spot), spot)
+    return fields_at(graphcast.open_forecast([started_from(one, run.fitted) for one in each]), spot)
+
+
+def table_at(run: Run, spot: Spot, steps: int, members: int) -> pd.DataFrame:
+    return table_of(column_at(run, spot, steps, members), spot)
 
 
 def outlook(job: Job, run: Run, place: Place, lead: tuple[int, int]) -> Outlook:
     """Return the outlook once so many steps and members, the two parts of `lead`, are done."""
     (steps, members), spot = lead, city_at(place)
     members = members if members > 1 else 0
-    table = table_at(run, spot, steps, members)
-    ends = [f", {share}%" for share in PERCENTILES] if members else ["", "", ""]
-    strips = []
-    for title in (name.removesuffix(ends[1]) for name in table if name.endswith(ends[1])):
-        if title != DIRECTION:
-            is_rain, is_wind = "precipitation" in title, "wind speed" in title
-            values = table[[title + end for end in ends]].values.T
-            directions = table[DIRECTION].values if is_wind and DIRECTION in table else None
-            strips.append(Strip(title, values, is_rain, is_rain or is_wind, directions))
+    column = column_at(run, spot, steps, members)
+    strips = [
+        Strip(
+            one.title,
+            np.broadcast_to(one.rows, (3, steps)),
+            bool(one.meaning.hours),
+            one.variable.quantity.never_negative,
+            one.directions,
+        )
+        for one in series_of(column)
+    ]
     zone, start = spot.time_zone or "UTC", pd.Timestamp(run.init, tz="UTC")
     first, last = (time.tz_convert(zone).date() for time in (start, start + steps * _DAY / 4))
     dates = pd.date_range(first, last)
@@ -76,7 +82,7 @@ def outlook(job: Job, run: Run, place: Place, lead: tuple[int, int]) -> Outlook:
     ]
     return Outlook(
         spot.label,
-        table.attrs["notes"].splitlines()[0].partition(": ")[2],
+        str(GridPoint.of(column, spot)),
         zone,
         members,
         np.arange(1, steps + 1) / 4,

@@ -22,7 +22,6 @@ from graphcast.probe import Dictionary
 from graphcast.verify import matching
 from graphcast.weather import (
     FEEDS,
-    FORECAST_MARK,
     STORES,
     Source,
     Sources,
@@ -30,6 +29,7 @@ from graphcast.weather import (
     feed_of,
     latest_start,
     listed,
+    meanings,
     offline_note,
     presented,
     source_for,
@@ -98,7 +98,7 @@ class Pairing:
     @cached_property
     def only_forecast(self) -> list[str]:
         """The variables that the data has from a forecast. They can start a run, but judge none."""
-        return [str(name) for name, field in self.truth.items() if FORECAST_MARK in field.attrs]
+        return [name for name, meaning in meanings(self.truth).items() if meaning.forecast_up_to]
 
 
 @dataclass(eq=False)

@@ -67,7 +67,7 @@ class Calibrating(ErrorFigure):
         charts = {
             "crps": [(ours.sel(metric="crps"), "forecast", f"CRPS of {count} members")],
             "spread": [
-                (ours.sel(metric="spread") * (1 + 1 / count) ** 0.5, "forecast", "Spread"),
+                (verify.fair_spread(ours, count), "forecast", "Spread"),
                 (ours.sel(metric="rmse"), "error", "RMSE of the mean"),
             ],
         }

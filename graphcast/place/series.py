@@ -1,0 +1,116 @@
+"""Read a forecast's fields at one grid point, in the units that are shown."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from graphcast._util.errors import InputError
+from graphcast.graph.sphere import Grid, Place
+from graphcast.place.cities import Spot
+from graphcast.weather.axes import MEMBER, RUN
+from graphcast.weather.derived import SURFACE_WIND, derive, why_not
+from graphcast.weather.grids import describe_grid, is_global
+from graphcast.weather.lazy import PLANE
+from graphcast.weather.meaning import Form, Meaning
+from graphcast.weather.periods import SIX_HOURLY, rain_among
+from graphcast.weather.rain import why_no_six_hour_rain
+from graphcast.weather.selection import long_names, select
+from graphcast.weather.times import LEAD
+from graphcast.weather.variables import Variable, in_table_order, presented
+
+SPEED = "10m_wind_speed"
+PERCENTILES = 10, 50, 90
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One field at a place, by initial time and then by lead."""
+
+    meaning: Meaning
+    variable: Variable  # with the unit that the values are in
+    title: str
+    rows: np.ndarray  # the values, or the `PERCENTILES` of an ensemble's
+    directions: np.ndarray | None  # that the wind comes from, in degrees
+
+
+def everyday(forecast: xr.Dataset) -> list[str]:
+    """Return the names of the temperature, rain, wind and pressure, whether it has them or not."""
+    return ["2m_temperature", rain_among(forecast) or SIX_HOURLY, SPEED, "mean_sea_level_pressure"]
+
+
+def fields_at(
+    forecast: xr.Dataset, spot: Spot, variables: Sequence[str] = (), levels: Sequence[int] = ()
+) -> xr.Dataset:
+    """Read the table's fields at the nearest grid point, in SI units, on its 1 × 1 grid."""
+    if RUN in forecast.dims:
+        raise InputError(f"Expected one forecast, got several runs. Select one with .sel({RUN}=…).")
+    row, column = Grid.of(forecast).nearest_point(*spot.place)
+    if not (is_global(forecast) or _is_inside(forecast, row, column, spot.place)):
+        raise InputError(f"{spot.label} is outside the forecast's {describe_grid(forecast)}.")
+    asked = long_names(forecast, [variables] if isinstance(variables, str) else variables)
+    names = asked or [name for name in everyday(forecast) if not why_not(forecast, name)]
+    names = names or in_table_order(forecast)
+    parts = list(SURFACE_WIND) if SPEED in names and set(SURFACE_WIND) <= set(forecast) else []
+    derived = forecast.assign({name: derive(forecast, name).variable for name in names})
+    fields = derived[list(dict.fromkeys(names + parts))].isel(latitude=[row], longitude=[column])
+    if "level" in fields.dims:
+        fields = select(fields, (), levels or [fields.level.values[-1]], "The forecast")
+    elif levels:
+        raise InputError("A level needs a variable aloft. Name one, such as temperature.")
+    omissions = [] if asked else list(_omissions(forecast, names))
+    return fields.compute().assign_attrs(tabulated=names, omissions=omissions)
+
+
+def series_of(column: xr.Dataset) -> list[Series]:
+    """Return each field and level of what `fields_at` has read."""
+    point = column.squeeze(PLANE)
+    named = (point[name] for name in point.attrs["tabulated"])
+    return [_series(field, point) for own in named for field in _by_level(own)]
+
+
+def _omissions(forecast: xr.Dataset, shown: list[str]) -> Iterator[str]:
+    """Yield sentences on the everyday fields that the forecast may have, but the table lacks."""
+    if not rain_among(shown) and (why := why_no_six_hour_rain(forecast)):
+        yield f"The rain is left out, since {why}."
+    if set(SURFACE_WIND) <= set(forecast) and (why := why_not(forecast, SPEED)):
+        yield f"The wind is left out, since the forecast {why}."
+    unknown = [n for n in map(str, forecast) if presented(n).kind == "unknown" and n not in shown]
+    if unknown and not set(everyday(forecast)) <= set(shown):
+        some = ", ".join(unknown[:6]) + (", …" if unknown[6:] else "")
+        yield f"These names are not known, so ask for them or rename them: {some}."
+
+
+def _is_inside(forecast: xr.Dataset, row: int, column: int, place: Place) -> bool:
+    """Return whether the place is in the cell of this point of a regional grid."""
+    north = forecast.latitude.values[row] - place[0]
+    east = (forecast.longitude.values[column] - place[1] + 180) % 360 - 180
+    gaps = [np.diff(forecast[axis].values).min(initial=np.inf) for axis in PLANE]
+    spacing = [gap if np.isfinite(gap) else min(*gaps, 1) for gap in gaps]
+    return bool(abs(north) <= 0.501 * spacing[0] and abs(east) <= 0.501 * spacing[1])
+
+
+def _by_level(field: xr.DataArray) -> list[xr.DataArray]:
+    return list(field.transpose("level", ...)) if "level" in field.dims else [field]
+
+
+def _series(field: xr.DataArray, point: xr.Dataset) -> Series:
+    meaning, level = Meaning.of(field), field.level.item() if "level" in field.coords else None
+    if meaning.form is Form.GRADIENT:
+        raise InputError("A sensitivity's gradient is no forecast. `plot.map` draws one.")
+    variable = meaning.variable_for(field.values, level)
+    unit, shown = variable.quantity.shown.name, variable.for_display(field.astype(float))
+    if MEMBER in shown.dims:
+        shown = shown.quantile(np.divide(PERCENTILES, 100), MEMBER, skipna=False)
+    directions = None
+    if field.name == SPEED and set(SURFACE_WIND) <= set(point):
+        u, v = (_rows(point[part].astype(float)).mean(0) for part in SURFACE_WIND)
+        directions = np.degrees(np.arctan2(-u, -v)) % 360
+    title = meaning.label(level) + (f" ({unit})" if unit else "")
+    return Series(meaning, variable, title, _rows(shown), directions)
+
+
+def _rows(field: xr.DataArray) -> np.ndarray:
+    ordered = field.transpose(..., "time", LEAD)
+    return ordered.values.reshape(-1, ordered.shape[-2] * ordered.shape[-1])
