@@ -61,6 +61,7 @@ def given():
         graph=model.graph(weather),
         trace=model.trace(weather),
         states=model.activations(weather, layers=1),
+        evaluation=graphcast.Evaluation(model.forecast(weather, steps=1), weather, levels=[500]),
         changed=lambda change: model.experiment(weather, steps=1, changes=change),
     )
 
@@ -72,6 +73,7 @@ COUNTS = {
     "gradient's steps": lambda g, n: g.model.sensitivity(
         g.weather, steps=n, variable="t2m", place=PLACE
     ),
+    "members": lambda g, n: g.model.ensemble(g.weather, steps=1, members=n),
     "step": lambda g, n: g.model.trace(g.weather, step=n),
     "layers": lambda g, n: g.model.activations(g.weather, g.init, layers=n),
     "hook's layers": lambda g, n: g.changed(probe.Hook("mesh_nodes", lambda _: None, n)),
@@ -101,6 +103,22 @@ OBJECTS = {
     "trace": lambda g, x: probe.similarity(x, PLACE),
     "response": lambda g, x: probe.pattern_correlation(x, x),
     "scores": lambda g, x: verify.spread_over_error(x, 2),
+    "weather": lambda g, x: g.model.forecast(x),
+    "init": lambda g, x: g.model.forecast(g.weather, x),
+    "device": lambda g, x: graphcast.Model(g.model.checkpoint, device=[x]),
+    "derived": lambda g, x: graphcast.derive(x, "wind_speed"),
+    "scores' region": lambda g, x: g.evaluation.scores(region=x),
+    "ranks' region": lambda g, x: g.evaluation.density(region=x),
+    "baselines": lambda g, x: g.evaluation.scores(against=x),
+    "latitudes": lambda g, x: g.evaluation.spectra(x),
+    "levels": lambda g, x: g.evaluation.only(["t"], x).scores(),
+    "variables": lambda g, x: g.evaluation.only(x).scores(),
+    "months": lambda g, x: verify.thresholds(g.weather, months=[x, 13]),
+    "criteria": lambda g, x: verify.find_lows(g.weather, criteria=x),
+    "tracks": lambda g, x: verify.track_errors(x, x),
+    "scorecard": lambda g, x: verify.scorecard(x, "persistence"),
+    "runs": lambda g, x: probe.effect(x),
+    "gradient": lambda g, x: probe.influence(x),
     "system": lambda g, x: lorenz96.simulate(x),
 }
 
@@ -135,6 +153,8 @@ def test_numpys_smallest_integers_give_the_same_result(given, call, number):
         (lambda g: Dictionary.load(None), "`source` to be a path"),
         (lambda g: Dictionary.fit(g.states, 65_536, 65_536), "`active` from 1 to 1,024"),
         (lambda g: g.model.check(g.weather, read_gb=np.nan), "read_gb"),
+        (lambda g: verify.Criteria(search_km=np.nan), "search_km"),
+        (lambda g: verify.find_lows(g.weather, most=True), "most"),
         (lambda g: lorenz96.simulate(duration=1e12), "duration"),
         (lambda g: lorenz96.experiment(window=True), "window"),
         (lambda g: lorenz96.experiment(updates=10**12), "at most a million"),

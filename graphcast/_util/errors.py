@@ -4,7 +4,7 @@ import math
 import os
 import reprlib
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
 from itertools import islice
 from types import UnionType
@@ -17,7 +17,6 @@ OUT_OF_MEMORY = (
     "The device ran out of memory, perhaps to another program. Try again, choose a smaller model, "
     "or use --device cpu."
 )
-_LONGEST_LIST = 100_000  # items; a longer one is not even read to its end
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 80
 
@@ -135,13 +134,17 @@ def check_path(**values: object) -> None:
     check_type(str | os.PathLike, "a path", **values)
 
 
-def one_or_several(values: Any, what: str) -> list[Any]:
+def check_function(**values: object) -> None:
+    check_type(Callable, "a function", **values)  # type: ignore[arg-type]
+
+
+def one_or_several(values: Any, what: str, most: int = 100_000) -> list[Any]:
     """Return the values, or the one value, as a list. A huge one is refused before it is built."""
     values = python_number(values)
     if isinstance(values, str | bytes | xr.Dataset) or not np.iterable(values):
         return [values]
-    listed = list(islice(values, _LONGEST_LIST + 1))
-    if len(listed) > _LONGEST_LIST:
+    listed = list(islice(values, most + 1))
+    if len(listed) > most:
         raise InputError(f"Expected {what}, got {shown(values)}.")
     return listed
 

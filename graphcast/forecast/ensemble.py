@@ -3,13 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
-from numbers import Integral, Real
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import xarray as xr
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, is_count, is_number, use_python_numbers
 from graphcast._util.progress import progress_bar
 from graphcast.forecast.perturbations import LIMIT, LaggedStart, PerturbedTendencies
 from graphcast.forecast.spec import ForecastSpec
@@ -39,12 +38,13 @@ class Ensemble:
     method: Method | None = None  # by default the analyses' members if there are any
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.members, Integral) and 1 <= self.members <= MAX_MEMBERS):
+        use_python_numbers(self)
+        if not is_count(self.members, 1, MAX_MEMBERS):
             raise InputError(f"Expected 1 to {MAX_MEMBERS:,} members, got {self.members!r}.")
-        if not (isinstance(self.seed, Integral) and 0 <= self.seed < 2**32):
+        if not is_count(self.seed, 0, 2**32 - 1):
             raise InputError(f"Expected a seed from 0 to {2**32 - 1}, got {self.seed!r}.")
         size = self.size
-        if not (size is None or (isinstance(size, Real) and 0 <= size <= MAX_SIZE)):
+        if not (size is None or is_number(size, 0, MAX_SIZE)):
             raise InputError(f"Expected a perturbation of size 0 to {MAX_SIZE}, got {size!r}.")
         if self.method not in (None, *get_args(Method)):
             raise InputError(f"Expected tendencies, lagged or analyses, got {self.method!r}.")

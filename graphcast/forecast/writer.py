@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast._util.netcdf import NETCDF_LOCK, save_netcdf
+from graphcast._util.netcdf import NETCDF_LOCK, netcdf_header, save_netcdf
 from graphcast._util.writing import Kind
 from graphcast.cloud.storage import format_size
 from graphcast.weather.axes import MEMBER
@@ -26,9 +26,7 @@ def netcdf_kind(name: str, has_marker: Callable[[Any], bool]) -> Kind:
     """Return a `Kind` of NetCDF file, recognised by calling `has_marker` on the open file."""
 
     def opens_with_marker(path: Path) -> bool:
-        import netCDF4
-
-        with NETCDF_LOCK, netCDF4.Dataset(path) as file:
+        with netcdf_header(path) as file:
             return has_marker(file)
 
     return Kind(name, opens_with_marker)

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from graphcast._util.errors import (
     check_between,
+    check_function,
     check_type,
     is_count,
     is_number,
@@ -86,7 +87,7 @@ def experiment(
         python_number, (dt, window, neighbours, updates, seed)
     )
     _check(system, dt, window, neighbours, updates, seed)
-    check_type(Callable, "a function", watch=watch)  # type: ignore[arg-type]
+    check_function(watch=watch)
     dt = round(dt, 6)  # a float32 is a little off the multiple
     losses: list[float] = []
 

@@ -11,7 +11,7 @@ from functools import cache
 
 import torch
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, check_type, is_count
 from graphcast.model.products import product_rate
 
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
@@ -26,6 +26,8 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
     A device that is absent or does not work raises `InputError`. None and "auto" mean CUDA if it
     works, and otherwise the CPU, with one warning per process if that leaves a GPU unused.
     """
+    if not is_count(name):  # torch takes a GPU's number too
+        check_type(str | torch.device | None, 'a name such as "cpu" or "cuda:1"', device=name)
     if name is None or name == "auto":
         return _default_device()[0]
     try:
@@ -59,7 +61,7 @@ def pick_precision(name: str | None, device: torch.device | None = None) -> torc
     The default is bfloat16 on a GPU that has it in hardware, and otherwise float32. Asking for
     bfloat16 on a device that lacks it gives a warning.
     """
-    if name is not None and name not in PRECISIONS:
+    if name is not None and str(name) not in PRECISIONS:
         raise InputError(f"Expected a precision of {' or '.join(PRECISIONS)}, got {name!r}.")
     native = device and device.type == "cuda" and not _lacks_bfloat16(device)
     dtype = PRECISIONS[name or ("bfloat16" if native else "float32")]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, shown
 from graphcast.weather.sources import NotWeather, Sources, open_forecast, open_weather
 from graphcast.weather.times import HOUR, Time, format_lead, format_time, parse_time
 
@@ -25,6 +25,8 @@ _WRITERS: dict[str, Callable[[Any], str]] = {
 def parse_lead(lead: Lead) -> np.timedelta64:
     if isinstance(lead, str) and (typed := _LEAD.fullmatch(lead.strip())):
         return HOUR * float(typed[1]) * (24 if typed[2] else 1)
+    if np.iterable(lead) and not isinstance(lead, str):
+        raise InputError(f'Expected a lead such as "3D", "72h" or a timedelta, got {shown(lead)}.')
     value: Any = np.asarray(np.timedelta64(lead) if isinstance(lead, timedelta) else lead)
     if value.dtype.kind == "m" and not value.ndim and np.datetime_data(value.dtype)[0] != "generic":
         return value.astype("timedelta64[ns]")[()]
@@ -42,8 +44,9 @@ def pick(axis: xr.DataArray, wanted: Any, argument: str) -> int:
         return 0
     if wanted is not None and argument in _WRITERS:
         wanted = parse_lead(wanted) if argument == "lead" else parse_time(wanted)
-    if np.ndim(wanted):
-        raise InputError(f"Expected one {argument}, got {wanted!r}.")
+    is_several = np.iterable(wanted) and not isinstance(wanted, str)
+    if is_several or isinstance(wanted, bool | np.bool_):
+        raise InputError(f"Expected one {argument}, got {shown(wanted)}.")
     if len(found := np.flatnonzero(labels == wanted)):
         return int(found[0])
     there = (

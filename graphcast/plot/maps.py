@@ -7,7 +7,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, is_number, one_or_several
 from graphcast._util.formatting import write_time
 from graphcast.plot import canvas
 from graphcast.plot.choices import Lead, forecast_or_weather
@@ -202,5 +202,5 @@ def _draw(
 
 
 def _are_numbers(values: object, count: int) -> bool:
-    array = np.asarray(values)
-    return array.shape == (count,) and array.dtype.kind in "iuf" and bool(np.isfinite(array).all())
+    listed = one_or_several(values, "the limits of the colours")
+    return len(listed) == count and all(is_number(value) for value in listed)

@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util import checksums
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, check_path
 from graphcast._util.writing import Kind
 from graphcast.forecast.batch import Batch
 from graphcast.forecast.digest import digest_of
@@ -101,6 +101,7 @@ def open_activations(path: str | os.PathLike[str]) -> xr.Dataset:
     Returns:
         The activations, lazily. Reading a part that is damaged raises `InputError`.
     """
+    check_path(path=path)
     store = Store(Path(path).expanduser())
     if SITE not in store.record:
         raise InputError(f"There is no store of activations at {path}.")

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graphcast._util.errors import InputError, check_count as check_count, check_positive
+from graphcast._util.errors import InputError, check_positive
 from graphcast.graph import to_xyz
 from graphcast.graph.sphere import Place, check_place, distance_km
 from graphcast.model.channels import Channels

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, check_holds
 from graphcast.graph import Grid
 from graphcast.model.changes import Changes, as_changes
 from graphcast.model.forecaster import Forecaster
@@ -56,6 +56,7 @@ def effect(runs: xr.Dataset, truth: Sources | None = None) -> xr.Dataset:
         global root-mean-square of experiment minus control. Given the truth, "error_change" is the
         experiment's global RMSE minus the control's, and NaN where there is no truth.
     """
+    check_holds(["run", *PLANE], "the result of `Model.experiment`", runs=runs)
     control, changed = (runs.sel(run=name, drop=True) for name in RUNS)
     areas = xr.DataArray(Grid.of(runs).row_areas(), dims="latitude")
     squares = (changed - control).astype(float) ** 2

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 import xarray as xr
 
+from graphcast._util.errors import check_holds, check_type
 from graphcast._util.progress import Progress
 from graphcast.model.changes import Changes
 from graphcast.model.forecaster import Forecaster
@@ -83,6 +84,9 @@ def influence(gradient: xr.Dataset) -> xr.DataArray:
         standard deviation that the target would have, to first order, if every value of that
         variable in both frames had independent noise of the variable's own standard deviation.
     """
+    wanted = "the result of `Model.sensitivity`"
+    check_type(xr.Dataset, wanted, gradient=gradient)
+    check_holds([f"{name}_stddev" for name in gradient], wanted, gradient=gradient)
     spreads = [np.linalg.norm(per_stddev(gradient, str(name)).values) for name in gradient]
     ranked = xr.DataArray(spreads, {"variable": list(gradient)}, name="influence")
     return credited(ranked.sortby(-ranked), gradient)

@@ -7,14 +7,14 @@ import torch
 import xarray as xr
 from torch import Tensor
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, check_count, check_positive
 from graphcast._util.progress import progress_bar
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.loss import Loss
 from graphcast.model.rollout import Frame, State
 from graphcast.model.step import Step
 from graphcast.probe.adjoint import Adjoint
-from graphcast.probe.arguments import check_count, check_positive, on_device
+from graphcast.probe.arguments import on_device
 from graphcast.probe.gradients import as_inputs
 from graphcast.probe.targets import true_frames
 from graphcast.weather.sources import Sources, open_weather

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, check_path
 from graphcast.graph.sphere import distance_km, to_xyz
 
 _NEEDED = ["SID", "ISO_TIME", "LAT", "LON"]
@@ -32,6 +32,7 @@ def read_best_tracks(path: str | os.PathLike[str]) -> pd.DataFrame:
         One row for each fix, with `storm`, `name`, `time` in UTC, `latitude` in degrees north,
         `longitude` in degrees east from 0 to 360, and `pressure` in Pa or NaN.
     """
+    check_path(path=path)
     try:
         table = _table(Path(path).expanduser())
         names = table.get("NAME", table.SID)

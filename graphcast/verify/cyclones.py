@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import xarray as xr
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, check_count, check_function, check_holds
 from graphcast.graph.sphere import (
     EARTH_RADIUS_KM,
     Place,
@@ -41,6 +41,7 @@ def find_lows(
         `latitude` and `longitude` in degrees, and `pressure` and `depth` in Pa, on the axis `low`.
         The depth is how far a centre lies below the mean pressure of its surroundings.
     """
+    check_count(1, 10**9, most=most)
     weather = open_weather(weather)
     frame = Lows(next(_frames(weather, time))[1], criteria)
     depths = {point: frame.depth(point) for point in frame.minima}
@@ -89,6 +90,7 @@ def track(
         InputError: There is no cyclone near the place.
     """
     check_place(place)
+    check_function(on_frame=on_frame)
     weather = open_weather(weather)
     runs, sources, opened = None, [_frames(weather, time)], weather
     if forecast is not None:
@@ -116,6 +118,7 @@ def track_errors(forecast: xr.Dataset, truth: xr.Dataset) -> xr.DataArray:
     Returns:
         The great-circle distance in km, on ([run,] time). It is NaN after a run's track has ended.
     """
+    check_holds(PLANE, "the result of `track`", forecast=forecast, truth=truth)
     for one in forecast, truth:
         if "time" in one.indexes and (repeats := one.indexes["time"].duplicated()).any():
             when = format_time(one.time.values[repeats][0])

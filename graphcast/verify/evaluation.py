@@ -4,13 +4,19 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import partial
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import xarray as xr
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import (
+    InputError,
+    check_function,
+    check_holds,
+    check_type,
+    is_number,
+    one_or_several,
+)
 from graphcast.forecast.workers import Workers
 from graphcast.verify import density, extremes, probabilities, regions, scores, spectra
 from graphcast.verify.common_grid import Regrid
@@ -74,6 +80,8 @@ class Evaluation:
         workers: Workers | None = None,
         on_progress: Callable[[float], None] = lambda _: None,
     ) -> None:
+        check_function(on_progress=on_progress)
+        check_type(Workers | None, "a `Workers`", workers=workers)
         if baseline is None and baseline_truth is not None:
             raise InputError("Expected a baseline to go with the baseline's truth, got none.")
         inputs = Inputs(
@@ -149,6 +157,7 @@ class Evaluation:
                 if getattr(self._tally.inputs, name) is not None
             ]
             against = sorted([*given, "persistence"], key=["baseline", *NO_SKILL].index)
+        against = [str(name) for name in one_or_several(against, "the names of baselines")]
         if unknown := set(against) - {"baseline", *NO_SKILL}:
             raise InputError(f"Expected baseline, persistence or climatology, got {unknown.pop()}.")
         grouping = by, _regions(region, by)
@@ -294,7 +303,7 @@ class Evaluation:
             `uncertainty`. By forecast `probability` too, the event's observed `frequency`, and the
             `share` of the area that was given that probability.
         """
-        if not (isinstance(threshold, Real) and np.isfinite(threshold)):
+        if not is_number(threshold):
             raise InputError(f"Expected a number for the threshold, got {threshold!r}.")
         (name,), members = self._one_field("A Brier score"), self._members("A Brier score")
         statistics = partial(probabilities.event_statistics, region, threshold, below)
@@ -345,6 +354,7 @@ class Evaluation:
         """
         if kind not in ("heat", "cold"):
             raise InputError(f"Expected heat or cold, got {kind!r}.")
+        check_holds(["median", kind], "the result of `verify.thresholds`", thresholds=thresholds)
         own = self.only([extremes.TEMPERATURE])
         land = own.aligned.static("land_sea_mask", "Scoring extremes") > 0.5
         limits = on_grid_of(own.aligned.forecast, thresholds[["median", kind]])
@@ -400,7 +410,6 @@ def _regions(region: Any, by: By) -> tuple[Region, ...]:
         raise InputError(f"Expected scores by region, latitude, terrain or point, got {by!r}.")
     if region is None:
         return tuple(REGIONS)
-    several = not isinstance(region, str) and isinstance(region[0], str | Sequence)
-    return tuple(
-        r if isinstance(r, str) else regions.box_of(r) for r in (region if several else [region])
-    )
+    parts = one_or_several(region, "a region")
+    each = parts if parts and isinstance(parts[0], str | Sequence) else [region]
+    return tuple(r if isinstance(r, str) else regions.box_of(r) for r in each)

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from graphcast import demo
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, check_function, check_type, within
 from graphcast._util.netcdf import open_netcdf
 from graphcast.verify.alignment import Aligned
 from graphcast.verify.reading import Block
@@ -47,6 +47,9 @@ def thresholds(
         `cold`, `median` and `heat` in K, on (month, hour, latitude, longitude). They are the 2nd,
         50th and 98th percentiles, and NaN for a month and hour with under 28 frames.
     """
+    check_type(str | None, "text such as 1990-01-01/2019-12-31", period=period)
+    check_function(on_progress=on_progress)
+    months = within(months, 1, 12, "months")
     if isinstance(reference, str) and reference == "demo" and period is None:
         return open_netcdf(demo.THRESHOLDS).load()
     weather = open_weather(reference)

@@ -8,6 +8,13 @@ import numpy as np
 import xarray as xr
 from scipy import ndimage
 
+from graphcast._util.errors import (
+    check_between,
+    check_finite,
+    check_positive,
+    check_type,
+    use_python_numbers,
+)
 from graphcast.graph import Grid
 from graphcast.graph.sphere import (
     EARTH_RADIUS_KM,
@@ -51,6 +58,13 @@ class Criteria:
     merge_km: float = 556
     closed_hpa: float = 2
 
+    def __post_init__(self) -> None:
+        use_python_numbers(self)
+        check_positive(search_km=self.search_km, near_km=self.near_km)
+        check_between(0, np.inf, merge_km=self.merge_km, closed_hpa=self.closed_hpa)
+        check_finite(vorticity=self.vorticity, land_wind=self.land_wind)
+        check_type(bool | None, "True, False or None", warm_core=self.warm_core)
+
     @classmethod
     def for_spacing(cls, degrees: float) -> Self:
         """Return the criteria for a grid whose spacing is `degrees`.
@@ -72,6 +86,7 @@ class Lows:
     """The lows of one time. Fields are flat arrays, and are read only if a test needs them."""
 
     def __init__(self, fields: xr.Dataset, criteria: Criteria | None) -> None:
+        check_type(Criteria | None, "a `Criteria`", criteria=criteria)
         self.fields, self.grid = fields, Grid.of(fields)
         self.criteria = criteria or Criteria.for_spacing(np.median(np.diff(self.grid.latitude)))
         self.skipped: set[str] = set()

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, check_holds, is_number, one_or_several, shown
 from graphcast.graph import Grid
 from graphcast.verify.alignment import Aligned
 from graphcast.verify.reading import Block
@@ -25,6 +25,7 @@ def zonal_spectrum(field: xr.DataArray) -> xr.DataArray:
         The power in the field's units squared times metres, with the axis `wavenumber`, from 0, in
         place of `longitude`.
     """
+    check_holds(["latitude", "longitude"], "a field", field=field)
     check_circles(field.longitude.values)
     spectrum = xr.apply_ufunc(
         _power, field.compute(), input_core_dims=[["longitude"]], output_core_dims=[["wavenumber"]]
@@ -44,6 +45,9 @@ def check_circles(longitude: np.ndarray) -> None:
 
 def row_weights(grid: Grid, latitudes: tuple[float, float]) -> np.ndarray:
     """Return area weights for the rows between two latitudes, in both hemispheres."""
+    wanted = "two latitudes in degrees"
+    if len(bounds := one_or_several(latitudes, wanted)) != 2 or not all(map(is_number, bounds)):
+        raise InputError(f"Expected {wanted}, got {shown(latitudes)}.")
     away = abs(np.array(grid.latitude))
     weights = grid.row_areas() * ((latitudes[0] <= away) & (away <= latitudes[1]))
     if not weights.any():

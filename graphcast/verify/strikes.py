@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 from scipy.spatial import KDTree
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, check_holds, is_number, python_number
 from graphcast.graph import Grid, to_xyz
 from graphcast.graph.sphere import EARTH_RADIUS_KM, distance_km, normalised
 from graphcast.weather.axes import MEMBER
@@ -29,15 +29,15 @@ def strike_probability(
     Returns:
         The share from 0 to 1 on (latitude, longitude), with the attribute `radius_km`.
     """
+    check_holds(PLANE, "the result of `track`", tracks=tracks)
     if MEMBER not in tracks.dims:
         raise InputError(f"Expected the tracks of an ensemble, on the axis `{MEMBER}`.")
-    if not isinstance(like, xr.Dataset | xr.DataArray):
-        raise InputError(f"Expected `like` to be opened weather or a forecast, got {like!r}.")
+    check_holds(PLANE, "opened weather or a forecast", like=like)
     grid = Grid.of(like)
     if radius_km is None:
         rows_km = EARTH_RADIUS_KM * np.radians(np.diff(grid.latitude).max(initial=0))
         radius_km = max(_RADIUS_KM, round(rows_km, -1))
-    if not radius_km >= 1:
+    if not is_number(radius_km := python_number(radius_km), 1):
         raise InputError(f"Expected a radius_km of at least 1, got {radius_km!r}.")
     points, strikes = to_xyz(*grid.points()), np.zeros(grid.size)
     chord = 2 * np.sin(min(radius_km / EARTH_RADIUS_KM, np.pi) / 2)

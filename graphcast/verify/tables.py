@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from graphcast._util.errors import InputError, check_holds, shown
 from graphcast._util.formatting import spreadsheet_text
 from graphcast.verify.notes import percent
 from graphcast.weather.origin import credited
@@ -71,6 +72,11 @@ def scorecard(scores: xr.Dataset, against: str, region: str = "global") -> xr.Da
         zero, the forecast is better. Each field has a `name`, and a `level` in hPa that is 0 at the
         surface.
     """
+    check_holds(["contender", "region"], "the result of `Evaluation.scores`", scores=scores)
+    for axis, label in ("contender", against), ("region", region):
+        if not (isinstance(label, str) and label in scores[axis]):
+            there = ", ".join(np.ravel(scores[axis]))
+            raise InputError(f"The scores have no {axis} {shown(label)}, only {there}.")
     skill = scores.sel(contender=against, region=region, metric="rmse_skill", drop=True)
     fields = list(fields_of(skill))
     card = xr.concat([one_field(skill, *key) for key in fields], "field").rename("rmse_skill")
@@ -91,6 +97,7 @@ def share_won(card: xr.DataArray) -> tuple[float, int]:
         The share from 0 to 1 among the cells that have a score, and the number of those cells. The
         share is NaN if there are none.
     """
+    check_holds(["estimate"], "the result of `scorecard`", card=card)
     skill = card.sel(estimate="value").values
     cells = int(np.isfinite(skill).sum())
     return float((skill < 0).sum() / cells) if cells else np.nan, cells

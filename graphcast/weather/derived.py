@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, check_type
 from graphcast.weather.lazy import PLANE, Selection, filled_levels, lazy_variable
 from graphcast.weather.meaning import Form, Meaning
 from graphcast.weather.origin import credited
@@ -53,6 +53,8 @@ def derive(weather: xr.Dataset, name: str) -> xr.DataArray:
     Raises:
         InputError: The data lacks the field, and what it is derived from.
     """
+    check_type(xr.Dataset, "a dataset, such as `open_weather` returns", weather=weather)
+    check_type(str, "a variable's name", name=name)
     if name in weather:
         return weather[name]
     if reason := why_not(weather, name):

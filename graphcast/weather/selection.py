@@ -5,21 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, is_number, one_or_several, python_number, shown
 from graphcast.weather.names import name_in
 
 Box = tuple[float, float, float, float]  # south, north, west, east; bounds included
 
 
 def long_names(fields: xr.Dataset, variables: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(name_in(fields, name) for name in variables))
+    given = map(str, one_or_several(variables, "the names of variables"))
+    return list(dict.fromkeys(name_in(fields, name) for name in given))
 
 
 def select(
     fields: xr.Dataset, variables: Sequence[str], levels: Sequence[int], owner: str
 ) -> xr.Dataset:
     """Return the named variables and levels, or all if none is named, in their own order."""
-    names = long_names(fields, variables)
+    names, levels = long_names(fields, variables), _as_levels(levels)
     if absent := [name for name in names if name not in fields]:
         there = ", ".join(map(str, fields))
         raise InputError(f"{owner} has no {', '.join(absent)}. It has {there}.")
@@ -30,6 +31,13 @@ def select(
         there = ", ".join(map(str, fields.level.values))
         raise InputError(f"{owner} has no level {unknown[0]}. It has {there} hPa.")
     return fields.sel(level=sorted(set(levels)))
+
+
+def _as_levels(levels: Sequence[int]) -> list[int]:
+    listed = [python_number(level) for level in one_or_several(levels, "levels in hPa")]
+    if not all(map(is_number, listed)):
+        raise InputError(f"Expected levels in hPa, got {shown(levels)}.")
+    return listed
 
 
 def in_box(latitude: np.ndarray, longitude: np.ndarray, box: Box) -> tuple[np.ndarray, np.ndarray]:

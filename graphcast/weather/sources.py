@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 import xarray as xr
 
-from graphcast._util.errors import InputError, refuse_if_any
+from graphcast._util.errors import InputError, one_or_several, refuse_if_any, shown
 from graphcast.cloud.transfer import without_secrets
 from graphcast.weather.analyses import (
     at_valid_times,
@@ -163,9 +163,12 @@ def _already_open(sources: Sources, as_forecast: bool) -> xr.Dataset | None:
 
 
 def listed(sources: Sources) -> Sequence[Source]:
-    if isinstance(sources, str | os.PathLike | xr.Dataset | xr.DataArray):
-        return [sources]
-    return sources
+    kinds, wanted = str | os.PathLike | xr.Dataset | xr.DataArray, "a path, a name or a dataset"
+    each = [sources] if isinstance(sources, kinds) else one_or_several(sources, wanted, 10**6)
+    for source in each:
+        if not isinstance(source, kinds):
+            raise InputError(f"Expected {wanted}, or a list of them, got {shown(source)}.")
+    return each
 
 
 def _open_all(sources: Sources, as_forecasts: bool = False) -> Opened:

@@ -1,13 +1,13 @@
 """Parse and format times, all in UTC."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime
 
 import numpy as np
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, shown
 
 HOUR = np.timedelta64(1, "h").astype("timedelta64[ns]")
 STEP = 6 * HOUR
@@ -60,6 +60,8 @@ def _parse_text(text: str) -> datetime:
 
 
 def parse_times(times: Time | Iterable[Time]) -> np.ndarray:
+    if isinstance(times, range | Mapping):  # which NumPy would expand, or fail on
+        raise InputError(f"Expected times, such as '2022-01-01T06', got {shown(times)}.")
     listed = list(times) if isinstance(times, Iterator) else times
     return np.array([parse_time(time) for time in np.ravel(np.asarray(listed))])
 

@@ -87,6 +87,7 @@ import xarray as xr
 import graphcast
 from graphcast import probe
 from graphcast._util.netcdf import netcdf_header, open_netcdf
+from graphcast.forecast.writer import FORECAST_FILE
 from tests.conftest import PARITY, Case
 
 def look(path):
@@ -133,6 +134,13 @@ for dataset, use in (
             use(path)
             gc.collect()
     path.unlink()
+
+# A second opening of the user's own has read the text and gone, so any ordinary one would crash.
+data.assign_coords(expver="0001").to_netcdf(path := folder / "twice.nc")
+with xr.open_dataset(path):
+    xr.load_dataset(path)
+    assert not FORECAST_FILE.is_at(path)
+    assert open_netcdf(path).t2m.equals(data.t2m.assign_coords(expver="0001"))
 print("alive")
 """
 
