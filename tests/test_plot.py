@@ -216,7 +216,9 @@ def test_a_gradient_is_drawn_around_zero_in_its_own_units(tiny, ax):
     expected = gradient[T2M].sel(latitude=45, longitude=292)[1]
     assert value_at(ax, 45, 292) == pytest.approx(expected.item())
     assert sum(meshes(ax)[0].get_clim()) == 0 and ax.figure.axes[1].get_ylabel() == "Pa per K"
-    assert "sensitivity of mean_sea_level_pressure" in ax.get_title().replace("\n", " ")
+    assert "Sensitivity of the sea-level pressure to 2 m temperature" in ax.get_title().replace(
+        "\n", " "
+    )
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def differentiate(
         units = " per ".join(
             describe(str(n)).quantity.units or "unit" for n in (target.variable, name)
         )
-        field.attrs = Meaning(str(name), units, Form.GRADIENT, str(about["target"])).attributes
+        field.attrs = Meaning(str(name), units, Form.GRADIENT, target.label).attributes
         stddev = channels.statistic("stddev", str(name))
         spreads[f"{name}_stddev"] = ("level", stddev) if "level" in field.dims else stddev[0]
     gradient = gradient.assign_coords(spreads)

@@ -23,6 +23,7 @@ from graphcast.weather.meaning import meanings
 from graphcast.weather.names import name_in
 from graphcast.weather.sources import Sources, open_weather
 from graphcast.weather.times import STEP, format_time
+from graphcast.weather.variables import field_name
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,12 @@ class Target:
     @property
     def noun(self) -> str:
         return ("change of " if self.change else "") + ("mean " if self.is_a_region else "")
+
+    @property
+    def label(self) -> str:
+        """The target in a sentence, such as "mean temperature at 850 hPa"."""
+        name = field_name(self.variable, self.level)
+        return self.noun + name[0].lower() + name[1:]
 
     def for_model(self, channels: Channels) -> Self:
         """Return it under the model's name for the variable, or raise `InputError`."""

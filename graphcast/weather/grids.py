@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from graphcast._util.errors import InputError
+from graphcast._util.errors import InputError, check_between
 
 SAME_PLACE = 2e-3  # degrees; float32 coordinates and GRIB's thousandths differ by less
 MAX_GRID_POINTS = 1_100_000  # 0.25° has 1,038,240
@@ -34,6 +34,7 @@ def describe_grid(weather: xr.Dataset | xr.DataArray) -> str:
 
 def grid_stride(weather: xr.Dataset, resolution: float) -> int:
     """Return the stride that thins a global grid to `resolution`, or raise `InputError`."""
+    check_between(0, 90, resolution=resolution)
     if not is_global(weather):
         raise InputError(
             f"expected an even, global grid, got a regional or uneven one: {describe_grid(weather)}"

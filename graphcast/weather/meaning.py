@@ -138,7 +138,7 @@ class Meaning:
         """Return the field's name in a title, such as "Temperature at 850 hPa, ensemble mean"."""
         plain = presented(self.name).label + (f" at {level} hPa" if level else "")
         if self.form is Form.GRADIENT and self.gradient_of:
-            return f"{plain}: the sensitivity of {self.gradient_of} to it"
+            return f"Sensitivity of the {self.gradient_of} to {plain[0].lower()}{plain[1:]}"
         source = "from the " * self.is_from_statistics
         return f"{plain}, {source}{self.qualifier}" if self.qualifier else plain
 

@@ -233,7 +233,7 @@ class ValueCheck:
             is_off = (ratio < limits[0]) | (ratio > limits[1])
             cure = "check its units"
             if variable.kind != "static":
-                is_off &= ratio > 0  # no units make a field constant
+                is_off &= ratio > 1e-5  # no units make a field constant, but for rounding
             if reference.is_a_models:
                 cure += ", or make a deliberate change with `probe.Add`"
             where = is_off[:, None] & (stddev == stddev[steady].max())

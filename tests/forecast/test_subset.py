@@ -156,6 +156,10 @@ def test_a_subset_and_a_forecast_never_replace_each_other(out, tmp_path):
     assert "is not a subset" in run(*subset(INPUT, other, "--overwrite"), fails=True)
 
 
+def test_a_resolution_that_is_no_number_is_refused(out):
+    assert "`resolution`" in run(*subset(INPUT, out, "--resolution", "nan"), fails=True)
+
+
 def test_a_users_file_in_a_subset_is_not_taken_for_a_draft(out):
     run(*subset(INPUT, out))
     (note := out / "notes.partial").write_text("mine")
