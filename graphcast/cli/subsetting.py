@@ -69,7 +69,7 @@ def subset(
         first, last = map(format_time, times[[0, -1]])
         say(f"Wrote {out}: {first} to {last}, on {describe_grid(weather)}.")
     store = SubsetStore(out)
-    if with_gaps := [time for index, time in enumerate(times) if store.empty_maps(index)]:
+    if with_gaps := [time for index, time in enumerate(times) if store.has_gap(index, weather)]:
         say(
             f"{out} has gaps in {len(with_gaps):,} of {len(times):,} frames, the first at "
             f"{format_time(with_gaps[0])}. Run this again to fill them once the data has them."

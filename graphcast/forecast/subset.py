@@ -36,6 +36,7 @@ from graphcast.forecast.workers import Workers
 from graphcast.forecast.writer import check_disk, open_group, zarr_attributes
 from graphcast.model.signals import Watcher
 from graphcast.weather.axes import MEMBER
+from graphcast.weather.lazy import is_filled
 from graphcast.weather.provenance import is_remote
 from graphcast.weather.store_format import (
     FINISHED,
@@ -116,6 +117,14 @@ class SubsetStore(Store):
 
     def empty_maps(self, index: int) -> EmptyMaps:
         return next(iter(checksums.read(self.path, index)), {}).get("empty", {})
+
+    def has_gap(self, index: int, source: xr.Dataset) -> bool:
+        """Return whether a frame lacks a map, other than on a level that its field never has."""
+        return any(
+            "level" not in source[name].dims or is_filled(source[name], "level")[empty[-1]]
+            for name, maps in self.empty_maps(index).items()
+            for empty in maps
+        )
 
     def describe(self, contents: Contents, output: Output) -> None:
         """Give the store and its fields the attributes that `contents` has."""

@@ -15,7 +15,7 @@ from graphcast.weather.grids import describe_grid, is_global
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.meaning import Form, Meaning
 from graphcast.weather.periods import SIX_HOURLY, rain_among
-from graphcast.weather.rain import why_no_six_hour_rain
+from graphcast.weather.rain import check_is_no_total, why_no_six_hour_rain
 from graphcast.weather.selection import long_names, select
 from graphcast.weather.times import LEAD
 from graphcast.weather.variables import Variable, in_table_order, presented
@@ -52,6 +52,8 @@ def fields_at(
     asked = long_names(forecast, [variables] if isinstance(variables, str) else variables)
     names = asked or [name for name in everyday(forecast) if not why_not(forecast, name)]
     names = names or in_table_order(forecast)
+    for name in names:
+        check_is_no_total(forecast, name)
     parts = list(SURFACE_WIND) if SPEED in names and set(SURFACE_WIND) <= set(forecast) else []
     derived = forecast.assign({name: derive(forecast, name).variable for name in names})
     fields = derived[list(dict.fromkeys(names + parts))].isel(latitude=[row], longitude=[column])

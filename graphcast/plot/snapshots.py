@@ -13,6 +13,8 @@ from graphcast.weather.derived import RECIPES, derive, levels_of
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.meaning import Meaning
 from graphcast.weather.names import name_in
+from graphcast.weather.provenance import is_remote
+from graphcast.weather.rain import check_is_no_total
 from graphcast.weather.times import LEAD, Time, format_lead, parse_time
 from graphcast.weather.variables import Variable
 
@@ -58,6 +60,8 @@ def snapshot(
     name = name_in(data, variable)
     if name not in data and name not in RECIPES:
         raise InputError(f"The data has no {name}. It has {', '.join(map(str, data))}.")
+    if not is_remote(data):  # or one map would cost several
+        check_is_no_total(data, name)
     whole = derive(data, name)
     field, level = at_level(whole, level)
     field, valid, own_lead = _at_one_time(field, lead, time, init)

@@ -7,6 +7,7 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast.verify.comparable import matching
 from graphcast.weather.climatology import day_and_hour, open_climatology
+from graphcast.weather.meaning import marked
 from graphcast.weather.sources import Sources, open_forecast, open_weather
 
 
@@ -48,4 +49,5 @@ def climatology_forecast(climatology: Sources, like: Sources) -> xr.Dataset:
     days = {axis: np.unique(values) for axis, values in at.items()}
     there = {axis: np.intersect1d(wanted, normal[axis]) for axis, wanted in days.items()}
     needed = normal.sel(there).compute().reindex(days)  # reindexing first would read every day
-    return needed.sel(at).drop_vars(list(at)).broadcast_like(valid).transpose(*valid.dims, ...)
+    means = needed.sel(at).drop_vars(list(at)).broadcast_like(valid).transpose(*valid.dims, ...)
+    return marked(means, over_time="")  # as a forecast, each mean stands for its valid time

@@ -14,6 +14,7 @@ from graphcast.weather import physics as formulas
 from graphcast.weather.derived import COLUMN_WATER, WIND, derive, why_not
 from graphcast.weather.grids import is_global
 from graphcast.weather.lazy import PLANE
+from graphcast.weather.meaning import check_is_weather
 from graphcast.weather.merge import on_grid_of, positions
 from graphcast.weather.origin import credited
 from graphcast.weather.periods import SIX_HOURLY
@@ -74,6 +75,7 @@ def physics(
         from which day a forecast is out of range.
     """
     fields = _opened(forecast)
+    check_is_weather(fields, "A budget")
     if not is_global(fields):
         raise InputError("Budgets need a forecast for the whole globe.")
     fields = fields[[name for name in fields if "time" in fields[name].dims]]
@@ -154,6 +156,7 @@ def _comparable(weather: xr.Dataset, forecast: xr.Dataset) -> xr.Dataset:
     """Return the nearest frames of the fields that the weather has on the forecast's levels."""
     if not is_global(weather) or "time" not in weather.dims:
         raise InputError("Expected analyses of the whole globe, with a time axis.")
+    check_is_weather(weather, "A budget")
     times, levels = weather.time.values, forecast.indexes.get("level", [])
     most = _MOST_FROM_THE_CLOUD if is_remote(weather) else _MOST_ANALYSES
     nearest = np.argsort(abs(times - forecast.time.values[0]), kind="stable")[:most]

@@ -78,7 +78,9 @@ def as_truth(weather: xr.Dataset, inputs: dict[str, xr.Dataset]) -> tuple[xr.Dat
     marked = {name: m.forecast_up_to for name, m in said.items() if m.forecast_up_to}
     if state := next((name for name in marked if name in VARIABLES and not is_rain(name)), None):
         raise InputError(
-            f"The truth is itself a forecast, with leads of up to {marked[state]}. Give analyses."
+            f"The truth is itself a forecast, with leads of up to {marked[state]}. Give analyses. "
+            "If it holds analyses, drop the attribute that states an initial time, such as "
+            "`initialization_time`."
         )
     dropped = {name: f"it is a forecast's, of up to {lead}" for name, lead in marked.items()}
     remarks = [f"In the truth, {clause}." for clause in forecasts_left_out(weather)]
@@ -148,6 +150,8 @@ def _mismatch(field: xr.DataArray, other: xr.Dataset, role: str) -> str:
             why = why_no_six_hour_rain(other) or left_out.get(HOURLY)
         elif (hours := hours_of(name)) and not why and any(map(is_rain, other)):
             why = f"no rain adds up to periods of {hours:g} hours"
+        if why and is_rain(name) and (hours_of(longer := rain_among(other)) or 0) > 6:
+            why += f"; to score those sums, name the variable {longer}"
         if why:
             return f"in the {role}, {why}"
         if presented(name).kind == "unknown":

@@ -17,6 +17,7 @@ from graphcast.graph.sphere import (
 from graphcast.verify.lows import PRESSURE, TROPICS, Criteria, Lows
 from graphcast.weather.axes import MEMBER, RUN
 from graphcast.weather.lazy import PLANE
+from graphcast.weather.meaning import check_is_weather
 from graphcast.weather.merge import on_grid_of
 from graphcast.weather.origin import credited
 from graphcast.weather.sources import Sources, open_forecast, open_weather
@@ -201,6 +202,7 @@ def _forecast_frames(weather: xr.Dataset, forecast: xr.Dataset, time: Time | Non
 def _check(data: xr.Dataset, role: str) -> None:
     if PRESSURE not in data or "time" not in data.dims:
         raise InputError(f"Tracking needs {PRESSURE}, which the {role} lacks.")
+    check_is_weather(data[[PRESSURE]], "Tracking")
     if MEMBER in data.dims:
         raise InputError(f"The {role} has {data.sizes[MEMBER]} ensemble members; select one.")
 

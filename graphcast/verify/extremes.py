@@ -14,6 +14,7 @@ from graphcast.verify.alignment import Aligned
 from graphcast.verify.reading import Block
 from graphcast.verify.tally import Named
 from graphcast.weather.lazy import PLANE, gaps
+from graphcast.weather.meaning import check_is_weather
 from graphcast.weather.origin import credited
 from graphcast.weather.sources import Sources, open_weather
 from graphcast.weather.times import format_time, parse_period
@@ -55,6 +56,7 @@ def thresholds(
     weather = open_weather(reference)
     if TEMPERATURE not in weather or "time" not in weather[TEMPERATURE].dims:
         raise InputError(f"Thresholds need {TEMPERATURE}, which the data lacks.")
+    check_is_weather(weather[[TEMPERATURE]], "A threshold")
     field, times = weather[TEMPERATURE], weather.indexes["time"]
     usable = ~gaps(field).values & (times == times.floor("6h"))
     if period:

@@ -9,7 +9,8 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.weather.findings import Fault, Finding
-from graphcast.weather.periods import RUNNING, SIX_HOURLY, is_rain
+from graphcast.weather.periods import is_rain
+from graphcast.weather.rain import RENAME_THE_TOTAL
 from graphcast.weather.running_totals import RainSeries
 from graphcast.weather.times import HOUR
 from graphcast.weather.values import ValueCheck
@@ -92,9 +93,9 @@ class FieldCheck:
         """Raise `InputError` if some role's rain was a running total."""
         for (role, _), course in self._courses.items():
             if role != "climatology" and (found := course.rain.finding()):
-                can_rename = role in _FORECASTS and found.name == SIX_HOURLY
-                cure = f"if it is summed since the start, rename it to {RUNNING}"
-                _refuse(role, replace(found, cure=cure) if can_rename else found)
+                _refuse(
+                    role, replace(found, cure=RENAME_THE_TOTAL) if role in _FORECASTS else found
+                )
 
     def _course(self, role: str, member: int) -> _Course:
         if (role, member) not in self._courses:

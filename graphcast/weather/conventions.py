@@ -10,6 +10,7 @@ import xarray as xr
 
 from graphcast.weather.lazy import PLANE
 from graphcast.weather.meaning import MEAN, SPREAD, Form, Meaning
+from graphcast.weather.periods import is_rain
 from graphcast.weather.times import LEAD
 from graphcast.weather.variables import Variable
 
@@ -45,6 +46,7 @@ _CDO_STATISTICS |= {"min": "minimum", "max": "maximum", "range": "range"}
 _CDO_STATISTICS |= {"std": SPREAD, "var": "variance"}
 _CDO_PERIODS = "tim|timsel|run|hour|day|mon|seas|year"
 _CDO_CLIMATOLOGIES = "yday|yhour|ymon|ydrun|dhour"
+_CDO_COMBINES = r"[ -](merge|\w*(add|sub)) "  # after which a history is not that of each field
 _AVERAGED_IN_BOXES = (  # in WeatherBench 2's names, CDO's history, and xESMF's `regrid_method`
     r"equiangular\w*_conservative|remapcon|gridboxmean| conservative\w*$"
 )
@@ -60,6 +62,12 @@ def meaning_in_file(
     # most operators count only while their bounds are there.
     periods = _CDO_CLIMATOLOGIES + (f"|{_CDO_PERIODS}" if "time_bnds" in source.variables else "")
     over_time = said.over_time or over_time or _cdo_statistic(periods, history)
+    # CDO sums every field of a file, though only the rain was meant.
+    is_summed = "time_bnds" in source.variables and re.search(
+        rf"[ -]({_CDO_PERIODS})sum[ ,]", history
+    )
+    if is_summed and variable.kind != "unknown" and not is_rain(variable.name):
+        over_time = over_time or "sum" * (not re.search(_CDO_COMBINES, history))
     over_members = said.over_members or over_members or _cdo_statistic("ens", history)
     is_static, standard_name = variable.kind == "static", str(field.attrs.get("standard_name"))
     if standard_name.endswith(" standard_error"):
@@ -97,7 +105,8 @@ def grib_statistics(keys: Mapping[str, Any]) -> tuple[str, str]:
 
 def _cdo_statistic(prefixes: str, history: str) -> str:
     operator = rf"(?:^|[ -])(?:{prefixes})({'|'.join(_CDO_STATISTICS)})1?(?=[ ,])"
-    return _CDO_STATISTICS[found[1]] if (found := re.search(operator, history)) else ""
+    found = re.search(operator, history)
+    return _CDO_STATISTICS[found[1]] if found and not re.search(_CDO_COMBINES, history) else ""
 
 
 def _is_weatherbenchs(field: xr.DataArray) -> bool:

@@ -172,13 +172,21 @@ class Meaning:
             raise InputError(
                 f"{self.name} averages {size:.3g} {own.quantity.units}, which no weather does. If "
                 "it is in other units, state them in its attribute `units`. If it is a difference, "
-                'set its attribute `form` to "difference".'
+                'set its attribute `form` to "difference", and if it is a spread, `cell_methods` '
+                f'to "realization: {SPREAD}".'
             )
         return own
 
 
 def meanings(data: xr.Dataset) -> dict[str, Meaning]:
     return {str(name): Meaning.of(values, data) for name, values in data.data_vars.items()}
+
+
+def check_is_weather(data: xr.Dataset, purpose: str) -> None:
+    """Raise `InputError` if a field of the table is a spread, a difference or the like."""
+    for name, meaning in meanings(data).items():
+        if not meaning.is_typical and describe(name).kind != "unknown":
+            raise InputError(f"{purpose} needs {name} itself, and this is its {meaning.qualifier}.")
 
 
 def marked(data: xr.Dataset, **changes: Any) -> xr.Dataset:

@@ -92,13 +92,17 @@ def _by_bounds(source: xr.Dataset, rain: xr.DataArray) -> Iterator[xr.DataArray]
         begin, end = np.atleast_2d(bounds.transpose(*axis.dims, ...).values).T
         hours = (end - begin) / HOUR
         # A name that states a period stands, unless CDO has since summed it over a longer one.
-        is_longer = (hours > each).any() or ("precision" in source.attrs and hours.any())
+        # The bounds of two periods span one, as do those of two halves that had bounds.
+        of_halves = np.diff(end).min(initial=99 * HOUR) / HOUR <= each / (1 + ("runsum" in history))
+        is_longer = (hours > each).any() or (summed and summed[1] == "2" and not of_halves)
         if name != HOURLY and not (summed and hours_of(name) and is_longer):
             return
         if summed:
             # CDO's bounds run from the first time in a sum to the last, unless those had bounds.
             whole = 24 if summed[2] else each * float(summed[1] or "nan")
             hours = np.where(np.isin(hours, (whole - each, whole)), whole, np.nan)
+        if summed and summed[2]:  # the usual recipe shifts the times back, to make whole days
+            end = end - min(_shift_in(history), 0 * HOUR)
         if not np.array_equal(end, np.ravel(axis)):
             others = [n for n, c in rain.coords.items() if n != label and c.dims == axis.dims != ()]
             rain = rain.drop_vars(others).assign_coords(
@@ -113,3 +117,10 @@ def _by_bounds(source: xr.Dataset, rain: xr.DataArray) -> Iterator[xr.DataArray]
         if summed and np.isnan(hours).all():
             yield rain.rename(HOURLY).assign_attrs(summed="by CDO, over a period that is not known")
         return
+
+
+def _shift_in(history: str) -> np.timedelta64:
+    """Return by how much CDO has shifted a file's times."""
+    shifts = re.findall(r"shifttime,([+-]?\d+)(s|mi|h|d)", history)
+    units = {"s": HOUR // 3600, "mi": HOUR // 60, "h": HOUR, "d": 24 * HOUR}
+    return sum((int(count) * units[unit] for count, unit in shifts), 0 * HOUR)

@@ -1,6 +1,7 @@
 """Compute six-hour rain from amounts over other periods."""
 
 from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -10,16 +11,28 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast.weather.lazy import PLANE, Selection, gaps, is_filled, lazy_variable, mark_gaps
 from graphcast.weather.meaning import MEAN, Meaning, restated
-from graphcast.weather.periods import HOURLY, RUNNING, SIX_HOURLY, hours_of, is_rain, summed_over
+from graphcast.weather.periods import (
+    HOURLY,
+    RUNNING,
+    SIX_HOURLY,
+    hours_of,
+    is_rain,
+    rain_among,
+    summed_over,
+)
+from graphcast.weather.provenance import with_left_out
 from graphcast.weather.running_totals import (
     ENOUGH_POINTS,
+    RainSeries,
     growing_points,
     grows_for_hours,
     grows_from_the_start,
 )
-from graphcast.weather.times import HOUR, LEAD
+from graphcast.weather.times import HOUR, LEAD, STEP
 from graphcast.weather.variables import describe
 
+RENAME_THE_TOTAL = f"if it is summed since the start, rename it to {RUNNING}"
+_LEADS_TO_TELL = 6
 _SINCE_THE_START = "since the start of a forecast"
 _CURE = "Give `tp` for every hour, as ERA5 has it"
 
@@ -39,7 +52,23 @@ def with_six_hour_rain(data: xr.Dataset, *, remote: bool) -> xr.Dataset:
         data = _with_period_from_values(data, axis, remote)
     for hours in {6, *(own for own in map(hours_of, data) if own and own > 6)}:
         data = _with_sums(data, hours)
+    if axis == LEAD and rain_among(data) == RUNNING:  # its leads are further apart
+        apart = np.diff(np.union1d(data[LEAD].values, [0 * HOUR]))
+        data = _with_sums(data, apart.max() / HOUR) if (apart > STEP).any() else data
     return data
+
+
+def check_is_no_total(forecast: xr.Dataset, name: str) -> None:
+    """Raise `InputError` if a forecast's rain is named for a period, but adds up from its start."""
+    if hours_of(name) and name in forecast and LEAD in forecast[name].dims and forecast[name].size:
+        rain = forecast[name].isel({LEAD: slice(_LEADS_TO_TELL)})
+        rain = rain.isel({dim: 0 for dim in rain.dims if dim not in (LEAD, *PLANE)})
+        series = RainSeries(rain, start := rain.time.values[()])
+        # A map that is the same everywhere is made up, or a single point, and proves nothing.
+        if np.ptp(amounts := rain.values, axis=(-2, -1)).any():
+            series.add(amounts, start + rain[LEAD].values)
+        if Meaning.of(rain).is_state and (found := series.finding()):
+            raise InputError(f"The forecast's {replace(found, cure=RENAME_THE_TOTAL)}.")
 
 
 def with_rain_of(names: Iterable[Hashable], data: xr.Dataset) -> xr.Dataset:
@@ -66,7 +95,8 @@ def _with_sums(data: xr.Dataset, hours: float) -> xr.Dataset:
     sums = [s for s in sums if (s[0].field.dims, Meaning.of(s[0].field).qualifier) == kind]
     choice = np.select([_complete(terms, axis) for terms in sums], range(len(sums)), -1)
     if (choice < 0).all():
-        return data.drop_vars(name, errors="ignore")
+        why = f"none of its sums is of {hours:g} hours after the start"
+        return with_left_out(data.drop_vars(name), {name: why}) if given else data
     total = lazy_variable(like.sizes, partial(_read, sums, choice, like.get_axis_num(axis)))
     total.attrs = restated(like, name=name).attrs
     mark_gaps(total, gaps(like).copy(data=choice < 0))
@@ -75,7 +105,10 @@ def _with_sums(data: xr.Dataset, hours: float) -> xr.Dataset:
 
 def why_no_six_hour_rain(data: xr.Dataset) -> str:
     """Return why the data's rain gives no six-hour sums, or "" if it has no rain."""
-    cure = f"Only if each value is the sum of the six hours before it, rename it to {SIX_HOURLY}"
+    cure = (
+        f"Only if each value is the sum of the six hours before it, rename it to {SIX_HOURLY}, "
+        f"or for a day's to {summed_over(24)}"
+    )
     hourly = Meaning.of(data[HOURLY]) if HOURLY in data else Meaning(HOURLY)
     if hourly.over_time:
         return f"its `tp` holds monthly or other means over time. {_CURE}"

@@ -1,6 +1,7 @@
 """Open the sources that a user names as one lazy, canonical dataset."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -36,6 +37,7 @@ from graphcast.weather.provenance import (
     Reason,
     is_remote,
     lasting,
+    left_out_of,
     provenance_of,
     with_provenance,
 )
@@ -139,6 +141,8 @@ def _forecast(sources: Sources, start: np.datetime64 | None, finished_only: bool
     forecast.attrs = _shared_attributes(used) | forecast.attrs
     files -= {feed.url for feed in FEEDS.values()}  # whose analyses are in other files
     terrain = next((without_file(f) for f in chain(*each) if f.name == TERRAIN), None)
+    if re.search("[ -]intn?time,", str(used[0].attrs.get("history"))):
+        terrain = None  # CDO's interpolation leaves random numbers in a field without times
     return with_provenance(
         forecast,
         files=frozenset(files.union(*(provenance_of(data).files for data in used))),
@@ -211,11 +215,6 @@ def _merged(fields: list[xr.DataArray], opened: Opened, left_out: LeftOut) -> xr
         left_out |= record.left_out
         merged.attrs |= {YEAR_LENGTH: days} if (days := dataset.attrs.get(YEAR_LENGTH)) else {}
     merged = credited(merged, *(dataset for _, dataset in opened))
-    if not merged:
-        refuse_if_any([f"{name}: {why}" for name, why in left_out.items()], "No field can be used")
-        raise InputError("The data holds no field on axes of latitude and longitude.")
-    for name in found_now:
-        warnings.warn(f"{name} is left out: {left_out[name]}.", stacklevel=3)
     found = {
         part: value
         for record in earlier
@@ -223,4 +222,10 @@ def _merged(fields: list[xr.DataArray], opened: Opened, left_out: LeftOut) -> xr
         if (value := getattr(record, part))
     }
     merged = with_provenance(merged, left_out=left_out, **found)
-    return with_six_hour_rain(merged, remote=is_remote(merged))
+    if not (merged := with_six_hour_rain(merged, remote=is_remote(merged))):
+        reasons = [f"{name}: {why}" for name, why in left_out_of(merged).items()]
+        refuse_if_any(reasons, "No field can be used")
+        raise InputError("The data holds no field on axes of latitude and longitude.")
+    for name in found_now:
+        warnings.warn(f"{name} is left out: {left_out[name]}.", stacklevel=3)
+    return merged

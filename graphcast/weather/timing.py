@@ -1,9 +1,10 @@
 """Find a file's initial time, lead and valid time, however it names them."""
 
 import re
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,7 @@ _START_ATTRIBUTE = re.compile(
     r"|forecast_(reference|start|base)_(time|date)",
     re.IGNORECASE,
 )
+_LONGEST_LEAD = np.timedelta64(400, "D")
 _WGRIB2_FORECAST = 3  # its `reference_time_type`
 
 
@@ -106,6 +108,8 @@ def on_time_axes(
         start = xr.Variable((), init) if start is None else start
     elif start is None and (valid is None) != (lead is None):
         start = _start_in_attributes(source, roles.valid)
+        if start is not None and valid is not None and valid.min() - start > _LONGEST_LEAD:
+            start = None  # that of a reanalysis or a climate run
     if start is not None and valid is not None:
         if lead is not None and (start + lead != valid).any():
             raise InputError(
@@ -162,8 +166,26 @@ def _start_in_attributes(source: xr.Dataset, valid: Hashable | None) -> xr.Varia
         return None  # the attribute is the first file's, and the others may be other runs
     for attributes in source.attrs, stated, *(field.attrs for field in source.values()):
         for name in filter(is_start_attribute, attributes):
-            with suppress(InputError):
-                return xr.Variable((), parse_time(str(attributes[name])))
+            if (start := _time_stated(attributes, name)) is not None:
+                return xr.Variable((), start)
+    return None
+
+
+def _time_stated(attributes: Mapping[Any, Any], name: str) -> np.datetime64 | None:
+    """Return the time in an attribute. A date alone needs its hour in another beside it."""
+    text = str(attributes[name]).strip()
+    if as_in_ncl := re.fullmatch(r"(\d\d)/(\d\d)/(\d{4}) \((\d\d:\d\d)\)", text):
+        text = as_in_ncl.expand(r"\3-\1-\2T\4")
+    if re.fullmatch(r"\d{8}|\d{4}[-/]\d\d?[-/]\d\d?", text):
+        others = (re.sub("date$", word, name) for word in ("hour", "time", "cycle"))
+        hour = next(
+            (attributes[other] for other in others if other in attributes.keys() - {name}), None
+        )
+        if hour is None:
+            return None
+        text += f"T{hour!s:0>2}"
+    with suppress(InputError):
+        return parse_time(text)
     return None
 
 

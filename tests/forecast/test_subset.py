@@ -218,3 +218,9 @@ def test_a_subset_of_0_9_0_with_members_is_refused_and_kept(of_0_9_0, weather, s
     assert snapshot(out) == before
     run(*subset(data, out, "--overwrite"))
     assert_same(out, data)
+
+
+def test_levels_that_a_field_never_has_are_no_gap(weather, tmp_path, out):
+    weather.to_netcdf(tmp_path / "t.nc")
+    weather[["temperature"]].isel(level=[0]).rename(temperature="u").to_netcdf(tmp_path / "u.nc")
+    assert "gaps" not in run(*subset(tmp_path / "[tu].nc", out), "--variables", "u")

@@ -56,7 +56,7 @@ def test_six_hours_are_summed_to_a_period_that_is_asked_for(truth):
     scores = graphcast.Evaluation(forecast, daily, variables=["tp24"]).scores()
     errors = scores[daily.name].sel(estimate="value", contender="forecast")
     np.testing.assert_allclose(bias(errors.to_dataset(), daily.name)[3:], 0, atol=1e-9)
-    with pytest.raises(InputError, match="does not add up to periods of six hours"):
+    with pytest.raises(InputError, match="name the variable total_precipitation_24hr"):
         graphcast.score(forecast[[RAIN]], daily)
 
 
@@ -78,3 +78,24 @@ def test_a_place_has_the_rain_under_its_own_period(truth, variables):
 def test_a_place_says_why_it_has_no_rain(truth):
     forecast = foreseen(truth, [3], 4).rename({RAIN: "tp"})
     assert "The rain is left out, since its `tp`" in graphcast.at(forecast, (30, 60)).attrs["notes"]
+
+
+def test_a_total_at_steps_of_twelve_hours_gives_those_sums(truth):
+    total = foreseen(truth, [3], 8)[RAIN].cumsum(LEAD)[:, 1::2].rename("tp")
+    np.testing.assert_allclose(
+        bias(graphcast.score(total, truth), "total_precipitation_12hr"), 0, atol=1e-8
+    )
+
+
+def test_a_total_that_is_named_for_six_hours_has_no_table_until_it_is_renamed(truth):
+    forecast = foreseen(truth, [3], 8)[[RAIN]]
+    total = forecast.assign({RAIN: forecast[RAIN].cumsum(LEAD)})
+    with pytest.raises(InputError, match="rename it to total_precipitation_since_start"):
+        graphcast.at(total, (30, 60))
+    renamed = total.rename({RAIN: "total_precipitation_since_start"})
+    np.testing.assert_allclose(*(graphcast.at(f, (30, 60)) for f in (renamed, forecast)), rtol=1e-4)
+
+
+def test_sums_that_all_begin_before_the_start_are_refused(truth):
+    with pytest.raises(InputError, match="none of its sums is of 24 hours after the start"):
+        graphcast.open_forecast(foreseen(truth, [3], 3)[RAIN].rename("tp24"))

@@ -82,7 +82,6 @@ LEFT_OUT = {
     "not there for six hours in a row": lambda r: (
         r[:, :1].squeeze(LEAD, drop=True) * (1 + r[LEAD] / (100 * HOUR))
     ).rename("tp"),
-    "no two of its leads": lambda r: r.cumsum(LEAD)[:, 1::2].rename("tp"),
     "summed since the start": lambda r: (
         split(r, 6)
         .groupby(xr.DataArray(np.arange(24) // 12, dims=LEAD, name="bucket"))

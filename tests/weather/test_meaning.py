@@ -205,3 +205,15 @@ def test_cdos_statistics_are_recognised(truth, tmp_path, monkeypatch, operators,
     graphcast.open_weather(truth[[T2, RAIN]]).to_netcdf("mean.nc")
     cdo(*operators.split(), "mean.nc", "ensstd.nc")
     assert Meaning.of(graphcast.open_weather("ensstd.nc")[T2]).qualifier == expected
+
+
+def test_a_gradient_has_no_lows_and_no_budgets(tiny):
+    gradient = tiny.model().sensitivity(tiny.weather(), variable="msl", place=PLACE)
+    for use in graphcast.verify.find_lows, graphcast.verify.physics:
+        with pytest.raises(InputError, match="itself, and this is its gradient"):
+            use(gradient)
+
+
+def test_a_climatology_of_stated_means_gives_a_forecast_that_can_be_scored(forecast, truth):
+    normal = marked(truth[[T2]].mean("time"), over_time=MEAN)
+    assert T2 in graphcast.score(graphcast.climatology_forecast(normal, forecast), truth)

@@ -204,3 +204,47 @@ def test_the_advice_to_regrid_works(truth, tmp_path, monkeypatch, write):
     cdo(*shlex.split(re.search("`cdo (.+?)`", str(refusal.value))[1]))
     (field,) = graphcast.open_weather("OUT").values()
     assert field.shape[-2:] == (721, 1440) and np.isfinite(field).any()
+
+
+@pytest.mark.parametrize(
+    "stated",
+    [
+        {"init_date": "20200101", "init_hour": 6},
+        {"init_date": "2020-01-01", "init_time": "06:00"},
+        {"initialization_date": "2020-01-01T06"},
+        {"initial_time": "01/01/2020 (06:00)"},
+    ],
+)
+def test_a_start_may_be_split_or_as_ncl_writes_it(forecast, stated):
+    run = archived(forecast, 0).drop_attrs(deep=False).assign_attrs(stated)
+    assert_same_fields(graphcast.open_forecast(run), forecast[[T2]].isel(time=[0]))
+
+
+@pytest.mark.parametrize("stated", [{"init_date": "20200101"}, {"init_time": "1979-01-01T00"}])
+def test_a_date_without_its_hour_or_from_years_before_is_no_start(forecast, stated):
+    run = archived(forecast, 0).drop_attrs(deep=False).assign_attrs(stated)
+    with pytest.raises(InputError, match="give the initial time"):
+        graphcast.open_forecast(run)
+    assert graphcast.open_forecast(run, forecast.time.values[0]).sizes[LEAD] == 4
+
+
+@pytest.mark.parametrize("operator", ["timselsum,2", "runsum,2"])
+def test_weather_that_cdo_has_summed_is_no_longer_of_six_hours(truth, tmp_path, operator):
+    graphcast.open_weather(truth[[T2, RAIN]]).to_netcdf(tmp_path / "a.nc")
+    cdo(operator, tmp_path / "a.nc", tmp_path / "b.nc")
+    opened, sums = graphcast.open_weather(tmp_path / "b.nc"), truth[RAIN].rolling(time=2).sum()
+    rain = opened.total_precipitation_12hr.dropna("time")
+    np.testing.assert_allclose(rain, sums.sel(time=rain.time), rtol=1e-5)
+    assert RAIN not in opened and opened[T2].cell_methods == "time: sum"
+
+
+def test_cdos_recipe_for_daily_rain_ends_with_the_day(valid_times, tmp_path):
+    cdo("daysum", "-shifttime,-6hour", f"-selname,{RAIN}", valid_times / "00.nc", tmp_path / "d.nc")
+    opened, own = map(graphcast.open_forecast, (tmp_path / "d.nc", valid_times / "00.nc"))
+    daily = opened.total_precipitation_24hr.sel({LEAD: 24 * HOUR})
+    np.testing.assert_allclose(daily, own[RAIN].sum(LEAD), atol=1e-7)
+
+
+def test_the_terrain_that_cdo_spoils_is_not_known(valid_times, tmp_path):
+    cdo("intntime,2", valid_times / "00.nc", tmp_path / "a.nc")
+    assert graphcast.at(tmp_path / "a.nc", (45, 10)).attrs["height_m"] is None
