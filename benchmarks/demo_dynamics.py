@@ -11,7 +11,7 @@ import xarray as xr
 import graphcast
 from graphcast import demo, probe, verify
 from graphcast.model.step import Step
-from graphcast.probe.presets import unpacked
+from graphcast.probe.experiments.presets import unpacked
 from graphcast.weather.times import HOUR, LEAD
 
 DAYS = 24 * HOUR * np.array([1, 3, 5])

@@ -9,7 +9,7 @@ import xarray as xr
 
 import graphcast
 from graphcast import probe
-from graphcast.probe.experiments import side_by_side
+from graphcast.probe.experiments.runs import side_by_side
 from graphcast.weather.times import HOUR
 
 DAM = 98.0665

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from graphcast.model.products import HAS_ONEDNN, with_onednn
+from graphcast.model.hardware.products import HAS_ONEDNN, with_onednn
 
 SUSTAINED_SECONDS, TRIES = 3, 5  # a shared machine's slow spell would flatter the model
 

@@ -12,7 +12,7 @@ from graphcast.model.channels import Channels, Statistics
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.config import Architecture, Task
 from graphcast.model.forcings import FORCINGS, SUN
-from graphcast.model.weights import initial_weights
+from graphcast.model.networks.weights import initial_weights
 
 RAIN = "total_precipitation_6hr"
 SURFACE = (

@@ -12,7 +12,7 @@ import xarray as xr
 
 import graphcast
 from graphcast.verify.tables import one_field
-from graphcast.weather.sources import Sources
+from graphcast.weather.opening import Sources
 from graphcast.weather.times import HOUR, parse_time
 
 LEAD_HOURS = [6, 24, 72, 120]

@@ -25,11 +25,13 @@ import graphcast
 from benchmarks.baselines import BASELINES
 from benchmarks.machine import peak_memory, product_rates, timed
 from benchmarks.official_sizes import SIZES, random_checkpoint, random_weather
-from graphcast.forecast.writer import write_netcdf
+from graphcast.forecast.store.writer import write_netcdf
 from graphcast.graph import Graph
-from graphcast.model import network, products, rollout
-from graphcast.model.devices import pick_device
-from graphcast.model.memory import free_memory
+from graphcast.model import rollout
+from graphcast.model.hardware import products
+from graphcast.model.hardware.devices import pick_device
+from graphcast.model.hardware.memory import free_memory
+from graphcast.model.networks import graphcast as network
 from graphcast.weather.times import leads
 
 BASELINES_BYTES = {

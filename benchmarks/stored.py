@@ -10,8 +10,8 @@ import numpy as np
 
 import graphcast
 from graphcast._util.writing import scratch
-from graphcast.forecast.archive import StoredForecast
 from graphcast.forecast.spec import ForecastSpec
+from graphcast.forecast.store.archive import StoredForecast
 
 OTHERS, TRIES = 1000, 9
 

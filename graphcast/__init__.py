@@ -9,10 +9,10 @@ from graphcast.api import Model, load
 from graphcast.place import at
 from graphcast.verify.baselines import climatology_forecast, persistence
 from graphcast.verify.evaluation import Evaluation, score
-from graphcast.weather.cases import CASES
 from graphcast.weather.climatology import open_climatology
 from graphcast.weather.derived import derive
-from graphcast.weather.sources import open_forecast, open_weather
+from graphcast.weather.opening import open_forecast, open_weather
+from graphcast.weather.sources.cases import CASES
 
 __all__ = [
     "CASES",

@@ -15,17 +15,17 @@ from graphcast.model.forecaster import Forecaster
 from graphcast.model.module import Module
 from graphcast.model.signals import Site
 from graphcast.model.step import Step
-from graphcast.probe.activation_store import ActivationRequest, write_activations
-from graphcast.probe.activations import collect
-from graphcast.probe.decoding import decode_early
-from graphcast.probe.experiments import experiment
-from graphcast.probe.gradients import differentiate
-from graphcast.probe.optimising import optimise_initial
-from graphcast.probe.targets import Target
-from graphcast.probe.tracing import ZONAL_MEAN, messages_into, trace_against
+from graphcast.probe.experiments.runs import experiment
+from graphcast.probe.features.activation_store import ActivationRequest, write_activations
+from graphcast.probe.features.activations import collect
+from graphcast.probe.gradients.optimising import optimise_initial
+from graphcast.probe.gradients.sensitivity import differentiate
+from graphcast.probe.gradients.targets import Target
+from graphcast.probe.tracing.decoding import decode_early
+from graphcast.probe.tracing.recording import ZONAL_MEAN, messages_into, trace_against
 from graphcast.verify.regions import Region
 from graphcast.verify.tuning import tune
-from graphcast.weather.sources import Sources, listed
+from graphcast.weather.opening import Sources, listed
 from graphcast.weather.times import Time
 
 

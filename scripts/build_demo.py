@@ -21,7 +21,7 @@ from twin_runs import simulate
 import graphcast
 from graphcast import demo, probe
 from graphcast.train import train
-from graphcast.verify.extremes import TEMPERATURE
+from graphcast.verify.events.extremes import TEMPERATURE
 from graphcast.weather import STEP
 
 TRAINING_RUNS = {"2001-01-01": 300, "2004-01-01": 315}  # the first day, and the days of spin-up

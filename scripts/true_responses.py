@@ -10,8 +10,8 @@ import graphcast
 from graphcast import probe
 from graphcast.model.changes import Change
 from graphcast.model.step import Step
-from graphcast.probe.steady import DAYS, Steady
-from graphcast.weather.lazy import PLANE
+from graphcast.probe.changes.steady import DAYS, Steady
+from graphcast.weather.grids import PLANE
 from graphcast.weather.times import LEAD, leads
 
 T, Q, P = "temperature", "specific_humidity", "mean_sea_level_pressure"

@@ -168,7 +168,7 @@ def test_a_refusal_names_the_argument(given, call, message):
 
 
 def test_features_that_cannot_fit_in_memory_are_refused(given, monkeypatch):
-    monkeypatch.setattr("graphcast.model.memory.free_memory", lambda _: 10**8)
+    monkeypatch.setattr("graphcast.model.hardware.memory.free_memory", lambda _: 10**8)
     with pytest.raises(InputError, match="Lower `features` or `active`"):
         Dictionary.fit(given.states, 65_536, 1024)
     assert len(Dictionary.fit(given.states, 64, 4, updates=1)) == 64

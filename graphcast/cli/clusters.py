@@ -11,7 +11,7 @@ from graphcast.cli.reporting import say
 from graphcast.forecast.batch import Batch
 from graphcast.forecast.request import Request
 from graphcast.forecast.workers import connected
-from graphcast.model.named import is_official
+from graphcast.model.lookup import is_official
 
 
 def for_workers(

@@ -11,10 +11,10 @@ from graphcast.cli.reporting import say
 from graphcast.cloud import cache
 from graphcast.cloud.downloads import DICTIONARIES, DOWNLOADS, MODELS, SAMPLES, clear_unfinished
 from graphcast.cloud.storage import format_size, home, require_writable
-from graphcast.forecast import archive
-from graphcast.weather.cases import CASES
-from graphcast.weather.feeds import FEEDS
-from graphcast.weather.named import STORES
+from graphcast.forecast.store import archive
+from graphcast.weather.sources.archives import STORES
+from graphcast.weather.sources.cases import CASES
+from graphcast.weather.sources.feeds import FEEDS
 
 _CLOUD = {name: s.url for name, s in STORES.items()} | {name: f.url for name, f in FEEDS.items()}
 

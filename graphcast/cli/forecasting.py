@@ -31,16 +31,16 @@ from graphcast.cli.reporting import say
 from graphcast.forecast.batch import Batch
 from graphcast.forecast.ensemble import Ensemble, Method
 from graphcast.forecast.request import Request
-from graphcast.forecast.writer import FORECAST_FILE, write_netcdf
+from graphcast.forecast.store.writer import FORECAST_FILE, write_netcdf
 from graphcast.model.forecaster import check_steps
 from graphcast.place import find
 from graphcast.place.series import fields_at
 from graphcast.place.table import table_of
 from graphcast.place.text import CSV_FILE, as_text, write_csv
 from graphcast.verify.regions import box_of
-from graphcast.weather.axes import MEMBER
+from graphcast.weather.grids import MEMBER
+from graphcast.weather.opening import open_forecast
 from graphcast.weather.origin import CREDIT
-from graphcast.weather.sources import open_forecast
 from graphcast.weather.times import format_time, leads
 
 

@@ -24,7 +24,7 @@ from graphcast.cli.options import (
     stats_option,
 )
 from graphcast.cli.reporting import say
-from graphcast.model.devices import describe_device, pick_device
+from graphcast.model.hardware.devices import describe_device, pick_device
 from graphcast.train import train as train_model
 from graphcast.train.loop import describe_skill
 

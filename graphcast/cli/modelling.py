@@ -22,12 +22,12 @@ from graphcast.cli.options import (
     stats_option,
 )
 from graphcast.cli.reporting import say
-from graphcast.forecast.writer import netcdf_kind
-from graphcast.model.devices import describe_device
+from graphcast.forecast.store.writer import netcdf_kind
 from graphcast.model.forecaster import check_steps
+from graphcast.model.hardware.devices import describe_device
 from graphcast.model.signals import Site
-from graphcast.probe.activation_store import ActivationRequest, check_suffix
-from graphcast.weather.places import locate_all
+from graphcast.probe.features.activation_store import ActivationRequest, check_suffix
+from graphcast.weather.sources.locate import locate_all
 from graphcast.weather.times import format_time
 
 _TRACE_FILE = netcdf_kind(

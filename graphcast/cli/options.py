@@ -11,7 +11,7 @@ import click
 import numpy as np
 
 from graphcast._util.errors import InputError
-from graphcast.model.devices import PRECISIONS
+from graphcast.model.hardware.devices import PRECISIONS
 from graphcast.weather.starts import LATEST, is_latest
 from graphcast.weather.times import HOUR, parse_period, parse_time
 

@@ -5,10 +5,10 @@ import numpy as np
 from graphcast._util.progress import progress_bar
 from graphcast.cloud import cache
 from graphcast.model.forecaster import Forecaster
-from graphcast.weather.cases import CASES, source_for
-from graphcast.weather.sources import open_weather
+from graphcast.weather.opening import open_weather
+from graphcast.weather.sources.cases import CASES, source_for
+from graphcast.weather.sources.transfer_size import at_times, fetching, inputs_of
 from graphcast.weather.times import STEP
-from graphcast.weather.volume import at_times, fetching, inputs_of
 
 
 def prepare_case(name: str, model: Forecaster, *, progress: bool | None = None) -> None:

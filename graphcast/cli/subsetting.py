@@ -15,14 +15,13 @@ from graphcast.cli.options import (
     stats_option,
 )
 from graphcast.cli.reporting import say
-from graphcast.forecast.subset import SubsetStore, write_subset
-from graphcast.model.named import read_model
+from graphcast.forecast.store.subset import SubsetStore, write_subset
+from graphcast.model.lookup import read_model
 from graphcast.train import periods
-from graphcast.weather.grids import describe_grid, grid_stride
-from graphcast.weather.lazy import PLANE
-from graphcast.weather.places import locate_all
+from graphcast.weather.grids import PLANE, describe_grid, grid_stride
+from graphcast.weather.opening import open_weather
 from graphcast.weather.selection import select
-from graphcast.weather.sources import open_weather
+from graphcast.weather.sources.locate import locate_all
 from graphcast.weather.starts import feed_of
 from graphcast.weather.times import STEP, format_time, parse_time
 

@@ -20,7 +20,7 @@ from graphcast.cli.options import (
 )
 from graphcast.cli.reporting import say
 from graphcast.forecast.workers import connected
-from graphcast.verify.common_grid import Regrid
+from graphcast.verify.align.common_grid import Regrid
 from graphcast.verify.evaluation import NO_SKILL, Evaluation
 from graphcast.verify.regions import REGIONS, box_of
 from graphcast.verify.sampling import ESTIMATES
@@ -34,7 +34,7 @@ from graphcast.verify.tables import (
     write_csv,
 )
 from graphcast.weather.origin import CREDIT
-from graphcast.weather.places import locate_all, short_name
+from graphcast.weather.sources.locate import locate_all, short_name
 
 _TABLE = starting_with("a table of scores", CSV_OPENING)
 _REPORT = starting_with("a report", REPORT_OPENING)

@@ -23,7 +23,7 @@ from urllib.parse import quote, unquote
 
 from graphcast._util import disks, locks, writing
 from graphcast._util.errors import InputError
-from graphcast._util.tally import HEADROOM, Tally
+from graphcast._util.folder_size import HEADROOM, Tally
 from graphcast._util.writing import Kind
 from graphcast.cloud.metering import setting
 from graphcast.cloud.storage import (

@@ -1,11 +1,11 @@
 """Identify, write and store forecasts."""
 
 from graphcast._util.identity import pin
-from graphcast.forecast.archive import LONGEST, StoredForecast, StoredResults
 from graphcast.forecast.digest import digest_of
 from graphcast.forecast.ensemble import Ensemble
 from graphcast.forecast.spec import ForecastSpec
-from graphcast.forecast.writer import check_disk, write_netcdf
+from graphcast.forecast.store.archive import LONGEST, StoredForecast, StoredResults
+from graphcast.forecast.store.writer import check_disk, write_netcdf
 
 __all__ = [
     "LONGEST",

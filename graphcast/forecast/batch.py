@@ -14,13 +14,13 @@ from graphcast._util.progress import progress_bar
 from graphcast._util.stopping import saying_if_stopped
 from graphcast._util.writing import Output, check_target, claimed, is_vacant
 from graphcast.cloud.storage import format_size
-from graphcast.forecast import format1
 from graphcast.forecast.request import Plan
-from graphcast.forecast.store import Position, Record, Spec, Store, mark_of
+from graphcast.forecast.store import format1
+from graphcast.forecast.store.resumable import Position, Record, Spec, Store, mark_of
+from graphcast.forecast.store.writer import check_disk
 from graphcast.forecast.workers import Workers
-from graphcast.forecast.writer import check_disk
-from graphcast.weather.sources import CALIBRATION
-from graphcast.weather.store_format import RECORD
+from graphcast.weather.opening import CALIBRATION
+from graphcast.weather.sources.store_format import RECORD
 from graphcast.weather.times import format_time
 
 Start = tuple[Position, np.datetime64]  # a position in the store, and its initial time

@@ -15,14 +15,14 @@ from graphcast.forecast.spec import ForecastSpec
 from graphcast.graph import Grid
 from graphcast.model.changes import Change
 from graphcast.model.forecaster import Forecaster
-from graphcast.model.named import read_model
-from graphcast.weather.axes import MEMBER
+from graphcast.model.lookup import read_model
+from graphcast.weather.grids import MEMBER
+from graphcast.weather.opening import CALIBRATION, Sources, open_weather
 from graphcast.weather.selection import select
-from graphcast.weather.sources import CALIBRATION, Sources, open_weather
+from graphcast.weather.sources.transfer_size import fetching, inputs_of
 from graphcast.weather.starts import starts_at_the_end
 from graphcast.weather.terrain import started_from
 from graphcast.weather.times import LEAD, STEP, Time, leads
-from graphcast.weather.volume import fetching, inputs_of
 
 Method = Literal["tendencies", "lagged", "analyses"]
 MAX_MEMBERS, MAX_SIZE = 1000, 1 / LIMIT  # a larger size would reverse tendencies

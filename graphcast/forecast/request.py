@@ -10,19 +10,19 @@ import xarray as xr
 
 from graphcast.forecast.ensemble import Ensemble, member_axis
 from graphcast.forecast.spec import ForecastSpec
-from graphcast.forecast.store import Contents, Record, Store
+from graphcast.forecast.store.resumable import Contents, Record, Store
 from graphcast.graph import Grid
-from graphcast.model.devices import describe_device
 from graphcast.model.forecaster import Forecaster
-from graphcast.weather.axes import MEMBER
-from graphcast.weather.places import locate_all
+from graphcast.model.hardware.devices import describe_device
+from graphcast.weather.grids import MEMBER
+from graphcast.weather.opening import Source, open_weather
 from graphcast.weather.provenance import is_remote
 from graphcast.weather.selection import Box, cut_out, select
-from graphcast.weather.sources import Source, open_weather
+from graphcast.weather.sources.locate import locate_all
+from graphcast.weather.sources.transfer_size import bytes_to_fetch, inputs_of
 from graphcast.weather.starts import about_the_latest, starts_at_the_end
 from graphcast.weather.terrain import started_from
 from graphcast.weather.times import Time
-from graphcast.weather.volume import bytes_to_fetch, inputs_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,16 +12,16 @@ from graphcast._util.errors import InputError
 from graphcast.forecast.digest import digest_of
 from graphcast.graph import Grid
 from graphcast.model.changes import Change
-from graphcast.model.devices import precision_name
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.frames import to_frame
+from graphcast.model.hardware.devices import precision_name
 from graphcast.model.rollout import State
 from graphcast.model.signals import Watcher
 from graphcast.model.step import Step
 from graphcast.weather.fitting import hash_inputs
+from graphcast.weather.sources.transfer_size import fetching, inputs_of
 from graphcast.weather.starts import refuse_unpublished
 from graphcast.weather.times import STEP, format_time
-from graphcast.weather.volume import fetching, inputs_of
 
 Check = Callable[[], object]
 """A callback that runs wherever the work can be cancelled. It cancels by raising."""

@@ -3,18 +3,18 @@
 from graphcast.model.changes import Change
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.config import MAX_MESH_SIZE
-from graphcast.model.devices import (
+from graphcast.model.forecaster import Forecaster
+from graphcast.model.hardware.cost import seconds_for, step_multiplications
+from graphcast.model.hardware.devices import (
     describe_device,
     pick_device,
     slow_precision_note,
     unused_gpu_note,
 )
-from graphcast.model.forecaster import Forecaster
-from graphcast.model.memory import return_free_memory
-from graphcast.model.named import is_official, model_name
+from graphcast.model.hardware.memory import return_free_memory
+from graphcast.model.lookup import is_official, model_name
 from graphcast.model.signals import Signal, Watcher
 from graphcast.model.step import Step
-from graphcast.model.timing import seconds_for, step_multiplications
 
 __all__ = [
     "MAX_MESH_SIZE",

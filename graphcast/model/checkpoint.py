@@ -24,7 +24,7 @@ from graphcast._util.writing import Kind, claimed, remove
 from graphcast.cloud import downloads
 from graphcast.model.channels import Channels, Statistics
 from graphcast.model.config import Architecture, Task
-from graphcast.model.weights import parameter_count, weight_shapes
+from graphcast.model.networks.weights import parameter_count, weight_shapes
 
 WEIGHTS_FILE = "params.npz"
 TRAINING_FILE = "training.json"

@@ -22,10 +22,18 @@ from graphcast._util.errors import (
 from graphcast._util.progress import progress_bar
 from graphcast.graph import Graph, Grid
 from graphcast.model.checkpoint import Checkpoint
-from graphcast.model.devices import pick_device, pick_precision, precision_name, suggest_bfloat16
+from graphcast.model.checks.plausibility import refuse_implausible
+from graphcast.model.checks.range_check import RangeCheck, refuse_nan
+from graphcast.model.checks.survey import Survey, survey
 from graphcast.model.frames import as_forecast, to_frame
-from graphcast.model.handover import one_by_one, overlapped
-from graphcast.model.memory import (
+from graphcast.model.hardware.devices import (
+    pick_device,
+    pick_precision,
+    precision_name,
+    suggest_bfloat16,
+)
+from graphcast.model.hardware.host_copy import one_by_one, overlapped
+from graphcast.model.hardware.memory import (
     Footprint,
     check_room,
     free_memory,
@@ -33,16 +41,14 @@ from graphcast.model.memory import (
     spend,
     what_would_fit,
 )
-from graphcast.model.named import model_name, read_model
-from graphcast.model.network import Network
-from graphcast.model.plausibility import refuse_implausible
-from graphcast.model.range_check import RangeCheck, refuse_nan
+from graphcast.model.lookup import model_name, read_model
+from graphcast.model.networks.graphcast import Network
+from graphcast.model.networks.wiring import Wiring
 from graphcast.model.rollout import Frame, Normalisation, State, Stepper
 from graphcast.model.signals import Watcher
-from graphcast.model.survey import Survey, survey
-from graphcast.model.wiring import Wiring
 from graphcast.weather import fitting
-from graphcast.weather.sources import Sources, open_weather
+from graphcast.weather.opening import Sources, open_weather
+from graphcast.weather.sources.transfer_size import fetching, inputs_of
 from graphcast.weather.starts import (
     default_starts,
     is_latest,
@@ -53,7 +59,6 @@ from graphcast.weather.starts import (
 )
 from graphcast.weather.terrain import started_from
 from graphcast.weather.times import STEP, Time, leads, parse_times
-from graphcast.weather.volume import fetching, inputs_of
 
 MAX_STEPS = 1460  # a year
 _WIDE_LATENT = 256  # a narrower network spends less in products, and gains little from bfloat16

@@ -8,7 +8,7 @@ import xarray as xr
 
 from graphcast.graph import Grid
 from graphcast.model.rollout import Frame
-from graphcast.weather.axes import AXIS_ATTRIBUTES
+from graphcast.weather.grids import AXIS_ATTRIBUTES
 from graphcast.weather.meaning import Meaning
 from graphcast.weather.provenance import with_provenance
 from graphcast.weather.times import LEAD

@@ -11,13 +11,13 @@ from graphcast.graph import Graph, Grid
 from graphcast.model.changes import Changes
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.forecaster import Forecaster
-from graphcast.model.memory import Footprint, room_for_activations
-from graphcast.model.network import Network
+from graphcast.model.hardware.memory import Footprint, room_for_activations
+from graphcast.model.networks.graphcast import Network
+from graphcast.model.networks.wiring import Wiring
 from graphcast.model.rollout import Normalisation, State, Stepper
 from graphcast.model.step import Step
-from graphcast.model.wiring import Wiring
 from graphcast.weather.grids import describe_grid
-from graphcast.weather.sources import Sources
+from graphcast.weather.opening import Sources
 from graphcast.weather.times import Time
 
 # Larger than a forecast's: in the backward pass, each chunk's gather costs a whole tensor.

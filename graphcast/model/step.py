@@ -12,8 +12,8 @@ from graphcast.model.changes import Changes, as_changes
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.rollout import Frame, State, Stepper
 from graphcast.model.signals import Signals
+from graphcast.weather.opening import Sources
 from graphcast.weather.origin import credited
-from graphcast.weather.sources import Sources
 from graphcast.weather.times import LEAD, STEP, Time
 
 

@@ -9,16 +9,13 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast.graph.sphere import Grid, Place
 from graphcast.place.cities import Spot
-from graphcast.weather.axes import MEMBER, RUN
 from graphcast.weather.derived import SURFACE_WIND, derive, why_not
-from graphcast.weather.grids import describe_grid, is_global
-from graphcast.weather.lazy import PLANE
+from graphcast.weather.grids import MEMBER, PLANE, RUN, describe_grid, is_global
+from graphcast.weather.layouts.rain import check_is_no_total, why_no_six_hour_rain
 from graphcast.weather.meaning import Form, Meaning
-from graphcast.weather.periods import SIX_HOURLY, rain_among
-from graphcast.weather.rain import check_is_no_total, why_no_six_hour_rain
 from graphcast.weather.selection import long_names, select
 from graphcast.weather.times import LEAD
-from graphcast.weather.variables import Variable, in_table_order, presented
+from graphcast.weather.variables import SIX_HOURLY, Variable, in_table_order, presented, rain_among
 
 SPEED = "10m_wind_speed"
 PERCENTILES = 10, 50, 90

@@ -12,9 +12,9 @@ from graphcast._util.formatting import write_place
 from graphcast.graph.sphere import Place, distance_km, to_xyz
 from graphcast.place.cities import Spot, find
 from graphcast.place.series import PERCENTILES, fields_at, series_of
-from graphcast.weather.lazy import PLANE
+from graphcast.weather.grids import PLANE
+from graphcast.weather.opening import CALIBRATION, Sources, open_forecast
 from graphcast.weather.origin import Origin
-from graphcast.weather.sources import CALIBRATION, Sources, open_forecast
 from graphcast.weather.terrain import terrain_of
 from graphcast.weather.times import LEAD
 from graphcast.weather.variables import GRAVITY

@@ -15,8 +15,8 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from graphcast._util.errors import InputError
 from graphcast.plot.scales import MISSING, Scale
+from graphcast.weather.opening import CALIBRATION
 from graphcast.weather.origin import CREDIT, lines_of
-from graphcast.weather.sources import CALIBRATION
 
 Panels = Axes | Sequence[Axes] | np.ndarray
 INK, GREY, BLUE, RED, ORANGE = "#17233b", "#5b677d", "#1f5fd6", "#d6336c", "#e0801a"

@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError, shown
-from graphcast.weather.sources import NotWeather, Sources, open_forecast, open_weather
+from graphcast.weather.opening import NotWeather, Sources, open_forecast, open_weather
 from graphcast.weather.times import HOUR, Time, format_lead, format_time, parse_time
 
 Lead = str | timedelta | np.timedelta64

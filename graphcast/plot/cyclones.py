@@ -14,10 +14,9 @@ from graphcast._util.errors import InputError
 from graphcast._util.formatting import write_time
 from graphcast.plot import canvas
 from graphcast.plot.geography import Window
-from graphcast.verify.best_tracks import storms_between
+from graphcast.verify.events.best_tracks import storms_between
 from graphcast.verify.regions import Region
-from graphcast.weather.axes import MEMBER, RUN
-from graphcast.weather.lazy import PLANE
+from graphcast.weather.grids import MEMBER, PLANE, RUN
 
 Tracks: TypeAlias = xr.Dataset | pd.DataFrame
 _MOST_DATES, _MOST_NAMES = 8, 12

@@ -13,10 +13,10 @@ from graphcast.plot import canvas
 from graphcast.plot.choices import Lead, at_level, pick
 from graphcast.plot.evaluations import Scored, evaluated, name_region, narrowed, notes_of
 from graphcast.verify.evaluation import Evaluation
+from graphcast.verify.metrics.spectra import MIDDLE_LATITUDES
 from graphcast.verify.regions import Region
-from graphcast.verify.spectra import MIDDLE_LATITUDES
-from graphcast.weather.axes import MEMBER
-from graphcast.weather.sources import Sources
+from graphcast.weather.grids import MEMBER
+from graphcast.weather.opening import Sources
 from graphcast.weather.times import LEAD, format_lead
 from graphcast.weather.variables import field_name, presented
 

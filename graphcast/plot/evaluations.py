@@ -7,8 +7,8 @@ from graphcast.plot import canvas
 from graphcast.verify.evaluation import Evaluation
 from graphcast.verify.regions import REGIONS, Region, box_of
 from graphcast.weather.derived import is_aloft
-from graphcast.weather.names import name_in
-from graphcast.weather.sources import Sources
+from graphcast.weather.layouts.names import name_in
+from graphcast.weather.opening import Sources
 
 Scored = Evaluation | Sources
 

@@ -15,14 +15,12 @@ from graphcast.plot.geography import Window
 from graphcast.plot.scales import MISSING, Scale
 from graphcast.plot.snapshots import Snapshot, snapshot
 from graphcast.verify.regions import Region
-from graphcast.weather.axes import MEMBER, RUN
 from graphcast.weather.derived import levels_of, shared_levels
-from graphcast.weather.grids import describe_grid
+from graphcast.weather.grids import MEMBER, RUN, describe_grid, on_grid_of
+from graphcast.weather.layouts.names import name_in
+from graphcast.weather.layouts.rain import with_rain_of
 from graphcast.weather.meaning import Form
-from graphcast.weather.merge import on_grid_of
-from graphcast.weather.names import name_in
-from graphcast.weather.rain import with_rain_of
-from graphcast.weather.sources import Sources
+from graphcast.weather.opening import Sources
 from graphcast.weather.times import LEAD, Time
 
 

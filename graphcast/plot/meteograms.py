@@ -13,9 +13,9 @@ from graphcast.place.series import SPEED, Series, everyday, fields_at, series_of
 from graphcast.place.table import GridPoint, notes_on
 from graphcast.plot import canvas
 from graphcast.plot.choices import forecast_from, pick
-from graphcast.weather.axes import MEMBER
 from graphcast.weather.derived import why_not
-from graphcast.weather.sources import Sources
+from graphcast.weather.grids import MEMBER
+from graphcast.weather.opening import Sources
 from graphcast.weather.times import HOUR, LEAD, Time
 from graphcast.weather.variables import presented
 

@@ -17,7 +17,7 @@ from graphcast.plot.evaluations import name_region
 from graphcast.plot.scores import scorecard, skill
 from graphcast.verify import tables
 from graphcast.verify.evaluation import Evaluation
-from graphcast.weather.axes import MEMBER
+from graphcast.weather.grids import MEMBER
 from graphcast.weather.origin import CREDIT
 from graphcast.weather.times import LEAD
 from graphcast.weather.variables import presented

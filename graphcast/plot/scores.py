@@ -14,12 +14,12 @@ from graphcast.plot.evaluations import Scored, evaluated, name_region, narrowed,
 from graphcast.plot.scales import MISSING, Scale
 from graphcast.verify import tables
 from graphcast.verify.evaluation import Evaluation
+from graphcast.verify.metrics.probabilities import MEMBERS, fair_spread
 from graphcast.verify.notes import percent
-from graphcast.verify.probabilities import MEMBERS, fair_spread
 from graphcast.verify.regions import Region, box_of, name_of
-from graphcast.weather.axes import RUN
-from graphcast.weather.names import name_in
-from graphcast.weather.sources import Sources
+from graphcast.weather.grids import RUN
+from graphcast.weather.layouts.names import name_in
+from graphcast.weather.opening import Sources
 from graphcast.weather.times import HOUR, LEAD
 from graphcast.weather.variables import field_name, presented
 

@@ -8,13 +8,12 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast._util.formatting import write_time
 from graphcast.plot.choices import Lead, at_level, pick
-from graphcast.weather.axes import MEMBER, RUN
 from graphcast.weather.derived import RECIPES, derive, levels_of
-from graphcast.weather.lazy import PLANE
+from graphcast.weather.grids import MEMBER, PLANE, RUN
+from graphcast.weather.layouts.names import name_in
+from graphcast.weather.layouts.rain import check_is_no_total
 from graphcast.weather.meaning import Meaning
-from graphcast.weather.names import name_in
 from graphcast.weather.provenance import is_remote
-from graphcast.weather.rain import check_is_no_total
 from graphcast.weather.times import LEAD, Time, format_lead, parse_time
 from graphcast.weather.variables import Variable
 

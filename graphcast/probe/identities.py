@@ -1,14 +1,14 @@
 """Pin the stored names of this package's changes, targets and dictionaries."""
 
 from graphcast._util.identity import pin
-from graphcast.probe.changes import Scale, Silence, Skip
-from graphcast.probe.dictionary import Dictionary
-from graphcast.probe.dynamics import Butterfly, Heating, Vortex, Warming
-from graphcast.probe.increments import Add, Bump
-from graphcast.probe.patching import Patch
-from graphcast.probe.steady import Steady
-from graphcast.probe.steering import Steer
-from graphcast.probe.targets import ErrorTarget, Target
+from graphcast.probe.changes.ablations import Scale, Silence, Skip
+from graphcast.probe.changes.dynamics import Butterfly, Heating, Vortex, Warming
+from graphcast.probe.changes.increments import Add, Bump
+from graphcast.probe.changes.patching import Patch
+from graphcast.probe.changes.steady import Steady
+from graphcast.probe.changes.steering import Steer
+from graphcast.probe.features.dictionary import Dictionary
+from graphcast.probe.gradients.targets import ErrorTarget, Target
 
 pin(Add, "Add", "dataset", "every_step")
 pin(Bump, "Bump", "place", "amount", "radius_km", "variable", "level")

@@ -7,7 +7,7 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast.graph import Graph, Grid, MultiMesh, to_degrees, to_xyz
 from graphcast.graph.sphere import Place, normalised
-from graphcast.probe.latents import nearest_node
+from graphcast.probe.tracing.latents import nearest_node
 
 GROUND = 0.995  # the surface's radius; lines lie above it
 _ARROW_CELLS = 16

@@ -11,7 +11,7 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast._util.identity import stored_repr
 from graphcast.graph import Grid
-from graphcast.model.memory import free_memory
+from graphcast.model.hardware.memory import free_memory
 from graphcast.model.rollout import Frame
 from graphcast.train.parallel import local_processes
 from graphcast.train.screening import Screen

@@ -13,8 +13,7 @@ from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.forcings import FORCINGS
 from graphcast.train.screening import CANNOT_TRAIN
 from graphcast.weather import fitting
-from graphcast.weather.grids import grid_stride
-from graphcast.weather.lazy import PLANE
+from graphcast.weather.grids import PLANE, grid_stride
 from graphcast.weather.selection import select
 from graphcast.weather.times import Time, format_time, parse_time
 from graphcast.weather.variables import is_sunshine

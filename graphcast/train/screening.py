@@ -8,9 +8,9 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.model.channels import Channels
-from graphcast.model.plausibility import reference_for
+from graphcast.model.checks.plausibility import reference_for
 from graphcast.weather.findings import Finding, summarised
-from graphcast.weather.running_totals import running_total
+from graphcast.weather.layouts.rain import running_total
 from graphcast.weather.values import Reference, ValueCheck
 
 CANNOT_TRAIN = "Cannot train on this data"

@@ -18,12 +18,13 @@ from graphcast._util.errors import InputError, check_count, check_type, python_n
 from graphcast._util.identity import stored_form
 from graphcast.cloud.metering import announced
 from graphcast.model.checkpoint import TRAINING_FORMAT, Checkpoint
-from graphcast.model.devices import pick_device, pick_precision, precision_name
+from graphcast.model.checks.plausibility import refuse_implausible
 from graphcast.model.forecaster import Forecaster
-from graphcast.model.named import model_name, read_model
-from graphcast.model.plausibility import refuse_implausible
-from graphcast.model.weights import initial_weights
+from graphcast.model.hardware.devices import pick_device, pick_precision, precision_name
+from graphcast.model.lookup import model_name, read_model
+from graphcast.model.networks.weights import initial_weights
 from graphcast.train import parallel, periods
+from graphcast.train.cloud_reads import bytes_to_train
 from graphcast.train.examples import Examples
 from graphcast.train.folder import Folder
 from graphcast.train.loop import Loop
@@ -33,10 +34,9 @@ from graphcast.train.sizing import Size, default_architecture
 from graphcast.train.statistics import channels_for
 from graphcast.train.trainer import OPTIMISERS, Setting, Trainer, check_room_to_train
 from graphcast.train.twins import Twins
-from graphcast.train.volume import bytes_to_train
-from graphcast.weather.places import locate_all
+from graphcast.weather.opening import Sources, listed, open_weather
 from graphcast.weather.selection import select
-from graphcast.weather.sources import Sources, listed, open_weather
+from graphcast.weather.sources.locate import locate_all
 from graphcast.weather.times import STEP, Time, format_time, parse_period
 
 

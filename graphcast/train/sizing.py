@@ -9,7 +9,7 @@ import numpy as np
 from graphcast._util.errors import InputError, use_python_numbers
 from graphcast._util.identity import pin
 from graphcast.model.config import Architecture, mesh_size_for
-from graphcast.model.weights import initial_weights, parameter_count
+from graphcast.model.networks.weights import initial_weights, parameter_count
 from graphcast.train.examples import Examples
 from graphcast.train.parallel import processes
 from graphcast.train.schedule import Schedule

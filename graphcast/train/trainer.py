@@ -14,10 +14,10 @@ from graphcast.model.channels import Channels
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.config import Architecture
 from graphcast.model.forecaster import Forecaster
+from graphcast.model.hardware.memory import Footprint, check_room, room_for_activations
 from graphcast.model.loss import Loss
-from graphcast.model.memory import Footprint, check_room, room_for_activations
 from graphcast.model.module import Module
-from graphcast.model.weights import parameter_count
+from graphcast.model.networks.weights import parameter_count
 from graphcast.train.examples import Window
 from graphcast.train.parallel import add_up
 from graphcast.train.soap import Soap

@@ -9,7 +9,7 @@ from graphcast.model.rollout import Frame, State
 from graphcast.train import periods
 from graphcast.train.examples import Examples
 from graphcast.train.screening import Screen
-from graphcast.weather.sources import Sources, open_weather
+from graphcast.weather.opening import Sources, open_weather
 from graphcast.weather.times import STEP, format_time
 
 

@@ -1,27 +1,27 @@
 """Verify forecasts: scores, spectra, cyclone tracks and extremes."""
 
-from graphcast.verify.alignment import normals_for as normals_for
-from graphcast.verify.best_tracks import (
+from graphcast.verify.align.alignment import normals_for as normals_for
+from graphcast.verify.align.comparable import matching as matching, scorable as scorable
+from graphcast.verify.evaluation import Evaluation
+from graphcast.verify.events.best_tracks import (
     read_best_tracks,
     same_storm as same_storm,
     storms_between as storms_between,
 )
-from graphcast.verify.budgets import physics
-from graphcast.verify.comparable import matching as matching, scorable as scorable
-from graphcast.verify.cyclones import find_lows, track, track_errors
-from graphcast.verify.density import PIXELS as PIXELS
-from graphcast.verify.evaluation import Evaluation
-from graphcast.verify.extremes import (
+from graphcast.verify.events.cyclones import find_lows, track, track_errors
+from graphcast.verify.events.extremes import (
     TEMPERATURE as TEMPERATURE,
     Kind as Kind,
     threshold_at as threshold_at,
     thresholds,
 )
-from graphcast.verify.lows import PRESSURE as PRESSURE, Criteria
-from graphcast.verify.probabilities import fair_spread
+from graphcast.verify.events.lows import PRESSURE as PRESSURE, Criteria
+from graphcast.verify.events.strikes import strike_probability
+from graphcast.verify.metrics.budgets import physics
+from graphcast.verify.metrics.density import PIXELS as PIXELS
+from graphcast.verify.metrics.probabilities import fair_spread
+from graphcast.verify.metrics.spectra import zonal_spectrum
 from graphcast.verify.regions import REGIONS as REGIONS
-from graphcast.verify.spectra import zonal_spectrum
-from graphcast.verify.strikes import strike_probability
 from graphcast.verify.tables import (
     one_field as one_field,
     scorecard,

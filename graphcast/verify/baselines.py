@@ -5,10 +5,10 @@ import pandas as pd
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.verify.comparable import matching
+from graphcast.verify.align.comparable import matching
 from graphcast.weather.climatology import day_and_hour, open_climatology
 from graphcast.weather.meaning import marked
-from graphcast.weather.sources import Sources, open_forecast, open_weather
+from graphcast.weather.opening import Sources, open_forecast, open_weather
 
 
 def persistence(weather: Sources, like: Sources) -> xr.Dataset:

@@ -18,18 +18,19 @@ from graphcast._util.errors import (
     one_or_several,
 )
 from graphcast.forecast.workers import Workers
-from graphcast.verify import density, extremes, probabilities, regions, scores, spectra
-from graphcast.verify.common_grid import Regrid
+from graphcast.verify import regions
+from graphcast.verify.align.common_grid import Regrid
+from graphcast.verify.events import extremes
+from graphcast.verify.metrics import density, probabilities, scores, spectra
 from graphcast.verify.notes import notes
 from graphcast.verify.regions import REGIONS, By, Region
 from graphcast.verify.sampling import MOST_BINS
-from graphcast.verify.tally import Inputs, Metrics, Sums, Tally
-from graphcast.weather.axes import MEMBER, RUN
+from graphcast.verify.sums import Inputs, Metrics, Sums, Tally
+from graphcast.weather.grids import MEMBER, RUN, on_grid_of
 from graphcast.weather.meaning import Form
-from graphcast.weather.merge import on_grid_of
-from graphcast.weather.named import analysis_of
+from graphcast.weather.opening import CALIBRATION, Sources, open_forecast
 from graphcast.weather.origin import Result, credited
-from graphcast.weather.sources import CALIBRATION, Sources, open_forecast
+from graphcast.weather.sources.archives import analysis_of
 from graphcast.weather.times import LEAD, Time
 from graphcast.weather.variables import presented
 

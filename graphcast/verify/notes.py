@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
-from graphcast.verify.alignment import Aligned
-from graphcast.verify.tally import Sums
-from graphcast.weather.axes import MEMBER
-from graphcast.weather.canonical import grouped
+from graphcast.verify.align.alignment import Aligned
+from graphcast.verify.sums import Sums
+from graphcast.weather.grids import MEMBER
+from graphcast.weather.layouts.canonical import grouped
 from graphcast.weather.lazy import filled_levels
 from graphcast.weather.meaning import Meaning, meanings
-from graphcast.weather.sources import CALIBRATION
-from graphcast.weather.store_format import UNFINISHED
+from graphcast.weather.opening import CALIBRATION
+from graphcast.weather.sources.store_format import UNFINISHED
 from graphcast.weather.times import HOUR, LEAD, among, format_time, parse_period
 from graphcast.weather.variables import presented
 

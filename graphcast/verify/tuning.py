@@ -17,9 +17,9 @@ from graphcast._util.errors import (
 from graphcast.forecast.ensemble import DEMO_SIZE, MAX_SIZE, Ensemble, run_ensemble
 from graphcast.model.forecaster import Forecaster
 from graphcast.verify.evaluation import score
-from graphcast.verify.probabilities import Scores, fair_spread
-from graphcast.weather.names import name_in
-from graphcast.weather.sources import Sources, open_weather
+from graphcast.verify.metrics.probabilities import Scores, fair_spread
+from graphcast.weather.layouts.names import name_in
+from graphcast.weather.opening import Sources, open_weather
 from graphcast.weather.times import STEP, Time, among, format_time, leads
 
 _ROUNDS, _CLOSE = 5, 0.03

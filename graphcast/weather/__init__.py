@@ -1,7 +1,5 @@
 """Open weather files and stores, describe their variables, and fit them to a model."""
 
-from graphcast.weather.axes import MEMBER
-from graphcast.weather.cases import Case, source_for
 from graphcast.weather.climatology import day_and_hour
 from graphcast.weather.derived import (
     RECIPES,
@@ -13,16 +11,16 @@ from graphcast.weather.derived import (
     levels_of,
     why_not,
 )
-from graphcast.weather.feeds import FEEDS
-from graphcast.weather.grids import is_global
-from graphcast.weather.lazy import PLANE
+from graphcast.weather.grids import MEMBER, PLANE, is_global, on_grid_of
 from graphcast.weather.meaning import meanings
-from graphcast.weather.merge import on_grid_of
-from graphcast.weather.named import STORES, analysis_of
+from graphcast.weather.opening import Source, Sources, listed
 from graphcast.weather.origin import CREDIT
-from graphcast.weather.places import short_name
 from graphcast.weather.provenance import is_remote, left_out_of, with_left_out
-from graphcast.weather.sources import Source, Sources, listed
+from graphcast.weather.sources.archives import STORES, analysis_of
+from graphcast.weather.sources.cases import Case, source_for
+from graphcast.weather.sources.feeds import FEEDS
+from graphcast.weather.sources.locate import short_name
+from graphcast.weather.sources.transfer_size import at_times, fetching
 from graphcast.weather.starts import (
     LATEST,
     age_of,
@@ -51,7 +49,6 @@ from graphcast.weather.variables import (
     in_table_order,
     presented,
 )
-from graphcast.weather.volume import at_times, fetching
 
 __all__ = [
     "CREDIT",

@@ -10,7 +10,7 @@ from graphcast import demo
 from graphcast._util.errors import InputError
 from graphcast.weather.lazy import Selection, lazy_variable
 from graphcast.weather.meaning import Meaning
-from graphcast.weather.sources import YEAR_LENGTH, Sources, listed, open_weather
+from graphcast.weather.opening import YEAR_LENGTH, Sources, listed, open_weather
 
 _MARCH = 60  # its first day in a common year
 

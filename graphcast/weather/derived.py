@@ -8,7 +8,8 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError, check_type
-from graphcast.weather.lazy import PLANE, Selection, filled_levels, lazy_variable
+from graphcast.weather.grids import PLANE
+from graphcast.weather.lazy import Selection, filled_levels, lazy_variable
 from graphcast.weather.meaning import Form, Meaning
 from graphcast.weather.origin import credited
 from graphcast.weather.physics import (

@@ -9,16 +9,14 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError, refuse_if_any
-from graphcast.weather.axes import MEMBER
-from graphcast.weather.grids import grid_stride
-from graphcast.weather.lazy import PLANE, filled_levels, gaps, has_gaps
+from graphcast.weather.grids import MEMBER, PLANE, grid_stride
+from graphcast.weather.layouts.names import field_called
+from graphcast.weather.layouts.rain import why_no_six_hour_rain
+from graphcast.weather.lazy import filled_levels, gaps, has_gaps
 from graphcast.weather.meaning import meanings
-from graphcast.weather.names import field_called
-from graphcast.weather.periods import HOURLY, SIX_HOURLY
 from graphcast.weather.provenance import Reason, left_out_of, provenance_of
-from graphcast.weather.rain import why_no_six_hour_rain
 from graphcast.weather.times import HOUR, STEP, among, format_time
-from graphcast.weather.variables import LONG_NAMES, VARIABLES, describe
+from graphcast.weather.variables import HOURLY, LONG_NAMES, SIX_HOURLY, VARIABLES, describe
 
 MISFIT = "The data does not fit the model"
 

@@ -1,10 +1,23 @@
 """Describe the grid that weather is on, and check whether a model can use it."""
 
+from typing import TypeVar
+
 import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError, check_between
+from graphcast.weather.times import LEAD
 
+PLANE = ("latitude", "longitude")
+MEMBER, RUN = "number", "run"
+AXES = (RUN, MEMBER, "time", LEAD, "dayofyear", "hour", "level", *PLANE)
+AXIS_ATTRIBUTES = {
+    "latitude": {"standard_name": "latitude", "units": "degrees_north"},
+    "longitude": {"standard_name": "longitude", "units": "degrees_east"},
+    "level": {"standard_name": "air_pressure", "units": "hPa", "positive": "down"},
+}
+QUARTER_DEGREE = "r1440x721"  # as CDO calls that grid
+Gridded = TypeVar("Gridded", xr.Dataset, xr.DataArray)
 SAME_PLACE = 2e-3  # degrees; float32 coordinates and GRIB's thousandths differ by less
 MAX_GRID_POINTS = 1_100_000  # 0.25° has 1,038,240
 
@@ -73,3 +86,27 @@ def neighbours_along(longitude: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     west = np.where(np.roll(joined, 1), np.roll(own, 1), own)
     east = np.where(joined, np.roll(own, -1), own)
     return west, east
+
+
+def on_grid_of(like: xr.Dataset | xr.DataArray, weather: Gridded) -> Gridded:
+    """Return `weather` at the grid points of `like`. Nothing is interpolated."""
+    for axis in PLANE:
+        if weather.indexes[axis].equals(like.indexes[axis]):
+            continue
+        found = positions(like, weather, axis)
+        if (found < 0).any():
+            raise InputError(
+                f"A grid of {weather.latitude.size} × {weather.longitude.size} points does not "
+                f"contain the other's {like.latitude.size} × {like.longitude.size}: it lacks "
+                f"{axis} {like[axis].values[found < 0][0]:g}. Regrid one of them."
+            )
+        if not np.array_equal(found, np.arange(weather.sizes[axis])):
+            weather = weather.isel({axis: found})
+        weather = weather.assign_coords({axis: like[axis].variable})
+    return weather
+
+
+def positions(like: xr.Dataset | xr.DataArray, weather: Gridded, axis: str) -> np.ndarray:
+    """Return the index in `weather` of each latitude or longitude of `like`, or −1 if absent."""
+    wanted = like[axis].values % 360 if axis == "longitude" else like[axis].values
+    return weather.indexes[axis].get_indexer(wanted, method="nearest", tolerance=SAME_PLACE)

@@ -12,11 +12,11 @@ import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
+from graphcast.weather.grids import PLANE
 from graphcast.weather.provenance import Carried
 
 Selection = dict[Hashable, slice | np.ndarray]
 """Positions along every axis, in the field's order."""
-PLANE = ("latitude", "longitude")
 GAPS = "gaps"  # an attribute of a field
 _GAPS_PROBED = 16
 

@@ -13,8 +13,15 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.weather.origin import Origin
-from graphcast.weather.periods import hours_of, is_rain
-from graphcast.weather.variables import Quantity, Unit, Variable, describe, presented
+from graphcast.weather.variables import (
+    Quantity,
+    Unit,
+    Variable,
+    describe,
+    hours_of,
+    is_rain,
+    presented,
+)
 
 MEAN, SPREAD = "mean", "standard_deviation"
 _TIME_AXES = r"\w*time\w*|step|lead|forecast_period"

@@ -4,8 +4,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast.graph.sphere import EARTH_RADIUS_KM
-from graphcast.weather.grids import neighbours_along
-from graphcast.weather.lazy import PLANE
+from graphcast.weather.grids import PLANE, neighbours_along
 from graphcast.weather.variables import GRAVITY
 
 GAS_CONSTANT, HEAT_CAPACITY = 287.05, 1004.7  # of dry air, in J/kg/K

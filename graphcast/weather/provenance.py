@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import xarray as xr
 
 if TYPE_CHECKING:
-    from graphcast.weather.feed_reader import FeedReader
+    from graphcast.weather.sources.feed_reader import FeedReader
 
 LeftOut = dict[str, str]
 """The reason why each variable, part of one or file was not used, kept for later messages."""

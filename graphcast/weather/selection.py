@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError, is_number, one_or_several, python_number, shown
-from graphcast.weather.names import name_in
+from graphcast.weather.layouts.names import name_in
 
 Box = tuple[float, float, float, float]  # south, north, west, east; bounds included
 

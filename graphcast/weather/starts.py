@@ -7,10 +7,10 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.cloud import RefusedError
-from graphcast.weather.feed_reader import RUNS_SEARCHED
-from graphcast.weather.feeds import Feed
 from graphcast.weather.fitting import complete_times, with_frame_before
 from graphcast.weather.provenance import provenance_of
+from graphcast.weather.sources.feed_reader import RUNS_SEARCHED
+from graphcast.weather.sources.feeds import Feed
 from graphcast.weather.times import HOUR, STEP, format_time, now
 
 LATEST = "latest"

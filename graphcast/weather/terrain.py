@@ -11,7 +11,7 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast._util.netcdf import open_netcdf
-from graphcast.weather.merge import on_grid_of
+from graphcast.weather.grids import on_grid_of
 from graphcast.weather.origin import credited
 from graphcast.weather.provenance import provenance_of, with_provenance
 

@@ -166,6 +166,10 @@ def _rain(
 
 
 HEIGHTS = ("gh", "hgt", "zg", "h")  # in metres, where a file gives no units
+HOURLY = "total_precipitation"  # also for rain whose period is not stated
+SIX_HOURLY = "total_precipitation_6hr"
+RUNNING = "total_precipitation_since_start"
+_IN_THE_NAME = r"(?:tp|total_precipitation)_?(\d\d?)(?:h|hr)?"
 RAIN_NAMES = r"total_precipitation(?:_([\d.]+)hr|_since_start)?"  # one name for each period
 # The sun at the top of the atmosphere, as archives and other models' inputs name it.
 _SUNSHINE = (
@@ -203,7 +207,7 @@ VARIABLES = {entry.name: entry for entry in (
     Variable("vorticity", "Vorticity", SPIN, "aloft", ("vo",), possible=(-0.5, 0.5)),
     Variable("surface_pressure", "Surface pressure", PRESSURE, "surface",
              ("sp", "pres_surface", "ps"), possible=(2e4, 1.5e5)),
-    # Most files do not say over how long `tp` was summed, so rain.py has to find out.
+    # Most files do not say over how long `tp` was summed, so layouts/rain.py has to find out.
     _rain("total_precipitation", "Precipitation", None, "tp", "apcp", "apcp_surface",
           loss_weight=0.1),
     Variable("geopotential_at_surface", "Terrain", TERRAIN, "static",
@@ -267,3 +271,30 @@ def in_table_order(names: Iterable[Hashable]) -> list[str]:
 
 def field_name(name: str, level: int | None) -> str:
     return presented(name).label + (f" at {level} hPa" if level else "")
+
+
+def is_rain(name: Hashable) -> bool:
+    return bool(re.fullmatch(RAIN_NAMES, str(name)))
+
+
+def summed_over(hours: float) -> str:
+    """Return the name of rain that is summed over so many hours."""
+    return HOURLY if hours == 1 else f"{HOURLY}_{hours:g}hr"
+
+
+def hours_of(name: Hashable) -> float | None:
+    """Return the period that a name of rain states, or None if it states none."""
+    return describe(str(name)).hours
+
+
+def rain_among(names: Iterable[Hashable]) -> str | None:
+    """Return the rain that "precipitation" stands for: that of six hours, or the nearest period."""
+    rains = {str(name): hours_of(name) for name in names if is_rain(name)}
+    fixed = {name: (hours < 6, abs(hours - 6)) for name, hours in rains.items() if hours}
+    return min(fixed, key=fixed.__getitem__, default=RUNNING if RUNNING in rains else None)
+
+
+def full_name(name: str) -> str:
+    """Return a variable's long name, which for `tp12` and the like includes the period."""
+    stated = re.fullmatch(_IN_THE_NAME, name, re.IGNORECASE)
+    return summed_over(int(stated[1])) if stated else long_name(name)

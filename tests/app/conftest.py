@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from graphcast.model.network import Network
+from graphcast.model.networks.graphcast import Network
 from tests.conftest import TESTS, unavailable
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import graphcast
 from graphcast import probe
-from graphcast.model.network import Network
+from graphcast.model.networks.graphcast import Network
 from tests.app.driving import choose, go_to, press, wait_for_plot
 from tests.conftest import require
 

@@ -155,7 +155,7 @@ def test_a_failure_to_read_is_shown_as_one_and_can_be_tried_again(link, monkeypa
         raise ReadError("The store does not answer.")
 
     with monkeypatch.context() as patch:
-        patch.setattr("graphcast.verify.reading._frames", unreachable)
+        patch.setattr("graphcast.verify.align.reading._frames", unreachable)
         patch.setattr("graphcast.verify.track", unreachable)
         explorer.go_to(link)
     view = explorer.screen.view

@@ -79,13 +79,13 @@ def test_a_case_gives_way_to_another_choice(buckets):
 
 def test_truth_is_read_when_looked_at_and_off_the_event_loop(buckets, monkeypatch):
     graphcast.load("small")
-    read, readers = graphcast.weather.formats._read, set()
+    read, readers = graphcast.weather.sources.formats._read, set()
 
     def noting(*arguments):
         readers.add(threading.current_thread())
         return read(*arguments)
 
-    monkeypatch.setattr(graphcast.weather.formats, "_read", noting)
+    monkeypatch.setattr(graphcast.weather.sources.formats, "_read", noting)
 
     async def visit():
         explorer = Explorer("small", "wb2-era5")

@@ -13,7 +13,7 @@ import panel as pn
 from click.testing import CliRunner
 
 from graphcast import lorenz96
-from graphcast.model.network import Network
+from graphcast.model.networks.graphcast import Network
 from graphcast_explorer import Explorer, launch
 from graphcast_explorer.talks import tour
 from graphcast_explorer.talks.prepare import prepare_talk

@@ -10,10 +10,10 @@ import xarray as xr
 import graphcast
 from graphcast import InputError
 from graphcast.cloud import RefusedError, metering
-from graphcast.weather.feed_reader import FIELDS, LEVELS
-from graphcast.weather.feeds import FEEDS
+from graphcast.weather.sources.feed_reader import FIELDS, LEVELS
+from graphcast.weather.sources.feeds import FEEDS
+from graphcast.weather.sources.transfer_size import bytes_to_fetch, inputs_of
 from graphcast.weather.times import LEAD
-from graphcast.weather.volume import bytes_to_fetch, inputs_of
 from tests.buckets import RAIN
 from tests.commands import run
 from tests.feeds import SIX_HOURS, file_of, index_of, publish, publish_inputs, runs_ago, weather_at

@@ -8,7 +8,7 @@ import xarray as xr
 import graphcast
 from graphcast import InputError
 from graphcast.cloud import RefusedError
-from graphcast.weather.cases import CASES
+from graphcast.weather.sources.cases import CASES
 from graphcast.weather.times import parse_time
 from tests.buckets import (
     ALOFT,

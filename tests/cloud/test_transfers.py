@@ -15,7 +15,7 @@ from graphcast import InputError
 from graphcast.cloud import cache, transfer
 from graphcast.cloud.downloads import MODELS
 from graphcast.cloud.remote import Remote
-from graphcast.weather.volume import bytes_to_fetch
+from graphcast.weather.sources.transfer_size import bytes_to_fetch
 from tests.buckets import DEEPMIND, ERA5, IAN, RAIN, SMALL
 from tests.commands import run
 from tests.files import snapshot

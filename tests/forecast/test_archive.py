@@ -16,9 +16,10 @@ from tests.files import flip_a_bit, snapshot
 
 require("zarr", "filelock", "click")
 
-from graphcast.forecast import archive, digest_of
-from graphcast.forecast.archive import StoredForecast
+from graphcast.forecast import digest_of
 from graphcast.forecast.spec import ForecastSpec
+from graphcast.forecast.store import archive
+from graphcast.forecast.store.archive import StoredForecast
 
 pytestmark = pytest.mark.usefixtures("home")
 BUMP = probe.Bump((40, 20), radius_km=3000)

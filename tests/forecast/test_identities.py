@@ -14,15 +14,16 @@ import graphcast
 from graphcast import probe
 from graphcast._util import identity
 from graphcast._util.identity import pin, stored_repr
-from graphcast.forecast import Ensemble, ForecastSpec, digest_of, format1
+from graphcast.forecast import Ensemble, ForecastSpec, digest_of
 from graphcast.forecast.perturbations import LaggedStart, PerturbedTendencies
 from graphcast.forecast.request import Request
-from graphcast.forecast.store import mark_of
+from graphcast.forecast.store import format1
+from graphcast.forecast.store.resumable import mark_of
 from graphcast.graph import Grid
 from graphcast.model.changes import Change
 from graphcast.model.config import Architecture, Task
-from graphcast.probe.activation_store import ActivationRequest
-from graphcast.probe.targets import ErrorTarget
+from graphcast.probe.features.activation_store import ActivationRequest
+from graphcast.probe.gradients.targets import ErrorTarget
 from graphcast.weather.lazy import GAPS
 from graphcast.weather.provenance import Carried, with_provenance
 from tests.conftest import require

@@ -216,7 +216,7 @@ def test_other_numerics_and_later_formats_are_not_mixed_in(tmp_path, monkeypatch
     shutil.unpack_archive(TESTS / "formats/runs_1.zip", out := tmp_path / "runs.zarr")
     command = *arguments(out), "--variables", "msl", "--precision", "float32"
     before = snapshot(out)
-    monkeypatch.setattr("graphcast.forecast.store.numerics_version", lambda *_: 2)
+    monkeypatch.setattr("graphcast.forecast.store.resumable.numerics_version", lambda *_: 2)
     assert "differs in its numerics" in run(*command, fails=True)
     assert snapshot(out) == before
     attributes = out / ".zattrs"

@@ -12,7 +12,7 @@ require("zarr", "click", "filelock", "dask", "netCDF4")
 
 import graphcast
 from graphcast import InputError
-from graphcast.forecast.subset import SubsetStore
+from graphcast.forecast.store.subset import SubsetStore
 from graphcast.weather.provenance import lasting
 from tests.commands import run
 from tests.files import flip_a_bit, snapshot

@@ -7,7 +7,7 @@ import xarray as xr
 
 import graphcast
 from benchmarks.official_sizes import random_checkpoint
-from graphcast.model.weights import initial_weights
+from graphcast.model.networks.weights import initial_weights
 from tests.buckets import made_up_statistics
 from tests.conftest import ERA5_MODEL
 

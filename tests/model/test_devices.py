@@ -9,8 +9,13 @@ import pytest
 import torch
 
 from graphcast import InputError
-from graphcast.model import devices
-from graphcast.model.devices import describe_device, pick_device, pick_precision, unused_gpu_note
+from graphcast.model.hardware import devices
+from graphcast.model.hardware.devices import (
+    describe_device,
+    pick_device,
+    pick_precision,
+    unused_gpu_note,
+)
 from tests.conftest import require
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -241,7 +246,9 @@ def test_the_sidebar_warns_of_a_slow_bfloat16(monkeypatch):
 def test_a_processors_bfloat16_is_suggested_once(tiny, monkeypatch, has_it, speed_up, notes):
     give_bfloat16(monkeypatch, has_it)
     rates = {torch.float32: 1, torch.bfloat16: speed_up}
-    monkeypatch.setattr("graphcast.model.devices.product_rate", lambda _, dtype: rates[dtype])
+    monkeypatch.setattr(
+        "graphcast.model.hardware.devices.product_rate", lambda _, dtype: rates[dtype]
+    )
     monkeypatch.setattr("graphcast.model.forecaster._WIDE_LATENT", 0)
     once = cache(devices.suggest_bfloat16.__wrapped__)
     monkeypatch.setattr("graphcast.model.forecaster.suggest_bfloat16", once)

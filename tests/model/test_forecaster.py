@@ -11,7 +11,7 @@ import xarray as xr
 
 import graphcast
 from benchmarks.official_sizes import SIZES, random_checkpoint, random_weather
-from graphcast.model.devices import pick_precision
+from graphcast.model.hardware.devices import pick_precision
 from graphcast.weather.times import HOUR
 from tests.conftest import TESTS
 

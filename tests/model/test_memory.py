@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from graphcast import InputError, probe
-from graphcast.model import memory
-from graphcast.model.memory import Footprint, spend, what_would_fit
+from graphcast.model.hardware import memory
+from graphcast.model.hardware.memory import Footprint, spend, what_would_fit
 
 GPU, CPU = torch.device("cuda"), torch.device("cpu")
 PAPER = Footprint(721 * 1440, 6, 512, 227, itemsize=2)

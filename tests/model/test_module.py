@@ -10,7 +10,7 @@ import xarray as xr
 import graphcast
 from graphcast import InputError, probe
 from graphcast.model import Checkpoint
-from graphcast.model.weights import initial_weights
+from graphcast.model.networks.weights import initial_weights
 from graphcast.train import Loss, Windows
 from tests.probe.oracle import assert_same_step
 

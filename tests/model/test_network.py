@@ -3,11 +3,11 @@ import pytest
 import torch
 
 from graphcast.graph import Grid
-from graphcast.model import products
 from graphcast.model.config import Architecture
-from graphcast.model.network import Network, _sum_by_receiver
-from graphcast.model.weights import weight_shapes
-from graphcast.model.wiring import Chunk, Wiring
+from graphcast.model.hardware import products
+from graphcast.model.networks.graphcast import Network, _sum_by_receiver
+from graphcast.model.networks.weights import weight_shapes
+from graphcast.model.networks.wiring import Chunk, Wiring
 from tests import textbook
 
 

@@ -6,7 +6,7 @@ import xarray as xr
 
 import graphcast
 from graphcast import InputError
-from graphcast.model import placement
+from graphcast.model.checks import placement
 from tests.conftest import ERA5_MODEL
 
 MOVES = {
@@ -95,7 +95,7 @@ def test_frames_that_agree_are_held_against_the_terrain_and_the_statistics(model
 
 
 def test_check_leaves_out_just_the_starts_that_a_forecast_refuses(model, demo, monkeypatch):
-    monkeypatch.setattr("graphcast.model.plausibility._BYTES_AT_ONCE", 1)
+    monkeypatch.setattr("graphcast.model.checks.plausibility._BYTES_AT_ONCE", 1)
     times = demo.time.values
     for frames, usable in ([1], [3]), ([2, 3], [1, 3]):
         weather = moved(demo, FLIP, frames, ["geopotential"])

@@ -6,7 +6,7 @@ import xarray as xr
 
 from graphcast import InputError, probe
 from graphcast.graph import Grid, to_xyz
-from graphcast.model.network import Network
+from graphcast.model.networks.graphcast import Network
 from tests.conftest import TESTS, require
 
 

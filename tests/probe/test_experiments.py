@@ -10,7 +10,7 @@ import graphcast
 from graphcast import InputError
 from graphcast.graph import Edges, to_xyz
 from graphcast.graph.sphere import distance_km
-from graphcast.model.weights import initial_weights
+from graphcast.model.networks.weights import initial_weights
 from graphcast.probe import Bump, Scale, Silence, Skip, effect, reachable_points
 from tests.probe.oracle import assert_same_step, textbook_step
 

@@ -52,7 +52,7 @@ def test_decoding_the_codes_explains_what_is_reported(states, features):
 def test_a_store_trains_a_date_at_a_time_and_a_seed_repeats(tiny, tmp_path, states, monkeypatch):
     require("zarr", "filelock", "dask")
     tiny.model().activations(tiny.weather(), layers=2, out=tmp_path / "a.zarr")
-    monkeypatch.setattr("graphcast.probe.autoencoder._BUFFER_BYTES", 1)
+    monkeypatch.setattr("graphcast.probe.features.autoencoder._BUFFER_BYTES", 1)
     sizes, read = [], probe.autoencoder.by_date
     monkeypatch.setattr(probe.autoencoder, "by_date", lambda s: sizes.append(len(s)) or read(s))
     stored, in_memory, other = (

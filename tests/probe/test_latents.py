@@ -4,7 +4,7 @@ import xarray as xr
 
 from graphcast import InputError, probe
 from graphcast.graph import Grid, MultiMesh, to_xyz
-from graphcast.probe.anatomy import node_coordinates
+from graphcast.probe.tracing.anatomy import node_coordinates
 
 MESH = MultiMesh.refined(3)
 

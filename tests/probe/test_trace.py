@@ -5,7 +5,7 @@ import xarray as xr
 from graphcast.graph import to_xyz
 from graphcast.model.step import Step
 from graphcast.probe import messages_by_level
-from graphcast.probe.tracing import trace
+from graphcast.probe.tracing.recording import trace
 from tests.conftest import require
 from tests.probe.oracle import assert_same_step, textbook_step, zonal_mean
 

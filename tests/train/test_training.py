@@ -12,7 +12,7 @@ from graphcast.train.periods import learnable, suited
 from graphcast.train.schedule import PAPER, Schedule
 from graphcast.train.statistics import channels_for
 from graphcast.train.trainer import Setting, Trainer
-from graphcast.weather import formats
+from graphcast.weather.sources import formats
 from graphcast.weather.times import STEP
 from tests.conftest import require
 

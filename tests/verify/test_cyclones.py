@@ -7,8 +7,8 @@ import xarray as xr
 import graphcast
 from graphcast import InputError, verify
 from graphcast.graph.sphere import distance_km, to_xyz
-from graphcast.verify.best_tracks import same_storm, storms_between
-from graphcast.verify.lows import PRESSURE
+from graphcast.verify.events.best_tracks import same_storm, storms_between
+from graphcast.verify.events.lows import PRESSURE
 from graphcast.weather.times import LEAD, STEP
 from tests.conftest import ERA5_MODEL
 from tests.verify.conftest import START, foreseen, made_up

@@ -120,7 +120,7 @@ def test_levels_and_derived_fields_are_scored_member_by_member(tiny, monkeypatch
     members = tiny.model().ensemble(weather, steps=2, members=3)
     whole = Evaluation(members, weather, variables=["t", "wind_speed"]).scores()
     monkeypatch.setattr(
-        "graphcast.verify.reading._BLOCK_VALUES", 4 * 3 * weather["land_sea_mask"].size
+        "graphcast.verify.align.reading._BLOCK_VALUES", 4 * 3 * weather["land_sea_mask"].size
     )
     parts = Evaluation(members, weather, variables=["t", "wind_speed"]).scores()
     xr.testing.assert_allclose(parts, whole)

@@ -6,7 +6,7 @@ import xarray as xr
 
 import graphcast
 from graphcast import Evaluation, InputError
-from graphcast.verify.cells import box_means
+from graphcast.verify.align.common_grid import box_means
 from tests.commands import run
 from tests.verify.conftest import foreseen, made_up
 

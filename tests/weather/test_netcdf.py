@@ -27,7 +27,7 @@ import xarray as xr
 import graphcast
 from graphcast import demo, verify
 from graphcast._util.netcdf import open_netcdf
-from graphcast.forecast.writer import FORECAST_FILE, write_netcdf
+from graphcast.forecast.store.writer import FORECAST_FILE, write_netcdf
 from graphcast.weather.times import leads
 
 step = graphcast.load("demo").forecast("demo", steps=1)
@@ -87,7 +87,7 @@ import xarray as xr
 import graphcast
 from graphcast import probe
 from graphcast._util.netcdf import netcdf_header, open_netcdf
-from graphcast.forecast.writer import FORECAST_FILE
+from graphcast.forecast.store.writer import FORECAST_FILE
 from tests.conftest import PARITY, Case
 
 def look(path):

@@ -12,7 +12,7 @@ import graphcast
 from graphcast import InputError, probe
 from graphcast.train import Windows, train
 from graphcast.weather.findings import Fault
-from graphcast.weather.running_totals import RainSeries
+from graphcast.weather.layouts.rain import RainSeries
 from graphcast.weather.times import LEAD, STEP
 from graphcast.weather.values import ValueCheck
 from tests.conftest import require
@@ -171,7 +171,7 @@ def test_ascent_in_metres_a_second_neither_starts_nor_is_scored(tiny):
 @pytest.mark.parametrize("block", [2**21, 1], ids=["at once", "a lead at a time"])
 @pytest.mark.parametrize("box", [{}, EUROPE], ids=["globe", "Europe"])
 def test_summed_rain_is_not_scored_whoever_wrote_it(tiny, monkeypatch, box, block):
-    monkeypatch.setattr("graphcast.verify.reading._BLOCK_VALUES", block)
+    monkeypatch.setattr("graphcast.verify.align.reading._BLOCK_VALUES", block)
     truth = demo()[[RAIN]].sel(box)
     perfect = foreseen(truth, [0], 4)
     total = perfect.cumsum(LEAD).assign_coords(perfect.coords).assign_attrs(tiny.model().attributes)

@@ -1,0 +1,1 @@
+"""Write what comes a frame at a time to resumable stores and to NetCDF files."""

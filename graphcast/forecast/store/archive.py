@@ -1,0 +1,235 @@
+"""Keep the app's forecasts under GRAPHCAST_HOME, in one store per spec and under a size cap."""
+
+import re
+import shutil
+import time
+import uuid
+from collections.abc import Generator, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from graphcast._util import checksums, disks, locks, writing
+from graphcast._util.errors import InputError
+from graphcast._util.folder_size import HEADROOM, Tally
+from graphcast._util.writing import Busy, Kind, claimed
+from graphcast.cloud.storage import format_size, gigabytes_from, writable
+from graphcast.forecast.spec import Check, ForecastSpec
+from graphcast.forecast.store import format1
+from graphcast.forecast.store.resumable import Contents, Store, strays_in_zarr
+from graphcast.forecast.store.writer import local_store
+from graphcast.graph import Grid
+from graphcast.model.signals import Watcher
+from graphcast.weather.times import LEAD
+
+LONGEST = 60  # steps; a store's unwritten leads take no room
+DEFAULT_GB = 100
+_SPARE_DISK = 2**28
+_ONLY = (0,)  # the position of a store's one forecast
+_STORE, _CLAIMS = "forecast.zarr", f"user-{'[0-9a-f]' * 32}.lock"
+_RESULT = r"trace-\d+|result-[0-9a-f]{64}"
+_OWN_ENTRY = re.compile(
+    rf"(\.partial-)?(forecast|{_RESULT})\.(zarr|draft)|(user-\w{{32}}|writing)\.lock|steps(\.draft)?"
+)
+
+
+def _has_marker(path: Path) -> bool:
+    """Return whether the folder is named for a digest and holds our lock file or our results."""
+    return bool(re.fullmatch("[0-9a-f]{32}", path.name) and not path.is_symlink()) and (
+        any(path.glob(_CLAIMS))
+        or {"model", "precision"} <= set(Store(path / _STORE).attributes)
+        or any(map(checksums.is_sealed, path.glob("result-*.zarr")))
+    )
+
+
+def _strays(path: Path) -> list[Path]:
+    strays = [entry for entry in writing.entries(path) if not _OWN_ENTRY.fullmatch(entry.name)]
+    stores = (store for store in path.glob("[frt]*.zarr/") if store not in strays)
+    return [*strays, *(stray for store in stores for stray in strays_in_zarr(store))]
+
+
+_FOLDER = Kind("a stored forecast", _has_marker, _strays)
+# A store's own marker may be damaged, so it is recognised by the folder around it.
+_PART = Kind(_FOLDER.name, lambda path: _FOLDER.is_at(path.parent), strays_in_zarr)
+
+
+def folder() -> Path:
+    return writable("forecasts")
+
+
+def cap() -> int:
+    return gigabytes_from("GRAPHCAST_FORECAST_GB", DEFAULT_GB)
+
+
+class StoredResults:
+    """The datasets that are stored under one digest. They are not evicted while this lives."""
+
+    def __init__(self, digest: str, older_name: str | None = None) -> None:
+        root = folder()
+        self.path = root.resolve() / digest[:32]
+        with disks.explaining_a_full_disk(self.path, root), Tally(root).locked():
+            if older_name and not _is_in_use(root / older_name):
+                writing.rename(root / older_name, _FOLDER, self.path)
+            self._claim = locks.lock(self.path / f"user-{uuid.uuid4().hex}.lock")
+            self._claim.acquire()
+            ended = [claim.name for claim in self.path.glob(_CLAIMS) if not locks.is_held(claim)]
+            writing.remove(self.path, _FOLDER, only=ended)
+
+    def result(self, name: str) -> xr.Dataset | None:
+        """Return a kept dataset, or None if it is absent or damaged. `_RESULT` has the names."""
+        if checksums.is_sealed(path := self.path / f"{name}.zarr"):
+            with suppress(InputError):  # opening it checks its files
+                return Store(path).open().load()
+        return None
+
+    def keep(self, name: str, result: xr.Dataset) -> None:
+        assert re.fullmatch(_RESULT, name), name
+        if checksums.layout_holds(path := self.path / f"{name}.zarr"):
+            return
+        with suppress(Busy), claimed(path, _PART) as output:  # another process may be writing it
+            _make_room(1, result.nbytes, 0)
+            with output.replacing(overwrite=True) as draft:
+                result.drop_encoding().to_zarr(local_store(draft), zarr_format=2)
+                checksums.seal(draft)
+
+
+class StoredForecast(StoredResults):
+    """The stored frames of one spec, beside its traces and other results."""
+
+    def __init__(self, spec: ForecastSpec, check: Check = lambda: None) -> None:
+        is_new = not (folder() / spec.digest[:32]).exists()
+        super().__init__(spec.digest, format1.folder_name(spec, check) if is_new else None)
+        self.spec, self._store, self._opened = spec, Store(self.path / _STORE), xr.Dataset()
+        layout = spec.model.layout(Grid.of(spec.weather))
+        self._contents = Contents.of(spec.model, layout, np.array([spec.init]), LONGEST)
+        if (self.path / "steps").exists() and not checksums.is_sealed(self._store.path):
+            self._migrate()
+
+    def whole_leads(self, last: int = LONGEST, first: int = 1) -> Iterator[int]:
+        """Yield the leads that are ready, checking each one's files. The first lead is 1."""
+        leads = self._store.whole_leads(_ONLY, last, first)
+        # The cheapest test is first: the app asks many times a second, mostly with nothing new.
+        if next(leads, 0) and self._store.digest_at(_ONLY) == self.spec.digest and self._is_sound():
+            yield first
+            yield from leads
+
+    def frame(self, lead: int) -> xr.Dataset:
+        """Return the frame at `lead` lazily. It must be one that `whole_leads` yields."""
+        return self._all_leads().isel({LEAD: slice(lead - 1, lead)})
+
+    def frames(self, steps: int) -> xr.Dataset:
+        """Return the first `steps` frames lazily. They must be ones that `whole_leads` yields."""
+        return self._all_leads().isel({LEAD: slice(steps)})
+
+    def trace(self, step: int) -> xr.Dataset | None:
+        """Return the saved trace for `step`, or None if it or its frame is absent or damaged."""
+        return self.result(f"trace-{step}") if any(self.whole_leads(step, first=step)) else None
+
+    def extend(
+        self, steps: int, watch: Watcher | None = None, check: Check = lambda: None
+    ) -> Generator[int, None, None]:
+        """Compute the forecast up to `steps`, and yield each lead once it is stored.
+
+        If another process is already computing it, this waits for that one's frames.
+        """
+        if not 1 <= steps <= LONGEST:
+            raise InputError(f"Expected 1 to {LONGEST} steps, got {steps}.")
+        done = 0
+        while True:
+            for done in self.whole_leads(steps, first=done + 1):  # noqa: B020
+                yield done
+            if done == steps:
+                return
+            with suppress(Busy), claimed(self._store.path, _PART) as output:
+                _make_room(steps - done, self._contents.frame_bytes, done)
+                if not self._is_sound():
+                    with output.replacing(overwrite=True) as draft:
+                        Store(draft).create(self._contents, for_the_page=True)
+                self._store.recover()
+                yield from (
+                    n for n in self._store.extend(_ONLY, self.spec, steps, watch) if n > done
+                )
+                return
+            check()
+            time.sleep(0.1)
+
+    def _is_sound(self) -> bool:
+        return self._store.is_sound() and self._store.record == self._contents.record
+
+    def _all_leads(self) -> xr.Dataset:
+        if not self._opened:
+            opened = self._store.open()
+            self._opened = opened.drop_attrs(deep=False).assign_attrs(self._contents.layout.attrs)
+        return self._opened
+
+    def _migrate(self) -> None:
+        """Upgrade a store of format 1, keeping its intact frames and traces.
+
+        The frames are checked themselves, whatever the store's file `steps` says.
+        """
+        with suppress(Busy), claimed(self._store.path, _PART):
+            for path in self.path.glob("trace-*.zarr"):
+                with suppress(Exception):  # what is too damaged to open is computed again
+                    Store(path).open().load()
+                    checksums.seal(path)
+            with suppress(Exception):
+                if not self._store.differences(self._contents, self._contents.record):
+                    format1.migrate(self._store, self._contents, {0: self.spec.digest})
+            writing.remove(self.path, _FOLDER, only=["steps"])
+
+
+def usage() -> dict[Path, int]:
+    """Return the bytes of each stored forecast, the least recently used first."""
+    paths = sorted(filter(_FOLDER.is_at, folder().glob("*/")), key=lambda p: p.stat().st_mtime_ns)
+    return {path: sum(map(_size, path.glob("*.zarr/*/[0-9]*.*"))) for path in paths}
+
+
+def clear() -> None:
+    tally = Tally(folder())
+    with tally.locked():
+        for path in usage():
+            if not _is_in_use(path):
+                writing.remove(path, _FOLDER)
+        tally.write(sum(usage().values()))  # of what is in use, or holds someone else's files
+
+
+def _make_room(steps: int, frame_bytes: int, done: int) -> None:
+    """Evict older forecasts to make room for `steps` frames.
+
+    If that would not be enough, it evicts nothing and raises `InputError`.
+    """
+    tally, needed = Tally(folder()), steps * frame_bytes
+    with tally.locked():
+        total, on_disk = tally.read(), shutil.disk_usage(tally.folder).free - _SPARE_DISK
+        if needed > min(on_disk, cap() - total):
+            sizes = usage()
+            idle = [path for path in sizes if not _is_in_use(path)]
+            total, under_cap = sum(sizes.values()), cap() - sum(sizes.values())
+            room = min(on_disk, under_cap)
+            if needed > (most := room + sum(sizes[path] for path in idle)):
+                limit, reserve = "GRAPHCAST_FORECAST_GB", ""
+                if on_disk < under_cap:
+                    limit, reserve = "The disk", f", beyond a reserve of {format_size(_SPARE_DISK)}"
+                raise InputError(
+                    f"This forecast takes {format_size(needed)} more in {tally.folder}. {limit} "
+                    f"leaves room for {done + max(0, most) // frame_bytes} steps{reserve}."
+                )
+            wanted = needed + HEADROOM * total if room < needed else needed
+            for path in idle:
+                if room < wanted or not sizes[path]:
+                    writing.remove(path, _FOLDER)
+                    room, total = room + sizes[path], total - sizes[path]
+        tally.write(total + needed)
+
+
+def _size(file: Path) -> int:
+    try:
+        return file.stat().st_size
+    except FileNotFoundError:  # a chunk's draft, which another process has just renamed
+        return 0
+
+
+def _is_in_use(path: Path) -> bool:
+    return any(map(locks.is_held, path.glob(_CLAIMS)))

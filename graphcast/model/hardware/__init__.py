@@ -1,0 +1,1 @@
+"""Devices and precisions, and the memory and time that a step takes on them."""

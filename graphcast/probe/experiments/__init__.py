@@ -1,0 +1,1 @@
+"""Run a changed forecast beside its control, and judge the response."""

@@ -1,0 +1,116 @@
+"""The classic tests of a model's dynamics, and the simulator's own answers to them."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import xarray as xr
+
+from graphcast import demo
+from graphcast._util.errors import InputError, check_holds
+from graphcast._util.netcdf import open_netcdf
+from graphcast.graph import Grid
+from graphcast.model.changes import Change
+from graphcast.probe.changes.dynamics import PRESSURE, Butterfly, Heating, Vortex, Warming
+from graphcast.probe.changes.increments import Bump
+from graphcast.weather.grids import PLANE
+from graphcast.weather.meaning import Form, marked
+from graphcast.weather.origin import SIMULATED
+
+
+@dataclass(frozen=True)
+class Preset:
+    """A change, the background that it is made on, and the field and lead that show it best."""
+
+    change: Change
+    background: str
+    variable: str
+    level: int | None
+    steps: int
+    theory: str
+
+
+_BUTTERFLY = (
+    "In the atmosphere, the tinier a change is, the faster it grows at first, by way of showers."
+)
+PRESETS = {
+    "warm bump": Preset(
+        Bump((45, 310), 2, 1500),
+        *("forecast", "temperature", 500, 4),
+        "Warm air should rise and cool, and the jet stream should carry the rest downstream.",
+    ),
+    "tropical heating": Preset(
+        Heating((0, 120)),
+        *("steady", "u_component_of_wind", 850, 20),
+        "Air should flow in towards the heating low down, and away from it aloft.",
+    ),
+    "cyclone": Preset(
+        Vortex((40, 150)),
+        *("steady", PRESSURE, None, 12),
+        "A balanced low under the jet stream should move east and deepen.",
+    ),
+    "geostrophic adjustment": Preset(
+        Vortex((40, 150), wind=False),
+        *("steady", "geopotential", 500, 1),
+        "A low without wind should mostly fill within hours, and spin up a wind around the rest.",
+    ),
+    "warmer world": Preset(
+        Warming(2),
+        *("forecast", "temperature", 850, 8),
+        "The sea is no warmer, so the air should cool back towards it over days to weeks.",
+    ),
+    **{
+        f"butterfly {size:g}": Preset(
+            Butterfly(size), "forecast", "v_component_of_wind", 300, 8, _BUTTERFLY
+        )
+        for size in (0.1, 0.01, 0.001, 0.0001)
+    },
+}
+
+
+def simulated_response(preset: str) -> xr.Dataset:
+    """Return how the simulator of the demo's Earth responds to a preset: the true answer.
+
+    Args:
+        preset: A key of `PRESETS`.
+
+    Returns:
+        Experiment minus control in SI units, for five days from the demo's first initial time,
+        in a forecast's layout. It has height, temperature and wind at 200, 300, 500 and 850 hPa,
+        and sea-level pressure. Each map is rounded to a twelfth of its root-mean-square value or
+        a sixtieth of its peak, whichever is more.
+    """
+    if not (isinstance(preset, str) and preset in PRESETS):
+        raise InputError(f"Expected a preset among {', '.join(PRESETS)}; got {preset!r}.")
+    response = unpacked(_responses().sel(preset=preset, drop=True))
+    return marked(response, form=Form.DIFFERENCE).assign_attrs({SIMULATED: "yes"})
+
+
+def unpacked(packed: xr.Dataset) -> xr.Dataset:
+    """Return bundled responses in SI units. Each map is stored as multiples of its own unit."""
+    names = [name for name in map(str, packed) if not name.endswith("_unit")]
+    return xr.Dataset({name: packed[name] * packed[f"{name}_unit"] for name in names})
+
+
+def pattern_correlation(one: xr.DataArray, other: xr.DataArray) -> xr.DataArray:
+    """Measure how alike two responses are, whatever their sizes.
+
+    Args:
+        one: A difference between two runs, with the axes latitude and longitude.
+        other: Another on the same grid. Only the leads and levels that both have are compared.
+
+    Returns:
+        The area-weighted, uncentred correlation over the globe, from −1 to 1, on the other axes.
+    """
+    check_holds(PLANE, "a field", one=one, other=other)
+    one, other = (field.astype(float) for field in xr.align(one, other))
+    if apart := [dim for dim, size in one.sizes.items() if not size]:
+        raise InputError(f"The two responses have no {apart[0]} in common.")
+    areas = xr.DataArray(Grid.of(one).row_areas(), dims="latitude")
+    product, *squares = (f.weighted(areas).sum(PLANE) for f in (one * other, one**2, other**2))
+    return product / np.sqrt(squares[0] * squares[1])
+
+
+@cache
+def _responses() -> xr.Dataset:
+    return open_netcdf(demo.RESPONSES).load()

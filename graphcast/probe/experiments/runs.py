@@ -1,0 +1,75 @@
+"""Run a forecast with changes beside a control, and compare the two."""
+
+import numpy as np
+import xarray as xr
+
+from graphcast._util.errors import InputError, check_holds
+from graphcast.graph import Grid
+from graphcast.model.changes import Changes, as_changes
+from graphcast.model.forecaster import Forecaster
+from graphcast.model.step import Step
+from graphcast.probe.changes.steady import Steady
+from graphcast.verify.evaluation import score
+from graphcast.weather.grids import PLANE
+from graphcast.weather.opening import Sources
+from graphcast.weather.origin import credited
+from graphcast.weather.terrain import started_from
+from graphcast.weather.times import LEAD, Time
+
+RUNS = ["control", "experiment"]
+BACKGROUNDS = "forecast", "steady"
+
+
+def experiment(
+    model: Forecaster,
+    weather: Sources,
+    init: Time | None,
+    steps: int,
+    changes: Changes,
+    background: str = "forecast",
+) -> xr.Dataset:
+    if background not in BACKGROUNDS:
+        raise InputError(f'Expected the background "forecast" or "steady", got {background!r}.')
+    fitted, time = model.plan_one(weather, init, steps)
+    model.check_frames(4 * steps, Grid.of(fitted))  # two runs, and their copy side by side
+    first, own = Step.of(model.in_float32(), fitted, time), as_changes(changes)
+    shared = [Steady.of(fitted, time)] if background == "steady" else []
+    starts = [first.changed(these) for these in (shared, [*shared, *own])]  # checked first
+    rollouts = (first.model.rollout_from(s.stepper, s.state, steps) for s in starts)
+    runs = side_by_side(*(xr.concat(list(frames), LEAD) for frames in rollouts))
+    return started_from(runs, fitted)
+
+
+def side_by_side(control: xr.Dataset, changed: xr.Dataset) -> xr.Dataset:
+    return xr.concat([control, changed], xr.DataArray(RUNS, dims="run", name="run"))
+
+
+def effect(runs: xr.Dataset, truth: Sources | None = None) -> xr.Dataset:
+    """Measure how far an experiment moved the forecast, and how it changed the error.
+
+    Args:
+        runs: The result of `Model.experiment`.
+        truth: Anything that `open_weather` takes, or None to skip the errors.
+
+    Returns:
+        Each variable in its SI unit, by `measure`, lead and level. The measure "difference" is the
+        global root-mean-square of experiment minus control. Given the truth, "error_change" is the
+        experiment's global RMSE minus the control's, and NaN where there is no truth.
+    """
+    check_holds(["run", *PLANE], "the result of `Model.experiment`", runs=runs)
+    control, changed = (runs.sel(run=name, drop=True) for name in RUNS)
+    areas = xr.DataArray(Grid.of(runs).row_areas(), dims="latitude")
+    squares = (changed - control).astype(float) ** 2
+    measures = {"difference": squares.weighted(areas).mean(PLANE).mean("time") ** 0.5}
+    if truth is not None:
+        before, after = (
+            score(forecast, truth).sel(metric="rmse", region="global").reset_coords(drop=True)
+            for forecast in (control, changed)
+        )
+        change = (after - before).reindex_like(measures["difference"])
+        absent = {
+            name: np.nan * measures["difference"][name] for name in runs if name not in change
+        }
+        measures["error_change"] = change.assign(absent)
+    labels = xr.DataArray(list(measures), dims="measure", name="measure")
+    return credited(xr.concat(list(measures.values()), labels), runs)

@@ -1,0 +1,179 @@
+"""Measure whether a response does what theory expects of it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from graphcast._util.errors import InputError
+from graphcast.graph import Grid, to_xyz
+from graphcast.graph.sphere import Place, distance_km
+from graphcast.model.changes import Change
+from graphcast.probe.changes.dynamics import PRESSURE, Butterfly, Heating, Vortex, Warming
+from graphcast.probe.changes.increments import Bump
+from graphcast.weather.derived import WIND
+from graphcast.weather.physics import vorticity
+from graphcast.weather.times import HOUR, LEAD
+from graphcast.weather.variables import long_name
+
+DAY = 24 * HOUR
+_STORM_TRACKS, _TROPICS = (30, 65), 15  # degrees of latitude
+_BEYOND_STORMS = 4  # growth of energy in 18 hours; theirs doubles in about a day
+_REACH_KM = 900  # of a low in six hours
+
+
+@dataclass(frozen=True)
+class Finding:
+    claim: str  # what theory expects
+    measured: str
+    value: float  # the figure in `measured`
+    holds: bool
+
+
+def findings(change: Change, response: xr.Dataset) -> list[Finding]:
+    """Test a response against what theory expects of its change.
+
+    Args:
+        change: A `Bump` of temperature, `Heating`, `Vortex`, `Warming` or `Butterfly`.
+        response: The runs of `Model.experiment`, experiment minus control, or a
+            `simulated_response`.
+
+    Returns:
+        For each test its `claim`, what was `measured` in words, that `value`, and whether the
+        claim `holds`. A test is left out if the response lacks its field or lead, or if the
+        theory is not about that place.
+    """
+    if not isinstance(change, Change):
+        raise InputError(f"Expected one change, such as a preset's `change`, got {change!r}.")
+    if not isinstance(response, xr.Dataset) or LEAD not in response.dims:
+        raise InputError(f"Expected a response as a Dataset with the axis {LEAD}.")
+    if response.sizes.get("time", 1) > 1:
+        raise InputError("Expected a response from one initial time; select one.")
+    if "run" in response.dims:
+        response = response.sel(run="experiment") - response.sel(run="control")
+    response, found = response.isel(time=0, drop=True, missing_dims="ignore"), []
+    for test in _TESTS.get(type(change), ()):
+        with suppress(KeyError):
+            found.append(test(change, response))
+    return [finding for finding in found if finding]
+
+
+def _leaves(bump: Bump, response: xr.Dataset) -> Finding | None:
+    if long_name(bump.variable) != "temperature" or bump.level:
+        return None
+    if not _is_in_a_storm_track(bump.place):
+        return None
+    field = response["temperature"].sel({LEAD: 3 * DAY, "level": 300})
+    left = field.values[Grid.of(field).nearest_point(*bump.place)].item()
+    said = f"{left:+.2f} °C is left in place at 300 hPa on day 3"
+    return Finding("It is carried away", said, left, abs(left) < abs(bump.amount) / 4)
+
+
+def _inflow(claim: str, level: int, degrees_east: tuple[int, int], sign: int) -> Callable:
+    def test(heating: Heating, response: xr.Dataset) -> Finding | None:
+        if abs(heating.place[0]) > _TROPICS or heating.kelvin_per_day <= 0:
+            return None
+        wind = response[WIND[0]].sel({LEAD: 5 * DAY, "level": level})
+        east = _east_of(heating.place, wind.longitude)
+        box = (abs(wind.latitude) <= 10) & (degrees_east[0] <= east) & (east <= degrees_east[1])
+        mean = float(wind.where(box).mean())
+        return Finding(claim, f"{mean:+.2f} m/s at {level} hPa on day 5", mean, sign * mean > 0)
+
+    return test
+
+
+def _moves_east(vortex: Vortex, response: xr.Dataset) -> Finding | None:
+    if not (path := _path(vortex, response)):
+        return None
+    east = float(_east_of(vortex.place, path[0]))
+    return Finding("It moves east", f"{east:.0f}° in 4 days", east, east >= 30)
+
+
+def _deepens(vortex: Vortex, response: xr.Dataset) -> Finding | None:
+    if not (path := _path(vortex, response)):
+        return None
+    said = f"from {vortex.depth_hpa:g} to {path[1]:.1f} hPa at most"
+    return Finding("It deepens", said, path[1], path[1] > vortex.depth_hpa)
+
+
+def _path(vortex: Vortex, response: xr.Dataset) -> tuple[float, float] | None:
+    """Follow a balanced low for four days. Return its last longitude, and its most hPa deep."""
+    if not (vortex.wind and vortex.depth_hpa > 0 and _is_in_a_storm_track(vortex.place)):
+        return None
+    pressure = response[PRESSURE].sel({LEAD: np.arange(1, 17) * 6 * HOUR})
+    latitude, longitude = Grid.of(pressure).points()
+    points, centre, deepest = to_xyz(latitude, longitude), to_xyz(*vortex.place), 0.0
+    for values in pressure.values.reshape(16, -1):
+        away = distance_km(points, centre)
+        lowest = np.where(away <= max(_REACH_KM, away.min()), values, np.inf).argmin()
+        centre, deepest = points[lowest], max(deepest, -values[lowest].item() / 100)
+    return longitude[lowest], deepest
+
+
+def _fills(vortex: Vortex, response: xr.Dataset) -> Finding | None:
+    if vortex.wind or vortex.depth_hpa <= 0:
+        return None
+    field = response[PRESSURE].sel({LEAD: 6 * HOUR})
+    depth = -field.values[Grid.of(field).nearest_point(*vortex.place)].item() / 100
+    said = f"from {vortex.depth_hpa:g} to {depth:.1f} hPa deep in 6 h"
+    return Finding("It mostly fills", said, depth, depth < vortex.depth_hpa / 2)
+
+
+def _spins_up(vortex: Vortex, response: xr.Dataset) -> Finding | None:
+    if vortex.wind or vortex.depth_hpa <= 0 or abs(vortex.place[0]) < _TROPICS:
+        return None
+    u, v = (response[name].sel({LEAD: 6 * HOUR, "level": 500}) for name in WIND)
+    away = distance_km(to_xyz(*Grid.of(u).points()), to_xyz(*vortex.place))
+    spin = vorticity(u, v).ravel()[away <= max(vortex.radius_km, away.min())].mean()
+    # By Stokes's theorem, this is the mean wind around that disc.
+    speed = float(np.sign(vortex.place[0]) * spin * 500 * vortex.radius_km)
+    said = f"{speed:+.1f} m/s around it at 500 hPa after 6 h"
+    return Finding("A cyclonic wind spins up", said, speed, speed > vortex.depth_hpa / 16)
+
+
+def _cools_back(warming: Warming, response: xr.Dataset) -> Finding | None:
+    left = _global_mean(response["temperature"].sel({LEAD: 5 * DAY, "level": 850}))
+    said = f"{left:+.1f} of {warming.kelvin:+g} °C is left at 850 hPa on day 5"
+    holds = bool(warming.kelvin) and 0 < left / warming.kelvin < 0.9
+    return Finding("It fades slowly", said, left, holds)
+
+
+def _grows_fast(butterfly: Butterfly, response: xr.Dataset) -> Finding | None:
+    if not 0 < abs(butterfly.size) <= 1e-3:
+        return None
+    early, late = (
+        sum(_global_mean(response[name].sel({LEAD: lead, "level": 300}) ** 2) for name in WIND)
+        for lead in (6 * HOUR, DAY)
+    )
+    growth = late / early if early else float("nan")
+    said = f"its energy at 300 hPa grows ×{growth:,.1f} from +6 to +24 h"
+    return Finding("It grows faster than storms do", said, growth, growth > _BEYOND_STORMS)
+
+
+def _is_in_a_storm_track(place: Place) -> bool:
+    return _STORM_TRACKS[0] <= abs(place[0]) <= _STORM_TRACKS[1]
+
+
+def _east_of(place: Place, longitude: Any) -> Any:
+    return (longitude - place[1] + 180) % 360 - 180
+
+
+def _global_mean(field: xr.DataArray) -> float:
+    by_row = field.values.mean(axis=1, dtype=float)
+    return float(np.average(by_row, weights=Grid.of(field).row_areas()))
+
+
+_TESTS: dict[type, tuple[Callable[[Any, xr.Dataset], Finding | None], ...]] = {
+    Bump: (_leaves,),
+    Heating: (
+        _inflow("Low westerlies to the west", 850, (-50, -10), 1),
+        _inflow("High easterlies to the west", 200, (-50, -10), -1),
+        _inflow("A Kelvin wave's low easterlies to the east", 850, (45, 90), -1),
+    ),
+    Vortex: (_moves_east, _deepens, _fills, _spins_up),
+    Warming: (_cools_back,),
+    Butterfly: (_grows_fast,),
+}

@@ -1,0 +1,1 @@
+"""Collect activations over many dates, and learn sparse features from them."""

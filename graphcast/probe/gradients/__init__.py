@@ -1,0 +1,1 @@
+"""Differentiate a forecast with respect to its input and its messages."""

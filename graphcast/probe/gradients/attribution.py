@@ -1,0 +1,78 @@
+"""Attribute a forecast value to the messages that carried it.
+
+Each message is multiplied by a gate of 1. The gradient with respect to that gate is, to first
+order, what the value would lose if the message were silenced.
+"""
+
+import numpy as np
+import torch
+import xarray as xr
+
+from graphcast.model.signals import Signal
+from graphcast.model.step import Step
+from graphcast.probe.tracing.anatomy import graph_coordinates
+
+
+class Gates:
+    """A watcher that gates every message of a forecast."""
+
+    def __init__(self, first: Step, steps: int) -> None:
+        self._first, graph = first, first.graph
+        shapes = {
+            "encoder_messages": (1, len(graph.grid_to_mesh.senders)),
+            "processor_messages": (
+                first.model.architecture.gnn_msg_steps,
+                len(graph.mesh_to_mesh.senders),
+            ),
+            "decoder_messages": (1, 3 * graph.grid.size),
+        }
+        # One tensor for each layer, since a slice's gradient is as large as the whole.
+        self._gates = {
+            site: [
+                [
+                    torch.ones(rows, 1, device=first.device, requires_grad=True)
+                    for _ in range(layers)
+                ]
+                for _ in range(steps)
+            ]
+            for site, (layers, rows) in shapes.items()
+        }
+
+    def __call__(self, signal: Signal) -> None:
+        if signal.site in self._gates:
+            layer = signal.layer - 1 if signal.site == "processor_messages" else 0
+            gate = self._gates[signal.site][signal.step - 1][layer]
+            signal.values = signal.values * gate[signal.rows]
+
+    def contributions(self) -> xr.Dataset:
+        """Return the gates' gradients, once the backward pass is done."""
+        encoder, processor, decoder = (
+            np.array([[_gradient(gate) for gate in layers] for layers in steps])
+            for steps in self._gates.values()
+        )
+        graph, (steps, layers, _) = self._first.graph, processor.shape
+        by_corner = decoder.reshape(steps, *graph.grid.shape, 3)
+        found = xr.Dataset(
+            {
+                "encoder": (("step", "link"), encoder[:, 0]),
+                "processor": (("step", "layer", "edge"), processor),
+                "decoder": (("step", "latitude", "longitude", "corner"), by_corner),
+            },
+            {"step": 1 + np.arange(steps), "layer": 1 + np.arange(layers)}
+            | graph_coordinates(graph)
+            | {"time": self._first.init},
+        )
+        # The grouped axis cannot take the name of the edges' own coordinate.
+        levels = found.mesh_level.rename("edge_level")
+        sizes = abs(found.processor).groupby(levels).sum().reset_coords(drop=True)
+        share = sizes / (sizes.sum().item() or 1)
+        return found.assign(
+            net=found.processor.groupby(levels).sum().reset_coords(drop=True),
+            share=share,
+            share_by_layer=share.sum(["step", "edge_level"]),
+            share_by_level=share.sum(["step", "layer"]),
+        )
+
+
+def _gradient(gate: torch.Tensor) -> np.ndarray:
+    return (torch.zeros_like(gate) if gate.grad is None else gate.grad)[:, 0].cpu().numpy()

@@ -1,0 +1,1 @@
+"""Record one step inside the network, and analyse the record."""

@@ -1,0 +1,165 @@
+"""Bring a forecast and the data that it is compared with to the same points or cells."""
+
+from functools import partial
+from typing import Literal, get_args
+
+import numpy as np
+import xarray as xr
+from scipy.sparse import csr_array
+
+from graphcast._util.errors import InputError
+from graphcast.graph import Grid
+from graphcast.weather.grids import PLANE, SAME_PLACE, describe_grid, is_global, positions
+from graphcast.weather.lazy import Selection, lazy_variable
+from graphcast.weather.meaning import meanings
+
+Regrid = Literal["auto", "conservative", "none"]
+_SMALLEST_CELL = 0.25  # degrees, for a single point
+
+
+def averaged(inputs: dict[str, xr.Dataset], regrid: Regrid) -> tuple[dict[str, xr.Dataset], str]:
+    """Average the finer inputs over the coarsest one's cells, and return them with a note.
+
+    With "auto", that is done only if the coarsest holds such averages itself.
+    """
+    if regrid not in get_args(Regrid):
+        raise InputError(f"Expected regrid to be auto, conservative or none, got {regrid!r}.")
+    targets = [
+        role
+        for role, data in inputs.items()
+        if role != "climatology"
+        and regrid != "none"
+        and (regrid == "conservative" or any(m.is_box_mean for m in meanings(data).values()))
+    ]
+    if not targets:
+        return inputs, ""
+    target = max(targets, key=lambda role: (_cell_size(inputs[role]), role == "truth"))
+    finer = [role for role, data in inputs.items() if _is_to_be_averaged(data, inputs[target])]
+    if not finer:
+        return inputs, ""
+    said = (
+        f"The {' and the '.join(finer)} {'are' if len(finer) > 1 else 'is'} averaged over the "
+        f"{target}'s grid cells (conservative regridding)."
+    )
+    return inputs | {role: box_means(inputs[role], inputs[target]) for role in finer}, said
+
+
+def on_shared_points(forecast: xr.Dataset, other: xr.Dataset, role: str) -> xr.Dataset:
+    """Return the forecast at the points that the other has too."""
+    shared = {axis: np.flatnonzero(positions(forecast, other, axis) >= 0) for axis in PLANE}
+    # A grid of another kind meets this one by chance, at the poles or the equator.
+    if any(len(at) < min(4, forecast.sizes[a], other.sizes[a]) for a, at in shared.items()):
+        raise InputError(
+            f"The {role} ({describe_grid(other)}) does not contain the forecast's grid, nor a part "
+            'of it. Regrid the finer one with --regrid conservative or regrid="conservative".'
+        )
+    return forecast.isel({a: at for a, at in shared.items() if len(at) < forecast.sizes[a]})
+
+
+def thinned(shared: xr.Dataset, forecast: xr.Dataset) -> str:
+    """Return a note if the shared points only sample the forecast's finer grid, or else ""."""
+    if _cell_size(shared) <= 1.5 * _cell_size(forecast):
+        return ""
+    return (
+        "The forecast is sampled at a coarser grid's points. If that grid holds averages over "
+        "its cells, use --regrid conservative."
+    )
+
+
+def _cell_size(data: xr.Dataset) -> float:
+    return round(spacing(data, "latitude") * spacing(data, "longitude"), 4)
+
+
+def _is_to_be_averaged(data: xr.Dataset, target: xr.Dataset) -> bool:
+    ours, theirs = _cell_size(data), _cell_size(target)
+    if not (ours and theirs) or ours > 1.02 * theirs:
+        return False
+    shifted = any((positions(target, data, axis) < 0).all() for axis in PLANE)
+    return shifted or ours < 0.98 * theirs
+
+
+def spacing(data: xr.Dataset, axis: str) -> float:
+    """Return the usual distance between rows or columns, in degrees; 0 if there is only one."""
+    values = data[axis].values
+    steps = np.diff(values)
+    if axis == "longitude":
+        steps = np.minimum(steps, 360 - steps)
+    return float(np.quantile(steps, 0.5, method="lower")) if len(steps) else 0
+
+
+def globe_around(data: xr.Dataset, cut_from: xr.Dataset | None = None) -> Grid:
+    """Return the data's grid, continued at its own spacing until it covers the globe."""
+    if is_global(data):
+        return Grid.of(data)
+    axes = []
+    for axis, (low, high) in zip(
+        PLANE, ((-90, 90 + SAME_PLACE), (0, 360 - SAME_PLACE)), strict=True
+    ):
+        own = data[axis].values
+        step = spacing(data, axis) or spacing(cut_from or data, axis) or _SMALLEST_CELL
+        lattice = np.arange(low + (own[0] - low + SAME_PLACE) % step - SAME_PLACE, high, step)
+        after = np.searchsorted(own, lattice)
+        away = np.minimum(abs(own[after - 1] - lattice), abs(own[after % len(own)] - lattice))
+        axes.append(tuple(np.union1d(own, lattice[away > 0.6 * step]).tolist()))
+    return Grid(*axes)
+
+
+def box_means(data: xr.Dataset, like: xr.Dataset) -> xr.Dataset:
+    """Return the lazy mean over each cell of `like` that the data covers completely.
+
+    This is conservative regridding, with WeatherBench 2's cell bounds.
+    """
+    fine, coarse = globe_around(data), globe_around(like)
+    weights, axes = [], {}
+    for axis in PLANE:
+        ours, theirs = (np.array(getattr(grid, axis)) for grid in (fine, coarse))
+        shares = _overlaps(axis, ours, theirs)[np.searchsorted(theirs, like[axis].values)]
+        shares = shares[:, np.searchsorted(ours, data[axis].values)]
+        whole = shares.sum(axis=1) > 1 - 1e-4
+        if not whole.any():
+            raise InputError(
+                f"The grid ({describe_grid(data)}) covers no whole cell of the one that it is to "
+                f"be averaged over ({describe_grid(like)})."
+            )
+        weights.append(csr_array(shares[whole] / shares[whole].sum(axis=1, keepdims=True)))
+        axes[axis] = like[axis].variable[whole]
+    fields = {}
+    for name, field in data.data_vars.items():
+        sizes = dict(field.sizes) | {axis: len(labels) for axis, labels in axes.items()}
+        fields[name] = lazy_variable(sizes, partial(_read, field.variable, *weights), float)
+        fields[name].attrs = field.attrs
+    return data.drop_dims(PLANE).assign_coords(axes).assign(fields)
+
+
+def _overlaps(axis: str, fine: np.ndarray, coarse: np.ndarray) -> np.ndarray:
+    """Return the share of each coarse cell that each fine cell takes up, as (coarse, fine)."""
+    ours, theirs = _bounds(axis, fine), _bounds(axis, coarse)[:, None]
+    overlap = sum(
+        (np.minimum(theirs[1:], ours[1:] + turn) - np.maximum(theirs[:-1], ours[:-1] + turn)).clip(
+            0
+        )
+        for turn in ((-360, 0, 360) if axis == "longitude" else (0,))
+    )
+    shares = overlap / np.diff(theirs, axis=0)
+    return np.where(shares > 1e-7, shares, 0)  # or rounding would spread a missing value
+
+
+def _bounds(axis: str, centres: np.ndarray) -> np.ndarray:
+    """Return the cells' bounds, in a measure that is proportional to area."""
+    if axis == "longitude":
+        around = np.concatenate([centres[-1:] - 360, centres, centres[:1] + 360])
+        return (around[1:] + around[:-1]) / 2
+    return np.sin(np.radians([-90, *(centres[1:] + centres[:-1]) / 2, 90]))
+
+
+def _read(fine: xr.Variable, rows: csr_array, columns: csr_array, at: Selection) -> np.ndarray:
+    *leading, wanted_rows, wanted_columns = at.values()
+    rows, columns = rows[wanted_rows], columns[wanted_columns]
+    fine = fine[*leading]
+    means = np.empty((*fine.shape[:-2], rows.shape[0], columns.shape[0]))
+    # A frame at a time, since the caller's blocks are sized for the coarse grid.
+    for frame in np.ndindex(fine.shape[: -3 if "level" in fine.dims else -2]):
+        maps = fine[frame].values
+        for level in np.ndindex(maps.shape[:-2]):
+            means[frame + level] = rows @ maps[level] @ columns.T
+    return means

@@ -1,0 +1,1 @@
+"""Find and score single events: cyclones, and extremes of heat and cold."""

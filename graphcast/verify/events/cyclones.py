@@ -1,0 +1,235 @@
+"""Find and track cyclones with ECMWF's tracker, as the GraphCast paper adapted it."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import xarray as xr
+
+from graphcast._util.errors import InputError, check_count, check_function, check_holds
+from graphcast.graph.sphere import (
+    EARTH_RADIUS_KM,
+    Place,
+    check_place,
+    distance_km,
+    normalised,
+    to_xyz,
+)
+from graphcast.verify.events.lows import PRESSURE, TROPICS, Criteria, Lows
+from graphcast.weather.grids import MEMBER, PLANE, RUN, on_grid_of
+from graphcast.weather.meaning import check_is_weather
+from graphcast.weather.opening import Sources, open_forecast, open_weather
+from graphcast.weather.origin import credited
+from graphcast.weather.times import HOUR, LEAD, STEP, Time, format_time, parse_time
+
+Frames = Iterator[tuple[np.datetime64, xr.Dataset]]
+_NOTES = "skipped", "ended"
+
+
+def find_lows(
+    weather: Sources, time: Time | None = None, *, most: int = 12, criteria: Criteria | None = None
+) -> xr.Dataset:
+    """Find the centres of the cyclones at one time, the deepest first.
+
+    Args:
+        weather: Anything that `open_weather` takes. It needs `mean_sea_level_pressure`.
+        time: The time to search, in UTC. The default is the first of the data.
+        most: The largest number of lows to return.
+        criteria: The tests that a low must pass. The default is scaled to the grid's spacing.
+
+    Returns:
+        `latitude` and `longitude` in degrees, and `pressure` and `depth` in Pa, on the axis `low`.
+        The depth is how far a centre lies below the mean pressure of its surroundings.
+    """
+    check_count(1, 10**9, most=most)
+    weather = open_weather(weather)
+    frame = Lows(next(_frames(weather, time))[1], criteria)
+    depths = {point: frame.depth(point) for point in frame.minima}
+    found: list[int] = []
+    for point in sorted(depths, key=lambda p: -depths[p]):
+        if len(found) >= most:
+            break
+        apart = distance_km(frame.points[found], frame.points[point]) > 2 * frame.criteria.search_km
+        if apart.all() and frame.passes(point, False) and frame.main_centre(point, False) == point:
+            found.append(point)
+    table = _table([frame.centre(point) for point in found], "low")
+    depth = "low", [depths[point] for point in found], {"units": "Pa"}
+    return credited(table.assign(depth=depth), weather)
+
+
+def track(
+    weather: Sources,
+    place: Place,
+    time: Time | None = None,
+    *,
+    forecast: Sources | None = None,
+    until: Time | None = None,
+    criteria: Criteria | None = None,
+    on_frame: Callable[[], object] = lambda: None,
+) -> xr.Dataset:
+    """Follow the cyclone near a place, through the weather or through a forecast.
+
+    Args:
+        weather: Anything that `open_weather` takes. With a `forecast`, it supplies the land-sea
+            mask, and the initial state if the forecast has no lead 0.
+        place: Where the cyclone is at the start, as (latitude, longitude) in degrees.
+        time: The start in UTC. The default is the forecast's initial time, or without a forecast
+            the first time of the weather.
+        forecast: A forecast from one initial time, as anything that `open_forecast` takes.
+        until: The last time to track, in UTC. The default is the end of the data.
+        criteria: The tests that a low must pass. The default is scaled to the grid's spacing.
+        on_frame: A function that is called before each frame. It may raise to cancel.
+
+    Returns:
+        `latitude` and `longitude` in degrees and `pressure` in Pa, by `time`. The attributes name
+        the tests that were `skipped` for lack of a variable, and why the track `ended`. An
+        experiment or an ensemble gives tracks on its axis `run` or `number`, which are NaN after
+        they end; `skipped` and `ended` are then coordinates on that axis.
+
+    Raises:
+        InputError: There is no cyclone near the place.
+    """
+    check_place(place)
+    check_function(on_frame=on_frame)
+    weather = open_weather(weather)
+    runs, sources, opened = None, [_frames(weather, time)], weather
+    if forecast is not None:
+        opened = open_forecast(forecast)
+        runs = next((opened[axis] for axis in (RUN, MEMBER) if axis in opened.dims), None)
+        each = [opened] if runs is None else [opened.sel({runs.name: run}) for run in runs.values]
+        sources = [_forecast_frames(weather, one, time) for one in each]
+    tracks = [_follow(_six_hourly(frames, until), place, criteria, on_frame) for frames in sources]
+    if not any(one.sizes["time"] for one in tracks):
+        raise InputError(f"There is no cyclone within reach of this place: {tracks[0].ended}.")
+    if runs is None:
+        return credited(tracks[0], opened, weather)
+    notes = {name: (runs.name, [one.attrs[name] for one in tracks]) for name in _NOTES}
+    together = xr.concat([one.drop_attrs(deep=False) for one in tracks], runs.name, join="outer")
+    return credited(together.assign_coords({runs.name: runs.values, **notes}), opened, weather)
+
+
+def track_errors(forecast: xr.Dataset, truth: xr.Dataset) -> xr.DataArray:
+    """Compute the distance between two tracks, at the times that both have.
+
+    Args:
+        forecast: A result of `track`, which may have the axis `run` or `number`.
+        truth: The track to compare with, in the same layout.
+
+    Returns:
+        The great-circle distance in km, on ([run,] time). It is NaN after a run's track has ended.
+    """
+    check_holds(PLANE, "the result of `track`", forecast=forecast, truth=truth)
+    for one in forecast, truth:
+        if "time" in one.indexes and (repeats := one.indexes["time"].duplicated()).any():
+            when = format_time(one.time.values[repeats][0])
+            raise InputError(f"Expected the track of one storm, got several positions at {when}.")
+    errors = xr.apply_ufunc(
+        lambda *degrees: distance_km(to_xyz(*degrees[:2]), to_xyz(*degrees[2:])),
+        *(one[axis] for one in (forecast, truth) for axis in PLANE),
+        join="inner",
+        keep_attrs=False,
+    )
+    errors = errors.drop_vars(_NOTES, errors="ignore").transpose(
+        RUN, MEMBER, ..., missing_dims="ignore"
+    )
+    return credited(errors.rename("track_error").assign_attrs(units="km"), forecast, truth)
+
+
+def _follow(
+    frames: Frames, place: Place, criteria: Criteria | None, on_frame: Callable[[], object]
+) -> xr.Dataset:
+    """Return one track, which is empty if no low is near the place."""
+    rows: list[tuple[float, float, float]] = []
+    times: list[np.datetime64] = []
+    skipped: set[str] = set()
+    earlier: Lows | None = None
+    here, motion, warm_core, ended = to_xyz(*place), None, None, "the data ends"
+    for when, fields in frames:
+        on_frame()
+        frame = Lows(fields, criteria)
+        if not np.isfinite(frame.pressure).all():
+            continue  # a time that only other variables have
+        guess, reach = here, frame.criteria.search_km
+        if earlier:
+            guess = _guess(earlier, here, motion, (when - times[-1]) / HOUR)
+            reach *= max(1, (when - times[-1]) / STEP)
+        away = distance_km(frame.points[frame.minima], guess)
+        near = frame.minima[np.argsort(away)][: (away <= reach).sum()]
+        point = next((p for p in near if frame.passes(p, bool(warm_core))), None)
+        skipped |= frame.skipped | (earlier.skipped if earlier else set())
+        if point is None:
+            ended = (
+                f"no low {'passes the tests' if len(near) else 'is near'} at {format_time(when)}"
+            )
+            break
+        if earlier:  # a jump to the main centre is no motion, and would mislead the next guess
+            motion = (to_xyz(*frame.centre(point)[:2]) - here) / ((when - times[-1]) / HOUR)
+        rows.append(frame.centre(frame.main_centre(point, bool(warm_core))))
+        times.append(when)
+        earlier, here = frame, to_xyz(*rows[-1][:2])
+        if warm_core is None:
+            chosen = frame.criteria.warm_core
+            warm_core = abs(rows[0][0]) < TROPICS if chosen is None else chosen
+    result = _table(rows, "time").assign_coords(time=np.array(times, "datetime64[ns]"))
+    return result.assign_attrs(skipped=", ".join(sorted(skipped)), ended=ended)
+
+
+def _frames(weather: xr.Dataset, time: Time | None) -> Frames:
+    _check(weather, "data")
+    times = weather.time.values
+    first = times[0] if time is None else parse_time(time)
+    if first not in weather.indexes["time"]:
+        raise InputError(f"The data has no frame at {format_time(first)}.")
+    for i in range(np.searchsorted(times, first), len(times)):
+        yield times[i], weather.isel(time=i)
+
+
+def _forecast_frames(weather: xr.Dataset, forecast: xr.Dataset, time: Time | None) -> Frames:
+    _check(forecast, "forecast")
+    if forecast.sizes["time"] > 1:
+        raise InputError(f"Expected one initial time, got {forecast.sizes['time']}; select one.")
+    forecast, weather = forecast.isel(time=0), on_grid_of(forecast, weather)
+    init = forecast.time.values[()]
+    first, valid = init if time is None else parse_time(time), init + forecast[LEAD].values
+    if first <= init and forecast[PRESSURE].isel({LEAD: valid == init}).count() == 0:
+        yield next(_frames(weather, init))
+    land = {name: weather[name] for name in ["land_sea_mask"] if name in weather}
+    for j in np.flatnonzero(valid >= max(first, init)):
+        yield valid[j], forecast.isel({LEAD: j}).assign(land)
+
+
+def _check(data: xr.Dataset, role: str) -> None:
+    if PRESSURE not in data or "time" not in data.dims:
+        raise InputError(f"Tracking needs {PRESSURE}, which the {role} lacks.")
+    check_is_weather(data[[PRESSURE]], "Tracking")
+    if MEMBER in data.dims:
+        raise InputError(f"The {role} has {data.sizes[MEMBER]} ensemble members; select one.")
+
+
+def _six_hourly(frames: Frames, until: Time | None) -> Frames:
+    """Thin the frames, since the criteria are for steps of six hours, and stop at `until`."""
+    last, upcoming = None if until is None else parse_time(until), None
+    for when, fields in frames:
+        if last is not None and when > last:
+            break
+        if upcoming is None or when >= upcoming:
+            yield when, fields
+            upcoming = when + STEP
+
+
+def _guess(frame: Lows, here: np.ndarray, motion: np.ndarray | None, hours: float) -> np.ndarray:
+    """Predict the next position from the mean of the last motion and the steering wind.
+
+    `motion` is in radians per hour.
+    """
+    motions = [] if motion is None else [motion]
+    if (wind := frame.steering(here)) is not None:
+        motions.append(wind * 3.6 / EARTH_RADIUS_KM)
+    return normalised(here + (hours * np.mean(motions, axis=0) if motions else 0))
+
+
+def _table(rows: list[tuple[float, float, float]], axis: str) -> xr.Dataset:
+    columns = np.reshape(rows, (-1, 3)).T
+    names = {"latitude": "degrees_north", "longitude": "degrees_east", "pressure": "Pa"}
+    return xr.Dataset(
+        {n: (axis, v, {"units": names[n]}) for n, v in zip(names, columns, strict=True)}
+    )

@@ -1,0 +1,93 @@
+"""The statistics of an ensemble. Members are on the first axis."""
+
+from typing import TypeVar
+
+import numpy as np
+import xarray as xr
+
+from graphcast.verify.align.alignment import Aligned
+from graphcast.verify.align.reading import Block
+from graphcast.verify.regions import Region
+from graphcast.verify.sums import Named
+
+MEMBERS = "members"  # a coordinate of an ensemble's scores, with their number
+Scores = TypeVar("Scores", xr.Dataset, xr.DataArray)
+
+
+def crps(members: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Return the fair CRPS at each point. That of one member is its absolute error."""
+    count, errors = len(members), np.sort(members - truth, axis=0)
+    # In ascending order, each member is above so many more than it is below.
+    pairs = np.tensordot(2 * np.arange(count) - count + 1, errors, 1)
+    return abs(errors).mean(0) - pairs / max(1, count * (count - 1))
+
+
+def variance(members: np.ndarray) -> np.ndarray:
+    return members.var(0, ddof=1) if len(members) > 1 else np.full(members.shape[1:], np.nan)
+
+
+def rank_statistics(region: Region, ranks: int, aligned: Aligned, block: Block) -> Named:
+    """Return the area at each rank of the truth, on (lead, rank). Ties share theirs evenly."""
+    areas = _usable_areas(region, aligned, block)
+    below, tied = (block.members < block.truth).sum(0), (block.members == block.truth).sum(0)
+    shares = areas / (tied + 1)
+    steps = _histograms(below, shares, ranks + 1) - _histograms(below + tied + 1, shares, ranks + 1)
+    return {"area": steps.cumsum(1)[:, :-1].clip(min=0)}
+
+
+def rank_shares(sums: Named) -> Named:
+    return {"share": sums["area"] / sums["area"].sum(-1, keepdims=True)}
+
+
+def event_statistics(
+    region: Region, threshold: float, below: bool, aligned: Aligned, block: Block
+) -> Named:
+    """Return the area and the events' area, on (lead, number of members that foresee one)."""
+    passes = np.less if below else np.greater
+    areas, votes = _usable_areas(region, aligned, block), passes(block.members, threshold).sum(0)
+    weights = {"area": areas, "events": areas * passes(block.truth, threshold)}
+    return {name: _histograms(votes, own, len(block.members) + 1) for name, own in weights.items()}
+
+
+def brier_scores(sums: Named) -> Named:
+    """Return Murphy's partition, repeated along the probabilities, and the reliability curve."""
+    area, events = sums["area"], sums["events"]
+    share, frequency = rank_shares(sums)["share"], events / area
+    probability = np.linspace(0, 1, area.shape[-1])
+    base = events.sum(-1, keepdims=True) / area.sum(-1, keepdims=True)
+
+    def mean_square(distance: np.ndarray) -> np.ndarray:
+        return (share * np.nan_to_num(distance) ** 2).sum(-1, keepdims=True)
+
+    parts = {
+        "reliability": mean_square(frequency - probability),
+        "resolution": mean_square(frequency - base),
+        "uncertainty": base * (1 - base),
+    }
+    parts = {"brier": parts["reliability"] - parts["resolution"] + parts["uncertainty"], **parts}
+    curves = {"frequency": frequency, "share": share}
+    return {name: np.broadcast_to(part, area.shape) for name, part in parts.items()} | curves
+
+
+def _usable_areas(region: Region, aligned: Aligned, block: Block) -> np.ndarray:
+    """Return weights on (lead, point) that give each initial time the same say."""
+    areas = aligned.areas_in(region) * np.isfinite(block.forecast + block.truth)
+    return areas / np.maximum(areas.sum(1, keepdims=True), 1e-300)
+
+
+def _histograms(bins: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    return np.array([np.bincount(*lead, count) for lead in zip(bins, weights, strict=True)])
+
+
+def fair_spread(scores: Scores, members: int) -> Scores:
+    """Correct an ensemble's spread for its size, so that it can be compared with the mean's RMSE.
+
+    Args:
+        scores: The result of `score`, or one variable of it.
+        members: The number of members.
+
+    Returns:
+        The spread times the root of (members + 1) / members, in the variable's SI unit and
+        without the axis `metric`.
+    """
+    return scores.sel(metric="spread", drop=True) * np.sqrt(1 + 1 / members)

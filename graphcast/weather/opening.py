@@ -1,0 +1,274 @@
+"""Open the sources that a user names as one lazy, canonical dataset."""
+
+import os
+import re
+import warnings
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+
+import numpy as np
+import xarray as xr
+
+from graphcast._util.errors import InputError, one_or_several, refuse_if_any, shown
+from graphcast.cloud.transfer import without_secrets
+from graphcast.weather.grids import MEMBER, RUN
+from graphcast.weather.layouts.analyses import (
+    at_valid_times,
+    dated_if_a_sample,
+    files_of,
+    is_model_output,
+)
+from graphcast.weather.layouts.axes import members_of
+from graphcast.weather.layouts.canonical import canonical_fields, file_of, without_file
+from graphcast.weather.layouts.forecasts import (
+    as_members,
+    forecasts_among,
+    refuse_several_models,
+    without_analyses,
+)
+from graphcast.weather.layouts.merge import merge_fields, of_one_meaning
+from graphcast.weather.layouts.rain import with_six_hour_rain
+from graphcast.weather.layouts.time_axes import is_start_attribute
+from graphcast.weather.lazy import without_filled_gaps
+from graphcast.weather.origin import credited
+from graphcast.weather.provenance import (
+    LeftOut,
+    Reason,
+    is_remote,
+    lasting,
+    left_out_of,
+    provenance_of,
+    with_provenance,
+)
+from graphcast.weather.sources.feeds import FEEDS
+from graphcast.weather.sources.formats import decoded, open_place
+from graphcast.weather.sources.locate import locate
+from graphcast.weather.sources.store_format import RECORD, UNFINISHED, check_subset, finished
+from graphcast.weather.terrain import TERRAIN
+from graphcast.weather.times import HOUR, LEAD, Time, format_time, parse_time
+from graphcast.weather.variables import SIX_HOURLY, VARIABLES, is_rain
+
+Source = str | os.PathLike[str] | xr.Dataset | xr.DataArray
+Sources = Source | Sequence[Source]
+Opened = list[tuple[str, xr.Dataset]]
+CALIBRATION = "ensemble_caveat"  # an attribute, with a sentence for whoever reads the spread
+YEAR_LENGTH = "days_in_year"  # of a climatology whose `dayofyear` follows one kind of year
+IN_MEMORY = "the dataset"
+
+
+class NotWeather(InputError):
+    """Raised when weather is asked for, and the source is a forecast."""
+
+
+def open_weather(sources: Sources) -> xr.Dataset:
+    """Open weather as one lazy dataset.
+
+    Args:
+        sources: "demo", a name from `graphcast sources`, a NetCDF, GRIB or zip file, a Zarr store,
+            a folder, a glob, a URL, or an xarray dataset or array. A list of them is merged.
+
+    Returns:
+        A dataset with GraphCast's long names and SI units, on (time, level, latitude, longitude).
+        Axes ascend, with times in UTC, levels in hPa and longitudes from 0 to 360°. Variables that
+        are not in the table of variables keep their names and units.
+    """
+    if (same := _already_open(sources, as_forecast=False)) is not None:
+        return same
+    opened, left_out = [], LeftOut()
+    for name, dataset in _open_all(sources):
+        check_subset(dataset, name)
+        with _naming_source(name):
+            dataset = dated_if_a_sample(dataset, or_may_be=True)
+            if is_model_output(dataset):  # a forecast among the files is not weather
+                left_out[name] = Reason.IS_A_FORECAST
+            else:
+                opened.append((name, dataset))
+    if left_out and not opened:
+        raise NotWeather(f"Expected weather, but {next(iter(left_out))} is a forecast.")
+    fields = at_valid_times(of_one_meaning(_fields(opened, left_out), left_out), left_out)
+    read_from = files_of(fields)
+    for _, dataset in opened:
+        for name, files in provenance_of(dataset).read_from.items():
+            read_from[name] = files | read_from.get(name, set())
+    return _sealed(with_provenance(_merged(fields, opened, left_out), read_from=read_from))
+
+
+def open_forecast(
+    sources: Sources, init: Time | None = None, *, finished_only: bool = False
+) -> xr.Dataset:
+    """Open forecasts in any tool's layout as one lazy dataset.
+
+    Args:
+        sources: The same kinds of source as `open_weather` takes. A feed gives its centre's own
+            forecasts.
+        init: The initial time in UTC, for files that do not state it.
+        finished_only: Whether to open the finished initial times of an unfinished store, which
+            otherwise raises `InputError`.
+
+    Returns:
+        A dataset with GraphCast's long names and SI units, on (time, prediction_timedelta, level,
+        latitude, longitude). `time` is the initial time, and levels are in hPa. An ensemble has
+        the axis `number` first.
+    """
+    start = None if init is None else parse_time(init)
+    forecast = _already_open(sources, as_forecast=True)
+    if forecast is None:
+        forecast = _sealed(_forecast(sources, start, finished_only))
+    if start is not None and start not in forecast.indexes["time"]:
+        raise InputError(
+            f"The forecast says that it starts at {format_time(forecast.time.values[0])}, not at "
+            f"{format_time(start)}. Give an initial time only for files that have none."
+        )
+    return forecast
+
+
+def _forecast(sources: Sources, start: np.datetime64 | None, finished_only: bool) -> xr.Dataset:
+    left_out = LeftOut()
+    opened = [
+        (name, dated_if_a_sample(finished(dataset, name, finished_only), or_may_be=False))
+        for name, dataset in _open_all(sources, as_forecasts=True)
+    ]
+    each = [_fields([one], left_out, start) for one in opened]
+    kept = set(map(id, of_one_meaning([*chain(*each)], left_out)))
+    each = [[field for field in own if id(field) in kept] for own in each]
+    labels = members_of([dataset for _, dataset in opened])
+    fields = forecasts_among(as_members([*zip(labels, each, strict=True)]), start, left_out)
+    files = set(map(file_of, fields))
+    used = [dataset for name, dataset in opened if name in files]
+    refuse_several_models(used)
+    forecast = without_analyses(_merged(fields, opened, left_out))
+    forecast.attrs = _shared_attributes(used) | forecast.attrs
+    files -= {feed.url for feed in FEEDS.values()}  # whose analyses are in other files
+    terrain = next((without_file(f) for f in chain(*each) if f.name == TERRAIN), None)
+    if re.search("[ -]intn?time,", str(used[0].attrs.get("history"))):
+        terrain = None  # CDO's interpolation leaves random numbers in a field without times
+    return with_provenance(
+        forecast,
+        files=frozenset(files.union(*(provenance_of(data).files for data in used))),
+        terrain=provenance_of(used[0]).terrain if terrain is None else terrain,
+    )
+
+
+def _shared_attributes(sources: list[xr.Dataset]) -> dict:
+    """Return the first source's attributes, less those that are not true of all."""
+    attributes = {k: v for k, v in lasting(sources[0].attrs).items() if not is_start_attribute(k)}
+    if len(sources) > 1:
+        attributes.pop(RECORD, None)
+        attributes[UNFINISHED] = sum(data.attrs.get(UNFINISHED, 0) for data in sources)
+    return attributes
+
+
+def _already_open(sources: Sources, as_forecast: bool) -> xr.Dataset | None:
+    match listed(sources):
+        case [xr.Dataset() as only] if _is_open(only, as_forecast):
+            return without_filled_gaps(only)
+    return None
+
+
+def listed(sources: Sources) -> Sequence[Source]:
+    kinds, wanted = str | os.PathLike | xr.Dataset | xr.DataArray, "a path, a name or a dataset"
+    each = [sources] if isinstance(sources, kinds) else one_or_several(sources, wanted, 10**6)
+    for source in each:
+        if not isinstance(source, kinds):
+            raise InputError(f"Expected {wanted}, or a list of them, got {shown(source)}.")
+    return each
+
+
+def _open_all(sources: Sources, as_forecasts: bool = False) -> Opened:
+    opened: Opened = []
+    for source in listed(sources):
+        if isinstance(source, xr.DataArray):
+            source = credited(source.to_dataset(name=source.name or "unnamed"), source)
+        if isinstance(source, xr.Dataset):
+            opened.append((IN_MEMORY, without_filled_gaps(source)))
+        else:
+            for place in locate(source):
+                datasets = open_place(place, as_forecasts)
+                opened += [(without_secrets(place), dataset) for dataset in datasets]
+    return [(name, decoded(dataset, name)) for name, dataset in opened]
+
+
+@contextmanager
+def _naming_source(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"Cannot use {name}: {str(error).rstrip('.')}.") from None
+
+
+def _fields(
+    opened: Opened, left_out: LeftOut, init: np.datetime64 | None = None
+) -> list[xr.DataArray]:
+    fields: list[xr.DataArray] = []
+    for name, dataset in opened:
+        with _naming_source(name):
+            fields += canonical_fields(dataset, name, left_out, init)
+    return fields
+
+
+def _merged(fields: list[xr.DataArray], opened: Opened, left_out: LeftOut) -> xr.Dataset:
+    merged = merge_fields(fields, left_out) if fields else xr.Dataset()
+    found_now = left_out.keys() & VARIABLES
+    earlier = [provenance_of(dataset) for _, dataset in opened]  # what they found still holds
+    for (_, dataset), record in zip(opened, earlier, strict=True):
+        left_out |= record.left_out
+        merged.attrs |= {YEAR_LENGTH: days} if (days := dataset.attrs.get(YEAR_LENGTH)) else {}
+    merged = credited(merged, *(dataset for _, dataset in opened))
+    found = {
+        part: value
+        for record in earlier
+        for part in ("thinned_to", "is_remote", "is_archive", "feed")
+        if (value := getattr(record, part))
+    }
+    merged = with_provenance(merged, left_out=left_out, **found)
+    if not (merged := with_six_hour_rain(merged, remote=is_remote(merged))):
+        reasons = [f"{name}: {why}" for name, why in left_out_of(merged).items()]
+        refuse_if_any(reasons, "No field can be used")
+        raise InputError("The data holds no field on axes of latitude and longitude.")
+    for name in found_now:
+        warnings.warn(f"{name} is left out: {left_out[name]}.", stacklevel=3)
+    return merged
+
+
+def _sealed(data: xr.Dataset) -> xr.Dataset:
+    """Return the dataset with a note of its layout, as the reader leaves it."""
+    return with_provenance(data, layout={n: _layout(v) for n, v in data.variables.items()})
+
+
+def _is_open(data: xr.Dataset, as_forecast: bool) -> bool:
+    """Return whether the reader gave this dataset, or one that it is only a selection from.
+
+    Attributes outlive renaming, transposing and the like, so the layout is compared.
+    """
+    before = provenance_of(data).layout
+    rains, all_rains = ({n for n in names if is_rain(n)} for names in (data, before))
+    return (
+        bool(data)
+        and (LEAD in data.dims) == as_forecast
+        and set(data.dims) == set(data.indexes)
+        and all(_is_same(before.get(n), _layout(v)) for n, v in data.variables.items())
+        and all(_is_canonical(data, axis) for axis in data.indexes)
+        and (SIX_HOURLY in rains or rains in (set(), all_rains))  # else it may have to be summed
+    )
+
+
+def _layout(variable: xr.Variable) -> tuple:
+    return variable.dims, variable.dtype, lasting(variable.attrs)
+
+
+def _is_same(before: tuple | None, now: tuple) -> bool:
+    # As text, since an attribute may be an array.
+    return before is not None and before[:2] == now[:2] and repr(before[2]) == repr(now[2])
+
+
+def _is_canonical(data: xr.Dataset, axis: Hashable) -> bool:
+    labels = data.indexes[axis]
+    if len(labels) < (2 if axis == MEMBER else 1) or not labels.is_unique:
+        return False
+    first, last = labels[0], labels[-1]
+    return (axis == RUN or labels.is_monotonic_increasing) and not (
+        (axis == "longitude" and not 0 <= first <= last < 360)
+        or (axis == "level" and last > 1100)
+        or (axis == LEAD and first < 0 * HOUR)
+    )
