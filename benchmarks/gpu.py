@@ -12,7 +12,7 @@ import torch
 
 SPEED = "-m", "benchmarks.speed", "--device", "cuda", "--no-baselines", "--sizes"
 PAPER = *SPEED, "graphcast"
-FOLDERS = "tests/model", "tests/probe", "tests/train", "tests/forecast/test_ensembles.py"
+FOLDERS = "tests/model", "tests/probe", "tests/train", "tests/forecast/test_ensemble.py"
 _OF_A_STEP = r"^  (?:step|compute|peak memory|CUDA graph) +(.*)"
 RUNS = {  # Python's arguments, the environment, and the lines that go into the table
     "Tests": (

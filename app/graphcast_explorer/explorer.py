@@ -12,8 +12,8 @@ from graphcast.probe import Dictionary
 from graphcast.weather import Sources, Time
 from graphcast_explorer.panel_workarounds import load_extensions
 from graphcast_explorer.session.catalogue import Catalogue, ModelSource
-from graphcast_explorer.session.state import State
-from graphcast_explorer.shell.frame import Frame
+from graphcast_explorer.session.state import Session
+from graphcast_explorer.shell.frame import PageLayout
 from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.talks import url
 from graphcast_explorer.talks.navigation import Navigator
@@ -71,11 +71,11 @@ class Explorer(pn.viewable.Viewer):
         )
         if allow_downloads is None:
             allow_downloads = visitors.is_at_this_machine()
-        self.state = State(catalogue, allow_downloads)
+        self.state = Session(catalogue, allow_downloads)
         self.screen = Screen(self.state)
         self._navigator, words = Navigator(self.screen), visitors.asked_for()
         self._navigator.dress(words)
-        self._frame = Frame(self.screen, self._navigator, visitors.is_served())
+        self._frame = PageLayout(self.screen, self._navigator, visitors.is_served())
         self.views, self.tabs = self.screen.views, self._frame.tabs
         if not visitors.is_served():
             self.screen.wake()

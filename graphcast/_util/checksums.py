@@ -22,19 +22,19 @@ from graphcast._util.writing import write_whole
 
 FOLDER, LAYOUT = "time/checksums", "layout"
 STAGED = f"{FOLDER}/staged"
-Sums = dict[str, Any]
+Checksums = dict[str, Any]
 
 
-def of(store: Path, keys: Iterable[str]) -> Sums:
+def of(store: Path, keys: Iterable[str]) -> Checksums:
     """Return each file's checksum, or None if it is absent, as a chunk with only NaN is."""
-    sums: Sums = dict.fromkeys(keys)
+    sums: Checksums = dict.fromkeys(keys)
     for key in sums:
         with suppress(FileNotFoundError):
             sums[key] = zlib.crc32((store / key).read_bytes())
     return sums
 
 
-def hold(store: Path, sums: Sums) -> bool:
+def hold(store: Path, sums: Checksums) -> bool:
     """Return whether all the files in `sums` match their checksums."""
     try:
         return of(store, sums) == sums
@@ -50,7 +50,7 @@ def seal(store: Path, keys: Iterable[str] | None = None) -> None:
     write(store, LAYOUT, [sums])
 
 
-def layout(store: Path) -> Sums:
+def layout(store: Path) -> Checksums:
     return dict(_load(store, LAYOUT)[1])
 
 
@@ -94,11 +94,11 @@ def layout_holds(store: Path) -> bool:
     return True
 
 
-def write(store: Path, name: str | int, lines: Iterable[Sums]) -> None:
+def write(store: Path, name: str | int, lines: Iterable[Checksums]) -> None:
     write_whole(store / FOLDER / str(name), *(f"{json.dumps(line)}\n".encode() for line in lines))
 
 
-def read(store: Path, name: str | int) -> list[Sums]:
+def read(store: Path, name: str | int) -> list[Checksums]:
     """Return the lines of the checksum list `name`, up to the first damaged line."""
     return list(_load(store, name)[0])
 
@@ -143,7 +143,7 @@ def _damaged(store: Path, how: str) -> InputError:
     )
 
 
-def _load(store: Path, name: str | int) -> tuple[list[Sums], Sums]:
+def _load(store: Path, name: str | int) -> tuple[list[Checksums], Checksums]:
     try:
         return _parsed((store / FOLDER / str(name)).read_bytes())
     except (FileNotFoundError, NotADirectoryError):
@@ -151,10 +151,10 @@ def _load(store: Path, name: str | int) -> tuple[list[Sums], Sums]:
 
 
 @lru_cache(16)
-def _parsed(content: bytes) -> tuple[list[Sums], Sums]:
+def _parsed(content: bytes) -> tuple[list[Checksums], Checksums]:
     """Return the parsed lines, and one dictionary that merges them all."""
-    lines: list[Sums] = []
-    merged: Sums = {}
+    lines: list[Checksums] = []
+    merged: Checksums = {}
     for text in content.splitlines():
         try:
             merged |= (line := dict(json.loads(text)))

@@ -14,7 +14,7 @@ HEADROOM = 0.05  # the share of the cap that eviction frees, so that scans are r
 
 
 @dataclass(frozen=True)
-class Tally:
+class FolderSize:
     """A running total of a folder's size in bytes, kept in a file inside the folder.
 
     It may still count files that were deleted, so a caller that finds it at the cap scans the

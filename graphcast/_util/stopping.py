@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from graphcast._util.terminal import printable
 
-Item = TypeVar("Item")
+Yielded = TypeVar("Yielded")
 _SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _cleanups: list[Callable[[], object]] = []
 _exit_messages: list[Callable[[], str]] = []
@@ -54,7 +54,7 @@ def uninterrupted() -> Iterator[None]:
 
 
 @contextmanager
-def _listed_in(items: list[Item], item: Item) -> Iterator[None]:
+def _listed_in(items: list[Yielded], item: Yielded) -> Iterator[None]:
     items.append(item)
     try:
         yield

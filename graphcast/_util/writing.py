@@ -2,7 +2,7 @@
 
 An output has one writer, appears whole or not at all, and never takes the place of an input. It is
 first written as a draft, in a hidden folder. Only files and folders that carry this package's
-marker, as their `Kind` defines it, are replaced or removed.
+marker, as their `OutputKind` defines it, are replaced or removed.
 """
 
 import atexit
@@ -36,7 +36,7 @@ class Busy(InputError):
 
 
 @dataclass(frozen=True)
-class Kind:
+class OutputKind:
     """A kind of file or folder that this package writes, with the test that recognises it."""
 
     name: str  # with its article
@@ -50,7 +50,7 @@ class Kind:
             return False
 
 
-def starting_with(name: str, opening: str) -> Kind:
+def starting_with(name: str, opening: str) -> OutputKind:
     """Return the kind of file whose marker is its first characters."""
     marker = opening.encode()
 
@@ -58,7 +58,7 @@ def starting_with(name: str, opening: str) -> Kind:
         with path.open("rb") as stream:
             return stream.read(len(marker)) == marker
 
-    return Kind(name, has_marker)
+    return OutputKind(name, has_marker)
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Output:
 
     name: Path  # as the user gave it
     path: Path  # with links followed, so that a link stays a link
-    kind: Kind
+    kind: OutputKind
     _work: Path
 
     @contextmanager
@@ -111,7 +111,7 @@ class Output:
 
 
 @contextmanager
-def claimed(out: Path, kind: Kind, inputs: Sequence[str | Path] = ()) -> Iterator[Output]:
+def claimed(out: Path, kind: OutputKind, inputs: Sequence[str | Path] = ()) -> Iterator[Output]:
     """Lock `out` for writing within the block, or raise `Busy` if another writer has it.
 
     The lock and the drafts are in a hidden folder beside it. If the output is an existing folder,
@@ -135,7 +135,7 @@ def claimed(out: Path, kind: Kind, inputs: Sequence[str | Path] = ()) -> Iterato
 
 @contextmanager
 def replacing(
-    out: Path, kind: Kind, overwrite: bool, inputs: Sequence[str | Path] = ()
+    out: Path, kind: OutputKind, overwrite: bool, inputs: Sequence[str | Path] = ()
 ) -> Iterator[Path]:
     """Lock `out` and yield a draft's path. The draft replaces `out` if the block completes."""
     check_apart(out, inputs)
@@ -151,7 +151,7 @@ def check_apart(out: Path, inputs: Sequence[str | Path]) -> None:
             raise InputError(f"{out} would change the input {source}; write somewhere else.")
 
 
-def check_target(out: Path, kind: Kind, overwrite: bool) -> None:
+def check_target(out: Path, kind: OutputKind, overwrite: bool) -> None:
     if is_vacant(out, kind):
         return
     if not kind.is_at(out):
@@ -174,7 +174,7 @@ def check_same(out: Path, draft: Path) -> None:
         )
 
 
-def is_vacant(out: Path, kind: Kind) -> bool:
+def is_vacant(out: Path, kind: OutputKind) -> bool:
     if out.is_dir():
         return bool(kind.strays) and not entries(out)
     return not out.exists() or (not kind.strays and out.is_file() and not out.stat().st_size)
@@ -200,7 +200,7 @@ def foreign_files(folder: Path, own_name: re.Pattern[str]) -> list[Path]:
     return [p for p in unknown if p.is_file() and p.name not in _OF_THE_SYSTEM]
 
 
-def remove(path: Path, kind: Kind, only: Iterable[str] | None = None) -> None:
+def remove(path: Path, kind: OutputKind, only: Iterable[str] | None = None) -> None:
     """Remove `path`, or `only` those entries of it, if it has the marker of `kind`.
 
     Files that others put in it stay.
@@ -223,7 +223,7 @@ def remove_if_empty(folder: Path) -> None:
         folder.rmdir()
 
 
-def rename(path: Path, kind: Kind, target: Path) -> None:
+def rename(path: Path, kind: OutputKind, target: Path) -> None:
     """Rename `path` to `target`, if it has the marker of `kind` and `target` does not exist."""
     if kind.is_at(path) and not target.exists():
         path.rename(target)

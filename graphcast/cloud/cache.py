@@ -23,8 +23,8 @@ from urllib.parse import quote, unquote
 
 from graphcast._util import disks, locks, writing
 from graphcast._util.errors import InputError
-from graphcast._util.folder_size import HEADROOM, Tally
-from graphcast._util.writing import Kind
+from graphcast._util.folder_size import HEADROOM, FolderSize
+from graphcast._util.writing import OutputKind
 from graphcast.cloud.metering import setting
 from graphcast.cloud.storage import (
     format_size,
@@ -59,8 +59,11 @@ def _is_list(path: Path) -> bool:
     return all(map(_PIECE_NAME.fullmatch, lines[:-1] or lines))
 
 
-_PIECE, _LIST = Kind("a piece of the cache", _is_piece), Kind("a list of pieces", _is_list)
-_READER = Kind("a reader's file", lambda path: bool(re.fullmatch("[0-9a-f]{32}", path.stem)))
+_PIECE, _LIST = (
+    OutputKind("a piece of the cache", _is_piece),
+    OutputKind("a list of pieces", _is_list),
+)
+_READER = OutputKind("a reader's file", lambda path: bool(re.fullmatch("[0-9a-f]{32}", path.stem)))
 
 
 @dataclass(frozen=True)
@@ -139,7 +142,7 @@ def _save(path: Path, piece: Piece, limit: int) -> None:
     content = piece.content or b""
     facts = {"exists": piece.content is not None, "validators": piece.validators}
     header = json.dumps({"format": FORMAT, "crc32": zlib.crc32(content), **facts}).encode() + b"\n"
-    size, tally = len(header) + len(content), Tally(folder())
+    size, tally = len(header) + len(content), FolderSize(folder())
     with tally.locked():
         total = tally.read()
         if total + size > limit and size <= limit:
@@ -207,7 +210,7 @@ def _evict(down_to: int, store: str | None = None) -> int:
             writing.remove_if_empty(path.parent)
             writing.remove_if_empty(path.parent.parent)
             total -= pieces[path].st_size
-    Tally(folder()).write(total)
+    FolderSize(folder()).write(total)
     return total
 
 
@@ -267,4 +270,4 @@ def _listed(file: Path) -> set[Path]:
 
 
 def _locked() -> "BaseFileLock":
-    return Tally(folder()).locked()
+    return FolderSize(folder()).locked()

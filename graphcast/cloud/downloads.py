@@ -14,12 +14,12 @@ from urllib.parse import quote, unquote
 from graphcast._util.errors import InputError
 from graphcast._util.netcdf import open_netcdf
 from graphcast._util.progress import Progress, fraction_bar
-from graphcast._util.writing import PARTIAL, Busy, Kind, claimed, remove, rename
+from graphcast._util.writing import PARTIAL, Busy, OutputKind, claimed, remove, rename
 from graphcast.cloud import transfer
 from graphcast.cloud.storage import format_size, home, note_unwritable, writable
 
 BUCKET = "gs://dm_graphcast/graphcast"
-_UNFINISHED = Kind("an unfinished download", lambda path: path.name.startswith(PARTIAL))
+_UNFINISHED = OutputKind("an unfinished download", lambda path: path.name.startswith(PARTIAL))
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,8 @@ class File:
         return list(self.target.parent.glob(f"{self.unfinished_prefix}*"))
 
     @property
-    def kind(self) -> Kind:
-        return Kind("a download", self._is_a_download)
+    def kind(self) -> OutputKind:
+        return OutputKind("a download", self._is_a_download)
 
     def remove(self) -> None:
         if self.path != home() / self.key or not self.kind.is_at(self.path):

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from graphcast._util.progress import progress_bar
 
-Value = TypeVar("Value")
+Held = TypeVar("Held")
 Count = Callable[[int], object]
 Meter = Callable[[int], AbstractContextManager[Count]]
 """A meter gets the bytes that a read will take, and yields a function for those that arrive.
@@ -60,7 +60,7 @@ def rehearsal() -> dict[str, int] | None:
 
 
 @contextmanager
-def setting(variable: ContextVar[Value], value: Value) -> Iterator[Value]:
+def setting(variable: ContextVar[Held], value: Held) -> Iterator[Held]:
     before = variable.set(value)
     try:
         yield value

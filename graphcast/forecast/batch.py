@@ -23,7 +23,7 @@ from graphcast.weather.opening import CALIBRATION
 from graphcast.weather.sources.store_format import RECORD
 from graphcast.weather.times import format_time
 
-Start = tuple[Position, np.datetime64]  # a position in the store, and its initial time
+DatedPosition = tuple[Position, np.datetime64]  # a position in the store, and its initial time
 RESUMABLE = "Stopped; run this again, without --overwrite, to go on where it left off."
 REPLACE_IT = "Add --overwrite to replace it, or write somewhere else."
 
@@ -179,7 +179,7 @@ class Batch(Generic[Asked]):
         return problems
 
 
-def _has_same_inputs(store: Store, request: Work, start: Start) -> bool:
+def _has_same_inputs(store: Store, request: Work, start: DatedPosition) -> bool:
     """Return whether the stored forecast started from the inputs that the request has now.
 
     A match of either the digest or the mark is enough, since the other may be damaged.
@@ -188,7 +188,7 @@ def _has_same_inputs(store: Store, request: Work, start: Start) -> bool:
     return store.digest_at(position) == spec.digest or store.mark_at(position) == mark_of(spec)
 
 
-def _is_whole(store: Store, request: Work, start: Start) -> bool:
+def _is_whole(store: Store, request: Work, start: DatedPosition) -> bool:
     return request.steps in store.whole_leads(start[0], request.steps)
 
 
@@ -197,7 +197,7 @@ def _write(
     fingerprint: tuple,
     advance: Callable[[], None] | None,
     request: Work,
-    start: Start,
+    start: DatedPosition,
 ) -> str:
     position, time = start
     if (store.fingerprint, store.record) != (fingerprint, request.record):

@@ -26,9 +26,9 @@ from graphcast._util.terminal import show_warnings_as_notes
 from graphcast._util.writing import scratch
 from graphcast.cloud.metering import announced, metered_by, silent
 
-Subject = TypeVar("Subject")
+Shared = TypeVar("Shared")
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 _SECONDS_TO_START = 600
 _one_task = threading.Lock()  # a worker with many threads has memory for one forecast
 
@@ -50,8 +50,8 @@ class Workers:
             yield
 
     def map(
-        self, work: Callable[[Subject, Item], Result], subject: Subject, items: Iterable[Item]
-    ) -> Iterator[Result]:
+        self, work: Callable[[Shared, Item], Returned], subject: Shared, items: Iterable[Item]
+    ) -> Iterator[Returned]:
         """Yield `work(subject, item)` for each item in order, holding few results at a time.
 
         Each worker unpickles the subject only once.

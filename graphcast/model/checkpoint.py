@@ -20,7 +20,7 @@ from graphcast._util import writing, zips
 from graphcast._util.errors import InputError, check_format
 from graphcast._util.identity import stored_repr
 from graphcast._util.netcdf import open_netcdf
-from graphcast._util.writing import Kind, claimed, remove
+from graphcast._util.writing import OutputKind, claimed, remove
 from graphcast.cloud import downloads
 from graphcast.model.channels import Channels, Statistics
 from graphcast.model.config import Architecture, Task
@@ -228,7 +228,7 @@ def _strays(folder: Path) -> list[Path]:
     return [path for path in below if path.name not in {*_OWN_NAMES, ".DS_Store"}]
 
 
-MODEL = Kind("a model", _has_marker, _strays)
+MODEL = OutputKind("a model", _has_marker, _strays)
 
 
 def _statistics_near(file: Path) -> list[Path]:

@@ -9,9 +9,9 @@ from functools import cache
 from graphcast._util.errors import InputError
 from graphcast._util.formatting import write_place
 from graphcast.graph.sphere import Place, check_place
-from graphcast.place import regions
-from graphcast.place.regions import Region
+from graphcast.place import territories
 from graphcast.place.spelling import plain
+from graphcast.place.territories import Territory
 
 _DEGREES = r"([+-]?\d+(?:\.\d*)?(?:e-\d+)?)\s*°?\s*"
 _COORDINATES = re.compile(rf"\(?{_DEGREES}([NS]?)(?:\s*[,;]\s*|\s+){_DEGREES}([EW]?)\)?", re.I)
@@ -42,7 +42,7 @@ class _City:
     population: int
     name: str  # as `plain` spells it
     names: str  # in all languages, spelled likewise, with a bar around each
-    regions: tuple[Region, ...]  # its province, if that is known, and its country
+    regions: tuple[Territory, ...]  # its province, if that is known, and its country
 
     def lies_in(self, names: list[str]) -> bool:
         return all(any(region.is_called(name) for region in self.regions) for name in names)
@@ -92,7 +92,9 @@ def _city_called(text: str) -> Spot:
 
 def _readings(name: str, within: list[str]) -> list[tuple[str, list[str]]]:
     """Return the ways to read a city and its regions, since "Bangor Wales" has no comma."""
-    words = [] if regions.regions_called(name) else name.split()  # "New Mexico" is not in Mexico
+    words = (
+        [] if territories.regions_called(name) else name.split()
+    )  # "New Mexico" is not in Mexico
     splits = range(len(words) - 1, 0, -1)
     return [(name, within)] + [
         (" ".join(words[:n]), [" ".join(words[n:]), *within]) for n in splits
@@ -121,20 +123,20 @@ def _chosen(name: str, within: list[str], cities: list[_City]) -> Spot:
     return replace(first.spot, note=" ".join(note))
 
 
-def _regions_meant(name: str, within: list[str]) -> list[Region]:
+def _regions_meant(name: str, within: list[str]) -> list[Territory]:
     return [
         region
-        for region in regions.regions_called(name)
+        for region in territories.regions_called(name)
         if all(region.country and region.country.is_called(other) for other in within)
     ]
 
 
-def _stands_for(city: _City, name: str, region: Region) -> bool:
+def _stands_for(city: _City, name: str, region: Territory) -> bool:
     """Return whether the region's name is the city's too, as with Berlin, or with New York."""
     return region in city.regions and (city.name == name or city is _largest_in(region))
 
 
-def _largest_in(region: Region) -> _City | None:
+def _largest_in(region: Territory) -> _City | None:
     inside = (city for city in _cities() if region in city.regions)
     return max(inside, key=lambda city: city.population, default=None)
 
@@ -172,12 +174,12 @@ def _not_found(typed: list[str]) -> InputError:
         return _no_city(meant, _ranked(name))
     cause = f"No city of 15,000 people or more is called {', '.join(typed)!r}."
     for city_name, around in _readings(name, within):
-        unknown = [other for other in around if not regions.can_follow_a_city(other)]
+        unknown = [other for other in around if not territories.can_follow_a_city(other)]
         if cities := _ranked(city_name):
             as_typed = dict(zip(within, typed[1:], strict=True))
             blamed = (
                 f"{as_typed.get(unknown[0], unknown[0])!r} is not a known country or province. "
-                f"Only those of {regions.WITH_PROVINCES} are known, so give the country."
+                f"Only those of {territories.WITH_PROVINCES} are known, so give the country."
                 if unknown
                 else ""
             )
@@ -189,7 +191,7 @@ def _not_found(typed: list[str]) -> InputError:
     return InputError(f"{cause} {_suggested(_close_to(name))}{_BY_POSITION}")
 
 
-def _no_city(meant: list[Region], namesakes: list[_City]) -> InputError:
+def _no_city(meant: list[Territory], namesakes: list[_City]) -> InputError:
     largest = [city for region in meant if (city := _largest_in(region))]
     towns = [city for city in namesakes if city.name in meant[0].names]
     return InputError(
@@ -217,8 +219,8 @@ def _cities() -> list[_City]:
     cities = []
     for name, entry in entries:
         code, place = entry["countrycode"], _rounded(entry["latitude"], entry["longitude"])
-        country = regions.countries()[code]
-        province = regions.provinces().get((code, entry["admin1code"]))
+        country = territories.countries()[code]
+        province = territories.provinces().get((code, entry["admin1code"]))
         needs_province = code == "US" or in_country[name, code] > 1
         label = province.label if province and needs_province else country.name
         spot = Spot(place, f"{entry['name']}, {label}", entry["timezone"])

@@ -12,7 +12,7 @@ from graphcast.plot.scales import (
     MISSING as MISSING,
     PROBABILITY as PROBABILITY,
     TRUE_COLOUR as TRUE_COLOUR,
-    Scale as Scale,
+    ColourScale as ColourScale,
     palette as palette,
 )
 from graphcast.plot.scores import scorecard, skill

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from graphcast._util.errors import InputError
-from graphcast.plot.scales import MISSING, Scale
+from graphcast.plot.scales import MISSING, ColourScale
 from graphcast.weather.opening import CALIBRATION
 from graphcast.weather.origin import CREDIT, lines_of
 
@@ -86,12 +86,12 @@ def legend(owner: Axes | Figure, **options: Any) -> None:
         text.set_parse_math(False)
 
 
-def colours_of(scale: Scale) -> dict[str, Any]:
+def colours_of(scale: ColourScale) -> dict[str, Any]:
     """Return the scale as the `cmap` and `norm` of a Matplotlib call."""
     return {"cmap": ListedColormap(list(scale.palette)), "norm": Normalize(scale.low, scale.high)}
 
 
-def colour_bar(ax: Axes, scale: Scale, values: np.ndarray, label: str) -> None:
+def colour_bar(ax: Axes, scale: ColourScale, values: np.ndarray, label: str) -> None:
     """Draw the scale beside the axes, with a point at each end that the values pass."""
     ends = (values < scale.low).any() + 2 * (values > scale.high).any()
     # An inset is as tall as a map, but only a layout engine makes room for one.

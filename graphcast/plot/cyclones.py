@@ -13,7 +13,7 @@ from matplotlib.patheffects import withStroke
 from graphcast._util.errors import InputError
 from graphcast._util.formatting import write_time
 from graphcast.plot import canvas
-from graphcast.plot.geography import Window
+from graphcast.plot.geography import MapExtent
 from graphcast.verify.events.best_tracks import storms_between
 from graphcast.verify.regions import Region
 from graphcast.weather.grids import MEMBER, PLANE, RUN
@@ -43,7 +43,9 @@ def tracks(
     if not (every := [line for _, lines in groups for line in lines]):
         raise InputError("The tracks have no positions.")
     times, *points = (np.concatenate([line[key] for line in every]) for key in ("time", *PLANE))
-    window = Window.around(points[0], points[1], 5) if region is None else Window.of_region(region)
+    window = (
+        MapExtent.around(points[0], points[1], 5) if region is None else MapExtent.of_region(region)
+    )
 
     (ax,) = canvas.panels(ax, window.figure_size)
     degrees = window.draw(ax, canvas.GREY)

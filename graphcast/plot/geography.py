@@ -21,7 +21,7 @@ _TURNS = -720, -360, 0, 360, 720
 
 
 @dataclass(frozen=True)
-class Window:
+class MapExtent:
     """Bounds in degrees. East is above west, so across the date line it is above 180."""
 
     south: float = -90

@@ -11,8 +11,8 @@ from graphcast._util.errors import InputError, is_number, one_or_several
 from graphcast._util.formatting import write_time
 from graphcast.plot import canvas
 from graphcast.plot.choices import Lead, forecast_or_weather
-from graphcast.plot.geography import Window
-from graphcast.plot.scales import MISSING, Scale
+from graphcast.plot.geography import MapExtent
+from graphcast.plot.scales import MISSING, ColourScale
 from graphcast.plot.snapshots import Snapshot, snapshot
 from graphcast.verify.regions import Region
 from graphcast.weather.derived import levels_of, shared_levels
@@ -64,11 +64,11 @@ def map(
         raise InputError(f"Expected limits as (lowest, highest), got {limits!r}.")
     entry = shown.variable
 
-    def scale_of(values: np.ndarray) -> Scale:
+    def scale_of(values: np.ndarray) -> ColourScale:
         quantity = entry.quantity
         if limits is None or quantity.signed:
-            return Scale.of_field(entry, values if limits is None else np.array(limits))
-        return Scale.spanning(*limits, quantity.colours, quantity.shown.name, reach=0.88)
+            return ColourScale.of_field(entry, values if limits is None else np.array(limits))
+        return ColourScale.spanning(*limits, quantity.colours, quantity.shown.name, reach=0.88)
 
     field = entry.for_display(shown.values)
     return _draw(field, scale_of, [shown.heading, shown.when], canvas.notes_of(opened), region, ax)
@@ -127,8 +127,8 @@ def difference(
             title.append(f"What is subtracted is the {theirs.qualifier}")
     unit = first.meaning.variable.quantity.shown
 
-    def scale_of(values: np.ndarray) -> Scale:
-        return Scale.about_zero(values if limit is None else np.array(limit), unit.name)
+    def scale_of(values: np.ndarray) -> ColourScale:
+        return ColourScale.about_zero(values if limit is None else np.array(limit), unit.name)
 
     return _draw(field / unit.scale, scale_of, title, canvas.notes_of(*both), region, ax)
 
@@ -176,13 +176,13 @@ def _subtraction(first: Snapshot, second: Snapshot) -> list[str]:
 
 def _draw(
     field: xr.DataArray,
-    scale_of: Callable[[np.ndarray], Scale],
+    scale_of: Callable[[np.ndarray], ColourScale],
     title: Sequence[str],
     notes: Sequence[str],
     region: Region | None,
     ax: Axes | None,
 ) -> Figure:
-    window = Window.of_grid(field) if region is None else Window.of_region(region)
+    window = MapExtent.of_grid(field) if region is None else MapExtent.of_region(region)
     if not (parts := list(window.cells(field))):
         raise InputError(f"The region {region} is outside the data's {describe_grid(field)}.")
     seen = np.concatenate([values[np.isfinite(values)] for *_, values in parts])

@@ -19,7 +19,7 @@ MESH_LEVELS = ("#ffffff", "#ffc53d", "#ff7a45", "#3ecfcf", "#8f86f5", "#52a35f",
 
 
 @dataclass(frozen=True)
-class Scale:
+class ColourScale:
     low: float
     high: float
     palette: tuple[str, ...]
@@ -80,7 +80,7 @@ class Scale:
         ]
 
 
-TRUE_COLOUR = Scale(0, 1, (), "")  # for values that are red, green and blue, from 0 to 1
+TRUE_COLOUR = ColourScale(0, 1, (), "")  # for values that are red, green and blue, from 0 to 1
 
 
 def _rounded_up(value: float) -> float:
@@ -91,4 +91,4 @@ def palette(name: str, bands: int, reach: float = 1) -> tuple[str, ...]:
     return tuple(to_hex(colour) for colour in colormaps[name](np.linspace(0, reach, bands)))
 
 
-PROBABILITY = Scale(0, 100, palette("BuPu", 10, 0.8), "%")
+PROBABILITY = ColourScale(0, 100, palette("BuPu", 10, 0.8), "%")

@@ -11,7 +11,7 @@ from graphcast._util.errors import InputError
 from graphcast.plot import canvas
 from graphcast.plot.choices import at_level, pick
 from graphcast.plot.evaluations import Scored, evaluated, name_region, narrowed, notes_of
-from graphcast.plot.scales import MISSING, Scale
+from graphcast.plot.scales import MISSING, ColourScale
 from graphcast.verify import tables
 from graphcast.verify.evaluation import Evaluation
 from graphcast.verify.metrics.probabilities import MEMBERS, fair_spread
@@ -132,7 +132,7 @@ def scorecard(
     against = others.values[pick(others, against, "baseline") if against else 0]
     card = tables.scorecard(table.expand_dims("region"), str(against), table.region.item())
     values, days = 100 * card.sel(estimate="value").values, _days(card)
-    scale = Scale.about_zero(np.nan_to_num(values).clip(-100, 100), "%")
+    scale = ColourScale.about_zero(np.nan_to_num(values).clip(-100, 100), "%")
 
     (ax,) = canvas.panels(ax, (8, 1.8 + 0.16 * len(values)))
     ax.set_facecolor(MISSING)

@@ -14,14 +14,14 @@ from graphcast.graph import Grid
 from graphcast.model.hardware.memory import free_memory
 from graphcast.model.rollout import Frame
 from graphcast.train.parallel import local_processes
-from graphcast.train.screening import Screen
+from graphcast.train.screening import TrainingCheck
 from graphcast.weather.fitting import complete_times
 from graphcast.weather.provenance import is_remote
 from graphcast.weather.times import STEP, among
 
 Arrays = dict[str, np.ndarray]
 """The variables at one time, each a (point, level) array."""
-Window = tuple[np.datetime64, list[Frame]]
+Example = tuple[np.datetime64, list[Frame]]
 """One training example: its initial time, and its two input frames followed by its targets."""
 TOO_FEW_FRAMES = "Training needs at least three complete frames 6 hours apart, without NaN."
 _TRIES = 500
@@ -32,9 +32,13 @@ class Examples:
     """Frames and windows of the weather. Any with implausible values raises `ImplausibleError`."""
 
     def __init__(
-        self, weather: xr.Dataset, screen: Screen | None = None, *, stream: bool | None = None
+        self,
+        weather: xr.Dataset,
+        screen: TrainingCheck | None = None,
+        *,
+        stream: bool | None = None,
     ) -> None:
-        self.screen = screen or Screen(weather)
+        self.screen = screen or TrainingCheck(weather)
         self.weather, self.grid = weather, Grid.of(weather)
         self.times = complete_times(weather)
         self.names = [str(name) for name in weather if "time" in weather[name].dims]
@@ -109,7 +113,7 @@ class Examples:
             self._is_checked[number] = True
         return arrays
 
-    def window(self, start: np.datetime64, steps: int, device: torch.device) -> Window | None:
+    def window(self, start: np.datetime64, steps: int, device: torch.device) -> Example | None:
         """Read the window that begins at `start`, or return None if it has a missing value."""
         times, read = start + np.arange(-1, steps + 1) * STEP, []
         for time in times:
@@ -122,7 +126,7 @@ class Examples:
             for arrays in read
         ]
 
-    def draw(self, random: np.random.Generator, steps: int, device: torch.device) -> Window:
+    def draw(self, random: np.random.Generator, steps: int, device: torch.device) -> Example:
         """Return a random complete window of `steps` targets, or a shorter one if there is none."""
         for length in range(steps, 0, -1):
             starts = self.starts(length)

@@ -14,7 +14,7 @@ from graphcast._util.errors import InputError
 from graphcast._util.progress import fraction_bar
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.train import parallel
-from graphcast.train.examples import Examples, Window
+from graphcast.train.examples import Example, Examples
 from graphcast.train.folder import Folder, Row
 from graphcast.train.schedule import Schedule
 from graphcast.train.trainer import Trainer
@@ -93,7 +93,7 @@ class Loop:
         self.updates += 1
         return loss
 
-    def _draw(self, random: np.random.Generator, steps: int) -> tuple[Window, ...]:
+    def _draw(self, random: np.random.Generator, steps: int) -> tuple[Example, ...]:
         device = self.trainer.setting.device
         if self.twins and random.random() < SHARE:
             return self.twins.draw(random, steps, device)

@@ -9,13 +9,13 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast.model.channels import Channels
 from graphcast.model.checks.plausibility import reference_for
-from graphcast.weather.findings import Finding, summarised
+from graphcast.weather.findings import ValueFinding, summarised
 from graphcast.weather.layouts.rain import running_total
 from graphcast.weather.values import Reference, ValueCheck
 
 CANNOT_TRAIN = "Cannot train on this data"
 _VALUES_AT_ONCE = 2**22
-Series = Mapping[str, Sequence[np.ndarray] | np.ndarray]
+FramesByName = Mapping[str, Sequence[np.ndarray] | np.ndarray]
 """Each variable's frames, each a (point, level) array."""
 
 
@@ -30,7 +30,7 @@ class ImplausibleError(InputError):
         return f"{CANNOT_TRAIN}: {'. '.join(self.sentences)}."
 
 
-class Screen:
+class TrainingCheck:
     """Hold frames against a model's statistics or, without one, against the table of variables.
 
     After `calibrate`, the latter also holds them against the data's own typical frame.
@@ -50,11 +50,13 @@ class Screen:
             check.reference = check.reference or Reference.of_the_middle(np.array(own))
 
     def check_frames(
-        self, series: Series, times: Sequence[np.datetime64 | None] | np.ndarray
+        self, series: FramesByName, times: Sequence[np.datetime64 | None] | np.ndarray
     ) -> None:
         _refuse(next(self._findings(name, own, times), None) for name, own in series.items())
 
-    def check_totals(self, series: Series, times: Sequence[np.datetime64] | np.ndarray) -> None:
+    def check_totals(
+        self, series: FramesByName, times: Sequence[np.datetime64] | np.ndarray
+    ) -> None:
         _refuse(running_total(self._fields[name], own, times) for name, own in series.items())
 
     def _findings(
@@ -62,7 +64,7 @@ class Screen:
         name: str,
         frames: Sequence[np.ndarray] | np.ndarray,
         times: Sequence[np.datetime64 | None] | np.ndarray,
-    ) -> Iterator[Finding]:
+    ) -> Iterator[ValueFinding]:
         count = max(1, _VALUES_AT_ONCE // frames[0].size)
         for first in range(0, len(frames), count):
             block = np.ascontiguousarray(np.swapaxes(frames[first : first + count], 1, 2))
@@ -71,6 +73,6 @@ class Screen:
                     yield replace(found, time=times[i])
 
 
-def _refuse(found: Iterable[Finding | None]) -> None:
+def _refuse(found: Iterable[ValueFinding | None]) -> None:
     if sentences := summarised(filter(None, found)):
         raise ImplausibleError(sentences)

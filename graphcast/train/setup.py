@@ -29,7 +29,7 @@ from graphcast.train.examples import Examples
 from graphcast.train.folder import Folder
 from graphcast.train.loop import Loop
 from graphcast.train.schedule import PAPER, Schedule, default_peak
-from graphcast.train.screening import Screen
+from graphcast.train.screening import TrainingCheck
 from graphcast.train.sizing import Size, default_architecture
 from graphcast.train.statistics import channels_for
 from graphcast.train.trainer import OPTIMISERS, Setting, Trainer, check_room_to_train
@@ -224,7 +224,7 @@ def _examples(
     elif base.training_period:  # dates that it was trained on cannot validate it
         first, last = parse_period(base.training_period)
         later = later.isel(time=(later.time.values < first) | (last < later.time.values))
-    examples = Examples(earlier, Screen(earlier, base.channels if base else None))
+    examples = Examples(earlier, TrainingCheck(earlier, base.channels if base else None))
     examples.check()
     start, _ = examples.draw(np.random.default_rng(0), 1, torch.device("cpu"))
     if base:

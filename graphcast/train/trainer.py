@@ -18,7 +18,7 @@ from graphcast.model.hardware.memory import Footprint, check_room, room_for_acti
 from graphcast.model.loss import Loss
 from graphcast.model.module import Module
 from graphcast.model.networks.weights import parameter_count
-from graphcast.train.examples import Window
+from graphcast.train.examples import Example
 from graphcast.train.parallel import add_up
 from graphcast.train.soap import Soap
 
@@ -72,7 +72,7 @@ class Trainer:
         ]
         self.optimiser = OPTIMISERS[setting.optimiser](groups)
 
-    def update(self, examples: Iterable[Sequence[Window]], batch: int, rate: float) -> float:
+    def update(self, examples: Iterable[Sequence[Example]], batch: int, rate: float) -> float:
         """Update the weights from this process's part of a batch, and return the mean loss.
 
         An example is a window, with or without a twin. A loss of NaN leaves the weights unchanged.
@@ -88,7 +88,7 @@ class Trainer:
         self.optimiser.step()
         return loss.item()
 
-    def accumulate(self, window: Window, batch: int = 1, twin: Window | None = None) -> Tensor:
+    def accumulate(self, window: Example, batch: int = 1, twin: Example | None = None) -> Tensor:
         """Add one window's gradients to the weights', and return its share of the batch's loss.
 
         Activations that do not fit are recomputed in the backward pass: whole steps first, then

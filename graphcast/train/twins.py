@@ -8,8 +8,8 @@ import xarray as xr
 
 from graphcast._util.errors import InputError, refuse_if_any
 from graphcast.graph import Grid
-from graphcast.train.examples import Examples, Window
-from graphcast.train.screening import ImplausibleError, Screen
+from graphcast.train.examples import Example, Examples
+from graphcast.train.screening import ImplausibleError, TrainingCheck
 from graphcast.weather.times import LEAD, STEP, among
 
 _UNUSABLE = "These twins cannot be used"
@@ -37,7 +37,7 @@ class Twins:
         series = {name: own.reshape(-1, *own.shape[2:]) for name, own in self._values.items()}
         times = (self.times[:, None] + twins[LEAD].values).ravel()
         try:  # by the table alone, since they are changed on purpose
-            Screen(examples.weather).check_frames(series, times)
+            TrainingCheck(examples.weather).check_frames(series, times)
         except ImplausibleError as error:
             refuse_if_any(error.sentences, _UNUSABLE)
 
@@ -49,7 +49,7 @@ class Twins:
 
     def draw(
         self, random: np.random.Generator, steps: int, device: torch.device
-    ) -> tuple[Window, ...]:
+    ) -> tuple[Example, ...]:
         """Return a random unchanged window of up to `steps` targets, and its twin."""
         number, steps = random.integers(len(self.times)), min(steps, self.steps)
         first = 0 if random.random() < _FROM_THE_START else random.integers(self.steps - steps + 1)

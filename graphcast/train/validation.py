@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import torch
 
-from graphcast.train.examples import Examples, Window
+from graphcast.train.examples import Example, Examples
 from graphcast.train.screening import ImplausibleError
 from graphcast.train.trainer import Trainer
 
@@ -41,7 +41,7 @@ def validate(trainer: Trainer, later: Examples) -> dict[str, float]:
 
 def _sound_window(
     later: Examples, start: np.datetime64, steps: int, device: torch.device
-) -> Window | None:
+) -> Example | None:
     """Return the window, or None if it is unsound, which is no reason to stop the training."""
     try:
         return later.window(start, steps, device)

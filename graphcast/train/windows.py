@@ -8,7 +8,7 @@ from graphcast.model.module import Module
 from graphcast.model.rollout import Frame, State
 from graphcast.train import periods
 from graphcast.train.examples import Examples
-from graphcast.train.screening import Screen
+from graphcast.train.screening import TrainingCheck
 from graphcast.weather.opening import Sources, open_weather
 from graphcast.weather.times import STEP, format_time
 
@@ -32,7 +32,7 @@ class Windows(torch.utils.data.Dataset):
         check_steps(steps)
         opened = open_weather(weather)
         suited = periods.suited(opened, net.model.checkpoint)
-        self._examples = Examples(suited, Screen(suited, net.model.channels))
+        self._examples = Examples(suited, TrainingCheck(suited, net.model.channels))
         self._steps, self.times = steps, self._examples.starts(steps)
         if not len(self.times):
             raise InputError(f"The weather has no {steps + 2} complete frames 6 hours apart.")

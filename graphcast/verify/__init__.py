@@ -11,7 +11,7 @@ from graphcast.verify.events.best_tracks import (
 from graphcast.verify.events.cyclones import find_lows, track, track_errors
 from graphcast.verify.events.extremes import (
     TEMPERATURE as TEMPERATURE,
-    Kind as Kind,
+    Extreme as Extreme,
     threshold_at as threshold_at,
     thresholds,
 )

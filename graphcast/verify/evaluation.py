@@ -25,11 +25,11 @@ from graphcast.verify.metrics import density, probabilities, scores, spectra
 from graphcast.verify.notes import notes
 from graphcast.verify.regions import REGIONS, By, Region
 from graphcast.verify.sampling import MOST_BINS
-from graphcast.verify.sums import Inputs, Metrics, Sums, Tally
+from graphcast.verify.sums import Accumulator, Inputs, Metrics, Sums
 from graphcast.weather.grids import MEMBER, RUN, on_grid_of
 from graphcast.weather.meaning import Form
 from graphcast.weather.opening import CALIBRATION, Sources, open_forecast
-from graphcast.weather.origin import Result, credited
+from graphcast.weather.origin import Credited, credited
 from graphcast.weather.sources.archives import analysis_of
 from graphcast.weather.times import LEAD, Time
 from graphcast.weather.variables import presented
@@ -79,7 +79,7 @@ class Evaluation:
         regrid: Regrid = "auto",
         finished_only: bool = False,
         workers: Workers | None = None,
-        on_progress: Callable[[float], None] = lambda _: None,
+        on_progress: Callable[[float], object] = lambda _: None,
     ) -> None:
         check_function(on_progress=on_progress)
         check_type(Workers | None, "a `Workers`", workers=workers)
@@ -97,7 +97,10 @@ class Evaluation:
             init,
             regrid,
         )
-        self._tally, self.aligned = Tally(inputs, workers or Workers(), on_progress), inputs.aligned
+        self._tally, self.aligned = (
+            Accumulator(inputs, workers or Workers(), on_progress),
+            inputs.aligned,
+        )
         self._notes: list[str] = []
 
     def only(self, variables: Sequence[str], levels: Sequence[int] = ()) -> Self:
@@ -199,7 +202,7 @@ class Evaluation:
             result.transpose("estimate", "contender", "metric", *labels.dims, ...)
         )
 
-    def _credited(self, result: Result) -> Result:
+    def _credited(self, result: Credited) -> Credited:
         return credited(result, self.aligned.forecast, self.aligned.truth, self.aligned.baseline)
 
     def _with_coverage(
@@ -336,7 +339,7 @@ class Evaluation:
         return counts.pop()
 
     def extremes(
-        self, kind: extremes.Kind, thresholds: xr.Dataset, *, pooled: bool = False
+        self, kind: extremes.Extreme, thresholds: xr.Dataset, *, pooled: bool = False
     ) -> xr.DataArray:
         """Compute precision and recall for extremes of 2 m temperature.
 

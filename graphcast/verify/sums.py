@@ -9,10 +9,11 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
+from graphcast._util.progress import Progress
 from graphcast.forecast.workers import Workers
 from graphcast.verify.align.alignment import Aligned, align
 from graphcast.verify.align.common_grid import Regrid
-from graphcast.verify.align.reading import Block, blocks, bytes_to_read
+from graphcast.verify.align.reading import LeadBatch, blocks, bytes_to_read
 from graphcast.verify.sampling import ESTIMATES, MOST_BINS, bins_of, estimate
 from graphcast.weather.climatology import open_climatology
 from graphcast.weather.grids import MEMBER
@@ -22,11 +23,10 @@ from graphcast.weather.times import LEAD, Time
 Named = dict[str, np.ndarray]
 Sums = dict[str, xr.DataArray]
 """Each variable on (bin, lead, level, statistic, …), where a bin is a run of initial times."""
-Statistic = Callable[[Aligned, Block], Named]
+Statistic = Callable[[Aligned, LeadBatch], Named]
 """A function that returns one block's statistics on (lead, …), to be summed over time."""
 Metrics = Callable[[Named], Named]
 """A function that maps the statistics' sums to metrics of the same shape."""
-Progress = Callable[[float], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ class Inputs:
 
 
 @dataclass(frozen=True)
-class Tally:
+class Accumulator:
     inputs: Inputs
     workers: Workers
     on_progress: Progress

@@ -8,7 +8,7 @@ import xarray as xr
 
 from graphcast import demo
 from graphcast._util.errors import InputError
-from graphcast.weather.lazy import Selection, lazy_variable
+from graphcast.weather.lazy import Indexer, lazy_variable
 from graphcast.weather.meaning import Meaning
 from graphcast.weather.opening import YEAR_LENGTH, Sources, listed, open_weather
 
@@ -84,7 +84,7 @@ def _folded(field: xr.DataArray, axes: list[str], positions: np.ndarray) -> xr.V
     return values
 
 
-def _read(stored: xr.Variable, axes: list[str], positions: np.ndarray, at: Selection) -> np.ndarray:
+def _read(stored: xr.Variable, axes: list[str], positions: np.ndarray, at: Indexer) -> np.ndarray:
     wanted = xr.Variable(axes, positions).isel({axis: at[axis] for axis in axes}).values
     frames = stored.isel({dim: at[dim] for dim in stored.dims[1:]}).isel(time=wanted.ravel())
     values = frames.values.reshape(wanted.shape + frames.shape[1:]).astype(float)

@@ -9,7 +9,7 @@ import xarray as xr
 
 from graphcast._util.errors import InputError, check_type
 from graphcast.weather.grids import PLANE
-from graphcast.weather.lazy import Selection, filled_levels, lazy_variable
+from graphcast.weather.lazy import Indexer, filled_levels, lazy_variable
 from graphcast.weather.meaning import Form, Meaning
 from graphcast.weather.origin import credited
 from graphcast.weather.physics import (
@@ -162,7 +162,7 @@ def _lower_half(levels: list[int]) -> list[int]:
     return [500, low[-1]] if low and 500 in levels else []
 
 
-def _read(recipe: Recipe, inputs: list[xr.DataArray], at: Selection) -> np.ndarray:
+def _read(recipe: Recipe, inputs: list[xr.DataArray], at: Indexer) -> np.ndarray:
     order = [
         *(dim for dim in at if dim not in PLANE),
         *(["level"] if recipe.column else []),

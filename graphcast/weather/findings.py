@@ -22,7 +22,7 @@ class Fault(Enum):
 
 
 @dataclass(frozen=True)
-class Finding:
+class ValueFinding:
     fault: Fault
     name: str
     verb: str
@@ -46,9 +46,9 @@ class Finding:
         return f"{self.name} {self.verb} {self.what}{when}{cure}{guess}"
 
 
-def summarised(findings: Iterable[Finding]) -> list[str]:
+def summarised(findings: Iterable[ValueFinding]) -> list[str]:
     """Return a sentence for each finding, but only one for a finding that variables share."""
-    names: dict[Finding, list[str]] = {}
+    names: dict[ValueFinding, list[str]] = {}
     for finding in findings:
         names.setdefault(replace(finding, name=""), []).append(finding.name)
     sentences = []

@@ -15,14 +15,14 @@ from xarray.core import indexing
 from graphcast.weather.grids import PLANE
 from graphcast.weather.provenance import Carried
 
-Selection = dict[Hashable, slice | np.ndarray]
+Indexer = dict[Hashable, slice | np.ndarray]
 """Positions along every axis, in the field's order."""
 GAPS = "gaps"  # an attribute of a field
 _GAPS_PROBED = 16
 
 
 def lazy_variable(
-    sizes: Mapping[Any, int], read: Callable[[Selection], np.ndarray], dtype: Any = np.float32
+    sizes: Mapping[Any, int], read: Callable[[Indexer], np.ndarray], dtype: Any = np.float32
 ) -> xr.Variable:
     array = _Computed(tuple(sizes), tuple(sizes.values()), np.dtype(dtype), read)
     return xr.Variable(tuple(sizes), indexing.LazilyIndexedArray(array))
@@ -88,7 +88,7 @@ class _Computed(BackendArray):
     dims: tuple[Hashable, ...]
     shape: tuple[int, ...]
     dtype: np.dtype
-    read: Callable[[Selection], np.ndarray]
+    read: Callable[[Indexer], np.ndarray]
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
         support = indexing.IndexingSupport.OUTER

@@ -51,7 +51,7 @@ from graphcast.weather.variables import SIX_HOURLY, VARIABLES, is_rain
 
 Source = str | os.PathLike[str] | xr.Dataset | xr.DataArray
 Sources = Source | Sequence[Source]
-Opened = list[tuple[str, xr.Dataset]]
+NamedDatasets = list[tuple[str, xr.Dataset]]
 CALIBRATION = "ensemble_caveat"  # an attribute, with a sentence for whoever reads the spread
 YEAR_LENGTH = "days_in_year"  # of a climatology whose `dayofyear` follows one kind of year
 IN_MEMORY = "the dataset"
@@ -175,8 +175,8 @@ def listed(sources: Sources) -> Sequence[Source]:
     return each
 
 
-def _open_all(sources: Sources, as_forecasts: bool = False) -> Opened:
-    opened: Opened = []
+def _open_all(sources: Sources, as_forecasts: bool = False) -> NamedDatasets:
+    opened: NamedDatasets = []
     for source in listed(sources):
         if isinstance(source, xr.DataArray):
             source = credited(source.to_dataset(name=source.name or "unnamed"), source)
@@ -198,7 +198,7 @@ def _naming_source(name: str) -> Iterator[None]:
 
 
 def _fields(
-    opened: Opened, left_out: LeftOut, init: np.datetime64 | None = None
+    opened: NamedDatasets, left_out: LeftOut, init: np.datetime64 | None = None
 ) -> list[xr.DataArray]:
     fields: list[xr.DataArray] = []
     for name, dataset in opened:
@@ -207,7 +207,7 @@ def _fields(
     return fields
 
 
-def _merged(fields: list[xr.DataArray], opened: Opened, left_out: LeftOut) -> xr.Dataset:
+def _merged(fields: list[xr.DataArray], opened: NamedDatasets, left_out: LeftOut) -> xr.Dataset:
     merged = merge_fields(fields, left_out) if fields else xr.Dataset()
     found_now = left_out.keys() & VARIABLES
     earlier = [provenance_of(dataset) for _, dataset in opened]  # what they found still holds

@@ -7,7 +7,7 @@ import xarray as xr
 
 CREDIT = "credit"  # an attribute, with sentences that have to be shown wherever the data is
 SIMULATED = "simulated"  # an attribute of weather that is not the real Earth's
-Result = TypeVar("Result", xr.Dataset, xr.DataArray)
+Credited = TypeVar("Credited", xr.Dataset, xr.DataArray)
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def lines_of(attribute: str, *holders: Any) -> list[str]:
     return list(dict.fromkeys(line for text in texts for line in text.splitlines()))
 
 
-def credited(result: Result, *sources: Any) -> Result:
+def credited(result: Credited, *sources: Any) -> Credited:
     """Return a result with the credits of the data that it comes from, one on each line.
 
     It is marked as simulated if any of that is.

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import xarray as xr
 
-from graphcast.weather.findings import Fault, Finding
+from graphcast.weather.findings import Fault, ValueFinding
 from graphcast.weather.grids import is_global
 from graphcast.weather.times import format_time
 from graphcast.weather.variables import ASCENT, GEOPOTENTIAL, MOISTURE, RAIN, WIND, Unit, presented
@@ -33,7 +33,7 @@ _UNIT_FACTORS = {GEOPOTENTIAL: 6, ASCENT: 30}
 _STEADY_FROM = 200  # hPa; higher up, a level's spread follows the seasons
 _POLAR_NIGHT_JET = 250  # m/s, above 100 hPa
 
-_Rule = tuple[np.ndarray, Callable[[int, int], Finding | None]]
+_Rule = tuple[np.ndarray, Callable[[int, int], ValueFinding | None]]
 """Where a rule is broken, on (frame, level), and a function that words it at such a place."""
 
 
@@ -76,14 +76,14 @@ class ValueCheck:
         low, high = self.variable.possible
         self.possible = min(low * leeway, low / leeway), high * leeway
 
-    def __call__(self, values: np.ndarray) -> list[Finding | None]:
+    def __call__(self, values: np.ndarray) -> list[ValueFinding | None]:
         """Return the first finding in each of the frames, which are on (frame, level, point)."""
         return [
             found and replace(found, unit=self._likely_unit(frame, found))
             for frame, found in zip(values, self._findings(values), strict=True)
         ]
 
-    def against_truth(self, frame: np.ndarray, truth: np.ndarray) -> Finding | None:
+    def against_truth(self, frame: np.ndarray, truth: np.ndarray) -> ValueFinding | None:
         """Return a finding if a short forecast's (level, point) frame is not in the truth's units.
 
         That shows where the table cannot tell: in heights of no stated level, and in ascent.
@@ -103,26 +103,26 @@ class ValueCheck:
         is_upended = quantity is ASCENT and apart > 4 and is_opposed
         if is_upended or (self.is_global and apart > _UNIT_FACTORS[quantity]):
             what = f"{-factor if is_upended else factor:.3g} times the truth's"
-            return Finding(Fault.SCALE, self.variable.name, "is", what, "check their units")
+            return ValueFinding(Fault.SCALE, self.variable.name, "is", what, "check their units")
         return None
 
     def is_ordinary(self, frame: np.ndarray) -> bool:
         """Return whether a (level, point) frame is well inside every limit of the table."""
-        frames = _Frames(frame[None])
+        frames = _FrameSummary(frame[None])
         low, high = self.variable.natural or self.variable.possible
         least, most = self._size_limits(frames)
         is_odd = (frames.size < 2 * least) | (frames.size > most / 2)
         return not (is_odd | (frames.low < low) | (frames.high > high)).any()
 
-    def _findings(self, values: np.ndarray) -> list[Finding | None]:
-        found: list[Finding | None] = [None] * len(values)
+    def _findings(self, values: np.ndarray) -> list[ValueFinding | None]:
+        found: list[ValueFinding | None] = [None] * len(values)
         with np.errstate(all="ignore"):
-            for broken, word in self._rules(_Frames(values)):
+            for broken, word in self._rules(_FrameSummary(values)):
                 for i, k in np.argwhere(broken):
                     found[i] = found[i] or word(i, k)
         return found
 
-    def _rules(self, frames: "_Frames") -> Iterator[_Rule]:
+    def _rules(self, frames: "_FrameSummary") -> Iterator[_Rule]:
         yield from (self._fill_value(frames, side) for side in (frames.low, frames.high))
         if self.reference and self.reference.is_a_models:
             yield from self._against(frames, self.reference)
@@ -131,14 +131,14 @@ class ValueCheck:
             yield from (self._range(frames), self._size(frames))
             yield from self._against(frames, self.reference) if self.reference else ()
 
-    def _fill_value(self, frames: "_Frames", extreme: np.ndarray) -> _Rule:
+    def _fill_value(self, frames: "_FrameSummary", extreme: np.ndarray) -> _Rule:
         """A fill value is one of the usual numbers, and lies far from all the other values."""
         units = Unit(""), self.variable.quantity.shown, *self.variable.quantity.others
         fills = np.array([np.multiply(_FILL_VALUES, u.scale) + u.offset for u in units]).ravel()
         fills = fills[abs(fills) > 900]  # a smaller one could be weather, or else is out of range
         low, high = self.possible
 
-        def word(i: int, k: int) -> Finding | None:
+        def word(i: int, k: int) -> ValueFinding | None:
             fill, values = float(extreme[i, k]), frames.values[i, k]
             rest = values[np.isfinite(values) & (values != extreme[i, k])].astype(float)
             if abs(fill) >= _HUGE:  # a forecast that blows up has values of every size
@@ -154,10 +154,10 @@ class ValueCheck:
         is_usual = (abs(extreme[..., None] / fills - 1) < 2e-7).any(-1)
         return is_usual | (abs(extreme) >= _HUGE), word
 
-    def _range(self, frames: "_Frames") -> _Rule:
+    def _range(self, frames: "_FrameSummary") -> _Rule:
         low, high = self.possible
 
-        def word(i: int, k: int) -> Finding:
+        def word(i: int, k: int) -> ValueFinding:
             extreme = frames.high[i, k] if frames.high[i, k] > high else frames.low[i, k]
             least, most = self.variable.natural or self.variable.possible
             are_few = least <= np.nanmedian(frames.values[i, k]) <= most
@@ -171,10 +171,10 @@ class ValueCheck:
 
         return (frames.low < low) | (frames.high > high), word
 
-    def _size(self, frames: "_Frames") -> _Rule:
+    def _size(self, frames: "_FrameSummary") -> _Rule:
         least, most = self._size_limits(frames)
 
-        def word(i: int, k: int) -> Finding:
+        def word(i: int, k: int) -> ValueFinding:
             what = f"{self._amount(frames.size[i, k])}, unlike any weather,"
             verb = f"averages, over {self._period}," if self._period else "averages"
             return self._finding(Fault.SCALE, verb, what, self._check_units, k)
@@ -183,22 +183,22 @@ class ValueCheck:
             return np.zeros(frames.low.shape, bool), word
         return (frames.size < least) | (frames.size > most), word
 
-    def _size_limits(self, frames: "_Frames") -> tuple[np.ndarray, np.ndarray]:
+    def _size_limits(self, frames: "_FrameSummary") -> tuple[np.ndarray, np.ndarray]:
         if not (limits := self.variable.size_limits):
             return np.array(0), np.array(np.inf)
         whole = np.isfinite(frames.mean) & self.is_global  # a masked globe is a region
         least, most = limits(self.levels, whole)
         return least, most
 
-    def _against(self, frames: "_Frames", reference: Reference) -> Iterator[_Rule]:
+    def _against(self, frames: "_FrameSummary", reference: Reference) -> Iterator[_Rule]:
         mean, stddev, variable = reference.mean, reference.stddev, self.variable
         quantity = variable.quantity
         whose = "the model expects" if reference.is_a_models else "other frames have"
 
         def unlike(
             fault: Fault, verb: str, found: np.ndarray, expected: np.ndarray, cure: str
-        ) -> Callable[[int, int], Finding]:
-            def word(i: int, k: int) -> Finding:
+        ) -> Callable[[int, int], ValueFinding]:
+            def word(i: int, k: int) -> ValueFinding:
                 what = f"{found[i, k]:.4g} where {whose} about {self._amount(expected[k])}"
                 return self._finding(fault, verb, what, cure, k)
 
@@ -211,7 +211,7 @@ class ValueCheck:
             abs(means - mean) / scale for means in (frames.mean, frames.mean[:, ::-1])
         )
         is_reversed = distance.mean(1) > np.fmax(1, 4 * upended.mean(1))
-        reversal = Finding(Fault.MISPLACED, variable.name, "has", "levels reversed", REORDER)
+        reversal = ValueFinding(Fault.MISPLACED, variable.name, "has", "levels reversed", REORDER)
         yield is_reversed[:, None], lambda *_: reversal
 
         is_far = (np.median(distance, 1) > _TYPICAL_LEVEL) | (distance.max(1) > _ANY_LEVEL)
@@ -239,7 +239,7 @@ class ValueCheck:
             where = is_off[:, None] & (stddev == stddev[steady].max())
             yield where, unlike(Fault.SCALE, "varies by", spread, stddev, cure)
 
-    def _likely_unit(self, frame: np.ndarray, found: Finding) -> Unit | None:
+    def _likely_unit(self, frame: np.ndarray, found: ValueFinding) -> Unit | None:
         """Return the first of the table's units in which the frame would be sound, if any."""
         quantity = self.variable.quantity
         low, high = self.variable.natural or self.variable.possible
@@ -251,15 +251,15 @@ class ValueCheck:
                 return unit
         return None
 
-    def _finding(self, fault: Fault, verb: str, what: str, cure: str, k: int) -> Finding:
+    def _finding(self, fault: Fault, verb: str, what: str, cure: str, k: int) -> ValueFinding:
         level = None if np.isnan(self.levels[k]) else float(self.levels[k])
-        return Finding(fault, self.variable.name, verb, what, cure, level=level)
+        return ValueFinding(fault, self.variable.name, verb, what, cure, level=level)
 
     def _amount(self, value: float, digits: int = 4) -> str:
         return _amount(self.variable.name, value, digits)
 
 
-class _Frames:
+class _FrameSummary:
     """Values on (frame, level, point), and their statistics on (frame, level)."""
 
     def __init__(self, values: np.ndarray) -> None:
@@ -293,7 +293,7 @@ def unnatural(name: str, values: np.ndarray, levels: Sequence[int]) -> str:
     variable = presented(name)
     if not variable.natural:
         return ""
-    frame = _Frames(values)
+    frame = _FrameSummary(values)
     for level, low, high in zip(levels or [0], frame.low, frame.high, strict=True):
         least, most = variable.natural
         if variable.quantity is WIND and 0 < level < 100:

@@ -13,7 +13,7 @@ from graphcast.model.rollout import State
 from graphcast.train import train
 from graphcast.train.soap import Soap
 from graphcast.weather.times import LEAD, STEP
-from tests.train.test_training import drifting_waves
+from tests.train.test_loop import drifting_waves
 
 SMALL = {"latent": 16, "layers": 2, "steps": 1, "device": "cpu"}
 

@@ -16,7 +16,7 @@ from graphcast.weather.layouts.rain import RainSeries
 from graphcast.weather.times import LEAD, STEP
 from graphcast.weather.values import ValueCheck
 from tests.conftest import require
-from tests.train.test_training import drifting_waves
+from tests.train.test_loop import drifting_waves
 from tests.verify.conftest import foreseen
 from tests.weather.conftest import RAIN, T2
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphcast import InputError
-from graphcast.plot import Scale
+from graphcast.plot import ColourScale
 from graphcast.weather import STEP
 from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.analysis.scoring import Verdict
@@ -50,5 +50,5 @@ def worst_lead(verdict: Verdict) -> int:
     return int(rmse.isel(region=0).fillna(0).idxmax().values // STEP)
 
 
-def error_scale(shown: Comparison) -> Scale:
-    return Scale.about_zero(np.nan_to_num(shown.error), shown.field.units)
+def error_scale(shown: Comparison) -> ColourScale:
+    return ColourScale.about_zero(np.nan_to_num(shown.error), shown.field.units)

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from graphcast import derive
 from graphcast._util import write_time
-from graphcast.plot import FIRING, PROBABILITY, Scale, palette
+from graphcast.plot import FIRING, PROBABILITY, ColourScale, palette
 from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.analysis.picture import Contours, Picture
 from graphcast_explorer.analysis.place import Point
@@ -20,11 +20,11 @@ from graphcast_explorer.tasks.jobs import Job
 
 CONTROL, SPREAD, SPAGHETTI, CHANCE = "Control", "Mean and spread", "Spaghetti", "Probability"
 _QUANTITIES = {SPREAD: "spread ", SPAGHETTI: "mean ", CHANCE: ""}
-_SPREAD_SCALES: WeakKeyDictionary[Field, dict[tuple[int, int], Scale]] = WeakKeyDictionary()
+_SPREAD_SCALES: WeakKeyDictionary[Field, dict[tuple[int, int], ColourScale]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
+class MemberSummary:
     picture: Picture
     legend: str
     quantity: str  # what the colours are, in a word
@@ -38,7 +38,7 @@ def summary(
     below: bool,
     steps: int,
     lead: tuple[int, int],
-) -> Summary:
+) -> MemberSummary:
     """Return a map of the first members. `lead` is the step, and the number of those members."""
     (step, count), run, unit = lead, field.run, field.units
     members = _members(job, field, step, count)
@@ -67,7 +67,7 @@ def summary(
             np.where(np.isnan(mean), np.nan, 100 * passed), run.grid, PROBABILITY, title
         )
         legend = f"It is the share of {count} members, so 0% and 100% are no certainty."
-    return Summary(
+    return MemberSummary(
         picture, legend if step else "All members start from the same weather.", _QUANTITIES[show]
     )
 
@@ -90,12 +90,12 @@ def _members(job: Job, field: Field, step: int, count: int) -> np.ndarray:
     return np.stack(planes)
 
 
-def _spread_scale(job: Job, field: Field, steps: int, count: int) -> Scale:
+def _spread_scale(job: Job, field: Field, steps: int, count: int) -> ColourScale:
     """Return the last lead's, so that the colours hold still while time plays."""
     known = _SPREAD_SCALES.setdefault(field, {})
     if (steps, count) not in known:
         high = np.nanpercentile(_members(job, field, steps, count).std(0, ddof=1), 99.5)
-        known[steps, count] = Scale.spanning(0, high, FIRING, field.units, reach=0.85)
+        known[steps, count] = ColourScale.spanning(0, high, FIRING, field.units, reach=0.85)
     return known[steps, count]
 
 

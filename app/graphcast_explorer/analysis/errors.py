@@ -8,7 +8,7 @@ import xarray as xr
 from graphcast import InputError, open_forecast, verify
 from graphcast._util import ReadError
 from graphcast.graph import Grid
-from graphcast.plot import Scale
+from graphcast.plot import ColourScale
 from graphcast.weather import LEAD, PLANE, is_global
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.analysis.scoring import Question, in_turn
@@ -40,9 +40,13 @@ class ErrorMaps:
         )
         span = span[np.isfinite(span)] if np.isfinite(span).any() else np.zeros(1)
         if metric == "rmse":
-            scale = Scale.spanning(0, np.percentile(span, 99.5), ERROR_COLOURS, unit.name, 0.85)
+            scale = ColourScale.spanning(
+                0, np.percentile(span, 99.5), ERROR_COLOURS, unit.name, 0.85
+            )
         else:
-            scale = Scale.about_zero(span, unit.name) if metric == "bias" else skill_scale(100)
+            scale = (
+                ColourScale.about_zero(span, unit.name) if metric == "bias" else skill_scale(100)
+            )
         titles = {"rmse": "RMSE", "bias": "Mean error" if widest.dates > 1 else "Forecast − truth"}
         title = titles.get(metric, f"Skill against {self.question.baseline.name}")
         unscored = ": not scored" if np.isnan(values).all() else ""
@@ -50,8 +54,8 @@ class ErrorMaps:
         return Picture(values, Grid.of(self.values), scale, title)
 
 
-def skill_scale(percent: np.ndarray | float) -> Scale:
-    return Scale.about_zero(np.clip(np.nan_to_num(np.atleast_1d(percent)), -100, 100), "%")
+def skill_scale(percent: np.ndarray | float) -> ColourScale:
+    return ColourScale.about_zero(np.clip(np.nan_to_num(np.atleast_1d(percent)), -100, 100), "%")
 
 
 @in_turn

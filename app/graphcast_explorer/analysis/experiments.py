@@ -100,14 +100,14 @@ class Response:
 
 
 @dataclass(frozen=True, eq=False)
-class Snapshot:
+class ExperimentMaps:
     lead: int
     runs: list[np.ndarray]  # the control's field and the experiment's
     network: Response
     simulator: Response | None
 
 
-def snapshot(job: Job, trial: Trial, field: Field, lead: int) -> Snapshot:
+def snapshot(job: Job, trial: Trial, field: Field, lead: int) -> ExperimentMaps:
     fields = [(field.name, field.level), *wind_with(field)]
 
     def response(values: np.ndarray, *wind: np.ndarray) -> Response:
@@ -118,7 +118,7 @@ def snapshot(job: Job, trial: Trial, field: Field, lead: int) -> Snapshot:
     simulator = None if known[0] is None or lead else network  # both start from the same change
     if known[0] is not None and lead * STEP in known[0][LEAD]:
         simulator = response(*(f[lead - 1].values.ravel() for f in known if f is not None))
-    return Snapshot(lead, trial.values(job, *fields[0], lead), network, simulator)
+    return ExperimentMaps(lead, trial.values(job, *fields[0], lead), network, simulator)
 
 
 def wind_with(field: Field) -> list[tuple[str, int]]:

@@ -7,8 +7,8 @@ import xarray as xr
 
 from graphcast import Evaluation, InputError, verify
 from graphcast._util import ReadError, write_time
-from graphcast.plot import Scale, palette
-from graphcast.verify import TEMPERATURE, Kind, threshold_at
+from graphcast.plot import ColourScale, palette
+from graphcast.verify import TEMPERATURE, Extreme, threshold_at
 from graphcast.weather import format_time, is_remote, on_grid_of
 from graphcast_explorer.analysis.comparison import compare
 from graphcast_explorer.analysis.picture import Contours, Picture
@@ -26,7 +26,7 @@ class Thresholds:
 
 
 @dataclass(frozen=True, eq=False)
-class Curves:
+class PrecisionRecall:
     """Precision and recall by gain."""
 
     by_lead: xr.DataArray
@@ -54,7 +54,7 @@ def thresholds(job: Job, run: Run, period: str | None, months: tuple[int, ...]) 
         raise InputError(f"{error} {_HOW}") from error
 
 
-def exceedance(job: Job, run: Run, kind: Kind, limits: Thresholds, lead: int) -> Picture:
+def exceedance(job: Job, run: Run, kind: Extreme, limits: Thresholds, lead: int) -> Picture:
     """Return by how much land is beyond its threshold. The sea has no value."""
     shown, time = compare(job, run, TEMPERATURE, 0, lead), run.valid_time(lead)
     if shown.problem:
@@ -67,15 +67,17 @@ def exceedance(job: Job, run: Run, kind: Kind, limits: Thresholds, lead: int) ->
         for v in (shown.predicted, shown.truth)
     )
     colours = palette("YlOrRd" if kind == "heat" else "GnBu", 8)[2:]
-    scale = Scale(-_REACH / 6, _REACH, ("#f3f5f9", *colours), "°C beyond")
+    scale = ColourScale(-_REACH / 6, _REACH, ("#f3f5f9", *colours), "°C beyond")
     title = "No threshold for" if np.isnan(limit).all() else f"Extreme {kind}: +{6 * lead} h,"
     outline = None if shown.truth is None else Contours(real, levels=(0,))
     title = f"{title} {write_time(time)}"
     return Picture(ours, run.grid, scale, title, MUTED, contours=outline, has_readout=False)
 
 
-def curves(job: Job, run: Run, steps: int, kind: Kind, limits: Thresholds) -> Curves:
+def curves(job: Job, run: Run, steps: int, kind: Extreme, limits: Thresholds) -> PrecisionRecall:
     evaluation = Evaluation(
         run.so_far(steps), run.data.weather, variables=[TEMPERATURE], on_progress=job.advance_to
     )
-    return Curves(*(evaluation.extremes(kind, limits.values, pooled=p)[0] for p in (False, True)))
+    return PrecisionRecall(
+        *(evaluation.extremes(kind, limits.values, pooled=p)[0] for p in (False, True))
+    )

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast import InputError
-from graphcast.plot import MISSING, Scale
+from graphcast.plot import MISSING, ColourScale
 from graphcast.probe import column_of
 from graphcast.weather import Variable, field_name, levels_of
 from graphcast_explorer.analysis.picture import Picture
@@ -24,7 +24,7 @@ class Field:
         except InputError as error:  # the forecast can still be shown
             self.problem = str(error)
         typical = self.variable.for_display(self._typical_values())
-        self.scale = Scale.of_field(self.variable, typical)
+        self.scale = ColourScale.of_field(self.variable, typical)
 
     def forecast(self, run: Run, lead: int) -> np.ndarray | None:
         return run.predicted(self.name, self.level, lead) if lead else self.initial
@@ -57,4 +57,6 @@ def label_in(fields: xr.Dataset, name: str, level: int | None) -> str:
 
 
 def blank(run: Run, title: str) -> Picture:
-    return Picture(np.full(run.grid.size, np.nan), run.grid, Scale(0, 1, (MISSING,), ""), title)
+    return Picture(
+        np.full(run.grid.size, np.nan), run.grid, ColourScale(0, 1, (MISSING,), ""), title
+    )

@@ -8,7 +8,7 @@ import xarray as xr
 
 from graphcast import InputError, probe
 from graphcast.graph import Place, to_degrees
-from graphcast.plot import BRIGHTNESS, TRUE_COLOUR, Scale
+from graphcast.plot import BRIGHTNESS, TRUE_COLOUR, ColourScale
 from graphcast.probe import decode_early, messages_into
 from graphcast.weather import PLANE
 from graphcast_explorer.analysis.fields import field_label
@@ -24,7 +24,7 @@ _ALL_FIELDS_BYTES = 2**30  # within this, another field needs no second decoding
 class NodeValues:
     name: str
     values: np.ndarray  # (layer, node), or colours (layer, node, 3)
-    scale: Scale
+    scale: ColourScale
     summary: xr.DataArray  # the density of the nodes' paths, or the components' spreads
     explained: float | None = None  # the components' share of the variance
 
@@ -43,14 +43,17 @@ def node_values(
     if quantity == "Channel":
         one = trace.isel(channel=channel)
         values = one.mesh_nodes.values - (0 if raw else one.reference_nodes.values)
-        name, scale = f"Channel {channel}", Scale.about_zero(values, "raw" if raw else "departure")
+        name, scale = (
+            f"Channel {channel}",
+            ColourScale.about_zero(values, "raw" if raw else "departure"),
+        )
     else:
         values = (trace.response if quantity == "State" else trace.update_response).values
         values = _raw_lengths(trace.mesh_nodes.values, quantity) if raw else values
         low, high = np.percentile(values[int(quantity == "Update") :], [0.5, 99.5])
         units = "length" if raw else "response"
         name = f"{quantity} {units}"
-        scale = Scale.spanning(low if raw else 0, high, BRIGHTNESS, units)
+        scale = ColourScale.spanning(low if raw else 0, high, BRIGHTNESS, units)
     return NodeValues(name, values, scale, _density(values))
 
 
@@ -87,7 +90,7 @@ class NodeHistory:
     latent: np.ndarray  # (layer, channel)
     similarity: np.ndarray  # (layer, node)
     incoming: np.ndarray  # (layer from 1, edge), or in full (layer from 1, channel, edge)
-    incoming_scale: Scale
+    incoming_scale: ColourScale
     levels: np.ndarray  # of the incoming edges
 
 
@@ -112,10 +115,10 @@ def node_history(
         )
         messages = full.messages - (0 if raw else full.reference_messages)
         incoming = messages.transpose("layer", "channel", "edge").values
-        scale = Scale.about_zero(incoming, "")
+        scale = ColourScale.about_zero(incoming, "")
     else:
         incoming = (own.message_length if raw else own.message_response).values[1:]
-        scale = Scale.spanning(incoming.min() if raw else 0, incoming.max(), BRIGHTNESS, "")
+        scale = ColourScale.spanning(incoming.min() if raw else 0, incoming.max(), BRIGHTNESS, "")
     latent = own.mesh_nodes.values - (0 if raw else own.reference_nodes.values)
     similarity = probe.similarity(trace, place, raw=raw).values
     return NodeHistory(place, latent, similarity, incoming, scale, own.mesh_level.values)
@@ -125,7 +128,7 @@ def node_history(
 class LinearFit:
     label: str
     found: xr.Dataset  # in display units
-    scale: Scale
+    scale: ColourScale
 
 
 @reads_a_trace
@@ -140,14 +143,14 @@ def linear_fit(job: Job, inspection: Inspection, name: str, level: int, target: 
     plane = {axis: trace[axis].values for axis in PLANE}
     field = xr.DataArray(values.reshape(inspection.run.grid.shape) / shown.scale, plane)
     found = probe.linear_probe(trace, field)
-    return LinearFit(label, found, Scale.about_zero(found.target.values, shown.name))
+    return LinearFit(label, found, ColourScale.about_zero(found.target.values, shown.name))
 
 
 @dataclass(frozen=True, eq=False)
 class EarlyForecasts:
     label: str
     changes: np.ndarray  # (layer, point), in display units
-    scale: Scale
+    scale: ColourScale
     errors: dict[str, np.ndarray]  # by layer
     problem: str  # why the truth could not be read
 
@@ -176,7 +179,7 @@ def early_forecasts(job: Job, inspection: Inspection, name: str, level: int) -> 
         problem = str(error)
     changes = (decoded - (0 if start is None else start)) / shown.scale
     label += "" if start is None else ", 6-hour change"
-    scale = Scale.about_zero(changes[-1], shown.name)
+    scale = ColourScale.about_zero(changes[-1], shown.name)
     return EarlyForecasts(label, changes, scale, errors, problem)
 
 

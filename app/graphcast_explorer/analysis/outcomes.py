@@ -8,7 +8,7 @@ import xarray as xr
 from graphcast import InputError, probe
 from graphcast._util import ReadError
 from graphcast.graph import Grid, Place, distance_km, normalised, to_degrees, to_xyz
-from graphcast.plot import Scale
+from graphcast.plot import ColourScale
 from graphcast.weather import LEAD, PLANE, leads
 from graphcast_explorer.analysis.experiments import Trial, wind_with
 from graphcast_explorer.analysis.fields import Field
@@ -19,10 +19,10 @@ _FOLLOW_WITHIN_KM, _RECENTRE_BEYOND_KM = 2500, 900
 
 
 @dataclass(eq=False)
-class Summary:
+class EffectSummary:
     """Values are in display units. The last five come only once the experiment is done."""
 
-    scale: Scale
+    scale: ColourScale
     full_wind: float  # the speed of the longest arrow, in m/s
     centres: list[Place]  # of a close-up that follows the disturbance, by lead
     by_longitude: np.ndarray  # (longitude, lead from 0)
@@ -41,7 +41,7 @@ class Summary:
 
 def summarise(
     job: Job, trial: Trial, shown: Field, place: Place, is_scored: bool, lead: int
-) -> Summary:
+) -> EffectSummary:
     """Return what holds for all leads up to `lead`, so that it stays still while time plays."""
     name, level, grid = shown.name, shown.level, shown.run.grid
     unit, truth = shown.variable.quantity.shown.scale, trial.true_response(shown.name, shown.level)
@@ -57,8 +57,8 @@ def summarise(
     ]
     away = abs(np.array(grid.latitude) - place[0])
     rows = away <= max(BAND, away.min())
-    summary = Summary(
-        Scale.stretched(peak, shown.units),
+    summary = EffectSummary(
+        ColourScale.stretched(peak, shown.units),
         float(f"{max(speeds, default=0):.1g}"),
         _followed(maps, grid, place),
         np.average(maps.reshape(-1, *grid.shape)[:, rows], 1, grid.row_areas()[rows]).T,

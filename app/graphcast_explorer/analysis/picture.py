@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from graphcast.graph import Grid, MultiMesh, Place, to_xyz
-from graphcast.plot import Scale
+from graphcast.plot import ColourScale
 from graphcast_explorer.style import INK
 
 Support = Grid | MultiMesh
@@ -38,7 +38,7 @@ class Track:
 class Picture:
     values: np.ndarray  # one for each grid point or mesh node, in display units
     support: Support
-    scale: Scale
+    scale: ColourScale
     title: str
     coast: str = INK
     place: Place | None = None  # is marked, in place of the picked one

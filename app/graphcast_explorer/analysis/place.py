@@ -12,7 +12,7 @@ from graphcast_explorer.tasks.jobs import Job
 
 STARTS = 4
 Point = tuple[int, int]
-Series = tuple[np.ndarray, np.ndarray]
+TimeSeries = tuple[np.ndarray, np.ndarray]
 """Days from the initial time, and values in display units."""
 
 
@@ -21,9 +21,9 @@ class Meteogram:
     where: str
     init: np.datetime64
     units: str
-    forecast: Series
-    truth: Series
-    others: dict[str, Series]  # by the date of their start
+    forecast: TimeSeries
+    truth: TimeSeries
+    others: dict[str, TimeSeries]  # by the date of their start
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ def meteogram(
 ) -> Meteogram:
     flat, variable = np.ravel_multi_index(point, run.grid.shape), run.data.variable(name)
 
-    def series(of: Run, leads: range, truth: bool = False) -> Series:
+    def series(of: Run, leads: range, truth: bool = False) -> TimeSeries:
         values = []
         for lead in leads:
             job.check()

@@ -14,8 +14,8 @@ from graphcast._util import ReadError
 from graphcast.verify import one_field
 from graphcast.weather import LEAD, MEMBER, STEP, Sources, Unit
 from graphcast_explorer.session.catalogue import Data, Pairing
-from graphcast_explorer.session.evidence import Archive
 from graphcast_explorer.session.run import Run
+from graphcast_explorer.session.verification_data import Archive
 from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.tasks.queues import SCORING
 

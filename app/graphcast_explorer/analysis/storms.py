@@ -12,11 +12,11 @@ from graphcast.graph import Place, distance_km, to_xyz
 from graphcast.verify import PRESSURE, same_storm, storms_between
 from graphcast.weather import MEMBER, on_grid_of
 from graphcast_explorer.analysis.fields import Field
-from graphcast_explorer.session.evidence import Evidence
 from graphcast_explorer.session.run import Run
+from graphcast_explorer.session.verification_data import VerificationData
 from graphcast_explorer.tasks.jobs import Job
 
-Start = tuple[Place, int]  # and the lead
+TrackStart = tuple[Place, int]  # and the lead
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Storm:
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class InitialLows:
     """The initial state's sea-level pressure, and its lows by their labels."""
 
     field: Field
@@ -39,12 +39,12 @@ class Survey:
         return self.field.problem
 
 
-def survey(job: Job, run: Run) -> Survey:
+def survey(job: Job, run: Run) -> InitialLows:
     found, lows = verify.find_lows(_truth(run), run.init), {}
     for n, low in enumerate(found.to_dataframe().to_dict("records"), 1):
         place = round(low["latitude"], 2), round(low["longitude"], 2)  # as a link has it
         lows[f"{n}: {low['pressure'] / 100:.0f} hPa at {write_place(*place, decimals=0)}"] = place
-    return Survey(Field(run, PRESSURE, 0), lows)
+    return InitialLows(Field(run, PRESSURE, 0), lows)
 
 
 def _truth(run: Run, lead: int = 0) -> xr.Dataset:
@@ -56,8 +56,10 @@ def _truth(run: Run, lead: int = 0) -> xr.Dataset:
     return run.known_at(lead).assign(land)
 
 
-def follow(job: Job, found: Survey, steps: int, start: Start, evidence: Evidence) -> Storm:
-    run, lows, best = found.field.run, found.lows, evidence.tracks
+def follow(
+    job: Job, found: InitialLows, steps: int, start: TrackStart, verification_data: VerificationData
+) -> Storm:
+    run, lows, best = found.field.run, found.lows, verification_data.tracks
     (place, lead), last = start, run.valid_time(steps)
     tracks, failure = {}, ""
     forecasts = {"Truth": None} | ({"Forecast": run.so_far(steps)} if steps else {})
@@ -79,7 +81,7 @@ def follow(job: Job, found: Survey, steps: int, start: Start, evidence: Evidence
         if not lows or (place in lows.values() and not lead):
             return Storm({}, [], failure)
         nearest = min(lows.values(), key=lambda low: distance_km(to_xyz(*low), to_xyz(*place)))
-        storm = follow(job, found, steps, (nearest, 0), evidence)
+        storm = follow(job, found, steps, (nearest, 0), verification_data)
         note = f"No cyclone is at the picked place, so this is the nearest. {storm.note}"
         return replace(storm, note=note)
     storms = [] if best is None else storms_between(best, run.init, last)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from graphcast._util import write_time
-from graphcast.plot import Scale
+from graphcast.plot import ColourScale
 from graphcast.weather import SURFACE_WIND, WIND
 from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.analysis.picture import Contours, Picture
@@ -82,11 +82,13 @@ class Synoptic:
         return (values - normal) / field.variable.quantity.shown.scale
 
     @cached_property
-    def _anomaly_scale(self) -> Scale:
+    def _anomaly_scale(self) -> ColourScale:
         field = self.field
         if field.initial is None:
-            return Scale.about_zero(np.array([field.scale.high - field.scale.low]) / 2, field.units)
-        return Scale.about_zero(self._anomaly(field.initial, 0), field.units)
+            return ColourScale.about_zero(
+                np.array([field.scale.high - field.scale.low]) / 2, field.units
+            )
+        return ColourScale.about_zero(self._anomaly(field.initial, 0), field.units)
 
 
 def anomaly(job: Job, synoptic: Synoptic, lead: int) -> Picture:

@@ -8,15 +8,15 @@ import xarray as xr
 
 from graphcast._util import write_latitude, write_longitude
 from graphcast.graph import Grid, Place
-from graphcast.plot import Scale
+from graphcast.plot import ColourScale
 from graphcast.weather import HOUR, LEAD
-from graphcast_explorer.analysis.outcomes import BAND, Summary
+from graphcast_explorer.analysis.outcomes import BAND, EffectSummary
 from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.style import ACCENT, INK, MUTED, PERSISTENCE
 
 
-def plot_spread(chart: Chart, summary: Summary, logarithmic: bool) -> None:
+def plot_spread(chart: Chart, summary: EffectSummary, logarithmic: bool) -> None:
     assert summary.effect is not None
     ours, truth = summary.effect[0], summary.true_size
     layers = _line(ours, "difference", ACCENT, "" if truth is None else "Network")
@@ -29,14 +29,14 @@ def plot_spread(chart: Chart, summary: Summary, logarithmic: bool) -> None:
     chart.draw(layers, "Difference from the control", **_by_lead(ours), **look)
 
 
-def plot_error_change(chart: Chart, summary: Summary) -> None:
+def plot_error_change(chart: Chart, summary: EffectSummary) -> None:
     assert summary.effect is not None
     change, units = summary.effect[1], summary.scale.units
     layers = [*_line(change, "error_change", PERSISTENCE), _zero(change)]
     chart.draw(layers, "Change in error (+ is worse)", ylabel=f"RMSE ({units})", **_by_lead(change))
 
 
-def plot_correlation(chart: Chart, summary: Summary) -> None:
+def plot_correlation(chart: Chart, summary: EffectSummary) -> None:
     assert summary.effect is not None
     assert summary.correlation is not None
     values = summary.correlation
@@ -48,7 +48,7 @@ def plot_correlation(chart: Chart, summary: Summary) -> None:
     chart.draw(layers, "Network against simulator", **_by_lead(summary.effect), **look)
 
 
-def plot_by_longitude(table: Heatmap, summary: Summary, grid: Grid, place: Place) -> None:
+def plot_by_longitude(table: Heatmap, summary: EffectSummary, grid: Grid, place: Place) -> None:
     """Draw the longitude-time diagram, with the place a quarter of the way across."""
     columns, leads = summary.by_longitude.shape
     first = grid.nearest_point(place[0], place[1] - 90)[1]
@@ -60,7 +60,7 @@ def plot_by_longitude(table: Heatmap, summary: Summary, grid: Grid, place: Place
     south, north = (write_latitude(np.clip(place[0] + d, -90, 90)) for d in (-BAND, BAND))
     table.draw(
         np.roll(summary.by_longitude, -first, axis=0),
-        Scale.stretched(abs(summary.by_longitude).max(), summary.scale.units),
+        ColourScale.stretched(abs(summary.by_longitude).max(), summary.scale.units),
         f"Mean of {south}–{north} ({summary.scale.units})",
         Axis("", columns, names=marks),
         Axis("Lead (days)", leads, names=days),

@@ -9,7 +9,7 @@ import numpy as np
 from bokeh.models import FixedTicker
 from holoviews.streams import Pipe, Tap
 
-from graphcast.plot import MISSING, Scale
+from graphcast.plot import MISSING, ColourScale
 from graphcast_explorer.plots.charts import Plot, colour_bars, entitle, plain_figure, weakly
 from graphcast_explorer.style import GREY, INK, plot_look
 
@@ -41,7 +41,7 @@ class Heatmap(Plot):
     def draw(
         self,
         values: np.ndarray,
-        scale: Scale,
+        scale: ColourScale,
         title: str,
         x: Axis,
         y: Axis,

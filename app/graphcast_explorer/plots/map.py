@@ -26,7 +26,7 @@ from graphcast.plot import MISSING
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.plots.charts import Plot, colour_bars, entitle, plain_figure, weakly
 from graphcast_explorer.plots.overlays import draw_overlays
-from graphcast_explorer.plots.projection import Projection, Window
+from graphcast_explorer.plots.projection import Projection, Viewport
 from graphcast_explorer.style import GREY, INK, MUTED, plot_look
 
 # The frame takes whatever room the page has, so its ranges are what keep the map's shape.
@@ -55,7 +55,7 @@ class Map(Plot):
         super().__init__(margin=(0, 5), css_classes=["map"], styles=look)
         self._on_pick, self._small, self._bar_below = on_pick, small, small and bar_below
         self._projection: Projection | None = None
-        self._window: Window = (0, 0, 1, 1)
+        self._window: Viewport = (0, 0, 1, 1)
         self._asked_for: tuple = ()
         self._pictures = Pipe()
         self._picked: Place | None = None
@@ -131,7 +131,9 @@ class Map(Plot):
             self._paint(figure, projection, picture, window)
         entitle(figure, picture.title)
 
-    def _paint(self, figure: Any, projection: Projection, picture: Picture, window: Window) -> None:
+    def _paint(
+        self, figure: Any, projection: Projection, picture: Picture, window: Viewport
+    ) -> None:
         field, _, coast = figure.renderers[:3]
         image = projection.raster(picture, window, 440 if self._small else 900)[2]
         if picture.values.ndim == 2:
@@ -194,7 +196,7 @@ class Map(Plot):
         figure.js_on_change("inner_height", fit)
 
 
-def visible_window(whole: Window, x_range: Any, y_range: Any) -> Window:
+def visible_window(whole: Viewport, x_range: Any, y_range: Any) -> Viewport:
     """Return the part of the map that is in view, so that zooming in shows more detail.
 
     It is rounded outwards, or the least change of the layout would have the map painted again.

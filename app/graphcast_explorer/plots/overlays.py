@@ -9,7 +9,7 @@ from bokeh.models import ColumnDataSource
 from contourpy import contour_generator
 
 from graphcast_explorer.analysis.picture import Contours, Picture, Track, interpolator
-from graphcast_explorer.plots.projection import Projection, Window
+from graphcast_explorer.plots.projection import Projection, Viewport
 from graphcast_explorer.style import INK
 
 _ARROWS_ACROSS, _CONTOUR_PIXELS = 32, 600
@@ -24,7 +24,7 @@ _COLUMNS = {
 }
 
 
-def draw_overlays(figure: Any, projection: Projection, window: Window, picture: Picture) -> None:
+def draw_overlays(figure: Any, projection: Projection, window: Viewport, picture: Picture) -> None:
     """Draw straight into Bokeh's figure, since HoloViews would update every layer each time."""
     data = _tracks(projection, picture.tracks)
     if picture.contours:
@@ -63,7 +63,7 @@ def _add_layers(figure: Any) -> None:
 
 
 def _all_contours(
-    projection: Projection, window: Window, picture: Picture, contours: Contours
+    projection: Projection, window: Viewport, picture: Picture, contours: Contours
 ) -> dict[str, tuple]:
     fields = (replace(contours, values=values) for values in np.atleast_2d(contours.values))
     each = [found for one in fields if (found := _contours(projection, window, picture, one))]
@@ -73,7 +73,7 @@ def _all_contours(
 
 
 def _contours(
-    projection: Projection, window: Window, picture: Picture, contours: Contours
+    projection: Projection, window: Viewport, picture: Picture, contours: Contours
 ) -> dict[str, tuple]:
     field = Picture(contours.values, contours.support or picture.support, picture.scale, "")
     xs, ys, image = projection.raster(field, window, _CONTOUR_PIXELS)
@@ -105,7 +105,7 @@ def _contours(
 
 
 def _arrows(
-    projection: Projection, window: Window, picture: Picture, wind: np.ndarray
+    projection: Projection, window: Viewport, picture: Picture, wind: np.ndarray
 ) -> dict[str, tuple]:
     places, east, north, spacing, to_places = _lattice(projection, picture.support, window)
     u, v = (to_places @ wind).T
@@ -118,7 +118,7 @@ def _arrows(
 
 
 @lru_cache(4)
-def _lattice(projection: Projection, support: Any, window: Window) -> tuple:
+def _lattice(projection: Projection, support: Any, window: Viewport) -> tuple:
     """Return where arrows stand, and which way east and north are there, all as complex numbers."""
     left, bottom, right, top = window
     spacing = np.sqrt(2 * (right - left) * (top - bottom)) / _ARROWS_ACROSS

@@ -15,7 +15,7 @@ from graphcast_explorer.analysis.picture import Picture, Support, interpolator
 
 PROJECTIONS = ("Robinson", "Plate carrée", "Orthographic")
 REGION = "Region"
-Window = tuple[float, float, float, float]  # left, bottom, right, top
+Viewport = tuple[float, float, float, float]  # left, bottom, right, top
 _DEGREES = ccrs.PlateCarree()
 
 
@@ -48,7 +48,7 @@ class Projection:
         return ccrs.Robinson() if self.name == "Robinson" else _DEGREES
 
     @property
-    def whole(self) -> Window:
+    def whole(self) -> Viewport:
         (left, right), (bottom, top) = self.crs.x_limits, self.crs.y_limits
         return left, bottom, right, top
 
@@ -63,7 +63,7 @@ class Projection:
         on_map = shapely.contains_xy(self.crs.domain, x, y) & np.isfinite(latitude)
         return np.where(on_map, latitude, np.nan), np.where(on_map, longitude, np.nan)
 
-    def raster(self, picture: Picture, window: Window, width: int) -> tuple[np.ndarray, ...]:
+    def raster(self, picture: Picture, window: Viewport, width: int) -> tuple[np.ndarray, ...]:
         """Return the pixel centres along x and y, and the picture's values there."""
         xs, ys, on_map, to_pixels = _pixels(self, picture.support, window, width)
         image = np.full((*on_map.shape, *picture.values.shape[1:]), np.nan, np.float32)
@@ -127,7 +127,7 @@ def _lines(projection: Projection) -> list[np.ndarray]:
 
 
 @lru_cache(16)
-def _pixels(projection: Projection, support: Support, window: Window, width: int) -> tuple:
+def _pixels(projection: Projection, support: Support, window: Viewport, width: int) -> tuple:
     """Invert the pixels once, since projecting each frame would take seconds at 0.25°."""
     left, bottom, right, top = window
     side = np.sqrt(2 * (right - left) * (top - bottom)) / width  # as many pixels as a 2:1 map has

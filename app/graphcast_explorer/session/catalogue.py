@@ -35,7 +35,7 @@ from graphcast.weather import (
     source_for,
     synoptic,
 )
-from graphcast_explorer.session.evidence import Evidence, label_of
+from graphcast_explorer.session.verification_data import VerificationData, label_of
 
 ModelSource = str | os.PathLike[str] | Model
 Opened = TypeVar("Opened")
@@ -148,7 +148,7 @@ class Catalogue:
 
     models: dict[str, Offer[Model]]
     data: dict[str, Offer[Data]]
-    evidence: Evidence
+    verification_data: VerificationData
     problems: list[str] = field(default_factory=list)  # of what was named at launch
     dictionaries: list[Dictionary] = field(default_factory=list)
     ensemble: Ensemble = field(default_factory=Ensemble)  # of the first model
@@ -165,15 +165,15 @@ class Catalogue:
         precision: str | None = None,
         dictionary: str | os.PathLike[str] | Dictionary | None = None,
         size: float | None = None,
-        **evidence: Any,
+        **verification_data: Any,
     ) -> Self:
         named = [model] if isinstance(model, str | os.PathLike | Model) else list(model or ())
         models = _model_offers(named, stats, device=device, precision=precision)
         sources = () if data is None else listed(data)
         try:
-            given, problems = Evidence.open(**evidence), []
+            given, problems = VerificationData.open(**verification_data), []
         except InputError as error:
-            given, problems = Evidence(problem=str(error)), [str(error)]
+            given, problems = VerificationData(problem=str(error)), [str(error)]
         offered = _data_offers(sources, climatology, next(iter(models)))
         catalogue = cls(models, offered, given, problems, ensemble=Ensemble(size=size))
         offers: list[Offer] = [*catalogue.models.values(), *catalogue.data.values()]

@@ -39,7 +39,7 @@ NO_DOWNLOADS = (
 CLOUD_START = parse_time("2022-01-01")  # later than all that the official models learned from
 
 
-class State(Selection, Playback):
+class Session(Selection, Playback):
     """One visitor's session: the selection, the playback, the runs and the results of jobs."""
 
     missing: Any = param.List(doc="Downloads that the choice needs, and that wait to be asked for.")
@@ -86,7 +86,7 @@ class State(Selection, Playback):
     @property
     def credit(self) -> str:
         """What has to be said wherever this data is shown, if anything."""
-        stored = self.catalogue.evidence.forecast
+        stored = self.catalogue.verification_data.forecast
         shown = stored if self.stored else self.run.data.weather if self.run else None
         return "" if shown is None else shown.attrs.get(CREDIT, "")
 
@@ -106,7 +106,7 @@ class State(Selection, Playback):
 
     def show_store(self, shown: bool) -> None:
         """Let the timeline and the fields follow the forecast named at launch, or the run again."""
-        store = self.catalogue.evidence.forecast
+        store = self.catalogue.verification_data.forecast
         steps = int(store[LEAD].values[-1] // STEP) if shown and store is not None else 0
         if steps != self.stored:
             with param.parameterized.batch_call_watchers(self):
@@ -292,5 +292,7 @@ class State(Selection, Playback):
         return next((time for time in preferred if time in pairing.times), pairing.times[0])
 
     def _offer_fields(self, layout: xr.Dataset | None) -> None:
-        if (fields := self.catalogue.evidence.forecast if self.stored else layout) is not None:
+        if (
+            fields := self.catalogue.verification_data.forecast if self.stored else layout
+        ) is not None:
             self.offer_fields(fields)

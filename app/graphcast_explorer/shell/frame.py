@@ -8,11 +8,11 @@ from param import parameterized
 from graphcast_explorer import style
 from graphcast_explorer.plots.controls import Notice, button
 from graphcast_explorer.plots.player import Player
-from graphcast_explorer.shell.lobby import Lobby
 from graphcast_explorer.shell.screen import TABS, Screen
 from graphcast_explorer.shell.sidebar import Sidebar
 from graphcast_explorer.shell.tourbar import TourBar
-from graphcast_explorer.shell.window import Window
+from graphcast_explorer.shell.waiting import WaitingScreen
+from graphcast_explorer.shell.window import BrowserWindow
 from graphcast_explorer.talks import tour, url
 from graphcast_explorer.talks.export import Saving
 from graphcast_explorer.talks.navigation import Navigator
@@ -20,13 +20,16 @@ from graphcast_explorer.tasks import visitors
 from graphcast_explorer.views.timeline import Timeline
 
 
-class Frame:
+class PageLayout:
     """A frame lays the page out, and keeps the address bar true to the view."""
 
     def __init__(self, screen: Screen, navigator: Navigator, is_served: bool) -> None:
         self._screen, self._navigator, state = screen, navigator, screen.state
-        self._window = Window(self._on_key, self._return_to, is_served)
-        self._tour, self._lobby = TourBar(self._on_key), Lobby(state, self._return_to)
+        self._window = BrowserWindow(self._on_key, self._return_to, is_served)
+        self._tour, self._waiting_screen = (
+            TourBar(self._on_key),
+            WaitingScreen(state, self._return_to),
+        )
         self._coming_stop: int | None = None  # its text is shown, but its view is not yet
         self._sidebar = Sidebar(screen, is_served).__panel__()
         self._timeline = Timeline(state)
@@ -54,7 +57,7 @@ class Frame:
         self._stage = pn.Column(corner, self.tabs, self._timeline_row, sizing_mode="stretch_both")
         main = pn.Column(
             self._problem,
-            self._lobby,
+            self._waiting_screen,
             self._stage,
             self._tour,
             self._window,
@@ -98,7 +101,7 @@ class Frame:
         if screen.view.active and not is_moving and screen.stop != self._coming_stop:
             window.show_address(url.write(screen))
             if state.run:
-                self._lobby.last_link = window.query
+                self._waiting_screen.last_link = window.query
 
     def _return_to(self, link: str) -> None:
         self._navigator.return_to(url.parse(link))

@@ -4,7 +4,7 @@ from typing import Any
 
 import param
 
-from graphcast_explorer.session.state import State
+from graphcast_explorer.session.state import Session
 from graphcast_explorer.views.base import View
 from graphcast_explorer.views.errors import ErrorsView
 from graphcast_explorer.views.events import EventsView
@@ -33,8 +33,10 @@ class Screen(param.Parameterized):
     problem = param.String(doc="With a link, or with saving.")
     changed = param.Event(doc="Anything that is shown.")
 
-    def __init__(self, state: State) -> None:
-        super().__init__(tab="Mesh" if state.catalogue.evidence.forecast is None else "Errors")
+    def __init__(self, state: Session) -> None:
+        super().__init__(
+            tab="Mesh" if state.catalogue.verification_data.forecast is None else "Errors"
+        )
         self.state = state
         self.is_steered = False  # by a link, which has its own say on the tab
         self.views: dict[str, Any] = {name: view(state) for name, view in TABS.items()}

@@ -5,7 +5,7 @@ import panel as pn
 import param
 
 from graphcast.weather import format_time
-from graphcast_explorer.session.state import State
+from graphcast_explorer.session.state import Session
 from graphcast_explorer.style import WIDGETS
 
 LONGEST_LIST = 500
@@ -18,7 +18,7 @@ _CALENDAR = """
 
 
 class InitialTime(pn.viewable.Viewer):
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: Session) -> None:
         super().__init__()
         self._state, self._showing = state, False
         self._days = self._offered = state.times[:0]

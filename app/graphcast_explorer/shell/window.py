@@ -10,7 +10,7 @@ from graphcast_explorer.style import read_beside
 from graphcast_explorer.tasks import visitors
 
 
-class Window(JSComponent):
+class BrowserWindow(JSComponent):
     """This invisible component also reloads the page once a lost server answers again."""
 
     owns_the_tab = param.Boolean(doc="In a notebook, the address and most keys are not ours.")

@@ -180,7 +180,7 @@ class Saving(pn.viewable.Viewer):
     def _stem(self) -> str:
         state = self._state
         if state.stored:
-            return _plain(state.catalogue.evidence.forecast_label)
+            return _plain(state.catalogue.verification_data.forecast_label)
         return _plain(f"{state.model}-{format_time(state.init)[:13]}")
 
 

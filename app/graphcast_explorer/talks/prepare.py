@@ -7,7 +7,7 @@ from typing import Any
 from graphcast import InputError
 from graphcast.cloud import cache, home
 from graphcast_explorer.session.catalogue import Catalogue
-from graphcast_explorer.session.state import State
+from graphcast_explorer.session.state import Session
 from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.talks import tour, url
 from graphcast_explorer.talks.navigation import Navigator
@@ -29,7 +29,7 @@ def prepare_talk(
         if catalogue.problems:
             raise InputError("\n".join(catalogue.problems))
         for link in (*slides, "stop=1"):
-            screen, words = Screen(State(catalogue)), url.parse(link)
+            screen, words = Screen(Session(catalogue)), url.parse(link)
             navigator, screen.state.results.prepares = Navigator(screen), True
             if problem := _open(screen, navigator, words):
                 failed += 1

@@ -18,7 +18,7 @@ _LOOK_SECONDS = 0.05
 _CORES = torch.get_num_threads()
 
 
-class _Task(Job):
+class _SharedWork(Job):
     """The work itself, which lasts for as long as anyone wants it."""
 
     def __init__(self, work: Callable[[Job], Any], is_light: bool) -> None:
@@ -50,7 +50,7 @@ class _Task(Job):
 
 class Queue:
     def __init__(self) -> None:
-        self._tasks: dict[Hashable, _Task] = {}  # the first one is running
+        self._tasks: dict[Hashable, _SharedWork] = {}  # the first one is running
         self._finished: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
         self._changed = threading.Condition()
 
@@ -75,7 +75,7 @@ class Queue:
                 if (known := self._finished.get(key)) is not None:
                     return known
                 if key not in self._tasks:
-                    self._tasks[key] = _Task(work, is_light)
+                    self._tasks[key] = _SharedWork(work, is_light)
                     threading.Thread(target=self._work_in_turn, args=[key]).start()
                 task = self._tasks[key]
                 task.join(job)
@@ -88,7 +88,7 @@ class Queue:
             if not task.stopped:  # else it was given up just as this job joined it
                 return task.result  # type: ignore[return-value]
 
-    def _watch(self, job: Job, task: _Task, on_progress: Callable[[float], None]) -> None:
+    def _watch(self, job: Job, task: _SharedWork, on_progress: Callable[[float], None]) -> None:
         try:
             while True:
                 with self._changed:
@@ -105,7 +105,7 @@ class Queue:
                 task.leave(job)
                 job.ahead = job.to_fetch = 0
 
-    def _ahead_of(self, task: _Task) -> int:
+    def _ahead_of(self, task: _SharedWork) -> int:
         tasks = list(self._tasks.values())
         place = tasks.index(task)
         return 0 if place == 1 and task.is_light and tasks[0].is_light else place

@@ -12,7 +12,7 @@ from graphcast import InputError
 from graphcast.graph import Place
 from graphcast_explorer.plots.controls import Notice, Part
 from graphcast_explorer.plots.player import Player
-from graphcast_explorer.session.state import State
+from graphcast_explorer.session.state import Session
 from graphcast_explorer.style import page_look
 from graphcast_explorer.tasks.jobs import explain
 from graphcast_explorer.views.figure import Caption, Figure, Unready
@@ -42,7 +42,7 @@ class View(Settings, pn.viewable.Viewer):
     chooser: ClassVar[str] = "mode"  # the setting that names the figure, if there are several
     figures_share_their_work: ClassVar[bool] = False  # so that a link asks for it once
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: Session) -> None:
         super().__init__()
         self.state = state
         self.figures = {name: kind(self) for name, kind in self.kinds.items()}
@@ -100,7 +100,7 @@ class View(Settings, pn.viewable.Viewer):
 
     @property
     def state_problem(self) -> str:
-        return self.state.problem or self.state.catalogue.evidence.problem
+        return self.state.problem or self.state.catalogue.verification_data.problem
 
     def header(self) -> list[Part]:
         """Return what stays above all of its figures."""

@@ -6,7 +6,7 @@ import panel as pn
 
 from graphcast.graph import Place
 from graphcast_explorer.plots.controls import Notice, Part, button, dropdown, toolbar
-from graphcast_explorer.session.state import State
+from graphcast_explorer.session.state import Session
 from graphcast_explorer.style import PANEL, TEXT
 from graphcast_explorer.views.figure import AMID, FILL, Caption, Figure
 
@@ -102,7 +102,7 @@ class Stage:
     def clear(self) -> None:
         _fill(self._body, [])
 
-    def field_pickers(self, state: State, read: Collection[str]) -> list[Part]:
+    def field_pickers(self, state: Session, read: Collection[str]) -> list[Part]:
         """Return the session's own widgets for the field and level, if the figure reads them."""
         name = next((name for name in ("field", "variable") if name in read), None)
         if name is None:

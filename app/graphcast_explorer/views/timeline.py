@@ -6,7 +6,7 @@ import param
 from graphcast._util import write_time
 from graphcast_explorer.plots.controls import Notice, button, dropdown, fixed
 from graphcast_explorer.plots.player import Player
-from graphcast_explorer.session.state import State
+from graphcast_explorer.session.state import Session
 from graphcast_explorer.style import LINE, TEXT
 from graphcast_explorer.tasks.jobs import write_turn
 
@@ -14,7 +14,7 @@ from graphcast_explorer.tasks.jobs import write_turn
 class Timeline(pn.viewable.Viewer):
     can_run = param.Boolean(doc="Where there is no sidebar, it has the Run button.")
 
-    def __init__(self, state: State, **params: bool) -> None:
+    def __init__(self, state: Session, **params: bool) -> None:
         super().__init__(**params)
         self._state = state
         self._run = button(

@@ -13,8 +13,8 @@ import xarray as xr
 
 from graphcast._util import checksums, disks, locks, writing
 from graphcast._util.errors import InputError
-from graphcast._util.folder_size import HEADROOM, Tally
-from graphcast._util.writing import Busy, Kind, claimed
+from graphcast._util.folder_size import HEADROOM, FolderSize
+from graphcast._util.writing import Busy, OutputKind, claimed
 from graphcast.cloud.storage import format_size, gigabytes_from, writable
 from graphcast.forecast.spec import Check, ForecastSpec
 from graphcast.forecast.store import format1
@@ -50,9 +50,9 @@ def _strays(path: Path) -> list[Path]:
     return [*strays, *(stray for store in stores for stray in strays_in_zarr(store))]
 
 
-_FOLDER = Kind("a stored forecast", _has_marker, _strays)
+_FOLDER = OutputKind("a stored forecast", _has_marker, _strays)
 # A store's own marker may be damaged, so it is recognised by the folder around it.
-_PART = Kind(_FOLDER.name, lambda path: _FOLDER.is_at(path.parent), strays_in_zarr)
+_PART = OutputKind(_FOLDER.name, lambda path: _FOLDER.is_at(path.parent), strays_in_zarr)
 
 
 def folder() -> Path:
@@ -69,7 +69,7 @@ class StoredResults:
     def __init__(self, digest: str, older_name: str | None = None) -> None:
         root = folder()
         self.path = root.resolve() / digest[:32]
-        with disks.explaining_a_full_disk(self.path, root), Tally(root).locked():
+        with disks.explaining_a_full_disk(self.path, root), FolderSize(root).locked():
             if older_name and not _is_in_use(root / older_name):
                 writing.rename(root / older_name, _FOLDER, self.path)
             self._claim = locks.lock(self.path / f"user-{uuid.uuid4().hex}.lock")
@@ -187,7 +187,7 @@ def usage() -> dict[Path, int]:
 
 
 def clear() -> None:
-    tally = Tally(folder())
+    tally = FolderSize(folder())
     with tally.locked():
         for path in usage():
             if not _is_in_use(path):
@@ -200,7 +200,7 @@ def _make_room(steps: int, frame_bytes: int, done: int) -> None:
 
     If that would not be enough, it evicts nothing and raises `InputError`.
     """
-    tally, needed = Tally(folder()), steps * frame_bytes
+    tally, needed = FolderSize(folder()), steps * frame_bytes
     with tally.locked():
         total, on_disk = tally.read(), shutil.disk_usage(tally.folder).free - _SPARE_DISK
         if needed > min(on_disk, cap() - total):

@@ -20,8 +20,8 @@ from graphcast._util import checksums
 from graphcast._util.errors import InputError, check_format
 from graphcast._util.stopping import uninterrupted
 from graphcast._util.writing import (
-    Kind,
     Output,
+    OutputKind,
     all_entries,
     append,
     entries,
@@ -125,7 +125,7 @@ class Store:
     times_are: ClassVar[str] = "initial times"
 
     @staticmethod
-    def kind() -> Kind:
+    def kind() -> OutputKind:
         return STORE
 
     def create(self, contents: Contents, *, for_the_page: bool = False) -> None:
@@ -396,4 +396,4 @@ def strays_in_store(path: Path, arrays: Iterable[str] = ()) -> list[Path]:
     return others or strays_in_zarr(path)
 
 
-STORE = Kind("a forecast", _has_marker, strays_in_store)
+STORE = OutputKind("a forecast", _has_marker, strays_in_store)

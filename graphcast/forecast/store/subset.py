@@ -17,7 +17,7 @@ from graphcast._util import checksums
 from graphcast._util.errors import InputError
 from graphcast._util.progress import progress_bar
 from graphcast._util.stopping import uninterrupted
-from graphcast._util.writing import Kind, Output
+from graphcast._util.writing import Output, OutputKind
 from graphcast.cloud import cache
 from graphcast.cloud.storage import format_size
 from graphcast.forecast.batch import REPLACE_IT, Batch
@@ -93,7 +93,7 @@ def _arrays_of_format_1(path: Path) -> list[str]:
     return dict(json.loads(file.read_bytes())).get("arrays", []) if file.exists() else []
 
 
-SUBSET = Kind(
+SUBSET = OutputKind(
     "a subset", _has_marker, lambda path: strays_in_store(path, _arrays_of_format_1(path))
 )
 
@@ -102,7 +102,7 @@ class SubsetStore(Store):
     times_are: ClassVar[str] = "times"
 
     @staticmethod
-    def kind() -> Kind:
+    def kind() -> OutputKind:
         return SUBSET
 
     def extend(

@@ -11,7 +11,7 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast._util.netcdf import NETCDF_LOCK, netcdf_header, save_netcdf
-from graphcast._util.writing import Kind
+from graphcast._util.writing import OutputKind
 from graphcast.cloud.storage import format_size
 from graphcast.weather.grids import MEMBER
 from graphcast.weather.provenance import lasting
@@ -22,14 +22,14 @@ _SMALL_PLANE = 20_000  # points
 _START, _PERIOD = "forecast_reference_time", "forecast_period"  # as CF calls them
 
 
-def netcdf_kind(name: str, has_marker: Callable[[Any], bool]) -> Kind:
-    """Return a `Kind` of NetCDF file, recognised by calling `has_marker` on the open file."""
+def netcdf_kind(name: str, has_marker: Callable[[Any], bool]) -> OutputKind:
+    """Return a `OutputKind` of NetCDF file, recognised by calling `has_marker` on the open file."""
 
     def opens_with_marker(path: Path) -> bool:
         with netcdf_header(path) as file:
             return has_marker(file)
 
-    return Kind(name, opens_with_marker)
+    return OutputKind(name, opens_with_marker)
 
 
 def _is_forecast(file: Any) -> bool:

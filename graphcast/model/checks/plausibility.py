@@ -14,7 +14,7 @@ from graphcast.model.checks.placement import (
     against_terrain,
     phases,
 )
-from graphcast.weather.findings import Fault, Finding, summarised
+from graphcast.weather.findings import Fault, ValueFinding, summarised
 from graphcast.weather.grids import is_global
 from graphcast.weather.layouts.rain import running_total
 from graphcast.weather.terrain import TERRAIN
@@ -40,7 +40,7 @@ def reference_for(field: xr.DataArray, channels: Channels) -> Reference:
 
 def findings(
     fitted: xr.Dataset, name: str, times: np.ndarray, channels: Channels
-) -> Iterator[Finding]:
+) -> Iterator[ValueFinding]:
     """Yield what is wrong with a variable at these ascending times, reading each frame once."""
     field, whole_globe = fitted[name], is_global(fitted)
     shows_terrain = whole_globe and name in SHAPED_BY_TERRAIN and TERRAIN in fitted
@@ -52,7 +52,7 @@ def findings(
         elif whole_globe:
             votes = phases(frame)
             if terrain is not None and (how := against_terrain(field, votes, terrain)):
-                yield Finding(
+                yield ValueFinding(
                     Fault.MISPLACED, name, "has", f"{how} against {TERRAIN}", REORDER, time
                 )
             elif time is not None:
@@ -60,7 +60,7 @@ def findings(
                     its_frame, its_votes = earlier[before]
                     if how := against_earlier(field, votes, its_votes):
                         what = f"{how} between {format_time(before)} and {format_time(time)}"
-                        yield Finding(Fault.MOVED, name, "has", what, REORDER, time)
+                        yield ValueFinding(Fault.MOVED, name, "has", what, REORDER, time)
                     elif total := running_total(field, [its_frame, frame], [before, time]):
                         yield total
                 earlier = {time: (frame, votes)}
@@ -68,10 +68,10 @@ def findings(
 
 def _frames(
     field: xr.DataArray, times: np.ndarray, channels: Channels
-) -> Iterator[tuple[np.datetime64 | None, np.ndarray, Finding | None]]:
+) -> Iterator[tuple[np.datetime64 | None, np.ndarray, ValueFinding | None]]:
     """Yield each frame's time, its values, and what is wrong with them. A static field has one."""
     check = ValueCheck(field, reference_for(field, channels))
-    missing = Finding(Fault.MISSING, str(field.name), "has", "missing values (NaN)")
+    missing = ValueFinding(Fault.MISSING, str(field.name), "has", "missing values (NaN)")
     is_static = "time" not in field.dims
     count = len(times) if is_static else _BYTES_AT_ONCE * field.sizes["time"] // field.nbytes or 1
     for i in range(0, len(times), count):

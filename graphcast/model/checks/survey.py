@@ -12,7 +12,7 @@ from graphcast._util.progress import progress_bar
 from graphcast.model.channels import Channels
 from graphcast.model.checks.plausibility import findings
 from graphcast.weather import fitting, grids
-from graphcast.weather.findings import Fault, Finding, summarised
+from graphcast.weather.findings import Fault, ValueFinding, summarised
 from graphcast.weather.grids import MEMBER
 from graphcast.weather.layouts.canonical import grouped
 from graphcast.weather.lazy import filled_levels
@@ -124,7 +124,7 @@ def _read(
     starts: np.ndarray,
     channels: Channels,
     progress: bool | None,
-) -> tuple[list[Finding], np.ndarray, np.ndarray]:
+) -> tuple[list[ValueFinding], np.ndarray, np.ndarray]:
     """Return each variable's first finding, the spoiled frames, and the mismatched starts."""
     firsts, spoiled, mismatched = [], np.zeros(len(times), bool), np.zeros(len(times), bool)
     if not len(times):

@@ -53,7 +53,7 @@ class Flow:
     edges: list[Tensor] = field(default_factory=list)  # by chunk
 
 
-Stage = Callable[[Flow], Signals]
+NetworkStage = Callable[[Flow], Signals]
 
 
 class Block:
@@ -152,7 +152,7 @@ class Network:
         It keeps few activations, and recomputes groups of layers during the backward pass.
         """
 
-        def advance(stages: list[Stage], start: Flow) -> Flow:
+        def advance(stages: list[NetworkStage], start: Flow) -> Flow:
             return_free_memory()
             flow = replace(start, edges=list(start.edges))
             for stage in stages:
@@ -168,7 +168,7 @@ class Network:
         return_free_memory()
         return run_through(decode(flow), watch)
 
-    def _stages(self) -> list[Stage]:
+    def _stages(self) -> list[NetworkStage]:
         layers = [partial(self._exchange, number) for number in range(1, len(self.layers) + 1)]
         return [self._embed, self._encode, *layers, lambda flow: self.decode(flow.grid, flow.mesh)]
 

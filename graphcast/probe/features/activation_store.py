@@ -11,7 +11,7 @@ import xarray as xr
 
 from graphcast._util import checksums
 from graphcast._util.errors import InputError, check_path
-from graphcast._util.writing import Kind
+from graphcast._util.writing import OutputKind
 from graphcast.forecast.batch import Batch
 from graphcast.forecast.digest import digest_of
 from graphcast.forecast.request import Request
@@ -35,7 +35,7 @@ from graphcast.weather.origin import credited
 from graphcast.weather.sources.store_format import FINISHED, RECORD
 from graphcast.weather.times import Time
 
-ACTIVATIONS = Kind(
+ACTIVATIONS = OutputKind(
     "a store of activations",
     lambda path: checksums.is_sealed(path) and SITE in Store(path).record,
     strays_in_store,
@@ -44,7 +44,7 @@ ACTIVATIONS = Kind(
 
 class ActivationStore(Store):
     @staticmethod
-    def kind() -> Kind:
+    def kind() -> OutputKind:
         return ACTIVATIONS
 
     def extend(

@@ -12,7 +12,7 @@ from graphcast.graph import Grid
 from graphcast.model.forcings import FORCINGS
 from graphcast.probe.features.activations import by_date, held_out_of
 from graphcast.probe.features.dictionary import Activations, Dictionary, at_layer
-from graphcast.probe.tracing.moments import Moments, ratio
+from graphcast.probe.tracing.moments import CrossMoments, ratio
 from graphcast.probe.tracing.nodes import on_nodes
 from graphcast.weather.derived import RECIPES, derive, why_not
 from graphcast.weather.grids import PLANE
@@ -63,7 +63,7 @@ def match_features(
     times = states.time.values if "time" in states.dims else np.array([])
     is_held_out, weather = held_out_of(times, held_out), open_weather(weather)
     candidates = _candidates(weather, fields)
-    of_features, of_channels = [Moments(), Moments()], [Moments(), Moments()]
+    of_features, of_channels = [CrossMoments(), CrossMoments()], [CrossMoments(), CrossMoments()]
     peaks, peak_nodes = np.zeros((2, len(times), len(features)))
     by_node, firing = csr_array((states.sizes["node"], len(features))), 0
     with fraction_bar("Matching", show=progress) as move_to:
@@ -155,7 +155,7 @@ def _on_nodes(
     return on_nodes(stacked, like).values.T.astype(float)
 
 
-def _fixed_share(parts: list[Moments], by_node: csr_array, dates: int) -> np.ndarray:
+def _fixed_share(parts: list[CrossMoments], by_node: csr_array, dates: int) -> np.ndarray:
     """Return 1 less each feature's variance in time at a node over its whole variance."""
     count, total, squares = (sum(getattr(p, n) for p in parts) for n in ("count", "x", "xx"))
     in_time = (squares - (by_node**2).sum(0) / dates) / (count - by_node.shape[0])

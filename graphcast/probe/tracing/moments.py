@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 
-class Moments:
+class CrossMoments:
     """The moments of the columns of x, which may be sparse, and of those of y."""
 
     def __init__(self) -> None:

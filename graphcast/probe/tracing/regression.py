@@ -9,7 +9,7 @@ from graphcast._util.errors import InputError
 from graphcast.probe.features.activations import by_date, held_out_of, mesh_states
 from graphcast.probe.tracing.anatomy import as_plane
 from graphcast.probe.tracing.latents import states
-from graphcast.probe.tracing.moments import Moments
+from graphcast.probe.tracing.moments import CrossMoments
 from graphcast.probe.tracing.nodes import on_nodes
 from graphcast.weather.origin import credited
 from graphcast.weather.times import Time
@@ -51,11 +51,11 @@ def linear_probe(
     correlations, readings = [], np.empty((trace.sizes["layer"], len(target)))
     for layer, reading in enumerate(readings):
         values = states(trace, layer, raw).astype(float)
-        whole, gram = Moments(), values.T @ values
+        whole, gram = CrossMoments(), values.T @ values
         whole.add(values, target[:, None])
         correlations.append(whole.correlation()[:, 0])
         for tested in (sector == number for number in np.unique(sector)):
-            fitted = Moments()
+            fitted = CrossMoments()
             fitted.add(values[~tested], target[~tested, None])
             weights, offset = _ridge(fitted, gram - values[tested].T @ values[tested])
             reading[tested] = values[tested] @ weights + offset
@@ -81,7 +81,7 @@ def _across_dates(
     for layer in range(activations.sizes["layer"]):
         early, late = (activations.isel(layer=layer, time=p) for p in (~is_held_out, is_held_out))
         mean = 0 if raw else sum(values.astype(float) for values in by_date(early)) / len(early)
-        fitted, scored, gram = Moments(), Moments(), np.zeros(())
+        fitted, scored, gram = CrossMoments(), CrossMoments(), np.zeros(())
         for values, target in zip(by_date(early), targets[~is_held_out], strict=True):
             fitted.add(centred := values.astype(float) - mean, target[:, None])
             gram = gram + centred.T @ centred
@@ -97,7 +97,7 @@ def _across_dates(
     )
 
 
-def _ridge(moments: Moments, gram: np.ndarray) -> tuple[np.ndarray, float]:
+def _ridge(moments: CrossMoments, gram: np.ndarray) -> tuple[np.ndarray, float]:
     """Return the weights and the offset."""
     mean, level = moments.x / moments.count, moments.y[0] / moments.count
     covariance = gram - moments.count * np.outer(mean, mean)

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from graphcast._util.errors import InputError
 from graphcast.graph import Grid
 from graphcast.weather.grids import PLANE, SAME_PLACE, describe_grid, is_global, positions
-from graphcast.weather.lazy import Selection, lazy_variable
+from graphcast.weather.lazy import Indexer, lazy_variable
 from graphcast.weather.meaning import meanings
 
 Regrid = Literal["auto", "conservative", "none"]
@@ -152,7 +152,7 @@ def _bounds(axis: str, centres: np.ndarray) -> np.ndarray:
     return np.sin(np.radians([-90, *(centres[1:] + centres[:-1]) / 2, 90]))
 
 
-def _read(fine: xr.Variable, rows: csr_array, columns: csr_array, at: Selection) -> np.ndarray:
+def _read(fine: xr.Variable, rows: csr_array, columns: csr_array, at: Indexer) -> np.ndarray:
     *leading, wanted_rows, wanted_columns = at.values()
     rows, columns = rows[wanted_rows], columns[wanted_columns]
     fine = fine[*leading]

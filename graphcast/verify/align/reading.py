@@ -22,7 +22,7 @@ _BLOCK_VALUES = 2**21
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class LeadBatch:
     """A few leads of one field from one initial time.
 
     Arrays are (lead, point), with NaN where a value is missing. `normal` is the climatology.
@@ -46,7 +46,7 @@ class Block:
 
 def blocks(
     aligned: Aligned, init: np.datetime64, against: Sequence[str], normals: bool
-) -> Iterator[Block]:
+) -> Iterator[LeadBatch]:
     forecast = aligned.forecast
     members = max(data.sizes.get(MEMBER, 1) for data in (forecast, aligned.baseline))
     parts = []
@@ -96,7 +96,7 @@ def _blocks_of(
     against: Sequence[str],
     normals: bool,
     most_members: int,
-) -> Iterator[Block]:
+) -> Iterator[LeadBatch]:
     forecast, leads = aligned.forecast, aligned.forecast[LEAD].values
     check = FieldCheck(field, init)
     name, levels = str(field.name), field.level.values if "level" in field.dims else None
@@ -144,7 +144,7 @@ def _blocks_of(
                 baselines.append((guess, truth))
         check.add({role: values[None] for role, values in given.items()} | ensembles, part)
         for k in range(shape[0]):
-            yield Block(
+            yield LeadBatch(
                 name,
                 k,
                 slice(first, first + count),

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.weather.findings import Fault, Finding
+from graphcast.weather.findings import Fault, ValueFinding
 from graphcast.weather.layouts.rain import RENAME_THE_TOTAL, RainSeries
 from graphcast.weather.times import HOUR
 from graphcast.weather.values import ValueCheck
@@ -30,8 +30,12 @@ class _Course:
         self.has_drifted = False
 
     def follow(
-        self, frames: np.ndarray, found: list[Finding | None], leads: np.ndarray, other: np.ndarray
-    ) -> Finding | None:
+        self,
+        frames: np.ndarray,
+        found: list[ValueFinding | None],
+        leads: np.ndarray,
+        other: np.ndarray,
+    ) -> ValueFinding | None:
         """Return the first of the frames' findings that a forecast's drift does not explain.
 
         `other` is what the frames are compared with: the truth, or for a truth the forecast.
@@ -50,7 +54,7 @@ class _Course:
         return None
 
     def _is_drift(
-        self, finding: Finding, lead: np.timedelta64, frame: np.ndarray, truth: np.ndarray
+        self, finding: ValueFinding, lead: np.timedelta64, frame: np.ndarray, truth: np.ndarray
     ) -> bool:
         if finding.fault is Fault.FILL_VALUE or (finding.unit and not self.has_drifted):
             return False
@@ -74,8 +78,10 @@ class FieldCheck:
         known = {role: values for role, values in given.items() if not np.isnan(values).all()}
         if "climatology" in known and not np.ptp(known["climatology"], axis=-1).any():
             del known["climatology"]  # a constant, such as zero, is chosen on purpose
-        faults: dict[str, Finding] = {}
-        odd: dict[str, list[Finding]] = {role: [] for role in known}  # with what drift explains
+        faults: dict[str, ValueFinding] = {}
+        odd: dict[str, list[ValueFinding]] = {
+            role: [] for role in known
+        }  # with what drift explains
         for role, members in known.items():
             other = given["truth" if role in _FORECASTS else "forecast"][0]
             for number, frames in enumerate(members):
@@ -115,7 +121,7 @@ def _is_washed_out(rain: np.ndarray, truth: np.ndarray) -> bool:
     return bool(ours < 0.7 * theirs and np.corrcoef(pair)[0, 1] < 0.6)
 
 
-def _is_synthetic(known: dict[str, np.ndarray], odd: dict[str, list[Finding]]) -> bool:
+def _is_synthetic(known: dict[str, np.ndarray], odd: dict[str, list[ValueFinding]]) -> bool:
     """Return whether all roles are implausible alike, and in no way that makes a score wrong."""
     if not all(odd.values()) or any(
         found.fault is Fault.FILL_VALUE or (found.unit and found.unit.scale != 1)
@@ -126,5 +132,5 @@ def _is_synthetic(known: dict[str, np.ndarray], odd: dict[str, list[Finding]]) -
     return bool(max(sizes) <= 5 * min(sizes))
 
 
-def _refuse(role: str, finding: Finding) -> NoReturn:
+def _refuse(role: str, finding: ValueFinding) -> NoReturn:
     raise InputError(f"The {role}'s {finding}.")

@@ -21,7 +21,7 @@ from graphcast.weather.opening import Sources, open_forecast, open_weather
 from graphcast.weather.origin import credited
 from graphcast.weather.times import HOUR, LEAD, STEP, Time, format_time, parse_time
 
-Frames = Iterator[tuple[np.datetime64, xr.Dataset]]
+TimedFrames = Iterator[tuple[np.datetime64, xr.Dataset]]
 _NOTES = "skipped", "ended"
 
 
@@ -135,7 +135,7 @@ def track_errors(forecast: xr.Dataset, truth: xr.Dataset) -> xr.DataArray:
 
 
 def _follow(
-    frames: Frames, place: Place, criteria: Criteria | None, on_frame: Callable[[], object]
+    frames: TimedFrames, place: Place, criteria: Criteria | None, on_frame: Callable[[], object]
 ) -> xr.Dataset:
     """Return one track, which is empty if no low is near the place."""
     rows: list[tuple[float, float, float]] = []
@@ -173,7 +173,7 @@ def _follow(
     return result.assign_attrs(skipped=", ".join(sorted(skipped)), ended=ended)
 
 
-def _frames(weather: xr.Dataset, time: Time | None) -> Frames:
+def _frames(weather: xr.Dataset, time: Time | None) -> TimedFrames:
     _check(weather, "data")
     times = weather.time.values
     first = times[0] if time is None else parse_time(time)
@@ -183,7 +183,7 @@ def _frames(weather: xr.Dataset, time: Time | None) -> Frames:
         yield times[i], weather.isel(time=i)
 
 
-def _forecast_frames(weather: xr.Dataset, forecast: xr.Dataset, time: Time | None) -> Frames:
+def _forecast_frames(weather: xr.Dataset, forecast: xr.Dataset, time: Time | None) -> TimedFrames:
     _check(forecast, "forecast")
     if forecast.sizes["time"] > 1:
         raise InputError(f"Expected one initial time, got {forecast.sizes['time']}; select one.")
@@ -205,7 +205,7 @@ def _check(data: xr.Dataset, role: str) -> None:
         raise InputError(f"The {role} has {data.sizes[MEMBER]} ensemble members; select one.")
 
 
-def _six_hourly(frames: Frames, until: Time | None) -> Frames:
+def _six_hourly(frames: TimedFrames, until: Time | None) -> TimedFrames:
     """Thin the frames, since the criteria are for steps of six hours, and stop at `until`."""
     last, upcoming = None if until is None else parse_time(until), None
     for when, fields in frames:

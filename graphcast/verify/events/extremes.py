@@ -11,7 +11,7 @@ from graphcast import demo
 from graphcast._util.errors import InputError, check_function, check_type, within
 from graphcast._util.netcdf import open_netcdf
 from graphcast.verify.align.alignment import Aligned
-from graphcast.verify.align.reading import Block
+from graphcast.verify.align.reading import LeadBatch
 from graphcast.verify.sums import Named
 from graphcast.weather.grids import PLANE
 from graphcast.weather.lazy import gaps
@@ -24,7 +24,7 @@ from graphcast.weather.times import format_time, parse_period
 TEMPERATURE = "2m_temperature"
 GAINS = np.unique([*np.geomspace(0.8, 4.5, 24).round(2), 1])
 FEWEST_FRAMES = 28
-Kind = Literal["heat", "cold"]
+Extreme = Literal["heat", "cold"]
 _QUANTILES = {"cold": 0.02, "median": 0.5, "heat": 0.98}
 _MOST_VALUES = 2**27  # in memory at once
 
@@ -110,14 +110,14 @@ def threshold_at(limits: xr.Dataset, name: str, time: np.datetime64 | pd.Timesta
     return frame.transpose(*PLANE).values.ravel()
 
 
-def in_season(kind: Kind, latitude: np.ndarray, month: int) -> np.ndarray:
+def in_season(kind: Extreme, latitude: np.ndarray, month: int) -> np.ndarray:
     """Return which latitudes are poleward of 20° and in summer for heat, or winter for cold."""
     northern_summer = (month in (6, 7, 8)) - (month in (12, 1, 2))
     return latitude * northern_summer * (1 if kind == "heat" else -1) > 20
 
 
 def statistics(
-    kind: Kind, limits: xr.Dataset, land: np.ndarray, aligned: Aligned, block: Block
+    kind: Extreme, limits: xr.Dataset, land: np.ndarray, aligned: Aligned, block: LeadBatch
 ) -> Named:
     """Return the areas of `hits`, of `warnings` and of `events`, on (lead, gain)."""
     latitude = aligned.grid.points()[0]

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast.verify.align.alignment import Aligned
-from graphcast.verify.align.reading import Block
+from graphcast.verify.align.reading import LeadBatch
 from graphcast.verify.regions import Region
 from graphcast.verify.sums import Named
 
@@ -26,7 +26,7 @@ def variance(members: np.ndarray) -> np.ndarray:
     return members.var(0, ddof=1) if len(members) > 1 else np.full(members.shape[1:], np.nan)
 
 
-def rank_statistics(region: Region, ranks: int, aligned: Aligned, block: Block) -> Named:
+def rank_statistics(region: Region, ranks: int, aligned: Aligned, block: LeadBatch) -> Named:
     """Return the area at each rank of the truth, on (lead, rank). Ties share theirs evenly."""
     areas = _usable_areas(region, aligned, block)
     below, tied = (block.members < block.truth).sum(0), (block.members == block.truth).sum(0)
@@ -40,7 +40,7 @@ def rank_shares(sums: Named) -> Named:
 
 
 def event_statistics(
-    region: Region, threshold: float, below: bool, aligned: Aligned, block: Block
+    region: Region, threshold: float, below: bool, aligned: Aligned, block: LeadBatch
 ) -> Named:
     """Return the area and the events' area, on (lead, number of members that foresee one)."""
     passes = np.less if below else np.greater
@@ -69,7 +69,7 @@ def brier_scores(sums: Named) -> Named:
     return {name: np.broadcast_to(part, area.shape) for name, part in parts.items()} | curves
 
 
-def _usable_areas(region: Region, aligned: Aligned, block: Block) -> np.ndarray:
+def _usable_areas(region: Region, aligned: Aligned, block: LeadBatch) -> np.ndarray:
     """Return weights on (lead, point) that give each initial time the same say."""
     areas = aligned.areas_in(region) * np.isfinite(block.forecast + block.truth)
     return areas / np.maximum(areas.sum(1, keepdims=True), 1e-300)

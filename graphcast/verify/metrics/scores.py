@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphcast.verify.align.alignment import Aligned
-from graphcast.verify.align.reading import Block
+from graphcast.verify.align.reading import LeadBatch
 from graphcast.verify.metrics.probabilities import crps, variance
 from graphcast.verify.regions import Groups
 from graphcast.verify.sums import Named
@@ -20,7 +20,7 @@ BOUNDS = {
 
 
 def statistics(
-    grouping: tuple, with_acc: bool, with_crps: bool, aligned: Aligned, block: Block
+    grouping: tuple, with_acc: bool, with_crps: bool, aligned: Aligned, block: LeadBatch
 ) -> Named:
     """Return statistics on (lead, contender, group), which add up over initial times.
 

@@ -6,7 +6,7 @@ import xarray as xr
 from graphcast._util.errors import InputError, check_holds, is_number, one_or_several, shown
 from graphcast.graph import Grid
 from graphcast.verify.align.alignment import Aligned
-from graphcast.verify.align.reading import Block
+from graphcast.verify.align.reading import LeadBatch
 from graphcast.verify.sums import Named
 from graphcast.weather.grids import SAME_PLACE
 
@@ -55,7 +55,7 @@ def row_weights(grid: Grid, latitudes: tuple[float, float]) -> np.ndarray:
     return weights / weights.sum()
 
 
-def statistics(latitudes: tuple[float, float], aligned: Aligned, block: Block) -> Named:
+def statistics(latitudes: tuple[float, float], aligned: Aligned, block: LeadBatch) -> Named:
     """Return the count of `cases` and each signal's power, on (lead, wavenumber)."""
     grid, weights = aligned.grid, row_weights(aligned.grid, latitudes)
     rows = np.flatnonzero(weights)

@@ -52,7 +52,7 @@ def dated_if_a_sample(source: xr.Dataset, *, or_may_be: bool) -> xr.Dataset:
 
 
 @dataclass(frozen=True, eq=False)
-class _Step:
+class _AtLead:
     """One field at one lead, on its valid times."""
 
     field: xr.DataArray
@@ -96,7 +96,7 @@ def at_valid_times(fields: Sequence[xr.DataArray], left_out: LeftOut) -> list[xr
     if not analyses and (states or len(long)):
         return known + [step.field for step in _marked(steps)]
 
-    def beside_analyses(step: _Step) -> np.ndarray:
+    def beside_analyses(step: _AtLead) -> np.ndarray:
         end = step.starts + -(-step.lead // STEP) * STEP
         return among(end, analysed) & (step.lead <= _SHORT)
 
@@ -126,7 +126,7 @@ def files_of(fields: Sequence[xr.DataArray]) -> dict[str, set[str]]:
     return dict(files)
 
 
-def _steps(field: xr.DataArray) -> Iterator[_Step]:
+def _steps(field: xr.DataArray) -> Iterator[_AtLead]:
     leads, absent = field[LEAD].values, gaps(field)
     for position, lead in enumerate(leads):
         lacking = absent.isel({LEAD: position}, drop=True)
@@ -134,14 +134,14 @@ def _steps(field: xr.DataArray) -> Iterator[_Step]:
         own.attrs[IS_ANALYSIS] = lead <= _START
         mark_gaps(own, lacking.assign_coords(time=own.time))
         if (there := is_filled(own, "time")).any():
-            yield _Step(own, lead, leads[-1]).where(there)
+            yield _AtLead(own, lead, leads[-1]).where(there)
 
 
 def _is_state(field: xr.DataArray) -> bool:
     return field.name in VARIABLES and not is_rain(field.name)
 
 
-def _starts(steps: list[_Step]) -> np.ndarray:
+def _starts(steps: list[_AtLead]) -> np.ndarray:
     return np.unique(np.array([start for step in steps for start in step.starts], "M8[ns]"))
 
 
@@ -149,7 +149,7 @@ def _times(field: xr.DataArray) -> np.ndarray:
     return field.time.values[is_filled(field, "time")]
 
 
-def _filling(known: list[xr.DataArray], steps: list[_Step]) -> list[xr.DataArray]:
+def _filling(known: list[xr.DataArray], steps: list[_AtLead]) -> list[xr.DataArray]:
     """Return the steps at the times that neither `known` nor a shorter lead has."""
     covered, taken = defaultdict(list), list[xr.DataArray]()
     names = {step.field.name for step in steps}
@@ -166,7 +166,7 @@ def _filling(known: list[xr.DataArray], steps: list[_Step]) -> list[xr.DataArray
     return taken
 
 
-def _marked(steps: list[_Step]) -> list[_Step]:
+def _marked(steps: list[_AtLead]) -> list[_AtLead]:
     longest = max((step.lead for step in steps if len(step.times)), default=_START)
     lead = format_lead(longest)
     return [replace(step, field=restated(step.field, forecast_up_to=lead)) for step in steps]

@@ -17,7 +17,7 @@ from graphcast.weather.layouts.names import identify
 from graphcast.weather.layouts.packing import unpacked
 from graphcast.weather.layouts.rain import by_period
 from graphcast.weather.layouts.units import unit_of
-from graphcast.weather.lazy import GAPS, Selection, has_gaps, lazy_variable
+from graphcast.weather.lazy import GAPS, Indexer, has_gaps, lazy_variable
 from graphcast.weather.meaning import Meaning
 from graphcast.weather.provenance import LeftOut
 from graphcast.weather.times import LEAD
@@ -109,7 +109,7 @@ def _without_time(field: xr.DataArray) -> xr.DataArray:
     return xr.DataArray(values, first.coords, name=field.name, attrs=field.attrs)
 
 
-def _first_or_last(stored: xr.Variable, at: Selection) -> np.ndarray:
+def _first_or_last(stored: xr.Variable, at: Indexer) -> np.ndarray:
     """Read a static field at its first time, or at its last if the first is all NaN.
 
     When it was merged into weather of other dates, it has values only at one end of the axis.
@@ -118,7 +118,7 @@ def _first_or_last(stored: xr.Variable, at: Selection) -> np.ndarray:
     return stored.isel(at | {"time": -1}).values if np.isnan(values).all() else values
 
 
-def _converted(stored: xr.Variable, unit: Unit, at: Selection) -> np.ndarray:
+def _converted(stored: xr.Variable, unit: Unit, at: Indexer) -> np.ndarray:
     block = stored.isel({axis: at[axis] for axis in at if axis in stored.dims}).compute()
     if "expver" in block.dims:  # final and preliminary ERA5, each NaN where the other has data
         final, *later = (block.isel(expver=i) for i in range(block.sizes["expver"]))

@@ -11,7 +11,7 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast.weather.grids import AXES, MEMBER
 from graphcast.weather.layouts.canonical import file_of
-from graphcast.weather.lazy import Selection, gaps, is_filled, lazy_variable, mark_gaps
+from graphcast.weather.lazy import Indexer, gaps, is_filled, lazy_variable, mark_gaps
 from graphcast.weather.meaning import Form, Meaning, meanings
 from graphcast.weather.provenance import LeftOut
 from graphcast.weather.times import HOUR, LEAD, format_time
@@ -131,6 +131,6 @@ def _with_axis(axis: str, label: Any, field: xr.DataArray, absent: xr.DataArray)
     return result
 
 
-def _read(new: str, stored: xr.Variable, at: Selection) -> np.ndarray:
+def _read(new: str, stored: xr.Variable, at: Indexer) -> np.ndarray:
     block = stored.isel({axis: at[axis] for axis in stored.dims}).compute()
     return block.set_dims([new, *block.dims]).transpose(*at).isel({new: at[new]}).values

@@ -21,7 +21,7 @@ from graphcast.weather.grids import (
     positions,
 )
 from graphcast.weather.layouts.canonical import file_of, without_file
-from graphcast.weather.lazy import Selection, gaps, lazy_variable, mark_gaps
+from graphcast.weather.lazy import Indexer, gaps, lazy_variable, mark_gaps
 from graphcast.weather.meaning import Meaning
 from graphcast.weather.provenance import LeftOut, with_provenance
 from graphcast.weather.times import LEAD
@@ -166,7 +166,7 @@ def _read(
     owners: np.ndarray,
     leading: dict[Hashable, pd.Index],
     dtype: np.dtype,
-    at: Selection,
+    at: Indexer,
 ) -> np.ndarray:
     wanted = {dim: index[at[dim]] for dim, index in leading.items()}
     plane = {axis: at[axis] for axis in PLANE}

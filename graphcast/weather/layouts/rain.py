@@ -13,9 +13,9 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.weather.findings import Fault, Finding
+from graphcast.weather.findings import Fault, ValueFinding
 from graphcast.weather.grids import PLANE, is_global
-from graphcast.weather.lazy import Selection, gaps, is_filled, lazy_variable, mark_gaps
+from graphcast.weather.lazy import Indexer, gaps, is_filled, lazy_variable, mark_gaps
 from graphcast.weather.meaning import MEAN, Meaning, restated
 from graphcast.weather.provenance import with_left_out
 from graphcast.weather.times import HOUR, LEAD, STEP, format_time
@@ -270,7 +270,7 @@ def _complete(terms: list[_Term], axis: str) -> np.ndarray:
     return np.all([term.values for term in there], axis=0)
 
 
-def _read(sums: list[list[_Term]], choice: np.ndarray, axis: int, at: Selection) -> np.ndarray:
+def _read(sums: list[list[_Term]], choice: np.ndarray, axis: int, at: Indexer) -> np.ndarray:
     like = sums[0][0].field
     *leading, rows, columns = (np.arange(like.sizes[dim])[at[dim]] for dim in at)
     totals = np.full((*map(len, leading), len(rows), len(columns)), np.nan, np.float32)
@@ -313,7 +313,7 @@ def _with_period_from_values(data: xr.Dataset, axis: str, remote: bool) -> xr.Da
     return data
 
 
-class _Step(NamedTuple):
+class _RainChange(NamedTuple):
     """What rain does from one frame to the next. The amounts are sums over the points."""
 
     before: float
@@ -339,7 +339,7 @@ class RainSeries:
         self._is_global = self._variable.quantity is RAIN and is_global(like)
         self._times: list[np.datetime64] = []
         self._last = np.zeros(0)
-        self.steps: list[_Step] = []
+        self.steps: list[_RainChange] = []
 
     def add(
         self,
@@ -363,14 +363,16 @@ class RainSeries:
             self._last = amounts
             self._times.append(time)
 
-    def finding(self) -> Finding | None:
+    def finding(self) -> ValueFinding | None:
         """Return a finding if the frames so far add up, even if they start again at times."""
         if not (self.steps and self._adds_up()):
             return None
         first, last = self._times[0], self._times[-1]
         what = f"from {format_time(first)} to {format_time(last)}, so it is a running total"
         cure = "give each period's own sum, which is the difference of two totals"
-        return Finding(Fault.RUNNING_TOTAL, self._variable.name, "never eases", what, cure, last)
+        return ValueFinding(
+            Fault.RUNNING_TOTAL, self._variable.name, "never eases", what, cure, last
+        )
 
     def never_eases(self) -> bool:
         """Return whether the frames add up steadily, and never start again."""
@@ -379,7 +381,7 @@ class RainSeries:
 
     def _columns(self) -> tuple[Any, np.ndarray, np.ndarray]:
         """Return all the steps as one, which of them start wet, and which keep what they had."""
-        steps = np.rec.fromrecords(self.steps, [(name, float) for name in _Step._fields])
+        steps = np.rec.fromrecords(self.steps, [(name, float) for name in _RainChange._fields])
         wet = steps.before > 0
         return steps, wet, wet & (steps.falls <= _EASING * np.minimum(steps.rises, steps.before))
 
@@ -421,18 +423,18 @@ class RainSeries:
 
 def running_total(
     like: xr.DataArray, frames: Iterable[np.ndarray], times: Iterable[np.datetime64]
-) -> Finding | None:
+) -> ValueFinding | None:
     """Return a finding if these frames of the weather are a running total of rain."""
     series = RainSeries(like)
     series.add(frames, times)
     return series.finding()
 
 
-def _step(earlier: np.ndarray, later: np.ndarray, expected: np.ndarray) -> _Step:
+def _step(earlier: np.ndarray, later: np.ndarray, expected: np.ndarray) -> _RainChange:
     known = np.isfinite(earlier) & np.isfinite(later)
     before, changes = abs(earlier[known]), later[known] - earlier[known]
     norm, expected = np.linalg.norm(before) or 1, expected[known]
-    return _Step(
+    return _RainChange(
         before.sum(),
         changes.clip(min=0).sum(),
         -changes.clip(max=0).sum(),

@@ -17,7 +17,7 @@ from graphcast.cloud.remote import Remote
 from graphcast.cloud.transfer import TransferError
 from graphcast.weather.grids import PLANE
 from graphcast.weather.layouts.units import unit_of
-from graphcast.weather.lazy import Selection, lazy_variable
+from graphcast.weather.lazy import Indexer, lazy_variable
 from graphcast.weather.origin import CREDIT
 from graphcast.weather.provenance import with_provenance
 from graphcast.weather.sources.feeds import Feed, Index
@@ -36,7 +36,7 @@ RUNS_SEARCHED = 40  # for the newest one that is complete
 _AT_ONCE = 8
 
 
-class _Message(NamedTuple):
+class _MessageKey(NamedTuple):
     run: np.datetime64
     hours: int
     name: str
@@ -105,7 +105,7 @@ class FeedReader:
         has_index = any(self._remote.has(key) for _, key in self._files(time, 0))
         return has_index and not any(map(self._to_fetch, self._of_an_analysis(names, time)))
 
-    def _of_an_analysis(self, names: Iterable[Hashable], time: np.datetime64) -> list[_Message]:
+    def _of_an_analysis(self, names: Iterable[Hashable], time: np.datetime64) -> list[_MessageKey]:
         return [
             message
             for name in FIELDS
@@ -114,13 +114,15 @@ class FeedReader:
             for message in self._terms(name, {"time": time, "level": level})
         ]
 
-    def _terms(self, name: str, frame: dict) -> list[_Message]:
+    def _terms(self, name: str, frame: dict) -> list[_MessageKey]:
         """Return the messages whose sum is one map. An analysis has the rain of the run before."""
         run, hours = frame["time"], int(frame.get(LEAD, 0 * HOUR) // HOUR)
         if name != SIX_HOURLY:
-            return [_Message(run, hours, name, frame.get("level"))]
+            return [_MessageKey(run, hours, name, frame.get("level"))]
         total = (
-            _Message(run, hours, HOURLY, None) if hours else _Message(run - STEP, 6, HOURLY, None)
+            _MessageKey(run, hours, HOURLY, None)
+            if hours
+            else _MessageKey(run - STEP, 6, HOURLY, None)
         )
         if hours > 6 and self.feed.sums_rain_from_the_start:
             return [total, total._replace(hours=hours - 6, sign=-1)]
@@ -132,7 +134,7 @@ class FeedReader:
     def _parsed(self, content: bytes | None, hours: int) -> Index:
         return self.feed.parse((content or b"").decode(errors="replace"), hours)
 
-    def _locate(self, message: _Message) -> tuple[str, slice] | None:
+    def _locate(self, message: _MessageKey) -> tuple[str, slice] | None:
         """Return a message's file and its bytes there, or None if it is not published.
 
         An index can be published before its file, or while that is still being copied.
@@ -149,7 +151,7 @@ class FeedReader:
                 return file, span
         return None
 
-    def _to_fetch(self, message: _Message) -> dict[str, int]:
+    def _to_fetch(self, message: _MessageKey) -> dict[str, int]:
         """Return the message's size by its name, unless it is cached. This uses no network."""
         sizes = []
         for file, index_key in self._files(message.run, message.hours):
@@ -162,13 +164,13 @@ class FeedReader:
             sizes += [span.stop - span.start] if span and span.stop else []
         return {f"{self.feed.url} {message[:4]}": next(iter(sizes), self.feed.message_bytes)}
 
-    def _read(self, name: str, axes: dict[str, np.ndarray], at: Selection) -> np.ndarray:
+    def _read(self, name: str, axes: dict[str, np.ndarray], at: Indexer) -> np.ndarray:
         labels = [axes[axis][at[axis]] for axis in axes]
         sums = [self._terms(name, dict(zip(axes, own, strict=True))) for own in product(*labels)]
         rows, columns = (np.arange(self.plane.sizes[axis])[at[axis]] for axis in PLANE)
         shape, points = (*map(len, labels), len(rows), len(columns)), np.ix_(rows, columns)
 
-        def wanted(of: list[list[_Message]]) -> dict[str, int]:
+        def wanted(of: list[list[_MessageKey]]) -> dict[str, int]:
             return {k: n for terms in of for m in terms for k, n in self._to_fetch(m).items()}
 
         if (pieces := metering.rehearsal()) is not None:
@@ -190,7 +192,7 @@ class FeedReader:
                 threads.shutdown(cancel_futures=True)
         return maps.reshape(shape)
 
-    def _values(self, message: _Message, key: str, span: slice) -> np.ndarray:
+    def _values(self, message: _MessageKey, key: str, span: slice) -> np.ndarray:
         """Return a message's map, in SI units."""
         content = self._remote.read(key, span, called=self._named(message))
         try:
@@ -202,7 +204,7 @@ class FeedReader:
             raise ReadError(f"Cannot read {self._named(message)}: {error}.") from None
         return values * unit.scale + unit.offset
 
-    def _named(self, message: _Message) -> str:
+    def _named(self, message: _MessageKey) -> str:
         return f"the run of {format_time(message.run)} from {self.feed.title}"
 
 

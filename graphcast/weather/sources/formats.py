@@ -17,7 +17,7 @@ from graphcast.cloud.remote import Remote
 from graphcast.cloud.transfer import SCHEMES, TransferError, without_secrets
 from graphcast.weather.grids import PLANE
 from graphcast.weather.layouts.axes import is_coordinate
-from graphcast.weather.lazy import Selection, lazy_variable
+from graphcast.weather.lazy import Indexer, lazy_variable
 from graphcast.weather.provenance import with_provenance
 from graphcast.weather.sources.archives import STATICS, STORES, store_at
 from graphcast.weather.sources.feed_reader import FeedReader
@@ -157,7 +157,7 @@ def _guarded(dataset: xr.Dataset, place: str, store: "RemoteStore | None" = None
 
 
 def _read_remote(
-    dataset: xr.Dataset, name: Hashable, place: str, store: "RemoteStore", at: Selection
+    dataset: xr.Dataset, name: Hashable, place: str, store: "RemoteStore", at: Indexer
 ) -> np.ndarray:
     every = {dim: np.arange(size) for dim, size in dataset.variables[name].sizes.items()}
     wanted = {dim: every[dim][at[dim]] for dim in every}
@@ -175,7 +175,7 @@ def _read(
     place: str,
     remote: Remote | None,
     unchanged: Unchanged | None,
-    at: Selection,
+    at: Indexer,
 ) -> np.ndarray:
     if remote:
         remote.begin_reading()

@@ -17,7 +17,7 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast.weather.grids import PLANE, QUARTER_DEGREE, on_grid_of
 from graphcast.weather.layouts.conventions import GRIB_KEYS, grib_statistics
-from graphcast.weather.lazy import Selection, lazy_variable, mark_gaps
+from graphcast.weather.lazy import Indexer, lazy_variable, mark_gaps
 from graphcast.weather.meaning import MEAN, Meaning
 from graphcast.weather.provenance import with_left_out
 from graphcast.weather.times import HOUR, LEAD
@@ -48,7 +48,7 @@ class Message:
     reversed_rows: int  # their length if every second row is stored backwards, and otherwise 0
 
 
-class _Series(NamedTuple):
+class _FieldHeader(NamedTuple):
     """What the messages of one field have in common."""
 
     name: str
@@ -71,8 +71,8 @@ def open_grib(path: Path) -> list[xr.Dataset]:
 
     A last, empty dataset records what was left out.
     """
-    series: dict[_Series, list[Message]] = defaultdict(list)
-    described: dict[_Series, dict[str, str]] = {}
+    series: dict[_FieldHeader, list[Message]] = defaultdict(list)
+    described: dict[_FieldHeader, dict[str, str]] = {}
     grids, left_out = {}, {}
     with _decoding:
         for offset, header in _stream(path).items():
@@ -85,7 +85,7 @@ def open_grib(path: Path) -> list[xr.Dataset]:
             if grid not in grids:
                 grids[grid] = _axes(path, header)
             statistics = grib_statistics({key: header.get(key) for key in GRIB_KEYS})
-            own = _Series(name, aloft, grid, *statistics, header["centre"], _model(header))
+            own = _FieldHeader(name, aloft, grid, *statistics, header["centre"], _model(header))
             if own not in described:
                 described[own] = own.attributes | {
                     "units": header["units"],
@@ -245,7 +245,7 @@ def _dataset(
     return xr.Dataset({name: variable}, axes | plane)
 
 
-def _read(path: Path, table: np.ndarray, shape: tuple[int, ...], at: Selection) -> np.ndarray:
+def _read(path: Path, table: np.ndarray, shape: tuple[int, ...], at: Indexer) -> np.ndarray:
     *leading, rows, columns = at.values()
     for axis, positions in enumerate(leading):
         table = table[(slice(None),) * axis + (positions,)]

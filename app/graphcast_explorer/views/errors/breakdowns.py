@@ -10,7 +10,7 @@ import xarray as xr
 from matplotlib.ticker import MaxNLocator
 
 from graphcast._util import write_latitude
-from graphcast.plot import Scale
+from graphcast.plot import ColourScale
 from graphcast.verify import PIXELS
 from graphcast.weather import LEAD
 from graphcast_explorer.analysis import errors
@@ -74,7 +74,7 @@ class Latitude(Breakdown):
         rmse = {"contender": 0, "metric": 0}
         skill = {"contender": 1, "metric": list(now.metric).index("rmse_skill")}
         highest = np.nanpercentile(always[rmse][{"estimate": 0}], 99) / unit.scale
-        scale = Scale.spanning(0, highest, ERROR_COLOURS, unit.name)
+        scale = ColourScale.spanning(0, highest, ERROR_COLOURS, unit.name)
         self._rmse.draw(
             now[rmse].values[0] / unit.scale, scale, f"RMSE ({unit.name}), {when}", x, y
         )
@@ -175,7 +175,7 @@ class Density(Breakdown):
         highest = float(always.max(["truth", "forecast"]).median(LEAD))
         self._table.draw(
             np.log10(shares, out=np.full_like(shares, np.nan), where=shares > 0),
-            Scale.logarithmic(highest / 1000, highest, "YlGnBu", "%"),
+            ColourScale.logarithmic(highest / 1000, highest, "YlGnBu", "%"),
             f"{region_title(question.region)}: share of the area (%), {when}",
             *(Axis(f"{side} ({unit.name})", PIXELS, names=names) for side in ("Truth", "Forecast")),
             lines=(((-0.5, -0.5), (PIXELS - 0.5, PIXELS - 0.5)),),

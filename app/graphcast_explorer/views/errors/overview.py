@@ -26,7 +26,7 @@ from graphcast_explorer.views.settings import Given
 _MAPS = "left", "middle", "right"
 
 
-class Curves(ErrorFigure):
+class CurveFigure(ErrorFigure):
     def lay_out(self, *metrics: str) -> list[Any]:
         self.remark = Notice(**AMID)
         self._plotters = {m: partial(plot_by_lead, self.panel(m, Chart()).plot) for m in metrics}
@@ -54,7 +54,7 @@ class Curves(ErrorFigure):
             self.frames[metric].plot.point_at(given.lead / 4)
 
 
-class Skill(Curves):
+class SkillCurves(CurveFigure):
     panels = ("rmse", "rmse_skill", "bias", "acc")
 
     def build(self) -> pn.Column:
@@ -75,7 +75,7 @@ class Skill(Curves):
         return {"rmse_skill": "A skill score below zero is better."} | of_all
 
 
-class Overview(Curves):
+class Overview(CurveFigure):
     reads = (*ErrorFigure.reads, "case")
     panels = (*_MAPS, "rmse", "acc")
 

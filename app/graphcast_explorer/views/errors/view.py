@@ -20,19 +20,19 @@ from graphcast_explorer.analysis.scoring import (
 )
 from graphcast_explorer.plots.skill import region_title
 from graphcast_explorer.session.catalogue import DEMO_MODEL
-from graphcast_explorer.session.evidence import HRES, OWN_FORECASTS
-from graphcast_explorer.session.state import State
+from graphcast_explorer.session.state import Session
+from graphcast_explorer.session.verification_data import HRES, OWN_FORECASTS
 from graphcast_explorer.views.base import View
 from graphcast_explorer.views.errors.breakdowns import Density, Latitude, Spectra, Terrain
 from graphcast_explorer.views.errors.ensemble import Calibrating
-from graphcast_explorer.views.errors.overview import Overview, Skill
+from graphcast_explorer.views.errors.overview import Overview, SkillCurves
 from graphcast_explorer.views.errors.physics import Physics
 from graphcast_explorer.views.errors.scorecard import Scorecard
 from graphcast_explorer.views.settings import Given, Offers
 
 FIGURES = {
     "Maps": Overview,
-    "Skill": Skill,
+    "Skill": SkillCurves,
     "Scorecard": Scorecard,
     "Latitude": Latitude,
     "Terrain": Terrain,
@@ -53,12 +53,12 @@ class ErrorsView(View):
 
     kinds, as_buttons = FIGURES, ("mode",)
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: Session) -> None:
         state.param.watch(self._turn_to_the_run, ["run", "running"])  # ahead of the drawing
         super().__init__(state)
         self._subject: Subject | None = None
-        if (evidence := state.catalogue.evidence).forecast is not None:
-            self.param.dates.objects = DATES | {evidence.forecast_label: STORE}
+        if (verification_data := state.catalogue.verification_data).forecast is not None:
+            self.param.dates.objects = DATES | {verification_data.forecast_label: STORE}
             self.dates = self.defaults["dates"] = STORE
 
     @property
@@ -84,7 +84,7 @@ class ErrorsView(View):
 
     @property
     def subject(self) -> str:
-        stored = self.state.catalogue.evidence.forecast_label
+        stored = self.state.catalogue.verification_data.forecast_label
         return f"{self.heading} · {self.state.pairing_label if self.needs_a_run else stored}"
 
     @property
@@ -118,7 +118,9 @@ class ErrorsView(View):
         """Return the same object for as long as it means the same, since it holds its runs."""
         state, catalogue = self.state, self.state.catalogue
         if dates == STORE:
-            subject = Subject(catalogue.launch_data(), state.stored, store=catalogue.evidence.store)
+            subject = Subject(
+                catalogue.launch_data(), state.stored, store=catalogue.verification_data.store
+            )
         else:
             subject = Subject(state.run.data, state.finished, state.run, dates)
         self._subject = self._subject if self._subject and self._subject == subject else subject
@@ -130,7 +132,7 @@ class ErrorsView(View):
         centre = HRES if self.state.may_download and not simulated else None
         if feed := feed_of(subject.data.weather):
             centre = OWN_FORECASTS[feed]
-        archives = catalogue.evidence.baseline, centre
+        archives = catalogue.verification_data.baseline, centre
         baselines += [Baseline(archive.label, archive=archive) for archive in archives if archive]
         for label, offer in catalogue.models.items() if subject.run else ():
             suits = not simulated if offer.download else simulated or label != DEMO_MODEL

@@ -17,10 +17,10 @@ from graphcast.verify import PRESSURE
 from graphcast.weather import HOUR
 from graphcast_explorer.analysis.picture import Contours, Track
 from graphcast_explorer.analysis.storms import (
-    Start,
+    InitialLows,
     Storm,
-    Survey,
     Swarm,
+    TrackStart,
     follow,
     follow_members,
     survey,
@@ -73,7 +73,9 @@ class Cyclones(Figure):
         since = given.since if given.clicked == given.place and given.since <= given.finished else 0
         place = given.place or next(iter(found.lows.values()), None)
         start = (place, since) if place else None
-        storm = start and self.ask(follow, found, given.finished, start, given.catalogue.evidence)
+        storm = start and self.ask(
+            follow, found, given.finished, start, given.catalogue.verification_data
+        )
         swarm = None
         if storm and storm.tracks and (count := given.members_done) > 1:
             swarm = self.ask(follow_members, given.run, storm, given.finished, lead=count)
@@ -82,8 +84,8 @@ class Cyclones(Figure):
     def draw(
         self,
         given: Given,
-        found: Survey,
-        start: Start | None,
+        found: InitialLows,
+        start: TrackStart | None,
         storm: Storm | None,
         swarm: Swarm | None,
     ) -> Caption:
@@ -103,7 +105,7 @@ class Cyclones(Figure):
             chart.plot.point_at(given.lead / 4)
         if storm or not self.waiting:  # or the map would leap to the whole world and back
             self.update(self._draw_map, found, storm, swarm, given.lead, given.world, given.strikes)
-        best = "" if given.catalogue.evidence.tracks is None else ", pink a best track"
+        best = "" if given.catalogue.verification_data.tracks is None else ", pink a best track"
         return {
             "map": f"Blue is the {'control' if swarm else 'forecast'}'s track, black the "
             f"truth's{best}. {_of_members(swarm, given.strikes)}",
@@ -118,7 +120,7 @@ class Cyclones(Figure):
     def _on_click(self, place: Place) -> None:
         self.host.choose(place=place, clicked=place if self._lead else None, since=self._lead)
 
-    def _list_the_lows(self, found: Survey, start: Start | None) -> None:
+    def _list_the_lows(self, found: InitialLows, start: TrackStart | None) -> None:
         chosen = next((label for label, at in found.lows.items() if start == (at, 0)), _PICKED)
         self._places = {}  # so that listing them is not taken for a choice
         self._lows.param.update(options=list(dict.fromkeys([*found.lows, chosen])), value=chosen)
@@ -159,7 +161,7 @@ class Cyclones(Figure):
 
     def _draw_map(
         self,
-        found: Survey,
+        found: InitialLows,
         storm: Storm | None,
         swarm: Swarm | None,
         lead: int,

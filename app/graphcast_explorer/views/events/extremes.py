@@ -8,9 +8,9 @@ import pandas as pd
 import panel as pn
 import xarray as xr
 
-from graphcast.verify import TEMPERATURE, Kind
+from graphcast.verify import TEMPERATURE, Extreme
 from graphcast_explorer.analysis import extremes
-from graphcast_explorer.analysis.extremes import Curves, Thresholds
+from graphcast_explorer.analysis.extremes import PrecisionRecall, Thresholds
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.analysis.scoring import at_lead
 from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
@@ -23,7 +23,7 @@ from graphcast_explorer.views.settings import Given
 
 
 class Heat(Figure):
-    kind: ClassVar[Kind] = "heat"
+    kind: ClassVar[Extreme] = "heat"
     reads = ("run", "lead", "finished", "requested", "case", "catalogue")
     panels = ("map", "curves")
 
@@ -37,14 +37,17 @@ class Heat(Figure):
         if TEMPERATURE not in run.layout:
             raise Unready(f"Extreme {self.kind} needs {TEMPERATURE}, which this model lacks.")
         times = pd.date_range(run.init, periods=1 + max(given.requested, 1), freq="6h")
-        months, period = tuple(sorted(set(times.month))), given.catalogue.evidence.reference
+        months, period = (
+            tuple(sorted(set(times.month))),
+            given.catalogue.verification_data.reference,
+        )
         limits = self.require(extremes.thresholds, run, period, months)
         curves = self.ask(extremes.curves, run, steps, self.kind, limits) if steps else None
         picture = self.require(extremes.exceedance, run, self.kind, limits, lead=given.lead)
         return {"limits": limits, "picture": picture, "curves": curves}
 
     def draw(
-        self, given: Given, limits: Thresholds, picture: Picture, curves: Curves | None
+        self, given: Given, limits: Thresholds, picture: Picture, curves: PrecisionRecall | None
     ) -> Caption:
         self.update(self._map.plot.draw, picture, Projection.of_case(given.case))
         self._chart.visible = bool(curves and curves.pooled.sel(metric="recall").notnull().any())
@@ -70,7 +73,7 @@ class Heat(Figure):
             "anomaly is amplified; the dot is the forecast as it is.",
         }
 
-    def _draw_curves(self, curves: Curves, lead: int) -> None:
+    def _draw_curves(self, curves: PrecisionRecall, lead: int) -> None:
         axes = ["recall", "precision"]
 
         def points(values: xr.DataArray) -> np.ndarray:

@@ -10,7 +10,7 @@ from graphcast.model import Change
 from graphcast.weather import LEAD, STEP, describe
 from graphcast_explorer.analysis.experiments import Trial
 from graphcast_explorer.analysis.fields import Field
-from graphcast_explorer.analysis.outcomes import Summary
+from graphcast_explorer.analysis.outcomes import EffectSummary
 from graphcast_explorer.plots.controls import Part, button
 from graphcast_explorer.views.experiments.experiment import around
 from graphcast_explorer.views.experiments.outcome import Outcome
@@ -61,7 +61,7 @@ class ClassicTest(Outcome):
             self.start()
 
     def reading(
-        self, given: Given, field: Field | None, trial: Trial | None, summary: Summary | None
+        self, given: Given, field: Field | None, trial: Trial | None, summary: EffectSummary | None
     ) -> dict[str, str]:
         said = super().reading(given, field, trial, summary)
         if not (trial and summary):
@@ -116,7 +116,7 @@ class Bumping(ClassicTest):
         return given.background == "forecast"
 
 
-class Heating(ClassicTest):
+class HeatingTest(ClassicTest):
     rate: Any = param.Selector(objects={f"{k:g} °C a day": k for k in (0.1, 0.5, 2)})
     background: Any = param.Selector(default="steady", objects=_BACKGROUNDS)
 
@@ -164,7 +164,7 @@ class WarmerWorld(ClassicTest):
         return f"All air {given.warming} °C warmer"
 
 
-class Butterfly(ClassicTest):
+class ButterflyTest(ClassicTest):
     size: Any = param.Selector(
         default=0.001, objects={f"1/{10**n:,} of a 6-hour change": 1 / 10**n for n in range(1, 5)}
     )

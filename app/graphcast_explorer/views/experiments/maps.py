@@ -6,9 +6,9 @@ import numpy as np
 
 from graphcast._util import write_time
 from graphcast.graph import Place
-from graphcast_explorer.analysis.experiments import Response, Snapshot
+from graphcast_explorer.analysis.experiments import ExperimentMaps, Response
 from graphcast_explorer.analysis.fields import Field, blank
-from graphcast_explorer.analysis.outcomes import Summary
+from graphcast_explorer.analysis.outcomes import EffectSummary
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.views.experiments.experiment import marked
@@ -27,7 +27,12 @@ def start(run: Run, field: Field | None, mark: Place | None) -> dict[str, Pictur
 
 
 def responses(
-    field: Field, mark: Place | None, shown: Snapshot, summary: Summary, change: str, moved: bool
+    field: Field,
+    mark: Place | None,
+    shown: ExperimentMaps,
+    summary: EffectSummary,
+    change: str,
+    moved: bool,
 ) -> dict[str, Picture]:
     run, lead = field.run, f"+{6 * shown.lead} h"
 

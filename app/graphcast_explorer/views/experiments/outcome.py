@@ -9,9 +9,9 @@ from graphcast.forecast import LONGEST
 from graphcast.graph import Place
 from graphcast.model import Change
 from graphcast_explorer.analysis import experiments
-from graphcast_explorer.analysis.experiments import Snapshot, Trial, wind_with
+from graphcast_explorer.analysis.experiments import ExperimentMaps, Trial, wind_with
 from graphcast_explorer.analysis.fields import Field
-from graphcast_explorer.analysis.outcomes import Summary, summarise
+from graphcast_explorer.analysis.outcomes import EffectSummary, summarise
 from graphcast_explorer.plots import experiment as charts
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.controls import Notice
@@ -121,8 +121,8 @@ class Outcome(Experiment):
         given: Given,
         field: Field | None,
         trial: Trial | None,
-        summary: Summary | None,
-        shown: Snapshot | None,
+        summary: EffectSummary | None,
+        shown: ExperimentMaps | None,
     ) -> Caption:
         is_local = self.is_local(given)
         place = ((given.at if self.job else given.place) if is_local else None) or self.first_place
@@ -139,7 +139,7 @@ class Outcome(Experiment):
         return self._progress(given, trial) or self.reading(given, field, trial, summary)
 
     def reading(
-        self, given: Given, field: Field | None, trial: Trial | None, summary: Summary | None
+        self, given: Given, field: Field | None, trial: Trial | None, summary: EffectSummary | None
     ) -> dict[str, str]:
         """Return the caption of a finished experiment."""
         if not (field and summary):
@@ -167,7 +167,7 @@ class Outcome(Experiment):
             return f"The experiment {how} at +{6 * trial.ready} h. Run experiment takes it further."
         return ""
 
-    def _draw_charts(self, given: Given, summary: Summary | None, place: Place) -> None:
+    def _draw_charts(self, given: Given, summary: EffectSummary | None, place: Place) -> None:
         (spread, correlation, error), diagram = self._charts, self.frames["longitude-time"]
         spread.visible = diagram.visible = bool(summary and summary.effect is not None)
         correlation.visible = bool(summary and summary.correlation is not None)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphcast.graph import MultiMesh, Place, to_xyz
-from graphcast.plot import FIRING, Scale
+from graphcast.plot import FIRING, ColourScale
 from graphcast.probe import shapes
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.analysis.sensitivity import PLACE, Dependence, outline
@@ -70,7 +70,7 @@ class Paths:
         if box:
             corners = to_xyz(*outline(found.place))
             marks.append(shape(shapes.arcs(corners[:-1], corners[1:], 1.002), "white", size=2))
-        ground = np.zeros(len(mesh.nodes)), mesh, Scale(0, 1, (OCEAN,), "")
+        ground = np.zeros(len(mesh.nodes)), mesh, ColourScale(0, 1, (OCEAN,), "")
         self.globe.plot.draw(Picture(*ground, title, COAST, found.place), marks)
 
     def _draw_shares(self, found: Dependence, step: int) -> None:
@@ -79,7 +79,7 @@ class Paths:
         percent = 100 * shares / (shares.sum() or 1)
         self.shares.plot.draw(
             percent,
-            Scale.spanning(0, percent.max(), FIRING, ""),
+            ColourScale.spanning(0, percent.max(), FIRING, ""),
             "Share of this step's contributions, %",
             Axis("Layer", len(shares), first=1),
             Axis("Level (0 is longest)", shares.shape[1]),

@@ -10,7 +10,7 @@ import param
 
 from graphcast._util import write_place, write_time
 from graphcast.graph import Place
-from graphcast.plot import Scale
+from graphcast.plot import ColourScale
 from graphcast.probe import per_stddev
 from graphcast.weather import describe
 from graphcast_explorer.analysis.fields import blank, field_label
@@ -156,7 +156,7 @@ class Sensitivity(Experiment):
         if shown:
             found, name, level, frame = shown
             field = per_stddev(found.gradient, name)
-            scale = Scale.stretched(float(abs(field).max()), f"{found.unit.name} per σ")
+            scale = ColourScale.stretched(float(abs(field).max()), f"{found.unit.name} per σ")
             values = (field.sel(level=level) if level else field)[frame].values.ravel()
             picture = Picture(values, run.grid, scale, title)
         projection = Projection.around(place, km) if km else "Robinson"

@@ -4,7 +4,7 @@ from typing import Any
 
 import param
 
-from graphcast_explorer.session.state import State
+from graphcast_explorer.session.state import Session
 from graphcast_explorer.views.base import View
 from graphcast_explorer.views.experiments.changes import (
     Patching,
@@ -16,9 +16,9 @@ from graphcast_explorer.views.experiments.changes import (
 from graphcast_explorer.views.experiments.laboratory import (
     Adjustment,
     Bumping,
-    Butterfly,
+    ButterflyTest,
     Cyclone,
-    Heating,
+    HeatingTest,
     WarmerWorld,
 )
 from graphcast_explorer.views.experiments.outcome import Outcome
@@ -26,11 +26,11 @@ from graphcast_explorer.views.experiments.sensitivity import Sensitivity
 
 FIGURES = {
     "Add a bump": Bumping,
-    "Tropical heating": Heating,
+    "Tropical heating": HeatingTest,
     "Cyclone": Cyclone,
     "Geostrophic adjustment": Adjustment,
     "A warmer world": WarmerWorld,
-    "Butterfly": Butterfly,
+    "Butterfly": ButterflyTest,
     "Silence mesh levels": Silencing,
     "Skip layers": Skipping,
     "Scale a channel": Scaling,
@@ -45,7 +45,7 @@ class ExperimentsView(View):
 
     kinds, chooser = FIGURES, "kind"
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: Session) -> None:
         super().__init__(state)
         state.param.watch(self._stop_without_a_control, ["run", "running"])
 

@@ -5,7 +5,7 @@ from typing import Any
 import param
 
 from graphcast_explorer.plots.projection import PROJECTIONS, REGION, Projection
-from graphcast_explorer.session.state import State
+from graphcast_explorer.session.state import Session
 from graphcast_explorer.views.base import View
 from graphcast_explorer.views.forecast.outlook import PlaceOutlook
 from graphcast_explorer.views.forecast.weather_map import GLOBE, WeatherMap
@@ -22,7 +22,7 @@ class ForecastView(View):
 
     kinds, as_buttons = {"Map": WeatherMap, "Place": PlaceOutlook}, ("mode",)
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: Session) -> None:
         # Ahead of the drawing, since a threshold means nothing for another field.
         state.param.watch(lambda *_: self._on_the_map(threshold=None), ["field", "level"])
         super().__init__(state)

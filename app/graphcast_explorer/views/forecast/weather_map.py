@@ -14,7 +14,7 @@ from graphcast_explorer.analysis.ensembles import (
     CONTROL,
     SPAGHETTI,
     SPREAD,
-    Summary,
+    MemberSummary,
     plume,
     summary,
 )
@@ -93,7 +93,7 @@ class WeatherMap(Figure):
         departure: Picture | None = None,
         series: Meteogram | None = None,
         column: Profile | None = None,
-        together: Summary | None = None,
+        together: MemberSummary | None = None,
         members: np.ndarray | None = None,
     ) -> Caption:
         own = together.picture if together else departure

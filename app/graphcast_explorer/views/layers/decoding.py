@@ -9,7 +9,7 @@ from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.controls import Part
 from graphcast_explorer.plots.surface import Scene
 from graphcast_explorer.style import ACCENT, MUTED, PERSISTENCE
-from graphcast_explorer.views.layers.lens import Lens, Question, after, layer_axis
+from graphcast_explorer.views.layers.lens import Lens, LensCall, after, layer_axis
 from graphcast_explorer.views.settings import Given
 
 _LOOKS = {
@@ -27,7 +27,7 @@ class Decoding(Lens):
         self._chart = Chart()
         return [self.panel("chart", self._chart)]
 
-    def question(self, given: Given, inspection: Inspection) -> Question:
+    def question(self, given: Given, inspection: Inspection) -> LensCall:
         return early_forecasts, given.variable, given.level
 
     def scene(self, given: Given, inspection: Inspection, measured: EarlyForecasts) -> Scene:

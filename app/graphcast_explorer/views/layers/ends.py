@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphcast.plot import BRIGHTNESS, Scale
+from graphcast.plot import BRIGHTNESS, ColourScale
 from graphcast_explorer.analysis.fields import blank, field_label
 from graphcast_explorer.analysis.inspection import Inspection
 from graphcast_explorer.analysis.picture import Picture
@@ -19,14 +19,14 @@ def inputs(inspection: Inspection, name: str, level: int) -> Scene:
         )
     shown = variable.for_display(values)
     return Scene(
-        Picture(shown, run.grid, Scale.of_field(variable, shown), f"{label} going in"),
+        Picture(shown, run.grid, ColourScale.of_field(variable, shown), f"{label} going in"),
         f"One of the {run.model.channels.input_width} numbers that each grid point brings.",
     )
 
 
 def decoder(inspection: Inspection) -> Scene:
     sizes = inspection.trace.decoder_response.values.mean(axis=2).ravel()
-    scale = Scale.spanning(0, np.percentile(sizes[::7], 99.5), BRIGHTNESS, "response")
+    scale = ColourScale.spanning(0, np.percentile(sizes[::7], 99.5), BRIGHTNESS, "response")
     return Scene(
         Picture(sizes, inspection.run.grid, scale, "Response of the decoder's messages", "#ffffff"),
         "Back on the grid: bright points are those whose three messages respond most to the "
@@ -45,4 +45,6 @@ def output(inspection: Inspection, name: str, level: int) -> Scene:
         if before is None
         else "The network predicts the change, which is added to the last frame."
     )
-    return Scene(Picture(change, run.grid, Scale.about_zero(change, shown.name), title), reading)
+    return Scene(
+        Picture(change, run.grid, ColourScale.about_zero(change, shown.name), title), reading
+    )

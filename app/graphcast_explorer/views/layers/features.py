@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from graphcast import probe
 from graphcast._util import write_place, write_time
 from graphcast.graph import MultiMesh, Place
-from graphcast.plot import FIRING, Scale, palette
+from graphcast.plot import FIRING, ColourScale, palette
 from graphcast.weather import presented
 from graphcast_explorer.analysis.features import (
     KNOWN,
@@ -131,7 +131,9 @@ class FeatureLens(Figure):
         when = f"+{6 * now.lead} h, {write_time(run.valid_time(now.lead))}"
         self._title = f"Features after layer {features.dictionary.layer}: {when}"
         title = f"Feature {feature} after layer {features.dictionary.layer}: {when}"
-        scale = Scale.spanning(0, features.matches.peak.values[feature, 0], FIRING, "strength")
+        scale = ColourScale.spanning(
+            0, features.matches.peak.values[feature, 0], FIRING, "strength"
+        )
         strength = now.codes[:, [feature]].toarray().ravel()
         picture = Picture(strength, _mesh(run), scale, title, GREY, contours=lines)
         self._surface.draw(Scene(picture, ""), on_globe=surface == "Globe")

@@ -21,7 +21,7 @@ from graphcast_explorer.views.settings import Given
 
 LAYER_AXIS = "Layer (0 is the encoder)"
 SHARED = "run", "lead", "time_is_moving", "stage", "place", "variable", "level"
-Question = tuple[Callable[..., Any], *tuple[Hashable, ...]]
+LensCall = tuple[Callable[..., Any], *tuple[Hashable, ...]]
 
 
 class Lens(Figure):
@@ -35,7 +35,7 @@ class Lens(Figure):
         """Return what stands beside the picture, with each plot put through `panel`."""
         raise NotImplementedError
 
-    def question(self, given: Given, inspection: Inspection) -> Question | None:
+    def question(self, given: Given, inspection: Inspection) -> LensCall | None:
         """Return a function of `analysis.lenses`, and its arguments after the inspection."""
         raise NotImplementedError
 

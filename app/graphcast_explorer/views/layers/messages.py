@@ -7,7 +7,7 @@ import param
 
 from graphcast._util import write_place
 from graphcast.graph import Place
-from graphcast.plot import BRIGHTNESS, MESH_LEVELS, Scale
+from graphcast.plot import BRIGHTNESS, MESH_LEVELS, ColourScale
 from graphcast.probe import shapes
 from graphcast_explorer.analysis.inspection import Inspection
 from graphcast_explorer.analysis.lenses import MessageSizes, message_sizes
@@ -18,7 +18,7 @@ from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.plots.scenery import COAST, DECODER_LINKS, ENCODER_LINKS, NIGHT, swatch
 from graphcast_explorer.plots.surface import Scene
 from graphcast_explorer.views.figure import Caption
-from graphcast_explorer.views.layers.lens import SHARED, Lens, Question, place_of
+from graphcast_explorer.views.layers.lens import SHARED, Lens, LensCall, place_of
 from graphcast_explorer.views.settings import Given, Offers
 
 ALL = "All levels"
@@ -46,7 +46,7 @@ class Messages(Lens):
     def hides(self, given: Given) -> set[str]:
         return super().hides(given) | (set() if given.stage else set(self.defaults))
 
-    def question(self, given: Given, inspection: Inspection) -> Question:
+    def question(self, given: Given, inspection: Inspection) -> LensCall:
         return message_sizes, given.raw
 
     def draw(self, given: Given, inspection: Inspection | None, measured: Any) -> Caption:
@@ -84,7 +84,7 @@ class Messages(Lens):
             reading += " Wider arrows respond more to the weather. Click a place"
             reading += "." if given.close_up else "; Close up shows it larger."
         ground = trace.response.values[min(layer, last)]
-        scale = Scale.spanning(0, measured.high_response, NIGHT, "response")
+        scale = ColourScale.spanning(0, measured.high_response, NIGHT, "response")
         return Scene(Picture(ground, inspection.mesh, scale, title, COAST, place), reading, marks)
 
     def draw_charts(self, given: Given, measured: MessageSizes, layer: int) -> None:
@@ -96,7 +96,7 @@ class Messages(Lens):
         layers, levels = sizes.shape
         self._chart.draw(
             np.log10(sizes),
-            Scale.logarithmic(sizes.min(), sizes.max(), BRIGHTNESS, ""),
+            ColourScale.logarithmic(sizes.min(), sizes.max(), BRIGHTNESS, ""),
             f"Mean message {'length' if raw else 'response'}",
             Axis("Layer", layers, first=1),
             Axis("Level (0 is longest)", levels),

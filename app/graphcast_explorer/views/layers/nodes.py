@@ -17,7 +17,7 @@ from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.controls import Part
 from graphcast_explorer.plots.surface import Scene
 from graphcast_explorer.style import INK, PICK
-from graphcast_explorer.views.layers.lens import Lens, Question, after, layer_axis
+from graphcast_explorer.views.layers.lens import Lens, LensCall, after, layer_axis
 from graphcast_explorer.views.settings import Given, Offers
 
 READINGS = {  # for the departure from the reference, and for raw values
@@ -60,7 +60,7 @@ class Nodes(Lens):
     def hides(self, given: Given) -> set[str]:
         return super().hides(given) | (set() if given.quantity == "Channel" else {"channel"})
 
-    def question(self, given: Given, inspection: Inspection) -> Question:
+    def question(self, given: Given, inspection: Inspection) -> LensCall:
         return node_values, given.quantity, given.channel, given.raw
 
     def scene(self, given: Given, inspection: Inspection, measured: NodeValues) -> Scene:

@@ -4,14 +4,14 @@ import numpy as np
 import param
 
 from graphcast._util import write_place
-from graphcast.plot import Scale
+from graphcast.plot import ColourScale
 from graphcast_explorer.analysis.inspection import Inspection
 from graphcast_explorer.analysis.lenses import NodeHistory, node_history
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.plots.controls import Part
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.plots.surface import Scene
-from graphcast_explorer.views.layers.lens import Lens, Question, after, place_of
+from graphcast_explorer.views.layers.lens import Lens, LensCall, after, place_of
 from graphcast_explorer.views.settings import Given
 
 
@@ -25,13 +25,16 @@ class OneNode(Lens):
         self._latent, self._incoming = Heatmap(), Heatmap()
         return [self.panel("state", self._latent), self.panel("incoming", self._incoming)]
 
-    def question(self, given: Given, inspection: Inspection) -> Question:
+    def question(self, given: Given, inspection: Inspection) -> LensCall:
         node = inspection.mesh.nearest_node(*place_of(given, inspection))
         return node_history, node, given.in_full, given.raw
 
     def scene(self, given: Given, inspection: Inspection, measured: NodeHistory) -> Scene:
         title = f"Likeness to {write_place(*measured.place, decimals=0)} {after(given.stage)}"
-        values, scale = measured.similarity[given.stage], Scale.about_zero(np.ones(1), "cosine")
+        values, scale = (
+            measured.similarity[given.stage],
+            ColourScale.about_zero(np.ones(1), "cosine"),
+        )
         return Scene(
             Picture(values, inspection.mesh, scale, title, place=measured.place),
             "Red nodes are in a state like the marked node's, and blue ones in the opposite. "
@@ -45,7 +48,10 @@ class OneNode(Lens):
         self._incoming.point_at(-9 if given.in_full else layer)
 
     def _draw_latent(self, measured: NodeHistory, raw: bool) -> None:
-        (layers, channels), scale = measured.latent.shape, Scale.about_zero(measured.latent, "")
+        (layers, channels), scale = (
+            measured.latent.shape,
+            ColourScale.about_zero(measured.latent, ""),
+        )
         title = "Its raw state" if raw else "Its state, less the reference's"
         axes = Axis("Layer", layers), Axis("Channel", channels)
         self._latent.draw(measured.latent, scale, title, *axes)

@@ -6,7 +6,7 @@ import holoviews as hv
 import numpy as np
 import param
 
-from graphcast.plot import Scale
+from graphcast.plot import ColourScale
 from graphcast_explorer.analysis.inspection import Inspection
 from graphcast_explorer.analysis.lenses import LinearFit, linear_fit
 from graphcast_explorer.analysis.picture import Picture
@@ -16,7 +16,7 @@ from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.plots.surface import Scene
 from graphcast_explorer.style import ACCENT
 from graphcast_explorer.views.figure import Caption
-from graphcast_explorer.views.layers.lens import Lens, Question
+from graphcast_explorer.views.layers.lens import Lens, LensCall
 from graphcast_explorer.views.settings import Given
 
 BEST_CHANNELS = 7
@@ -33,7 +33,7 @@ class Probing(Lens):
         self._scores, self._channels = Chart(), Heatmap()
         return [self.panel("chart", self._scores), self.panel("channels", self._channels)]
 
-    def question(self, given: Given, inspection: Inspection) -> Question | None:
+    def question(self, given: Given, inspection: Inspection) -> LensCall | None:
         if given.target == "Change" or inspection.takes_in(given.variable):
             return linear_fit, given.variable, given.level, given.target
         return None
@@ -74,5 +74,5 @@ class Probing(Lens):
         )
         best = np.argsort(abs(correlation).max(axis=0))[-BEST_CHANNELS:]
         rows = Axis("Channel", len(best), names=tuple(enumerate(map(str, best))))
-        scale, title = Scale.about_zero(np.ones(1), ""), "Correlation of the closest channels"
+        scale, title = ColourScale.about_zero(np.ones(1), ""), "Correlation of the closest channels"
         self._channels.draw(correlation[:, best], scale, title, across, rows)

@@ -7,7 +7,7 @@ import param
 
 from graphcast_explorer.plots.controls import Part
 from graphcast_explorer.plots.player import Player
-from graphcast_explorer.session.state import State
+from graphcast_explorer.session.state import Session
 from graphcast_explorer.views.base import Reel, View
 from graphcast_explorer.views.layers.decoding import Decoding
 from graphcast_explorer.views.layers.features import FeatureLens
@@ -38,7 +38,7 @@ class LayersView(View):
 
     kinds, chooser, as_buttons = LENSES, "lens", ("lens", "surface")
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: Session) -> None:
         super().__init__(state)
         self._layers = 0  # of the last model that was open
         state.param.watch(self._follow_the_session, ["run", "layer"])

@@ -7,7 +7,7 @@ import numpy as np
 import panel as pn
 import xarray as xr
 
-from graphcast.plot import Scale, palette
+from graphcast.plot import ColourScale, palette
 from graphcast_explorer.analysis.closures import Cloud, Training, cloud
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
@@ -24,7 +24,7 @@ LINES = {
 }
 
 
-class Result(LabFigure):
+class TrainedFigure(LabFigure):
     """A figure that has nothing to show until the training has ended."""
 
     caption: ClassVar[str]
@@ -61,7 +61,7 @@ def line(x: np.ndarray, y: np.ndarray, source: str, column: str, dashed: bool = 
     return hv.Curve((x, y), "x", column, label="" if dashed else label).opts(color=colour, **style)
 
 
-class Closures(Result):
+class Closures(TrainedFigure):
     caption = (
         "The cloud is the true subgrid term. The polynomial was fitted to it; the network never "
         "saw it, only X. Its line is its mean at each X."
@@ -91,7 +91,7 @@ class Closures(Result):
         )
 
 
-class SpaceTime(Result):
+class SpaceTime(TrainedFigure):
     caption = (
         "One start that was held out. The learned model has no Y of its own: its X drives them. "
         "Chaos parts any two runs in the end, and the fast variables first."
@@ -111,7 +111,7 @@ class SpaceTime(Result):
         )
         for name, tables in self._tables.items():
             truth, learned = result[name].values.clip(-1e6, 1e6)
-            size, scale = truth.shape[1], Scale.about_zero(truth, "")
+            size, scale = truth.shape[1], ColourScale.about_zero(truth, "")
             marks = tuple((i, str(i)) for i in range(0, size, size // 4))
             place = Axis("Place on the ring", size, names=marks)
             pictures = {"truth": truth, "learned model": learned}
@@ -120,7 +120,7 @@ class SpaceTime(Result):
                 table.plot.draw(values, scale, f"{name}: {title}", time, place)
 
 
-class Skill(Result):
+class ClosureSkill(TrainedFigure):
     caption = (
         "Means over 64 held-out starts. Dashed lines take steps ten times as long, which Y could "
         "not."

@@ -7,10 +7,10 @@ import param
 from graphcast_explorer.analysis.closures import Setup
 from graphcast_explorer.views.base import View
 from graphcast_explorer.views.lorenz96.figure import SETTINGS
-from graphcast_explorer.views.lorenz96.results import Closures, Skill, SpaceTime
+from graphcast_explorer.views.lorenz96.results import Closures, ClosureSkill, SpaceTime
 from graphcast_explorer.views.lorenz96.ring import Ring
 
-FIGURES = {"Learning": Ring, "Closure": Closures, "Forecast": SpaceTime, "Skill": Skill}
+FIGURES = {"Learning": Ring, "Closure": Closures, "Forecast": SpaceTime, "Skill": ClosureSkill}
 
 
 class LorenzView(View):

@@ -8,7 +8,7 @@ import panel as pn
 import xarray as xr
 
 from graphcast.graph import Graph
-from graphcast.plot import Scale
+from graphcast.plot import ColourScale
 from graphcast.probe import shapes
 from graphcast_explorer.analysis.graphs import feeders
 from graphcast_explorer.analysis.picture import Picture
@@ -47,7 +47,7 @@ class Crowding(Figure):
 
     def _plot(self, graph: Graph, fed: xr.DataArray) -> None:
         counts, level = fed.values, len(graph.mesh.faces) - 1
-        scale = Scale.logarithmic(max(counts.min(), 0.5), counts.max(), NIGHT, "points")
+        scale = ColourScale.logarithmic(max(counts.min(), 0.5), counts.max(), NIGHT, "points")
         title = "Grid points and nodes, shaded by the points that feed each node"
         picture = Picture(np.log10(np.maximum(counts, 0.5)), graph.mesh, scale, title, COAST)
         nodes = shape(

@@ -12,9 +12,9 @@ from graphcast_explorer.views.figure import Figure
 from graphcast_explorer.views.mesh.construction import Construction
 from graphcast_explorer.views.mesh.crowding import Crowding
 from graphcast_explorer.views.mesh.reach import Reach
-from graphcast_explorer.views.mesh.wiring import Wiring
+from graphcast_explorer.views.mesh.wiring import GridLinks
 
-FIGURES = {"Explore": Wiring, "Build": Construction, "Crowding": Crowding, "Reach": Reach}
+FIGURES = {"Explore": GridLinks, "Build": Construction, "Crowding": Crowding, "Reach": Reach}
 OWN = "the model's"
 MESHES = {"The model's mesh": OWN} | {f"Mesh {n}": n for n in range(MAX_MESH_SIZE + 1)}
 GRIDS = {"The model's grid": OWN} | {f"{step:g}° grid": step for step in (10, 5, 2.5, 1, 0.5, 0.25)}

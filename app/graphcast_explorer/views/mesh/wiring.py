@@ -30,7 +30,7 @@ from graphcast_explorer.views.settings import Given, Offers
 ABOVE = 1.005  # the marks' radius
 
 
-class Wiring(Figure):
+class GridLinks(Figure):
     levels: Any = param.ListSelector([], check_on_set=False)
     points = param.Boolean(label="Grid")
 

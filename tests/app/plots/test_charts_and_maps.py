@@ -1,0 +1,55 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from graphcast.graph import Grid
+from tests.conftest import require
+
+require("panel")
+
+import holoviews as hv
+from bokeh.models import Plot
+
+from graphcast.plot import ColourScale
+from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.panel_workarounds import load_extensions
+from graphcast_explorer.plots.charts import Chart
+from graphcast_explorer.plots.heatmap import Axis, Heatmap
+from graphcast_explorer.plots.map import Map, visible_window
+
+GRID, SCALE, AXIS = Grid.regular(30), ColourScale(0, 9, ("#000000", "#ffffff"), ""), Axis("x", 2)
+
+
+@pytest.mark.parametrize(
+    ("make", "contents"),
+    [
+        (Chart, lambda v: ([hv.Curve([v, v]), hv.Curve([0, 1])], "", "key")),
+        (Heatmap, lambda v: (np.full((2, 2), v), SCALE, "", AXIS, AXIS)),
+        (
+            lambda: Map(SimpleNamespace(place=None)),
+            lambda v: [Picture(np.full(GRID.size, v), GRID, SCALE, "")],
+        ),
+    ],
+)
+def test_a_plot_that_returns_to_the_page_shows_what_was_drawn_last(make, contents):
+    load_extensions()
+    plot = make()
+    for values in [1.0, 2.0], [3.0, 4.0]:
+        plot.draw(*contents(values[0]))
+        root = plot.__panel__().get_root()
+        source = next(iter(root.select({"type": Plot}))).renderers[0].data_source
+        for value in values:
+            assert np.nanmax(source.data.get("image", source.data.get("y"))) == pytest.approx(value)
+            plot.draw(*contents(values[1]))
+        plot.__panel__()._cleanup(root)
+
+
+def test_a_maps_window_covers_the_view_and_ignores_small_changes():
+    whole = -180, -90, 180, 90
+    assert visible_window(whole, (-200, 200), (-89.999999, 89.999999)) == whole
+    assert visible_window(whole, (np.nan, np.nan), (np.nan, np.nan)) == whole
+    left, bottom, right, top = window = visible_window(whole, (-41, 41), (10.5, 50.5))
+    assert -41 - 82 / 12 < left <= -41 < 41 <= right < 41 + 82 / 12
+    assert 10.5 - 40 / 12 < bottom <= 10.5 < 50.5 <= top < 50.5 + 40 / 12
+    assert visible_window(whole, (-41.5, 41.5), (10.5, 50.5)) == window

@@ -1,0 +1,108 @@
+"""The tour, and preparing a talk."""
+
+import re
+from functools import partial
+
+import pytest
+
+from tests.conftest import require
+
+require("panel")
+
+import panel as pn
+from click.testing import CliRunner
+
+from graphcast import lorenz96
+from graphcast.model.networks.graphcast import Network
+from graphcast_explorer import Explorer, launch
+from graphcast_explorer.talks import tour
+from graphcast_explorer.talks.prepare import prepare_talk
+from graphcast_explorer.tasks import jobs
+from tests.app.views.test_figure import on_screen
+
+
+@pytest.fixture(autouse=True)
+def short_tour(monkeypatch):
+    monkeypatch.setattr(tour, "STEPS", 4)
+
+
+def take_the_tour(explorer):
+    tabs = []
+    for number, stop in enumerate(tour.STOPS, 1):
+        explorer.go_to(stop=number)
+        assert not explorer.screen.view.problem.text, stop.title
+        assert len(re.findall(r"\.( |$)", stop.text(explorer.state.run))) == 2, stop.title
+        tabs.append(explorer.screen.tab)
+    return tabs
+
+
+def test_the_tour_suits_any_checkpoint(case):
+    explorer = Explorer(case.model(), case.weather())
+    assert set(take_the_tour(explorer)) == {"Forecast", "Mesh", "Layers", "Errors", "Experiments"}
+    weights = case.model().checkpoint.parameter_count
+    assert f"only {weights:,} learned" in tour.STOPS[0].text(explorer.state.run)
+
+
+@pytest.mark.slow
+def test_a_prepared_talk_needs_no_network_and_no_model_step(buckets, monkeypatch):
+    slides = "?case=ian&tab=Errors&run=4&lead=24", "?case=ian&tab=Layers&lead=12&run=4"
+    options = ["--model", "small", "--prepare", *(f"--link={link}" for link in slides)]
+    result = CliRunner().invoke(launch.main, options, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    assert all(stop.title in result.output for stop in tour.STOPS)
+
+    buckets.unplug()
+    failures = []
+    monkeypatch.delattr(Network, "decode")
+    monkeypatch.setattr(jobs, "explain", lambda error: failures.append(error) or str(error))
+    take_the_tour(Explorer("small"))
+    for link in slides:
+        explorer = Explorer("small")
+        explorer.go_to(link)
+        assert (explorer.state.computed, explorer.screen.view.problem.text) == (4, "")
+    assert failures == []
+
+    result = CliRunner().invoke(launch.main, [*options[:3], f"--link={slides[0]}&mode=Scorecard"])
+    assert (result.exit_code, result.output.count("not in the cache")) == (1, 1)
+
+
+def test_bad_slides_are_named_and_the_rest_are_prepared(monkeypatch):
+    monkeypatch.setattr(tour, "STOPS", tour.STOPS[:1])
+    links = "?tab=Nope", "", "?model=absent", "?tab=Forecast&run=1"
+    result = CliRunner().invoke(launch.main, ["--prepare", *(f"--link={link}" for link in links)])
+    assert result.exit_code == 1
+    for said in "here: tab=Nope", "names no view", "here: model=absent", "3 of those views":
+        assert said in result.output
+    assert re.search(r"run=1 \(\d+ s\)\n(.|\n)*The inputs \(\d+ s\)\n", result.output)
+
+
+@pytest.mark.slow
+def test_every_kind_of_slow_job_is_prepared_without_a_page(home, tiny, monkeypatch):
+    monkeypatch.setattr(tour, "STOPS", ())
+    monkeypatch.setattr(lorenz96.lab, "LONG_RUN", lorenz96.lab.FORECAST)
+    monkeypatch.setattr(lorenz96, "experiment", partial(lorenz96.experiment, updates=20))
+    options = {"model": tiny.model(), "data": tiny.weather()}
+    links = (
+        "?tab=Experiments&kind=Sensitivity&place=10,20&experiment=1",
+        "?tab=Layers&lens=Decode early",
+        "?tab=Layers&lens=One node&place=10,20&detail.in_full=1",
+        "?tab=Lorenz 96&mode=Skill&dt=0.05&experiment=1",
+    )
+
+    def pictures():
+        explorer = Explorer(**options)
+        for link in links:
+            explorer.go_to(link)
+            view = explorer.screen.view
+            assert (view.problem.text, view.display.remark.text) == ("", ""), link
+            yield on_screen(view)
+
+    with monkeypatch.context() as without_a_page:
+        without_a_page.setattr(pn.viewable.Viewable, "__init__", None)
+        prepare_talk(options, links, lambda _: None)
+    with monkeypatch.context() as on_the_day:
+        on_the_day.delattr(Network, "decode")
+        on_the_day.delattr(lorenz96.lab, "learn")
+        stored = list(pictures())
+    monkeypatch.setenv("GRAPHCAST_HOME", str(home / "unprepared"))
+    assert stored == list(pictures())
