@@ -21,7 +21,7 @@ from graphcast_explorer.tasks import visitors
 
 
 class Explorer(pn.viewable.Viewer):
-    """This is the page, for a notebook cell or a server. Without arguments it shows the demo.
+    """The page, for a notebook cell or a server. Without arguments it shows the demo.
 
     `model` is a loaded model, a name or a path, or a list of them. `weather`, also called `data`,
     and `climatology` are whatever `graphcast.open_weather` takes. `state` holds the choices.

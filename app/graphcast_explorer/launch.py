@@ -1,4 +1,4 @@
-"""This is the `graphcast-explorer` command. `panel serve app --args` shares its options."""
+"""The `graphcast-explorer` command. `panel serve app --args` shares its options."""
 
 import gc
 import json

@@ -1,4 +1,4 @@
-"""This module holds the app's uses of Panel's private parts.
+"""The app's uses of Panel's private parts.
 
 Each has a test in tests/app/test_panel_workarounds.py that fails once it is no longer needed.
 """

@@ -18,7 +18,7 @@ _opened: dict[Stamp, list[tuple[Stamp, weakref.ref[xr.Dataset]]]] = {}  # by ino
 
 
 class _LibraryLock:
-    """This is xarray's lock on the netCDF library, made re-entrant.
+    """xarray's lock on the netCDF library, made re-entrant.
 
     The library crashes when two threads are in it. xarray locks it for a file's values but not for
     its metadata, so a whole opening has to hold the lock, within which xarray takes it again.
@@ -105,7 +105,7 @@ def _shared_store(path: Path, group: str | None) -> xr.backends.NetCDF4DataStore
 
 @dataclass(frozen=True)
 class _Reading:
-    """This is the lock that xarray holds around each read of one file."""
+    """The lock that xarray holds around each read of one file."""
 
     key: Hashable
 

@@ -26,7 +26,7 @@ def silent(_size: int) -> AbstractContextManager[Count]:
 
 _meter: ContextVar[Meter] = ContextVar("meter", default=byte_bar)
 _count: ContextVar[Count | None] = ContextVar("count", default=None)
-_rehearsal: ContextVar[dict[str, int] | None] = ContextVar("rehearsal", default=None)
+_dry_run: ContextVar[dict[str, int] | None] = ContextVar("dry_run", default=None)
 
 
 def metered_by(meter: Meter) -> AbstractContextManager[Meter]:
@@ -49,14 +49,14 @@ def count(size: int) -> None:
         counting(size)
 
 
-def rehearsing() -> AbstractContextManager[dict[str, int] | None]:
+def dry_run() -> AbstractContextManager[dict[str, int] | None]:
     """Within this block, cloud fields read as zeros, and list the pieces that they would fetch."""
-    return setting(_rehearsal, {})
+    return setting(_dry_run, {})
 
 
-def rehearsal() -> dict[str, int] | None:
-    """Return the size of each piece that the rehearsal has met, or None outside of one."""
-    return _rehearsal.get()
+def dry_run_chunks() -> dict[str, int] | None:
+    """Return the size of each chunk that the dry run recorded, or None outside a dry run."""
+    return _dry_run.get()
 
 
 @contextmanager

@@ -37,7 +37,7 @@ class Work(Protocol):
 
     @property
     def parts(self) -> str:
-        """What its positions are called."""
+        """The word for the positions of the store, such as "forecasts" or "frames"."""
 
     @property
     def steps(self) -> int: ...

@@ -50,7 +50,7 @@ class Ensemble:
             raise InputError(f"Expected tendencies, lagged or analyses, got {self.method!r}.")
 
     def on(self, weather: xr.Dataset) -> Self:
-        """Return it with its method decided, or raise `InputError` if that does not suit."""
+        """Return the ensemble with a method that suits the weather, or raise `InputError`."""
         own = weather.sizes.get(MEMBER, 0)
         method = self.method or ("analyses" if own else "tendencies")
         if method == "analyses" and own < self.members:
@@ -94,7 +94,7 @@ class Ensemble:
 
     @property
     def record(self) -> dict[str, Any]:
-        """All that decides its members, which their number does not."""
+        """The settings that determine each member."""
         random = {"seed": int(self.seed), "size": self._size}
         return {"method": self.method} | (random if self.method == "tendencies" else {})
 

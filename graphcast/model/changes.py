@@ -30,14 +30,14 @@ class Change:
 
     @property
     def other_initial_times(self) -> tuple[np.datetime64, ...]:
-        """The other times whose input frames it reads. They go into the digest too."""
+        """The other initial times whose frames the change reads, and which enter its digest."""
         return ()
 
     def initial_state(self, step: "Step") -> State:
         return step.state
 
     def stepper(self, step: "Step") -> Stepper:
-        """Return what takes each step. `step` has the changed initial state."""
+        """Return the stepper for the changed run. `step` has the changed initial state."""
         return step.stepper
 
     def watcher(self, step: "Step") -> Watcher | None:

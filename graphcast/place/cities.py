@@ -19,7 +19,7 @@ _ON_A_RIVER = re.compile(r"(upon|on|under|am|an der|im|sur|aan) ")  # as in Newc
 _MOSTLY_THE_CITY = {"washington", "norfolk", "surrey", "parana"}  # which name regions too
 _BY_POSITION = "Any place can be given as latitude,longitude, such as 47.6,-122.3."
 _LONGEST_NAME, _SUGGESTIONS = 200, 4
-_FAR_LARGER = 10  # a city that is also known by a name wins only with so many times the people
+_FAR_LARGER = 10  # the ratio of people by which a city's other name beats a town's own
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ class Inputs:
 
     @cached_property
     def is_ensemble(self) -> bool:
-        """Whether the forecast is one, even of a single member, whose axis the reader drops."""
+        """Whether the forecast is an ensemble. The reader drops the axis of a single member."""
         forecast = self.aligned.forecast
         given = self.forecast.dims if isinstance(self.forecast, xr.Dataset) else ()
         is_ours = "ensemble_method" in forecast.attrs

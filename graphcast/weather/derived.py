@@ -131,7 +131,7 @@ def _column_water(q: xr.DataArray) -> np.ndarray:
 
 
 def _of_the_balance(part: str, *inputs: xr.DataArray) -> np.ndarray:
-    """Return the geostrophic wind's "u", "v" or "speed"; or given the wind too, the rest's."""
+    """Return "u", "v" or "speed" of the geostrophic wind, or given the wind, the ageostrophic."""
     geopotential, *wind = inputs
     u, v = geostrophic_wind(geopotential)
     if wind:

@@ -1,9 +1,19 @@
-"""Open the sources that a user names as one lazy, canonical dataset."""
+"""Open the sources that a user names as one lazy, canonical dataset.
+
+Weather passes these stages once, and no value is read that a stage does not need:
+
+1. Locate: `sources/locate.py` turns a name into paths and URLs.
+2. Read: `sources/formats.py` opens each one, with its fields under their own names.
+3. Make canonical: `layouts/canonical.py` gives each field the table's name, units and axes.
+4. Merge: `layouts/merge.py` joins the files' fields, and `layouts/rain.py` sums their rain.
+
+A model then fits the result to its needs with `fitting.py`, and checks it with `values.py`.
+"""
 
 import os
 import re
 import warnings
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 
@@ -12,7 +22,6 @@ import xarray as xr
 
 from graphcast._util.errors import InputError, one_or_several, refuse_if_any, shown
 from graphcast.cloud.transfer import without_secrets
-from graphcast.weather.grids import MEMBER, RUN
 from graphcast.weather.layouts.analyses import (
     at_valid_times,
     dated_if_a_sample,
@@ -29,6 +38,7 @@ from graphcast.weather.layouts.forecasts import (
 )
 from graphcast.weather.layouts.merge import merge_fields, of_one_meaning
 from graphcast.weather.layouts.rain import with_six_hour_rain
+from graphcast.weather.layouts.reopening import is_open, sealed
 from graphcast.weather.layouts.time_axes import is_start_attribute
 from graphcast.weather.lazy import without_filled_gaps
 from graphcast.weather.origin import credited
@@ -46,8 +56,8 @@ from graphcast.weather.sources.formats import decoded, open_place
 from graphcast.weather.sources.locate import locate
 from graphcast.weather.sources.store_format import RECORD, UNFINISHED, check_subset, finished
 from graphcast.weather.terrain import TERRAIN
-from graphcast.weather.times import HOUR, LEAD, Time, format_time, parse_time
-from graphcast.weather.variables import SIX_HOURLY, VARIABLES, is_rain
+from graphcast.weather.times import Time, format_time, parse_time
+from graphcast.weather.variables import VARIABLES
 
 Source = str | os.PathLike[str] | xr.Dataset | xr.DataArray
 Sources = Source | Sequence[Source]
@@ -76,7 +86,7 @@ def open_weather(sources: Sources) -> xr.Dataset:
     if (same := _already_open(sources, as_forecast=False)) is not None:
         return same
     opened, left_out = [], LeftOut()
-    for name, dataset in _open_all(sources):
+    for name, dataset in _read(sources):
         check_subset(dataset, name)
         with _naming_source(name):
             dataset = dated_if_a_sample(dataset, or_may_be=True)
@@ -86,12 +96,12 @@ def open_weather(sources: Sources) -> xr.Dataset:
                 opened.append((name, dataset))
     if left_out and not opened:
         raise NotWeather(f"Expected weather, but {next(iter(left_out))} is a forecast.")
-    fields = at_valid_times(of_one_meaning(_fields(opened, left_out), left_out), left_out)
+    fields = at_valid_times(of_one_meaning(_canonical(opened, left_out), left_out), left_out)
     read_from = files_of(fields)
     for _, dataset in opened:
         for name, files in provenance_of(dataset).read_from.items():
             read_from[name] = files | read_from.get(name, set())
-    return _sealed(with_provenance(_merged(fields, opened, left_out), read_from=read_from))
+    return sealed(with_provenance(_merged(fields, opened, left_out), read_from=read_from))
 
 
 def open_forecast(
@@ -112,9 +122,8 @@ def open_forecast(
         the axis `number` first.
     """
     start = None if init is None else parse_time(init)
-    forecast = _already_open(sources, as_forecast=True)
-    if forecast is None:
-        forecast = _sealed(_forecast(sources, start, finished_only))
+    if (forecast := _already_open(sources, as_forecast=True)) is None:
+        forecast = sealed(_forecast(sources, start, finished_only))
     if start is not None and start not in forecast.indexes["time"]:
         raise InputError(
             f"The forecast says that it starts at {format_time(forecast.time.values[0])}, not at "
@@ -127,9 +136,9 @@ def _forecast(sources: Sources, start: np.datetime64 | None, finished_only: bool
     left_out = LeftOut()
     opened = [
         (name, dated_if_a_sample(finished(dataset, name, finished_only), or_may_be=False))
-        for name, dataset in _open_all(sources, as_forecasts=True)
+        for name, dataset in _read(sources, as_forecasts=True)
     ]
-    each = [_fields([one], left_out, start) for one in opened]
+    each = [_canonical([one], left_out, start) for one in opened]
     kept = set(map(id, of_one_meaning([*chain(*each)], left_out)))
     each = [[field for field in own if id(field) in kept] for own in each]
     labels = members_of([dataset for _, dataset in opened])
@@ -151,7 +160,7 @@ def _forecast(sources: Sources, start: np.datetime64 | None, finished_only: bool
 
 
 def _shared_attributes(sources: list[xr.Dataset]) -> dict:
-    """Return the first source's attributes, less those that are not true of all."""
+    """Return the first source's attributes, less any that speak of its own run or store."""
     attributes = {k: v for k, v in lasting(sources[0].attrs).items() if not is_start_attribute(k)}
     if len(sources) > 1:
         attributes.pop(RECORD, None)
@@ -161,7 +170,7 @@ def _shared_attributes(sources: list[xr.Dataset]) -> dict:
 
 def _already_open(sources: Sources, as_forecast: bool) -> xr.Dataset | None:
     match listed(sources):
-        case [xr.Dataset() as only] if _is_open(only, as_forecast):
+        case [xr.Dataset() as only] if is_open(only, as_forecast):
             return without_filled_gaps(only)
     return None
 
@@ -175,7 +184,7 @@ def listed(sources: Sources) -> Sequence[Source]:
     return each
 
 
-def _open_all(sources: Sources, as_forecasts: bool = False) -> NamedDatasets:
+def _read(sources: Sources, as_forecasts: bool = False) -> NamedDatasets:
     opened: NamedDatasets = []
     for source in listed(sources):
         if isinstance(source, xr.DataArray):
@@ -197,7 +206,7 @@ def _naming_source(name: str) -> Iterator[None]:
         raise InputError(f"Cannot use {name}: {str(error).rstrip('.')}.") from None
 
 
-def _fields(
+def _canonical(
     opened: NamedDatasets, left_out: LeftOut, init: np.datetime64 | None = None
 ) -> list[xr.DataArray]:
     fields: list[xr.DataArray] = []
@@ -229,46 +238,3 @@ def _merged(fields: list[xr.DataArray], opened: NamedDatasets, left_out: LeftOut
     for name in found_now:
         warnings.warn(f"{name} is left out: {left_out[name]}.", stacklevel=3)
     return merged
-
-
-def _sealed(data: xr.Dataset) -> xr.Dataset:
-    """Return the dataset with a note of its layout, as the reader leaves it."""
-    return with_provenance(data, layout={n: _layout(v) for n, v in data.variables.items()})
-
-
-def _is_open(data: xr.Dataset, as_forecast: bool) -> bool:
-    """Return whether the reader gave this dataset, or one that it is only a selection from.
-
-    Attributes outlive renaming, transposing and the like, so the layout is compared.
-    """
-    before = provenance_of(data).layout
-    rains, all_rains = ({n for n in names if is_rain(n)} for names in (data, before))
-    return (
-        bool(data)
-        and (LEAD in data.dims) == as_forecast
-        and set(data.dims) == set(data.indexes)
-        and all(_is_same(before.get(n), _layout(v)) for n, v in data.variables.items())
-        and all(_is_canonical(data, axis) for axis in data.indexes)
-        and (SIX_HOURLY in rains or rains in (set(), all_rains))  # else it may have to be summed
-    )
-
-
-def _layout(variable: xr.Variable) -> tuple:
-    return variable.dims, variable.dtype, lasting(variable.attrs)
-
-
-def _is_same(before: tuple | None, now: tuple) -> bool:
-    # As text, since an attribute may be an array.
-    return before is not None and before[:2] == now[:2] and repr(before[2]) == repr(now[2])
-
-
-def _is_canonical(data: xr.Dataset, axis: Hashable) -> bool:
-    labels = data.indexes[axis]
-    if len(labels) < (2 if axis == MEMBER else 1) or not labels.is_unique:
-        return False
-    first, last = labels[0], labels[-1]
-    return (axis == RUN or labels.is_monotonic_increasing) and not (
-        (axis == "longitude" and not 0 <= first <= last < 360)
-        or (axis == "level" and last > 1100)
-        or (axis == LEAD and first < 0 * HOUR)
-    )

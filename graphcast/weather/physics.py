@@ -23,7 +23,7 @@ def virtual_temperature(temperature: np.ndarray, humidity: np.ndarray | float) -
 
 
 def saturation_pressure(temperature: np.ndarray) -> np.ndarray:
-    """Return it over liquid water, by the formula of Tetens with the constants of ECMWF's IFS."""
+    """Return the saturation vapour pressure over water in Pa, by Tetens as in the IFS."""
     return 611.21 * np.exp(17.502 * (temperature - 273.16) / (temperature - 32.19))
 
 
@@ -37,7 +37,7 @@ def specific_humidity(vapour: np.ndarray, pressure: np.ndarray) -> np.ndarray:
 
 
 def relative_humidity(q: xr.DataArray, temperature: xr.DataArray) -> np.ndarray:
-    """Return it in per cent, over liquid water."""
+    """Return the relative humidity over water, in per cent."""
     pressure = (100.0 * q.level).broadcast_like(q).transpose(*q.dims).values
     return 100 * vapour_pressure(q.values, pressure) / saturation_pressure(temperature.values)
 
@@ -64,7 +64,7 @@ def divergence(u: xr.DataArray, v: xr.DataArray) -> np.ndarray:
 
 
 def geostrophic_wind(geopotential: xr.DataArray) -> tuple[np.ndarray, np.ndarray]:
-    """Return its eastward and northward component, which are NaN at the equator and the poles."""
+    """Return the geostrophic u and v in m/s, which are NaN near the equator and at the poles."""
     degrees = geopotential.latitude.values.astype(float)[:, None]
     holds = (abs(degrees) >= GEOSTROPHIC_FROM) & (abs(degrees) < 89.99)
     divisor = np.where(holds, 1000 * EARTH_RADIUS_KM * coriolis(degrees), np.nan)

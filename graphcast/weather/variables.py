@@ -278,7 +278,7 @@ def is_rain(name: Hashable) -> bool:
 
 
 def summed_over(hours: float) -> str:
-    """Return the name of rain that is summed over so many hours."""
+    """Return the variable name of rain that is summed over a period of `hours`."""
     return HOURLY if hours == 1 else f"{HOURLY}_{hours:g}hr"
 
 

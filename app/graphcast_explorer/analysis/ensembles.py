@@ -91,7 +91,7 @@ def _members(job: Job, field: Field, step: int, count: int) -> np.ndarray:
 
 
 def _spread_scale(job: Job, field: Field, steps: int, count: int) -> ColourScale:
-    """Return the last lead's, so that the colours hold still while time plays."""
+    """Return the last lead's colour scale, so that the colours hold still while time plays."""
     known = _SPREAD_SCALES.setdefault(field, {})
     if (steps, count) not in known:
         high = np.nanpercentile(_members(job, field, steps, count).std(0, ddof=1), 99.5)

@@ -1,4 +1,4 @@
-"""The files that a visitor can take away. Writing one reads data, so it is for jobs."""
+"""The files that a visitor can take away. Writing one reads data, so call it from a job."""
 
 import io
 from collections.abc import Iterator

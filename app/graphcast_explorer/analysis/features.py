@@ -51,7 +51,7 @@ KNOWN: WeakKeyDictionary[Pairing, Features] = WeakKeyDictionary()  # all visitor
 
 @dataclass(frozen=True)
 class Study:
-    """What learning and matching the features of one model on one dataset takes."""
+    """The settings for learning and matching the features of one model on one dataset."""
 
     pairing: Pairing
 

@@ -38,7 +38,7 @@ class Inspection:
 
     @cached_property
     def liveliest_place(self) -> Place:
-        """This stands in until a place is picked. It is in sight on an unturned globe."""
+        """Return a place to show until one is picked, which is in sight on an unturned globe."""
         in_sight = self.mesh.nodes @ to_xyz(*FIRST_SIGHT) > 0.75
         node = (self.trace.response.values[-1] * in_sight).argmax()
         latitude, longitude = to_degrees(self.mesh.nodes[node])

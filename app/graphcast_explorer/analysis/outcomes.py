@@ -42,7 +42,7 @@ class EffectSummary:
 def summarise(
     job: Job, trial: Trial, shown: Field, place: Place, is_scored: bool, lead: int
 ) -> EffectSummary:
-    """Return what holds for all leads up to `lead`, so that it stays still while time plays."""
+    """Summarise an experiment over all leads up to `lead`, so that its limits hold still."""
     name, level, grid = shown.name, shown.level, shown.run.grid
     unit, truth = shown.variable.quantity.shown.scale, trial.true_response(shown.name, shown.level)
     maps = np.array([trial.difference(job, name, level, n) for n in range(lead + 1)]) / unit

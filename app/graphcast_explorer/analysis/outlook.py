@@ -39,7 +39,7 @@ class Outlook:
 
 
 def column_at(run: Run, spot: Spot, steps: int, members: int) -> xr.Dataset:
-    """Return what `graphcast.at` reads for so many steps, and for the members if several."""
+    """Return the fields that `graphcast.at` reads, for the first steps and members."""
     runs = enumerate(run.members[:members] if members > 1 else [])
     each = [one.so_far(steps).assign_coords({MEMBER: n}) for n, one in runs] or [run.so_far(steps)]
     return fields_at(graphcast.open_forecast([started_from(one, run.fitted) for one in each]), spot)
@@ -50,7 +50,7 @@ def table_at(run: Run, spot: Spot, steps: int, members: int) -> pd.DataFrame:
 
 
 def outlook(job: Job, run: Run, place: Place, lead: tuple[int, int]) -> Outlook:
-    """Return the outlook once so many steps and members, the two parts of `lead`, are done."""
+    """Return a place's meteogram. `lead` holds the numbers of steps and members that are done."""
     (steps, members), spot = lead, city_at(place)
     members = members if members > 1 else 0
     column = column_at(run, spot, steps, members)

@@ -33,7 +33,7 @@ class Baseline:
 
     @property
     def name(self) -> str:
-        """Its label, as it is written within a sentence."""
+        """The baseline's label, as it is written within a sentence."""
         return self.label if self.contender == "baseline" else self.contender
 
 

@@ -48,7 +48,7 @@ def survey(job: Job, run: Run) -> InitialLows:
 
 
 def _truth(run: Run, lead: int = 0) -> xr.Dataset:
-    """Return it on the model's variables and grid, so that both tracks pass the same tests."""
+    """Return the truth on the model's variables and grid, so that both tracks are tested alike."""
     weather = run.data.weather
     land = {
         name: on_grid_of(run.fitted, weather[name]) for name in ["land_sea_mask"] if name in weather

@@ -86,7 +86,7 @@ def _nth(index: int, data: list[hv.Element]) -> hv.Element:
 
 
 def colour_bars(figure: Any) -> list[Any]:
-    """Return them without Bokeh's `select`, which would double the cost of a repaint."""
+    """Return a plot's colour bars. Bokeh's `select` would double the cost of a repaint."""
     return [part for part in (*figure.right, *figure.below) if isinstance(part, ColorBar)]
 
 

@@ -1,4 +1,4 @@
-"""These helpers make widgets and text in the page's style."""
+"""Widgets and text in the page's style."""
 
 import math
 from collections.abc import Callable

@@ -92,7 +92,7 @@ class Pairing:
 
     @cached_property
     def truth(self) -> xr.Dataset:
-        """What the data has of those, at all its times."""
+        """The data's fields that the model forecasts, at all of the data's times."""
         return matching(self.layout, self.data.weather, "data")
 
     @cached_property
@@ -118,12 +118,12 @@ class Offer(Generic[Opened]):
 
     @property
     def is_a_cloud_store(self) -> bool:
-        """Whether it is a cloud store that the host did not name."""
+        """Whether the offer is a cloud store that the host did not name."""
         return self.built_in and self.download is None
 
     @property
     def is_outdated(self) -> bool:
-        """Whether it is a feed that may have newer runs by now."""
+        """Whether the offer is a feed that may have newer runs by now."""
         is_a_feed = isinstance(self.opened, Data) and feed_of(self.opened.weather)
         return bool(is_a_feed) and time.time() > self._opened_at + FEED_SECONDS
 
@@ -144,7 +144,7 @@ class Offer(Generic[Opened]):
 
 @dataclass(frozen=True)
 class Catalogue:
-    """All that is on offer. What cannot be opened keeps its error, so no demo stands in for it."""
+    """The models and data on offer. One that fails to open keeps its error, and has no stand-in."""
 
     models: dict[str, Offer[Model]]
     data: dict[str, Offer[Data]]

@@ -119,11 +119,11 @@ class Run:
 
     @property
     def caveat(self) -> str:
-        """What has to be said wherever its ensemble is shown, if anything."""
+        """The caveat to show wherever the run's ensemble is shown, or ""."""
         return self.pairing.ensemble.caveat(self.model)
 
     def cost(self, forecasts: int, steps: int) -> tuple[float, int]:
-        """Return about how many seconds, and how many bytes on disk, so many forecasts take."""
+        """Estimate the seconds and the bytes on disk that a number of such forecasts take."""
         count = forecasts * steps
         seconds = seconds_for(
             count * step_multiplications(self.model, self.grid), self.model, count
@@ -131,7 +131,7 @@ class Run:
         return seconds, count * self.model.footprint(self.grid).frame_bytes
 
     def stored(self, job: Job) -> StoredForecast:
-        """Return its place on disk. The first call reads the inputs, so it is for jobs."""
+        """Return the run's store. The first call may download, so call it from a job."""
         if not self._claims:
             spec = ForecastSpec.of(self.model, self.fitted, self.init, self.changes, job.check)
             self._claims.append(StoredForecast(spec, job.check))
@@ -140,7 +140,7 @@ class Run:
     def with_neighbours(
         self, count: int, steps: int, job: Job, pairing: Pairing | None = None
     ) -> list["Run"]:
-        """Return so many computed runs in order of time, a day apart and earlier if possible."""
+        """Return several computed runs a day apart, in order of time and earlier if possible."""
         pairing, times = pairing or self.pairing, []
         for gap in 4 * STEP, 2 * STEP, STEP:
             offsets = np.r_[0:-count:-1, 1:count] * gap

@@ -1,4 +1,4 @@
-"""All that one visitor has chosen and computed. Views read it, and never each other."""
+"""One visitor's choices and results. Views read the session, and never each other."""
 
 from collections.abc import Callable
 from functools import partial
@@ -85,7 +85,7 @@ class Session(Selection, Playback):
 
     @property
     def credit(self) -> str:
-        """What has to be said wherever this data is shown, if anything."""
+        """The credit to show wherever the chosen data is shown, or ""."""
         stored = self.catalogue.verification_data.forecast
         shown = stored if self.stored else self.run.data.weather if self.run else None
         return "" if shown is None else shown.attrs.get(CREDIT, "")

@@ -1,4 +1,4 @@
-"""What was named at launch to judge forecasts by, beside the truth."""
+"""The forecast, baseline, tracks and reference period that were named at launch."""
 
 import os
 from dataclasses import dataclass

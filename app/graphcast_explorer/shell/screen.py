@@ -1,4 +1,4 @@
-"""What one visitor has in front of them: a tab, in a theme and a size. It needs no page."""
+"""One visitor's tab, theme and text size. The screen needs no page."""
 
 from typing import Any
 

@@ -125,7 +125,7 @@ class Sidebar(pn.viewable.Viewer):
         )
 
     def _cost(self) -> str:
-        """Return what pressing Run forecast would take, if that is for an ensemble."""
+        """Return a sentence on the time and disk space that the chosen ensemble would take."""
         state = self._state
         is_done = (state.computed, state.members_done) == (state.steps, state.members)
         if state.members == 1 or state.running or is_done or not state.run:

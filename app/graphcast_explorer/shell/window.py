@@ -11,7 +11,7 @@ from graphcast_explorer.tasks import visitors
 
 
 class BrowserWindow(JSComponent):
-    """This invisible component also reloads the page once a lost server answers again."""
+    """An invisible component for the browser's window, which reloads once a lost server is back."""
 
     owns_the_tab = param.Boolean(doc="In a notebook, the address and most keys are not ours.")
     query = param.String(doc="The address bar shows this query.")

@@ -66,7 +66,7 @@ class Job(Generic[Result]):
 
     @property
     def status(self) -> str:
-        """Its progress in tenths, since every new text has the browser lay the page out again."""
+        """The job's progress, in tenths, since each new text makes the browser lay the page out."""
         if self.transfer and not self.ahead:
             return self.transfer
         tenths = int(10 * self.progress)

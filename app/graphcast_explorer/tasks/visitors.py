@@ -1,4 +1,4 @@
-"""These functions tell a served page about its visitor."""
+"""Tell a served page about its visitor."""
 
 import asyncio
 import gc

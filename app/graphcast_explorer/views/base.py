@@ -23,7 +23,7 @@ from graphcast_explorer.views.timeline import Timeline
 
 @dataclass(frozen=True)
 class Reel:
-    """What plays: a parameter and its values. Its owner has `playing` too."""
+    """The parameter that a player steps through, and its values. Its owner has `playing`."""
 
     title: str
     owner: Any
@@ -33,7 +33,7 @@ class Reel:
 
 
 class View(Settings, pn.viewable.Viewer):
-    """Its own parameters are the settings that its figures share, and the one that chooses them."""
+    """A tab. Its parameters are the settings that its figures share, and the choice of figure."""
 
     active = param.Boolean(precedence=PASSING)
     enlarged = param.String(doc="The panel that fills the stage, if any.")
@@ -90,12 +90,12 @@ class View(Settings, pn.viewable.Viewer):
 
     @property
     def heading(self) -> str:
-        """What stands at the end of the toolbar."""
+        """The text at the end of the toolbar."""
         return self.figure.subject if self.enlarged in self.figure.panels else ""
 
     @property
     def subject(self) -> str:
-        """What a saved picture has to say, beyond its own titles."""
+        """The text that a saved picture needs beside its own titles."""
         return self.state.provenance
 
     @property
@@ -103,7 +103,7 @@ class View(Settings, pn.viewable.Viewer):
         return self.state.problem or self.state.catalogue.verification_data.problem
 
     def header(self) -> list[Part]:
-        """Return what stays above all of its figures."""
+        """Return the components that stay above all of the tab's figures."""
         return []
 
     def pick(self, place: Place) -> None:

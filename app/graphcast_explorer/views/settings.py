@@ -14,7 +14,7 @@ Offers = dict[str, tuple[dict[str, Any], Any]]
 
 
 class Given(SimpleNamespace):
-    """All that a figure may depend on: its own settings, and what it names in `reads`."""
+    """The values that a figure may depend on: its own settings, and those named in `reads`."""
 
 
 class PlaceSetting(param.Parameter):

@@ -109,7 +109,7 @@ class Contents:
 
     @property
     def positions(self) -> list[Position]:
-        """All of them, with one date's members together."""
+        """Every position in the store, with the members of one date together."""
         return [position[::-1] for position in np.ndindex(self.shape[::-1])]
 
 

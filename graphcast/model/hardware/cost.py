@@ -14,7 +14,7 @@ def step_multiplications(model: Forecaster, grid: Grid) -> int:
 
 
 def seconds_for(multiplications: float, model: Forecaster, steps: int = 0) -> float:
-    """Return a rough time for so many multiplications in matrix products, over so many steps."""
+    """Estimate the time of a run from its multiplications in matrix products and its steps."""
     return (
         _OVERHEAD * multiplications / product_rate(model.device, model.dtype)
         + steps * _SECONDS_AT_LEAST

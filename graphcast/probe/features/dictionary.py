@@ -224,7 +224,7 @@ class Dictionary:
         return xr.DataArray(shares, {"layer": layers}, "layer", "explained")
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write it to `path` as a NetCDF file. Only another dictionary is replaced there."""
+        """Write the dictionary to a NetCDF file. Only another dictionary is replaced there."""
         check_path(path=path)
         with replacing(Path(path).expanduser(), _FILE, overwrite=True) as draft:
             self.to_dataset().to_netcdf(draft, engine="scipy")

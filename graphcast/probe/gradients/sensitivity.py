@@ -30,7 +30,7 @@ Gradients = tuple[Frame, Frame]  # with respect to the previous frame and the cu
 
 
 class Adjoint:
-    """The gradients of forecasts of so many `steps`, by the model and changes of `first`."""
+    """The backward pass through `steps` steps, with the model and changes of `first`."""
 
     def __init__(self, first: Step, steps: int) -> None:
         _check_room(first, steps)

@@ -74,7 +74,7 @@ class Target:
         return self.noun + name[0].lower() + name[1:]
 
     def for_model(self, channels: Channels) -> Self:
-        """Return it under the model's name for the variable, or raise `InputError`."""
+        """Return the target under the model's name for its variable, or raise `InputError`."""
         name = name_in(channels.outputs, self.variable)
         if name not in channels.outputs:
             known = ", ".join(channels.outputs)
@@ -149,7 +149,7 @@ class ErrorTarget(Target):
 def true_frames(
     first: Step, weather: Sources, leads: Sequence[int], names: Sequence[str] | None = None
 ) -> list[Frame]:
-    """Return what happened at these leads, in the variables named or else in all that are known."""
+    """Return the true frames at these leads, with the named variables or else all there are."""
     layout, levels = first.model.layout(first.graph.grid), first.model.channels.task.pressure_levels
     truth = matching(layout, open_weather(weather), "weather")
     known = [n for n, m in meanings(truth).items() if m.is_state and not m.forecast_up_to]

@@ -17,7 +17,7 @@ Scores = TypeVar("Scores", xr.Dataset, xr.DataArray)
 def crps(members: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """Return the fair CRPS at each point. That of one member is its absolute error."""
     count, errors = len(members), np.sort(members - truth, axis=0)
-    # In ascending order, each member is above so many more than it is below.
+    # Sorted member i has weight 2i − n + 1.
     pairs = np.tensordot(2 * np.arange(count) - count + 1, errors, 1)
     return abs(errors).mean(0) - pairs / max(1, count * (count - 1))
 

@@ -167,7 +167,7 @@ def with_rain_of(names: Iterable[Hashable], data: xr.Dataset) -> xr.Dataset:
 
 
 def _with_sums(data: xr.Dataset, hours: float) -> xr.Dataset:
-    """Add or complete the sums of so many hours, along the leads or else the times."""
+    """Add or complete the rain of a period of `hours`, along the leads or else the times."""
     axis, name = LEAD if LEAD in data.dims else "time", summed_over(hours)
     if axis not in data.dims:
         return data
@@ -223,7 +223,7 @@ def why_no_six_hour_rain(data: xr.Dataset) -> str:
 
 
 def _sums(data: xr.Dataset, axis: str, hours: float = 6) -> Iterator[list[_Term]]:
-    """Yield each way to make so many hours out of what the data has, the most direct first."""
+    """Yield each way to add the data's rain up to a period of `hours`, the most direct first."""
     ends, span = data.indexes[axis], hours * HOUR
 
     def term(name: str, back: np.timedelta64, where: np.ndarray | bool = True) -> _Term:
@@ -380,7 +380,7 @@ class RainSeries:
         return bool(wet.any() and keeps[wet].all() and self._is_steady(steps, wet))
 
     def _columns(self) -> tuple[Any, np.ndarray, np.ndarray]:
-        """Return all the steps as one, which of them start wet, and which keep what they had."""
+        """Return the changes as one table, and masks of those that start wet and never ease."""
         steps = np.rec.fromrecords(self.steps, [(name, float) for name in _RainChange._fields])
         wet = steps.before > 0
         return steps, wet, wet & (steps.falls <= _EASING * np.minimum(steps.rises, steps.before))

@@ -82,7 +82,7 @@ class FeedReader:
         back: list[np.timedelta64],
         or_cached: bool = True,
     ) -> np.datetime64 | None:
-        """Return the last time whose analyses, so far `back`, are published or else cached."""
+        """Return the last time whose analyses at each offset `back` are published, or cached."""
         try:
             for time in times[::-1][:RUNS_SEARCHED]:
                 is_complete = not any(self.unpublished(names, time - gap) for gap in back)
@@ -173,7 +173,7 @@ class FeedReader:
         def wanted(of: list[list[_MessageKey]]) -> dict[str, int]:
             return {k: n for terms in of for m in terms for k, n in self._to_fetch(m).items()}
 
-        if (pieces := metering.rehearsal()) is not None:
+        if (pieces := metering.dry_run_chunks()) is not None:
             pieces |= wanted(sums)
             return np.zeros(shape, np.float32)
         maps = np.full((len(sums), *shape[-2:]), np.nan, np.float32)

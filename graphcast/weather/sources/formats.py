@@ -161,7 +161,7 @@ def _read_remote(
 ) -> np.ndarray:
     every = {dim: np.arange(size) for dim, size in dataset.variables[name].sizes.items()}
     wanted = {dim: every[dim][at[dim]] for dim in every}
-    if (pieces := metering.rehearsal()) is not None:  # in which one point stands for the map
+    if (pieces := metering.dry_run_chunks()) is not None:  # in which one point stands for the map
         plane = {dim: every[dim] for dim in every if str(dim).lower().startswith(("lat", "lon"))}
         pieces |= store.to_fetch(str(name), (wanted | plane).values())
         return np.zeros([len(positions) for positions in wanted.values()], np.float32)

@@ -14,10 +14,10 @@ from graphcast.weather.times import STEP, among
 
 def bytes_to_fetch(*selections: xr.Dataset) -> int:
     """Return about how many bytes it takes to read these whole maps, less what is cached."""
-    with metering.rehearsing() as pieces:
+    with metering.dry_run() as pieces:
         for fields in filter(is_remote, selections):
             one_point = fields.isel(dict.fromkeys(PLANE, slice(1)), missing_dims="ignore")
-            one_point.compute(scheduler="synchronous")  # other threads are not in the rehearsal
+            one_point.compute(scheduler="synchronous")  # other threads are not in the dry run
     return sum((pieces or {}).values())
 
 

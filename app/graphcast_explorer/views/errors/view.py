@@ -115,7 +115,7 @@ class ErrorsView(View):
             self.dates = 1
 
     def _scored(self, dates: int) -> Subject:
-        """Return the same object for as long as it means the same, since it holds its runs."""
+        """Return the subject to score. An equal one is reused, since it holds its runs."""
         state, catalogue = self.state, self.state.catalogue
         if dates == STORE:
             subject = Subject(

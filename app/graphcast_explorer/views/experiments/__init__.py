@@ -1,4 +1,4 @@
-"""What changes if I cut this, and what does this forecast depend on?"""
+"""The Experiments tab: what changes if I change this, and what does a forecast depend on?"""
 
 from graphcast_explorer.views.experiments.view import ExperimentsView
 

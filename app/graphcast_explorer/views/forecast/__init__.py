@@ -1,4 +1,4 @@
-"""What does the model predict?"""
+"""The Forecast tab: what does the model predict?"""
 
 from graphcast_explorer.views.forecast.view import ForecastView
 

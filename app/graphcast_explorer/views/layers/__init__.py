@@ -1,4 +1,4 @@
-"""What happens inside, layer by layer?"""
+"""The Layers tab: what happens inside, layer by layer?"""
 
 from graphcast_explorer.views.layers.view import LayersView
 

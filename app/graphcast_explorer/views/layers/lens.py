@@ -82,7 +82,7 @@ class Lens(Figure):
 
     def draw(self, given: Given, inspection: Inspection | None, measured: Any) -> Caption:
         last = last_layer(given.run)
-        given.stage = min(given.stage, last + 2)  # the view may have yet to hear of a new model
+        given.stage = min(given.stage, last + 2)  # a new model may have fewer layers
         choices = tuple(item for item in vars(given).items() if item[0] != "lead")
         self.update(self._draw_stage, choices, inspection and ref(inspection), measured)
         self.subject = "" if self.host.enlarged == "picture" else self._title
