@@ -6,7 +6,7 @@ from benchmarks.machine import timed
 from benchmarks.official_sizes import random_checkpoint
 from graphcast import Model
 from graphcast.graph import Edges, Grid
-from tests import textbook
+from graphcast.model import PlainGraphCast
 
 
 def textbook_pass(size: str, device: str | None, precision: str | None) -> float:
@@ -18,12 +18,11 @@ def textbook_pass(size: str, device: str | None, precision: str | None) -> float
             for array in vars(getattr(graph, name)).values()
         )
         vars(graph)[name] = Edges(senders, receivers, features.to(model.dtype))  # type: ignore[arg-type]
-    weights, shape = model._weights(), (graph.grid.size, model.channels.input_width)
+    network = PlainGraphCast(model.checkpoint, graph)
+    network.weights, shape = model._weights(), (graph.grid.size, model.channels.input_width)
     inputs = torch.randn(shape, device=model.device, dtype=model.dtype)
-    layers, tries = model.architecture.gnn_msg_steps, 2 if model.device.type == "cpu" else 3
-    return min(
-        timed(lambda: textbook.forward(weights, graph, layers, inputs))[0] for _ in range(tries)
-    )
+    tries = 2 if model.device.type == "cpu" else 3
+    return min(timed(lambda: network(inputs))[0] for _ in range(tries))
 
 
 def physicsnemo_pass(size: str, device: str | None, precision: str | None) -> float:

@@ -13,6 +13,7 @@ from graphcast.model.hardware.devices import (
 )
 from graphcast.model.hardware.memory import return_free_memory
 from graphcast.model.lookup import is_official, model_name
+from graphcast.model.networks.plain_graphcast import PlainGraphCast
 from graphcast.model.signals import Signal, Watcher
 from graphcast.model.step import Step
 
@@ -21,6 +22,7 @@ __all__ = [
     "Change",
     "Checkpoint",
     "Forecaster",
+    "PlainGraphCast",
     "Signal",
     "Step",
     "Watcher",

@@ -142,12 +142,12 @@ class Stepper:
 
     def checkpointed_step(self, state: State) -> State:
         """Take a step with gradient checkpointing, for gradients that would not otherwise fit."""
-        inputs, finish = self._around_the_network(state)
+        inputs, finish = self.around_the_network(state)
         return finish(self.network.checkpointed(inputs, partial(self.show, state.step + 1)))
 
     def begin(self, state: State) -> tuple[Signals, Callable[[Tensor], State]]:
         """Return the network's signals, and a function that turns its output into a state."""
-        inputs, finish = self._around_the_network(state)
+        inputs, finish = self.around_the_network(state)
         return map(partial(self.show, state.step + 1), self.network.signals(inputs)), finish
 
     def show(self, step: int, signal: Signal) -> Signal:
@@ -157,7 +157,8 @@ class Stepper:
             watch(signal)
         return signal
 
-    def _around_the_network(self, state: State) -> tuple[Packed, Callable[[Tensor], State]]:
+    def around_the_network(self, state: State) -> tuple[Packed, Callable[[Tensor], State]]:
+        """Return the network's input, and a function that turns its output into a state."""
         time = state.time + STEP
         known = self._forcings(time)
         frames, features = (state.previous, state.current, known), self.network.wiring.grid_features

@@ -29,7 +29,7 @@ class Step:
         cls,
         model: Forecaster,
         weather: Sources,
-        init: Time | None,
+        init: Time | None = None,
         number: int = 1,
         changes: Changes = (),
     ) -> Self:
@@ -60,6 +60,15 @@ class Step:
     def credited(self, result: xr.Dataset) -> xr.Dataset:
         """Return a result of this step with the credit of the weather that it starts from."""
         return result if self.weather is None else credited(result, self.weather)
+
+    def inputs(self) -> torch.Tensor:
+        """Return the network's normalised inputs, as (point, input) on the CPU."""
+        return self.stepper.around_the_network(self.state)[0][:].cpu()
+
+    def prediction(self, outputs: torch.Tensor) -> xr.Dataset:
+        """Turn a network's normalised (point, output) values into one lead, in SI units."""
+        finish = self.stepper.around_the_network(self.state)[1]
+        return self.credited(self.model.as_frame(finish(outputs.to(self.device)), self.graph.grid))
 
     def signals(self) -> Signals:
         return self.stepper.begin(self.state)[0]

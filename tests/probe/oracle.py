@@ -1,19 +1,20 @@
-"""One step of a model through the textbook network."""
+"""One step of a model through the plain network."""
 
-from graphcast.model.step import Step
-from graphcast.weather.times import STEP
-from tests import textbook
+from graphcast.model import PlainGraphCast, Step
 
 
-def textbook_step(model, weather, graph=None, layers=None, record=None):
-    step = Step.of(model, weather, None, 1)
-    stepper, state = step.stepper, step.state
-    finish = stepper.begin(state)[1]
-    frames = state.previous, state.current, stepper._forcings(state.time + STEP)
-    inputs = stepper.normalisation.pack(frames, stepper.network.wiring.grid_features)[:]
-    layers = model.architecture.gnn_msg_steps if layers is None else layers
-    outputs = textbook.forward(model._weights(), graph or step.graph, layers, inputs, record)
-    return model.as_frame(finish(outputs), step.graph.grid)
+class Recording(PlainGraphCast):
+    def messages(self, *args, **kwargs):
+        self.record.append(super().messages(*args, **kwargs))
+        return self.record[-1]
+
+
+def plain_step(model, weather, graph=None, layers=None, record=None):
+    step = Step.of(model, weather)
+    network = Recording(model.checkpoint, graph or step.graph)
+    network.record = [] if record is None else record
+    network.layers = network.layers if layers is None else layers
+    return step.prediction(network(step.inputs()))
 
 
 def assert_same_step(model, ours, expected):

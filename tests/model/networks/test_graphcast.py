@@ -3,12 +3,12 @@ import pytest
 import torch
 
 from graphcast.graph import Grid
+from graphcast.model import Checkpoint, PlainGraphCast
 from graphcast.model.config import Architecture
 from graphcast.model.hardware import products
 from graphcast.model.networks.graphcast import Network, _sum_by_receiver
 from graphcast.model.networks.weights import weight_shapes
 from graphcast.model.networks.wiring import Chunk, Wiring
-from tests import textbook
 
 
 @pytest.mark.parametrize("cache_bytes", [0, 20_000, np.inf])
@@ -20,11 +20,12 @@ from tests import textbook
         (Architecture(0, 3, 8, 2), 30, 100),  # most of its nodes hear from no grid point
     ],
 )
-def test_fast_form_is_the_textbook_function(tiny, device, architecture, spacing, rows, cache_bytes):
+def test_fast_form_is_the_plain_function(tiny, device, architecture, spacing, rows, cache_bytes):
     channels, graph = tiny.model().channels, architecture.graph(Grid.regular(spacing))
     torch.manual_seed(0)
     shapes = weight_shapes(architecture, channels)
     weights = {name: torch.randn(shape) / shape[0] ** 0.5 for name, shape in shapes.items()}
+    checkpoint = Checkpoint(architecture, channels, {k: v.numpy() for k, v in weights.items()})
     wiring = Wiring(graph, torch.device(device), rows)
     network = Network(
         {k: v.to(device) for k, v in weights.items()}, architecture, wiring, cache_bytes
@@ -32,7 +33,7 @@ def test_fast_form_is_the_textbook_function(tiny, device, architecture, spacing,
 
     for _ in range(2):  # the second pass reads the cache
         inputs = torch.randn(graph.grid.size, channels.input_width)
-        expected = textbook.forward(weights, graph, architecture.gnn_msg_steps, inputs)
+        expected = PlainGraphCast(checkpoint, graph)(inputs)
         torch.testing.assert_close(network(inputs.to(device)).cpu(), expected, atol=1e-4, rtol=0)
 
 

@@ -12,7 +12,7 @@ from graphcast.graph import Edges, to_xyz
 from graphcast.graph.sphere import distance_km
 from graphcast.model.networks.weights import initial_weights
 from graphcast.probe import Bump, Scale, Silence, Skip, effect, reachable_points
-from tests.probe.oracle import assert_same_step, textbook_step
+from tests.probe.oracle import assert_same_step, plain_step
 
 LONDON = 51.5, 0
 
@@ -36,7 +36,7 @@ def test_an_empty_change_gives_the_control_exactly(case, device, nothing):
 
 
 @pytest.mark.parametrize("levels", [[0], [1, 2], [0, 1, 2]])
-def test_silencing_is_the_textbook_network_without_those_edges(tiny, levels):
+def test_silencing_is_the_plain_network_without_those_edges(tiny, levels):
     model, weather = tiny.model(device="cpu"), tiny.weather()
     graph = model.graph(weather)
     links, silenced = graph.mesh_to_mesh, {tuple(e) for n in levels for e in graph.mesh.edges(n)}
@@ -47,18 +47,18 @@ def test_silencing_is_the_textbook_network_without_those_edges(tiny, levels):
         name: getattr(graph, name) for name in ("grid_to_mesh", "mesh_to_grid", "mesh_features")
     }
     cut = Edges(links.senders[kept], links.receivers[kept], links.features[kept])
-    expected = textbook_step(model, weather, SimpleNamespace(mesh_to_mesh=cut, **others))
+    expected = plain_step(model, weather, SimpleNamespace(mesh_to_mesh=cut, **others))
     assert_same_step(model, changed(model, weather, Silence(levels)), expected)
     with pytest.raises(AssertionError):
         assert_same_step(model, model.forecast(weather, steps=1), expected)
 
 
 @pytest.mark.parametrize("skipped", [[1], [2], [1, 3]])
-def test_skipping_is_the_textbook_network_without_those_layers(tiny, skipped):
+def test_skipping_is_the_plain_network_without_those_layers(tiny, skipped):
     model, weather = tiny.model(device="cpu"), tiny.weather()
     layers = [n for n in range(model.architecture.gnn_msg_steps) if n + 1 not in skipped]
     assert_same_step(
-        model, changed(model, weather, Skip(skipped)), textbook_step(model, weather, layers=layers)
+        model, changed(model, weather, Skip(skipped)), plain_step(model, weather, layers=layers)
     )
 
 

@@ -7,7 +7,7 @@ from graphcast.model.step import Step
 from graphcast.probe import messages_by_level
 from graphcast.probe.tracing.recording import trace
 from tests.conftest import require
-from tests.probe.oracle import assert_same_step, textbook_step, zonal_mean
+from tests.probe.oracle import assert_same_step, plain_step, zonal_mean
 
 
 def test_a_later_step_is_traced_on_the_forecast(tiny):
@@ -41,18 +41,18 @@ def test_responses_are_departures_from_the_reference(tiny):
     np.testing.assert_allclose(trace.update_response[1:], updates, atol=1e-5)
 
 
-def textbook_messages(model, weather):
+def plain_messages(model, weather):
     """For the encoder, each layer and the decoder: the messages, and the reference's."""
     ours, theirs = [], []
-    textbook_step(model, weather, record=ours)
-    textbook_step(model, zonal_mean(weather), record=theirs)
+    plain_step(model, weather, record=ours)
+    plain_step(model, zonal_mean(weather), record=theirs)
     return [(a.numpy(), b.numpy()) for a, b in zip(ours, theirs, strict=True)]
 
 
-def test_message_sizes_are_the_textbooks(case, monkeypatch):
+def test_message_sizes_are_the_plain_networks(case, monkeypatch):
     monkeypatch.setattr("graphcast.model.forecaster.spend", lambda *_: (50, 10_000))
     model, weather = case.model(device="cpu"), case.weather()
-    trace, pairs = model.trace(weather), textbook_messages(model, weather)
+    trace, pairs = model.trace(weather), plain_messages(model, weather)
     encoder, *mesh, decoder = (np.linalg.norm(a - b, axis=1) for a, b in pairs)
     np.testing.assert_allclose(trace.encoder_response, encoder, atol=1e-3)
     np.testing.assert_allclose(trace.message_response[1:], mesh, atol=1e-3)
@@ -87,7 +87,7 @@ def test_decoding_early_is_a_network_with_fewer_layers(tiny):
     decoded = model.decode_early(weather)
     for layer in 0, 2:
         assert_same_step(
-            model, decoded.sel(layer=layer), textbook_step(model, weather, layers=layer)
+            model, decoded.sel(layer=layer), plain_step(model, weather, layers=range(layer))
         )
 
 
