@@ -1,7 +1,7 @@
 """Points and grids on the unit sphere. Angles are in degrees."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import xarray as xr
@@ -12,6 +12,7 @@ from graphcast._util.identity import pin
 
 EARTH_RADIUS_KM = 6371
 Place = tuple[float, float]  # latitude and longitude
+Fields = TypeVar("Fields", xr.Dataset, xr.DataArray)
 
 
 def to_xyz(latitude: ArrayLike, longitude: ArrayLike) -> np.ndarray:
@@ -125,5 +126,19 @@ class Grid:
             bounds[-1] = 90 if latitude[-1] + last > 90 else latitude[-1] + last / 2
         return np.diff(np.sin(np.radians(bounds))) * 2 * np.pi / len(self.longitude)
 
+    def point_areas(self) -> np.ndarray:
+        """Return the area of each point's cell on the unit sphere, as (point,)."""
+        return np.repeat(self.row_areas(), len(self.longitude))
+
+    def mean(self, values: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Return the area mean of (..., latitude, longitude) over these rows. NaN is kept."""
+        return np.average(values[..., rows, :].mean(-1, dtype=float), -1, self.row_areas()[rows])
+
 
 pin(Grid, "Grid", "latitude", "longitude")
+
+
+def area_mean(fields: Fields) -> Fields:
+    """Return the area mean over latitude and longitude, of the points that have a value."""
+    areas = xr.DataArray(Grid.of(fields).row_areas(), dims="latitude")
+    return fields.weighted(areas).mean(["latitude", "longitude"])

@@ -31,7 +31,7 @@ class Loss:
     def __init__(self, net: Module, penalties: bool = False) -> None:
         channels, grid, device = net.model.channels, net.graph.grid, net.device
         self.shape, self.penalties = grid.shape, penalties
-        areas = np.repeat(grid.row_areas(), grid.shape[1])
+        areas = grid.point_areas()
         self.point_weights = torch.tensor(areas / areas.sum(), dtype=torch.float32, device=device)
         self.column_weights = {}
         for name in channels.outputs:

@@ -163,10 +163,10 @@ def early_forecasts(job: Job, inspection: Inspection, name: str, level: int) -> 
     key = "decoded", inspection.number, name, level if run.is_aloft(name) else None
     by_layer = prepared(job, run.stored(job), key, lambda: _decode(job, inspection, name, level))
     decoded = by_layer[name].values.reshape(-1, run.grid.size)
-    areas = np.repeat(run.grid.row_areas(), run.grid.shape[1])
 
     def rms(errors: np.ndarray) -> np.ndarray:
-        return np.sqrt(np.average(errors.astype(float) ** 2, -1, areas)) / shown.scale
+        squares = errors.reshape(-1, *run.grid.shape).astype(float) ** 2
+        return np.sqrt(run.grid.mean(squares)) / shown.scale
 
     errors = {"Against the last layer": rms(decoded - decoded[-1])}
     try:

@@ -7,7 +7,7 @@ import xarray as xr
 
 from graphcast import InputError, probe
 from graphcast._util import ReadError
-from graphcast.graph import Grid, Place, distance_km, normalised, to_degrees, to_xyz
+from graphcast.graph import Grid, Place, area_mean, distance_km, normalised, to_degrees, to_xyz
 from graphcast.plot import ColourScale
 from graphcast.weather import LEAD, PLANE, leads
 from graphcast_explorer.analysis.experiments import Trial, wind_with
@@ -72,8 +72,7 @@ def summarise(
         axes = {LEAD: leads(lead)} | {axis: truth[axis].values for axis in PLANE}
         ours = xr.DataArray(maps[1:].reshape(-1, *grid.shape), axes)
         summary.correlation = probe.pattern_correlation(ours, truth)
-        areas = xr.DataArray(grid.row_areas(), dims="latitude")
-        summary.true_size = ((truth[:lead] / unit) ** 2).weighted(areas).mean(PLANE) ** 0.5
+        summary.true_size = area_mean((truth[:lead] / unit) ** 2) ** 0.5
     runs = probe.side_by_side(
         *(r.forecast(name, level, lead) for r in (trial.control, trial.changed))
     )
@@ -90,7 +89,7 @@ def summarise(
 
 def _followed(maps: np.ndarray, grid: Grid, place: Place) -> list[Place]:
     """Follow the difference's core. The view moves in leaps, since each redraws the whole map."""
-    points, areas = to_xyz(*grid.points()), np.repeat(grid.row_areas(), grid.shape[1])
+    points, areas = to_xyz(*grid.points()), grid.point_areas()
     core, centres = to_xyz(*place), [place]
     for values in maps[1:].astype(float):
         weights = areas * values**4 * (distance_km(points, core) < _FOLLOW_WITHIN_KM)

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from functools import cache
 
-import numpy as np
 import xarray as xr
 
 from graphcast import demo
 from graphcast._util.errors import InputError, check_holds
 from graphcast._util.netcdf import open_netcdf
-from graphcast.graph import Grid
+from graphcast.graph import area_mean
 from graphcast.model.changes import Change
 from graphcast.probe.changes.dynamics import PRESSURE, Butterfly, Heating, Vortex, Warming
 from graphcast.probe.changes.increments import Bump
@@ -106,9 +105,7 @@ def pattern_correlation(one: xr.DataArray, other: xr.DataArray) -> xr.DataArray:
     one, other = (field.astype(float) for field in xr.align(one, other))
     if apart := [dim for dim, size in one.sizes.items() if not size]:
         raise InputError(f"The two responses have no {apart[0]} in common.")
-    areas = xr.DataArray(Grid.of(one).row_areas(), dims="latitude")
-    product, *squares = (f.weighted(areas).sum(PLANE) for f in (one * other, one**2, other**2))
-    return product / np.sqrt(squares[0] * squares[1])
+    return area_mean(one * other) / (area_mean(one**2) * area_mean(other**2)) ** 0.5
 
 
 @cache

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError, check_holds
-from graphcast.graph import Grid
+from graphcast.graph import Grid, area_mean
 from graphcast.model.changes import Changes, as_changes
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.step import Step
@@ -58,9 +58,8 @@ def effect(runs: xr.Dataset, truth: Sources | None = None) -> xr.Dataset:
     """
     check_holds(["run", *PLANE], "the result of `Model.experiment`", runs=runs)
     control, changed = (runs.sel(run=name, drop=True) for name in RUNS)
-    areas = xr.DataArray(Grid.of(runs).row_areas(), dims="latitude")
     squares = (changed - control).astype(float) ** 2
-    measures = {"difference": squares.weighted(areas).mean(PLANE).mean("time") ** 0.5}
+    measures = {"difference": area_mean(squares).mean("time") ** 0.5}
     if truth is not None:
         before, after = (
             score(forecast, truth).sel(metric="rmse", region="global").reset_coords(drop=True)

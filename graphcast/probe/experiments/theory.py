@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.graph import Grid, to_xyz
+from graphcast.graph import Grid, area_mean, to_xyz
 from graphcast.graph.sphere import Place, distance_km
 from graphcast.model.changes import Change
 from graphcast.probe.changes.dynamics import PRESSURE, Butterfly, Heating, Vortex, Warming
@@ -135,7 +135,7 @@ def _spins_up(vortex: Vortex, response: xr.Dataset) -> Finding | None:
 
 
 def _cools_back(warming: Warming, response: xr.Dataset) -> Finding | None:
-    left = _global_mean(response["temperature"].sel({LEAD: 5 * DAY, "level": 850}))
+    left = area_mean(response["temperature"].sel({LEAD: 5 * DAY, "level": 850})).item()
     said = f"{left:+.1f} of {warming.kelvin:+g} °C is left at 850 hPa on day 5"
     holds = bool(warming.kelvin) and 0 < left / warming.kelvin < 0.9
     return Finding("It fades slowly", said, left, holds)
@@ -145,7 +145,7 @@ def _grows_fast(butterfly: Butterfly, response: xr.Dataset) -> Finding | None:
     if not 0 < abs(butterfly.size) <= 1e-3:
         return None
     early, late = (
-        sum(_global_mean(response[name].sel({LEAD: lead, "level": 300}) ** 2) for name in WIND)
+        sum(area_mean(response[name].sel({LEAD: lead, "level": 300}) ** 2).item() for name in WIND)
         for lead in (6 * HOUR, DAY)
     )
     growth = late / early if early else float("nan")
@@ -159,11 +159,6 @@ def _is_in_a_storm_track(place: Place) -> bool:
 
 def _east_of(place: Place, longitude: Any) -> Any:
     return (longitude - place[1] + 180) % 360 - 180
-
-
-def _global_mean(field: xr.DataArray) -> float:
-    by_row = field.values.mean(axis=1, dtype=float)
-    return float(np.average(by_row, weights=Grid.of(field).row_areas()))
 
 
 _TESTS: dict[type, tuple[Callable[[Any, xr.Dataset], Finding | None], ...]] = {

@@ -119,7 +119,7 @@ class Target:
             weights[grid.nearest_point(*self.place)] = 1  # type: ignore[arg-type, misc]
             return weights.ravel()
         region: Any = self.place
-        areas = np.repeat(grid.row_areas(), grid.shape[1]) * inside(grid, region)
+        areas = grid.point_areas() * inside(grid, region)
         if not areas.any():
             raise InputError(f"No grid point lies in the region {name_of(region)}.")
         return areas / areas.sum()

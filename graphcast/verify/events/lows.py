@@ -102,8 +102,8 @@ class Lows:
         return np.flatnonzero(self._is_peak(-self.pressure))
 
     @cached_property
-    def _row_areas(self) -> np.ndarray:
-        return self.grid.row_areas()
+    def _areas(self) -> np.ndarray:
+        return self.grid.point_areas()
 
     def field(self, name: str, level: int | None = None) -> np.ndarray | None:
         if (name, level) not in self._read:
@@ -131,8 +131,7 @@ class Lows:
     def depth(self, point: int) -> float:
         """Return how far a point lies below the mean of its surroundings by area, in Pa."""
         near = self.around(self.points[point], 2 * self.criteria.near_km)
-        areas = self._row_areas[near // len(self.grid.longitude)]
-        return np.average(self.pressure[near], weights=areas) - self.pressure[point]
+        return np.average(self.pressure[near], weights=self._areas[near]) - self.pressure[point]
 
     def main_centre(self, point: int, warm_core: bool) -> int:
         """Return the deepest nearby cyclone that no closed isobar separates from this minimum."""

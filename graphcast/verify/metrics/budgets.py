@@ -172,8 +172,7 @@ def _comparable(weather: xr.Dataset, forecast: xr.Dataset) -> xr.Dataset:
 
 def _mean(frame: xr.Dataset, values: np.ndarray, rows: np.ndarray | slice = slice(None)) -> float:
     """Return the area mean over those rows, and the plain mean over any levels."""
-    by_row = values[..., rows, :].mean(axis=-1, dtype=float)
-    return float(np.average(by_row, -1, Grid.of(frame).row_areas()[rows]).mean())
+    return float(Grid.of(frame).mean(values, rows).mean())
 
 
 def _negative_share(name: str) -> Callable[[xr.Dataset], float]:
