@@ -1,4 +1,7 @@
-"""Define `InputError`, the one exception that bad input raises, and helpers that raise it."""
+"""Define `InputError`, the one exception that bad input raises, and helpers that raise it.
+
+`graphcast --help` imports this module, so it imports NumPy and xarray only where it uses them.
+"""
 
 import math
 import os
@@ -9,9 +12,6 @@ from dataclasses import fields
 from itertools import islice
 from types import UnionType
 from typing import Any
-
-import numpy as np
-import xarray as xr
 
 OUT_OF_MEMORY = (
     "The device ran out of memory, perhaps to another program. Try again, choose a smaller model, "
@@ -123,6 +123,8 @@ def check_type(kind: type | UnionType, wanted: str, /, **values: object) -> None
 
 def check_holds(names: Iterable[str], wanted: str, /, **values: Any) -> None:
     """Raise `InputError` unless each named argument is xarray's, with these variables or axes."""
+    import xarray as xr
+
     for name, value in values.items():
         check_type(xr.Dataset | xr.DataArray, wanted, **{name: value})
         held = {*value.coords, *value.dims, *getattr(value, "data_vars", ())}
@@ -140,6 +142,9 @@ def check_function(**values: object) -> None:
 
 def one_or_several(values: Any, what: str, most: int = 100_000) -> list[Any]:
     """Return the values, or the one value, as a list. A huge one is refused before it is built."""
+    import numpy as np
+    import xarray as xr
+
     values = python_number(values)
     if isinstance(values, str | bytes | xr.Dataset) or not np.iterable(values):
         return [values]

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import torch
 
 from graphcast.cli.options import from_anywhere
 from graphcast.cli.reporting import say
@@ -28,7 +29,7 @@ def for_workers(
 def planned(
     request: Request, wanted: np.ndarray | str | None, workers: int | None, scheduler: str | None
 ) -> Iterator[Batch]:
-    with connected(workers, scheduler) as cluster:
+    with connected(workers, scheduler, torch.get_num_threads()) as cluster:
         (plan,) = cluster.map(Request.plan, request, [wanted])
         if plan.note:
             say(plan.note)

@@ -14,9 +14,8 @@ from graphcast._util.progress import progress_bar
 from graphcast._util.stopping import saying_if_stopped
 from graphcast._util.writing import Output, check_target, claimed, is_vacant
 from graphcast.cloud.storage import format_size
-from graphcast.forecast.request import Plan
 from graphcast.forecast.store import format1
-from graphcast.forecast.store.resumable import Position, Record, Spec, Store, mark_of
+from graphcast.forecast.store.resumable import Contents, Position, Record, Spec, Store, mark_of
 from graphcast.forecast.store.writer import check_disk
 from graphcast.forecast.workers import Workers
 from graphcast.weather.opening import CALIBRATION
@@ -26,6 +25,15 @@ from graphcast.weather.times import format_time
 DatedPosition = tuple[Position, np.datetime64]  # a position in the store, and its initial time
 RESUMABLE = "Stopped; run this again, without --overwrite, to go on where it left off."
 REPLACE_IT = "Add --overwrite to replace it, or write somewhere else."
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    contents: Contents
+    inputs: list[str]  # the files and stores that are read
+    device: str
+    remote: bool
+    note: str  # on the initial time, if that was not named
 
 
 class Work(Protocol):

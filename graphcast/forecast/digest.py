@@ -8,12 +8,10 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import torch
 import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast._util.identity import stored_form
-from graphcast.model.changes import Change
 from graphcast.weather.provenance import lasting
 
 
@@ -29,9 +27,6 @@ def _plain(value: Any) -> Any:
             return value
         case Real():  # 2 and 2.0 must hash alike
             return int(value) if float(value).is_integer() else float(value)  # type: ignore[call-overload]
-        case torch.Tensor():
-            tensor = value.detach().cpu()
-            return _plain((tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy())
         case np.ndarray() | np.generic() if not value.dtype.hasobject:
             content = hashlib.sha256(value.tobytes()).hexdigest()
             return {"array": [value.dtype.str, value.shape, content]}
@@ -44,6 +39,15 @@ def _plain(value: Any) -> Any:
         case Mapping():
             items = lasting(value).items()  # how a dataset was opened is no part of its content
             return {"mapping": {digest_of(key): _plain(item) for key, item in items}}
+    # Weather alone never comes this far, so it is hashed without torch.
+    import torch
+
+    from graphcast.model.changes import Change
+
+    match value:
+        case torch.Tensor():
+            tensor = value.detach().cpu()
+            return _plain((tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy())
         case _ if is_dataclass(value) or isinstance(value, Change):
             name, held = stored_form(value)
             return {name: _plain(held)}

@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 import xarray as xr
 
+from graphcast.forecast.batch import Plan
 from graphcast.forecast.ensemble import Ensemble, member_axis
 from graphcast.forecast.spec import ForecastSpec
 from graphcast.forecast.store.resumable import Contents, Record, Store
@@ -23,15 +24,6 @@ from graphcast.weather.sources.transfer_size import bytes_to_fetch, inputs_of
 from graphcast.weather.starts import about_the_latest, starts_at_the_end
 from graphcast.weather.terrain import started_from
 from graphcast.weather.times import Time
-
-
-@dataclass(frozen=True, eq=False)
-class Plan:
-    contents: Contents
-    inputs: list[str]  # the files and stores that are read
-    device: str
-    remote: bool
-    note: str  # on the initial time, if that was not named
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.forecast.digest import digest_of
+from graphcast.forecast.numerics import numerics_version
 from graphcast.graph import Grid
 from graphcast.model.changes import Change
 from graphcast.model.forecaster import Forecaster
@@ -25,14 +26,6 @@ from graphcast.weather.times import STEP, format_time
 
 Check = Callable[[], object]
 """A callback that runs wherever the work can be cancelled. It cancels by raising."""
-
-
-def numerics_version(model: Forecaster, grid: Grid) -> int:
-    """Return the version of the arithmetic. Raise it with any code that changes a forecast.
-
-    Version 2 took DeepMind's borderline choices, which only the official graphs have.
-    """
-    return 2 if model.architecture.graph(grid).borderline.triangles else 1
 
 
 @dataclass(frozen=True)

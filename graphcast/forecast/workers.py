@@ -17,8 +17,6 @@ from functools import lru_cache, partial
 from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 
-import torch
-
 from graphcast._util.disks import explaining_a_full_disk
 from graphcast._util.errors import InputError
 from graphcast._util.stopping import cleaning_if_stopped
@@ -38,7 +36,7 @@ class Workers:
     """A pool of Dask workers. Without a `client`, the work runs in this process."""
 
     client: Any = None
-    threads: int = 0  # for each worker of a local cluster; others keep their own setting
+    threads: int = 0  # torch's, for each local worker; with 0 a worker keeps its own setting
 
     @contextmanager
     def fetching(self, estimate: Callable[[], int]) -> Iterator[None]:
@@ -83,10 +81,13 @@ class Workers:
 
 
 @contextmanager
-def connected(workers: int | None = None, scheduler: str | None = None) -> Iterator[Workers]:
+def connected(
+    workers: int | None = None, scheduler: str | None = None, threads: int = 0
+) -> Iterator[Workers]:
     """Yield a pool of `workers` new processes, or of the cluster at `scheduler`.
 
-    With neither, the pool runs its work in this process.
+    With neither, the pool runs its work in this process. For work that uses torch, new processes
+    share out `threads` and this machine's GPUs.
     """
     if workers and scheduler:
         raise InputError("Expected --workers or --scheduler, got both.")
@@ -106,7 +107,7 @@ def connected(workers: int | None = None, scheduler: str | None = None) -> Itera
             yield Workers(client)
         return
     with _local_cluster(workers or 1) as cluster, Client(cluster, set_as_default=False) as client:
-        yield Workers(client, max(1, torch.get_num_threads() // (workers or 1)))
+        yield Workers(client, threads and max(1, threads // (workers or 1)))
 
 
 @contextmanager
@@ -184,6 +185,8 @@ def _task(work: Callable[[Any, Any], Any], pickled: bytes, item: object, threads
 
     with _one_task:
         if threads:
+            import torch  # which scoring does without
+
             torch.set_num_threads(threads)
             if torch.cuda.is_available():  # local workers are numbered from 0
                 torch.cuda.set_device(int(str(get_worker().name)) % torch.cuda.device_count())

@@ -8,12 +8,9 @@ import xarray as xr
 
 from graphcast.graph import Grid
 from graphcast.model.rollout import Frame
-from graphcast.weather.grids import AXIS_ATTRIBUTES
+from graphcast.weather.grids import AXIS_ATTRIBUTES, FORECAST_AXES
 from graphcast.weather.meaning import Meaning
 from graphcast.weather.provenance import with_provenance
-from graphcast.weather.times import LEAD
-
-FORECAST_AXES = ("time", LEAD, "level", "latitude", "longitude")
 
 
 def to_frame(weather: xr.Dataset, device: torch.device) -> Frame:

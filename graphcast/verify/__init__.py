@@ -19,7 +19,7 @@ from graphcast.verify.events.lows import PRESSURE as PRESSURE, Criteria
 from graphcast.verify.events.strikes import strike_probability
 from graphcast.verify.metrics.budgets import physics
 from graphcast.verify.metrics.density import PIXELS as PIXELS
-from graphcast.verify.metrics.probabilities import fair_spread
+from graphcast.verify.metrics.probabilities import fair_spread, spread_over_error
 from graphcast.verify.metrics.spectra import zonal_spectrum
 from graphcast.verify.regions import REGIONS as REGIONS
 from graphcast.verify.tables import (
@@ -29,7 +29,6 @@ from graphcast.verify.tables import (
     verdict as verdict,
     write_csv as write_csv,
 )
-from graphcast.verify.tuning import spread_over_error
 
 # These are public. The other names serve the page, and may change.
 __all__ = [

@@ -9,38 +9,17 @@ import xarray as xr
 from graphcast._util.errors import (
     InputError,
     check_between,
-    check_holds,
     check_type,
-    is_count,
-    python_number,
 )
 from graphcast.forecast.ensemble import DEMO_SIZE, MAX_SIZE, Ensemble, run_ensemble
 from graphcast.model.forecaster import Forecaster
 from graphcast.verify.evaluation import score
-from graphcast.verify.metrics.probabilities import Scores, fair_spread
+from graphcast.verify.metrics.probabilities import spread_over_error
 from graphcast.weather.layouts.names import name_in
 from graphcast.weather.opening import Sources, open_weather
 from graphcast.weather.times import STEP, Time, among, format_time, leads
 
 _ROUNDS, _CLOSE = 5, 0.03
-
-
-def spread_over_error(scores: Scores, members: int) -> Scores:
-    """Compare an ensemble's spread with the error of its mean.
-
-    Args:
-        scores: The result of `score`, or one variable of it.
-        members: The number of members.
-
-    Returns:
-        The spread over the RMSE, times the root of (members + 1) / members, without the axis
-        `metric`. It is 1 for a calibrated ensemble, however few its members are.
-    """
-    check_holds(["metric"], "the result of `score`", scores=scores)
-    members = python_number(members)
-    if not is_count(members, 2) or "spread" not in scores.metric:
-        raise InputError("Expected the scores of an ensemble with at least 2 members.")
-    return fair_spread(scores, members) / scores.sel(metric="rmse", drop=True)
 
 
 def tune(

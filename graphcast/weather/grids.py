@@ -11,6 +11,7 @@ from graphcast.weather.times import LEAD
 PLANE = ("latitude", "longitude")
 MEMBER, RUN = "number", "run"
 AXES = (RUN, MEMBER, "time", LEAD, "dayofyear", "hour", "level", *PLANE)
+FORECAST_AXES = ("time", LEAD, "level", *PLANE)
 AXIS_ATTRIBUTES = {
     "latitude": {"standard_name": "latitude", "units": "degrees_north"},
     "longitude": {"standard_name": "longitude", "units": "degrees_east"},

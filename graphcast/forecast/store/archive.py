@@ -1,5 +1,7 @@
 """Keep the app's forecasts under GRAPHCAST_HOME, in one store per spec and under a size cap."""
 
+from __future__ import annotations
+
 import re
 import shutil
 import time
@@ -7,6 +9,7 @@ import uuid
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
@@ -16,13 +19,15 @@ from graphcast._util.errors import InputError
 from graphcast._util.folder_size import HEADROOM, FolderSize
 from graphcast._util.writing import Busy, OutputKind, claimed
 from graphcast.cloud.storage import format_size, gigabytes_from, writable
-from graphcast.forecast.spec import Check, ForecastSpec
 from graphcast.forecast.store import format1
 from graphcast.forecast.store.resumable import Contents, Store, strays_in_zarr
 from graphcast.forecast.store.writer import local_store
 from graphcast.graph import Grid
-from graphcast.model.signals import Watcher
 from graphcast.weather.times import LEAD
+
+if TYPE_CHECKING:  # they need torch
+    from graphcast.forecast.spec import Check, ForecastSpec
+    from graphcast.model.signals import Watcher
 
 LONGEST = 60  # steps; a store's unwritten leads take no room
 DEFAULT_GB = 100

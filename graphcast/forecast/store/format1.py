@@ -1,22 +1,27 @@
 """Migrate stores of format 1, which have no checksums and no version of the numerics."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 from functools import partial
 from itertools import takewhile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from graphcast._util import checksums
 from graphcast._util.identity import stored_repr
 from graphcast._util.stopping import uninterrupted
-from graphcast.forecast.spec import Check, ForecastSpec, numerics_version
+from graphcast.forecast.numerics import numerics_version
 from graphcast.forecast.store.resumable import Contents, Record, Store, frame_keys
 from graphcast.forecast.store.writer import open_group
 from graphcast.graph import Grid
 from graphcast.weather.fitting import hash_inputs
 from graphcast.weather.sources.store_format import RECORD, STORE_FORMAT
+
+if TYPE_CHECKING:  # they need torch
+    from graphcast.forecast.spec import Check, ForecastSpec
 
 NUMERICS = 1
 

@@ -4,6 +4,8 @@ Each initial time has a list of checksums: first its spec's digest, then a line 
 frame counts only while its files match, so an unfinished or damaged one is computed again.
 """
 
+from __future__ import annotations
+
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -11,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import numpy as np
 import xarray as xr
@@ -29,13 +31,10 @@ from graphcast._util.writing import (
     remove,
     write_whole,
 )
-from graphcast.forecast.spec import ForecastSpec, numerics_version
+from graphcast.forecast.numerics import numerics_version
 from graphcast.forecast.store.writer import create_zarr, open_group, write_step
 from graphcast.graph import Grid
-from graphcast.model.forecaster import Forecaster
-from graphcast.model.frames import FORECAST_AXES
-from graphcast.model.signals import Watcher
-from graphcast.weather.grids import MEMBER, PLANE
+from graphcast.weather.grids import FORECAST_AXES, MEMBER, PLANE
 from graphcast.weather.selection import cut_out, select
 from graphcast.weather.sources.store_format import (
     FINISHED,
@@ -46,6 +45,11 @@ from graphcast.weather.sources.store_format import (
 )
 from graphcast.weather.terrain import TERRAIN_GROUP
 from graphcast.weather.times import LEAD, leads
+
+if TYPE_CHECKING:  # they need torch
+    from graphcast.forecast.spec import ForecastSpec
+    from graphcast.model.forecaster import Forecaster
+    from graphcast.model.signals import Watcher
 
 Record = dict[str, Any]
 Position = tuple[int, ...]

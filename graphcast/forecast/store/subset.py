@@ -20,9 +20,8 @@ from graphcast._util.stopping import uninterrupted
 from graphcast._util.writing import Output, OutputKind
 from graphcast.cloud import cache
 from graphcast.cloud.storage import format_size
-from graphcast.forecast.batch import REPLACE_IT, Batch
+from graphcast.forecast.batch import REPLACE_IT, Batch, Plan
 from graphcast.forecast.digest import digest_of
-from graphcast.forecast.request import Plan
 from graphcast.forecast.store.resumable import (
     Contents,
     Position,
@@ -34,7 +33,6 @@ from graphcast.forecast.store.resumable import (
 )
 from graphcast.forecast.store.writer import check_disk, open_group, zarr_attributes
 from graphcast.forecast.workers import Workers
-from graphcast.model.signals import Watcher
 from graphcast.weather.grids import MEMBER
 from graphcast.weather.lazy import is_filled
 from graphcast.weather.provenance import is_remote
@@ -106,7 +104,7 @@ class SubsetStore(Store):
         return SUBSET
 
     def extend(
-        self, position: Position, spec: Fields, steps: int, watch: Watcher | None = None
+        self, position: Position, spec: Fields, steps: int, watch: object = None
     ) -> Iterator[int]:
         fingerprint, arrays = self.fingerprint, self._arrays(spec)
         checksums.write(self.path, position[0], [_heading(spec)])

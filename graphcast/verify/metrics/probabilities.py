@@ -5,6 +5,7 @@ from typing import TypeVar
 import numpy as np
 import xarray as xr
 
+from graphcast._util.errors import InputError, check_holds, is_count, python_number
 from graphcast.verify.align.alignment import Aligned
 from graphcast.verify.align.reading import LeadBatch
 from graphcast.verify.regions import Region
@@ -91,3 +92,21 @@ def fair_spread(scores: Scores, members: int) -> Scores:
         without the axis `metric`.
     """
     return scores.sel(metric="spread", drop=True) * np.sqrt(1 + 1 / members)
+
+
+def spread_over_error(scores: Scores, members: int) -> Scores:
+    """Compare an ensemble's spread with the error of its mean.
+
+    Args:
+        scores: The result of `score`, or one variable of it.
+        members: The number of members.
+
+    Returns:
+        The spread over the RMSE, times the root of (members + 1) / members, without the axis
+        `metric`. It is 1 for a calibrated ensemble, however few its members are.
+    """
+    check_holds(["metric"], "the result of `score`", scores=scores)
+    members = python_number(members)
+    if not is_count(members, 2) or "spread" not in scores.metric:
+        raise InputError("Expected the scores of an ensemble with at least 2 members.")
+    return fair_spread(scores, members) / scores.sel(metric="rmse", drop=True)
