@@ -184,7 +184,7 @@ class Model(Forecaster):
             the encoder's output, and the last layer is the ordinary forecast.
         """
         chosen = Step.of(self, weather, init, python_number(step), changes)
-        self.check_frames(2 * (self.architecture.gnn_msg_steps + 1), chosen.graph.grid)
+        self.check_frames(2 * (self.architecture.layers + 1), chosen.graph.grid)
         return xr.concat(list(decode_early(chosen)), "layer")
 
     def experiment(

@@ -68,7 +68,7 @@ def train(data: tuple[str, ...], out: Path, **options: Any) -> None:
     size, record = checkpoint.architecture, checkpoint.training
     if record.get("finished"):  # only rank 0 of torchrun's processes knows that
         say(
-            f"{out} is finished: mesh {size.mesh_size}, {size.gnn_msg_steps} layers of "
+            f"{out} is finished: mesh {size.mesh.refinements}, {size.layers} layers of "
             f"{size.latent_size} channels, {record['updates']} updates on {record['first']} to "
             f"{record['last']}. It forecasts {', '.join(checkpoint.channels.outputs)}."
         )

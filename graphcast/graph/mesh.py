@@ -25,6 +25,11 @@ class MultiMesh:
             levels.append(faces)
         return MultiMesh(nodes, tuple(levels))
 
+    @property
+    def refinements(self) -> int:
+        """The number of times that the icosahedron was refined, which is the finest level."""
+        return len(self.faces) - 1
+
     def edges(self, level: int) -> np.ndarray:
         """Return one level's edges as (edge, 2): sender and receiver, in both directions."""
         return _sides(self.faces[level])

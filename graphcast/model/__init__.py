@@ -2,7 +2,7 @@
 
 from graphcast.model.changes import Change
 from graphcast.model.checkpoint import Checkpoint
-from graphcast.model.config import MAX_MESH_SIZE
+from graphcast.model.config import MAX_MESH_SIZE, Architecture
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.hardware.cost import seconds_for, step_multiplications
 from graphcast.model.hardware.devices import (
@@ -19,6 +19,7 @@ from graphcast.model.step import Step
 
 __all__ = [
     "MAX_MESH_SIZE",
+    "Architecture",
     "Change",
     "Checkpoint",
     "Forecaster",

@@ -119,7 +119,7 @@ def _takes(function: Callable, arguments: int) -> bool:
 
 def layers_of(site: Site, layers: Numbers | None, size: Architecture) -> list[int]:
     """Return the chosen layers in order, or with None all those in which the site occurs."""
-    known = layers_at(size.gnn_msg_steps)
+    known = layers_at(size.layers)
     if not (isinstance(site, str) and site in known):
         raise InputError(f"Expected a site of {', '.join(known)}; got {site!r}.")
     own = known[site]

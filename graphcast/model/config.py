@@ -51,10 +51,18 @@ class Architecture:
             problems.append(f"expected 0 to {MAX_MESH_SIZE} mesh refinements, got {self.mesh_size}")
         refuse_if_any(problems, "This network cannot be built")
 
+    @property
+    def layers(self) -> int:
+        return self.gnn_msg_steps
+
+    @property
+    def mesh(self) -> MultiMesh:
+        return MultiMesh.refined(self.mesh_size)
+
     def graph(self, grid: Grid) -> Graph:
         return Graph(
             grid,
-            MultiMesh.refined(self.mesh_size),
+            self.mesh,
             self.radius_query_fraction_edge_length,
             self.mesh2grid_edge_normalization_factor,
         )

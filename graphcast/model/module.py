@@ -121,7 +121,7 @@ class Module(torch.nn.Module):
         """Return the size of what one step keeps for the backward pass, unless it recomputes."""
         size, dtype = self.model.architecture, dtype or next(self.parameters()).dtype
         footprint = Footprint.of(size, self.model.channels, self.graph.grid.size, dtype)
-        rows = 40 * footprint.points + 7 * size.gnn_msg_steps * footprint.edges
+        rows = 40 * footprint.points + 7 * size.layers * footprint.edges
         return footprint.itemsize * size.latent_size * rows
 
     def recomputes(self) -> bool:

@@ -42,7 +42,7 @@ class Setting:
 
 def check_room_to_train(architecture: Architecture, setting: Setting) -> None:
     size = Footprint.of(architecture, setting.channels, setting.grid.size, setting.dtype)
-    rows = 40 * size.points + 9 * architecture.gnn_msg_steps**0.5 * size.edges
+    rows = 40 * size.points + 9 * architecture.layers**0.5 * size.edges
     weights = _BYTES_PER_PARAMETER * parameter_count(architecture, setting.channels)
     needed = size.itemsize * size.latent * rows + weights
     check_room("An update", needed, setting.device, "Choose a smaller network, or a coarser grid.")

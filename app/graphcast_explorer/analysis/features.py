@@ -12,7 +12,7 @@ from graphcast import InputError, probe
 from graphcast._util import write_duration
 from graphcast.cloud import format_size
 from graphcast.forecast import ForecastSpec, StoredResults, digest_of
-from graphcast.graph import Grid, MultiMesh
+from graphcast.graph import Grid
 from graphcast.model import seconds_for, step_multiplications
 from graphcast.weather import is_remote
 from graphcast_explorer.analysis.prepared import prepared
@@ -64,7 +64,7 @@ class Study:
     @property
     def layer(self) -> int:
         given = self.pairing.dictionary
-        return given.layer if given else self.pairing.model.architecture.gnn_msg_steps // 2
+        return given.layer if given else self.pairing.model.architecture.layers // 2
 
     @property
     def dates(self) -> np.ndarray:
@@ -90,7 +90,7 @@ class Study:
     @property
     def _date_bytes(self) -> int:
         size = self.pairing.model.architecture
-        return 4 * size.latent_size * len(MultiMesh.refined(size.mesh_size).nodes)
+        return 4 * size.latent_size * len(size.mesh.nodes)
 
     @property
     def _seconds(self) -> float:

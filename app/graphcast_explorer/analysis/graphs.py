@@ -1,6 +1,6 @@
 """What the Mesh tab computes about a graph. None of it needs a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -9,6 +9,7 @@ import xarray as xr
 
 from graphcast import probe
 from graphcast.graph import Graph, Grid, MultiMesh, Neighbourhood, Place
+from graphcast.model import Architecture
 from graphcast.probe import shapes
 from graphcast_explorer.tasks.jobs import Job
 
@@ -36,8 +37,9 @@ class Spread:
 
 
 @lru_cache(4)
-def graph_of(refinements: int, grid: Grid, radius_fraction: float) -> Graph:
-    return Graph(grid, MultiMesh.refined(refinements), radius_fraction)
+def graph_of(architecture: Architecture | None, mesh: MultiMesh, grid: Grid) -> Graph:
+    """Return the graph that links any mesh and grid by the network's rules, or by the paper's."""
+    return replace(architecture.graph(grid), mesh=mesh) if architecture else Graph(grid, mesh, 0.6)
 
 
 @lru_cache(4)

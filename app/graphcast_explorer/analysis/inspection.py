@@ -34,7 +34,7 @@ class Inspection:
 
     @property
     def last_layer(self) -> int:
-        return self.run.model.architecture.gnn_msg_steps
+        return self.run.model.architecture.layers
 
     @cached_property
     def liveliest_place(self) -> Place:

@@ -10,7 +10,6 @@ import xarray as xr
 
 from graphcast._util import write_time
 from graphcast.cloud import Download, fetch
-from graphcast.graph import MultiMesh
 from graphcast.place import find
 from graphcast.weather import (
     CREDIT,
@@ -68,7 +67,7 @@ class Session(Selection, Playback):
         """The model's mesh node that is nearest to the picked place."""
         if not (self.run and self.place):
             return None
-        return MultiMesh.refined(self.run.model.architecture.mesh_size).nearest_node(*self.place)
+        return self.run.model.architecture.mesh.nearest_node(*self.place)
 
     @property
     def forecast(self) -> xr.Dataset | None:
@@ -276,7 +275,7 @@ class Session(Selection, Playback):
             NOTHING_COMPUTED,
             run=self.runs.of(pairing, self.init),
             times=pairing.times,
-            layer=min(self.layer, pairing.model.architecture.gnn_msg_steps),
+            layer=min(self.layer, pairing.model.architecture.layers),
             missing=[],
             downloading=False,
             opening=False,

@@ -166,7 +166,7 @@ def _hardware_notes(model: Model) -> str:
 def _remarks(run: Run) -> list[str]:
     model, size = run.model, run.model.architecture
     remarks = [
-        f"{size.gnn_msg_steps} layers of {size.latent_size} channels, "
+        f"{size.layers} layers of {size.latent_size} channels, "
         f"{model.checkpoint.parameter_count:,} parameters ({model.device.type.upper()})."
     ]
     if run.data.weather.attrs.get("simulated"):

@@ -142,7 +142,7 @@ class Navigator:
 
     def _choose_the_field(self) -> None:
         state, asked = self._state, self._asked
-        layers = state.run.model.architecture.gnn_msg_steps if state.run else 0
+        layers = state.run.model.architecture.layers if state.run else 0
         field = asked.value("variable", choice_of(state.param.field))
         state.param.update(
             asked.among(state, "level")

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from graphcast.graph import MultiMesh
 from graphcast.probe import usual_fields
 from graphcast.weather import STEP
 from graphcast_explorer.session.run import Run
@@ -138,12 +137,12 @@ def _figures(run: Run) -> dict[str, Any]:
         "inputs": run.model.channels.input_width,
         "points": run.grid.size,
         "weights": run.model.checkpoint.parameter_count,
-        "nodes": len(MultiMesh.refined(size.mesh_size).nodes),
-        "levels": size.mesh_size + 1,
+        "nodes": len(size.mesh.nodes),
+        "levels": size.mesh.refinements + 1,
         "channels": size.latent_size,
-        "layers": size.gnn_msg_steps,
-        "middle": min(3, size.gnn_msg_steps),
-        "decoder": size.gnn_msg_steps + 1,
+        "layers": size.layers,
+        "middle": min(3, size.layers),
+        "decoder": size.layers + 1,
         "steps": STEPS,
         "days": STEPS // 4,
         "judged": 6 * max(1, min(truth, STEPS)),  # the last lead that has a truth

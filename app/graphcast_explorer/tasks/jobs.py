@@ -112,7 +112,7 @@ class Job(Generic[Result]):
 
     def following(self, model: Forecaster, steps: int = 1, done: int = 0) -> Watcher:
         """Return a watcher that reports progress through `steps`, and stops on a cancel."""
-        stages = model.architecture.gnn_msg_steps + 2
+        stages = model.architecture.layers + 2
 
         def watch(signal: Signal) -> None:
             nonlocal done

@@ -9,7 +9,7 @@ _OVERHEAD, _SECONDS_AT_LEAST = 1.25, 0.05  # of all that is no matrix product
 
 def step_multiplications(model: Forecaster, grid: Grid) -> int:
     size, footprint = model.architecture, model.footprint(grid)
-    rows = 16 * footprint.points + size.gnn_msg_steps * (2 * footprint.edges + 5 * footprint.nodes)
+    rows = 16 * footprint.points + size.layers * (2 * footprint.edges + 5 * footprint.nodes)
     return rows * size.latent_size**2
 
 

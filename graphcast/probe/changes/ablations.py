@@ -48,7 +48,7 @@ class Skip(Change):
     layers: Numbers
 
     def watcher(self, step: Step) -> Watcher:
-        layers = within(self.layers, 1, step.model.architecture.gnn_msg_steps, "layers")
+        layers = within(self.layers, 1, step.model.architecture.layers, "layers")
 
         def watch(signal: Signal) -> None:
             if signal.layer in layers:
@@ -79,7 +79,7 @@ class Scale(Change):
     def watcher(self, step: Step) -> Watcher:
         size, mesh = step.model.architecture, step.graph.mesh
         channels = within(self.channels, 0, size.latent_size - 1, "channels")
-        (layer,) = within(self.layer, 0, size.gnn_msg_steps, "a layer")
+        (layer,) = within(self.layer, 0, size.layers, "a layer")
         check_finite(factor=self.factor)
         nodes = near(mesh.nodes, self.place, self.radius_km, "mesh node")
         factors = np.ones((len(nodes), size.latent_size), np.float32)

@@ -80,7 +80,7 @@ class Patch(Change):
         """Return which rows to replace, by site and layer."""
         if self.part not in PARTS:
             raise InputError(f'Expected the part "mesh", "grid" or "both", got {self.part!r}.')
-        last, graph, regions = step.model.architecture.gnn_msg_steps, step.graph, {}
+        last, graph, regions = step.model.architecture.layers, step.graph, {}
         layer = last if self.layer is None else self.layer
         check_count(0, last, layer=layer)
         if self.part != "grid":

@@ -302,7 +302,7 @@ class Dictionary:
     def check_fits(self, model: Forecaster) -> None:
         self.check_model(model.name, model.checkpoint.digest)
         self._check_width(model.architecture.latent_size)
-        check_count(0, model.architecture.gnn_msg_steps, layer=self.layer)
+        check_count(0, model.architecture.layers, layer=self.layer)
 
     def check_model(self, name: str, digest: str) -> None:
         """Refuse another model: by its checkpoint if both are known, and otherwise by its name."""

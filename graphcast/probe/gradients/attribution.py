@@ -21,7 +21,7 @@ class Gates:
         shapes = {
             "encoder_messages": (1, len(graph.grid_to_mesh.senders)),
             "processor_messages": (
-                first.model.architecture.gnn_msg_steps,
+                first.model.architecture.layers,
                 len(graph.mesh_to_mesh.senders),
             ),
             "decoder_messages": (1, 3 * graph.grid.size),

@@ -13,7 +13,7 @@ from graphcast.model.step import Step
 @torch.no_grad()
 def decode_early(step: Step, watch: Watcher | None = None) -> Iterator[xr.Dataset]:
     """Yield the decoded frame after the encoder, and after each processor layer."""
-    stepper, last = step.stepper.watched_by(watch), step.model.architecture.gnn_msg_steps
+    stepper, last = step.stepper.watched_by(watch), step.model.architecture.layers
     signals, finish = stepper.begin(step.state)
     grid = next(signals).values
     for signal in signals:

@@ -65,7 +65,7 @@ def trace(
 ) -> tuple[xr.Dataset, State]:
     """Take the step, and return its trace and the state that it arrives at."""
     graph, size = step.graph, step.model.architecture
-    layers, nodes = size.gnn_msg_steps + 1, len(graph.mesh.nodes)
+    layers, nodes = size.layers + 1, len(graph.mesh.nodes)
     on_cpu = step.model.device.type == "cpu"
     working = 2 * step.model.footprint(graph.grid).step_bytes if on_cpu else 0
     needed = 8 * layers * nodes * size.latent_size + working
@@ -149,12 +149,12 @@ def messages_into(step: Step, place: Place, watch: Watcher | None = None) -> xr.
     node = mesh.nearest_node(*place)
     senders, receivers, levels = mesh.all_edges
     first, end = np.searchsorted(receivers, [node, node + 1])
-    messages = np.empty((2, size.gnn_msg_steps, end - first, size.latent_size), np.float32)
+    messages = np.empty((2, size.layers, end - first, size.latent_size), np.float32)
     for pair in zip(step.signals(), step.on_zonal_mean().signals(), strict=True):
         ours = pair[0]
         if watch:
             watch(ours)
-        if ours.layer > size.gnn_msg_steps:
+        if ours.layer > size.layers:
             break
         # A chunk holds all of a node's incoming edges, or none.
         if ours.site == "processor_messages" and ours.rows.start <= first < ours.rows.stop:
@@ -164,7 +164,7 @@ def messages_into(step: Step, place: Place, watch: Watcher | None = None) -> xr.
     found = xr.Dataset(
         {"messages": (dims, messages[0]), "reference_messages": (dims, messages[1])},
         {
-            "layer": 1 + np.arange(size.gnn_msg_steps),
+            "layer": 1 + np.arange(size.layers),
             "sender": ("edge", senders[first:end]),
             "mesh_level": ("edge", levels[first:end]),
             "receiver": node,

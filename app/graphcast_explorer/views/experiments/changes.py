@@ -31,7 +31,7 @@ class Silencing(Outcome):
     )
 
     def offers(self, given: Given) -> Offers:
-        finest = given.run.model.architecture.mesh_size
+        finest = given.run.model.architecture.mesh.refinements
         return {"levels": ({str(n): n for n in range(finest + 1)}, list(range(max(finest, 1))))}
 
     def change(self, given: Given) -> Change:
@@ -42,7 +42,7 @@ class Silencing(Outcome):
 
     def reading(self, given: Given, *result: Any) -> dict[str, str]:
         said = super().reading(given, *result)
-        if given.run.model.architecture.mesh_size <= 3:
+        if given.run.model.architecture.mesh.refinements <= 3:
             said["error spread"] = (
                 "Even this mesh's shortest edges are near 1,000 km or more, so it hardly needs the "
                 "others. Retrained without them, the paper's model was clearly worse up to day 5."
@@ -56,7 +56,7 @@ class Skipping(Outcome):
     hint = "Choose the numbers of the processor layers to leave out, and press Run experiment."
 
     def offers(self, given: Given) -> Offers:
-        last = given.run.model.architecture.gnn_msg_steps
+        last = given.run.model.architecture.layers
         return {"layers": ({str(n): n for n in range(1, last + 1)}, [(last + 1) // 2])}
 
     def change(self, given: Given) -> Change:
@@ -94,7 +94,7 @@ class Scaling(Regional):
         size = given.run.model.architecture
         return {
             "channel": ({f"Channel {n}": n for n in range(size.latent_size)}, 0),
-            "layer": (_layers(given), size.gnn_msg_steps // 2),
+            "layer": (_layers(given), size.layers // 2),
         }
 
     def change(self, given: Given) -> Change:
@@ -143,7 +143,7 @@ class Patching(Regional):
         run = given.run
         known = [n for n in _HOURS_APART if run.init + n * HOUR in run.pairing.times] or [0]
         dates = {f"of {write_time(run.init + n * HOUR)}": n for n in sorted(known)}
-        last = run.model.architecture.gnn_msg_steps
+        last = run.model.architecture.layers
         return {"layer": (_layers(given), last // 2), "hours": (dates, known[0])}
 
     def hides(self, given: Given) -> set[str]:
@@ -166,7 +166,7 @@ class Patching(Regional):
 
 
 def _layers(given: Given) -> dict[str, int]:
-    last = given.run.model.architecture.gnn_msg_steps
+    last = given.run.model.architecture.layers
     return {"after encoder": 0} | {f"after layer {n}": n for n in range(1, last + 1)}
 
 

@@ -33,8 +33,8 @@ class Paths:
         self.globe.visible = self.shares.visible = self.player.visible = visible
 
     def draw(self, given: Given, found: Dependence, target: str) -> dict[str, str]:
-        size, update = given.run.model.architecture, self._figure.update
-        mesh, last = MultiMesh.refined(size.mesh_size), size.gnn_msg_steps + 1
+        architecture, update = given.run.model.architecture, self._figure.update
+        mesh, last = architecture.mesh, architecture.layers + 1
         stage, stops = min(given.stage, last), ["Encoder", *map(str, range(1, last)), "Decoder"]
         self.player.param.update(stops=stops, ready=last, end=last)
         zoom = max(1, 0.38 / mesh.longest_fine_edge) if given.region else 1

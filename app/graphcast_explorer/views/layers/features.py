@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from graphcast import probe
 from graphcast._util import write_place, write_time
-from graphcast.graph import MultiMesh, Place
+from graphcast.graph import Place
 from graphcast.plot import FIRING, ColourScale, palette
 from graphcast.weather import presented
 from graphcast_explorer.analysis.features import (
@@ -135,7 +135,7 @@ class FeatureLens(Figure):
             0, features.matches.peak.values[feature, 0], FIRING, "strength"
         )
         strength = now.codes[:, [feature]].toarray().ravel()
-        picture = Picture(strength, _mesh(run), scale, title, GREY, contours=lines)
+        picture = Picture(strength, run.model.architecture.mesh, scale, title, GREY, contours=lines)
         self._surface.draw(Scene(picture, ""), on_globe=surface == "Globe")
 
     def _draw_gallery(
@@ -144,7 +144,7 @@ class FeatureLens(Figure):
         peaks = features.matches.peak.values[list(listed), :1]
         shares = now.codes[:, list(listed)].toarray().T / np.where(peaks > 0, peaks, 1)
         self._gallery.param.update(title=title, tiles=[_tile(features, n) for n in listed])
-        self._gallery.paint(shares, _mesh(run), palette(FIRING, 24))
+        self._gallery.paint(shares, run.model.architecture.mesh, palette(FIRING, 24))
 
     def _draw_dates(self, features: Features, feature: int) -> None:
         own = features.matches.isel(feature=feature)
@@ -201,7 +201,9 @@ def _listed(given: Given, features: Features, now: Firing) -> tuple[int, ...]:
         )
     if not given.place:
         return ()
-    strengths = now.codes[[_mesh(given.run).nearest_node(*given.place)]].toarray().ravel()
+    strengths = (
+        now.codes[[given.run.model.architecture.mesh.nearest_node(*given.place)]].toarray().ravel()
+    )
     return tuple(np.argsort(-strengths)[: np.count_nonzero(strengths)].tolist())
 
 
@@ -265,7 +267,3 @@ def _in_a_sentence(label: str) -> str:
 
 def _place_of(peak: xr.Dataset) -> Place:
     return round(peak.peak_latitude.item(), 2), round(peak.peak_longitude.item(), 2)
-
-
-def _mesh(run: Run) -> MultiMesh:
-    return MultiMesh.refined(run.model.architecture.mesh_size)

@@ -121,7 +121,7 @@ class Lens(Figure):
 
 
 def last_layer(run: Run) -> int:
-    return run.model.architecture.gnn_msg_steps
+    return run.model.architecture.layers
 
 
 def place_of(given: Given, inspection: Inspection) -> Place:

@@ -40,7 +40,7 @@ class Messages(Lens):
         return [self.panel("chart", self._chart), self._key]
 
     def offers(self, given: Given) -> Offers:
-        levels = range(given.run.model.architecture.mesh_size + 1)
+        levels = range(given.run.model.architecture.mesh.refinements + 1)
         return {"mesh_level": ({ALL: ALL} | {f"Level {n}": n for n in levels}, ALL)}
 
     def hides(self, given: Given) -> set[str]:

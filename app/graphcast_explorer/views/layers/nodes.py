@@ -81,10 +81,10 @@ class Nodes(Lens):
         return Scene(picture, reading)
 
     def draw_charts(self, given: Given, measured: NodeValues, layer: int) -> None:
-        self.update(self._draw_chart, measured, given.run.model.architecture.mesh_size, given.place)
+        self.update(self._draw_chart, measured, given.run.model.architecture.mesh, given.place)
         self._chart.point_at(layer)
 
-    def _draw_chart(self, measured: NodeValues, mesh_size: int, place: Place | None) -> None:
+    def _draw_chart(self, measured: NodeValues, mesh: MultiMesh, place: Place | None) -> None:
         axis = layer_axis(len(measured.values))
         if measured.explained is not None:
             spreads = zip(_PRIMARIES.items(), measured.summary.values.T, strict=False)
@@ -103,7 +103,7 @@ class Nodes(Lens):
             median.opts(color=INK, line_width=2.5),
         ]
         if place:
-            path = measured.values[:, MultiMesh.refined(mesh_size).nearest_node(*place)]
+            path = measured.values[:, mesh.nearest_node(*place)]
             own = hv.Curve(path, label=write_place(*place, decimals=0))
             lines.append(own.opts(color=PICK, line_width=3))
         axis |= {"ylabel": measured.name, "legend_position": "top_left"}

@@ -26,11 +26,11 @@ def account(stage: int, model: Forecaster, graph: Graph, as_change: bool) -> str
         equation = f"{_v('g', 'p')} = MLP({_v('x', 'p')}){_GAP}{_interaction('gp', 'hi')}"
         equation += f"{_GAP}{_v('g', 'p')} += MLP({_v('g', 'p')})"
         shapes = f"{grid} → {_shape('m', len(graph.grid_to_mesh.senders), latent)} → {nodes}"
-    elif stage <= size.gnn_msg_steps:
+    elif stage <= size.layers:
         equation = f"{_interaction('hj', 'hi')}{_GAP}{_v('e', 'ji')} += {_v('m', 'ji')}"
         edges = _shape("e, m", len(graph.mesh.all_edges[0]), latent)
         shapes = f"{nodes} → {edges} → {nodes}, with weights of its own"
-    elif stage == size.gnn_msg_steps + 1:
+    elif stage == size.layers + 1:
         equation = _interaction("hi", "gp")
         shapes = f"{nodes} → {_shape('m', 3 * points, latent)} → {grid}"
     else:

@@ -4,7 +4,7 @@ from typing import Any
 
 import param
 
-from graphcast.graph import Graph, Grid
+from graphcast.graph import Graph, Grid, MultiMesh
 from graphcast.model import MAX_MESH_SIZE
 from graphcast_explorer.analysis.graphs import graph_of
 from graphcast_explorer.views.base import View
@@ -34,12 +34,15 @@ class MeshView(View):
     @property
     def graph(self) -> Graph:
         run = self.state.run
-        size = run.model.architecture if run else None
-        refinements = self.mesh if self.mesh != OWN else size.mesh_size if size else 4
+        architecture = run.model.architecture if run else None
+        if self.mesh == OWN and architecture:
+            mesh = architecture.mesh
+        else:
+            mesh = MultiMesh.refined(4 if self.mesh == OWN else self.mesh)
         grid = (
             Grid.regular(self.grid) if self.grid != OWN else run.grid if run else Grid.regular(2.5)
         )
-        return graph_of(refinements, grid, size.radius_query_fraction_edge_length if size else 0.6)
+        return graph_of(architecture, mesh, grid)
 
     @property
     def subject(self) -> str:
@@ -49,7 +52,7 @@ class MeshView(View):
     @property
     def layers(self) -> int:
         """The number of processor layers, which is GraphCast's if there is no model."""
-        return self.state.run.model.architecture.gnn_msg_steps if self.state.run else 16
+        return self.state.run.model.architecture.layers if self.state.run else 16
 
     def offer(self, *figures: Figure) -> bool:
         """Update the figures out of view too, since the link holds their steps and levels."""
