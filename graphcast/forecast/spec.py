@@ -14,9 +14,7 @@ from graphcast.forecast.numerics import numerics_version
 from graphcast.graph import Grid
 from graphcast.model.changes import Change
 from graphcast.model.forecaster import Forecaster
-from graphcast.model.frames import to_frame
 from graphcast.model.hardware.devices import precision_name
-from graphcast.model.rollout import State
 from graphcast.model.signals import Watcher
 from graphcast.model.step import Step
 from graphcast.weather.fitting import hash_inputs
@@ -82,9 +80,8 @@ class ForecastSpec:
                 f"The input of the forecast from {format_time(init)} changed while it was in use. "
                 "Open the data again."
             )
-        step = Step(model, *model.start(inputs, init), inputs).changed(self.changes)
-        state = self._state_after(done, step) if done else step.state
-        return model.rollout_from(step.stepper.watched_by(watch), state, steps - len(done))
+        step = Step(model, *model.start(inputs, init), inputs).changed(self.changes).after(done)
+        return model.rollout_from(step.stepper.watched_by(watch), step.state, steps - len(done))
 
     def initial_field(self, name: str, level: int | None) -> np.ndarray | None:
         """Return a field of the changed initial state as (point,), or None if it is no input."""
@@ -96,17 +93,6 @@ class ForecastSpec:
             step = replace(step, state=change.initial_state(step))
         column = channels.task.pressure_levels.index(level or 0) if channels.is_aloft(name) else 0
         return step.state.current[name][:, column].cpu().numpy().copy()
-
-    def _state_after(self, done: Sequence[xr.Dataset], first: Step) -> State:
-        start = first.state.current  # it has the statics, and any bump
-        in_order = {"level": list(self.model.channels.task.pressure_levels)}
-        latest = [
-            start | to_frame(f.sel(in_order) if "level" in f.dims else f, self.model.device)
-            for f in done[-2:]
-        ]
-        previous, current = [start, *latest][-2:]
-        state = first.stepper.start(previous, current, self.init + len(done) * STEP)
-        return replace(state, init=self.init)
 
 
 def _other_times(changes: Sequence[Change]) -> list[np.datetime64]:

@@ -19,13 +19,12 @@ from graphcast._util.errors import (
     python_number,
     shown,
 )
-from graphcast._util.progress import progress_bar
 from graphcast.graph import Graph, Grid
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.checks.plausibility import refuse_implausible
 from graphcast.model.checks.range_check import RangeCheck, refuse_nan
 from graphcast.model.checks.survey import Survey, survey
-from graphcast.model.frames import as_forecast, to_frame
+from graphcast.model.frames import as_forecast, collect, to_frame
 from graphcast.model.hardware.devices import (
     pick_device,
     pick_precision,
@@ -199,19 +198,14 @@ class Forecaster:
         fitted, times = self.plan(weather, init, steps)
         grid = Grid.of(fitted)
         self.check_frames(len(times) * steps, grid)
-        arrays: dict[str, np.ndarray] = {}
-        with (
-            fetching(inputs_of(fitted, times)),
-            progress_bar("Forecast", len(times) * steps, show=progress) as advance,
-        ):
-            for i, time in enumerate(times):
-                for j, frame in enumerate(self._frames(*self.start(fitted, time), steps)):
-                    for name, values in self._arrays(frame, grid).items():
-                        if name not in arrays:
-                            arrays[name] = np.empty((len(times), steps, *values.shape), np.float32)
-                        arrays[name][i, j] = values
-                    advance()
-        return started_from(self._labelled(arrays, times, leads(steps), grid), fitted)
+
+        def arrays_from(time: np.datetime64) -> Iterator[dict[str, np.ndarray]]:
+            frames = self._frames(*self.start(fitted, time), steps)
+            return map(partial(self._arrays, grid=grid), frames)
+
+        with fetching(inputs_of(fitted, times)):
+            forecast = collect(arrays_from, self.layout(grid), times, steps, "Forecast", progress)
+        return started_from(forecast, fitted)
 
     def rollout(
         self,
@@ -367,9 +361,11 @@ class Forecaster:
         return self._labelled(arrays, np.array([init]), np.array([lead * STEP]), grid)
 
     def _arrays(self, frame: Frame, grid: Grid) -> dict[str, np.ndarray]:
-        """Return each variable as ([level,] latitude, longitude)."""
+        """Return each variable as ([level,] latitude, longitude), with ascending levels."""
+        levels = list(self.channels.task.pressure_levels)
+        order = slice(None) if levels == sorted(levels) else np.argsort(levels)  # a slice is a view
         planes = {name: values.numpy().reshape(-1, *grid.shape) for name, values in frame.items()}
-        return {name: v if self.channels.is_aloft(name) else v[0] for name, v in planes.items()}
+        return {name: v[order if self.channels.is_aloft(name) else 0] for name, v in planes.items()}
 
     def _stepper_on(self, grid: Grid) -> Stepper:
         with self._building:
@@ -390,5 +386,5 @@ class Forecaster:
     def _labelled(
         self, arrays: dict[str, np.ndarray], times: np.ndarray, leads: np.ndarray, grid: Grid
     ) -> xr.Dataset:
-        forecast = as_forecast(arrays, times, leads, self.channels.task.pressure_levels, grid)
-        return forecast.assign_attrs(self.attributes)
+        levels = sorted(self.channels.task.pressure_levels)
+        return as_forecast(arrays, times, leads, levels, grid).assign_attrs(self.attributes)

@@ -1,16 +1,19 @@
 """Convert weather from xarray to tensors, and forecasts back to xarray."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import torch
 import xarray as xr
 
+from graphcast._util.progress import Progress, fraction_bar
 from graphcast.graph import Grid
 from graphcast.model.rollout import Frame
 from graphcast.weather.grids import AXIS_ATTRIBUTES, FORECAST_AXES
 from graphcast.weather.meaning import Meaning
 from graphcast.weather.provenance import with_provenance
+from graphcast.weather.times import LEAD, leads
 
 
 def to_frame(weather: xr.Dataset, device: torch.device) -> Frame:
@@ -28,8 +31,8 @@ def to_frame(weather: xr.Dataset, device: torch.device) -> Frame:
 def as_forecast(
     arrays: Mapping[str, np.ndarray],
     times: np.ndarray,
-    leads: np.ndarray,
-    levels: tuple[int, ...],
+    lead_times: np.ndarray,
+    levels: list[int],
     grid: Grid,
 ) -> xr.Dataset:
     """Return a dataset in WeatherBench 2's layout.
@@ -49,14 +52,52 @@ def as_forecast(
         "time": {"standard_name": "forecast_reference_time"},
         "prediction_timedelta": {"standard_name": "forecast_period"},
     }
-    axes = zip(FORECAST_AXES, (times, leads, levels, grid.latitude, grid.longitude), strict=True)
+    labels = times, lead_times, levels, grid.latitude, grid.longitude
+    axes = zip(FORECAST_AXES, labels, strict=True)
     used = FORECAST_AXES if any(values.ndim == 5 for values in arrays.values()) else surface_axes
     coordinates = {
         axis: (axis, np.asarray(v), attributes[axis]) for axis, v in axes if axis in used
     }
-    forecast = with_provenance(xr.Dataset(fields, coordinates, {"Conventions": "CF-1.8"}))
-    return (
-        forecast
-        if list(levels) == sorted(levels) or "level" not in used
-        else forecast.sortby("level")
+    return with_provenance(xr.Dataset(fields, coordinates, {"Conventions": "CF-1.8"}))
+
+
+def collect(
+    rollout: Callable[..., Iterable[Mapping[Any, Any]]],
+    layout: xr.Dataset,
+    times: np.ndarray,
+    steps: int,
+    title: str,
+    progress: bool | Progress | None,
+) -> xr.Dataset:
+    """Run rollouts, and return them as one forecast in memory, which is allocated once.
+
+    Args:
+        rollout: A function that returns one rollout's frames, each of which maps the layout's
+            variables to their values. It gets the initial time, and an index along each axis that
+            the layout has before `time`, such as the members.
+        layout: An empty forecast, as from `Forecaster.layout`.
+        times: The initial times.
+        steps: The number of frames in each rollout.
+        title: The label of the progress bar.
+        progress: Whether to show the bar, or a function that gets the share done.
+    """
+    first = next(iter(layout.values()))
+    outer, done = first.shape[: first.dims.index("time")], 0
+    shape = *outer, len(times), steps
+    arrays = {n: np.empty(shape + f.shape[len(shape) :], f.dtype) for n, f in layout.items()}
+    total = int(np.prod(shape))
+    with fraction_bar(title, total, unit="step", show=progress) as on_progress:
+        for date, *index in np.ndindex(len(times), *outer):
+            for lead, frame in enumerate(rollout(times[date], *index)):
+                for name, values in arrays.items():
+                    values[(*index, date, lead)] = np.asarray(frame[name])
+                on_progress((done := done + 1) / total)
+    labels: dict[Any, np.ndarray] = {"time": times, LEAD: leads(steps)}
+    return xr.Dataset(
+        {name: (field.dims, arrays[name], field.attrs) for name, field in layout.items()},
+        {
+            n: (axis.dims, labels.get(n, axis.values), axis.attrs)
+            for n, axis in layout.coords.items()
+        },
+        layout.attrs,
     )

@@ -1,5 +1,6 @@
 """Hold a forecast just before one of its steps, so that the step can be inspected."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,6 +11,7 @@ import xarray as xr
 from graphcast.graph import Graph
 from graphcast.model.changes import Changes, as_changes
 from graphcast.model.forecaster import Forecaster
+from graphcast.model.frames import to_frame
 from graphcast.model.rollout import Frame, State, Stepper
 from graphcast.model.signals import Signals
 from graphcast.weather.opening import Sources
@@ -79,6 +81,23 @@ class Step:
         for state in self.stepper.rollout(self.state, number - self.number):
             step = replace(self, state=state)
         return step
+
+    def after(self, done: Sequence[xr.Dataset]) -> Self:
+        """Resume the forecast from its first step, given the frames that are `done` already.
+
+        The frames may be lazy, and only the last two are read.
+        """
+        if not done:
+            return self
+        start = self.state.current  # it has the statics, and any bump
+        in_order = {"level": list(self.model.channels.task.pressure_levels)}
+        latest = [
+            start | to_frame(f.sel(in_order) if "level" in f.dims else f, self.device)
+            for f in done[-2:]
+        ]
+        previous, current = [start, *latest][-2:]
+        state = self.stepper.start(previous, current, self.init + len(done) * STEP)
+        return replace(self, state=replace(state, init=self.init))
 
     def changed(self, changes: Changes) -> Self:
         """Return the step with the changes. Only the first step has an initial state to change."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
@@ -223,23 +223,11 @@ class Run:
 
     def step(self, number: int) -> Step:
         """Return the forecast just before a step. Stored frames spare running up to it."""
-        inputs, time = self.model.fit(self._inputs_of(number)), self.valid_time(number - 1)
-        stepper, state = self.model.start(inputs, time, check=number == 1)
-        return Step(self.model, stepper, replace(state, init=self.init))
-
-    def _inputs_of(self, step: int) -> xr.Dataset:
-        names = list(self.model.channels.task.weather_inputs)
-
-        def frame(lead: int) -> xr.Dataset:
-            time = [self.valid_time(lead)]
-            if lead <= 0:
-                return self.fitted[names].sel(time=time)
-            return self.frames[lead - 1][names].squeeze(LEAD, drop=True).assign_coords(time=time)
-
-        inputs = xr.concat([frame(step - 2), frame(step - 1)], "time", join="outer")
-        return inputs.assign(
-            {name: self.fitted[name] for name in self.model.channels.task.static_inputs}
-        )
+        task = self.model.channels.task
+        # From the third step on, only the static fields are needed of the initial state.
+        unread = task.weather_inputs if number > 2 and task.static_inputs else ()
+        start = self.model.start(self.fitted.drop_vars(unread), self.init, check=number == 1)
+        return Step(self.model, *start).after(self.frames[: number - 1])
 
     def select(self, fields: xr.Dataset, name: str, level: int) -> xr.Dataset:
         chosen = fields[[name]]

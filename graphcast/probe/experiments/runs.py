@@ -1,5 +1,7 @@
 """Run a forecast with changes beside a control, and compare the two."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import xarray as xr
 
@@ -7,6 +9,7 @@ from graphcast._util.errors import InputError, check_holds
 from graphcast.graph import Grid, area_mean
 from graphcast.model.changes import Changes, as_changes
 from graphcast.model.forecaster import Forecaster
+from graphcast.model.frames import collect
 from graphcast.model.step import Step
 from graphcast.probe.changes.steady import Steady
 from graphcast.verify.evaluation import score
@@ -14,7 +17,7 @@ from graphcast.weather.grids import PLANE
 from graphcast.weather.opening import Sources
 from graphcast.weather.origin import credited
 from graphcast.weather.terrain import started_from
-from graphcast.weather.times import LEAD, Time
+from graphcast.weather.times import Time
 
 RUNS = ["control", "experiment"]
 BACKGROUNDS = "forecast", "steady"
@@ -31,12 +34,16 @@ def experiment(
     if background not in BACKGROUNDS:
         raise InputError(f'Expected the background "forecast" or "steady", got {background!r}.')
     fitted, time = model.plan_one(weather, init, steps)
-    model.check_frames(4 * steps, Grid.of(fitted))  # two runs, and their copy side by side
+    model.check_frames(len(RUNS) * steps, Grid.of(fitted))
     first, own = Step.of(model.in_float32(), fitted, time), as_changes(changes)
     shared = [Steady.of(fitted, time)] if background == "steady" else []
     starts = [first.changed(these) for these in (shared, [*shared, *own])]  # checked first
-    rollouts = (first.model.rollout_from(s.stepper, s.state, steps) for s in starts)
-    runs = side_by_side(*(xr.concat(list(frames), LEAD) for frames in rollouts))
+
+    def frames_of(_time: np.datetime64, run: int) -> Iterator[xr.Dataset]:
+        return first.model.rollout_from(starts[run].stepper, starts[run].state, steps)
+
+    layout = side_by_side(*[first.model.layout(first.graph.grid)] * len(RUNS))
+    runs = collect(frames_of, layout, np.array([time]), steps, "Experiment", progress=False)
     return started_from(runs, fitted)
 
 
