@@ -102,7 +102,7 @@ def test_format_1_is_judged_by_its_frames_and_not_its_count(tiny, home, count, l
 
 def test_format_1_is_computed_again_where_the_numerics_changed(tiny, home, monkeypatch):
     before = snapshot(folder := unpack(home, "stored_forecast_1"))
-    for module in "spec", "store", "format1":
+    for module in "spec", "store.resumable", "store.format1":
         monkeypatch.setattr(f"graphcast.forecast.{module}.numerics_version", lambda *_: 2)
     assert passes_to_reach(stored(tiny.model(device="cpu"), tiny.weather()), 1) == 1
     assert snapshot(folder) == before
