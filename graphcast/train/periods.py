@@ -14,8 +14,8 @@ from graphcast.model.forcings import FORCINGS
 from graphcast.train.screening import CANNOT_TRAIN
 from graphcast.weather import fitting
 from graphcast.weather.grids import PLANE, grid_stride
-from graphcast.weather.selection import select
-from graphcast.weather.times import Time, format_time, parse_time
+from graphcast.weather.selection import between, select
+from graphcast.weather.times import Time
 from graphcast.weather.variables import is_sunshine
 
 HELD_OUT, FEWEST_TO_SPLIT = 0.1, 60  # a share of the frames, and their number
@@ -26,21 +26,11 @@ def split(
     weather: xr.Dataset, since: Time | None, until: Time | None
 ) -> tuple[xr.Dataset, xr.Dataset]:
     """Return the training frames from `since` to `until` inclusive, and the frames after them."""
-    if "time" not in weather.dims:
-        raise InputError("The data has no variable that changes with time.")
-    times = weather.time.values
-    first = 0 if since is None else int(np.searchsorted(times, parse_time(since)))
-    if until is not None:
-        end = int(np.searchsorted(times, parse_time(until), "right"))
-    else:
-        count = len(times) - first
-        end = len(times) - (round(HELD_OUT * count) if count >= FEWEST_TO_SPLIT else 0)
-    if end <= first:
-        raise InputError(
-            "No frame lies from --since to --until. The data starts at "
-            f"{format_time(times[0])} and ends at {format_time(times[-1])}."
-        )
-    return weather.isel(time=slice(first, end)), weather.isel(time=slice(end, None))
+    chosen = between(weather, since, until)
+    if until is None and (count := chosen.time.size) >= FEWEST_TO_SPLIT:
+        chosen = chosen.isel(time=slice(-round(HELD_OUT * count)))
+    end = int(np.searchsorted(weather.time.values, chosen.time.values[-1], "right"))
+    return chosen, weather.isel(time=slice(end, None))
 
 
 def learnable(weather: xr.Dataset, variables: Sequence[str], levels: Sequence[int]) -> xr.Dataset:

@@ -1,4 +1,4 @@
-"""Select the variables, levels and region that a user asks for."""
+"""Select the variables, levels, period and region that a user asks for."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,7 @@ import xarray as xr
 
 from graphcast._util.errors import InputError, is_number, one_or_several, python_number, shown
 from graphcast.weather.layouts.names import name_in
+from graphcast.weather.times import Time, format_time, parse_time
 
 Box = tuple[float, float, float, float]  # south, north, west, east; bounds included
 
@@ -38,6 +39,21 @@ def _as_levels(levels: Sequence[int]) -> list[int]:
     if not all(map(is_number, listed)):
         raise InputError(f"Expected levels in hPa, got {shown(levels)}.")
     return listed
+
+
+def between(weather: xr.Dataset, since: Time | None, until: Time | None) -> xr.Dataset:
+    """Return the frames from `since` to `until`, both included. None leaves that end open."""
+    if "time" not in weather.dims:
+        raise InputError("The data has no variable that changes with time.")
+    times = weather.time.values
+    first = 0 if since is None else int(np.searchsorted(times, parse_time(since)))
+    end = len(times) if until is None else int(np.searchsorted(times, parse_time(until), "right"))
+    if end <= first:
+        raise InputError(
+            "No frame lies from --since to --until. The data starts at "
+            f"{format_time(times[0])} and ends at {format_time(times[-1])}."
+        )
+    return weather.isel(time=slice(first, end))
 
 
 def in_box(latitude: np.ndarray, longitude: np.ndarray, box: Box) -> tuple[np.ndarray, np.ndarray]:
