@@ -3,12 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import xarray as xr
-
-if TYPE_CHECKING:
-    from graphcast.weather.sources.feed_reader import FeedReader
 
 LeftOut = dict[str, str]
 """The reason why each variable, part of one or file was not used, kept for later messages."""
@@ -50,7 +47,7 @@ class Provenance:
     thinned_to: str = ""  # the field whose coarser grid the others were put on
     is_remote: bool = False
     is_archive: bool = False  # one of the stores that have a name
-    feed: "FeedReader | None" = None
+    feed: Any = None  # the `FeedReader` that reads it, which `reader_of` returns
     terrain: xr.DataArray | None = None  # that a forecast started from
     layout: Mapping[Any, tuple] = field(default_factory=dict)  # of each variable, as it was opened
 

@@ -9,7 +9,7 @@ from graphcast._util.errors import InputError
 from graphcast.cloud import RefusedError
 from graphcast.weather.fitting import complete_times, with_frame_before
 from graphcast.weather.provenance import provenance_of
-from graphcast.weather.sources.feed_reader import RUNS_SEARCHED
+from graphcast.weather.sources.feed_reader import RUNS_SEARCHED, reader_of
 from graphcast.weather.sources.feeds import Feed
 from graphcast.weather.times import HOUR, STEP, format_time, now
 
@@ -21,7 +21,7 @@ def is_latest(init: object) -> bool:
 
 
 def feed_of(weather: xr.Dataset) -> Feed | None:
-    reader = provenance_of(weather).feed
+    reader = reader_of(weather)
     return reader.feed if reader else None
 
 
@@ -47,7 +47,7 @@ def default_starts(fitted: xr.Dataset) -> np.ndarray:
 
 def latest_start(fitted: xr.Dataset) -> np.datetime64:
     """Return the newest of the default starts: for a feed, published or else cached."""
-    usable, reader = default_starts(fitted), provenance_of(fitted).feed
+    usable, reader = default_starts(fitted), reader_of(fitted)
     if reader is None:
         return usable[-1]
     time, title = reader.newest(list(fitted), usable, [0 * STEP, STEP]), reader.feed.title
@@ -64,7 +64,7 @@ def latest_start(fitted: xr.Dataset) -> np.datetime64:
 
 
 def about_the_latest(weather: xr.Dataset, time: np.datetime64) -> str:
-    if reader := provenance_of(weather).feed:
+    if reader := reader_of(weather):
         which = "cached" if reader.why_offline else "complete"
         about = f"the newest {which} run of {reader.feed.title}, {age_of(time)} old"
     else:
@@ -75,7 +75,7 @@ def about_the_latest(weather: xr.Dataset, time: np.datetime64) -> str:
 
 def offline_note(weather: xr.Dataset, newest: np.datetime64) -> str:
     """Return a sentence if the feed could not be asked for a newer run than this."""
-    reader = provenance_of(weather).feed
+    reader = reader_of(weather)
     if not (reader and reader.why_offline):
         return ""
     state = "cannot be read" if isinstance(reader.why_offline, RefusedError) else "is offline"
@@ -101,7 +101,7 @@ def refuse_later_runs(weather: xr.Dataset, wanted: np.ndarray) -> None:
 
 def refuse_unpublished(fitted: xr.Dataset, init: np.datetime64) -> None:
     """Raise `InputError` if the weather is a feed that lacks a part of the two input frames."""
-    if not (reader := provenance_of(fitted).feed):
+    if not (reader := reader_of(fitted)):
         return
     for time in init - STEP, init:
         if names := reader.unpublished(list(fitted), time):

@@ -1,18 +1,18 @@
 """The one kind of figure: settings in, data from jobs, and panels out."""
 
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any, ClassVar
+from contextlib import AbstractContextManager
+from typing import Any, ClassVar, Protocol
 
 import panel as pn
 
+from graphcast.graph import Place
 from graphcast_explorer.plots.controls import Part
 from graphcast_explorer.plots.frames import Framed
+from graphcast_explorer.session.state import Session
 from graphcast_explorer.tasks.jobs import Job, Result
 from graphcast_explorer.tasks.results import Call
 from graphcast_explorer.views.settings import Given, Settings
-
-if TYPE_CHECKING:
-    from graphcast_explorer.views.base import View
 
 Caption = str | dict[str, str]
 """A text, or sentences by the panels that they describe, with spaces between their names."""
@@ -23,6 +23,23 @@ NARROW: dict[str, Any] = FILL | {"styles": {"flex": "0 0 30%"}}
 
 class Unready(Exception):
     """There is nothing to draw yet. Its sentence stands in the figure's place."""
+
+
+class Host(Protocol):
+    """What a figure may ask of the `View` that shows it."""
+
+    state: Session
+    enlarged: Any
+    follow: Callable[[dict[str, str]], None]
+
+    @property
+    def is_ready(self) -> bool: ...
+    def given(self, figure: "Figure") -> Given: ...
+    def choose(self, **choices: Any) -> None: ...
+    def pick(self, place: Place) -> None: ...
+    def enlarge(self, panel: str) -> None: ...
+    def refresh(self) -> None: ...
+    def drawn_once(self) -> AbstractContextManager[None]: ...
 
 
 class Figure(Settings):
@@ -36,7 +53,7 @@ class Figure(Settings):
     pinned: ClassVar[tuple[str, ...]] = ()  # settings that `start` fills in from the session
     actions: ClassVar[tuple[str, ...]] = ()  # labels of the button that starts and stops `demand`
 
-    def __init__(self, host: "View") -> None:
+    def __init__(self, host: Host) -> None:
         super().__init__()
         self.host, self._results = host, host.state.results
         self.frames: dict[str, Framed] = {}

@@ -19,7 +19,7 @@ from graphcast.weather.grids import PLANE
 from graphcast.weather.layouts.units import unit_of
 from graphcast.weather.lazy import Indexer, lazy_variable
 from graphcast.weather.origin import CREDIT
-from graphcast.weather.provenance import with_provenance
+from graphcast.weather.provenance import provenance_of, with_provenance
 from graphcast.weather.sources.feeds import Feed, Index
 from graphcast.weather.sources.grib import decode_message
 from graphcast.weather.times import HOUR, LEAD, STEP, format_time, leads, now, parse_time
@@ -211,3 +211,8 @@ class FeedReader:
 def _extent(index: Index) -> int:
     """Return the least size of a file that holds what the index lists."""
     return max(span.stop or span.start + 1 for span in index.values())
+
+
+def reader_of(weather: xr.Dataset) -> FeedReader | None:
+    """Return the reader of the feed that the weather comes from, if it comes from one."""
+    return provenance_of(weather).feed
