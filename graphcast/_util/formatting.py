@@ -12,13 +12,21 @@ def write_place(latitude: float, longitude: float, *, decimals: int = 1) -> str:
     return f"{write_latitude(latitude, decimals)} {write_longitude(longitude, decimals)}"
 
 
-def write_latitude(latitude: float, decimals: int = 0) -> str:
-    return f"{abs(latitude):.{decimals}f}°{'S' if latitude < 0 else 'N' if latitude else ''}"
+def write_latitude(latitude: float, decimals: int | None = None) -> str:
+    """Return a label such as "30°S". By default it has as many decimals as it needs."""
+    north = round(latitude, 6)  # an axis's ticks have rounding errors
+    return _write_degrees(north, decimals) + ("S" if north < 0 else "N" if north else "")
 
 
-def write_longitude(longitude: float, decimals: int = 0) -> str:
-    east = (longitude + 180) % 360 - 180
-    return f"{abs(east):.{decimals}f}°{'W' if east < 0 else 'E' if east or decimals else ''}"
+def write_longitude(longitude: float, decimals: int | None = None) -> str:
+    """Return a label such as "60°W". The meridians 0° and 180° have a side only with decimals."""
+    east = round((longitude + 180) % 360 - 180, 6)
+    side = "W" if east < 0 else "E"
+    return _write_degrees(east, decimals) + (side if east % 180 or decimals else "")
+
+
+def _write_degrees(angle: float, decimals: int | None) -> str:
+    return f"{abs(angle):g}°" if decimals is None else f"{abs(angle):.{decimals}f}°"
 
 
 def write_duration(seconds: float) -> str:

@@ -11,6 +11,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from graphcast._util.errors import InputError
+from graphcast._util.formatting import write_latitude, write_longitude
 from graphcast.plot.canvas import INK
 from graphcast.plot.coastlines import coastline_degrees
 from graphcast.verify.regions import Region, box_of
@@ -93,10 +94,10 @@ class MapExtent:
             degrees = {}
             lines = [np.c_[x, line[:, 1]] for line in _coasts() for x in self.turns(line[:, 0])]
             ax.set(xlim=(self.west, self.east), ylim=(self.south, self.north), aspect=self.aspect)
-            for axis, write in (ax.xaxis, _write_east), (ax.yaxis, _write_north):
+            for axis, write in (ax.xaxis, write_longitude), (ax.yaxis, write_latitude):
                 steps = [1, 1.5, 3, 6, 9] if np.ptp(axis.get_view_interval()) > 90 else [1, 2, 5]
                 axis.set_major_locator(MaxNLocator("auto", steps=steps))
-                axis.set_major_formatter(write)
+                axis.set_major_formatter(lambda degrees, _, write=write: write(degrees))
             ax.tick_params(labelsize="small")
         coasts = LineCollection(lines, colors=colour, linewidths=0.5, zorder=1.5, **degrees)
         coasts.set_in_layout(False)
@@ -141,13 +142,3 @@ def _coasts() -> list[np.ndarray]:
     points = coastline_degrees()
     joined = abs(np.diff(points[:, 0])) < 180  # not at a NaN, nor across the date line
     return [line for line in np.split(points, 1 + np.flatnonzero(~joined)) if len(line) > 1]
-
-
-def _write_east(longitude: float, _: float) -> str:
-    east = round((longitude + 180) % 360 - 180, 6)
-    return f"{abs(east):g}°{'' if east % 180 == 0 else 'E' if east > 0 else 'W'}"
-
-
-def _write_north(latitude: float, _: float) -> str:
-    north = round(latitude, 6)
-    return f"{abs(north):g}°{'' if north == 0 else 'N' if north > 0 else 'S'}"

@@ -16,7 +16,7 @@ from graphcast.plot.choices import forecast_from, pick
 from graphcast.weather.derived import why_not
 from graphcast.weather.grids import MEMBER
 from graphcast.weather.opening import Sources
-from graphcast.weather.times import HOUR, LEAD, Time
+from graphcast.weather.times import DAY, HOUR, LEAD, Time
 from graphcast.weather.variables import presented
 
 _COLOURS = canvas.RED, canvas.BLUE, "#2b9a66", canvas.INK
@@ -93,7 +93,7 @@ def _draw(ax: Axes, times: np.ndarray, series: Series, colour: str) -> None:
 def _rain(ax: Axes, times: np.ndarray, hours: float, rows: np.ndarray, colour: str) -> None:
     """Draw each total over the hours in which it fell, or the last of them if totals overlap."""
     period = np.diff(times).min(initial=hours * HOUR)
-    middles, width = times - period / 2, 0.88 * period / (24 * HOUR)
+    middles, width = times - period / 2, 0.88 * period / DAY
     if len(rows) > 1:
         ax.bar(middles, rows[2] - rows[1], width, rows[1], color=colour, alpha=0.2)
         ax.hlines(rows[0], middles - 0.44 * period, middles + 0.44 * period, color=colour)

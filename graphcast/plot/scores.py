@@ -20,7 +20,7 @@ from graphcast.verify.regions import Region, box_of, name_of
 from graphcast.weather.grids import RUN
 from graphcast.weather.layouts.names import name_in
 from graphcast.weather.opening import Sources
-from graphcast.weather.times import HOUR, LEAD
+from graphcast.weather.times import DAY, LEAD
 from graphcast.weather.variables import field_name, presented
 
 Curve = tuple[str, str, xr.DataArray]  # the name that picks its colour, its label, and its scores
@@ -203,7 +203,7 @@ def _estimates(curve: xr.DataArray) -> np.ndarray:
 
 
 def _days(scores: xr.DataArray) -> np.ndarray:
-    return scores[LEAD].values / (24 * HOUR)
+    return scores[LEAD].values / DAY
 
 
 def _sample(scores: list[xr.Dataset]) -> str:

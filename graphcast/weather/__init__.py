@@ -32,10 +32,12 @@ from graphcast.weather.starts import (
 )
 from graphcast.weather.terrain import started_from
 from graphcast.weather.times import (
+    DAY,
     HOUR,
     LEAD,
     STEP,
     Time,
+    format_lead,
     format_time,
     leads,
     parse_period,
@@ -52,6 +54,7 @@ from graphcast.weather.variables import (
 
 __all__ = [
     "CREDIT",
+    "DAY",
     "FEEDS",
     "HOUR",
     "LATEST",
@@ -79,6 +82,7 @@ __all__ = [
     "feed_of",
     "fetching",
     "field_name",
+    "format_lead",
     "format_time",
     "in_table_order",
     "is_aloft",

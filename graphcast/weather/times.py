@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from graphcast._util.errors import InputError, shown
 
 HOUR = np.timedelta64(1, "h").astype("timedelta64[ns]")
 STEP = 6 * HOUR
+DAY = 24 * HOUR
 LEAD = "prediction_timedelta"
 Time = str | datetime | np.datetime64
 _ZONE = r" ?(?:Z|UTC|GMT|(?P<offset>[+-]\d\d(?::?\d\d)?))?"
@@ -75,8 +76,10 @@ def format_time(time: np.datetime64) -> str:
     return str(np.datetime_as_string(time, unit="m")).replace("T", " ")
 
 
-def format_lead(lead: np.timedelta64) -> str:
-    return f"+{lead / HOUR:g} h"
+def format_lead(lead: np.timedelta64 | int) -> str:
+    """Return a label such as "+72 h" for a lead, which is a duration or a number of steps."""
+    is_duration = isinstance(lead, np.timedelta64 | timedelta)
+    return f"+{(lead if is_duration else lead * STEP) / HOUR:g} h"
 
 
 def leads(steps: int) -> np.ndarray:

@@ -1,10 +1,11 @@
 from datetime import datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from graphcast import InputError
-from graphcast.weather.times import parse_time
+from graphcast.weather.times import format_lead, parse_time
 
 
 @pytest.mark.parametrize(
@@ -40,3 +41,8 @@ def test_times_as_people_type_them(time):
 def test_other_times_are_refused(time):
     with pytest.raises(InputError, match="Expected a time"):
         parse_time(time)
+
+
+@pytest.mark.parametrize("lead", [12, np.int64(12), np.timedelta64(3, "D"), pd.Timedelta(days=3)])
+def test_a_lead_is_a_duration_or_a_number_of_steps(lead):
+    assert format_lead(lead) == "+72 h"

@@ -9,7 +9,7 @@ from graphcast import InputError, open_forecast, verify
 from graphcast._util import ReadError
 from graphcast.graph import Grid
 from graphcast.plot import ColourScale
-from graphcast.weather import LEAD, PLANE, is_global
+from graphcast.weather import LEAD, PLANE, format_lead, is_global
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.analysis.scoring import Question, in_turn
 from graphcast_explorer.tasks.jobs import Job
@@ -50,7 +50,7 @@ class ErrorMaps:
         titles = {"rmse": "RMSE", "bias": "Mean error" if widest.dates > 1 else "Forecast − truth"}
         title = titles.get(metric, f"Skill against {self.question.baseline.name}")
         unscored = ": not scored" if np.isnan(values).all() else ""
-        title = f"{title}, +{6 * self.lead} h{unscored}"
+        title = f"{title}, {format_lead(self.lead)}{unscored}"
         return Picture(values, Grid.of(self.values), scale, title)
 
 

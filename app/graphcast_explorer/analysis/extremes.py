@@ -9,7 +9,7 @@ from graphcast import Evaluation, InputError, verify
 from graphcast._util import ReadError, write_time
 from graphcast.plot import ColourScale, palette
 from graphcast.verify import TEMPERATURE, Extreme, threshold_at
-from graphcast.weather import format_time, is_remote, on_grid_of
+from graphcast.weather import format_lead, format_time, is_remote, on_grid_of
 from graphcast_explorer.analysis.comparison import compare
 from graphcast_explorer.analysis.picture import Contours, Picture
 from graphcast_explorer.session.run import Run
@@ -68,7 +68,7 @@ def exceedance(job: Job, run: Run, kind: Extreme, limits: Thresholds, lead: int)
     )
     colours = palette("YlOrRd" if kind == "heat" else "GnBu", 8)[2:]
     scale = ColourScale(-_REACH / 6, _REACH, ("#f3f5f9", *colours), "°C beyond")
-    title = "No threshold for" if np.isnan(limit).all() else f"Extreme {kind}: +{6 * lead} h,"
+    title = "No threshold for" if np.isnan(limit).all() else f"Extreme {kind}: {format_lead(lead)},"
     outline = None if shown.truth is None else Contours(real, levels=(0,))
     title = f"{title} {write_time(time)}"
     return Picture(ours, run.grid, scale, title, MUTED, contours=outline, has_readout=False)

@@ -6,7 +6,7 @@ import numpy as np
 
 from graphcast import derive
 from graphcast._util import write_place
-from graphcast.weather import HOUR, STEP, Variable, why_not
+from graphcast.weather import DAY, STEP, Variable, why_not
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job
 
@@ -47,7 +47,7 @@ def meteogram(
             job.check()
             plane = (of.predicted if lead and not truth else of.observed)(name, level, lead)
             values.append(np.nan if plane is None else plane[flat])
-        days = (of.init - run.init) / (24 * HOUR) + np.array(leads) / 4
+        days = (of.init - run.init) / DAY + np.array(leads) / 4
         return days, variable.for_display(np.array(values))
 
     runs = run.with_neighbours(starts, steps, job)

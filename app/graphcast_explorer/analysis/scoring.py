@@ -12,7 +12,7 @@ import graphcast
 from graphcast import Evaluation, InputError
 from graphcast._util import ReadError
 from graphcast.verify import one_field
-from graphcast.weather import LEAD, MEMBER, STEP, Sources, Unit
+from graphcast.weather import LEAD, MEMBER, STEP, Sources, Unit, format_lead
 from graphcast_explorer.session.catalogue import Data, Pairing
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.session.verification_data import Archive
@@ -174,7 +174,7 @@ def at_lead(values: xr.DataArray, lead: int) -> tuple[xr.DataArray, str]:
     """Return the values at a lead, and words for a title. The first lead stands in for lead 0."""
     leads = values[LEAD].values
     wanted = lead * STEP if lead else leads[leads > 0 * STEP][0]
-    when = f"+{6 * (wanted // STEP)} h"
+    when = format_lead(wanted)
     if wanted in leads:
         return values.sel({LEAD: wanted}), when
     return np.nan * values.isel({LEAD: 0}), f"{when}: not scored"

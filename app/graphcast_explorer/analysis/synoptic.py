@@ -7,7 +7,7 @@ import numpy as np
 
 from graphcast._util import write_time
 from graphcast.plot import ColourScale
-from graphcast.weather import SURFACE_WIND, WIND
+from graphcast.weather import SURFACE_WIND, WIND, format_lead
 from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.analysis.picture import Contours, Picture
 from graphcast_explorer.session.run import Run
@@ -58,7 +58,7 @@ class Synoptic:
     def picture(self, lead: int, anomaly: bool = False) -> Picture:
         run = self.field.run
         field, values = self.field, self.field.forecast(run, lead)
-        when = f"+{6 * lead} h forecast for" if lead else "initial state at"
+        when = f"{format_lead(lead)} forecast for" if lead else "initial state at"
         label = f"{field.label}, anomaly" if anomaly else field.label
         title = f"{label}: {when} {write_time(run.valid_time(lead))}"
         picture = field.picture(values, title)

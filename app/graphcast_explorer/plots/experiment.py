@@ -9,7 +9,7 @@ import xarray as xr
 from graphcast._util import write_latitude, write_longitude
 from graphcast.graph import Grid, Place
 from graphcast.plot import ColourScale
-from graphcast.weather import HOUR, LEAD
+from graphcast.weather import DAY, LEAD
 from graphcast_explorer.analysis.outcomes import BAND, EffectSummary
 from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
@@ -57,7 +57,7 @@ def plot_by_longitude(table: Heatmap, summary: EffectSummary, grid: Grid, place:
     days = tuple(
         (n, f"{n / 4:g}") for n in range(0, leads, 1 if leads < 5 else 4 * (1 + leads // 24))
     )
-    south, north = (write_latitude(np.clip(place[0] + d, -90, 90)) for d in (-BAND, BAND))
+    south, north = (write_latitude(np.clip(place[0] + d, -90, 90), 0) for d in (-BAND, BAND))
     table.draw(
         np.roll(summary.by_longitude, -first, axis=0),
         ColourScale.stretched(abs(summary.by_longitude).max(), summary.scale.units),
@@ -68,7 +68,7 @@ def plot_by_longitude(table: Heatmap, summary: EffectSummary, grid: Grid, place:
 
 
 def _line(values: xr.DataArray, column: str, colour: str, label: str = "") -> list[hv.Element]:
-    data = values[LEAD].values / (24 * HOUR), values.values
+    data = values[LEAD].values / DAY, values.values
     dots = hv.Scatter(data, "days", column).opts(color=colour, size=5 if values.size < 20 else 0)
     return [hv.Curve(data, "days", column, label=label).opts(color=colour, line_width=3), dots]
 
@@ -78,5 +78,5 @@ def _zero(like: xr.DataArray) -> hv.Curve:
 
 
 def _by_lead(like: xr.DataArray) -> dict[str, Any]:
-    last = like[LEAD].values[-1] / (24 * HOUR)
+    last = like[LEAD].values[-1] / DAY
     return {"xlabel": "Lead (days)", "xlim": (0, 1.04 * last), "padding": (0, 0.1)}

@@ -4,6 +4,7 @@ import holoviews as hv
 import numpy as np
 
 from graphcast._util import write_time
+from graphcast.weather import format_lead
 from graphcast_explorer.analysis.place import Meteogram, Profile
 from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
 from graphcast_explorer.plots.skill import LINES
@@ -61,7 +62,7 @@ class ProfileChart(Chart):
         self.draw(
             layers,
             key=(profile.subject, self._limits),
-            title=f"Profile, +{6 * profile.lead} h{lacking}",
+            title=f"Profile, {format_lead(profile.lead)}{lacking}",
             xlabel=f"{variable.label} ({variable.quantity.shown.name})",
             ylabel="Pressure (hPa)",
             invert_yaxis=True,

@@ -4,7 +4,7 @@ import holoviews as hv
 import numpy as np
 import xarray as xr
 
-from graphcast.weather import HOUR, LEAD, STEP
+from graphcast.weather import DAY, LEAD, STEP
 from graphcast_explorer.analysis.scoring import Question, Verdict
 from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
 from graphcast_explorer.style import ACCENT, INK, MUTED, PERSISTENCE, PICK, RULE
@@ -43,7 +43,7 @@ def curve(
 
 def plot_by_lead(chart: Chart, question: Question, verdict: Verdict, metric: str) -> None:
     scores, unit = verdict.scores.sel(region=question.region, metric=metric), question.unit
-    days, last = scores[LEAD].values / (24 * HOUR), question.subject.steps * STEP / (24 * HOUR)
+    days, last = scores[LEAD].values / DAY, question.subject.steps * STEP / DAY
     divisor = {"acc": 1, "rmse_skill": 0.01}.get(metric, unit.scale)
     shown = [question.baseline.contender] if metric == "rmse_skill" else scores.contender.values
     layers = []

@@ -4,6 +4,7 @@ import panel as pn
 import param
 
 from graphcast._util import write_time
+from graphcast.weather import format_lead
 from graphcast_explorer.plots.controls import Notice, button, dropdown, fixed
 from graphcast_explorer.plots.player import Player
 from graphcast_explorer.session.state import Session
@@ -57,7 +58,7 @@ class Timeline(pn.viewable.Viewer):
         end = state.stored or max(1, state.requested if state.running else state.computed)
         self._player.param.update(ready=state.last_lead, end=end)
         if state.stored:
-            self._label.text = f"+{6 * state.lead} h"
+            self._label.text = format_lead(state.lead)
             return
         when = write_time(state.run.valid_time(state.lead)) if state.run else ""
-        self._label.text = when and f"+{6 * state.lead} h · {when}"
+        self._label.text = when and f"{format_lead(state.lead)} · {when}"

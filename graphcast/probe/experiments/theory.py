@@ -16,10 +16,9 @@ from graphcast.probe.changes.dynamics import PRESSURE, Butterfly, Heating, Vorte
 from graphcast.probe.changes.increments import Bump
 from graphcast.weather.derived import WIND
 from graphcast.weather.physics import vorticity
-from graphcast.weather.times import HOUR, LEAD
+from graphcast.weather.times import DAY, HOUR, LEAD
 from graphcast.weather.variables import long_name
 
-DAY = 24 * HOUR
 _STORM_TRACKS, _TROPICS = (30, 65), 15  # degrees of latitude
 _BEYOND_STORMS = 4  # growth of energy in 18 hours; theirs doubles in about a day
 _REACH_KM = 900  # of a low in six hours

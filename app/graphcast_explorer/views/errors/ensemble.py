@@ -7,7 +7,7 @@ import holoviews as hv
 import panel as pn
 
 from graphcast import verify
-from graphcast.weather import HOUR, LEAD, MEMBER
+from graphcast.weather import DAY, LEAD, MEMBER
 from graphcast_explorer.analysis.ensembles import Calibration, calibration
 from graphcast_explorer.analysis.scoring import Question, at_lead
 from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
@@ -63,7 +63,7 @@ class Calibrating(ErrorFigure):
 
     def _draw_curves(self, question: Question, found: Calibration) -> None:
         scores, count = found.scores / question.unit.scale, found.members
-        days, ours = scores[LEAD].values / (24 * HOUR), scores.sel(contender="forecast")
+        days, ours = scores[LEAD].values / DAY, scores.sel(contender="forecast")
         charts = {
             "crps": [(ours.sel(metric="crps"), "forecast", f"CRPS of {count} members")],
             "spread": [

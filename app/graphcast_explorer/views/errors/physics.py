@@ -7,7 +7,7 @@ import holoviews as hv
 import panel as pn
 import xarray as xr
 
-from graphcast.weather import HOUR, LEAD, MEMBER
+from graphcast.weather import DAY, LEAD, MEMBER
 from graphcast_explorer.analysis.errors import budgets
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.style import ACCENT, MUTED
@@ -52,7 +52,7 @@ class Physics(ErrorFigure):
         return " ".join([f"Blue is {lines}{bands}. No truth is needed.", *found.notes.splitlines()])
 
     def _plot(self, found: xr.Dataset) -> None:
-        days = found[LEAD].values / (24 * HOUR)
+        days = found[LEAD].values / DAY
         for name, (title, unit, scale) in _CHARTS.items():
             self.frames[name].visible = name in found
             if name not in found:

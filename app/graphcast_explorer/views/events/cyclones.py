@@ -14,7 +14,7 @@ from graphcast._util import write_time
 from graphcast.graph import Place, distance_km, normalised, to_degrees, to_xyz
 from graphcast.plot import PROBABILITY, palette
 from graphcast.verify import PRESSURE
-from graphcast.weather import HOUR
+from graphcast.weather import DAY, format_lead
 from graphcast_explorer.analysis.picture import Contours, Track
 from graphcast_explorer.analysis.storms import (
     InitialLows,
@@ -132,7 +132,7 @@ class Cyclones(Figure):
 
     def _draw_charts(self, run: Run, steps: int, storm: Storm, swarm: Swarm | None) -> None:
         def line(values: xr.DataArray, label: str, column: str) -> list[hv.Element]:
-            data = (values.time.values - run.init) / (24 * HOUR), values.values
+            data = (values.time.values - run.init) / DAY, values.values
             curve, colour = hv.Curve(data, "days", column, label=label), COLOURS[label]
             dots = hv.Scatter(data, "days", f"{column}_dots")
             return [curve.opts(color=colour, line_width=2.5), dots.opts(color=colour, size=5)]
@@ -140,8 +140,7 @@ class Cyclones(Figure):
         errors, pressures = [hv.Curve([], "days", "none")], []
         if swarm:
             paths = [
-                ((t.time.values - run.init) / (24 * HOUR), t.pressure.values / 100)
-                for t in swarm.tracks
+                ((t.time.values - run.init) / DAY, t.pressure.values / 100) for t in swarm.tracks
             ]
             pressures.append(hv.Path(paths, ["days", "member"]).opts(color=MEMBERS, line_width=1.2))
         for label, track in storm.tracks.items():
@@ -195,13 +194,14 @@ class Cyclones(Figure):
             ]
             projection = projection if world else _around([*storm.tracks.values(), *members])
         picture = field.picture(
-            field.forecast(run, lead), f"Sea-level pressure: +{6 * lead} h, {write_time(time)}"
+            field.forecast(run, lead),
+            f"Sea-level pressure: {format_lead(lead)}, {write_time(time)}",
         )
         pale = palette("YlOrBr", len(picture.scale.palette), 0.55)[::-1]  # under the tracks
         picture = replace(picture, scale=replace(picture.scale, palette=pale), coast=MUTED)
         isobars = Contours(picture.values, 4, colour="#8c5a2b")
         if swarm and strikes:
-            title = f"Strike probability, and isobars at +{6 * lead} h, {write_time(time)}"
+            title = f"Strike probability, and isobars at {format_lead(lead)}, {write_time(time)}"
             scale = replace(PROBABILITY, palette=palette("YlOrRd", 10, 0.75))
             picture = replace(
                 picture, values=100 * swarm.strikes.values.ravel(), scale=scale, title=title

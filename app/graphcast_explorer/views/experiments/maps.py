@@ -6,6 +6,7 @@ import numpy as np
 
 from graphcast._util import write_time
 from graphcast.graph import Place
+from graphcast.weather import format_lead
 from graphcast_explorer.analysis.experiments import ExperimentMaps, Response
 from graphcast_explorer.analysis.fields import Field, blank
 from graphcast_explorer.analysis.outcomes import EffectSummary
@@ -34,7 +35,7 @@ def responses(
     change: str,
     moved: bool,
 ) -> dict[str, Picture]:
-    run, lead = field.run, f"+{6 * shown.lead} h"
+    run, lead = field.run, format_lead(shown.lead)
 
     def picture(response: Response | None, title: str) -> Picture:
         if response is None:

@@ -8,6 +8,7 @@ import param
 from graphcast.forecast import LONGEST
 from graphcast.graph import Place
 from graphcast.model import Change
+from graphcast.weather import format_lead
 from graphcast_explorer.analysis import experiments
 from graphcast_explorer.analysis.experiments import ExperimentMaps, Trial, wind_with
 from graphcast_explorer.analysis.fields import Field
@@ -164,7 +165,8 @@ class Outcome(Experiment):
             return self.hint
         if self.job.cancelled or given.lead > trial.ready:
             how = "was stopped" if self.job.cancelled else "ends"
-            return f"The experiment {how} at +{6 * trial.ready} h. Run experiment takes it further."
+            when = format_lead(trial.ready)
+            return f"The experiment {how} at {when}. Run experiment takes it further."
         return ""
 
     def _draw_charts(self, given: Given, summary: EffectSummary | None, place: Place) -> None:

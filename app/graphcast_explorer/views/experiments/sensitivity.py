@@ -12,7 +12,7 @@ from graphcast._util import write_place, write_time
 from graphcast.graph import Place
 from graphcast.plot import ColourScale
 from graphcast.probe import per_stddev
-from graphcast.weather import describe
+from graphcast.weather import describe, format_lead
 from graphcast_explorer.analysis.fields import blank, field_label
 from graphcast_explorer.analysis.picture import Picture, Track
 from graphcast_explorer.analysis.sensitivity import (
@@ -46,7 +46,7 @@ _TARGETS = {PLACE: "{} at the mark", MEAN: "mean {} in the box", ERROR: "RMS {} 
 
 class Sensitivity(Experiment):
     steps: Any = param.Selector(
-        default=2, objects={f"at +{6 * n} h": n for n in (1, 2, 4, 6, 8, 12)}
+        default=2, objects={f"at {format_lead(n)}": n for n in (1, 2, 4, 6, 8, 12)}
     )
     of: Any = param.Selector(
         objects={"At the place": PLACE, "Mean around it": MEAN, "Error around it": ERROR}
