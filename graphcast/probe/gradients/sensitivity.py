@@ -91,7 +91,7 @@ def _check_room(first: Step, steps: int) -> None:
     size, footprint = first.model.architecture, first.model.footprint(first.graph.grid)
     rows = 5 * size.layers**0.5 * footprint.edges + 16 * footprint.points
     needed = 4 * rows * size.latent_size + 2 * steps * footprint.frame_bytes
-    check_room("This gradient", needed, first.device, "GraphCast_small's needs about 6 GB.")
+    check_room("This gradient", needed, first.device, "Free some, or use a smaller model.")
 
 
 def differentiate(

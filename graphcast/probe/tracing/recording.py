@@ -69,7 +69,7 @@ def trace(
     on_cpu = step.model.device.type == "cpu"
     working = 2 * step.model.footprint(graph.grid).step_bytes if on_cpu else 0
     needed = 8 * layers * nodes * size.latent_size + working
-    check_room("This trace", needed, torch.device("cpu"), "GraphCast_small's needs about 2 GB.")
+    check_room("This trace", needed, torch.device("cpu"), "Free some, or use a smaller model.")
     states = np.empty((2, layers, nodes, size.latent_size), np.float32)
     response, update_response, update = np.empty((3, layers, nodes), np.float32)
     message_response, message_length = np.full(

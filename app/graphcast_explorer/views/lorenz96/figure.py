@@ -22,7 +22,7 @@ def status(job: Job | None) -> str:
     if job and job.cancelled:
         return "The training was cancelled. Train starts it again."
     if job is None or job.done:
-        return "Press Train to learn a closure. It takes about half a minute."
+        return "Press Train to learn a closure."
     if job.ahead:
         return f"Waiting to train: {job.status}."
     return f"Training… {job.status}" if job.so_far else "Simulating the truth…"
