@@ -1,6 +1,9 @@
 """A server under ten visitors at once, and its memory after bursts of visitors, on loopback.
 
 python -m benchmarks.audience [controls | memory]
+
+The visitors speak Bokeh's protocol and draw nothing, as if their browsers were on other machines.
+Each burst goes to five views of the demo, and the resident memory is read 25 s after it.
 """
 
 import argparse

@@ -1,4 +1,8 @@
-"""One pass of other implementations at an official size: the network alone, on packed inputs."""
+"""One pass of other implementations at an official size: the network alone, on packed inputs.
+
+PhysicsNeMo is timed where it is installed: `pip install nvidia-physicsnemo torch-geometric`, then
+`torch_scatter` and `torch_sparse`, which are built from source.
+"""
 
 import torch
 

@@ -3,6 +3,9 @@
 python -m benchmarks.files [--files 100 1000]
 
 Each file holds one time of the demo's sea-level pressure, and its land-sea mask.
+
+A read touches only that frame's file. xarray keeps 128 files open, so among more the first read has
+to open its file again.
 """
 
 import argparse

@@ -1,6 +1,9 @@
 """Test every computation on the GPU, time it with each speed-up, and print a table for the docs.
 
 python -m benchmarks.gpu
+
+It covers the three official sizes, looking inside, the drift and the paper's model within 8 GB. The
+speed-ups are GRAPHCAST_OVERLAP=1 and, in the benchmark alone, `torch.compile` and a CUDA graph.
 """
 
 import os

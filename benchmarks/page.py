@@ -1,6 +1,11 @@
 """Time the page in Chromium, with software drawing, against a server that this starts.
 
 python -m benchmarks.page [forecast | playing | tabs | tour | ensemble | quarter-degree …]
+
+The clocks run inside the page. The browser's driver copies each frame that arrives, which costs the
+first loop about one frame a second. A first visit builds a tab's plots and computes its data;
+Layers is the slowest, since Datashader compiles its code once in each process. The experiment's
+close-up builds a new map as its centre moves.
 """
 
 import argparse

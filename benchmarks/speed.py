@@ -4,6 +4,10 @@ python -m benchmarks.speed [--sizes small operational graphcast] [--steps N] [--
                            [--precision P] [--compile] [--cuda-graph] [--gpu-gb N] [--no-baselines]
 
 Each measurement has a process of its own, so that its peak memory is its own too.
+
+A step includes its output, and the first one is left out. The floor is the time that the step's
+fewest matrix products take at the best rate of five windows of 3 s in the same run. The rest of a
+step goes to gathers, LayerNorm, SiLU and sums, which are bound by memory.
 """
 
 import argparse

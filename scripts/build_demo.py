@@ -5,6 +5,10 @@ with the simulator's own responses to experiments.
     python scripts/build_demo.py WORK_FOLDER
 
 Simulations that are already in the work folder are kept, and a training there is resumed.
+
+The Earth has real terrain and sea temperatures, and its mass is scaled to a mean sea-level pressure
+of 1012 hPa. Each training run follows ten months of spin-up. The climatology is their mean within
+15 days of each day. The atmosphere is chaotic, so another machine gets other weather.
 """
 
 from dataclasses import replace

@@ -1,4 +1,9 @@
-"""Simulate ordinary weather, and twin runs that branch from it with random changes."""
+"""Simulate ordinary weather, and twin runs that branch from it with random changes.
+
+A twin lasts a day. It has 24 random bumps in each of some of temperature, wind, humidity and
+pressure, which come alone, with their hydrostatic heights or in geostrophic balance. Or its whole
+air is warmer or colder.
+"""
 
 import numpy as np
 import xarray as xr

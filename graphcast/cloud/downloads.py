@@ -1,4 +1,10 @@
-"""Download weights, statistics and samples once. DeepMind's keep their bucket's layout."""
+"""Download weights, statistics and samples once. DeepMind's keep their bucket's layout.
+
+A file gets its name only after its length and the bucket's MD5 are verified, and so is its SHA-256
+where that is known. `operational`'s is not confirmed, so it is checked by the zip's own CRCs, and a
+sample by opening it. A lock lets simultaneous downloads share one transfer. An intact file that
+merely has an official name is never replaced.
+"""
 
 import hashlib
 import shutil

@@ -1,4 +1,11 @@
-"""The changes that turn a forecast into a member of an ensemble."""
+"""The changes that turn a forecast into a member of an ensemble.
+
+A member multiplies each step's predicted change by 1 + size × r. The random field r is clipped at
+±2, and is the same for all variables and levels. Its correlation is exp(−d²/2L²) in space and
+exp(−t/τ) in time, with L = 700 km and τ = 12 h. It depends only on the seed, the member's number
+and the initial time. A variable that the model predicts but does not take in has no tendency, and
+is not perturbed.
+"""
 
 from dataclasses import dataclass, replace
 

@@ -1,4 +1,10 @@
-"""Identify a forecast by everything that its values depend on."""
+"""Identify a forecast by everything that its values depend on.
+
+The identity is a SHA-256 of the weights, statistics, configuration, precision, grid, initial time,
+input values, changes and the version of the numerics. The device is no part of it. A change enters
+it under the names in its `pin`, and `tests/forecast/test_identities.py` requires a literal identity
+of every change.
+"""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence

@@ -56,7 +56,8 @@ class MultiMesh:
         The points and both results are (point, 3).
         """
         centres, to_barycentric = self._face_lookup
-        # Close to a node, the right face can be any of the six around it.
+        # Close to a node, the right face can be any of the six around it. The nearest three miss
+        # it for 72 points at 1°, and for 996 at 0.25°.
         candidates = np.sort(centres.query(points, k=6, workers=-1)[1], axis=1)
         weights = np.einsum("pcij,pj->pci", to_barycentric[candidates], points)
         # Rounding gives a point on an edge to the lower-numbered face on every machine.

@@ -65,6 +65,11 @@ def experiment(
     The closures "none", "polynomial" and "learned" are each run from held-out initial states, with
     steps of `dt` and of ten times that. Times are in model units, of which one is like five days.
 
+    The network is shared around the ring, and each update integrates 48 windows with RK4. With one
+    neighbour it is a curve, as in Kang and Constantinescu (2023). The truth, and the fast variables
+    that the learned model drives, always take steps of 0.005. A system or a training that blows up
+    raises `InputError`.
+
     Args:
         system: The true equations. The default is `System()`.
         dt: The time step of the closed model: a multiple of 0.005, up to 0.25.

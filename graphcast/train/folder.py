@@ -1,4 +1,10 @@
-"""Write a model's folder during training, so that a kill at any moment leaves it usable."""
+"""Write a model's folder during training, so that a kill at any moment leaves it usable.
+
+Beside the model are the curves, `training.json` and, until training is finished, `resume.pt`. The
+record has `format` (1), the `first` and `last` times learned from, the base model's period as
+`before`, `minutes`, `updates`, `finished`, the last validation and the `settings`. The resume file
+has the weights, the optimiser's state and the settings, with `format` 1.
+"""
 
 import csv
 import os

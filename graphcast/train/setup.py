@@ -68,6 +68,11 @@ def train(
 
     Sizes that are not given are chosen to suit the data and the schedule.
 
+    The mesh has about one node to 6 grid points. The peak rate is 1e-3, or up to 3e-3 under 96
+    channels, and a thirtieth of that to fine-tune. It falls as a cosine, which ends where the
+    rollouts begin if they have a `rollout_rate`. The minutes include choosing a size, but not
+    reading the data. The time of year is an input only with a year of data or more.
+
     Args:
         weather: Global weather, as anything that `open_weather` takes.
         out: A folder in which the model is saved as it trains. The same call resumes it.

@@ -1,4 +1,8 @@
-"""Compute gradients and update the weights."""
+"""Compute gradients and update the weights.
+
+As in the paper, AdamW has β = (0.9, 0.95) and a decay of 0.1 on matrices, and gradients are clipped
+at a norm of 32.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""Measure skill on dates that come after the training period."""
+"""Measure skill on dates that come after the training period.
+
+Dates that a fine-tuned model had learned before are left out, and so are those with bad values.
+"""
 
 import warnings
 

@@ -1,4 +1,7 @@
-"""Find the size of perturbation at which an ensemble's spread matches its error."""
+"""Find the size of perturbation at which an ensemble's spread matches its error.
+
+They have to match to 3%, in the geometric mean over leads.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace

@@ -1,4 +1,8 @@
-"""Open climatologies, and find the day and hour that apply to a date."""
+"""Open climatologies, and find the day and hour that apply to a date.
+
+Means on one year of dates, as from CDO's `yhourmean`, `ydaymean`, `ymonmean` and `dhourmean`, are
+matched by the day of the calendar, and without a 29 February that day takes the 28th.
+"""
 
 from functools import partial
 

@@ -40,6 +40,12 @@ class Recipe:
 def derive(weather: xr.Dataset, name: str) -> xr.DataArray:
     """Return a field by name, deriving it if the data does not have it.
 
+    Vorticity, divergence and the geostrophic wind are centred differences, and the last is NaN at
+    the poles. The ageostrophic wind is the wind less the geostrophic wind. Relative humidity is
+    over liquid water. The thickness is the geopotential at 500 hPa, less that at 1000 hPa or the
+    lowest level from 850 hPa down. Vapour transport is |∫ q (u, v) dp| / g and column water is ∫ q
+    dp / g, by the trapezoidal rule over the levels that there are from 1000 to 300 hPa.
+
     Args:
         weather: A dataset from `open_weather`, or a forecast.
         name: A variable of the data, or one of "wind_speed" and "10m_wind_speed" in m/s,

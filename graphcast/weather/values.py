@@ -1,4 +1,20 @@
-"""The one check of a field's values, by the table of variables and by a reference, if any."""
+"""The one check of a field's values, by the table of variables and by a reference, if any.
+
+By the table, a field is refused if:
+
+- An extreme is a usual fill value or beyond 1e15, and far from all other values.
+- A value is outside the variable's possible range.
+- A level's mean height is off by a factor of 4, or its humidity by 100.
+- The globe's rain is off by a factor of 4, or a region's mean is over 0.25 m in six hours.
+
+The reference is a model's statistics, or for a new model one of the data's own frames. With
+distances in its standard deviations, a field is refused if:
+
+- Its global mean is off by 6 on the median level, or by 12 on any.
+- One value is off by 100, or by 10,000 in a variable with long tails, such as rain.
+- Its means are off by 1, and fit 4 times better with the levels reversed.
+- Its spread is outside its `Quantity`'s limits. Wind that is in knots throughout is within them.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace

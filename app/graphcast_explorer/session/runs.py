@@ -1,4 +1,9 @@
-"""One visitor's runs: the page's own, its neighbours, its experiments and other models'."""
+"""One visitor's runs: the page's own, its neighbours, its experiments and other models'.
+
+A run is found by its model, data, initial time and changes. Its spec's digest needs the input
+frames, which may be in the cloud, so a job computes it. The stores and the queues are keyed by that
+digest.
+"""
 
 from weakref import WeakValueDictionary
 

@@ -1,4 +1,9 @@
-"""Keep the app's forecasts under GRAPHCAST_HOME, in one store per spec and under a size cap."""
+"""Keep the app's forecasts under GRAPHCAST_HOME, in one store per spec and under a size cap.
+
+Each forecast is a folder that is named for its spec's digest, and holds the store `forecast.zarr`.
+A prepared step N adds its trace as `trace-N.zarr`, and other prepared results are
+`result-DIGEST.zarr`. Both are Zarr 2 with checksums, in format 1.
+"""
 
 from __future__ import annotations
 

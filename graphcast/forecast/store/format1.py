@@ -1,4 +1,8 @@
-"""Migrate stores of format 1, which have no checksums and no version of the numerics."""
+"""Migrate stores of format 1, which have no checksums and no version of the numerics.
+
+Frames that are complete and finite are kept, and get their checksums then. So a bit that flipped
+before the migration goes unnoticed.
+"""
 
 from __future__ import annotations
 

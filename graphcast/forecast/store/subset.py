@@ -1,4 +1,13 @@
-"""Copy a part of some weather to a resumable store, in which each time is one position."""
+"""Copy a part of some weather to a resumable store, in which each time is one position.
+
+A time with all its members is one frame, so `time` is each array's first axis. `input_digest` and
+the first line of `time/checksums/N` have a hash of the frame's values, and that line also lists its
+`empty` maps, which are copied again on resuming. `made_from` has `format`, `steps`, `variables`,
+`levels`, `members` and a hash of the `statics`. The copy follows its source's other attributes.
+
+A subset of format 1 is plain Zarr 2, whose attribute `frames_still_to_copy` counts down. It opens
+as it is, and the same `graphcast subset` migrates it.
+"""
 
 import json
 import warnings

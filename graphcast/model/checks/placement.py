@@ -3,6 +3,21 @@
 The test is phase correlation: each zonal wave on each latitude has one vote, whatever its size. A
 field that was moved whole wins most votes in its true place. A daily cycle, a tide or a travelling
 wave has few, and noise wins nowhere.
+
+Each level up to 100 hPa is compared with the other input frame. The land-sea mask and each frame's
+2 m temperature, sea-level and surface pressure are compared with the terrain, if the model takes
+it. A field is refused if its correlation is 0.15 higher in some other position than within 5° or
+one cell of its own. Grids coarser than about 4° need more: 0.48 at 15°.
+
+That gain was 0.00 in 79 pairs of the demo's frames, and in 359 of ERA5's sea-level pressure and 850
+hPa vorticity at 2.5°. With one frame reversed or shifted by 180°, it was at least 0.40 and 0.31.
+Shifts from about 10° were found in both. The test misses:
+
+- Smaller shifts, which weather also makes, and a 90° westward shift of a variable whose name is
+  unknown, which may follow the sun.
+- A variable that is misplaced alike in both frames, unless it is compared with the terrain.
+  Sea-level pressure alone shows a flip in 95% of those ERA5 frames.
+- Anything in noise or in a few smooth waves, and a frame of the wrong date.
 """
 
 from itertools import product

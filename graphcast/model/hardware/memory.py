@@ -1,4 +1,9 @@
-"""Estimate the memory that a step needs, and budget what is left."""
+"""Estimate the memory that a step needs, and budget what is left.
+
+What is left holds the terms that depend only on the graph, which never changes a result. A GPU
+gives them half of what a step leaves free. At 0.25° a CPU keeps none, and computing them again adds
+about a fifth to the matrix products.
+"""
 
 import ctypes
 import os
@@ -120,6 +125,8 @@ def free_memory(device: torch.device) -> int:
     """Return the bytes that this process can still use on `device`.
 
     Apple's GPUs share the host's memory.
+
+    On Windows it is what the system reports as available, and on macOS three quarters of the total.
     """
     if device.type == "cuda":
         unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)

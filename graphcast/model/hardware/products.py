@@ -8,7 +8,8 @@ from torch import Tensor
 
 # torch.mm calls MKL, which leaves AVX-512 unused on an AMD processor. oneDNN, which is in the same
 # wheel, is twice as fast there, and a seventh slower with AVX2 alone. It is chosen by the kind of
-# machine and never by timing, so that a forecast repeats exactly.
+# machine and never by timing, so that a forecast repeats exactly. `torch.compile` rejects oneDNN's
+# packed weights, and is slower without them.
 HAS_ONEDNN = (
     torch.backends.mkldnn.is_available()
     and torch.backends.cpu.get_cpu_capability() == "AVX512"

@@ -25,6 +25,9 @@ class Patch(Change):
 
     Each step takes it from the same step of that date's own, unchanged forecast.
 
+    The mesh's edges stay as they are. Patching both parts after the last layer gives the other
+    date's 6-hour change exactly, and each part alone shows how much of it travels that way.
+
     Args:
         source_init: The other initial time, in the same weather.
         layer: The layer after which the mesh is replaced, where 0 is the encoder. The default is

@@ -70,6 +70,10 @@ PRESETS = {
 def simulated_response(preset: str) -> xr.Dataset:
     """Return how the simulator of the demo's Earth responds to a preset: the true answer.
 
+    The simulator is hydrostatic: it takes the change in temperature, wind, humidity and pressure,
+    and its heights follow at once, whereas the network gets the change as it is written. The
+    heights respond mostly with fast gravity waves, so compare temperature and wind.
+
     Args:
         preset: A key of `PRESETS`.
 

@@ -1,4 +1,8 @@
-"""A dictionary of sparse features of the mesh's state."""
+"""A dictionary of sparse features of the mesh's state.
+
+Its file, in format 2, is NetCDF with `encoder`, `decoder` and `centre`, and the attribute
+`dictionary_format`.
+"""
 
 import math
 import os

@@ -1,4 +1,9 @@
-"""Read a dictionary in the layout that MacMillan and Ouellette (2025) published for GraphCast."""
+"""Read a dictionary in the layout that MacMillan and Ouellette (2025) published for GraphCast.
+
+The `.pt` file has a `model_state` with `enc.weight`, `dec.weight` and `b_pre`, and a `config.json`
+beside it has `k`. Only tensors are read. It encodes as ours do, but decodes to the raw state, so
+`Steer` adds the change in the decoded state as it is.
+"""
 
 import json
 import os

@@ -1,4 +1,7 @@
-"""Find the input that would have given the best forecast (Vonich and Hakim, 2024)."""
+"""Find the input that would have given the best forecast (Vonich and Hakim, 2024).
+
+Adam moves both input frames in units of a 6-hour change, and water is kept from turning negative.
+"""
 
 from dataclasses import replace
 

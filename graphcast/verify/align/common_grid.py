@@ -1,4 +1,8 @@
-"""Bring a forecast and the data that it is compared with to the same points or cells."""
+"""Bring a forecast and the data that it is compared with to the same points or cells.
+
+Averages are known by WeatherBench 2's names or layout, by `cell_methods` of `area: mean`, or by the
+attributes that CDO and xESMF leave. Finer data is averaged before any field is derived.
+"""
 
 from functools import partial
 from typing import Literal, get_args

@@ -1,4 +1,10 @@
-"""Decide which findings in the values stop a score. A poor model is scored, and not refused."""
+"""Decide which findings in the values stop a score. A poor model is scored, and not refused.
+
+A forecast's possible range is twice as wide, and it may drift out of that. It is refused for a fill
+value, a running total, other units or sudden outliers at any lead, and if its first heights or
+ascent are not on the truth's scale. Made-up data is scored if all of it is implausible alike, and
+so is data that is all in °C. A constant climatology is taken to be intended.
+"""
 
 from dataclasses import replace
 from itertools import chain

@@ -1,4 +1,10 @@
-"""Find and track cyclones with ECMWF's tracker, as the GraphCast paper adapted it."""
+"""Find and track cyclones with ECMWF's tracker, as the GraphCast paper adapted it.
+
+The tracker guesses the next position from the mean of the last displacement and the wind at 200,
+500, 700 and 850 hPa. It takes the nearest minimum of sea-level pressure that passes the `Criteria`,
+and stops when there is none. If that is a secondary minimum, it moves on to the main centre: the
+lowest minimum nearby that passes too, and that no closed isobar separates from it.
+"""
 
 from collections.abc import Callable, Iterator
 
@@ -29,6 +35,9 @@ def find_lows(
     weather: Sources, time: Time | None = None, *, most: int = 12, criteria: Criteria | None = None
 ) -> xr.Dataset:
     """Find the centres of the cyclones at one time, the deepest first.
+
+    A low's surroundings reach to twice the criteria's `near_km`. Of two lows within twice
+    `search_km`, only the deeper is listed.
 
     Args:
         weather: Anything that `open_weather` takes. It needs `mean_sea_level_pressure`.

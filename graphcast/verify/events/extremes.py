@@ -38,6 +38,8 @@ def thresholds(
 ) -> xr.Dataset:
     """Compute the percentiles of 2 m temperature that define extreme heat and cold.
 
+    The bundled ones are from January and February of four simulated years, averaged over the hours.
+
     Args:
         reference: Anything that `open_weather` takes. "demo" without a `period` returns the bundled
             thresholds, which have no axis `hour`.

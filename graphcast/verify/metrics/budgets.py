@@ -56,6 +56,11 @@ def physics(
 ) -> xr.Dataset:
     """Compute a forecast's global budgets and balances at each lead.
 
+    The energy is ∫ (cₚT + Lq + |v|²/2) dp / g, from the first level to the last. The hydrostatic
+    residual is the root-mean-square difference between each layer's virtual temperature and the one
+    that its thickness implies. The ageostrophic ratio is the root-mean-square ageostrophic wind
+    over the geostrophic, at 500 hPa and from 25° to 70°. Negative humidity is a mean over levels.
+
     Args:
         forecast: A global forecast, as anything that `open_forecast` takes, or weather.
         analyses: Weather to compare with, of any dates. The 80 frames nearest to the first

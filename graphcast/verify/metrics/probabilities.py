@@ -1,4 +1,10 @@
-"""The statistics of an ensemble. Members are on the first axis."""
+"""The statistics of an ensemble. Members are on the first axis.
+
+For n members x and the truth y, the fair CRPS is mean|xᵢ − y| − Σ|xᵢ − xⱼ| / (2n(n − 1)), over all
+ordered pairs. The spread is the root of the mean variance, with n − 1. The Brier score is not
+corrected for a small n. A derived field is derived in each member first, and a point that any
+member lacks is left out.
+"""
 
 from typing import TypeVar
 

@@ -18,6 +18,9 @@ _EQUATOR_M = 2 * np.pi * 6_367_500
 def zonal_spectrum(field: xr.DataArray) -> xr.DataArray:
     """Compute the zonal power spectrum along each latitude, as WeatherBench 2 defines it.
 
+    With F = rfft / N and C the circle's length, the power is C |F₀|² at wavenumber 0, and 2 C |Fₖ|²
+    at the others.
+
     Args:
         field: A field with `latitude` and `longitude`, on whole circles of latitude.
 

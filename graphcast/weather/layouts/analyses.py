@@ -1,4 +1,18 @@
-"""Extract the analyses from files that may hold forecasts too."""
+"""Extract the analyses from files that may hold forecasts too.
+
+What `open_weather` gives depends on what the files hold:
+
+- Analyses and forecasts: the analyses. The forecasts are left out, and the notes name them.
+- Analyses, and forecasts of up to 12 hours in GRIB's steps: the analyses, with the rain that they
+  lack from the shortest forecast that ends at their time.
+- Forecasts of rain alone for up to 18 hours, as in ERA5's GRIB: that rain, at its valid times.
+- Only forecasts in GRIB's steps or with a reference time: their fields at the valid times, with the
+  attribute `forecast_up_to`. They can start a model, but are refused as truth.
+- Only other forecasts: an error.
+
+Rain from the first steps of a longer forecast is used only where there is no other, and has that
+attribute too.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

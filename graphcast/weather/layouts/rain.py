@@ -1,6 +1,15 @@
 """Find the period over which rain is summed, and make sums over the period that is needed.
 
 A file may state the period. If it does not, the values may show a running total.
+
+The period is stated by GRIB's steps, CF's time bounds, CDO's sums of hours, a name such as `tp06`,
+units such as `mm/6h`, or words such as "over 6 hours" or "since the start" in the attributes. The
+rain then opens as `total_precipitation_3hr`, `total_precipitation_since_start` and so on. Hourly
+rain, and rain that states no period, is `total_precipitation`.
+
+A running total never eases, or does so only to start again. In a region of a few points, real rain
+can grow for days, so a total is known there only if it lasts four days, or if its changes match the
+rain that it is scored against.
 """
 
 import re

@@ -1,6 +1,8 @@
 """Read GRIB files message by message.
 
 cfgrib's own datasets drop variables where a file mixes level types, and take a minute for GFS.
+
+`open_grib` turns the messages into lazy fields, and `_decoded` unpacks one when it is read.
 """
 
 import threading

@@ -1,4 +1,8 @@
-"""Detect a file that was rewritten while open, since its new values would get the old axes."""
+"""Detect a file that was rewritten while open, since its new values would get the old axes.
+
+The test is of the files' sizes and modification times. So it misses values that are overwritten in
+a Zarr store with nested chunks, unless its axes or metadata change too.
+"""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
