@@ -7,8 +7,9 @@ from pathlib import Path
 import torch
 import xarray as xr
 
+from graphcast._util.choices import Method
 from graphcast._util.errors import check_path, python_number
-from graphcast.forecast.ensemble import Ensemble, Method, run_ensemble
+from graphcast.forecast.ensemble import Ensemble, run_ensemble
 from graphcast.graph.sphere import Place, check_place
 from graphcast.model.changes import Changes, Numbers, layers_of
 from graphcast.model.forecaster import Forecaster

@@ -194,7 +194,7 @@ def shrunk(monkeypatch, request):
     def eight_steps(model, weather, init=None, steps=40, real=graphcast.Model.forecast, **options):
         return real(model, weather, init, min(steps, 8), **options)
 
-    def two_steps(steps, real=forecasting.forecast.callback, **options):
+    def two_steps(steps, real=forecasting.forecast, **options):
         real(steps=min(steps, 2), **options)
 
     def two_dates(*options, real=forecasting.initial_times):
@@ -207,7 +207,7 @@ def shrunk(monkeypatch, request):
         return islice(real(*arguments), 1)
 
     monkeypatch.setattr(graphcast.Model, "forecast", eight_steps)
-    monkeypatch.setattr(forecasting.forecast, "callback", two_steps)
+    monkeypatch.setattr(forecasting, "forecast", two_steps)
     monkeypatch.setattr(forecasting, "initial_times", two_dates)
     monkeypatch.setattr(setup, "Size", tiny_network)
     monkeypatch.setattr(schedule.Schedule, "done", lambda _, updates, seconds: updates)

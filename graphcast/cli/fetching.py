@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import click
-
 import graphcast
 from graphcast._util.errors import InputError
 from graphcast.cli.preparing import prepare_case
@@ -19,9 +17,7 @@ from graphcast.weather.sources.feeds import FEEDS
 _CLOUD = {name: s.url for name, s in STORES.items()} | {name: f.url for name, f in FEEDS.items()}
 
 
-@click.command()
 def sources() -> None:
-    """List the models, weather and famous cases that have names."""
     models = [(name, m.title, m.about, format_size(m.size)) for name, m in MODELS.items()]
     _table("Models, for --model (CC BY 4.0, Google DeepMind)", models)
     _table("Feeds of today's weather", [(name, feed.about) for name, feed in FEEDS.items()])
@@ -36,14 +32,7 @@ def sources() -> None:
     _table("Famous cases, in wb2-era5 and arco-era5", cases)
 
 
-@click.command()
-@click.argument("names", metavar="NAME...", nargs=-1, required=True)
-@click.option("--model", default="small", help="The model that a famous case is fetched for.")
 def download(names: tuple[str, ...], model: str) -> None:
-    """Fetch official models, samples or famous cases, and keep them for use offline.
-
-    `graphcast sources` lists the names.
-    """
     names = tuple(name.lower() for name in names)
     for name in names:
         if name not in DOWNLOADS and name not in CASES:
@@ -61,17 +50,7 @@ def download(names: tuple[str, ...], model: str) -> None:
             say(f"It is at {item.fetch()}")
 
 
-@click.group("cache", invoke_without_command=True)
-@click.pass_context
-def cache_commands(context: click.Context) -> None:
-    """List or clear what has been downloaded."""
-    if not context.invoked_subcommand:
-        context.invoke(list_cache)
-
-
-@cache_commands.command("list")
 def list_cache() -> None:
-    """Show what is in GRAPHCAST_HOME."""
     say(f"In {home()}\n")
     here = {name: item.files[0].path for name, item in DOWNLOADS.items() if item.is_here}
     sizes = [(name, format_size(path.stat().st_size)) for name, path in here.items()]
@@ -91,11 +70,7 @@ def list_cache() -> None:
     _table(f"The page's forecasts, at most {format_size(archive.cap())}", made)
 
 
-@cache_commands.command()
-@click.argument("names", metavar="[NAME]...", nargs=-1)
-@click.pass_context
-def clear(context: click.Context, names: tuple[str, ...]) -> None:
-    """Remove cloud data that is neither kept nor in use, or else the items that are named."""
+def clear(names: tuple[str, ...]) -> None:
     require_writable()
     labels = _store_labels()
     stores = {labels.get(store, store): store for store in cache.usage()}
@@ -114,7 +89,7 @@ def clear(context: click.Context, names: tuple[str, ...]) -> None:
             cache.clear(stores[name])
         else:
             DOWNLOADS[name].files[0].remove()
-    context.invoke(list_cache)
+    list_cache()
 
 
 def _store_labels() -> dict[str, str]:
@@ -125,6 +100,3 @@ def _table(title: str, rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows] or ["none"]
     say("\n  ".join([f"{title}:", *lines]) + "\n")
-
-
-COMMANDS = [sources, download, cache_commands]

@@ -4,32 +4,18 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-import click
 import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast._util.writing import replacing
 from graphcast.cli.clusters import for_workers, planned
-from graphcast.cli.options import (
-    FILE,
-    OUT,
-    Listing,
-    cluster_options,
-    data_option,
-    field_options,
-    hardware_options,
-    init_options,
-    initial_times,
-    model_option,
-    overwrite_option,
-    stats_option,
-)
+from graphcast.cli.initial_times import initial_times
 from graphcast.cli.reporting import say
 from graphcast.forecast.batch import Batch
-from graphcast.forecast.ensemble import Ensemble, Method
+from graphcast.forecast.ensemble import Ensemble
 from graphcast.forecast.request import Request
 from graphcast.forecast.store.writer import FORECAST_FILE, write_netcdf
 from graphcast.model.forecaster import check_steps
@@ -44,31 +30,6 @@ from graphcast.weather.origin import CREDIT
 from graphcast.weather.times import format_time, leads
 
 
-@click.command(cls=Listing)
-@model_option
-@stats_option
-@data_option
-@init_options(default="the first; in a feed or a named archive, the latest")
-@click.option("--steps", type=int, default=40, help="Of 6 hours each.")
-@click.option("--out", type=OUT, help="F.nc or F.zarr.")
-@click.option(
-    "--place", multiple=True, metavar="CITY|LAT,LON", help="Print the forecast for this place."
-)
-@click.option("--csv", type=FILE, help="Write the place's table.")
-@click.option("--members", type=int, help="Make an ensemble of so many.")
-@click.option("--seed", type=int, help="Of the members' perturbations.  [default: 0]")
-@click.option("--size", type=float, help="Of the perturbations.  [default: the demo's]")
-@click.option(
-    "--method",
-    type=click.Choice(get_args(Method)),
-    help="Of the ensemble.  [default: analyses if the data has members, else tendencies]",
-)
-@field_options("write")
-@click.option("--region", help="To write: a name, or south,north,west,east.  [default: the globe]")
-@click.option("--valid-times", is_flag=True, help="Write one forecast on valid times, as for cdo.")
-@overwrite_option
-@hardware_options
-@cluster_options
 def forecast(
     model: str,
     stats: str | None,
@@ -85,7 +46,6 @@ def forecast(
     scheduler: str | None,
     **settings: Any,
 ) -> None:
-    """Forecast from one or more initial times. An unfinished F.zarr is resumed."""
     _check_outputs(out, place, csv, bool(workers or scheduler))
     wanted = initial_times(init, every)
     check_steps(settings["steps"])  # before any download

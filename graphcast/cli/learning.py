@@ -5,24 +5,11 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-import click
 import numpy as np
 
 from graphcast import lorenz96 as lab
 from graphcast._util.progress import fraction_bar
 from graphcast._util.writing import check_same, replacing, scratch_folder, starting_with
-from graphcast.cli.options import (
-    FILE,
-    OUT,
-    POSITIVE,
-    Listing,
-    data_option,
-    field_options,
-    hardware_options,
-    overwrite_option,
-    overwrite_result_option,
-    stats_option,
-)
 from graphcast.cli.reporting import say
 from graphcast.model.hardware.devices import describe_device, pick_device
 from graphcast.train import train as train_model
@@ -31,35 +18,7 @@ from graphcast.train.loop import describe_skill
 _LORENZ_TABLE = starting_with("a table of errors", "closure,dt,time,rmse")
 
 
-@click.command(cls=Listing)
-@data_option
-@click.option("--out", type=OUT, required=True, help="The model's folder.")
-@click.option(
-    "--from", "base", metavar="MODEL", help="Fine-tune this model, keeping its statistics."
-)
-@stats_option
-@click.option("--since", help="The first time to learn from.")
-@click.option("--until", help="The last; later ones validate.  [default: all but the last tenth]")
-@field_options("learn")
-@click.option("--minutes", type=float, help="How long to train.  [default: 10]")
-@click.option("--updates", type=POSITIVE, help="In place of --minutes, which makes it repeatable.")
-@click.option(
-    "--batch", type=POSITIVE, help="Rollouts in an update.  [default: one for each process]"
-)
-@click.option("--steps", type=POSITIVE, help="The longest rollout.  [default: 4]")
-@click.option("--rate", type=float, help="The peak learning rate.  [default: to suit the network]")
-@click.option("--warm-up", type=float, help="The share of training for it.  [default: 0.02]")
-@click.option("--rollouts", type=float, help="The last share, in which they grow.  [default: 0.4]")
-@click.option("--rollout-rate", type=float, help="A constant rate for that share.")
-@click.option("--paper", is_flag=True, help="Take the paper's size and schedule as the defaults.")
-@click.option("--mesh", type=int, help="Mesh refinements.  [default: to suit the grid]")
-@click.option("--latent", type=POSITIVE, help="Channels.  [default: to suit the schedule]")
-@click.option("--layers", type=POSITIVE, help="Processor layers.  [default: to suit the schedule]")
-@click.option("--seed", type=click.IntRange(min=0), default=0)
-@overwrite_option
-@hardware_options
 def train(data: tuple[str, ...], out: Path, **options: Any) -> None:
-    """Train a model, or fine-tune one. Run it again to resume."""
     if os.environ.get("RANK", "0") == "0":  # of torchrun's processes
         say(f"Training on {describe_device(pick_device(options['device']))}.")
     # Torch's optimisers create this folder, which would otherwise stay in the temporary one.
@@ -82,19 +41,9 @@ def train(data: tuple[str, ...], out: Path, **options: Any) -> None:
             say("That is no better than persistence. Train longer, or lower --rate.")
 
 
-@click.command()
-@click.option("--forcing", type=float, default=20, help="F.")
-@click.option("--coupling", type=float, default=1, help="h.")
-@click.option("--window", type=int, default=5, help="The steps that are differentiated through.")
-@click.option("--dt", type=float, default=0.005, help="The closed model's time step.")
-@click.option("--neighbours", type=int, default=5, help="The slow variables that the network sees.")
-@click.option("--seed", type=click.IntRange(0, 2**31), default=0)
-@click.option("--csv", type=FILE, help="Write the errors.")
-@overwrite_result_option
 def lorenz96(
     forcing: float, coupling: float, csv: Path | None, overwrite: bool, **options: Any
 ) -> None:
-    """Learn a closure for Lorenz 96, and compare it with a polynomial and with none."""
     output = replacing(csv, _LORENZ_TABLE, overwrite=True) if csv else nullcontext()
     with output as draft, fraction_bar("Lorenz 96") as show:
         result = lab.experiment(

@@ -2,18 +2,13 @@
 
 import glob
 import os
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
-import numpy as np
 
-from graphcast._util.errors import InputError
-from graphcast.model.hardware.devices import PRECISIONS
-from graphcast.weather.starts import LATEST, is_latest
-from graphcast.weather.times import HOUR, parse_period, parse_time
+from graphcast._util.choices import Precision
 
 Command = Callable[..., None]
 POSITIVE = click.IntRange(min=1)
@@ -54,7 +49,7 @@ def hardware_options(command: Command) -> Command:
     device = click.option("--device", help="cpu, cuda, cuda:1, mps, …  [default: cuda if it works]")
     precision = click.option(
         "--precision",
-        type=click.Choice(list(PRECISIONS)),
+        type=click.Choice(get_args(Precision)),
         help="[default: bfloat16 on a GPU that has it, else float32]",
     )
     return device(precision(command))
@@ -117,22 +112,3 @@ def init_options(default: str) -> Callable[[Command], Command]:
     )
     every = click.option("--every", default="12h", help="Between the initial times of a range.")
     return lambda command: init(every(command))
-
-
-def initial_times(init: Sequence[str], every: str) -> np.ndarray | str | None:
-    if any(map(is_latest, init)):
-        if len(init) > 1:
-            raise InputError("Expected --init latest alone, got other times too.")
-        return LATEST
-    return np.concatenate([_times_in(text, every) for text in init]) if init else None
-
-
-def _times_in(init: str, every: str) -> np.ndarray:
-    if init.count("/") != 1:
-        return np.array([parse_time(init)])
-    start, end = parse_period(init)
-    interval = re.fullmatch(r"([1-9]\d{0,3}) ?([hd])", every.lower())
-    if not interval:
-        raise InputError(f"Expected --every such as 12h or 2d, got {every!r}.")
-    gap = int(interval[1]) * (24 if interval[2] == "d" else 1) * HOUR
-    return start + gap * np.arange((end - start) // gap + 1)

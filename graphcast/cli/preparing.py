@@ -2,16 +2,16 @@
 
 import numpy as np
 
+import graphcast
 from graphcast._util.progress import progress_bar
 from graphcast.cloud import cache
-from graphcast.model.forecaster import Forecaster
 from graphcast.weather.opening import open_weather
 from graphcast.weather.sources.cases import CASES, source_for
 from graphcast.weather.sources.transfer_size import at_times, fetching, inputs_of
 from graphcast.weather.times import STEP
 
 
-def prepare_case(name: str, model: Forecaster, *, progress: bool | None = None) -> None:
+def prepare_case(name: str, model: "graphcast.Model", *, progress: bool | None = None) -> None:
     """Cache the model's two input frames for a case, and the truth of the case's variable."""
     case = CASES[name]
     with cache.keeping(name):

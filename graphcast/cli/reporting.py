@@ -1,11 +1,11 @@
 """Print a command's messages and errors."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from math import ceil
 
 import click
-import torch
 
 from graphcast._util.errors import OUT_OF_MEMORY, InputError
 from graphcast._util.stopping import ending_on_signals
@@ -45,8 +45,13 @@ def without_tracebacks(stopped: str = "Stopped before the work was finished.") -
         raise click.ClickException(printable(error)) from error
     except UnicodeEncodeError as error:
         raise click.ClickException(f"{printable(error.object)} is not a name in UTF-8.") from error
-    except (torch.OutOfMemoryError, MemoryError) as error:
+    except _out_of_memory() as error:
         raise click.ClickException(OUT_OF_MEMORY) from error
     except click.ClickException as error:
         error.message = printable(error.message)  # type: ignore[misc]
         raise
+
+
+def _out_of_memory() -> tuple[type[Exception], ...]:
+    """Return the errors of a full memory. Torch's can occur only if the command imported it."""
+    return MemoryError, getattr(sys.modules.get("torch"), "OutOfMemoryError", MemoryError)

@@ -2,40 +2,19 @@
 
 from pathlib import Path
 
-import click
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.cli.options import (
-    OUT,
-    Listing,
-    data_option,
-    field_options,
-    overwrite_option,
-    stats_option,
-)
 from graphcast.cli.reporting import say
 from graphcast.forecast.store.subset import SubsetStore, write_subset
-from graphcast.model.lookup import read_model
-from graphcast.train import periods
 from graphcast.weather.grids import PLANE, describe_grid, grid_stride
 from graphcast.weather.opening import open_weather
-from graphcast.weather.selection import select
+from graphcast.weather.selection import between, select
 from graphcast.weather.sources.locate import locate_all
 from graphcast.weather.starts import feed_of
 from graphcast.weather.times import STEP, format_time, parse_time
 
 
-@click.command(cls=Listing)
-@data_option
-@click.option("--since", required=True, help="The first time to copy.")
-@click.option("--until", required=True, help="The last.")
-@click.option("--out", type=OUT, required=True, help="F.zarr.")
-@click.option("--model", help="Keep this model's variables, levels and grid.")
-@stats_option
-@field_options("keep")
-@click.option("--resolution", type=click.FloatRange(0, 90, min_open=True), help="In degrees.")
-@overwrite_option
 def subset(
     data: tuple[str, ...],
     since: str,
@@ -48,18 +27,20 @@ def subset(
     resolution: float | None,
     overwrite: bool,
 ) -> None:
-    """Save a thinned local copy of weather, every 6 hours. Run it again to resume."""
     if out.suffix != ".zarr":
         raise InputError(f"Expected --out to end in .zarr, got {out}.")
     if model and (variables or levels or resolution):
         raise InputError("--model chooses the variables, levels and resolution by itself.")
     opened = open_weather(data)
     _refuse_later_runs(opened, until)
-    weather = periods.split(opened, since, until)[0]
+    weather = between(opened, since, until)
     times = weather.time.values
     weather = weather.isel(time=(times - times[0]) % STEP == 0 * STEP)
     if model:
-        weather = periods.suited(weather, read_model(model, stats))
+        from graphcast.model.lookup import read_model  # only this case needs torch
+        from graphcast.train.periods import suited
+
+        weather = suited(weather, read_model(model, stats))
     else:
         weather = _thinned(weather, variables, levels, resolution)
     has_written = write_subset(weather, locate_all(data), out, overwrite, say)

@@ -2,25 +2,18 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-import click
 import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast._util.progress import fraction_bar
 from graphcast._util.writing import check_same, replacing, starting_with
 from graphcast.cli.options import (
-    FILE,
-    Listing,
-    cluster_options,
-    field_options,
     from_anywhere,
-    overwrite_result_option,
 )
 from graphcast.cli.reporting import say
 from graphcast.forecast.workers import connected
-from graphcast.verify.align.common_grid import Regrid
 from graphcast.verify.evaluation import NO_SKILL, Evaluation
 from graphcast.verify.regions import REGIONS, box_of
 from graphcast.verify.sampling import ESTIMATES
@@ -40,32 +33,6 @@ _TABLE = starting_with("a table of scores", CSV_OPENING)
 _REPORT = starting_with("a report", REPORT_OPENING)
 
 
-@click.command(cls=Listing)
-@click.argument("forecast")
-@click.option(
-    "--truth", multiple=True, required=True, metavar="PATH", help="Weather. Can be repeated."
-)
-@click.option("--climatology", metavar="PATH", help="For anomaly correlation.")
-@click.option("--baseline", metavar="PATH", help="Another forecast, or persistence or climatology.")
-@click.option(
-    "--baseline-truth", multiple=True, metavar="PATH", help="The baseline's own analysis."
-)
-@click.option(
-    "--region", default="global", help="Of the table and report: a name, or south,north,west,east."
-)
-@click.option("--init", metavar="TIME", help="The initial time, for a forecast that has no date.")
-@click.option(
-    "--regrid",
-    type=click.Choice(get_args(Regrid)),
-    default="auto",
-    help="Average over the coarsest grid's cells: if it holds such averages, always, or never.",
-)
-@field_options("score")
-@click.option("--csv", type=FILE, help="Write every score of every region.")
-@click.option("--html", type=FILE, help="Write a report with figures.")
-@overwrite_result_option
-@click.option("--finished-only", is_flag=True, help="Score what an unfinished store has.")
-@cluster_options
 def verify(
     forecast: str,
     truth: tuple[str, ...],
@@ -80,7 +47,6 @@ def verify(
     scheduler: str | None,
     **selection: Any,
 ) -> None:
-    """Score a forecast file or store, and print a short table."""
     region = "_".join(region.lower().split()).replace(",_", ",")
     box_of(region)
     against = (

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, Literal, Self, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 import xarray as xr
 
+from graphcast._util.choices import Method
 from graphcast._util.errors import InputError, is_count, is_number, use_python_numbers
 from graphcast._util.progress import progress_bar
 from graphcast.forecast.perturbations import LIMIT, LaggedStart, PerturbedTendencies
@@ -24,7 +25,6 @@ from graphcast.weather.starts import starts_at_the_end
 from graphcast.weather.terrain import started_from
 from graphcast.weather.times import LEAD, STEP, Time, leads
 
-Method = Literal["tendencies", "lagged", "analyses"]
 MAX_MEMBERS, MAX_SIZE = 1000, 1 / LIMIT  # a larger size would reverse tendencies
 DEMO_SIZE = 0.19  # from `tune_ensemble`, as in benchmarks/demo_ensemble.py
 UNTUNED = "The ensemble's spread has not been tuned for this model, so it may be far off."

@@ -1,10 +1,14 @@
 """Define the signals through which the forward pass is read and changed."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from torch import Tensor
+if TYPE_CHECKING:  # `graphcast --help` reads the sites, without torch
+    from torch import Tensor
+
 
 Site = Literal[
     "grid_nodes",

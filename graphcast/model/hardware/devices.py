@@ -8,13 +8,15 @@ import subprocess
 import warnings
 from contextlib import suppress
 from functools import cache
+from typing import get_args
 
 import torch
 
+from graphcast._util.choices import Precision
 from graphcast._util.errors import InputError, check_type, is_count
 from graphcast.model.hardware.products import product_rate
 
-PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
+PRECISIONS = {name: getattr(torch, name) for name in get_args(Precision)}
 _IN_PRODUCTS, _WORTH_SAYING = 0.8, 1.2  # a share of a step, and a gain
 _BUILDS = "https://pytorch.org/get-started/locally/"
 _DEVICE_ERRORS = (RuntimeError, AssertionError, ImportError, torch.cuda.DeferredCudaCallError)
