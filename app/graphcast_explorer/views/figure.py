@@ -1,4 +1,23 @@
-"""The one kind of figure: settings in, data from jobs, and panels out."""
+"""The one kind of figure: settings in, data from jobs, and panels out.
+
+A figure's own settings and those that it `reads` reach it as `given`, and the rest follows:
+
+- Each `Selector`, `Boolean` and `NumberSetting` gets a widget. `offers` gives options that depend
+  on the model, and `hides` those that do not apply.
+- Every setting that differs from its default is in the link.
+- `ask` in `load` starts a job, whose key is the call, so a result cannot outlive its settings. A
+  job that no view asks for is stopped, and a job's error is shown with "Try again". Each function
+  keeps four results, or `keeps(n)`, and `analysis.prepared` keeps a slow one on disk.
+- The figure is loaded again when `given` changes or a job reports. `update` skips a plot whose
+  arguments are the same.
+- `draw` returns the caption. A panel's own sentences are left out while another is enlarged.
+- `demand` names work that only a button starts and that goes on out of view. `actions` are that
+  button's labels.
+
+A view that is in no page loads its data and makes no widget, which is how `--prepare` turns a link
+into calls. Jobs start after the drawing that asked for them, also in a script or a test, where they
+then run at once.
+"""
 
 from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager

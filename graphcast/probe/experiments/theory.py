@@ -1,4 +1,9 @@
-"""Measure whether a response does what theory expects of it."""
+"""Measure whether a response does what theory expects of it.
+
+A finding is made only for a place, sign and length that its theory is about, and for a butterfly of
+up to 0.001. The heating's winds are means within 10° of the equator: 10° to 50° west of its centre,
+and 45° to 90° east, where a Kelvin wave brings low easterlies.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress

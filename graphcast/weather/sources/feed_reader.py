@@ -1,4 +1,8 @@
-"""Open a feed as lazy weather or forecasts, which fetch only the GRIB messages that are read."""
+"""Open a feed as lazy weather or forecasts, which fetch only the GRIB messages that are read.
+
+A run is complete once the indexes of its two frames list every message, and the files are as long
+as the indexes say. Messages are fetched by byte range, and those that are not published are NaN.
+"""
 
 from collections.abc import Hashable, Iterable
 from concurrent.futures import ThreadPoolExecutor
