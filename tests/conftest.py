@@ -70,7 +70,7 @@ def no_network(tmp_path_factory):
         patch.setenv("GRAPHCAST_HOME", str(tmp_path_factory.mktemp("home")))
         patch.delenv("GRAPHCAST_FORECAST_GB", raising=False)
         patch.delenv("GRAPHCAST_CACHE_GB", raising=False)
-        patch.setattr(transfer, "PAUSES", [0] * len(transfer.PAUSES))
+        patch.setattr(transfer, "BACKOFF_SECONDS", 0)
         yield
 
 

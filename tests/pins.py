@@ -34,5 +34,5 @@ if __name__ == "__main__":
     from graphcast_explorer.launch import main
 
     pin(pytest.MonkeyPatch(), json.loads(sys.argv[1]))
-    transfer.PAUSES = [0] * len(transfer.PAUSES)
+    transfer.BACKOFF_SECONDS = 0
     main(sys.argv[2:])

@@ -7,7 +7,6 @@ import re
 import ssl
 from collections.abc import Iterator, Mapping
 from functools import cache
-from time import sleep
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote, urlsplit
 
@@ -15,9 +14,10 @@ from graphcast._util.errors import ReadError
 
 if TYPE_CHECKING:
     import requests
+    from urllib3 import Retry
 
 SCHEMES = ("http://", "https://", "gs://", "s3://")
-PAUSES: tuple[float, ...] = 0.25, 0.5, 1, 2, 4, 8, 16  # seconds before each further try
+RETRIES, BACKOFF_SECONDS = 7, 0.25  # the pauses are 0, 0.5, 1, 2, 4, 8 and 16 seconds
 _GOOGLE = "https://storage.googleapis.com"
 _HUGGING_FACE = "https://huggingface.co"
 _SECONDS_TO_CONNECT, _SECONDS_OF_SILENCE, _LONGEST_PAUSE = 5, 30, 60
@@ -97,7 +97,6 @@ class Transfer:
     ) -> None:
         self._address, self._part, self._patient = address(url), part, patient
         self._host = urlsplit(without_secrets(self._address)).netloc
-        self._pauses = iter(PAUSES)
         self._answer = self._open(part, headers or {})
         self.status, self.headers = self._answer.status_code, self._answer.headers
 
@@ -135,10 +134,12 @@ class Transfer:
             raise DamageError("it was damaged on the way")
 
     def _resumed(self) -> Iterator[bytes]:
+        """Yield the body, and ask for the rest if it breaks off, which urllib3 does not do."""
         from urllib3.exceptions import HTTPError
 
         part = self._part if self.status == 206 and self._part else slice(0, None)
         received = repeated = 0
+        retries = fresh = _retries(patient=True)
         while True:
             self.raise_if_failed()
             answer = self._answer
@@ -148,12 +149,15 @@ class Transfer:
                 while block := answer.raw.read1(2**20, decode_content=True):
                     block, repeated = block[repeated:], max(0, repeated - len(block))
                     if block:
-                        received, self._pauses = received + len(block), iter(PAUSES)
+                        received, retries = received + len(block), fresh
                         yield block
                 return
             except HTTPError:
                 answer.close()
-                self._pause("the transfer broke off")
+            if not retries.total:
+                raise self._given_up("the transfer broke off")
+            retries = retries.increment()
+            retries.sleep()
             can_skip = part.start >= 0 and "Content-Encoding" not in self.headers
             rest = slice(part.start + received, part.stop) if can_skip else self._part
             self._answer = self._open(rest, {})
@@ -166,49 +170,41 @@ class Transfer:
 
         ranged = {"Range": http_range(part), "Accept-Encoding": "identity"} if part else {}
         timeout = _SECONDS_TO_CONNECT, _SECONDS_OF_SILENCE
-        while True:
-            try:
-                answer = _session().get(
-                    self._address, headers={**headers, **ranged}, stream=True, timeout=timeout
-                )
-            except requests.RequestException as error:
-                self._after_no_answer(error)
-                continue
-            _answering.add(self._host)
-            status = answer.status_code
-            is_a_page = status == 200 and "html" in answer.headers.get("Content-Type", "")
-            if not (is_a_page or status in (407, *_BUSY)):
-                return answer
-            answer.close()
-            if is_a_page:
-                raise TransferError("the answer is a web page, perhaps the network's login")
-            if status == 407:
-                raise TransferError(_BAD_PROXY.format("asks for a login"))
-            asked = answer.headers.get("Retry-After", "")
-            least = min(int(asked), _LONGEST_PAUSE) if asked.isdecimal() else 0
-            self._pause(f"the server answered {status} {answer.reason}", least)
+        session = _session(self._patient and self._host in _answering)
+        try:
+            answer = session.get(
+                self._address, headers={**headers, **ranged}, stream=True, timeout=timeout
+            )
+        except requests.RequestException as error:
+            raise self._given_up(self._why_no_answer(error)) from None
+        _answering.add(self._host)
+        status = answer.status_code
+        is_a_page = status == 200 and "html" in answer.headers.get("Content-Type", "")
+        if not (is_a_page or status in (407, *_BUSY)):
+            return answer
+        answer.close()
+        if is_a_page:
+            raise TransferError("the answer is a web page, perhaps the network's login")
+        if status == 407:
+            raise TransferError(_BAD_PROXY.format("asks for a login"))
+        raise self._given_up(f"the server answered {status} {answer.reason}")
 
-    def _after_no_answer(self, error: Exception) -> None:
-        """Wait before the next try, or raise `TransferError` with the cause."""
+    def _why_no_answer(self, error: Exception) -> str:
         from requests.exceptions import InvalidProxyURL, ProxyError
 
-        reason = f"{self._host} cannot be reached"
         if _is_caused_by(error, ssl.SSLCertVerificationError):
-            raise TransferError(
+            return (
                 f"the certificate of {self._host} is not trusted; if your network inspects HTTPS, "
                 "set REQUESTS_CA_BUNDLE to its certificate"
-            ) from None
+            )
         if isinstance(error, ProxyError | InvalidProxyURL):
-            reason = _BAD_PROXY.format(f"cannot be reached, or refuses {self._host}")
-        if not (self._patient and self._host in _answering):
-            raise TransferError(reason) from None
-        self._pause(reason)
+            return _BAD_PROXY.format(f"cannot be reached, or refuses {self._host}")
+        return f"{self._host} cannot be reached"
 
-    def _pause(self, reason: str, at_least: float = 0) -> None:
-        if (seconds := next(self._pauses, None)) is None:
+    def _given_up(self, reason: str) -> TransferError:
+        if self._patient:  # or the host has not been waited for yet
             _answering.discard(self._host)
-            raise TransferError(reason) from None
-        sleep(max(seconds, at_least))
+        return TransferError(reason)
 
 
 def _is_caused_by(error: BaseException | None, kind: type[Exception]) -> bool:
@@ -218,10 +214,29 @@ def _is_caused_by(error: BaseException | None, kind: type[Exception]) -> bool:
 
 
 @cache
-def _session() -> "requests.Session":
+def _retries(patient: bool) -> "Retry":
+    """Return the policy for trying again. Only a `patient` one waits for an unreachable host."""
+    from urllib3 import Retry
+
+    class BoundedRetry(Retry):
+        def parse_retry_after(self, retry_after: str) -> float:
+            """Bound the pause. urllib3 would wait for hours, and fail on a malformed header."""
+            asked = min(int(retry_after), _LONGEST_PAUSE) if retry_after.isdecimal() else 0
+            return max(asked, self.get_backoff_time())
+
+    no_answer = dict.fromkeys(["connect", "read", "other"], None if patient else 0)
+    policy = BoundedRetry(
+        RETRIES, status_forcelist=_BUSY, backoff_factor=BACKOFF_SECONDS, raise_on_status=False
+    )
+    return policy.new(**no_answer)
+
+
+@cache
+def _session(patient: bool) -> "requests.Session":
     import requests
 
     session = requests.Session()
+    adapter = requests.adapters.HTTPAdapter(pool_maxsize=32, max_retries=_retries(patient))
     for scheme in "http://", "https://":
-        session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=32))
+        session.mount(scheme, adapter)
     return session

@@ -5,6 +5,7 @@ import re
 import socket
 import ssl
 from datetime import datetime
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -27,8 +28,11 @@ PERIOD = "--since", IAN[0], "--until", IAN[5]
 @pytest.fixture
 def pauses(monkeypatch):
     taken = []
-    monkeypatch.setattr(transfer, "PAUSES", (1, 2, 4))
-    monkeypatch.setattr(transfer, "sleep", taken.append)
+    monkeypatch.setattr(transfer, "RETRIES", 4)
+    monkeypatch.setattr(transfer, "BACKOFF_SECONDS", 0.5)
+    monkeypatch.setattr("urllib3.util.retry.time", SimpleNamespace(sleep=taken.append))
+    for name in "_retries", "_session":  # the cached ones have the other tests' settings
+        monkeypatch.setattr(transfer, name, getattr(transfer, name).__wrapped__)
     return taken
 
 
@@ -54,12 +58,36 @@ def test_a_cut_transfer_goes_on_where_it_broke_off(served, part):
     assert served.bytes_sent() == len(content) or part.start < 0
 
 
-def test_the_pauses_grow_and_follow_the_servers_wish(served, pauses):
-    for fault, expected in ("busy", [1, 2, 4]), ("throttled", [3, 3, 4]):
-        served.faults, served.retry_after = {"file": fault}, 3
-        with pytest.raises(InputError, match=r"answered (503|429)"):
-            Remote(served.url).read("file")
-        assert pauses[-3:] == expected
+@pytest.mark.parametrize(
+    ("fault", "wish", "expected"),
+    [
+        ("busy", 0, [1, 2, 4]),
+        ("throttled", 3, [3, 3, 3, 4]),
+        ("throttled", 86_400, [60] * 4),
+        ("throttled", "soon", [1, 2, 4]),
+    ],
+)
+def test_the_pauses_grow_and_follow_the_servers_wish(served, pauses, fault, wish, expected):
+    served.faults, served.retry_after = {"file": fault}, wish
+    with pytest.raises(InputError, match=r"answered (503|429)"):
+        Remote(served.url).read("file")
+    assert (pauses, served.faults_served) == (expected, 5)
+
+
+@pytest.mark.parametrize("fault", ["busy", "throttled", "hang up"])
+def test_a_passing_fault_is_outlasted_in_silence(served, capfd, fault):
+    Remote(served.url).read("absent")
+    served.faults, served.faulty_share = {"file": fault}, 0.6
+    assert Remote(served.url).read("file") == served.content
+    assert served.faults_served == 2
+    assert not capfd.readouterr().err
+
+
+def test_a_body_that_never_gets_further_is_given_up(served, pauses):
+    served.faults = {"file": "cut off"}  # each answer has half of the rest, so never the last byte
+    with pytest.raises(InputError, match="broke off"):
+        Remote(served.url).read("file")
+    assert (served.bytes_sent(), pauses) == (len(served.content) - 1, [1, 2, 4])
 
 
 def test_it_waits_for_a_host_that_has_answered_but_not_when_offline(served, pauses):
@@ -76,7 +104,7 @@ def test_it_waits_for_a_host_that_has_answered_but_not_when_offline(served, paus
 def test_a_file_that_changes_midway_is_not_spliced(served, monkeypatch):
     served.faults, served.faulty_share = {"file": "cut off"}, 0.5
     monkeypatch.setattr(
-        transfer, "sleep", lambda _: (served.folder / "file").write_bytes(b"0" * 5000)
+        "urllib3.Retry.sleep", lambda _: (served.folder / "file").write_bytes(b"0" * 5000)
     )
     with pytest.raises(InputError, match="changed during the transfer"):
         Remote(served.url).read("file")
