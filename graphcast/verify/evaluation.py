@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
+from graphcast._util.choices import Regrid
 from graphcast._util.errors import (
     InputError,
     check_function,
@@ -19,7 +20,6 @@ from graphcast._util.errors import (
 )
 from graphcast.forecast.workers import Workers
 from graphcast.verify import regions
-from graphcast.verify.align.common_grid import Regrid
 from graphcast.verify.events import extremes
 from graphcast.verify.metrics import density, probabilities, scores, spectra
 from graphcast.verify.notes import notes

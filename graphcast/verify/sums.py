@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from graphcast._util.choices import Regrid
 from graphcast._util.errors import InputError
 from graphcast._util.progress import Progress
 from graphcast.forecast.workers import Workers
 from graphcast.verify.align.alignment import Aligned, align
-from graphcast.verify.align.common_grid import Regrid
 from graphcast.verify.align.reading import LeadBatch, blocks, bytes_to_read
 from graphcast.verify.sampling import ESTIMATES, MOST_BINS, bins_of, estimate
 from graphcast.weather.climatology import open_climatology

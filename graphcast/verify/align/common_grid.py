@@ -5,19 +5,19 @@ attributes that CDO and xESMF leave. Finer data is averaged before any field is 
 """
 
 from functools import partial
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 import xarray as xr
 from scipy.sparse import csr_array
 
+from graphcast._util.choices import Regrid
 from graphcast._util.errors import InputError
 from graphcast.graph import Grid
 from graphcast.weather.grids import PLANE, SAME_PLACE, describe_grid, is_global, positions
 from graphcast.weather.lazy import Indexer, lazy_variable
 from graphcast.weather.meaning import meanings
 
-Regrid = Literal["auto", "conservative", "none"]
 _SMALLEST_CELL = 0.25  # degrees, for a single point
 
 
