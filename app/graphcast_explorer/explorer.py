@@ -10,10 +10,10 @@ from param import parameterized
 from graphcast import InputError
 from graphcast.probe import Dictionary
 from graphcast.weather import Sources, Time
+from graphcast_explorer.frame import PageLayout
 from graphcast_explorer.panel_workarounds import load_extensions
 from graphcast_explorer.session.catalogue import Catalogue, ModelSource
 from graphcast_explorer.session.state import Session
-from graphcast_explorer.shell.frame import PageLayout
 from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.talks import url
 from graphcast_explorer.talks.navigation import Navigator

@@ -29,6 +29,7 @@ from graphcast.probe.features.activations import (
 )
 from graphcast.probe.features.dictionary import NODES_SEEN as NODES_SEEN, Dictionary
 from graphcast.probe.features.matches import match_features, usual_fields as usual_fields
+from graphcast.probe.features.regression import linear_probe
 from graphcast.probe.gradients.sensitivity import (
     differentiate as differentiate,
     influence,
@@ -44,7 +45,6 @@ from graphcast.probe.tracing.latents import (
 )
 from graphcast.probe.tracing.nodes import on_nodes
 from graphcast.probe.tracing.recording import messages_into as messages_into, trace as trace
-from graphcast.probe.tracing.regression import linear_probe
 
 # These are public. The other names serve the page, and may change.
 __all__ = [

@@ -166,6 +166,7 @@ def _rain(
 
 
 HEIGHTS = ("gh", "hgt", "zg", "h")  # in metres, where a file gives no units
+STATICS = ["geopotential_at_surface", "land_sea_mask"]
 HOURLY = "total_precipitation"  # also for rain whose period is not stated
 SIX_HOURLY = "total_precipitation_6hr"
 RUNNING = "total_precipitation_since_start"

@@ -28,9 +28,8 @@ from graphcast.weather.layouts.time_axes import leads_of, time_variables_of
 from graphcast.weather.lazy import gaps, is_filled, mark_gaps
 from graphcast.weather.meaning import restated
 from graphcast.weather.provenance import LeftOut, Reason
-from graphcast.weather.sources.archives import STATICS
 from graphcast.weather.times import HOUR, LEAD, STEP, among, format_lead
-from graphcast.weather.variables import VARIABLES, is_rain
+from graphcast.weather.variables import STATICS, VARIABLES, is_rain
 
 # Short forecasts bridge the 6 or 12 hours between analyses. Those of ERA5's rain run for 18.
 _SHORT, _LONGEST = 12 * HOUR, 18 * HOUR

@@ -12,7 +12,6 @@ _GRIDS = {
     "-1.5": ("1.5°", "240x121_equiangular_with_poles_conservative"),
     "-5.6": ("5.625°", "64x32_equiangular_conservative"),
 }
-STATICS = ["geopotential_at_surface", "land_sea_mask"]
 
 
 @dataclass(frozen=True)

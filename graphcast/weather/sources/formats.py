@@ -19,13 +19,14 @@ from graphcast.weather.grids import PLANE
 from graphcast.weather.layouts.axes import is_coordinate
 from graphcast.weather.lazy import Indexer, lazy_variable
 from graphcast.weather.provenance import with_provenance
-from graphcast.weather.sources.archives import STATICS, STORES, store_at
+from graphcast.weather.sources.archives import STORES, store_at
 from graphcast.weather.sources.feed_reader import FeedReader
 from graphcast.weather.sources.feeds import Feed, feed_at
 from graphcast.weather.sources.grib import open_grib
 from graphcast.weather.sources.locate import FILE_SUFFIXES
 from graphcast.weather.sources.rewrites import Unchanged
 from graphcast.weather.sources.unzipping import is_zip, unzipped
+from graphcast.weather.variables import STATICS
 
 if TYPE_CHECKING:
     from graphcast.cloud.store import RemoteStore
