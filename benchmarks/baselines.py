@@ -23,7 +23,8 @@ def textbook_pass(size: str, device: str | None, precision: str | None) -> float
         )
         vars(graph)[name] = Edges(senders, receivers, features.to(model.dtype))  # type: ignore[arg-type]
     network = PlainGraphCast(model.checkpoint, graph)
-    network.weights, shape = model._weights(), (graph.grid.size, model.channels.input_width)
+    network.weights = {n: w.to(model.device, model.dtype) for n, w in network.weights.items()}
+    shape = graph.grid.size, model.channels.input_width
     inputs = torch.randn(shape, device=model.device, dtype=model.dtype)
     tries = 2 if model.device.type == "cpu" else 3
     return min(timed(lambda: network(inputs))[0] for _ in range(tries))
@@ -35,11 +36,11 @@ def physicsnemo_pass(size: str, device: str | None, precision: str | None) -> fl
     ours = Model(random_checkpoint(size), device=device, precision=precision)
     architecture, shape = ours.architecture, Grid.regular(ours.architecture.resolution).shape
     theirs = GraphCastNet(
-        mesh_level=architecture.mesh_size,
+        mesh_level=architecture.mesh.refinements,
         input_res=shape,
         input_dim_grid_nodes=ours.channels.input_width,
         output_dim_grid_nodes=ours.channels.output_width,
-        processor_layers=architecture.gnn_msg_steps,
+        processor_layers=architecture.layers,
         hidden_dim=architecture.latent_size,
     )
     theirs = theirs.to(dtype=ours.dtype).to(ours.device).eval()

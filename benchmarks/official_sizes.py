@@ -10,9 +10,9 @@ from graphcast.graph import Grid
 from graphcast.graph.borderline import OFFICIAL_RADIUS_FRACTION
 from graphcast.model.channels import Channels, Statistics
 from graphcast.model.checkpoint import Checkpoint
-from graphcast.model.config import Architecture, Task
+from graphcast.model.config import Task
 from graphcast.model.forcings import FORCINGS, SUN
-from graphcast.model.networks.weights import initial_weights
+from graphcast.model.networks.graphcast_architecture import GraphCastArchitecture
 
 RAIN = "total_precipitation_6hr"
 SURFACE = (
@@ -65,11 +65,9 @@ def random_checkpoint(
     channels = Channels(
         Task(inputs, (*SURFACE, *ALOFT), FORCINGS, levels), statistics or _plausible_statistics()
     )
-    official = Architecture(resolution, mesh, 512, 16, 1, OFFICIAL_RADIUS_FRACTION, 0.618)
+    official = GraphCastArchitecture(resolution, mesh, 512, 16, 1, OFFICIAL_RADIUS_FRACTION, 0.618)
     architecture = replace(official, **changes)
-    return Checkpoint(
-        architecture, channels, initial_weights(architecture, channels, output_gain=1)
-    )
+    return Checkpoint(architecture, channels, architecture.initial_weights(channels, output_gain=1))
 
 
 def random_weather(checkpoint: Checkpoint) -> xr.Dataset:

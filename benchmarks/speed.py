@@ -16,6 +16,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from importlib.util import find_spec
+from itertools import chain
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
@@ -35,7 +36,8 @@ from graphcast.model import rollout
 from graphcast.model.hardware import products
 from graphcast.model.hardware.devices import pick_device
 from graphcast.model.hardware.memory import free_memory
-from graphcast.model.networks import graphcast as network
+from graphcast.model.networks import blocks, graphcast as network
+from graphcast.model.signals import run_through
 from graphcast.weather.times import leads
 
 BASELINES_BYTES = {
@@ -47,7 +49,7 @@ BASELINES_BYTES = {
 
 def flops_per_step(model: graphcast.Model, graph: Graph) -> float:
     """The fewest products that depend on the weather, for a network with one hidden layer."""
-    latent, layers = model.architecture.latent_size, model.architecture.gnn_msg_steps
+    latent, layers = model.architecture.latent_size, model.architecture.layers
     points, nodes, edges = graph.grid.size, len(graph.mesh.nodes), len(graph.mesh_to_mesh.senders)
     encoder = 4 * points + len(graph.grid_to_mesh.senders) + 2 * nodes
     processor = layers * (2 * edges + 5 * nodes) - edges
@@ -66,7 +68,7 @@ def forecast_to_disk(folder: Path, options: argparse.Namespace) -> dict[str, str
     """What `graphcast forecast` does, with clocks on it."""
     if options.compile:
         products.HAS_ONEDNN = False  # the compiler rejects its packed weights
-        network.Block.finish = torch.compile(network.Block.finish, dynamic=True)  # type: ignore[method-assign]
+        blocks.Block.finish = torch.compile(blocks.Block.finish, dynamic=True)  # type: ignore[method-assign]
     ballast = 0
     if options.gpu_gb:  # taken and never used, so that the rest is all that is free
         ballast = max(0, free_memory(pick_device(options.device)) - int(1e9 * options.gpu_gb))
@@ -75,7 +77,7 @@ def forecast_to_disk(folder: Path, options: argparse.Namespace) -> dict[str, str
     model = graphcast.load(folder, device=options.device, precision=options.precision)
     fitted, times = model.plan(folder / "weather.nc", None, options.steps)
     calls = _clocked(rollout, "run_through")
-    multiplying = [] if options.compile else _clocked(network, "product")
+    multiplying = [] if options.compile else [_clocked(m, "product") for m in (network, blocks)]
     _write(model.rollout(fitted, times[0], options.steps), folder, times, options.steps)
     ended, peak = time.perf_counter(), peak_memory()
     gpu_peak = torch.cuda.max_memory_reserved(model.device) if model.device.type == "cuda" else 0
@@ -99,7 +101,7 @@ def forecast_to_disk(folder: Path, options: argparse.Namespace) -> dict[str, str
     if model.device.type == "cpu":
         around = 1 - (sum(passes) - sum(s for _, s in packing)) / (ended - starts[0])
         results["not network"] = f"{around:.1%}: packing, normalising, forcings and output"
-        if within := sum(seconds for start, seconds in multiplying if start > starts[1]):
+        if within := sum(seconds for start, seconds in chain(*multiplying) if start > starts[1]):
             results["in products"] = f"{within / sum(later):.0%} of the steps after the first"
     elif model.device.type == "cuda":
         results["peak memory"] += f", {(gpu_peak - ballast) / 1e9:.2f} GB on the GPU"
@@ -115,12 +117,16 @@ def _gpu_step(model: graphcast.Model, fitted: xr.Dataset, init: Any) -> float:
 
 
 def _replayed_pass(model: graphcast.Model, fitted: xr.Dataset, init: Any) -> str:
-    run = model.start(fitted, init)[0].network
-    inputs = torch.randn(run.wiring.grid.size, model.channels.input_width, device=model.device)
-    run(inputs)
-    eager, graph = timed(lambda: run(inputs))[0], torch.cuda.CUDAGraph()
+    network = model.start(fitted, init)[0].network
+    inputs = torch.randn(network.wiring.grid.size, model.channels.input_width, device=model.device)
+
+    def run() -> None:
+        run_through(network.signals(inputs))
+
+    run()
+    eager, graph = timed(run)[0], torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        run(inputs)
+        run()
     replayed = min(timed(graph.replay)[0] for _ in range(3))
     return f"{replayed:.3g} s for the network alone, against {eager:.3g} s"
 

@@ -18,7 +18,7 @@ from graphcast.forecast.batch import Batch
 from graphcast.forecast.ensemble import Ensemble
 from graphcast.forecast.request import Request
 from graphcast.forecast.store.writer import FORECAST_FILE, write_netcdf
-from graphcast.model.forecaster import check_steps
+from graphcast.model.checks.planning import check_steps
 from graphcast.place import find
 from graphcast.place.series import fields_at
 from graphcast.place.table import table_of

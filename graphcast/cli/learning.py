@@ -24,11 +24,11 @@ def train(data: tuple[str, ...], out: Path, **options: Any) -> None:
     # Torch's optimisers create this folder, which would otherwise stay in the temporary one.
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(scratch_folder()))
     checkpoint = train_model(data, out=out, progress=True, **options)
-    size, record = checkpoint.architecture, checkpoint.training
+    record = checkpoint.training
     if record.get("finished"):  # only rank 0 of torchrun's processes knows that
         say(
-            f"{out} is finished: mesh {size.mesh.refinements}, {size.layers} layers of "
-            f"{size.latent_size} channels, {record['updates']} updates on {record['first']} to "
+            f"{out} is finished: {checkpoint.architecture} channels, "
+            f"{record['updates']} updates on {record['first']} to "
             f"{record['last']}. It forecasts {', '.join(checkpoint.channels.outputs)}."
         )
         skill = describe_skill(record)

@@ -10,7 +10,7 @@ from graphcast.cli.clusters import for_workers, planned
 from graphcast.cli.initial_times import initial_times
 from graphcast.cli.reporting import say
 from graphcast.forecast.store.writer import netcdf_kind
-from graphcast.model.forecaster import check_steps
+from graphcast.model.checks.planning import check_steps
 from graphcast.model.hardware.devices import describe_device
 from graphcast.probe.features.activation_store import ActivationRequest, check_suffix
 from graphcast.weather.sources.locate import locate_all

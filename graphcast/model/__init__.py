@@ -7,9 +7,9 @@ from graphcast._util.lazy_imports import import_on_first_use
 if TYPE_CHECKING:
     from graphcast.model.changes import Change
     from graphcast.model.checkpoint import Checkpoint
-    from graphcast.model.config import MAX_MESH_SIZE, Architecture
+    from graphcast.model.config import MAX_MESH_SIZE
     from graphcast.model.forecaster import Forecaster
-    from graphcast.model.hardware.cost import seconds_for, step_multiplications
+    from graphcast.model.hardware.cost import seconds_for
     from graphcast.model.hardware.devices import (
         describe_device,
         pick_device,
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     )
     from graphcast.model.hardware.memory import return_free_memory
     from graphcast.model.lookup import is_official, model_name
+    from graphcast.model.networks.interface import Architecture
     from graphcast.model.networks.plain_graphcast import PlainGraphCast
     from graphcast.model.signals import Signal, Watcher
     from graphcast.model.step import Step
@@ -41,6 +42,5 @@ __all__ = [
     "return_free_memory",
     "seconds_for",
     "slow_precision_note",
-    "step_multiplications",
     "unused_gpu_note",
 ]

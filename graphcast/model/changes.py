@@ -11,9 +11,9 @@ from torch import Tensor
 
 from graphcast._util.errors import InputError, is_number, one_or_several, shown
 from graphcast._util.identity import pin
-from graphcast.model.config import Architecture
+from graphcast.model.networks.interface import Architecture
 from graphcast.model.rollout import State, Stepper
-from graphcast.model.signals import Signal, Site, Watcher, layers_at
+from graphcast.model.signals import Signal, Site, Watcher
 
 if TYPE_CHECKING:
     from graphcast.model.step import Step
@@ -117,9 +117,9 @@ def _takes(function: Callable, arguments: int) -> bool:
     return True
 
 
-def layers_of(site: Site, layers: Numbers | None, size: Architecture) -> list[int]:
+def layers_of(site: Site, layers: Numbers | None, architecture: Architecture) -> list[int]:
     """Return the chosen layers in order, or with None all those in which the site occurs."""
-    known = layers_at(size.layers)
+    known = architecture.sites
     if not (isinstance(site, str) and site in known):
         raise InputError(f"Expected a site of {', '.join(known)}; got {site!r}.")
     own = known[site]

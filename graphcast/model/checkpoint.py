@@ -23,8 +23,9 @@ from graphcast._util.netcdf import open_netcdf
 from graphcast._util.writing import OutputKind, claimed, remove
 from graphcast.cloud import downloads
 from graphcast.model.channels import Channels, Statistics
-from graphcast.model.config import Architecture, Task
-from graphcast.model.networks.weights import parameter_count, weight_shapes
+from graphcast.model.config import Task
+from graphcast.model.networks.graphcast_architecture import GraphCastArchitecture
+from graphcast.model.networks.interface import Architecture
 
 WEIGHTS_FILE = "params.npz"
 TRAINING_FILE = "training.json"
@@ -52,7 +53,7 @@ class Checkpoint:
     files: tuple[Path, ...] = ()  # where it was read from
 
     def __post_init__(self) -> None:
-        for name, shape in weight_shapes(self.architecture, self.channels).items():
+        for name, shape in self.architecture.weight_shapes(self.channels).items():
             found = self.weights[name].shape if name in self.weights else "nothing"
             if found != shape:
                 raise InputError(
@@ -73,7 +74,7 @@ class Checkpoint:
     @property
     def parameter_count(self) -> int:
         """The number of parameters, without the extra layer that some official files hold."""
-        return parameter_count(self.architecture, self.channels)
+        return self.architecture.parameter_count(self.channels)
 
     @property
     def training_period(self) -> str:
@@ -105,7 +106,7 @@ class Checkpoint:
             {*channels.task.input_variables, *channels.task.forcing_variables, *channels.outputs}
         )
         for values in (
-            *(self.weights[name] for name in weight_shapes(self.architecture, channels)),
+            *(self.weights[name] for name in self.architecture.weight_shapes(channels)),
             *(channels.statistic(table, name) for table in ("mean", "stddev") for name in names),
             *map(channels.output_scale, channels.outputs),
         ):
@@ -120,7 +121,7 @@ class Checkpoint:
         if any(key.startswith(_GENCAST_SECTIONS) for key in entries):
             raise InputError(f"{file} holds GenCast, a different model. Only GraphCast runs here.")
         try:
-            architecture = Architecture(**_config(entries, "model_config:"))
+            architecture = GraphCastArchitecture(**_config(entries, "model_config:"))
             task = Task(**_config(entries, "task_config:"))
         except InputError as error:
             raise InputError(f"Cannot use {file}. {error}") from None

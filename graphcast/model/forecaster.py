@@ -1,7 +1,10 @@
-"""Run a checkpoint on a device, with xarray datasets as input and output."""
+"""Run a checkpoint on a device, with xarray datasets as input and output.
+
+`checks/planning.py` validates a request, `hardware/memory.py` budgets it, `stepper_cache.py` builds
+the network, `rollout.py` takes the steps, and `labels.py` turns their tensors into datasets.
+"""
 
 import os
-import threading
 from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 from itertools import count
@@ -15,57 +18,40 @@ from graphcast._util.errors import (
     InputError,
     check_between,
     check_type,
-    is_count,
     python_number,
-    shown,
 )
 from graphcast.graph import Graph, Grid
 from graphcast.model.checkpoint import Checkpoint
+from graphcast.model.checks.planning import plan_forecast
 from graphcast.model.checks.plausibility import refuse_implausible
 from graphcast.model.checks.range_check import RangeCheck, refuse_nan
 from graphcast.model.checks.survey import Survey, survey
-from graphcast.model.frames import as_forecast, collect, to_frame
+from graphcast.model.frames import collect, to_frame
+from graphcast.model.hardware.cost import StepCost
 from graphcast.model.hardware.devices import (
     pick_device,
     pick_precision,
     precision_name,
-    suggest_bfloat16,
 )
 from graphcast.model.hardware.host_copy import one_by_one, overlapped
 from graphcast.model.hardware.memory import (
-    Footprint,
-    check_room,
-    free_memory,
+    check_room_for_frames,
     return_free_memory,
-    spend,
-    what_would_fit,
 )
+from graphcast.model.labels import ForecastLabels
 from graphcast.model.lookup import model_name, read_model
-from graphcast.model.networks.graphcast import Network
-from graphcast.model.networks.wiring import Wiring
-from graphcast.model.rollout import Frame, Normalisation, State, Stepper
+from graphcast.model.rollout import Frame, State, Stepper
 from graphcast.model.signals import Watcher
+from graphcast.model.stepper_cache import StepperCache
 from graphcast.weather import fitting
 from graphcast.weather.opening import Sources, open_weather
 from graphcast.weather.sources.transfer_size import fetching, inputs_of
 from graphcast.weather.starts import (
-    default_starts,
     is_latest,
-    latest_start,
-    refuse_later_runs,
     refuse_unpublished,
-    starts_at_the_end,
 )
 from graphcast.weather.terrain import started_from
-from graphcast.weather.times import STEP, Time, leads, parse_times
-
-MAX_STEPS = 1460  # a year
-_WIDE_LATENT = 256  # a narrower network spends less in products, and gains little from bfloat16
-
-
-def check_steps(steps: int) -> None:
-    if not is_count(steps, 1, MAX_STEPS):
-        raise InputError(f"Expected 1 to {MAX_STEPS} steps of 6 hours, got {shown(steps)}.")
+from graphcast.weather.times import STEP, Time, parse_times
 
 
 class Forecaster:
@@ -85,10 +71,9 @@ class Forecaster:
         self.architecture, self.channels = checkpoint.architecture, checkpoint.channels
         self.device = pick_device(device)
         self.dtype = pick_precision(precision, self.device)
-        self._may_suggest = precision is None and self.device.type == "cpu"
         self.overlap = os.environ.get("GRAPHCAST_OVERLAP") == "1"  # untried on a GPU, so off
-        self._stepper: Stepper | None = None
-        self._building = threading.Lock()
+        may_suggest = precision is None and self.device.type == "cpu"
+        self._steppers = StepperCache(checkpoint, self.device, self.dtype, may_suggest)
 
     @property
     def checkpoint(self) -> Checkpoint:
@@ -112,11 +97,8 @@ class Forecaster:
         return cls(read_model(model, stats), model_name(model), device=device, precision=precision)
 
     def __repr__(self) -> str:
-        size = self.architecture
-        return (
-            f"<GraphCast {self.name!r}: mesh {size.mesh_size}, {size.gnn_msg_steps} layers of "
-            f"{size.latent_size}, {self.checkpoint.parameter_count:,} parameters, on {self.device}>"
-        )
+        parameters = f"{self.checkpoint.parameter_count:,} parameters"
+        return f"<GraphCast {self.name!r}: {self.architecture}, {parameters}, on {self.device}>"
 
     def fit(self, weather: Sources) -> xr.Dataset:
         """Cut the weather down to this model's input variables, levels and grid.
@@ -200,8 +182,7 @@ class Forecaster:
         self.check_frames(len(times) * steps, grid)
 
         def arrays_from(time: np.datetime64) -> Iterator[dict[str, np.ndarray]]:
-            frames = self._frames(*self.start(fitted, time), steps)
-            return map(partial(self._arrays, grid=grid), frames)
+            return map(self._labels(grid).arrays, self._frames(*self.start(fitted, time), steps))
 
         with fetching(inputs_of(fitted, times)):
             forecast = collect(arrays_from, self.layout(grid), times, steps, "Forecast", progress)
@@ -238,7 +219,7 @@ class Forecaster:
     def rollout_from(self, stepper: Stepper, state: State, steps: int) -> Iterator[xr.Dataset]:
         """Return an iterator over the `steps` frames that follow `state`."""
         # Unlike a generator, `map` holds on to neither the first state nor the last frame.
-        label = partial(self._one_lead, init=state.init, grid=stepper.network.wiring.grid)
+        label = partial(self._labels(stepper.network.wiring.grid).one_lead, init=state.init)
         return map(label, self._frames(stepper, state, steps), count(state.step + 1))
 
     def as_frame(self, state: State, grid: Grid) -> xr.Dataset:
@@ -246,18 +227,11 @@ class Forecaster:
         names = [name for name in self.channels.outputs if name in state.current]
         (frame,) = one_by_one(iter([state.detach()]), names)
         refuse_nan(frame, state.step)
-        return self._one_lead(frame, state.step, state.init, grid)
+        return self._labels(grid).one_lead(frame, state.step, state.init)
 
     def layout(self, grid: Grid) -> xr.Dataset:
         """Return an empty forecast with one step's variables and axes, and no initial time."""
-        levels = len(self.channels.task.pressure_levels)
-        arrays = {
-            name: np.empty(
-                (0, 1, *([levels] if self.channels.is_aloft(name) else []), *grid.shape), "f4"
-            )
-            for name in self.channels.outputs
-        }
-        return self._labelled(arrays, np.array([], "datetime64[ns]"), leads(1), grid)
+        return self._labels(grid).layout()
 
     @property
     def attributes(self) -> dict[str, str]:
@@ -283,23 +257,7 @@ class Forecaster:
         self, weather: Sources, init: Time | Iterable[Time] | None, steps: int
     ) -> tuple[xr.Dataset, np.ndarray]:
         """Validate a request before any work, and return the fitted weather and initial times."""
-        check_steps(steps)
-        wanted = None if init is None or is_latest(init) else np.unique(parse_times(init))
-        if wanted is not None and not len(wanted):
-            raise InputError("Expected at least one initial time, got none.")
-        opened = open_weather(weather)
-        resolution = self.architecture.resolution
-        fitted, problems = fitting.fit_what_there_is(opened, self.channels.needs(resolution))
-        if wanted is not None and not problems:
-            refuse_later_runs(fitted, wanted)
-        if problems or fitting.time_problems(fitted, wanted):
-            # The survey adds what is wrong with the values, so that one round of repairs is enough.
-            survey(opened, self.channels, resolution, wanted, most_frames=4).refuse_if_unusable()
-        if starts_at_the_end(fitted, init):
-            wanted = np.array([latest_start(fitted)])
-        elif wanted is None:
-            wanted = default_starts(fitted)[:1]
-        return fitted, wanted
+        return plan_forecast(weather, init, steps, self.channels, self.architecture.resolution)
 
     def plan_one(
         self, weather: Sources, init: Time | None, steps: int
@@ -309,17 +267,12 @@ class Forecaster:
             raise InputError(f"Expected one initial time, got {len(times)}.")
         return fitted, times[0]
 
-    def footprint(self, grid: Grid) -> Footprint:
-        return Footprint.of(self.architecture, self.channels, grid.size, self.dtype)
+    def step_cost(self, grid: Grid, dtype: torch.dtype | None = None) -> StepCost:
+        """Estimate the cost of a step on the grid, by default in the model's precision."""
+        return self.architecture.cost(grid.size, self.channels.output_width, dtype or self.dtype)
 
     def check_frames(self, frames: int, grid: Grid) -> None:
-        host, footprint = torch.device("cpu"), self.footprint(grid)
-        working = footprint.step_bytes if self.device == host else 0
-        room = max(0, free_memory(host) - working) // footprint.frame_bytes
-        advice = f"There is room for {room}; `rollout` and `graphcast forecast` keep none."
-        check_room(
-            f"Keeping {frames} frames", working + frames * footprint.frame_bytes, host, advice
-        )
+        check_room_for_frames(frames, self.step_cost(grid), self.device)
 
     def start(
         self, fitted: xr.Dataset, time: np.datetime64, *, check: bool = True
@@ -328,7 +281,8 @@ class Forecaster:
 
         With `check`, implausible inputs raise `InputError`. The model's own frames need no check.
         """
-        return self._stepper_on(Grid.of(fitted)), self.initial_state(fitted, time, check=check)
+        stepper = self._steppers.on(Grid.of(fitted), self.name)
+        return stepper, self.initial_state(fitted, time, check=check)
 
     def initial_state(
         self, fitted: xr.Dataset, time: np.datetime64, *, check: bool = True
@@ -344,47 +298,10 @@ class Forecaster:
         return_free_memory()
         return State.start(previous, current, time, Grid.of(fitted))
 
-    def _weights(self) -> dict[str, torch.Tensor]:
-        """Return the weights as tensors, which on a CPU share the checkpoint's memory."""
-        return {
-            name: torch.as_tensor(read_only.base).to(self.device, self.dtype)
-            for name, read_only in self.checkpoint.weights.items()
-        }
-
     def _frames(self, stepper: Stepper, state: State, steps: int) -> Iterator[Frame]:
         hand_over = overlapped if self.overlap else one_by_one
         frames = hand_over(stepper.rollout(state, steps), self.channels.outputs)
         return map(RangeCheck(self.channels, state.init), frames, count(state.step + 1))
 
-    def _one_lead(self, frame: Frame, lead: int, init: np.datetime64, grid: Grid) -> xr.Dataset:
-        arrays = {name: v[None, None] for name, v in self._arrays(frame, grid).items()}
-        return self._labelled(arrays, np.array([init]), np.array([lead * STEP]), grid)
-
-    def _arrays(self, frame: Frame, grid: Grid) -> dict[str, np.ndarray]:
-        """Return each variable as ([level,] latitude, longitude), with ascending levels."""
-        levels = list(self.channels.task.pressure_levels)
-        order = slice(None) if levels == sorted(levels) else np.argsort(levels)  # a slice is a view
-        planes = {name: values.numpy().reshape(-1, *grid.shape) for name, values in frame.items()}
-        return {name: v[order if self.channels.is_aloft(name) else 0] for name, v in planes.items()}
-
-    def _stepper_on(self, grid: Grid) -> Stepper:
-        with self._building:
-            footprint = self.footprint(grid)
-            if self._stepper and self._stepper.network.wiring.grid != grid:
-                self._stepper = None  # frees the old cache before the new one is budgeted
-            advice = partial(what_would_fit, footprint, self.device)
-            check_room(f"A step of {self.name}", footprint.step_bytes, self.device, advice)
-            if self._stepper is None:
-                if self._may_suggest and footprint.latent >= _WIDE_LATENT:
-                    suggest_bfloat16()
-                rows, cache_bytes = spend(footprint, self.device)
-                wiring = Wiring(self.architecture.graph(grid), self.device, rows)
-                network = Network(self._weights(), self.architecture, wiring, cache_bytes)
-                self._stepper = Stepper(network, Normalisation(self.channels, self.device))
-            return self._stepper
-
-    def _labelled(
-        self, arrays: dict[str, np.ndarray], times: np.ndarray, leads: np.ndarray, grid: Grid
-    ) -> xr.Dataset:
-        levels = sorted(self.channels.task.pressure_levels)
-        return as_forecast(arrays, times, leads, levels, grid).assign_attrs(self.attributes)
+    def _labels(self, grid: Grid) -> ForecastLabels:
+        return ForecastLabels(self.channels, grid, self.attributes)

@@ -1,4 +1,4 @@
-"""Convert weather from xarray to tensors, and forecasts back to xarray."""
+"""Convert weather to frames of tensors, and collect rollouts' frames into one forecast."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -8,11 +8,7 @@ import torch
 import xarray as xr
 
 from graphcast._util.progress import Progress, fraction_bar
-from graphcast.graph import Grid
 from graphcast.model.rollout import Frame
-from graphcast.weather.grids import AXIS_ATTRIBUTES, FORECAST_AXES
-from graphcast.weather.meaning import Meaning
-from graphcast.weather.provenance import with_provenance
 from graphcast.weather.times import LEAD, leads
 
 
@@ -26,39 +22,6 @@ def to_frame(weather: xr.Dataset, device: torch.device) -> Frame:
         .T.contiguous()
         for name, field in weather.data_vars.items()
     }
-
-
-def as_forecast(
-    arrays: Mapping[str, np.ndarray],
-    times: np.ndarray,
-    lead_times: np.ndarray,
-    levels: list[int],
-    grid: Grid,
-) -> xr.Dataset:
-    """Return a dataset in WeatherBench 2's layout.
-
-    The arrays are (time, lead, [level,] latitude, longitude).
-    """
-    surface_axes = tuple(axis for axis in FORECAST_AXES if axis != "level")
-    fields = {
-        name: (
-            FORECAST_AXES if values.ndim == 5 else surface_axes,
-            values,
-            Meaning(name).attributes,
-        )
-        for name, values in arrays.items()
-    }
-    attributes = AXIS_ATTRIBUTES | {
-        "time": {"standard_name": "forecast_reference_time"},
-        "prediction_timedelta": {"standard_name": "forecast_period"},
-    }
-    labels = times, lead_times, levels, grid.latitude, grid.longitude
-    axes = zip(FORECAST_AXES, labels, strict=True)
-    used = FORECAST_AXES if any(values.ndim == 5 for values in arrays.values()) else surface_axes
-    coordinates = {
-        axis: (axis, np.asarray(v), attributes[axis]) for axis, v in axes if axis in used
-    }
-    return with_provenance(xr.Dataset(fields, coordinates, {"Conventions": "CF-1.8"}))
 
 
 def collect(

@@ -11,8 +11,7 @@ from graphcast.graph import Graph, Grid
 from graphcast.model.changes import Changes
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.forecaster import Forecaster
-from graphcast.model.hardware.memory import Footprint, room_for_activations
-from graphcast.model.networks.graphcast import Network
+from graphcast.model.hardware.memory import room_for_activations
 from graphcast.model.networks.wiring import Wiring
 from graphcast.model.rollout import Normalisation, State, Stepper
 from graphcast.model.step import Step
@@ -25,7 +24,7 @@ _CHUNK_VALUES = {"cpu": 2**22, "gpu": 2**26}
 
 
 class Module(torch.nn.Module):
-    """GraphCast on one grid, as a torch module. `Model.module` creates one.
+    """A model's network on one grid, as a torch module. `Model.module` creates one.
 
     Its parameters are float32 copies of the model's weights, under their official names.
 
@@ -119,10 +118,8 @@ class Module(torch.nn.Module):
 
     def activation_bytes(self, dtype: torch.dtype | None = None) -> int:
         """Return the size of what one step keeps for the backward pass, unless it recomputes."""
-        size, dtype = self.model.architecture, dtype or next(self.parameters()).dtype
-        footprint = Footprint.of(size, self.model.channels, self.graph.grid.size, dtype)
-        rows = 40 * footprint.points + 7 * size.layers * footprint.edges
-        return footprint.itemsize * size.latent_size * rows
+        dtype = dtype or next(self.parameters()).dtype
+        return self.model.step_cost(self.graph.grid, dtype).activation_bytes
 
     def recomputes(self) -> bool:
         if self.recompute is None:
@@ -131,15 +128,19 @@ class Module(torch.nn.Module):
 
     def stepper(self, dtype: torch.dtype | None = None, *, cache: bool = False) -> Stepper:
         """Return a stepper on the present weights. With `cache`, it is valid until they change."""
-        size, device = self.model.architecture, self.device
+        architecture, device = self.model.architecture, self.device
         if not self._on_device or self._on_device[0].grid_features.device != device:
-            rows = _CHUNK_VALUES["cpu" if device.type == "cpu" else "gpu"] // size.latent_size
+            values = _CHUNK_VALUES["cpu" if device.type == "cpu" else "gpu"]
             normalisation = Normalisation(self.model.channels, device)
-            self._on_device = Wiring(self.graph, device, rows), normalisation
+            self._on_device = (
+                Wiring(self.graph, device, values // architecture.latent_size),
+                normalisation,
+            )
         wiring, normalisation = self._on_device
         # New tensor objects, since `product` keeps packed copies of those that it has seen.
         weights = {
             name: (w if w.requires_grad and torch.is_grad_enabled() else w.detach()).to(dtype)
             for name, w in self.named_parameters()
         }
-        return Stepper(Network(weights, size, wiring, float("inf") if cache else 0), normalisation)
+        network = architecture.network(weights, wiring, float("inf") if cache else 0)
+        return Stepper(network, normalisation)

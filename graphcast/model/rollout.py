@@ -12,7 +12,7 @@ from torch import Tensor
 from graphcast.graph import Grid
 from graphcast.model.channels import NODE_FEATURES, Channels
 from graphcast.model.forcings import forcings
-from graphcast.model.networks.graphcast import Network
+from graphcast.model.networks.interface import Network
 from graphcast.model.signals import Signal, Signals, Watcher, run_through
 from graphcast.weather.times import STEP
 

@@ -24,7 +24,7 @@ Site = Literal[
 class Signal:
     """A tensor inside the network, on its way through one step.
 
-    With L processor layers, the sites are:
+    With L processor layers, GraphCast's sites are:
 
     | site               | layers   | values                                               |
     |--------------------|----------|------------------------------------------------------|
@@ -54,19 +54,6 @@ class Signal:
 
 Watcher = Callable[[Signal], object]
 Signals = Iterator[Signal]
-
-
-def layers_at(processor_layers: int) -> dict[Site, list[int]]:
-    """Return the layers in which each site occurs."""
-    last = processor_layers + 1
-    return {
-        "grid_nodes": [0, last],
-        "encoder_messages": [0],
-        "mesh_nodes": list(range(last)),
-        "processor_messages": list(range(1, last)),
-        "decoder_messages": [last],
-        "output": [last],
-    }
 
 
 def run_through(signals: Signals, watch: Watcher | None = None) -> Tensor:

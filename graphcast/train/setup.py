@@ -22,7 +22,6 @@ from graphcast.model.checks.plausibility import refuse_implausible
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.hardware.devices import pick_device, pick_precision, precision_name
 from graphcast.model.lookup import model_name, read_model
-from graphcast.model.networks.weights import initial_weights
 from graphcast.train import parallel, periods
 from graphcast.train.cloud_reads import bytes_to_train
 from graphcast.train.examples import Examples
@@ -176,7 +175,7 @@ def train(
                 )
                 check_room_to_train(architecture, setting)  # before its weights are made
                 checkpoint = Checkpoint(
-                    architecture, channels, initial_weights(architecture, channels, seed=seed)
+                    architecture, channels, architecture.initial_weights(channels, seed=seed)
                 )
             spent = min(time.monotonic() - began, 30 * (schedule.minutes or 0))
             checkpoint = _described(start or checkpoint, examples, settings, base_name)

@@ -8,8 +8,9 @@ import numpy as np
 
 from graphcast._util.errors import InputError, use_python_numbers
 from graphcast._util.identity import pin
-from graphcast.model.config import Architecture, mesh_size_for
-from graphcast.model.networks.weights import initial_weights, parameter_count
+from graphcast.model.config import mesh_size_for
+from graphcast.model.networks.graphcast_architecture import GraphCastArchitecture
+from graphcast.model.networks.interface import Architecture
 from graphcast.train.examples import Examples
 from graphcast.train.parallel import processes
 from graphcast.train.schedule import Schedule
@@ -32,7 +33,7 @@ class Size:
     def __post_init__(self) -> None:
         use_python_numbers(self)
         given = (1 if size is None else size for size in (self.mesh, self.latent, self.layers))
-        Architecture(0, *given)  # refuses what is past the limits, before any data is read
+        GraphCastArchitecture(0, *given)  # refuses sizes past the limits, before data is read
 
 
 pin(Size, "Size", "mesh", "latent", "layers")
@@ -50,12 +51,12 @@ def default_architecture(
         mesh = mesh_size_for(grid)
     resolution = 360 / grid.shape[1] if has_square_cells(examples.weather) else 0.0
     candidates = [
-        Architecture(resolution, mesh, size.latent or width, size.layers or depth)
+        GraphCastArchitecture(resolution, mesh, size.latent or width, size.layers or depth)
         for width, depth in SIZES
     ]
     chosen, *larger = dict.fromkeys(candidates)
     for candidate in larger:
-        parameters = parameter_count(candidate, setting.channels)
+        parameters = candidate.parameter_count(setting.channels)
         if parameters * VALUES_PER_PARAMETER > examples.value_count:
             break
         rollouts = (schedule.updates or 0) * schedule.batch
@@ -71,7 +72,7 @@ def default_architecture(
 def _seconds_per_rollout(architecture: Architecture, setting: Setting, examples: Examples) -> float:
     try:
         check_room_to_train(architecture, setting)
-        trainer = Trainer(architecture, initial_weights(architecture, setting.channels), setting)
+        trainer = Trainer(architecture, architecture.initial_weights(setting.channels), setting)
     except InputError:  # it does not fit in memory
         return math.inf
     durations = []

@@ -16,12 +16,11 @@ from torch.utils.checkpoint import checkpoint
 from graphcast.graph import Grid
 from graphcast.model.channels import Channels
 from graphcast.model.checkpoint import Checkpoint
-from graphcast.model.config import Architecture
 from graphcast.model.forecaster import Forecaster
-from graphcast.model.hardware.memory import Footprint, check_room, room_for_activations
+from graphcast.model.hardware.memory import check_room, room_for_activations
 from graphcast.model.loss import Loss
 from graphcast.model.module import Module
-from graphcast.model.networks.weights import parameter_count
+from graphcast.model.networks.interface import Architecture
 from graphcast.train.examples import Example
 from graphcast.train.parallel import add_up
 from graphcast.train.soap import Soap
@@ -45,10 +44,9 @@ class Setting:
 
 
 def check_room_to_train(architecture: Architecture, setting: Setting) -> None:
-    size = Footprint.of(architecture, setting.channels, setting.grid.size, setting.dtype)
-    rows = 40 * size.points + 9 * architecture.layers**0.5 * size.edges
-    weights = _BYTES_PER_PARAMETER * parameter_count(architecture, setting.channels)
-    needed = size.itemsize * size.latent * rows + weights
+    cost = architecture.cost(setting.grid.size, setting.channels.output_width, setting.dtype)
+    weights = _BYTES_PER_PARAMETER * architecture.parameter_count(setting.channels)
+    needed = cost.training_bytes + weights
     check_room("An update", needed, setting.device, "Choose a smaller network, or a coarser grid.")
 
 

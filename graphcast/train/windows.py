@@ -3,7 +3,7 @@
 import torch
 
 from graphcast._util.errors import InputError
-from graphcast.model.forecaster import check_steps
+from graphcast.model.checks.planning import check_steps
 from graphcast.model.module import Module
 from graphcast.model.rollout import Frame, State
 from graphcast.train import periods

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from graphcast.model.networks.graphcast import Network
+from graphcast.model.networks.graphcast import GraphCastNetwork
 from tests.conftest import TESTS, unavailable
 
 
@@ -58,7 +58,7 @@ def model_steps(home, monkeypatch):
 
     The first `free` pass at once. The home is empty, so no forecast is found on disk.
     """
-    may_go_on, decode = threading.Event(), Network.decode
+    may_go_on, decode = threading.Event(), GraphCastNetwork.decode
     steps = SimpleNamespace(count=0, free=0, let_go=may_go_on.set)
 
     def held_up(*arguments):
@@ -67,7 +67,7 @@ def model_steps(home, monkeypatch):
             may_go_on.wait(60)
         return decode(*arguments)
 
-    monkeypatch.setattr(Network, "decode", held_up)
+    monkeypatch.setattr(GraphCastNetwork, "decode", held_up)
     yield steps
     may_go_on.set()
 

@@ -178,7 +178,7 @@ def test_running_out_of_gpu_memory_leaves_the_page_usable(tiny, home, monkeypatc
     state = Explorer(tiny.model(), tiny.weather()).state
     state.steps = 2
     with monkeypatch.context() as patch:
-        patch.setattr("graphcast.model.networks.graphcast.Network.decode", full)
+        patch.setattr("graphcast.model.networks.graphcast.GraphCastNetwork.decode", full)
         state.start()
     assert (state.running, state.computed, "ran out of memory" in state.problem) == (False, 0, True)
     state.start()

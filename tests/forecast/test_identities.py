@@ -21,7 +21,8 @@ from graphcast.forecast.store import format1
 from graphcast.forecast.store.resumable import mark_of
 from graphcast.graph import Grid
 from graphcast.model.changes import Change
-from graphcast.model.config import Architecture, Task
+from graphcast.model.config import Task
+from graphcast.model.networks.graphcast_architecture import GraphCastArchitecture
 from graphcast.probe.features.activation_store import ActivationRequest
 from graphcast.probe.gradients.targets import ErrorTarget
 from graphcast.weather.lazy import GAPS
@@ -56,7 +57,7 @@ EXAMPLES = [
     (probe.Target("temperature", 850, PLACE, True), "c2c2f38ad2d03b70"),
     (ErrorTarget("temperature", 850, "tropics", True), "03bf15d3ba272fc6"),
     (Grid.regular(45), "594090649fa87834"),
-    (Architecture(1.0, 5, 512, 16, 2, 0.7, 0.62), "59d726a227fc466e"),
+    (GraphCastArchitecture(1.0, 5, 512, 16, 2, 0.7, 0.62), "59d726a227fc466e"),
     (
         Task(("temperature",), ("geopotential",), ("year_progress_sin",), (500, 850)),
         "cd7665eb06b24a9d",

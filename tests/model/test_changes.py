@@ -1,3 +1,5 @@
+from typing import get_args
+
 import numpy as np
 import pytest
 import torch
@@ -5,11 +7,11 @@ import torch
 from graphcast import InputError, probe
 from graphcast.forecast import ForecastSpec
 from graphcast.model import Change
-from graphcast.model.signals import layers_at
+from graphcast.model.signals import Site
 from tests.probe.oracle import assert_same_step
 
 TARGET = {"variable": "2m_temperature", "place": (44, 30)}
-SITES = list(layers_at(1))
+SITES = get_args(Site)
 
 
 @pytest.mark.parametrize("site", SITES)
@@ -21,7 +23,7 @@ def test_a_hook_reads_and_replaces_every_row_of_its_site(tiny, device, site):
 
     runs = model.experiment(weather, steps=2, changes=probe.Hook(site, read))
     assert runs.sel(run="control", drop=True).equals(runs.sel(run="experiment", drop=True))
-    layers = layers_at(model.architecture.gnn_msg_steps)[site]
+    layers = model.architecture.sites[site]
     assert list(seen) == [(step, layer) for step in (1, 2) for layer in layers]
     kept = model.activations(weather, weather.time.values[1], site=site)[site][0]
     np.testing.assert_array_equal([torch.cat(seen[1, layer]) for layer in layers], kept)

@@ -7,7 +7,6 @@ import xarray as xr
 
 import graphcast
 from benchmarks.official_sizes import random_checkpoint
-from graphcast.model.networks.weights import initial_weights
 from tests.buckets import made_up_statistics
 from tests.conftest import ERA5_MODEL
 
@@ -39,7 +38,7 @@ def test_writing_over_another_training_leaves_nothing_of_it(tmp_path, change):
 
 def test_new_weights_have_the_official_names_and_shapes(tiny):
     checkpoint = tiny.model().checkpoint
-    fresh = initial_weights(checkpoint.architecture, checkpoint.channels)
+    fresh = checkpoint.architecture.initial_weights(checkpoint.channels)
     assert {k: v.shape for k, v in fresh.items()} == {
         k: v.shape for k, v in checkpoint.weights.items()
     }

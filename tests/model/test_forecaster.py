@@ -63,7 +63,7 @@ def test_a_step_leaves_no_tensor_on_the_host(tiny, precision):
     from graphcast.model.frames import to_frame
 
     model, weather = tiny.model(device="meta", precision=precision), tiny.weather()
-    stepper = model._stepper_on(model.graph(weather).grid)
+    stepper = model._steppers.on(model.graph(weather).grid, model.name)
     frames = (to_frame(weather.isel(time=i), model.device) for i in (0, 1))
     state = stepper.step(stepper.start(*frames, weather.time.values[1]))
     assert {(t.device.type, t.dtype) for t in state.current.values()} == {("meta", torch.float32)}
@@ -123,7 +123,7 @@ def test_overlapping_output_with_the_next_step_changes_nothing(case, device):
 def test_a_forecast_repeats_exactly_whatever_is_cached(case, device, precision, monkeypatch):
     forecasts = []
     for cache in 0, 30_000, 2**30, 2**30:
-        monkeypatch.setattr("graphcast.model.forecaster.spend", lambda *_, c=cache: (100, c))
+        monkeypatch.setattr("graphcast.model.stepper_cache.spend", lambda *_, c=cache: (100, c))
         forecasts.append(
             case.model(device=device, precision=precision).forecast(case.weather(), steps=2)
         )

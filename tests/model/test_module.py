@@ -10,7 +10,6 @@ import xarray as xr
 import graphcast
 from graphcast import InputError, probe
 from graphcast.model import Checkpoint
-from graphcast.model.networks.weights import initial_weights
 from graphcast.train import Loss, Windows
 from tests.probe.oracle import assert_same_step
 
@@ -64,7 +63,7 @@ def test_an_edit_to_a_modules_weights_applies_wholly(tiny):
     size = replace(tiny.model().architecture, latent_size=160, gnn_msg_steps=1, mesh_size=1)
     channels, weather = tiny.model().channels, tiny.weather()
     model = graphcast.Model(
-        Checkpoint(size, channels, initial_weights(size, channels, output_gain=1)), device="cpu"
+        Checkpoint(size, channels, size.initial_weights(channels, output_gain=1)), device="cpu"
     )
     net = model.module(weather).requires_grad_(False)
     net(start := net.state(weather))

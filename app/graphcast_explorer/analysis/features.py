@@ -13,7 +13,7 @@ from graphcast._util import write_duration
 from graphcast.cloud import format_size
 from graphcast.forecast import ForecastSpec, StoredResults, digest_of
 from graphcast.graph import Grid
-from graphcast.model import seconds_for, step_multiplications
+from graphcast.model import seconds_for
 from graphcast.weather import is_remote
 from graphcast_explorer.analysis.prepared import prepared
 from graphcast_explorer.session.catalogue import Pairing
@@ -76,7 +76,7 @@ class Study:
     @property
     def cost(self) -> str:
         model, count, fitted = self.pairing.model, len(self.dates), self.pairing.fitted
-        memory = model.footprint(Grid.of(fitted)).step_bytes + 2 * count * self._date_bytes
+        memory = model.step_cost(Grid.of(fitted)).step_bytes + 2 * count * self._date_bytes
         frames = 2 * count * fitted.isel(time=0).nbytes
         return (
             f"That runs the network up to layer {self.layer} on {count} dates"
@@ -96,9 +96,10 @@ class Study:
     def _seconds(self) -> float:
         """A date takes a little over half of a step, and an update about three encodings."""
         model, count = self.pairing.model, len(self.dates)
-        steps = 0.6 * count * step_multiplications(model, Grid.of(self.pairing.fitted))
+        steps = 0.6 * count * model.step_cost(Grid.of(self.pairing.fitted)).multiplications
         training = 3 * probe.NODES_SEEN * self.size * model.architecture.latent_size
-        return seconds_for(steps + (0 if self.pairing.dictionary else training), model, 2 * count)
+        multiplications = steps + (0 if self.pairing.dictionary else training)
+        return seconds_for(multiplications, 2 * count, model.device, model.dtype)
 
     def stored(self, job: Job) -> StoredResults:
         pairing, dates = self.pairing, self.dates

@@ -13,7 +13,7 @@ import xarray as xr
 from graphcast import InputError, Model
 from graphcast.forecast import ForecastSpec, StoredForecast
 from graphcast.graph import Grid
-from graphcast.model import Change, Step, seconds_for, step_multiplications
+from graphcast.model import Change, Step, seconds_for
 from graphcast.verify import normals_for
 from graphcast.weather import (
     LEAD,
@@ -115,7 +115,7 @@ class Run:
     @property
     def is_light(self) -> bool:
         """Whether its steps are so small that one at a time leaves the cores half idle."""
-        return self.model.footprint(self.grid).step_bytes < _LIGHT_BYTES
+        return self.model.step_cost(self.grid).step_bytes < _LIGHT_BYTES
 
     @property
     def caveat(self) -> str:
@@ -124,11 +124,9 @@ class Run:
 
     def cost(self, forecasts: int, steps: int) -> tuple[float, int]:
         """Estimate the seconds and the bytes on disk that a number of such forecasts take."""
-        count = forecasts * steps
-        seconds = seconds_for(
-            count * step_multiplications(self.model, self.grid), self.model, count
-        )
-        return seconds, count * self.model.footprint(self.grid).frame_bytes
+        count, model, cost = forecasts * steps, self.model, self.model.step_cost(self.grid)
+        seconds = seconds_for(count * cost.multiplications, count, model.device, model.dtype)
+        return seconds, count * cost.frame_bytes
 
     def stored(self, job: Job) -> StoredForecast:
         """Return the run's store. The first call may download, so call it from a job."""

@@ -1,21 +1,28 @@
-"""Estimate how long a step takes on this machine, without taking one."""
+"""Estimate what a step costs on this machine, without taking one."""
 
-from graphcast.graph import Grid
-from graphcast.model.forecaster import Forecaster
+from dataclasses import dataclass
+
+import torch
+
 from graphcast.model.hardware.products import product_rate
 
 _OVERHEAD, _SECONDS_AT_LEAST = 1.25, 0.05  # of all that is no matrix product
 
 
-def step_multiplications(model: Forecaster, grid: Grid) -> int:
-    size, footprint = model.architecture, model.footprint(grid)
-    rows = 16 * footprint.points + size.layers * (2 * footprint.edges + 5 * footprint.nodes)
-    return rows * size.latent_size**2
+@dataclass(frozen=True)
+class StepCost:
+    """The work and memory of one step on one grid, as a network's `Architecture` estimates them."""
+
+    multiplications: int  # in matrix products
+    frame_bytes: int  # one frame of the forecast
+    step_bytes: int  # the peak of a forecast's step
+    activation_bytes: int  # what a step keeps for a backward pass that recomputes nothing
+    training_bytes: float  # the peak of a training step that recomputes, without the weights
+    gradient_bytes: float  # the peak of a gradient with respect to the inputs, in float32
 
 
-def seconds_for(multiplications: float, model: Forecaster, steps: int = 0) -> float:
+def seconds_for(
+    multiplications: float, steps: int, device: torch.device, dtype: torch.dtype
+) -> float:
     """Estimate the time of a run from its multiplications in matrix products and its steps."""
-    return (
-        _OVERHEAD * multiplications / product_rate(model.device, model.dtype)
-        + steps * _SECONDS_AT_LEAST
-    )
+    return _OVERHEAD * multiplications / product_rate(device, dtype) + steps * _SECONDS_AT_LEAST

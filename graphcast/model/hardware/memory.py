@@ -1,4 +1,4 @@
-"""Estimate the memory that a step needs, and budget what is left.
+"""Find the free memory, refuse work that does not fit, and budget what is left.
 
 What is left holds the terms that depend only on the graph, which never changes a result. A GPU
 gives them half of what a step leaves free. At 0.25° a CPU keeps none, and computing them again adds
@@ -9,17 +9,14 @@ import ctypes
 import os
 import platform
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Self
 
 import torch
 
 from graphcast._util.errors import InputError
 from graphcast.cloud.storage import format_size
-from graphcast.model.channels import Channels
-from graphcast.model.config import Architecture
+from graphcast.model.hardware.cost import StepCost
 
 # A step and its cache together, which keeps GraphCast_small under 2 GB. At 0.25° a step leaves no
 # room, and a cache of this size would gain 2%. Importing the CUDA build of torch takes 0.3 GB more.
@@ -40,55 +37,17 @@ _CONTROL_GROUPS = [
 ]
 
 
-@dataclass(frozen=True)
-class Footprint:
-    """The sizes that decide a step's memory."""
-
-    points: int
-    mesh_size: int
-    latent: int
-    outputs: int
-    itemsize: int
-
-    @classmethod
-    def of(cls, size: Architecture, channels: Channels, points: int, dtype: torch.dtype) -> Self:
-        return cls(points, size.mesh_size, size.latent_size, channels.output_width, dtype.itemsize)
-
-    @property
-    def nodes(self) -> int:
-        return 10 * 4**self.mesh_size + 2
-
-    @property
-    def edges(self) -> int:
-        return 20 * (4 ** (self.mesh_size + 1) - 1)
-
-    @property
-    def frame_bytes(self) -> int:
-        return 4 * self.points * self.outputs
-
-    @property
-    def step_bytes(self) -> int:
-        """The bytes of one step: four frames, the grid, edge and node latents, and the graph."""
-        latents = self.itemsize * self.latent * (self.points + self.edges + 5 * self.nodes)
-        return 4 * self.frame_bytes + latents + 300 * self.points
-
-
-_OFFICIAL = {
-    "small": (181 * 360, 5, 512, 83),
-    "operational": (721 * 1440, 6, 512, 83),
-    "graphcast": (721 * 1440, 6, 512, 227),
-}
-
-
-def spend(footprint: Footprint, device: torch.device) -> tuple[int, int]:
+def spend(
+    cost: StepCost, latent_size: int, dtype: torch.dtype, device: torch.device
+) -> tuple[int, int]:
     """Return the rows in a chunk, and the bytes for caching terms that depend only on the graph."""
-    spare = free_memory(device) - footprint.step_bytes
-    row_bytes = footprint.latent * footprint.itemsize
+    spare = free_memory(device) - cost.step_bytes
+    row_bytes = latent_size * dtype.itemsize
     if device.type == "cpu":
-        room = min(spare // 2, _CPU_BYTES - footprint.step_bytes)
+        room = min(spare // 2, _CPU_BYTES - cost.step_bytes)
         return max(1, _CPU_CHUNK_BYTES // row_bytes), max(0, room)
     # Rounding depends on a chunk's size, so it is the same on every run unless memory is short.
-    rows = max(1, 2**26 // footprint.latent)
+    rows = max(1, 2**26 // latent_size)
     while rows > 1024 and _LIVE_CHUNKS * rows * row_bytes > spare / 2:
         rows //= 2
     return rows, max(0, (spare - _LIVE_CHUNKS * rows * row_bytes) // 2)
@@ -110,13 +69,21 @@ def check_room(
         )
 
 
-def what_would_fit(footprint: Footprint, device: torch.device) -> str:
+def check_room_for_frames(frames: int, cost: StepCost, device: torch.device) -> None:
+    """Refuse to keep more frames than the host has room for, while steps run on `device`."""
+    host = torch.device("cpu")
+    working = cost.step_bytes if device == host else 0
+    room = max(0, free_memory(host) - working) // cost.frame_bytes
+    advice = f"There is room for {room}; `rollout` and `graphcast forecast` keep none."
+    check_room(f"Keeping {frames} frames", working + frames * cost.frame_bytes, host, advice)
+
+
+def what_would_fit(cost: StepCost, device: torch.device, models: Mapping[str, StepCost]) -> str:
+    """Say which of the named `models` fit on the device, and whether the CPU has room instead."""
     free = free_memory(device)
-    fitting = [
-        n for n, size in _OFFICIAL.items() if Footprint(*size, footprint.itemsize).step_bytes < free
-    ]
+    fitting = [name for name, other in models.items() if other.step_bytes < free]
     options = [f"the model {' or '.join(fitting)}"] if fitting else []
-    if device.type != "cpu" and footprint.step_bytes < free_memory(torch.device("cpu")):
+    if device.type != "cpu" and cost.step_bytes < free_memory(torch.device("cpu")):
         options.append("this one with --device cpu")
     return f"There is room for {', or for '.join(options or ['the demo'])}."
 

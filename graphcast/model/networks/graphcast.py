@@ -1,6 +1,6 @@
-"""The one forward pass, for forecasting, tracing and training alike.
+"""GraphCast's fast forward pass, for forecasting, tracing and training alike.
 
-An interaction is
+`plain_graphcast.py` is the same function written plainly. An interaction is
 
     message   = EdgeBlock([edge, sender, receiver])
     receiver += NodeBlock([receiver, sum of incoming messages])
@@ -19,28 +19,41 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Protocol
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from graphcast.model.channels import NODE_FEATURES
-from graphcast.model.config import Architecture
 from graphcast.model.hardware.memory import return_free_memory
 from graphcast.model.hardware.products import product
-from graphcast.model.networks.weights import DECODER, ENCODER, OUTPUT_BLOCK, PROCESSOR, BlockNames
+from graphcast.model.networks.blocks import Block, Interaction, sum_by_receiver
+from graphcast.model.networks.interface import Rows
 from graphcast.model.networks.wiring import Chunk, Wiring
 from graphcast.model.signals import Signal, Signals, Watcher, offer, run_through
 
+ENCODER, PROCESSOR, DECODER = (
+    f"{gnn}/~_networks_builder/" for gnn in ("grid2mesh_gnn", "mesh_gnn", "mesh2grid_gnn")
+)
+OUTPUT_BLOCK = DECODER + "decoder_nodes_grid_nodes"
+UNUSED_BLOCK = DECODER + "processor_nodes_0_mesh_nodes"  # stored, but no output depends on it
 
-class Rows(Protocol):
-    """A tensor, or an object that computes slices of rows on demand."""
 
-    def __len__(self) -> int: ...
+@dataclass(frozen=True)
+class BlockNames:
+    """The official names of one block's weights."""
 
-    def __getitem__(self, rows: slice, /) -> Tensor: ...
+    block: str
+
+    def matrix(self, layer: int) -> str:
+        return f"{self.block}_mlp/~/linear_{layer}:w"
+
+    def bias(self, layer: int) -> str:
+        return f"{self.block}_mlp/~/linear_{layer}:b"
+
+    @property
+    def norm(self) -> tuple[str, str]:
+        return f"{self.block}_layer_norm:scale", f"{self.block}_layer_norm:offset"
 
 
 @dataclass
@@ -56,55 +69,21 @@ class Flow:
 NetworkStage = Callable[[Flow], Signals]
 
 
-class Block:
-    """An MLP: Linear, then SiLU and Linear for each hidden layer, then an optional LayerNorm."""
-
-    def __init__(self, weights: Mapping[str, Tensor], name: str, hidden_layers: int) -> None:
-        names = BlockNames(name)
-        layers = [
-            (weights[names.matrix(i)], weights[names.bias(i)]) for i in range(hidden_layers + 1)
-        ]
-        (self.first, self.bias), *self.rest = layers
-        self.scale, self.offset = (weights.get(key) for key in names.norm)
-
-    def __call__(self, inputs: Tensor) -> Tensor:
-        return self.finish(product(inputs, self.first, self.bias))
-
-    def finish(self, hidden: Tensor) -> Tensor:
-        """Apply everything after the first linear layer. This may overwrite `hidden`."""
-        for matrix, bias in self.rest:
-            hidden = product(functional.silu(hidden, not hidden.requires_grad), matrix, bias)
-        if self.scale is None:
-            return hidden
-        return functional.layer_norm(hidden, hidden.shape[1:], self.scale, self.offset)
-
-
-class Interaction:
-    def __init__(self, edge_block: Block, node_block: Block) -> None:
-        self.edge_block, self.node_block = edge_block, node_block
-        self.of_edge, self.of_sender, self.of_receiver = edge_block.first.chunk(3)
-        self.of_node, self.of_sum = node_block.first.chunk(2)
-
-    def receiver_term(self, nodes: Tensor) -> Tensor:
-        return product(nodes, self.of_receiver, self.edge_block.bias)
-
-    def updated(self, nodes: Tensor, sums: Tensor) -> Tensor:
-        hidden = product(sums, self.of_sum, onto=product(nodes, self.of_node, self.node_block.bias))
-        return self.node_block.finish(hidden).add_(nodes)
-
-
-class Network:
+class GraphCastNetwork:
     """The GraphCast network on one graph, built from weights under their official names."""
 
     def __init__(
         self,
         weights: Mapping[str, Tensor],
-        architecture: Architecture,
+        layers: int,
+        hidden_layers: int,
         wiring: Wiring,
-        cache_bytes: float = float("inf"),
+        cache_bytes: float,
     ) -> None:
         def block(name: str) -> Block:
-            return Block(weights, name, architecture.hidden_layers)
+            names, depth = BlockNames(name), range(hidden_layers + 1)
+            linear = [(weights[names.matrix(i)], weights[names.bias(i)]) for i in depth]
+            return Block(linear, *map(weights.get, names.norm))
 
         def interaction(part: str, edges: str, nodes: str, layer: int = 0) -> Interaction:
             return Interaction(
@@ -118,14 +97,13 @@ class Network:
         self.update_grid = block(ENCODER + "processor_nodes_0_grid_nodes")
         self.embed_mesh_edges = block(PROCESSOR + "encoder_edges_mesh")
         self.layers = [
-            interaction(PROCESSOR, "mesh", "mesh_nodes", layer)
-            for layer in range(architecture.gnn_msg_steps)
+            interaction(PROCESSOR, "mesh", "mesh_nodes", layer) for layer in range(layers)
         ]
         self.embed_decoder_edges = block(DECODER + "encoder_edges_mesh2grid")
         self.decoder = interaction(DECODER, "mesh2grid", "grid_nodes")
         self.output = block(OUTPUT_BLOCK)
 
-        self.wiring = wiring
+        self.wiring, self.mesh_chunks = wiring, wiring.mesh_chunks
         self.dtype, self.output_width = self.output.first.dtype, len(self.output.rest[-1][1])
         self._cache: dict[tuple[Chunk, str], Tensor] = {}
         self._cache_room = cache_bytes
@@ -136,10 +114,6 @@ class Network:
             torch.addmm(embed.bias, features, embed.first[-NODE_FEATURES:])
         )
         self.blank_mesh_term = self.encoder.receiver_term(self.blank_mesh)
-
-    def __call__(self, inputs: Rows) -> Tensor:
-        """Map normalised (point, input) values to normalised (point, output) ones, in float32."""
-        return run_through(self.signals(inputs))
 
     def signals(self, inputs: Rows) -> Signals:
         flow = Flow(inputs)
@@ -185,25 +159,25 @@ class Network:
             hidden += self._cached(self._encoder_term, chunk)
             messages = self.encoder.edge_block.finish(hidden)
             messages = yield from offer(Signal("encoder_messages", 0, messages, chunk.edges))
-            sums[chunk.nodes] = _sum_by_receiver(messages, chunk)
+            sums[chunk.nodes] = sum_by_receiver(messages, chunk)
         mesh = self._by_rows(self.encoder.updated, self.blank_mesh, sums)
-        flow.edges = [self._cached(self._mesh_edges, chunk) for chunk in self.wiring.processor]
+        flow.edges = [self._cached(self._mesh_edges, chunk) for chunk in self.mesh_chunks]
         flow.mesh = yield from offer(Signal("mesh_nodes", 0, mesh))
 
     def _exchange(self, number: int, flow: Flow) -> Signals:
         layer, mesh, edges = self.layers[number - 1], flow.mesh, flow.edges
         sent, received = product(mesh, layer.of_sender), layer.receiver_term(mesh)
         sums = torch.empty_like(self.blank_mesh)
-        for i, chunk in enumerate(self.wiring.processor):
+        for i, chunk in enumerate(self.mesh_chunks):
             hidden = sent.index_select(0, chunk.senders)
             hidden += received.index_select(0, chunk.receivers)
-            if number == 1:  # whose edges have yet to hear of the weather
+            if number == 1:  # Layer 1's edges depend only on the graph.
                 hidden += self._cached(self._first_layers_term, chunk, edges[i])
             else:
                 hidden = product(edges[i], layer.of_edge, onto=hidden)
             messages = layer.edge_block.finish(hidden)
             messages = yield from offer(Signal("processor_messages", number, messages, chunk.edges))
-            sums[chunk.nodes] = _sum_by_receiver(messages, chunk)
+            sums[chunk.nodes] = sum_by_receiver(messages, chunk)
             # Add in place, since new tensors fragment the heap, unless the edges are cached or
             # needed for a gradient.
             if number == 1 or messages.requires_grad:
@@ -266,24 +240,3 @@ class Network:
         for start in range(0, count, rows):
             result[start : start + rows] = function(*(t[start : start + rows] for t in tensors))
         return result
-
-
-class _SumByReceiver(torch.autograd.Function):
-    """A segment sum without atomic adds, so it repeats exactly. It accumulates in float32.
-
-    The gradient is written out, since `embedding_bag`'s own keeps every message.
-    """
-
-    @staticmethod
-    def forward(context: Any, messages: Tensor, chunk: Chunk) -> Tensor:
-        context.chunk = chunk
-        each = torch.arange(len(messages), device=messages.device)
-        return functional.embedding_bag(each, messages, chunk.offsets, mode="sum")
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        chunk = context.chunk
-        return gradient.index_select(0, chunk.receivers - chunk.nodes.start), None
-
-
-_sum_by_receiver = _SumByReceiver.apply

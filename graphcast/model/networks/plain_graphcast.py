@@ -48,7 +48,7 @@ class PlainGraphCast:
     def __init__(self, checkpoint: Checkpoint, graph: Graph) -> None:
         self.weights = {name: torch.tensor(w).float() for name, w in checkpoint.weights.items()}
         self.graph = graph
-        self.layers = list(range(checkpoint.architecture.gnn_msg_steps))
+        self.layers = list(range(checkpoint.architecture.layers))
 
     def __call__(self, inputs: Tensor) -> Tensor:
         """Map normalised (point, input) values to normalised (point, output) ones."""

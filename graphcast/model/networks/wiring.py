@@ -1,6 +1,7 @@
-"""Hold a graph as tensors on a device, cut into chunks that are processed one at a time."""
+"""Hold the grid-mesh links as tensors on a device, in chunks that are processed one at a time."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -30,14 +31,18 @@ class Wiring:
         self.rows = rows or 2**40
         self.grid_features = torch.as_tensor(graph.grid_features, device=device)
         self.mesh_features = torch.as_tensor(graph.mesh_features, device=device)
-        nodes = len(graph.mesh.nodes)
-        self.encoder = _chunks(graph.grid_to_mesh, nodes, self.rows, device)
-        self.processor = _chunks(graph.mesh_to_mesh, nodes, self.rows, device)
+        self.encoder = _chunks(graph.grid_to_mesh, len(graph.mesh.nodes), self.rows, device)
         # Most of the decoder's products are per point, and a point has three edges.
         # A turn of 120° leaves the mesh as it is, so a whole circle has each kind of edge thrice.
         circle = graph.grid.shape[1]
         points = circle * max(1, round(self.rows / circle))
         self.decoder = _chunks(graph.mesh_to_grid, graph.grid.size, 3 * points, device, share=True)
+
+    @cached_property
+    def mesh_chunks(self) -> list[Chunk]:
+        """The mesh's own edges, which are built only for a network that sends along them."""
+        graph, device = self.graph, self.mesh_features.device
+        return _chunks(graph.mesh_to_mesh, len(graph.mesh.nodes), self.rows, device)
 
 
 def _chunks(

@@ -10,7 +10,7 @@ from torch import Tensor
 from graphcast._util.errors import InputError, check_count, within
 from graphcast.graph.sphere import Place
 from graphcast.model.changes import Change, Numbers
-from graphcast.model.forecaster import MAX_STEPS
+from graphcast.model.checks.planning import MAX_STEPS
 from graphcast.model.signals import Signal, Watcher
 from graphcast.model.step import Step
 from graphcast.probe.arguments import near

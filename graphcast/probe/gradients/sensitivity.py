@@ -54,7 +54,7 @@ class Adjoint:
             nonlocal seen
             seen += signal.site == "mesh_nodes"
             if progress:
-                progress(seen / passes / (len(self._backward.network.layers) + 1))
+                progress(seen / passes / (self.net.model.architecture.layers + 1))
 
         states = [start, *self._forward.watched_by(report).rollout(start, self._steps - 1)]
         stepper, total = self._backward.watched_by(watch, report), 0.0
@@ -88,9 +88,8 @@ def _gradients(leaves: Frame) -> Frame:
 
 
 def _check_room(first: Step, steps: int) -> None:
-    size, footprint = first.model.architecture, first.model.footprint(first.graph.grid)
-    rows = 5 * size.layers**0.5 * footprint.edges + 16 * footprint.points
-    needed = 4 * rows * size.latent_size + 2 * steps * footprint.frame_bytes
+    cost = first.model.step_cost(first.graph.grid)
+    needed = cost.gradient_bytes + 2 * steps * cost.frame_bytes
     check_room("This gradient", needed, first.device, "Free some, or use a smaller model.")
 
 

@@ -67,7 +67,7 @@ def trace(
     graph, size = step.graph, step.model.architecture
     layers, nodes = size.layers + 1, len(graph.mesh.nodes)
     on_cpu = step.model.device.type == "cpu"
-    working = 2 * step.model.footprint(graph.grid).step_bytes if on_cpu else 0
+    working = 2 * step.model.step_cost(graph.grid).step_bytes if on_cpu else 0
     needed = 8 * layers * nodes * size.latent_size + working
     check_room("This trace", needed, torch.device("cpu"), "Free some, or use a smaller model.")
     states = np.empty((2, layers, nodes, size.latent_size), np.float32)

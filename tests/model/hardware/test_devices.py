@@ -249,9 +249,9 @@ def test_a_processors_bfloat16_is_suggested_once(tiny, monkeypatch, has_it, spee
     monkeypatch.setattr(
         "graphcast.model.hardware.devices.product_rate", lambda _, dtype: rates[dtype]
     )
-    monkeypatch.setattr("graphcast.model.forecaster._WIDE_LATENT", 0)
+    monkeypatch.setattr("graphcast.model.stepper_cache._WIDE_LATENT", 0)
     once = cache(devices.suggest_bfloat16.__wrapped__)
-    monkeypatch.setattr("graphcast.model.forecaster.suggest_bfloat16", once)
+    monkeypatch.setattr("graphcast.model.stepper_cache.suggest_bfloat16", once)
     said = []
     for precision in "float32", None, None:
         with warnings.catch_warnings(record=True, action="always") as caught:

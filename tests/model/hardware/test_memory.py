@@ -4,31 +4,25 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from graphcast import InputError, probe
+from graphcast import InputError
 from graphcast.model.hardware import memory
-from graphcast.model.hardware.memory import Footprint, spend, what_would_fit
+from graphcast.model.hardware.memory import spend, what_would_fit
+from graphcast.model.networks.graphcast_architecture import OFFICIAL_SIZES
 
 GPU, CPU = torch.device("cuda"), torch.device("cpu")
-PAPER = Footprint(721 * 1440, 6, 512, 227, itemsize=2)
+OFFICIAL = {name: a.cost(*size, torch.bfloat16) for name, (a, size) in OFFICIAL_SIZES.items()}
+PAPER = OFFICIAL["graphcast"]
 
 
 def free(monkeypatch, **gigabytes):
-    for module in "memory", "forecaster":
-        monkeypatch.setattr(
-            f"graphcast.model.{module}.free_memory", lambda d: int(1e9 * gigabytes[d.type])
-        )
-
-
-def test_the_footprint_counts_the_real_graph():
-    footprint, mesh = Footprint(1, 4, 1, 1, 4), probe.build_graph(4, 10).mesh
-    assert (footprint.nodes, footprint.edges) == (len(mesh.nodes), mesh.all_edges.shape[1])
+    monkeypatch.setattr(memory, "free_memory", lambda d: int(1e9 * gigabytes[d.type]))
 
 
 def test_chunks_and_cache_follow_a_gpus_free_memory(monkeypatch):
     plans = {}
     for gigabytes in 7, 40, 79:
         free(monkeypatch, cuda=gigabytes)
-        plans[gigabytes] = rows, cache = spend(PAPER, GPU)
+        plans[gigabytes] = rows, cache = spend(PAPER, 512, torch.bfloat16, GPU)
         assert PAPER.step_bytes + cache + 16 * rows * 1024 < 1e9 * gigabytes
     assert plans[7][0] < plans[40][0] == plans[79][0]
     assert plans[7][1] < 3.4e9 < plans[40][1]  # all the terms that depend only on the graph
@@ -36,7 +30,7 @@ def test_chunks_and_cache_follow_a_gpus_free_memory(monkeypatch):
 
 def test_a_job_that_cannot_fit_says_what_would(monkeypatch, tiny):
     free(monkeypatch, cuda=4, cpu=64)
-    assert what_would_fit(PAPER, GPU) == (
+    assert what_would_fit(PAPER, GPU, OFFICIAL) == (
         "There is room for the model small or operational, or for this one with --device cpu."
     )
     model = tiny.model(device="cpu")
@@ -49,7 +43,7 @@ def test_a_job_that_cannot_fit_says_what_would(monkeypatch, tiny):
 
 
 def test_a_job_that_fits_works_out_no_advice(monkeypatch, tiny):
-    monkeypatch.setattr("graphcast.model.forecaster.what_would_fit", lambda *_: 1 / 0)
+    monkeypatch.setattr("graphcast.model.stepper_cache.what_would_fit", lambda *_: 1 / 0)
     tiny.model().forecast(tiny.weather(), steps=1)
 
 

@@ -4,37 +4,38 @@ import torch
 
 from graphcast.graph import Grid
 from graphcast.model import Checkpoint, PlainGraphCast
-from graphcast.model.config import Architecture
 from graphcast.model.hardware import products
-from graphcast.model.networks.graphcast import Network, _sum_by_receiver
-from graphcast.model.networks.weights import weight_shapes
+from graphcast.model.networks.blocks import sum_by_receiver
+from graphcast.model.networks.graphcast_architecture import GraphCastArchitecture
 from graphcast.model.networks.wiring import Chunk, Wiring
+from graphcast.model.signals import run_through
 
 
 @pytest.mark.parametrize("cache_bytes", [0, 20_000, np.inf])
 @pytest.mark.parametrize(
     ("architecture", "spacing", "rows"),
     [
-        (Architecture(0, 0, 8, 1), 20, None),
-        (Architecture(0, 2, 12, 3, hidden_layers=3), 10, 7),
-        (Architecture(0, 3, 8, 2), 30, 100),  # most of its nodes hear from no grid point
+        (GraphCastArchitecture(0, 0, 8, 1), 20, None),
+        (GraphCastArchitecture(0, 2, 12, 3, hidden_layers=3), 10, 7),
+        (GraphCastArchitecture(0, 3, 8, 2), 30, 100),  # most of its nodes hear from no grid point
     ],
 )
 def test_fast_form_is_the_plain_function(tiny, device, architecture, spacing, rows, cache_bytes):
     channels, graph = tiny.model().channels, architecture.graph(Grid.regular(spacing))
     torch.manual_seed(0)
-    shapes = weight_shapes(architecture, channels)
+    shapes = architecture.weight_shapes(channels)
     weights = {name: torch.randn(shape) / shape[0] ** 0.5 for name, shape in shapes.items()}
     checkpoint = Checkpoint(architecture, channels, {k: v.numpy() for k, v in weights.items()})
     wiring = Wiring(graph, torch.device(device), rows)
-    network = Network(
-        {k: v.to(device) for k, v in weights.items()}, architecture, wiring, cache_bytes
+    network = architecture.network(
+        {k: v.to(device) for k, v in weights.items()}, wiring, cache_bytes
     )
 
     for _ in range(2):  # the second pass reads the cache
         inputs = torch.randn(graph.grid.size, channels.input_width)
         expected = PlainGraphCast(checkpoint, graph)(inputs)
-        torch.testing.assert_close(network(inputs.to(device)).cpu(), expected, atol=1e-4, rtol=0)
+        outputs = run_through(network.signals(inputs.to(device)))
+        torch.testing.assert_close(outputs.cpu(), expected, atol=1e-4, rtol=0)
 
 
 def test_bfloat16_stays_close_and_returns_float32(case, device):
@@ -49,11 +50,11 @@ def test_bfloat16_messages_are_summed_in_float32(device):
     count = 4096  # in bfloat16, 256 + 1 is 256
     chunk = Chunk(slice(0, 1), None, None, None, None, torch.tensor([0], device=device), None)
     messages = torch.ones(count, 8, dtype=torch.bfloat16, device=device)
-    assert (_sum_by_receiver(messages, chunk) == count).all()
+    assert (sum_by_receiver(messages, chunk) == count).all()
 
 
 def test_the_decoder_computes_a_third_of_its_edges_on_an_official_grid():
-    graph = Architecture(0, 3, 8, 1).graph(Grid.regular(3))
+    graph = GraphCastArchitecture(0, 3, 8, 1).graph(Grid.regular(3))
     chunks = Wiring(graph, torch.device("cpu"), 300).decoder
     features = torch.cat([chunk.features[chunk.feature_rows] for chunk in chunks])
     np.testing.assert_allclose(features, graph.mesh_to_grid.features, atol=1e-7)

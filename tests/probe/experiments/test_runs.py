@@ -10,7 +10,6 @@ import graphcast
 from graphcast import InputError
 from graphcast.graph import Edges, to_xyz
 from graphcast.graph.sphere import distance_km
-from graphcast.model.networks.weights import initial_weights
 from graphcast.probe import Bump, Scale, Silence, Skip, effect, reachable_points
 from tests.probe.oracle import assert_same_step, plain_step
 
@@ -112,7 +111,7 @@ def test_a_bump_fills_its_reach_and_never_outruns_it(tiny, device, place):
     size = replace(
         checkpoint.architecture, mesh_size=3, gnn_msg_steps=2, radius_query_fraction_edge_length=0.8
     )
-    weights = initial_weights(size, checkpoint.channels, output_gain=1)
+    weights = size.initial_weights(checkpoint.channels, output_gain=1)
     model = graphcast.Model(replace(checkpoint, architecture=size, weights=weights), device=device)
     weather = tiny.weather()
     runs = model.experiment(weather, steps=1, changes=Bump(place, 300, 300, "u"))

@@ -6,7 +6,7 @@ import xarray as xr
 
 from graphcast import InputError, probe
 from graphcast.graph import Grid, to_xyz
-from graphcast.model.networks.graphcast import Network
+from graphcast.model.networks.graphcast import GraphCastNetwork
 from tests.conftest import TESTS, require
 
 
@@ -21,7 +21,7 @@ def run():
 def test_activations_are_the_traces_and_nothing_after_them_is_computed(tiny, device, monkeypatch):
     model, weather = tiny.model(device=device), tiny.weather()
     traced = model.trace(weather, weather.time.values[2]).mesh_nodes
-    monkeypatch.setattr(Network, "decode", None)
+    monkeypatch.setattr(GraphCastNetwork, "decode", None)
     found = model.activations(weather, layers=[2, 0])
     assert list(found) == ["mesh_nodes"]
     assert found.mesh_nodes.dims == ("time", "layer", "node", "channel")
@@ -32,7 +32,7 @@ def test_activations_are_the_traces_and_nothing_after_them_is_computed(tiny, dev
 @pytest.mark.parametrize("site", ["mesh_nodes", "decoder_messages"])
 def test_a_store_resumes_and_mends_only_what_it_lacks(tiny, tmp_path, run, monkeypatch, site):
     model, weather, out = tiny.model(), tiny.weather(), tmp_path / "a.zarr"
-    expected, passes, signals = model.activations(weather, site=site), [], Network.signals
+    expected, passes, signals = model.activations(weather, site=site), [], GraphCastNetwork.signals
 
     def counted(*arguments):
         passes.append(None)
@@ -40,7 +40,7 @@ def test_a_store_resumes_and_mends_only_what_it_lacks(tiny, tmp_path, run, monke
             raise KeyboardInterrupt
         return signals(*arguments)
 
-    monkeypatch.setattr(Network, "signals", counted)
+    monkeypatch.setattr(GraphCastNetwork, "signals", counted)
     with pytest.raises(KeyboardInterrupt):
         model.activations(weather, site=site, out=out)
     with pytest.raises(InputError, match="unfinished: it has 2 of 5 dates"):

@@ -50,7 +50,7 @@ def plain_messages(model, weather):
 
 
 def test_message_sizes_are_the_plain_networks(case, monkeypatch):
-    monkeypatch.setattr("graphcast.model.forecaster.spend", lambda *_: (50, 10_000))
+    monkeypatch.setattr("graphcast.model.stepper_cache.spend", lambda *_: (50, 10_000))
     model, weather = case.model(device="cpu"), case.weather()
     trace, pairs = model.trace(weather), plain_messages(model, weather)
     encoder, *mesh, decoder = (np.linalg.norm(a - b, axis=1) for a, b in pairs)

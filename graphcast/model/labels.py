@@ -1,0 +1,74 @@
+"""Turn a forecast's tensors into datasets in WeatherBench 2's layout."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from graphcast.graph import Grid
+from graphcast.model.channels import Channels
+from graphcast.model.rollout import Frame
+from graphcast.weather.grids import AXIS_ATTRIBUTES, FORECAST_AXES
+from graphcast.weather.meaning import Meaning
+from graphcast.weather.provenance import with_provenance
+from graphcast.weather.times import STEP, leads
+
+
+@dataclass(frozen=True)
+class ForecastLabels:
+    """The variables, axes and attributes of one model's forecasts on one grid."""
+
+    channels: Channels
+    grid: Grid
+    attributes: Mapping[str, str]
+
+    def arrays(self, frame: Frame) -> dict[str, np.ndarray]:
+        """Return each variable as ([level,] latitude, longitude), with ascending levels."""
+        levels = list(self.channels.task.pressure_levels)
+        order = slice(None) if levels == sorted(levels) else np.argsort(levels)  # a slice is a view
+        planes = {name: v.numpy().reshape(-1, *self.grid.shape) for name, v in frame.items()}
+        return {name: v[order if self.channels.is_aloft(name) else 0] for name, v in planes.items()}
+
+    def one_lead(self, frame: Frame, step: int, init: np.datetime64) -> xr.Dataset:
+        """Return the frame as the lead that lies `step` steps after `init`."""
+        arrays = {name: values[None, None] for name, values in self.arrays(frame).items()}
+        return self._dataset(arrays, np.array([init]), np.array([step * STEP]))
+
+    def layout(self) -> xr.Dataset:
+        """Return an empty forecast with one step's variables and axes, and no initial time."""
+        aloft = len(self.channels.task.pressure_levels), *self.grid.shape
+        arrays = {
+            name: np.empty((0, 1, *(aloft if self.channels.is_aloft(name) else aloft[1:])), "f4")
+            for name in self.channels.outputs
+        }
+        return self._dataset(arrays, np.array([], "datetime64[ns]"), leads(1))
+
+    def _dataset(
+        self, arrays: Mapping[str, np.ndarray], times: np.ndarray, lead_times: np.ndarray
+    ) -> xr.Dataset:
+        """Label arrays that are on (time, lead, [level,] latitude, longitude)."""
+        surface_axes = tuple(axis for axis in FORECAST_AXES if axis != "level")
+        fields = {
+            name: (
+                FORECAST_AXES if values.ndim == 5 else surface_axes,
+                values,
+                Meaning(name).attributes,
+            )
+            for name, values in arrays.items()
+        }
+        attributes = AXIS_ATTRIBUTES | {
+            "time": {"standard_name": "forecast_reference_time"},
+            "prediction_timedelta": {"standard_name": "forecast_period"},
+        }
+        levels = sorted(self.channels.task.pressure_levels)
+        labels = times, lead_times, levels, self.grid.latitude, self.grid.longitude
+        axes = zip(FORECAST_AXES, labels, strict=True)
+        used = (
+            FORECAST_AXES if any(values.ndim == 5 for values in arrays.values()) else surface_axes
+        )
+        coordinates = {
+            axis: (axis, np.asarray(v), attributes[axis]) for axis, v in axes if axis in used
+        }
+        forecast = with_provenance(xr.Dataset(fields, coordinates, {"Conventions": "CF-1.8"}))
+        return forecast.assign_attrs(self.attributes)

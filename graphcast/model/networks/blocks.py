@@ -1,0 +1,70 @@
+"""The learned functions that a network is built from, and the sum of a node's messages."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from graphcast.model.hardware.products import product
+from graphcast.model.networks.wiring import Chunk
+
+
+class Block:
+    """An MLP: Linear, then SiLU and Linear for each hidden layer, then an optional LayerNorm."""
+
+    def __init__(
+        self, layers: Sequence[tuple[Tensor, Tensor]], scale: Tensor | None, offset: Tensor | None
+    ) -> None:
+        """Take each layer's (input, output) matrix and bias, and the LayerNorm's weights."""
+        (self.first, self.bias), *self.rest = layers
+        self.scale, self.offset = scale, offset
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        return self.finish(product(inputs, self.first, self.bias))
+
+    def finish(self, hidden: Tensor) -> Tensor:
+        """Apply everything after the first linear layer. This may overwrite `hidden`."""
+        for matrix, bias in self.rest:
+            hidden = product(functional.silu(hidden, not hidden.requires_grad), matrix, bias)
+        if self.scale is None:
+            return hidden
+        return functional.layer_norm(hidden, hidden.shape[1:], self.scale, self.offset)
+
+
+class Interaction:
+    """One round of messages, with each block's first matrix split by the input that it reads."""
+
+    def __init__(self, edge_block: Block, node_block: Block) -> None:
+        self.edge_block, self.node_block = edge_block, node_block
+        self.of_edge, self.of_sender, self.of_receiver = edge_block.first.chunk(3)
+        self.of_node, self.of_sum = node_block.first.chunk(2)
+
+    def receiver_term(self, nodes: Tensor) -> Tensor:
+        return product(nodes, self.of_receiver, self.edge_block.bias)
+
+    def updated(self, nodes: Tensor, sums: Tensor) -> Tensor:
+        hidden = product(sums, self.of_sum, onto=product(nodes, self.of_node, self.node_block.bias))
+        return self.node_block.finish(hidden).add_(nodes)
+
+
+class _SumByReceiver(torch.autograd.Function):
+    """A segment sum without atomic adds, so it repeats exactly. It accumulates in float32.
+
+    The gradient is written out, since `embedding_bag`'s own keeps every message.
+    """
+
+    @staticmethod
+    def forward(context: Any, messages: Tensor, chunk: Chunk) -> Tensor:
+        context.chunk = chunk
+        each = torch.arange(len(messages), device=messages.device)
+        return functional.embedding_bag(each, messages, chunk.offsets, mode="sum")
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        chunk = context.chunk
+        return gradient.index_select(0, chunk.receivers - chunk.nodes.start), None
+
+
+sum_by_receiver = _SumByReceiver.apply

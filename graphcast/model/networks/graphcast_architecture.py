@@ -1,0 +1,191 @@
+"""State GraphCast's sizes, graph, hook sites, weights and cost."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from graphcast._util.errors import is_count, is_number, refuse_if_any, use_python_numbers
+from graphcast._util.identity import pin
+from graphcast.graph import Graph, Grid, MultiMesh
+from graphcast.model.channels import Channels
+from graphcast.model.config import MAX_HIDDEN_LAYERS, MAX_LATENT_SIZE, MAX_LAYERS, MAX_MESH_SIZE
+from graphcast.model.hardware.cost import StepCost
+from graphcast.model.networks.graphcast import (
+    DECODER,
+    ENCODER,
+    OUTPUT_BLOCK,
+    PROCESSOR,
+    UNUSED_BLOCK,
+    BlockNames,
+    GraphCastNetwork,
+)
+from graphcast.model.networks.interface import Architecture, Network
+from graphcast.model.networks.wiring import Wiring
+from graphcast.model.signals import Site
+
+EDGE_FEATURES = 4
+RADIUS_FRACTIONS = 0.1, 2  # of the longest edge of the finest level
+
+
+@dataclass(frozen=True)
+class GraphCastArchitecture(Architecture):
+    """GraphCast's configuration, under the field names of DeepMind's checkpoints.
+
+    Attributes:
+        resolution: The spacing of the model's grid in degrees, or 0 if it takes any grid.
+        mesh_size: The number of times that the icosahedron is refined.
+        latent_size: The number of channels in the state of a point, a node or an edge.
+        gnn_msg_steps: The number of processor layers.
+        hidden_layers: The number of hidden layers in each MLP.
+        radius_query_fraction_edge_length: The distance within which a grid point sends to a node,
+            as a fraction of the finest level's longest edge.
+        mesh2grid_edge_normalization_factor: The length by which the decoder's edge features are
+            divided. With None it is that of the longest of those edges.
+    """
+
+    resolution: float
+    mesh_size: int
+    latent_size: int
+    gnn_msg_steps: int
+    hidden_layers: int = 1
+    radius_query_fraction_edge_length: float = 0.6
+    mesh2grid_edge_normalization_factor: float | None = None
+
+    def __post_init__(self) -> None:
+        use_python_numbers(self)
+        problems = [
+            f"expected 1 to {most:,} {what}, got {value}"
+            for what, value, most in (
+                ("channels", self.latent_size, MAX_LATENT_SIZE),
+                ("processor layers", self.gnn_msg_steps, MAX_LAYERS),
+                ("hidden layers", self.hidden_layers, MAX_HIDDEN_LAYERS),
+            )
+            if not is_count(value, 1, most)
+        ]
+        radius, (low, high) = self.radius_query_fraction_edge_length, RADIUS_FRACTIONS
+        if not is_number(radius, low, high):
+            problems.append(f"expected an encoder radius of {low} to {high} edges, got {radius}")
+        if not is_number(self.resolution, 0, 180):
+            problems.append(f"expected a resolution of 0 to 180°, got {self.resolution}")
+        scale = self.mesh2grid_edge_normalization_factor
+        if scale is not None and not (is_number(scale) and scale > 0):
+            problems.append(f"expected a positive scale for the decoder's edges, got {scale}")
+        if not is_count(self.mesh_size, 0, MAX_MESH_SIZE):
+            problems.append(f"expected 0 to {MAX_MESH_SIZE} mesh refinements, got {self.mesh_size}")
+        refuse_if_any(problems, "This network cannot be built")
+
+    @property
+    def layers(self) -> int:
+        return self.gnn_msg_steps
+
+    @property
+    def mesh(self) -> MultiMesh:
+        return MultiMesh.refined(self.mesh_size)
+
+    @property
+    def sites(self) -> dict[Site, list[int]]:
+        last = self.layers + 1
+        return {
+            "grid_nodes": [0, last],
+            "encoder_messages": [0],
+            "mesh_nodes": list(range(last)),
+            "processor_messages": list(range(1, last)),
+            "decoder_messages": [last],
+            "output": [last],
+        }
+
+    def graph(self, grid: Grid) -> Graph:
+        return Graph(
+            grid,
+            self.mesh,
+            self.radius_query_fraction_edge_length,
+            self.mesh2grid_edge_normalization_factor,
+        )
+
+    def network(self, weights: Mapping[str, Tensor], wiring: Wiring, cache_bytes: float) -> Network:
+        return GraphCastNetwork(weights, self.layers, self.hidden_layers, wiring, cache_bytes)
+
+    def cost(self, points: int, outputs: int, dtype: torch.dtype) -> StepCost:
+        nodes, edges = 10 * 4**self.mesh_size + 2, 20 * (4 ** (self.mesh_size + 1) - 1)
+        latent, layers = self.latent_size, self.layers
+        row, frame = dtype.itemsize * latent, 4 * points * outputs
+        return StepCost(
+            multiplications=(16 * points + layers * (2 * edges + 5 * nodes)) * latent**2,
+            frame_bytes=frame,
+            # Four frames, the latents of the grid, the edges and the nodes, and the graph.
+            step_bytes=4 * frame + row * (points + edges + 5 * nodes) + 300 * points,
+            activation_bytes=row * (40 * points + 7 * layers * edges),
+            # The backward pass recomputes groups of about √layers layers.
+            training_bytes=row * (40 * points + 9 * layers**0.5 * edges),
+            gradient_bytes=4 * latent * (16 * points + 5 * layers**0.5 * edges),
+        )
+
+    def weight_shapes(self, channels: Channels) -> dict[str, tuple[int, ...]]:
+        latent = self.latent_size
+        shapes: dict[str, tuple[int, ...]] = {}
+        for block, inputs in self._block_inputs(channels):
+            names = BlockNames(block)
+            outputs = channels.output_width if block == OUTPUT_BLOCK else latent
+            widths = [inputs, *[latent] * self.hidden_layers, outputs]
+            for layer in range(len(widths) - 1):
+                shapes[names.matrix(layer)] = widths[layer], widths[layer + 1]
+                shapes[names.bias(layer)] = (widths[layer + 1],)
+            if block != OUTPUT_BLOCK:
+                shapes |= dict.fromkeys(names.norm, (latent,))
+        return shapes
+
+    def initial_weights(
+        self, channels: Channels, *, seed: int = 0, output_gain: float = 0.0
+    ) -> dict[str, np.ndarray]:
+        """Return random weights to start training. With no `output_gain`, they give persistence."""
+        random = np.random.default_rng(seed)
+        last_matrix = BlockNames(OUTPUT_BLOCK).matrix(self.hidden_layers)
+        weights = {}
+        for name, shape in self.weight_shapes(channels).items():
+            if name.endswith(":w"):
+                gain = output_gain if name == last_matrix else 1.0
+                weights[name] = random.standard_normal(shape, np.float32) * (gain / shape[0] ** 0.5)
+            elif name.endswith(":scale"):
+                # Updates of full size would drown the weather, and make deep layers constant.
+                quiet = "_edges_" in name or name.startswith(PROCESSOR)
+                weights[name] = np.full(shape, 0.2 if quiet else 1.0, np.float32)
+            else:
+                weights[name] = np.zeros(shape, np.float32)
+        return weights
+
+    def _block_inputs(self, channels: Channels) -> Iterator[tuple[str, int]]:
+        latent = self.latent_size
+        yield ENCODER + "encoder_nodes_grid_nodes", channels.input_width
+        yield ENCODER + "encoder_nodes_mesh_nodes", channels.input_width
+        yield ENCODER + "encoder_edges_grid2mesh", EDGE_FEATURES
+        yield ENCODER + "processor_edges_0_grid2mesh", 3 * latent
+        yield ENCODER + "processor_nodes_0_mesh_nodes", 2 * latent
+        yield ENCODER + "processor_nodes_0_grid_nodes", latent
+        yield PROCESSOR + "encoder_edges_mesh", EDGE_FEATURES
+        for layer in range(self.gnn_msg_steps):
+            yield PROCESSOR + f"processor_edges_{layer}_mesh", 3 * latent
+            yield PROCESSOR + f"processor_nodes_{layer}_mesh_nodes", 2 * latent
+        yield DECODER + "encoder_edges_mesh2grid", EDGE_FEATURES
+        yield DECODER + "processor_edges_0_mesh2grid", 3 * latent
+        yield DECODER + "processor_nodes_0_grid_nodes", 2 * latent
+        yield UNUSED_BLOCK, latent
+        yield OUTPUT_BLOCK, latent
+
+
+pin(
+    GraphCastArchitecture,
+    "Architecture",
+    *("resolution", "mesh_size", "latent_size", "gnn_msg_steps", "hidden_layers"),
+    *("radius_query_fraction_edge_length", "mesh2grid_edge_normalization_factor"),
+)
+
+
+# The architecture, grid points and output columns of each of DeepMind's models.
+OFFICIAL_SIZES = {
+    "small": (GraphCastArchitecture(1.0, 5, 512, 16), (181 * 360, 83)),
+    "operational": (GraphCastArchitecture(0.25, 6, 512, 16), (721 * 1440, 83)),
+    "graphcast": (GraphCastArchitecture(0.25, 6, 512, 16), (721 * 1440, 227)),
+}
