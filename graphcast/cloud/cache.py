@@ -12,7 +12,7 @@ import re
 import uuid
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -22,8 +22,8 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
 from graphcast._util import disks, locks, writing
+from graphcast._util.capped_folder import CappedFolder
 from graphcast._util.errors import InputError
-from graphcast._util.folder_size import HEADROOM, FolderSize
 from graphcast._util.writing import OutputKind
 from graphcast.cloud.metering import setting
 from graphcast.cloud.storage import (
@@ -142,17 +142,13 @@ def _save(path: Path, piece: Piece, limit: int) -> None:
     content = piece.content or b""
     facts = {"exists": piece.content is not None, "validators": piece.validators}
     header = json.dumps({"format": FORMAT, "crc32": zlib.crc32(content), **facts}).encode() + b"\n"
-    size, tally = len(header) + len(content), FolderSize(folder())
-    with tally.locked():
-        total = tally.read()
-        if total + size > limit and size <= limit:
-            total = _evict(down_to=min(limit - size, int((1 - HEADROOM) * limit)))
-        if total + size > limit:
+    size, capped = len(header) + len(content), _capped()
+    with capped.locked():
+        if size > limit or capped.reserve(size, limit):
             raise InputError(
                 f"That does not fit in the cache's {format_size(limit)}. Raise GRAPHCAST_CACHE_GB, "
                 "or make room with `graphcast cache clear NAME`."
             )
-        tally.write(total + size)
         writing.write_whole(path, header, content)
         _note_use(path)
 
@@ -165,7 +161,7 @@ def keeping(name: str) -> Iterator[None]:
     _keeping.append(pieces)
     try:
         yield
-        with _locked():
+        with _capped().locked():
             _append(folder() / "kept" / f"{quote(name, safe='')}.txt", pieces)
     finally:
         _keeping[:] = [others for others in _keeping if others is not pieces]
@@ -179,52 +175,48 @@ def kept() -> dict[str, set[Path]]:
 def usage() -> dict[str, int]:
     """Return the cached bytes of each store, by the store's name."""
     sizes: Counter[str] = Counter()
-    for path, stat in _pieces().items():
-        sizes[path.parts[-3]] += stat.st_size
+    for path, size in _scan().items():
+        sizes[path.parts[-3]] += size
     return sizes
 
 
 def clear(store: str | None = None) -> None:
     """Remove the pieces that are neither kept nor in use, from one store or from all."""
-    with _locked():
-        _evict(down_to=-1, store=store)
+    _capped().clear(lambda path: store in (None, path.parts[-3]))
 
 
 def release(name: str) -> None:
     """Stop keeping the pieces listed under `name`, and remove those that nothing else needs."""
-    with _locked():
+    with _capped().locked():
         pieces = kept()[name]
         writing.remove(folder() / "kept" / f"{quote(name, safe='')}.txt", _LIST)
-        for path in pieces - _protected():
+        for path in _idle(pieces):
             if path.parent.name != "layout":
                 writing.remove(path, _PIECE)
 
 
-def _evict(down_to: int, store: str | None = None) -> int:
-    pieces, protected = _pieces(), _protected()
-    total = sum(stat.st_size for stat in pieces.values())
-    by_age = sorted(pieces, key=lambda p: (p.parent.name == "layout", pieces[p].st_mtime_ns))
-    for path in by_age:
-        if total > down_to and path not in protected and store in (None, path.parts[-3]):
-            writing.remove(path, _PIECE)
-            writing.remove_if_empty(path.parent)
-            writing.remove_if_empty(path.parent.parent)
-            total -= pieces[path].st_size
-    FolderSize(folder()).write(total)
-    return total
+def _capped() -> CappedFolder:
+    return CappedFolder(folder(), _scan, _idle, _evict)
 
 
-def _pieces() -> dict[Path, os.stat_result]:
+def _scan() -> dict[Path, int]:
+    """Return each piece's bytes: values before layouts, and the least recently read first."""
     found = {}
-    for path in folder().glob("stores/*/*/_*"):
-        if _PIECE.is_at(path):
-            with suppress(FileNotFoundError):
-                found[path] = path.stat()
-    return found
+    for path in filter(_PIECE.is_at, folder().glob("stores/*/*/_*")):
+        with suppress(FileNotFoundError):
+            found[path] = path.stat()
+    in_order = sorted(found, key=lambda p: (p.parent.name == "layout", found[p].st_mtime_ns))
+    return {path: found[path].st_size for path in in_order}
 
 
-def _protected() -> set[Path]:
-    """Return the pieces that must not be evicted: those kept, or read by another live process.
+def _evict(path: Path) -> None:
+    writing.remove(path, _PIECE)
+    writing.remove_if_empty(path.parent)
+    writing.remove_if_empty(path.parent.parent)
+
+
+def _idle(paths: Iterable[Path]) -> list[Path]:
+    """Return the pieces that are neither kept nor read by another live process.
 
     This process may evict its own older pieces, since it holds in memory what it works on.
     """
@@ -236,7 +228,7 @@ def _protected() -> set[Path]:
         else:  # its process has ended
             writing.remove(file, _READER)
             writing.remove(file.with_suffix(".lock"), _READER)
-    return protected
+    return [path for path in paths if path not in protected]
 
 
 def _note_use(path: Path) -> None:
@@ -267,7 +259,3 @@ def _append(file: Path, pieces: set[Path]) -> None:
 def _listed(file: Path) -> set[Path]:
     root = folder()
     return {root / line for line in file.read_text(encoding="utf-8").splitlines()}
-
-
-def _locked() -> "BaseFileLock":
-    return FolderSize(folder()).locked()

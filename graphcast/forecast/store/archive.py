@@ -11,8 +11,9 @@ import re
 import shutil
 import time
 import uuid
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,8 +21,8 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util import checksums, disks, locks, writing
+from graphcast._util.capped_folder import CappedFolder
 from graphcast._util.errors import InputError
-from graphcast._util.folder_size import HEADROOM, FolderSize
 from graphcast._util.writing import Busy, OutputKind, claimed
 from graphcast.cloud.storage import format_size, gigabytes_from, writable
 from graphcast.forecast.store import format1
@@ -79,8 +80,8 @@ class StoredResults:
     def __init__(self, digest: str, older_name: str | None = None) -> None:
         root = folder()
         self.path = root.resolve() / digest[:32]
-        with disks.explaining_a_full_disk(self.path, root), FolderSize(root).locked():
-            if older_name and not _is_in_use(root / older_name):
+        with disks.explaining_a_full_disk(self.path, root), _capped().locked():
+            if older_name and _idle([root / older_name]):
                 writing.rename(root / older_name, _FOLDER, self.path)
             self._claim = locks.lock(self.path / f"user-{uuid.uuid4().hex}.lock")
             self._claim.acquire()
@@ -197,12 +198,11 @@ def usage() -> dict[Path, int]:
 
 
 def clear() -> None:
-    tally = FolderSize(folder())
-    with tally.locked():
-        for path in usage():
-            if not _is_in_use(path):
-                writing.remove(path, _FOLDER)
-        tally.write(sum(usage().values()))  # of what is in use, or holds someone else's files
+    _capped().clear()
+
+
+def _capped() -> CappedFolder:
+    return CappedFolder(folder(), usage, _idle, partial(writing.remove, kind=_FOLDER))
 
 
 def _make_room(steps: int, frame_bytes: int, done: int) -> None:
@@ -210,28 +210,17 @@ def _make_room(steps: int, frame_bytes: int, done: int) -> None:
 
     If that would not be enough, it evicts nothing and raises `InputError`.
     """
-    tally, needed = FolderSize(folder()), steps * frame_bytes
-    with tally.locked():
-        total, on_disk = tally.read(), shutil.disk_usage(tally.folder).free - _SPARE_DISK
-        if needed > min(on_disk, cap() - total):
-            sizes = usage()
-            idle = [path for path in sizes if not _is_in_use(path)]
-            total, under_cap = sum(sizes.values()), cap() - sum(sizes.values())
-            room = min(on_disk, under_cap)
-            if needed > (most := room + sum(sizes[path] for path in idle)):
-                limit, reserve = "GRAPHCAST_FORECAST_GB", ""
-                if on_disk < under_cap:
-                    limit, reserve = "The disk", f", beyond a reserve of {format_size(_SPARE_DISK)}"
-                raise InputError(
-                    f"This forecast takes {format_size(needed)} more in {tally.folder}. {limit} "
-                    f"leaves room for {done + max(0, most) // frame_bytes} steps{reserve}."
-                )
-            wanted = needed + HEADROOM * total if room < needed else needed
-            for path in idle:
-                if room < wanted or not sizes[path]:
-                    writing.remove(path, _FOLDER)
-                    room, total = room + sizes[path], total - sizes[path]
-        tally.write(total + needed)
+    capped, needed = _capped(), steps * frame_bytes
+    with capped.locked():
+        free_disk = shutil.disk_usage(capped.path).free - _SPARE_DISK
+        if lacking := capped.reserve(needed, cap(), free_disk):
+            limit, reserve = "GRAPHCAST_FORECAST_GB", ""
+            if free_disk < cap() - capped.total():
+                limit, reserve = "The disk", f", beyond a reserve of {format_size(_SPARE_DISK)}"
+            raise InputError(
+                f"This forecast takes {format_size(needed)} more in {capped.path}. {limit} leaves "
+                f"room for {done + max(0, needed - lacking) // frame_bytes} steps{reserve}."
+            )
 
 
 def _size(file: Path) -> int:
@@ -241,5 +230,6 @@ def _size(file: Path) -> int:
         return 0
 
 
-def _is_in_use(path: Path) -> bool:
-    return any(map(locks.is_held, path.glob(_CLAIMS)))
+def _idle(paths: Iterable[Path]) -> list[Path]:
+    """Return the folders that no live `StoredResults` has claimed."""
+    return [path for path in paths if not any(map(locks.is_held, path.glob(_CLAIMS)))]
