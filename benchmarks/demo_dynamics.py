@@ -10,6 +10,7 @@ import xarray as xr
 
 import graphcast
 from graphcast import demo, probe, verify
+from graphcast.model.changes import with_changes
 from graphcast.model.step import Step
 from graphcast.probe.experiments.presets import unpacked
 from graphcast.weather.times import HOUR, LEAD
@@ -61,7 +62,7 @@ def short_wave_power(forecast: xr.Dataset, weather: xr.Dataset) -> float:
 def energy_after_one_step(precision: str, weather: xr.Dataset, size: float) -> float:
     """Return a butterfly's kinetic energy after a step, over its initial one."""
     first = Step.of(graphcast.load("demo", precision=precision), weather, None, 1)
-    starts = first.state, first.changed([probe.Butterfly(size)]).state
+    starts = first.state, with_changes(first, [probe.Butterfly(size)]).state
     before, after = (
         sum(
             (a.current[n] - b.current[n]).square().sum() for n in ("u_component_of_wind", NORTHWARD)

@@ -11,7 +11,7 @@ from graphcast._util.choices import Method
 from graphcast._util.errors import check_path, python_number
 from graphcast.forecast.ensemble import Ensemble, run_ensemble
 from graphcast.graph.sphere import Place, check_place
-from graphcast.model.changes import Changes, Numbers, layers_of
+from graphcast.model.changes import Changes, Numbers, changed_step, layers_of
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.module import Module
 from graphcast.model.signals import Site
@@ -184,7 +184,7 @@ class Model(Forecaster):
             A forecast of that one lead in SI units, with the extra axis `layer`. Layer 0 decodes
             the encoder's output, and the last layer is the ordinary forecast.
         """
-        chosen = Step.of(self, weather, init, python_number(step), changes)
+        chosen = changed_step(self, weather, init, python_number(step), changes)
         self.check_frames(2 * (self.architecture.layers + 1), chosen.graph.grid)
         return xr.concat(list(decode_early(chosen)), "layer")
 

@@ -8,7 +8,7 @@ from simulated_earth import Earth
 
 import graphcast
 from graphcast import probe
-from graphcast.model.changes import Change
+from graphcast.model.changes import Change, with_changes
 from graphcast.model.step import Step
 from graphcast.probe.changes.steady import DAYS, Steady
 from graphcast.weather.grids import PLANE
@@ -31,7 +31,7 @@ def of_the_presets(earth: Earth, model: graphcast.Model, weather: xr.Dataset) ->
     responses = []
     for preset in probe.PRESETS.values():
         is_steady = preset.background == "steady"
-        step = first.changed([steady] if is_steady else [])
+        step = with_changes(first, [steady] if is_steady else [])
         with earth.branch():
             if is_steady:
                 earth.hold_the_mean_still(DAYS)

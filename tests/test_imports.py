@@ -1,7 +1,8 @@
-"""Imports point one way, including those inside functions."""
+"""Imports point one way, and form no circle, counting those in functions and for type checkers."""
 
 import ast
-from graphlib import TopologicalSorter
+from functools import cache
+from graphlib import CycleError, TopologicalSorter
 from importlib.util import resolve_name
 
 import pytest
@@ -31,7 +32,8 @@ APP_LAYERS = [
     {"analysis"},
     {"plots"},
     {"views"},
-    {"shell", "talks"},
+    {"shell"},
+    {"talks"},
     None,
 ]
 SHARED_BY_VIEWS = {"base", "figure", "settings", "stage", "timeline"}
@@ -100,13 +102,72 @@ def test_every_folder_of_the_library_has_a_layer():
     assert folders - set().union(*LAYERS[:-1]) == {"cli"}
 
 
-def test_parts_of_one_layer_form_no_circle():
+def between_modules(package, folder):
+    """Pairs of the package's modules, of which the first imports the second or a name from it."""
+    for module, imported in imports(package, folder):
+        root, *parts = imported.split(".")
+        while parts and not is_a_module(folder.joinpath(*parts)):
+            parts.pop()
+        if root == package:
+            yield module, ".".join([root, *parts])
+
+
+def is_a_module(path):
+    # Not `exists`, since some file systems take the class `Model` for the folder `model`.
+    return path.name in names_in(path.parent)
+
+
+@cache
+def names_in(folder):
+    return {path.name.removesuffix(".py") for path in folder.glob("*")}
+
+
+def between_folders(package, folder):
+    """Pairs of folders that lie side by side, of which the first imports from the second."""
+    for module, imported in between_modules(package, folder):
+        own, other = module.split("."), imported.split(".")
+        shared = sum(own[: n + 1] == other[: n + 1] for n in range(len(own)))
+        pair = own[: shared + 1], other[: shared + 1]
+        if all(len(parts) > shared and folder.joinpath(*parts[1:]).is_dir() for parts in pair):
+            yield tuple(map(".".join, pair))
+
+
+def circle(pairs):
     order = TopologicalSorter()
-    for module, imported in imports(LIBRARY, FOLDERS[LIBRARY]):
-        (_, part, _), (package, other, _) = steps(module), steps(imported)
-        if package == LIBRARY and part != other:
-            order.add(part, other)
-    order.prepare()
+    for importer, imported in pairs:
+        order.add(imported, importer)
+    try:
+        order.prepare()
+    except CycleError as error:
+        return " imports ".join(error.args[1])
+    return ""
+
+
+@pytest.mark.parametrize("package", FOLDERS)
+@pytest.mark.parametrize("between", [between_modules, between_folders])
+def test_there_is_no_circle(package, between):
+    assert (pairs := set(between(package, FOLDERS[package])))
+    assert circle(pairs) == ""
+
+
+@pytest.mark.parametrize(
+    ("file", "source", "of_modules", "of_folders"),
+    [
+        ("y/b.py", "import numpy", False, False),
+        ("y/b.py", "from graphcast.x.a import A", True, True),
+        ("y/b.py", "def lazily():\n    from ..x import a", True, True),
+        ("y/b.py", "if TYPE_CHECKING:\n    import graphcast.x.a", True, True),
+        ("y/b.py", "from graphcast.x import A", True, True),  # through the package's own names
+        ("y/c.py", "from graphcast.x.a import A", False, True),
+    ],
+)
+def test_the_checker_catches_a_circle(tmp_path, file, source, of_modules, of_folders):
+    files = {"x/__init__.py": "from .a import A", "x/a.py": "from ..y.b import B", "y/b.py": ""}
+    for name, text in (files | {file: source}).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert bool(circle(between_modules(LIBRARY, tmp_path))) == of_modules
+    assert bool(circle(between_folders(LIBRARY, tmp_path))) == of_folders
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from graphcast._util.errors import InputError
 from graphcast.forecast.digest import digest_of
 from graphcast.forecast.numerics import numerics_version
 from graphcast.graph import Grid
-from graphcast.model.changes import Change
+from graphcast.model.changes import Change, with_changes
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.hardware.devices import precision_name
 from graphcast.model.signals import Watcher
@@ -86,7 +86,8 @@ class ForecastSpec:
                 f"The input of the forecast from {format_time(init)} changed while it was in use. "
                 "Open the data again."
             )
-        step = Step(model, *model.start(inputs, init), inputs).changed(self.changes).after(done)
+        first = Step(model, *model.start(inputs, init), inputs)
+        step = with_changes(first, self.changes).after(done)
         return model.rollout_from(step.stepper.watched_by(watch), step.state, steps - len(done))
 
     def initial_field(self, name: str, level: int | None) -> np.ndarray | None:

@@ -1,9 +1,9 @@
 """Define what a change to a forecast is, and the hook. `graphcast.probe` has the other kinds."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from inspect import signature
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,12 +11,13 @@ from torch import Tensor
 
 from graphcast._util.errors import InputError, is_number, one_or_several, shown
 from graphcast._util.identity import pin
+from graphcast.model.forecaster import Forecaster
 from graphcast.model.networks.interface import Architecture
 from graphcast.model.rollout import State, Stepper
 from graphcast.model.signals import Signal, Site, Watcher
-
-if TYPE_CHECKING:
-    from graphcast.model.step import Step
+from graphcast.model.step import Step
+from graphcast.weather.opening import Sources
+from graphcast.weather.times import Time
 
 Numbers = int | Iterable[int]
 
@@ -33,14 +34,14 @@ class Change:
         """The other initial times whose frames the change reads, and which enter its digest."""
         return ()
 
-    def initial_state(self, step: "Step") -> State:
+    def initial_state(self, step: Step) -> State:
         return step.state
 
-    def stepper(self, step: "Step") -> Stepper:
+    def stepper(self, step: Step) -> Stepper:
         """Return the stepper for the changed run. `step` has the changed initial state."""
         return step.stepper
 
-    def watcher(self, step: "Step") -> Watcher | None:
+    def watcher(self, step: Step) -> Watcher | None:
         return None
 
 
@@ -60,7 +61,7 @@ class Hook(Change):
     function: Callable[[Signal], Any]
     layers: Numbers | None = None
 
-    def watcher(self, step: "Step") -> Watcher:
+    def watcher(self, step: Step) -> Watcher:
         layers = layers_of(self.site, self.layers, step.model.architecture)
         if not _takes(self.function, 1):
             raise InputError(f"Expected a function of a signal, got {self.function!r}.")
@@ -105,6 +106,24 @@ def as_changes(changes: Changes) -> list[Change]:
     ]:
         raise InputError(f"Expected a change from `graphcast.probe` or a function, got {odd[0]!r}.")
     return [change if isinstance(change, Change) else on_the_mesh(change) for change in listed]
+
+
+def with_changes(step: Step, changes: Changes) -> Step:
+    """Return the step with the changes. Only the first step has an initial state to change."""
+    listed = as_changes(changes)
+    for change in listed:
+        if step.number == 1:
+            step = replace(step, state=change.initial_state(step))
+        step = replace(step, stepper=change.stepper(step))
+    watchers = filter(None, [change.watcher(step) for change in listed])
+    return replace(step, stepper=step.stepper.watched_by(*watchers))
+
+
+def changed_step(
+    model: Forecaster, weather: Sources, init: Time | None, number: int, changes: Changes
+) -> Step:
+    """Return step `number` of a forecast that has the changes from its start."""
+    return with_changes(Step.first_of(model, weather, init, number), changes).at(number)
 
 
 def _takes(function: Callable, arguments: int) -> bool:

@@ -8,7 +8,7 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.graph import Graph, Grid
-from graphcast.model.changes import Changes
+from graphcast.model.changes import Changes, with_changes
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.hardware.memory import room_for_activations
@@ -62,7 +62,7 @@ class Module(torch.nn.Module):
         """
         if not isinstance(state, State):
             raise InputError(f"Expected what `state` returns, got a {type(state).__name__}.")
-        step = Step(self.model, self.stepper(), state.to(self.device)).changed(changes)
+        step = with_changes(Step(self.model, self.stepper(), state.to(self.device)), changes)
         recomputes = torch.is_grad_enabled() and self.recomputes()
         return (step.stepper.checkpointed_step if recomputes else step.stepper.step)(step.state)
 

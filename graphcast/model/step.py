@@ -9,7 +9,6 @@ import torch
 import xarray as xr
 
 from graphcast.graph import Graph
-from graphcast.model.changes import Changes, as_changes
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.frames import to_frame
 from graphcast.model.rollout import Frame, State, Stepper
@@ -28,15 +27,15 @@ class Step:
 
     @classmethod
     def of(
-        cls,
-        model: Forecaster,
-        weather: Sources,
-        init: Time | None = None,
-        number: int = 1,
-        changes: Changes = (),
+        cls, model: Forecaster, weather: Sources, init: Time | None = None, number: int = 1
     ) -> Self:
-        fitted, time = model.plan_one(weather, init, number)
-        return cls(model, *model.start(fitted, time), fitted).changed(changes).at(number)
+        return cls.first_of(model, weather, init, number).at(number)
+
+    @classmethod
+    def first_of(cls, model: Forecaster, weather: Sources, init: Time | None, steps: int) -> Self:
+        """Return the first step of a forecast, having checked that it can run for `steps`."""
+        fitted, time = model.plan_one(weather, init, steps)
+        return cls(model, *model.start(fitted, time), fitted)
 
     @property
     def init(self) -> np.datetime64:
@@ -98,16 +97,6 @@ class Step:
         previous, current = [start, *latest][-2:]
         state = self.stepper.start(previous, current, self.init + len(done) * STEP)
         return replace(self, state=replace(state, init=self.init))
-
-    def changed(self, changes: Changes) -> Self:
-        """Return the step with the changes. Only the first step has an initial state to change."""
-        step, listed = self, as_changes(changes)
-        for change in listed:
-            if step.number == 1:
-                step = replace(step, state=change.initial_state(step))
-            step = replace(step, stepper=change.stepper(step))
-        watchers = filter(None, [change.watcher(step) for change in listed])
-        return replace(step, stepper=step.stepper.watched_by(*watchers))
 
     def on_zonal_mean(self) -> Self:
         """Return the step with each weather variable replaced by its zonal mean.

@@ -7,7 +7,7 @@ import xarray as xr
 
 from graphcast._util.errors import InputError, check_holds
 from graphcast.graph import Grid, area_mean
-from graphcast.model.changes import Changes, as_changes
+from graphcast.model.changes import Changes, as_changes, with_changes
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.frames import collect
 from graphcast.model.step import Step
@@ -37,7 +37,7 @@ def experiment(
     model.check_frames(len(RUNS) * steps, Grid.of(fitted))
     first, own = Step.of(model.in_float32(), fitted, time), as_changes(changes)
     shared = [Steady.of(fitted, time)] if background == "steady" else []
-    starts = [first.changed(these) for these in (shared, [*shared, *own])]  # checked first
+    starts = [with_changes(first, these) for these in (shared, [*shared, *own])]  # checked first
 
     def frames_of(_time: np.datetime64, run: int) -> Iterator[xr.Dataset]:
         return first.model.rollout_from(starts[run].stepper, starts[run].state, steps)

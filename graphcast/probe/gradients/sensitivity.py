@@ -11,7 +11,7 @@ import xarray as xr
 
 from graphcast._util.errors import check_holds, check_type
 from graphcast._util.progress import Progress
-from graphcast.model.changes import Changes
+from graphcast.model.changes import Changes, with_changes
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.hardware.memory import check_room
 from graphcast.model.module import Module
@@ -108,7 +108,7 @@ def differentiate(
     model, weather = model.in_float32(), open_weather(weather)
     target, channels = target.for_model(model.channels), model.channels
     fitted, time = model.plan_one(weather, init, steps)
-    first = Step(model, *model.start(fitted, time), fitted).changed(changes)
+    first = with_changes(Step(model, *model.start(fitted, time), fitted), changes)
     adjoint, objective = Adjoint(first, steps), target.objective(first, weather, steps)
     gates = Gates(first, steps) if messages else None
     value, gradients = adjoint(first.state, objective, gates, progress)

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from graphcast._util.errors import InputError
 from graphcast.graph.sphere import Place
-from graphcast.model.changes import Changes, as_changes
+from graphcast.model.changes import Changes, as_changes, changed_step
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.hardware.memory import check_room
 from graphcast.model.rollout import State
@@ -40,7 +40,7 @@ def trace_against(
     """Trace one step against the zonal mean, the control, another date or other changes."""
     is_a_word = isinstance(reference, str) and reference in (ZONAL_MEAN, CONTROL)
     if is_a_word and reference == ZONAL_MEAN:
-        return trace(Step.of(model, weather, init, number, changes))[0]
+        return trace(changed_step(model, weather, init, number, changes))[0]
     fitted, time = model.plan_one(weather, init, number)
     other, other_changes, name = time, as_changes(()), CONTROL
     if isinstance(reference, str | np.datetime64 | date) and not is_a_word:
@@ -54,8 +54,8 @@ def trace_against(
     elif not is_a_word:
         other_changes, name = as_changes(reference), "a run with other changes"  # type: ignore[arg-type]
     model = model.in_float32()  # the two runs may differ by less than bfloat16 rounds
-    theirs = Step.of(model, fitted, other, number, other_changes)
-    traced, _ = trace(Step.of(model, fitted, time, number, changes), reference=theirs)
+    theirs = changed_step(model, fitted, other, number, other_changes)
+    traced, _ = trace(changed_step(model, fitted, time, number, changes), reference=theirs)
     return traced.assign_attrs(reference=name)
 
 

@@ -7,6 +7,7 @@ import xarray as xr
 import graphcast
 from graphcast import InputError, derive, probe, verify
 from graphcast.forecast.spec import ForecastSpec
+from graphcast.model.changes import with_changes
 from graphcast.model.step import Step
 from graphcast.probe import Add, Bump, Butterfly, Heating, Steady, Vortex, Warming
 from graphcast.weather.times import STEP
@@ -34,7 +35,7 @@ def started(model, weather):
     first, like = Step.of(model, weather, None, 1), weather.isel(time=[1])
 
     def start(*changes):
-        frame = first.changed(changes).state.current
+        frame = with_changes(first, changes).state.current
         fields = {n: f.copy(data=frame[n].T.numpy().reshape(f.shape)) for n, f in like.items()}
         return like.assign(fields).astype(float)
 
