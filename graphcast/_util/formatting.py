@@ -43,6 +43,10 @@ def write_duration(seconds: float) -> str:
     raise ValueError(seconds)
 
 
+def with_unit(label: str, unit: str) -> str:
+    return f"{label} ({unit})" if unit else label
+
+
 def spreadsheet_text(text: str) -> str:
     """Prefix an apostrophe to text that a spreadsheet would run as a formula."""
     return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
+from graphcast._util.formatting import with_unit
 from graphcast.graph.sphere import Grid, Place
 from graphcast.place.cities import Spot
 from graphcast.weather.derived import SURFACE_WIND, derive, why_not
@@ -14,7 +15,7 @@ from graphcast.weather.grids import MEMBER, PLANE, RUN, describe_grid, is_global
 from graphcast.weather.layouts.rain import check_is_no_total, why_no_six_hour_rain
 from graphcast.weather.meaning import Form, Meaning
 from graphcast.weather.selection import long_names, select
-from graphcast.weather.times import LEAD
+from graphcast.weather.times import DAY, LEAD
 from graphcast.weather.variables import SIX_HOURLY, Variable, in_table_order, presented, rain_among
 
 SPEED = "10m_wind_speed"
@@ -28,8 +29,41 @@ class Series:
     meaning: Meaning
     variable: Variable  # with the unit that the values are in
     title: str
+    days: np.ndarray  # the leads
     rows: np.ndarray  # the values, or the `PERCENTILES` of an ensemble's
     directions: np.ndarray | None  # that the wind comes from, in degrees
+
+    @property
+    def band(self) -> np.ndarray:
+        """The middle, low and high values, which are the same without members."""
+        return self.rows[[1, 0, 2] if len(self.rows) > 1 else [0, 0, 0]]
+
+    @property
+    def bars(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """The days at which each value's bar starts and ends, or None for instants.
+
+        A bar covers the hours that its value is of, or the last of them if periods overlap.
+        """
+        if not self.meaning.hours:
+            return None
+        period = np.diff(self.days).min(initial=self.meaning.hours / 24)
+        return self.days - 0.94 * period, self.days - 0.06 * period
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The ends of its axis, which spans one unit or more and has room for arrows at the top."""
+        known = self.rows[np.isfinite(self.rows)]
+        from_zero = self.variable.quantity.never_negative or self.meaning.hours or not known.size
+        known = np.append(known, [0] if from_zero else [])
+        low, high = known.min(), known.max()
+        room = 0.1 * max(high - low, 1)
+        return 0 if from_zero and not low else low - room, max(high, low + 1) + 2 * room
+
+    def arrows(self, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the days and the wind's directions at no more than `most` evenly spaced leads."""
+        assert self.directions is not None
+        every = -(-len(self.days) // most)
+        return self.days[::every], self.directions[::every]
 
 
 def everyday(forecast: xr.Dataset) -> list[str]:
@@ -106,8 +140,8 @@ def _series(field: xr.DataArray, point: xr.Dataset) -> Series:
     if field.name == SPEED and set(SURFACE_WIND) <= set(point):
         u, v = (_rows(point[part].astype(float)).mean(0) for part in SURFACE_WIND)
         directions = np.degrees(np.arctan2(-u, -v)) % 360
-    title = meaning.label(level) + (f" ({unit})" if unit else "")
-    return Series(meaning, variable, title, _rows(shown), directions)
+    title, days = with_unit(meaning.label(level), unit), point[LEAD].values / DAY
+    return Series(meaning, variable, title, days, _rows(shown), directions)
 
 
 def _rows(field: xr.DataArray) -> np.ndarray:

@@ -7,6 +7,7 @@ from graphcast.plot.maps import difference, map
 from graphcast.plot.meteograms import meteogram
 from graphcast.plot.scales import (
     BRIGHTNESS as BRIGHTNESS,
+    ERROR_COLOURS as ERROR_COLOURS,
     FIRING as FIRING,
     MESH_LEVELS as MESH_LEVELS,
     MISSING as MISSING,

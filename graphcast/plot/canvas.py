@@ -57,10 +57,6 @@ def describe(ax: Axes, *title: str, x: str = "", y: str = "") -> None:
     ax.set_ylabel(y, parse_math=False)
 
 
-def with_unit(label: str, unit: str) -> str:
-    return f"{label} ({unit})" if unit else label
-
-
 def as_chart(ax: Axes) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(color=MISSING, linewidth=0.6)

@@ -11,10 +11,11 @@ from matplotlib.ticker import LogLocator
 from graphcast._util.errors import InputError
 from graphcast.plot import canvas
 from graphcast.plot.choices import Lead, at_level, pick
-from graphcast.plot.evaluations import Scored, evaluated, name_region, narrowed, notes_of
+from graphcast.plot.evaluations import Scored, evaluated, narrowed, notes_of
+from graphcast.verify.display import ShownRanks, shown_power
 from graphcast.verify.evaluation import Evaluation
 from graphcast.verify.metrics.spectra import MIDDLE_LATITUDES
-from graphcast.verify.regions import Region
+from graphcast.verify.regions import Region, region_title
 from graphcast.weather.grids import MEMBER
 from graphcast.weather.opening import Sources
 from graphcast.weather.times import LEAD, format_lead
@@ -50,8 +51,7 @@ def spectrum(
     own, field, chosen = _one_field(evaluation, truth, variable, level, lead)
     name = str(field.name)
     unit = presented(name, str(field.attrs.get("units", ""))).quantity.shown
-    power, level = at_level(own.spectra(latitudes)[name] / (1000 * unit.scale**2), level)
-    squared = f"{unit.name}²" if unit.name.isalpha() else f"({unit.name})²" if unit.name else ""
+    power, level = at_level(shown_power(own.spectra(latitudes)[name], unit), level)
     labels = {"forecast": "ensemble mean"} if MEMBER in field.dims else {}
     where, signals = f"{latitudes[0]:g}–{latitudes[1]:g}° N and S", power.signal.values.tolist()
     panels = by_lead(power, chosen, ax, field_name(name, level))
@@ -63,8 +63,7 @@ def spectrum(
         axes.xaxis.set_inverted(True)
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
         axes.xaxis.set(major_formatter="{x:,g}", minor_formatter="")
-        y = canvas.with_unit("Power", f"{squared} km".strip())
-        canvas.describe(axes, *title, x=f"Wavelength at {where} (km)", y=y)
+        canvas.describe(axes, *title, x=f"Wavelength at {where} (km)", y=power.label)
     canvas.legend(panels[0][0])
     return canvas.finish(axes, notes_of(own))
 
@@ -95,13 +94,15 @@ def ranks(
     """
     own, field, chosen = _one_field(evaluation, truth, variable, level, lead)
     name = str(field.name)
-    shares, level = at_level(100 * own.ranks(region)[name].sel(estimate="value"), level)
-    for axes, then, (what, when) in by_lead(shares, chosen, ax, field_name(name, level)):
+    by_rank, level = at_level(own.ranks(region)[name].sel({LEAD: np.unique(chosen)}), level)
+    shown = ShownRanks.of(by_rank)
+    for axes, then, (what, when) in by_lead(shown.shares, chosen, ax, field_name(name, level)):
         axes.bar(then["rank"], then, color=canvas.BLUE)
-        axes.axhline(100 / then.size, color=canvas.INK, linestyle="--", linewidth=1)
+        axes.axhline(shown.calibrated, color=canvas.INK, linestyle="--", linewidth=1)
+        axes.set_ylim(0, shown.top)
         axes.locator_params("x", integer=True)
-        title = what, f"{name_region(region)}, {when}"
-        canvas.describe(axes, *title, x="Members below the truth", y="Area (%)")
+        title = what, f"{region_title(region)}, {when}"
+        canvas.describe(axes, *title, x=shown.x_label, y=shown.y_label)
     return canvas.finish(axes, notes_of(own))
 
 

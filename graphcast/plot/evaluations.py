@@ -5,7 +5,6 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast.plot import canvas
 from graphcast.verify.evaluation import Evaluation
-from graphcast.verify.regions import REGIONS, Region, box_of
 from graphcast.weather.derived import is_aloft
 from graphcast.weather.layouts.names import name_in
 from graphcast.weather.opening import Sources
@@ -46,10 +45,3 @@ def notes_of(scored: Evaluation | xr.Dataset) -> list[str]:
         aligned = scored.aligned
         return canvas.notes_of(aligned.forecast, aligned.truth, aligned.baseline)
     return [*scored.attrs.get("notes", "").splitlines(), *canvas.notes_of(scored)]
-
-
-def name_region(region: Region) -> str:
-    if isinstance(region, str) and region in REGIONS:
-        return region.replace("_", " ").title()
-    south, north, west, east = box_of(region)
-    return f"{south:g} to {north:g}°N, {west:g} to {east:g}°E".replace("-", "−")

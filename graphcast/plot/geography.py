@@ -94,10 +94,11 @@ class MapExtent:
             degrees = {}
             lines = [np.c_[x, line[:, 1]] for line in _coasts() for x in self.turns(line[:, 0])]
             ax.set(xlim=(self.west, self.east), ylim=(self.south, self.north), aspect=self.aspect)
-            for axis, write in (ax.xaxis, write_longitude), (ax.yaxis, write_latitude):
+            for axis in ax.xaxis, ax.yaxis:
                 steps = [1, 1.5, 3, 6, 9] if np.ptp(axis.get_view_interval()) > 90 else [1, 2, 5]
                 axis.set_major_locator(MaxNLocator("auto", steps=steps))
-                axis.set_major_formatter(lambda degrees, _, write=write: write(degrees))
+            ax.xaxis.set_major_formatter(lambda degrees, _: write_longitude(degrees))
+            ax.yaxis.set_major_formatter(lambda degrees, _: write_latitude(degrees))
             ax.tick_params(labelsize="small")
         coasts = LineCollection(lines, colors=colour, linewidths=0.5, zorder=1.5, **degrees)
         coasts.set_in_layout(False)

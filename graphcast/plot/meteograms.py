@@ -9,14 +9,14 @@ from graphcast._util.errors import InputError
 from graphcast._util.formatting import write_place, write_time
 from graphcast.graph.sphere import Place
 from graphcast.place.cities import Spot, find
-from graphcast.place.series import SPEED, Series, everyday, fields_at, series_of
+from graphcast.place.series import Series, everyday, fields_at, series_of
 from graphcast.place.table import GridPoint, notes_on
 from graphcast.plot import canvas
 from graphcast.plot.choices import forecast_from, pick
 from graphcast.weather.derived import why_not
 from graphcast.weather.grids import MEMBER
 from graphcast.weather.opening import Sources
-from graphcast.weather.times import DAY, HOUR, LEAD, Time
+from graphcast.weather.times import LEAD, Time
 from graphcast.weather.variables import presented
 
 _COLOURS = canvas.RED, canvas.BLUE, "#2b9a66", canvas.INK
@@ -61,7 +61,7 @@ def meteogram(
             axes.text(0.5, 0.5, "Not in this forecast", ha="center", transform=axes.transAxes)
             axes.set_yticks([])
         else:
-            _draw(axes, times, one, colour)
+            _draw(axes, times, dates.date2num(start), one, colour)
         if one and one.directions is not None:
             whose = "members' mean " if MEMBER in opened.dims else ""
             notes.insert(0, f"Arrows fly with the {whose}wind, and north is up.")
@@ -78,34 +78,29 @@ def meteogram(
     return canvas.finish(column[0], notes)
 
 
-def _draw(ax: Axes, times: np.ndarray, series: Series, colour: str) -> None:
-    rows = series.rows[[1, 0, 2]] if len(series.rows) > 1 else series.rows  # the median first
-    if series.meaning.hours:
-        _rain(ax, times, series.meaning.hours, rows, colour)
+def _draw(ax: Axes, times: np.ndarray, start: float, series: Series, colour: str) -> None:
+    """Draw one field. `start` is the initial time on Matplotlib's axis, which counts days."""
+    middle, low, high = series.band
+    has_members = len(series.rows) > 1
+    if series.bars is None:
+        canvas.band(ax, times, series.band if has_members else series.rows, colour)
     else:
-        canvas.band(ax, times, rows, colour)
-    if series.meaning.name == SPEED:
-        ax.set_ylim(np.nanmin(rows, initial=0), 1.3 * np.nanmax(rows, initial=1))
+        left, right = start + np.array(series.bars)
+        if has_members:
+            ax.bar(left, high - low, right - left, low, align="edge", color=colour, alpha=0.2)
+            ax.hlines(middle, left, right, color=colour)
+        else:
+            ax.bar(left, middle, right - left, align="edge", color=colour)
+    # Not fixed limits, so that the axis still grows for whatever else is drawn in it.
+    ax.update_datalim([(start, limit) for limit in series.limits])
+    ax.margins(y=0)
     if series.directions is not None:
-        _arrows(ax, times, series.directions)
+        days, directions = series.arrows(_MOST_ARROWS)
+        _arrows(ax, start + days, np.radians(directions))
 
 
-def _rain(ax: Axes, times: np.ndarray, hours: float, rows: np.ndarray, colour: str) -> None:
-    """Draw each total over the hours in which it fell, or the last of them if totals overlap."""
-    period = np.diff(times).min(initial=hours * HOUR)
-    middles, width = times - period / 2, 0.88 * period / DAY
-    if len(rows) > 1:
-        ax.bar(middles, rows[2] - rows[1], width, rows[1], color=colour, alpha=0.2)
-        ax.hlines(rows[0], middles - 0.44 * period, middles + 0.44 * period, color=colour)
-    else:
-        ax.bar(middles, rows[0], width, color=colour)
-    ax.set_ylim(1.08 * np.nanmin(rows, initial=0), 1.08 * np.nanmax(rows, initial=1))
-
-
-def _arrows(ax: Axes, times: np.ndarray, directions: np.ndarray) -> None:
+def _arrows(ax: Axes, x: np.ndarray, origin: np.ndarray) -> None:
     """Draw arrows that fly with the wind, in a strip above the speeds."""
-    some = slice(None, None, 1 + (len(times) - 1) // _MOST_ARROWS)
-    x, origin = dates.date2num(times[some]), np.radians(directions[some])
     look: dict = {"units": "inches", "scale": 6, "width": 0.014, "pivot": "middle"}
     flying, strip = (-np.sin(origin), -np.cos(origin)), ax.get_xaxis_transform()
     ax.quiver(x, np.full(len(x), 0.9), *flying, transform=strip, color=canvas.GREY, **look)

@@ -13,10 +13,12 @@ from matplotlib.figure import Figure
 from graphcast._util.errors import InputError
 from graphcast.plot import canvas
 from graphcast.plot.diagnostics import by_lead, ranks, spectrum
-from graphcast.plot.evaluations import name_region
+from graphcast.plot.scales import ERROR_COLOURS, ColourScale
 from graphcast.plot.scores import scorecard, skill
 from graphcast.verify import tables
+from graphcast.verify.display import ShownScore
 from graphcast.verify.evaluation import Evaluation
+from graphcast.verify.regions import region_title
 from graphcast.weather.grids import MEMBER
 from graphcast.weather.origin import CREDIT
 from graphcast.weather.times import LEAD
@@ -132,14 +134,14 @@ def _latitude(evaluation: Evaluation, name: str, leads: list, row: np.ndarray) -
         return None
     unit, levels = presented(name).quantity.shown, evaluation.aligned.forecast.level.values.tolist()
     scores = evaluation.only([name], levels).scores("latitude", against=())[name]
-    rmse = scores.sel(estimate="value", contender="forecast", metric="rmse") / unit.scale
-    for ax, own, title in by_lead(rmse, leads, row, presented(name).label):
-        mesh = ax.pcolormesh(
-            own.latitude, own.level, own.transpose("level", ...), cmap="magma_r", vmin=0
-        )
+    rmse = ShownScore.of(scores.sel(contender="forecast"), "rmse", unit)
+    scale = ColourScale.spanning(0, rmse.top, ERROR_COLOURS, rmse.units)
+    for ax, own, title in by_lead(rmse.values[0], leads, row, presented(name).label):
+        values = own.transpose("level", ...).values
+        ax.pcolormesh(own.latitude, own.level, values, **canvas.colours_of(scale))
         ax.yaxis.set_inverted(True)
         canvas.describe(ax, *title, x="Latitude (°N)", y="Pressure (hPa)")
-        ax.figure.colorbar(mesh).set_label(canvas.with_unit("RMSE", unit.name))
+    canvas.colour_bar(ax, scale, rmse.values.values[0], rmse.label)
     return canvas.finish(ax)
 
 
@@ -148,12 +150,12 @@ def _terrain(
 ) -> Figure:
     unit = presented(name).quantity.shown
     scores = evaluation.only([name]).scores("terrain", region, against=())[name]
-    rmse = scores.sel(contender="forecast", metric="rmse") / unit.scale
-    for ax, own, (what, when) in by_lead(rmse, leads, row, presented(name).label):
-        title = what, f"{name_region(region)}, {when}"
-        canvas.band(ax, own.height.values, own.transpose("estimate", ...).values, canvas.BLUE)
-        canvas.describe(ax, *title, x="Terrain height (m)", y=canvas.with_unit("RMSE", unit.name))
-    ax.set_ylim(bottom=0)
+    rmse = ShownScore.of(scores.sel(contender="forecast"), "rmse", unit)
+    for ax, own, (what, when) in by_lead(rmse.values, leads, row, presented(name).label):
+        title = what, f"{region_title(region)}, {when}"
+        canvas.band(ax, own.height.values, own.values, canvas.BLUE)
+        canvas.describe(ax, *title, x="Terrain height (m)", y=rmse.label)
+    ax.set_ylim(bottom=rmse.bottom)
     return canvas.finish(ax)
 
 

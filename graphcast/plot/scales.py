@@ -8,11 +8,13 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from graphcast.weather import Variable
 
 DIVERGING = "RdBu_r"
 BRIGHTNESS = "cet_CET_L8"
+ERROR_COLOURS = "magma_r"
 FIRING = "YlOrRd"
 MISSING = "#e4e7ee"
 MESH_LEVELS = ("#ffffff", "#ffc53d", "#ff7a45", "#3ecfcf", "#8f86f5", "#52a35f", "#d17fc4")
@@ -37,6 +39,11 @@ class ColourScale:
         """Return a scale with an odd number of bands, so that zero is amid a pale one."""
         limit = _rounded_up(float(np.nanpercentile(abs(values), 99.5)))
         return cls(-limit, limit, palette(colours, 25), units)
+
+    @classmethod
+    def of_skill(cls, percent: ArrayLike) -> Self:
+        """Return a scale for skill scores, which reaches no further than 100% either way."""
+        return cls.about_zero(np.clip(np.nan_to_num(np.atleast_1d(percent)), -100, 100), "%")
 
     @classmethod
     def stretched(cls, peak: float, units: str) -> Self:

@@ -10,17 +10,17 @@ from matplotlib.figure import Figure
 from graphcast._util.errors import InputError
 from graphcast.plot import canvas
 from graphcast.plot.choices import at_level, pick
-from graphcast.plot.evaluations import Scored, evaluated, name_region, narrowed, notes_of
+from graphcast.plot.evaluations import Scored, evaluated, narrowed, notes_of
 from graphcast.plot.scales import MISSING, ColourScale
 from graphcast.verify import tables
+from graphcast.verify.display import ShownScore
 from graphcast.verify.evaluation import Evaluation
-from graphcast.verify.metrics.probabilities import MEMBERS, fair_spread
 from graphcast.verify.notes import percent
-from graphcast.verify.regions import Region, box_of, name_of
+from graphcast.verify.regions import Region, box_of, name_of, region_title
 from graphcast.weather.grids import RUN
 from graphcast.weather.layouts.names import name_in
 from graphcast.weather.opening import Sources
-from graphcast.weather.times import DAY, LEAD
+from graphcast.weather.times import LEAD
 from graphcast.weather.variables import field_name, presented
 
 Curve = tuple[str, str, xr.DataArray]  # the name that picks its colour, its label, and its scores
@@ -81,20 +81,15 @@ def skill(
     (ax,) = canvas.panels(ax, (6, 3.8))
     colours = canvas.line_colours(kind for kind, *_ in curves)
     for (_, label, curve), colour in zip(curves, colours, strict=True):
-        days, divisor = _days(curve), 1 if metric == "acc" else unit.scale
-        values = (
-            fair_spread(curve, _members(curve)) if metric == "spread" else curve.sel(metric=metric)
-        )
-        canvas.band(ax, days, _estimates(values) / divisor, colour, label)
+        shown = ShownScore.of(curve, metric, unit)
+        canvas.band(ax, shown.days, shown.values.values, colour, label)
         if metric == "spread":
-            error = _estimates(curve.sel(metric="rmse"))[0] / divisor
-            ax.plot(days, error, "--", color=colour, label="RMSE of its mean")
-    if metric == "bias":
+            error = ShownScore.of(curve, "rmse", unit).values[0]
+            ax.plot(shown.days, error.values, "--", color=colour, label="RMSE of its mean")
+    if shown.is_signed:
         ax.axhline(0, color=canvas.GREY, linewidth=0.8)
-    ax.set(xlim=(0, None), ylim=(None if metric in ("bias", "acc") else 0, None))
-    y = canvas.with_unit(tables.METRIC_NAMES[metric], "" if metric == "acc" else unit.name)
-    title = subjects.pop()[0], _sample(tabled)
-    canvas.describe(ax, *title, x="Lead (days)", y=y[0].upper() + y[1:])
+    ax.set(xlim=(0, None), ylim=(shown.bottom, None))
+    canvas.describe(ax, subjects.pop()[0], _sample(tabled), x="Lead (days)", y=shown.label)
     canvas.as_chart(ax)
     canvas.legend(ax)
     return canvas.finish(ax, notes)
@@ -131,8 +126,9 @@ def scorecard(
     others = table.contender[1:]
     against = others.values[pick(others, against, "baseline") if against else 0]
     card = tables.scorecard(table.expand_dims("region"), str(against), table.region.item())
-    values, days = 100 * card.sel(estimate="value").values, _days(card)
-    scale = ColourScale.about_zero(np.nan_to_num(values).clip(-100, 100), "%")
+    shown = ShownScore.of(card, "rmse_skill")
+    values, days = shown.values.values[0], shown.days
+    scale = ColourScale.of_skill(values)
 
     (ax,) = canvas.panels(ax, (8, 1.8 + 0.16 * len(values)))
     ax.set_facecolor(MISSING)
@@ -184,31 +180,14 @@ def _curves(field: xr.DataArray, metric: str, label: str, baseline_name: str) ->
             yield kind, name + (" (ensemble mean)" if of_mean else ""), own
 
 
-def _members(scores: xr.DataArray) -> int:
-    if MEMBERS not in scores.coords:
-        raise InputError("These scores do not say how many members they are of. Score it again.")
-    return int(scores[MEMBERS])
-
-
 def _is_ensemble(scores: xr.DataArray | xr.Dataset) -> bool:
     fields = scores.values() if isinstance(scores, xr.Dataset) else [scores]
     return "spread" in scores.metric and any((f.sel(metric="spread") > 0).any() for f in fields)
 
 
-def _estimates(curve: xr.DataArray) -> np.ndarray:
-    """Return the values, and under them their interval's bounds if the scores have those."""
-    if "estimate" not in curve.dims:
-        return curve.values[None]
-    return curve.reindex(estimate=["value", "low", "high"]).transpose("estimate", LEAD).values
-
-
-def _days(scores: xr.DataArray) -> np.ndarray:
-    return scores[LEAD].values / DAY
-
-
 def _sample(scores: list[xr.Dataset]) -> str:
     """Say what the scores are averaged over, such as "Europe, 12 initial times"."""
-    said = name_region(scores[0].region.item())
+    said = region_title(scores[0].region.item())
     if (covered := min(float(own.get("coverage", xr.DataArray(1)).min()) for own in scores)) < 1:
         said += f" (as little as {percent(covered)} of it)"
     counts = {int(n) for own in scores for n in np.ravel(own.get("initial_times", 0)) if n}

@@ -2,6 +2,12 @@
 
 from graphcast.verify.align.alignment import normals_for as normals_for
 from graphcast.verify.align.comparable import matching as matching, scorable as scorable
+from graphcast.verify.display import (
+    ShownRanks as ShownRanks,
+    ShownScore as ShownScore,
+    shown_power as shown_power,
+    unit_of_score as unit_of_score,
+)
 from graphcast.verify.evaluation import Evaluation
 from graphcast.verify.events.best_tracks import (
     read_best_tracks,
@@ -21,7 +27,7 @@ from graphcast.verify.metrics.budgets import physics
 from graphcast.verify.metrics.density import PIXELS as PIXELS
 from graphcast.verify.metrics.probabilities import fair_spread, spread_over_error
 from graphcast.verify.metrics.spectra import zonal_spectrum
-from graphcast.verify.regions import REGIONS as REGIONS
+from graphcast.verify.regions import REGIONS as REGIONS, region_title as region_title
 from graphcast.verify.tables import (
     one_field as one_field,
     scorecard,

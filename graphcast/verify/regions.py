@@ -74,6 +74,14 @@ def name_of(region: Region) -> str:
     return region if isinstance(region, str) else ",".join(f"{bound:g}" for bound in region)
 
 
+def region_title(region: Region) -> str:
+    """Return a region as a figure's title names it, such as "North America"."""
+    if isinstance(region, str) and region in REGIONS:
+        return region.replace("_", " ").title()
+    south, north, west, east = box_of(region)
+    return f"{south:g} to {north:g}°N, {west:g} to {east:g}°E".replace("-", "−")
+
+
 def inside(grid: Grid, region: Region) -> np.ndarray:
     """Return which points lie in the region, as (point,). A box runs east from its west bound."""
     return np.outer(*_rows_and_columns(grid, region)).ravel()

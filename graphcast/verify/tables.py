@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError, check_holds, shown
-from graphcast._util.formatting import spreadsheet_text
+from graphcast._util.formatting import spreadsheet_text, with_unit
 from graphcast.verify.notes import percent
 from graphcast.weather.origin import credited
 from graphcast.weather.times import HOUR, LEAD
@@ -137,7 +137,7 @@ def summary(scores: xr.Dataset, against: str, region: str) -> list[list[str]]:
             _with_margin(v, margin) + (f" ({skill:+.0%})" if np.isfinite(v + skill) else "")
             for v, margin, skill in zip(value, high - value, skills, strict=True)
         ]
-        rows.append([field_name(name, level) + (f" ({unit.name})" if unit.name else ""), *cells])
+        rows.append([with_unit(field_name(name, level), unit.name), *cells])
         for metric in ("crps", "spread") if "crps" in scores.metric else ():
             value, _, high = field.sel(contender="forecast", metric=metric).values / unit.scale
             rows.append([f"  {METRIC_NAMES[metric]}", *map(_with_margin, value, high - value)])

@@ -22,7 +22,7 @@ from matplotlib.figure import Figure
 
 import graphcast
 from graphcast import InputError, plot
-from graphcast.plot.report import report
+from graphcast.plot.report import _latitude, report
 from graphcast.weather import started_from
 from graphcast.weather.variables import presented
 
@@ -436,3 +436,22 @@ graphcast.plot.map("demo", "t2m", time="2010-01-12")
 assert not loaded("panel", "bokeh", "holoviews", "cartopy")
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_meteograms_axis_has_the_pages_limits_and_grows_for_a_second_forecast(single):
+    column = Figure((8, 8)).subplots(4)
+    plot.meteogram(single, (0, 0), ax=column)
+    limits = [axes.get_ylim() for axes in column[1:]]
+    np.testing.assert_allclose(limits, [(0, 4.8), (0, 6), (1000.7, 1004.6)], atol=1e-4)
+    plot.meteogram(single[["mean_sea_level_pressure"]] + 1000, (0, 0), ax=column)
+    assert column[3].get_ylim() == pytest.approx((1000.7, 1014.6))
+
+
+def test_the_reports_errors_by_latitude_share_one_scale(single, weather):
+    growing = single.geopotential + DAM * (single[LEAD] / STEP) ** 2
+    evaluation = graphcast.Evaluation(single.assign(geopotential=growing), weather)
+    row = Figure().subplots(1, 2)
+    _latitude(evaluation, "geopotential", [STEP, 4 * STEP], row)
+    (first,), (last,) = map(meshes, row)
+    assert (first.get_array().mean(), last.get_array().mean()) == pytest.approx((2, 13), 1e-3)
+    assert first.get_clim() == last.get_clim() == (0, 13)

@@ -119,7 +119,7 @@ def plume(
 class Calibration:
     members: int
     scores: xr.DataArray  # on (estimate, contender, metric, lead); the baseline is the control
-    ranks: xr.DataArray  # on (lead, rank)
+    ranks: xr.DataArray  # on (estimate, lead, rank)
 
 
 def calibration(job: Job, question: Question, lead: int) -> Calibration:
@@ -131,7 +131,7 @@ def calibration(job: Job, question: Question, lead: int) -> Calibration:
     def work(_: Job) -> Calibration:
         against = ["baseline"] if run else []
         scores = question.own(evaluation.scores(region=question.region, against=against))
-        ranks = question.own(evaluation.ranks(question.region)).sel(estimate="value")
+        ranks = question.own(evaluation.ranks(question.region))
         count = ranks.sizes["rank"] - 1
         return Calibration(count, scores.squeeze("region"), ranks)
 

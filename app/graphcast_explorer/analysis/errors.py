@@ -8,13 +8,12 @@ import xarray as xr
 from graphcast import InputError, open_forecast, verify
 from graphcast._util import ReadError
 from graphcast.graph import Grid
-from graphcast.plot import ColourScale
+from graphcast.plot import ERROR_COLOURS, ColourScale
 from graphcast.weather import LEAD, PLANE, format_lead, is_global
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.analysis.scoring import Question, in_turn
 from graphcast_explorer.tasks.jobs import Job
 
-ERROR_COLOURS = "magma_r"
 _MOST_BUDGETS = 4  # initial times
 
 
@@ -33,29 +32,24 @@ class ErrorMaps:
 
     def picture(self, metric: str, widest: "ErrorMaps") -> Picture:
         """Return one metric's map, in the colours that span it in `widest`."""
-        unit = self.question.unit
-        divisor = 0.01 if metric == "rmse_skill" else unit.scale
+        unit = verify.unit_of_score(metric, self.question.unit)
         values, span = (
-            m.values.sel(metric=metric).values.ravel() / divisor for m in (self, widest)
+            m.values.sel(metric=metric).values.ravel() / unit.scale for m in (self, widest)
         )
         span = span[np.isfinite(span)] if np.isfinite(span).any() else np.zeros(1)
         if metric == "rmse":
             scale = ColourScale.spanning(
                 0, np.percentile(span, 99.5), ERROR_COLOURS, unit.name, 0.85
             )
+        elif metric == "bias":
+            scale = ColourScale.about_zero(span, unit.name)
         else:
-            scale = (
-                ColourScale.about_zero(span, unit.name) if metric == "bias" else skill_scale(100)
-            )
+            scale = ColourScale.of_skill(100)
         titles = {"rmse": "RMSE", "bias": "Mean error" if widest.dates > 1 else "Forecast − truth"}
         title = titles.get(metric, f"Skill against {self.question.baseline.name}")
         unscored = ": not scored" if np.isnan(values).all() else ""
         title = f"{title}, {format_lead(self.lead)}{unscored}"
         return Picture(values, Grid.of(self.values), scale, title)
-
-
-def skill_scale(percent: np.ndarray | float) -> ColourScale:
-    return ColourScale.about_zero(np.clip(np.nan_to_num(np.atleast_1d(percent)), -100, 100), "%")
 
 
 @in_turn
@@ -87,12 +81,12 @@ def by_latitude(job: Job, question: Question) -> xr.DataArray:
 def by_terrain(job: Job, question: Question) -> xr.DataArray:
     against = [question.baseline.contender]
     scores = question.evaluation(job).scores("terrain", question.region, against=against)
-    return question.own(scores) / question.unit.scale
+    return question.own(scores)
 
 
 @in_turn
 def spectra(job: Job, question: Question) -> xr.DataArray:
-    return question.own(question.evaluation(job).spectra()) / (1000 * question.unit.scale**2)
+    return verify.shown_power(question.own(question.evaluation(job).spectra()), question.unit)
 
 
 @in_turn

@@ -8,7 +8,7 @@ import xarray as xr
 
 import graphcast
 from graphcast.graph import Place
-from graphcast.place import GridPoint, Spot, city_at, fields_at, series_of, table_of
+from graphcast.place import GridPoint, Series, Spot, city_at, fields_at, series_of, table_of
 from graphcast.weather import MEMBER, started_from
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job
@@ -18,24 +18,14 @@ _MOST_TICKS = 11
 
 
 @dataclass(frozen=True, eq=False)
-class Strip:
-    title: str
-    values: np.ndarray  # the low, middle and high ones, which are the same without members
-    is_a_sum: bool  # over the six hours before
-    from_zero: bool
-    directions: np.ndarray | None  # that the wind comes from, in degrees
-
-
-@dataclass(frozen=True, eq=False)
 class Outlook:
     name: str
     about_the_point: str
     time_zone: str
     members: int
-    days: np.ndarray  # from the initial time
-    midnights: np.ndarray
+    midnights: np.ndarray  # in days from the initial time
     ticks: list[tuple[float, str]]
-    strips: list[Strip]
+    strips: list[Series]
 
 
 def column_at(run: Run, spot: Spot, steps: int, members: int) -> xr.Dataset:
@@ -54,16 +44,6 @@ def outlook(job: Job, run: Run, place: Place, lead: tuple[int, int]) -> Outlook:
     (steps, members), spot = lead, city_at(place)
     members = members if members > 1 else 0
     column = column_at(run, spot, steps, members)
-    strips = [
-        Strip(
-            one.title,
-            np.broadcast_to(one.rows, (3, steps)),
-            bool(one.meaning.hours),
-            one.variable.quantity.never_negative,
-            one.directions,
-        )
-        for one in series_of(column)
-    ]
     zone, start = spot.time_zone or "UTC", pd.Timestamp(run.init, tz="UTC")
     first, last = (time.tz_convert(zone).date() for time in (start, start + steps * _DAY / 4))
     dates = pd.date_range(first, last)
@@ -85,8 +65,7 @@ def outlook(job: Job, run: Run, place: Place, lead: tuple[int, int]) -> Outlook:
         str(GridPoint.of(column, spot)),
         zone,
         members,
-        np.arange(1, steps + 1) / 4,
         days_at(0),
         ticks[:: -(-len(ticks) // _MOST_TICKS)],
-        strips[:4],
+        series_of(column)[:4],
     )

@@ -3,7 +3,8 @@
 import holoviews as hv
 import numpy as np
 
-from graphcast_explorer.analysis.outlook import Outlook, Strip
+from graphcast.place import Series
+from graphcast_explorer.analysis.outlook import Outlook
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.style import ACCENT, INK, MUTED
 
@@ -12,19 +13,17 @@ _MOST_ARROWS = 20
 
 
 class StripChart(Chart):
-    def plot(self, outlook: Outlook, strip: Strip) -> None:
-        days, (low, middle, high) = outlook.days, strip.values
-        bottom, top = 0 if strip.from_zero else np.nanmin(low), np.nanmax(high)
-        room = 0.1 * max(top - bottom, 1)
-        bottom, top = bottom if strip.from_zero else bottom - room, max(top, bottom + 1) + 2 * room
+    def plot(self, outlook: Outlook, strip: Series) -> None:
+        days, (middle, low, high), (bottom, top) = strip.days, strip.band, strip.limits
         axes = ["days", strip.title]
         layers: list[hv.Element] = [hv.Curve([], *axes)]
         layers += [hv.VLines(outlook.midnights, "days").opts(color=MUTED, alpha=0.4, line_width=1)]
-        if strip.is_a_sum:
-            bars = hv.Rectangles((days - 0.235, 0 * days, days - 0.015, middle))
+        if strip.bars:
+            left, right = strip.bars
+            bars = hv.Rectangles((left, 0 * days, right, middle))
             layers.append(bars.opts(color=ACCENT, alpha=0.6, line_color=None))
             if outlook.members:
-                spans = hv.Segments((days - 0.125, low, days - 0.125, high))
+                spans = hv.Segments(((left + right) / 2, low, (left + right) / 2, high))
                 layers.append(spans.opts(color=ACCENT, line_width=2))
         else:
             if outlook.members:
@@ -33,9 +32,9 @@ class StripChart(Chart):
             layers.append(hv.Curve((days, middle), *axes).opts(color=ACCENT, line_width=3))
             layers.append(hv.Scatter((days, middle), *axes).opts(color=ACCENT, size=5))
         if strip.directions is not None:
-            shown = slice(None, None, -(-len(days) // _MOST_ARROWS))
-            arrows = _ARROWS[np.round(np.nan_to_num(strip.directions) / 45).astype(int) % 8]
-            row = days[shown], np.full(len(days), top - room)[shown], arrows[shown]
+            at, directions = strip.arrows(_MOST_ARROWS)
+            arrows = _ARROWS[np.round(np.nan_to_num(directions) / 45).astype(int) % 8]
+            row = at, np.full(len(at), top - (top - bottom) / 12), arrows
             layers.append(hv.Labels(row, axes).opts(text_color=INK, text_font_style="bold"))
         self.draw(
             layers,

@@ -4,7 +4,8 @@ import holoviews as hv
 import numpy as np
 import xarray as xr
 
-from graphcast.weather import DAY, LEAD, STEP
+from graphcast.verify import ShownScore, region_title
+from graphcast.weather import DAY, STEP
 from graphcast_explorer.analysis.scoring import Question, Verdict
 from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
 from graphcast_explorer.style import ACCENT, INK, MUTED, PERSISTENCE, PICK, RULE
@@ -25,10 +26,6 @@ _TITLES = {
 }
 
 
-def region_title(region: str) -> str:
-    return region.replace("_", " ").title()
-
-
 def curve(
     x: np.ndarray, estimates: xr.DataArray, kind: str, label: str, column: str, dots: bool = False
 ) -> list[hv.Element]:
@@ -42,35 +39,33 @@ def curve(
 
 
 def plot_by_lead(chart: Chart, question: Question, verdict: Verdict, metric: str) -> None:
-    scores, unit = verdict.scores.sel(region=question.region, metric=metric), question.unit
-    days, last = scores[LEAD].values / DAY, question.subject.steps * STEP / DAY
-    divisor = {"acc": 1, "rmse_skill": 0.01}.get(metric, unit.scale)
-    shown = [question.baseline.contender] if metric == "rmse_skill" else scores.contender.values
+    shown = ShownScore.of(verdict.scores.sel(region=question.region), metric, question.unit)
+    days, last = shown.days, question.subject.steps * STEP / DAY
+    contenders = shown.values.contender.values
     layers = []
-    for contender in scores.contender.values[np.isin(scores.contender, shown)]:
-        values = scores.sel(contender=contender) / divisor
+    for contender in [question.baseline.contender] if metric == "rmse_skill" else contenders:
+        values = shown.values.sel(contender=contender)
         label = question.baseline.label if contender == "baseline" else contender.title()
         lone = len(days) == 1 or bool(values.sel(estimate="value").isnull().any())
         layers += curve(
             days, values, contender if metric != "rmse_skill" else "forecast", label, metric, lone
         )
-    if metric in ("bias", "rmse_skill"):
+    if shown.is_signed:
         layers.append(hv.HLine(0).opts(color=MUTED, line_width=1))
     note = ""
     if days[-1] < last:
         layers.append(hv.VSpan(days[-1], last).opts(color=RULE, alpha=0.5, line_width=0))
         is_another_forecast = question.baseline.contender == "baseline"
         note = "; grey: no truth or baseline" if is_another_forecast else "; grey: no truth"
-    labels = {"rmse": f"RMSE ({unit.name})", "bias": f"Bias ({unit.name})", "acc": "ACC"}
     against = f" against {question.baseline.name}" if metric == "rmse_skill" else ""
     chart.draw(
         layers,
         title=f"{region_title(question.region)}: {_TITLES[metric]}{against}",
         xlabel=f"Lead (days{note})",
-        ylabel=labels.get(metric, "RMSE change (%)"),
+        ylabel=shown.label,
         xlim=(0, 1.02 * last),
+        ylim=(shown.bottom, None),
         padding=(0, 0.1),
         show_legend=metric != "rmse_skill",
         **LEGEND_ABOVE,
-        **({"ylim": (0, None)} if metric == "rmse" else {}),
     )

@@ -106,8 +106,8 @@ def test_the_meteogram_is_the_librarys_table_on_local_days(tiny):
     table = graphcast.at(tiny.model().ensemble(tiny.weather(), steps=4, members=4), "Tokyo")
     for strip in shown.strips:
         expected = table[[f"{strip.title}, {share}%" for share in (10, 50, 90)]]
-        np.testing.assert_allclose(strip.values, expected.T, atol=1e-3)
-    assert [strip.is_a_sum for strip in shown.strips] == [False, True, False, False]
+        np.testing.assert_allclose(strip.rows, expected.T, atol=1e-3)
+    assert [bool(strip.bars) for strip in shown.strips] == [False, True, False, False]
     np.testing.assert_allclose(shown.midnights, [-9 / 24, 15 / 24])  # it starts at 00 UTC
     assert [label for _, label in shown.ticks] == ["Sat 29", "Sun 1"]
     assert shown.name == "Tokyo, Japan"

@@ -10,15 +10,14 @@ import xarray as xr
 from matplotlib.ticker import MaxNLocator
 
 from graphcast._util import write_latitude
-from graphcast.plot import ColourScale
-from graphcast.verify import PIXELS
+from graphcast.plot import ERROR_COLOURS, ColourScale
+from graphcast.verify import PIXELS, ShownScore, region_title
 from graphcast.weather import LEAD
 from graphcast_explorer.analysis import errors
-from graphcast_explorer.analysis.errors import ERROR_COLOURS, skill_scale
 from graphcast_explorer.analysis.scoring import Question, at_lead
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
-from graphcast_explorer.plots.skill import curve, region_title
+from graphcast_explorer.plots.skill import curve
 from graphcast_explorer.views.errors.figure import ALWAYS_READ, ErrorFigure, why_no_scores
 from graphcast_explorer.views.figure import FILL, Caption, Unready
 from graphcast_explorer.views.settings import Given
@@ -71,17 +70,13 @@ class Latitude(Breakdown):
         named = tuple((i, str(level or "")) for i, level in enumerate(levels))
         upwards = "Pressure (hPa)" if levels[0] else "One level"
         y = Axis(upwards, len(levels), names=named[:: -(-len(levels) // 13)])
-        rmse = {"contender": 0, "metric": 0}
-        skill = {"contender": 1, "metric": list(now.metric).index("rmse_skill")}
-        highest = np.nanpercentile(always[rmse][{"estimate": 0}], 99) / unit.scale
-        scale = ColourScale.spanning(0, highest, ERROR_COLOURS, unit.name)
-        self._rmse.draw(
-            now[rmse].values[0] / unit.scale, scale, f"RMSE ({unit.name}), {when}", x, y
-        )
-        value, low, high = 100 * now[skill].values
+        rmse, every = (ShownScore.of(s[{"contender": 0}], "rmse", unit) for s in (now, always))
+        scale = ColourScale.spanning(0, every.top, ERROR_COLOURS, rmse.units)
+        self._rmse.draw(rmse.values.values[0], scale, f"{rmse.label}, {when}", x, y)
+        skill, every = (ShownScore.of(s[{"contender": 1}], "rmse_skill") for s in (now, always))
         title = f"RMSE against {question.baseline.name} (%), {when}"
-        scale = skill_scale(100 * always[skill][{"estimate": 0}].values)
-        self._skill.draw(value, scale, title, x, y, dots=(low <= 0) & (high >= 0))
+        scale = ColourScale.of_skill(every.values[0])
+        self._skill.draw(skill.values.values[0], scale, title, x, y, dots=skill.may_be_chance)
 
 
 class Terrain(Breakdown):
@@ -97,21 +92,22 @@ class Terrain(Breakdown):
 
     def plot(self, question: Question, always: xr.DataArray, now: xr.DataArray, when: str) -> None:
         for metric, name, chart in ("rmse", "RMSE", self._rmse), ("bias", "Bias", self._bias):
+            shown, every = (ShownScore.of(s, metric, question.unit) for s in (now, always))
             layers = []
             for contender, label in zip(
                 now.contender.values, ("Forecast", question.baseline.label), strict=True
             ):
-                values = now.sel(contender=contender, metric=metric)
+                values = shown.values.sel(contender=contender)
                 layers += curve(now.height.values, values, contender, label, metric, dots=True)
-            reach = 1.05 * float(abs(always.sel(metric=metric, estimate="value")).max()) or 1
+            reach = 1.05 * float(abs(every.values[0]).max()) or 1
             chart.draw(
                 layers,
                 key=question,
                 title=f"{region_title(question.region)}: {name} by terrain height, {when}",
                 xlabel="Terrain height (m)",
                 padding=(0.04, 0),
-                ylabel=f"{name} ({question.unit.name})",
-                ylim=(0 if metric == "rmse" else -reach, reach),
+                ylabel=shown.label,
+                ylim=(-reach if shown.is_signed else 0, reach),
                 legend_position="top_left",
             )
 
@@ -129,7 +125,7 @@ class Spectra(Breakdown):
 
     def plot(self, question: Question, always: xr.DataArray, now: xr.DataArray, when: str) -> None:
         lengths, values = now.wavelength_km.values, always.sel(estimate="value")
-        top, unit = 2 * float(values.max()) or 1, question.unit.name
+        top = 2 * float(values.max()) or 1
         bottom = max(float(values.min()) / 2, top * 1e-9)
         layers = []
         for signal in now.signal.values:
@@ -142,7 +138,7 @@ class Spectra(Breakdown):
             key=question,
             title=f"{question.label}: zonal spectrum at 30–60° north and south, {when}",
             xlabel="Wavelength (km)",
-            ylabel=f"Power ({unit}² km)" if unit.isalpha() else f"Power (({unit})² km)",
+            ylabel=always.label,
             logx=True,
             logy=True,
             invert_xaxis=True,

@@ -5,13 +5,14 @@ from typing import Any
 
 import holoviews as hv
 import panel as pn
+import xarray as xr
 
-from graphcast import verify
+from graphcast.verify import ShownRanks, ShownScore, region_title, spread_over_error
 from graphcast.weather import DAY, LEAD, MEMBER
 from graphcast_explorer.analysis.ensembles import Calibration, calibration
 from graphcast_explorer.analysis.scoring import Question, at_lead
 from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
-from graphcast_explorer.plots.skill import curve, region_title
+from graphcast_explorer.plots.skill import curve
 from graphcast_explorer.style import ACCENT, INK
 from graphcast_explorer.views.errors.figure import ALWAYS_READ, ErrorFigure
 from graphcast_explorer.views.figure import FILL, Caption, Unready
@@ -51,7 +52,7 @@ class Calibrating(ErrorFigure):
         for name in "crps", "spread":
             self.frames[name].plot.point_at(given.lead / 4)
         ours = found.scores.sel(estimate="value", contender="forecast")
-        ratio = verify.spread_over_error(ours, found.members).mean().item()
+        ratio = spread_over_error(ours, found.members).mean().item()
         run = question.subject.run
         caveat = run.caveat if run else given.fields.attrs.get("ensemble_caveat", "")
         return {
@@ -62,17 +63,20 @@ class Calibrating(ErrorFigure):
         }
 
     def _draw_curves(self, question: Question, found: Calibration) -> None:
-        scores, count = found.scores / question.unit.scale, found.members
-        days, ours = scores[LEAD].values / DAY, scores.sel(contender="forecast")
+        scores, days = found.scores, found.scores[LEAD].values / DAY
+
+        def shown(metric: str, contender: str = "forecast") -> xr.DataArray:
+            return ShownScore.of(scores.sel(contender=contender), metric, question.unit).values
+
         charts = {
-            "crps": [(ours.sel(metric="crps"), "forecast", f"CRPS of {count} members")],
+            "crps": [(shown("crps"), "forecast", f"CRPS of {found.members} members")],
             "spread": [
-                (verify.fair_spread(ours, count), "forecast", "Spread"),
-                (ours.sel(metric="rmse"), "error", "RMSE of the mean"),
+                (shown("spread"), "forecast", "Spread"),
+                (shown("rmse"), "error", "RMSE of the mean"),
             ],
         }
         if "baseline" in scores.contender:
-            control = scores.sel(contender="baseline", metric="crps")
+            control = shown("crps", "baseline")
             charts["crps"].append((control, "baseline", "Mean absolute error of the control"))
         titles = {"crps": "CRPS", "spread": "spread and error"}
         for name, lines in charts.items():
@@ -88,15 +92,16 @@ class Calibrating(ErrorFigure):
             )
 
     def _draw_ranks(self, found: Calibration, lead: int) -> None:
-        shares, when = at_lead(100 * found.ranks, lead)
+        ranks, when = at_lead(found.ranks, lead)
+        shown = ShownRanks.of(ranks)
         bars = hv.Histogram(
-            (shares["rank"].values, shares.fillna(0).values), kdims="rank", vdims="share"
+            (ranks["rank"].values, shown.shares.fillna(0).values), kdims="rank", vdims="share"
         )
-        flat = hv.HLine(100 / shares.size).opts(color=INK, line_dash="dashed", line_width=1.5)
+        flat = hv.HLine(shown.calibrated).opts(color=INK, line_dash="dashed", line_width=1.5)
         self.frames["ranks"].plot.draw(
             [bars.opts(color=ACCENT, line_color="white"), flat],
             title=f"Rank histogram, {when}",
-            xlabel="Members below the truth",
-            ylabel="Area (%)",
-            ylim=(0, max(1.2 * shares.fillna(0).max().item(), 250 / shares.size)),
+            xlabel=shown.x_label,
+            ylabel=shown.y_label,
+            ylim=(0, shown.top),
         )

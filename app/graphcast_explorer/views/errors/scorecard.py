@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import panel as pn
 
-from graphcast.verify import scorecard, verdict
-from graphcast.weather import LEAD, STEP, presented
-from graphcast_explorer.analysis.errors import AllScores, ErrorMaps, all_scores, skill_scale
+from graphcast.plot import ColourScale
+from graphcast.verify import ShownScore, region_title, scorecard, verdict
+from graphcast.weather import LEAD, leads, presented
+from graphcast_explorer.analysis.errors import AllScores, ErrorMaps, all_scores
 from graphcast_explorer.analysis.scoring import Question
 from graphcast_explorer.plots.controls import Notice
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.plots.map import Map
-from graphcast_explorer.plots.skill import region_title
 from graphcast_explorer.style import TEXT
 from graphcast_explorer.views.errors.figure import ErrorFigure, why_no_scores
 from graphcast_explorer.views.figure import FILL, Caption, Unready
@@ -68,7 +68,7 @@ class Scorecard(ErrorFigure):
         card = scorecard(scored.scores, question.baseline.contender, question.region)
         self._share.text = verdict(card, question.baseline.name)
         steps = question.subject.steps
-        card = card.reindex({LEAD: STEP * np.arange(1, steps + 1)})
+        card = card.reindex({LEAD: leads(steps)})
         fields = [*zip(card["name"].values.tolist(), card.level.values.tolist(), strict=True)][::-1]
         order, names, rules = list[int](), [], []
         for name, group in groupby(enumerate(fields), lambda entry: entry[1][0]):
@@ -78,18 +78,19 @@ class Scorecard(ErrorFigure):
             order += rows
             rules.append(((0.5, len(order) - 0.5), (steps + 0.5, len(order) - 0.5)))
         self._rows = [fields[-1 - i] for i in order]
-        self._skill, low, high = 100 * card.values[:, order].swapaxes(1, 2)
+        shown = ShownScore.of(card.isel(field=order).transpose(LEAD, ...), "rmse_skill")
+        self._skill = shown.values.values[0]
         days = [day for day in range(1, steps // 4 + 1) if day % -(-steps // 40) == 0]
         ticks = tuple((4 * day, str(day)) for day in days) or tuple(
             (n, f"{n / 4:g}") for n in range(1, steps + 1)
         )
         self._table.draw(
             self._skill,
-            skill_scale(self._skill),
+            ColourScale.of_skill(self._skill),
             f"{region_title(question.region)}: RMSE against {question.baseline.name} (%)",
             Axis("Lead (days)", steps, 1, ticks),
             Axis("Levels from the top down", len(order), names=tuple(names)),
-            dots=(low <= 0) & (high >= 0),
+            dots=shown.may_be_chance,
             lines=tuple(rules[:-1]),
         )
 

@@ -7,7 +7,7 @@ from typing import Any
 import param
 
 from graphcast._util import write_time
-from graphcast.verify import REGIONS
+from graphcast.verify import REGIONS, region_title
 from graphcast.weather import feed_of
 from graphcast_explorer.analysis.fields import label_in
 from graphcast_explorer.analysis.scoring import (
@@ -18,7 +18,6 @@ from graphcast_explorer.analysis.scoring import (
     Question,
     Subject,
 )
-from graphcast_explorer.plots.skill import region_title
 from graphcast_explorer.session.catalogue import DEMO_MODEL
 from graphcast_explorer.session.state import Session
 from graphcast_explorer.session.verification_data import HRES, OWN_FORECASTS
