@@ -8,7 +8,7 @@ from graphcast._util.identity import pin
 from graphcast.graph import Grid
 from graphcast.model.forcings import FORCINGS
 
-MAX_MESH_SIZE, MAX_LATENT_SIZE, MAX_LAYERS, MAX_HIDDEN_LAYERS = 6, 2048, 128, 8
+MAX_MESH_SIZE, MAX_LATENT_SIZE, MAX_LAYERS = 6, 2048, 128
 POINTS_PER_NODE = 6.4  # as in GraphCast_small
 
 

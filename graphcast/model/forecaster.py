@@ -14,12 +14,7 @@ import numpy as np
 import torch
 import xarray as xr
 
-from graphcast._util.errors import (
-    InputError,
-    check_between,
-    check_type,
-    python_number,
-)
+from graphcast._util.errors import InputError, check_between, check_type, python_number
 from graphcast.graph import Graph, Grid
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.checks.planning import plan_forecast
@@ -28,16 +23,9 @@ from graphcast.model.checks.range_check import RangeCheck, refuse_nan
 from graphcast.model.checks.survey import Survey, survey
 from graphcast.model.frames import collect, to_frame
 from graphcast.model.hardware.cost import StepCost
-from graphcast.model.hardware.devices import (
-    pick_device,
-    pick_precision,
-    precision_name,
-)
+from graphcast.model.hardware.devices import pick_device, pick_precision, precision_name
 from graphcast.model.hardware.host_copy import one_by_one, overlapped
-from graphcast.model.hardware.memory import (
-    check_room_for_frames,
-    return_free_memory,
-)
+from graphcast.model.hardware.memory import check_room_for_frames, return_free_memory
 from graphcast.model.labels import ForecastLabels
 from graphcast.model.lookup import model_name, read_model
 from graphcast.model.rollout import Frame, State, Stepper
@@ -46,10 +34,7 @@ from graphcast.model.stepper_cache import StepperCache
 from graphcast.weather import fitting
 from graphcast.weather.opening import Sources, open_weather
 from graphcast.weather.sources.transfer_size import fetching, inputs_of
-from graphcast.weather.starts import (
-    is_latest,
-    refuse_unpublished,
-)
+from graphcast.weather.starts import is_latest, refuse_unpublished
 from graphcast.weather.terrain import started_from
 from graphcast.weather.times import STEP, Time, parse_times
 

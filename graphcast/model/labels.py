@@ -48,15 +48,8 @@ class ForecastLabels:
         self, arrays: Mapping[str, np.ndarray], times: np.ndarray, lead_times: np.ndarray
     ) -> xr.Dataset:
         """Label arrays that are on (time, lead, [level,] latitude, longitude)."""
-        surface_axes = tuple(axis for axis in FORECAST_AXES if axis != "level")
-        fields = {
-            name: (
-                FORECAST_AXES if values.ndim == 5 else surface_axes,
-                values,
-                Meaning(name).attributes,
-            )
-            for name, values in arrays.items()
-        }
+        axes_of = {5: FORECAST_AXES, 4: tuple(axis for axis in FORECAST_AXES if axis != "level")}
+        fields = {n: (axes_of[v.ndim], v, Meaning(n).attributes) for n, v in arrays.items()}
         attributes = AXIS_ATTRIBUTES | {
             "time": {"standard_name": "forecast_reference_time"},
             "prediction_timedelta": {"standard_name": "forecast_period"},
@@ -64,9 +57,7 @@ class ForecastLabels:
         levels = sorted(self.channels.task.pressure_levels)
         labels = times, lead_times, levels, self.grid.latitude, self.grid.longitude
         axes = zip(FORECAST_AXES, labels, strict=True)
-        used = (
-            FORECAST_AXES if any(values.ndim == 5 for values in arrays.values()) else surface_axes
-        )
+        used = axes_of[max(values.ndim for values in arrays.values())]
         coordinates = {
             axis: (axis, np.asarray(v), attributes[axis]) for axis, v in axes if axis in used
         }

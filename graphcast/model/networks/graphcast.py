@@ -36,7 +36,6 @@ ENCODER, PROCESSOR, DECODER = (
     f"{gnn}/~_networks_builder/" for gnn in ("grid2mesh_gnn", "mesh_gnn", "mesh2grid_gnn")
 )
 OUTPUT_BLOCK = DECODER + "decoder_nodes_grid_nodes"
-UNUSED_BLOCK = DECODER + "processor_nodes_0_mesh_nodes"  # stored, but no output depends on it
 
 
 @dataclass(frozen=True)

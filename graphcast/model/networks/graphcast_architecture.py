@@ -11,14 +11,13 @@ from graphcast._util.errors import is_count, is_number, refuse_if_any, use_pytho
 from graphcast._util.identity import pin
 from graphcast.graph import Graph, Grid, MultiMesh
 from graphcast.model.channels import Channels
-from graphcast.model.config import MAX_HIDDEN_LAYERS, MAX_LATENT_SIZE, MAX_LAYERS, MAX_MESH_SIZE
+from graphcast.model.config import MAX_LATENT_SIZE, MAX_LAYERS, MAX_MESH_SIZE
 from graphcast.model.hardware.cost import StepCost
 from graphcast.model.networks.graphcast import (
     DECODER,
     ENCODER,
     OUTPUT_BLOCK,
     PROCESSOR,
-    UNUSED_BLOCK,
     BlockNames,
     GraphCastNetwork,
 )
@@ -26,7 +25,7 @@ from graphcast.model.networks.interface import Architecture, Network
 from graphcast.model.networks.wiring import Wiring
 from graphcast.model.signals import Site
 
-EDGE_FEATURES = 4
+EDGE_FEATURES, MAX_HIDDEN_LAYERS = 4, 8
 RADIUS_FRACTIONS = 0.1, 2  # of the longest edge of the finest level
 
 
@@ -171,7 +170,7 @@ class GraphCastArchitecture(Architecture):
         yield DECODER + "encoder_edges_mesh2grid", EDGE_FEATURES
         yield DECODER + "processor_edges_0_mesh2grid", 3 * latent
         yield DECODER + "processor_nodes_0_grid_nodes", 2 * latent
-        yield UNUSED_BLOCK, latent
+        yield DECODER + "processor_nodes_0_mesh_nodes", latent  # stored, but never used
         yield OUTPUT_BLOCK, latent
 
 
