@@ -9,7 +9,8 @@ import xarray as xr
 
 from graphcast._util.choices import Method
 from graphcast._util.errors import check_path, python_number
-from graphcast.forecast.ensemble import Ensemble, run_ensemble
+from graphcast.forecast.ensemble import Ensemble
+from graphcast.forecast.request import Request
 from graphcast.graph.sphere import Place, check_place
 from graphcast.model.changes import Changes, Numbers, changed_step, layers_of
 from graphcast.model.forecaster import Forecaster
@@ -83,7 +84,8 @@ class Model(Forecaster):
             spread has not been tuned.
         """
         ensemble = Ensemble(members, seed, size, method)
-        return run_ensemble(self, weather, init, python_number(steps), ensemble, progress)
+        request = Request(self, listed(weather), python_number(steps), ensemble=ensemble)
+        return request.in_memory(init, progress)
 
     def tune_ensemble(
         self,

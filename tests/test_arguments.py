@@ -175,10 +175,10 @@ def test_features_that_cannot_fit_in_memory_are_refused(given, monkeypatch):
 
 
 def test_a_tuning_longer_than_its_truth_runs_nothing_and_says_what_would_do(given, monkeypatch):
-    def run(*_):
+    def run(*_, **__):
         raise RuntimeError("began")
 
-    monkeypatch.setattr("graphcast.verify.tuning.run_ensemble", run)
+    monkeypatch.setattr("graphcast.verify.tuning.Request.in_memory", run)
     with pytest.raises(InputError, match="needs the true weather") as refusal:
         given.model.tune_ensemble(given.weather, given.init, steps=1460)
     most = int(re.search(r"steps=(\d+)", str(refusal.value))[1])

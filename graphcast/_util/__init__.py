@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         write_place,
         write_time,
     )
+    from graphcast._util.progress import portion
     from graphcast._util.writing import scratch
 else:
     __getattr__, __dir__ = import_on_first_use(__name__)
@@ -22,6 +23,7 @@ __all__ = [
     "OUT_OF_MEMORY",
     "ReadError",
     "explaining_a_full_disk",
+    "portion",
     "scratch",
     "write_duration",
     "write_latitude",

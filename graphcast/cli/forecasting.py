@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
+from graphcast._util.progress import Progress, with_progress
 from graphcast._util.writing import replacing
 from graphcast.cli.clusters import for_workers, planned
 from graphcast.cli.initial_times import initial_times
@@ -19,12 +21,12 @@ from graphcast.forecast.ensemble import Ensemble
 from graphcast.forecast.request import Request
 from graphcast.forecast.store.writer import FORECAST_FILE, write_netcdf
 from graphcast.model.checks.planning import check_steps
+from graphcast.model.frames import collect
 from graphcast.place import find
 from graphcast.place.series import fields_at
 from graphcast.place.table import table_of
 from graphcast.place.text import CSV_FILE, as_text, write_csv
 from graphcast.verify.regions import box_of
-from graphcast.weather.grids import MEMBER
 from graphcast.weather.opening import open_forecast
 from graphcast.weather.origin import CREDIT
 from graphcast.weather.times import format_time, leads
@@ -107,10 +109,10 @@ def _write(batch: Batch, out: Path, overwrite: bool, valid_times: bool) -> None:
     if out.suffix == ".nc":
         with (
             replacing(out, FORECAST_FILE, overwrite, batch.plan.inputs) as draft,
-            batch.announced(out, contents.positions) as advance,
+            batch.announced(out, contents.positions) as on_progress,
         ):
             axes = contents.times, leads(request.steps)
-            write_netcdf(_frames(batch, advance), draft, *axes, contents.layout, valid_times)
+            write_netcdf(_frames(batch, on_progress), draft, *axes, contents.layout, valid_times)
     elif not batch.write(out, overwrite):
         say(f"{out} is complete already.")
         return
@@ -120,21 +122,20 @@ def _write(batch: Batch, out: Path, overwrite: bool, valid_times: bool) -> None:
     say(f"Wrote {out}: {6 * request.steps} hours from {start}.")
 
 
-def _frames(batch: Batch, advance: Callable[[], None]) -> Iterator[xr.Dataset]:
-    contents = batch.plan.contents
-    for *member, date in contents.positions:
-        for frame in batch.request.frames(contents.times[date], *member):
-            yield frame
-            del frame  # frees a gigabyte at 0.25°
-            advance()
+def _frames(batch: Batch, on_progress: Progress) -> Iterator[xr.Dataset]:
+    times, positions = batch.plan.contents.times, batch.plan.contents.positions
+    rollouts = (batch.request.frames(times[date], *member) for *member, date in positions)
+    total = len(positions) * batch.request.steps
+    return with_progress(chain.from_iterable(rollouts), on_progress, total=total)
 
 
 def _kept(batch: Batch, read: Callable[[xr.Dataset], xr.Dataset]) -> xr.Dataset:
     """Run the forecasts, and keep only what is `read` of each frame."""
-    contents = batch.plan.contents
-    with batch.announced(None, contents.positions) as advance:
-        points = list(map(read, _frames(batch, advance)))
-    if MEMBER in contents.layout.dims:
-        points = [point.expand_dims(MEMBER) for point in points]
-    joined: Any = xr.combine_by_coords(points, combine_attrs="override")
-    return joined.assign_attrs(contents.layout.attrs)
+    request, contents = batch.request, batch.plan.contents
+
+    def points(*start: Any) -> Iterator[xr.Dataset]:
+        return map(read, request.frames(*start))
+
+    with batch.announced(None, contents.positions) as on_progress:
+        layout = read(contents.layout)
+        return collect(points, layout, contents.times, request.steps, request.title, on_progress)

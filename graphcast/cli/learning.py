@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphcast import lorenz96 as lab
-from graphcast._util.progress import fraction_bar
+from graphcast._util.progress import progress_bar
 from graphcast._util.writing import check_same, replacing, scratch_folder, starting_with
 from graphcast.cli.reporting import say
 from graphcast.model.hardware.devices import describe_device, pick_device
@@ -45,9 +45,9 @@ def lorenz96(
     forcing: float, coupling: float, csv: Path | None, overwrite: bool, **options: Any
 ) -> None:
     output = replacing(csv, _LORENZ_TABLE, overwrite=True) if csv else nullcontext()
-    with output as draft, fraction_bar("Lorenz 96") as show:
+    with output as draft, progress_bar("Lorenz 96") as on_progress:
         result = lab.experiment(
-            lab.System(forcing, coupling), watch=lambda done, _: show(done), **options
+            lab.System(forcing, coupling), watch=lambda done, _: on_progress(done), **options
         )
         if csv and draft:
             result.rmse.to_series().dropna().to_csv(draft, float_format="%.6g")

@@ -3,7 +3,7 @@
 import numpy as np
 
 import graphcast
-from graphcast._util.progress import progress_bar
+from graphcast._util.progress import with_progress
 from graphcast.cloud import cache
 from graphcast.weather.opening import open_weather
 from graphcast.weather.sources.cases import CASES, source_for
@@ -22,11 +22,7 @@ def prepare_case(name: str, model: "graphcast.Model", *, progress: bool | None =
             *inputs_of(fitted, init).values(),
             *truth[case.variable],
         ]
-        with (
-            fetching(inputs_of(fitted, init), truth),
-            progress_bar(case.title, len(fields), unit="field", show=progress) as advance,
-        ):
-            for field in fields:
+        with fetching(inputs_of(fitted, init), truth):
+            for field in with_progress(fields, progress, case.title, "field"):
                 field.compute()
-                advance()
         model.check(weather, init, progress=False).refuse_if_unusable()

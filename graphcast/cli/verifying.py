@@ -7,7 +7,7 @@ from typing import Any
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast._util.progress import fraction_bar
+from graphcast._util.progress import progress_bar
 from graphcast._util.writing import check_same, replacing, starting_with
 from graphcast.cli.options import (
     from_anywhere,
@@ -79,13 +79,13 @@ def verify(
                 say(f"{out} exists. Without --overwrite, other results will not replace it.")
         cluster = stack.enter_context(connected(workers, scheduler))
         bar = stack.enter_context(ExitStack())
-        show = bar.enter_context(fraction_bar("Scoring"))
+        on_progress = bar.enter_context(progress_bar("Scoring"))
         evaluation = Evaluation(
             *map(found, (forecast, truth, climatology)),
             baseline=found(other),
             baseline_truth=found(baseline_truth),
             workers=cluster,
-            on_progress=show,
+            on_progress=on_progress,
             **selection,
         )
         scores = evaluation.scores(

@@ -19,7 +19,7 @@ from urllib.parse import quote, unquote
 
 from graphcast._util.errors import InputError
 from graphcast._util.netcdf import open_netcdf
-from graphcast._util.progress import Progress, fraction_bar
+from graphcast._util.progress import Progress, progress_bar
 from graphcast._util.writing import PARTIAL, Busy, OutputKind, claimed, remove, rename
 from graphcast.cloud import transfer
 from graphcast.cloud.storage import format_size, home, note_unwritable, writable
@@ -199,18 +199,18 @@ def fetch(files: Sequence[File], title: str, on_progress: Progress | None = None
     if not wanted:
         return
     total, before = sum(file.size for file in wanted), 0
-    with fraction_bar(title, total, unit="B", show=on_progress or True) as report:
+    with progress_bar(title, total, unit="B", show=on_progress or True) as on_progress:
         for number, file in enumerate(wanted):
             try:
                 with closing(_download(file)) as shares:
                     for share in shares:
-                        report((before + share * file.size) / total)
+                        on_progress((before + share * file.size) / total)
             except transfer.TransferError as error:
                 raise error.reworded(_by_hand(title, error, wanted[number:])) from None
             except OSError as error:
                 raise InputError(_by_hand(title, error, wanted[number:])) from None
             before += file.size
-        report(1)
+        on_progress(1)
 
 
 def _download(file: File) -> Generator[float, None, None]:

@@ -16,8 +16,17 @@ It refuses the read by raising.
 """
 
 
-def byte_bar(size: int) -> AbstractContextManager[Count]:
-    return progress_bar("Fetching from the cloud", size, unit="B", show=True)
+@contextmanager
+def byte_bar(size: int) -> Iterator[Count]:
+    arrived = 0
+
+    def add(more: int) -> None:
+        nonlocal arrived
+        arrived += more
+        on_progress(arrived / size)
+
+    with progress_bar("Fetching from the cloud", size, unit="B", show=True) as on_progress:
+        yield add
 
 
 def silent(_size: int) -> AbstractContextManager[Count]:

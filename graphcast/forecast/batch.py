@@ -10,7 +10,7 @@ from typing import ClassVar, Generic, Protocol, TypeVar
 import numpy as np
 
 from graphcast._util.errors import InputError
-from graphcast._util.progress import progress_bar
+from graphcast._util.progress import Progress, portion, progress_bar, unreported, with_progress
 from graphcast._util.stopping import saying_if_stopped
 from graphcast._util.writing import Output, check_target, claimed, is_vacant
 from graphcast.cloud.storage import format_size
@@ -84,18 +84,20 @@ class Batch(Generic[Asked]):
                 return False
             if resuming:
                 self.say(f"Resuming: {count - len(todo):,} of {count:,} {what} are done.")
-            with self.announced(out, todo) as advance:
+            with self.announced(out, todo) as on_progress:
+                share = 0.0  # of the work that goes into the draft
                 if not resuming:
                     # An old store is replaced only once the new one has a forecast. A store with a
                     # single forecast appears complete or not at all.
                     first = todo[:1] if count == 1 or not is_vacant(out, kind) else []
+                    share = len(first) / len(todo)
                     with output.replacing(overwrite) as draft:
                         self.request.store(draft).create(contents)
-                        for problem in self.fill(draft, first, advance):
+                        for problem in self.fill(draft, first, portion(on_progress, 0, share)):
                             raise InputError(problem)
                     todo = todo[len(first) :]
                 with saying_if_stopped(lambda: RESUMABLE):
-                    problems = self.fill(output.path, todo, advance)
+                    problems = self.fill(output.path, todo, portion(on_progress, share, 1))
         if problems:
             raise InputError(
                 f"{out} is unfinished: {len(problems):,} of {count:,} {what} failed. "
@@ -105,7 +107,7 @@ class Batch(Generic[Asked]):
         return True
 
     @contextmanager
-    def announced(self, out: Path | None, todo: list[Position]) -> Iterator[Callable[..., None]]:
+    def announced(self, out: Path | None, todo: list[Position]) -> Iterator[Progress]:
         """Say the device and the sizes to write and to fetch, and yield a progress bar."""
         contents, doing = self.plan.contents, f"{self.request.title} on {self.plan.device}."
         steps = len(todo) * contents.steps
@@ -122,9 +124,9 @@ class Batch(Generic[Asked]):
         sizes = self.workers.map(type(self.request).bytes_to_fetch, self.request, times)
         with (
             self.workers.fetching(lambda: sum(sizes)),
-            progress_bar(self.request.title, steps, show=self.progress) as advance,
+            progress_bar(self.request.title, steps, show=self.progress) as on_progress,
         ):
-            yield advance
+            yield on_progress
 
     def missing(self, output: Output) -> list[Position]:
         """Return the positions whose forecasts are unfinished or damaged.
@@ -168,23 +170,19 @@ class Batch(Generic[Asked]):
     def refusal(self, path: Path, reason: str) -> InputError:
         return InputError(f"{path} exists, and {reason}. {REPLACE_IT}")
 
-    def fill(
-        self, path: Path, positions: list[Position], advance: Callable[..., None]
-    ) -> list[str]:
+    def fill(self, path: Path, positions: list[Position], on_progress: Progress) -> list[str]:
         """Compute the forecasts at `positions`, and return a message for each that failed.
 
         A failure at one initial time does not stop the others.
         """
-        here, times = self.workers.client is None, self.plan.contents.times
-        store = self.request.store(path)
-        write = partial(_write, store, store.fingerprint, advance if here else None)
-        problems = []
-        for problem in self.workers.map(
-            write, self.request, ((p, times[p[-1]]) for p in positions)
-        ):
-            problems += [problem] if problem else []
-            advance(0 if here else self.request.steps)
-        return problems
+        store, times, count = self.request.store(path), self.plan.contents.times, len(positions)
+        each_step = on_progress if self.workers.client is None else unreported
+        tasks = (
+            ((position, times[position[-1]]), portion(each_step, n / count, (n + 1) / count))
+            for n, position in enumerate(positions)
+        )
+        ends = self.workers.map(partial(_write, store, store.fingerprint), self.request, tasks)
+        return list(filter(None, with_progress(ends, on_progress, total=count)))
 
 
 def _has_same_inputs(store: Store, request: Work, start: DatedPosition) -> bool:
@@ -201,13 +199,9 @@ def _is_whole(store: Store, request: Work, start: DatedPosition) -> bool:
 
 
 def _write(
-    store: Store,
-    fingerprint: tuple,
-    advance: Callable[[], None] | None,
-    request: Work,
-    start: DatedPosition,
+    store: Store, fingerprint: tuple, request: Work, task: tuple[DatedPosition, Progress]
 ) -> str:
-    position, time = start
+    (position, time), on_progress = task
     if (store.fingerprint, store.record) != (fingerprint, request.record):
         raise InputError(
             f"{store.path} was moved or replaced, or a worker cannot see it, or has another model "
@@ -217,9 +211,8 @@ def _write(
         spec = request.spec(time, *position[:-1])
         if store.mark_at(position) and store.digest_at(position) != spec.digest:
             raise InputError(f"{store.path} was replaced, and has another forecast from then.")
-        for _ in store.extend(position, spec, request.steps):
-            if advance:
-                advance()
+        for lead in store.extend(position, spec, request.steps):
+            on_progress(lead / request.steps)
     except InputError as error:
         return f"{format_time(time)}: {error}"
     store.mark(position, spec)

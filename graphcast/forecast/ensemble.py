@@ -10,20 +10,14 @@ import xarray as xr
 
 from graphcast._util.choices import Method
 from graphcast._util.errors import InputError, is_count, is_number, use_python_numbers
-from graphcast._util.progress import progress_bar
 from graphcast.forecast.perturbations import LIMIT, LaggedStart, PerturbedTendencies
-from graphcast.forecast.spec import ForecastSpec
-from graphcast.graph import Grid
 from graphcast.model.changes import Change
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.lookup import read_model
 from graphcast.weather.grids import MEMBER
-from graphcast.weather.opening import CALIBRATION, Sources, open_weather
-from graphcast.weather.selection import select
-from graphcast.weather.sources.transfer_size import fetching, inputs_of
+from graphcast.weather.opening import CALIBRATION
 from graphcast.weather.starts import starts_at_the_end
-from graphcast.weather.terrain import started_from
-from graphcast.weather.times import LEAD, STEP, Time, leads
+from graphcast.weather.times import STEP, Time
 
 MAX_MEMBERS, MAX_SIZE = 1000, 1 / LIMIT  # a larger size would reverse tendencies
 DEMO_SIZE = 0.19  # from `tune_ensemble`, as in benchmarks/demo_ensemble.py
@@ -110,50 +104,6 @@ class Ensemble:
     @property
     def _size(self) -> float:
         return DEMO_SIZE if self.size is None else float(self.size)
-
-
-def run_ensemble(
-    model: Forecaster,
-    weather: Sources,
-    init: Time | Iterable[Time] | None,
-    steps: int,
-    ensemble: Ensemble,
-    progress: bool | None,
-    fields: tuple[list[str], list[int]] = ([], []),
-) -> xr.Dataset:
-    """Return the members in memory, with all `fields` or those variables and levels."""
-    opened = open_weather(weather)
-    ensemble = ensemble.on(opened)
-    fitted, times = ensemble.plan(model, opened, init, steps)
-    whole, shape = model.layout(Grid.of(fitted)), (ensemble.members, len(times), steps)
-    like = select(whole, *fields, "The model")
-    if not any(fields):
-        model.check_frames(int(np.prod(shape)), Grid.of(fitted))
-    arrays = {
-        name: np.empty((*shape, *field.shape[2:]), np.float32) for name, field in like.items()
-    }
-    with (
-        fetching(inputs_of(fitted, ensemble.starts_of(times))),
-        progress_bar("Ensemble", int(np.prod(shape)), show=progress) as advance,
-    ):
-        for member, date in np.ndindex(shape[:2]):
-            own, time = model.fit(ensemble.weather_of(opened, member)), times[date]
-            spec = ForecastSpec.of(model, own, time, ensemble.changes(time, member))
-            for lead, frame in enumerate(spec.rollout(steps)):
-                for name, field in select(frame, *fields, "The model").items():
-                    arrays[name][member, date, lead] = field.values[0, 0]
-                advance()
-    axes = {"time": times, LEAD: leads(steps)}
-    labelled = like.drop_vars(list(like)).assign_coords(
-        {axis: (axis, values, like[axis].attrs) for axis, values in axes.items()}
-        | {MEMBER: member_axis(ensemble.numbers(opened))}
-    )
-    members = {n: ((MEMBER, *like[n].dims), values, like[n].attrs) for n, values in arrays.items()}
-    return started_from(labelled.assign(members), fitted).assign_attrs(ensemble.attributes(model))
-
-
-def member_axis(numbers: np.ndarray) -> tuple:
-    return MEMBER, numbers, {"standard_name": "realization"}
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Describe a command's forecasts, so that this process or a worker can make them."""
+"""Describe a set of forecasts, so that this process or a worker can make them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,18 +9,19 @@ import numpy as np
 import xarray as xr
 
 from graphcast.forecast.batch import Plan
-from graphcast.forecast.ensemble import Ensemble, member_axis
+from graphcast.forecast.ensemble import Ensemble
 from graphcast.forecast.spec import ForecastSpec
 from graphcast.forecast.store.resumable import Contents, Record, Store
 from graphcast.graph import Grid
 from graphcast.model.forecaster import Forecaster
+from graphcast.model.frames import collect
 from graphcast.model.hardware.devices import describe_device
 from graphcast.weather.grids import MEMBER
 from graphcast.weather.opening import Source, open_weather
 from graphcast.weather.provenance import is_remote
 from graphcast.weather.selection import Box, cut_out, select
 from graphcast.weather.sources.locate import locate_all
-from graphcast.weather.sources.transfer_size import bytes_to_fetch, inputs_of
+from graphcast.weather.sources.transfer_size import bytes_to_fetch, fetching, inputs_of
 from graphcast.weather.starts import about_the_latest, starts_at_the_end
 from graphcast.weather.terrain import started_from
 from graphcast.weather.times import Time
@@ -28,7 +29,7 @@ from graphcast.weather.times import Time
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """The model, data and settings of a forecast command.
+    """The model, data and settings of a forecast command, or of an ensemble in memory.
 
     A command gives only names, so that it can be sent to a worker, which loads the model once.
     """
@@ -84,8 +85,16 @@ class Request:
         return Plan(self._contents(times), files, device, is_remote(fitted), note)
 
     def bytes_to_fetch(self, times: np.ndarray) -> int:
-        starts = self.members.starts_of(times) if self.members else times
-        return bytes_to_fetch(inputs_of(self.fitted, starts))
+        return bytes_to_fetch(self._inputs(times))
+
+    def in_memory(self, wanted: Time | Iterable[Time] | None, progress: bool | None) -> xr.Dataset:
+        """Run the ensemble's members in this process, and return them as one forecast."""
+        vars(self)["fitted"], times = self._planned(wanted)
+        contents = self._contents(times)
+        if not (self.variables or self.levels):
+            self.loaded.check_frames(len(contents.positions) * self.steps, Grid.of(self.fitted))
+        with fetching(self._inputs(times)):
+            return collect(self.frames, contents.layout, times, self.steps, "Ensemble", progress)
 
     def spec(self, time: np.datetime64, member: int = 0) -> ForecastSpec:
         fitted = self._fitted_for(member) if member else self.fitted
@@ -99,6 +108,9 @@ class Request:
         label = {MEMBER: self.members.numbers(self.weather)[member]}
         frames = map(self._wanted, self.spec(time, member).rollout(self.steps))
         return map(lambda frame: frame.assign_coords(label), frames)
+
+    def _inputs(self, times: np.ndarray) -> xr.Dataset:
+        return inputs_of(self.fitted, self.members.starts_of(times) if self.members else times)
 
     def _fitted_for(self, member: int) -> xr.Dataset:
         own = self.members.weather_of(self.weather, member) if self.members else self.weather
@@ -120,7 +132,7 @@ class Request:
         if self.members:
             numbers = self.members.numbers(self.weather)
             layout = layout.expand_dims({MEMBER: numbers})
-            layout = layout.assign_coords({MEMBER: member_axis(numbers)})
+            layout[MEMBER].attrs["standard_name"] = "realization"
             layout = layout.assign_attrs(self.members.attributes(self.loaded))
             record |= {"ensemble": self.members.record}
         return Contents(started_from(layout, self.fitted), times, record)

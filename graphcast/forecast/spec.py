@@ -7,7 +7,7 @@ of every change.
 """
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -15,6 +15,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
+from graphcast._util.progress import Progress, portion, unreported
 from graphcast.forecast.digest import digest_of
 from graphcast.forecast.numerics import numerics_version
 from graphcast.graph import Grid
@@ -27,9 +28,6 @@ from graphcast.weather.fitting import hash_inputs
 from graphcast.weather.sources.transfer_size import fetching, inputs_of
 from graphcast.weather.starts import refuse_unpublished
 from graphcast.weather.times import STEP, format_time
-
-Check = Callable[[], object]
-"""A callback that runs wherever the work can be cancelled. It cancels by raising."""
 
 
 @dataclass(frozen=True)
@@ -53,16 +51,18 @@ class ForecastSpec:
         weather: xr.Dataset,
         init: np.datetime64,
         changes: Sequence[Change] = (),
-        check: Check = lambda: None,
+        on_progress: Progress = unreported,
     ) -> Self:
         """Build a spec by hashing the weather's two input frames, which may use the network."""
         inputs, grid = hashlib.sha256(), Grid.of(weather)
         if others := _other_times(changes):
             model.plan(weather, others, 1)  # which refuses a time that the weather lacks
-        with fetching(inputs_of(weather, np.array([init, *others]))):
-            for time in init, *others:
+        times = np.array([init, *others])
+        with fetching(inputs_of(weather, times)):
+            for n, time in enumerate(times):
                 refuse_unpublished(weather, time)
-                hash_inputs(inputs, weather, time, check)
+                own = portion(on_progress, n / len(times), (n + 1) / len(times))
+                hash_inputs(inputs, weather, time, own)
         content = {
             "numerics": numerics_version(model, grid),
             "model": model.checkpoint.digest,

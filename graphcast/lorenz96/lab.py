@@ -24,7 +24,7 @@ from graphcast.lorenz96.system import FINE_STEP, MOST_VALUES, System, runge_kutt
 UPDATES, MAX_WINDOW, MAX_DT = 600, 20, 0.25
 LONG_RUN, FORECAST = 10, 2  # in the system's time, of which 1 is like five days
 _TRAINING_RUNS, _HELD_OUT_RUNS, _SAMPLE_EVERY = 32, 64, 10
-TrainingCallback = Callable[[float, list[float]], None]
+TrainingCallback = Callable[[float, list[float]], object]
 """A callback that gets the share that is done and the losses so far. It may raise to cancel."""
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 import xarray as xr
 
-from graphcast._util.progress import Progress, fraction_bar
+from graphcast._util.progress import Progress, progress_bar
 from graphcast.model.rollout import Frame
 from graphcast.weather.times import LEAD, leads
 
@@ -49,7 +49,7 @@ def collect(
     shape = *outer, len(times), steps
     arrays = {n: np.empty(shape + f.shape[len(shape) :], f.dtype) for n, f in layout.items()}
     total = int(np.prod(shape))
-    with fraction_bar(title, total, unit="step", show=progress) as on_progress:
+    with progress_bar(title, total, unit="step", show=progress) as on_progress:
         for date, *index in np.ndindex(len(times), *outer):
             for lead, frame in enumerate(rollout(times[date], *index)):
                 for name, values in arrays.items():

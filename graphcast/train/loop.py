@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from graphcast._util.errors import InputError
-from graphcast._util.progress import fraction_bar
+from graphcast._util.progress import progress_bar
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.train import parallel
 from graphcast.train.examples import Example, Examples
@@ -55,7 +55,7 @@ class Loop:
         done = reported = schedule.done(self.updates, self.seconds)
         reported_at, losses = self.seconds, []
         label = f"Resuming after update {self.updates}" if self.updates else "Training"
-        with _repeatable(), fraction_bar(label, 1000, unit="‰", show=progress) as move_to:
+        with _repeatable(), progress_bar(label, 1000, unit="‰", show=progress) as on_progress:
             while done < 1:
                 steps, rate = schedule.rollout_length(done), schedule.learning_rate(done, self.peak)
                 losses.append(self._update(steps, rate))
@@ -67,7 +67,9 @@ class Loop:
                     if first:
                         self._report({"steps": steps, "rate": rate, "loss": loss}, done == 1)
                     reported, reported_at, losses = done, self.seconds, []
-                move_to(done, f"update {self.updates}, {steps}-step loss {loss:.3f}{self._skill}")
+                on_progress(
+                    done, f"update {self.updates}, {steps}-step loss {loss:.3f}{self._skill}"
+                )
         return replace(self.model, weights=self.trainer.net.arrays())
 
     def _update(self, steps: int, rate: float) -> float:

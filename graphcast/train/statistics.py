@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast._util.progress import progress_bar
+from graphcast._util.progress import with_progress
 from graphcast.model.channels import Channels, Statistics
 from graphcast.model.config import Task
 from graphcast.model.forcings import DAY_PROGRESS, SUN, YEAR_PROGRESS, solar_energy
@@ -77,13 +77,11 @@ def _moments(
     count = np.clip(_VALUES // examples.frame_values, *_FRAMES)
     # At random, since every nth frame could miss hours of the day.
     sample = np.random.default_rng(0).permutation(examples.starts(1))[:count]
-    with progress_bar("Statistics", len(sample), unit="frame", show=progress) as advance:
-        for time in sample:
-            now, later = examples.frame(time), examples.frame(time + STEP)
-            for name in now if is_complete(now) and is_complete(later) else ():
-                states[name].add(now[name])
-                changes[name].add(later[name] - now[name])
-            advance()
+    for time in with_progress(sample, progress, "Statistics", "frame"):
+        now, later = examples.frame(time), examples.frame(time + STEP)
+        for name in now if is_complete(now) and is_complete(later) else ():
+            states[name].add(now[name])
+            changes[name].add(later[name] - now[name])
     if not changes:
         raise InputError(TOO_FEW_FRAMES)
     for time in sample[:100]:

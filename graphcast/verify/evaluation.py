@@ -1,7 +1,7 @@
 """Score a forecast against the truth, from one initial time or from thousands."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import fields
 from functools import partial
 from typing import Any, Self
@@ -18,6 +18,7 @@ from graphcast._util.errors import (
     is_number,
     one_or_several,
 )
+from graphcast._util.progress import Progress, unreported
 from graphcast.forecast.workers import Workers
 from graphcast.verify import regions
 from graphcast.verify.events import extremes
@@ -79,7 +80,7 @@ class Evaluation:
         regrid: Regrid = "auto",
         finished_only: bool = False,
         workers: Workers | None = None,
-        on_progress: Callable[[float], object] = lambda _: None,
+        on_progress: Progress = unreported,
     ) -> None:
         check_function(on_progress=on_progress)
         check_type(Workers | None, "a `Workers`", workers=workers)

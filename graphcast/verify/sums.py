@@ -10,7 +10,7 @@ import xarray as xr
 
 from graphcast._util.choices import Regrid
 from graphcast._util.errors import InputError
-from graphcast._util.progress import Progress
+from graphcast._util.progress import Progress, unreported
 from graphcast.forecast.workers import Workers
 from graphcast.verify.align.alignment import Aligned, align
 from graphcast.verify.align.reading import LeadBatch, blocks, bytes_to_read
@@ -94,7 +94,7 @@ class Accumulator:
         forecast = self.inputs.aligned.forecast
         times = forecast.time.values
         bin_of, empty = bins_of(times, bins), 0 if combine is np.add else np.nan
-        here = self.on_progress if self.workers.client is None else None
+        here = self.on_progress if self.workers.client is None else unreported
         work = partial(_one_time, statistic, against, normals, empty, here)
         names: list[str] = []
         sums: dict[str, np.ndarray] = {}
@@ -152,7 +152,7 @@ def _one_time(
     against: tuple[str, ...],
     normals: bool,
     empty: float,
-    on_progress: Progress | None,
+    on_progress: Progress,
     inputs: Inputs,
     init: np.datetime64,
 ) -> tuple[list[str], Named]:
@@ -166,6 +166,5 @@ def _one_time(
             levels = aligned.forecast[block.name].sizes.get("level", 1)
             sums[block.name] = np.full((sizes[LEAD], levels, *values.shape[1:]), empty, float)
         sums[block.name][block.leads, block.level] = values
-        if on_progress:
-            on_progress((start + block.share_read) / sizes["time"])
+        on_progress((start + block.share_read) / sizes["time"])
     return list(named), sums

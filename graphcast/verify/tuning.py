@@ -14,7 +14,8 @@ from graphcast._util.errors import (
     check_between,
     check_type,
 )
-from graphcast.forecast.ensemble import DEMO_SIZE, MAX_SIZE, Ensemble, run_ensemble
+from graphcast.forecast.ensemble import DEMO_SIZE, MAX_SIZE, Ensemble
+from graphcast.forecast.request import Request
 from graphcast.model.forecaster import Forecaster
 from graphcast.verify.evaluation import score
 from graphcast.verify.metrics.probabilities import spread_over_error
@@ -44,14 +45,14 @@ def tune(
     _check_truth_lasts(weather, inits, steps)
     name = name_in(model.channels.outputs, name)
     is_aloft = name in model.channels.outputs and model.channels.is_aloft(name)
-    fields = [name], [level] if is_aloft and level else []
+    levels = (level,) if is_aloft and level else ()
+    request = Request(model, [weather], steps, variables=(name,), levels=levels)
     # A field without truth should be refused before a whole ensemble is run.
-    score(
-        run_ensemble(model, weather, inits, 1, replace(ensemble, members=1), False, fields), weather
-    )
+    one_step = replace(request, steps=1, ensemble=replace(ensemble, members=1))
+    score(one_step.in_memory(inits, progress=False), weather)
     for _ in range(_ROUNDS):
         trial = replace(ensemble, size=size)
-        scores = score(run_ensemble(model, weather, inits, steps, trial, progress, fields), weather)
+        scores = score(replace(request, ensemble=trial).in_memory(inits, progress), weather)
         ratios = spread_over_error(scores[name].sel(region="global"), ensemble.members)
         ratio = float(np.exp(np.log(ratios).mean()))
         if size == MAX_SIZE and ratio < 1 - _CLOSE:

@@ -1,7 +1,6 @@
 """Check that weather has what a model needs, and cut it down to that."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError, refuse_if_any
+from graphcast._util.progress import Progress, unreported, with_progress
 from graphcast.weather.grids import MEMBER, PLANE, grid_stride
 from graphcast.weather.layouts.names import field_called
 from graphcast.weather.layouts.rain import why_no_six_hour_rain
@@ -216,10 +216,9 @@ def _no_pair(weather: xr.Dataset, complete: np.ndarray) -> str:
 
 
 def hash_inputs(
-    digest: Any, fitted: xr.Dataset, init: np.datetime64, check: Callable[[], object] = lambda: None
+    digest: Any, fitted: xr.Dataset, init: np.datetime64, on_progress: Progress = unreported
 ) -> None:
     """Feed the values that a forecast starts from to a `hashlib` object."""
     inputs = fitted.sel(time=[init - STEP, init])
-    for name in sorted(inputs, key=str):
-        check()
+    for name in with_progress(sorted(inputs, key=str), on_progress):
         digest.update(np.ascontiguousarray(inputs[name].values, np.float32).data)

@@ -192,7 +192,7 @@ def test_forecasts_keep_their_identities(tiny):
         "e598f3546577d4cdbae06d7941eb501a4473f10bf9ba78cb5e9425520a887e64",
     ]
     assert mark_of(specs[0]) == 105799091884758
-    assert [format1.folder_name(spec, lambda: None) for spec in specs[:2]] == [
+    assert [format1.folder_name(spec, lambda _: None) for spec in specs[:2]] == [
         "3d976268ebf6d8a4177cf2a8d2e9da8a",
         "e6ab16bc6b2e8d2d8c43e74f41d184f4",
     ]

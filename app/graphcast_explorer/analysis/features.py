@@ -9,7 +9,7 @@ import xarray as xr
 from scipy.sparse import csr_array
 
 from graphcast import InputError, probe
-from graphcast._util import write_duration
+from graphcast._util import portion, write_duration
 from graphcast.cloud import format_size
 from graphcast.forecast import ForecastSpec, StoredResults, digest_of
 from graphcast.graph import Grid
@@ -145,14 +145,14 @@ def learn(job: Job, pairing: Pairing) -> Features:
             study.size,
             min(_ACTIVE, max(1, study.size // 16)),
             device=model.device,
-            progress=lambda done: task.advance_to(0.6 + 0.3 * done),
+            progress=portion(task.advance_to, 0.6, 0.9),
         )
         matches = probe.match_features(
             dictionary,
             states,
             pairing.fitted,
             held_out=dates[split:],
-            progress=lambda done: task.advance_to(0.9 + 0.1 * done),
+            progress=portion(task.advance_to, 0.9, 1),
         )
         explained = dictionary.explained(states.isel(time=slice(split, None))).item()
         matches = matches.assign_attrs(explained=explained)

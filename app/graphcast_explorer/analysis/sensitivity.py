@@ -73,7 +73,7 @@ def dependence(
         @cache
         def both() -> list[xr.Dataset]:
             arguments = run.model, run.data.weather, run.init, steps, target
-            return probe.differentiate(*arguments, messages=True, progress=task.advance_to)
+            return probe.differentiate(*arguments, messages=True, on_progress=task.advance_to)
 
         found = prepared(job, stored, ("sensitivity", *key), lambda: both()[0])
         point = (found.target_latitude, found.target_longitude) if of == PLACE else at

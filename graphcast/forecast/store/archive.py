@@ -23,6 +23,7 @@ import xarray as xr
 from graphcast._util import checksums, disks, locks, writing
 from graphcast._util.capped_folder import CappedFolder
 from graphcast._util.errors import InputError
+from graphcast._util.progress import Progress, unreported
 from graphcast._util.writing import Busy, OutputKind, claimed
 from graphcast.cloud.storage import format_size, gigabytes_from, writable
 from graphcast.forecast.store import format1
@@ -32,7 +33,7 @@ from graphcast.graph import Grid
 from graphcast.weather.times import LEAD
 
 if TYPE_CHECKING:  # they need torch
-    from graphcast.forecast.spec import Check, ForecastSpec
+    from graphcast.forecast.spec import ForecastSpec
     from graphcast.model.signals import Watcher
 
 LONGEST = 60  # steps; a store's unwritten leads take no room
@@ -109,9 +110,9 @@ class StoredResults:
 class StoredForecast(StoredResults):
     """The stored frames of one spec, beside its traces and other results."""
 
-    def __init__(self, spec: ForecastSpec, check: Check = lambda: None) -> None:
+    def __init__(self, spec: ForecastSpec, on_progress: Progress = unreported) -> None:
         is_new = not (folder() / spec.digest[:32]).exists()
-        super().__init__(spec.digest, format1.folder_name(spec, check) if is_new else None)
+        super().__init__(spec.digest, format1.folder_name(spec, on_progress) if is_new else None)
         self.spec, self._store, self._opened = spec, Store(self.path / _STORE), xr.Dataset()
         layout = spec.model.layout(Grid.of(spec.weather))
         self._contents = Contents.of(spec.model, layout, np.array([spec.init]), LONGEST)
@@ -139,11 +140,12 @@ class StoredForecast(StoredResults):
         return self.result(f"trace-{step}") if any(self.whole_leads(step, first=step)) else None
 
     def extend(
-        self, steps: int, watch: Watcher | None = None, check: Check = lambda: None
+        self, steps: int, watch: Watcher | None = None, on_progress: Progress = unreported
     ) -> Generator[int, None, None]:
         """Compute the forecast up to `steps`, and yield each lead once it is stored.
 
-        If another process is already computing it, this waits for that one's frames.
+        If another process is already computing it, this waits for that one's frames, and calls
+        `on_progress` meanwhile.
         """
         if not 1 <= steps <= LONGEST:
             raise InputError(f"Expected 1 to {LONGEST} steps, got {steps}.")
@@ -163,7 +165,7 @@ class StoredForecast(StoredResults):
                     n for n in self._store.extend(_ONLY, self.spec, steps, watch) if n > done
                 )
                 return
-            check()
+            on_progress(done / steps)
             time.sleep(0.1)
 
     def _is_sound(self) -> bool:

@@ -16,6 +16,7 @@ import numpy as np
 
 from graphcast._util import checksums
 from graphcast._util.identity import stored_repr
+from graphcast._util.progress import Progress
 from graphcast._util.stopping import uninterrupted
 from graphcast.forecast.numerics import numerics_version
 from graphcast.forecast.store.resumable import Contents, Record, Store, frame_keys
@@ -25,7 +26,7 @@ from graphcast.weather.fitting import hash_inputs
 from graphcast.weather.sources.store_format import RECORD, STORE_FORMAT
 
 if TYPE_CHECKING:  # they need torch
-    from graphcast.forecast.spec import Check, ForecastSpec
+    from graphcast.forecast.spec import ForecastSpec
 
 NUMERICS = 1
 
@@ -34,7 +35,7 @@ def upgraded(record: Record) -> Record:
     return record | {"format": STORE_FORMAT, "numerics": NUMERICS}
 
 
-def folder_name(spec: ForecastSpec, check: Check) -> str | None:
+def folder_name(spec: ForecastSpec, on_progress: Progress) -> str | None:
     """Return this forecast's folder name in format 1, or None if that format cannot hold it.
 
     It cannot if the forecast has several changes, or if the numerics have changed since.
@@ -45,7 +46,7 @@ def folder_name(spec: ForecastSpec, check: Check) -> str | None:
     change = stored_repr(spec.changes[0] if spec.changes else None)
     facts = 1, model.checkpoint.digest, str(model.dtype), change, str(spec.init), grid
     digest = hashlib.sha256(f"({', '.join(map(stored_repr, facts))})".encode())
-    hash_inputs(digest, spec.weather, spec.init, check)
+    hash_inputs(digest, spec.weather, spec.init, on_progress)
     return digest.hexdigest()[:32]
 
 

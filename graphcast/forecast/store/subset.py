@@ -24,7 +24,7 @@ import xarray as xr
 
 from graphcast._util import checksums
 from graphcast._util.errors import InputError
-from graphcast._util.progress import progress_bar
+from graphcast._util.progress import Progress, progress_bar, unreported, with_progress
 from graphcast._util.stopping import uninterrupted
 from graphcast._util.writing import Output, OutputKind
 from graphcast.cloud import cache
@@ -201,16 +201,16 @@ class SubsetRequest:
 
 class Copying(Batch[SubsetRequest]):
     @contextmanager
-    def announced(self, out: Path | None, todo: list[Position]) -> Iterator[Callable[..., None]]:
+    def announced(self, out: Path | None, todo: list[Position]) -> Iterator[Progress]:
         contents, times = self.plan.contents, self.plan.contents.times[np.ravel(todo)]
         self.say(f"To write: {format_size(len(todo) * contents.frame_bytes)} before compression.")
         if out:
             check_disk(out, contents.frame_bytes, len(todo))
         with (
             self.workers.fetching(lambda: self.request.bytes_to_fetch(times)),
-            progress_bar(self.request.title, len(todo), unit="frame") as advance,
+            progress_bar(self.request.title, len(todo), unit="frame") as on_progress,
         ):
-            yield advance
+            yield on_progress
 
     def missing(self, output: Output) -> list[Position]:
         store = SubsetStore(output.path)
@@ -233,12 +233,10 @@ class Copying(Batch[SubsetRequest]):
     def refusal(self, path: Path, reason: str) -> InputError:
         return InputError(f"{path} is a subset of other weather, and {reason}. {REPLACE_IT}")
 
-    def fill(
-        self, path: Path, positions: list[Position], advance: Callable[..., None]
-    ) -> list[str]:
+    def fill(self, path: Path, positions: list[Position], on_progress: Progress) -> list[str]:
         """Copy the frames until one fails, since a source that is down would fail them all."""
-        for position in positions:
-            for problem in super().fill(path, [position], advance):
+        for position in with_progress(positions, on_progress):
+            for problem in super().fill(path, [position], unreported):
                 raise InputError(f"Cannot copy the frame of {problem}")
             self._name_absent_fields(SubsetStore(path).empty_maps(*position), *position)
         return []

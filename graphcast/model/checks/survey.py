@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import refuse_if_any
-from graphcast._util.progress import progress_bar
+from graphcast._util.progress import with_progress
 from graphcast.model.channels import Channels
 from graphcast.model.checks.plausibility import findings
 from graphcast.weather import fitting, grids
@@ -129,11 +129,8 @@ def _read(
     firsts, spoiled, mismatched = [], np.zeros(len(times), bool), np.zeros(len(times), bool)
     if not len(times):
         return [], times, times
-    with (
-        fetching(at_times(fitted, times)),
-        progress_bar("Reading", len(fitted), unit="variable", show=progress) as advance,
-    ):
-        for name in fitted:
+    with fetching(at_times(fitted, times)):
+        for name in with_progress(fitted, progress, "Reading", "variable"):
             found = findings(fitted, str(name), times, channels)
             bad = [fault for fault in found if not fault.is_of_a_pair or fault.time in starts]
             for fault in bad:
@@ -142,7 +139,6 @@ def _read(
             if bad:
                 more = len(bad) - 1 if bad[0].fault is Fault.MISSING else 0
                 firsts.append(replace(bad[0], more_times=more))
-            advance()
     return firsts, times[spoiled], times[mismatched]
 
 

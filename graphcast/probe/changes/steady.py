@@ -1,12 +1,12 @@
 """A steady background, on which a small change stands out (Hakim and Masanam, 2024)."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import xarray as xr
 
+from graphcast._util.progress import Progress, unreported, with_progress
 from graphcast.model.changes import Change
 from graphcast.model.frames import to_frame
 from graphcast.model.rollout import Frame, State, Stepper
@@ -28,13 +28,12 @@ class Steady(Change):
 
     @classmethod
     def of(
-        cls, fitted: xr.Dataset, init: np.datetime64, check: Callable[[], object] = lambda: None
+        cls, fitted: xr.Dataset, init: np.datetime64, on_progress: Progress = unreported
     ) -> Self:
         """Average the complete frames of the nearest 20 days, at the initial time's hour."""
         changing = fitted[[name for name in fitted if "time" in fitted[name].dims]]
         total, count = xr.Dataset(), 0
-        for time in days_around(complete_times(fitted), init):
-            check()
+        for time in with_progress(days_around(complete_times(fitted), init), on_progress):
             frame = changing.sel(time=time, drop=True).astype(float).compute()
             if all(np.isfinite(field.values).all() for field in frame.values()):
                 total, count = total + frame if count else frame, count + 1

@@ -8,7 +8,7 @@ import torch
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast._util.progress import progress_bar
+from graphcast._util.progress import with_progress
 from graphcast.graph import Graph, Grid
 from graphcast.model.changes import Numbers, layers_of
 from graphcast.model.forecaster import Forecaster
@@ -67,13 +67,9 @@ def collect(
     advice = "Name fewer dates or layers, or a store with `out`."
     check_room("Keeping these activations", 4 * math.prod(shape), torch.device("cpu"), advice)
     values = np.empty(shape, np.float32)
-    with (
-        fetching(inputs_of(fitted, times)),
-        progress_bar("Activations", len(times), unit="date", show=progress) as advance,
-    ):
-        for position, time in enumerate(times):
+    with fetching(inputs_of(fitted, times)):
+        for position, time in enumerate(with_progress(times, progress, "Activations", "date")):
             values[position] = read_out(Step(model, *model.start(fitted, time)), like, watch)
-            advance()
     dated = like.drop_vars([site, "time"]).assign_coords(time=times)
     return credited(dated.assign({site: (like[site].dims, values, like[site].attrs)}), fitted)
 

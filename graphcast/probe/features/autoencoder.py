@@ -56,7 +56,7 @@ def train(
     updates: int,
     seed: int,
     device: torch.device,
-    progress: Progress,
+    on_progress: Progress,
 ) -> Autoencoder:
     """Train on (time, node, channel) states, of which only a few dates are in memory at a time."""
     random = np.random.default_rng(seed)
@@ -81,7 +81,7 @@ def train(
                 _revive(network, ~has_fired, errors)
                 has_fired.zero_()
             network.decoder.copy_(functional.normalize(network.decoder))
-        progress(update / updates)
+        on_progress(update / updates)
     return Autoencoder(weights[0].detach(), weights[1].detach(), weights[2].detach(), active)
 
 

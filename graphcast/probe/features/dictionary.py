@@ -26,7 +26,7 @@ from graphcast._util.errors import (
     use_python_numbers,
 )
 from graphcast._util.netcdf import open_netcdf
-from graphcast._util.progress import Progress, fraction_bar
+from graphcast._util.progress import Progress, progress_bar
 from graphcast._util.writing import replacing
 from graphcast.forecast.store.writer import netcdf_kind
 from graphcast.model.config import MAX_LAYERS
@@ -143,8 +143,10 @@ class Dictionary:
         device = pick_device(device)
         needed = autoencoder.training_bytes(features, active, states.sizes["channel"])
         check_room("Learning these features", needed, device, "Lower `features` or `active`.")
-        with fraction_bar("Dictionary", show=progress) as move_to:
-            trained = autoencoder.train(states, features, active, updates, seed, device, move_to)
+        with progress_bar("Dictionary", show=progress) as on_progress:
+            trained = autoencoder.train(
+                states, features, active, updates, seed, device, on_progress
+            )
         times = np.sort(states.time.values, axis=None) if "time" in states.coords else np.array([])
         return cls(
             **{name: getattr(trained, name).cpu().numpy() for name in _ARRAYS},

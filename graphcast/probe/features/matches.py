@@ -7,7 +7,7 @@ import xarray as xr
 from scipy.sparse import csr_array
 
 from graphcast._util.errors import InputError, check_type, one_or_several
-from graphcast._util.progress import Progress, fraction_bar
+from graphcast._util.progress import Progress, progress_bar
 from graphcast.graph import Grid
 from graphcast.model.forcings import FORCINGS
 from graphcast.probe.features.activations import by_date, held_out_of
@@ -66,7 +66,7 @@ def match_features(
     of_features, of_channels = [CrossMoments(), CrossMoments()], [CrossMoments(), CrossMoments()]
     peaks, peak_nodes = np.zeros((2, len(times), len(features)))
     by_node, firing = csr_array((states.sizes["node"], len(features))), 0
-    with fraction_bar("Matching", show=progress) as move_to:
+    with progress_bar("Matching", show=progress) as on_progress:
         for number, nodes in enumerate(by_date(states)):
             truth = _on_nodes(weather, candidates, states[number])
             codes, part = features.sparse_codes(nodes).astype(float), int(is_held_out[number])
@@ -74,7 +74,7 @@ def match_features(
             of_channels[part].add(nodes.astype(float), truth)
             peaks[number], peak_nodes[number] = codes.max(0).toarray(), codes.argmax(0)
             by_node, firing = by_node + codes, firing + (codes > 0).sum(0)
-            move_to((number + 1) / len(times))
+            on_progress((number + 1) / len(times))
 
     each, labels = np.arange(len(features)), [field_name(*one) for one in candidates]
     fitted, scored = (moments.correlation() for moments in of_features)

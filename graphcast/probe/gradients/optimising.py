@@ -54,7 +54,7 @@ def optimise_initial(
 
     losses: list[float] = []
     state = best = first.state
-    with progress_bar("Optimising", iterations, unit="iteration", show=progress) as advance:
+    with progress_bar("Optimising", iterations, unit="iteration", show=progress) as on_progress:
         for iteration in range(iterations + 1):
             if iteration < iterations:
                 value, gradients = adjoint(state, term)
@@ -71,7 +71,7 @@ def optimise_initial(
                 optimiser.step()
                 previous, current = map(moved, given, moves)
                 state = replace(state, previous=previous, current=current)
-                advance(note=f"loss {value:.4g}")
+                on_progress((iteration + 1) / iterations, f"loss {value:.4g}")
 
     inputs = fitted.sel(time=[time - STEP, time]).compute()
     optimised = as_inputs((best.previous, best.current), first)

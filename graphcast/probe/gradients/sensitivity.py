@@ -10,7 +10,7 @@ import torch
 import xarray as xr
 
 from graphcast._util.errors import check_holds, check_type
-from graphcast._util.progress import Progress
+from graphcast._util.progress import Progress, unreported
 from graphcast.model.changes import Changes, with_changes
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.hardware.memory import check_room
@@ -45,7 +45,7 @@ class Adjoint:
         start: State,
         objective: Objective,
         watch: Watcher | None = None,
-        progress: Progress | None = None,
+        on_progress: Progress = unreported,
     ) -> tuple[float, Gradients]:
         """Return the objective's sum and its gradient. `watch` sees only what is differentiated."""
         passes, seen = self._steps * (3 if self._recomputes else 2) - 1, 0
@@ -53,8 +53,7 @@ class Adjoint:
         def report(signal: Signal) -> None:
             nonlocal seen
             seen += signal.site == "mesh_nodes"
-            if progress:
-                progress(seen / passes / (self.net.model.architecture.layers + 1))
+            on_progress(seen / passes / (self.net.model.architecture.layers + 1))
 
         states = [start, *self._forward.watched_by(report).rollout(start, self._steps - 1)]
         stepper, total = self._backward.watched_by(watch, report), 0.0
@@ -102,7 +101,7 @@ def differentiate(
     changes: Changes = (),
     *,
     messages: bool = False,
-    progress: Progress | None = None,
+    on_progress: Progress = unreported,
 ) -> list[xr.Dataset]:
     """Return the result of `Model.sensitivity`, and with `messages` that of `attribute` too."""
     model, weather = model.in_float32(), open_weather(weather)
@@ -111,7 +110,7 @@ def differentiate(
     first = with_changes(Step(model, *model.start(fitted, time), fitted), changes)
     adjoint, objective = Adjoint(first, steps), target.objective(first, weather, steps)
     gates = Gates(first, steps) if messages else None
-    value, gradients = adjoint(first.state, objective, gates, progress)
+    value, gradients = adjoint(first.state, objective, gates, on_progress)
 
     about = target.attributes(first, steps) | {"target_value": value}
     gradient, spreads = as_inputs(gradients, first), {}

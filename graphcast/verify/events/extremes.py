@@ -1,6 +1,6 @@
 """Score forecasts of heat and cold beyond what is usual for a place, month and hour."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -10,6 +10,7 @@ import xarray as xr
 from graphcast import demo
 from graphcast._util.errors import InputError, check_function, check_type, within
 from graphcast._util.netcdf import open_netcdf
+from graphcast._util.progress import Progress, unreported
 from graphcast.verify.align.alignment import Aligned
 from graphcast.verify.align.reading import LeadBatch
 from graphcast.verify.sums import Named
@@ -34,7 +35,7 @@ def thresholds(
     period: str | None = None,
     *,
     months: Sequence[int] = range(1, 13),
-    on_progress: Callable[[float], None] = lambda _: None,
+    on_progress: Progress = unreported,
 ) -> xr.Dataset:
     """Compute the percentiles of 2 m temperature that define extreme heat and cold.
 

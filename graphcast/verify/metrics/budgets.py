@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
+from graphcast._util.progress import Progress, portion, unreported
 from graphcast.graph import Grid
 from graphcast.verify.events.lows import PRESSURE
 from graphcast.weather import physics as formulas
@@ -52,7 +53,7 @@ def physics(
     forecast: Sources,
     analyses: Sources | None = None,
     *,
-    on_progress: Callable[[float], object] = lambda _: None,
+    on_progress: Progress = unreported,
 ) -> xr.Dataset:
     """Compute a forecast's global budgets and balances at each lead.
 
@@ -85,12 +86,12 @@ def physics(
     notes = [f"There is no {name}: the forecast {why}." for name, why in reasons.items() if why]
     chosen = [name for name, why in reasons.items() if not why]
     share = 1 if analyses is None else 0.5
-    result, departures = _measured(fields, chosen, lambda done: on_progress(share * done))
+    result, departures = _measured(fields, chosen, portion(on_progress, 0, share))
     if analyses is not None:
         weather = _comparable(open_weather(analyses), fields)
         shared = [name for name in chosen if not DIAGNOSTICS[name].why_not(weather)]
         with fetching(weather):
-            observed, _ = _measured(weather, shared, lambda done: on_progress((1 + done) / 2))
+            observed, _ = _measured(weather, shared, portion(on_progress, share, 1))
         for name in (name for name in shared if observed[name].notnull().any()):
             result[name].attrs["analyses"] = [
                 observed[name].min().item(),
@@ -113,7 +114,7 @@ def _opened(source: Sources) -> xr.Dataset:
 
 
 def _measured(
-    fields: xr.Dataset, names: list[str], on_progress: Callable[[float], object]
+    fields: xr.Dataset, names: list[str], on_progress: Progress
 ) -> tuple[xr.Dataset, xr.DataArray]:
     """Return each frame's diagnostics, and what of it is out of range. It holds one at a time."""
     axes = {dim: fields[dim].values for dim in fields.dims if dim not in ("level", *PLANE)}
