@@ -1,5 +1,6 @@
 """Helpers for errors, progress, signals, safe writing and formatting."""
 
+# ruff: noqa: F401  (the imports are the list of its names)
 from typing import TYPE_CHECKING
 
 from graphcast._util.lazy_imports import import_on_first_use
@@ -18,16 +19,3 @@ if TYPE_CHECKING:
     from graphcast._util.writing import scratch
 else:
     __getattr__, __dir__ = import_on_first_use(__name__)
-
-__all__ = [
-    "OUT_OF_MEMORY",
-    "ReadError",
-    "explaining_a_full_disk",
-    "portion",
-    "scratch",
-    "write_duration",
-    "write_latitude",
-    "write_longitude",
-    "write_place",
-    "write_time",
-]

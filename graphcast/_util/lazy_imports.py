@@ -31,4 +31,4 @@ def import_on_first_use(package: str) -> tuple[Callable[[str], Any], Callable[[]
             return import_module(f"{package}.{name}")
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
-    return attribute, lambda: sorted({*namespace, *namespace["__all__"]})
+    return attribute, lambda: sorted({*namespace, *homes, *namespace.get("__all__", ())})

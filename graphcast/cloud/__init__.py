@@ -1,5 +1,6 @@
 """Download files and read remote stores, through a cache on disk."""
 
+# ruff: noqa: F401  (the imports are the list of its names)
 from typing import TYPE_CHECKING
 
 from graphcast._util.lazy_imports import import_on_first_use
@@ -11,15 +12,3 @@ if TYPE_CHECKING:
     from graphcast.cloud.transfer import RefusedError
 else:
     __getattr__, __dir__ = import_on_first_use(__name__)
-
-__all__ = [
-    "MODELS",
-    "SAMPLES",
-    "Count",
-    "Download",
-    "RefusedError",
-    "fetch",
-    "format_size",
-    "home",
-    "metered_by",
-]

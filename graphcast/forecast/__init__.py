@@ -1,5 +1,6 @@
 """Identify, write and store forecasts."""
 
+# ruff: noqa: F401  (the imports are the list of its names)
 from typing import TYPE_CHECKING
 
 from graphcast._util.lazy_imports import import_on_first_use
@@ -13,15 +14,3 @@ if TYPE_CHECKING:
     from graphcast.forecast.store.writer import check_disk, write_netcdf
 else:
     __getattr__, __dir__ = import_on_first_use(__name__)
-
-__all__ = [
-    "LONGEST",
-    "Ensemble",
-    "ForecastSpec",
-    "StoredForecast",
-    "StoredResults",
-    "check_disk",
-    "digest_of",
-    "pin",
-    "write_netcdf",
-]

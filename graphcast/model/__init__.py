@@ -1,5 +1,6 @@
 """The network, its channels and forcings, checkpoints and rollouts."""
 
+# ruff: noqa: F401  (the imports are the list of its names)
 from typing import TYPE_CHECKING
 
 from graphcast._util.lazy_imports import import_on_first_use
@@ -24,23 +25,3 @@ if TYPE_CHECKING:
     from graphcast.model.step import Step
 else:
     __getattr__, __dir__ = import_on_first_use(__name__)
-
-__all__ = [
-    "MAX_MESH_SIZE",
-    "Architecture",
-    "Change",
-    "Checkpoint",
-    "Forecaster",
-    "PlainGraphCast",
-    "Signal",
-    "Step",
-    "Watcher",
-    "describe_device",
-    "is_official",
-    "model_name",
-    "pick_device",
-    "return_free_memory",
-    "seconds_for",
-    "slow_precision_note",
-    "unused_gpu_note",
-]

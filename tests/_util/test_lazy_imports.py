@@ -60,4 +60,4 @@ def test_a_missing_dependency_is_not_taken_for_a_missing_name(shop):
 @pytest.mark.parametrize("part", ["", "._util", ".cloud", ".forecast", ".model"])
 def test_every_name_of_the_library_is_found(part):
     package = import_module(f"graphcast{part}")
-    assert [name for name in package.__all__ if not hasattr(package, name)] == []
+    assert [name for name in dir(package) if not hasattr(package, name)] == []
