@@ -91,8 +91,7 @@ def suggest_bfloat16() -> None:
     gain = 1 / (_IN_PRODUCTS * slow / fast + 1 - _IN_PRODUCTS)
     note = (
         f"This processor has bfloat16, in which steps would be about {gain:.1f} times as fast: use "
-        "--precision bfloat16. The demo's forecasts then drift by a sixth of their error in five "
-        "days, and score as well."
+        "--precision bfloat16. Its rounding changes the forecast a little."
     )
     if gain >= _WORTH_SAYING:
         warnings.warn(note, stacklevel=2)
