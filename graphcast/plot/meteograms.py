@@ -21,6 +21,7 @@ from graphcast.weather.variables import presented
 
 _COLOURS = canvas.RED, canvas.BLUE, "#2b9a66", canvas.INK
 _MOST_ARROWS = 40
+_ARROW: dict = {"units": "inches", "scale": 6, "width": 0.014, "pivot": "middle"}
 
 
 def meteogram(
@@ -49,10 +50,8 @@ def meteogram(
     if all(why_not(opened, name) for name in usual):
         raise InputError(f"A meteogram needs one of {', '.join(usual)}. The forecast has none.")
     fields, start = fields_at(opened, spot), opened.time.values[0]
-    series, times = (
-        {one.meaning.name: one for one in series_of(fields)},
-        start + opened[LEAD].values,
-    )
+    series = {one.meaning.name: one for one in series_of(fields)}
+    times = start + opened[LEAD].values
 
     column, notes = canvas.panels(ax, (8, 7), rows=len(usual)), notes_on(fields, spot)
     for axes, name, colour in zip(column, usual, _COLOURS, strict=True):
@@ -79,7 +78,7 @@ def meteogram(
 
 
 def _draw(ax: Axes, times: np.ndarray, start: float, series: Series, colour: str) -> None:
-    """Draw one field. `start` is the initial time on Matplotlib's axis, which counts days."""
+    """Draw a field, with arrows that fly with any wind. `start` is the initial time in days."""
     middle, low, high = series.band
     has_members = len(series.rows) > 1
     if series.bars is None:
@@ -96,14 +95,9 @@ def _draw(ax: Axes, times: np.ndarray, start: float, series: Series, colour: str
     ax.margins(y=0)
     if series.directions is not None:
         days, directions = series.arrows(_MOST_ARROWS)
-        _arrows(ax, start + days, np.radians(directions))
-
-
-def _arrows(ax: Axes, x: np.ndarray, origin: np.ndarray) -> None:
-    """Draw arrows that fly with the wind, in a strip above the speeds."""
-    look: dict = {"units": "inches", "scale": 6, "width": 0.014, "pivot": "middle"}
-    flying, strip = (-np.sin(origin), -np.cos(origin)), ax.get_xaxis_transform()
-    ax.quiver(x, np.full(len(x), 0.9), *flying, transform=strip, color=canvas.GREY, **look)
+        x, origin = start + days, np.radians(directions)
+        flying, strip = (-np.sin(origin), -np.cos(origin)), ax.get_xaxis_transform()
+        ax.quiver(x, np.full(len(x), 0.9), *flying, transform=strip, color=canvas.GREY, **_ARROW)
 
 
 def _time_axis(ax: Axes, start: np.datetime64, end: np.datetime64, labelled: bool) -> None:

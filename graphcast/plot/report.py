@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Iterator
+from functools import partial
 from html import escape
 
 import numpy as np
@@ -106,18 +107,11 @@ def _skill(scores: xr.Dataset, baseline_name: str, region: str) -> Figure:
     fields = tables.headlines(scores)
     metrics = [metric for metric in tables.METRIC_NAMES if metric in scores.metric]
     grid = _panels(len(fields), len(metrics), 2.6, width=max(10, 2.8 * len(metrics)))
+    draw = partial(skill, scores, region=region, baseline_name=baseline_name)
     for (row, column), ax in np.ndenumerate(grid):
         (name, level), metric = fields[row], metrics[column]
         try:
-            skill(
-                scores,
-                name,
-                level=level,
-                metric=metric,
-                region=region,
-                baseline_name=baseline_name,
-                ax=ax,
-            )
+            draw(name, level=level, metric=metric, ax=ax)
         except InputError:  # this field has no such score
             ax.set_axis_off()
             continue

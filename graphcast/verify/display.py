@@ -38,11 +38,9 @@ class ShownScore:
 
         The spread is corrected for the ensemble's size, so that it can be compared with the RMSE.
         """
+        if metric == "spread" and MEMBERS not in scores.coords:
+            raise InputError("These scores do not say how many members they are of. Score again.")
         if metric == "spread":
-            if MEMBERS not in scores.coords:
-                raise InputError(
-                    "These scores do not say how many members they are of. Score it again."
-                )
             scores = fair_spread(scores, int(scores[MEMBERS]))
         elif "metric" in scores.dims:
             scores = scores.sel(metric=metric)

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -169,36 +170,19 @@ def write_csv(scores: xr.Dataset, path: Path, against: str | None = None) -> Non
         columns |= {f"baseline_{m}" if m in own else m: (against, m) for m in metrics}
     others = [contender for contender in contenders if contender not in ("forecast", against)]
     columns |= {f"{other}_{metric}": (other, metric) for other in others for metric in own}
-    hours = [f"{h:g}" for h in scores[LEAD].values / HOUR]
+    hours = list(enumerate(f"{h:g}" for h in scores[LEAD].values / HOUR))
+    regions = list(enumerate(map(spreadsheet_text, scores.region.values)))
     scores = scores.sel(estimate=["value", "coverage", "initial_times"])
     with path.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file, lineterminator="\n")
         table.writerow(_CSV_COLUMNS)
         for name, level in fields_of(scores):
-            field = one_field(scores, name, level).transpose(
-                LEAD, "region", "contender", "metric", ...
-            )
-            for lead, of_lead in zip(hours, field.values, strict=True):
-                for region, cell in zip(scores.region.values, of_lead, strict=True):
-                    for column, (contender, metric) in columns.items():
-                        value, coverage, times = cell[
-                            contenders.index(contender), metrics.index(metric)
-                        ]
-                        units = field.attrs["error_units"] if metric in IN_FIELD_UNITS else "1"
-                        if np.isfinite(value):
-                            where = (
-                                spreadsheet_text(name),
-                                level,
-                                lead,
-                                spreadsheet_text(region),
-                                column,
-                            )
-                            table.writerow(
-                                [
-                                    *where,
-                                    f"{value:.9g}",
-                                    spreadsheet_text(units),
-                                    f"{coverage:.6g}",
-                                    int(times),
-                                ]
-                            )
+            field = one_field(scores, name, level)
+            cells = field.transpose(LEAD, "region", "contender", "metric", ...).values
+            for (i, lead), (j, region), column in product(hours, regions, columns):
+                who, metric = columns[column]
+                value, coverage, times = cells[i, j, contenders.index(who), metrics.index(metric)]
+                if np.isfinite(value):
+                    units = field.attrs["error_units"] if metric in IN_FIELD_UNITS else "1"
+                    row = spreadsheet_text(name), level, lead, region, column, f"{value:.9g}"
+                    table.writerow([*row, spreadsheet_text(units), f"{coverage:.6g}", int(times)])

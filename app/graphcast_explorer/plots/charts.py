@@ -24,6 +24,11 @@ LEGEND_ABOVE: dict[str, Any] = {
 }
 
 
+def lead_axis(end: float, note: str = "") -> dict[str, Any]:
+    """Return the options of a chart whose x axis is the lead, from 0 to `end` days."""
+    return {"xlabel": f"Lead (days{note})", "xlim": (0, end), "padding": (0, 0.1)}
+
+
 class Plot(pn.viewable.Viewer):
     """A HoloViews pane that takes the room it is given."""
 

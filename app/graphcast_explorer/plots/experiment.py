@@ -11,7 +11,7 @@ from graphcast.graph import Grid, Place
 from graphcast.plot import ColourScale
 from graphcast.weather import DAY, LEAD
 from graphcast_explorer.analysis.outcomes import BAND, EffectSummary
-from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
+from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart, lead_axis
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.style import ACCENT, INK, MUTED, PERSISTENCE
 
@@ -78,5 +78,4 @@ def _zero(like: xr.DataArray) -> hv.Curve:
 
 
 def _by_lead(like: xr.DataArray) -> dict[str, Any]:
-    last = like[LEAD].values[-1] / DAY
-    return {"xlabel": "Lead (days)", "xlim": (0, 1.04 * last), "padding": (0, 0.1)}
+    return lead_axis(1.04 * (like[LEAD].values[-1] / DAY))

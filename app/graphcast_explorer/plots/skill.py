@@ -7,7 +7,7 @@ import xarray as xr
 from graphcast.verify import ShownScore, region_title
 from graphcast.weather import DAY, STEP
 from graphcast_explorer.analysis.scoring import Question, Verdict
-from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
+from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart, lead_axis
 from graphcast_explorer.style import ACCENT, INK, MUTED, PERSISTENCE, PICK, RULE
 
 LINES: dict[str, dict] = {
@@ -47,9 +47,8 @@ def plot_by_lead(chart: Chart, question: Question, verdict: Verdict, metric: str
         values = shown.values.sel(contender=contender)
         label = question.baseline.label if contender == "baseline" else contender.title()
         lone = len(days) == 1 or bool(values.sel(estimate="value").isnull().any())
-        layers += curve(
-            days, values, contender if metric != "rmse_skill" else "forecast", label, metric, lone
-        )
+        kind = "forecast" if metric == "rmse_skill" else contender
+        layers += curve(days, values, kind, label, metric, lone)
     if shown.is_signed:
         layers.append(hv.HLine(0).opts(color=MUTED, line_width=1))
     note = ""
@@ -61,11 +60,9 @@ def plot_by_lead(chart: Chart, question: Question, verdict: Verdict, metric: str
     chart.draw(
         layers,
         title=f"{region_title(question.region)}: {_TITLES[metric]}{against}",
-        xlabel=f"Lead (days{note})",
         ylabel=shown.label,
-        xlim=(0, 1.02 * last),
         ylim=(shown.bottom, None),
-        padding=(0, 0.1),
         show_legend=metric != "rmse_skill",
+        **lead_axis(1.02 * last, note),
         **LEGEND_ABOVE,
     )

@@ -93,10 +93,8 @@ class Terrain(Breakdown):
     def plot(self, question: Question, always: xr.DataArray, now: xr.DataArray, when: str) -> None:
         for metric, name, chart in ("rmse", "RMSE", self._rmse), ("bias", "Bias", self._bias):
             shown, every = (ShownScore.of(s, metric, question.unit) for s in (now, always))
-            layers = []
-            for contender, label in zip(
-                now.contender.values, ("Forecast", question.baseline.label), strict=True
-            ):
+            layers, labels = [], ("Forecast", question.baseline.label)
+            for contender, label in zip(now.contender.values, labels, strict=True):
                 values = shown.values.sel(contender=contender)
                 layers += curve(now.height.values, values, contender, label, metric, dots=True)
             reach = 1.05 * float(abs(every.values[0]).max()) or 1

@@ -11,7 +11,7 @@ from graphcast.verify import ShownRanks, ShownScore, region_title, spread_over_e
 from graphcast.weather import DAY, LEAD, MEMBER
 from graphcast_explorer.analysis.ensembles import Calibration, calibration
 from graphcast_explorer.analysis.scoring import Question, at_lead
-from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
+from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart, lead_axis
 from graphcast_explorer.plots.skill import curve
 from graphcast_explorer.style import ACCENT, INK
 from graphcast_explorer.views.errors.figure import ALWAYS_READ, ErrorFigure
@@ -83,11 +83,9 @@ class Calibrating(ErrorFigure):
             self.frames[name].plot.draw(
                 [part for line in lines for part in curve(days, *line, name, len(days) == 1)],
                 title=f"{region_title(question.region)}: {titles[name]}",
-                xlabel="Lead (days)",
                 ylabel=question.unit.name,
-                xlim=(0, 1.02 * days[-1]),
                 ylim=(0, None),
-                padding=(0, 0.1),
+                **lead_axis(1.02 * days[-1]),
                 **LEGEND_ABOVE,
             )
 

@@ -9,7 +9,7 @@ import xarray as xr
 
 from graphcast.weather import DAY, LEAD, MEMBER
 from graphcast_explorer.analysis.errors import budgets
-from graphcast_explorer.plots.charts import Chart
+from graphcast_explorer.plots.charts import Chart, lead_axis
 from graphcast_explorer.style import ACCENT, MUTED
 from graphcast_explorer.views.errors.figure import ErrorFigure, why_no_scores
 from graphcast_explorer.views.figure import FILL, Caption, Unready
@@ -65,5 +65,4 @@ class Physics(ErrorFigure):
                 low, high = (2 * [bound / scale] for bound in found[name].analyses)
                 band = hv.Area(([0, days[-1]], low, high), "days", [name, f"{name}_high"])
                 layers.insert(0, band.opts(color=MUTED, alpha=0.25, line_color=MUTED))
-            look = {"xlabel": "Lead (days)", "xlim": (0, days[-1]), "padding": (0, 0.1)}
-            self.frames[name].plot.draw(layers, title, ylabel=unit, **look)
+            self.frames[name].plot.draw(layers, title, ylabel=unit, **lead_axis(days[-1]))

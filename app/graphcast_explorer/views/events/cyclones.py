@@ -25,7 +25,7 @@ from graphcast_explorer.analysis.storms import (
     follow_members,
     survey,
 )
-from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
+from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart, lead_axis
 from graphcast_explorer.plots.controls import Notice, Part
 from graphcast_explorer.plots.map import Map
 from graphcast_explorer.plots.projection import Projection
@@ -106,14 +106,11 @@ class Cyclones(Figure):
         if storm or not self.waiting:  # or the map would leap to the whole world and back
             self.update(self._draw_map, found, storm, swarm, given.lead, given.world, given.strikes)
         best = "" if given.catalogue.verification_data.tracks is None else ", pink a best track"
+        waiting = self.waiting if given.members_done else ""
         return {
             "map": f"Blue is the {'control' if swarm else 'forecast'}'s track, black the "
             f"truth's{best}. {_of_members(swarm, given.strikes)}",
-            "pressure map": given.run.caveat
-            if swarm
-            else self.waiting
-            if given.members_done
-            else "",
+            "pressure map": given.run.caveat if swarm else waiting,
             "map error pressure": storm.note if storm else "",
         }
 
@@ -149,7 +146,7 @@ class Cyclones(Figure):
                 errors += line(
                     verify.track_errors(storm.tracks["Forecast"], track), label, "track_error"
                 )
-        shared = {"xlabel": "Lead (days)", "xlim": (0, 1.02 * steps / 4), "padding": (0, 0.1)}
+        shared = lead_axis(1.02 * steps / 4)
         title = "Track error" + (": no true track to compare" if len(storm.tracks) == 1 else "")
         self._error.plot.draw(
             errors, title=title, ylabel="km", ylim=(0, None), show_legend=False, **shared
@@ -193,15 +190,13 @@ class Cyclones(Figure):
                 *tracks,
             ]
             projection = projection if world else _around([*storm.tracks.values(), *members])
-        picture = field.picture(
-            field.forecast(run, lead),
-            f"Sea-level pressure: {format_lead(lead)}, {write_time(time)}",
-        )
+        when = f"{format_lead(lead)}, {write_time(time)}"
+        picture = field.picture(field.forecast(run, lead), f"Sea-level pressure: {when}")
         pale = palette("YlOrBr", len(picture.scale.palette), 0.55)[::-1]  # under the tracks
         picture = replace(picture, scale=replace(picture.scale, palette=pale), coast=MUTED)
         isobars = Contours(picture.values, 4, colour="#8c5a2b")
         if swarm and strikes:
-            title = f"Strike probability, and isobars at {format_lead(lead)}, {write_time(time)}"
+            title = f"Strike probability, and isobars at {when}"
             scale = replace(PROBABILITY, palette=palette("YlOrRd", 10, 0.75))
             picture = replace(
                 picture, values=100 * swarm.strikes.values.ravel(), scale=scale, title=title

@@ -56,7 +56,7 @@ class Rivers(Figure):
         self._note.text = "" if verdict else self.waiting if given.finished else later
         self._chart.visible = bool(verdict)
         if verdict:
-            self.update(self._draw_chart, question, verdict)
+            self.update(plot_by_lead, self._chart.plot, question, verdict, "rmse")
         self._chart.plot.point_at(given.lead / 4)
         self.update(self._draw_maps, shown, worst, Projection.of_case(given.case))
         return {
@@ -64,9 +64,6 @@ class Rivers(Figure):
             "map": f"Long plumes beyond {RIVER} kg/m/s are atmospheric rivers; pink lines show "
             "where the truth is beyond it.",
         }
-
-    def _draw_chart(self, question: Question, verdict: Verdict) -> None:
-        plot_by_lead(self._chart.plot, question, verdict, "rmse")
 
     def _draw_maps(self, shown: Comparison, worst: Comparison, projection: Projection) -> None:
         run, truth = shown.field.run, shown.truth
