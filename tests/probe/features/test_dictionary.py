@@ -9,6 +9,7 @@ import graphcast
 from graphcast import InputError, probe
 from graphcast.forecast import digest_of
 from graphcast.probe import Dictionary
+from graphcast.probe.features import autoencoder
 from tests.conftest import PARITY, TESTS, Case, require
 
 
@@ -53,8 +54,8 @@ def test_a_store_trains_a_date_at_a_time_and_a_seed_repeats(tiny, tmp_path, stat
     require("zarr", "filelock", "dask")
     tiny.model().activations(tiny.weather(), layers=2, out=tmp_path / "a.zarr")
     monkeypatch.setattr("graphcast.probe.features.autoencoder._BUFFER_BYTES", 1)
-    sizes, read = [], probe.autoencoder.by_date
-    monkeypatch.setattr(probe.autoencoder, "by_date", lambda s: sizes.append(len(s)) or read(s))
+    sizes, read = [], autoencoder.by_date
+    monkeypatch.setattr(autoencoder, "by_date", lambda s: sizes.append(len(s)) or read(s))
     stored, in_memory, other = (
         Dictionary.fit(source, 8, 2, layer=2, updates=20, seed=seed, device="cpu")
         for source, seed in ((tmp_path / "a.zarr", 0), (states, 0), (states, 1))
