@@ -1,6 +1,5 @@
 """Helpers for errors, progress, signals, safe writing and formatting."""
 
-# ruff: noqa: F401  (the imports are the list of its names)
 from typing import TYPE_CHECKING
 
 from graphcast._util.lazy_imports import import_on_first_use

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from operator import length_hint
 from typing import TypeVar
 
-Item = TypeVar("Item")
+Counted = TypeVar("Counted")
 Progress = Callable[[float], object]
 """A callback that gets the share done, from 0 to 1. It cancels the work by raising."""
 
@@ -31,12 +31,12 @@ def _report_portion(on_progress: Progress, start: float, end: float, share: floa
 
 
 def with_progress(
-    items: Iterable[Item],
+    items: Iterable[Counted],
     progress: bool | Progress | None,
     label: str = "",
     unit: str = "step",
     total: int | None = None,
-) -> Iterator[Item]:
+) -> Iterator[Counted]:
     """Yield the items, and report after each. `total` is their number, if they have no length."""
     total, done = total or length_hint(items), 0
     with progress_bar(label, total, unit=unit, show=progress) as on_progress:

@@ -3,5 +3,3 @@
 from graphcast.cli.commands import main
 from graphcast.cli.options import hardware_options, stats_option
 from graphcast.cli.reporting import say, without_tracebacks
-
-__all__ = ["hardware_options", "main", "say", "stats_option", "without_tracebacks"]

@@ -1,6 +1,5 @@
 """Download files and read remote stores, through a cache on disk."""
 
-# ruff: noqa: F401  (the imports are the list of its names)
 from typing import TYPE_CHECKING
 
 from graphcast._util.lazy_imports import import_on_first_use

@@ -1,6 +1,5 @@
 """Identify, write and store forecasts."""
 
-# ruff: noqa: F401  (the imports are the list of its names)
 from typing import TYPE_CHECKING
 
 from graphcast._util.lazy_imports import import_on_first_use

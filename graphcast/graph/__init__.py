@@ -13,18 +13,3 @@ from graphcast.graph.sphere import (
     to_degrees,
     to_xyz,
 )
-
-__all__ = [
-    "EARTH_RADIUS_KM",
-    "Edges",
-    "Graph",
-    "Grid",
-    "MultiMesh",
-    "Neighbourhood",
-    "Place",
-    "area_mean",
-    "distance_km",
-    "normalised",
-    "to_degrees",
-    "to_xyz",
-]

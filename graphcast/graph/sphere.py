@@ -12,7 +12,7 @@ from graphcast._util.identity import pin
 
 EARTH_RADIUS_KM = 6371
 Place = tuple[float, float]  # latitude and longitude
-Fields = TypeVar("Fields", xr.Dataset, xr.DataArray)
+OnTheGrid = TypeVar("OnTheGrid", xr.Dataset, xr.DataArray)
 
 
 def to_xyz(latitude: ArrayLike, longitude: ArrayLike) -> np.ndarray:
@@ -138,7 +138,7 @@ class Grid:
 pin(Grid, "Grid", "latitude", "longitude")
 
 
-def area_mean(fields: Fields) -> Fields:
+def area_mean(fields: OnTheGrid) -> OnTheGrid:
     """Return the area mean over latitude and longitude, of the points that have a value."""
     areas = xr.DataArray(Grid.of(fields).row_areas(), dims="latitude")
     return fields.weighted(areas).mean(["latitude", "longitude"])

@@ -1,6 +1,5 @@
 """The network, its channels and forcings, checkpoints and rollouts."""
 
-# ruff: noqa: F401  (the imports are the list of its names)
 from typing import TYPE_CHECKING
 
 from graphcast._util.lazy_imports import import_on_first_use

@@ -4,16 +4,3 @@ from graphcast.place.cities import Spot, city_at, find
 from graphcast.place.series import Series, fields_at, series_of
 from graphcast.place.table import GridPoint, at, table_of
 from graphcast.place.text import write_csv
-
-__all__ = [
-    "GridPoint",
-    "Series",
-    "Spot",
-    "at",
-    "city_at",
-    "fields_at",
-    "find",
-    "series_of",
-    "table_of",
-    "write_csv",
-]

@@ -1,20 +1,20 @@
 """Draw forecasts and their scores with Matplotlib."""
 
-from graphcast.plot.coastlines import coastline_degrees as coastline_degrees
+from graphcast.plot.coastlines import coastline_degrees
 from graphcast.plot.cyclones import tracks
 from graphcast.plot.diagnostics import ranks, spectrum
 from graphcast.plot.maps import difference, map
 from graphcast.plot.meteograms import meteogram
 from graphcast.plot.scales import (
-    BRIGHTNESS as BRIGHTNESS,
-    ERROR_COLOURS as ERROR_COLOURS,
-    FIRING as FIRING,
-    MESH_LEVELS as MESH_LEVELS,
-    MISSING as MISSING,
-    PROBABILITY as PROBABILITY,
-    TRUE_COLOUR as TRUE_COLOUR,
-    ColourScale as ColourScale,
-    palette as palette,
+    BRIGHTNESS,
+    ERROR_COLOURS,
+    FIRING,
+    MESH_LEVELS,
+    MISSING,
+    PROBABILITY,
+    TRUE_COLOUR,
+    ColourScale,
+    palette,
 )
 from graphcast.plot.scores import scorecard, skill
 

@@ -5,46 +5,34 @@
 
 from graphcast.model.changes import Hook
 from graphcast.model.signals import Signal
-from graphcast.probe import identities as identities
-from graphcast.probe.arguments import column_of as column_of
+from graphcast.probe import identities
+from graphcast.probe.arguments import column_of
 from graphcast.probe.changes.ablations import Scale, Silence, Skip
 from graphcast.probe.changes.dynamics import Butterfly, Heating, Vortex, Warming
-from graphcast.probe.changes.increments import Add, Bump, Increment as Increment
+from graphcast.probe.changes.increments import Add, Bump, Increment
 from graphcast.probe.changes.patching import Patch
-from graphcast.probe.changes.steady import Steady as Steady
+from graphcast.probe.changes.steady import Steady
 from graphcast.probe.changes.steering import Steer
 from graphcast.probe.experiments.presets import (
     PRESETS,
-    Preset as Preset,
+    Preset,
     pattern_correlation,
     simulated_response,
 )
-from graphcast.probe.experiments.runs import effect, side_by_side as side_by_side
-from graphcast.probe.experiments.theory import Finding as Finding, findings
+from graphcast.probe.experiments.runs import effect, side_by_side
+from graphcast.probe.experiments.theory import Finding, findings
 from graphcast.probe.features.activation_store import open_activations
-from graphcast.probe.features.activations import (
-    collect as collect,
-    layout as layout,
-    read_out as read_out,
-)
-from graphcast.probe.features.dictionary import NODES_SEEN as NODES_SEEN, Dictionary
-from graphcast.probe.features.matches import match_features, usual_fields as usual_fields
+from graphcast.probe.features.activations import collect, layout, read_out
+from graphcast.probe.features.dictionary import NODES_SEEN, Dictionary
+from graphcast.probe.features.matches import match_features, usual_fields
 from graphcast.probe.features.regression import linear_probe
-from graphcast.probe.gradients.sensitivity import (
-    differentiate as differentiate,
-    influence,
-    per_stddev as per_stddev,
-)
-from graphcast.probe.gradients.targets import Target as Target
+from graphcast.probe.gradients.sensitivity import differentiate, influence, per_stddev
+from graphcast.probe.gradients.targets import Target
 from graphcast.probe.tracing.anatomy import build_graph, census, feeders, reach, reachable_points
-from graphcast.probe.tracing.decoding import decode_early as decode_early
-from graphcast.probe.tracing.latents import (
-    messages_by_level,
-    principal_components,
-    similarity,
-)
+from graphcast.probe.tracing.decoding import decode_early
+from graphcast.probe.tracing.latents import messages_by_level, principal_components, similarity
 from graphcast.probe.tracing.nodes import on_nodes
-from graphcast.probe.tracing.recording import messages_into as messages_into, trace as trace
+from graphcast.probe.tracing.recording import messages_into, trace
 
 # These are public. The other names serve the page, and may change.
 __all__ = [

@@ -1,40 +1,20 @@
 """Verify forecasts: scores, spectra, cyclone tracks and extremes."""
 
-from graphcast.verify.align.alignment import normals_for as normals_for
-from graphcast.verify.align.comparable import matching as matching, scorable as scorable
-from graphcast.verify.display import (
-    ShownRanks as ShownRanks,
-    ShownScore as ShownScore,
-    shown_power as shown_power,
-    unit_of_score as unit_of_score,
-)
+from graphcast.verify.align.alignment import normals_for
+from graphcast.verify.align.comparable import matching, scorable
+from graphcast.verify.display import ShownRanks, ShownScore, shown_power, unit_of_score
 from graphcast.verify.evaluation import Evaluation
-from graphcast.verify.events.best_tracks import (
-    read_best_tracks,
-    same_storm as same_storm,
-    storms_between as storms_between,
-)
+from graphcast.verify.events.best_tracks import read_best_tracks, same_storm, storms_between
 from graphcast.verify.events.cyclones import find_lows, track, track_errors
-from graphcast.verify.events.extremes import (
-    TEMPERATURE as TEMPERATURE,
-    Extreme as Extreme,
-    threshold_at as threshold_at,
-    thresholds,
-)
-from graphcast.verify.events.lows import PRESSURE as PRESSURE, Criteria
+from graphcast.verify.events.extremes import TEMPERATURE, Extreme, threshold_at, thresholds
+from graphcast.verify.events.lows import PRESSURE, Criteria
 from graphcast.verify.events.strikes import strike_probability
 from graphcast.verify.metrics.budgets import physics
-from graphcast.verify.metrics.density import PIXELS as PIXELS
+from graphcast.verify.metrics.density import PIXELS
 from graphcast.verify.metrics.probabilities import fair_spread, spread_over_error
 from graphcast.verify.metrics.spectra import zonal_spectrum
-from graphcast.verify.regions import REGIONS as REGIONS, region_title as region_title
-from graphcast.verify.tables import (
-    one_field as one_field,
-    scorecard,
-    share_won,
-    verdict as verdict,
-    write_csv as write_csv,
-)
+from graphcast.verify.regions import REGIONS, region_title
+from graphcast.verify.tables import one_field, scorecard, share_won, verdict, write_csv
 
 # These are public. The other names serve the page, and may change.
 __all__ = [

@@ -15,7 +15,7 @@ from graphcast.weather.grids import MEMBER, PLANE, is_global, on_grid_of
 from graphcast.weather.meaning import meanings
 from graphcast.weather.opening import Source, Sources, listed
 from graphcast.weather.origin import CREDIT
-from graphcast.weather.provenance import is_remote, left_out_of, with_left_out
+from graphcast.weather.provenance import is_remote, with_left_out
 from graphcast.weather.sources.archives import STORES, analysis_of
 from graphcast.weather.sources.cases import Case, source_for
 from graphcast.weather.sources.feeds import FEEDS
@@ -51,59 +51,3 @@ from graphcast.weather.variables import (
     in_table_order,
     presented,
 )
-
-__all__ = [
-    "CREDIT",
-    "DAY",
-    "FEEDS",
-    "HOUR",
-    "LATEST",
-    "LEAD",
-    "MEMBER",
-    "PLANE",
-    "RECIPES",
-    "STEP",
-    "STORES",
-    "SURFACE_WIND",
-    "TRANSPORT",
-    "WIND",
-    "Case",
-    "Source",
-    "Sources",
-    "Time",
-    "Unit",
-    "Variable",
-    "age_of",
-    "analysis_of",
-    "at_times",
-    "day_and_hour",
-    "derive",
-    "describe",
-    "feed_of",
-    "fetching",
-    "field_name",
-    "format_lead",
-    "format_time",
-    "in_table_order",
-    "is_aloft",
-    "is_global",
-    "is_latest",
-    "is_remote",
-    "latest_start",
-    "leads",
-    "left_out_of",
-    "levels_of",
-    "listed",
-    "meanings",
-    "offline_note",
-    "on_grid_of",
-    "parse_period",
-    "parse_time",
-    "presented",
-    "short_name",
-    "source_for",
-    "started_from",
-    "synoptic",
-    "why_not",
-    "with_left_out",
-]

@@ -18,6 +18,7 @@ from graphcast.weather.variables import (
     Unit,
     Variable,
     describe,
+    field_name,
     hours_of,
     is_rain,
     presented,
@@ -143,7 +144,7 @@ class Meaning:
 
     def label(self, level: int | None = None) -> str:
         """Return the field's name in a title, such as "Temperature at 850 hPa, ensemble mean"."""
-        plain = presented(self.name).label + (f" at {level} hPa" if level else "")
+        plain = field_name(self.name, level)
         if self.form is Form.GRADIENT and self.gradient_of:
             return f"Sensitivity of the {self.gradient_of} to {plain[0].lower()}{plain[1:]}"
         source = "from the " * self.is_from_statistics
