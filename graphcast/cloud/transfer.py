@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import logging
 import os
 import re
 import ssl
@@ -224,17 +225,30 @@ def _retries(patient: bool) -> "Retry":
             asked = min(int(retry_after), _LONGEST_PAUSE) if retry_after.isdecimal() else 0
             return max(asked, self.get_backoff_time())
 
-    no_answer = dict.fromkeys(["connect", "read", "other"], None if patient else 0)
+        def increment(self, *arguments: Any, **outcome: Any) -> Any:
+            """A host that has said that it is busy is worth waiting for."""
+            later = super().increment(*arguments, **outcome)
+            return later if outcome.get("response") is None else later.new(**waiting)
+
+    waiting = dict.fromkeys(["connect", "read", "other"])
+    no_answer = waiting if patient else dict.fromkeys(waiting, 0)
     policy = BoundedRetry(
         RETRIES, status_forcelist=_BUSY, backoff_factor=BACKOFF_SECONDS, raise_on_status=False
     )
     return policy.new(**no_answer)
 
 
+def _without_queries(record: logging.LogRecord) -> bool:
+    """Keep a signed URL's secret out of the warning that urllib3 logs for each retry."""
+    record.msg, record.args = re.sub(r"\?\S+", "", record.getMessage()), ()
+    return True
+
+
 @cache
 def _session(patient: bool) -> "requests.Session":
     import requests
 
+    logging.getLogger("urllib3.connectionpool").addFilter(_without_queries)
     session = requests.Session()
     adapter = requests.adapters.HTTPAdapter(pool_maxsize=32, max_retries=_retries(patient))
     for scheme in "http://", "https://":

@@ -83,6 +83,13 @@ def test_a_passing_fault_is_outlasted_in_silence(served, capfd, fault):
     assert not capfd.readouterr().err
 
 
+def test_a_new_host_that_is_busy_and_then_hangs_up_is_waited_for(served, pauses, caplog):
+    faults = iter(["busy", "hang up"])
+    served.fault_for = lambda _: next(faults, None)
+    assert Remote(f"{served.url}/file?signature=secret").read() == served.content
+    assert "Retrying" in caplog.text and "secret" not in caplog.text
+
+
 def test_a_body_that_never_gets_further_is_given_up(served, pauses):
     served.faults = {"file": "cut off"}  # each answer has half of the rest, so never the last byte
     with pytest.raises(InputError, match="broke off"):
