@@ -11,16 +11,17 @@ from graphcast_explorer.views.forecast.outlook import PlaceOutlook
 from graphcast_explorer.views.forecast.weather_map import GLOBE, WeatherMap
 from graphcast_explorer.views.settings import Given, Offers, PlaceSetting
 
+FIGURES = {"Map": WeatherMap, "Place": PlaceOutlook}
 _EXTRAS = "Contours", "Wind", "Anomaly", "Meteogram"
 
 
 class ForecastView(View):
-    mode: Any = param.Selector(objects=["Map", "Place"])
+    mode: Any = param.Selector(objects=list(FIGURES))
     extras: Any = param.ListSelector([], check_on_set=False)
     projection: Any = param.Selector(check_on_set=False)
     centre: Any = PlaceSetting(doc="The place that was picked when the projection was chosen.")
 
-    kinds, as_buttons = {"Map": WeatherMap, "Place": PlaceOutlook}, ("mode",)
+    kinds, as_buttons = FIGURES, ("mode",)
 
     def __init__(self, state: Session) -> None:
         # Ahead of the drawing, since a threshold means nothing for another field.
