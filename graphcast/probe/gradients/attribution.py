@@ -4,11 +4,13 @@ Each message is multiplied by a gate of 1. The gradient with respect to that gat
 order, what the value would lose if the message were silenced.
 """
 
+from itertools import product
+
 import numpy as np
 import torch
 import xarray as xr
 
-from graphcast.model.signals import Signal
+from graphcast.model.signals import Signal, Site
 from graphcast.model.step import Step
 from graphcast.probe.tracing.anatomy import graph_coordinates
 
@@ -17,38 +19,30 @@ class Gates:
     """A watcher that gates every message of a forecast."""
 
     def __init__(self, first: Step, steps: int) -> None:
-        self._first, graph = first, first.graph
-        shapes = {
-            "encoder_messages": (1, len(graph.grid_to_mesh.senders)),
-            "processor_messages": (
-                first.model.architecture.layers,
-                len(graph.mesh_to_mesh.senders),
-            ),
-            "decoder_messages": (1, 3 * graph.grid.size),
+        self._first, self._steps, graph = first, range(1, steps + 1), first.graph
+        edges: dict[Site, int] = {
+            "encoder_messages": len(graph.grid_to_mesh.senders),
+            "processor_messages": len(graph.mesh_to_mesh.senders),
+            "decoder_messages": 3 * graph.grid.size,
         }
+        self._layers = {site: first.model.architecture.sites[site] for site in edges}
         # One tensor for each layer, since a slice's gradient is as large as the whole.
         self._gates = {
-            site: [
-                [
-                    torch.ones(rows, 1, device=first.device, requires_grad=True)
-                    for _ in range(layers)
-                ]
-                for _ in range(steps)
-            ]
-            for site, (layers, rows) in shapes.items()
+            (site, step, layer): torch.ones(edges[site], 1, device=first.device, requires_grad=True)
+            for site, layers in self._layers.items()
+            for step, layer in product(self._steps, layers)
         }
 
     def __call__(self, signal: Signal) -> None:
-        if signal.site in self._gates:
-            layer = signal.layer - 1 if signal.site == "processor_messages" else 0
-            gate = self._gates[signal.site][signal.step - 1][layer]
+        if signal.site in self._layers:
+            gate = self._gates[signal.site, signal.step, signal.layer]
             signal.values = signal.values * gate[signal.rows]
 
     def contributions(self) -> xr.Dataset:
         """Return the gates' gradients, once the backward pass is done."""
         encoder, processor, decoder = (
-            np.array([[_gradient(gate) for gate in layers] for layers in steps])
-            for steps in self._gates.values()
+            np.array([[_gradient(self._gates[site, s, n]) for n in layers] for s in self._steps])
+            for site, layers in self._layers.items()
         )
         graph, (steps, layers, _) = self._first.graph, processor.shape
         by_corner = decoder.reshape(steps, *graph.grid.shape, 3)
