@@ -42,9 +42,7 @@ class Loop:
     _validate_from: float = 0
 
     def restore(self, state: dict[str, Any]) -> None:
-        with torch.no_grad():
-            for name, weight in self.trainer.weights.items():
-                weight.copy_(state["weights"][name])
+        self.trainer.net.load_state_dict(state["weights"])
         self.trainer.optimiser.load_state_dict(state["optimiser"])
         self.updates, self.seconds = state["updates"], state["seconds"]
         self.curves = state["curves"]
@@ -67,9 +65,9 @@ class Loop:
                     if first:
                         self._report({"steps": steps, "rate": rate, "loss": loss}, done == 1)
                     reported, reported_at, losses = done, self.seconds, []
-                on_progress(
-                    done, f"update {self.updates}, {steps}-step loss {loss:.3f}{self._skill}"
-                )
+                status = f"update {self.updates}, {steps}-step loss {loss:.3f}"
+                skill = describe_skill(self.model.training)
+                on_progress(done, f"{status}; {skill}" if skill else status)
         return replace(self.model, weights=self.trainer.net.arrays())
 
     def _update(self, steps: int, rate: float) -> float:
@@ -127,11 +125,6 @@ class Loop:
                 "curves": self.curves,
             }
             self.folder.save(self.model, None if finished else state, self.curves)
-
-    @property
-    def _skill(self) -> str:
-        text = describe_skill(self.model.training)
-        return text and f"; {text}"
 
 
 def describe_skill(record: dict[str, Any]) -> str:

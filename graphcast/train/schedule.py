@@ -49,9 +49,8 @@ class Schedule:
                 problems.append(f"expected a whole number of {name}, got {value}")
             elif name == "steps" and value > MAX_STEPS:
                 problems.append(f"expected at most {MAX_STEPS} steps, got {value}")
-        problems += (
-            ["expected minutes or updates, not both"] if self.minutes and self.updates else []
-        )
+        if self.minutes and self.updates:
+            problems.append("expected minutes or updates, not both")
         refuse_if_any(problems, "This schedule cannot be used")
 
     def done(self, updates: int, seconds: float) -> float:

@@ -15,8 +15,10 @@ from graphcast.weather.values import Reference, ValueCheck
 
 CANNOT_TRAIN = "Cannot train on this data"
 _VALUES_AT_ONCE = 2**22
-FramesByName = Mapping[str, Sequence[np.ndarray] | np.ndarray]
-"""Each variable's frames, each a (point, level) array."""
+Frames = Sequence[np.ndarray] | np.ndarray
+"""One variable's frames, each a (point, level) array."""
+Times = Sequence[np.datetime64] | Sequence[None] | np.ndarray
+"""The time of each frame. A static field has None."""
 
 
 class ImplausibleError(InputError):
@@ -49,22 +51,15 @@ class TrainingCheck:
             check = self._checks[name]
             check.reference = check.reference or Reference.of_the_middle(np.array(own))
 
-    def check_frames(
-        self, series: FramesByName, times: Sequence[np.datetime64 | None] | np.ndarray
-    ) -> None:
+    def check_frames(self, series: Mapping[str, Frames], times: Times) -> None:
         _refuse(next(self._findings(name, own, times), None) for name, own in series.items())
 
     def check_totals(
-        self, series: FramesByName, times: Sequence[np.datetime64] | np.ndarray
+        self, series: Mapping[str, Frames], times: Sequence[np.datetime64] | np.ndarray
     ) -> None:
         _refuse(running_total(self._fields[name], own, times) for name, own in series.items())
 
-    def _findings(
-        self,
-        name: str,
-        frames: Sequence[np.ndarray] | np.ndarray,
-        times: Sequence[np.datetime64 | None] | np.ndarray,
-    ) -> Iterator[ValueFinding]:
+    def _findings(self, name: str, frames: Frames, times: Times) -> Iterator[ValueFinding]:
         count = max(1, _VALUES_AT_ONCE // frames[0].size)
         for first in range(0, len(frames), count):
             block = np.ascontiguousarray(np.swapaxes(frames[first : first + count], 1, 2))
