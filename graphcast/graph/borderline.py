@@ -31,8 +31,7 @@ class Borderline:
 
     @classmethod
     def of(cls, grid: Grid, mesh: MultiMesh, radius_fraction: float) -> Self:
-        refinements = len(mesh.faces) - 1
-        spacing = _OFFICIAL_SPACING.get(refinements)
+        spacing = _OFFICIAL_SPACING.get(mesh.refinements)
         if not (spacing and _is_regular(grid, spacing)):
             return cls()
         tree = KDTree(mesh.nodes)
@@ -42,7 +41,7 @@ class Borderline:
             return np.ravel_multi_index((rows, columns), grid.shape).tolist()
 
         links: dict[int, dict[int, bool]] = {}
-        with np.load(Path(__file__).with_name(f"borderline_mesh{refinements}.npz")) as file:
+        with np.load(Path(__file__).with_name(f"borderline_mesh{mesh.refinements}.npz")) as file:
             if np.float32(radius_fraction) == np.float32(OFFICIAL_RADIUS_FRACTION):
                 nodes, senders = tree.query(file["link_nodes"])[1], points(file["link_points"])
                 for node, point, linked in zip(nodes, senders, file["linked"], strict=True):

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -53,7 +52,10 @@ class Learned:
 
 def closed(system: System, closure: Closure, x: Tensor, dt: float) -> Iterator[Tensor]:
     """Integrate the slow variables with a closure, and yield each state after `x`, endlessly."""
-    tendency = partial(_closed_tendency, system, closure)
+
+    def tendency(x: Tensor) -> Tensor:
+        return system.resolved(x) - closure(x)
+
     while True:
         yield (x := runge_kutta(tendency, x, dt))
 
@@ -93,7 +95,3 @@ def learn(
         optimiser.param_groups[0]["lr"] = _RATE * (1 + math.cos(math.pi * update / updates)) / 2
         optimiser.step()
         yield loss.item()
-
-
-def _closed_tendency(system: System, closure: Closure, x: Tensor) -> Tensor:
-    return system.resolved(x) - closure(x)

@@ -83,12 +83,9 @@ class Checkpoint:
         For DeepMind's files, it is read from the years in the file's name.
         """
         if self.training:
-            before = self.training.get("before")  # that of the model which was fine-tuned
-            ends = [
-                self.training["first"],
-                self.training["last"],
-                *(before.split("/") if before else ()),
-            ]
+            ends = [self.training["first"], self.training["last"]]
+            if before := self.training.get("before"):  # that of the model which was fine-tuned
+                ends += before.split("/")
             return f"{min(ends)}/{max(ends)}"
         years = re.search(r"ERA5\S* (\d{4})-(\d{4})", self.files[0].name if self.files else "")
         return f"{years[1]}-01-01 00:00/{years[2]}-12-31 18:00" if years else ""

@@ -131,11 +131,8 @@ class Module(torch.nn.Module):
         architecture, device = self.model.architecture, self.device
         if not self._on_device or self._on_device[0].grid_features.device != device:
             values = _CHUNK_VALUES["cpu" if device.type == "cpu" else "gpu"]
-            normalisation = Normalisation(self.model.channels, device)
-            self._on_device = (
-                Wiring(self.graph, device, values // architecture.latent_size),
-                normalisation,
-            )
+            wiring = Wiring(self.graph, device, values // architecture.latent_size)
+            self._on_device = wiring, Normalisation(self.model.channels, device)
         wiring, normalisation = self._on_device
         # New tensor objects, since `product` keeps packed copies of those that it has seen.
         weights = {

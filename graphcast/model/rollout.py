@@ -59,18 +59,15 @@ class State:
 
     def to(self, device: str | torch.device) -> Self:
         """Return the state on another device."""
-        return self._mapped(lambda values: values.to(device))
+        return self.map_frames(lambda frame: {name: v.to(device) for name, v in frame.items()})
 
     def detach(self) -> Self:
         """Return the state without the history of its gradients."""
-        return self._mapped(Tensor.detach)
+        return self.map_frames(lambda frame: {name: v.detach() for name, v in frame.items()})
 
-    def _mapped(self, function: Callable[[Tensor], Tensor]) -> Self:
-        previous, current = (
-            {name: function(values) for name, values in frame.items()}
-            for frame in (self.previous, self.current)
-        )
-        return replace(self, previous=previous, current=current)
+    def map_frames(self, function: Callable[[Frame], Frame]) -> Self:
+        """Return the state with the `function` applied to each of its two frames."""
+        return replace(self, previous=function(self.previous), current=function(self.current))
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,9 +156,10 @@ class Stepper:
 
     def around_the_network(self, state: State) -> tuple[Packed, Callable[[Tensor], State]]:
         """Return the network's input, and a function that turns its output into a state."""
-        time = state.time + STEP
-        known = self._forcings(time)
-        frames, features = (state.previous, state.current, known), self.network.wiring.grid_features
+        time, wiring = state.time + STEP, self.network.wiring
+        moment = time if self.frozen_at is None else self.frozen_at
+        known = _forcings(moment, wiring.grid, self.normalisation.input_mean.device)
+        frames = state.previous, state.current, known
 
         def finish(outputs: Tensor) -> State:
             predicted = self.normalisation.unpack(outputs, state.current)
@@ -169,17 +167,13 @@ class Stepper:
                 predicted = adjust(predicted)
             return State(state.current, state.current | known | predicted, time, state.init)
 
-        return self.normalisation.pack(frames, features), finish
+        return self.normalisation.pack(frames, wiring.grid_features), finish
 
     def rollout(self, state: State, steps: int) -> Iterator[State]:
         for _ in range(steps):
             with torch.no_grad():  # a hook may bring weights of its own
                 state = self.step(state)
             yield state
-
-    def _forcings(self, time: np.datetime64) -> Frame:
-        grid, device = self.network.wiring.grid, self.normalisation.input_mean.device
-        return _forcings(time if self.frozen_at is None else self.frozen_at, grid, device)
 
 
 def _forcings(time: np.datetime64, grid: Grid, device: torch.device) -> Frame:

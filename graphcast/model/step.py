@@ -12,7 +12,7 @@ from graphcast.graph import Graph
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.frames import to_frame
 from graphcast.model.rollout import Frame, State, Stepper
-from graphcast.model.signals import Signals
+from graphcast.model.signals import Signals, Watcher
 from graphcast.weather.opening import Sources
 from graphcast.weather.origin import credited
 from graphcast.weather.times import LEAD, STEP, Time
@@ -71,8 +71,8 @@ class Step:
         finish = self.stepper.around_the_network(self.state)[1]
         return self.credited(self.model.as_frame(finish(outputs.to(self.device)), self.graph.grid))
 
-    def signals(self) -> Signals:
-        return self.stepper.begin(self.state)[0]
+    def signals(self, watch: Watcher | None = None) -> Signals:
+        return self.stepper.watched_by(watch).begin(self.state)[0]
 
     def at(self, number: int) -> Self:
         """Run the forecast on to just before that step."""
@@ -109,6 +109,4 @@ class Step:
             rows = {name: frame[name].unflatten(0, shape).mean(1) for name in names}
             return frame | {name: row.repeat_interleave(shape[1], 0) for name, row in rows.items()}
 
-        state = self.state
-        means = replace(state, previous=mean(state.previous), current=mean(state.current))
-        return replace(self, state=means)
+        return replace(self, state=self.state.map_frames(mean))

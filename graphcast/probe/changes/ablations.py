@@ -27,7 +27,7 @@ class Silence(Change):
 
     def watcher(self, step: Step) -> Watcher:
         mesh = step.graph.mesh
-        levels = within(self.levels, 0, len(mesh.faces) - 1, "mesh levels")
+        levels = within(self.levels, 0, mesh.refinements, "mesh levels")
         is_active = on_device(~np.isin(mesh.all_edges[2], levels)[:, None], step)
 
         def watch(signal: Signal) -> None:

@@ -1,7 +1,7 @@
 """Changes that add to the weather: once to both input frames, or to each step's result."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -39,11 +39,7 @@ class Increment(Change):
     def initial_state(self, step: Step) -> State:
         if self.every_step:
             return step.state
-        previous, current = (
-            _plus(self._checked(step, frame), frame)
-            for frame in (step.state.previous, step.state.current)
-        )
-        return replace(step.state, previous=previous, current=current)
+        return step.state.map_frames(lambda frame: _plus(self._checked(step, frame), frame))
 
     def stepper(self, step: Step) -> Stepper:
         if not self.every_step:

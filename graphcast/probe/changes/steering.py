@@ -40,10 +40,8 @@ class Steer(Change):
         check_finite(factor=self.factor)
         feature = int(self.feature)
         nodes = near(step.graph.mesh.nodes, self.place, self.radius_km, "mesh node")
-        gain, network = (
-            on_device((float(self.factor) - 1) * nodes, step),
-            self.features.on(step.device),
-        )
+        gain = on_device((float(self.factor) - 1) * nodes, step)
+        network = self.features.on(step.device)
 
         def watch(signal: Signal) -> None:
             if (signal.site, signal.layer) == ("mesh_nodes", self.features.layer):

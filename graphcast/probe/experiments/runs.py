@@ -72,10 +72,7 @@ def effect(runs: xr.Dataset, truth: Sources | None = None) -> xr.Dataset:
             score(forecast, truth).sel(metric="rmse", region="global").reset_coords(drop=True)
             for forecast in (control, changed)
         )
-        change = (after - before).reindex_like(measures["difference"])
-        absent = {
-            name: np.nan * measures["difference"][name] for name in runs if name not in change
-        }
-        measures["error_change"] = change.assign(absent)
+        # `concat` gives NaN to the variables that the truth lacks.
+        measures["error_change"] = (after - before).reindex_like(measures["difference"])
     labels = xr.DataArray(list(measures), dims="measure", name="measure")
     return credited(xr.concat(list(measures.values()), labels), runs)

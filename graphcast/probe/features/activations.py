@@ -44,7 +44,7 @@ def read_out(step: Step, like: xr.Dataset, watch: Watcher | None = None) -> np.n
     """Return the step's values on (layer, row, channel), and compute nothing after them."""
     (site,), layers = list(like), like.layer.values.tolist()
     values = torch.empty(like[site].shape[1:])
-    for signal in step.stepper.watched_by(watch).begin(step.state)[0]:
+    for signal in step.signals(watch):
         if signal.site == site and signal.layer in layers:
             values[layers.index(signal.layer), signal.rows] = signal.values
             if signal.layer == layers[-1] and signal.rows.stop in (None, values.shape[1]):

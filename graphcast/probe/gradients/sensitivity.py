@@ -106,8 +106,7 @@ def differentiate(
     """Return the result of `Model.sensitivity`, and with `messages` that of `attribute` too."""
     model, weather = model.in_float32(), open_weather(weather)
     target, channels = target.for_model(model.channels), model.channels
-    fitted, time = model.plan_one(weather, init, steps)
-    first = with_changes(Step(model, *model.start(fitted, time), fitted), changes)
+    first = with_changes(Step.first_of(model, weather, init, steps), changes)
     adjoint, objective = Adjoint(first, steps), target.objective(first, weather, steps)
     gates = Gates(first, steps) if messages else None
     value, gradients = adjoint(first.state, objective, gates, on_progress)
@@ -124,7 +123,7 @@ def differentiate(
     gradient = gradient.assign_coords(spreads)
     found = [gradient.sortby("level") if "level" in gradient.dims else gradient]
     found += [gates.contributions()] if gates else []
-    return [credited(dataset.assign_attrs(about), fitted) for dataset in found]
+    return [first.credited(dataset.assign_attrs(about)) for dataset in found]
 
 
 def as_inputs(frames: tuple[Frame, Frame], first: Step) -> xr.Dataset:

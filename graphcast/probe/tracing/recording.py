@@ -84,10 +84,8 @@ def trace(
     for theirs, ours in zip((reference or step.on_zonal_mean()).signals(), signals, strict=True):
         layer = ours.layer
         if ours.site == "mesh_nodes":
-            for kept, signal in zip(
-                torch.from_numpy(states[:, layer]), (ours, theirs), strict=True
-            ):
-                kept.copy_(signal.values)
+            kept = torch.from_numpy(states[:, layer])
+            kept[0], kept[1] = ours.values, theirs.values
             # The encoder's update is taken to be all that it put on the mesh.
             for first in range(0, nodes, _ROWS):
                 rows = slice(first, first + _ROWS)
@@ -150,16 +148,13 @@ def messages_into(step: Step, place: Place, watch: Watcher | None = None) -> xr.
     senders, receivers, levels = mesh.all_edges
     first, end = np.searchsorted(receivers, [node, node + 1])
     messages = np.empty((2, size.layers, end - first, size.latent_size), np.float32)
-    for pair in zip(step.signals(), step.on_zonal_mean().signals(), strict=True):
-        ours = pair[0]
-        if watch:
-            watch(ours)
+    for ours, theirs in zip(step.signals(watch), step.on_zonal_mean().signals(), strict=True):
         if ours.layer > size.layers:
             break
         # A chunk holds all of a node's incoming edges, or none.
         if ours.site == "processor_messages" and ours.rows.start <= first < ours.rows.stop:
             own = slice(first - ours.rows.start, end - ours.rows.start)
-            messages[:, ours.layer - 1] = [_array(signal.values[own]) for signal in pair]
+            messages[:, ours.layer - 1] = [_array(signal.values[own]) for signal in (ours, theirs)]
     dims = ("layer", "edge", "channel")
     found = xr.Dataset(
         {"messages": (dims, messages[0]), "reference_messages": (dims, messages[1])},
