@@ -76,9 +76,8 @@ def in_turn(score: Callable[..., Answer]) -> Callable[..., Answer]:
     """Let a function of a job and a question wait for its turn, as its subject says."""
 
     @wraps(score)
-    def queued(job: Job, question: "Question", **more: Any) -> Answer:
-        key = score, question, *more.values()
-        return question.subject.in_turn(job, key, lambda own: score(own, question, **more))
+    def queued(job: Job, question: "Question") -> Answer:
+        return question.subject.in_turn(job, (score, question), lambda own: score(own, question))
 
     return queued
 

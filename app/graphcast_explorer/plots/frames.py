@@ -44,12 +44,7 @@ class Framed(pn.viewable.Viewer):
     def visible(self, visible: bool) -> None:
         self._column.visible = visible
 
-    @property
-    def is_enlarged(self) -> bool:
-        return self._button.label == "×"
-
-    @is_enlarged.setter
-    def is_enlarged(self, enlarged: bool) -> None:
+    def set_enlarged(self, enlarged: bool) -> None:
         self._button.label = "×" if enlarged else "⤢"
         self._column.css_classes = [*self._column.css_classes[:2], *(["large"] if enlarged else [])]
 

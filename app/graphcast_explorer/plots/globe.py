@@ -14,11 +14,10 @@ from panel.custom import JSComponent
 from scipy.sparse import csr_array
 
 from graphcast.graph import MultiMesh, Place, to_degrees, to_xyz
-from graphcast.plot import MISSING
+from graphcast.plot import MISSING, coastline_degrees
 from graphcast.probe import shapes
 from graphcast_explorer.analysis.picture import FIRST_SIGHT, Picture, Support, interpolator
 from graphcast_explorer.panel_workarounds import bundled_vtk_js
-from graphcast_explorer.plots.coastlines import coastlines
 from graphcast_explorer.style import INK, read_beside
 
 Shape = dict[str, Any]
@@ -132,7 +131,12 @@ def _marker(point: np.ndarray) -> list[Shape]:
 
 @cache
 def coast(colour: str) -> Shape:
-    return shape(coastlines(), colour, size=1.4)
+    """Return the Earth's coastlines, on the globe."""
+    longitude, latitude = coastline_degrees().T
+    points = to_xyz(latitude, longitude)
+    joined = np.isfinite(longitude[:-1] + longitude[1:])
+    arcs = shapes.arcs(points[:-1][joined], points[1:][joined], 0.998, pieces=1)
+    return shape(arcs, colour, size=1.4)
 
 
 @lru_cache(4)

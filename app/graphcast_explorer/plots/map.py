@@ -26,7 +26,7 @@ from graphcast.plot import MISSING
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.plots.charts import Plot, colour_bars, entitle, plain_figure, weakly
 from graphcast_explorer.plots.overlays import draw_overlays
-from graphcast_explorer.plots.projection import Projection, Viewport
+from graphcast_explorer.plots.projection import Projection, Viewport, lines_of
 from graphcast_explorer.style import GREY, INK, MUTED, plot_look
 
 # The frame takes whatever room the page has, so its ranges are what keep the map's shape.
@@ -162,7 +162,7 @@ class Map(Plot):
             bar.update(major_label_text_font_size="12px", title_text_font_size="12px")
             bar.update(**{"height" if self._bar_below else "width": 12})
             figure.add_layout(bar, "below" if self._bar_below else "right")
-        graticule, coast, outline = projection.lines()
+        graticule, coast, outline = lines_of(projection)
         figure.line(*graticule, color=INK, alpha=0.18)
         figure.line(*coast, color=INK, line_width=0.6 if self._small else 1)
         figure.line(*outline, color=MUTED)

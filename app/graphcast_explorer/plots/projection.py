@@ -70,10 +70,6 @@ class Projection:
         image[on_map] = to_pixels @ picture.values
         return xs, ys, image
 
-    def lines(self) -> list[np.ndarray]:
-        """Return the graticule, the coastlines and the map's outline, each as x and y."""
-        return _lines(self)
-
     def coastlines(self) -> np.ndarray:
         longitude, latitude = coastline_degrees().T.astype(float)
         jumps = np.flatnonzero(abs(np.diff(longitude)) > 180) + 1  # across the date line
@@ -120,7 +116,8 @@ class Projection:
 
 
 @lru_cache(8)
-def _lines(projection: Projection) -> list[np.ndarray]:
+def lines_of(projection: Projection) -> list[np.ndarray]:
+    """Return the graticule, the coastlines and the map's outline, each as x and y."""
     outline = np.array(projection.crs.boundary.coords)[:, :2]
     each = projection.graticule(), projection.coastlines(), outline
     return [np.ascontiguousarray(points.T, np.float32) for points in each]

@@ -6,13 +6,13 @@ import param
 
 from graphcast_explorer.session.state import Session
 from graphcast_explorer.views.base import View
-from graphcast_explorer.views.errors import ErrorsView
-from graphcast_explorer.views.events import EventsView
-from graphcast_explorer.views.experiments import ExperimentsView
-from graphcast_explorer.views.forecast import ForecastView
-from graphcast_explorer.views.layers import LayersView
-from graphcast_explorer.views.lorenz96 import LorenzView
-from graphcast_explorer.views.mesh import MeshView
+from graphcast_explorer.views.errors.view import ErrorsView
+from graphcast_explorer.views.events.view import EventsView
+from graphcast_explorer.views.experiments.view import ExperimentsView
+from graphcast_explorer.views.forecast.view import ForecastView
+from graphcast_explorer.views.layers.view import LayersView
+from graphcast_explorer.views.lorenz96.view import LorenzView
+from graphcast_explorer.views.mesh.view import MeshView
 
 TABS = {
     "Mesh": MeshView,

@@ -74,7 +74,7 @@ class Stage:
         if figure.actions:
             self.action.label, controls = figure.actions[figure.is_busy], [*controls, self.action]
         for frame in figure.frames.values():
-            frame.is_enlarged = frame is large
+            frame.set_enlarged(frame is large)
         self._caption.text, self.remark.text = caption, remark or ""
         self._body.styles = _SHOWN
         _fill(self._toolbar, [self.heading] if large else [*controls, self.heading])

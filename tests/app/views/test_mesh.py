@@ -11,8 +11,8 @@ from graphcast_explorer import Explorer
 from graphcast_explorer.plots.globe import Globe
 from graphcast_explorer.session.catalogue import Catalogue
 from graphcast_explorer.session.state import Session
-from graphcast_explorer.views.mesh import MeshView
 from graphcast_explorer.views.mesh.reach import write_share
+from graphcast_explorer.views.mesh.view import MeshView
 
 
 @pytest.fixture(scope="module")

@@ -12,15 +12,13 @@ from graphcast_explorer.style import INK
 from graphcast_explorer.views.figure import Figure
 from graphcast_explorer.views.settings import Given, PlaceSetting
 
-FIRST_PLACE = 45.0, 310.0  # in the Atlantic's storm track
-
 
 class Experiment(Figure):
     at: Any = PlaceSetting(doc="Where it was started. A later click leaves the result in view.")
 
     pinned: ClassVar[tuple[str, ...]] = ("at",)
     hint: ClassVar[str]  # the caption until it is started
-    first_place: ClassVar[Place] = FIRST_PLACE  # until one is picked
+    first_place: ClassVar[Place] = 45.0, 310.0  # Atlantic storm track, until one is picked
     actions = "Run experiment", "Stop"
 
     def start(self) -> None:

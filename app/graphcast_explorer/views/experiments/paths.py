@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphcast.graph import MultiMesh, Place, to_xyz
+from graphcast.graph import MultiMesh, to_xyz
 from graphcast.plot import FIRING, ColourScale
 from graphcast.probe import shapes
 from graphcast_explorer.analysis.picture import Picture
@@ -40,7 +40,7 @@ class Paths:
         zoom = max(1, 0.38 / mesh.longest_fine_edge) if given.region else 1
         part = f"Layer {stage}" if 0 < stage < last else stops[stage]
         title = f"{part} of step {given.step}: messages behind {target}"
-        update(self._look_at, found.place, zoom)
+        update(self.globe.plot.look_at, found.place, zoom)
         update(self._draw_globe, found, mesh, given.step, stage, title, given.of != PLACE)
         update(self._draw_shares, found, given.step)
         self.shares.plot.point_at(stage)
@@ -50,9 +50,6 @@ class Paths:
             "messages": "Orange ones raise it and blue ones lower it, the widest by "
             f"{self._largest:.2g} {found.unit.name} to first order."
         }
-
-    def _look_at(self, place: Place, zoom: float) -> None:
-        self.globe.plot.look_at(place, zoom)
 
     def _draw_globe(
         self, found: Dependence, mesh: MultiMesh, step: int, stage: int, title: str, box: bool

@@ -31,12 +31,7 @@ from graphcast_explorer.plots.projection import Projection
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.style import ACCENT, BESIDE, INK
 from graphcast_explorer.tasks.results import Call
-from graphcast_explorer.views.experiments.experiment import (
-    FIRST_PLACE,
-    Experiment,
-    has_moved,
-    marked,
-)
+from graphcast_explorer.views.experiments.experiment import Experiment, has_moved, marked
 from graphcast_explorer.views.experiments.paths import Paths
 from graphcast_explorer.views.figure import FILL, Caption
 from graphcast_explorer.views.settings import PASSING, Given, Offers
@@ -110,7 +105,7 @@ class Sensitivity(Experiment):
         self._chart.visible = self._map.visible and found is not None
         radius = 2500 + 350 * given.steps if given.region else None
         if found is None:
-            place = given.at if self.is_busy else given.place or FIRST_PLACE
+            place = given.at if self.is_busy else given.place or self.first_place
             title = "Working…" if self.is_busy else "The mark is the place to forecast for"
             self.update(self._draw_map, run, title, place, given.of, False, radius, None)
             if self.job and self.is_busy:
