@@ -8,9 +8,7 @@ import xarray as xr
 from matplotlib.ticker import MaxNLocator
 
 from graphcast import derive
-from graphcast._util import write_time
 from graphcast.plot import FIRING, PROBABILITY, ColourScale, palette
-from graphcast.weather import format_lead
 from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.analysis.picture import Contours, Picture
 from graphcast_explorer.analysis.place import Point
@@ -43,7 +41,7 @@ def summary(
     """Return a map of the first members. `lead` is the step, and the number of those members."""
     (step, count), run, unit = lead, field.run, field.units
     members = _members(job, field, step, count)
-    when = f"{format_lead(step)}, {write_time(run.valid_time(step))}"
+    when = run.when(step)
     mean, level = members.mean(0), usual_threshold(field) if threshold is None else threshold
     value = f"{level:g} {unit}".replace("-", "−")
     if show == SPREAD:

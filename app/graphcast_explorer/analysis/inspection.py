@@ -9,10 +9,10 @@ from weakref import ref
 import numpy as np
 import xarray as xr
 
-from graphcast.graph import MultiMesh, Place, to_degrees, to_xyz
+from graphcast.graph import MultiMesh, Place, to_xyz
 from graphcast.model import Step
 from graphcast.probe import column_of, trace
-from graphcast_explorer.analysis.picture import FIRST_SIGHT
+from graphcast_explorer.analysis.picture import FIRST_SIGHT, place_at
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Cancelled, Job, Result
 from graphcast_explorer.tasks.queues import MODEL
@@ -41,8 +41,7 @@ class Inspection:
         """Return a place to show until one is picked, which is in sight on an unturned globe."""
         in_sight = self.mesh.nodes @ to_xyz(*FIRST_SIGHT) > 0.75
         node = (self.trace.response.values[-1] * in_sight).argmax()
-        latitude, longitude = to_degrees(self.mesh.nodes[node])
-        return float(latitude), float(longitude)
+        return place_at(self.mesh.nodes[node])
 
     def before(self, name: str, level: int) -> np.ndarray | None:
         """Return the input field as (point,) in SI units, or None if the model lacks that input."""

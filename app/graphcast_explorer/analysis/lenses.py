@@ -7,12 +7,13 @@ import pandas as pd
 import xarray as xr
 
 from graphcast import InputError, probe
-from graphcast.graph import Place, to_degrees
+from graphcast.graph import Place
 from graphcast.plot import BRIGHTNESS, TRUE_COLOUR, ColourScale
 from graphcast.probe import decode_early, messages_into
 from graphcast.weather import PLANE
 from graphcast_explorer.analysis.fields import field_label
 from graphcast_explorer.analysis.inspection import Inspection, reads_a_trace
+from graphcast_explorer.analysis.picture import place_at
 from graphcast_explorer.analysis.prepared import prepared
 from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.tasks.queues import MODEL
@@ -99,8 +100,7 @@ def node_history(
     job: Job, inspection: Inspection, node: int, in_full: bool, raw: bool
 ) -> NodeHistory:
     trace, step, model = inspection.trace, inspection.step, inspection.run.model
-    latitude, longitude = to_degrees(inspection.mesh.nodes[node])
-    place = float(latitude), float(longitude)
+    place = place_at(inspection.mesh.nodes[node])
     own = trace.isel(node=node, edge=trace.receiver.values == node)
 
     def read_in_full(task: Job) -> xr.Dataset:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from graphcast.graph import Grid, MultiMesh, Place, to_xyz
+from graphcast.graph import Grid, MultiMesh, Place, to_degrees, to_xyz
 from graphcast.plot import ColourScale
 from graphcast_explorer.style import INK
 
@@ -46,6 +46,12 @@ class Picture:
     wind: np.ndarray | None = None  # (point, 2): east and north, where 1 is a full arrow
     tracks: tuple[Track, ...] = ()
     has_readout: bool = True  # whether the pointer shows values, which a masked field's are not
+
+
+def place_at(xyz: np.ndarray) -> Place:
+    """Return the latitude and longitude of one point on the sphere."""
+    latitude, longitude = to_degrees(xyz)
+    return float(latitude), float(longitude)
 
 
 def interpolator(support: Support, latitude: np.ndarray, longitude: np.ndarray) -> csr_array:

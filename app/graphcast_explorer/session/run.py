@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from graphcast import InputError, Model
+from graphcast._util import write_time
 from graphcast.forecast import ForecastSpec, StoredForecast
 from graphcast.graph import Grid
 from graphcast.model import Change, Step, seconds_for
@@ -23,6 +24,7 @@ from graphcast.weather import (
     day_and_hour,
     derive,
     fetching,
+    format_lead,
     is_aloft,
     why_not,
 )
@@ -70,6 +72,10 @@ class Run:
 
     def valid_time(self, lead: int) -> np.datetime64:
         return self.init + lead * STEP
+
+    def when(self, lead: int) -> str:
+        """Return a lead and its valid time, such as "+6 h, 1 Jan 2022 06:00 UTC"."""
+        return f"{format_lead(lead)}, {write_time(self.valid_time(lead))}"
 
     def compute(
         self, steps: int, job: Job, share: tuple[float, float] = (0, 1), is_light: bool = False

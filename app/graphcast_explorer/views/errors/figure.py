@@ -23,6 +23,10 @@ class ErrorFigure(Figure):
         baseline = asked.baseline if "against" in self.reads else PERSISTENCE
         return replace(asked, baseline=baseline, region=getattr(given, "region", "global"))
 
+    def of_all_fields(self, given: Given) -> Question:
+        """Return the figure's question, without the chosen field."""
+        return replace(self.question(given), name="", level=None, label="")
+
     def error_maps(self, given: Given, leads: np.ndarray) -> tuple[ErrorMaps, ErrorMaps] | None:
         """Return the maps at the timeline's lead, and at the last of the scored `leads`."""
         question = replace(self.question(given), region="global")

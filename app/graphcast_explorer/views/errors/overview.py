@@ -7,7 +7,7 @@ from typing import Any
 import panel as pn
 
 from graphcast._util import write_time
-from graphcast.weather import LEAD, format_lead
+from graphcast.weather import LEAD
 from graphcast_explorer.analysis.comparison import Comparison, compare, error_scale, worst_lead
 from graphcast_explorer.analysis.errors import ErrorMaps
 from graphcast_explorer.analysis.fields import blank
@@ -140,7 +140,7 @@ def _side_by_side(shown: Comparison, worst: Comparison) -> list[Picture]:
     field, when = shown.field, write_time(shown.field.run.valid_time(shown.lead))
     truth = f"{shown.no_truth} for" if shown.truth is None else "Truth,"
     return [
-        field.picture(shown.predicted, f"Forecast {format_lead(shown.lead)}, {when}"),
+        field.picture(shown.predicted, f"Forecast {field.run.when(shown.lead)}"),
         field.picture(shown.truth, f"{truth} {when}"),
         Picture(shown.error, field.run.grid, error_scale(worst), f"Forecast − truth, {when}"),
     ]

@@ -1,6 +1,5 @@
 """The forecast's budgets and balances by lead, against their range in the analyses."""
 
-from dataclasses import replace
 from typing import Any
 
 import holoviews as hv
@@ -37,8 +36,7 @@ class Physics(ErrorFigure):
     def load(self, given: Given) -> dict[str, Any]:
         if reason := why_no_scores(given):
             raise Unready(reason)
-        of_all_fields = replace(self.question(given), name="", level=None, label="")
-        return {"found": self.require(budgets, of_all_fields)}
+        return {"found": self.require(budgets, self.of_all_fields(given))}
 
     def draw(self, given: Given, found: xr.Dataset) -> Caption:
         self.update(self._plot, found)

@@ -38,14 +38,14 @@ class Scorecard(ErrorFigure):
     def load(self, given: Given) -> dict[str, Any]:
         if reason := why_no_scores(given):
             raise Unready(reason)
-        scored = self.require(all_scores, replace(self._of_all_fields(given), region="global"))
+        scored = self.require(all_scores, replace(self.of_all_fields(given), region="global"))
         return {"scored": scored, "maps": self.error_maps(given, scored.scores[LEAD].values)}
 
     def draw(
         self, given: Given, scored: AllScores, maps: tuple[ErrorMaps, ErrorMaps] | None
     ) -> Caption:
         question, lead = self.question(given), given.lead
-        self.update(self._draw_card, self._of_all_fields(given), scored)
+        self.update(self._draw_card, self.of_all_fields(given), scored)
         own = [i for i, row in enumerate(self._rows) if row == (question.name, question.level or 0)]
         self._table.point_at(lead or np.nan, (own[0], own[-1]) if own else None)
         self._map.visible = bool(maps)
@@ -57,9 +57,6 @@ class Scorecard(ErrorFigure):
             question.label + (change if np.isfinite(skill) else "") if maps else self.waiting
         )
         return {"scorecard": _READING, "scorecard map": " ".join(scored.notes)}
-
-    def _of_all_fields(self, given: Given) -> Question:
-        return replace(self.question(given), name="", level=None, label="")
 
     def _draw_map(self, maps: ErrorMaps, widest: ErrorMaps) -> None:
         self._map.plot.draw(maps.picture("bias", widest))

@@ -10,12 +10,11 @@ import param
 import xarray as xr
 
 from graphcast import verify
-from graphcast._util import write_time
-from graphcast.graph import Place, distance_km, normalised, to_degrees, to_xyz
+from graphcast.graph import Place, distance_km, normalised, to_xyz
 from graphcast.plot import PROBABILITY, palette
 from graphcast.verify import PRESSURE
-from graphcast.weather import DAY, format_lead
-from graphcast_explorer.analysis.picture import Contours, Track
+from graphcast.weather import DAY
+from graphcast_explorer.analysis.picture import Contours, Track, place_at
 from graphcast_explorer.analysis.storms import (
     InitialLows,
     Storm,
@@ -190,7 +189,7 @@ class Cyclones(Figure):
                 *tracks,
             ]
             projection = projection if world else _around([*storm.tracks.values(), *members])
-        when = f"{format_lead(lead)}, {write_time(time)}"
+        when = run.when(lead)
         picture = field.picture(field.forecast(run, lead), f"Sea-level pressure: {when}")
         pale = palette("YlOrBr", len(picture.scale.palette), 0.55)[::-1]  # under the tracks
         picture = replace(picture, scale=replace(picture.scale, palette=pale), coast=MUTED)
@@ -217,7 +216,5 @@ def _of_members(swarm: Swarm | None, strikes: bool) -> str:
 def _around(tracks: list[xr.Dataset]) -> Projection:
     points = np.concatenate([to_xyz(t.latitude.values, t.longitude.values) for t in tracks])
     middle = normalised(points.min(axis=0) + points.max(axis=0))
-    latitude, longitude = map(float, to_degrees(middle))
-    return Projection.around(
-        (latitude, longitude), np.clip(1.25 * distance_km(points, middle).max(), 1800, 6400)
-    )
+    radius_km = np.clip(1.25 * distance_km(points, middle).max(), 1800, 6400)
+    return Projection.around(place_at(middle), radius_km)

@@ -6,7 +6,7 @@ from typing import Any
 import panel as pn
 
 from graphcast._util import write_time
-from graphcast.weather import TRANSPORT, format_lead, why_not
+from graphcast.weather import TRANSPORT, why_not
 from graphcast_explorer.analysis.comparison import Comparison, compare, error_scale, worst_lead
 from graphcast_explorer.analysis.picture import Contours, Picture
 from graphcast_explorer.analysis.scoring import Question, Subject, Verdict, judge
@@ -68,7 +68,7 @@ class Rivers(Figure):
     def _draw_maps(self, shown: Comparison, worst: Comparison, projection: Projection) -> None:
         run, truth = shown.field.run, shown.truth
         when = write_time(run.valid_time(shown.lead))
-        title = f"Vapour transport: {format_lead(shown.lead)}, {when}"
+        title = f"Vapour transport: {run.when(shown.lead)}"
         outline = None if truth is None else Contours(truth, levels=(RIVER,), colour=PICK)
         picture = replace(shown.field.picture(shown.predicted, title), contours=outline)
         self._map.plot.draw(picture, projection)

@@ -49,7 +49,7 @@ def responses(
         pictures["simulator"] = picture(shown.simulator, f"The simulator's response, {lead}")
         title = f"The network's response, {lead}"
     else:
-        title = f"{change}: difference at {lead}, {write_time(run.valid_time(shown.lead))}"
+        title = f"{change}: difference at {run.when(shown.lead)}"
     return pictures | {"difference": picture(shown.network, title)}
 
 

@@ -5,8 +5,6 @@ import holoviews as hv
 from graphcast_explorer.analysis.inspection import Inspection
 from graphcast_explorer.analysis.lenses import EarlyForecasts, early_forecasts
 from graphcast_explorer.analysis.picture import Picture
-from graphcast_explorer.plots.charts import Chart
-from graphcast_explorer.plots.controls import Part
 from graphcast_explorer.plots.surface import Scene
 from graphcast_explorer.style import ACCENT, MUTED, PERSISTENCE
 from graphcast_explorer.views.layers.lens import Lens, LensCall, after, layer_axis
@@ -20,12 +18,7 @@ _LOOKS = {
 
 
 class Decoding(Lens):
-    panels = ("picture", "chart")
     reads_a_field = True
-
-    def charts(self) -> list[Part]:
-        self._chart = Chart()
-        return [self.panel("chart", self._chart)]
 
     def question(self, given: Given, inspection: Inspection) -> LensCall:
         return early_forecasts, given.variable, given.level

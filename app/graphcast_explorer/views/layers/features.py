@@ -10,10 +10,10 @@ import xarray as xr
 from matplotlib.ticker import MaxNLocator
 
 from graphcast import probe
-from graphcast._util import write_place, write_time
+from graphcast._util import write_place
 from graphcast.graph import Place
 from graphcast.plot import FIRING, ColourScale, palette
-from graphcast.weather import format_lead, presented
+from graphcast.weather import presented
 from graphcast_explorer.analysis.features import (
     KNOWN,
     Features,
@@ -128,7 +128,7 @@ class FeatureLens(Figure):
         lines = Contours(values, levels=levels, colour=ACCENT, support=run.grid)
         listed = ", ".join(f"{level:g}".replace("-", "−") for level in levels)
         self._legend = f" Lines: that field at {listed} {unit.name}." if levels else ""
-        when = f"{format_lead(now.lead)}, {write_time(run.valid_time(now.lead))}"
+        when = run.when(now.lead)
         self._title = f"Features after layer {features.dictionary.layer}: {when}"
         title = f"Feature {feature} after layer {features.dictionary.layer}: {when}"
         scale = ColourScale.spanning(

@@ -10,6 +10,7 @@ from graphcast._util import write_time
 from graphcast.graph import Place
 from graphcast_explorer.analysis.fields import blank
 from graphcast_explorer.analysis.inspection import Inspection, inspect
+from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.controls import LiveHTML, Notice, Part
 from graphcast_explorer.plots.surface import Scene, Surface
 from graphcast_explorer.session.run import Run
@@ -28,12 +29,14 @@ class Lens(Figure):
     """While it waits, its globe is blank but stays in the page, so that the camera stays too."""
 
     reads: ClassVar[tuple[str, ...]] = (*SHARED, "surface")
+    panels: ClassVar[tuple[str, ...]] = ("picture", "chart")
     reads_a_field: ClassVar[bool] = False
     draws_the_decoder: ClassVar[bool] = False
 
     def charts(self) -> list[Part]:
         """Return what stands beside the picture, with each plot put through `panel`."""
-        raise NotImplementedError
+        self._chart = Chart()
+        return [self.panel("chart", self._chart)]
 
     def question(self, given: Given, inspection: Inspection) -> LensCall | None:
         """Return a function of `analysis.lenses`, and its arguments after the inspection."""

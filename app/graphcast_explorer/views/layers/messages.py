@@ -30,14 +30,13 @@ class Messages(Lens):
     raw = param.Boolean(label="Raw")
 
     reads = (*SHARED, "close_up")
-    panels = ("picture", "chart")
     draws_the_decoder = True
 
     def charts(self) -> list[Part]:
-        self._chart = Heatmap()
+        self._table = Heatmap()
         self._key = LiveHTML(styles={"font-size": "14px"}, height=50, sizing_mode="stretch_width")
         self._close_up: tuple[Place, float] | None = None
-        return [self.panel("chart", self._chart), self._key]
+        return [self.panel("chart", self._table), self._key]
 
     def offers(self, given: Given) -> Offers:
         levels = range(given.run.model.architecture.mesh.refinements + 1)
@@ -89,12 +88,12 @@ class Messages(Lens):
 
     def draw_charts(self, given: Given, measured: MessageSizes, layer: int) -> None:
         self.update(self._draw_chart, measured, given.raw)
-        self._chart.point_at(layer)
+        self._table.point_at(layer)
 
     def _draw_chart(self, measured: MessageSizes, raw: bool) -> None:
         sizes = np.maximum(measured.by_level, 1e-3)
         layers, levels = sizes.shape
-        self._chart.draw(
+        self._table.draw(
             np.log10(sizes),
             ColourScale.logarithmic(sizes.min(), sizes.max(), BRIGHTNESS, ""),
             f"Mean message {'length' if raw else 'response'}",

@@ -13,8 +13,6 @@ from graphcast_explorer.analysis.fields import blank
 from graphcast_explorer.analysis.inspection import Inspection
 from graphcast_explorer.analysis.lenses import NodeValues, node_values
 from graphcast_explorer.analysis.picture import Picture
-from graphcast_explorer.plots.charts import Chart
-from graphcast_explorer.plots.controls import Part
 from graphcast_explorer.plots.surface import Scene
 from graphcast_explorer.style import INK, PICK
 from graphcast_explorer.views.layers.lens import Lens, LensCall, after, layer_axis
@@ -45,12 +43,6 @@ class Nodes(Lens):
     quantity: Any = param.Selector(objects=list(READINGS))
     channel: Any = param.Selector(check_on_set=False)
     raw = param.Boolean(label="Raw")
-
-    panels = ("picture", "chart")
-
-    def charts(self) -> list[Part]:
-        self._chart = Chart()
-        return [self.panel("chart", self._chart)]
 
     def offers(self, given: Given) -> Offers:
         return {

@@ -7,10 +7,11 @@ import panel as pn
 import param
 
 from graphcast._util import write_place
-from graphcast.graph import Graph, Neighbourhood, to_degrees
+from graphcast.graph import Graph, Neighbourhood
 from graphcast.plot import MESH_LEVELS
 from graphcast.probe import shapes
 from graphcast_explorer.analysis.graphs import census, neighbourhood
+from graphcast_explorer.analysis.picture import place_at
 from graphcast_explorer.plots.controls import LiveHTML, button
 from graphcast_explorer.plots.globe import Shape, coast, shape
 from graphcast_explorer.plots.scenery import (
@@ -116,7 +117,8 @@ def _marks(graph: Graph, near: Neighbourhood) -> list[Shape]:
 
 
 def _account(graph: Graph, near: Neighbourhood) -> str:
-    node, point = (_where(xyz) for xyz in (graph.mesh.nodes[near.node], graph.grid_xyz[near.point]))
+    node = write_place(*place_at(graph.mesh.nodes[near.node]))
+    point = write_place(*place_at(graph.grid_xyz[near.point]))
     lines = [
         *(
             f"{swatch(MESH_LEVELS[n])}{len(others)} neighbours on level {n}"
@@ -131,8 +133,3 @@ def _account(graph: Graph, near: Neighbourhood) -> str:
 def _section(title: str, lines: list[str]) -> str:
     heading = f"<div style='font-size:16px;margin-bottom:4px'><b>{title}</b></div>"
     return heading + "".join(f"<div style='margin:4px 0'>{line}</div>" for line in lines)
-
-
-def _where(xyz: np.ndarray) -> str:
-    latitude, longitude = to_degrees(xyz)
-    return write_place(float(latitude), float(longitude))
