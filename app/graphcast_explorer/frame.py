@@ -26,10 +26,8 @@ class PageLayout:
     def __init__(self, screen: Screen, navigator: Navigator, is_served: bool) -> None:
         self._screen, self._navigator, state = screen, navigator, screen.state
         self._window = BrowserWindow(self._on_key, self._return_to, is_served)
-        self._tour, self._waiting_screen = (
-            TourBar(self._on_key),
-            WaitingScreen(state, self._return_to),
-        )
+        self._tour = TourBar(self._on_key)
+        self._waiting_screen = WaitingScreen(state, self._return_to)
         self._coming_stop: int | None = None  # its text is shown, but its view is not yet
         self._sidebar = Sidebar(screen, is_served).__panel__()
         self._timeline = Timeline(state)

@@ -44,10 +44,8 @@ def node_values(
     if quantity == "Channel":
         one = trace.isel(channel=channel)
         values = one.mesh_nodes.values - (0 if raw else one.reference_nodes.values)
-        name, scale = (
-            f"Channel {channel}",
-            ColourScale.about_zero(values, "raw" if raw else "departure"),
-        )
+        name = f"Channel {channel}"
+        scale = ColourScale.about_zero(values, "raw" if raw else "departure")
     else:
         values = (trace.response if quantity == "State" else trace.update_response).values
         values = _raw_lengths(trace.mesh_nodes.values, quantity) if raw else values

@@ -291,7 +291,6 @@ class Session(Selection, Playback):
         return next((time for time in preferred if time in pairing.times), pairing.times[0])
 
     def _offer_fields(self, layout: xr.Dataset | None) -> None:
-        if (
-            fields := self.catalogue.verification_data.forecast if self.stored else layout
-        ) is not None:
+        fields = self.catalogue.verification_data.forecast if self.stored else layout
+        if fields is not None:
             self.offer_fields(fields)

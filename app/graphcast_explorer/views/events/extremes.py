@@ -37,10 +37,8 @@ class Heat(Figure):
         if TEMPERATURE not in run.layout:
             raise Unready(f"Extreme {self.kind} needs {TEMPERATURE}, which this model lacks.")
         times = pd.date_range(run.init, periods=1 + max(given.requested, 1), freq="6h")
-        months, period = (
-            tuple(sorted(set(times.month))),
-            given.catalogue.verification_data.reference,
-        )
+        months = tuple(sorted(set(times.month)))
+        period = given.catalogue.verification_data.reference
         limits = self.require(extremes.thresholds, run, period, months)
         curves = self.ask(extremes.curves, run, steps, self.kind, limits) if steps else None
         picture = self.require(extremes.exceedance, run, self.kind, limits, lead=given.lead)

@@ -6,36 +6,22 @@ import param
 
 from graphcast_explorer.session.state import Session
 from graphcast_explorer.views.base import View
-from graphcast_explorer.views.experiments.changes import (
-    Patching,
-    Scaling,
-    Silencing,
-    Skipping,
-    Steering,
-)
-from graphcast_explorer.views.experiments.laboratory import (
-    Adjustment,
-    Bumping,
-    ButterflyTest,
-    Cyclone,
-    HeatingTest,
-    WarmerWorld,
-)
+from graphcast_explorer.views.experiments import changes, laboratory
 from graphcast_explorer.views.experiments.outcome import Outcome
 from graphcast_explorer.views.experiments.sensitivity import Sensitivity
 
 FIGURES = {
-    "Add a bump": Bumping,
-    "Tropical heating": HeatingTest,
-    "Cyclone": Cyclone,
-    "Geostrophic adjustment": Adjustment,
-    "A warmer world": WarmerWorld,
-    "Butterfly": ButterflyTest,
-    "Silence mesh levels": Silencing,
-    "Skip layers": Skipping,
-    "Scale a channel": Scaling,
-    "Steer a feature": Steering,
-    "Patch from another date": Patching,
+    "Add a bump": laboratory.Bumping,
+    "Tropical heating": laboratory.HeatingTest,
+    "Cyclone": laboratory.Cyclone,
+    "Geostrophic adjustment": laboratory.Adjustment,
+    "A warmer world": laboratory.WarmerWorld,
+    "Butterfly": laboratory.ButterflyTest,
+    "Silence mesh levels": changes.Silencing,
+    "Skip layers": changes.Skipping,
+    "Scale a channel": changes.Scaling,
+    "Steer a feature": changes.Steering,
+    "Patch from another date": changes.Patching,
     "Sensitivity": Sensitivity,
 }
 

@@ -45,10 +45,7 @@ class FeatureLens(Figure):
 
     reads = ("run", "lead", "place", "surface", "catalogue")
     panels = ("picture", "gallery")
-
-    def __init__(self, host: Any) -> None:
-        super().__init__(host)
-        self._shown: tuple[Features, int] | None = None
+    _shown: tuple[Features, int] | None = None
 
     @property
     def actions(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -77,10 +74,8 @@ class FeatureLens(Figure):
         self._dates = Gallery(self._go_to_date, height=72, sizing_mode="stretch_width")
         steer = button("Steer it", self._go_to_steering, 80, color="primary", align="end", margin=8)
         below = pn.Row(self._dates, steer, sizing_mode="stretch_width")
-        picture, gallery = (
-            self.panel("picture", self._surface),
-            self.panel("gallery", self._gallery),
-        )
+        picture = self.panel("picture", self._surface)
+        gallery = self.panel("gallery", self._gallery)
         side = pn.Column(gallery, below, **FILL, styles={"flex": "0 0 46%"})
         return pn.Row(picture, side, **FILL)
 

@@ -31,10 +31,8 @@ class OneNode(Lens):
 
     def scene(self, given: Given, inspection: Inspection, measured: NodeHistory) -> Scene:
         title = f"Likeness to {write_place(*measured.place, decimals=0)} {after(given.stage)}"
-        values, scale = (
-            measured.similarity[given.stage],
-            ColourScale.about_zero(np.ones(1), "cosine"),
-        )
+        values = measured.similarity[given.stage]
+        scale = ColourScale.about_zero(np.ones(1), "cosine")
         return Scene(
             Picture(values, inspection.mesh, scale, title, place=measured.place),
             "Red nodes are in a state like the marked node's, and blue ones in the opposite. "
@@ -48,10 +46,8 @@ class OneNode(Lens):
         self._incoming.point_at(-9 if given.in_full else layer)
 
     def _draw_latent(self, measured: NodeHistory, raw: bool) -> None:
-        (layers, channels), scale = (
-            measured.latent.shape,
-            ColourScale.about_zero(measured.latent, ""),
-        )
+        layers, channels = measured.latent.shape
+        scale = ColourScale.about_zero(measured.latent, "")
         title = "Its raw state" if raw else "Its state, less the reference's"
         axes = Axis("Layer", layers), Axis("Channel", channels)
         self._latent.draw(measured.latent, scale, title, *axes)

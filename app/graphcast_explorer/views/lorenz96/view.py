@@ -30,14 +30,8 @@ class LorenzView(View):
     neighbours: Any = param.Selector(objects={"Five neighbours": 5, "Its own X alone": 1})
 
     kinds, as_buttons, figures_share_their_work = FIGURES, ("mode",), True
-
-    @property
-    def needs_a_run(self) -> bool:
-        return False
-
-    @property
-    def state_problem(self) -> str:
-        return ""
+    needs_a_run = False
+    state_problem = ""
 
     @property
     def subject(self) -> str:

@@ -26,10 +26,7 @@ class MeshView(View):
     grid: Any = param.Selector(objects=GRIDS)
 
     kinds, as_buttons = FIGURES, ("mode",)
-
-    @property
-    def needs_a_run(self) -> bool:
-        return False
+    needs_a_run = False
 
     @property
     def graph(self) -> Graph:
