@@ -7,8 +7,8 @@ from pathlib import Path
 import torch
 import xarray as xr
 
-from graphcast._util.choices import Method
 from graphcast._util.errors import check_path, python_number
+from graphcast._util.literals import Method
 from graphcast.forecast.ensemble import Ensemble
 from graphcast.forecast.request import Request
 from graphcast.graph.sphere import Place, check_place

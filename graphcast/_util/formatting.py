@@ -50,3 +50,7 @@ def with_unit(label: str, unit: str) -> str:
 def spreadsheet_text(text: str) -> str:
     """Prefix an apostrophe to text that a spreadsheet would run as a formula."""
     return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def write_count(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import click
 
-from graphcast._util.choices import Method, Regrid
+from graphcast._util.literals import Method, Regrid
 from graphcast.cli.options import (
     FILE,
     OUT,

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import click
 
-from graphcast._util.choices import Precision
+from graphcast._util.literals import Precision
 
 Command = Callable[..., None]
 POSITIVE = click.IntRange(min=1)

@@ -8,8 +8,8 @@ from typing import Any, Self, get_args
 import numpy as np
 import xarray as xr
 
-from graphcast._util.choices import Method
 from graphcast._util.errors import InputError, is_count, is_number, use_python_numbers
+from graphcast._util.literals import Method
 from graphcast.forecast.perturbations import LIMIT, LaggedStart, PerturbedTendencies
 from graphcast.model.changes import Change
 from graphcast.model.forecaster import Forecaster

@@ -20,6 +20,8 @@ from graphcast.weather.times import LEAD, STEP, Time
 
 @dataclass(frozen=True, eq=False)
 class Step:
+    """A forecast that is held just before one of its steps, so that the step can be inspected."""
+
     model: Forecaster
     stepper: Stepper
     state: State
@@ -29,6 +31,7 @@ class Step:
     def of(
         cls, model: Forecaster, weather: Sources, init: Time | None = None, number: int = 1
     ) -> Self:
+        """Run the forecast from `init` up to its step of this `number`, counting from 1."""
         return cls.first_of(model, weather, init, number).at(number)
 
     @classmethod

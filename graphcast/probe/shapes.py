@@ -24,7 +24,7 @@ def mesh_level(mesh: MultiMesh, level: int) -> pv.PolyData:
     Coarser levels lie higher, so that they are drawn over the finer edges that they run along.
     """
     if level not in range(len(mesh.faces)):
-        raise InputError(f"Expected a mesh level from 0 to {len(mesh.faces) - 1}, got {level}.")
+        raise InputError(f"Expected a mesh level from 0 to {mesh.refinements}, got {level}.")
     edges = mesh.edges(level)
     starts, ends = mesh.nodes[edges[edges[:, 0] < edges[:, 1]].T]
     return arcs(starts, ends, 1.004 - 0.0006 * level)

@@ -16,7 +16,7 @@ PAPER: dict[str, Any] = {
     "rollouts": 11_000 / 311_000,
     "rollout_rate": 3e-7,
 }
-MAX_STEPS = 40
+MAX_ROLLOUT_STEPS = 40
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ class Schedule:
                 problems.append(f"expected positive {name}, got {shown(value)}")
             elif name in ("updates", "batch", "steps") and not is_count(value):
                 problems.append(f"expected a whole number of {name}, got {value}")
-            elif name == "steps" and value > MAX_STEPS:
-                problems.append(f"expected at most {MAX_STEPS} steps, got {value}")
+            elif name == "steps" and value > MAX_ROLLOUT_STEPS:
+                problems.append(f"expected at most {MAX_ROLLOUT_STEPS} steps, got {value}")
         if self.minutes and self.updates:
             problems.append("expected minutes or updates, not both")
         refuse_if_any(problems, "This schedule cannot be used")

@@ -34,6 +34,7 @@ from graphcast.train.statistics import channels_for
 from graphcast.train.trainer import OPTIMISERS, Setting, Trainer, check_room_to_train
 from graphcast.train.twins import Twins
 from graphcast.weather.opening import Sources, listed, open_weather
+from graphcast.weather.origin import Origin
 from graphcast.weather.selection import select
 from graphcast.weather.sources.locate import locate_all
 from graphcast.weather.times import STEP, Time, format_time, parse_period
@@ -240,7 +241,7 @@ def _described(
     checkpoint: Checkpoint, examples: Examples, settings: dict[str, Any], base_name: str | None
 ) -> Checkpoint:
     first, last = map(format_time, examples.times[[0, -1]])
-    kind = "simulated weather" if "simulated" in examples.weather.attrs else "weather"
+    kind = "simulated weather" if Origin.of(examples.weather).is_simulated else "weather"
     origin = "GraphCast trained" if base_name is None else f"{base_name}, fine-tuned"
     record: dict[str, Any] = {"format": TRAINING_FORMAT, "first": first, "last": last}
     record["settings"] = settings

@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
-from graphcast._util.choices import Regrid
 from graphcast._util.errors import (
     InputError,
     check_function,
@@ -18,6 +17,7 @@ from graphcast._util.errors import (
     is_number,
     one_or_several,
 )
+from graphcast._util.literals import Regrid
 from graphcast._util.progress import Progress, unreported
 from graphcast.forecast.workers import Workers
 from graphcast.verify import regions

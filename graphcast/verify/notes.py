@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
+from graphcast._util.formatting import write_count
 from graphcast.verify.align.alignment import Aligned
 from graphcast.verify.sums import Sums
 from graphcast.weather.grids import MEMBER
@@ -30,7 +31,7 @@ def notes(aligned: Aligned, sums: Sums) -> list[str]:
     points = f"{grid.size:,}" + (f" of {all_points:,}" if grid.size < all_points else "")
     shared = ", shared with the baseline" if aligned.baseline else ""
     said = [
-        f"{_count(len(times), 'initial time')} ({span}), {_count(len(leads), 'lead')} and {points} "
+        f"{write_count(len(times), 'initial time')} ({span}), {write_count(len(leads), 'lead')} and {points} "
         f"points{shared}."
     ]
     if members := forecast.sizes.get(MEMBER):
@@ -54,7 +55,7 @@ def notes(aligned: Aligned, sums: Sums) -> list[str]:
         for name, levels in aligned.columns.items()
     ]
     if left_out := forecast.attrs.get(UNFINISHED):
-        said.append(f"The store is unfinished: it lacks {_count(left_out, 'initial time')}.")
+        said.append(f"The store is unfinished: it lacks {write_count(left_out, 'initial time')}.")
     if cut := list(_cut_from_axes(aligned)):
         said.append(
             f"Left out, for lack of truth{' or baseline' if shared else ''}: {'; '.join(cut)}."
@@ -88,7 +89,7 @@ def _cut_from_axes(aligned: Aligned) -> Iterator[str]:
     if len(leads := cut(LEAD)):
         yield f"{_listed([f'{lead / HOUR:g}' for lead in leads])} h"
     if len(times := cut("time")):
-        yield f"{_count(len(times), 'initial time')} ({_listed(list(map(format_time, times)))})"
+        yield f"{write_count(len(times), 'initial time')} ({_listed(list(map(format_time, times)))})"
     if "level" in aligned.forecast.dims and len(levels := cut("level")):
         yield f"{', '.join(f'{level:g}' for level in levels)} hPa"
 
@@ -148,7 +149,3 @@ def _shortfalls(totals: xr.DataArray, due: int) -> Iterator[str]:
 
 def _listed(items: list[str]) -> str:
     return ", ".join(items if len(items) < 5 else [*items[:2], "…", items[-1]])
-
-
-def _count(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

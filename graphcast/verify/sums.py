@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from graphcast._util.choices import Regrid
 from graphcast._util.errors import InputError
+from graphcast._util.literals import Regrid
 from graphcast._util.progress import Progress, unreported
 from graphcast.forecast.workers import Workers
 from graphcast.verify.align.alignment import Aligned, align

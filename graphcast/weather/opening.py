@@ -220,8 +220,8 @@ def _merged(fields: list[xr.DataArray], opened: NamedDatasets, left_out: LeftOut
     merged = merge_fields(fields, left_out) if fields else xr.Dataset()
     found_now = left_out.keys() & VARIABLES
     earlier = [provenance_of(dataset) for _, dataset in opened]  # what they found still holds
-    for (_, dataset), record in zip(opened, earlier, strict=True):
-        left_out |= record.left_out
+    for _, dataset in opened:
+        left_out |= left_out_of(dataset)
         merged.attrs |= {YEAR_LENGTH: days} if (days := dataset.attrs.get(YEAR_LENGTH)) else {}
     merged = credited(merged, *(dataset for _, dataset in opened))
     found = {

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
+from graphcast._util.formatting import write_count
 from graphcast.cloud import RefusedError
 from graphcast.weather.fitting import complete_times, with_frame_before
 from graphcast.weather.provenance import provenance_of
@@ -87,7 +88,7 @@ def offline_note(weather: xr.Dataset, newest: np.datetime64) -> str:
 
 def age_of(time: np.datetime64) -> str:
     hours = int((now() - time) // HOUR)
-    return f"{hours // 24:,} days" if hours >= 48 else f"{hours} hour{'' if hours == 1 else 's'}"
+    return f"{hours // 24:,} days" if hours >= 48 else write_count(hours, "hour")
 
 
 def refuse_later_runs(weather: xr.Dataset, wanted: np.ndarray) -> None:

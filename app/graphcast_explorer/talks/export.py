@@ -134,7 +134,7 @@ class Saving(pn.viewable.Viewer):
 
     async def _mesh(self, folder: Path) -> Path:
         mesh = self._screen.views["Mesh"].graph.mesh
-        path = folder / f"graphcast-mesh-{len(mesh.faces) - 1}.vtk"
+        path = folder / f"graphcast-mesh-{mesh.refinements}.vtk"
         await self._in_a_job(lambda _: shapes.multi_mesh(mesh).save(path))
         return path
 

@@ -12,8 +12,8 @@ from typing import get_args
 
 import torch
 
-from graphcast._util.choices import Precision
 from graphcast._util.errors import InputError, check_type, is_count
+from graphcast._util.literals import Precision
 from graphcast.model.hardware.products import product_rate
 
 PRECISIONS = {name: getattr(torch, name) for name in get_args(Precision)}

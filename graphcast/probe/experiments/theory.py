@@ -139,7 +139,7 @@ def _spins_up(vortex: Vortex, response: xr.Dataset) -> Finding | None:
 
 
 def _cools_back(warming: Warming, response: xr.Dataset) -> Finding | None:
-    left = area_mean(response["temperature"].sel({LEAD: 5 * DAY, "level": 850})).item()
+    left = float(area_mean(response["temperature"].sel({LEAD: 5 * DAY, "level": 850})))
     said = f"{left:+.1f} of {warming.kelvin:+g} °C is left at 850 hPa on day 5"
     holds = bool(warming.kelvin) and 0 < left / warming.kelvin < 0.9
     return Finding("It fades slowly", said, left, holds)
@@ -149,7 +149,7 @@ def _grows_fast(butterfly: Butterfly, response: xr.Dataset) -> Finding | None:
     if not 0 < abs(butterfly.size) <= 1e-3:
         return None
     early, late = (
-        sum(area_mean(response[name].sel({LEAD: lead, "level": 300}) ** 2).item() for name in WIND)
+        sum(float(area_mean(response[name].sel({LEAD: lead, "level": 300}) ** 2)) for name in WIND)
         for lead in (6 * HOUR, DAY)
     )
     growth = late / early if early else float("nan")

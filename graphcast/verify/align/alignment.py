@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from graphcast._util.choices import Regrid
 from graphcast._util.errors import InputError, refuse_if_any
+from graphcast._util.literals import Regrid
 from graphcast.graph import Grid
 from graphcast.verify import regions
 from graphcast.verify.align.common_grid import (

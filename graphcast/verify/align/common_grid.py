@@ -11,8 +11,8 @@ import numpy as np
 import xarray as xr
 from scipy.sparse import csr_array
 
-from graphcast._util.choices import Regrid
 from graphcast._util.errors import InputError
+from graphcast._util.literals import Regrid
 from graphcast.graph import Grid
 from graphcast.weather.grids import PLANE, SAME_PLACE, describe_grid, is_global, positions
 from graphcast.weather.lazy import Indexer, lazy_variable

@@ -81,7 +81,6 @@ def check_levels(forecast: xr.Dataset, names: Sequence[str], levels: Sequence[in
 
 def as_truth(weather: xr.Dataset, inputs: dict[str, xr.Dataset]) -> tuple[xr.Dataset, list[str]]:
     """Return the weather without the fields that are only forecasts, and notes that say so."""
-    left_out = left_out_of(weather)
     said = meanings(weather)
     marked = {name: m.forecast_up_to for name, m in said.items() if m.forecast_up_to}
     if state := next((name for name in marked if name in VARIABLES and not is_rain(name)), None):
@@ -99,7 +98,7 @@ def as_truth(weather: xr.Dataset, inputs: dict[str, xr.Dataset]) -> tuple[xr.Dat
             dropped |= dict.fromkeys(same, f"it comes from {min(both).name}, which is being scored")
     usable = {str(name) for name in inputs["forecast"] if name in weather} - dropped.keys()
     has_rain = rain_among(inputs["forecast"]) and rain_among(said.keys() - dropped.keys())
-    if has_rain and any(why is Reason.GIVES_ONLY_RAIN for why in left_out.values()):
+    if has_rain and any(why is Reason.GIVES_ONLY_RAIN for why in left_out_of(weather).values()):
         remarks.append("The truth's rain comes from the short forecasts beside its analyses.")
     if has_rain and provenance_of(weather).feed:
         remarks.append("The truth's rain is the centre's own forecast of the six hours before.")
@@ -150,33 +149,29 @@ def unusable_in(truth: xr.Dataset, forecast: xr.Dataset) -> LeftOut:
     return {name: why for name, why in left_out_of(truth).items() if name in wanted}
 
 
+def _absence(name: str, other: xr.Dataset, role: str) -> str:
+    """Return why the other data lacks a variable of the forecast."""
+    why = left_out_of(other).get(name)
+    if name == SIX_HOURLY and not why:
+        why = why_no_six_hour_rain(other) or left_out_of(other).get(HOURLY)
+    elif (hours := hours_of(name)) and not why and any(map(is_rain, other)):
+        why = f"no rain adds up to periods of {hours:g} hours"
+    if why and is_rain(name) and (hours_of(longer := rain_among(other)) or 0) > 6:
+        why += f"; to score those sums, name the variable {longer}"
+    if not why and presented(name).kind == "unknown":
+        return f"not in the {role} by that name, which is not known; rename it if it has another"
+    return f"in the {role}, {why}" if why else f"not in the {role}"
+
+
 def _mismatch(field: xr.DataArray, other: xr.Dataset, role: str) -> str:
-    name, left_out = str(field.name), left_out_of(other)
-    if name not in other:
-        why = left_out.get(name)
-        if name == SIX_HOURLY and not why:
-            why = why_no_six_hour_rain(other) or left_out.get(HOURLY)
-        elif (hours := hours_of(name)) and not why and any(map(is_rain, other)):
-            why = f"no rain adds up to periods of {hours:g} hours"
-        if why and is_rain(name) and (hours_of(longer := rain_among(other)) or 0) > 6:
-            why += f"; to score those sums, name the variable {longer}"
-        if why:
-            return f"in the {role}, {why}"
-        if presented(name).kind == "unknown":
-            return (
-                f"not in the {role} by that name, which is not known; rename it if it has another"
-            )
-        return f"not in the {role}"
-    theirs = other[name]
+    if (name := str(field.name)) not in other:
+        return _absence(name, other, role)
+    theirs, is_unknown = other[name], describe(name).kind == "unknown"
     ours, said = Meaning.of(field), Meaning.of(theirs)
-    if role == "climatology":
-        if not said.is_typical:
-            return f"the climatology has only its {said.qualifier}"
-    elif (
-        describe(name).kind == "unknown"
-        and not (ours.is_state and said.is_state)
-        and ours.qualifier != said.qualifier
-    ):
+    are_alike = ours.qualifier == said.qualifier or (ours.is_state and said.is_state)
+    if role == "climatology" and not said.is_typical:
+        return f"the climatology has only its {said.qualifier}"
+    if role != "climatology" and is_unknown and not are_alike:
         return f"the forecast has {ours.label()}, and the {role} {said.label()}"
     if ("level" in field.dims) != ("level" in theirs.dims):
         lacking, having = (role, "forecast") if "level" in field.dims else ("forecast", role)
@@ -185,11 +180,8 @@ def _mismatch(field: xr.DataArray, other: xr.Dataset, role: str) -> str:
         return f"the {role} has none of the forecast's levels"
     if "level" not in field.dims and describe(name).kind == "aloft" and "level" in other.dims:
         return "its level is unknown"
-    units = [plain_units(str(f.attrs["units"])) for f in (field, theirs) if f.attrs.get("units")]
-    if len(set(units)) > 1 and describe(name).kind == "unknown":
-        return (
-            f"the forecast's is in {field.attrs['units']}, the {role}'s in {theirs.attrs['units']}"
-        )
+    if is_unknown and len({plain_units(m.units) for m in (ours, said) if m.units}) > 1:
+        return f"the forecast's is in {ours.units}, the {role}'s in {said.units}"
     return ""
 
 

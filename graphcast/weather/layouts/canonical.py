@@ -93,7 +93,7 @@ def _canonical_field(field: xr.DataArray, variable: Variable, meaning: Meaning) 
     if tuple(axes) != field.dims or (unit.scale, unit.offset) != (1, 0):
         sizes = {axis: field.sizes.get(axis, 1) for axis in axes}
         dtype = np.result_type(values.dtype, np.float32)
-        values = lazy_variable(sizes, partial(_converted, values, unit), dtype)
+        values = lazy_variable(sizes, partial(converted, values, unit), dtype)
     scalars = {a: field[a].variable.set_dims(a) for a in axes if a not in field.dims}
     # Not through the constructor, which would copy a long time axis for every variable.
     shell = field.reset_coords(drop=True).to_dataset(name=variable.name).assign_coords(scalars)
@@ -118,7 +118,8 @@ def _first_or_last(stored: xr.Variable, at: Indexer) -> np.ndarray:
     return stored.isel(at | {"time": -1}).values if np.isnan(values).all() else values
 
 
-def _converted(stored: xr.Variable, unit: Unit, at: Indexer) -> np.ndarray:
+def converted(stored: xr.Variable, unit: Unit, at: Indexer) -> np.ndarray:
+    """Read values in SI units on the axes of `at`, of which `stored` may lack some of length 1."""
     block = stored.isel({axis: at[axis] for axis in at if axis in stored.dims}).compute()
     if "expver" in block.dims:  # final and preliminary ERA5, each NaN where the other has data
         final, *later = (block.isel(expver=i) for i in range(block.sizes["expver"]))

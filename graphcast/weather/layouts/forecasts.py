@@ -10,14 +10,13 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.weather.grids import AXES, MEMBER
-from graphcast.weather.layouts.canonical import file_of
-from graphcast.weather.lazy import Indexer, gaps, is_filled, lazy_variable, mark_gaps
+from graphcast.weather.layouts.canonical import converted, file_of
+from graphcast.weather.lazy import gaps, is_filled, lazy_variable, mark_gaps
 from graphcast.weather.meaning import Form, Meaning, meanings
 from graphcast.weather.provenance import LeftOut
 from graphcast.weather.times import HOUR, LEAD, format_time
-from graphcast.weather.variables import describe, long_name
+from graphcast.weather.variables import Unit, describe, long_name
 
-IS_WEATHER = "it is weather, with no leads"
 _START = 0 * HOUR
 
 
@@ -30,31 +29,28 @@ def forecasts_among(
     if forecasts:
         files = set(map(file_of, forecasts))
         for field in (field for field in timed if LEAD not in field.dims):
-            source = file_of(field)
-            left_out[str(field.name) if source in files else source] = IS_WEATHER
+            what = str(field.name) if file_of(field) in files else file_of(field)
+            left_out[what] = "it is weather, with no leads"
     elif start is not None:
         forecasts = [_from(start, field) for field in timed]
     ahead = [f.sel({LEAD: slice(_START, None)}) for f in forecasts if f[LEAD].values[-1] >= _START]
     if any(field[LEAD].values[0] < _START for field in forecasts):
         left_out["the first frames"] = "they are from before the initial time"
     if fields and not ahead:
-        source, meaning = file_of(fields[0]), Meaning.of(fields[0])
-        if meaning.form is Form.GRADIENT:
-            raise InputError(
-                f"Expected a forecast, but {source} holds a sensitivity's gradient. `plot.map` "
-                "draws one, and `probe.influence` ranks its variables."
-            )
-        if not timed:
-            raise InputError(f"Expected a forecast, but no field of {source} has a time or a lead.")
-        if start is not None:
-            raise InputError(
-                f"All the times of {source} are before the initial time, {format_time(start)}."
-            )
-        raise InputError(
-            f"Expected a forecast, but {source} has no leads. If its times "
-            "are a forecast's valid times, give the initial time before them as init= or --init."
-        )
+        why = _why_no_forecast(fields[0], bool(timed), start)
+        raise InputError(f"Expected a forecast, but {file_of(fields[0])} {why}.")
     return ahead
+
+
+def _why_no_forecast(field: xr.DataArray, has_times: bool, start: np.datetime64 | None) -> str:
+    if Meaning.of(field).form is Form.GRADIENT:
+        return "holds a sensitivity's gradient, which `plot.map` draws and `probe.influence` ranks"
+    if not has_times:
+        return "has no field with a time or a lead"
+    if start is not None:
+        return f"ends before the initial time, {format_time(start)}"
+    cure = "give the initial time before them as init= or --init"
+    return f"has no leads. If its times are a forecast's valid times, {cure}"
 
 
 def refuse_several_models(sources: list[xr.Dataset]) -> None:
@@ -67,12 +63,8 @@ def refuse_several_models(sources: list[xr.Dataset]) -> None:
     models = [f"{name} (weights {digest[:8]})" for digest, name in by_weights.items()] + [*named]
     # One centre's rain may well lie beside another's state, so centres count by variable.
     for name in {meaning.name for meaning in fields} if len(models) < 2 else ():
-        makers = {
-            f"{m.origin.centre} {m.origin.model}".strip()
-            for m in fields
-            if m.name == name and m.origin.centre
-        }
-        models = max(models, [*makers], key=len)
+        in_grib = {m.origin for m in fields if m.name == name and m.origin.centre}
+        models = max(models, [*{f"{one.centre} {one.model}".strip() for one in in_grib}], key=len)
     if len(models) > 1:
         raise InputError(
             f"These are the forecasts of several models: {', '.join(sorted(models))}. Give those "
@@ -124,13 +116,8 @@ def _from(start: np.datetime64, field: xr.DataArray) -> xr.DataArray:
 def _with_axis(axis: str, label: Any, field: xr.DataArray, absent: xr.DataArray) -> xr.DataArray:
     """Return the field with one more axis of length 1, still lazily."""
     sizes = {a: field.sizes.get(a, 1) for a in AXES if a in field.dims or a == axis}
-    values = lazy_variable(sizes, partial(_read, axis, field.variable), field.dtype)
+    values = lazy_variable(sizes, partial(converted, field.variable, Unit("")), field.dtype)
     shell = field.coords.to_dataset().assign_coords({axis: [label]})
     result = shell.assign({field.name: values})[field.name].assign_attrs(field.attrs)
     mark_gaps(result, absent)
     return result
-
-
-def _read(new: str, stored: xr.Variable, at: Indexer) -> np.ndarray:
-    block = stored.isel({axis: at[axis] for axis in stored.dims}).compute()
-    return block.set_dims([new, *block.dims]).transpose(*at).isel({new: at[new]}).values

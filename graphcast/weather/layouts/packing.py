@@ -8,6 +8,7 @@ from graphcast.weather.layouts.time_axes import is_time_variable
 
 
 def unpacked(source: xr.Dataset) -> xr.Dataset:
+    """Return the source with one array for each variable, and its times on those arrays."""
     return _with_times_attached(_one_array_per_variable(source))
 
 

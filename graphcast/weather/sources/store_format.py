@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError, check_format
+from graphcast._util.formatting import write_count
 from graphcast.weather.grids import MEMBER
 
 RECORD, FINISHED = "made_from", "input_digest"  # an attribute and a coordinate of resumable stores
@@ -62,14 +63,12 @@ def check_subset(weather: xr.Dataset, name: str) -> None:
         return
     check_format(name, record_in(weather.attrs).get("format", STORE_FORMAT), STORE_FORMAT)
     refuse_scrambled(weather, name)
-    lacking = weather.attrs.get(FRAMES_LACKING)
+    lacking, command = weather.attrs.get(FRAMES_LACKING), "`graphcast subset`"
     if lacking is None and FINISHED in weather.variables:
-        lacking = (~_marks(weather, name, "`graphcast subset`")).sum()
+        lacking = (~_marks(weather, name, command)).sum()
     if lacking:
-        raise InputError(
-            f"Cannot use {name}: it lacks {lacking:,} frame{'' if lacking == 1 else 's'}; run the "
-            "same `graphcast subset` again."
-        )
+        frames = write_count(lacking, "frame")
+        raise InputError(f"Cannot use {name}: it lacks {frames}; run the same {command} again.")
 
 
 def refuse_scrambled(subset: xr.Dataset, name: str) -> None:

@@ -74,7 +74,7 @@ def test_auroras_predictions_open_with_their_initial_time(forecast):
 
 
 def test_an_initial_time_that_cannot_help_is_not_asked_for_again(forecast, truth):
-    with pytest.raises(InputError, match="has a time or a lead"):
+    with pytest.raises(InputError, match="no field with a time or a lead"):
         graphcast.open_forecast(truth.isel(time=0, drop=True), "2020-01-01")
     with pytest.raises(InputError, match="before the initial time"):
         graphcast.open_forecast(truth, "2021-01-01")

@@ -109,7 +109,7 @@ class Messages(Lens):
 
 
 def _arrows(given: Given, inspection: Inspection) -> list[Shape]:
-    finest, trace = len(inspection.mesh.faces) - 1, inspection.trace
+    finest, trace = inspection.mesh.refinements, inspection.trace
     counts = {n: max(12, STRONGEST >> (finest - n)) for n in range(finest + 1)}
     counts = counts if given.mesh_level == ALL else {given.mesh_level: STRONGEST}
     return [

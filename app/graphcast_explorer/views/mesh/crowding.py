@@ -46,7 +46,7 @@ class Crowding(Figure):
         }
 
     def _plot(self, graph: Graph, fed: xr.DataArray) -> None:
-        counts, level = fed.values, len(graph.mesh.faces) - 1
+        counts, level = fed.values, graph.mesh.refinements
         scale = ColourScale.logarithmic(max(counts.min(), 0.5), counts.max(), NIGHT, "points")
         title = "Grid points and nodes, shaded by the points that feed each node"
         picture = Picture(np.log10(np.maximum(counts, 0.5)), graph.mesh, scale, title, COAST)
