@@ -31,8 +31,8 @@ def notes(aligned: Aligned, sums: Sums) -> list[str]:
     points = f"{grid.size:,}" + (f" of {all_points:,}" if grid.size < all_points else "")
     shared = ", shared with the baseline" if aligned.baseline else ""
     said = [
-        f"{write_count(len(times), 'initial time')} ({span}), {write_count(len(leads), 'lead')} and {points} "
-        f"points{shared}."
+        f"{write_count(len(times), 'initial time')} ({span}), {write_count(len(leads), 'lead')} "
+        f"and {points} points{shared}."
     ]
     if members := forecast.sizes.get(MEMBER):
         said.append(f"CRPS and spread are of {members} members, and other scores of their mean.")
@@ -89,7 +89,7 @@ def _cut_from_axes(aligned: Aligned) -> Iterator[str]:
     if len(leads := cut(LEAD)):
         yield f"{_listed([f'{lead / HOUR:g}' for lead in leads])} h"
     if len(times := cut("time")):
-        yield f"{write_count(len(times), 'initial time')} ({_listed(list(map(format_time, times)))})"
+        yield f"{write_count(len(times), 'initial time')} ({_listed([*map(format_time, times)])})"
     if "level" in aligned.forecast.dims and len(levels := cut("level")):
         yield f"{', '.join(f'{level:g}' for level in levels)} hPa"
 
