@@ -80,7 +80,7 @@ def fields_at(
     row, column = Grid.of(forecast).nearest_point(*spot.place)
     if not (is_global(forecast) or _is_inside(forecast, row, column, spot.place)):
         raise InputError(f"{spot.label} is outside the forecast's {describe_grid(forecast)}.")
-    asked = long_names(forecast, [variables] if isinstance(variables, str) else variables)
+    asked = long_names(forecast, variables)
     names = asked or [name for name in everyday(forecast) if not why_not(forecast, name)]
     names = names or in_table_order(forecast)
     for name in names:

@@ -36,17 +36,13 @@ def notes(aligned: Aligned, sums: Sums) -> list[str]:
     ]
     if members := forecast.sizes.get(MEMBER):
         said.append(f"CRPS and spread are of {members} members, and other scores of their mean.")
-    for role, fields in (
-        ("forecast", forecast),
-        ("truth", aligned.truth),
-        ("baseline", aligned.baseline),
-    ):
+    roles = {"forecast": forecast, "truth": aligned.truth, "baseline": aligned.baseline}
+    for role, fields in roles.items():
         statistics = {
             n: m.qualifier for n, m in meanings(fields).items() if m.qualifier and n in forecast
         }
-        said += (
-            [f"The {role} has statistics: {'; '.join(grouped(statistics))}."] if statistics else []
-        )
+        if statistics:
+            said.append(f"The {role} has statistics: {'; '.join(grouped(statistics))}.")
     if members := aligned.baseline.sizes.get(MEMBER):
         said.append(f"The baseline has {members} members. More members lower the mean's RMSE.")
     said += [str(forecast.attrs[CALIBRATION])] if CALIBRATION in forecast.attrs else []

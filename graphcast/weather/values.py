@@ -147,11 +147,15 @@ class ValueCheck:
             yield from (self._range(frames), self._size(frames))
             yield from self._against(frames, self.reference) if self.reference else ()
 
-    def _fill_value(self, frames: "_FrameSummary", extreme: np.ndarray) -> _Rule:
-        """A fill value is one of the usual numbers, and lies far from all the other values."""
+    @cached_property
+    def _fills(self) -> np.ndarray:
+        """The usual fill values, as they are after a conversion from any of the table's units."""
         units = Unit(""), self.variable.quantity.shown, *self.variable.quantity.others
         fills = np.array([np.multiply(_FILL_VALUES, u.scale) + u.offset for u in units]).ravel()
-        fills = fills[abs(fills) > 900]  # a smaller one could be weather, or else is out of range
+        return fills[abs(fills) > 900]  # a smaller one could be weather, or else is out of range
+
+    def _fill_value(self, frames: "_FrameSummary", extreme: np.ndarray) -> _Rule:
+        """A fill value is one of the usual numbers, and lies far from all the other values."""
         low, high = self.possible
 
         def word(i: int, k: int) -> ValueFinding | None:
@@ -167,7 +171,7 @@ class ValueCheck:
             what, cure = self._amount(fill, digits=6), "replace that fill value with NaN"
             return self._finding(Fault.FILL_VALUE, "reaches", what, cure, k) if is_apart else None
 
-        is_usual = (abs(extreme[..., None] / fills - 1) < 2e-7).any(-1)
+        is_usual = (abs(extreme[..., None] / self._fills - 1) < 2e-7).any(-1)
         return is_usual | (abs(extreme) >= _HUGE), word
 
     def _range(self, frames: "_FrameSummary") -> _Rule:

@@ -13,16 +13,6 @@ from tests.conftest import require
 require("netCDF4")
 
 
-@pytest.fixture(scope="module")
-def model():
-    return graphcast.load("demo")
-
-
-@pytest.fixture(scope="module")
-def weather():
-    return graphcast.open_weather("demo").load()
-
-
 def test_bundle_is_under_32_megabytes():
     assert sum(file.stat().st_size for file in Path(demo.__file__).parent.rglob("*")) < 32e6
 

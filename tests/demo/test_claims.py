@@ -18,16 +18,6 @@ INIT, DAY = np.datetime64("2010-01-12T00", "ns"), 24 * HOUR
 
 
 @pytest.fixture(scope="module")
-def model():
-    return graphcast.load("demo")
-
-
-@pytest.fixture(scope="module")
-def weather():
-    return graphcast.open_weather("demo").load()
-
-
-@pytest.fixture(scope="module")
 def evaluation(model, weather):
     return graphcast.Evaluation(model.forecast(weather, INIT, 20), weather, "demo")
 

@@ -35,7 +35,8 @@ def experiment(
         raise InputError(f'Expected the background "forecast" or "steady", got {background!r}.')
     fitted, time = model.plan_one(weather, init, steps)
     model.check_frames(len(RUNS) * steps, Grid.of(fitted))
-    first, own = Step.of(model.in_float32(), fitted, time), as_changes(changes)
+    model = model.in_float32()
+    first, own = Step(model, *model.start(fitted, time), fitted), as_changes(changes)
     shared = [Steady.of(fitted, time)] if background == "steady" else []
     starts = [with_changes(first, these) for these in (shared, [*shared, *own])]  # checked first
 

@@ -85,9 +85,8 @@ class FieldCheck:
         if "climatology" in known and not np.ptp(known["climatology"], axis=-1).any():
             del known["climatology"]  # a constant, such as zero, is chosen on purpose
         faults: dict[str, ValueFinding] = {}
-        odd: dict[str, list[ValueFinding]] = {
-            role: [] for role in known
-        }  # with what drift explains
+        # Unlike the faults, these include the findings that a forecast's drift explains.
+        odd: dict[str, list[ValueFinding]] = {role: [] for role in known}
         for role, members in known.items():
             other = given["truth" if role in _FORECASTS else "forecast"][0]
             for number, frames in enumerate(members):

@@ -160,11 +160,11 @@ def check_is_no_total(forecast: xr.Dataset, name: str) -> None:
     if hours_of(name) and name in forecast and LEAD in forecast[name].dims and forecast[name].size:
         rain = forecast[name].isel({LEAD: slice(_LEADS_TO_TELL)})
         rain = rain.isel({dim: 0 for dim in rain.dims if dim not in (LEAD, *PLANE)})
-        series = RainSeries(rain, start := rain.time.values[()])
         # A map that is the same everywhere is made up, or a single point, and proves nothing.
-        if np.ptp(amounts := rain.values, axis=(-2, -1)).any():
-            series.add(amounts, start + rain[LEAD].values)
-        if Meaning.of(rain).is_state and (found := series.finding()):
+        if not (Meaning.of(rain).is_state and np.ptp(amounts := rain.values, axis=(-2, -1)).any()):
+            return
+        start = rain.time.values[()]
+        if found := running_total(rain, amounts, start + rain[LEAD].values, start):
             raise InputError(f"The forecast's {replace(found, cure=RENAME_THE_TOTAL)}.")
 
 
@@ -431,10 +431,13 @@ class RainSeries:
 
 
 def running_total(
-    like: xr.DataArray, frames: Iterable[np.ndarray], times: Iterable[np.datetime64]
+    like: xr.DataArray,
+    frames: Iterable[np.ndarray],
+    times: Iterable[np.datetime64],
+    start: np.datetime64 | None = None,
 ) -> ValueFinding | None:
-    """Return a finding if these frames of the weather are a running total of rain."""
-    series = RainSeries(like)
+    """Return a finding if these frames are a running total of rain. A forecast gives `start`."""
+    series = RainSeries(like, start)
     series.add(frames, times)
     return series.finding()
 
