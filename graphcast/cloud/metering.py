@@ -35,12 +35,22 @@ def silent(_size: int) -> AbstractContextManager[Count]:
 
 _meter: ContextVar[Meter] = ContextVar("meter", default=byte_bar)
 _count: ContextVar[Count | None] = ContextVar("count", default=None)
+_on_retry: ContextVar[Callable[[str], object]] = ContextVar("on_retry", default=lambda _: None)
 _dry_run: ContextVar[dict[str, int] | None] = ContextVar("dry_run", default=None)
 
 
 def metered_by(meter: Meter) -> AbstractContextManager[Meter]:
     """Use this meter within the block, in place of a progress bar."""
     return setting(_meter, meter)
+
+
+def retries_told_to(listener: Callable[[str], object]) -> AbstractContextManager[object]:
+    """Within the block, pass on a sentence before each retry, and "" when the wait is over."""
+    return setting(_on_retry, listener)
+
+
+def tell_of_retry(sentence: str) -> None:
+    _on_retry.get()(sentence)
 
 
 @contextmanager

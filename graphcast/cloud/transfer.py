@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote, urlsplit
 
 from graphcast._util.errors import ReadError
+from graphcast.cloud.metering import tell_of_retry
 
 if TYPE_CHECKING:
     import requests
@@ -178,6 +179,8 @@ class Transfer:
             )
         except requests.RequestException as error:
             raise self._given_up(self._why_no_answer(error)) from None
+        finally:
+            tell_of_retry("")
         _answering.add(self._host)
         status = answer.status_code
         is_a_page = status == 200 and "html" in answer.headers.get("Content-Type", "")
@@ -224,6 +227,12 @@ def _retries(patient: bool) -> "Retry":
             """Bound the pause. urllib3 would wait for hours, and fail on a malformed header."""
             asked = min(int(retry_after), _LONGEST_PAUSE) if retry_after.isdecimal() else 0
             return max(asked, self.get_backoff_time())
+
+        def sleep(self, response: Any = None) -> None:
+            tell_of_retry(
+                f"The server is failing: retry {RETRIES - (self.total or 0)} of {RETRIES}"
+            )
+            super().sleep(response)
 
         def increment(self, *arguments: Any, **outcome: Any) -> Any:
             """A host that has said that it is busy is worth waiting for."""

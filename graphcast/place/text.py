@@ -16,12 +16,10 @@ _POINTS = "N", "NE", "E", "SE", "S", "SW", "W", "NW"
 _LOW, _MEDIAN, _HIGH = (f", {share}%" for share in PERCENTILES)
 
 
-def as_text(table: pd.DataFrame) -> str:
-    """Return the notes, and under them the table with rounded values."""
-    times = pd.DatetimeIndex(table.index)
-    columns = {"Valid time\n(UTC)": list(times.strftime("%Y-%m-%d %H:%M"))}
-    if zone := table.attrs["time_zone"]:
-        local = times.tz_localize("UTC").tz_convert(zone)
+def in_words(table: pd.DataFrame) -> dict[str, list[str]]:
+    """Return the table's columns with rounded values, under headings of up to two lines."""
+    columns = {"Valid time\n(UTC)": list(pd.DatetimeIndex(table.index).strftime("%Y-%m-%d %H:%M"))}
+    if (local := _local_times(table)) is not None:
         columns["Local\ntime"] = list(local.strftime("%a %d %H:%M"))
     for name, values in table.items():
         label = re.sub(r" \(", "\n(", str(name).removesuffix(_MEDIAN))
@@ -37,7 +35,12 @@ def as_text(table: pd.DataFrame) -> str:
             columns[label] = ["{} ({} to {})".format(*map(_rounded, span)) for span in spans]
         elif not str(name).endswith((_LOW, _HIGH)):
             columns[label] = list(map(_rounded, values))
-    cells = [[*f"{label}\n".split("\n")[:2], *own] for label, own in columns.items()]
+    return columns
+
+
+def as_text(table: pd.DataFrame) -> str:
+    """Return the notes, and under them the table."""
+    cells = [[*f"{label}\n".split("\n")[:2], *own] for label, own in in_words(table).items()]
     padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
     notes = [table.attrs["notes"]]
     if any(str(name).endswith(_MEDIAN) for name in table):
@@ -46,8 +49,11 @@ def as_text(table: pd.DataFrame) -> str:
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Write the table, with its place, grid point and notes in columns of their own."""
+    """Write the table, with columns for its local times, place, grid point and notes."""
+    local = _local_times(table)
     facts = {
+        "local time": None if local is None else local.tz_localize(None),
+        "time zone": table.attrs["time_zone"],
         "place": table.attrs["place"],
         "grid latitude": table.attrs["latitude"],
         "grid longitude": table.attrs["longitude"],
@@ -56,6 +62,11 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     }
     whole = table.rename(columns=spreadsheet_text).assign(**facts)
     whole.to_csv(path, float_format="%.6g", date_format="%Y-%m-%d %H:%M", encoding="utf-8-sig")
+
+
+def _local_times(table: pd.DataFrame) -> pd.DatetimeIndex | None:
+    zone = table.attrs["time_zone"]
+    return pd.DatetimeIndex(table.index).tz_localize("UTC").tz_convert(zone) if zone else None
 
 
 def _rounded(value: float) -> str:

@@ -20,11 +20,11 @@ from graphcast.probe.experiments.presets import (
     simulated_response,
 )
 from graphcast.probe.experiments.runs import effect, side_by_side
-from graphcast.probe.experiments.theory import Finding, findings
+from graphcast.probe.experiments.theory import Finding, findings, theory_of
 from graphcast.probe.features.activation_store import open_activations
 from graphcast.probe.features.activations import collect, layout, read_out
 from graphcast.probe.features.dictionary import NODES_SEEN, Dictionary
-from graphcast.probe.features.matches import match_features, usual_fields
+from graphcast.probe.features.matches import CLEAR, match_features, usual_fields
 from graphcast.probe.features.regression import linear_probe
 from graphcast.probe.gradients.sensitivity import differentiate, influence, per_stddev
 from graphcast.probe.gradients.targets import Target
@@ -68,4 +68,5 @@ __all__ = [
     "reachable_points",
     "similarity",
     "simulated_response",
+    "theory_of",
 ]

@@ -111,13 +111,17 @@ class StoredForecast(StoredResults):
     """The stored frames of one spec, beside its traces and other results."""
 
     def __init__(self, spec: ForecastSpec, on_progress: Progress = unreported) -> None:
-        is_new = not (folder() / spec.digest[:32]).exists()
-        super().__init__(spec.digest, format1.folder_name(spec, on_progress) if is_new else None)
+        older_name = None if self.exists(spec) else format1.folder_name(spec, on_progress)
+        super().__init__(spec.digest, older_name)
         self.spec, self._store, self._opened = spec, Store(self.path / _STORE), xr.Dataset()
         layout = spec.model.layout(Grid.of(spec.weather))
         self._contents = Contents.of(spec.model, layout, np.array([spec.init]), LONGEST)
         if (self.path / "steps").exists() and not checksums.is_sealed(self._store.path):
             self._migrate()
+
+    @staticmethod
+    def exists(spec: ForecastSpec) -> bool:
+        return (folder() / spec.digest[:32]).exists()
 
     def whole_leads(self, last: int = LONGEST, first: int = 1) -> Iterator[int]:
         """Yield the leads that are ready, checking each one's files. The first lead is 1."""

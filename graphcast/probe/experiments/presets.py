@@ -12,6 +12,7 @@ from graphcast.graph import area_mean
 from graphcast.model.changes import Change
 from graphcast.probe.changes.dynamics import PRESSURE, Butterfly, Heating, Vortex, Warming
 from graphcast.probe.changes.increments import Bump
+from graphcast.probe.experiments.theory import theory_of
 from graphcast.weather.grids import PLANE
 from graphcast.weather.meaning import Form, marked
 from graphcast.weather.origin import SIMULATED
@@ -26,42 +27,22 @@ class Preset:
     variable: str
     level: int | None
     steps: int
-    theory: str
+
+    @property
+    def theory(self) -> str:
+        return theory_of(self.change)
 
 
-_BUTTERFLY = (
-    "In the atmosphere, the tinier a change is, the faster it grows at first, by way of showers."
-)
 PRESETS = {
-    "warm bump": Preset(
-        Bump((45, 310), 2, 1500),
-        *("forecast", "temperature", 500, 4),
-        "Warm air should rise and cool, and the jet stream should carry the rest downstream.",
-    ),
-    "tropical heating": Preset(
-        Heating((0, 120)),
-        *("steady", "u_component_of_wind", 850, 20),
-        "Air should flow in towards the heating low down, and away from it aloft.",
-    ),
-    "cyclone": Preset(
-        Vortex((40, 150)),
-        *("steady", PRESSURE, None, 12),
-        "A balanced low under the jet stream should move east and deepen.",
-    ),
+    "warm bump": Preset(Bump((45, 310), 2, 1500), "forecast", "temperature", 500, 4),
+    "tropical heating": Preset(Heating((0, 120)), "steady", "u_component_of_wind", 850, 20),
+    "cyclone": Preset(Vortex((40, 150)), "steady", PRESSURE, None, 12),
     "geostrophic adjustment": Preset(
-        Vortex((40, 150), wind=False),
-        *("steady", "geopotential", 500, 1),
-        "A low without wind should mostly fill within hours, and spin up a wind around the rest.",
+        Vortex((40, 150), wind=False), "steady", "geopotential", 500, 1
     ),
-    "warmer world": Preset(
-        Warming(2),
-        *("forecast", "temperature", 850, 8),
-        "The sea is no warmer, so the air should cool back towards it over days to weeks.",
-    ),
+    "warmer world": Preset(Warming(2), "forecast", "temperature", 850, 8),
     **{
-        f"butterfly {size:g}": Preset(
-            Butterfly(size), "forecast", "v_component_of_wind", 300, 8, _BUTTERFLY
-        )
+        f"butterfly {size:g}": Preset(Butterfly(size), "forecast", "v_component_of_wind", 300, 8)
         for size in (0.1, 0.01, 0.001, 0.0001)
     },
 }

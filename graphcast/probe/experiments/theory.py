@@ -21,12 +21,13 @@ from graphcast.probe.changes.dynamics import PRESSURE, Butterfly, Heating, Vorte
 from graphcast.probe.changes.increments import Bump
 from graphcast.weather.derived import WIND
 from graphcast.weather.physics import vorticity
-from graphcast.weather.times import DAY, HOUR, LEAD
+from graphcast.weather.times import DAY, HOUR, LEAD, STEP
 from graphcast.weather.variables import long_name
 
 _STORM_TRACKS, _TROPICS = (30, 65), 15  # degrees of latitude
 _BEYOND_STORMS = 4  # growth of energy in 18 hours; theirs doubles in about a day
 _REACH_KM = 900  # of a low in six hours
+_FOUR_DAYS = 16  # steps
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,43 @@ def findings(change: Change, response: xr.Dataset) -> list[Finding]:
     return [finding for finding in found if finding]
 
 
+def theory_of(change: Change) -> str:
+    """Return what theory expects of a change, in a sentence.
+
+    It is empty if no classic test is about that variable, sign or place.
+    """
+    match change:
+        case Bump() if _is_of_the_air(change) and change.amount:
+            air = "Warm air should rise and cool"
+            air = air if change.amount > 0 else "Cold air should sink and warm"
+            jet = ", and the jet stream should carry the rest downstream"
+            return f"{air}{jet if _is_in_a_storm_track(change.place) else ''}."
+        case Heating() if abs(change.place[0]) <= _TROPICS and change.kelvin_per_day > 0:
+            return "Air should flow in towards the heating low down, and away from it aloft."
+        case Vortex(wind=True) if change.depth_hpa > 0 and _is_in_a_storm_track(change.place):
+            return "A balanced low under the jet stream should move east and deepen."
+        case Vortex(wind=False) if change.depth_hpa > 0:
+            spin = "" if abs(change.place[0]) < _TROPICS else ", and spin up a wind around the rest"
+            return f"A low without wind should mostly fill within hours{spin}."
+        case Warming() if change.kelvin:
+            sea, air = ("warmer", "cool") if change.kelvin > 0 else ("colder", "warm")
+            return (
+                f"The sea is no {sea}, so the air should {air} back towards it over days to weeks."
+            )
+        case Butterfly() if change.size:
+            return (
+                "In the atmosphere, the tinier a change is, the faster it grows at first, by way "
+                "of showers."
+            )
+    return ""
+
+
+def _is_of_the_air(bump: Bump) -> bool:
+    return long_name(bump.variable) == "temperature" and not bump.level
+
+
 def _leaves(bump: Bump, response: xr.Dataset) -> Finding | None:
-    if long_name(bump.variable) != "temperature" or bump.level:
-        return None
-    if not _is_in_a_storm_track(bump.place):
+    if not (_is_of_the_air(bump) and _is_in_a_storm_track(bump.place)):
         return None
     field = response["temperature"].sel({LEAD: 3 * DAY, "level": 300})
     left = field.values[Grid.of(field).nearest_point(*bump.place)].item()
@@ -99,22 +133,25 @@ def _moves_east(vortex: Vortex, response: xr.Dataset) -> Finding | None:
 def _deepens(vortex: Vortex, response: xr.Dataset) -> Finding | None:
     if not (path := _path(vortex, response)):
         return None
-    said = f"from {vortex.depth_hpa:g} to {path[1]:.1f} hPa at most"
+    said = f"from {vortex.depth_hpa:g} to {path[1]:.1f} hPa at its deepest"
     return Finding("It deepens", said, path[1], path[1] > vortex.depth_hpa)
 
 
 def _path(vortex: Vortex, response: xr.Dataset) -> tuple[float, float] | None:
-    """Follow a balanced low for four days. Return its last longitude, and its most hPa deep."""
+    """Follow a balanced low. Return its longitude on day 4, and its greatest depth in hPa."""
     if not (vortex.wind and vortex.depth_hpa > 0 and _is_in_a_storm_track(vortex.place)):
         return None
-    pressure = response[PRESSURE].sel({LEAD: np.arange(1, 17) * 6 * HOUR})
+    steps = max(_FOUR_DAYS, response[LEAD].values.max() // STEP)
+    pressure = response[PRESSURE].sel({LEAD: np.arange(1, steps + 1) * STEP})
     latitude, longitude = Grid.of(pressure).points()
     points, centre, deepest = to_xyz(latitude, longitude), to_xyz(*vortex.place), 0.0
-    for values in pressure.values.reshape(16, -1):
+    longitudes = []
+    for values in pressure.values.reshape(steps, -1):
         away = distance_km(points, centre)
         lowest = np.where(away <= max(_REACH_KM, away.min()), values, np.inf).argmin()
         centre, deepest = points[lowest], max(deepest, -values[lowest].item() / 100)
-    return longitude[lowest], deepest
+        longitudes.append(longitude[lowest])
+    return longitudes[_FOUR_DAYS - 1], deepest
 
 
 def _fills(vortex: Vortex, response: xr.Dataset) -> Finding | None:

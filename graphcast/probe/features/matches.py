@@ -53,9 +53,10 @@ def match_features(
     Returns:
         By `feature`: the `match`, chosen on the other dates; its held-out `correlation` over all
         nodes; and `is_clear`, which is true from ±0.5 on. `channel_correlation` is the same for the
-        raw `channel` that follows that field best. `correlations` has every `field`. `density` is
-        the share of nodes at which a feature fires, and `fixed_share` the share of its variance
-        that is the same on all dates. On (feature, rank) are the `peak`, `peak_time`,
+        raw `channel` that follows that field best. `correlations` has every `field`, and so have
+        `field_channel` and `field_channel_correlation`. `density` is the share of nodes at which a
+        feature fires, and `fixed_share` the share of its variance that is the same on all dates.
+        On (feature, rank) are the `peak`, `peak_time`,
         `peak_latitude` and `peak_longitude` of its five strongest dates.
     """
     check_type(Dictionary, "a `probe.Dictionary`", features=features)
@@ -79,15 +80,16 @@ def match_features(
     each, labels = np.arange(len(features)), [field_name(*one) for one in candidates]
     fitted, scored = (moments.correlation() for moments in of_features)
     best = abs(fitted).argmax(1)
-    channel = abs(of_channels[0].correlation()).argmax(0)[best]
+    channels = abs(of_channels[0].correlation()).argmax(0)
+    of_each_field = of_channels[1].correlation()[channels, np.arange(len(labels))]
     correlation, ranks = scored[each, best], np.argsort(-peaks, 0, "stable")[:_STRONGEST]
     strongest = np.take_along_axis(peak_nodes, ranks, 0).astype(int).T
     by_feature = {
         "match": np.array(labels)[best],
         "correlation": correlation,
         "is_clear": correlation * np.sign(fitted[each, best]) >= CLEAR,
-        "channel": channel,
-        "channel_correlation": of_channels[1].correlation()[channel, best],
+        "channel": channels[best],
+        "channel_correlation": of_each_field[best],
         "density": firing / (len(times) * states.sizes["node"]),
         "fixed_share": _fixed_share(of_features, by_node, len(times)),
     }
@@ -100,7 +102,8 @@ def match_features(
     matches = xr.Dataset(
         {name: ("feature", values) for name, values in by_feature.items()}
         | {name: (("feature", "rank"), values) for name, values in by_rank.items()}
-        | {"correlations": (("feature", "field"), scored)},
+        | {"correlations": (("feature", "field"), scored), "field_channel": ("field", channels)}
+        | {"field_channel_correlation": ("field", of_each_field)},
         {
             "feature": each,
             "field": labels,

@@ -74,8 +74,8 @@ def physics(
         of the globe with `negative_humidity` and `negative_rain`; `hydrostatic_residual` in K;
         `ageostrophic_ratio`; and `in_range`, which says whether every value is one that the
         Earth's atmosphere reaches. With `analyses`, each diagnostic's attribute `analyses` is
-        its lowest and highest value in them. The attribute `notes` names what was skipped, and
-        from which day a forecast is out of range.
+        its lowest and highest value in them. The attribute `departures` says from which day a
+        forecast is out of range, and `notes` adds what was skipped.
     """
     fields = _opened(forecast)
     check_is_weather(fields, "A budget")
@@ -99,8 +99,9 @@ def physics(
             ]
         if unmatched := [name for name in chosen if "analyses" not in result[name].attrs]:
             notes.append(f"The analyses lack the fields or levels for {', '.join(unmatched)}.")
-    said = "\n".join([*_first_departures(departures), *notes])
-    return credited(result.assign_attrs(notes=said), fields)
+    left = _first_departures(departures)
+    said = {"notes": "\n".join([*left, *notes]), "departures": "\n".join(left)}
+    return credited(result.assign_attrs(said), fields)
 
 
 def _opened(source: Sources) -> xr.Dataset:

@@ -25,6 +25,8 @@ class Feed(ABC):
     url: str
     about: str
     credit: str
+    licence: str
+    start_bytes: int  # that the first forecast fetches, roughly
     first_run: str  # from which every analysis has all the fields and levels
     longest_hours: int
     message_bytes: int  # on average
@@ -47,7 +49,8 @@ class Ecmwf(Feed):
         "forecast, and DeepMind has not evaluated GraphCast on this data."
     )
     first_run = "2024-04-01"  # four of the levels were added on some day in March
-    longest_hours, message_bytes = 360, 750_000
+    licence = "CC BY 4.0"
+    longest_hours, message_bytes, start_bytes = 360, 750_000, 130_000_000
     sums_rain_from_the_start = True
 
     def files(self, run: datetime, hours: int) -> list[tuple[str, str]]:
@@ -75,7 +78,8 @@ class Gfs(Feed):
         "forecast, and no official GraphCast was trained on GFS."
     )
     first_run = "2021-03-23"  # earlier runs have no humidity aloft
-    longest_hours, message_bytes = 384, 930_000
+    licence = "public domain"
+    longest_hours, message_bytes, start_bytes = 384, 930_000, 160_000_000
     sums_rain_from_the_start = False
 
     def files(self, run: datetime, hours: int) -> list[tuple[str, str]]:

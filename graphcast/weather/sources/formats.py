@@ -67,7 +67,7 @@ def decoded(dataset: xr.Dataset, name: str) -> xr.Dataset:
 
 def _terrain_for(feed: Feed) -> xr.Dataset:
     try:
-        return _open_store(STORES["wb2-era5"].url)[STATICS]
+        return _open_store(STORES["wb2-era5"].url, is_built_in=True)[STATICS]
     except InputError as error:
         raise type(error)(f"{feed.title} is of no use without ERA5's terrain. {error}") from None
 
@@ -109,13 +109,15 @@ def _open_url(url: str) -> list[xr.Dataset]:
         write_whole(copy, content)
         return _open_local(str(copy))
     store = store_at(url)
-    dataset = _open_store(store.url)
+    dataset = _open_store(store.url, is_built_in=bool(store.about))
     dataset = with_provenance(dataset, is_archive=bool(store.about))
     dataset = dataset.drop_vars([n for n in dataset if str(n).startswith(store.untrusted)])
-    return [dataset, _open_store(store.statics_from)[STATICS]] if store.statics_from else [dataset]
+    if not store.statics_from:
+        return [dataset]
+    return [dataset, _open_store(store.statics_from, is_built_in=True)[STATICS]]
 
 
-def _open_store(url: str) -> xr.Dataset:
+def _open_store(url: str, is_built_in: bool) -> xr.Dataset:
     from graphcast.cloud.store import RemoteStore
 
     store = RemoteStore(remote := Remote(url, opening=True))
@@ -125,6 +127,11 @@ def _open_store(url: str) -> xr.Dataset:
         raise
     except Exception as error:
         remote.forget_reading()
+        if is_built_in:
+            raise ReadError(
+                f"Could not open {without_secrets(url)}. The network may block it, or it may "
+                "have moved."
+            ) from error
         raise InputError(
             f"Found no public Zarr store with consolidated metadata at {without_secrets(url)}. "
             "Open any other with xarray, and pass the dataset."
