@@ -106,7 +106,7 @@ def tabs(page: Page, address: str) -> None:
     page.goto(f"{address}?tab=Mesh&run=20&lead=48")
     page.get_by_text("Done: 20 of 20").wait_for()
     for visit in "first", "second":
-        each = {tab: settling(page.locator(".bk-tab", has_text=tab)) for tab in TABS}
+        each = {tab: settling(page.get_by_role("tab", name=tab)) for tab in TABS}
         print(f"Tabs, {visit} visit:", ", ".join(f"{tab} {s:.1f} s" for tab, s in each.items()))
 
 

@@ -56,8 +56,8 @@ _MEND_COMMS = """
 class LiveHTML(pn.pane.HTML):
     """This pane can change its text offline, and can be shown or hidden at any time."""
 
-    def __init__(self, text: Any = "", **params: Any) -> None:
-        super().__init__(text, stylesheets=[ZOOMED, _HIDDEN], disable_math=True, **params)
+    def __init__(self, text: Any = "", css: str = "", **params: Any) -> None:
+        super().__init__(text, stylesheets=[ZOOMED + _HIDDEN + css], disable_math=True, **params)
 
     def _process_param_change(self, params: dict[str, Any]) -> dict[str, Any]:
         """Hide with a CSS class, since showing a pane that is yet to be drawn aborts the update."""

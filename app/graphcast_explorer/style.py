@@ -13,7 +13,6 @@ TEXT, FAINT, LINE, PANEL, HIGHLIGHT = (
     f"var(--{name})" for name in ("text", "faint", "line", "panel", "highlight")
 )
 FONT = "Inter, 'Segoe UI', Helvetica, Arial, sans-serif"
-BESIDE: dict[str, Any] = {"sizing_mode": "stretch_both", "styles": {"flex": "0 0 35%"}}
 
 # Presenting enlarges all but the canvases, whose clicks Bokeh would misplace.
 ZOOMED = ":host { zoom: var(--zoom); } * { --zoom: 1; }"
@@ -28,6 +27,9 @@ select.bk-input {{ background-image: var(--caret) !important; }}
 input[type=checkbox] {{ margin-block: 2px 0; }}
 input[type=checkbox]::after {{ content: ""; position: absolute; inset: 0; z-index: 1; }}
 .bk-btn:disabled {{ opacity: 0.45; }}
+.bk-btn-group {{ flex-wrap: wrap; }}
+:is(.bk-btn, .bk-input, input):focus-visible {{ outline: 2px solid {HIGHLIGHT} !important;
+  outline-offset: 1px; z-index: 2; }}
 .bk-btn:nth-child(1) {{ display: var(--button-1, inline-block); }}
 .bk-btn:nth-child(2) {{ display: var(--button-2, inline-block); }}
 .bk-btn:nth-child(3) {{ display: var(--button-3, inline-block); }}
@@ -37,17 +39,31 @@ input[type=checkbox]::after {{ content: ""; position: absolute; inset: 0; z-inde
 .bk-btn-primary {{ background: {ACCENT} !important; font-weight: 600 !important; }}
 """
 TIGHT = ".bk-btn { padding-inline: 0 !important; min-width: 32px; }"
-TABS = f"""
-.bk-header {{ border-bottom: 1px solid {LINE} !important; padding: 0 250px 0 12px;
-  zoom: var(--zoom); }}
-.bk-headers-wrapper {{ flex-wrap: wrap; }}
-.bk-tab {{ font-size: 16px; padding: 11px 15px 8px; color: {FAINT}; background: none !important;
-  border: none !important; border-bottom: 3px solid transparent !important;
-  outline: none !important; }}
-.bk-tab.bk-active {{ color: {TEXT}; font-weight: 600;
-  border-bottom-color: {HIGHLIGHT} !important; }}
-@media (max-width: 1150px) {{ .bk-tab {{ font-size: 15px; padding-inline: 6px; }} }}
-"""
+SHRINKS = ":host { min-width: 0 !important; }"  # Panel sums the widths of a row's parts
+# For screen readers alone.
+UNSEEN_LABEL = "label { position: absolute; clip-path: inset(50%); width: 1px; overflow: hidden; }"
+
+
+def when_folded(css: str) -> str:
+    """Return rules for a page that is too narrow for the sidebar, such as a notebook's cell."""
+    return f"@container (max-width: 999px) {{ {css} }}"
+
+
+def when_stacked(css: str) -> str:
+    """Return rules for a page as narrow as a phone's, on which panels stand above each other."""
+    return f"@container (max-width: 699px) {{ {css} }}"
+
+
+# On a phone, a layout with this is a column that is as tall as its parts.
+STACKS = when_stacked(""":host { flex-direction: column !important; flex: none !important;
+  width: auto !important; min-width: 0 !important; align-self: stretch !important;
+  height: auto !important; min-height: 0 !important; max-height: none !important; }""")
+FILL: dict[str, Any] = {"sizing_mode": "stretch_both", "stylesheets": [STACKS]}
+
+
+def share(percent: int) -> dict[str, Any]:
+    """Return the options of a layout that takes this share of its row or column."""
+    return FILL | {"styles": {"flex": f"0 0 {percent}%"}}
 
 
 def read_beside(module: str, *names: str) -> str:

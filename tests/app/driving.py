@@ -12,7 +12,7 @@ PLOTS = """Bokeh.documents.flatMap(document => [...document.all_models])
 
 
 def open_tab(page, name):
-    page.locator(".bk-tab", has_text=name).click()
+    page.get_by_role("tab", name=name).click()
 
 
 def press(page, name):
@@ -54,6 +54,11 @@ def plotted(page, title, column):
         .renderers.map(layer => layer.data_source?.data[column]).filter(Boolean)
         .map(values => Array.from(column === "image" ? values[0] : values))"""
     return [np.array(values, float) for values in page.evaluate(script, [title, column])]
+
+
+def right_edge(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"]
 
 
 def pixels(locator):

@@ -8,6 +8,7 @@ from tests.app.driving import (
     open_tab,
     pixels,
     play_through,
+    right_edge,
     run_forecast,
     wait_for_plot,
 )
@@ -83,8 +84,9 @@ def test_explorer_works_in_an_offline_jupyterlab(lab):
     play_through(lab, 12)
     lab.get_by_role("slider", name="Lead").press("End")
     wait_for_plot(lab, "+24 h forecast")
+    whole.get_by_role("button", name="Save").click()
     with lab.expect_download() as download:
-        whole.get_by_label("Save").select_option(label="Picture (PNG)")
+        whole.get_by_role("menuitem", name="Picture (PNG)").click()
     assert download.value.path().read_bytes().startswith(b"\x89PNG")
     open_tab(lab, "Errors")
     wait_for_plot(lab, "root-mean-square")
@@ -106,3 +108,8 @@ def test_explorer_works_in_an_offline_jupyterlab(lab):
     expect(alone.get_by_text("Step 1, to")).to_be_visible()
     expect(whole.get_by_role("slider", name="Lead")).to_have_value("0")
     assert not logged
+
+    lab.set_viewport_size({"width": 1280, "height": 720})
+    last = whole.get_by_role("button", name="Save"), whole.get_by_text("+0 h ·")
+    eventually(lambda: max(map(right_edge, last)) <= right_edge(whole))
+    expect(whole.get_by_role("button", name="Menu")).to_be_visible()

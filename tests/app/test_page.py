@@ -44,7 +44,7 @@ def opened(page, address):
 
     def opened(tab):
         page.goto(f"{address}/?tab={tab}")
-        page.locator(".view .toolbar").first.wait_for()
+        page.locator(".view .toolbar:visible").first.wait_for()
         return page
 
     return opened
@@ -115,15 +115,21 @@ def test_frames_appear_as_they_come_and_cancel_keeps_them(opened):
     demo.get_by_label("Length").select_option(label="15 days")
     press(demo, "Run forecast")
     demo.get_by_text(re.compile(r"Running: [1-9]")).wait_for()
-    demo.get_by_role("button", name="Cancel").dispatch_event("click")
+    demo.get_by_role("button", name="Cancel").first.dispatch_event("click")
     steps = int(demo.get_by_text("Stopped:").inner_text().split()[1])
     assert 0 < steps < 60
     wait_for_plot(demo, f"+{6 * steps} h forecast")
+    demo.wait_for_url(re.compile("planned="))
+    demo.reload()
+    expect(demo.get_by_text(f"Stopped: {steps} of 60 steps")).to_be_visible()
+    expect(
+        demo.get_by_role("button", name=f"Stopped at {steps} of 60 steps. Go on")
+    ).to_be_enabled()
 
 
 def test_errors_are_the_librarys(opened):
     demo = opened("Errors")
-    expect(demo.get_by_text("Press Run forecast to see how the error grows")).to_be_visible()
+    expect(demo.get_by_text("Run the forecast to see how its error grows")).to_be_visible()
     run_forecast(demo, "2 days", 8)
     forecast = graphcast.load("demo").forecast("demo", steps=8)
     candidates = (
@@ -192,6 +198,7 @@ def test_messages_are_drawn_and_the_camera_stays_as_layers_change(opened):
     go_to(demo, "2")
     expect(demo.locator(".equation")).to_contain_text("[5,100 × 128]")
     stage = demo.locator(".stage:visible")
+    choose(demo, "mesh_level", "Each level")
     eventually(lambda: all(len(coloured(pixels(stage), c, 20)) > 10 for c in MESH_LEVELS[1:4]))
     (table,) = plotted(demo, "Mean message response", "image")
     expected = graphcast.probe.messages_by_level(graphcast.load("demo").trace("demo"))
@@ -223,8 +230,9 @@ def test_the_enlarged_globe_takes_half_of_a_projector(page, address):
 def test_a_bump_is_the_librarys_and_so_is_its_sensitivity(opened):
     demo = opened("Experiments")
     demo.get_by_label("Length").select_option(label="1 day")
-    choose(demo, "radius", "1,000 km")  # the preset's would show the simulator, not the error
+    choose(demo, "radius", "1,000 km")  # the preset's would chart the simulator, not the error
     press(demo, "Run experiment")
+    choose(demo, "beside", "With charts")
     model, place = graphcast.load("demo"), (45, 310)
     runs = model.experiment("demo", steps=4, changes=graphcast.probe.Bump(place, 2, 1000))
     expected = graphcast.probe.effect(runs, "demo").geopotential.sel(level=500) / 98.0665
@@ -267,7 +275,7 @@ def test_the_mesh_is_built_step_by_step_and_information_spreads_on_it(demo):
 def test_own_model_forecasts_real_era5(page, launch, shared_data):
     data = "--data", shared_data / "era5_winter", "--data", shared_data / "era5_static"
     page.goto(launch("--port", "{port}", "--model", ERA5_MODEL, *data) + "/?tab=Errors")
-    page.get_by_text("Press Run forecast").wait_for()
+    page.get_by_text("Run the forecast to").wait_for()
     page.get_by_label("Initial time").select_option(label="2026-02-15 00:00")
     run_forecast(page, "1 day", 4)
     ours, persistence = plotted(page, "root-mean-square", "rmse")
@@ -318,13 +326,15 @@ def test_a_store_opens_on_its_scores_and_a_cell_shows_its_map(page, launch, tmp_
 def test_a_low_is_chosen_and_tracked(opened):
     demo = opened("Events")
     run_forecast(demo, "1 day", 4)
+    wait_for_plot(demo, "Track error")
+    chosen = demo.locator(".low select").evaluate("select => select.selectedIndex")
     (first,) = plotted(demo, "Track error", "track_error")
-    demo.locator(".low select").select_option(index=1)
+    demo.locator(".low select").select_option(index=chosen + 1)
     eventually(lambda: not np.array_equal(plotted(demo, "Track error", "track_error")[0], first))
     (second,) = plotted(demo, "Track error", "track_error")
     forecast, verify = graphcast.load("demo").forecast("demo", steps=4), graphcast.verify
     lows = verify.find_lows("demo", "2010-01-10T12")
-    for number, errors in enumerate([first, second]):
+    for number, errors in enumerate([first, second], chosen):
         place = lows.latitude[number].item(), lows.longitude[number].item()
         ours = verify.track("demo", place, forecast=forecast)
         truth = verify.track("demo", place, "2010-01-10T12", until="2010-01-11T12")
@@ -340,7 +350,7 @@ def test_lorenz_96_moves_and_its_training_can_be_cancelled(opened):
     demo.get_by_role("button", name="Pause").dispatch_event("click")
     press(demo, "Train")
     wait_for_plot(demo, "Loss over windows of 5 steps")
-    demo.locator(".view").get_by_role("button", name="Cancel").dispatch_event("click")
+    demo.locator(".view").get_by_role("button", name="Stop").dispatch_event("click")
     expect(demo.get_by_role("button", name="Train", exact=True)).to_be_enabled()
     assert 0 < len(plotted(demo, "Loss over", "loss")[0]) < 600
 
@@ -349,6 +359,6 @@ def test_lorenz_96_moves_and_its_training_can_be_cancelled(opened):
 def test_a_map_makes_room_for_a_caption_that_grows(page, launch, tmp_path):
     address = launch("--port", "{port}", environment={"GRAPHCAST_HOME": str(tmp_path)})
     page.goto(f"{address}/?stop=10")
-    caption, canvas = page.get_by_text("correlation with the"), page.locator(".map canvas:visible")
+    caption, canvas = page.get_by_text("It is carried away"), page.locator(".map canvas:visible")
     top = caption.bounding_box()["y"]
     eventually(lambda: sum(map(canvas.first.bounding_box().get, ["y", "height"])) <= top)

@@ -58,6 +58,10 @@ def all_scores(job: Job, question: Question) -> AllScores:
     return AllScores(evaluation.scores(against=[question.baseline.contender]), evaluation.notes)
 
 
+def count_dates(job: Job, question: Question) -> int:
+    return question.evaluation(job).aligned.forecast.sizes["time"]
+
+
 def by_point(job: Job, question: Question, lead: int) -> ErrorMaps:
     evaluation, other = question.evaluation(job, lead=lead), question.baseline.contender
     if not is_global(evaluation.aligned.forecast):

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -13,7 +12,7 @@ from graphcast import probe
 from graphcast.forecast import ForecastSpec
 from graphcast.graph import Grid
 from graphcast.model import Change
-from graphcast.weather import LEAD, STEP, WIND
+from graphcast.weather import LEAD, STEP, WIND, is_remote
 from graphcast_explorer.analysis.features import dictionary_of
 from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.session.run import Run
@@ -64,14 +63,7 @@ class Trial:
 
 @keeps(32)  # their frames are on disk
 def run_trial(job: Job, run: Run, change: Change, steps: int, background: str) -> Trial:
-    """Compute both runs. The page's forecast is the control, if that is in float32 and wanted."""
-    model, shared = run.model.in_float32(), tuple[Change, ...]()
-    exact = run.pairing if model is run.model else replace(run.pairing, model=model)
-    if background == "steady":
-        key = run.pairing, run.init
-        steady = _STEADY.get(key) or probe.Steady.of(run.fitted, run.init, job.check)
-        shared = (_STEADY.setdefault(key, steady),)
-    control, changed = (run.find(exact, run.init, own) for own in (shared, (*shared, change)))
+    control, changed = _runs(job, run, change, background)
     changed.stored(job).spec.rollout(1)  # which refuses an impossible change before any step
     trial = job.so_far = Trial(control, changed, steps, _simulated(run, change, background))
     for own in control, changed:
@@ -81,10 +73,25 @@ def run_trial(job: Job, run: Run, change: Change, steps: int, background: str) -
 
 
 @keeps(32)
-def run_steered(job: Job, run: Run, steps: int, *settings: Any) -> Trial:
-    """Run the trial of a `Steer` with these settings, once the model's dictionary is found."""
-    change = probe.Steer(dictionary_of(job, run.pairing), *settings)
-    return run_trial(job, run, change, steps, "forecast")
+def recall(job: Job, run: Run, change: Change, steps: int, background: str) -> Trial | None:
+    """Return the trial if it is on disk, as from before a reload."""
+    if is_remote(run.fitted) and (background == "steady" or isinstance(change, probe.Patch)):
+        return None  # finding it would fetch other dates
+    is_stored = all(own.is_stored(steps, job) for own in _runs(job, run, change, background))
+    return run_trial(job, run, change, steps, background) if is_stored else None
+
+
+def _runs(job: Job, run: Run, change: Change, background: str) -> list[Run]:
+    """Return the control and the experiment. The first is the page's forecast, if that will do."""
+    model, shared = run.model.in_float32(), tuple[Change, ...]()
+    exact = run.pairing if model is run.model else replace(run.pairing, model=model)
+    if isinstance(change, probe.Steer):  # its dictionary may have to be read first
+        change = replace(change, features=dictionary_of(job, run.pairing))
+    if background == "steady":
+        key = run.pairing, run.init
+        steady = _STEADY.get(key) or probe.Steady.of(run.fitted, run.init, job.check)
+        shared = (_STEADY.setdefault(key, steady),)
+    return [run.find(exact, run.init, own) for own in (shared, (*shared, change))]
 
 
 def initial_field(job: Job, run: Run, name: str, level: int) -> Field:

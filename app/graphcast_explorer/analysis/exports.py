@@ -23,7 +23,7 @@ _WIDEST_ANIMATION = 1920
 
 
 def write_forecast(
-    run: Run, steps: int, field: tuple[str, int] | None, source: str, path: Path, job: Job
+    run: Run, steps: int, field: tuple[str, int | None] | None, source: str, path: Path, job: Job
 ) -> None:
     """Write all fields, or one that may be derived. `source` names the data that it starts from."""
 
@@ -32,7 +32,7 @@ def write_forecast(
     def chosen(frame: xr.Dataset) -> xr.Dataset:
         if field:
             values = derive(frame, field[0]).to_dataset(name=field[0])
-            values = values.sel(level=[field[1]]) if "level" in values.dims else values
+            values = values.sel(level=[field[1]]) if field[1] and "level" in values.dims else values
             variable = run.data.variable(field[0])
             label = label_in(run.layout, field[0], None)
             values[field[0]].attrs |= {"long_name": label, "units": variable.quantity.units}

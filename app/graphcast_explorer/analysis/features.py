@@ -1,7 +1,8 @@
 """A model's dictionary of features, what they match in the data, and where they fire."""
 
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -24,26 +25,74 @@ from graphcast_explorer.tasks.results import keeps
 
 _MOST_DATES, _MOST_FROM_THE_CLOUD, _ACTIVATION_BYTES = 39, 12, 2**29
 _FEATURES_PER_CHANNEL, _ACTIVE = 4, 16
+_FIELD = "field", "field_variable", "field_level"
 _DICTIONARY, _MATCHES = (f"result-{digest_of(name)}" for name in ("dictionary", "matches"))
+
+
+@dataclass(frozen=True)
+class Match:
+    """How a feature, or else a raw channel, follows one field on the held-out dates."""
+
+    feature: int | None
+    label: str
+    name: str
+    level: int
+    correlation: float
+    channel: int | None  # the one that follows the field best, if that is known
+    channel_correlation: float
+    is_clear: bool
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
+    """`variable` narrows a question to the levels of one field. None stands for all fields."""
+
     dictionary: probe.Dictionary
     matches: xr.Dataset  # its attribute `explained` is of the held-out dates too
+    _ranked: dict[str | None, list[Match]] = field(default_factory=dict)
 
-    def ranked(self, variable: str | None) -> np.ndarray:
-        """Return the features that fire, and match this variable or any, the closest first."""
-        matches = self.matches
-        wanted = matches.density.values > 0
+    def ranked(self, variable: str | None) -> list[Match]:
+        """Return the match of each feature that ever fires, the closest first."""
+        if variable not in self._ranked:
+            found = (self.match(int(n), variable) for n in np.flatnonzero(self._values["density"]))
+            self._ranked[variable] = sorted(
+                found, key=lambda m: (not m.is_clear, -abs(m.correlation))
+            )
+        return self._ranked[variable]
+
+    def match(self, feature: int, variable: str | None) -> Match:
+        values, fields = self._values, self._fields
+        correlations = values["correlations"][feature]
+        column = values["field"].tolist().index(values["match"][feature])
+        is_clear = values["is_clear"][feature]
         if variable:
-            wanted &= matches.field_variable.sel(field=matches.match).values == variable
-        order = np.lexsort([-abs(matches.correlation.values), ~matches.is_clear.values])
-        return order[wanted[order]]
+            own = np.where(values["field_variable"] == variable, abs(correlations), -1).argmax()
+            is_clear = is_clear if own == column else abs(correlations[own]) >= probe.CLEAR
+            column = own
+        found = {"correlation": float(correlations[column]), "is_clear": bool(is_clear)}
+        return replace(fields[column], feature=feature, **found)
 
-    def field_of(self, feature: int) -> tuple[str, int]:
-        field = self.matches.field.sel(field=self.matches.match.values[feature])
-        return str(field.field_variable.item()), int(field.field_level)
+    def best_channel(self, variable: str | None) -> Match | None:
+        own = [one for one in self._fields if one.name == variable and one.channel is not None]
+        return max(own, key=lambda match: abs(match.correlation), default=None)
+
+    @cached_property
+    def _values(self) -> dict[Hashable, np.ndarray]:
+        return {name: values.values for name, values in self.matches.variables.items()}
+
+    @cached_property
+    def _fields(self) -> list[Match]:
+        """The best raw channel of each field."""
+        values = self._values
+        # Matches that 0.9 stored have only those of the fields that some feature matches.
+        of = ("field", "field_") if "field_channel" in values else ("match", "")
+        columns = of[0], f"{of[1]}channel", f"{of[1]}channel_correlation"
+        best = {f: (int(n), float(r)) for f, n, r in zip(*map(values.get, columns), strict=True)}
+        fields = []
+        for label, name, level in zip(*(values[n].tolist() for n in _FIELD), strict=True):
+            channel, r = best.get(label, (None, np.nan))
+            fields.append(Match(None, label, name, level, r, channel, r, abs(r) >= probe.CLEAR))
+        return fields
 
 
 KNOWN: WeakKeyDictionary[Pairing, Features] = WeakKeyDictionary()  # all visitors share them
@@ -54,6 +103,11 @@ class Study:
     """The settings for learning and matching the features of one model on one dataset."""
 
     pairing: Pairing
+
+    @property
+    def is_possible(self) -> bool:
+        """Whether there are dates both to learn or match on, and to score on."""
+        return len(self.pairing.times) > 1
 
     @property
     def size(self) -> int:
@@ -161,8 +215,6 @@ def learn(job: Job, pairing: Pairing) -> Features:
         stored.keep(_MATCHES, matches)
         return Features(dictionary, matches)
 
-    if len(study.dates) < 2:
-        raise InputError("Features need at least two initial times, and this data has one.")
     return KNOWN.setdefault(pairing, MODEL.share(job, (learn, pairing), work))
 
 
@@ -178,25 +230,32 @@ def dictionary_of(job: Job, pairing: Pairing) -> probe.Dictionary:
 class Firing:
     lead: int
     codes: csr_array  # (node, feature)
+    channel: np.ndarray | None  # the raw values of the one that was asked for
 
 
 @keeps(64)  # they are sparse, so a second loop of the timeline can be free
-def firing(job: Job, run: Run, features: Features, lead: int) -> Firing:
+def firing(job: Job, run: Run, features: Features, channel: int | None, lead: int) -> Firing:
     """Return the codes in the step that starts at `lead`, whose input is that lead's weather."""
     dictionary, model = features.dictionary, run.model
-    stored = run.stored(job)
+    stored, key = (
+        run.stored(job),
+        ("firing", dictionary, lead, *([] if channel is None else [channel])),
+    )
 
     def work(task: Job) -> xr.Dataset:
         step = run.step(lead + 1)
         like = probe.layout(model, step.graph, "mesh_nodes", dictionary.layer)
-        codes = dictionary.sparse_codes(probe.read_out(step, like, task.check)[0])
-        return xr.Dataset({"strength": ("code", codes.data), "feature": ("code", codes.indices)})
+        states = probe.read_out(step, like, task.check)[0]
+        codes = dictionary.sparse_codes(states)
+        found = xr.Dataset({"strength": ("code", codes.data), "feature": ("code", codes.indices)})
+        return found if channel is None else found.assign(channel=("node", states[:, channel]))
 
-    compute = partial(MODEL.share, job, (stored.spec, dictionary, lead), work)
-    found = prepared(job, stored, ("firing", dictionary, lead), compute)
+    compute = partial(MODEL.share, job, (stored.spec, key), work)
+    found = prepared(job, stored, key, compute)
     starts = np.arange(0, found.sizes["code"] + 1, dictionary.active)
     parts = found.strength.values, found.feature.values, starts
-    return Firing(lead, csr_array(parts, (len(starts) - 1, len(dictionary))))
+    codes = csr_array(parts, (len(starts) - 1, len(dictionary)))
+    return Firing(lead, codes, None if channel is None else found.channel.values)
 
 
 def backdrop(run: Run, name: str, level: int, lead: int) -> np.ndarray:

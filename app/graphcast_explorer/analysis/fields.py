@@ -1,12 +1,14 @@
 """Naming a weather field and colouring it, alike on every tab."""
 
+import re
+
 import numpy as np
 import xarray as xr
 
 from graphcast import InputError
 from graphcast.plot import MISSING, ColourScale
 from graphcast.probe import column_of
-from graphcast.weather import Variable, field_name, levels_of
+from graphcast.weather import Variable, field_name, levels_of, presented
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.session.run import Run
 
@@ -54,6 +56,20 @@ def field_label(run: Run, name: str, level: int) -> tuple[Variable, str]:
 def label_in(fields: xr.Dataset, name: str, level: int | None) -> str:
     column = levels_of(fields, name)
     return field_name(name, level) + (f", {column[-1]}–{column[0]} hPa" if column else "")
+
+
+def in_plain_words(text: str) -> str:
+    """Replace the names that files give to fields, such as column_water, with their labels."""
+
+    def label(word: re.Match[str]) -> str:
+        known = presented(word[0])
+        return word[0] if known.kind == "unknown" else in_a_sentence(known.label)
+
+    return re.sub(r"(?<![\w/\\.-])[a-z0-9]+(_[a-z0-9]+)+\b(?![/\\-]|\.\w)", label, text)
+
+
+def in_a_sentence(label: str) -> str:
+    return label[:1].lower() + label[1:]
 
 
 def blank(run: Run, title: str) -> Picture:

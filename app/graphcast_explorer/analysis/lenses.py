@@ -71,16 +71,10 @@ def _density(values: np.ndarray) -> xr.DataArray:
     return canvas.line(paths, x=layers, y=list(paths), axis=1, agg=datashader.count())
 
 
-@dataclass(frozen=True, eq=False)
-class MessageSizes:
-    by_level: np.ndarray  # (layer from 1, mesh level)
-    high_response: float  # of the nodes, in any layer
-
-
 @reads_a_trace
-def message_sizes(job: Job, inspection: Inspection, raw: bool) -> MessageSizes:
-    by_level = probe.messages_by_level(inspection.trace, raw=raw).values
-    return MessageSizes(by_level, np.percentile(inspection.trace.response, 99.5))
+def message_sizes(job: Job, inspection: Inspection, raw: bool) -> np.ndarray:
+    """Return the mean size on (layer from 1, mesh level)."""
+    return probe.messages_by_level(inspection.trace, raw=raw).values
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import xarray as xr
 
+import graphcast
 from graphcast import InputError, probe
 from graphcast._util import ReadError
 from graphcast.graph import Grid, Place, area_mean, distance_km, normalised, to_degrees, to_xyz
@@ -20,16 +21,17 @@ _FOLLOW_WITHIN_KM, _RECENTRE_BEYOND_KM = 2500, 900
 
 @dataclass(eq=False)
 class EffectSummary:
-    """Values are in display units. The last five come only once the experiment is done."""
+    """Values are in display units. Those with a default come only once the experiment is done."""
 
     scale: ColourScale
-    full_wind: float  # the speed of the longest arrow, in m/s
+    full_wind: float  # the greatest speed in either map, in m/s
     centres: list[Place]  # of a close-up that follows the disturbance, by lead
     by_longitude: np.ndarray  # (longitude, lead from 0)
-    has_a_true_answer: bool
+    shows_the_simulator: bool
     has_changed: bool
     effect: xr.DataArray | None = None  # (measure, lead)
     true_size: xr.DataArray | None = None  # the simulator's RMS response, by lead
+    control_error: xr.DataArray | None = None  # its RMSE, by lead
     correlation: xr.DataArray | None = None  # with the simulator's response, by lead
     findings: list[probe.Finding] = field(default_factory=list)
     problem: str = ""  # why the truth could not be read
@@ -40,29 +42,26 @@ class EffectSummary:
 
 
 def summarise(
-    job: Job, trial: Trial, shown: Field, place: Place, is_scored: bool, lead: int
+    job: Job, trial: Trial, shown: Field, place: Place, is_scored: bool, is_paired: bool, lead: int
 ) -> EffectSummary:
-    """Summarise an experiment over all leads up to `lead`, so that its limits hold still."""
+    """Summarise an experiment over all leads up to `lead`, so that its limits hold still.
+
+    If it `is_paired` with the simulator's map, the limits span that too.
+    """
     name, level, grid = shown.name, shown.level, shown.run.grid
     unit, truth = shown.variable.quantity.shown.scale, trial.true_response(shown.name, shown.level)
     maps = np.array([trial.difference(job, name, level, n) for n in range(lead + 1)]) / unit
     peak = np.percentile(abs(maps), 99.9, axis=1).max()
-    if truth is not None and lead:
+    if truth is not None and is_paired and lead:
         peak = max(peak, np.percentile(abs(truth[:lead]), 99.9, axis=(1, 2)).max() / unit)
-    wind = wind_with(shown)
-    speeds = [
-        np.percentile(np.hypot(*(trial.difference(job, *one, n) for one in wind)), 99.9)
-        for n in range(lead + 1)
-        if wind
-    ]
     away = abs(np.array(grid.latitude) - place[0])
     rows = away <= max(BAND, away.min())
     summary = EffectSummary(
         ColourScale.stretched(peak, shown.units),
-        float(f"{max(speeds, default=0):.1g}"),
+        _fastest_wind(job, trial, shown, is_paired, lead),
         _followed(maps, grid, place),
         np.average(maps.reshape(-1, *grid.shape)[:, rows], 1, grid.row_areas()[rows]).T,
-        truth is not None,
+        truth is not None and is_paired,
         bool(maps.any()),
     )
     if lead < trial.steps:
@@ -84,7 +83,22 @@ def summarise(
         summary.problem = str(error) if isinstance(error, ReadError) else ""
     by_lead = effect[name].squeeze("level") if "level" in effect.dims else effect[name]
     summary.effect = by_lead / unit
+    if summary.is_scored and observed is not None:
+        errors = graphcast.score(runs.sel(run="control", drop=True), observed)[name]
+        errors = errors.sel(metric="rmse", region="global").reindex({LEAD: by_lead[LEAD]})
+        summary.control_error = errors.isel(level=0, missing_dims="ignore") / unit
     return summary
+
+
+def _fastest_wind(job: Job, trial: Trial, shown: Field, is_paired: bool, lead: int) -> float:
+    if not (wind := wind_with(shown)):
+        return 0
+    steps = ([trial.difference(job, *one, n) for one in wind] for n in range(lead + 1))
+    speeds = [np.hypot(*parts).max() for parts in steps]
+    u, v = (trial.true_response(*one) for one in wind)
+    if u is not None and v is not None and is_paired and lead:
+        speeds.append(np.hypot(u[:lead], v[:lead]).max())
+    return float(max(speeds))
 
 
 def _followed(maps: np.ndarray, grid: Grid, place: Place) -> list[Place]:

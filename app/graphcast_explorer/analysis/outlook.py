@@ -8,13 +8,22 @@ import xarray as xr
 
 import graphcast
 from graphcast.graph import Place
-from graphcast.place import GridPoint, Series, Spot, city_at, fields_at, series_of, table_of
+from graphcast.place import (
+    GridPoint,
+    Series,
+    Spot,
+    city_at,
+    fields_at,
+    in_words,
+    series_of,
+    table_of,
+)
 from graphcast.weather import MEMBER, started_from
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job
 
 _DAY = pd.Timedelta(days=1)
-_MOST_TICKS = 11
+_MOST_TICKS, _STEPS_WITH_HOURS = 11, 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +35,8 @@ class Outlook:
     midnights: np.ndarray  # in days from the initial time
     ticks: list[tuple[float, str]]
     strips: list[Series]
+    table: dict[str, list[str]]  # the command's, with one column of times
+    times: list[str]  # of each step, in the time zone
 
 
 def column_at(run: Run, spot: Spot, steps: int, members: int) -> xr.Dataset:
@@ -60,12 +71,18 @@ def outlook(job: Job, run: Run, place: Place, lead: tuple[int, int]) -> Outlook:
         for begin, end, date in zip(begins, ends_at, dates, strict=True)
         if end - begin > steps / 80  # else there is no room for the label
     ]
+    valid = pd.date_range(start, periods=steps + 1, freq=_DAY / 4)[1:].tz_convert(zone)
+    if steps <= _STEPS_WITH_HOURS:
+        ticks = [(n / 4, f"{time:%a %H:%M}") for n, time in enumerate(valid, 1)]
+    most = _MOST_TICKS // 2 if steps <= _STEPS_WITH_HOURS else _MOST_TICKS
     return Outlook(
         spot.label,
         str(GridPoint.of(column, spot)),
         zone,
         members,
         days_at(0),
-        ticks[:: -(-len(ticks) // _MOST_TICKS)],
+        ticks[:: -(-len(ticks) // most)],
         series_of(column)[:4],
+        dict(list(in_words(table_of(column, spot)).items())[bool(spot.time_zone) :]),
+        [f"{time:%a} {time.day} {time:%b %H:%M %Z}" for time in valid],
     )

@@ -137,6 +137,9 @@ class Verdict:
     why_no_acc: str
     problem: str = ""  # the climatology could not be read, so trying again may help
 
+    def has(self, contender: str) -> bool:
+        return bool(self.scores.reindex(contender=[contender]).notnull().any())
+
 
 @in_turn
 def judge(job: Job, question: Question) -> Verdict:

@@ -10,13 +10,14 @@ from graphcast import InputError, verify
 from graphcast._util import ReadError, write_place
 from graphcast.graph import Place, distance_km, to_xyz
 from graphcast.verify import PRESSURE, same_storm, storms_between
-from graphcast.weather import MEMBER, on_grid_of
+from graphcast.weather import MEMBER, is_remote, on_grid_of
 from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.session.verification_data import VerificationData
 from graphcast_explorer.tasks.jobs import Job
 
 TrackStart = tuple[Place, int]  # and the lead
+LASTS, _MOVES_KM = 12, 1500  # a low that is worth watching goes so far in so many steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,35 @@ def survey(job: Job, run: Run) -> InitialLows:
         place = round(low["latitude"], 2), round(low["longitude"], 2)  # as a link has it
         lows[f"{n}: {low['pressure'] / 100:.0f} hPa at {write_place(*place, decimals=0)}"] = place
     return InitialLows(Field(run, PRESSURE, 0), lows)
+
+
+def liveliest(job: Job, found: InitialLows, steps: int) -> Place:
+    """Return the deepest low that moves and lasts, or else the one that comes nearest to that.
+
+    It is judged in the forecast's first `steps`, and in the truth unless that is a download.
+    """
+    run, scores = found.field.run, {}
+    times = run.known_at(LASTS).indexes["time"]
+    sources: list[tuple[xr.Dataset | None, int]] = [(run.so_far(steps), steps)] if steps else []
+    if run.valid_time(LASTS) in times and not is_remote(run.fitted):
+        sources.append((None, LASTS))
+    for place in found.lows.values():
+        shares = (_liveliness(job, run, place, *source) for source in sources)
+        scores[place] = min(shares, default=1)
+        if scores[place] >= 1:
+            break
+    return max(scores, key=scores.__getitem__)
+
+
+def _liveliness(job: Job, run: Run, place: Place, forecast: xr.Dataset | None, steps: int) -> float:
+    """Return the share of the steps that a low lasts, times the share of its way that it goes."""
+    weather, last = _truth(run, steps if forecast is None else 0), run.valid_time(steps)
+    track = verify.track(
+        weather, place, run.init, forecast=forecast, until=last, on_frame=job.check
+    )
+    ends = to_xyz(track.latitude.values[[0, -1]], track.longitude.values[[0, -1]])
+    way = distance_km(*ends) / (_MOVES_KM * steps / LASTS)
+    return float((track.time.values[-1] - run.init) / (last - run.init) * min(way, 1))
 
 
 def _truth(run: Run, lead: int = 0) -> xr.Dataset:
@@ -92,8 +122,8 @@ def follow(
     ]
     if "Truth" not in tracks:
         notes.append("The truth has no cyclone near this place at that time.")
-    if skipped := max((track.skipped for track in tracks.values()), key=len):
-        notes.append(f"Not used, for lack of variables: {skipped}.")
+    if any(track.skipped for track in tracks.values()):
+        notes.append("The tracker skips the tests whose fields are lacking.")
     if (same := same_storm(storms, next(iter(tracks.values())))) is not None:
         tracks["Best track"] = same
         notes.insert(0, f"This is {same.attrs['name']}.")

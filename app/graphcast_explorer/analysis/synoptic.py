@@ -1,5 +1,6 @@
 """A weather map: a filled field or its anomaly, under contours and wind."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -16,27 +17,24 @@ from graphcast_explorer.tasks.jobs import Job
 PRESSURE, HEIGHT = "mean_sea_level_pressure", "geopotential"
 
 
+def overlays(run: Run, name: str) -> tuple[str | None, Sequence[str]]:
+    """Return the fields for the contours and the arrows over a field, if the model has them."""
+    outputs, aloft = run.model.channels.outputs, run.is_aloft(name)
+    lines = next((n for n in ((HEIGHT, PRESSURE) if aloft else (PRESSURE,)) if n in outputs), None)
+    arrows = WIND if aloft else SURFACE_WIND
+    return lines, arrows if set(arrows) <= set(outputs) else ()
+
+
 class Synoptic:
     """Making one reads the initial state, so it is done in a job."""
 
     def __init__(
         self, job: Job, run: Run, name: str, level: int, contours: bool, wind: bool
     ) -> None:
-        outputs, self.field = run.model.channels.outputs, Field(run, name, level)
-        aloft = run.is_aloft(name)
+        self.field, (lines, arrows) = Field(run, name, level), overlays(run, name)
         self.problem = self.field.problem
-        self.lacking: list[str] = []
-        self._contours, self._wind = None, []
-        if contours:
-            choices = [n for n in ((HEIGHT, PRESSURE) if aloft else (PRESSURE,)) if n in outputs]
-            self._contours = Field(run, choices[0], level) if choices else None
-            if not choices:
-                self.lacking.append(f"The model has no {PRESSURE} to draw contours of.")
-        if wind:
-            components = WIND if aloft else SURFACE_WIND
-            absent = [n for n in components if n not in outputs]
-            self._wind = [] if absent else [Field(run, n, level) for n in components]
-            self.lacking += [f"The model has no {n} to draw arrows of." for n in absent[:1]]
+        self._contours = Field(run, lines, level) if contours and lines else None
+        self._wind = [Field(run, component, level) for component in arrows if wind]
 
     @cached_property
     def full_wind(self) -> float:
@@ -53,7 +51,7 @@ class Synoptic:
             said.append(f"Lines: {lines.label.lower().replace('hpa', 'hPa')} ({lines.units}).")
         if self._wind:
             said.append(f"Arrows: wind, full length from {self.full_wind:g} m/s.")
-        return " ".join(said + self.lacking)
+        return " ".join(said)
 
     def picture(self, lead: int, anomaly: bool = False) -> Picture:
         run = self.field.run

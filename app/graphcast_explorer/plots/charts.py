@@ -32,6 +32,8 @@ def lead_axis(end: float, note: str = "") -> dict[str, Any]:
 class Plot(pn.viewable.Viewer):
     """A HoloViews pane that takes the room it is given."""
 
+    phone_height = "68cqw"  # 68% of the page's width
+
     def __init__(self, **look: Any) -> None:
         super().__init__()
         self._pane = LivePlot(sizing_mode="stretch_both", linked_axes=False, **look)

@@ -1,17 +1,20 @@
 """Widgets and text in the page's style."""
 
 import math
+import re
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from html import escape
+from itertools import chain, repeat
 from typing import Any
 
 import panel as pn
 import param
 
 from graphcast_explorer.panel_workarounds import LiveHTML, in_notebook
-from graphcast_explorer.style import FAINT, HIGHLIGHT, LINE, TIGHT, WIDGETS, ZOOMED
+from graphcast_explorer.style import FAINT, HIGHLIGHT, LINE, SHRINKS, TIGHT, UNSEEN_LABEL, WIDGETS
 
 Part = pn.viewable.Viewable | pn.viewable.Viewer
 
@@ -19,45 +22,60 @@ Part = pn.viewable.Viewable | pn.viewable.Viewer
 def styled(
     widget: type[pn.widgets.Widget],
     parameter: param.Parameter,
-    tight: bool = False,
+    css: str = "",
     **options: object,
 ) -> pn.widgets.Widget:
-    """Return a widget that is linked to `parameter`. A `tight` one has narrow buttons."""
-    sheets = [WIDGETS, TIGHT] if tight else [WIDGETS]
-    return widget.from_param(parameter, stylesheets=sheets, **options)
+    """Return a widget that is linked to `parameter`, with `css` on top of the page's style."""
+    return widget.from_param(parameter, stylesheets=[WIDGETS + css], **options)
 
 
 def dropdown(parameter: param.Parameter, width: int, **options: Any) -> pn.widgets.Widget:
-    """Return a Select without a label. Its CSS class is the parameter's name by default."""
-    options = {"css_classes": [parameter.name]} | options
-    return styled(pn.widgets.Select, parameter, label="", width=width, **options)
+    """Return a Select whose label is unseen. Its CSS class is the parameter's name by default."""
+    options = {"css_classes": [parameter.name], "description": None} | options
+    return styled(pn.widgets.Select, parameter, UNSEEN_LABEL, width=width, **options)
 
 
 def number_box(parameter: Any, width: int, **options: Any) -> pn.widgets.Widget:
-    """Return a box for a number, which is empty for None. Panel's own would show NaN."""
-    box = pn.widgets.TextInput(
-        placeholder=parameter.label, width=width, stylesheets=[WIDGETS], **options
-    )
+    """Return a box for a number, which is empty for None. Panel's own would show NaN.
+
+    The parameter's owner has `refusal`, for the reason why what was typed is no number.
+    """
+    look = {"width": width, "stylesheets": [WIDGETS, UNSEEN_LABEL]}
+    box = pn.widgets.TextInput(label=parameter.label, placeholder=parameter.label, **look | options)
     owner, name = parameter.owner, parameter.name
 
     def show(*_: object) -> None:
         box.value = "" if getattr(owner, name) is None else f"{getattr(owner, name):g}"
 
     def take(event: param.parameterized.Event) -> None:
-        with suppress(ValueError):
-            number = float(event.new.replace("−", "-")) if event.new.strip() else None
-            if number is None or math.isfinite(number):
-                setattr(owner, name, number)
-        show()  # which takes back what is no number
+        try:
+            owner.param.update({name: read_number(event.new), "refusal": ""})
+        except ValueError as reason:
+            owner.refusal = f"{parameter.label}: {reason}"
 
     show()
     owner.param.watch(show, name)
+    owner.param.watch(lambda refusal: None if refusal.new else show(), "refusal")
     box.param.watch(take, "value")
     return box
 
 
+def read_number(text: str) -> float | None:
+    """Return a typed number, which may have a decimal comma, or None for a blank."""
+    if not (text := text.strip()):
+        return None
+    plain = text.replace("−", "-")
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", plain):
+        either = f"{text.replace(',', '')} or {text.replace(',', '.')}"
+        raise ValueError(f"“{text}” could be {either}. Type one of those.")
+    with suppress(ValueError):
+        if math.isfinite(number := float(plain.replace(",", "."))):
+            return number
+    raise ValueError(f"“{text[:40]}” is not a number. Type one such as 1.5, without its unit.")
+
+
 def button(
-    label: str, action: Callable[[], None], width: int | None, **options: Any
+    label: str, action: Callable[[], None], width: int | None, css: str = "", **options: Any
 ) -> pn.widgets.Button:
     """Return a button that calls `action`. Its `width` is in pixels, or None to fit the label."""
 
@@ -67,7 +85,7 @@ def button(
     # A notebook delivers a click ahead of the choices made just before it.
     on_click = later if in_notebook() else lambda _: action()
     look = {
-        "stylesheets": [WIDGETS, TIGHT] if width else [WIDGETS],
+        "stylesheets": [WIDGETS + (TIGHT if width else "") + css],
         "margin": 3,
         "height": 30,
         "align": "center",
@@ -80,15 +98,42 @@ def toolbar(*controls: Part) -> pn.Row:
     return pn.Row(
         *controls,
         sizing_mode="stretch_width",
-        stylesheets=[":host { min-width: 0 !important; }"],  # Panel sums the controls' widths
+        stylesheets=[SHRINKS],
         styles={"flex-wrap": "wrap"},
         css_classes=["toolbar"],
     )
 
 
-def fixed(width: int, part: Part, **options: Any) -> pn.Row:
-    """Return a box for text, `width` pixels wide, which grows with the font size."""
-    return pn.Row(part, width=width, align="center", stylesheets=[ZOOMED], **options)
+@dataclass(frozen=True)
+class Way:
+    """A way on from a state in which the page has nothing to show, or something has failed."""
+
+    label: str
+    take: Callable[[], None] = field(compare=False)
+
+
+class Ways(pn.viewable.Viewer):
+    """The buttons of some ways on. The first is the one that is recommended."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__()
+        self.offered: list[Way] = []
+        self._row = pn.Row(css_classes=["ways", "toolbar"], **options)
+
+    def __panel__(self) -> pn.Row:
+        return self._row
+
+    def offer(self, ways: list[Way]) -> None:
+        before, self.offered = self.offered, ways
+        if ways != before:
+            self._row[:] = [
+                button(way.label, partial(self._take, way), None, color=color, height=36)
+                for way, color in zip(ways, chain(["primary"], repeat("default")), strict=False)
+            ]
+
+    def _take(self, way: Way) -> None:
+        if way in self.offered:  # the second half of a double click may come after it has gone
+            self.offered[self.offered.index(way)].take()
 
 
 class Notice(pn.viewable.Viewer):
@@ -96,9 +141,11 @@ class Notice(pn.viewable.Viewer):
 
     text = param.String()
 
-    def __init__(self, text: str = "", *, problem: bool = False, **styles: str) -> None:
+    def __init__(
+        self, text: str = "", *, problem: bool = False, css: str = "", **styles: str
+    ) -> None:
         super().__init__(text=text)
-        self._is_problem, self._styles = problem, styles
+        self._is_problem, self._css, self._styles = problem, css, styles
 
     def __panel__(self) -> pn.pane.HTML:
         return self._pane
@@ -114,6 +161,7 @@ class Notice(pn.viewable.Viewer):
         }
         return LiveHTML(
             self.param.text.rx.pipe(escape),
+            self._css,
             visible=self.param.text.rx.bool(),
             sizing_mode="stretch_width",
             css_classes=["problem" if problem else "notice"],

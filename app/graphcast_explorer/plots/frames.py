@@ -8,30 +8,36 @@ import panel as pn
 
 from graphcast.graph import Place
 from graphcast_explorer.plots.controls import button
+from graphcast_explorer.style import when_stacked
 
 _CORNER = {"position": "absolute", "top": "0", "right": "0", "z-index": "3"}
-_SYMBOL = ".bk-btn { font-size: 19px !important; line-height: 1; padding-block: 0 !important; }"
+# Its label is for screen readers.
+_SYMBOL = """.bk-btn { font-size: 0 !important; padding-block: 0 !important; }
+.bk-btn::before { content: var(--symbol) / ""; font-size: 19px; line-height: 1; }"""
 # It shows under the pointer, since it would otherwise cover the end of a long title.
 _UNLESS_IDLE = ":host { opacity: var(--reveal); } :host(:focus-within) { opacity: 1; }"
-_REVEAL = """:host { --reveal: 1; }
+_REVEAL = """:host { --reveal: 1; --symbol: "⤢"; } :host(.large) { --symbol: "×"; }
 @media (hover: hover) { :host(:not(:hover, .large)) { --reveal: 0; } }"""
 
 
 class Framed(pn.viewable.Viewer):
     def __init__(self, plot: Any, name: str, on_enlarge: Callable[[str], None]) -> None:
         super().__init__()
-        self.plot = plot
+        self.plot, self._name = plot, name
+        height = getattr(plot, "phone_height", "100cqw")
+        on_a_phone = when_stacked(f""":host {{ flex: none !important; width: auto !important;
+          height: min({height}, 480px) !important; max-height: none !important; }}""")
         # A saved picture leaves out whatever has the class "toolbar".
         look = {"height": 24, "margin": 0, "styles": _CORNER, "css_classes": ["toolbar", "enlarge"]}
-        self._button = button("⤢", partial(on_enlarge, name), 32, **look)
-        self._button.stylesheets = [*self._button.stylesheets, _SYMBOL, _UNLESS_IDLE]
+        self._button = button("", partial(on_enlarge, name), 32, _SYMBOL + _UNLESS_IDLE, **look)
         self._column = pn.Column(
             plot,
             self._button,
             sizing_mode="stretch_both",
             css_classes=["panel", f"panel-{name}"],
-            stylesheets=[_REVEAL],
+            stylesheets=[_REVEAL, on_a_phone],
         )
+        self.set_enlarged(False)
 
     def __panel__(self) -> pn.Column:
         return self._column
@@ -45,7 +51,7 @@ class Framed(pn.viewable.Viewer):
         self._column.visible = visible
 
     def set_enlarged(self, enlarged: bool) -> None:
-        self._button.label = "×" if enlarged else "⤢"
+        self._button.label = f"{'Shrink' if enlarged else 'Enlarge'} {self._name}"
         self._column.css_classes = [*self._column.css_classes[:2], *(["large"] if enlarged else [])]
 
     def mark(self, place: Place | None) -> None:

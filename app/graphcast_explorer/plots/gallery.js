@@ -13,7 +13,7 @@ export function render({ model }) {
         const tile = Object.assign(element("div", faint ? "tile faint" : "tile"), { role: "button", tabIndex: 0, title: note, key })
         tile.append(element("canvas", ""), element("div", "heading", heading), element("div", "note", note))
         tile.onclick = () => model.send_msg(key)
-        tile.onkeydown = (event) => event.key === "Enter" && tile.onclick()
+        tile.onkeydown = (event) => void (["Enter", " "].includes(event.key) && (event.preventDefault(), tile.onclick()))
         return tile
       }),
     )

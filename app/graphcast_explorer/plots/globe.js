@@ -1,10 +1,15 @@
 const DEGREE = Math.PI / 180
-const CLICK_PIXELS = 4
+const CLICK_PIXELS = { mouse: 4, touch: 10, pen: 10 }
+const ANSWER_MS = 2000 // within which the server is taken to answer a click
 const FADED_STRENGTH = 0.28
+const IN_SIGHT = 0.8 // of the way from the middle to the edge of what is seen
+const TURNS = { ArrowUp: [1, 0], ArrowDown: [-1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }
 
 export function render({ model }) {
   const root = element("div", "globe")
   const stage = root.appendChild(element("div", "stage"))
+  const ariaLabel = "Globe. The arrow keys turn it, + and − zoom, and Enter picks the place in the middle."
+  Object.assign(stage, { tabIndex: 0, role: "application", ariaLabel })
   const legend = root.appendChild(element("div"))
   if (!window.vtk) (0, eval)(model.library)
   window.hasWebGL ??= Boolean(document.createElement("canvas").getContext("webgl2"))
@@ -62,11 +67,16 @@ export function render({ model }) {
     if (model.legend.palette.length > 1) legend.append(colourBar(model.legend))
   }
 
+  // The globe holds still under a click, even one near its edge.
+  let clickedAt = -Infinity
+  const isClicked = () => performance.now() - clickedAt < ANSWER_MS
+
   const updates = {
     surface: () => (rebuild("surface", model.surface.points ? [model.surface] : []), recolour()),
     scenery: () => (rebuild("scenery", model.scenery), restyle()),
     marks: () => rebuild("marks", model.marks),
     eye: () => ([eye.latitude, eye.longitude, eye.zoom] = model.eye),
+    subject: () => model.subject.length && !isClicked() && turnTo(model.subject, eye),
     hidden: restyle,
     faded: restyle,
     values: recolour,
@@ -77,7 +87,7 @@ export function render({ model }) {
     update()
   }
 
-  steer(stage, eye, draw, (place) => model.send_msg(place))
+  steer(stage, eye, draw, (place) => ((clickedAt = performance.now()), model.send_msg(place)))
   const sizes = new ResizeObserver(() => stage.clientWidth && (view.resize(), draw()))
   sizes.observe(stage)
   model.on("remove", () => (sizes.disconnect(), cancelAnimationFrame(frame), view.delete()))
@@ -153,6 +163,12 @@ function axes({ latitude, longitude }) {
   ]
 }
 
+function turnTo([latitude, longitude], eye) {
+  const [[seen], [wanted]] = [axes(eye), axes({ latitude, longitude })]
+  const nearness = seen.reduce((sum, c, i) => sum + c * wanted[i], 0)
+  if (nearness < Math.sqrt(1 - (IN_SIGHT / eye.zoom) ** 2)) Object.assign(eye, { latitude, longitude })
+}
+
 function radiusInPixels(stage, eye) {
   return 0.48 * Math.min(stage.clientWidth, stage.clientHeight) * eye.zoom
 }
@@ -180,37 +196,52 @@ function placeUnder(event, stage, eye) {
 
 function steer(stage, eye, draw, pick) {
   const clamp = (value, low, high) => Math.min(high, Math.max(low, value))
+  const pointers = new Map() // the last event of each that is down
   let press = null
+
+  function turn(north, east) {
+    eye.latitude = clamp(eye.latitude + north, -90, 90)
+    eye.longitude += east
+    draw()
+  }
+
+  // The place at `point` stays about where it is.
+  function zoom(factor, point) {
+    const before = point && placeUnder(point, stage, eye)
+    eye.zoom = clamp(eye.zoom * factor, 1, 40)
+    const after = before && placeUnder(point, stage, eye)
+    turn(...(after ? [before.latitude - after.latitude, before.longitude - after.longitude] : [0, 0]))
+  }
+
+  const apart = (a, b) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY)
   stage.onpointerdown = (event) => {
-    press = { x: event.clientX, y: event.clientY, ...eye }
+    pointers.set(event.pointerId, event)
+    press = pointers.size === 1 ? event : null
     stage.setPointerCapture(event.pointerId)
   }
   stage.onpointermove = (event) => {
-    if (!press) return
-    const [dx, dy] = [event.clientX - press.x, event.clientY - press.y]
-    press.dragged ||= Math.hypot(dx, dy) > CLICK_PIXELS
-    if (!press.dragged) return
+    const last = pointers.get(event.pointerId)
+    if (!last || (press && apart(press, event) <= CLICK_PIXELS[event.pointerType])) return
+    const other = [...pointers.values()].find((one) => one !== last)
+    pointers.set(event.pointerId, event)
+    press = null
     const degreesPerPixel = 1 / radiusInPixels(stage, eye) / DEGREE
-    eye.longitude = press.longitude - dx * degreesPerPixel
-    eye.latitude = clamp(press.latitude + dy * degreesPerPixel, -90, 90)
-    draw()
+    if (other) zoom(apart(event, other) / (apart(last, other) || 1), other)
+    else turn((event.clientY - last.clientY) * degreesPerPixel, (last.clientX - event.clientX) * degreesPerPixel)
   }
-  stage.onpointerup = (event) => {
-    const place = press && !press.dragged && placeUnder(event, stage, eye)
+  stage.onpointerup = stage.onpointercancel = (event) => {
+    const place = press && event.type === "pointerup" && placeUnder(event, stage, eye)
+    pointers.delete(event.pointerId)
     press = null
     if (place) pick(place)
   }
-  stage.onpointercancel = () => (press = null)
-  stage.onwheel = (event) => {
+  stage.onwheel = (event) => (event.preventDefault(), zoom(Math.exp(-event.deltaY / 600), event))
+  stage.onkeydown = (event) => {
+    if (event.defaultPrevented || event.altKey || event.ctrlKey || event.metaKey) return
+    if (event.key in TURNS) turn(...TURNS[event.key].map((way) => (10 * way) / eye.zoom))
+    else if ("+=-".includes(event.key)) zoom(event.key === "-" ? 0.8 : 1.25)
+    else if (event.key === "Enter") pick({ latitude: eye.latitude, longitude: eye.longitude })
+    else return
     event.preventDefault()
-    const before = placeUnder(event, stage, eye)
-    eye.zoom = clamp(eye.zoom * Math.exp(-event.deltaY / 600), 1, 40)
-    const after = placeUnder(event, stage, eye)
-    if (before && after) {
-      // Turn so that the place under the pointer stays about where it is.
-      eye.latitude = clamp(eye.latitude + before.latitude - after.latitude, -90, 90)
-      eye.longitude += before.longitude - after.longitude
-    }
-    draw()
   }
 }

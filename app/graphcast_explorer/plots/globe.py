@@ -50,6 +50,7 @@ class Globe(JSComponent):
     eye = param.List(
         [*FIRST_SIGHT, 1, 0], doc="Latitude, longitude, zoom, and a count of requests."
     )
+    subject = param.List(doc="A place that the globe turns to, unless that is in sight already.")
 
     _esm = read_beside(__file__, "globe.js")
     _stylesheets = [read_beside(__file__, "globe.css")]  # noqa: RUF012
@@ -60,6 +61,10 @@ class Globe(JSComponent):
 
     def look_at(self, place: Place, zoom: float) -> None:
         self.eye = [*place, zoom, self.eye[-1] + 1]
+
+    def mark(self, place: Place | None) -> None:
+        """Bring a place into sight. Its mark is among the `marks`."""
+        self.subject = list(place or ())
 
     def _handle_msg(self, place: dict[str, float]) -> None:
         self._on_pick((round(place["latitude"], 2), round(place["longitude"] % 360, 2)))
@@ -78,15 +83,19 @@ class FieldGlobe(pn.viewable.Viewer):
     def look_at(self, place: Place, zoom: float) -> None:
         self._globe.look_at(place, zoom)
 
+    def turn_to(self, place: Place | None) -> None:
+        self._globe.mark(place)
+
     def mark(self, place: Place | None) -> None:
-        """Mark the picked place, unless the picture has a place of its own."""
+        """Mark the picked place and turn to it, unless the picture has a place of its own."""
         if place != self._picked:
             self._picked = place
+            self.turn_to(place)
             self._globe.marks = self._marks()
 
     def _marks(self) -> list[Shape]:
         place, shapes = self._own[0] or self._picked, self._own[1]
-        return [*shapes, *(_marker(to_xyz(*place)) if place else [])]
+        return [*shapes, *(marker(place) if place else [])]
 
     def draw(self, picture: Picture, marks: list[Shape] | None = None) -> None:
         surface, to_surface = _surface_for(picture.support)
@@ -123,9 +132,9 @@ def _lines(picture: Picture) -> list[Shape]:
     return [shape(shapes.arcs(starts, ends, 1.001, pieces=1), contours.colour, size=1.6)]
 
 
-def _marker(point: np.ndarray) -> list[Shape]:
-    """Dark around light, to show on any colour."""
-    rings = (0.022, INK), (0.012, "white")
+def marker(place: Place) -> list[Shape]:
+    """Return the mark of a place, which is dark around light to show on any colour."""
+    point, rings = to_xyz(*place), ((0.022, INK), (0.012, "white"))
     return [shape(shapes.ring(point, chord, 1.002), colour, size=3) for chord, colour in rings]
 
 

@@ -32,6 +32,8 @@ class Axis:
 
 
 class Heatmap(Plot):
+    phone_height = "85cqw"
+
     def __init__(self, on_tap: Callable[[int, int], None] | None = None) -> None:
         super().__init__(margin=(0, 5), styles=plot_look(of_data=True))
         self._on_tap = on_tap

@@ -48,6 +48,8 @@ class Map(Plot):
     All else is drawn straight into its figure, since updating its layers would take 0.1 s a frame.
     """
 
+    phone_height = "80cqw"
+
     def __init__(
         self, on_pick: Callable[[Place], None], *, small: bool = False, bar_below: bool = True
     ) -> None:

@@ -49,6 +49,7 @@ export function render({ model, view }) {
     clearTimeout(timer)
     shown = Math.max(model.start, Math.min(shown, Math.max(model.ready, model.value)))
     boxes.forEach((box, i) => box.classList.toggle("current", model.start + i === shown))
+    slider.ariaValueText = model.stops[shown - model.start] ?? null
     button.textContent = model.playing ? "Pause" : model.caption
     button.classList.toggle("playing", model.playing)
     button.disabled = slider.disabled = !model.ready
@@ -84,12 +85,14 @@ export function render({ model, view }) {
   slider.onchange = track.onpointerup = player.tellTheServer
 
   // The track follows the pointer, since a slider's own drag ends whenever Bokeh lays the page out.
-  function follow({ clientX }) {
+  function follow({ clientX, clientY }) {
     const { left, width, height } = slider.getBoundingClientRect()
     const share = (clientX - left - height / 2) / (width - height) // The thumb is as wide as it is high.
-    const index = boxes.length
-      ? boxes.findLastIndex((box) => box.getBoundingClientRect().left <= clientX)
-      : Math.round(share * (model.end - model.start))
+    const gaps = boxes.map((box) => {
+      const { left, right, top, bottom } = box.getBoundingClientRect() // They may wrap.
+      return Math.hypot(Math.max(left - clientX, 0, clientX - right), Math.max(top - clientY, 0, clientY - bottom))
+    })
+    const index = boxes.length ? gaps.indexOf(Math.min(...gaps)) : Math.round(share * (model.end - model.start))
     if (model.start + index !== shown) moveTo(model.start + index)
   }
   track.onpointerdown = (event) => {

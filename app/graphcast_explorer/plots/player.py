@@ -35,7 +35,7 @@ class Player(JSComponent):
     _stylesheets = [read_beside(__file__, "player.css")]  # noqa: RUF012
 
     def __init__(self, value: param.Integer, playing: param.Boolean, **params: Any) -> None:
-        params |= {"height": 34, "align": "center", "sizing_mode": "stretch_width"}
+        params |= {"min_height": 34, "align": "center", "sizing_mode": "stretch_width"}
         params |= {"remembers": not in_notebook()}
         super().__init__(value=value, playing=playing, **params)
         self._sources = {"value": value, "playing": playing}

@@ -16,7 +16,9 @@ OCEAN, COAST, GRID = "#0f1d38", "#93a6c9", "#c5d0e6"
 ENCODER_LINKS, DECODER_LINKS = "#b6ff5c", PICK
 NIGHT = "graphcast_night"
 if NIGHT not in colormaps:
-    colormaps.register(LinearSegmentedColormap.from_list(NIGHT, ["#0a1428", "#47618f"]))
+    colormaps.register(
+        LinearSegmentedColormap.from_list(NIGHT, ["#05081a", "#14255c", "#3b2f78", "#6b4675"])
+    )
 
 
 def dark_globe(on_pick: Callable[[Place], None]) -> Globe:

@@ -9,7 +9,7 @@ class Playback(param.Parameterized):
     members_done = param.Integer(0, doc="Members of its ensemble that have all those frames.")
     members_requested = param.Integer(0)
     progress = param.Number(0, doc="Of the run or the download, from 0 to 1.")
-    transfer = param.String(doc="How far the run has come in fetching its input.")
+    transfer = param.String(doc="How far a fetch has come, or that it is being retried.")
     asks = param.String(doc="The label of the button that lets the run fetch a lot.")
     running = param.Boolean()
     ahead = param.Integer(0, doc="Jobs before the run or the download, in its queue.")
@@ -24,6 +24,12 @@ class Playback(param.Parameterized):
     @property
     def is_on_the_members(self) -> bool:
         return bool(self.members_requested) and self.computed == self.requested
+
+    @property
+    def is_stopped(self) -> bool:
+        """Whether a run has ended short of what was asked for, by a cancel or a failure."""
+        done, asked = (self.computed, self.members_done), (self.requested, self.members_requested)
+        return not self.running and done != asked
 
     @property
     def count_done(self) -> str:

@@ -137,9 +137,16 @@ class Run:
     def stored(self, job: Job) -> StoredForecast:
         """Return the run's store. The first call may download, so call it from a job."""
         if not self._claims:
-            spec = ForecastSpec.of(self.model, self.fitted, self.init, self.changes, job.check)
-            self._claims.append(StoredForecast(spec, job.check))
+            self._claims.append(StoredForecast(self._spec(job), job.check))
         return self._claims[0]
+
+    def is_stored(self, steps: int, job: Job) -> bool:
+        """Return whether it is on disk up to this step, without making a store for it."""
+        exists = self._claims or StoredForecast.exists(self._spec(job))
+        return bool(exists) and any(self.stored(job).whole_leads(steps, first=steps))
+
+    def _spec(self, job: Job) -> ForecastSpec:
+        return ForecastSpec.of(self.model, self.fitted, self.init, self.changes, job.check)
 
     def with_neighbours(
         self, count: int, steps: int, job: Job, pairing: Pairing | None = None

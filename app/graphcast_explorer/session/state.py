@@ -119,9 +119,16 @@ class Session(Selection, Playback):
         return self.members if self.members > 1 else 0
 
     def start(
-        self, steps: int | None = None, until: int | None = None, members: int | None = None
+        self,
+        steps: int | None = None,
+        until: int | None = None,
+        members: int | None = None,
+        planned: tuple[int, int] | None = None,
     ) -> None:
-        """Run the forecast, and then its members. The timeline follows up to the lead `until`."""
+        """Run the forecast, and then its members. The timeline follows up to the lead `until`.
+
+        To restore a run that was stopped, `planned` has the steps and members that it was to have.
+        """
         if self.running or self.run is None:
             return
         run, steps = self.run, steps or self.steps
@@ -140,7 +147,10 @@ class Session(Selection, Playback):
                     return  # drawing each step of the control would hold up the members
                 following = self.lead == self.computed and not self.stored
                 furthest = ready if self.follow_until is None else min(ready, self.follow_until)
+                goal = planned if planned and job.done else (steps, count)
                 self.param.update(
+                    requested=max(steps, goal[0]),
+                    members_requested=max(count, goal[1]),
                     computed=ready,
                     members_done=job.so_far or 0,
                     progress=job.progress,
@@ -154,11 +164,34 @@ class Session(Selection, Playback):
 
         self.results.submit(job, report)
 
-    def restart(self, steps: int, until: int | None = None, members: int = 0) -> None:
+    def go_on(self) -> None:
+        """Take a run that was stopped to its end."""
+        self.start(self.requested, members=self.members_requested)
+
+    @property
+    def can_try_again(self) -> bool:
+        return self.problem not in ("", NO_DOWNLOADS)
+
+    def try_again(self) -> None:
+        """Repeat what has failed or asks for consent: the run, or opening the model and data."""
+        with self.results.consenting(bool(self.asks)):
+            if self.run:
+                self.go_on()
+            else:
+                with param.parameterized.batch_call_watchers(self):
+                    self._choose()
+
+    def restart(
+        self,
+        steps: int,
+        until: int | None = None,
+        members: int = 0,
+        planned: tuple[int, int] | None = None,
+    ) -> None:
         """Stop the forecast and start it anew. Steps that are on disk are not computed again."""
         self.cancel()
         self.running = False
-        self.start(steps, until, members)
+        self.start(steps, until, members, planned)
 
     @property
     def members_wanted(self) -> int:
@@ -182,7 +215,7 @@ class Session(Selection, Playback):
         def report() -> None:
             if self._job is not job:
                 return
-            self.param.update(progress=job.progress, ahead=job.ahead)
+            self.param.update(progress=job.progress, ahead=job.ahead, transfer=job.transfer)
             if job.done:
                 with param.parameterized.batch_call_watchers(self):
                     self.downloading = False
@@ -196,14 +229,14 @@ class Session(Selection, Playback):
             self._job.cancel()
 
     def _on_choice(self, *events: param.parameterized.Event) -> None:
-        if self._chosen == self._choice:
+        if self._chosen == self.choice:
             return
         changed = {event.name for event in events}
         with param.parameterized.batch_call_watchers(self):
             if "case" in changed and self.case:
                 self._set_up(self.case)
             elif changed == {"case"}:
-                self._chosen = self._choice  # the forecast still applies
+                self._chosen = self.choice  # the forecast still applies
                 return
             elif changed != {"model"}:
                 self.case = NO_CASE
@@ -216,7 +249,7 @@ class Session(Selection, Playback):
             self._choose()
 
     @property
-    def _choice(self) -> tuple:
+    def choice(self) -> tuple:
         return self.model, self.data, self.init, self.case
 
     def _set_up(self, case: Case) -> None:
@@ -225,7 +258,7 @@ class Session(Selection, Playback):
 
     def _choose(self) -> None:
         """Turn to another model, data or initial time, and drop what no longer applies."""
-        choice, self._chosen = (self.model, self.data), self._choice
+        choice, self._chosen = (self.model, self.data), self.choice
         if is_latest(self.init):
             self.catalogue.data[self.data].expire()
         missing = self.catalogue.missing(*choice)
@@ -258,6 +291,8 @@ class Session(Selection, Playback):
                 hint = "\nChoose other data, or start the explorer with --data PATH."
                 misfit = self.data == DEMO_DATA and self.catalogue.models[self.model].opened
                 self.param.update(opening=False, problem=job.problem + (hint if misfit else ""))
+            elif self._job is job:
+                self.transfer = job.transfer
 
         self.results.submit(job, report)
 
@@ -270,7 +305,7 @@ class Session(Selection, Playback):
         self.init = self._usable_init(pairing)
         if self.case and self.init != parse_time(self.case.init):
             self.case = NO_CASE
-        self._chosen = self._choice
+        self._chosen = self.choice
         self.param.update(
             NOTHING_COMPUTED,
             run=self.runs.of(pairing, self.init),

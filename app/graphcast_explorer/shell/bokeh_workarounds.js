@@ -4,6 +4,24 @@ function mendBokeh(page) {
   layOutOnlyTheOpenTab(page)
   letColourBarsChangeEarly()
   keepCanvasesToTheirRoom()
+  describeControls(page)
+}
+
+// Bokeh gives a checkbox no name, and says only by its colour which button of a group is pressed.
+async function describeControls(page) {
+  const name = (view) => (view.checkbox_el.ariaLabel = view.model.label)
+  const press = (view) => view._buttons.forEach((button) => (button.ariaPressed = button.classList.contains("bk-active")))
+  const mends = [["Checkbox", "render", name], ["RadioButtonGroup", "_update_active", press], ["CheckboxButtonGroup", "_update_active", press]]
+  await page.ready
+  for (const [type, method, mend] of mends) {
+    const View = Bokeh.Models[type].prototype.default_view
+    const own = (View.prototype[`${method}_undescribed`] ??= View.prototype[method])
+    View.prototype[method] = function () {
+      own.call(this)
+      mend(this)
+    }
+    for (const view of page.views.all_views()) if (view instanceof View && view.shadow_el.querySelector("input, button")) mend(view)
+  }
 }
 
 // Bokeh can measure a resized plot without laying it out, and then sees no change to act on.

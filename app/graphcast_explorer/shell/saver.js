@@ -1,11 +1,39 @@
 export function render({ model, el }) {
-  const menu = Object.assign(document.createElement("select"), { ariaLabel: "Save" })
+  const element = (tag, properties) => Object.assign(document.createElement(tag), properties)
+  const opener = element("button", { ariaHasPopup: "menu", ariaExpanded: false })
+  const menu = element("div", { role: "menu", ariaLabel: "Save", hidden: true })
+  const root = element("div", { className: "saver" })
+  root.append(opener, menu)
   let pieces = []
 
   function list() {
     const choices = model.status ? [["Stop", true]] : Object.entries(model.choices)
-    const options = choices.map(([label, ready]) => Object.assign(new Option(label), { disabled: !ready }))
-    menu.replaceChildren(Object.assign(new Option(model.status || "Save", "", true, true), { hidden: true }), ...options)
+    opener.textContent = model.status || "Save"
+    const held = menu.querySelector(":focus")?.textContent
+    const item = ([textContent, ready]) => element("button", { role: "menuitem", tabIndex: -1, textContent, disabled: !ready })
+    menu.replaceChildren(...choices.map(item))
+    if (held) (usable().find((one) => one.textContent === held) ?? usable()[0]).focus()
+  }
+
+  const usable = () => [...menu.querySelectorAll(":enabled")]
+  function show(isOpen) {
+    ;[menu.hidden, opener.ariaExpanded] = [!isOpen, isOpen]
+    ;(isOpen ? usable()[0] : opener).focus()
+  }
+
+  opener.onclick = () => show(menu.hidden)
+  root.onmousedown = (event) => event.preventDefault() // Safari would move the focus out of the menu.
+  root.addEventListener("focusout", () =>
+    setTimeout(() => root.matches(":focus-within") || ([menu.hidden, opener.ariaExpanded] = [true, false])),
+  )
+  root.onkeydown = (event) => {
+    const [items, { key }] = [usable(), event]
+    const now = items.indexOf(event.target)
+    const next = { ArrowDown: (now + 1) % items.length, ArrowUp: Math.max(now, 0) - 1, Home: 0, End: -1 }[key]
+    if (next === undefined && (key !== "Escape" || menu.hidden)) return
+    event.preventDefault()
+    show(key !== "Escape")
+    if (key !== "Escape") items.at(next).focus()
   }
 
   const answers = {
@@ -23,11 +51,11 @@ export function render({ model, el }) {
   }
 
   let isAsking = false // a notebook may show one page twice
-  menu.onchange = () => {
+  menu.onclick = ({ target }) => {
+    if (target === menu) return
     isAsking = true
-    model.send_msg({ choice: menu.value })
-    menu.value = ""
-    menu.blur()
+    model.send_msg({ choice: target.textContent })
+    show(false)
   }
   model.on("msg:custom", async (request) => {
     if (!isAsking) return
@@ -40,5 +68,5 @@ export function render({ model, el }) {
   })
   model.on(["choices", "status"], list)
   list()
-  return menu
+  return root
 }

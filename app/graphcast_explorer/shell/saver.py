@@ -15,8 +15,17 @@ from graphcast_explorer.tasks.visitors import in_order
 
 _PIECE_BYTES, _PATIENCE_SECONDS = 2**21, 120
 _STYLE = """
-select { width: 100%; height: 100%; padding: 0 6px; font: inherit; font-size: 14px; cursor: pointer;
+.saver { position: relative; height: 100%; }
+button { width: 100%; height: 100%; font: inherit; font-size: 14px; cursor: pointer;
   color: var(--text); background: var(--paper); border: 1px solid var(--line); border-radius: 4px; }
+.saver > button::after { content: " ▾" / ""; color: var(--faint); }
+button:focus-visible { outline: 2px solid var(--highlight); outline-offset: -2px; }
+[role=menu] { position: absolute; top: 34px; right: 0; width: 190px; padding: 4px;
+  border-radius: 6px; background: var(--paper); border: 1px solid var(--line);
+  box-shadow: 0 4px 14px #0003; }
+[role=menuitem] { height: 34px; padding: 0 10px; text-align: left; border: none; }
+[role=menuitem]:enabled:hover { background: var(--tint); }
+[role=menuitem]:disabled { opacity: 0.45; cursor: default; }
 """
 
 

@@ -29,6 +29,7 @@ class Screen(param.Parameterized):
     tab: Any = param.Selector(objects=list(TABS))
     theme: Any = param.Selector(objects=["light", "dark"])
     presenting = param.Boolean()
+    unfolded = param.Boolean(doc="Whether a narrow page shows its sidebar, over the tab.")
     stop = param.Integer(0, doc="Of the tour, from 1 on.")
     problem = param.String(doc="With a link, or with saving.")
     changed = param.Event(doc="Anything that is shown.")
@@ -42,7 +43,9 @@ class Screen(param.Parameterized):
         self.views: dict[str, Any] = {name: view(state) for name, view in TABS.items()}
         for view in self.views.values():
             view.on_drawn = self._announce
-        self.param.watch(self._announce, ["theme", "presenting", "stop"])
+        self.param.watch(self._announce, ["theme", "presenting", "unfolded", "stop"])
+        self.param.watch(self._fold, ["tab", "stop"])
+        state.param.watch(self._fold, ["place", "missing"])
         state.param.watch(self._show_the_run, ["running", "case"])
         state.param.watch(self._announce, ["run", "model", "data", "steps", "running", "playing"])
         state.param.watch(self._announce, ["members", "members_done"])
@@ -67,7 +70,11 @@ class Screen(param.Parameterized):
         self.view.active = True
         self._announce()
 
+    def _fold(self, *_: object) -> None:
+        self.unfolded = False
+
     def _show_the_run(self, *_: object) -> None:
+        self.unfolded &= not self.state.running
         # On the Mesh tab, nothing would be seen of it.
         if (self.state.running or self.state.case) and self.tab == "Mesh" and not self.is_steered:
             self.tab = "Forecast"

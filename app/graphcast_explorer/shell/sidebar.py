@@ -7,18 +7,30 @@ import panel as pn
 
 from graphcast import Model
 from graphcast._util import write_duration
-from graphcast.cloud import MODELS, SAMPLES, format_size
+from graphcast.cloud import MODELS, SAMPLES, Download, format_size
 from graphcast.model import slow_precision_note, unused_gpu_note
-from graphcast.weather import LATEST, age_of, feed_of, is_remote, offline_note, parse_period
+from graphcast.weather import FEEDS, LATEST, age_of, feed_of, is_remote, offline_note, parse_period
 from graphcast_explorer.plots.controls import LiveHTML, Notice, button, progress_html, styled
-from graphcast_explorer.session.catalogue import DEMO_DATA, DEMO_MODEL, FIRST_REAL
+from graphcast_explorer.session.catalogue import DATA_LABELS, DEMO_DATA, DEMO_MODEL, FIRST_REAL
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.shell.when import InitialTime
-from graphcast_explorer.style import FAINT, HIGHLIGHT, LINE, PANEL, WIDGETS
+from graphcast_explorer.style import (
+    FAINT,
+    HIGHLIGHT,
+    LINE,
+    PANEL,
+    UNSEEN_LABEL,
+    WIDGETS,
+    when_folded,
+)
 from graphcast_explorer.tasks.jobs import write_turn
 
 WIDE: dict[str, Any] = {"sizing_mode": "stretch_width"}
+
+_PLACEMENT = ":host { grid-area: 1 / 1 / 3; overflow: hidden auto; scrollbar-width: thin; }"
+_PLACEMENT += when_folded(""":host { display: var(--if-unfolded) !important; grid-area: 2 / 2;
+  z-index: 6; box-shadow: 6px 0 14px #0003; }""")
 
 
 class Sidebar(pn.viewable.Viewer):
@@ -28,23 +40,25 @@ class Sidebar(pn.viewable.Viewer):
         state = self._state = screen.state
         self._today = button("Today", self._go_to_today, 57, height=32, margin=(8, 0, 0, 10))
         self._search = pn.widgets.TextInput(
+            label="Find a city",
             placeholder="Find a city",
             max_length=200,
             width=122,
             margin=(8, 0, 0, 4),
-            stylesheets=[WIDGETS],
+            stylesheets=[WIDGETS, UNSEEN_LABEL],
             css_classes=["search"],
         )
         self._search.param.watch(self._find, "enter_pressed")
+        self._today_terms = Notice(font_size="12px", line_height="1.2", margin="3px 10px 0")
         self._found = Notice(font_size="13px", margin="4px 10px 0")
         state.param.watch(lambda note: self._found.param.update(text=note.new), "place_note")
         state.param.watch(lambda _: self._search.param.update(value="", value_input=""), "place")
         self._run = button(
-            "Run forecast", state.start, 122, color="primary", height=38, margin=(12, 4, 0, 10)
+            "Run forecast", state.start, 122, color="primary", height=36, margin=(6, 4, 0, 10)
         )
-        self._cancel = button("Cancel", state.cancel, 57, height=38, margin=(12, 0, 0, 0))
+        self._cancel = button("Cancel", state.cancel, 57, height=36, margin=(6, 0, 0, 0))
         get_real = button(
-            "Get the real GraphCast", self._get_the_real_one, 183, height=38, margin=(5, 10)
+            "Get the real GraphCast", self._get_the_real_one, 183, height=30, margin=(2, 10)
         )
         self._terms = Notice(font_size="12px", margin="0 10px")
         self._real = pn.Column(get_real, self._terms, **WIDE)
@@ -72,6 +86,7 @@ class Sidebar(pn.viewable.Viewer):
         return pn.Column(
             pn.pane.HTML(title, styles={"font-size": "19px", "white-space": "nowrap"}),
             pn.Row(self._today, self._search),
+            self._today_terms,
             self._found,
             *map(select, ("model", "data", "case")),
             InitialTime(self._state),
@@ -87,6 +102,7 @@ class Sidebar(pn.viewable.Viewer):
             width=216,
             sizing_mode="stretch_height",
             styles={"background": PANEL, "border-right": f"1px solid {LINE}", "padding": "6px"},
+            stylesheets=[_PLACEMENT],
         )
 
     def _go_to_today(self) -> None:
@@ -112,8 +128,7 @@ class Sidebar(pn.viewable.Viewer):
         self._run.disabled = state.running or state.run is None
         self._cancel.disabled = not state.running
         self._progress.object = progress_html(0 if state.downloading else state.progress)
-        is_done = (state.computed, state.members_done) == (state.requested, state.members_requested)
-        ending = "Done" if is_done else "Waiting" if state.asks else "Stopped"
+        ending = "Waiting" if state.asks else "Stopped" if state.is_stopped else "Done"
         status = f"{'Running' if state.running else ending}: {state.count_done}"
         if state.running and not state.progress and is_remote(state.run.data.weather):
             status = f"Reading the two input frames… {state.transfer}".strip()
@@ -136,11 +151,14 @@ class Sidebar(pn.viewable.Viewer):
 
     def _describe(self, *_: object) -> None:
         state = self._state
-        self._about.text = "\n\n".join(_remarks(state.run)) if state.run else ""
+        self._about.text = "\n".join(_remarks(state.run)) if state.run else ""
         self._gpu.object = _hardware_notes(state.run.model) if state.run else ""
         self._gpu.visible = bool(self._gpu.object)
-        feed = state.catalogue.data[state.catalogue.for_today(state.model, state.data)[1]]
-        self._today.disabled = feed.is_a_cloud_store and not state.may_download
+        model, data = state.catalogue.for_today(state.model, state.data)
+        is_allowed = state.may_download or not state.catalogue.data[data].is_a_cloud_store
+        self._today.disabled = not is_allowed
+        missing = state.catalogue.missing(model, data)
+        self._today_terms.text = _terms_of_today(data, missing) if is_allowed else ""
         size = sum(item.size for item in (MODELS["small"], SAMPLES["sample"]) if not item.is_here)
         on_the_demo = (state.model, state.data) == (DEMO_MODEL, DEMO_DATA)
         has_room = not (state.place_note or self._cost())  # on a 720-pixel screen
@@ -148,6 +166,15 @@ class Sidebar(pn.viewable.Viewer):
         self._terms.text = "GraphCast_small (CC BY 4.0) and a day of ERA5 (Copernicus terms): " + (
             f"a {format_size(size)} download." if size else "already downloaded."
         )
+
+
+def _terms_of_today(data: str, missing: list[Download]) -> str:
+    (feed,) = (feed for name, feed in FEEDS.items() if DATA_LABELS[name] == data)
+    size = feed.start_bytes + sum(download.size for download in missing)
+    what = "weather and weights" if missing else "weather"
+    of_weights = (download.licence.partition(",")[0] for download in missing)  # less the credit
+    licences = dict.fromkeys([feed.licence, *of_weights])
+    return f"Today fetches {format_size(size)} of {what} ({'; '.join(licences)})."
 
 
 def _hardware_notes(model: Model) -> str:

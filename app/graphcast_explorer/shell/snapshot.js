@@ -11,7 +11,8 @@ async function snapshot(page, footer) {
   const parts = [...visibleParts(view, "none")]
   const top = Math.min(box.bottom, ...parts.map((part) => part.box.top)) - MARGIN
   const size = parseFloat(look.getPropertyValue("--type-12"))
-  const [width, height] = [box.width + 2 * MARGIN, box.bottom - top + size + MARGIN]
+  const bottom = box.top + Math.max(box.height, view.scrollHeight - view.scrollTop) // On a phone, it scrolls.
+  const [width, height] = [box.width + 2 * MARGIN, bottom - top + size + MARGIN]
 
   const canvas = Object.assign(document.createElement("canvas"), {
     width: Math.round(width * devicePixelRatio),
@@ -52,7 +53,7 @@ function* visibleParts(node, filter) {
       yield { box, filter, draw }
     }
   }
-  const clips = node.matches(".tiles, .tile")
+  const clips = node.matches(".tiles, .tile, .scrolled")
   for (const child of childrenOf(node)) {
     const parts = child instanceof Text ? words(child, style, node.currentCSSZoom ?? 1, filter) : visibleParts(child, filter)
     for (const part of parts) {

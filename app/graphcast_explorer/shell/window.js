@@ -66,8 +66,9 @@ export function render({ model, el, view }) {
     const path = event.composedPath()
     const isOurs = model.owns_the_tab || path.includes(pageAround(el))
     const isTyping = path[0].matches?.("textarea, input[type=text]") && event.key.startsWith("Arrow")
+    const hasItsOwnKeys = path.some((node) => node.role === "menu" || (node.role === "tablist" && event.key.startsWith("Arrow")))
     const isShortcut = event.altKey || event.ctrlKey || event.metaKey || event.shiftKey
-    if (!model.wanted_keys.includes(KEYS[event.key]) || !isOurs || isTyping || isShortcut) return
+    if (!model.wanted_keys.includes(KEYS[event.key]) || !isOurs || isTyping || hasItsOwnKeys || isShortcut) return
     event.preventDefault()
     if (!event.repeat) model.send_msg(KEYS[event.key])
   }
@@ -96,16 +97,17 @@ export function render({ model, el, view }) {
   model.on("query", repaintWhatIsInView) // which names the tab
   model.on("moves", showAddress)
   model.on("look", repaint)
-  document.addEventListener("keydown", onKey, true)
-  addEventListener("resize", repaint)
-  model.on("remove", () => {
-    document.removeEventListener("keydown", onKey, true)
-    removeEventListener("resize", repaint)
-    removeEventListener("popstate", onBackOrForward)
-  })
+  const removal = new AbortController()
+  const { signal } = removal
+  model.on("remove", () => removal.abort())
+  document.addEventListener("keydown", onKey, { capture: true, signal })
+  addEventListener("resize", repaint, { signal })
+  keepFocus(el, signal)
   if (model.owns_the_tab) {
     document.cookie = `${model.cookie}; SameSite=Lax; path=/`
-    addEventListener("popstate", onBackOrForward)
+    // Without this, a phone shrinks a page of 980 pixels to its screen.
+    document.head.append(Object.assign(document.createElement("meta"), { name: "viewport", content: "width=device-width" }))
+    addEventListener("popstate", onBackOrForward, { signal })
     view.model.document.on_event("connection_lost", reconnect)
   }
   showAddress()

@@ -20,7 +20,7 @@ class BrowserWindow(JSComponent):
     wanted_keys = param.List()
     cookie = param.String(doc="This cookie identifies the visitor after a reload.")
 
-    _esm = read_beside(__file__, "shadows.js", "bokeh_workarounds.js", "window.js")
+    _esm = read_beside(__file__, "shadows.js", "focus.js", "bokeh_workarounds.js", "window.js")
 
     def __init__(
         self, on_key: Callable[[str], None], on_return: Callable[[str], None], owns_the_tab: bool

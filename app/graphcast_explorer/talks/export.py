@@ -17,6 +17,7 @@ from graphcast.probe import shapes
 from graphcast.weather import RECIPES, format_time
 from graphcast_explorer.analysis import exports
 from graphcast_explorer.analysis.outlook import table_at
+from graphcast_explorer.analysis.scoring import Question, Subject
 from graphcast_explorer.shell.saver import Saver
 from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.tasks.jobs import Cancelled, Job, Result, explain
@@ -46,16 +47,17 @@ class Saving(pn.viewable.Viewer):
         is_ready = not state.running
         reel = view.reel if is_ready and (state.run or state.stored) else None
         has_forecast = is_ready and state.computed and not state.stored
+        field = view.figure.field(view.given(view.figure)) if has_forecast else None
         return {
             "Picture (PNG)": self._picture,
             f"{reel.title if reel else 'Timeline'} (GIF)": partial(self._animation, reel)
             if reel
             else None,
             "Mesh (VTK)": self._mesh,
-            "Forecast (NetCDF)": partial(self._forecast, False) if has_forecast else None,
-            "This field (NetCDF)": partial(self._forecast, True) if has_forecast else None,
+            "Forecast (NetCDF)": partial(self._forecast, None) if has_forecast else None,
+            "This field (NetCDF)": partial(self._forecast, field) if field else None,
             "Place (CSV)": self._place if has_forecast and state.place else None,
-            "Scores (CSV)": self._scores if has_forecast or state.stored else None,
+            "Scores (CSV)": partial(self._scores, field) if has_forecast or state.stored else None,
         }
 
     def _offer(self, *_: object) -> None:
@@ -133,18 +135,20 @@ class Saving(pn.viewable.Viewer):
         return path
 
     async def _mesh(self, folder: Path) -> Path:
-        mesh = self._screen.views["Mesh"].graph.mesh
+        run, mesh = self._state.run, self._screen.views["Mesh"].graph.mesh
+        mesh = run.model.architecture.mesh if run and self._screen.tab != "Mesh" else mesh
         path = folder / f"graphcast-mesh-{mesh.refinements}.vtk"
         await self._in_a_job(lambda _: shapes.multi_mesh(mesh).save(path))
         return path
 
-    async def _forecast(self, one_field: bool, folder: Path) -> Path:
-        state = self._state
-        name = state.variable if self._screen.reads("variable") else state.field
-        field = (name, state.level) if one_field else None
-        label = f"{name} {state.level}" if state.is_aloft(name) else name
-        stem = self._stem() + ("-control" if state.members_done else "")
-        path = folder / f"{stem}{f'-{_plain(label)}' if one_field else ''}.nc"
+    async def _forecast(self, field: tuple[str, int | None] | None, folder: Path) -> Path:
+        state, words = self._state, [self._stem()]
+        words += ["control"] if state.members_done else []
+        if field:
+            words += (
+                [field[0], str(field[1])] if field[1] and state.is_aloft(field[0]) else [field[0]]
+            )
+        path = folder / f"{'-'.join(map(_plain, words))}.nc"
         await self._in_a_job(
             partial(exports.write_forecast, state.run, state.computed, field, state.data, path)
         )
@@ -162,10 +166,15 @@ class Saving(pn.viewable.Viewer):
 
         return await self._in_a_job(write)
 
-    async def _scores(self, folder: Path) -> Path:
-        errors = self._screen.views["Errors"]
-        question = errors.question_about(errors.dates if self._state.stored else errors.dates or 1)
-        subject, state = question.subject, self._state
+    async def _scores(self, field: tuple[str, int | None] | None, folder: Path) -> Path:
+        """Save the scores on screen, or on another tab this forecast's against persistence."""
+        state = self._state
+        if self._screen.tab == "Errors":
+            question = self._screen.views["Errors"].question
+        else:
+            own = Subject(state.run.data, state.computed, state.run)
+            question = Question(own, field[0] if field else state.variable, None, "")
+        subject = question.subject
         words = [self._stem(), "scores"]
         if subject.run:
             words += ["on", state.data, f"{6 * subject.steps}h"]

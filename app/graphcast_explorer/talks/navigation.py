@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 
 from graphcast.forecast import LONGEST
+from graphcast_explorer.plots.controls import Way
+from graphcast_explorer.session.catalogue import DEMO_DATA, DEMO_MODEL
+from graphcast_explorer.session.selection import Selection
 from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.talks import tour, url
 from graphcast_explorer.talks.url import DETAIL, STARTED, Words
@@ -21,6 +24,7 @@ from graphcast_explorer.talks.url_reader import (
 from graphcast_explorer.views.base import View
 
 _HOURS = range(0, 6 * LONGEST + 1, 6)
+_STEPS, _MEMBERS = within(1, LONGEST), within(0, max(Selection.param.members.objects))
 
 
 class Navigator:
@@ -32,8 +36,25 @@ class Navigator:
         self._awaited: tuple[str, str] | None = None
         self._init, self._is_a_stop = None, False
         self._state.param.watch(self._go_on, ["run", "model", "data", "opening"])
+        self._working: dict[tuple[str, str], str] = {}  # the last link of each, in that order
         for view in screen.views.values():
-            view.follow = self.go
+            view.follow, view.ways_back = self.go, self.ways_back
+
+    def remember(self, link: str) -> None:
+        """Keep the link of the present view to go back to, if its model and data work."""
+        state = self._state
+        if state.run and state.run.pairing is state.catalogue.paired(state.model, state.data):
+            self._working.pop((state.model, state.data), None)
+            self._working |= {} if state.problem else {(state.model, state.data): link}
+
+    def ways_back(self) -> list[Way]:
+        """Return the way to the last view of another model or data, or else to the demo."""
+        state, demo = self._state, (DEMO_MODEL, DEMO_DATA)
+        links = [link for of, link in self._working.items() if of != (state.model, state.data)]
+        if links:
+            return [Way("Go back", lambda: self.return_to(url.parse(links[-1])))]
+        to_the_demo = Way("Back to the demo", lambda: self.go({"model": demo[0], "data": demo[1]}))
+        return [] if (state.model, state.data) == demo else [to_the_demo]
 
     @property
     def is_waiting(self) -> bool:
@@ -60,25 +81,30 @@ class Navigator:
         self._go_on()
 
     def return_to(self, words: Words) -> None:
-        """Go to a link that the page wrote earlier. What it does not name goes to its default."""
+        """Go to a link that the page wrote earlier.
+
+        What it does not name goes to its default, except in the tabs that are out of its view.
+        """
         defaults = {"theme": "light", "presenting": "0", "stop": "0", "layer": "0", "members": "1"}
         defaults |= {"case": "", "place": "", "pace": "8"}
         defaults |= {} if "run" in words else {"lead": "0"}
         with self._steering():
             self._screen.view.active = False  # so that no job starts for the defaults
-            for view in self._screen.views.values():
+            if view := self._screen.views.get(words.get("tab", "")):
                 for settings in view, *view.figures.values():
                     settings.reset()
         self.go(defaults | words)
 
     def _choose(self, choice: dict[str, Any]) -> None:
-        state = self._state
+        state, before = self._state, self._state.choice
         if choice.get("case"):  # it brings its own data and time
             state.param.update(model=choice.get("model", state.model), case=choice["case"])
         elif "model" in choice and "data" not in choice and choice["model"] != state.model:
             state.param.update(choice, data=state.catalogue.data_for(choice["model"], state.data))
         else:
             state.param.update(choice)
+        if choice and state.choice == before and state.can_try_again and not state.run:
+            state.try_again()
 
     def _go_on(self, *_: object) -> None:
         screen, state, asked = self._screen, self._state, self._asked
@@ -153,18 +179,19 @@ class Navigator:
 
     def _choose_the_lead(self) -> None:
         state = self._state
-        steps = self._asked.value("run", within(1, LONGEST)) or 0
+        steps = self._asked.value("run", _STEPS) or 0
         lead = self._asked.value("lead", lambda hours: _HOURS.index(int(hours)))
         if lead and lead > max(steps, state.last_lead) and not state.stored:
             steps = max(lead, state.steps)
         chosen = self._asked.among(state, "members")
         state.param.update(chosen)
-        members = self._asked.value(url.ENSEMBLE, within(0, max(state.param.members.objects)))
+        members = self._asked.value(url.ENSEMBLE, _MEMBERS)
         if members is None:
             members = state.ensemble_size if chosen else 0
         has = state.requested if state.running else state.computed
+        planned = self._asked.value(url.PLANNED, _steps_and_members)
         if steps > has or (steps and members > state.members_wanted):
-            state.restart(steps, until=lead, members=members)
+            state.restart(steps, until=lead, members=members, planned=planned)
         elif lead is not None:
             state.follow_until, state.lead = lead, min(lead, state.last_lead)
 
@@ -175,3 +202,8 @@ class Navigator:
             yield
         finally:
             self._screen.is_steered = False
+
+
+def _steps_and_members(word: str) -> tuple[int, int]:
+    steps, members = word.split(",")
+    return _STEPS(steps), _MEMBERS(members)

@@ -6,6 +6,7 @@ from typing import Any
 
 from graphcast import InputError
 from graphcast.cloud import cache, home
+from graphcast.weather import is_remote
 from graphcast_explorer.session.catalogue import Catalogue
 from graphcast_explorer.session.state import Session
 from graphcast_explorer.shell.screen import Screen
@@ -75,9 +76,14 @@ def _rehearse(screen: Screen) -> str:
     state, view = screen.state, screen.view
     if state.case and not state.computed:  # the slide is there for Run forecast to be pressed
         state.start()
+    if view.remark and view.ways and not view.problem.text:  # which would be taken on the day
+        if view.figure.action and state.run and is_remote(state.run.fitted):
+            link = f"{url.write(screen)}&experiment=1"
+            return f"{view.remark}\n  To have that done now, add --link '{link}'"
+        view.ways[0].take()
     plays = screen.reads("lead") and not screen.reads("stage")  # a trace waits for a pause
     for lead in (state.lead, *(range(state.last_lead + 1) if plays else ())):
         state.lead = lead
-        if problem := view.problem.text or state.problem:
+        if problem := view.problem.text or state.problem or view.remark:
             return problem
     return ""

@@ -5,6 +5,7 @@ from typing import Any
 
 from graphcast.probe import usual_fields
 from graphcast.weather import STEP
+from graphcast_explorer.analysis.features import Study
 from graphcast_explorer.session.run import Run
 
 STEPS = 20  # of the forecast that the stops show
@@ -56,7 +57,7 @@ STOPS = (
     ),
     Stop(
         "The processor",
-        _INSIDE + "&stage={middle}&close_up=0",
+        _INSIDE + "&stage={middle}&close_up=0&detail.mesh_level=All levels&detail.raw=0",
         "In each of {layers} layers, every edge carries a message, and every node updates itself "
         "from their sum. These are the messages of layer {middle} that respond most to the day's "
         "weather.",
@@ -95,8 +96,7 @@ STOPS = (
     ),
     Stop(
         "Features",
-        "tab=Layers&lens=Features&surface=Globe&place=&run={steps}&lead=0&{jet}"
-        "&enlarged=picture&play=1",
+        "tab=Layers&surface=Globe&place=&run={steps}&lead=0&enlarged=picture&{features}",
         "Each of a node's {channels} numbers mixes many things. A sparse autoencoder rewrites them "
         "as features, few of which fire at once, and we can test whether one follows a field.",
     ),
@@ -110,9 +110,9 @@ STOPS = (
     Stop(
         "The limits",
         _ERRORS + "&mode=Skill&enlarged=rmse&lead={judged}",
-        "A forecast is of use for as long as it beats two guesses: that nothing changes, and the "
-        "seasonal mean. This one has no laws of conservation, knows only {world}, needs a "
-        "conventional analysis to start from, and doubts only as much as it is tuned to.",
+        "A forecast is of use for as long as it beats {guesses}. This one has no laws of "
+        "conservation, knows only {world}, needs a conventional analysis to start from, and "
+        "doubts only as much as it is tuned to.",
     ),
 )
 
@@ -121,6 +121,7 @@ def _figures(run: Run) -> dict[str, Any]:
     size, is_simulated = run.model.architecture, bool(run.data.weather.attrs.get("simulated"))
     truth = (run.data.weather.time.values[-1] - run.init) // STEP
     is_quick = run.model.checkpoint.parameter_count < _QUICK_WEIGHTS and run.grid.size < 10_000
+    jet = "detail.search=wind_speed" if "wind_speed" in usual_fields(run.fitted) else ""
     return {
         # A larger model's members take long, so the sidebar first says how long.
         "members": "members=8" if is_quick else "members=8&ensemble=0",
@@ -133,7 +134,12 @@ def _figures(run: Run) -> dict[str, Any]:
         "smooth": _field(run, "geopotential", 500),
         "warm": _field(run, "temperature", 500),
         "grainy": _field(run, "specific_humidity", 700),
-        "jet": "detail.search=wind_speed" if "wind_speed" in usual_fields(run.fitted) else "",
+        "features": f"lens=Features&play=1&{jet}"
+        if Study(run.pairing).is_possible
+        else "lens=Nodes&detail.quantity=Channel",
+        "guesses": "the guess that nothing changes"
+        if run.data.climatology is None
+        else "two guesses: that nothing changes, and the seasonal mean",
         "inputs": run.model.channels.input_width,
         "points": run.grid.size,
         "weights": run.model.checkpoint.parameter_count,

@@ -17,6 +17,7 @@ Words = dict[str, str]
 DETAIL = "detail."  # before the settings of the chosen part of a tab
 STARTED = "experiment"  # for a figure whose work on demand has been started
 ENSEMBLE = "ensemble"  # the members to run, if they are not as many as are chosen
+PLANNED = "planned"  # the steps and members that a run was to have, if it was stopped
 _SHORT_NAMES = {
     "model": {download.title: name for name, download in MODELS.items()},
     "data": {label: name for name, label in DATA_LABELS.items()},
@@ -41,6 +42,8 @@ def write(screen: Screen) -> str:
     words |= _words(state, "members") if state.ensemble_size else {}
     if steps and state.members_wanted != state.ensemble_size:
         words[ENSEMBLE] = str(state.members_wanted)
+    if steps and state.is_stopped:
+        words[PLANNED] = plain((state.requested, state.members_requested))
     if state.last_lead and (state.stored or not state.running):
         words["lead"] = str(6 * state.lead)
     if name := state.variable if screen.reads("variable") else state.field:
@@ -50,9 +53,9 @@ def write(screen: Screen) -> str:
     words |= {"place": plain(state.place)} if state.place or state.case else {}
     for tab, other in screen.views.items():
         before = "" if other is view else f"{slug(tab)}."
-        words |= _of_a_view(other, before)
-        if words.get(f"{before}stage") == str(state.layer):  # which says the same
-            del words[f"{before}stage"]
+        words |= {} if before and screen.stop else _of_a_view(other, before)
+    if words.get("stage") == str(state.layer):  # which says the same
+        del words["stage"]
     words |= _words(screen, *(n for n in ("theme", "presenting", "stop") if _is_changed(screen, n)))
     return "?" + urlencode(words, safe=",:")
 
@@ -68,11 +71,18 @@ def prefixes(view: View, before: str) -> dict[Figure, str]:
 
 
 def _of_a_view(view: View, before: str) -> Words:
-    """Return a tab's parameters. Those of tabs and figures out of view begin with their names."""
-    words = {before + key: word for key, word in _words(view, *view.changed()).items()}
+    """Return the parameters of a tab's figure, if that is in view.
+
+    Out of view, only work that was started has any, which begin with its tab's or figure's name.
+    """
+    words: Words = {}
     for figure, prefix in prefixes(view, before).items():
-        words |= {prefix + key: word for key, word in _words(figure, *figure.changed()).items()}
-        if figure.is_started and (figure is view.figure or not view.figures_share_their_work):
+        is_chosen = figure is view.figure
+        is_started = figure.is_started and (is_chosen or not view.figures_share_their_work)
+        if is_started or (is_chosen and not before):
+            words |= {before + key: word for key, word in _words(view, *view.changed()).items()}
+            words |= {prefix + key: word for key, word in _words(figure, *figure.changed()).items()}
+        if is_started:
             words[prefix.removeprefix(DETAIL) + STARTED] = "1"
     return words
 

@@ -9,6 +9,7 @@ import param
 from graphcast.graph import Place
 from graphcast.place import find
 from graphcast.weather import LATEST, Time, is_latest, parse_time
+from graphcast_explorer.plots.controls import read_number
 from graphcast_explorer.talks.url import Words, word_for
 from graphcast_explorer.views.settings import NumberSetting, PlaceSetting
 
@@ -50,7 +51,7 @@ def choice_of(parameter: Any) -> Reader:
     if isinstance(parameter, PlaceSetting):
         return place
     if isinstance(parameter, NumberSetting):
-        return number
+        return read_number
     if not isinstance(parameter, param.Selector):  # its view keeps it under the upper bound
         return within(parameter.bounds[0], math.inf)
     offered = {
@@ -74,12 +75,6 @@ def within(low: int, high: float) -> Reader:
         return int(word)
 
     return read
-
-
-def number(word: str) -> float | None:
-    if word and not math.isfinite(float(word)):
-        raise ValueError(word)
-    return float(word) if word else None
 
 
 def initial_time(word: str) -> Time:

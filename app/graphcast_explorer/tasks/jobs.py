@@ -16,7 +16,7 @@ from param import parameterized
 
 from graphcast import InputError
 from graphcast._util import OUT_OF_MEMORY
-from graphcast.cloud import Count, format_size, metered_by
+from graphcast.cloud import Count, format_size, metered_by, retries_told_to
 from graphcast.model import Forecaster, Signal, Watcher
 from graphcast_explorer.tasks import visitors
 
@@ -54,6 +54,7 @@ class Job(Generic[Result]):
         self.has_consent = False  # to fetch any amount
         self.asks = ""  # the label of the button that would give it, if that is the problem
         self.fetched = self.to_fetch = 0  # bytes
+        self.retry = ""  # a sentence, while a request is being tried again
 
     @property
     def cancelled(self) -> bool:
@@ -74,10 +75,10 @@ class Job(Generic[Result]):
 
     @property
     def transfer(self) -> str:
-        """How far its cloud read has come, in twentieths of the whole, if one is under way."""
+        """That its cloud read is being retried, or how far it has come, in twentieths."""
         fetched, total = self.fetched, self.to_fetch
-        if fetched >= total:
-            return ""
+        if self.retry or fetched >= total:
+            return self.retry
         arrived = format_size(20 * fetched // total * total / 20)
         return f"{arrived} of about {format_size(total)} fetched"
 
@@ -172,7 +173,7 @@ class Job(Generic[Result]):
 
     def run(self) -> None:
         try:
-            with metered_by(self._metering):
+            with metered_by(self._metering), retries_told_to(partial(setattr, self, "retry")):
                 self.result = self._work(self)
         except Cancelled:
             pass

@@ -96,14 +96,14 @@ class Queue:
                         return
                     job.ahead = self._ahead_of(task)
                 job.check()
-                job.fetched, job.to_fetch = task.fetched, task.to_fetch
+                job.fetched, job.to_fetch, job.retry = task.fetched, task.to_fetch, task.retry
                 if task.so_far is not None:
                     job.so_far = task.so_far
                 on_progress(task.progress)
         finally:
             with self._changed:
                 task.leave(job)
-                job.ahead = job.to_fetch = 0
+                job.ahead, job.fetched, job.to_fetch, job.retry = 0, task.fetched, 0, ""
 
     def _ahead_of(self, task: _SharedWork) -> int:
         tasks = list(self._tasks.values())

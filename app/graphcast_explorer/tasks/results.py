@@ -64,6 +64,8 @@ class Results:
         def on_report() -> None:
             job.keep_running = self._keep_running()
             report()
+            if job.done and job.fetched and not job.failure:  # so the network has recovered
+                self._repeat_failures()
 
         job.keep_running, job.prepares = self._keep_running(), self.prepares
         job.has_consent = self._has_consent
@@ -105,6 +107,14 @@ class Results:
     def forget_failures(self) -> None:
         for call in [call for call, job in self._jobs.items() if job.failure]:
             self.forget(call)
+
+    def _repeat_failures(self) -> None:
+        failed = {call for call, job in self._jobs.items() if job.failure and not job.asks}
+        for call in failed:
+            self.forget(call)
+        for on_change, calls in list(self._wanted.items()):
+            if calls & failed:
+                on_change()
 
     def stop_lasting(self, is_outdated: Callable[[Call], bool]) -> None:
         for call in list(filter(is_outdated, self._lasting)):

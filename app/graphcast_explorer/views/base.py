@@ -10,15 +10,17 @@ import param
 
 from graphcast import InputError
 from graphcast.graph import Place
-from graphcast_explorer.plots.controls import Notice, Part
+from graphcast_explorer.plots.controls import Notice, Part, Way
 from graphcast_explorer.plots.player import Player
 from graphcast_explorer.session.state import Session
-from graphcast_explorer.style import page_look
+from graphcast_explorer.style import page_look, when_stacked
 from graphcast_explorer.tasks.jobs import explain
 from graphcast_explorer.views.figure import Caption, Figure, Unready
-from graphcast_explorer.views.settings import PASSING, Given, Settings
+from graphcast_explorer.views.settings import PASSING, Given, Offers, Settings
 from graphcast_explorer.views.stage import Stage
 from graphcast_explorer.views.timeline import Timeline
+
+_CAPTION = when_stacked(":host { font-size: 14px !important; }")
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,10 @@ class View(Settings, pn.viewable.Viewer):
         super().__init__()
         self.state = state
         self.figures = {name: kind(self) for name, kind in self.kinds.items()}
-        self.problem, self.caption = Notice(problem=True), Notice()
+        self.problem, self.caption = Notice(problem=True), Notice(css=_CAPTION)
+        self.remark: str | None = None  # what stands in the figure's place, if anything does
+        self.ways: list[Way] = []  # on from a problem or a remark
+        self.ways_back: Callable[[], list[Way]] = list  # from a model or data that has failed
         self.display: Stage | None = None  # until it is put in a page, a view only loads its data
         self.on_drawn: Callable[[], None] = lambda: None
         self.follow: Callable[[dict[str, str]], None] = lambda _: None  # a link's parameters
@@ -60,7 +65,7 @@ class View(Settings, pn.viewable.Viewer):
 
     def __panel__(self) -> pn.Column:
         self.display = self.display or Stage(
-            self.problem, self.caption, self.try_again, lambda: self.figure.press()
+            self.problem, self.caption, lambda: self.figure.press(), lambda: self.figure.cancel()
         )
         return self.display.layout
 
@@ -102,6 +107,12 @@ class View(Settings, pn.viewable.Viewer):
     def state_problem(self) -> str:
         return self.state.problem or self.state.catalogue.verification_data.problem
 
+    def offers(self, given: Given) -> Offers:
+        """Offer the figures that suit the model. If none does, the first says why."""
+        suited = [name for name, figure in self.figures.items() if figure.suits(self.state)]
+        names = suited or list(self.figures)[:1]
+        return {self.chooser: ({name: name for name in names}, names[0])}
+
     def header(self) -> list[Part]:
         """Return the components that stay above all of the tab's figures."""
         return []
@@ -120,14 +131,18 @@ class View(Settings, pn.viewable.Viewer):
 
     def try_again(self) -> None:
         """Start what has failed, or what waits for consent to a large transfer."""
-        if self.state.asks:
-            with self.state.results.consenting(True):
-                self.state.start(self.state.requested, members=self.state.members_requested)
+        if self.state_problem:
+            self.state.try_again()
             return
         with self.state.results.consenting(bool(self.figure.asks)), self.drawn_once():
             if self.figure.job and self.figure.job.failure:
                 self.figure.start()
             self.state.results.forget_failures()
+
+    def start_afresh(self) -> None:
+        with self.drawn_once():
+            for settings in self.figure, self:
+                settings.reset()
 
     def given(self, figure: Figure) -> Given:
         read = {n: getattr(self if hasattr(type(self), n) else self.state, n) for n in figure.reads}
@@ -173,7 +188,8 @@ class View(Settings, pn.viewable.Viewer):
         if not self.active:
             return None
         own = [getattr(self, name) for name in self.defaults]
-        return self.state_problem, self.state.place, own, self.is_ready and self.given(self.figure)
+        given = self.is_ready and self.given(self.figure)
+        return self.state_problem, self.state.place, self.figure.refusal, own, given
 
     def _on_change(self, *_: object) -> None:
         if self._busy:
@@ -184,15 +200,19 @@ class View(Settings, pn.viewable.Viewer):
 
     def _show(self) -> None:
         figure = self.figure
-        figure.asked, figure.to_start = set(), set()
         is_shown = self.active and self.offer(figure)
+        if figure is not self.figure:  # it did not suit the model
+            self.offer(figure := self.figure)
+        figure.asked, figure.to_start = set(), set()
         self._stale, self._seen = False, self._inputs()
         if is_shown:
             with pn.io.hold(freeze=True):
                 self._load_and_draw(figure, self.given(figure))
         else:
             self.problem.text = self.state_problem if self.active else ""
+            self.remark, self.ways = None, self._mends() if self.active else []
             if self.display:
+                self.display.offer(self.ways, is_a_question=False)
                 (self.display.clear if self.active else self.display.put_away)()
                 self.display.label(self._scene, is_waiting=False)
         self.state.results.want(self._redraw, figure.asked, figure.to_start)
@@ -200,26 +220,42 @@ class View(Settings, pn.viewable.Viewer):
 
     def _load_and_draw(self, figure: Figure, given: Given) -> None:
         caption: Caption = ""
-        display, remark, crash = self.display, None, ""
+        display, remark, crash, ways = self.display, None, "", list[Way]()
         if display:
             display.prepare(figure, self.state.place)
         try:
             figure.begin_loading(given)
             data = figure.load(given)
             caption = figure.draw(given, **data) if display else ""
-        except (Unready, InputError) as reason:
-            remark = str(reason) or figure.waiting
+        except Unready as reason:
+            remark, ways = str(reason) or figure.waiting, reason.ways
+        except InputError as reason:
+            remark, ways = str(reason), [Way("Reset this tab", self.start_afresh)]
         except Exception as error:
             remark, crash = "", explain(error)  # or an earlier choice would pass for this one
-        self.problem.text = crash or self.state_problem or figure.failure
+            ways = [Way("Reset this tab", self.start_afresh)]
+        refusal = "" if figure.hides(given) >= set(figure.typed) else figure.refusal
+        self.problem.text = crash or self.state_problem or figure.failure or refusal
+        self.remark, self.ways = remark, ways if crash else self._mends() or ways
         if display:
             display.heading.text = self.heading
             display.credit.text = self.state.credit if "lead" in figure.reads else ""
             question = self.state.asks if self.state_problem else figure.asks
-            display.offer_retry(question, bool(figure.failure))
+            display.offer(self.ways, bool(question))
             controls = self._toolbar(display, figure, given)
             display.show(figure, controls, self.header(), self.enlarged, caption, remark)
             display.label(self._scene, bool(figure.waiting))
+
+    def _mends(self) -> list[Way]:
+        """Return the ways on from the session's problem, or else from the figure's failure."""
+        state = self.state
+        if not self.state_problem:
+            is_failed = self.figure.failure
+            return [Way(self.figure.asks or "Try again", self.try_again)] if is_failed else []
+        if state.asks:
+            return [Way(state.asks, self.try_again)]
+        retry = [Way("Try again", self.try_again)] if state.can_try_again else []
+        return retry + (self.ways_back() if state.problem else [])
 
     def _toolbar(self, display: Stage, figure: Figure, given: Given) -> list:
         unused, hidden = set(self.defaults) - {self.chooser, *figure.reads}, figure.hides(given)

@@ -11,8 +11,10 @@ A figure's own settings and those that it `reads` reach it as `given`, and the r
 - The figure is loaded again when `given` changes or a job reports. `update` skips a plot whose
   arguments are the same.
 - `draw` returns the caption. A panel's own sentences are left out while another is enlarged.
-- `demand` names work that only a button starts and that goes on out of view. `actions` are that
-  button's labels.
+- `demand` names work that only a button starts and that goes on out of view. `action` is that
+  button's label.
+- `suits` says whether the model and data can have it at all. If not, it is not offered.
+- `Unready` stands in its place with a `Way` on, and a failure gets its ways from the view.
 
 A view that is in no page loads its data and makes no widget, which is how `--prepare` turns a link
 into calls. Jobs start after the drawing that asked for them, also in a script or a test, where they
@@ -26,7 +28,7 @@ from typing import Any, ClassVar, Protocol
 import panel as pn
 
 from graphcast.graph import Place
-from graphcast_explorer.plots.controls import Part
+from graphcast_explorer.plots.controls import Part, Way
 from graphcast_explorer.plots.frames import Framed
 from graphcast_explorer.session.state import Session
 from graphcast_explorer.tasks.jobs import Job, Result
@@ -36,12 +38,14 @@ from graphcast_explorer.views.settings import Given, Settings
 Caption = str | dict[str, str]
 """A text, or sentences by the panels that they describe, with spaces between their names."""
 AMID: dict[str, Any] = {"margin": "auto", "padding": "0 40px", "text_align": "center"}
-FILL: dict[str, Any] = {"sizing_mode": "stretch_both"}
-NARROW: dict[str, Any] = FILL | {"styles": {"flex": "0 0 30%"}}
 
 
 class Unready(Exception):
-    """There is nothing to draw yet. Its sentence stands in the figure's place."""
+    """There is nothing to draw yet. Its sentence stands in the figure's place, over a way on."""
+
+    def __init__(self, sentence: str = "", way: Way | None = None) -> None:
+        super().__init__(sentence)
+        self.ways = [way] if way else []
 
 
 class Host(Protocol):
@@ -70,7 +74,7 @@ class Figure(Settings):
     reads: ClassVar[tuple[str, ...]] = ()  # attributes of its view, or else of the session
     panels: ClassVar[tuple[str, ...]] = ()  # the names of its plots, each of which can be enlarged
     pinned: ClassVar[tuple[str, ...]] = ()  # settings that `start` fills in from the session
-    actions: ClassVar[tuple[str, ...]] = ()  # labels of the button that starts and stops `demand`
+    action: ClassVar[str] = ""  # the label of the button that starts `demand`
 
     def __init__(self, host: Host) -> None:
         super().__init__()
@@ -83,6 +87,24 @@ class Figure(Settings):
         self._demanded: Call | None = None
         self._is_armed = False
         self._drawn: dict[Hashable, tuple] = {}
+
+    def suits(self, state: Session) -> bool:
+        """Return whether it can be drawn for the session's model and data."""
+        return True
+
+    def field(self, given: Given) -> tuple[str, int | None] | None:
+        """Return the name and level of the field that it shows, if any. None is all levels."""
+        pickers = {"field", "variable"}.intersection(self.reads) - self.hides(given)
+        return (getattr(given, pickers.pop()), self.host.state.level) if pickers else None
+
+    def link(self, label: str, words: dict[str, str]) -> Way:
+        """Return a way on to the view that these URL parameters name."""
+        return Way(label, lambda: self.host.follow(words))
+
+    def until_the_forecast(self, sentence: str) -> Unready:
+        """Return what stands in its place until the forecast is done, or has begun."""
+        state = self.host.state
+        return Unready(sentence, None if state.running else Way("Run the forecast", state.start))
 
     def hides(self, given: Given) -> set[str]:
         """Return the settings that do not apply at the moment, or switches as "setting.option"."""
@@ -148,7 +170,7 @@ class Figure(Settings):
     ) -> Result:
         """Like `ask`, but until there is a result, the wait is shown in the figure's place."""
         if (result := self.ask(function, *arguments, lead=lead)) is None:
-            raise Unready("")
+            raise Unready
         return result
 
     def begin_loading(self, given: Given) -> None:
@@ -163,13 +185,16 @@ class Figure(Settings):
         self.asked |= {call} if call and self.job else set()
 
     def press(self) -> None:
-        """Stop its `demand` if that is running, or else start it with the session's choices."""
-        with self.host.drawn_once():
-            if self.is_busy:
-                self.stop()
-            else:
+        """Start its `demand` with the session's choices, unless that is running."""
+        if not self.is_busy:
+            with self.host.drawn_once():
                 self.unpin()
                 self.start()
+
+    def cancel(self) -> None:
+        """Stop its `demand` at the visitor's wish."""
+        with self.host.drawn_once():
+            self.stop()
 
     def start(self) -> None:
         self._is_armed = True
@@ -191,7 +216,7 @@ class Figure(Settings):
     @property
     def is_started(self) -> bool:
         """Whether its `demand` is under way or done, so that a link has to ask for it."""
-        call = self.actions and self.host.is_ready and self.demand(self.host.given(self))
+        call = self.action and self.host.is_ready and self.demand(self.host.given(self))
         has_a_job = isinstance(call, Call) and _is_sound(self._results.job(call))
         return self._is_armed or bool(self.to_start) or has_a_job
 

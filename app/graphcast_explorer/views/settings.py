@@ -7,6 +7,7 @@ import panel as pn
 import param
 
 from graphcast_explorer.plots.controls import dropdown, number_box, styled
+from graphcast_explorer.style import TIGHT
 
 PASSING = -1  # the precedence of a parameter that has no widget and that a link leaves out
 Offers = dict[str, tuple[dict[str, Any], Any]]
@@ -28,6 +29,8 @@ class NumberSetting(param.Number):
 class Settings(param.Parameterized):
     """Every parameter is a setting, unless its precedence is `PASSING`."""
 
+    refusal = param.String(precedence=PASSING, doc="Why what was typed was not taken.")
+
     as_buttons: ClassVar[tuple[str, ...]] = ()  # Selectors that are not to be dropdowns
 
     def __init__(self, **values: Any) -> None:
@@ -45,6 +48,11 @@ class Settings(param.Parameterized):
     def changed(self) -> list[str]:
         return [name for name, default in self.defaults.items() if getattr(self, name) != default]
 
+    @property
+    def typed(self) -> list[str]:
+        """The settings that are typed in, and so can have a `refusal`."""
+        return [name for name in self.defaults if isinstance(self.param[name], NumberSetting)]
+
     def reset(self) -> None:
         self.param.update(self.defaults)
 
@@ -52,11 +60,12 @@ class Settings(param.Parameterized):
         """Keep each choice that was made on purpose and is still on offer."""
         for name, (options, default) in self.offers(given).items():
             parameter: Any = self.param[name]
-            if parameter.names == options and self.defaults[name] == default:
-                continue
             value, offered = getattr(self, name), list(options.values())
             chosen = value if isinstance(parameter, param.ListSelector) else [value]
-            is_kept = value != self.defaults[name] and all(one in offered for one in chosen)
+            is_offered = all(one in offered for one in chosen)
+            if is_offered and parameter.names == options and self.defaults[name] == default:
+                continue
+            is_kept = is_offered and value != self.defaults[name]
             self.defaults[name] = default
             setattr(self, name, value if is_kept else default)
             parameter.objects = options
@@ -70,7 +79,7 @@ class Settings(param.Parameterized):
         for name, widget in self._widgets.items():
             widget.visible = name not in hidden
             if isinstance(widget, pn.widgets.Select):
-                widget.width = min(270, 46 + 7 * max(map(len, widget.labels), default=0))
+                widget.width = min(270, 38 + 7 * max(map(len, widget.labels), default=0))
             elif isinstance(widget, pn.widgets.CheckButtonGroup):
                 # They stay among the options, so that each returns as it was left.
                 widget.styles = {
@@ -91,7 +100,7 @@ def _widget_for(parameter: param.Parameter, as_buttons: bool) -> pn.widgets.Widg
         return number_box(parameter, 100, **look)
     if isinstance(parameter, param.ListSelector):
         numbers = all(isinstance(option, int) for option in parameter.objects)
-        return styled(pn.widgets.CheckButtonGroup, parameter, tight=numbers, **look)
+        return styled(pn.widgets.CheckButtonGroup, parameter, TIGHT if numbers else "", **look)
     if as_buttons:
         return styled(pn.widgets.RadioButtonGroup, parameter, **look)
     return dropdown(parameter, 100, **look)

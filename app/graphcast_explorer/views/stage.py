@@ -5,15 +5,19 @@ from collections.abc import Callable, Collection
 import panel as pn
 
 from graphcast.graph import Place
-from graphcast_explorer.plots.controls import Notice, Part, button, dropdown, toolbar
+from graphcast_explorer.analysis.fields import in_plain_words
+from graphcast_explorer.plots.controls import Notice, Part, Way, Ways, button, dropdown, toolbar
 from graphcast_explorer.session.state import Session
-from graphcast_explorer.style import PANEL, TEXT
-from graphcast_explorer.views.figure import AMID, FILL, Caption, Figure
+from graphcast_explorer.style import FILL, PANEL, SHRINKS, STACKS, TEXT, when_stacked
+from graphcast_explorer.views.figure import Caption, Figure
 
 _SHOWN = {"min-width": "0", "content-visibility": "visible", "visibility": "inherit"}
 _PUT_AWAY = _SHOWN | {"content-visibility": "hidden", "visibility": "hidden"}
 _CALM = {"--alarm": TEXT, "--alarm-ground": PANEL}  # a question is no failure
 _ALARMED = dict.fromkeys(_CALM, "inherit")  # Bokeh keeps a style that is only left out
+_SCROLLS = when_stacked(""":host { overflow: hidden auto; width: 100% !important;
+  height: 100% !important; margin: 0 !important; padding: 4px; }""")
+_HEADING = when_stacked(":host { flex: 1 0 90% !important; text-align: left !important; }")
 
 
 class Stage:
@@ -21,30 +25,39 @@ class Stage:
         self,
         problem: Notice,
         caption: Notice,
-        try_again: Callable[[], None],
         press: Callable[[], None],
+        cancel: Callable[[], None],
     ) -> None:
-        self._problem, self._caption = problem, caption
-        self._retry = button("", try_again, 130, margin=5)
-        # All figures share one button, so that a click just after choosing another is not lost.
-        self.action = button("", press, 140, color="primary", margin=5)
+        self.problem, self.caption = problem, caption
+        self._mends, self._onward = Ways(align="center"), Ways(align="center")
+        # All figures share these, so that a click just after choosing another is not lost.
+        self.action = button("", press, 130, color="primary", margin=5)
+        self.stop = button("Stop", cancel, 56, margin=5)
         self.credit = Notice(font_size="12px", margin="0 10px 2px")
-        self.remark = Notice(**AMID)
+        self.remark = Notice(margin="12px 0", padding="0 40px", text_align="center")
         self.heading = Notice(
+            css=_HEADING,
             font_weight="600",
             color=TEXT,
             text_align="right",
             margin="auto 8px",
             flex="1 0 max-content",
         )
-        self._alarm = pn.Row(problem, sizing_mode="stretch_width")
-        self._toolbar, self._header = toolbar(), pn.Column(sizing_mode="stretch_width")
+        wide = {"sizing_mode": "stretch_width", "stylesheets": [SHRINKS, STACKS]}
+        self._alarm = pn.Row(self.problem, self._mends, **wide)
+        self._toolbar, self._header = toolbar(), pn.Column(**wide)
+        self._stand_in = pn.Column(self.remark, self._onward, styles={"margin": "auto 0"}, **wide)
         # Panel would make it as wide as all of the toolbar's controls in one row.
         self._figure, self._body = pn.Column(**FILL), pn.Column(**FILL, styles=_SHOWN)
         self._built: dict[Figure, tuple[list[Part], Part]] = {}
         self._pickers: dict[str, pn.widgets.Widget] = {}
         self.layout = pn.Column(
-            self._alarm, self._body, **FILL, margin=(6, 10, 0, 10), css_classes=["view"]
+            self._alarm,
+            self._body,
+            sizing_mode="stretch_both",
+            margin=(6, 10, 0, 10),
+            css_classes=["view"],
+            stylesheets=[_SCROLLS, SHRINKS],
         )
 
     def prepare(self, figure: Figure, place: Place | None) -> None:
@@ -64,32 +77,33 @@ class Stage:
         caption: Caption,
         remark: str | None,
     ) -> None:
-        """A `remark` stands in the figure's place."""
+        """A `remark` stands in the figure's place. A panel is enlarged only while it is drawn."""
         own_header, layout = self._built[figure]
         large = figure.frames.get(enlarged)
-        large = large if large and large.visible else None
+        large = large if large and large.visible and remark is None else None
         if isinstance(caption, dict):
-            said = (text for of, text in caption.items() if not large or enlarged in of.split())
+            shown = {enlarged} if large else {n for n, f in figure.frames.items() if f.visible}
+            said = (text for of, text in caption.items() if shown.intersection(of.split()))
             caption = " ".join(filter(None, said))
-        if figure.actions:
-            self.action.label, controls = figure.actions[figure.is_busy], [*controls, self.action]
+        # A way on stands in for it.
+        if figure.action and not self._onward.offered:
+            self.action.param.update(label=figure.action, disabled=figure.is_busy)
+            self.stop.visible, controls = figure.is_busy, [*controls, self.action, self.stop]
         for frame in figure.frames.values():
             frame.set_enlarged(frame is large)
-        self._caption.text, self.remark.text = caption, remark or ""
+        self.caption.text, self.remark.text = in_plain_words(caption), in_plain_words(remark or "")
         self._body.styles = _SHOWN
         _fill(self._toolbar, [self.heading] if large else [*controls, self.heading])
-        _fill(self._header, [*header, *own_header])
+        _fill(self._header, [*header, *own_header] if remark is None else header)
         # Out of the page and not just hidden, since the browser lays out hidden plots too.
-        _fill(self._figure, [large or layout] if remark is None else [self.remark])
-        _fill(self._body, [self._toolbar, self._header, self._figure, self._caption, self.credit])
+        _fill(self._figure, [large or layout] if remark is None else [self._stand_in])
+        _fill(self._body, [self._toolbar, self._header, self._figure, self.caption, self.credit])
 
-    def offer_retry(self, question: str, has_failed: bool) -> None:
-        """Put a button beside the problem: with the `question`'s label, or else to try again."""
-        self._retry.param.update(
-            label=question or "Try again", color="primary" if question else "default"
-        )
-        self._alarm.styles = _CALM if question else _ALARMED
-        _fill(self._alarm, [self._problem, *([self._retry] if question or has_failed else [])])
+    def offer(self, ways: list[Way], is_a_question: bool) -> None:
+        """Put the ways on beside the problem if there is one, and otherwise under the remark."""
+        self._mends.offer(ways if self.problem.text else [])
+        self._onward.offer([] if self.problem.text else ways)
+        self._alarm.styles = _CALM if is_a_question else _ALARMED
 
     def label(self, scene: int, is_waiting: bool) -> None:
         """Tell the browser's cache of frames which settings these are, and if more is to come."""
@@ -107,7 +121,7 @@ class Stage:
         name = next((name for name in ("field", "variable") if name in read), None)
         if name is None:
             return []
-        for chosen, width, css in (name, 190, "variable"), ("level", 102, "level"):
+        for chosen, width, css in (name, 168, "variable"), ("level", 98, "level"):
             if chosen not in self._pickers:
                 look = {"margin": 5, "align": "center", "css_classes": [css]}
                 self._pickers[chosen] = dropdown(state.param[chosen], width, **look)

@@ -47,7 +47,7 @@ def test_each_kind_of_result_keeps_its_name(tiny, run, learned, monkeypatch):
         "a834c86d/result-f0f03b06e7cc272d": (closures.train, closures.Setup(20, 1, 4, 0.01, 2)),
         "5d59e615/result-11223f389945a8c0": (features.look_up, run.pairing),
         "c44b4ca1/result-11223f389945a8c0": (features.look_up, with_dictionary),
-        "6aed3c6f/result-aff03e036d0728e1": (features.firing, run, learned, 1),
+        "6aed3c6f/result-aff03e036d0728e1": (features.firing, run, learned, None, 1),
         "6aed3c6f/result-608b4c13687d2f7a": (lenses.node_history, ref(inspection), 3, True, False),
         "6aed3c6f/result-cf25c6129d40dae5": (
             *(lenses.early_forecasts, ref(inspection), "temperature", 850),
@@ -58,8 +58,8 @@ def test_each_kind_of_result_keeps_its_name(tiny, run, learned, monkeypatch):
 
 
 def test_a_prepared_result_opens_without_the_network(run, learned, home, monkeypatch):
-    computed = features.firing(Job(lambda _: None), run, learned, 0).codes.toarray()
+    computed = features.firing(Job(lambda _: None), run, learned, None, 0).codes.toarray()
     shutil.unpack_archive(TESTS / "formats/prepared_result_1_of_0.9.0.zip", home / "forecasts")
     monkeypatch.delattr(probe, "read_out")
-    found = features.firing(Job(lambda _: None), run, learned, 0).codes.toarray()
+    found = features.firing(Job(lambda _: None), run, learned, None, 0).codes.toarray()
     np.testing.assert_allclose(found, computed, atol=1e-4)

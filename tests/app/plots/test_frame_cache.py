@@ -71,7 +71,7 @@ def test_frames_seen_before_are_the_servers_and_need_no_server(
 ):
     page.add_init_script(COUNT_REQUESTS)
     page.goto(f"{address}/?{link}")
-    page.get_by_text("Done: 4 of 4" if word == "lead" else "Arrows").wait_for()
+    page.get_by_text("Done: 4 of 4" if word == "lead" else "by their response").wait_for()
     slider, values = page.get_by_role("slider", name=subject), (1, 2, 3)
     for _ in range(2):  # a chart whose axes have to grow is made anew, which empties the cache
         seen = {value: visit(page, slider, value, f"{word}={each * value}") for value in values}
@@ -163,13 +163,8 @@ def test_a_drag_goes_on_while_the_page_is_laid_out_anew(page, address, link):
 def test_a_tab_that_was_left_before_it_was_drawn_is_whole_on_return(page, address):
     page.goto(f"{address}/?tab=Forecast&run=4&lead=24")
     wait_for_plot(page, "+24 h")
-    page.evaluate(
-        """() => {
-          const models = [...Bokeh.documents[0].all_models]
-          const tabs = models.find((model) => model.type.endsWith("Tabs"))
-          tabs.active = 2
-          setTimeout(() => (tabs.active = 1), 100)
-        }"""
+    page.get_by_role("tablist").evaluate(
+        "({children}) => (children[2].click(), setTimeout(() => children[1].click(), 100))"
     )
     page.wait_for_function(f"{PLOTS}.length > 1")
     press(page, "Dark")

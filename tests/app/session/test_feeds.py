@@ -1,10 +1,13 @@
 """Today's forecast for a place, and the page's care before a large transfer."""
 
+import re
+
 import numpy as np
 import pytest
 import xarray as xr
 
 import graphcast
+from graphcast.place import in_words
 from tests.app.driving import plotted, press, wait_for_plot
 from tests.conftest import require
 from tests.feeds import SIX_HOURS, publish, publish_inputs, runs_ago
@@ -109,9 +112,50 @@ def test_the_meteogram_is_the_librarys_table_on_local_days(tiny):
         np.testing.assert_allclose(strip.rows, expected.T, atol=1e-3)
     assert [bool(strip.bars) for strip in shown.strips] == [False, True, False, False]
     np.testing.assert_allclose(shown.midnights, [-9 / 24, 15 / 24])  # it starts at 00 UTC
-    assert [label for _, label in shown.ticks] == ["Sat 29", "Sun 1"]
+    assert [label for _, label in shown.ticks] == [
+        "Sat 15:00",
+        "Sat 21:00",
+        "Sun 03:00",
+        "Sun 09:00",
+    ]
+    assert shown.times[-1] == "Sun 1 Mar 09:00 JST"
+    assert list(shown.table.items()) == list(in_words(table).items())[1:]  # less the UTC
     assert shown.name == "Tokyo, Japan"
     assert f"{table.attrs['height_m']:,.0f} m high" in explorer.screen.view.caption.text
+
+
+def test_today_states_its_terms_and_recovers_from_a_failed_feed(feeds):
+    explorer = Explorer()
+    explorer.go_to("tab=Forecast&steps=1")
+    sidebar, state, earlier = Sidebar(explorer.screen, False), explorer.state, explorer.link
+    assert re.fullmatch(
+        r".* \d+ MB of weather and weights \(CC BY 4.0\)\.", sidebar._today_terms.text
+    )
+    for _ in range(2):  # the feed has no run yet
+        sidebar._go_to_today()
+        ways = {way.label: way.take for way in explorer.screen.view.ways}
+        assert (state.run, list(ways)) == (None, ["Try again", "Go back"])
+    ways["Go back"]()
+    assert (explorer.link, state.problem) == (earlier, "")
+    sidebar._go_to_today()
+    publish_inputs(feeds.folder, "ifs", init := runs_ago(1))
+    sidebar._go_to_today()
+    assert (state.init, state.computed, state.problem) == (init, 1, "")
+
+
+@pytest.mark.parametrize("fault", ["refused", "absent"])
+def test_a_famous_case_that_is_refused_can_be_tried_again(buckets, fault):
+    graphcast.load("small")
+    explorer = Explorer()
+    buckets.faults = {"": fault}
+    explorer.go_to("case=ian&tab=Forecast")
+    view = explorer.screen.view
+    assert view.problem.text
+    assert "xarray" not in view.problem.text
+    buckets.faults = {}
+    assert view.ways[0].label == "Try again"
+    view.ways[0].take()
+    assert (view.problem.text, explorer.state.init) == ("", np.datetime64(explorer.state.case.init))
 
 
 @pytest.mark.slow

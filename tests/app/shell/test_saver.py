@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 
 import graphcast
-from tests.app.driving import wait_for_plot
+from tests.app.driving import press, wait_for_plot
 from tests.commands import run
 from tests.conftest import require
 
@@ -13,16 +13,14 @@ require("panel", "playwright")
 
 import pyvista
 from PIL import Image
-from playwright.sync_api import expect
 
 pytestmark = pytest.mark.slow
 
 
 def save(page, choice):
-    menu = page.get_by_label("Save")
-    expect(menu.locator("option").first).to_have_text("Save")
+    press(page, "Save")
     with page.expect_download() as download:
-        menu.select_option(label=choice)
+        page.get_by_role("menuitem", name=choice).click()
     path = download.value.path()
     return path.rename(path.with_name(download.value.suggested_filename))
 
@@ -50,3 +48,11 @@ def test_saved_files_are_the_librarys(page, address, tmp_path):
     other_curve = ours.metric.str.startswith("climatology_")
     assert other_curve.any()
     pd.testing.assert_frame_equal(ours[~other_curve].reset_index(drop=True), theirs)
+
+
+def test_what_is_saved_is_what_is_on_screen(page, address):
+    page.goto(f"{address}/?tab=Events&run=2&errors.against=Climatology&mesh.mesh=1")
+    wait_for_plot(page, "Track error")
+    assert list(xr.load_dataset(save(page, "This field (NetCDF)"))) == ["mean_sea_level_pressure"]
+    assert save(page, "Scores (CSV)").name.endswith("against-persistence.csv")
+    assert pyvista.read(save(page, "Mesh (VTK)")).n_points == 642

@@ -13,7 +13,6 @@ from tests.conftest import TESTS, require
 
 require("panel")
 
-import panel as pn
 
 import graphcast
 from graphcast_explorer import Explorer
@@ -23,9 +22,10 @@ EARLIER = "tab=Forecast&steps=2&run=2&lead=6&variable=temperature&level=850&proj
 
 
 def way_back(explorer):
-    """Return the waiting screen's last button, or None if the waiting screen is hidden."""
-    card = explorer._frame._waiting_screen.__panel__()
-    return card.select(pn.widgets.Button)[-1] if card.visible else None
+    """Return the last way on that is in view, if any."""
+    waiting = explorer._frame._waiting_screen
+    ways = waiting._ways.offered if waiting.__panel__().visible else explorer.screen.view.ways
+    return ways[-1] if ways else None
 
 
 def test_back_undoes_what_the_address_does_not_name(tiny):
@@ -67,7 +67,7 @@ def test_a_case_that_cannot_be_shown_has_a_way_back(tiny, buckets, fault):
             await until(lambda: state.problem)
         assert state.run is None
         assert way_back(explorer).label == "Go back"
-        way_back(explorer).clicks += 1
+        way_back(explorer).take()
         await until(lambda: state.finished)
 
     asyncio.run(visit())
@@ -78,7 +78,7 @@ def test_a_case_that_cannot_be_shown_has_a_way_back(tiny, buckets, fault):
 def test_with_nothing_shown_before_the_way_back_leads_to_the_demo(buckets):
     explorer = Explorer(model="small")
     assert way_back(explorer).label == "Back to the demo"
-    way_back(explorer).clicks += 1
+    way_back(explorer).take()
     assert explorer.state.run.data.is_demo
 
 
@@ -111,7 +111,10 @@ def test_a_view_survives_a_typo_the_history_and_a_restart(page, tmp_path):
     (users := tmp_path / "users.json").write_text(json.dumps({"reader": " open sesame "}))
     command = "graphcast_explorer", "--port", "{port}", "--basic-auth", users
     options = {"log": tmp_path / "log", "environment": {"GRAPHCAST_HOME": str(tmp_path)}}
-    tab, projection = page.locator(".bk-tab.bk-active"), page.locator(".projection select:visible")
+    tab, projection = (
+        page.get_by_role("tab", selected=True),
+        page.locator(".projection select:visible"),
+    )
 
     with serving(*command, **options) as address:
         page.goto(f"{address}/?tab=Forecast&variable=temperature&level=850")

@@ -43,9 +43,10 @@ def test_the_maps_and_the_plume_are_of_the_librarys_members(tiny, explorer):
     plume = view.figure._drawn[view.figure.frames["meteogram"].plot.plot][1]
     np.testing.assert_allclose(plume[:, 1:], members.sel(latitude=45, longitude=7)[:, 0], atol=1e-4)
     (box,) = (w for w in view.figure.widgets(set()) if "threshold" in w.css_classes)
-    for typed in "−3", "warm":
-        box.value = typed
-        assert (box.value, view.figure.threshold) == ("-3", -3)
+    for box.value, number in ("1,5", 1.5), ("−3", -3):
+        assert (view.figure.threshold, view.problem.text) == (number, "")
+    for box.value, reason in ("warm", "not a number"), ("1,500", "could be 1500 or 1.500"):
+        assert (view.figure.threshold, reason in view.problem.text) == (-3, True)
     explorer.state.field = "mean_sea_level_pressure"
     assert (box.value, view.figure.threshold) == ("", None)
     explorer.go_to("projection=Globe&detail.show=Spaghetti")

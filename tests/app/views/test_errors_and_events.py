@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import graphcast
+from graphcast.graph import distance_km, to_xyz
 from graphcast.weather.times import LEAD
 from tests.buckets import weather_for_era5_model
 from tests.conftest import ERA5_MODEL, require
@@ -62,7 +63,7 @@ def test_every_figure_of_errors_draws_with_and_without_truth(tiny, mode):
     view = opened(explorer, "Errors", mode=mode)
     # The maps show the initial state meanwhile, so their remark stands beside them.
     waiting = view.figure.remark.text if mode == "Maps" else remark(view)
-    assert "Press Run forecast" in waiting
+    assert ("needs members" if mode == "Ensemble" else "Run the forecast") in waiting
     explorer.state.members = 4 if mode == "Ensemble" else 1
     finished(explorer, 8)  # past the end of the truth
     for field, lead in ("geopotential", 2), ("vapour_transport", 8), ("2m_temperature", 0):
@@ -181,7 +182,9 @@ def test_the_tracks_are_the_librarys_beside_a_best_track(tmp_path):
     place = low.latitude.item(), low.longitude.item()
     rows = [f"X,<b>ANNA,2010-01-10 {hour}:00:00,{place[0]},{place[1]}" for hour in (12, 18)]
     (tmp_path / "best.csv").write_text("\n".join(["SID,NAME,ISO_TIME,LAT,LON", *rows]))
-    view = opened(finished(Explorer(tracks=tmp_path / "best.csv"), 8), "Events")
+    explorer = finished(Explorer(tracks=tmp_path / "best.csv"), 8)
+    explorer.state.place = place
+    view = opened(explorer, "Events")
     forecast = graphcast.load("demo").forecast("demo", steps=8)
     ours = graphcast.verify.track("demo", place, forecast=forecast)
     truth = graphcast.verify.track("demo", place, "2010-01-10T12", until="2010-01-12T12")
@@ -200,19 +203,40 @@ def test_the_demo_has_rivers_and_extremes(demo):
     assert pooled[0] < pooled[-1] == pytest.approx(1, abs=0.05)
 
 
-def test_a_model_that_lacks_a_variable_gets_a_sentence():
-    explorer = finished(Explorer(ERA5_MODEL, weather_for_era5_model(4)), 2)
-    for mode, variable in {
-        "Atmospheric rivers": "specific_humidity",
-        "Heat": "2m_temperature",
-    }.items():
-        assert variable in remark(opened(explorer, "Events", mode=mode))
-    assert (
-        "Not used, for lack of variables"
-        in opened(explorer, "Events", mode="Cyclones").caption.text
-    )
-    assert (
-        "no 10m_u_component_of_wind" in opened(explorer, "Forecast", extras=["Wind"]).caption.text
+def test_events_opens_on_a_low_that_moves_and_lasts():
+    demo = finished(Explorer(), 8)
+    (errors,) = drawn(opened(demo, "Events", mode="Cyclones"), "Track error", "track_error")
+    tracks = demo.screen.view.figure.frames["map"].plot._pictures.data.tracks
+    track = next(track for track in tracks if track.text == "L")
+    ends = to_xyz(track.latitude[[0, -1]], track.longitude[[0, -1]])
+    assert (len(errors), distance_km(*ends) > 1000) == (9, True)
+
+
+def test_what_a_model_lacks_the_fields_for_is_not_offered():
+    explorer = Explorer(ERA5_MODEL, weather_for_era5_model(4))
+    chosen = explorer.state.model, explorer.state.data
+    explorer.go_to("model=demo&tab=Events&mode=Heat")
+    explorer.state.param.update(model=chosen[0], data=chosen[1])
+    events = explorer.screen.view
+    assert (events.param.mode.objects, events.problem.text) == (["Cyclones"], "")
+    kinds = opened(explorer, "Experiments").param.kind.objects
+    assert not {"Tropical heating", "Cyclone", "A warmer world"} & set(kinds)
+    forecast = opened(explorer, "Forecast")
+    assert "extras.Wind" in forecast.figure.hides(forecast.given(forecast.figure))
+
+
+def test_the_heading_counts_the_dates_that_are_scored():
+    inits = [f"2010-01-{day}" for day in (11, 12, 13, 14)]
+    forecast = graphcast.load("demo").forecast("demo", inits, steps=1)[["geopotential"]]
+    explorer = Explorer(forecast=forecast, baseline=forecast.isel(time=slice(3)))
+    view = opened(explorer, "Errors", mode="Skill")
+    assert view.heading.endswith(", 4 initial times")
+    view.against = view.state.catalogue.verification_data.baseline.label
+    assert view.heading.endswith(", 3 of 4 initial times")
+    view.mode = "Spectra"  # which hides the baseline
+    assert (view.heading[-17:], view.question.baseline.label) == (
+        ", 4 initial times",
+        "Persistence",
     )
 
 

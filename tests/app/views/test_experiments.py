@@ -7,6 +7,7 @@ import pytest
 
 from graphcast import probe
 from graphcast._util.errors import ReadError
+from graphcast.model.networks.graphcast import GraphCastNetwork
 from tests.app.driving import until
 from tests.conftest import require
 
@@ -19,7 +20,7 @@ from graphcast_explorer.plots.map import Map
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.shell.sidebar import Sidebar
 
-HINT, RESULT = "press Run experiment", "Red is where"
+HINT, RESULT = "press Run experiment", "the runs are"
 
 
 @pytest.fixture
@@ -46,7 +47,7 @@ def reloaded(explorer):
     return other
 
 
-def test_a_result_goes_and_returns_with_its_settings(explorer):
+def test_a_result_goes_and_returns_with_its_settings(explorer, home, monkeypatch):
     view = explorer.screen.view
     view.figure.press()
     large = seen(explorer)
@@ -55,8 +56,12 @@ def test_a_result_goes_and_returns_with_its_settings(explorer):
     assert "initial state" in picture(explorer).title
     assert HINT in view.caption.text
     assert "experiment=1" not in explorer.link
+    later = reloaded(explorer)
     view.figure.radius = 1500
     assert seen(explorer) == large
+    monkeypatch.delattr(GraphCastNetwork, "decode")
+    later.screen.view.figure.radius = 1500
+    assert seen(later)[:3] == large[:3]
 
 
 @pytest.mark.parametrize("kind", ["Add a bump", "Sensitivity"])
@@ -113,10 +118,11 @@ def test_only_what_was_stopped_says_so(explorer, model_steps):
     async def visit():
         for view.kind in "Sensitivity", "Skip layers":
             view.figure.press()
-            assert view.display.action.label == "Stop"
+            view.figure.press()  # as a double click does
+            assert (view.figure.is_busy, view.display.stop.visible) == (True, True)
             await until(lambda: model_steps.count == 5)
             await asyncio.sleep(0.05)
-            view.figure.press()
+            view.figure.cancel()
             await until(lambda: "stopped" in view.caption.text.lower())
             assert not view.figure.is_started
         model_steps.let_go()
@@ -178,6 +184,7 @@ def test_a_failed_read_is_not_shown_as_no_truth(explorer, monkeypatch):
     view = explorer.screen.view
     with monkeypatch.context() as patch:
         patch.setattr(Run, "truth", fail)
+        view.figure.beside = "Charts"
         view.figure.press()
     assert view.problem.text == "The store is down."
     assert view.figure._note.text.startswith("Could not read the truth")

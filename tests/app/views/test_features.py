@@ -14,7 +14,8 @@ from tests.conftest import require
 require("panel")
 
 from graphcast_explorer import Explorer
-from graphcast_explorer.analysis.features import KNOWN
+from graphcast_explorer.analysis.features import KNOWN, Features, firing
+from graphcast_explorer.tasks.jobs import Job
 
 LENS = "tab=Layers&lens=Features"
 
@@ -36,8 +37,8 @@ def test_another_model_is_offered_a_dictionary_which_is_then_kept(case, home, mo
     explorer.go_to(LENS)
     view = explorer.screen.view
     assert re.search(r"takes about \d+ s and .* of memory", view.display.remark.text)
-    assert view.display.action.label == "Learn features"
-    view.figure.press()
+    assert view.ways[0].label == "Learn features"
+    view.ways[0].take()
     assert (view.problem.text, view.display.remark.text) == ("", "")
     caption = view.caption.text
     assert "on held-out dates" in caption
@@ -68,9 +69,46 @@ def test_the_lens_shows_the_librarys_codes_and_matches(tiny, learned):
         assert list(map(float, shown)) == pytest.approx(expected, abs=0.01)
 
 
+def test_a_search_ranks_all_features_and_the_best_channel_by_that_field(tiny, learned):
+    explorer, features = learned
+    explorer.go_to("detail.search=temperature&surface=Map")
+    view, matches = explorer.screen.view, features.matches
+    own = matches.isel(field=matches.field_variable.values == "temperature")
+    best = abs(own.correlations).max("field").where(matches.density > 0).dropna("feature")
+    raw = own.isel(field=abs(own.field_channel_correlation).argmax("field"))
+    tiles = view.figure.frames["gallery"].plot.tiles
+    shown = [abs(float(re.search(r"r −?(\S{4})", tile["note"])[1])) for tile in tiles]
+    expected = sorted([*best.values, abs(raw.field_channel_correlation.item())], reverse=True)
+    assert shown[:-1] == pytest.approx(expected[: len(shown) - 1], abs=0.01)
+    assert "temperature at" in view.caption.text
+
+    (tile,) = (tile for tile in tiles if tile["heading"] == f"Raw channel {raw.field_channel:d}")
+    view.figure.frames["gallery"].plot._handle_msg(tile["key"])
+    explorer.state.lead = 0
+    states = tiny.model().activations(tiny.weather(), explorer.state.init, layers=1)
+    values = view.figure.frames["picture"].plot.map._pictures.data.values
+    channel = states.mesh_nodes.isel(channel=raw.field_channel.item()).values.ravel()
+    assert abs(np.corrcoef(values, channel)[0, 1]) == pytest.approx(1)
+
+
+def test_matches_that_were_stored_without_each_fields_channel_can_be_searched(learned):
+    features = learned[1]
+    older = features.matches.drop_vars(["field_channel", "field_channel_correlation"])
+    assert Features(features.dictionary, older).ranked(None) == features.ranked(None)
+
+
+def test_the_globe_turns_to_the_chosen_feature(learned):
+    explorer, features = learned
+    figure, mesh = explorer.screen.view.figure, explorer.state.run.model.architecture.mesh
+    codes = firing(Job(print), explorer.state.run, features, None, 1).codes.toarray()
+    for figure.feature in np.flatnonzero(codes.any(0))[:3].tolist():
+        subject = figure.frames["picture"].plot.globe.__panel__().subject
+        assert mesh.nearest_node(*subject) == codes[:, figure.feature].argmax()
+
+
 def test_a_strongest_date_and_steering_are_a_click_away(tiny, learned):
     explorer, features = learned
-    feature, figure = int(features.ranked(None)[2]), explorer.screen.view.figure
+    feature, figure = features.ranked(None)[2].feature, explorer.screen.view.figure
     figure.frames["gallery"].plot._handle_msg(feature)
     figure._dates._handle_msg(1)
     peak = features.matches.isel(feature=feature, rank=1)
@@ -103,13 +141,18 @@ def test_steering_a_feature_where_it_never_fires_says_so(home):
         explorer.go_to("tab=Experiments&kind=Steer a feature&steps=1")
         explorer.go_to(f"detail.feature={feature.item()}&experiment=1")
         caption = explorer.screen.view.caption.text
-        assert ("never fires" in caption, "Red is where" in caption) == (is_silent, not is_silent)
+        assert ("never fires" in caption, "the runs are" in caption) == (is_silent, not is_silent)
 
 
 def test_steering_without_a_dictionary_says_where_to_get_one(tiny, home):
     explorer = Explorer(tiny.model(), tiny.weather())
-    explorer.go_to("tab=Experiments&kind=Steer a feature&steps=1&experiment=1")
-    assert "Learn them under Features" in explorer.screen.view.problem.text
+    explorer.go_to("tab=Experiments&kind=Steer a feature&steps=1")
+    view = explorer.screen.view
+    assert (view.problem.text, [way.label for way in view.ways]) == ("", ["Go to Features"])
+    view.ways[0].take()
+    explorer.screen.view.ways[0].take()
+    explorer.go_to("tab=Experiments&experiment=1")
+    assert (view.problem.text, view.remark, view.figure.job.result.ready) == ("", None, 1)
 
 
 def test_a_dictionary_named_at_launch_is_used_or_refused_by_name(tiny, home, tmp_path):
@@ -160,8 +203,8 @@ def test_from_a_feature_to_its_effect_in_the_browser(page, address):
     page.goto(f"{address}/?{LENS}&steps=2")
     page.get_by_text("on held-out dates").wait_for()
     choose(page, "search", "Wind speed")
-    page.get_by_text("Closest to wind speed", exact=True).wait_for()
-    page.locator(".tile", has_text="Wind speed, 500 hPa").first.click()
+    page.get_by_text("features follow wind speed clearly").wait_for()
+    page.locator(".tile", has_text=re.compile("Wind speed, 500 hPa.*channel", re.S)).first.click()
     page.wait_for_url(re.compile(r"detail\.feature="))
     feature = re.search(r"detail.feature=(\d+)", page.url)[1]
     press(page, "Steer it")

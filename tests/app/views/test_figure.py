@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 import threading
 
 import numpy as np
@@ -11,6 +12,7 @@ import xarray as xr
 import graphcast
 from graphcast._util.errors import ReadError
 from tests.app.driving import until
+from tests.buckets import weather_for_era5_model
 from tests.conftest import require
 
 require("panel")
@@ -28,8 +30,9 @@ from graphcast_explorer.talks import url
 from graphcast_explorer.talks.navigation import Navigator
 from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.views.settings import NumberSetting, PlaceSetting
-from tests.conftest import PARITY, Case
+from tests.conftest import ERA5_MODEL, PARITY, Case
 
+TWO_LINES = 290  # characters of a caption, at 1280 pixels
 SLOW_CHOICES = {"mesh": (4, 5, 6), "grid": (2.5, 1, 0.5, 0.25), "dates": (16,)}
 
 
@@ -73,7 +76,7 @@ def use_at_random(screen, tab, chance):
 
 
 def settings(screen):
-    owners = [owner for view in screen.views.values() for owner in (view, *view.figures.values())]
+    owners = screen.view, screen.view.figure
     chosen = [{name: getattr(owner, name) for name in owner.changed()} for owner in owners]
     state = screen.state
     return chosen, screen.tab, state.lead, state.place, state.field, screen.view.figure.is_started
@@ -109,6 +112,13 @@ def test_a_link_restores_the_settings_of_every_tab(catalogue, seed):
         assert url.write(other) == url.write(screen)
 
 
+def test_a_link_leaves_out_the_settings_that_change_nothing(catalogue):
+    screen = Screen(Session(catalogue))
+    Navigator(screen).go(url.parse("tab=Errors&mode=Skill&region=tropics"))
+    screen.tab = "Forecast"
+    assert "tropics" not in url.write(screen)
+
+
 def test_a_link_keeps_the_centre_of_a_map_that_is_out_of_view(catalogue):
     screen = Screen(Session(catalogue))
     link = "tab=Mesh&place=10,20&forecast.projection=Region&forecast.centre=-42,143"
@@ -128,6 +138,55 @@ def test_a_new_page_on_the_link_shows_the_same_titles_and_data(catalogue, tab):
         new = on_screen(reopened(screen, draws=True).view)
         old = on_screen(screen.view)
         assert {name: old[name] for name in new} == new, url.write(screen)
+
+
+def check_its_words_and_its_way_on(screen):
+    view, link = screen.view, url.write(screen)
+    said = f"{view.caption.text} {view.display.remark.text}"
+    assert not re.search(r"[a-z]_[a-z]|\bnan\b", said), (said, link)
+    assert len(view.caption.text) <= TWO_LINES, (said, link)
+    if view.problem.text or view.remark is not None:
+        assert view.ways, (said, link)
+    if view.remark is not None:  # even if a panel is enlarged
+        assert len(view.display._toolbar) > 1, link
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tab", TABS)
+@pytest.mark.parametrize("model", ["demo", "era5"])
+def test_every_figure_on_offer_works_and_has_a_way_on(model, tab, caplog):
+    explorer = Explorer() if model == "demo" else Explorer(ERA5_MODEL, weather_for_era5_model(6))
+    chance, screen, state = random.Random(model + tab), explorer.screen, explorer.state
+    explorer.go_to(tab=tab, steps=2)
+    view = screen.view
+
+    def each_figure():
+        for name in list(view.param[view.chooser].objects):
+            setattr(view, view.chooser, name)
+            yield view.figure
+
+    for figure in each_figure():  # before a forecast
+        for view.enlarged in figure.panels[-1], "":
+            check_its_words_and_its_way_on(screen)
+    state.start()
+    for figure in each_figure():
+        if tab == "Experiments" and view.remark is None:
+            figure.press()
+        assert not view.problem.text, url.write(screen)
+        check_its_words_and_its_way_on(screen)
+    for _ in range(4):
+        use_at_random(screen, tab, chance)
+        check_its_words_and_its_way_on(screen)
+    assert "Unexpected failure" not in caplog.text
+
+
+def test_a_stopped_ensemble_says_so_after_a_reload_and_goes_on(catalogue):
+    explorer = Explorer(catalogue=catalogue)
+    explorer.go_to("tab=Forecast&steps=1&run=1&members=4&ensemble=2&planned=1,4")
+    state = reopened(explorer.screen, draws=False).state
+    assert (state.is_stopped, state.count_done) == (True, "2 of 4 members")
+    state.go_on()
+    assert (state.is_stopped, state.members_done) == (False, 4)
 
 
 def test_another_fields_anomaly_is_never_read_in_this_ones_unit(catalogue):
@@ -161,7 +220,7 @@ def test_a_failure_to_read_is_shown_as_one_and_can_be_tried_again(link, monkeypa
     view = explorer.screen.view
     assert view.problem.text == "The store does not answer."
     assert "no cyclone" not in view.caption.text
-    assert [button.label for button in view.display.layout[0][1:]] == ["Try again"]
+    assert [way.label for way in view.ways] == ["Try again"]
     view.try_again()
     assert (view.problem.text, view.display.remark.text) == ("", "")
 

@@ -1,5 +1,7 @@
 """The classic tests and Physics in the page, against the library."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -31,7 +33,7 @@ def test_every_preset_is_the_default_of_a_kind():
             view.offer(figure)
             figure.at = figure.first_place
             found.append(figure.demand(view.given(figure)).arguments[1::2])
-            assert figure.preset.theory in figure.hint
+            assert figure.preset.theory in figure.hint(view.given(figure))
     presets = [(p.change, p.background) for p in probe.PRESETS.values()]
     assert found == [one for one in presets if getattr(one[0], "size", 1e-3) == 1e-3]
 
@@ -52,14 +54,16 @@ def test_the_simulators_answer_stands_beside_the_networks():
         assert np.isfinite(picture(view, name).wind).any()
     assert picture(view, "difference").scale == picture(view, "simulator").scale
     alike = probe.pattern_correlation(ours, true)[0]
+    assert picture(view, "simulator").title.endswith(f"correlation {alike[1]:.2f}")
+    view.figure.beside = "Charts"
     np.testing.assert_allclose(drawn(view, "against simulator", "correlation")[0], alike, atol=1e-4)
-    assert f"simulator's response is {alike[1]:.2f}" in view.caption.text
+    explorer.go_to("enlarged=longitude-time")
     band = ours[0, 1].sel(latitude=slice(30, 50))
     expected = band.weighted(np.cos(np.radians(band.latitude))).mean("latitude")
     (diagram,) = drawn(view, "Mean of 30°N–50°N", "image")
     np.testing.assert_allclose(diagram[0, 2], np.roll(expected, -16), atol=2e-3)  # from 60°E
 
-    explorer.state.param.update(lead=0, level=850)
+    explorer.go_to("enlarged=&detail.beside=Runs&lead=0&level=850")
     added = picture(view, "experiment").values - picture(view, "control").values
     np.testing.assert_allclose(picture(view, "difference").values, added, atol=1e-3)
     assert abs(added).max() > 0.3
@@ -111,4 +115,50 @@ def test_physics_shows_the_librarys_budgets_and_what_is_out_of_range(tiny):
     band, line = drawn(view, "Mean sea-level", "y")[0], drawn(view, "Mean sea", "mean_pressure")[-1]
     np.testing.assert_allclose(100 * line, found.mean_pressure[0])
     np.testing.assert_allclose([100 * band.min(), 100 * band.max()], found.mean_pressure.analyses)
-    assert all(note in view.caption.text for note in found.notes.splitlines())
+    assert (found.departures, view.caption.text[-19:]) == ("", "No truth is needed.")
+
+    hot = tiny.model().forecast(tiny.weather(), steps=1)
+    hot["2m_temperature"] += 60
+    explorer = Explorer(data=tiny.weather(), forecast=hot)
+    explorer.go_to("mode=Physics")
+    departures = verify.physics(hot).departures
+    assert "2m_temperature" in departures
+    assert departures.replace("2m_", "2 m ") in explorer.screen.view.caption.text
+
+
+def test_the_theory_is_that_of_the_chosen_sign_and_place():
+    explorer = Explorer()
+    explorer.go_to("tab=Experiments&detail.amount=2 °C colder")
+    caption = explorer.screen.view.caption
+    assert caption.text.startswith("Cold air should sink and warm, and the jet stream")
+    explorer.go_to("place=0,0")
+    assert caption.text.startswith("Cold air should sink and warm.")
+    explorer.go_to("kind=Cyclone&place=75,0")
+    assert "should" not in caption.text
+
+
+def test_the_arrows_key_is_true_of_each_map_in_view_and_of_the_whole_run():
+    explorer = Explorer()
+    explorer.go_to("tab=Experiments&kind=Butterfly&steps=4&lead=6&level=300&experiment=1")
+    figure = explorer.screen.view.figure
+    responses = {"Simulator": probe.simulated_response("butterfly 0.001")}
+    responses["Charts"] = figure.job.result.response
+    for figure.beside, response in responses.items():
+        wind = response.sel(level=300).isel(prediction_timedelta=slice(4))
+        fastest = float(np.hypot(wind.u_component_of_wind, wind.v_component_of_wind).max())
+        said = re.search(r"up to (\S+) m/s", figure._key.text)[1]
+        assert float(said) == pytest.approx(fastest, rel=0.05)
+
+
+@pytest.mark.parametrize(("levels", "verdict"), [("3", "times"), ("0", "within 1%")])
+def test_silencing_says_what_happened(levels, verdict):
+    explorer = Explorer()
+    explorer.go_to(
+        f"tab=Experiments&kind=Silence mesh levels&detail.levels={levels}&steps=2&lead=12"
+        "&experiment=1"
+    )
+    runs = graphcast.load("demo").experiment("demo", steps=2, changes=probe.Silence([int(levels)]))
+    apart = probe.effect(runs).geopotential.sel(level=500)[0, -1].item() / 98.0665
+    caption = explorer.screen.view.caption.text
+    assert float(re.search(r"are (\S+) dam apart", caption)[1]) == pytest.approx(apart, rel=0.05)
+    assert verdict in caption

@@ -63,14 +63,11 @@ def test_every_experiment_runs(sources):
     assert len(changes) >= 4
     for kind in changes:
         view.kind = kind
+        if kind == "Steer a feature":  # which test_features.py gives a dictionary
+            assert "no features yet" in view.remark
+            continue
         assert "press Run experiment" in view.caption.text  # not the result of another kind
         view.figure.press()
-        if kind == "Steer a feature":  # which test_features.py gives a dictionary
-            assert "no features yet" in view.problem.text
-            continue
-        if "temperature" not in state.run.layout and kind in ("Tropical heating", "A warmer world"):
-            assert "temperature" in view.problem.text
-            continue
         assert not view.problem.text
         assert not view.figure.job.result.changed.frames[1].equals(state.run.frames[1])
     view.kind = sensitivity

@@ -85,7 +85,7 @@ def test_another_setting_stops_the_training_but_another_figure_does_not(monkeypa
         assert "Press Train" in remark(view)
         await until(lambda: not explorer.state.results.is_working)
         view.window = 1
-        assert "was cancelled" in remark(view)
+        assert "was stopped" in remark(view)
 
     monkeypatch.setattr(lorenz96, "experiment", experiment)
     asyncio.run(visit())

@@ -60,8 +60,8 @@ def test_the_links_stay_the_links_on_another_mesh(catalogue):
     view = explorer.screen.view
     explorer.go_to("mode=Build&mesh=1&detail.step=3")
     view.mode, view.mesh = "Explore", 2
+    view.mode = "Build"
     for page in explorer, reloaded(explorer):
-        page.screen.view.mode = "Build"
         assert "from the grid points within" in page.screen.view.caption.text
 
 

@@ -12,14 +12,16 @@ from matplotlib.ticker import MaxNLocator
 from graphcast._util import write_latitude
 from graphcast.plot import ERROR_COLOURS, ColourScale
 from graphcast.verify import PIXELS, ShownScore, region_title
-from graphcast.weather import LEAD
+from graphcast.weather import LEAD, is_global
 from graphcast_explorer.analysis import errors
 from graphcast_explorer.analysis.scoring import Question, at_lead
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.plots.skill import curve
-from graphcast_explorer.views.errors.figure import ALWAYS_READ, ErrorFigure, why_no_scores
-from graphcast_explorer.views.figure import FILL, Caption, Unready
+from graphcast_explorer.session.state import Session
+from graphcast_explorer.style import FILL, share
+from graphcast_explorer.views.errors.figure import ALWAYS_READ, ErrorFigure
+from graphcast_explorer.views.figure import Caption
 from graphcast_explorer.views.settings import Given
 
 
@@ -33,12 +35,14 @@ class Breakdown(ErrorFigure):
         raise NotImplementedError
 
     def load(self, given: Given) -> dict[str, Any]:
-        if reason := why_no_scores(given):
-            raise Unready(reason)
+        self.require_a_forecast(given)
         return {"values": self.require(type(self).compute, self.question(given))}
 
     def draw(self, given: Given, values: xr.DataArray) -> Caption:
         self.update(self._plot_at, self.question(given), values, given.lead)
+        return self.reading(at_lead(values, given.lead)[0])
+
+    def reading(self, now: xr.DataArray) -> Caption:
         return self.caption
 
     def _plot_at(self, question: Question, values: xr.DataArray, lead: int) -> None:
@@ -81,10 +85,18 @@ class Latitude(Breakdown):
 
 class Terrain(Breakdown):
     panels, compute = ("rmse", "bias"), errors.by_terrain
-    caption = (
-        "Grid points in bins of their height; the lowest is mostly sea. GraphCast is at its "
-        "weakest near the ground over mountains, so try a surface field."
-    )
+    caption = "Grid points in bins of their height; the lowest is mostly sea."
+
+    def suits(self, state: Session) -> bool:
+        data = state.catalogue.launch_data() if state.stored else state.run.data
+        return "geopotential_at_surface" in data.weather
+
+    def reading(self, now: xr.DataArray) -> Caption:
+        rmse = now.sel(estimate="value", contender="forecast", metric="rmse").dropna("height")
+        if rmse.size < 2:
+            return self.caption
+        worst = rmse.idxmax("height").item()
+        return f"{self.caption} The forecast's RMSE is largest in the bin around {worst:z,.0f} m."
 
     def build(self) -> pn.Row:
         self._rmse, self._bias = Chart(cursor=False), Chart(cursor=False)
@@ -116,6 +128,9 @@ class Spectra(Breakdown):
         "A forecast with less power than the truth has blurred. A scale whose error has as much "
         "as the truth is no longer predicted."
     )
+
+    def suits(self, state: Session) -> bool:
+        return is_global(state.fields)
 
     def build(self) -> pn.Row:
         self._chart = Chart(cursor=False)
@@ -156,7 +171,7 @@ class Density(Breakdown):
 
     def build(self) -> pn.Row:
         self._table = Heatmap()
-        middle = pn.Column(self.panel("density", self._table), **FILL, styles={"flex": "0 0 64%"})
+        middle = pn.Column(self.panel("density", self._table), **share(64))
         return pn.Row(pn.HSpacer(), middle, pn.HSpacer(), **FILL)
 
     def plot(self, question: Question, always: xr.DataArray, now: xr.DataArray, when: str) -> None:

@@ -7,21 +7,28 @@ import holoviews as hv
 import panel as pn
 import xarray as xr
 
+from graphcast._util import write_duration
 from graphcast.verify import ShownRanks, ShownScore, region_title, spread_over_error
 from graphcast.weather import DAY, LEAD, MEMBER
 from graphcast_explorer.analysis.ensembles import Calibration, calibration
 from graphcast_explorer.analysis.scoring import Question, at_lead
 from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart, lead_axis
 from graphcast_explorer.plots.skill import curve
-from graphcast_explorer.style import ACCENT, INK
+from graphcast_explorer.session.state import Session
+from graphcast_explorer.style import ACCENT, FILL, INK
 from graphcast_explorer.views.errors.figure import ALWAYS_READ, ErrorFigure
-from graphcast_explorer.views.figure import FILL, Caption, Unready
+from graphcast_explorer.views.figure import Caption, Unready
 from graphcast_explorer.views.settings import Given
+
+_USUAL_MEMBERS = 8
 
 
 class Calibrating(ErrorFigure):
     reads = (*ALWAYS_READ, "region", "members_done", "members_requested", "fields")
     panels = ("crps", "spread", "ranks")
+
+    def suits(self, state: Session) -> bool:
+        return not state.stored or MEMBER in state.fields.dims
 
     def build(self) -> pn.Row:
         crps, spread, ranks = (self.panel(n, Chart(cursor=n != "ranks")) for n in self.panels)
@@ -32,17 +39,20 @@ class Calibrating(ErrorFigure):
         # So that the scores of fewer members stand in while more arrive.
         question = replace(question, subject=replace(question.subject, members=0))
         if not question.subject.run:
-            if MEMBER not in given.fields.dims:
-                raise Unready("This forecast has no members.")
             return {"found": self.require(calibration, question, lead=0)}
         if given.dates > 1:
-            raise Unready("The members are of this date alone. `graphcast verify` scores many.")
-        if given.members_done < 2:
+            back = self.link("Score this date", {"dates": "1"})
             raise Unready(
-                "The scores follow when two members are done."
-                if given.running and given.members_requested
-                else "Press Run forecast with more Members in the sidebar, to score an ensemble."
+                "The members are of this date alone. `graphcast verify` scores many.", back
             )
+        if given.members_done < 2 and given.running and given.members_requested:
+            raise Unready("The scores follow when two members are done.")
+        if given.members_done < 2:
+            state = self.host.state
+            count, steps = state.ensemble_size or _USUAL_MEMBERS, state.computed or state.steps
+            seconds = write_duration(state.run.cost(count, steps)[0])
+            way = self.link(f"Run {count} members", {"members": str(count), "run": str(steps)})
+            raise Unready(f"Scoring an ensemble needs members, which take about {seconds}.", way)
         return {"found": self.require(calibration, question, lead=given.members_done)}
 
     def draw(self, given: Given, found: Calibration) -> Caption:

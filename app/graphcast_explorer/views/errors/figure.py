@@ -5,9 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from graphcast.weather import STEP
-from graphcast_explorer.analysis.errors import ErrorMaps, by_point
-from graphcast_explorer.analysis.scoring import PERSISTENCE, Question
+from graphcast.weather import STEP, is_global
+from graphcast_explorer.analysis.errors import ErrorMaps, by_point, count_dates
+from graphcast_explorer.analysis.scoring import Question
 from graphcast_explorer.views.figure import Figure
 from graphcast_explorer.views.settings import Given
 
@@ -16,12 +16,22 @@ ALWAYS_READ = "question", "field", "level", "dates", "lead", "running"
 
 class ErrorFigure(Figure):
     reads: ClassVar[tuple[str, ...]] = (*ALWAYS_READ, "region", "against")
+    dates_scored: int | None = None  # which the truth or the baseline may make fewer
 
     def question(self, given: Given) -> Question:
-        """Return the tab's question, without the choices that this figure does not read."""
-        asked = given.question
-        baseline = asked.baseline if "against" in self.reads else PERSISTENCE
-        return replace(asked, baseline=baseline, region=getattr(given, "region", "global"))
+        return given.question
+
+    def field(self, given: Given) -> tuple[str, int | None] | None:
+        return (given.field, self.question(given).level) if "field" in self.reads else None
+
+    def begin_loading(self, given: Given) -> None:
+        super().begin_loading(given)
+        is_of_several = given.dates != 1 and given.question.subject.steps and "field" in self.reads
+        self.dates_scored = self.ask(count_dates, self.question(given)) if is_of_several else None
+
+    def require_a_forecast(self, given: Given) -> None:
+        if reason := why_no_scores(given):
+            raise self.until_the_forecast(reason)
 
     def of_all_fields(self, given: Given) -> Question:
         """Return the figure's question, without the chosen field."""
@@ -29,6 +39,8 @@ class ErrorFigure(Figure):
 
     def error_maps(self, given: Given, leads: np.ndarray) -> tuple[ErrorMaps, ErrorMaps] | None:
         """Return the maps at the timeline's lead, and at the last of the scored `leads`."""
+        if not is_global(self.host.state.fields):
+            return None
         question = replace(self.question(given), region="global")
         steps = (leads[leads > 0 * STEP] // STEP).tolist()
         lead, last = given.lead or steps[0], self.ask(by_point, question, steps[-1])
@@ -45,4 +57,4 @@ def why_no_scores(given: Given) -> str:
         return ""
     if given.running:
         return "The scores follow when the forecast is done."
-    return "Press Run forecast to see how the error grows."
+    return "Run the forecast to see how its error grows."

@@ -19,11 +19,16 @@ from graphcast_explorer.plots.map import Map
 from graphcast_explorer.plots.projection import Projection
 from graphcast_explorer.plots.skill import plot_by_lead
 from graphcast_explorer.session.run import Run
+from graphcast_explorer.style import FILL, share
 from graphcast_explorer.views.errors.figure import ErrorFigure, why_no_scores
-from graphcast_explorer.views.figure import AMID, FILL, Caption, Unready
+from graphcast_explorer.views.figure import AMID, Caption, Unready
 from graphcast_explorer.views.settings import Given
 
 _MAPS = "left", "middle", "right"
+_GUESSES = {
+    "persistence": "persistence (nothing changes)",
+    "climatology": "climatology (the seasonal mean)",
+}
 
 
 class CurveFigure(ErrorFigure):
@@ -63,8 +68,9 @@ class SkillCurves(CurveFigure):
         return pn.Column(*rows, **FILL)
 
     def load(self, given: Given) -> dict[str, Any]:
+        self.require_a_forecast(given)
         if (verdict := self.verdict(given)) is None:
-            raise Unready(why_no_scores(given))
+            raise Unready
         return {"verdict": verdict}
 
     def draw(self, given: Given, verdict: Verdict) -> Caption:
@@ -81,7 +87,7 @@ class Overview(CurveFigure):
 
     def build(self) -> pn.Column:
         maps = [self.panel(name, Map(self.host.pick, small=True)) for name in _MAPS]
-        self._row = pn.Row(*maps, **FILL, styles={"flex": "0 0 53%"})
+        self._row = pn.Row(*maps, **share(53))
         curves = self.lay_out("rmse", "acc")
         return pn.Column(self._row, pn.Row(*curves, self.remark, **FILL), **FILL)
 
@@ -112,10 +118,11 @@ class Overview(CurveFigure):
         if not is_one_run:
             notes = [*verdict.notes, "" if maps else self.waiting] if verdict else []
             return " ".join(notes).strip()
+        drawn = [said for guess, said in _GUESSES.items() if verdict and verdict.has(guess)]
+        has_truth = shown and shown.truth is not None
         return {
-            "right": "Red is where the forecast is too high, blue too low.",
-            "rmse acc": "The forecast has skill while it beats persistence (nothing changes) and "
-            "climatology (the seasonal mean).",
+            "right": "Red is where the forecast is too high, blue too low." if has_truth else "",
+            "rmse acc": f"It has skill while it beats {' and '.join(drawn)}." if drawn else "",
         }
 
     def _draw_maps(

@@ -6,12 +6,13 @@ import holoviews as hv
 import panel as pn
 import xarray as xr
 
-from graphcast.weather import DAY, LEAD, MEMBER
+from graphcast.weather import DAY, LEAD, MEMBER, is_global
 from graphcast_explorer.analysis.errors import budgets
 from graphcast_explorer.plots.charts import Chart, lead_axis
-from graphcast_explorer.style import ACCENT, MUTED
-from graphcast_explorer.views.errors.figure import ErrorFigure, why_no_scores
-from graphcast_explorer.views.figure import FILL, Caption, Unready
+from graphcast_explorer.session.state import Session
+from graphcast_explorer.style import ACCENT, FILL, MUTED
+from graphcast_explorer.views.errors.figure import ErrorFigure
+from graphcast_explorer.views.figure import Caption, Unready
 from graphcast_explorer.views.settings import Given
 
 _CHARTS = {  # each diagnostic's title, its display unit, and that unit in SI units
@@ -29,14 +30,22 @@ class Physics(ErrorFigure):
     reads = ("question", "dates", "lead", "running")
     panels = tuple(_CHARTS)
 
+    def suits(self, state: Session) -> bool:
+        return is_global(state.fields)
+
     def build(self) -> pn.Column:
         frames = [self.panel(name, Chart()) for name in self.panels]
-        return pn.Column(pn.Row(*frames[:3], **FILL), pn.Row(*frames[3:], **FILL), **FILL)
+        self._rows = pn.Row(*frames[:3], **FILL), pn.Row(*frames[3:], **FILL)
+        return pn.Column(*self._rows, **FILL)
 
     def load(self, given: Given) -> dict[str, Any]:
-        if reason := why_no_scores(given):
-            raise Unready(reason)
-        return {"found": self.require(budgets, self.of_all_fields(given))}
+        self.require_a_forecast(given)
+        found = self.require(budgets, self.of_all_fields(given))
+        self.dates_scored = found.sizes["time"]
+        if not any(name in found for name in self.panels):
+            skill = self.link("Show its skill", {"mode": "Skill"})
+            raise Unready("This forecast has none of the fields that the budgets need.", skill)
+        return {"found": found}
 
     def draw(self, given: Given, found: xr.Dataset) -> Caption:
         self.update(self._plot, found)
@@ -47,10 +56,15 @@ class Physics(ErrorFigure):
         lines = f"each member of {lines}" if MEMBER in found.dims else lines
         has_bands = any("analyses" in field.attrs for field in found.values())
         bands = ", and grey the range of the analyses" if has_bands else ""
-        return " ".join([f"Blue is {lines}{bands}. No truth is needed.", *found.notes.splitlines()])
+        lacking = sum(name not in found for name in self.panels)
+        skipped = f"It lacks the fields for {lacking} of the {len(self.panels)} checks."
+        note = found.departures.partition("\n")[0] or (skipped if lacking else "")
+        return f"Blue is {lines}{bands}. {note or 'No truth is needed.'}"
 
     def _plot(self, found: xr.Dataset) -> None:
         days = found[LEAD].values / DAY
+        for row, names in zip(self._rows, (self.panels[:3], self.panels[3:]), strict=True):
+            row.visible = any(name in found for name in names)
         for name, (title, unit, scale) in _CHARTS.items():
             self.frames[name].visible = name in found
             if name not in found:

@@ -15,9 +15,9 @@ from graphcast_explorer.analysis.scoring import Question
 from graphcast_explorer.plots.controls import Notice
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.plots.map import Map
-from graphcast_explorer.style import TEXT
-from graphcast_explorer.views.errors.figure import ErrorFigure, why_no_scores
-from graphcast_explorer.views.figure import FILL, Caption, Unready
+from graphcast_explorer.style import FILL, TEXT, share
+from graphcast_explorer.views.errors.figure import ErrorFigure
+from graphcast_explorer.views.figure import Caption
 from graphcast_explorer.views.settings import Given
 
 _FEWEST_LABELS = 30  # a row is at least this share of the height, so that its label fits
@@ -29,15 +29,15 @@ class Scorecard(ErrorFigure):
 
     def build(self) -> pn.Row:
         self._table = Heatmap(self._choose)
+        self._table.phone_height = "130cqw"
         self._map = self.panel("map", Map(self.host.pick, small=True))
         self._share, self._cell = Notice(font_size="17px", font_weight="600", color=TEXT), Notice()
         self._rows: list[tuple[str, int]] = []
-        side = pn.Column(self._share, self._map, self._cell, **FILL, styles={"flex": "0 0 38%"})
+        side = pn.Column(self._share, self._map, self._cell, **share(38))
         return pn.Row(self.panel("scorecard", self._table), side, **FILL)
 
     def load(self, given: Given) -> dict[str, Any]:
-        if reason := why_no_scores(given):
-            raise Unready(reason)
+        self.require_a_forecast(given)
         scored = self.require(all_scores, replace(self.of_all_fields(given), region="global"))
         return {"scored": scored, "maps": self.error_maps(given, scored.scores[LEAD].values)}
 

@@ -24,6 +24,7 @@ from graphcast_explorer.session.verification_data import HRES, OWN_FORECASTS
 from graphcast_explorer.views.base import View
 from graphcast_explorer.views.errors.breakdowns import Density, Latitude, Spectra, Terrain
 from graphcast_explorer.views.errors.ensemble import Calibrating
+from graphcast_explorer.views.errors.figure import ErrorFigure
 from graphcast_explorer.views.errors.overview import Overview, SkillCurves
 from graphcast_explorer.views.errors.physics import Physics
 from graphcast_explorer.views.errors.scorecard import Scorecard
@@ -45,12 +46,13 @@ STORE = 0
 
 
 class ErrorsView(View):
-    mode: Any = param.Selector(objects=list(FIGURES))
+    mode: Any = param.Selector(objects=list(FIGURES), check_on_set=False)
     region: Any = param.Selector(objects={region_title(name): name for name in REGIONS})
     against: Any = param.Selector(default=PERSISTENCE.label, check_on_set=False)
     dates: Any = param.Selector(objects=DATES)
 
     kinds, as_buttons = FIGURES, ("mode",)
+    figure: ErrorFigure
 
     def __init__(self, state: Session) -> None:
         state.param.watch(self._turn_to_the_run, ["run", "running"])  # ahead of the drawing
@@ -75,11 +77,14 @@ class ErrorsView(View):
             state.fields, state.field, self.question.level if "level" in reads else None
         )
         label = label if "field" in reads else "All fields"
-        if self.needs_a_run:
-            when = write_time(self.state.init)
-            return f"{label}, {'from' if self.dates == 1 else 'around'} {when}"
-        count = self.state.fields.sizes["time"]
-        return f"{label}, {count:,} initial time{'s' if count > 1 else ''}"
+        if self.dates == 1:
+            return f"{label}, from {write_time(state.init)}"
+        scored, count = self.figure.dates_scored, self.dates or state.fields.sizes["time"]
+        around = f" around {write_time(state.init)}" if self.needs_a_run else ""
+        some = f"{scored:,} of " if scored != count and scored else ""
+        noun = "date" if around else "initial time"
+        times = f", {some}{count:,} {noun}{'s' if count > 1 else ''}" if scored else ""
+        return f"{label}{times}{around}"
 
     @property
     def subject(self) -> str:
@@ -88,20 +93,21 @@ class ErrorsView(View):
 
     @property
     def question(self) -> Question:
-        return self.question_about(self.dates)
-
-    def question_about(self, dates: int) -> Question:
-        state, subject = self.state, self._scored(dates)
+        """What is scored, without the choices that the figure in view hides."""
+        state, subject, reads = self.state, self._scored(self.dates), self.figure.reads
         level = state.level if state.is_aloft(state.field) else None
-        label = label_in(state.fields, state.field, level)
-        baseline = self._baselines(subject).get(self.against, PERSISTENCE)
-        if isinstance(self.figure, Calibrating) and dates == 1 and state.members_done > 1:
+        label, baseline = label_in(state.fields, state.field, level), PERSISTENCE
+        if "against" in reads:
+            baseline = self._baselines(subject).get(self.against, PERSISTENCE)
+        elif isinstance(self.figure, Calibrating) and self.dates == 1 and state.members_done > 1:
             subject, baseline = replace(subject, members=state.members_done), THE_CONTROL
-        return Question(subject, state.field, level, label, baseline, self.region)
+        region = self.region if "region" in reads else "global"
+        return Question(subject, state.field, level, label, baseline, region)
 
     def offers(self, given: Given) -> Offers:
         offered = self._baselines(self._scored(self.dates)).values()
-        return {"against": ({f"Against {b.name}": b.label for b in offered}, PERSISTENCE.label)}
+        against = {f"Against {baseline.name}": baseline.label for baseline in offered}
+        return super().offers(given) | {"against": (against, PERSISTENCE.label)}
 
     @param.depends("active", "dates", watch=True)
     def _follow_the_dates(self) -> None:

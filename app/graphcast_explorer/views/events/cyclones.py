@@ -16,12 +16,14 @@ from graphcast.verify import PRESSURE
 from graphcast.weather import DAY
 from graphcast_explorer.analysis.picture import Contours, Track, place_at
 from graphcast_explorer.analysis.storms import (
+    LASTS,
     InitialLows,
     Storm,
     Swarm,
     TrackStart,
     follow,
     follow_members,
+    liveliest,
     survey,
 )
 from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart, lead_axis
@@ -29,8 +31,19 @@ from graphcast_explorer.plots.controls import Notice, Part
 from graphcast_explorer.plots.map import Map
 from graphcast_explorer.plots.projection import Projection
 from graphcast_explorer.session.run import Run
-from graphcast_explorer.style import ACCENT, BESIDE, INK, MEMBERS, MUTED, PICK, WIDGETS
-from graphcast_explorer.views.figure import AMID, FILL, Caption, Figure, Unready
+from graphcast_explorer.session.state import Session
+from graphcast_explorer.style import (
+    ACCENT,
+    FILL,
+    INK,
+    MEMBERS,
+    MUTED,
+    PICK,
+    UNSEEN_LABEL,
+    WIDGETS,
+    share,
+)
+from graphcast_explorer.views.figure import AMID, Caption, Figure, Unready
 from graphcast_explorer.views.settings import Given, PlaceSetting
 
 COLOURS = {"Truth": INK, "Best track": PICK, "Forecast": ACCENT}
@@ -51,13 +64,23 @@ class Cyclones(Figure):
         self._error, self._pressure = self.panel("error", Chart()), self.panel("pressure", Chart())
         self._note = Notice(**AMID)
         self._lows = pn.widgets.Select(
-            width=270, css_classes=["low"], stylesheets=[WIDGETS], margin=5
+            label="Low",
+            width=270,
+            css_classes=["low"],
+            stylesheets=[WIDGETS, UNSEEN_LABEL],
+            margin=5,
         )
         self._lows.param.watch(self._on_choice, "value")
         self._places, self._lead = dict[str, Place](), 0
         return pn.Row(
-            self._map, pn.Column(self._error, self._pressure, self._note, **BESIDE), **FILL
+            self._map, pn.Column(self._error, self._pressure, self._note, **share(35)), **FILL
         )
+
+    def suits(self, state: Session) -> bool:
+        return PRESSURE in state.run.layout
+
+    def field(self, given: Given) -> tuple[str, None]:
+        return PRESSURE, None
 
     def hides(self, given: Given) -> set[str]:
         return set() if given.members_done > 1 else {"strikes"}
@@ -66,11 +89,14 @@ class Cyclones(Figure):
         return [self._lows]
 
     def load(self, given: Given) -> dict[str, Any]:
-        if PRESSURE not in given.run.layout:
-            raise Unready(f"Tracking a cyclone needs {PRESSURE}, which this model lacks.")
+        if not self.suits(self.host.state):  # and so does no other event
+            forecast = self.link("Show the forecast", {"tab": "Forecast"})
+            raise Unready("This model has none of the fields that these events need.", forecast)
         found = self.require(survey, given.run)
         since = given.since if given.clicked == given.place and given.since <= given.finished else 0
-        place = given.place or next(iter(found.lows.values()), None)
+        place = given.place
+        if not place and found.lows:
+            place = self.ask(liveliest, found, min(given.finished, LASTS))
         start = (place, since) if place else None
         storm = start and self.ask(
             follow, found, given.finished, start, given.catalogue.verification_data
@@ -93,7 +119,7 @@ class Cyclones(Figure):
         if ready:
             self.update(self._draw_charts, given.run, steps, storm, swarm)
         if not storm:
-            lacking = self.waiting if start else "No low passes the tracker's tests."
+            lacking = self.waiting if found.lows or start else "No low passes the tracker's tests."
         elif steps:
             lacking = "The forecast has no such low."
         else:
@@ -104,11 +130,9 @@ class Cyclones(Figure):
             chart.plot.point_at(given.lead / 4)
         if storm or not self.waiting:  # or the map would leap to the whole world and back
             self.update(self._draw_map, found, storm, swarm, given.lead, given.world, given.strikes)
-        best = "" if given.catalogue.verification_data.tracks is None else ", pink a best track"
         waiting = self.waiting if given.members_done else ""
         return {
-            "map": f"Blue is the {'control' if swarm else 'forecast'}'s track, black the "
-            f"truth's{best}. {_of_members(swarm, given.strikes)}",
+            "map": f"{_of_tracks(storm, swarm)} {_of_members(swarm, given.strikes)}".strip(),
             "pressure map": given.run.caveat if swarm else waiting,
             "map error pressure": storm.note if storm else "",
         }
@@ -203,9 +227,20 @@ class Cyclones(Figure):
         self._map.plot.draw(replace(picture, contours=isobars, tracks=tuple(tracks)), projection)
 
 
+def _of_tracks(storm: Storm | None, swarm: Swarm | None) -> str:
+    tracks = storm.tracks if storm else {}
+    drawn = {
+        f"blue is the {'control' if swarm else 'forecast'}": "Forecast" in tracks,
+        "black is the truth": "Truth" in tracks,
+        "pink is a best track": "Best track" in tracks or (storm and storm.others),
+    }
+    said = ", ".join(words for words, is_drawn in drawn.items() if is_drawn)
+    return said and f"Tracks: {said}."
+
+
 def _of_members(swarm: Swarm | None, strikes: bool) -> str:
     if not swarm:
-        return "Click a low to follow it from the time shown."
+        return "Pick a low to follow it from the time shown."
     count = len(swarm.tracks)
     lost = sum(not track.time.size for track in swarm.tracks)
     said = f"Thin lines are {count} members" + (f", of which {lost} lack it." if lost else ".")

@@ -17,8 +17,9 @@ from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart
 from graphcast_explorer.plots.controls import Notice
 from graphcast_explorer.plots.map import Map
 from graphcast_explorer.plots.projection import Projection
-from graphcast_explorer.style import ACCENT, INK
-from graphcast_explorer.views.figure import AMID, FILL, NARROW, Caption, Figure, Unready
+from graphcast_explorer.session.state import Session
+from graphcast_explorer.style import ACCENT, FILL, INK, share
+from graphcast_explorer.views.figure import AMID, Caption, Figure
 from graphcast_explorer.views.settings import Given
 
 
@@ -27,15 +28,19 @@ class Heat(Figure):
     reads = ("run", "lead", "finished", "requested", "case", "catalogue")
     panels = ("map", "curves")
 
+    def suits(self, state: Session) -> bool:
+        return TEMPERATURE in state.run.layout
+
+    def field(self, given: Given) -> tuple[str, None]:
+        return TEMPERATURE, None
+
     def build(self) -> pn.Row:
         self._map = self.panel("map", Map(self.host.pick))
         self._chart, self._note = self.panel("curves", Chart(cursor=False)), Notice(**AMID)
-        return pn.Row(self._map, pn.Column(self._chart, self._note, **NARROW), **FILL)
+        return pn.Row(self._map, pn.Column(self._chart, self._note, **share(30)), **FILL)
 
     def load(self, given: Given) -> dict[str, Any]:
         run, steps = given.run, given.finished
-        if TEMPERATURE not in run.layout:
-            raise Unready(f"Extreme {self.kind} needs {TEMPERATURE}, which this model lacks.")
         times = pd.date_range(run.init, periods=1 + max(given.requested, 1), freq="6h")
         months = tuple(sorted(set(times.month)))
         period = given.catalogue.verification_data.reference
@@ -66,7 +71,7 @@ class Heat(Figure):
         years = "–".join(dict.fromkeys(time[:4] for time in limits.values.period.split(" to ")))
         return {
             "map": f"Colour is land that is forecast {side} percentile for its place and season "
-            f"in {years}; lines ring where the truth is.",
+            f"in {years}{'; lines ring where the truth is' if picture.contours else ''}.",
             "curves": f"The curve scores land poleward of 20° in {season}, as the forecast's "
             "anomaly is amplified; the dot is the forecast as it is.",
         }

@@ -15,8 +15,9 @@ from graphcast_explorer.plots.controls import Notice
 from graphcast_explorer.plots.map import Map
 from graphcast_explorer.plots.projection import Projection
 from graphcast_explorer.plots.skill import plot_by_lead
-from graphcast_explorer.style import PICK
-from graphcast_explorer.views.figure import AMID, FILL, NARROW, Caption, Figure, Unready
+from graphcast_explorer.session.state import Session
+from graphcast_explorer.style import FILL, PICK, share
+from graphcast_explorer.views.figure import AMID, Caption, Figure
 from graphcast_explorer.views.settings import Given
 
 RIVER = 250  # kg m⁻¹ s⁻¹, the usual bound of one
@@ -26,18 +27,22 @@ class Rivers(Figure):
     reads = ("run", "lead", "finished", "case")
     panels = ("map", "error", "rmse")
 
+    def suits(self, state: Session) -> bool:
+        return not why_not(state.run.layout, TRANSPORT)
+
+    def field(self, given: Given) -> tuple[str, None]:
+        return TRANSPORT, None
+
     def build(self) -> pn.Row:
         self._map = self.panel("map", Map(self.host.pick))
         self._error = self.panel("error", Map(self.host.pick, small=True))
         self._chart, self._note = self.panel("rmse", Chart()), Notice(**AMID)
-        return pn.Row(self._map, pn.Column(self._error, self._chart, self._note, **NARROW), **FILL)
+        return pn.Row(
+            self._map, pn.Column(self._error, self._chart, self._note, **share(30)), **FILL
+        )
 
     def load(self, given: Given) -> dict[str, Any]:
         run, steps = given.run, given.finished
-        if reason := why_not(run.layout, TRANSPORT):
-            raise Unready(
-                f"Vapour transport needs humidity and wind aloft, and this model {reason}."
-            )
         question = Question(Subject(run.data, steps, run), TRANSPORT, None, "")
         verdict = self.ask(judge, question) if steps else None
         worst = verdict and self.ask(compare, run, TRANSPORT, 0, worst_lead(verdict))
@@ -59,10 +64,10 @@ class Rivers(Figure):
             self.update(plot_by_lead, self._chart.plot, question, verdict, "rmse")
         self._chart.plot.point_at(given.lead / 4)
         self.update(self._draw_maps, shown, worst, Projection.of_case(given.case))
+        lines = "" if shown.truth is None else "; pink lines show where the truth is beyond it"
         return {
             "map error rmse": f"{shown.field.label}.",
-            "map": f"Long plumes beyond {RIVER} kg/m/s are atmospheric rivers; pink lines show "
-            "where the truth is beyond it.",
+            "map": f"Long plumes beyond {RIVER} kg/m/s are atmospheric rivers{lines}.",
         }
 
     def _draw_maps(self, shown: Comparison, worst: Comparison, projection: Projection) -> None:

@@ -13,6 +13,6 @@ FIGURES = {"Cyclones": Cyclones, "Atmospheric rivers": Rivers, "Heat": Heat, "Co
 
 
 class EventsView(View):
-    mode: Any = param.Selector(objects=list(FIGURES))
+    mode: Any = param.Selector(objects=list(FIGURES), check_on_set=False)
 
     kinds, as_buttons = FIGURES, ("mode",)

@@ -10,11 +10,12 @@ from graphcast._util import write_time
 from graphcast.graph import Place
 from graphcast.model import Change
 from graphcast.weather import HOUR
-from graphcast_explorer.analysis.experiments import run_steered
-from graphcast_explorer.analysis.features import Study
-from graphcast_explorer.tasks.results import Call
+from graphcast_explorer.analysis.features import KNOWN, Study, look_up
+from graphcast_explorer.session.run import Run
+from graphcast_explorer.session.state import Session
 from graphcast_explorer.views.experiments.experiment import around
 from graphcast_explorer.views.experiments.outcome import Outcome
+from graphcast_explorer.views.figure import Unready
 from graphcast_explorer.views.settings import Given, Offers
 
 _FACTORS = {f"× {n:g}".replace("-", "−"): n for n in (0, 0.5, 2, 5, -1)}
@@ -25,9 +26,10 @@ _HOURS_APART = 120, 240, 72, 24, 6, -6, -24, -72, -120, -240  # the first on off
 class Silencing(Outcome):
     levels: Any = param.ListSelector([], check_on_set=False)
 
-    hint = (
+    advice = (
         "Choose the numbers of the mesh levels whose edges carry no messages, and press Run "
-        "experiment. Level 0 has the longest edges."
+        "experiment. Level 0 has the longest edges. Retrained with the shortest alone, the "
+        "paper's model was clearly worse up to day 5."
     )
 
     def offers(self, given: Given) -> Offers:
@@ -40,20 +42,11 @@ class Silencing(Outcome):
     def describe(self, given: Given) -> str:
         return f"{_listed('Level', given.levels)} silenced"
 
-    def reading(self, given: Given, *result: Any) -> dict[str, str]:
-        said = super().reading(given, *result)
-        if given.run.model.architecture.mesh.refinements <= 3:
-            said["error spread"] = (
-                "Even this mesh's shortest edges are near 1,000 km or more, so it hardly needs the "
-                "others. Retrained without them, the paper's model was clearly worse up to day 5."
-            )
-        return said
-
 
 class Skipping(Outcome):
     layers: Any = param.ListSelector([], check_on_set=False)
 
-    hint = "Choose the numbers of the processor layers to leave out, and press Run experiment."
+    advice = "Choose the numbers of the processor layers to leave out, and press Run experiment."
 
     def offers(self, given: Given) -> Offers:
         last = given.run.model.architecture.layers
@@ -85,7 +78,7 @@ class Scaling(Regional):
     factor: Any = param.Selector(objects=_FACTORS)
     extent: Any = param.Selector(objects=_EXTENTS)
 
-    hint = (
+    advice = (
         "Choose a channel, perhaps one that Probe found on the Layers tab, and press Run "
         "experiment."
     )
@@ -110,7 +103,7 @@ class Steering(Regional):
     factor: Any = param.Selector(default=2, objects=_FACTORS)
     extent: Any = param.Selector(objects=_EXTENTS)
 
-    hint = (
+    advice = (
         "Choose a feature, perhaps one that Features found on the Layers tab, and press Run "
         "experiment. It is multiplied wherever it fires, in every step."
     )
@@ -119,9 +112,19 @@ class Steering(Regional):
     def offers(self, given: Given) -> Offers:
         return {"feature": ({f"Feature {n}": n for n in range(Study(given.run.pairing).size)}, 0)}
 
-    def demand(self, given: Given) -> Call | None:
-        settings = given.feature, given.factor, *self.region(given)
-        return Call(run_steered, (given.run, given.length, *settings)) if given.at else None
+    def suits(self, state: Session) -> bool:
+        return bool(state.run.pairing.dictionary) or Study(state.run.pairing).is_possible
+
+    def load(self, given: Given) -> dict[str, Any]:
+        pairing = given.run.pairing
+        if not (pairing.dictionary or pairing in KNOWN or self.require(look_up, pairing)):
+            there = self.link("Go to Features", {"tab": "Layers", "lens": "Features"})
+            raise Unready("This model has no features yet. They can be learned in Layers.", there)
+        return super().load(given)
+
+    def change(self, given: Given) -> Change:
+        unread: Any = None  # a job fills in the dictionary
+        return probe.Steer(unread, given.feature, given.factor, *self.region(given))
 
     def describe(self, given: Given) -> str:
         return f"Feature {given.feature} × {given.factor:g}{self.where(given)}"
@@ -134,14 +137,16 @@ class Patching(Regional):
     extent: Any = param.Selector(objects=_EXTENTS)
     every_step = param.Boolean(label="Every step")
 
-    hint = (
+    advice = (
         "Choose another date, and press Run experiment. Its latent state takes the place of this "
         "date's, which shows how much of the forecast travels that way."
     )
 
+    def suits(self, state: Session) -> bool:
+        return bool(_other_dates(state.run))
+
     def offers(self, given: Given) -> Offers:
-        run = given.run
-        known = [n for n in _HOURS_APART if run.init + n * HOUR in run.pairing.times] or [0]
+        run, known = given.run, _other_dates(given.run) or [0]
         dates = {f"of {write_time(run.init + n * HOUR)}": n for n in sorted(known)}
         last = run.model.architecture.layers
         return {"layer": (_layers(given), last // 2), "hours": (dates, known[0])}
@@ -159,10 +164,14 @@ class Patching(Regional):
         date = write_time(given.run.init + given.hours * HOUR).removesuffix(" UTC")
         return f"{part} of {date}{self.where(given)}"
 
-    def reading(self, given: Given, *result: Any) -> dict[str, str]:
-        said, when = super().reading(given, *result), "every" if given.every_step else "the first"
+    def reading(self, given: Given, *result: Any) -> str:
+        when = "every" if given.every_step else "the first"
         after = "" if given.part == "grid" else f", after layer {given.layer}"
-        return said | {" ".join(self.panels[::-1]): f"It was patched in {when} step{after}."}
+        return f"It was patched in {when} step{after}. {super().reading(given, *result)}"
+
+
+def _other_dates(run: Run) -> list[int]:
+    return [hours for hours in _HOURS_APART if run.init + hours * HOUR in run.pairing.times]
 
 
 def _layers(given: Given) -> dict[str, int]:

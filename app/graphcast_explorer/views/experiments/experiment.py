@@ -17,9 +17,13 @@ class Experiment(Figure):
     at: Any = PlaceSetting(doc="Where it was started. A later click leaves the result in view.")
 
     pinned: ClassVar[tuple[str, ...]] = ("at",)
-    hint: ClassVar[str]  # the caption until it is started
+    advice: ClassVar[str]
     first_place: ClassVar[Place] = 45.0, 310.0  # Atlantic storm track, until one is picked
-    actions = "Run experiment", "Stop"
+    action = "Run experiment"
+
+    def hint(self, given: Given) -> str:
+        """Return the caption until it is started."""
+        return self.advice
 
     def start(self) -> None:
         with self.host.drawn_once():

@@ -7,32 +7,40 @@ import param
 
 from graphcast import probe
 from graphcast.model import Change
-from graphcast.weather import LEAD, STEP, describe
+from graphcast.weather import WIND, describe
 from graphcast_explorer.analysis.experiments import Trial
 from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.analysis.outcomes import EffectSummary
 from graphcast_explorer.plots.controls import Part, button
+from graphcast_explorer.session.state import Session
 from graphcast_explorer.views.experiments.experiment import around
 from graphcast_explorer.views.experiments.outcome import Outcome
 from graphcast_explorer.views.settings import Given, Offers
 
 _BACKGROUNDS = {"On this forecast": "forecast", "On a steady mean": "steady"}
 _CLASSIC_STEPS = 20
+_MASS = "geopotential mean_sea_level_pressure"
 
 
 class ClassicTest(Outcome):
     """The defaults of a subclass make the change of its `preset`."""
 
     preset: ClassVar[probe.Preset]
+    needs: ClassVar[tuple[str, ...]] = ()  # inputs of the model; spaces part alternatives
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls.first_place = getattr(cls.preset.change, "place", cls.first_place)
-        cls.hint = f"{cls.preset.theory} Press Classic set-up, or " + (
-            "click a place and press Run experiment."
-            if hasattr(cls.preset.change, "place")
-            else "press Run experiment."
-        )
+
+    def suits(self, state: Session) -> bool:
+        inputs = state.run.model.channels.task.weather_inputs
+        return all(set(either.split()) & set(inputs) for either in self.needs)
+
+    def hint(self, given: Given) -> str:
+        there = Given(**vars(given) | {"at": given.place or self.first_place})
+        how = "pick a place and press" if self.is_local(given) else "press"
+        advice = f"Press Classic set-up, or {how} Run experiment."
+        return f"{probe.theory_of(self.change(there))} {advice}".strip()
 
     def is_local(self, given: Given) -> bool:
         return hasattr(self.preset.change, "place")
@@ -53,30 +61,22 @@ class ClassicTest(Outcome):
         shown = {"variable": preset.variable, "level": preset.level}
         with self.host.drawn_once():
             self.stop()
-            self.reset()
+            self.param.update(self.defaults, beside=self.beside)
             self.param.update(at=self.first_place, length=_CLASSIC_STEPS)
             self.close_up = hasattr(preset.change, "place")
             state.param.update({n: v for n, v in shown.items() if v in state.param[n].objects})
             state.follow_until, state.lead = preset.steps, min(preset.steps, state.computed)
             self.start()
 
-    def reading(
-        self, given: Given, field: Field | None, trial: Trial | None, summary: EffectSummary | None
-    ) -> dict[str, str]:
-        said = super().reading(given, field, trial, summary)
-        if not (trial and summary):
-            return said
+    def reading(self, given: Given, field: Field, trial: Trial, summary: EffectSummary) -> str:
         verdicts = [
             f"{'✓' if found.holds else '✗ Not in this model:'} {found.claim} ({found.measured})."
             for found in summary.findings
         ]
-        alike = summary.correlation
-        if alike is not None and given.lead * STEP in alike.dropna(LEAD)[LEAD]:
-            match = alike[given.lead - 1].item()
-            verdicts.append(f"Its correlation with the simulator's response is {match:.2f} here.")
-        elif given.run.data.is_demo and not summary.has_a_true_answer:
-            verdicts.append("The simulator's answer comes with Classic set-up on the first date.")
-        return said | {"difference simulator spread": " ".join([self.preset.theory, *verdicts])}
+        theory = probe.theory_of(self.change(given))
+        if verdicts:  # each says what theory expects, so several leave no room for more
+            return " ".join(verdicts if verdicts[1:] else [theory, *verdicts]).replace("(-", "(−")
+        return f"{theory} {super().reading(given, field, trial, summary)}".strip()
 
 
 class Bumping(ClassicTest):
@@ -121,6 +121,7 @@ class HeatingTest(ClassicTest):
     background: Any = param.Selector(default="steady", objects=_BACKGROUNDS)
 
     preset, close_up_km = probe.PRESETS["tropical heating"], 6400
+    needs = ("temperature",)
 
     def change(self, given: Given) -> Change:
         return probe.Heating(given.at, given.rate)
@@ -134,6 +135,7 @@ class Cyclone(ClassicTest):
     background: Any = param.Selector(default="steady", objects=_BACKGROUNDS)
 
     preset, close_up_km = probe.PRESETS["cyclone"], 3000
+    needs: ClassVar[tuple[str, ...]] = (_MASS, *WIND)
 
     def change(self, given: Given) -> Change:
         return probe.Vortex(given.at, given.depth)
@@ -144,6 +146,7 @@ class Cyclone(ClassicTest):
 
 class Adjustment(Cyclone):
     preset = probe.PRESETS["geostrophic adjustment"]
+    needs = (_MASS,)
 
     def change(self, given: Given) -> Change:
         return probe.Vortex(given.at, given.depth, wind=False)
@@ -156,6 +159,7 @@ class WarmerWorld(ClassicTest):
     warming: Any = param.Selector(default=2, objects={f"{k} °C warmer": k for k in (1, 2, 4, 8)})
 
     preset = probe.PRESETS["warmer world"]
+    needs = ("temperature 2m_temperature",)
 
     def change(self, given: Given) -> Change:
         return probe.Warming(given.warming)

@@ -6,7 +6,7 @@ import numpy as np
 
 from graphcast._util import write_time
 from graphcast.graph import Place
-from graphcast.weather import format_lead
+from graphcast.weather import LEAD, STEP, format_lead
 from graphcast_explorer.analysis.experiments import ExperimentMaps, Response
 from graphcast_explorer.analysis.fields import Field, blank
 from graphcast_explorer.analysis.outcomes import EffectSummary
@@ -24,7 +24,7 @@ def start(run: Run, field: Field | None, mark: Place | None) -> dict[str, Pictur
         main = field.picture(
             field.initial, f"{field.label}: initial state at {write_time(run.init)}"
         )
-    return {"difference": marked(main, mark, False)} | {n: blank(run, n.title()) for n in _RUNS}
+    return {"difference": marked(main, mark, False)}
 
 
 def responses(
@@ -45,8 +45,13 @@ def responses(
         return marked(Picture(values, run.grid, summary.scale, title, wind=wind), mark, moved)
 
     pictures = {n: field.picture(v, n.title()) for n, v in zip(_RUNS, shown.runs, strict=True)}
-    if summary.has_a_true_answer:
-        pictures["simulator"] = picture(shown.simulator, f"The simulator's response, {lead}")
+    if summary.shows_the_simulator:
+        alike = summary.correlation
+        match = np.nan if alike is None else alike.reindex({LEAD: [shown.lead * STEP]}).item()
+        score = (
+            f": correlation {match:z.2f}".replace("-", "−") if np.isfinite(match) else f", {lead}"
+        )
+        pictures["simulator"] = picture(shown.simulator, f"The simulator's response{score}")
         title = f"The network's response, {lead}"
     else:
         title = f"{change}: difference at {run.when(shown.lead)}"

@@ -29,11 +29,11 @@ from graphcast_explorer.plots.controls import Part
 from graphcast_explorer.plots.map import Map
 from graphcast_explorer.plots.projection import Projection
 from graphcast_explorer.session.run import Run
-from graphcast_explorer.style import ACCENT, BESIDE, INK
+from graphcast_explorer.style import ACCENT, FILL, INK, share
 from graphcast_explorer.tasks.results import Call
 from graphcast_explorer.views.experiments.experiment import Experiment, has_moved, marked
 from graphcast_explorer.views.experiments.paths import Paths
-from graphcast_explorer.views.figure import FILL, Caption
+from graphcast_explorer.views.figure import Caption
 from graphcast_explorer.views.settings import PASSING, Given, Offers
 
 _TARGETS = {PLACE: "{} at the mark", MEAN: "mean {} in the box", ERROR: "RMS {} in the box"}
@@ -58,8 +58,8 @@ class Sensitivity(Experiment):
     reads = ("run", "variable", "level", "place")
     panels = ("map", "influence", "messages", "shares")
     as_buttons = ("show",)
-    hint = (
-        "Click a place, choose a field and a lead, and press Run experiment to see what that "
+    advice = (
+        "Pick a place, choose a field and a lead, and press Run experiment to see what that "
         "value depends on."
     )
 
@@ -87,8 +87,8 @@ class Sensitivity(Experiment):
         self._map = self.panel("map", Map(self.host.pick))
         self._chart = self.panel("influence", Chart(cursor=False))
         self._paths = Paths(self)
-        charts = pn.Column(self._chart, self._paths.shares, **BESIDE)
-        return pn.Row(self._map, self._paths.globe, charts, **FILL)
+        self._side = pn.Column(self._chart, self._paths.shares, **share(35))
+        return pn.Row(self._map, self._paths.globe, self._side, **FILL)
 
     def header(self) -> list[Part]:
         return [self._paths.player]
@@ -103,6 +103,7 @@ class Sensitivity(Experiment):
         self._paths.set_visible(draws_messages and found is not None)
         self._map.visible = not (draws_messages and found)
         self._chart.visible = self._map.visible and found is not None
+        self._side.visible = found is not None
         radius = 2500 + 350 * given.steps if given.region else None
         if found is None:
             place = given.at if self.is_busy else given.place or self.first_place
@@ -110,7 +111,7 @@ class Sensitivity(Experiment):
             self.update(self._draw_map, run, title, place, given.of, False, radius, None)
             if self.job and self.is_busy:
                 return f"Running the experiment… {self.job.status}"
-            return f"Stopped. {self.hint}" if self.job and self.job.cancelled else self.hint
+            return f"Stopped. {self.advice}" if self.job and self.job.cancelled else self.advice
 
         # A field that is not among the inputs has no initial value to take out.
         is_input = given.variable in run.model.channels.task.weather_inputs

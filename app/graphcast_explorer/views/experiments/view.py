@@ -27,7 +27,7 @@ FIGURES = {
 
 
 class ExperimentsView(View):
-    kind: Any = param.Selector(objects=list(FIGURES))
+    kind: Any = param.Selector(objects=list(FIGURES), check_on_set=False)
 
     kinds, chooser = FIGURES, "kind"
 

@@ -16,7 +16,7 @@ _EXTRAS = "Contours", "Wind", "Anomaly", "Meteogram"
 
 
 class ForecastView(View):
-    mode: Any = param.Selector(objects=list(FIGURES))
+    mode: Any = param.Selector(objects=list(FIGURES), check_on_set=False)
     extras: Any = param.ListSelector([], check_on_set=False)
     projection: Any = param.Selector(check_on_set=False)
     centre: Any = PlaceSetting(doc="The place that was picked when the projection was chosen.")
@@ -25,7 +25,9 @@ class ForecastView(View):
 
     def __init__(self, state: Session) -> None:
         # Ahead of the drawing, since a threshold means nothing for another field.
-        state.param.watch(lambda *_: self._on_the_map(threshold=None), ["field", "level"])
+        state.param.watch(
+            lambda *_: self._on_the_map(threshold=None, refusal=""), ["field", "level"]
+        )
         super().__init__(state)
         state.param.watch(self._follow_the_case, "case")
         # Each new date would otherwise cost four forecasts.
@@ -35,8 +37,9 @@ class ForecastView(View):
         case = self.state.case  # its place was not picked, and its truth is a long download
         projections = {name: name for name in (*PROJECTIONS, REGION, GLOBE)}
         extras = ["Contours"] if case else ["Contours", "Meteogram"]
-        return {
-            "extras": ({name: name for name in _EXTRAS}, extras),
+        has_normals = self.state.run.data.climatology is not None
+        return super().offers(given) | {
+            "extras": ({n: n for n in _EXTRAS if has_normals or n != "Anomaly"}, extras),
             "projection": (projections, REGION if case else PROJECTIONS[0]),
         }
 

@@ -21,14 +21,15 @@ from graphcast_explorer.analysis.ensembles import (
 from graphcast_explorer.analysis.fields import Field, blank
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.analysis.place import STARTS, Meteogram, Profile, meteogram, profile
-from graphcast_explorer.analysis.synoptic import Synoptic, anomaly
+from graphcast_explorer.analysis.synoptic import Synoptic, anomaly, overlays
 from graphcast_explorer.plots.controls import Notice
 from graphcast_explorer.plots.globe import FieldGlobe
 from graphcast_explorer.plots.map import Map
 from graphcast_explorer.plots.place import MeteogramChart, ProfileChart
 from graphcast_explorer.plots.projection import REGION, Projection
 from graphcast_explorer.session.run import Run
-from graphcast_explorer.views.figure import AMID, FILL, NARROW, Caption, Figure
+from graphcast_explorer.style import FILL, share
+from graphcast_explorer.views.figure import AMID, Caption, Figure
 from graphcast_explorer.views.settings import Given, NumberSetting
 
 GLOBE = "Globe"
@@ -53,7 +54,7 @@ class WeatherMap(Figure):
         self._meteogram = self.panel("meteogram", MeteogramChart())
         self._profile = self.panel("profile", ProfileChart())
         self._note, self._surface = Notice(**AMID), pn.Column(**FILL)
-        self._side = pn.Column(self._note, self._meteogram, self._profile, **NARROW)
+        self._side = pn.Column(self._note, self._meteogram, self._profile, **share(30))
         return pn.Row(self._surface, self._side, **FILL)
 
     def hides(self, given: Given) -> set[str]:
@@ -62,6 +63,8 @@ class WeatherMap(Figure):
         shown = given.show if _is_of_members(given) else CONTROL
         hidden |= set() if shown == CONTROL else {*_ON_FLAT_MAPS, "extras.Anomaly"}
         hidden |= _ON_FLAT_MAPS if given.projection == GLOBE else set()
+        lines, arrows = overlays(given.run, given.field)
+        hidden |= {f"extras.{n}" for n, has in (("Contours", lines), ("Wind", arrows)) if not has}
         hidden |= set() if shown in (SPAGHETTI, CHANCE) else {"threshold"}
         return hidden | (set() if shown == CHANCE else {"below"})
 
@@ -174,5 +177,5 @@ def _hint(given: Given, field: Field) -> str:
     if given.case:
         return given.case.story + ("" if given.requested else " Press Run forecast.")
     if given.requested:
-        return "Scroll to zoom; click a place."
+        return "Scroll or pinch to zoom, and pick a place."
     return "The model starts from this weather. Press Run forecast to see what it predicts."

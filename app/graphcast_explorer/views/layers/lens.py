@@ -14,14 +14,17 @@ from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.controls import LiveHTML, Notice, Part
 from graphcast_explorer.plots.surface import Scene, Surface
 from graphcast_explorer.session.run import Run
-from graphcast_explorer.style import BESIDE
+from graphcast_explorer.style import FILL, STACKS, share, when_stacked
 from graphcast_explorer.tasks.results import Call
-from graphcast_explorer.views.figure import FILL, Caption, Figure
+from graphcast_explorer.views.figure import Caption, Figure
 from graphcast_explorer.views.layers import ends, stages
 from graphcast_explorer.views.settings import Given
 
 LAYER_AXIS = "Layer (0 is the encoder)"
 SHARED = "run", "lead", "time_is_moving", "stage", "place", "variable", "level"
+_EQUATION = ":host { flex: 0 1 auto !important; }"
+_WHEN = ":host { flex: 1 0 auto !important; width: auto !important; }"
+_WHEN += when_stacked(":host { white-space: normal !important; text-align: left !important; }")
 LensCall = tuple[Callable[..., Any], *tuple[Hashable, ...]]
 
 
@@ -32,6 +35,10 @@ class Lens(Figure):
     panels: ClassVar[tuple[str, ...]] = ("picture", "chart")
     reads_a_field: ClassVar[bool] = False
     draws_the_decoder: ClassVar[bool] = False
+
+    def first_layer(self, given: Given) -> int:
+        """Return the first of the stages that its charts are about."""
+        return 0
 
     def charts(self) -> list[Part]:
         """Return what stands beside the picture, with each plot put through `panel`."""
@@ -49,13 +56,16 @@ class Lens(Figure):
         raise NotImplementedError
 
     def build(self) -> pn.Column:
-        self._equation = LiveHTML(height=42, margin=(2, 10, 0, 10), css_classes=["equation"])
-        self._when = Notice(font_size="14px", text_align="right", white_space="pre")
+        self._equation = LiveHTML(
+            css=_EQUATION, min_height=42, margin=(2, 10, 0, 10), css_classes=["equation"]
+        )
+        self._when = Notice(css=_WHEN, font_size="14px", text_align="right", white_space="pre")
         self._surface, self._charts = Surface(self.host.pick), list[Any](self.charts())
         picture = self.panel("picture", self._surface)
+        self._side = pn.Column(*self._charts, **share(35))
         return pn.Column(
-            pn.Row(self._equation, self._when, sizing_mode="stretch_width"),
-            pn.Row(picture, pn.Column(*self._charts, **BESIDE), **FILL),
+            pn.Row(self._equation, self._when, sizing_mode="stretch_width", stylesheets=[STACKS]),
+            pn.Row(picture, self._side, **FILL),
             **FILL,
         )
 
@@ -89,10 +99,11 @@ class Lens(Figure):
         choices = tuple(item for item in vars(given).items() if item[0] != "lead")
         self.update(self._draw_stage, choices, inspection and ref(inspection), measured)
         self.subject = "" if self.host.enlarged == "picture" else self._title
+        self._side.visible = self.first_layer(given) <= given.stage <= last
         for chart in self._charts:
-            chart.visible = measured is not None
-        if measured is not None:
-            self.draw_charts(given, measured, max(0, min(given.stage, last)))
+            chart.visible = self._side.visible and measured is not None
+        if self._side.visible and measured is not None:
+            self.draw_charts(given, measured, given.stage)
         if given.time_is_moving and not (inspection and inspection.number == max(given.lead, 1)):
             return "The layers are traced when the timeline rests."
         return self.waiting or {"picture": self._caption}

@@ -1,5 +1,6 @@
 """The strongest messages, as arrows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,11 @@ import param
 
 from graphcast._util import write_place
 from graphcast.graph import Place
-from graphcast.plot import BRIGHTNESS, MESH_LEVELS, ColourScale
+from graphcast.plot import BRIGHTNESS, MESH_LEVELS, ColourScale, palette
 from graphcast.probe import shapes
+from graphcast_explorer.analysis.fields import field_label, in_a_sentence
 from graphcast_explorer.analysis.inspection import Inspection
-from graphcast_explorer.analysis.lenses import MessageSizes, message_sizes
+from graphcast_explorer.analysis.lenses import message_sizes
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.plots.controls import LiveHTML, Part
 from graphcast_explorer.plots.globe import Shape, shape
@@ -21,8 +23,9 @@ from graphcast_explorer.views.figure import Caption
 from graphcast_explorer.views.layers.lens import SHARED, Lens, LensCall, place_of
 from graphcast_explorer.views.settings import Given, Offers
 
-ALL = "All levels"
-STRONGEST = 160  # of the finest level; each coarser one gets half as many
+ALL, EACH = "All levels", "Each level"
+STRONGEST = 300  # of all levels or of one
+_RESPONSE = "response: how much it differs from the same message without weather systems."
 
 
 class Messages(Lens):
@@ -30,7 +33,7 @@ class Messages(Lens):
     raw = param.Boolean(label="Raw")
 
     reads = (*SHARED, "close_up")
-    draws_the_decoder = True
+    reads_a_field = draws_the_decoder = True
 
     def charts(self) -> list[Part]:
         self._table = Heatmap()
@@ -40,10 +43,13 @@ class Messages(Lens):
 
     def offers(self, given: Given) -> Offers:
         levels = range(given.run.model.architecture.mesh.refinements + 1)
-        return {"mesh_level": ({ALL: ALL} | {f"Level {n}": n for n in levels}, ALL)}
+        return {"mesh_level": ({ALL: ALL, EACH: EACH} | {f"Level {n}": n for n in levels}, ALL)}
 
     def hides(self, given: Given) -> set[str]:
         return super().hides(given) | (set() if given.stage else set(self.defaults))
+
+    def first_layer(self, given: Given) -> int:
+        return 1
 
     def question(self, given: Given, inspection: Inspection) -> LensCall:
         return message_sizes, given.raw
@@ -60,17 +66,10 @@ class Messages(Lens):
                 self._close_up = target
         return super().draw(given, inspection, measured)
 
-    def scene(self, given: Given, inspection: Inspection, measured: MessageSizes) -> Scene:
+    def scene(self, given: Given, inspection: Inspection, measured: np.ndarray) -> Scene:
         trace, layer, last, place = inspection.trace, given.stage, inspection.last_layer, None
         if 1 <= layer <= last:
-            title, marks = f"The strongest messages of layer {layer}", _arrows(given, inspection)
-            title += "" if given.mesh_level == ALL else f", level {given.mesh_level}"
-            reading = (
-                "Raw messages leave a LayerNorm, so their length says little about the weather."
-                if given.raw
-                else "Arrows are each level's messages that respond most to the weather; the "
-                "ground is the nodes' response."
-            )
+            title, marks, reading = _of_a_layer(given, inspection)
         else:
             place = place_of(given, inspection)
             if layer:
@@ -80,18 +79,17 @@ class Messages(Lens):
                 marks = [shape(shapes.encoder_messages(trace, place), ENCODER_LINKS)]
                 part, reading = "Encoder", "The grid points around a node report to it."
             title = f"{part} messages into {write_place(*place, decimals=0)}"
-            reading += " Wider arrows respond more to the weather. Click a place"
-            reading += "." if given.close_up else "; Close up shows it larger."
-        ground = trace.response.values[min(layer, last)]
-        scale = ColourScale.spanning(0, measured.high_response, NIGHT, "response")
-        return Scene(Picture(ground, inspection.mesh, scale, title, COAST, place), reading, marks)
+            reading += " Wider arrows respond more to weather systems."
+        label, ground, scale = _weather(inspection, given.variable, given.level)
+        picture = Picture(ground, given.run.grid, scale, title, COAST, place)
+        return Scene(picture, f"{reading} Colours: {in_a_sentence(label)}.", marks)
 
-    def draw_charts(self, given: Given, measured: MessageSizes, layer: int) -> None:
+    def draw_charts(self, given: Given, measured: np.ndarray, layer: int) -> None:
         self.update(self._draw_chart, measured, given.raw)
         self._table.point_at(layer)
 
-    def _draw_chart(self, measured: MessageSizes, raw: bool) -> None:
-        sizes = np.maximum(measured.by_level, 1e-3)
+    def _draw_chart(self, measured: np.ndarray, raw: bool) -> None:
+        sizes = np.maximum(measured, 1e-3)
         layers, levels = sizes.shape
         self._table.draw(
             np.log10(sizes),
@@ -108,14 +106,37 @@ class Messages(Lens):
         self._key.object = f"<div style='{look}'>Level&ensp;{chips}</div>"
 
 
-def _arrows(given: Given, inspection: Inspection) -> list[Shape]:
-    finest, trace = inspection.mesh.refinements, inspection.trace
-    counts = {n: max(12, STRONGEST >> (finest - n)) for n in range(finest + 1)}
-    counts = counts if given.mesh_level == ALL else {given.mesh_level: STRONGEST}
-    return [
-        shape(
-            shapes.strongest_messages(trace, given.stage, count, mesh_level=n, raw=given.raw),
-            MESH_LEVELS[n],
-        )
-        for n, count in counts.items()
-    ]
+def _of_a_layer(given: Given, inspection: Inspection) -> tuple[str, list[Shape], str]:
+    """Return the title, the arrows and the caption."""
+    trace, layer, finest = inspection.trace, given.stage, inspection.mesh.refinements
+    sizes = (trace.message_length if given.raw else trace.message_response).values[layer]
+    by_rank = trace.mesh_level.values[np.argsort(-sizes, kind="stable")]
+    title, note = f"The strongest messages of layer {layer}", ""
+    if given.mesh_level == ALL:
+        counts = dict(enumerate(np.bincount(by_rank[:STRONGEST]).tolist()))
+        note = f" Level 0's best has rank {(by_rank == 0).argmax() + 1:,}." if finest else ""
+    elif given.mesh_level == EACH:
+        counts = {n: max(12, STRONGEST >> (1 + finest - n)) for n in range(finest + 1)}
+        title = f"Each level's strongest messages in layer {layer}"
+    else:
+        counts, title = {given.mesh_level: STRONGEST}, f"{title}, level {given.mesh_level}"
+    arrows = {
+        level: shapes.strongest_messages(trace, layer, count, mesh_level=level, raw=given.raw)
+        for level, count in counts.items()
+        if count
+    }
+    shown = sum(min(count, int((by_rank == n).sum())) for n, count in counts.items())
+    measure = "length, which after a LayerNorm says little." if given.raw else _RESPONSE
+    reading = f"{shown} of {len(sizes):,} messages, by their {measure}{note}"
+    return title, [shape(own, MESH_LEVELS[level]) for level, own in arrows.items()], reading
+
+
+def _weather(inspection: Inspection, name: str, level: int) -> tuple[str, np.ndarray, ColourScale]:
+    """Return the field that the step starts from, or else that it predicts, in dark colours."""
+    (variable, label), before = (
+        field_label(inspection.run, name, level),
+        inspection.before(name, level),
+    )
+    shown = variable.for_display(inspection.after(name, level) if before is None else before)
+    scale = ColourScale.of_field(variable, shown)
+    return label, shown, replace(scale, palette=palette(NIGHT, len(scale.palette) // 2))

@@ -52,6 +52,9 @@ class Nodes(Lens):
     def hides(self, given: Given) -> set[str]:
         return super().hides(given) | (set() if given.quantity == "Channel" else {"channel"})
 
+    def first_layer(self, given: Given) -> int:
+        return int(given.quantity == "Update")
+
     def question(self, given: Given, inspection: Inspection) -> LensCall:
         return node_values, given.quantity, given.channel, given.raw
 

@@ -42,19 +42,22 @@ def account(stage: int, model: Forecaster, graph: Graph, as_change: bool) -> str
         )
         shapes = f"{grid} → {_shape('y', points, channels.output_width)}"
     return (
-        f"<div style='font:17px Georgia,serif;color:{TEXT};white-space:nowrap'>{equation}</div>"
+        f"<div style='font:17px Georgia,serif;color:{TEXT}'>{equation}</div>"
         f"<div style='font-size:14px;color:{FAINT};margin-top:1px'>{shapes}</div>"
     )
 
 
-_GAP = "<span style='margin:0 14px'></span>"
+_GAP = "<span style='margin:0 12px'></span> "
 
 
 def _interaction(sender: str, receiver: str) -> str:
     """Return one round of messages. Each argument is a symbol and its index, such as "hj"."""
     edge, node = sender[1] + receiver[1], _v(*receiver)
     message = f"{_v('m', edge)} = MLP({_v('e', edge)}, {_v(*sender)}, {node})"
-    return f"{message}{_GAP}{node} += MLP({node}, {_v('Σ', sender[1])} {_v('m', edge)})"
+    update = f"{node} += MLP({node}, {_v('Σ', sender[1])} {_v('m', edge)})"
+    return _GAP.join(
+        f"<span style='white-space:nowrap'>{part}</span>" for part in (message, update)
+    )
 
 
 def _v(symbol: str, index: str) -> str:

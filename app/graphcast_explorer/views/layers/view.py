@@ -30,7 +30,7 @@ LENSES = {
 
 
 class LayersView(View):
-    lens: Any = param.Selector(objects=list(LENSES))
+    lens: Any = param.Selector(objects=list(LENSES), check_on_set=False)
     stage = param.Integer(0, bounds=(INPUTS, None), doc="The decoder and output come last.")
     surface: Any = param.Selector(objects=["Globe", "Map"])
     close_up = param.Boolean(label="Close up")

@@ -11,7 +11,7 @@ SETTINGS = "forcing", "coupling", "window", "dt", "neighbours"
 
 class LabFigure(Figure):
     reads = (*SETTINGS, "setup")
-    actions = "Train", "Cancel"
+    action = "Train"
 
     def demand(self, given: Given) -> Call:
         return Call(train, (given.setup,))
@@ -20,7 +20,7 @@ class LabFigure(Figure):
 def status(job: Job | None) -> str:
     """Return a sentence on a training that has no result."""
     if job and job.cancelled:
-        return "The training was cancelled. Train starts it again."
+        return "The training was stopped. Train starts it again."
     if job is None or job.done:
         return "Press Train to learn a closure."
     if job.ahead:

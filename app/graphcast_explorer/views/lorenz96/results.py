@@ -10,9 +10,10 @@ import xarray as xr
 from graphcast.plot import ColourScale, palette
 from graphcast_explorer.analysis.closures import Cloud, Training, cloud
 from graphcast_explorer.plots.charts import Chart
+from graphcast_explorer.plots.controls import Way
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
-from graphcast_explorer.style import ACCENT, INK, MUTED, PERSISTENCE
-from graphcast_explorer.views.figure import FILL, Unready
+from graphcast_explorer.style import ACCENT, FILL, INK, MUTED, PERSISTENCE
+from graphcast_explorer.views.figure import Unready
 from graphcast_explorer.views.lorenz96.figure import LabFigure, status
 from graphcast_explorer.views.settings import Given
 
@@ -35,7 +36,7 @@ class TrainedFigure(LabFigure):
     def load(self, given: Given) -> dict[str, Any]:
         job = self.job
         if not (job and job.result):
-            raise Unready(status(job))
+            raise Unready(status(job), None if self.is_busy else Way(self.action, self.press))
         return {"result": job.result.result, "shown": self.derive(job.result)}
 
     def derive(self, training: Training) -> Any:

@@ -13,8 +13,8 @@ from graphcast_explorer.analysis.closures import SMOOTHING, Setup, simulate
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.controls import Notice, Part
 from graphcast_explorer.plots.player import Player
-from graphcast_explorer.style import ACCENT, INK, MUTED, PERSISTENCE, RULE
-from graphcast_explorer.views.figure import AMID, FILL, Caption
+from graphcast_explorer.style import ACCENT, FILL, INK, MUTED, PERSISTENCE, RULE
+from graphcast_explorer.views.figure import AMID, Caption
 from graphcast_explorer.views.lorenz96.figure import LabFigure, status
 from graphcast_explorer.views.settings import PASSING, Given
 
@@ -32,7 +32,7 @@ class Ring(LabFigure):
     def build(self) -> pn.Row:
         self._ring, self._note = Chart(cursor=False), Notice(**AMID)
         self._loss = self.panel("loss", Chart(cursor=False))
-        ring = self.panel("ring", pn.Row(self._ring, **FILL, styles=_SQUARE))
+        ring = self.panel("ring", pn.Row(self._ring, sizing_mode="stretch_both", styles=_SQUARE))
         return pn.Row(ring, pn.Column(self._loss, self._note, **FILL), **FILL)
 
     def header(self) -> list[Part]:

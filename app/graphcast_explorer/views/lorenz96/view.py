@@ -14,7 +14,7 @@ FIGURES = {"Learning": Ring, "Closure": Closures, "Forecast": SpaceTime, "Skill"
 
 
 class LorenzView(View):
-    mode: Any = param.Selector(objects=list(FIGURES))
+    mode: Any = param.Selector(objects=list(FIGURES), check_on_set=False)
     forcing: Any = param.Selector(
         default=20, objects={f"Forcing {f}": f for f in (4, 8, 10, 15, 20, 30, 60)}
     )

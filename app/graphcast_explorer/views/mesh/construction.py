@@ -5,12 +5,12 @@ from typing import Any
 import panel as pn
 import param
 
-from graphcast.graph import EARTH_RADIUS_KM, Graph
+from graphcast.graph import EARTH_RADIUS_KM, Graph, Place
 from graphcast.plot import MESH_LEVELS
 from graphcast.probe import shapes
 from graphcast_explorer.analysis.graphs import Links, census, links
 from graphcast_explorer.plots.controls import LiveHTML, Part
-from graphcast_explorer.plots.globe import FIRST_SIGHT, Shape, coast, shape
+from graphcast_explorer.plots.globe import FIRST_SIGHT, Shape, coast, marker, shape
 from graphcast_explorer.plots.player import Player
 from graphcast_explorer.plots.scenery import (
     COAST,
@@ -21,8 +21,8 @@ from graphcast_explorer.plots.scenery import (
     level_lines,
     swatch,
 )
-from graphcast_explorer.style import FAINT, LINE
-from graphcast_explorer.views.figure import FILL, Figure
+from graphcast_explorer.style import FAINT, FILL, LINE, STACKS, when_stacked
+from graphcast_explorer.views.figure import Figure
 from graphcast_explorer.views.mesh.parts import READS, SIDE, zoom_for
 from graphcast_explorer.views.settings import PASSING, Given
 
@@ -49,7 +49,10 @@ class Construction(Figure):
             self.param.step, self.param.playing, subject="Step", seconds=1.6, margin=(0, 10, 6, 10)
         )
         self._table = LiveHTML(
-            styles={"font-size": "14px"}, css_classes=["census"], **SIDE | {"width": 400}
+            css=STACKS + when_stacked(":host { margin: 0 !important; } table { font-size: 13px; }"),
+            styles={"font-size": "14px"},
+            css_classes=["census"],
+            **SIDE | {"width": 400},
         )
         return pn.Row(self.panel("globe", self._globe), self._table, **FILL)
 
@@ -68,17 +71,20 @@ class Construction(Figure):
         if step > levels:
             zoom = max(1, min(0.4 / graph.mesh.longest_fine_edge, len(graph.grid.latitude) / 14))
         self.update(self._globe.look_at, given.place or FIRST_SIGHT, zoom)
-        self.update(self._draw_step, graph, step, both)
+        self.update(self._draw_step, graph, step, both, given.place)
         return _caption(graph, step)
 
-    def _draw_step(self, graph: Graph, step: int, both: tuple[Links, Links] | None) -> None:
+    def _draw_step(
+        self, graph: Graph, step: int, both: tuple[Links, Links] | None, place: Place | None
+    ) -> None:
         levels = len(graph.mesh.faces)
         visible = range(levels) if step == levels else [min(step, levels - 1)]
+        links = _marks(both, step - levels - 1) if both and step > levels else []
         self._globe.param.update(
             scenery=[coast(COAST), *map(level_lines, range(levels))],
             hidden=[f"Level {n}" for n in range(levels) if n not in visible],
             faded=step > levels,
-            marks=_marks(both, step - levels - 1) if both and step > levels else [],
+            marks=[*links, *(marker(place) if place else [])],
         )
         self._table.object = _table(graph, step, f"{both[0].total:,}" if both else "…")
 

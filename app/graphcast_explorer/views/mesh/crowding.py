@@ -15,8 +15,8 @@ from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.globe import FieldGlobe, shape
 from graphcast_explorer.plots.scenery import COAST, ENCODER_LINKS, NIGHT
-from graphcast_explorer.style import ACCENT, BESIDE
-from graphcast_explorer.views.figure import FILL, Caption, Figure
+from graphcast_explorer.style import ACCENT, FILL, share
+from graphcast_explorer.views.figure import Caption, Figure
 from graphcast_explorer.views.mesh.parts import READS, grid_dots, thinning, zoom_for
 from graphcast_explorer.views.settings import Given
 
@@ -27,7 +27,7 @@ class Crowding(Figure):
 
     def build(self) -> pn.Row:
         self._globe, self._chart = FieldGlobe(self.host.pick), Chart(cursor=False)
-        side = pn.Column(self.panel("chart", self._chart), **BESIDE)
+        side = pn.Column(self.panel("chart", self._chart), **share(35))
         return pn.Row(self.panel("globe", self._globe), side, **FILL)
 
     def load(self, given: Given) -> dict[str, Any]:

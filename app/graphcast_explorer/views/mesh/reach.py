@@ -11,13 +11,14 @@ from graphcast_explorer.plots.controls import Notice, Part
 from graphcast_explorer.plots.globe import FIRST_SIGHT, Shape, coast, shape
 from graphcast_explorer.plots.player import Player
 from graphcast_explorer.plots.scenery import COAST, dark_globe
-from graphcast_explorer.style import TEXT
-from graphcast_explorer.views.figure import FILL, Figure
+from graphcast_explorer.style import FILL, TEXT, when_stacked
+from graphcast_explorer.views.figure import Figure
 from graphcast_explorer.views.mesh.parts import READS
 from graphcast_explorer.views.settings import PASSING, Given
 
 TITLES = {"multi-mesh": "Multi-mesh", "finest": "Finest level alone"}
 _FIRST_LAYER = 3
+_TITLE = when_stacked(":host { font-size: 14px !important; text-align: left !important; }")
 
 
 class Reach(Figure):
@@ -35,11 +36,12 @@ class Reach(Figure):
     def build(self) -> pn.Row:
         look = {"font_size": "16px", "font_weight": "600", "color": TEXT, "text_align": "center"}
         self._titles = {
-            name: Notice(title, problem=False, **look) for name, title in TITLES.items()
+            name: Notice(title, problem=False, css=_TITLE, **look) for name, title in TITLES.items()
         }
         self._globes = {name: dark_globe(self.host.pick) for name in TITLES}
         self._player = Player(self.param.layer, self.param.playing, subject="Hops", seconds=0.6)
-        halves = {n: pn.Column(self._titles[n], self._globes[n], **FILL) for n in TITLES}
+        whole: dict[str, Any] = {"sizing_mode": "stretch_both"}
+        halves = {n: pn.Column(self._titles[n], self._globes[n], **whole) for n in TITLES}
         return pn.Row(*(self.panel(name, half) for name, half in halves.items()), **FILL)
 
     def header(self) -> list[Part]:

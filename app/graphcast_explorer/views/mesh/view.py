@@ -21,7 +21,7 @@ GRIDS = {"The model's grid": OWN} | {f"{step:g}° grid": step for step in (10, 5
 
 
 class MeshView(View):
-    mode: Any = param.Selector(objects=list(FIGURES))
+    mode: Any = param.Selector(objects=list(FIGURES), check_on_set=False)
     mesh: Any = param.Selector(objects=MESHES)
     grid: Any = param.Selector(objects=GRIDS)
 

@@ -23,8 +23,8 @@ from graphcast_explorer.plots.scenery import (
     level_lines,
     swatch,
 )
-from graphcast_explorer.style import FAINT, ZOOMED
-from graphcast_explorer.views.figure import FILL, Figure
+from graphcast_explorer.style import FAINT, FILL, STACKS, ZOOMED
+from graphcast_explorer.views.figure import Figure
 from graphcast_explorer.views.mesh.parts import FINEST_FROM_AFAR, READS, SIDE, grid_dots, thinning
 from graphcast_explorer.views.settings import Given, Offers
 
@@ -45,13 +45,18 @@ class GridLinks(Figure):
 
     def build(self) -> pn.Row:
         self._globe = dark_globe(self.host.pick)
-        look = {"sizing_mode": "stretch_width", "styles": {"font-size": "14px"}}
+        look: dict[str, Any] = {"sizing_mode": "stretch_width", "styles": {"font-size": "14px"}}
         self._legend, self._picked = LiveHTML(**look), LiveHTML(css_classes=["picked"], **look)
         self._clear = button(
             "Clear selection", lambda: self.host.choose(place=None), 130, align="start", margin=10
         )
         side = pn.Column(
-            self._legend, self._picked, self._clear, scroll="y-auto", stylesheets=[ZOOMED], **SIDE
+            self._legend,
+            self._picked,
+            self._clear,
+            scroll="y-auto",
+            stylesheets=[ZOOMED, STACKS],
+            **SIDE,
         )
         return pn.Row(self.panel("globe", self._globe), side, **FILL)
 
@@ -66,7 +71,7 @@ class GridLinks(Figure):
         self._globe.faded = self._clear.visible = bool(given.place)
         return (
             "Long edges carry information across the planet in a few hops; short ones carry "
-            "detail. Drag to turn, scroll to zoom, and click to pick a node."
+            "detail. Drag to turn, scroll or pinch to zoom, and click to pick a node."
         )
 
     def _draw_graph(self, graph: Graph) -> None:
