@@ -1,6 +1,6 @@
 """Time the page in Chromium, with software drawing, against a server that this starts.
 
-python -m benchmarks.page [forecast | playing | tabs | tour | ensemble | quarter-degree …]
+python -m benchmarks.page [forecast | playing | tabs | tour | ensemble | quarter-degree | export …]
 
 The clocks run inside the page. The browser's driver copies each frame that arrives, which costs the
 first loop about one frame a second. A first visit builds a tab's plots and computes its data;
@@ -9,8 +9,12 @@ close-up builds a new map as its centre moves.
 """
 
 import argparse
+import os
 import shutil
+import subprocess
+import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -126,6 +130,22 @@ def at_a_quarter_degree(folder: Path) -> list[str]:
     return ["--model", str(folder), "--data", str(folder / "weather.nc")]
 
 
+def export(folder: Path, page: Page) -> None:
+    """Export the demo's tour, and five days of one field at 0.25°. Each begins with no forecast."""
+    (model := folder / "model").mkdir()
+    fine = [*at_a_quarter_degree(model), "--link=?tab=Forecast&variable=specific_humidity&run=20"]
+    for name, options in {"The tour": [], "Five days at 0.25°": fine}.items():
+        path, home = folder / "talk.html", os.environ | {"GRAPHCAST_HOME": str(folder / "home")}
+        command = [sys.executable, "-m", "graphcast_explorer", "--export", str(path), "--overwrite"]
+        seconds, _ = timed(partial(subprocess.run, [*command, *options], env=home, check=True))
+        page.goto(path.as_uri(), wait_until="commit")
+        is_drawn = "window.Bokeh?.documents.at(-1)?.is_idle && performance.now()"
+        first = page.wait_for_function(is_drawn).json_value() / 1000
+        size = path.stat().st_size / 1e6
+        print(f"{name}: {size:.1f} MB in {seconds:.0f} s; its first stop shows in {first:.1f} s")
+        page.goto("about:blank")
+
+
 PARTS: dict[str, Callable[[Page, str], None]] = {
     "forecast": forecast,
     "playing": playing,
@@ -138,16 +158,19 @@ PARTS: dict[str, Callable[[Page, str], None]] = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
-    for name in parser.parse_args().parts or PARTS:
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}, export")
+    for name in parser.parse_args().parts or (*PARTS, "export"):
         print(name, flush=True)
         with TemporaryDirectory() as folder, sync_playwright() as playwright:
+            chromium = shutil.which("chromium")
+            browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+            page = browser.new_page(viewport={"width": 1280, "height": 720})
+            page.set_default_timeout(600_000)
+            if name == "export":
+                export(Path(folder), page)
+                continue
             options = at_a_quarter_degree(Path(folder)) if name == "quarter-degree" else []
             with server(options, prepared=name == "tour") as (address, _):
-                chromium = shutil.which("chromium")
-                browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
-                page = browser.new_page(viewport={"width": 1280, "height": 720})
-                page.set_default_timeout(600_000)
                 page.add_init_script(path=Path(__file__).with_suffix(".js"))
                 PARTS[name](page, address)
 

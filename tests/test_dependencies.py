@@ -38,7 +38,8 @@ DECLARED = ranges([*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["
 def test_exactly_what_is_imported_is_declared():
     modules = {name.partition(".")[0] for tree in FOLDERS.items() for _, name in imports(*tree)}
     modules -= {*sys.stdlib_module_names, *FOLDERS}
-    imported = {canonicalize_name({"PIL": "pillow"}.get(module, module)) for module in modules}
+    packages = {"PIL": "pillow", "markdown_it": "markdown-it-py"}
+    imported = {canonicalize_name(packages.get(module, module)) for module in modules}
     assert imported | NOT_IMPORTED == set(DECLARED)
 
 

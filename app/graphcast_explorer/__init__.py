@@ -9,5 +9,6 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "IProgress not found")  # from a widget that Panel imports
     from graphcast_explorer.explorer import Explorer
+    from graphcast_explorer.talks.talk import TOUR
 
-__all__ = ["Explorer"]
+__all__ = ["TOUR", "Explorer"]

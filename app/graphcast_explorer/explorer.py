@@ -17,6 +17,8 @@ from graphcast_explorer.session.state import Session
 from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.talks import url
 from graphcast_explorer.talks.navigation import Navigator
+from graphcast_explorer.talks.rehearsal import check_links
+from graphcast_explorer.talks.talk import Talk
 from graphcast_explorer.tasks import visitors
 
 
@@ -25,6 +27,7 @@ class Explorer(pn.viewable.Viewer):
 
     `model` is a loaded model, a name or a path, or a list of them. `weather`, also called `data`,
     and `climatology` are whatever `graphcast.open_weather` takes. `state` holds the choices.
+    `talk` is the path of a Markdown file, which takes the tour's place.
     Each of `views` can be shown alone in a cell. The other keywords are the launcher's options.
     A server passes a `catalogue` instead, which its visitors share.
     """
@@ -47,11 +50,13 @@ class Explorer(pn.viewable.Viewer):
         stats: str | None = None,
         device: str | None = None,
         precision: str | None = None,
+        talk: str | os.PathLike[str] | None = None,
         allow_downloads: bool | None = None,
         catalogue: Catalogue | None = None,
     ) -> None:
         super().__init__()
         load_extensions()
+        own = Talk.read(talk)
         sources = data if weather is None else weather
         catalogue = catalogue or Catalogue.gather(
             model,
@@ -69,16 +74,19 @@ class Explorer(pn.viewable.Viewer):
             tracks=tracks,
             reference=reference,
         )
+        if talk is not None:
+            check_links(own, catalogue)
         if allow_downloads is None:
             allow_downloads = visitors.is_at_this_machine()
         self.state = Session(catalogue, allow_downloads)
         self.screen = Screen(self.state)
-        self._navigator, words = Navigator(self.screen), visitors.asked_for()
+        self._navigator, words = Navigator(self.screen, own), visitors.asked_for()
+        words = words or ({} if talk is None else {"stop": "1"})
         self._navigator.dress(words)
         self._frame = PageLayout(self.screen, self._navigator, visitors.is_served())
         self.views, self.tabs = self.screen.views, self._frame.tabs
         if not visitors.is_served():
-            self.screen.wake()
+            self._navigator.go(words)
             return
         # Panel would read the address's theme too.
         pn.config.theme = "default"  # type: ignore[misc]

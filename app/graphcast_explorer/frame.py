@@ -15,9 +15,10 @@ from graphcast_explorer.shell.tourbar import TourBar
 from graphcast_explorer.shell.waiting import WaitingScreen
 from graphcast_explorer.shell.window import BrowserWindow
 from graphcast_explorer.style import when_folded, when_stacked
-from graphcast_explorer.talks import tour, url
-from graphcast_explorer.talks.export import Saving
+from graphcast_explorer.talks import url
 from graphcast_explorer.talks.navigation import Navigator
+from graphcast_explorer.talks.prose import headed
+from graphcast_explorer.talks.saving import Saving
 from graphcast_explorer.tasks import visitors
 from graphcast_explorer.views.timeline import Timeline
 
@@ -39,7 +40,7 @@ class PageLayout:
     def __init__(self, screen: Screen, navigator: Navigator, is_served: bool) -> None:
         self._screen, self._navigator, state = screen, navigator, screen.state
         self._window = BrowserWindow(self._on_key, self._return_to, is_served)
-        self._tour = TourBar(self._on_key)
+        self._tour, self._stops = TourBar(self._on_key), navigator.talk.stops
         self._coming_stop: int | None = None  # its text is shown, but its view is not yet
         self._sidebar = Sidebar(screen, is_served).__panel__()
         self._timeline = Timeline(state)
@@ -77,10 +78,14 @@ class PageLayout:
         self._theme = button("", self._switch_theme, 48)
         self._menu = button("", partial(self._switch, "unfolded"), 60, css=_MENU)
         corner = pn.Row(
-            button("Tour", lambda: self._navigator.go({"stop": "1"}), 48),
+            button(
+                "Tour" if self._navigator.talk.is_the_tour else "Talk",
+                lambda: self._navigator.go({"stop": "1"}),
+                48,
+            ),
             self._present,
             self._theme,
-            Saving(self._screen),
+            Saving(self._screen, self._navigator.talk, self._timeline),
             align="end",
             margin=(0, 6, 4, 0),
             stylesheets=[style.ZOOMED, _CORNER],
@@ -110,8 +115,9 @@ class PageLayout:
         self._stage.visible = not (state.missing or state.opening)
         self._problem.text = screen.problem
         if screen.stop:
-            stop = tour.STOPS[screen.stop - 1]
-            self._tour.tell(screen.stop, len(tour.STOPS), stop.title, stop.text(state.run))
+            stop, count = self._stops[screen.stop - 1], len(self._stops)
+            words = headed(stop.title(state), f"{screen.stop} of {count}", stop.html(state))
+            self._tour.tell(screen.stop, count, words)
             window.wanted_keys = ["next", "back", "leave"]
         else:
             self._tour.hide()
@@ -146,6 +152,6 @@ class PageLayout:
             if screen.stop == stop:  # else a later key has overtaken this one
                 self._navigator.go({"stop": str(stop)})
 
-        if screen.stop and 1 <= stop <= len(tour.STOPS):
+        if screen.stop and 1 <= stop <= len(self._stops):
             self._coming_stop = screen.stop = stop  # its text comes at once, and its view later
             parameterized.async_executor(partial(visitors.in_order, go))

@@ -14,17 +14,21 @@ import click
 import panel as pn
 import psutil
 
+from graphcast import InputError
 from graphcast.cli import hardware_options, say, stats_option, without_tracebacks
 from graphcast.model import describe_device, pick_device
 from graphcast_explorer.explorer import Explorer
 from graphcast_explorer.panel_workarounds import mend_login
 from graphcast_explorer.plots.controls import Notice
 from graphcast_explorer.session.catalogue import Catalogue
-from graphcast_explorer.talks.prepare import prepare_talk
+from graphcast_explorer.talks.handout.exporting import export_talk
+from graphcast_explorer.talks.rehearsal import check_links, prepare_talk
+from graphcast_explorer.talks.talk import Talk
 from graphcast_explorer.tasks.visitors import LOOPBACK
 
 _STOPPED = "The explorer was stopped."
 _OF_THE_SERVER = "port", "address", "show", "basic_auth", "prepare", "link"
+_OF_THE_TALK = "talk", "export", "overwrite"
 # Visitors share the open files and the models, with their graphs and caches.
 _shared_catalogue = cache(Catalogue.gather)
 
@@ -54,31 +58,45 @@ _shared_catalogue = cache(Catalogue.gather)
     type=click.Path(exists=True, dir_okay=False),
     help="Panel's login, with the names and passwords in this JSON file.",
 )
+@click.option("--talk", metavar="FILE", help="A Markdown file of stops, in the tour's place.")
 @click.option(
-    "--prepare", is_flag=True, help="Fetch and compute for the tour and each --link; end."
+    "--prepare", is_flag=True, help="Fetch and compute for the talk and each --link; end."
 )
-@click.option("--link", multiple=True, metavar="ADDRESS", help="A slide's link, for --prepare.")
+@click.option(
+    "--export",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Write the talk, or each --link, as one HTML file; end.",
+)
+@click.option("--overwrite", is_flag=True, help="Replace an earlier --export.")
+@click.option("--link", multiple=True, metavar="ADDRESS", help="A view, for --prepare or --export.")
 @without_tracebacks(_STOPPED)
 def main(allow_downloads: bool, **options: Any) -> None:
     """Serve the GraphCast Explorer. Without options it shows the bundled demo."""
     port, address, show, users, prepare, slides = map(options.pop, _OF_THE_SERVER)
-    if slides and not prepare:
-        raise click.UsageError("--link goes with --prepare.")
+    path, export, overwrite = map(options.pop, _OF_THE_TALK)
+    if slides and not (prepare or export):
+        raise click.UsageError("--link goes with --prepare or --export.")
+    if overwrite and not export:
+        raise click.UsageError("--overwrite goes with --export.")
+    talk = Talk.read(path)
     device = f"Forecasts run on {describe_device(pick_device(options['device']))}."
-    if prepare:
+    if prepare or export:
         say(device)
-        return prepare_talk(options, slides, say)
+        if export:
+            export_talk(options, talk, slides, export, overwrite, say)
+        return prepare_talk(options, talk, slides, say) if prepare else None
     login = _login(Path(users)) if users else {}
     catalogue = _shared_catalogue(**options)
     if catalogue.problems:
         raise click.ClickException("\n".join(catalogue.problems))
+    if path is not None:
+        check_links(talk, catalogue)
     say(device)
     gc.freeze()  # or each collection walks through torch and Panel, while every visitor waits
     try:
         pn.serve(
-            lambda: Explorer(
-                catalogue=catalogue, allow_downloads=_policy(allow_downloads, address)
-            ),
+            lambda: _page(catalogue, path, _policy(allow_downloads, address)),
             port=port,
             address=address,
             websocket_origin=[f"{host}:{port}" for host in _names_of(address)],
@@ -106,8 +124,16 @@ def page_from_arguments(arguments: list[str]) -> pn.viewable.Viewer:
     panels.add_argument("--address", default="localhost")
     address = panels.parse_known_args(sys.orig_argv)[0].address
     allowed = _policy(options.pop("allow_downloads"), address)
-    chosen = {name: options[name] for name in options if name not in _OF_THE_SERVER}
-    return Explorer(catalogue=_shared_catalogue(**chosen), allow_downloads=allowed)
+    chosen = {n: options[n] for n in options if n not in (*_OF_THE_SERVER, *_OF_THE_TALK)}
+    return _page(_shared_catalogue(**chosen), options["talk"], allowed)
+
+
+def _page(catalogue: Catalogue, talk: str | None, may_download: bool | None) -> pn.viewable.Viewer:
+    """Return one visitor's page. The talk is read anew, so that an edit shows on a reload."""
+    try:
+        return Explorer(catalogue=catalogue, talk=talk, allow_downloads=may_download)
+    except InputError as error:
+        return Notice(f"{error}\nMend the talk, and reload.", problem=True)
 
 
 def _login(file: Path) -> dict[str, Any]:

@@ -14,8 +14,9 @@ from urllib.parse import urlencode
 
 import geoviews as gv
 import panel as pn
-from bokeh.document import document as bokeh_document
+from bokeh.document import Document, document as bokeh_document
 from bokeh.document.models import DocumentModelManager
+from bokeh.resources import Resources
 from holoviews.core.spaces import get_nested_dmaps
 from panel import auth
 from panel.io import document
@@ -25,6 +26,7 @@ from tornado.websocket import WebSocketClosedError
 
 from graphcast_explorer.style import ZOOMED
 
+_DIST = Path(pn.__file__).parent / "dist"
 _panels_dispatch = document._dispatch_msgs
 _HIDDEN = ":host(.hidden) { display: none !important; }"
 # Browsers read "///name" as another site, take a backslash for a slash, and skip white space.
@@ -177,8 +179,29 @@ def mend_login() -> None:
 
 def bundled_vtk_js() -> str:
     """Return the text of Panel's copy of vtk.js. As an extension it breaks offline JupyterLab."""
-    (file,) = (Path(pn.__file__).parent / "dist/bundled/abstractvtkplot").glob("*/vtk.js")
+    (file,) = (_DIST / "bundled/abstractvtkplot").glob("*/vtk.js")
     return file.read_text(encoding="utf-8")
+
+
+def bundled_scripts() -> list[str]:
+    """Return the scripts that a page needs. Panel's own bundling would switch a server's mode."""
+    (shims,) = (_DIST / "bundled/reactiveesm").glob("*/dist/es-module-shims.min.js")
+    bokeh = Resources("inline", components=["bokeh", "bokeh-widgets", "bokeh-tables"]).js_raw
+    return [*bokeh, *(file.read_text(encoding="utf-8") for file in (shims, _DIST / "panel.min.js"))]
+
+
+@cache
+def bundled_stylesheet(address: str) -> str:
+    """Return the text of a stylesheet that Panel links to, on its CDN or on the server."""
+    name = re.split("/dist/|extensions/panel/", address)[-1].partition("?")[0]
+    return (_DIST / name).read_text(encoding="utf-8")
+
+
+def model_of(layout: pn.viewable.Viewable) -> Any:
+    """Return a layout's Bokeh model in its page. One that is in no page gets a page of its own."""
+    if not layout._models:
+        (page := Document()).add_root(layout.get_root(page))
+    return next(reversed(layout._models.values()))[0]
 
 
 def in_notebook() -> bool:

@@ -15,6 +15,6 @@ if TYPE_CHECKING:
         write_time,
     )
     from graphcast._util.progress import portion
-    from graphcast._util.writing import scratch
+    from graphcast._util.writing import replacing, scratch, starting_with
 else:
     __getattr__, __dir__ = import_on_first_use(__name__)

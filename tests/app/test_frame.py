@@ -136,3 +136,28 @@ def test_axe_finds_nothing_serious_on_any_tab(page, address):
         press(page, mode)
         page.get_by_text(text).wait_for()
         assert serious() == [], mode
+
+
+def test_a_swipe_over_a_picture_scrolls_the_page(phone, address):
+    def is_scrolled():
+        x, y = middle(picture)
+        touch(phone, ((x, y), (x, y - 200)))
+        return phone.locator(".view:visible").first.evaluate("view => view.scrollTop > 50")
+
+    picture = phone.locator(".panel:visible").first
+    for link in "tab=Forecast&mode=Place&place=Tokyo&run=1", "tab=Errors&run=1", "tab=Layers":
+        phone.goto(f"{address}/?{link}")
+        eventually(lambda: pixels(picture).std() > 10)
+        eventually(is_scrolled)
+
+
+def test_a_map_cannot_be_dragged_out_of_its_frame(page, address):
+    page.goto(f"{address}/?tab=Forecast&extras=Contours,Wind")
+    eventually(lambda: pixels(page.locator(".map")).std() > 30)
+    for _ in range(3):
+        page.mouse.move(700, 540)
+        page.mouse.down()
+        page.mouse.move(700, 10, steps=4)
+        page.mouse.up()
+    page.wait_for_url(re.compile(r"camera.map=-7\d"))
+    eventually(lambda: pixels(page.locator(".map")).std() > 30)

@@ -88,6 +88,10 @@ def test_explorer_works_in_an_offline_jupyterlab(lab):
     with lab.expect_download() as download:
         whole.get_by_role("menuitem", name="Picture (PNG)").click()
     assert download.value.path().read_bytes().startswith(b"\x89PNG")
+    whole.get_by_role("button", name="Save").click()
+    with lab.expect_download() as download:
+        whole.get_by_role("menuitem", name="Web page").click()
+    assert download.value.path().read_bytes().count(b"application/gzip") > 15
     open_tab(lab, "Errors")
     wait_for_plot(lab, "root-mean-square")
 

@@ -200,6 +200,14 @@ def test_panel_still_bundles_the_vtk_js_that_the_globe_needs():
     assert "GenericRenderWindow" in workarounds.bundled_vtk_js()
 
 
+def test_panel_still_bundles_what_a_handout_needs():
+    *_, shims, panel = workarounds.bundled_scripts()
+    assert ("importShim" in shims, "ReactiveESM" in panel) == (True, True)
+    button = workarounds.model_of(pn.widgets.Button())
+    addresses = [sheet.url for sheet in button.stylesheets if hasattr(sheet, "url")]
+    assert any(".bk-btn" in workarounds.bundled_stylesheet(address) for address in addresses)
+
+
 def private_uses(text):
     """Yield what some Python source takes from Panel without Panel documenting it."""
     kinds = pn.pane.HTML, pn.pane.HoloViews, pn.Tabs, pn.widgets.Select, pn.custom.JSComponent

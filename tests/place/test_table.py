@@ -188,6 +188,8 @@ def test_an_ensemble_has_percentiles_and_the_command_prints_the_same(tiny, tmp_p
     assert "Fri 28 22:00" in output  # 06:00 UTC on Saturday, 29 February 2020
     written = pd.read_csv(tmp_path / "a.csv", index_col=0, parse_dates=True)
     np.testing.assert_allclose(written[table.columns], table, rtol=1e-5)
+    local = written[["local time", "time zone"]].iloc[0].tolist()
+    assert local == ["2020-02-28 22:00", "America/Los_Angeles"]
     assert written["grid height (m)"].iloc[0] == pytest.approx(table.attrs["height_m"], rel=1e-5)
 
 

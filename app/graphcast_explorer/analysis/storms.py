@@ -48,32 +48,35 @@ def survey(job: Job, run: Run) -> InitialLows:
     return InitialLows(Field(run, PRESSURE, 0), lows)
 
 
-def liveliest(job: Job, found: InitialLows, steps: int) -> Place:
+def has_a_future(run: Run) -> bool:
+    """Return whether the truth shows how a low goes on, without a download."""
+    return run.valid_time(LASTS) in run.known_at(LASTS).indexes["time"] and not is_remote(
+        run.fitted
+    )
+
+
+def liveliest(job: Job, found: InitialLows, steps: int | None) -> Place:
     """Return the deepest low that moves and lasts, or else the one that comes nearest to that.
 
-    It is judged in the forecast's first `steps`, and in the truth unless that is a download.
+    It is judged in the forecast's first `steps`, or for None in the truth.
     """
-    run, scores = found.field.run, {}
-    times = run.known_at(LASTS).indexes["time"]
-    sources: list[tuple[xr.Dataset | None, int]] = [(run.so_far(steps), steps)] if steps else []
-    if run.valid_time(LASTS) in times and not is_remote(run.fitted):
-        sources.append((None, LASTS))
+    scores = {}
     for place in found.lows.values():
-        shares = (_liveliness(job, run, place, *source) for source in sources)
-        scores[place] = min(shares, default=1)
+        scores[place] = 1 if steps == 0 else _liveliness(job, found.field.run, place, steps)
         if scores[place] >= 1:
             break
     return max(scores, key=scores.__getitem__)
 
 
-def _liveliness(job: Job, run: Run, place: Place, forecast: xr.Dataset | None, steps: int) -> float:
+def _liveliness(job: Job, run: Run, place: Place, steps: int | None) -> float:
     """Return the share of the steps that a low lasts, times the share of its way that it goes."""
-    weather, last = _truth(run, steps if forecast is None else 0), run.valid_time(steps)
+    weather, forecast = (_truth(run), run.so_far(steps)) if steps else (_truth(run, LASTS), None)
+    last = run.valid_time(steps or LASTS)
     track = verify.track(
         weather, place, run.init, forecast=forecast, until=last, on_frame=job.check
     )
     ends = to_xyz(track.latitude.values[[0, -1]], track.longitude.values[[0, -1]])
-    way = distance_km(*ends) / (_MOVES_KM * steps / LASTS)
+    way = distance_km(*ends) / (_MOVES_KM * (steps or LASTS) / LASTS)
     return float((track.time.values[-1] - run.init) / (last - run.init) * min(way, 1))
 
 

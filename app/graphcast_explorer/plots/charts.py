@@ -9,7 +9,7 @@ from weakref import WeakMethod
 
 import holoviews as hv
 import panel as pn
-from bokeh.models import BasicTicker, BasicTickFormatter, CustomJS
+from bokeh.models import BasicTicker, BasicTickFormatter, CustomJS, NoOverlap
 from bokeh.models.annotations.legends import ColorBar
 from holoviews.streams import Pipe
 
@@ -114,6 +114,7 @@ def entitle(figure: Any, title: str) -> None:
 def plain_figure(figure: Any) -> None:
     figure.output_backend = "canvas"  # quicker than WebGL for these, above all without a GPU
     figure.update(background_fill_color=None, border_fill_color=None)
+    figure.toolbar.update(active_drag=None, active_scroll=None)  # a map then sets its own
     figure.title.update(text_color=INK, text_font=FONT)
     for axis in figure.axis:
         axis.update(
@@ -122,6 +123,9 @@ def plain_figure(figure: Any) -> None:
             major_tick_line_color=RULE,
             minor_tick_line_color=None,
         )
+    for axis in figure.xaxis:
+        if not isinstance(axis.major_label_policy, NoOverlap):
+            axis.major_label_policy = NoOverlap()
     for axis in figure.yaxis:
         if isinstance(axis.formatter, BasicTickFormatter):
             axis.formatter.power_limit_low = -6  # 0.003, and not 3.000e-3

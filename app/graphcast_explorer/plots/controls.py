@@ -110,6 +110,7 @@ class Way:
 
     label: str
     take: Callable[[], None] = field(compare=False)
+    computes: bool = False  # what the view waits for, rather than leading to another view
 
 
 class Ways(pn.viewable.Viewer):

@@ -1,8 +1,8 @@
 """The frame around a plot, whose button lets it fill the stage."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import panel as pn
 
@@ -18,6 +18,20 @@ _SYMBOL = """.bk-btn { font-size: 0 !important; padding-block: 0 !important; }
 _UNLESS_IDLE = ":host { opacity: var(--reveal); } :host(:focus-within) { opacity: 1; }"
 _REVEAL = """:host { --reveal: 1; --symbol: "⤢"; } :host(.large) { --symbol: "×"; }
 @media (hover: hover) { :host(:not(:hover, .large)) { --reveal: 0; } }"""
+
+Camera = Sequence[float]
+"""The latitude and longitude in the middle, and the zoom, where 1 shows all of the picture."""
+LEAST_ZOOM, MOST_ZOOM = 0.2, 200
+
+
+@runtime_checkable
+class Movable(Protocol):
+    """A globe or a map. Its `camera` is empty for as long as it looks where it began."""
+
+    @property
+    def camera(self) -> Camera: ...
+    def aim(self, camera: Camera | None) -> None: ...
+    def watch_camera(self, on_move: Callable[[], None]) -> None: ...
 
 
 class Framed(pn.viewable.Viewer):
@@ -49,6 +63,10 @@ class Framed(pn.viewable.Viewer):
     @visible.setter
     def visible(self, visible: bool) -> None:
         self._column.visible = visible
+
+    def overlay(self, part: Any) -> None:
+        """Add something that places itself over the plot, such as a key."""
+        self._column.append(part)
 
     def set_enlarged(self, enlarged: bool) -> None:
         self._button.label = f"{'Shrink' if enlarged else 'Enlarge'} {self._name}"

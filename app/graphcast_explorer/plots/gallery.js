@@ -10,8 +10,10 @@ export function render({ model }) {
     list.replaceChildren(
       ...model.tiles.map(({ key, heading, note, faint }) => {
         // Not a button, which a saved picture would leave out.
-        const tile = Object.assign(element("div", faint ? "tile faint" : "tile"), { role: "button", tabIndex: 0, title: note, key })
+        const tile = Object.assign(element("div", faint ? "tile faint" : "tile"), { title: note, key })
         tile.append(element("canvas", ""), element("div", "heading", heading), element("div", "note", note))
+        if (document.body.matches(".handout")) return Object.assign(tile, { style: "pointer-events: none" })
+        Object.assign(tile, { role: "button", tabIndex: 0 })
         tile.onclick = () => model.send_msg(key)
         tile.onkeydown = (event) => void (["Enter", " "].includes(event.key) && (event.preventDefault(), tile.onclick()))
         return tile

@@ -1,6 +1,7 @@
 const DEGREE = Math.PI / 180
 const CLICK_PIXELS = { mouse: 4, touch: 10, pen: 10 }
 const ANSWER_MS = 2000 // within which the server is taken to answer a click
+const RESTING_MS = 150 // after which the address gets the camera
 const FADED_STRENGTH = 0.28
 const IN_SIGHT = 0.8 // of the way from the middle to the edge of what is seen
 const TURNS = { ArrowUp: [1, 0], ArrowDown: [-1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }
@@ -8,7 +9,8 @@ const TURNS = { ArrowUp: [1, 0], ArrowDown: [-1, 0], ArrowLeft: [0, -1], ArrowRi
 export function render({ model }) {
   const root = element("div", "globe")
   const stage = root.appendChild(element("div", "stage"))
-  const ariaLabel = "Globe. The arrow keys turn it, + and − zoom, and Enter picks the place in the middle."
+  const picking = document.body.matches(".handout") ? "" : " Enter picks the place in the middle."
+  const ariaLabel = `Globe. The arrow keys turn it, and + and − zoom.${picking}`
   Object.assign(stage, { tabIndex: 0, role: "application", ariaLabel })
   const legend = root.appendChild(element("div"))
   if (!window.vtk) (0, eval)(model.library)
@@ -71,12 +73,34 @@ export function render({ model }) {
   let clickedAt = -Infinity
   const isClicked = () => performance.now() - clickedAt < ANSWER_MS
 
+  // A link's camera holds against what the server draws later, until the visitor does anything.
+  let isHeld = false
+  const removal = new AbortController()
+  for (const type of ["pointerdown", "keydown", "input"]) addEventListener(type, () => (isHeld = false), { capture: true, signal: removal.signal })
+
+  function firstSight() {
+    const first = eyeOf(model.eye)
+    if (model.subject.length) turnTo(model.subject, first)
+    return first
+  }
+
+  let resting
+  function reportTheCamera() {
+    clearTimeout(resting)
+    resting = setTimeout(() => {
+      const [now, first] = [eye, firstSight()].map(cameraOf)
+      const camera = `${now}` === `${first}` ? [] : now
+      if (!isHeld && `${camera}` !== `${model.camera}`) model.camera = camera
+    }, RESTING_MS)
+  }
+
   const updates = {
     surface: () => (rebuild("surface", model.surface.points ? [model.surface] : []), recolour()),
     scenery: () => (rebuild("scenery", model.scenery), restyle()),
     marks: () => rebuild("marks", model.marks),
-    eye: () => ([eye.latitude, eye.longitude, eye.zoom] = model.eye),
-    subject: () => model.subject.length && !isClicked() && turnTo(model.subject, eye),
+    eye: () => isHeld || (Object.assign(eye, eyeOf(model.eye)), reportTheCamera()),
+    subject: () => isHeld || (model.subject.length && !isClicked() && turnTo(model.subject, eye), reportTheCamera()),
+    aims: () => Object.assign(eye, (isHeld = model.camera.length > 0) ? eyeOf(model.camera) : firstSight()),
     hidden: restyle,
     faded: restyle,
     values: recolour,
@@ -87,11 +111,20 @@ export function render({ model }) {
     update()
   }
 
-  steer(stage, eye, draw, (place) => ((clickedAt = performance.now()), model.send_msg(place)))
+  const onMove = () => ((isHeld = false), draw(), reportTheCamera())
+  steer(stage, eye, onMove, (place) => ((clickedAt = performance.now()), model.send_msg(place)))
   const sizes = new ResizeObserver(() => stage.clientWidth && (view.resize(), draw()))
   sizes.observe(stage)
-  model.on("remove", () => (sizes.disconnect(), cancelAnimationFrame(frame), view.delete()))
+  model.on("remove", () => (removal.abort(), clearTimeout(resting), sizes.disconnect(), cancelAnimationFrame(frame), view.delete()))
   return root
+}
+
+function eyeOf([latitude, longitude, zoom]) {
+  return { latitude, longitude, zoom }
+}
+
+function cameraOf({ latitude, longitude, zoom }) {
+  return [latitude, ((longitude % 360) + 360) % 360, zoom].map((value) => Math.round(100 * value) / 100)
 }
 
 function element(tag, className = "", textContent = "") {

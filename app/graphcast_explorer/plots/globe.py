@@ -18,6 +18,7 @@ from graphcast.plot import MISSING, coastline_degrees
 from graphcast.probe import shapes
 from graphcast_explorer.analysis.picture import FIRST_SIGHT, Picture, Support, interpolator
 from graphcast_explorer.panel_workarounds import bundled_vtk_js
+from graphcast_explorer.plots.frames import Camera
 from graphcast_explorer.style import INK, read_beside
 
 Shape = dict[str, Any]
@@ -50,6 +51,8 @@ class Globe(JSComponent):
     eye = param.List(
         [*FIRST_SIGHT, 1, 0], doc="Latitude, longitude, zoom, and a count of requests."
     )
+    camera = param.List(doc="Like `eye`, if the globe has been moved from where that puts it.")
+    aims = param.Integer(0, doc="Counts the requests to go to `camera`.")
     subject = param.List(doc="A place that the globe turns to, unless that is in sight already.")
 
     _esm = read_beside(__file__, "globe.js")
@@ -61,6 +64,12 @@ class Globe(JSComponent):
 
     def look_at(self, place: Place, zoom: float) -> None:
         self.eye = [*place, zoom, self.eye[-1] + 1]
+
+    def aim(self, camera: Camera | None) -> None:
+        self.param.update(camera=list(camera or ()), aims=self.aims + 1)
+
+    def watch_camera(self, on_move: Callable[[], None]) -> None:
+        self.param.watch(lambda _: on_move(), "camera")
 
     def mark(self, place: Place | None) -> None:
         """Bring a place into sight. Its mark is among the `marks`."""
@@ -74,11 +83,16 @@ class FieldGlobe(pn.viewable.Viewer):
     def __init__(self, on_pick: Callable[[Place], None]) -> None:
         super().__init__()
         self._globe = Globe(on_pick)
+        self.aim, self.watch_camera = self._globe.aim, self._globe.watch_camera
         self._picked: Place | None = None
         self._own: tuple[Place | None, list[Shape]] = None, []
 
     def __panel__(self) -> Globe:
         return self._globe
+
+    @property
+    def camera(self) -> Camera:
+        return self._globe.camera
 
     def look_at(self, place: Place, zoom: float) -> None:
         self._globe.look_at(place, zoom)

@@ -25,20 +25,39 @@ from graphcast.graph import Place
 from graphcast.plot import MISSING
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.plots.charts import Plot, colour_bars, entitle, plain_figure, weakly
+from graphcast_explorer.plots.frames import LEAST_ZOOM, MOST_ZOOM, Camera
 from graphcast_explorer.plots.overlays import draw_overlays
 from graphcast_explorer.plots.projection import Projection, Viewport, lines_of
 from graphcast_explorer.style import GREY, INK, MUTED, plot_look
 
 # The frame takes whatever room the page has, so its ranges are what keep the map's shape.
-FIT_WHOLE_MAP = """
+# The x range's tags are the middle of the view, its zoom, and a count of the server's requests.
+_FIT = """
 const [width, height] = [figure.inner_width, figure.inner_height]
 if (!width || !height) return
+const [x, y, zoom] = figure.x_range.tags
 const perPixel = Math.max(half_size[0] / width, half_size[1] / height)
-for (const [range, pixels] of [[figure.x_range, width], [figure.y_range, height]]) {
-  const [start, end] = [-perPixel * pixels, perPixel * pixels]
-  range.setv({ start, end, reset_start: start, reset_end: end })
+for (const [range, pixels, middle] of [[figure.x_range, width, x], [figure.y_range, height, y]]) {
+  const half = perPixel * pixels
+  const [start, end] = [middle - half / zoom, middle + half / zoom]
+  range.setv({ start, end, reset_start: -half, reset_end: half })
 }
-figure.reset.emit()
+figure.is_fitted = true
+const { RangesUpdate } = Bokeh.require("core/bokeh_events")
+const { x_range: across, y_range: up } = figure
+figure.trigger_event(new RangesUpdate(across.start, across.end, up.start, up.end))
+"""
+# After a drag or a zoom, whose middle it keeps on the map.
+_KEEP_THE_VIEW = f"""
+const {{ x0, x1, y0, y1 }} = cb_obj
+const kept = (value, low, high) => +Math.min(high, Math.max(low, value)).toPrecision(6)
+const zoom = Math.max((2 * half_size[0]) / (x1 - x0), (2 * half_size[1]) / (y1 - y0))
+const middle = [(x0 + x1) / 2, (y0 + y1) / 2].map((at, i) => kept(at, -edges[i], edges[i]))
+const view = [...middle, kept(zoom, {LEAST_ZOOM}, {MOST_ZOOM})]
+const {{ tags }} = figure.x_range
+const scales = [...half_size, 1]
+const hasMoved = view.some((value, i) => Math.abs(value - tags[i]) > 1e-5 * scales[i])
+if (figure.is_fitted && hasMoved) figure.x_range.tags = [...view, tags[3]]
 """
 
 
@@ -62,6 +81,39 @@ class Map(Plot):
         self._pictures = Pipe()
         self._picked: Place | None = None
         self._painted: WeakKeyDictionary[Any, tuple] = WeakKeyDictionary()  # by figure
+        self.camera: Camera = ()
+        self._aims, self._is_aimed = 0, False  # a link's camera outlasts a change of projection
+        self._on_move: Callable[[], None] = lambda: None
+
+    def watch_camera(self, on_move: Callable[[], None]) -> None:
+        self._on_move = on_move
+
+    def aim(self, camera: Camera | None) -> None:
+        self._is_aimed = bool(camera)
+        if tuple(camera or ()) != self.camera:
+            self.camera, self._aims = tuple(camera or ()), self._aims + 1
+            if self._projection:
+                self._window = self._likely_window(self._projection)
+                self._pictures.send(self._pictures.data)
+
+    def _half_size(self, projection: Projection) -> np.ndarray:
+        """Return how far the map is in view at first, to each side and up or down."""
+        margin = 1.01 if self._small else 1.13  # room for the graticule's labels
+        return np.array([projection.radius or margin * edge for edge in projection.whole[2:]])
+
+    def _middle_and_zoom(self, projection: Projection) -> list[float]:
+        middle = projection.forward(*np.array(self.camera[:2])[:, None])[0] if self.camera else ()
+        return [*middle, self.camera[2]] if self.camera and np.isfinite(middle).all() else [0, 0, 1]
+
+    def _likely_window(self, projection: Projection) -> Viewport:
+        """Return what a panel of any usual shape would show, until the browser reports its own."""
+        (*middle, zoom), (across, up) = (
+            self._middle_and_zoom(projection),
+            self._half_size(projection),
+        )
+        reach = np.array([max(across, 2.6 * up), max(1.2 * up, 0.7 * across)]) / zoom
+        ranges = np.transpose([middle - reach, middle + reach]).tolist()
+        return visible_window(projection.whole, *ranges)
 
     def mark(self, place: Place | None) -> None:
         """Mark the picked place, unless the picture has a place of its own."""
@@ -78,6 +130,8 @@ class Map(Plot):
         if isinstance(projection, str):
             projection = Projection.named(projection)
         self._projection, self._pictures = projection, Pipe(data=picture)
+        self.camera = self.camera if self._is_aimed else ()
+        self._window = self._likely_window(projection)
         self._pane.object = self._plot(projection)
 
     def _plot(self, projection: Projection) -> hv.DynamicMap:
@@ -112,9 +166,22 @@ class Map(Plot):
         return plot
 
     def _zoom(self, projection: Projection, x_range: Any, y_range: Any) -> None:
+        if projection is not self._projection:
+            return
         if (window := visible_window(projection.whole, x_range, y_range)) != self._window:
             self._window = window
             self._pictures.send(self._pictures.data)
+
+    def _follow(self, projection: Projection, tags: list[float]) -> None:
+        *middle, zoom, aims = tags
+        is_as_asked = np.allclose([*middle, zoom], self._middle_and_zoom(projection), atol=1e-3)
+        if projection is not self._projection or aims != self._aims or is_as_asked:
+            return
+        (latitude,), (longitude,) = projection.inverse(*np.array(middle)[:, None])
+        is_whole = np.allclose([*middle / self._half_size(projection), zoom], [0, 0, 1], atol=0.005)
+        camera = np.round([latitude, longitude % 360, zoom], 2).tolist()
+        self.camera, self._is_aimed = () if is_whole or np.isnan(latitude) else tuple(camera), False
+        self._on_move()
 
     def _pick(self, projection: Projection, x: float, y: float) -> None:
         (latitude,), (longitude,) = projection.inverse(np.array([x]), np.array([y]))
@@ -125,7 +192,8 @@ class Map(Plot):
         figure, picture = plot.state, self._pictures.data
         if figure not in self._painted:
             self._set_up(figure, projection)
-            self._window = projection.whole
+        if figure.x_range.tags[3:] != [self._aims]:
+            figure.x_range.tags = [*self._middle_and_zoom(projection), self._aims]
         window = self._window
         figure.tags = [str(window)]  # the browser's cache of frames holds for one window
         if self._painted.get(figure) != (picture, window):
@@ -137,7 +205,10 @@ class Map(Plot):
         self, figure: Any, projection: Projection, picture: Picture, window: Viewport
     ) -> None:
         field, _, coast = figure.renderers[:3]
-        image = projection.raster(picture, window, 440 if self._small else 900)[2]
+        # A link's window is wider than the panel, until the browser has reported its own.
+        is_wider = self.camera and window == self._likely_window(projection)
+        width = (440 if self._small else 900) * (1.6 if is_wider else 1)
+        image = projection.raster(picture, window, round(width))[2]
         if picture.values.ndim == 2:
             bands = np.dstack([image, np.isfinite(image[..., 0])])
             image = (255 * np.nan_to_num(bands)).astype(np.uint8).view(np.uint32)[..., 0]
@@ -157,7 +228,7 @@ class Map(Plot):
             figure.image_rgba(source=source)
         else:
             colours = LinearColorMapper(palette=[MISSING], nan_color="rgba(0, 0, 0, 0)")
-            figure.image(source=source, color_mapper=colours)
+            figure.image(source=source, color_mapper=colours, name="field")
             bar = ColorBar(color_mapper=colours, ticker=FixedTicker(), padding=4, margin=0)
             bar.update(major_tick_line_color=None, title_text_font_style="bold")
             # As lettering.js would, which then has no need to lay the page out again.
@@ -191,11 +262,15 @@ class Map(Plot):
         figure.toolbar.styles = {"background": "none"}  # or it would hide the longitudes
         figure.update(toolbar_location="below", toolbar_inner=True, outline_line_color=None)
 
-        margin = 1.01 if self._small else 1.13  # room for the graticule's labels
-        half_size = [projection.radius or margin * edge for edge in projection.whole[2:]]
-        fit = CustomJS(args={"figure": figure, "half_size": half_size}, code=FIT_WHOLE_MAP)
+        known = {"figure": figure, "half_size": self._half_size(projection).tolist()}
+        known["edges"] = [0.9 * edge for edge in projection.whole[2:]]
+        fit = CustomJS(args=known, code=_FIT)
         figure.js_on_change("inner_width", fit)
         figure.js_on_change("inner_height", fit)
+        figure.x_range.js_on_change("tags", fit)
+        follow = weakly(self._follow, projection)
+        figure.x_range.on_change("tags", lambda attr, old, new: follow(new))
+        figure.js_on_event("rangesupdate", CustomJS(args=known, code=_KEEP_THE_VIEW))
 
 
 def visible_window(whole: Viewport, x_range: Any, y_range: Any) -> Viewport:

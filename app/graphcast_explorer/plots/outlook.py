@@ -1,5 +1,6 @@
 """The panels of a place's full meteogram."""
 
+import re
 from collections.abc import Iterable
 from html import escape
 
@@ -12,7 +13,7 @@ from graphcast.place import Series
 from graphcast_explorer.analysis.outlook import Outlook
 from graphcast_explorer.panel_workarounds import LiveHTML
 from graphcast_explorer.plots.charts import Chart
-from graphcast_explorer.style import ACCENT, INK, LINE, MUTED, PANEL, TEXT
+from graphcast_explorer.style import ACCENT, FAINT, INK, LINE, MUTED, PANEL, TEXT
 
 _ARROWS = np.array(list("↓↙←↖↑↗→↘"))  # for a wind from the north, the north-east, …
 _MOST_ARROWS = 20
@@ -21,7 +22,9 @@ table {{ width: 100%; border-collapse: collapse; font-size: 13px; text-align: ri
   font-variant-numeric: tabular-nums; color: {TEXT}; }}
 th {{ position: sticky; top: 0; background: {PANEL}; vertical-align: bottom; font-size: 12px; }}
 th, td {{ padding: 3px 5px; border-bottom: 1px solid {LINE}; }}
-td {{ white-space: nowrap; }}"""
+small {{ font-size: 11px; color: {FAINT}; }}
+td {{ white-space: nowrap; }}
+tr > :last-child {{ padding-right: 12px; }}"""
 
 
 class StripChart(Chart):
@@ -68,6 +71,7 @@ class StripChart(Chart):
             xlim=(0, days[-1] + 0.1),
             ylim=(bottom, top),
             gridstyle={"xgrid_line_color": None},
+            backend_opts={"plot.min_border_left": 50},  # so that the strips' days line up
         )
 
 
@@ -87,4 +91,6 @@ class PlaceTable(pn.viewable.Viewer):
 
 def _row(tag: str, cells: Iterable[str]) -> str:
     row = "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells)
-    return f"<tr>{row}</tr>".replace(" (", "<br>(")  # an ensemble's range has a line of its own
+    return re.sub(
+        r"\s\(([^<]*)\)", r"<br><small>\1</small>", f"<tr>{row}</tr>"
+    )  # a unit or a range

@@ -122,6 +122,7 @@ def _lattice(projection: Projection, support: Any, window: Viewport) -> tuple:
     """Return where arrows stand, and which way east and north are there, all as complex numbers."""
     left, bottom, right, top = window
     spacing = np.sqrt(2 * (right - left) * (top - bottom)) / _ARROWS_ACROSS
+    spacing = max(spacing, max(right - left, top - bottom) / (2 * _ARROWS_ACROSS))
     axes = (
         np.arange(low + spacing / 2, high, spacing) for low, high in ((left, right), (bottom, top))
     )

@@ -42,17 +42,18 @@ class Player(JSComponent):
 
     def _handle_msg(self, request: dict[str, int]) -> None:
         if "playing" in request:
-            self._set("playing", bool(request["playing"]))
+            self.set("playing", bool(request["playing"]))
             return
         with pn.io.hold():  # one message, which the browser takes for the whole frame
             try:
                 Player.is_moving = True
                 if self.playing or not request.get("while_playing"):  # else a link has stopped it
-                    self._set("value", max(self.start, min(int(request["value"]), self.ready)))
+                    self.set("value", max(self.start, min(int(request["value"]), self.ready)))
             finally:
                 Player.is_moving = False
                 self.answers += 1
 
-    def _set(self, name: str, value: object) -> None:
+    def set(self, name: str, value: object) -> None:
+        """Set the parameter that its "value" or "playing" follows."""
         source = self._sources[name]
         setattr(source.owner, str(source.name), value)

@@ -128,6 +128,7 @@ def _pixels(projection: Projection, support: Support, window: Viewport, width: i
     """Invert the pixels once, since projecting each frame would take seconds at 0.25°."""
     left, bottom, right, top = window
     side = np.sqrt(2 * (right - left) * (top - bottom)) / width  # as many pixels as a 2:1 map has
+    side = max(side, max(right - left, top - bottom) / (2 * width))  # but fewer in a sliver
     edges = [
         np.linspace(a, b, max(3, round((b - a) / side) + 1))
         for a, b in ((left, right), (bottom, top))

@@ -17,7 +17,7 @@ ENCODER_LINKS, DECODER_LINKS = "#b6ff5c", PICK
 NIGHT = "graphcast_night"
 if NIGHT not in colormaps:
     colormaps.register(
-        LinearSegmentedColormap.from_list(NIGHT, ["#05081a", "#14255c", "#3b2f78", "#6b4675"])
+        LinearSegmentedColormap.from_list(NIGHT, ["#05081a", "#14255c", "#2a4274", "#56637f"])
     )
 
 

@@ -7,6 +7,7 @@ import panel as pn
 
 from graphcast.graph import Place
 from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.plots.frames import Camera
 from graphcast_explorer.plots.globe import FieldGlobe, Shape
 from graphcast_explorer.plots.map import Map
 
@@ -26,6 +27,18 @@ class Surface(pn.viewable.Viewer):
 
     def __panel__(self) -> pn.Column:
         return self._column
+
+    @property
+    def camera(self) -> Camera:
+        return (self.globe if self.globe.__panel__() in self._column.objects else self.map).camera
+
+    def aim(self, camera: Camera | None) -> None:
+        self.globe.aim(camera)
+        self.map.aim(camera)
+
+    def watch_camera(self, on_move: Callable[[], None]) -> None:
+        self.globe.watch_camera(on_move)
+        self.map.watch_camera(on_move)
 
     def mark(self, place: Place | None) -> None:
         self.globe.mark(place)

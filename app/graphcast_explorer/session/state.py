@@ -148,12 +148,13 @@ class Session(Selection, Playback):
                 following = self.lead == self.computed and not self.stored
                 furthest = ready if self.follow_until is None else min(ready, self.follow_until)
                 goal = planned if planned and job.done else (steps, count)
+                share = min(1, steps * (count + 1) / (goal[0] * (goal[1] + 1)))
                 self.param.update(
                     requested=max(steps, goal[0]),
                     members_requested=max(count, goal[1]),
                     computed=ready,
                     members_done=job.so_far or 0,
-                    progress=job.progress,
+                    progress=share * job.progress,
                     ahead=job.ahead,
                     transfer=job.transfer,
                     asks=job.asks,

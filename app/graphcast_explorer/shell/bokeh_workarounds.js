@@ -2,9 +2,24 @@
 
 function mendBokeh(page) {
   layOutOnlyTheOpenTab(page)
+  describeControls(page)
+  mendPlots()
+}
+
+function mendPlots() {
   letColourBarsChangeEarly()
   keepCanvasesToTheirRoom()
-  describeControls(page)
+  letSwipesScroll()
+}
+
+// A map would take every touch. On a phone, one that begins up or down has to scroll the page.
+function letSwipesScroll() {
+  const { prototype } = Bokeh.Models.Plot.prototype.default_view
+  const update = (prototype.touch_action_of_tools ??= prototype._update_touch_action)
+  prototype._update_touch_action = function () {
+    update.call(this)
+    this.canvas.touch_action.append("@media (max-width: 699px), (max-height: 499px) { .bk-events { touch-action: pan-y; } }")
+  }
 }
 
 // Bokeh gives a checkbox no name, and says only by its colour which button of a group is pressed.

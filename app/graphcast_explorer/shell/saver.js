@@ -42,6 +42,17 @@ export function render({ model, el }) {
       const piece = await (await fetch(`data:;base64,${base64}`)).blob()
       pieces = [...(first ? [] : pieces), piece]
     },
+    lines({ lines }) {
+      const dialog = element("dialog", { ariaLabel: "This view as a stop", onclose: () => dialog.remove() })
+      const text = element("textarea", { value: lines, readOnly: true, rows: 7, ariaLabel: "Markdown" })
+      // Unlike the clipboard's own interface, this works on a page that is served over plain HTTP.
+      const copy = () => (text.select(), document.execCommand("copy") && dialog.close())
+      const buttons = Object.entries({ Copy: copy, Close: () => dialog.close() })
+      dialog.append("Paste these lines into your talk, and write its text under them.", text)
+      dialog.append(...buttons.map(([textContent, onclick]) => element("button", { textContent, onclick })))
+      el.appendChild(dialog).showModal()
+      text.select()
+    },
     file({ name }) {
       const href = URL.createObjectURL(new Blob(pieces))
       Object.assign(document.createElement("a"), { href, download: name }).click()
@@ -64,7 +75,7 @@ export function render({ model, el }) {
     } catch (error) {
       model.send_msg({ failure: String(error) })
     }
-    isAsking = request.kind !== "file"
+    isAsking = !["file", "lines"].includes(request.kind)
   })
   model.on(["choices", "status"], list)
   list()

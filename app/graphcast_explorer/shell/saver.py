@@ -26,6 +26,10 @@ button:focus-visible { outline: 2px solid var(--highlight); outline-offset: -2px
 [role=menuitem] { height: 34px; padding: 0 10px; text-align: left; border: none; }
 [role=menuitem]:enabled:hover { background: var(--tint); }
 [role=menuitem]:disabled { opacity: 0.45; cursor: default; }
+dialog { width: min(640px, 84vw); font-size: 15px; border-radius: 8px; color: var(--text);
+  background: var(--paper); border: 1px solid var(--line); }
+textarea { box-sizing: border-box; width: 100%; margin: 10px 0; word-break: break-all; }
+dialog button { width: auto; height: 32px; padding: 0 14px; margin-right: 8px; }
 """
 
 
@@ -44,6 +48,10 @@ class Saver(JSComponent):
     async def picture(self, footer: str) -> bytes:
         """The tab that is in view, as PNG."""
         return b64decode(await self._ask(kind="picture", footer=footer))
+
+    async def show_lines(self, lines: str) -> None:
+        """Show lines for a talk, to be copied."""
+        await self._ask(kind="lines", lines=lines)
 
     async def send(self, file: Path, on_progress: Callable[[float], None]) -> None:
         size = file.stat().st_size

@@ -30,7 +30,8 @@ class Screen(param.Parameterized):
     theme: Any = param.Selector(objects=["light", "dark"])
     presenting = param.Boolean()
     unfolded = param.Boolean(doc="Whether a narrow page shows its sidebar, over the tab.")
-    stop = param.Integer(0, doc="Of the tour, from 1 on.")
+    stop = param.Integer(0, doc="Of the talk, from 1 on.")
+    edition = param.String(doc="Of that stop's link, if the talk is one's own.")
     problem = param.String(doc="With a link, or with saving.")
     changed = param.Event(doc="Anything that is shown.")
 

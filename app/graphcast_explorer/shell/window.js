@@ -66,7 +66,7 @@ export function render({ model, el, view }) {
     const path = event.composedPath()
     const isOurs = model.owns_the_tab || path.includes(pageAround(el))
     const isTyping = path[0].matches?.("textarea, input[type=text]") && event.key.startsWith("Arrow")
-    const hasItsOwnKeys = path.some((node) => node.role === "menu" || (node.role === "tablist" && event.key.startsWith("Arrow")))
+    const hasItsOwnKeys = path.some((node) => node.role === "menu" || node.localName === "dialog" || (node.role === "tablist" && event.key.startsWith("Arrow")))
     const isShortcut = event.altKey || event.ctrlKey || event.metaKey || event.shiftKey
     if (!model.wanted_keys.includes(KEYS[event.key]) || !isOurs || isTyping || hasItsOwnKeys || isShortcut) return
     event.preventDefault()

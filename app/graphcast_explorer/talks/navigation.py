@@ -11,10 +11,13 @@ from graphcast_explorer.plots.controls import Way
 from graphcast_explorer.session.catalogue import DEMO_DATA, DEMO_MODEL
 from graphcast_explorer.session.selection import Selection
 from graphcast_explorer.shell.screen import Screen
-from graphcast_explorer.talks import tour, url
+from graphcast_explorer.talks import url
+from graphcast_explorer.talks.names import fill_link
+from graphcast_explorer.talks.talk import Stop, Talk
 from graphcast_explorer.talks.url import DETAIL, STARTED, Words
 from graphcast_explorer.talks.url_reader import (
     UrlParameters,
+    camera,
     choice_of,
     flag,
     initial_time,
@@ -30,11 +33,16 @@ _STEPS, _MEMBERS = within(1, LONGEST), within(0, max(Selection.param.members.obj
 class Navigator:
     """A link's model and data may take time to open, so the rest of it waits for them."""
 
-    def __init__(self, screen: Screen) -> None:
-        self._screen, self._state = screen, screen.state
+    def __init__(self, screen: Screen, talk: Talk | None = None) -> None:
+        self.screen, self._state, self.talk = screen, screen.state, talk or Talk.read()
+        self.refused: Words = {}  # of the last link
+        self.unknown: Words = {}  # those of them that mean nothing in its view
         self._asked = UrlParameters({})
         self._awaited: tuple[str, str] | None = None
-        self._init, self._is_a_stop = None, False
+        self._init = None
+        self._is_whole = False  # what the link does not name goes back to its default
+        self._stop: Stop | None = None  # whose view is to be shown
+        self._stops_link: str | None = None  # that the view on screen began as
         self._state.param.watch(self._go_on, ["run", "model", "data", "opening"])
         self._working: dict[tuple[str, str], str] = {}  # the last link of each, in that order
         for view in screen.views.values():
@@ -56,6 +64,10 @@ class Navigator:
         to_the_demo = Way("Back to the demo", lambda: self.go({"model": demo[0], "data": demo[1]}))
         return [] if (state.model, state.data) == demo else [to_the_demo]
 
+    def instead_of(self, key: str) -> list[str]:
+        """Return the labels on offer for a word of the last link that was refused."""
+        return self._asked.offered.get(key, [])
+
     @property
     def is_waiting(self) -> bool:
         return self._awaited is not None
@@ -63,37 +75,52 @@ class Navigator:
     def dress(self, words: Words) -> None:
         """Apply the parameters that need no drawing, before the page is in the browser."""
         with self._steering():
-            UrlParameters(words).apply(self._screen, "tab", "theme", "presenting")
+            UrlParameters(words).apply(self.screen, "tab", "theme", "presenting")
 
-    def go(self, words: Words) -> None:
-        screen, state = self._screen, self._state
+    def go(self, words: Words, is_whole: bool = False) -> None:
+        screen, state = self.screen, self._state
         asked = self._asked = UrlParameters(words)
         with self._steering():
             asked.apply(screen, "theme", "presenting")
-            screen.param.update(asked.take("stop", within(0, len(tour.STOPS))))
+            self._turn_to_the_stop()
             choice = asked.among(state, "model", "case", "data") | asked.take("init", initial_time)
             if asked.refused:  # something else must not stand in for what was asked for
-                asked.open.clear()
+                asked.open, self._stop, is_whole = {}, None, False
             else:
                 self._choose(choice)
         self._awaited, self._init = (state.model, state.data), choice.get("init")
-        self._is_a_stop = bool(screen.stop) and "stop" in words and "tab" not in words
+        self._is_whole, self.refused = is_whole or bool(self._stop), dict(asked.refused)
         self._go_on()
 
     def return_to(self, words: Words) -> None:
-        """Go to a link that the page wrote earlier.
+        """Go to a link that the page wrote earlier, and leave nothing of the present view."""
+        defaults = {"theme": "light", "presenting": "0", "stop": "0", "case": "", "pace": "8"}
+        self.go(defaults | words, is_whole=True)
 
-        What it does not name goes to its default, except in the tabs that are out of its view.
-        """
-        defaults = {"theme": "light", "presenting": "0", "stop": "0", "layer": "0", "members": "1"}
-        defaults |= {"case": "", "place": "", "pace": "8"}
-        defaults |= {} if "run" in words else {"lead": "0"}
-        with self._steering():
-            self._screen.view.active = False  # so that no job starts for the defaults
-            if view := self._screen.views.get(words.get("tab", "")):
-                for settings in view, *view.figures.values():
-                    settings.reset()
-        self.go(defaults | words)
+    def words_of(self, stop: Stop) -> Words:
+        """Return a stop's link for the model and data that are open."""
+        return url.of_the_view(url.parse(fill_link(stop.link, self._state.run)))
+
+    def _turn_to_the_stop(self) -> None:
+        """Take the stop's own view, unless the link names one, or the stop keeps the last."""
+        screen, asked = self.screen, self._asked
+        number, edition = (
+            asked.value("stop", within(0, len(self.talk.stops))),
+            asked.value(url.EDITION, str),
+        )
+        screen.stop, self._stop = screen.stop if number is None else number, None
+        if not number:
+            return
+        stop = self.talk.stops[number - 1]
+        screen.edition = "" if self.talk.is_the_tour else stop.edition
+        if edition not in (None, stop.edition):  # the talk was edited
+            asked.open, self._stops_link = {}, None
+        is_kept = not stop.line and stop.link == self._stops_link
+        self._stops_link = stop.link
+        if stop.link and "tab" not in asked.open and not is_kept:
+            own = url.parse(stop.link)
+            asked.open = {key: own[key] for key in url.CHOICE if key in own} | asked.open
+            self._stop = stop
 
     def _choose(self, choice: dict[str, Any]) -> None:
         state, before = self._state, self._state.choice
@@ -107,30 +134,36 @@ class Navigator:
             state.try_again()
 
     def _go_on(self, *_: object) -> None:
-        screen, state, asked = self._screen, self._state, self._asked
+        screen, state, asked = self.screen, self._state, self._asked
         if self._awaited is None or screen.is_steered:
             return
         if self._awaited != (state.model, state.data):  # the visitor chose otherwise meanwhile
             asked.open, self._awaited, self._init = {}, (state.model, state.data), None
+            self._is_whole = bool(self._stop)
         if state.opening or state.missing:
             return
         if state.run and isinstance(self._init, np.datetime64) and self._init != state.init:
-            asked.open, asked.refused = {}, {"init": str(self._init)[:16]}
-        elif state.run and self._is_a_stop:
-            asked.open = tour.STOPS[screen.stop - 1].words(state.run) | asked.open
+            asked.open, asked.refused, self._is_whole = {}, {"init": str(self._init)[:16]}, False
+        elif state.run and self._stop:
+            asked.open = url.without(self.words_of(self._stop), *url.CHOICE) | asked.open
+        if state.run and self._is_whole:
+            asked.open = {"layer": "0", "members": "1", "place": ""} | asked.open
         self._awaited = None
         with self._steering():
             self._set_up_the_view()
         screen.wake()
-        refused = asked.refused | (asked.open if state.run else {})
+        self.unknown = asked.open if state.run else {}
+        refused = self.refused = asked.refused | self.unknown
         named = ", ".join(f"{key}={word}"[:60] for key, word in list(refused.items())[:5])
         screen.problem = named and f"That asks for what is not on offer here: {named}."
 
     def _set_up_the_view(self) -> None:
-        screen, state, asked = self._screen, self._state, self._asked
+        screen, state, asked = self.screen, self._state, self._asked
         asked.apply(screen, "tab")
         view, state.playing = screen.view, False
         with view.drawn_once():
+            for settings in (view, *view.figures.values()) if self._is_whole else ():
+                settings.reset()
             screen.wake()
             self._apply(UrlParameters(asked.open), view, "")  # a store brings fields of its own
             asked.apply(state, "steps", "pace")
@@ -138,6 +171,9 @@ class Navigator:
                 self._choose_the_field()
                 self._choose_the_lead()
             self._apply(asked, view, "", with_figures=True)
+            cameras = {name: asked.value(url.CAMERA + name, camera) for name in view.figure.panels}
+            if any(cameras.values()):
+                view.figure.aim({name: own for name, own in cameras.items() if own})
         for tab, other in screen.views.items():
             before = f"{url.slug(tab)}."
             if any(key.startswith(before) for key in asked.open):
@@ -190,18 +226,22 @@ class Navigator:
             members = state.ensemble_size if chosen else 0
         has = state.requested if state.running else state.computed
         planned = self._asked.value(url.PLANNED, _steps_and_members)
-        if steps > has or (steps and members > state.members_wanted):
+        differs = steps > has or (steps and members > state.members_wanted)
+        if self._is_whole:  # so a longer forecast, or an ensemble, would be another picture
+            lead, steps = steps if lead is None else lead, steps or has
+            differs = (steps, members) != (has, state.members_wanted)
+        if steps and differs:
             state.restart(steps, until=lead, members=members, planned=planned)
         elif lead is not None:
             state.follow_until, state.lead = lead, min(lead, state.last_lead)
 
     @contextmanager
     def _steering(self) -> Iterator[None]:
-        self._screen.is_steered = True
+        self.screen.is_steered = True
         try:
             yield
         finally:
-            self._screen.is_steered = False
+            self.screen.is_steered = False
 
 
 def _steps_and_members(word: str) -> tuple[int, int]:

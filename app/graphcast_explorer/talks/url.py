@@ -9,7 +9,7 @@ from graphcast import CASES
 from graphcast.cloud import MODELS
 from graphcast.weather import Case, format_time
 from graphcast_explorer.session.catalogue import DATA_LABELS
-from graphcast_explorer.shell.screen import Screen
+from graphcast_explorer.shell.screen import TABS, Screen
 from graphcast_explorer.views.base import View
 from graphcast_explorer.views.figure import Figure
 
@@ -18,6 +18,10 @@ DETAIL = "detail."  # before the settings of the chosen part of a tab
 STARTED = "experiment"  # for a figure whose work on demand has been started
 ENSEMBLE = "ensemble"  # the members to run, if they are not as many as are chosen
 PLANNED = "planned"  # the steps and members that a run was to have, if it was stopped
+CAMERA = "camera."  # before the name of a globe's or a map's panel
+EDITION = "edition"  # of the stop's link, so that a reload notices an edit of the talk
+CHOICE = "model", "case", "data", "init"
+OF_THE_PRESENTER = "theme", "presenting", "stop", EDITION
 _SHORT_NAMES = {
     "model": {download.title: name for name, download in MODELS.items()},
     "data": {label: name for name, label in DATA_LABELS.items()},
@@ -56,8 +60,24 @@ def write(screen: Screen) -> str:
         words |= {} if before and screen.stop else _of_a_view(other, before)
     if words.get("stage") == str(state.layer):  # which says the same
         del words["stage"]
-    words |= _words(screen, *(n for n in ("theme", "presenting", "stop") if _is_changed(screen, n)))
+    words |= {CAMERA + panel: plain(own) for panel, own in view.figure.cameras.items()}
+    words |= _words(screen, *(n for n in OF_THE_PRESENTER if _is_changed(screen, n)))
+    return join(words if screen.stop else without(words, EDITION))
+
+
+def join(words: Words) -> str:
     return "?" + urlencode(words, safe=",:")
+
+
+def of_the_view(words: Words) -> Words:
+    """Return a link without the presenter's choices, and without the work of hidden figures."""
+    others = {slug(name) for tab, view in TABS.items() for name in (tab, *view.kinds)}
+    hidden = [key for key in words if "." in key and key.partition(".")[0] in others]
+    return without(words, *OF_THE_PRESENTER, *hidden)
+
+
+def without(words: Words, *keys: str) -> Words:
+    return {key: word for key, word in words.items() if key not in keys}
 
 
 def slug(name: str) -> str:

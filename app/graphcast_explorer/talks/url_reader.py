@@ -10,6 +10,7 @@ from graphcast.graph import Place
 from graphcast.place import find
 from graphcast.weather import LATEST, Time, is_latest, parse_time
 from graphcast_explorer.plots.controls import read_number
+from graphcast_explorer.plots.frames import LEAST_ZOOM, MOST_ZOOM, Camera
 from graphcast_explorer.talks.url import Words, word_for
 from graphcast_explorer.views.settings import NumberSetting, PlaceSetting
 
@@ -21,6 +22,7 @@ class UrlParameters:
     def __init__(self, words: Words) -> None:
         self.open = dict(words)  # yet to be acted on
         self.refused: Words = {}
+        self.offered: dict[str, list[str]] = {}  # the labels of each choice that was read
 
     def take(self, key: str, read: Reader) -> dict[str, Any]:
         """Return the parameter's value by its key; nothing if it is absent or refused."""
@@ -35,6 +37,11 @@ class UrlParameters:
         return self.take(key, read).get(key)
 
     def among(self, owner: param.Parameterized, *names: str, prefix: str = "") -> dict[str, Any]:
+        for name in names:
+            if prefix + name in self.open and isinstance(
+                choice := owner.param[name], param.Selector
+            ):
+                self.offered[prefix + name] = list(choice.get_range())
         return {
             name: value
             for name in names
@@ -79,6 +86,13 @@ def within(low: int, high: float) -> Reader:
 
 def initial_time(word: str) -> Time:
     return LATEST if is_latest(word) else parse_time(word)
+
+
+def camera(word: str) -> Camera:
+    latitude, longitude, zoom = map(float, word.split(","))
+    if not (abs(latitude) <= 90 and abs(longitude) <= 360 and LEAST_ZOOM <= zoom <= MOST_ZOOM):
+        raise ValueError(word)
+    return latitude, longitude % 360, zoom
 
 
 def place(word: str) -> Place | None:

@@ -45,7 +45,8 @@ class Results:
         self._jobs: OrderedDict[Call, Job] = OrderedDict()  # the last used is last
         self._wanted: dict[Callable[[], None], set[Call]] = {}  # by each view's refresh
         self._lasting: set[Call] = set()
-        self._has_consent = False
+        self._has_consent = self.may_fetch_any_amount = False
+        self.is_dry = False  # no job starts, as while a talk's links are checked
 
     @contextmanager
     def consenting(self, consent: bool) -> Iterator[None]:
@@ -68,8 +69,9 @@ class Results:
                 self._repeat_failures()
 
         job.keep_running, job.prepares = self._keep_running(), self.prepares
-        job.has_consent = self._has_consent
-        job.start(on_report, then)
+        job.has_consent = self._has_consent or self.may_fetch_any_amount
+        if not self.is_dry:
+            job.start(on_report, then)
 
     def job(self, call: Call) -> Job | None:
         """Return the job for a call, whether it is running, finished, failed or stopped."""

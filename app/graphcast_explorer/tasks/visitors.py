@@ -67,12 +67,15 @@ async def in_order(change: Callable[[], object]) -> None:
         try:
             with pn.io.hold():
                 change()
-        finally:
             changed.set_result(None)
+        except Exception as error:
+            changed.set_exception(error)
 
     pn.state.execute(under_the_lock, schedule=True)
     while not (changed.done() or visit.destroyed):
         await asyncio.wait([changed], timeout=1)
+    if changed.done():
+        changed.result()
 
 
 def tidy_up(_session: object) -> None:

@@ -56,6 +56,7 @@ class View(Settings, pn.viewable.Viewer):
         self.on_drawn: Callable[[], None] = lambda: None
         self.follow: Callable[[dict[str, str]], None] = lambda _: None  # a link's parameters
         self.is_alone = False  # it has a notebook cell of its own
+        self.is_recorded = False  # for a handout
         self._busy = self._stale = False
         self._seen: object = None
         self._scene = 0
@@ -238,8 +239,9 @@ class View(Settings, pn.viewable.Viewer):
         self.problem.text = crash or self.state_problem or figure.failure or refusal
         self.remark, self.ways = remark, ways if crash else self._mends() or ways
         if display:
+            has_a_credit = "lead" in figure.reads and not self.is_recorded  # which has its own
             display.heading.text = self.heading
-            display.credit.text = self.state.credit if "lead" in figure.reads else ""
+            display.credit.text = self.state.credit if has_a_credit else ""
             question = self.state.asks if self.state_problem else figure.asks
             display.offer(self.ways, bool(question))
             controls = self._toolbar(display, figure, given)

@@ -29,7 +29,7 @@ import panel as pn
 
 from graphcast.graph import Place
 from graphcast_explorer.plots.controls import Part, Way
-from graphcast_explorer.plots.frames import Framed
+from graphcast_explorer.plots.frames import Camera, Framed, Movable
 from graphcast_explorer.session.state import Session
 from graphcast_explorer.tasks.jobs import Job, Result
 from graphcast_explorer.tasks.results import Call
@@ -53,7 +53,9 @@ class Host(Protocol):
 
     state: Session
     enlarged: Any
+    is_recorded: bool
     follow: Callable[[dict[str, str]], None]
+    on_drawn: Callable[[], None]
 
     @property
     def is_ready(self) -> bool: ...
@@ -86,6 +88,8 @@ class Figure(Settings):
         self.job: Job | None = None  # of the `demand` that was loaded last
         self._demanded: Call | None = None
         self._is_armed = False
+        self._movables: dict[str, Movable] = {}
+        self._aims: dict[str, Camera] | None = None
         self._drawn: dict[Hashable, tuple] = {}
 
     def suits(self, state: Session) -> bool:
@@ -97,14 +101,19 @@ class Figure(Settings):
         pickers = {"field", "variable"}.intersection(self.reads) - self.hides(given)
         return (getattr(given, pickers.pop()), self.host.state.level) if pickers else None
 
-    def link(self, label: str, words: dict[str, str]) -> Way:
+    def link(self, label: str, words: dict[str, str], computes: bool = False) -> Way:
         """Return a way on to the view that these URL parameters name."""
-        return Way(label, lambda: self.host.follow(words))
+        return Way(label, lambda: self.host.follow(words), computes)
 
     def until_the_forecast(self, sentence: str) -> Unready:
         """Return what stands in its place until the forecast is done, or has begun."""
         state = self.host.state
-        return Unready(sentence, None if state.running else Way("Run the forecast", state.start))
+        way = Way("Run the forecast", state.start, computes=True)
+        return Unready(sentence, None if state.running else way)
+
+    def tip(self, sentence: str) -> str:
+        """Return advice on what to do next, or "" for a handout, in which it could not be done."""
+        return "" if self.host.is_recorded else sentence
 
     def hides(self, given: Given) -> set[str]:
         """Return the settings that do not apply at the moment, or switches as "setting.option"."""
@@ -134,11 +143,38 @@ class Figure(Settings):
         """Return what stands in the toolbar without being a setting, such as a button."""
         return []
 
-    def panel(self, name: str, plot: Any) -> Framed:
-        """Return the plot in a frame that can be hidden, and whose button enlarges it."""
+    def panel(self, name: str, plot: Any, globe: Any = None) -> Framed:
+        """Return the plot in a frame that can be hidden, and whose button enlarges it.
+
+        If the plot is a layout, `globe` is the part of it whose camera a link holds.
+        """
         assert name in self.panels, name
         self.frames[name] = Framed(plot, name, self.host.enlarge)
+        if isinstance(movable := plot if globe is None else globe, Movable):
+            self._movables[name] = movable
+            movable.watch_camera(lambda: self.host.on_drawn())
         return self.frames[name]
+
+    @property
+    def cameras(self) -> dict[str, Camera]:
+        """Where its globes and maps in view look, by panel, if that is not where they begin."""
+        if self._aims is not None:
+            return self._aims
+        shown = {name: plot for name, plot in self._movables.items() if self.frames[name].visible}
+        return {name: plot.camera for name, plot in shown.items() if plot.camera}
+
+    def aim(self, cameras: dict[str, Camera]) -> None:
+        """Move those of its globes and maps at the next drawing, and put the others back."""
+        self._aims = cameras
+
+    def take_aim(self) -> None:
+        aims, self._aims = self._aims, None
+        for name, plot in self._movables.items() if aims is not None else ():
+            plot.aim((aims or {}).get(name))
+
+    def reset(self) -> None:
+        super().reset()
+        self.aim({})
 
     def update(self, plot: Callable[..., object], *arguments: Any) -> None:
         """Call a method that draws from its arguments alone, unless they are those of last time."""

@@ -7,6 +7,7 @@ import panel as pn
 from graphcast.graph import Place
 from graphcast_explorer.analysis.fields import in_plain_words
 from graphcast_explorer.plots.controls import Notice, Part, Way, Ways, button, dropdown, toolbar
+from graphcast_explorer.plots.player import Player
 from graphcast_explorer.session.state import Session
 from graphcast_explorer.style import FILL, PANEL, SHRINKS, STACKS, TEXT, when_stacked
 from graphcast_explorer.views.figure import Caption, Figure
@@ -67,6 +68,12 @@ class Stage:
             self._built[figure] = figure.header(), layout
         for frame in figure.frames.values():
             frame.mark(place)
+        figure.take_aim()
+
+    @property
+    def player(self) -> Player | None:
+        """The player above the figure, if it has one."""
+        return next((p for p in self._header if isinstance(p, Player) and p.visible), None)
 
     def show(
         self,

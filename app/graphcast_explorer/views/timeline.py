@@ -1,5 +1,7 @@
 """The one timeline that serves all tabs."""
 
+from functools import cached_property
+
 import panel as pn
 import param
 
@@ -32,7 +34,7 @@ class Timeline(pn.viewable.Viewer):
         self._run = button("", self._run_or_go_on, None, height=32, min_width=110)
         self._cancel = button("Cancel", state.cancel, 62, height=32)
         self._buttons = pn.Row(self._run, self._cancel, align="center", stylesheets=[_BUTTONS])
-        self._player = Player(
+        self.player = Player(
             state.param.lead,
             state.param.playing,
             subject="Lead",
@@ -51,9 +53,13 @@ class Timeline(pn.viewable.Viewer):
         self._update()
 
     def __panel__(self) -> pn.Row:
+        return self._row
+
+    @cached_property
+    def _row(self) -> pn.Row:
         edge = {"border-top": f"1px solid {LINE}", "padding": "2px 10px"}
         look = {"align": "center", "stylesheets": [ZOOMED, _TIME], "css_classes": ["valid-time"]}
-        parts = self._buttons, self._player, self._pace, pn.Row(self._label, width=280, **look)
+        parts = self._buttons, self.player, self._pace, pn.Row(self._label, width=280, **look)
         return pn.Row(*parts, sizing_mode="stretch_width", styles=edge, stylesheets=[_ROW])
 
     def _run_or_go_on(self) -> None:
@@ -69,7 +75,7 @@ class Timeline(pn.viewable.Viewer):
         self._cancel.visible = state.running
         self._buttons.css_classes = ["shown"] if self.can_run or state.is_stopped else []
         end = state.stored or max(1, state.requested if state.running else state.computed)
-        self._player.param.update(ready=state.last_lead, end=end)
+        self.player.param.update(ready=state.last_lead, end=end)
         if state.stored:
             self._label.text = format_lead(state.lead)
             return

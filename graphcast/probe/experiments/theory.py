@@ -37,6 +37,10 @@ class Finding:
     value: float  # the figure in `measured`
     holds: bool
 
+    def __str__(self) -> str:
+        """Return what happened, as a sentence."""
+        return f"{self.claim if self.holds else _DENIALS[self.claim]} ({self.measured})."
+
 
 def findings(change: Change, response: xr.Dataset) -> list[Finding]:
     """Test a response against what theory expects of its change.
@@ -67,7 +71,7 @@ def findings(change: Change, response: xr.Dataset) -> list[Finding]:
 
 
 def theory_of(change: Change) -> str:
-    """Return what theory expects of a change, in a sentence.
+    """Return what theory expects of a `change`, in a sentence.
 
     It is empty if no classic test is about that variable, sign or place.
     """
@@ -190,7 +194,7 @@ def _grows_fast(butterfly: Butterfly, response: xr.Dataset) -> Finding | None:
         for lead in (6 * HOUR, DAY)
     )
     growth = late / early if early else float("nan")
-    said = f"its energy at 300 hPa grows ×{growth:,.1f} from +6 to +24 h"
+    said = f"its energy at 300 hPa goes ×{growth:,.1f} from +6 to +24 h"
     return Finding("It grows faster than storms do", said, growth, growth > _BEYOND_STORMS)
 
 
@@ -202,6 +206,18 @@ def _east_of(place: Place, longitude: Any) -> Any:
     return (longitude - place[1] + 180) % 360 - 180
 
 
+_DENIALS = {
+    "It is carried away": "It stays in place",
+    "Low westerlies to the west": "No low westerlies to the west",
+    "High easterlies to the west": "No high easterlies to the west",
+    "A Kelvin wave's low easterlies to the east": "No Kelvin wave's low easterlies to the east",
+    "It moves east": "It does not move far east",
+    "It deepens": "It does not deepen",
+    "It mostly fills": "It does not mostly fill",
+    "A cyclonic wind spins up": "Hardly any cyclonic wind spins up",
+    "It fades slowly": "It does not fade slowly",
+    "It grows faster than storms do": "It grows no faster than storms do",
+}
 _TESTS: dict[type, tuple[Callable[[Any, xr.Dataset], Finding | None], ...]] = {
     Bump: (_leaves,),
     Heating: (

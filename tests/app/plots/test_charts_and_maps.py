@@ -17,6 +17,7 @@ from graphcast_explorer.panel_workarounds import load_extensions
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.plots.map import Map, visible_window
+from graphcast_explorer.plots.projection import Projection
 
 GRID, SCALE, AXIS = Grid.regular(30), ColourScale(0, 9, ("#000000", "#ffffff"), ""), Axis("x", 2)
 
@@ -53,3 +54,8 @@ def test_a_maps_window_covers_the_view_and_ignores_small_changes():
     assert -41 - 82 / 12 < left <= -41 < 41 <= right < 41 + 82 / 12
     assert 10.5 - 40 / 12 < bottom <= 10.5 < 50.5 <= top < 50.5 + 40 / 12
     assert visible_window(whole, (-41.5, 41.5), (10.5, 50.5)) == window
+
+
+def test_a_sliver_of_a_map_has_few_pixels():
+    picture = Picture(np.zeros(GRID.size), GRID, SCALE, "")
+    assert Projection("Robinson").raster(picture, (-1e7, 0, 1e7, 1e-3), 900)[2].size < 10_000

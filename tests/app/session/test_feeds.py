@@ -158,6 +158,20 @@ def test_a_famous_case_that_is_refused_can_be_tried_again(buckets, fault):
     assert (view.problem.text, explorer.state.init) == ("", np.datetime64(explorer.state.case.init))
 
 
+def test_a_retry_is_said_while_it_lasts(buckets, monkeypatch):
+    said, job = [], jobs.Job(lambda _: graphcast.open_weather("wb2-era5"))
+    buckets.faults = {"": "busy"}
+
+    def recover(*_):
+        said.append(job.status)
+        buckets.faults = {}
+
+    monkeypatch.setattr("urllib3.Retry.sleep", recover)
+    job.run()
+    assert re.fullmatch(r"The server is failing: retry 1 of \d+", said[0])
+    assert (job.problem, job.status) == ("", "")
+
+
 @pytest.mark.slow
 def test_one_click_gives_todays_forecast_and_a_search_its_meteogram(feeds, launch, page):
     publish_inputs(feeds.folder, "ifs", init := runs_ago(1))

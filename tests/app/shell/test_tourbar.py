@@ -18,7 +18,7 @@ def test_keys_drive_the_tour_and_a_reload_keeps_the_place(page, address):
     page.goto(f"{address}/?tab=Forecast")
     wait_for_plot(page, "initial state")
     press(page, "Tour")
-    expect(page.locator(".tour")).to_contain_text("given the simulated weather")
+    expect(page.locator(".tour")).to_contain_text("here from “demo (simulated)”")
     press(page, "Present")
     press(page, "Dark")
     page.keyboard.press("ArrowRight")

@@ -86,7 +86,7 @@ def test_no_other_experiment_is_given_that_answer(other):
 def test_a_model_that_fails_a_test_is_said_to(tiny):
     explorer = Explorer(tiny.model(), tiny.weather())
     explorer.go_to("tab=Experiments&kind=Geostrophic adjustment&steps=1&experiment=1")
-    assert "✗ Not in this model: A cyclonic wind spins up" in explorer.screen.view.caption.text
+    assert "✗ Hardly any cyclonic wind spins up" in explorer.screen.view.caption.text
     explorer.go_to("tab=Experiments&kind=Cyclone&place=0,0&experiment=1")
     assert "further from the equator" in explorer.screen.view.problem.text
 

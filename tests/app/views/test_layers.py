@@ -6,6 +6,7 @@ from weakref import ref
 import numpy as np
 import pytest
 
+from graphcast import probe
 from graphcast.graph import to_xyz
 from tests.buckets import weather_for_era5_model
 from tests.conftest import ERA5_MODEL, require
@@ -14,6 +15,7 @@ require("panel")
 
 from graphcast_explorer import Explorer
 from graphcast_explorer.analysis.inspection import inspect
+from graphcast_explorer.plots.globe import Globe
 from graphcast_explorer.session.catalogue import DEMO_MODEL
 from graphcast_explorer.tasks.results import Call
 
@@ -84,3 +86,30 @@ def test_no_lens_keeps_an_earlier_trace_alive(explorer):
     explorer.state.lead = 2
     gc.collect()
     assert (traced(view).number, first()) == (2, None)
+
+
+def test_the_strongest_messages_are_the_strongest_of_all_levels(explorer):
+    explorer.go_to("tab=Layers&lens=Messages&stage=2")
+    view = explorer.screen.view
+    trace, globe = traced(view).trace, view.figure.frames["picture"].plot.globe.__panel__()
+    sizes, levels = trace.message_response.values[2], trace.mesh_level.values
+    arrows = probe.shapes.strongest_messages(trace, 2, 300)
+    assert sum(len(mark["points"]) for mark in globe.marks) == arrows.points.size * 4
+    assert f"has rank {(sizes >= sizes[levels == 0].max()).sum():,}." in view.caption.text
+
+
+@pytest.mark.parametrize(("lens", "stages"), [("Nodes", [0, 1, 2, 3]), ("Messages", [1, 2, 3])])
+def test_a_chart_stands_only_beside_the_stages_that_it_is_about(explorer, lens, stages):
+    explorer.go_to(tab="Layers", lens=lens)
+    view, shown = explorer.screen.view, []
+    for view.stage in range(-1, 6):
+        shown += [view.stage] if view.figure.frames["chart"].visible else []
+    assert shown == stages
+
+
+@pytest.mark.parametrize("tab", ["Mesh", "Layers"])
+def test_the_globe_turns_to_a_linked_city(explorer, tab):
+    explorer.go_to(tab=tab, place="Tokyo")
+    (globe,) = explorer.screen.view.__panel__().select(Globe)
+    assert globe.subject == pytest.approx([35.7, 139.7], abs=0.1)
+    assert globe.marks

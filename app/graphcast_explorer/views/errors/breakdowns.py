@@ -52,10 +52,13 @@ class Breakdown(ErrorFigure):
 class Latitude(Breakdown):
     reads = (*(name for name in ALWAYS_READ if name != "level"), "against")
     panels, compute = ("rmse", "skill"), errors.by_latitude
-    caption: ClassVar[Caption] = {
-        "rmse skill": "The error along each circle of latitude.",
-        "skill": "Blue is where the forecast beats the baseline, and a dot may be chance.",
-    }
+
+    def reading(self, now: xr.DataArray) -> Caption:
+        dots = ", and a dot may be chance" if self._has_dots else ""
+        return {
+            "rmse skill": "The error along each circle of latitude.",
+            "skill": f"Blue is where the forecast beats the baseline{dots}.",
+        }
 
     def question(self, given: Given) -> Question:
         return replace(super().question(given), level=None, label="")  # it shows all levels
@@ -79,7 +82,7 @@ class Latitude(Breakdown):
         self._rmse.draw(rmse.values.values[0], scale, f"{rmse.label}, {when}", x, y)
         skill, every = (ShownScore.of(s[{"contender": 1}], "rmse_skill") for s in (now, always))
         title = f"RMSE against {question.baseline.name} (%), {when}"
-        scale = ColourScale.of_skill(every.values[0])
+        scale, self._has_dots = ColourScale.of_skill(every.values[0]), skill.may_be_chance.any()
         self._skill.draw(skill.values.values[0], scale, title, x, y, dots=skill.may_be_chance)
 
 

@@ -51,7 +51,9 @@ class Calibrating(ErrorFigure):
             state = self.host.state
             count, steps = state.ensemble_size or _USUAL_MEMBERS, state.computed or state.steps
             seconds = write_duration(state.run.cost(count, steps)[0])
-            way = self.link(f"Run {count} members", {"members": str(count), "run": str(steps)})
+            way = self.link(
+                f"Run {count} members", {"members": str(count), "run": str(steps)}, True
+            )
             raise Unready(f"Scoring an ensemble needs members, which take about {seconds}.", way)
         return {"found": self.require(calibration, question, lead=given.members_done)}
 

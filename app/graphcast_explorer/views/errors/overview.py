@@ -46,7 +46,11 @@ class CurveFigure(ErrorFigure):
 
     def draw_curves(self, given: Given, verdict: Verdict | None) -> None:
         question = self.question(given)
-        remark = verdict.why_no_acc if verdict else why_no_scores(given) or self.waiting
+        remark = (
+            self.tip(verdict.why_no_acc)
+            if verdict
+            else self.tip(why_no_scores(given)) or self.waiting
+        )
         empty = verdict and verdict.scores.sel(region=question.region).isnull().all()
         self.remark.text = "The data has no point in this region." if empty else remark
         for metric, plotter in self._plotters.items():
@@ -120,6 +124,10 @@ class Overview(CurveFigure):
             return " ".join(notes).strip()
         drawn = [said for guess, said in _GUESSES.items() if verdict and verdict.has(guess)]
         has_truth = shown and shown.truth is not None
+        if why_no_scores(given) and not given.lead:
+            start = "The forecast starts from the truth, so it has no error yet."
+            is_alone = self.host.enlarged in _MAPS  # so the remark beside the curves is out of view
+            return f"{start} {self.remark.text}" if is_alone else start
         return {
             "right": "Red is where the forecast is too high, blue too low." if has_truth else "",
             "rmse acc": f"It has skill while it beats {' and '.join(drawn)}." if drawn else "",

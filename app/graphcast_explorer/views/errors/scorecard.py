@@ -21,7 +21,6 @@ from graphcast_explorer.views.figure import Caption
 from graphcast_explorer.views.settings import Given
 
 _FEWEST_LABELS = 30  # a row is at least this share of the height, so that its label fits
-_READING = "Blue is better, grey is not scored, and a dot may be chance. Click a cell for its map."
 
 
 class Scorecard(ErrorFigure):
@@ -51,12 +50,19 @@ class Scorecard(ErrorFigure):
         self._map.visible = bool(maps)
         if maps:
             self.update(self._draw_map, *maps)
+        reading = "Blue is better" + (
+            ", and grey is not scored." if np.isnan(self._skill).any() else "."
+        )
+        reading += " A dot may be chance." if self._has_dots else ""
         skill = self._skill[lead - 1, own[0]] if own and lead else np.nan
         change = f": its RMSE is {abs(skill):.0f}% {'lower' if skill < 0 else 'higher'}."
         self._cell.text = (
             question.label + (change if np.isfinite(skill) else "") if maps else self.waiting
         )
-        return {"scorecard": _READING, "scorecard map": " ".join(scored.notes)}
+        return {
+            "scorecard": reading + self.tip(" Click a cell for its map."),
+            "scorecard map": " ".join(scored.notes),
+        }
 
     def _draw_map(self, maps: ErrorMaps, widest: ErrorMaps) -> None:
         self._map.plot.draw(maps.picture("bias", widest))
@@ -76,7 +82,7 @@ class Scorecard(ErrorFigure):
             rules.append(((0.5, len(order) - 0.5), (steps + 0.5, len(order) - 0.5)))
         self._rows = [fields[-1 - i] for i in order]
         shown = ShownScore.of(card.isel(field=order).transpose(LEAD, ...), "rmse_skill")
-        self._skill = shown.values.values[0]
+        self._skill, self._has_dots = shown.values.values[0], shown.may_be_chance.any()
         days = [day for day in range(1, steps // 4 + 1) if day % -(-steps // 40) == 0]
         ticks = tuple((4 * day, str(day)) for day in days) or tuple(
             (n, f"{n / 4:g}") for n in range(1, steps + 1)

@@ -23,6 +23,7 @@ from graphcast_explorer.analysis.storms import (
     TrackStart,
     follow,
     follow_members,
+    has_a_future,
     liveliest,
     survey,
 )
@@ -96,7 +97,8 @@ class Cyclones(Figure):
         since = given.since if given.clicked == given.place and given.since <= given.finished else 0
         place = given.place
         if not place and found.lows:
-            place = self.ask(liveliest, found, min(given.finished, LASTS))
+            steps = None if has_a_future(given.run) else min(given.finished, LASTS)
+            place = self.ask(liveliest, found, steps)
         start = (place, since) if place else None
         storm = start and self.ask(
             follow, found, given.finished, start, given.catalogue.verification_data
@@ -123,16 +125,18 @@ class Cyclones(Figure):
         elif steps:
             lacking = "The forecast has no such low."
         else:
-            lacking = "Press Run forecast to see its track."
+            lacking = self.tip("Press Run forecast to see its track.")
         self._note.text = "" if ready else lacking
         for chart in self._error, self._pressure:
             chart.visible = ready
             chart.plot.point_at(given.lead / 4)
         if storm or not self.waiting:  # or the map would leap to the whole world and back
             self.update(self._draw_map, found, storm, swarm, given.lead, given.world, given.strikes)
+        tip = self.tip("Pick a low to follow it from the time shown.")
+        more = _of_members(swarm, given.strikes) if swarm else tip
         waiting = self.waiting if given.members_done else ""
         return {
-            "map": f"{_of_tracks(storm, swarm)} {_of_members(swarm, given.strikes)}".strip(),
+            "map": f"{_of_tracks(storm, swarm)} {more}".strip(),
             "pressure map": given.run.caveat if swarm else waiting,
             "map error pressure": storm.note if storm else "",
         }
@@ -238,9 +242,7 @@ def _of_tracks(storm: Storm | None, swarm: Swarm | None) -> str:
     return said and f"Tracks: {said}."
 
 
-def _of_members(swarm: Swarm | None, strikes: bool) -> str:
-    if not swarm:
-        return "Pick a low to follow it from the time shown."
+def _of_members(swarm: Swarm, strikes: bool) -> str:
     count = len(swarm.tracks)
     lost = sum(not track.time.size for track in swarm.tracks)
     said = f"Thin lines are {count} members" + (f", of which {lost} lack it." if lost else ".")

@@ -69,10 +69,7 @@ class ClassicTest(Outcome):
             self.start()
 
     def reading(self, given: Given, field: Field, trial: Trial, summary: EffectSummary) -> str:
-        verdicts = [
-            f"{'✓' if found.holds else '✗ Not in this model:'} {found.claim} ({found.measured})."
-            for found in summary.findings
-        ]
+        verdicts = [f"{'✓' if found.holds else '✗'} {found}" for found in summary.findings]
         theory = probe.theory_of(self.change(given))
         if verdicts:  # each says what theory expects, so several leave no room for more
             return " ".join(verdicts if verdicts[1:] else [theory, *verdicts]).replace("(-", "(−")

@@ -199,11 +199,13 @@ class Outcome(Experiment):
                 return f"First the control, which has nothing changed… {self.job.status}"
             return f"Running the experiment… {self.job.status}"
         if not trial:
-            return self.hint(given)
+            return self.tip(self.hint(given))
         is_stopped = self.job and self.job.cancelled
         if is_stopped or given.lead > trial.ready:
             how, when = "was stopped" if is_stopped else "ends", format_lead(trial.ready)
-            return f"The experiment {how} at {when}. Run experiment takes it further."
+            return f"The experiment {how} at {when}." + self.tip(
+                " Run experiment takes it further."
+            )
         return ""
 
     def _draw_charts(

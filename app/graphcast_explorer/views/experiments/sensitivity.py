@@ -111,7 +111,7 @@ class Sensitivity(Experiment):
             self.update(self._draw_map, run, title, place, given.of, False, radius, None)
             if self.job and self.is_busy:
                 return f"Running the experiment… {self.job.status}"
-            return f"Stopped. {self.advice}" if self.job and self.job.cancelled else self.advice
+            return ("Stopped. " if self.job and self.job.cancelled else "") + self.tip(self.advice)
 
         # A field that is not among the inputs has no initial value to take out.
         is_input = given.variable in run.model.channels.task.weather_inputs

@@ -44,7 +44,7 @@ class WeatherMap(Figure):
 
     reads = (
         *("run", "lead", "finished", "requested", "field", "level", "place", "case"),
-        *("extras", "projection", "centre", "members_done", "members_requested"),
+        *("extras", "projection", "centre", "members", "members_done", "members_requested"),
     )
     panels = ("map", "globe", "meteogram", "profile")
 
@@ -118,7 +118,9 @@ class WeatherMap(Figure):
             return self.waiting if _is_of_members(given) else "The model starts from this weather."
         what = together.quantity if together else ""
         reading = _reading(self._picture, given.run.grid, given.place, what) if given.place else ""
-        of_the_map = filter(None, [synoptic.legend, _hint(given, synoptic.field)])
+        of_the_map = filter(
+            None, [synoptic.legend, _remark(given, synoptic.field), self.tip(_next_step(given))]
+        )
         return {
             "map globe" if together else "map globe meteogram": reading,
             "globe map": together.legend if together else " ".join(of_the_map),
@@ -165,7 +167,7 @@ def _is_at_a_place(given: Given) -> bool:
     return bool(given.place) and "Meteogram" in given.extras
 
 
-def _hint(given: Given, field: Field) -> str:
+def _remark(given: Given, field: Field) -> str:
     if not given.lead and field.initial is None:
         if field.problem:
             return ""
@@ -175,7 +177,13 @@ def _hint(given: Given, field: Field) -> str:
     if given.members_requested > 1 and given.show != CONTROL:
         return "This is the control. The members take its place once two are done."
     if given.case:
-        return given.case.story + ("" if given.requested else " Press Run forecast.")
-    if given.requested:
-        return "Scroll or pinch to zoom, and pick a place."
-    return "The model starts from this weather. Press Run forecast to see what it predicts."
+        return given.case.story
+    return "" if given.requested else "The model starts from this weather."
+
+
+def _next_step(given: Given) -> str:
+    if not given.requested:
+        return "Press Run forecast to see what it predicts."
+    if given.members > 1 and not given.members_requested:
+        return f"This is one forecast. Run forecast adds {given.members} members."
+    return "" if given.case else "Scroll or pinch to zoom, and pick a place."

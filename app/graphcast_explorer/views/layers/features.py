@@ -96,7 +96,10 @@ class FeatureLens(Figure):
         if not (features := KNOWN.get(run.pairing)):
             if self.is_busy:
                 raise Unready
-            raise Unready(_offer(Study(run.pairing), _misfit(given)), Way(self.action, self.press))
+            raise Unready(
+                _offer(Study(run.pairing), _misfit(given)),
+                Way(self.action, self.press, computes=True),
+            )
         variable = _searched(given)
         channel = features.best_channel(variable)
         now = self.require(firing, run, features, channel and channel.channel, lead=given.lead)
@@ -260,7 +263,7 @@ def _list_title(given: Given, features: Features) -> str:
     if given.search == HERE and given.place:
         return f"Firing at {write_place(*given.place, decimals=0)}, the strongest first"
     if given.search == HERE:
-        return "Pick a place to see what fires there"
+        return "No place is picked yet"
     clear = sum(match.is_clear for match in features.ranked(_searched(given)))
     field = "a field" if given.search == ANY else in_a_sentence(presented(given.search).label)
     return f"{clear} of {len(features.dictionary):,} features follow {field} clearly"

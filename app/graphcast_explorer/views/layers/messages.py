@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import panel as pn
 import param
 
 from graphcast._util import write_place
@@ -19,12 +20,16 @@ from graphcast_explorer.plots.globe import Shape, shape
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.plots.scenery import COAST, DECODER_LINKS, ENCODER_LINKS, NIGHT, swatch
 from graphcast_explorer.plots.surface import Scene
+from graphcast_explorer.style import when_stacked
 from graphcast_explorer.views.figure import Caption
-from graphcast_explorer.views.layers.lens import SHARED, Lens, LensCall, place_of
+from graphcast_explorer.views.layers.lens import SHARED, Lens, LensCall, last_layer, place_of
 from graphcast_explorer.views.settings import Given, Offers
 
 ALL, EACH = "All levels", "Each level"
 STRONGEST = 300  # of all levels or of one
+_KEY = """:host { position: absolute !important; left: 4px; bottom: 0; pointer-events: none; }
+aside { display: flex; flex-direction: column; gap: 3px 8px; font-size: 13px; }"""
+_KEY += when_stacked("aside { flex-flow: row wrap; background: var(--paper); }")
 _RESPONSE = "response: how much it differs from the same message without weather systems."
 
 
@@ -37,9 +42,13 @@ class Messages(Lens):
 
     def charts(self) -> list[Part]:
         self._table = Heatmap()
-        self._key = LiveHTML(styles={"font-size": "14px"}, height=50, sizing_mode="stretch_width")
         self._close_up: tuple[Place, float] | None = None
-        return [self.panel("chart", self._table), self._key]
+        return [self.panel("chart", self._table)]
+
+    def build(self) -> pn.Column:
+        layout, self._key = super().build(), LiveHTML(css=_KEY, margin=0)
+        self.frames["picture"].overlay(self._key)
+        return layout
 
     def offers(self, given: Given) -> Offers:
         levels = range(given.run.model.architecture.mesh.refinements + 1)
@@ -64,6 +73,12 @@ class Messages(Lens):
             if target != self._close_up:
                 self._surface.globe.look_at(*target or (place, 1))
                 self._close_up = target
+        mesh, is_of_a_layer = (
+            given.run.model.architecture.mesh,
+            1 <= given.stage <= last_layer(given.run),
+        )
+        chips = (f"<span>{swatch(MESH_LEVELS[n])}{n}</span>" for n in range(mesh.refinements + 1))
+        self._key.object = f"<aside>Level{''.join(chips)}</aside>" if is_of_a_layer else ""
         return super().draw(given, inspection, measured)
 
     def scene(self, given: Given, inspection: Inspection, measured: np.ndarray) -> Scene:
@@ -82,7 +97,7 @@ class Messages(Lens):
             reading += " Wider arrows respond more to weather systems."
         label, ground, scale = _weather(inspection, given.variable, given.level)
         picture = Picture(ground, given.run.grid, scale, title, COAST, place)
-        return Scene(picture, f"{reading} Colours: {in_a_sentence(label)}.", marks)
+        return Scene(picture, f"{reading} Ground: {in_a_sentence(label)}.", marks)
 
     def draw_charts(self, given: Given, measured: np.ndarray, layer: int) -> None:
         self.update(self._draw_chart, measured, given.raw)
@@ -98,12 +113,6 @@ class Messages(Lens):
             Axis("Layer", layers, first=1),
             Axis("Level (0 is longest)", levels),
         )
-        chips = "".join(
-            f"<span style='margin-right:12px'>{swatch(MESH_LEVELS[n])}{n}</span>"
-            for n in range(levels)
-        )
-        look = "display:flex;flex-wrap:wrap;row-gap:4px"
-        self._key.object = f"<div style='{look}'>Level&ensp;{chips}</div>"
 
 
 def _of_a_layer(given: Given, inspection: Inspection) -> tuple[str, list[Shape], str]:

@@ -35,8 +35,8 @@ class OneNode(Lens):
         scale = ColourScale.about_zero(np.ones(1), "cosine")
         return Scene(
             Picture(values, inspection.mesh, scale, title, place=measured.place),
-            "Red nodes are in a state like the marked node's, and blue ones in the opposite. "
-            "Click another.",
+            "Red nodes are in a state like the marked node's, and blue ones in the opposite."
+            + self.tip(" Click another."),
         )
 
     def draw_charts(self, given: Given, measured: NodeHistory, layer: int) -> None:

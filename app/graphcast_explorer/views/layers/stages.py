@@ -27,7 +27,7 @@ def account(stage: int, model: Forecaster, graph: Graph, as_change: bool) -> str
         equation += f"{_GAP}{_v('g', 'p')} += MLP({_v('g', 'p')})"
         shapes = f"{grid} → {_shape('m', len(graph.grid_to_mesh.senders), latent)} → {nodes}"
     elif stage <= size.layers:
-        equation = f"{_interaction('hj', 'hi')}{_GAP}{_v('e', 'ji')} += {_v('m', 'ji')}"
+        equation = f"{_interaction('hj', 'hi')}{_GAP}{_v('e', 'ji')}&nbsp;+=&nbsp;{_v('m', 'ji')}"
         edges = _shape("e, m", len(graph.mesh.all_edges[0]), latent)
         shapes = f"{nodes} → {edges} → {nodes}, with weights of its own"
     elif stage == size.layers + 1:

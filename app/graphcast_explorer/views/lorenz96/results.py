@@ -36,7 +36,9 @@ class TrainedFigure(LabFigure):
     def load(self, given: Given) -> dict[str, Any]:
         job = self.job
         if not (job and job.result):
-            raise Unready(status(job), None if self.is_busy else Way(self.action, self.press))
+            raise Unready(
+                status(job), None if self.is_busy else Way(self.action, self.press, computes=True)
+            )
         return {"result": job.result.result, "shown": self.derive(job.result)}
 
     def derive(self, training: Training) -> Any:

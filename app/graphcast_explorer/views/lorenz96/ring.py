@@ -21,6 +21,7 @@ from graphcast_explorer.views.settings import PASSING, Given
 _FRAMES, _STRIDE = 200, 2
 _INNER, _OUTER = 0.5, 0.93
 _SQUARE = {"aspect-ratio": "0.97", "flex": "1 1 0", "align-self": "center", "width": "auto"}
+_SQUARE |= {"max-height": "100%"}
 
 
 class Ring(LabFigure):
@@ -49,7 +50,7 @@ class Ring(LabFigure):
         self.update(self._pause, self.is_busy)
         self.update(self._draw_ring, run, self.frame, given.setup.system)
         losses = job and (job.result.losses if job.result else job.so_far)
-        self._loss.visible, self._note.text = bool(losses), "" if losses else status(job)
+        self._loss.visible, self._note.text = bool(losses), "" if losses else self.tip(status(job))
         if losses:
             self.update(self._draw_loss, given.setup, losses)
         if job and losses and not job.result:

@@ -42,7 +42,7 @@ class Reach(Figure):
         self._player = Player(self.param.layer, self.param.playing, subject="Hops", seconds=0.6)
         whole: dict[str, Any] = {"sizing_mode": "stretch_both"}
         halves = {n: pn.Column(self._titles[n], self._globes[n], **whole) for n in TITLES}
-        return pn.Row(*(self.panel(name, half) for name, half in halves.items()), **FILL)
+        return pn.Row(*(self.panel(n, half, self._globes[n]) for n, half in halves.items()), **FILL)
 
     def header(self) -> list[Part]:
         return [self._player]
@@ -66,7 +66,8 @@ class Reach(Figure):
         ours, finest = (spreads[name].arrival.max() for name in TITLES)
         return (
             f"Information travels one edge in each layer. It reaches every node in {ours} layers "
-            f"on the multi-mesh, and in {finest} on the finest level. Click to start elsewhere."
+            f"on the multi-mesh, and in {finest} on the finest level."
+            + self.tip(" Pick another place to start from.")
         )
 
     def _draw_trees(self, spreads: dict[str, Spread] | None) -> None:

@@ -71,7 +71,8 @@ class GridLinks(Figure):
         self._globe.faded = self._clear.visible = bool(given.place)
         return (
             "Long edges carry information across the planet in a few hops; short ones carry "
-            "detail. Drag to turn, scroll or pinch to zoom, and click to pick a node."
+            "detail. Drag to turn, and scroll or pinch to zoom."
+            + self.tip(" Click to pick a node.")
         )
 
     def _draw_graph(self, graph: Graph) -> None:

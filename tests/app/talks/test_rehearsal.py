@@ -15,23 +15,31 @@ from click.testing import CliRunner
 from graphcast import lorenz96
 from graphcast.model.networks.graphcast import GraphCastNetwork
 from graphcast_explorer import Explorer, launch
-from graphcast_explorer.talks import tour
-from graphcast_explorer.talks.prepare import prepare_talk
+from graphcast_explorer.talks import names, talk
+from graphcast_explorer.talks.rehearsal import prepare_talk
+from graphcast_explorer.talks.talk import Talk
 from graphcast_explorer.tasks import jobs
 from tests.app.views.test_figure import on_screen
 
 
 @pytest.fixture(autouse=True)
-def short_tour(monkeypatch):
-    monkeypatch.setattr(tour, "STEPS", 4)
+def short_tour(monkeypatch, tmp_path):
+    short = tmp_path / "tour.md"
+    short.write_text(talk.TOUR.read_text("utf-8").replace("=20&", "=4&"), "utf-8")
+    monkeypatch.setattr(talk, "TOUR", short)
+    monkeypatch.setattr(names, "TRUTH_STEPS", 4)
+
+
+def only_the_first_stop():
+    talk.TOUR.write_text("##".join(talk.TOUR.read_text("utf-8").split("##")[:2]), "utf-8")
 
 
 def take_the_tour(explorer):
     tabs = []
-    for number, stop in enumerate(tour.STOPS, 1):
+    for number, stop in enumerate(Talk.read().stops, 1):
         explorer.go_to(stop=number)
-        assert not explorer.screen.view.problem.text, stop.title
-        assert len(re.findall(r"\.( |$)", stop.text(explorer.state.run))) == 2, stop.title
+        assert not explorer.screen.view.problem.text, number
+        assert len(re.findall(r"\.\s|\.<", stop.html(explorer.state))) == 2, number
         tabs.append(explorer.screen.tab)
     return tabs
 
@@ -40,7 +48,7 @@ def test_the_tour_suits_any_checkpoint(case):
     explorer = Explorer(case.model(), case.weather())
     assert set(take_the_tour(explorer)) == {"Forecast", "Mesh", "Layers", "Errors", "Experiments"}
     weights = case.model().checkpoint.parameter_count
-    assert f"only {weights:,} learned" in tour.STOPS[0].text(explorer.state.run)
+    assert f"only {weights:,} learned" in Talk.read().stops[0].html(explorer.state)
 
 
 @pytest.mark.slow
@@ -49,7 +57,7 @@ def test_a_prepared_talk_needs_no_network_and_no_model_step(buckets, monkeypatch
     options = ["--model", "small", "--prepare", *(f"--link={link}" for link in slides)]
     result = CliRunner().invoke(launch.main, options, catch_exceptions=False)
     assert result.exit_code == 0, result.output
-    assert all(stop.title in result.output for stop in tour.STOPS)
+    assert all(stop.heading.content in result.output for stop in Talk.read().stops)
 
     buckets.unplug()
     failures = []
@@ -66,8 +74,8 @@ def test_a_prepared_talk_needs_no_network_and_no_model_step(buckets, monkeypatch
     assert (result.exit_code, result.output.count("not in the cache")) == (1, 1)
 
 
-def test_bad_slides_are_named_and_the_rest_are_prepared(monkeypatch):
-    monkeypatch.setattr(tour, "STOPS", tour.STOPS[:1])
+def test_bad_slides_are_named_and_the_rest_are_prepared():
+    only_the_first_stop()
     links = "?tab=Nope", "", "?model=absent", "?tab=Forecast&run=1"
     result = CliRunner().invoke(launch.main, ["--prepare", *(f"--link={link}" for link in links)])
     assert result.exit_code == 1
@@ -78,7 +86,7 @@ def test_bad_slides_are_named_and_the_rest_are_prepared(monkeypatch):
 
 @pytest.mark.slow
 def test_every_kind_of_slow_job_is_prepared_without_a_page(home, tiny, monkeypatch):
-    monkeypatch.setattr(tour, "STOPS", ())
+    only_the_first_stop()
     monkeypatch.setattr(lorenz96.lab, "LONG_RUN", lorenz96.lab.FORECAST)
     monkeypatch.setattr(lorenz96, "experiment", partial(lorenz96.experiment, updates=20))
     options = {"model": tiny.model(), "data": tiny.weather()}
@@ -99,7 +107,7 @@ def test_every_kind_of_slow_job_is_prepared_without_a_page(home, tiny, monkeypat
 
     with monkeypatch.context() as without_a_page:
         without_a_page.setattr(pn.viewable.Viewable, "__init__", None)
-        prepare_talk(options, links, lambda _: None)
+        prepare_talk(options, Talk.read(), links, lambda _: None)
     with monkeypatch.context() as on_the_day:
         on_the_day.delattr(GraphCastNetwork, "decode")
         on_the_day.delattr(lorenz96.lab, "learn")

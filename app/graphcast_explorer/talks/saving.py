@@ -20,17 +20,23 @@ from graphcast_explorer.analysis.outlook import table_at
 from graphcast_explorer.analysis.scoring import Question, Subject
 from graphcast_explorer.shell.saver import Saver
 from graphcast_explorer.shell.screen import Screen
+from graphcast_explorer.talks import url
+from graphcast_explorer.talks.handout.document import Handout
+from graphcast_explorer.talks.rehearsal import problem_of
+from graphcast_explorer.talks.talk import Talk
 from graphcast_explorer.tasks.jobs import Cancelled, Job, Result, explain
 from graphcast_explorer.tasks.visitors import in_order
 from graphcast_explorer.views.base import Reel
+from graphcast_explorer.views.timeline import Timeline
 
-Maker = Callable[[Path], Awaitable[Path]]  # from a folder to the file in it
+Maker = Callable[[Path], Awaitable[Path | None]]  # from a folder to the file in it, if any
 
 
 class Saving(pn.viewable.Viewer):
-    def __init__(self, screen: Screen) -> None:
+    def __init__(self, screen: Screen, talk: Talk, timeline: Timeline) -> None:
         super().__init__()
-        self._screen, self._state = screen, screen.state
+        self._screen, self._state, self._talk = screen, screen.state, talk
+        self._timeline = timeline
         self._saver = Saver(self._on_choice, width=72, height=30, margin=3)
         self._job: Job | None = None
         self._stopped = False
@@ -53,6 +59,10 @@ class Saving(pn.viewable.Viewer):
             f"{reel.title if reel else 'Timeline'} (GIF)": partial(self._animation, reel)
             if reel
             else None,
+            "Web page (HTML)": self._web_page
+            if is_ready and not problem_of(self._screen) and view.remark is None
+            else None,
+            "This view as a stop": self._stop,
             "Mesh (VTK)": self._mesh,
             "Forecast (NetCDF)": partial(self._forecast, None) if has_forecast else None,
             "This field (NetCDF)": partial(self._forecast, field) if field else None,
@@ -77,7 +87,8 @@ class Saving(pn.viewable.Viewer):
     async def _save(self, make: Maker) -> None:
         try:
             with scratch() as folder, explaining_a_full_disk(folder, folder):
-                await self._saver.send(await make(folder), self._advance_to)
+                if file := await make(folder):
+                    await self._saver.send(file, self._advance_to)
         except Cancelled:
             pass
         except Exception as error:
@@ -124,8 +135,7 @@ class Saving(pn.viewable.Viewer):
         for value in reel.values:
             self._advance_to(len(frames) / len(reel.values))
             await turn_to(value)
-            while self._state.results.is_working:
-                await asyncio.sleep(0.03)
+            await self._until_drawn()
             png = await self._saver.picture(view.subject)
             if self._screen.view is not view or self._state.run is not run:
                 raise InputError("The animation was not saved, because the view changed.")
@@ -133,6 +143,42 @@ class Saving(pn.viewable.Viewer):
         await turn_to(before)
         await asyncio.to_thread(exports.write_animation, frames, reel.seconds, path)
         return path
+
+    async def _until_drawn(self) -> None:
+        while self._state.results.is_working:
+            await asyncio.sleep(0.03)
+
+    async def _web_page(self, folder: Path) -> Path:
+        screen, handout = self._screen, await asyncio.to_thread(Handout, self._talk)
+        path = folder / f"graphcast-{_plain(screen.tab)}.html"
+        recording, is_agreed = (
+            handout.add(screen, self._timeline),
+            self._asked_about == self._choice,
+        )
+        assert recording
+        steps, view, self._asked_about = recording.steps(), _unmoving(screen), None
+        try:
+            while recording.scene < 0:
+                await in_order(lambda: next(steps, None))
+                await self._until_drawn()
+                self._advance_to(recording.progress)
+                if problem := problem_of(screen) or (
+                    _unmoving(screen) != view and "The view changed."
+                ):
+                    raise InputError(f"The web page was not saved. {problem}")
+                if handout.large_size and not is_agreed:
+                    self._asked_about = self._choice
+                    raise InputError(f"{handout.large_size}. To go ahead, choose it again.")
+        finally:
+            await in_order(steps.close)
+        await asyncio.to_thread(handout.write, path)
+        return path
+
+    async def _stop(self, _folder: Path) -> None:
+        screen, reel = self._screen, self._screen.view.reel
+        words = url.of_the_view(url.parse(url.write(screen)))
+        words |= {"play": "1"} if reel and reel.owner.playing else {}
+        await self._saver.show_lines(f"## {screen.tab}\n[view]({url.join(words)})\n\n")
 
     async def _mesh(self, folder: Path) -> Path:
         run, mesh = self._state.run, self._screen.views["Mesh"].graph.mesh
@@ -191,6 +237,14 @@ class Saving(pn.viewable.Viewer):
         if state.stored:
             return _plain(state.catalogue.verification_data.forecast_label)
         return _plain(f"{state.model}-{format_time(state.init)[:13]}")
+
+
+def _unmoving(screen: Screen) -> tuple:
+    """Return all of the view's settings but those that a player moves."""
+    view = screen.view
+    own = vars(view.given(view.figure)) if view.is_ready else {}
+    moving = "lead", "stage", "layer", "step", "time_is_moving"
+    return view.figure, view.enlarged, {name: own[name] for name in own if name not in moving}
 
 
 def _plain(text: str) -> str:
