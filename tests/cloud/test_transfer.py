@@ -111,7 +111,7 @@ def test_it_waits_for_a_host_that_has_answered_but_not_when_offline(served, paus
 def test_a_file_that_changes_midway_is_not_spliced(served, monkeypatch):
     served.faults, served.faulty_share = {"file": "cut off"}, 0.5
     monkeypatch.setattr(
-        "urllib3.Retry.sleep", lambda _: (served.folder / "file").write_bytes(b"0" * 5000)
+        "urllib3.Retry.sleep", lambda *_: (served.folder / "file").write_bytes(b"0" * 5000)
     )
     with pytest.raises(InputError, match="changed during the transfer"):
         Remote(served.url).read("file")

@@ -52,12 +52,13 @@ _KEEP_THE_VIEW = f"""
 const {{ x0, x1, y0, y1 }} = cb_obj
 const kept = (value, low, high) => +Math.min(high, Math.max(low, value)).toPrecision(6)
 const zoom = Math.max((2 * half_size[0]) / (x1 - x0), (2 * half_size[1]) / (y1 - y0))
-const middle = [(x0 + x1) / 2, (y0 + y1) / 2].map((at, i) => kept(at, -edges[i], edges[i]))
-const view = [...middle, kept(zoom, {LEAST_ZOOM}, {MOST_ZOOM})]
-const {{ tags }} = figure.x_range
-const scales = [...half_size, 1]
-const hasMoved = view.some((value, i) => Math.abs(value - tags[i]) > 1e-5 * scales[i])
-if (figure.is_fitted && hasMoved) figure.x_range.tags = [...view, tags[3]]
+const middle = [(x0 + x1) / 2, (y0 + y1) / 2]
+const [{{ tags }}, scales] = [figure.x_range, [...half_size, zoom]]
+const hasMoved = [...middle, zoom].some((value, i) => Math.abs(value - tags[i]) > 1e-4 * scales[i])
+if (!figure.is_fitted || !hasMoved) return
+const [x, y] = middle.map((at, i) => kept(at, -edges[i], edges[i]))
+const view = [x, y, kept(zoom, {LEAST_ZOOM}, {MOST_ZOOM}), tags[3]]
+figure.x_range.setv({{ tags: view }}, {{ check_eq: false }}) // It may be at that edge already.
 """
 
 

@@ -198,13 +198,14 @@ def test_a_talk_of_ones_own_keeps_its_cameras_and_answers(offline, tmp_path):
 def test_save_gives_a_web_page_of_a_citys_forecast(page, address, offline, tmp_path):
     page.goto(f"{address}/?tab=Forecast&mode=Place&place=Zurich&run=4&lead=12")
     page.get_by_text("Done: 4 of 4").wait_for()
-    served = plotted(page, "2 m temperature", "2 m temperature (°C)")[-1]
+    expect(page.get_by_role("row")).to_have_count(5)
     press(page, "Save")
     with page.expect_download() as download:
         page.get_by_role("menuitem", name="Web page").click()
     download.value.save_as(path := tmp_path / "t.html")
     file = offline(path, size="phone")
-    np.testing.assert_array_equal(plotted(file, "2 m temp", "2 m temperature (°C)")[-1], served)
+    kept, served = (plotted(one, "2 m temp", "2 m temperature (°C)")[-1] for one in (file, page))
+    np.testing.assert_array_equal(kept, served)
     expect(file.get_by_text("Zürich, Switzerland, from")).to_be_visible()
     expect(file.get_by_role("row")).to_have_count(5)
     for one in page, file:
