@@ -74,8 +74,7 @@ class Explorer(pn.viewable.Viewer):
             tracks=tracks,
             reference=reference,
         )
-        if talk is not None:
-            check_links(own, catalogue)
+        check_links(own, catalogue)
         if allow_downloads is None:
             allow_downloads = visitors.is_at_this_machine()
         self.state = Session(catalogue, allow_downloads)

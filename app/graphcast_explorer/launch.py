@@ -22,7 +22,7 @@ from graphcast_explorer.panel_workarounds import mend_login
 from graphcast_explorer.plots.controls import Notice
 from graphcast_explorer.session.catalogue import Catalogue
 from graphcast_explorer.talks.handout.exporting import export_talk
-from graphcast_explorer.talks.rehearsal import check_links, prepare_talk
+from graphcast_explorer.talks.rehearsal import checked, prepare_talk
 from graphcast_explorer.talks.talk import Talk
 from graphcast_explorer.tasks.visitors import LOOPBACK
 
@@ -87,11 +87,7 @@ def main(allow_downloads: bool, **options: Any) -> None:
             export_talk(options, talk, slides, export, overwrite, say)
         return prepare_talk(options, talk, slides, say) if prepare else None
     login = _login(Path(users)) if users else {}
-    catalogue = _shared_catalogue(**options)
-    if catalogue.problems:
-        raise click.ClickException("\n".join(catalogue.problems))
-    if path is not None:
-        check_links(talk, catalogue)
+    catalogue = checked(_shared_catalogue(**options), talk)
     say(device)
     gc.freeze()  # or each collection walks through torch and Panel, while every visitor waits
     try:

@@ -84,9 +84,9 @@ class Features:
     def _fields(self) -> list[Match]:
         """The best raw channel of each field."""
         values = self._values
-        # Matches that 0.9 stored have only those of the fields that some feature matches.
-        of = ("field", "field_") if "field_channel" in values else ("match", "")
-        columns = of[0], f"{of[1]}channel", f"{of[1]}channel_correlation"
+        columns = "field", "field_channel", "field_channel_correlation"
+        if "field_channel" not in values:  # 0.9 stored only those of fields that a feature matches
+            columns = "match", "channel", "channel_correlation"
         best = {f: (int(n), float(r)) for f, n, r in zip(*map(values.get, columns), strict=True)}
         fields = []
         for label, name, level in zip(*(values[n].tolist() for n in _FIELD), strict=True):
@@ -237,10 +237,8 @@ class Firing:
 def firing(job: Job, run: Run, features: Features, channel: int | None, lead: int) -> Firing:
     """Return the codes in the step that starts at `lead`, whose input is that lead's weather."""
     dictionary, model = features.dictionary, run.model
-    stored, key = (
-        run.stored(job),
-        ("firing", dictionary, lead, *([] if channel is None else [channel])),
-    )
+    stored = run.stored(job)
+    key = "firing", dictionary, lead, *([] if channel is None else [channel])
 
     def work(task: Job) -> xr.Dataset:
         step = run.step(lead + 1)

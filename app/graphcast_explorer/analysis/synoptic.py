@@ -9,7 +9,7 @@ import numpy as np
 from graphcast._util import write_time
 from graphcast.plot import ColourScale
 from graphcast.weather import SURFACE_WIND, WIND, format_lead
-from graphcast_explorer.analysis.fields import Field
+from graphcast_explorer.analysis.fields import Field, in_a_sentence
 from graphcast_explorer.analysis.picture import Contours, Picture
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job
@@ -48,7 +48,7 @@ class Synoptic:
     def legend(self) -> str:
         said = []
         if lines := self._contours:
-            said.append(f"Lines: {lines.label.lower().replace('hpa', 'hPa')} ({lines.units}).")
+            said.append(f"Lines: {in_a_sentence(lines.label)} ({lines.units}).")
         if self._wind:
             said.append(f"Arrows: wind, full length from {self.full_wind:g} m/s.")
         return " ".join(said)

@@ -119,7 +119,7 @@ class Ways(pn.viewable.Viewer):
     def __init__(self, **options: Any) -> None:
         super().__init__()
         self.offered: list[Way] = []
-        self._row = pn.Row(css_classes=["ways", "toolbar"], **options)
+        self._row = pn.Row(css_classes=["toolbar"], **options)
 
     def __panel__(self) -> pn.Row:
         return self._row

@@ -108,10 +108,8 @@ class Map(Plot):
 
     def _likely_window(self, projection: Projection) -> Viewport:
         """Return what a panel of any usual shape would show, until the browser reports its own."""
-        (*middle, zoom), (across, up) = (
-            self._middle_and_zoom(projection),
-            self._half_size(projection),
-        )
+        *middle, zoom = self._middle_and_zoom(projection)
+        across, up = self._half_size(projection)
         reach = np.array([max(across, 2.6 * up), max(1.2 * up, 0.7 * across)]) / zoom
         ranges = np.transpose([middle - reach, middle + reach]).tolist()
         return visible_window(projection.whole, *ranges)

@@ -104,10 +104,8 @@ class Navigator:
     def _turn_to_the_stop(self) -> None:
         """Take the stop's own view, unless the link names one, or the stop keeps the last."""
         screen, asked = self.screen, self._asked
-        number, edition = (
-            asked.value("stop", within(0, len(self.talk.stops))),
-            asked.value(url.EDITION, str),
-        )
+        number = asked.value("stop", within(0, len(self.talk.stops)))
+        edition = asked.value(url.EDITION, str)
         screen.stop, self._stop = screen.stop if number is None else number, None
         if not number:
             return

@@ -22,8 +22,9 @@ _OF_ANY_MODEL = {"tab", "mode", "lens", "kind", "place", "enlarged", "projection
 
 def check_links(talk: Talk, catalogue: Catalogue) -> None:
     """Raise `InputError` with the line of each link that would be refused. Nothing is computed."""
-    navigator, problems = Navigator(Screen(Session(catalogue)), talk), []
-    navigator.screen.state.results.is_dry = True
+    if talk.is_the_tour:  # which suits any model
+        return
+    navigator, problems = _dry_navigator(catalogue, talk), []
     for number, stop in enumerate(talk.stops, 1):
         if stop.line and (refused := _refused(navigator, number, stop)):
             named = ", ".join(f"{key}={word}"[:60] for key, word in refused.items())
@@ -32,6 +33,12 @@ def check_links(talk: Talk, catalogue: Catalogue) -> None:
             problems.append(f"{talk.name}, line {stop.line}: Not on offer here: {named}.{choices}")
     if problems:
         raise InputError("\n".join(problems))
+
+
+def _dry_navigator(catalogue: Catalogue, talk: Talk) -> Navigator:
+    navigator = Navigator(Screen(Session(catalogue)), talk)
+    navigator.screen.state.results.is_dry = True
+    return navigator
 
 
 def _refused(navigator: Navigator, number: int, stop: Stop) -> url.Words:
@@ -44,15 +51,10 @@ def _refused(navigator: Navigator, number: int, stop: Stop) -> url.Words:
     if state.run or navigator.refused:
         return navigator.refused
     # Its model or data is a download, so the demo stands in for what is the same in all.
-    stand_in, choice = (
-        Navigator(Screen(Session(catalogue)), navigator.talk),
-        (DEMO_MODEL, DEMO_DATA),
-    )
-    catalogue.pair(*choice)
-    stand_in.screen.state.results.is_dry = True
-    stand_in.go(dict(zip(("model", "data"), choice, strict=True)))
-    words = stand_in.words_of(stop)
-    stand_in.go({key: word for key, word in words.items() if key not in url.CHOICE})
+    catalogue.pair(DEMO_MODEL, DEMO_DATA)
+    stand_in = _dry_navigator(catalogue, navigator.talk)
+    stand_in.go({"model": DEMO_MODEL, "data": DEMO_DATA})
+    stand_in.go(url.without(stand_in.words_of(stop), *url.CHOICE))
     bad = {key: word for key, word in stand_in.refused.items() if key in _OF_ANY_MODEL}
     return bad or stand_in.unknown
 
@@ -64,7 +66,7 @@ def prepare_talk(options: dict[str, Any], talk: Talk, slides: Sequence[str], say
     """
     failed = 0
     with cache.keeping(KEPT_AS):
-        catalogue = opened(options, talk)
+        catalogue = checked(Catalogue.gather(**options), talk)
         for link in (*slides, "stop=1"):
             navigator, began = Navigator(Screen(Session(catalogue)), talk), time.monotonic()
             navigator.screen.state.results.prepares = True
@@ -78,13 +80,11 @@ def prepare_talk(options: dict[str, Any], talk: Talk, slides: Sequence[str], say
     say(f"Ready, in {home()}. On the day, give the same options without --prepare and --link.")
 
 
-def opened(options: dict[str, Any], talk: Talk) -> Catalogue:
-    """Return the catalogue of these options, unless there is a problem with it or the talk."""
-    catalogue = Catalogue.gather(**options)
+def checked(catalogue: Catalogue, talk: Talk) -> Catalogue:
+    """Return the catalogue, unless there is a problem with it or with the talk."""
     if catalogue.problems:
         raise InputError("\n".join(catalogue.problems))
-    if not talk.is_the_tour:
-        check_links(talk, catalogue)
+    check_links(talk, catalogue)
     return catalogue
 
 

@@ -151,10 +151,8 @@ class Saving(pn.viewable.Viewer):
     async def _web_page(self, folder: Path) -> Path:
         screen, handout = self._screen, await asyncio.to_thread(Handout, self._talk)
         path = folder / f"graphcast-{_plain(screen.tab)}.html"
-        recording, is_agreed = (
-            handout.add(screen, self._timeline),
-            self._asked_about == self._choice,
-        )
+        recording = handout.add(screen, self._timeline)
+        is_agreed = self._asked_about == self._choice
         assert recording
         steps, view, self._asked_about = recording.steps(), _unmoving(screen), None
         try:

@@ -23,7 +23,7 @@ from graphcast_explorer.talks.prose import MARKDOWN, as_html, as_text
 
 TOUR = Path(__file__).with_name("tour.md")
 LARGEST_BYTES = 1_000_000
-_LINK = re.compile(r"\[(?P<label>[^]]*)\]\s*\(\s*<?(?P<to>.*?)>?\s*\)|<?(?P<bare>https?://\S+?)>?")
+_LINK = re.compile(r"\[[^]]*\]\s*\(\s*<?(?P<to>.*?)>?\s*\)|<?(?P<bare>https?://\S+?)>?")
 _FRONT_MATTER = re.compile(r"\A---\n\w+:.*?\n(---|\.\.\.)$", re.S | re.M)
 _LOOSE_HEADING = re.compile(r"^(##(?!#)|#(?=\s))[^\S\n]*", re.M)  # with an odd space, or none
 

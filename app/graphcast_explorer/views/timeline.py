@@ -48,7 +48,7 @@ class Timeline(pn.viewable.Viewer):
         state.param.watch(
             self._update, ["run", "lead", "computed", "requested", "running", "stored", "ahead"]
         )
-        state.param.watch(self._update, ["members_done", "transfer", "steps", "members"])
+        state.param.watch(self._update, ["members_done", "transfer"])
         self.param.watch(self._update, "can_run")
         self._update()
 

@@ -8,12 +8,13 @@ from graphcast import InputError
 from graphcast._util import replacing
 from graphcast.cloud import format_size
 from graphcast_explorer.panel_workarounds import load_extensions
+from graphcast_explorer.session.catalogue import Catalogue
 from graphcast_explorer.session.state import Session
 from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.talks import url
 from graphcast_explorer.talks.handout.document import HANDOUT, Handout
 from graphcast_explorer.talks.navigation import Navigator
-from graphcast_explorer.talks.rehearsal import Say, opened, problem_of, visit
+from graphcast_explorer.talks.rehearsal import Say, checked, problem_of, visit
 from graphcast_explorer.talks.talk import Talk
 from graphcast_explorer.views.timeline import Timeline
 
@@ -26,7 +27,8 @@ def export_talk(
     A link that names a stop and no tab stands for the whole talk, on that model and data.
     """
     with replacing(out, HANDOUT, overwrite) as draft:
-        catalogue, handout, is_stated = opened(options, talk), Handout(talk), False
+        catalogue = checked(Catalogue.gather(**options), talk)
+        handout, is_stated = Handout(talk), False
         load_extensions()
         has_the_talk = any(map(_is_the_talk, links)) or (links and talk.is_the_tour)
         for link in links if has_the_talk else ("stop=1", *links):

@@ -123,7 +123,7 @@ class Outcome(Experiment):
         return [self._key]
 
     def load(self, given: Given) -> dict[str, Any]:
-        job, call = self.job, self.demand(given)
+        job, call = self.job, self._demanded
         trial = (job.result or job.so_far) if job and not job.failure else None
         if call and given.length and not job:
             trial = self.ask(experiments.recall, *call.arguments)

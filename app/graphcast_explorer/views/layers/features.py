@@ -163,10 +163,8 @@ class FeatureLens(Figure):
         else:
             what, top = f"Feature {chosen.feature}", features.matches.peak.values[chosen.feature, 0]
             units = "strength"
-        scale, title = (
-            ColourScale.spanning(0, top, FIRING, units),
-            f"{what} after layer {layer}: {when}",
-        )
+        scale = ColourScale.spanning(0, top, FIRING, units)
+        title = f"{what} after layer {layer}: {when}"
         picture = Picture(strength, run.model.architecture.mesh, scale, title, GREY, contours=lines)
         self._surface.draw(Scene(picture, ""), on_globe=surface == "Globe")
 

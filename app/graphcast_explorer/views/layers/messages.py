@@ -73,10 +73,8 @@ class Messages(Lens):
             if target != self._close_up:
                 self._surface.globe.look_at(*target or (place, 1))
                 self._close_up = target
-        mesh, is_of_a_layer = (
-            given.run.model.architecture.mesh,
-            1 <= given.stage <= last_layer(given.run),
-        )
+        mesh = given.run.model.architecture.mesh
+        is_of_a_layer = 1 <= given.stage <= last_layer(given.run)
         chips = (f"<span>{swatch(MESH_LEVELS[n])}{n}</span>" for n in range(mesh.refinements + 1))
         self._key.object = f"<aside>Level{''.join(chips)}</aside>" if is_of_a_layer else ""
         return super().draw(given, inspection, measured)
@@ -142,10 +140,8 @@ def _of_a_layer(given: Given, inspection: Inspection) -> tuple[str, list[Shape],
 
 def _weather(inspection: Inspection, name: str, level: int) -> tuple[str, np.ndarray, ColourScale]:
     """Return the field that the step starts from, or else that it predicts, in dark colours."""
-    (variable, label), before = (
-        field_label(inspection.run, name, level),
-        inspection.before(name, level),
-    )
+    variable, label = field_label(inspection.run, name, level)
+    before = inspection.before(name, level)
     shown = variable.for_display(inspection.after(name, level) if before is None else before)
     scale = ColourScale.of_field(variable, shown)
     return label, shown, replace(scale, palette=palette(NIGHT, len(scale.palette) // 2))
