@@ -39,7 +39,16 @@ def states_during(command, folder):
 
         return copy_and_rename
 
+    def between_copies(remove):
+        def wait_and_remove(*arguments, **options):
+            with one_at_a_time:  # a copy fails if a file that it has listed vanishes
+                return remove(*arguments, **options)
+
+        return wait_and_remove
+
     with pytest.MonkeyPatch.context() as patch:
+        for name in "unlink", "remove", "rmdir":
+            patch.setattr(os, name, between_copies(getattr(os, name)))
         for name in "rename", "replace":
             patch.setattr(os, name, watched(getattr(os, name)))
         command()
