@@ -34,7 +34,7 @@ VIEWS = {  # and words that show that it has been drawn
     "tab=Mesh&place=50,10": "Long edges carry",
     "tab=Forecast&lead=48&place=50,10": "Meteogram at",
     "tab=Errors&lead=48": "anomaly correlation",
-    "tab=Layers&layer=3": "Each node, by layer",
+    "tab=Layers&lens=Nodes&layer=3": "Each node, by layer",
     "tab=Experiments&experiment=1": "Difference from the control",
 }
 

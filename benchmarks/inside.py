@@ -13,8 +13,9 @@ import numpy as np
 import xarray as xr
 
 from benchmarks.machine import peak_memory, timed
-from benchmarks.official_sizes import SIZES, random_checkpoint, random_weather
+from benchmarks.official_sizes import random_checkpoint, random_weather
 from graphcast import Model, probe
+from graphcast.model import OFFICIAL
 from graphcast.train import Loss, Windows
 from graphcast.weather import STEP
 
@@ -38,12 +39,14 @@ def update(model: Model, weather: xr.Dataset) -> Work:
 
 WAYS: dict[str, Callable[[Model, xr.Dataset], Work]] = {
     "trace": lambda m, w: lambda: m.trace(w),
+    "follow": lambda m, w: lambda: m.follow(w, place=TARGET["place"]),
     "activations": lambda m, w: lambda: m.activations(w, w.time.values[1]),
     "dictionary": lambda m, w: lambda: dictionary(m, w),
     "steer": lambda m, w: changed_step(m, w, probe.Steer(dictionary(m, w, 1), 0, 2)),
     "patch": lambda m, w: changed_step(m, w, probe.Patch(w.time.values[2], 8, "both")),
     "sensitivity": lambda m, w: lambda: m.sensitivity(w, **TARGET),
     "attribute": lambda m, w: lambda: m.attribute(w, **TARGET),
+    "backpropagate": lambda m, w: lambda: m.backpropagate(w, steps=1),
     "optimise": lambda m, w: lambda: m.optimise_initial(w, steps=1, iterations=1),
     "module": update,
 }
@@ -57,12 +60,12 @@ def measure(size: str, name: str) -> None:
     seconds, _ = timed(WAYS[name](model, weather))
     peak = peak_memory()
     step, _ = timed(lambda: model.forecast(weather, steps=1, progress=False))
-    print(f"{name:12} {seconds:6.1f} s, {seconds / step:5.2f} steps, peak {peak / 1e9:.2f} GB")
+    print(f"{name:13} {seconds:6.1f} s, {seconds / step:5.2f} steps, peak {peak / 1e9:.2f} GB")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--size", choices=SIZES, default="small")
+    parser.add_argument("--size", choices=OFFICIAL, default="small")
     parser.add_argument("--only", choices=WAYS)
     options = parser.parse_args()
     if options.only:

@@ -7,66 +7,19 @@ import numpy as np
 import xarray as xr
 
 from graphcast.graph import Grid
-from graphcast.graph.borderline import OFFICIAL_RADIUS_FRACTION
 from graphcast.model.channels import Channels, Statistics
 from graphcast.model.checkpoint import Checkpoint
-from graphcast.model.config import Task
 from graphcast.model.forcings import FORCINGS, SUN
-from graphcast.model.networks.graphcast_architecture import GraphCastArchitecture
-
-RAIN = "total_precipitation_6hr"
-SURFACE = (
-    "2m_temperature",
-    "mean_sea_level_pressure",
-    "10m_v_component_of_wind",
-    "10m_u_component_of_wind",
-    RAIN,
-)
-ALOFT = (
-    "temperature",
-    "geopotential",
-    "u_component_of_wind",
-    "v_component_of_wind",
-    "vertical_velocity",
-    "specific_humidity",
-)
-STATIC = ("geopotential_at_surface", "land_sea_mask")
-LEVELS_13 = (50, 100, 150, 200, 250, 300, 400, 500, 600, 700, 850, 925, 1000)
-LEVELS_37 = (
-    1,
-    2,
-    3,
-    5,
-    7,
-    10,
-    20,
-    30,
-    50,
-    70,
-    *range(100, 250, 25),
-    *range(250, 750, 50),
-    *range(750, 1001, 25),
-)
-SIZES = {  # resolution, mesh, levels, whether rain is an input
-    "small": (1.0, 5, LEVELS_13, True),
-    "operational": (0.25, 6, LEVELS_13, False),
-    "graphcast": (0.25, 6, LEVELS_37, True),
-}
+from graphcast.model.networks.official import ALOFT, LEVELS_37, OFFICIAL, SURFACE
+from graphcast.weather.variables import SIX_HOURLY, STATICS
 
 
 def random_checkpoint(
     size: str, statistics: Statistics | None = None, **changes: Any
 ) -> Checkpoint:
     """`changes` are to the architecture, for tests that want the official task in miniature."""
-    resolution, mesh, levels, takes_rain = SIZES[size]
-    inputs = tuple(
-        name for name in (*SURFACE, *ALOFT, *FORCINGS, *STATIC) if takes_rain or name != RAIN
-    )
-    channels = Channels(
-        Task(inputs, (*SURFACE, *ALOFT), FORCINGS, levels), statistics or _plausible_statistics()
-    )
-    official = GraphCastArchitecture(resolution, mesh, 512, 16, 1, OFFICIAL_RADIUS_FRACTION, 0.618)
-    architecture = replace(official, **changes)
+    channels = Channels(OFFICIAL[size].columns.task, statistics or _plausible_statistics())
+    architecture = replace(OFFICIAL[size].architecture, **changes)
     return Checkpoint(architecture, channels, architecture.initial_weights(channels, output_gain=1))
 
 
@@ -75,14 +28,14 @@ def random_weather(checkpoint: Checkpoint) -> xr.Dataset:
     channels, grid = checkpoint.channels, Grid.regular(checkpoint.architecture.resolution)
     random = np.random.default_rng(0)
     fields = {}
-    for name in (*channels.task.weather_inputs, *STATIC):
+    for name in (*channels.task.weather_inputs, *STATICS):
         mean, stddev = (
             channels.statistic(t, name).astype("f4")[:, None, None] for t in ("mean", "stddev")
         )
         noise = random.standard_normal((2, len(mean), *grid.shape), np.float32)
         field = xr.DataArray(mean + stddev * noise, dims=("time", "level", "latitude", "longitude"))
         field = field if name in ALOFT else field.isel(level=0)
-        fields[name] = field.isel(time=0) if name in STATIC else field
+        fields[name] = field.isel(time=0) if name in STATICS else field
     times = np.array(["2022-01-01T00", "2022-01-01T06"], "datetime64[ns]")
     axes = {
         "level": channels.task.pressure_levels,
@@ -106,13 +59,13 @@ def smooth_weather(checkpoint: Checkpoint) -> xr.Dataset:
 
 def _plausible_statistics() -> Statistics:
     """The same on every level, and such that noise with them passes the checks of an input."""
-    moments = dict.fromkeys((*SURFACE, *ALOFT, *STATIC, *FORCINGS), (0.0, 1.0)) | {
+    moments = dict.fromkeys((*SURFACE, *ALOFT, *STATICS, *FORCINGS), (0.0, 1.0)) | {
         "2m_temperature": (280, 5),
         "temperature": (250, 5),
         "mean_sea_level_pressure": (101_000, 500),
         "geopotential": (55_000, 1000),
         "specific_humidity": (2e-3, 2e-4),
-        RAIN: (1e-3, 1e-4),
+        SIX_HOURLY: (1e-3, 1e-4),
         "land_sea_mask": (0.5, 0.05),
         SUN: (0, 1.5e6),
     }

@@ -4,7 +4,7 @@ python -m benchmarks.page [forecast | playing | tabs | tour | ensemble | quarter
 
 The clocks run inside the page. The browser's driver copies each frame that arrives, which costs the
 first loop about one frame a second. A first visit builds a tab's plots and computes its data;
-Layers is the slowest, since Datashader compiles its code once in each process. The experiment's
+The experiment's
 close-up builds a new map as its centre moves.
 """
 
@@ -81,7 +81,7 @@ def playing(page: Page, address: str, steps: int = 40) -> None:
     page.goto(f"{address}?tab=Forecast&run={steps}&lead=0")
     page.get_by_text(f"Done: {steps} of {steps}").wait_for()
     dragging(page, "Lead")
-    page.goto(f"{address}?tab=Layers&layer=1")
+    page.goto(f"{address}?tab=Layers&lens=Nodes&layer=1")
     page.get_by_text("Bright nodes").wait_for()
     dragging(page, "Layer")
 

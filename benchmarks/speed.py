@@ -29,10 +29,10 @@ import xarray as xr
 import graphcast
 from benchmarks.baselines import BASELINES
 from benchmarks.machine import peak_memory, product_rates, timed
-from benchmarks.official_sizes import SIZES, random_checkpoint, random_weather
+from benchmarks.official_sizes import random_checkpoint, random_weather
 from graphcast.forecast.store.writer import write_netcdf
 from graphcast.graph import Graph
-from graphcast.model import rollout
+from graphcast.model import OFFICIAL, rollout
 from graphcast.model.hardware import products
 from graphcast.model.hardware.devices import pick_device
 from graphcast.model.hardware.memory import free_memory
@@ -172,7 +172,7 @@ def baseline(name: str, size: str, options: argparse.Namespace) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--sizes", nargs="+", choices=OFFICIAL, default=list(OFFICIAL))
     parser.add_argument("--steps", type=int, choices=range(2, 41), default=4, metavar="N")
     parser.add_argument("--device")
     parser.add_argument("--precision")

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+import pandas as pd
 import torch
 import xarray as xr
 
@@ -11,10 +12,11 @@ from graphcast._util.errors import check_path, python_number
 from graphcast._util.literals import Method
 from graphcast.forecast.ensemble import Ensemble
 from graphcast.forecast.request import Request
-from graphcast.graph.sphere import Place, check_place
+from graphcast.graph.sphere import Grid, Place, check_place
 from graphcast.model.changes import Changes, Numbers, changed_step, layers_of
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.module import Module
+from graphcast.model.networks.summary import block_table
 from graphcast.model.signals import Site
 from graphcast.model.step import Step
 from graphcast.probe.experiments.runs import experiment
@@ -23,11 +25,13 @@ from graphcast.probe.features.activations import collect
 from graphcast.probe.gradients.optimising import optimise_initial
 from graphcast.probe.gradients.sensitivity import differentiate
 from graphcast.probe.gradients.targets import Target
+from graphcast.probe.gradients.training_loss import backpropagate, loss_terms
 from graphcast.probe.tracing.decoding import decode_early
+from graphcast.probe.tracing.following import follow
 from graphcast.probe.tracing.recording import ZONAL_MEAN, messages_into, trace_against
 from graphcast.verify.regions import Region
 from graphcast.verify.tuning import tune
-from graphcast.weather.opening import Sources, listed
+from graphcast.weather.opening import Sources, listed, open_forecast
 from graphcast.weather.times import Time
 
 
@@ -118,6 +122,58 @@ class Model(Forecaster):
         return tune(
             self, weather, inits, python_number(steps), ensemble, (variable, level), progress
         )
+
+    def summary(self, weather: Sources | None = None) -> pd.DataFrame:
+        """List the network's blocks, each of which is a multilayer perceptron.
+
+        Args:
+            weather: Anything that `open_weather` takes, whose grid decides the `rows`. The default
+                is the regular grid of the model's resolution with both poles. For a model that
+                takes any grid, it is one that suits the mesh.
+
+        Returns:
+            A row for each (stage, block), with what it is `applied_to`, the number of those `rows`,
+            its `shape`, its `parameters`, which add up to the checkpoint's, and its
+            `checkpoint_name`. `operations` counts a multiplication and an addition for each weight
+            of its matrices and each row, as the plain network does them. `attrs` has the sum that
+            gives the `inputs`, and the shape of the `grid`.
+        """
+        grid = None if weather is None else Grid.of(self.fit(weather))
+        return block_table(self.architecture, self.channels, grid)
+
+    def follow(
+        self, weather: Sources, init: Time | None = None, step: int = 1, *, place: Place
+    ) -> xr.Dataset:
+        """Follow one place's numbers through a step, from its inputs to its forecast.
+
+        It follows the nearest grid point, and the nearest of the three nodes that send to that.
+        In bfloat16, one stage's result and the next one's start differ by that rounding.
+
+        Args:
+            weather: Anything that `open_weather` takes.
+            init: The initial time, as for `forecast`.
+            step: Which 6-hour step of the forecast to follow, counting from 1.
+            place: (latitude, longitude) in degrees.
+
+        Returns:
+            A dataset of these variables, in the order in which they are computed.
+
+            - On `input`: `inputs` in SI units, less `input_mean` and over `input_stddev`, are the
+              `normalised_inputs`. An MLP makes them the `point_state`, and another makes of that
+              the `point_update`, which is added for the decoder.
+            - On (layer, edge): each incoming edge's `features`, its `edge_state` and its `sender`
+              give, with the `receiver`, a `message`. The receiver and the `message_sum` give a
+              `receiver_update`, and `updated` is the receiver plus that. The encoder's and the
+              decoder's have the same names after `encoder_` and `decoder_`; see `probe.stage_of`.
+            - On `output`: the `normalised_prediction`, times `output_scale` and plus `output_base`,
+              is the `prediction` in SI units. The base is the last value, or for a variable that
+              is no input its mean.
+
+            An MLP's result NAME comes by way of `NAME_linear` and `NAME_silu` in each `hidden`
+            layer, and of `NAME_before_norm`. The last MLP has `output_linear` and `output_silu`.
+        """
+        check_place(place)
+        return follow(Step.of(self, weather, init, python_number(step)), place)
 
     def trace(
         self,
@@ -293,6 +349,38 @@ class Model(Forecaster):
         return differentiate(
             self, weather, init, python_number(steps), target, changes, messages=True
         )[1]
+
+    def loss(self, forecast: Sources, weather: Sources) -> xr.Dataset:
+        """Compute the training loss of a forecast, as `train.Loss` does, and take it apart.
+
+        Args:
+            forecast: Anything that `open_forecast` takes, with all that this model predicts.
+            weather: Anything that `open_weather` takes, with the truth at each lead.
+
+        Returns:
+            The `loss` of each initial time and lead, which is the sum of its `terms` on (output,
+            latitude). A term is the mean `squared_error` along that latitude, in standard
+            deviations of a 6-hour change, times `area_weight`, `level_weight` and
+            `variable_weight`. The terms of a variable without a truth are NaN, and are left out.
+        """
+        return loss_terms(self, open_forecast(forecast), weather)
+
+    def backpropagate(
+        self, weather: Sources, init: Time | None = None, steps: int = 12
+    ) -> xr.Dataset:
+        """Measure the gradient of the last step's training loss at each earlier step.
+
+        Args:
+            weather: Anything that `open_weather` takes, with the truth at the last step.
+            init: The initial time, as for `forecast`.
+            steps: The number of 6-hour steps to unroll, in float32.
+
+        Returns:
+            That `loss`, and its `gradient_size` with respect to the state at each lead from 0. The
+            size is the Euclidean length over all points and levels of the variables that are fed
+            back, each in standard deviations of its 6-hour change.
+        """
+        return backpropagate(self, weather, init, python_number(steps))
 
     def optimise_initial(
         self,

@@ -8,18 +8,14 @@ import pandas as pd
 import xarray as xr
 
 from benchmarks.official_sizes import (
-    ALOFT,
-    LEVELS_13,
-    LEVELS_37,
-    RAIN,
-    STATIC,
-    SURFACE,
     random_checkpoint,
 )
 from graphcast.graph import Grid
 from graphcast.model.channels import Statistics
 from graphcast.model.checkpoint import STATISTICS_FILES
 from graphcast.model.forcings import DAY_PROGRESS, SUN, YEAR_PROGRESS
+from graphcast.model.networks.official import ALOFT, LEVELS_13, LEVELS_37, SURFACE
+from graphcast.weather.variables import SIX_HOURLY as RAIN, STATICS
 from tests.conftest import ERA5_MODEL, read_statistics
 
 DEEPMIND = "dm_graphcast/graphcast"
@@ -92,8 +88,8 @@ def made_up(statistics, times, spacing=STORE_SPACING, levels=LEVELS_13, names=(*
     days = (axes.time - np.datetime64("2022-01-01")) / np.timedelta64(1, "D")
     north, east = np.radians(axes.latitude), np.radians(axes.longitude)
     fields = {}
-    for number, name in enumerate((*names, *STATIC)):
-        phase = number if name in STATIC else number + days
+    for number, name in enumerate((*names, *STATICS)):
+        phase = number if name in STATICS else number + days
         wave = np.cos(north) * np.sin(4 * east + 5 * north - phase) + np.cos(2 * north)
         mean, stddev = (table[name] for table in (statistics.mean, statistics.stddev))
         if "level" in mean.dims:
@@ -121,7 +117,7 @@ def by_hour(rain):
 
 
 def as_sample(weather):
-    changing = [name for name in weather if name not in STATIC]
+    changing = [name for name in weather if name not in STATICS]
     sample = weather.assign(toa_incident_solar_radiation=0 * weather["2m_temperature"])
     sample = sample.assign({name: sample[name].expand_dims("batch") for name in changing})
     hours = ("time", 6 * np.arange(weather.sizes["time"]), {"units": "hours"})
@@ -180,7 +176,7 @@ def fill(root):
     write_store(era5, root / ERA5, since_1959)
     era5 = era5.sel(time=NEW_YEAR)
     write_store(era5.transpose(..., "longitude", "latitude"), root / COARSE_ERA5, since_1959)
-    analysis = era5.drop_vars(STATIC).assign({RAIN: 0 * era5[RAIN]})
+    analysis = era5.drop_vars(STATICS).assign({RAIN: 0 * era5[RAIN]})
     write_store(analysis, root / ANALYSIS, since_1959[since_1959 >= "2016"])
 
     hours = ("prediction_timedelta", 6 * np.arange(5), {"units": "hours"})
@@ -192,7 +188,7 @@ def fill(root):
 
     rain = by_hour(era5[RAIN].isel(time=slice(4)))
     arco = made_up(statistics, rain.indexes["time"], levels=LEVELS_37).drop_vars(RAIN)
-    arco = arco.assign({name: arco[name].expand_dims(time=arco.time) for name in STATIC})
+    arco = arco.assign({name: arco[name].expand_dims(time=arco.time) for name in STATICS})
     arco = arco.assign(total_precipitation=rain)
     first_frame = arco.isel(time=[0]).assign_coords(time=pd.to_datetime(["1940-01-01"]))
     filled = {

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from benchmarks.official_sizes import RAIN
+from graphcast.weather.variables import SIX_HOURLY
 from tests import grib
 from tests.buckets import made_up, made_up_statistics
 
@@ -86,12 +86,14 @@ def publish(root, feed, run, hours=0, *, only_rain=False, bias=0):
         values = (frame[name].astype(float) + bias) / (9.80665 if short == "gh" else 1)
         for field in values if "level" in values.dims else [values]:
             needed += message(field, short, noaas)
-    total = weather[RAIN].isel(time=slice(-1)).sum("time")
+    total = weather[SIX_HOURLY].isel(time=slice(-1)).sum("time")
     if feed == "ifs":
         keys = {"paramId": 228, "stepRange": f"0-{hours}"}
         length = listed(lambda: grib.append(file, total, run, **keys), "tp", "")
         needed += length if hours else 0
-    for first, rain in [(0, total), (hours - 6, frame[RAIN])] if feed != "ifs" and hours else []:
+    for first, rain in (
+        [(0, total), (hours - 6, frame[SIX_HOURLY])] if feed != "ifs" and hours else []
+    ):
         length = listed(
             lambda: grib.append_rain(file, rain, run, first, hours),  # noqa: B023
             *("tp", "APCP:surface", None, f"{first}-{hours} hour acc fcst"),

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from graphcast._util.disks import explaining_a_full_disk
     from graphcast._util.errors import OUT_OF_MEMORY, ReadError
     from graphcast._util.formatting import (
+        write_count,
         write_duration,
         write_latitude,
         write_longitude,

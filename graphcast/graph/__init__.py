@@ -2,7 +2,7 @@
 
 from graphcast.graph.graph import Edges, Graph
 from graphcast.graph.mesh import MultiMesh
-from graphcast.graph.neighbourhood import Neighbourhood
+from graphcast.graph.neighbourhood import Neighbourhood, Subgraph
 from graphcast.graph.sphere import (
     EARTH_RADIUS_KM,
     Grid,

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from graphcast.graph.graph import Graph
+from graphcast.graph.graph import Edges, Graph
 from graphcast.graph.sphere import to_xyz
 
 
@@ -31,3 +31,50 @@ class Neighbourhood:
             point,
             graph.triangles(np.array([point]))[0],
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Subgraph:
+    """The edges into one grid point and into one mesh node, with all of their senders.
+
+    That point and that node come first, and the edges count within `points` and `nodes`. Each set
+    of edges begins with its shortest, or with the one between that point and that node.
+    """
+
+    points: np.ndarray
+    nodes: np.ndarray
+    mesh_features: np.ndarray
+    grid_to_mesh: Edges
+    mesh_to_mesh: Edges
+    mesh_to_grid: Edges
+
+    @classmethod
+    def around(cls, graph: Graph, latitude: float, longitude: float) -> Self:
+        """Take the point nearest to a place, and the nearest of the nodes that send to that."""
+        row, column = graph.grid.nearest_point(latitude, longitude)
+        point = row * graph.grid.shape[1] + column
+        decoder = _into(graph.mesh_to_grid, point)
+        node = decoder.senders[0]
+        encoder, processor = _into(graph.grid_to_mesh, node, point), _into(graph.mesh_to_mesh, node)
+        points = [*dict.fromkeys([point, *encoder.senders])]
+        nodes = [*dict.fromkeys([*decoder.senders, *processor.senders])]
+        return cls(
+            np.array(points),
+            np.array(nodes),
+            graph.mesh_features[nodes],
+            _within(encoder, points),
+            _within(processor, nodes),
+            _within(decoder, nodes),
+        )
+
+
+def _into(edges: Edges, receiver: int, first_sender: int = -1) -> Edges:
+    own = np.arange(*np.searchsorted(edges.receivers, [receiver, receiver + 1]))
+    own = own[np.lexsort([edges.features[own, 0], edges.senders[own] != first_sender])]
+    return Edges(edges.senders[own], edges.receivers[own], edges.features[own])
+
+
+def _within(edges: Edges, senders: list[int]) -> Edges:
+    numbers = {sender: number for number, sender in enumerate(senders)}
+    renumbered = np.array([numbers[sender] for sender in edges.senders], np.int64)
+    return Edges(renumbered, np.zeros_like(renumbered), edges.features)

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     )
     from graphcast.model.hardware.memory import return_free_memory
     from graphcast.model.lookup import is_official, model_name
+    from graphcast.model.loss import level_weights
     from graphcast.model.networks.interface import Architecture
+    from graphcast.model.networks.official import OFFICIAL
     from graphcast.model.networks.plain_graphcast import PlainGraphCast
     from graphcast.model.signals import Signal, Watcher
     from graphcast.model.step import Step

@@ -1,5 +1,6 @@
 """Define the order and the normalisation of the network's input and output columns."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +9,9 @@ import xarray as xr
 
 from graphcast._util.errors import refuse_if_any
 from graphcast.model.config import Task
+from graphcast.model.forcings import FORCINGS
 from graphcast.weather.fitting import Needs
+from graphcast.weather.variables import describe
 
 NODE_FEATURES = 3
 PREVIOUS, CURRENT, NEXT = range(3)
@@ -22,20 +25,10 @@ class Statistics:
 
 
 @dataclass(frozen=True, eq=False)
-class Channels:
-    task: Task
-    statistics: Statistics
+class Columns:
+    """The order of a task's input and output columns, which needs no statistics."""
 
-    def __post_init__(self) -> None:
-        everything = {name for name, _ in self.inputs} | set(self.outputs)
-        problems = []
-        for table, values in vars(self.statistics).items():
-            names = sorted(self.task.weather_inputs if table == "diffs_stddev" else everything)
-            if absent := [name for name in names if name not in values]:
-                problems.append(f"{table} lacks {', '.join(absent)}")
-            elif gappy := [n for n in names if not np.isfinite(self.statistic(table, n)).all()]:
-                problems.append(f"{table} lacks some level of {', '.join(gappy)}")
-        refuse_if_any(problems, "The statistics do not fit the checkpoint")
+    task: Task
 
     @cached_property
     def inputs(self) -> list[tuple[str, int]]:
@@ -60,10 +53,48 @@ class Channels:
         return sum(self.width(name) for name in self.outputs)
 
     def is_aloft(self, name: str) -> bool:
-        return "level" in self.statistics.mean.variables[name].dims
+        return describe(name).kind == "aloft"
 
     def width(self, name: str) -> int:
-        return len(self.task.pressure_levels) if self.is_aloft(name) else 1
+        return len(self.levels(name))
+
+    def levels(self, name: str) -> tuple[int, ...]:
+        """Return the level of each of a variable's columns in hPa, which is 0 if it has none."""
+        return self.task.pressure_levels if self.is_aloft(name) else (0,)
+
+    @property
+    def input_sum(self) -> str:
+        """How the inputs add up: the weather's two frames, the forcings, and the constants."""
+        weather, levels = self.task.weather_inputs, len(self.task.pressure_levels)
+        aloft = sum(map(self.is_aloft, weather))
+        frame = [f"{len(weather) - aloft}"] * (aloft < len(weather))
+        frame += [f"{aloft} × {levels}"] * (aloft > 0)
+        frames_of = Counter(name for name, _ in self.inputs if name in FORCINGS)
+        forcings = [f"{count} × {frames}" for frames, count in Counter(frames_of.values()).items()]
+        constants = sum(map(self.width, self.task.static_inputs)) + NODE_FEATURES
+        terms = f"({' + '.join(frame) or 0}) × 2", *forcings, str(constants)
+        return f"{' + '.join(terms)} = {self.input_width}"
+
+
+@dataclass(frozen=True, eq=False)
+class Channels(Columns):
+    """A checkpoint's columns, with the statistics that normalise them."""
+
+    statistics: Statistics
+
+    def __post_init__(self) -> None:
+        everything = {name for name, _ in self.inputs} | set(self.outputs)
+        problems = []
+        for table, values in vars(self.statistics).items():
+            names = sorted(self.task.weather_inputs if table == "diffs_stddev" else everything)
+            if absent := [name for name in names if name not in values]:
+                problems.append(f"{table} lacks {', '.join(absent)}")
+            elif gappy := [n for n in names if not np.isfinite(self.statistic(table, n)).all()]:
+                problems.append(f"{table} lacks some level of {', '.join(gappy)}")
+        refuse_if_any(problems, "The statistics do not fit the checkpoint")
+
+    def is_aloft(self, name: str) -> bool:
+        return "level" in self.statistics.mean.variables[name].dims
 
     def statistic(self, table: str, name: str) -> np.ndarray:
         """Return a statistic of a variable, with one value for each of its columns."""

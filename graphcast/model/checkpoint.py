@@ -15,6 +15,7 @@ from typing import Any, Self
 from urllib.parse import unquote
 
 import numpy as np
+import torch
 
 from graphcast._util import writing, zips
 from graphcast._util.errors import InputError, check_format
@@ -70,6 +71,10 @@ class Checkpoint:
     def __reduce__(self) -> tuple:
         held = {field.name: getattr(self, field.name) for field in fields(self)}
         return type(self), tuple((held | {"weights": dict(self.weights)}).values())
+
+    def tensors(self, device: torch.device, dtype: torch.dtype) -> dict[str, torch.Tensor]:
+        """Return the weights as tensors. On a CPU they may share its memory, so change none."""
+        return {n: torch.as_tensor(view.base).to(device, dtype) for n, view in self.weights.items()}
 
     @property
     def parameter_count(self) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from graphcast._util.errors import refuse_if_any
 from graphcast._util.identity import pin
-from graphcast.graph import Grid
+from graphcast.graph import Grid, MultiMesh
 from graphcast.model.forcings import FORCINGS
 
 MAX_MESH_SIZE, MAX_LATENT_SIZE, MAX_LAYERS = 6, 2048, 128
@@ -15,6 +15,11 @@ POINTS_PER_NODE = 6.4  # as in GraphCast_small
 def mesh_size_for(grid: Grid) -> int:
     """Return the number of refinements that suits the grid."""
     return min(max(round(math.log(grid.size / POINTS_PER_NODE / 10, 4)), 1), MAX_MESH_SIZE)
+
+
+def spacing_for(mesh: MultiMesh) -> float:
+    """Return the spacing in degrees of a regular grid that suits the mesh."""
+    return 180 / round(math.sqrt(len(mesh.nodes) * POINTS_PER_NODE / 2))
 
 
 @dataclass(frozen=True)

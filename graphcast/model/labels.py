@@ -1,18 +1,22 @@
-"""Turn a forecast's tensors into datasets in WeatherBench 2's layout."""
+"""Label tensors: a forecast's in WeatherBench 2's layout, and the network's columns by name."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
 
 from graphcast.graph import Grid
-from graphcast.model.channels import Channels
+from graphcast.model.channels import CURRENT, Channels, Columns
+from graphcast.model.forcings import FORCINGS, SUN
 from graphcast.model.rollout import Frame
 from graphcast.weather.grids import AXIS_ATTRIBUTES, FORECAST_AXES
 from graphcast.weather.meaning import Meaning
 from graphcast.weather.provenance import with_provenance
 from graphcast.weather.times import STEP, leads
+from graphcast.weather.variables import describe
+
+POSITION = "latitude_sin", "longitude_cos", "longitude_sin"  # a point's node features
 
 
 @dataclass(frozen=True)
@@ -63,3 +67,39 @@ class ForecastLabels:
         }
         forecast = with_provenance(xr.Dataset(fields, coordinates, {"Conventions": "CF-1.8"}))
         return forecast.assign_attrs(self.attributes)
+
+
+def input_coordinates(columns: Columns) -> dict[str, tuple]:
+    """Return the coordinates of the axis `input`, whose labels are like "temperature 850 -6h"."""
+    constant = {*columns.task.static_inputs, *POSITION}
+    named = [(n, level, frame) for n, frame in columns.inputs for level in columns.levels(n)]
+    names, levels, frames = zip(*named, *((n, 0, CURRENT) for n in POSITION), strict=True)
+    hours = [6 * (frame - CURRENT) for frame in frames]
+    groups = [
+        "constant" if n in constant else "forcing" if n in FORCINGS else "weather" for n in names
+    ]
+    suffixes = ["" if n in constant else f" {h:+}h" for n, h in zip(names, hours, strict=True)]
+    return _coordinates("input", names, levels, suffixes) | {
+        "input_hours": ("input", hours),
+        "input_group": ("input", groups),
+    }
+
+
+def output_coordinates(columns: Columns) -> dict[str, tuple]:
+    """Return the coordinates of the axis `output`, whose labels are like "temperature 850"."""
+    named = [(name, level) for name in columns.outputs for level in columns.levels(name)]
+    names, levels = zip(*named, strict=True)
+    return _coordinates("output", names, levels, [""] * len(names))
+
+
+def _coordinates(
+    axis: str, names: Sequence[str], levels: Sequence[int], suffixes: Sequence[str]
+) -> dict[str, tuple]:
+    columns = zip(names, levels, suffixes, strict=True)
+    units = {n: "J m-2" if n == SUN else describe(n).quantity.units for n in set(names)}
+    return {
+        axis: (axis, [n + (f" {level}" if level else "") + end for n, level, end in columns]),
+        f"{axis}_name": (axis, list(names)),
+        f"{axis}_level": (axis, list(levels)),
+        f"{axis}_units": (axis, [units[name] for name in names]),
+    }

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from graphcast._util.errors import InputError
+from graphcast.graph import Grid
 from graphcast.model.module import Module
 from graphcast.model.rollout import Frame, State
 from graphcast.weather.variables import describe
@@ -16,6 +17,18 @@ _RESPONSE_WEIGHT = 4.0
 # These respond mostly with fast gravity waves, which would drown all else that twins teach.
 _RESPONSE_WEIGHTS = {"geopotential": 0.3, "mean_sea_level_pressure": 0.3}
 _WATER = "specific_humidity", "total_precipitation_6hr"
+
+
+def area_weights(grid: Grid) -> np.ndarray:
+    """Return each point's share of the loss, which is its share of the area."""
+    areas = grid.point_areas()
+    return areas / areas.sum()
+
+
+def level_weights(levels: Sequence[int]) -> np.ndarray:
+    """Return each level's share of a variable's loss, which is in proportion to its pressure."""
+    pressure = np.maximum(levels, 1)  # a surface variable has the one level 0
+    return pressure / pressure.sum()
 
 
 class Loss:
@@ -31,17 +44,11 @@ class Loss:
     def __init__(self, net: Module, penalties: bool = False) -> None:
         channels, grid, device = net.model.channels, net.graph.grid, net.device
         self.shape, self.penalties = grid.shape, penalties
-        areas = grid.point_areas()
-        self.point_weights = torch.tensor(areas / areas.sum(), dtype=torch.float32, device=device)
+        self.point_weights = torch.tensor(area_weights(grid), dtype=torch.float32, device=device)
         self.column_weights = {}
         for name in channels.outputs:
-            pressure = np.array(channels.task.pressure_levels if channels.is_aloft(name) else [1])
-            weights = (
-                describe(name).loss_weight
-                * pressure
-                / pressure.sum()
-                / channels.output_scale(name) ** 2
-            )
+            weights = describe(name).loss_weight * level_weights(channels.levels(name))
+            weights /= channels.output_scale(name) ** 2
             self.column_weights[name] = torch.tensor(weights, dtype=torch.float32, device=device)
 
     def __call__(self, state: State, truth: Frame) -> Tensor:

@@ -12,6 +12,7 @@ from graphcast.model.changes import Changes, with_changes
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.hardware.memory import room_for_activations
+from graphcast.model.networks.summary import block_table
 from graphcast.model.networks.wiring import Wiring
 from graphcast.model.rollout import Normalisation, State, Stepper
 from graphcast.model.step import Step
@@ -43,7 +44,12 @@ class Module(torch.nn.Module):
         self._on_device: tuple[Wiring, Normalisation] | None = None
 
     def extra_repr(self) -> str:
-        return repr(self.model.name)
+        model = self.model
+        table = block_table(model.architecture, model.channels, self.graph.grid)
+        counts = dict.fromkeys(("rows", "parameters", "operations"), "{:,}".format)
+        blocks = table.drop(columns="checkpoint_name").to_string(formatters=counts)
+        total = f"{table.parameters.sum():,} parameters"
+        return f"{model.name!r}: {table.attrs['inputs']} inputs, {total}\n{blocks}"
 
     @property
     def device(self) -> torch.device:

@@ -81,7 +81,7 @@ class Packed:
     def __len__(self) -> int:
         return len(self.columns[0])
 
-    def __getitem__(self, rows: slice) -> Tensor:
+    def __getitem__(self, rows: slice | np.ndarray) -> Tensor:
         return torch.cat([c[rows] for c in self.columns], 1).sub_(self.mean).div_(self.stddev)
 
 

@@ -8,7 +8,7 @@ from graphcast.graph import Grid
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.hardware.devices import suggest_bfloat16
 from graphcast.model.hardware.memory import check_room, spend, what_would_fit
-from graphcast.model.networks.graphcast_architecture import OFFICIAL_SIZES
+from graphcast.model.networks.official import OFFICIAL
 from graphcast.model.networks.wiring import Wiring
 from graphcast.model.rollout import Normalisation, Stepper
 
@@ -32,7 +32,7 @@ class StepperCache:
         cost = architecture.cost(grid.size, channels.output_width, dtype)
 
         def advice() -> str:
-            costs = {name: a.cost(*size, dtype) for name, (a, size) in OFFICIAL_SIZES.items()}
+            costs = {name: design.cost(dtype) for name, design in OFFICIAL.items()}
             return what_would_fit(cost, device, costs)
 
         with self._building:
@@ -44,10 +44,7 @@ class StepperCache:
                     suggest_bfloat16()
                 rows, cache_bytes = spend(cost, architecture.latent_size, dtype, device)
                 wiring = Wiring(architecture.graph(grid), device, rows)
-                weights = {  # on a CPU they share the checkpoint's memory
-                    name: torch.as_tensor(read_only.base).to(device, dtype)
-                    for name, read_only in self._checkpoint.weights.items()
-                }
+                weights = self._checkpoint.tensors(device, dtype)
                 network = architecture.network(weights, wiring, cache_bytes)
                 self._stepper = Stepper(network, Normalisation(channels, device))
             return self._stepper

@@ -28,11 +28,20 @@ from graphcast.probe.features.matches import CLEAR, match_features, usual_fields
 from graphcast.probe.features.regression import linear_probe
 from graphcast.probe.gradients.sensitivity import differentiate, influence, per_stddev
 from graphcast.probe.gradients.targets import Target
-from graphcast.probe.tracing.anatomy import build_graph, census, feeders, reach, reachable_points
+from graphcast.probe.gradients.training_loss import backpropagate
+from graphcast.probe.tracing.anatomy import (
+    build_graph,
+    census,
+    feeders,
+    reach,
+    reachable_points,
+    summary,
+)
 from graphcast.probe.tracing.decoding import decode_early
+from graphcast.probe.tracing.following import follow, stage_of
 from graphcast.probe.tracing.latents import messages_by_level, principal_components, similarity
 from graphcast.probe.tracing.nodes import on_nodes
-from graphcast.probe.tracing.recording import messages_into, trace
+from graphcast.probe.tracing.recording import trace
 
 # These are public. The other names serve the page, and may change.
 __all__ = [
@@ -68,5 +77,7 @@ __all__ = [
     "reachable_points",
     "similarity",
     "simulated_response",
+    "stage_of",
+    "summary",
     "theory_of",
 ]

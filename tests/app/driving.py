@@ -85,3 +85,11 @@ def eventually(condition):
     while not condition():
         assert time.monotonic() < deadline, "the page never showed what was expected"
         time.sleep(0.2)
+
+
+def pointed_at(page, strip):
+    """Point at the first value of a worksheet's strip, and return what the page reads out."""
+    for x in 3, 0.5:  # since only a move is reported
+        page.locator(f'canvas[data-name="{strip}"]').hover(position={"x": x, "y": 2})
+    said = page.locator(".readout").inner_text()
+    return float(said.removeprefix(f"{strip}[0] = ").replace("−", "-") or "nan")

@@ -109,7 +109,7 @@ def test_a_playing_timeline_and_hidden_tabs_never_trace(tiny, monkeypatch):
     async def visit():
         explorer = Explorer(tiny.model(), tiny.weather())
         state = explorer.state
-        state.steps = 4
+        state.steps, explorer.views["Layers"].lens = 4, "Nodes"
         state.start()
         while state.running:
             await asyncio.sleep(0.05)

@@ -131,7 +131,14 @@ def test_axe_finds_nothing_serious_on_any_tab(page, address):
         drawn_tab(page, tab)
         assert serious() == [], tab
     press(page, "Dark")
-    for tab, mode, text in ("Forecast", "Place", "Local time"), ("Layers", "Features", "held-out"):
+    page.goto(f"{address}/?stop=message&theme=dark")
+    page.get_by_role("spinbutton", name="Edge").wait_for()
+    assert serious() == []
+    for tab, mode, text in (
+        ("Forecast", "Place", "Local time"),
+        ("Layers", "Features", "held-out"),
+        ("Layers", "Sizes", "Each block"),
+    ):
         drawn_tab(page, tab)
         press(page, mode)
         page.get_by_text(text).wait_for()

@@ -172,6 +172,7 @@ def test_layers_follow_layer_quantity_and_step(demo):
         ).inner_text()
 
     open_tab(demo, "Layers")
+    press(demo, "Nodes")
     first, limits = shown("State response after the encoder")
     trace = graphcast.load("demo").trace("demo")
     np.testing.assert_allclose(
@@ -220,8 +221,8 @@ def test_messages_are_drawn_and_the_camera_stays_as_layers_change(opened):
 
 @pytest.mark.slow
 def test_the_enlarged_globe_takes_half_of_a_projector(page, address):
-    page.goto(f"{address}/?stop=6&presenting=1&enlarged=picture")
-    expect(page.locator(".globe .title:visible")).to_contain_text("Decoder messages into")
+    page.goto(f"{address}/?stop=processor&presenting=1")
+    expect(page.locator(".globe .title:visible")).to_contain_text("The strongest messages")
     stage = page.locator(".stage:visible")
     eventually(lambda: np.prod(pixels(stage).shape[:2]) >= 1280 * 720 / 2)
 
@@ -358,7 +359,7 @@ def test_lorenz_96_moves_and_its_training_can_be_cancelled(opened):
 @pytest.mark.slow
 def test_a_map_makes_room_for_a_caption_that_grows(page, launch, tmp_path):
     address = launch("--port", "{port}", environment={"GRAPHCAST_HOME": str(tmp_path)})
-    page.goto(f"{address}/?stop=10")
+    page.goto(f"{address}/?stop=experiment")
     caption, canvas = page.get_by_text("It is carried away"), page.locator(".map canvas:visible")
     top = caption.bounding_box()["y"]
     eventually(lambda: sum(map(canvas.first.bounding_box().get, ["y", "height"])) <= top)

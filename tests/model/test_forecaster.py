@@ -10,7 +10,8 @@ import torch
 import xarray as xr
 
 import graphcast
-from benchmarks.official_sizes import SIZES, random_checkpoint, random_weather
+from benchmarks.official_sizes import random_checkpoint, random_weather
+from graphcast.model import OFFICIAL
 from graphcast.model.hardware.devices import pick_precision
 from graphcast.weather.times import HOUR
 from tests.conftest import TESTS
@@ -159,7 +160,7 @@ def test_bfloat16_is_the_default_where_a_gpu_has_it(monkeypatch, device, capabil
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("size", OFFICIAL)
 def test_the_benchmarks_weather_starts_a_forecast(size):
     small = {"resolution": 10, "mesh_size": 1, "latent_size": 8, "gnn_msg_steps": 1}
     checkpoint = random_checkpoint(size, **small)

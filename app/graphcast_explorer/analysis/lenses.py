@@ -7,13 +7,11 @@ import pandas as pd
 import xarray as xr
 
 from graphcast import InputError, probe
-from graphcast.graph import Place
 from graphcast.plot import BRIGHTNESS, TRUE_COLOUR, ColourScale
-from graphcast.probe import decode_early, messages_into
+from graphcast.probe import decode_early
 from graphcast.weather import PLANE
 from graphcast_explorer.analysis.fields import field_label
 from graphcast_explorer.analysis.inspection import Inspection, reads_a_trace
-from graphcast_explorer.analysis.picture import place_at
 from graphcast_explorer.analysis.prepared import prepared
 from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.tasks.queues import MODEL
@@ -75,45 +73,6 @@ def _density(values: np.ndarray) -> xr.DataArray:
 def message_sizes(job: Job, inspection: Inspection, raw: bool) -> np.ndarray:
     """Return the mean size on (layer from 1, mesh level)."""
     return probe.messages_by_level(inspection.trace, raw=raw).values
-
-
-@dataclass(frozen=True, eq=False)
-class NodeHistory:
-    place: Place
-    latent: np.ndarray  # (layer, channel)
-    similarity: np.ndarray  # (layer, node)
-    incoming: np.ndarray  # (layer from 1, edge), or in full (layer from 1, channel, edge)
-    incoming_scale: ColourScale
-    levels: np.ndarray  # of the incoming edges
-
-
-@reads_a_trace
-def node_history(
-    job: Job, inspection: Inspection, node: int, in_full: bool, raw: bool
-) -> NodeHistory:
-    trace, step, model = inspection.trace, inspection.step, inspection.run.model
-    place = place_at(inspection.mesh.nodes[node])
-    own = trace.isel(node=node, edge=trace.receiver.values == node)
-
-    def read_in_full(task: Job) -> xr.Dataset:
-        return messages_into(step, place, task.following(model))
-
-    if in_full:
-        full = prepared(
-            job,
-            inspection.run.stored(job),
-            ("messages", inspection.number, node),
-            lambda: MODEL.share(job, (inspection, node), read_in_full),
-        )
-        messages = full.messages - (0 if raw else full.reference_messages)
-        incoming = messages.transpose("layer", "channel", "edge").values
-        scale = ColourScale.about_zero(incoming, "")
-    else:
-        incoming = (own.message_length if raw else own.message_response).values[1:]
-        scale = ColourScale.spanning(incoming.min() if raw else 0, incoming.max(), BRIGHTNESS, "")
-    latent = own.mesh_nodes.values - (0 if raw else own.reference_nodes.values)
-    similarity = probe.similarity(trace, place, raw=raw).values
-    return NodeHistory(place, latent, similarity, incoming, scale, own.mesh_level.values)
 
 
 @dataclass(frozen=True, eq=False)

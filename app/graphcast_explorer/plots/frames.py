@@ -39,8 +39,9 @@ class Framed(pn.viewable.Viewer):
         super().__init__()
         self.plot, self._name = plot, name
         height = getattr(plot, "phone_height", "100cqw")
+        height = f"min({height}, 480px)" if height else "auto"
         on_a_phone = when_stacked(f""":host {{ flex: none !important; width: auto !important;
-          height: min({height}, 480px) !important; max-height: none !important; }}""")
+          height: {height} !important; max-height: none !important; }}""")
         # A saved picture leaves out whatever has the class "toolbar".
         look = {"height": 24, "margin": 0, "styles": _CORNER, "css_classes": ["toolbar", "enlarge"]}
         self._button = button("", partial(on_enlarge, name), 32, _SYMBOL + _UNLESS_IDLE, **look)

@@ -55,6 +55,7 @@ class Globe(JSComponent):
     aims = param.Integer(0, doc="Counts the requests to go to `camera`.")
     subject = param.List(doc="A place that the globe turns to, unless that is in sight already.")
 
+    phone_height = "100cqw"
     _esm = read_beside(__file__, "globe.js")
     _stylesheets = [read_beside(__file__, "globe.css")]  # noqa: RUF012
 

@@ -40,6 +40,7 @@ class Screen(param.Parameterized):
             tab="Mesh" if state.catalogue.verification_data.forecast is None else "Errors"
         )
         self.state = state
+        self.stop_names: list[str] = []  # of the talk; "" for a stop that has only its number
         self.is_steered = False  # by a link, which has its own say on the tab
         self.views: dict[str, Any] = {name: view(state) for name, view in TABS.items()}
         for view in self.views.values():

@@ -48,8 +48,9 @@ function* visibleParts(node, filter) {
     if (style.backgroundColor !== "rgba(0, 0, 0, 0)") yield { box, filter, draw: fill(style.backgroundColor, box.height) }
     if (parseFloat(style.borderTopWidth) >= box.height - 1) yield { box, filter, draw: fill(style.borderTopColor, box.height) }
     if (node instanceof HTMLCanvasElement && node.width && node.height) {
+      const imageSmoothingEnabled = style.imageRendering !== "pixelated"
       // WebGL forgets its picture once that is on the screen.
-      const draw = (pen) => (node.parentNode.repaint?.(), pen.drawImage(node, box.x, box.y, box.width, box.height))
+      const draw = (pen) => (node.parentNode.repaint?.(), Object.assign(pen, { imageSmoothingEnabled }).drawImage(node, box.x, box.y, box.width, box.height))
       yield { box, filter, draw }
     }
   }

@@ -5,9 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from graphcast._util import write_time
-from graphcast.probe import usual_fields
 from graphcast.weather import STEP
-from graphcast_explorer.analysis.features import Study
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.session.state import Session
 
@@ -35,13 +33,6 @@ def _field(name: str, level: int, run: Run) -> str:
     return f"variable={name}&level={min(levels, key=lambda own: abs(own - level))}"
 
 
-def _features(run: Run) -> str:
-    if not Study(run.pairing).is_possible:
-        return "lens=Nodes&detail.quantity=Channel"
-    jet = "&detail.search=wind_speed" if "wind_speed" in usual_fields(run.fitted) else ""
-    return f"lens=Features&play=1{jet}"
-
-
 NUMBERS: dict[str, Callable[[Run], int]] = {
     "inputs": lambda run: run.model.channels.input_width,
     "outputs": lambda run: run.model.channels.output_width,
@@ -54,6 +45,7 @@ NUMBERS: dict[str, Callable[[Run], int]] = {
     "layers": lambda run: run.model.architecture.layers,
     "early_layer": lambda run: min(3, run.model.architecture.layers),
     "decoder": lambda run: run.model.architecture.layers + 1,
+    "output": lambda run: run.model.architecture.layers + 2,
     "truth_hours": _truth_hours,
     "quick_members": _quick_members,
 }
@@ -66,7 +58,6 @@ PARTS_OF_LINKS: dict[str, Callable[[Run], str]] = {
     "height": partial(_field, "geopotential", 500),
     "temperature": partial(_field, "temperature", 500),
     "humidity": partial(_field, "specific_humidity", 700),
-    "features": _features,
 }
 IN_TEXT, IN_LINKS = (*NUMBERS, *LABELS), (*NUMBERS, *PARTS_OF_LINKS)
 

@@ -44,6 +44,7 @@ class Navigator:
         self._stop: Stop | None = None  # whose view is to be shown
         self._stops_link: str | None = None  # that the view on screen began as
         self._state.param.watch(self._go_on, ["run", "model", "data", "opening"])
+        screen.stop_names = [stop.name for stop in self.talk.stops]
         self._working: dict[tuple[str, str], str] = {}  # the last link of each, in that order
         for view in screen.views.values():
             view.follow, view.ways_back = self.go, self.ways_back
@@ -104,7 +105,7 @@ class Navigator:
     def _turn_to_the_stop(self) -> None:
         """Take the stop's own view, unless the link names one, or the stop keeps the last."""
         screen, asked = self.screen, self._asked
-        number = asked.value("stop", within(0, len(self.talk.stops)))
+        number = asked.value("stop", self.talk.number_of)
         edition = asked.value(url.EDITION, str)
         screen.stop, self._stop = screen.stop if number is None else number, None
         if not number:

@@ -134,10 +134,10 @@ def _settle(screen: Screen) -> str:
 
 
 def _play_through(screen: Screen) -> str:
-    state, shown = screen.state, screen.state.lead
-    plays = screen.reads("lead") and not screen.reads("stage")  # a trace waits for a pause
-    for lead in (*(range(state.last_lead + 1) if plays else ()), shown):
-        state.lead = lead
+    if not (reel := screen.view.reel):
+        return ""
+    for value in (*reel.values, getattr(reel.owner, reel.name)):
+        setattr(reel.owner, reel.name, value)
         if problem := problem_of(screen):
             return problem
     return ""

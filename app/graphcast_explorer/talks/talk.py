@@ -24,6 +24,7 @@ from graphcast_explorer.talks.prose import MARKDOWN, as_html, as_text
 TOUR = Path(__file__).with_name("tour.md")
 LARGEST_BYTES = 1_000_000
 _LINK = re.compile(r"\[[^]]*\]\s*\(\s*<?(?P<to>.*?)>?\s*\)|<?(?P<bare>https?://\S+?)>?")
+_NAME = re.compile(r"\s*(?<!\\)\{#([^}]*)\}$")
 _FRONT_MATTER = re.compile(r"\A---\n\w+:.*?\n(---|\.\.\.)$", re.S | re.M)
 _LOOSE_HEADING = re.compile(r"^(##(?!#)|#(?=\s))[^\S\n]*", re.M)  # with an odd space, or none
 
@@ -38,6 +39,7 @@ class Stop:
     body: list[Token]
     link: str  # the whole query of its view, which may have come from earlier stops
     line: int  # of its own link, or else 0
+    name: str  # for links, if its heading ends in one, as in {#mesh}
 
     def title(self, state: Session) -> str:
         return as_text(self.heading, state)
@@ -76,6 +78,12 @@ class Talk:
     def title(self, state: Session) -> str:
         return as_text(self.heading, state) if self.heading else Path(self.name).stem
 
+    def number_of(self, word: str) -> int:
+        """Return the stop that a link names or numbers, from 1 on. 0 is none."""
+        numbers = {str(n): n for n in range(len(self.stops) + 1)}
+        numbers |= {stop.name: n for n, stop in enumerate(self.stops, 1) if stop.name}
+        return numbers[word.casefold()]
+
 
 def _text_of(file: Path) -> str:
     try:
@@ -112,15 +120,30 @@ def _parse(text: str) -> tuple[Token | None, list[Stop]]:
         own = [line for line in links if line in span]
         if own[1:]:
             raise _Mistake(own[1], "A stop has one view. Put “## Heading” above this one.")
-        heading, body = tokens[start + 1], tokens[start + 3 : end]
+        (heading, name), body = _named(tokens[start + 1], stops), tokens[start + 3 : end]
         body = body[:-1] if body and body[-1].type == "hr" else body  # which only parts the stops
         if own:
             link = _continued(link, links[own[0]])
         is_the_title = start == 0 and tokens[start].tag == "h1"
         title = heading if is_the_title else title
         if body or own or not is_the_title:
-            stops.append(Stop(heading, body, link, own[0] + 1 if own else 0))
+            stops.append(Stop(heading, body, link, own[0] + 1 if own else 0, name))
     return title, stops
+
+
+def _named(heading: Token, earlier: list[Stop]) -> tuple[Token, str]:
+    """Return a heading without the name at its end, and that name or ""."""
+    if not (found := _NAME.search(heading.content)):
+        return heading, ""
+    name = found[1].strip().casefold()
+    if not re.fullmatch(r"[^\W\d][\w-]*", name):
+        raise _Mistake(
+            _line(heading),
+            "A stop’s name is one word that begins with a letter, as in {#the-mesh}.",
+        )
+    if any(stop.name == name for stop in earlier):
+        raise _Mistake(_line(heading), f"An earlier stop has the name {name}.")
+    return MARKDOWN.parseInline(heading.content[: found.start()])[0], name
 
 
 def _continued(earlier: str, link: str) -> str:

@@ -58,10 +58,12 @@ def write(screen: Screen) -> str:
     for tab, other in screen.views.items():
         before = "" if other is view else f"{slug(tab)}."
         words |= {} if before and screen.stop else _of_a_view(other, before)
-    if words.get("stage") == str(state.layer):  # which says the same
+    if state.layer and words.get("stage") == str(state.layer):  # which says the same
         del words["stage"]
     words |= {CAMERA + panel: plain(own) for panel, own in view.figure.cameras.items()}
     words |= _words(screen, *(n for n in OF_THE_PRESENTER if _is_changed(screen, n)))
+    if screen.stop and (name := screen.stop_names[screen.stop - 1]):
+        words["stop"] = name
     return join(words if screen.stop else without(words, EDITION))
 
 

@@ -5,4 +5,5 @@
 - `blocks` and `wiring` are parts for any network: MLPs, messages and the grid-mesh links.
 - `graphcast_architecture` states GraphCast's sizes, graph, weights and cost, and `graphcast` is its
   fast forward pass.
+- `official` has the sizes of DeepMind's models, and `summary` tabulates any network's blocks.
 """

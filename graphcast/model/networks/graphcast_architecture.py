@@ -1,7 +1,8 @@
 """State GraphCast's sizes, graph, hook sites, weights and cost."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor
 from graphcast._util.errors import is_count, is_number, refuse_if_any, use_python_numbers
 from graphcast._util.identity import pin
 from graphcast.graph import Graph, Grid, MultiMesh
-from graphcast.model.channels import Channels
+from graphcast.model.channels import Channels, Columns
 from graphcast.model.config import MAX_LATENT_SIZE, MAX_LAYERS, MAX_MESH_SIZE
 from graphcast.model.hardware.cost import StepCost
 from graphcast.model.networks.graphcast import (
@@ -21,12 +22,25 @@ from graphcast.model.networks.graphcast import (
     BlockNames,
     GraphCastNetwork,
 )
-from graphcast.model.networks.interface import Architecture, Network
+from graphcast.model.networks.interface import Architecture, BlockSize, Domain, Network
 from graphcast.model.networks.wiring import Wiring
 from graphcast.model.signals import Site
 
 EDGE_FEATURES, MAX_HIDDEN_LAYERS = 4, 8
 RADIUS_FRACTIONS = 0.1, 2  # of the longest edge of the finest level
+# The checkpoint's names for each part, for its edges and for their receivers.
+_ROUNDS = (
+    (ENCODER, "grid2mesh", "mesh_nodes"),
+    (PROCESSOR, "mesh", "mesh_nodes"),
+    (DECODER, "mesh2grid", "grid_nodes"),
+)
+_DOMAINS: dict[str, Domain] = {
+    "grid_nodes": "grid points",
+    "mesh_nodes": "mesh nodes",
+    "grid2mesh": "grid-to-mesh edges",
+    "mesh": "mesh edges",
+    "mesh2grid": "mesh-to-grid edges",
+}
 
 
 @dataclass(frozen=True)
@@ -123,17 +137,16 @@ class GraphCastArchitecture(Architecture):
         )
 
     def weight_shapes(self, channels: Channels) -> dict[str, tuple[int, ...]]:
-        latent = self.latent_size
         shapes: dict[str, tuple[int, ...]] = {}
-        for block, inputs in self._block_inputs(channels):
-            names = BlockNames(block)
-            outputs = channels.output_width if block == OUTPUT_BLOCK else latent
-            widths = [inputs, *[latent] * self.hidden_layers, outputs]
-            for layer in range(len(widths) - 1):
-                shapes[names.matrix(layer)] = widths[layer], widths[layer + 1]
-                shapes[names.bias(layer)] = (widths[layer + 1],)
-            if block != OUTPUT_BLOCK:
-                shapes |= dict.fromkeys(names.norm, (latent,))
+        for block in self.blocks(channels):
+            names = BlockNames(block.name)
+            for layer, (inputs, outputs) in enumerate(pairwise(block.widths)):
+                shapes[names.matrix(layer)], shapes[names.bias(layer)] = (
+                    (inputs, outputs),
+                    (outputs,),
+                )
+            if block.has_norm:
+                shapes |= dict.fromkeys(names.norm, block.widths[-1:])
         return shapes
 
     def initial_weights(
@@ -155,23 +168,41 @@ class GraphCastArchitecture(Architecture):
                 weights[name] = np.zeros(shape, np.float32)
         return weights
 
-    def _block_inputs(self, channels: Channels) -> Iterator[tuple[str, int]]:
-        latent = self.latent_size
-        yield ENCODER + "encoder_nodes_grid_nodes", channels.input_width
-        yield ENCODER + "encoder_nodes_mesh_nodes", channels.input_width
-        yield ENCODER + "encoder_edges_grid2mesh", EDGE_FEATURES
-        yield ENCODER + "processor_edges_0_grid2mesh", 3 * latent
-        yield ENCODER + "processor_nodes_0_mesh_nodes", 2 * latent
-        yield ENCODER + "processor_nodes_0_grid_nodes", latent
-        yield PROCESSOR + "encoder_edges_mesh", EDGE_FEATURES
-        for layer in range(self.gnn_msg_steps):
-            yield PROCESSOR + f"processor_edges_{layer}_mesh", 3 * latent
-            yield PROCESSOR + f"processor_nodes_{layer}_mesh_nodes", 2 * latent
-        yield DECODER + "encoder_edges_mesh2grid", EDGE_FEATURES
-        yield DECODER + "processor_edges_0_mesh2grid", 3 * latent
-        yield DECODER + "processor_nodes_0_grid_nodes", 2 * latent
-        yield DECODER + "processor_nodes_0_mesh_nodes", latent  # stored, but never used
-        yield OUTPUT_BLOCK, latent
+    def blocks(self, columns: Columns) -> list[BlockSize]:
+        latent, inputs, last = self.latent_size, columns.input_width, self.layers + 1
+        hidden = (latent,) * self.hidden_layers
+
+        def block(name: str, layer: int, role: str, applied_to: Domain, width: int) -> BlockSize:
+            is_output = name == OUTPUT_BLOCK
+            widths = width, *hidden, columns.output_width if is_output else latent
+            return BlockSize(name, layer, role, applied_to, widths, has_norm=not is_output)
+
+        def round_of_messages(layer: int) -> list[BlockSize]:
+            part, edge_set, receiver_set = _ROUNDS[0 if layer == 0 else 2 if layer == last else 1]
+            index = layer - 1 if part == PROCESSOR else 0
+            edges, receivers = _DOMAINS[edge_set], _DOMAINS[receiver_set]
+            embedding = (
+                f"{part}encoder_edges_{edge_set}",
+                layer,
+                "embed edges",
+                edges,
+                EDGE_FEATURES,
+            )
+            message = f"{part}processor_edges_{index}_{edge_set}", layer, "message", edges
+            update = f"{part}processor_nodes_{index}_{receiver_set}", layer, "update", receivers
+            first = [] if index else [block(*embedding)]
+            return [*first, block(*message, 3 * latent), block(*update, 2 * latent)]
+
+        points, nodes = _DOMAINS["grid_nodes"], _DOMAINS["mesh_nodes"]
+        return [
+            block(ENCODER + "encoder_nodes_grid_nodes", 0, "embed points", points, inputs),
+            block(ENCODER + "encoder_nodes_mesh_nodes", 0, "embed nodes", nodes, inputs),
+            *round_of_messages(0),
+            block(ENCODER + "processor_nodes_0_grid_nodes", 0, "update points", points, latent),
+            *(own for layer in range(1, last + 1) for own in round_of_messages(layer)),
+            block(DECODER + "processor_nodes_0_mesh_nodes", last, "unused", "nothing", latent),
+            block(OUTPUT_BLOCK, last, "output", points, latent),
+        ]
 
 
 pin(
@@ -180,11 +211,3 @@ pin(
     *("resolution", "mesh_size", "latent_size", "gnn_msg_steps", "hidden_layers"),
     *("radius_query_fraction_edge_length", "mesh2grid_edge_normalization_factor"),
 )
-
-
-# The architecture, grid points and output columns of each of DeepMind's models.
-OFFICIAL_SIZES = {
-    "small": (GraphCastArchitecture(1.0, 5, 512, 16), (181 * 360, 83)),
-    "operational": (GraphCastArchitecture(0.25, 6, 512, 16), (721 * 1440, 83)),
-    "graphcast": (GraphCastArchitecture(0.25, 6, 512, 16), (721 * 1440, 227)),
-}

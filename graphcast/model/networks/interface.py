@@ -7,14 +7,16 @@ a processor of several layers on the mesh, and a decoder back to the grid.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar, Protocol
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from graphcast.graph import Graph, Grid, MultiMesh
-from graphcast.model.channels import Channels
+from graphcast.model.channels import Channels, Columns
 from graphcast.model.hardware.cost import StepCost
 from graphcast.model.networks.wiring import Wiring
 from graphcast.model.signals import Signals, Site, Watcher
@@ -41,6 +43,32 @@ class Network(Protocol):
 
     def decode(self, grid: Tensor, mesh: Tensor) -> Signals:
         """Yield the decoder's signals for a state of the grid and of the mesh."""
+
+
+Domain = Literal[
+    "grid points", "mesh nodes", "grid-to-mesh edges", "mesh edges", "mesh-to-grid edges", "nothing"
+]
+
+
+@dataclass(frozen=True)
+class BlockSize:
+    """One learned function of a network: what it is for, and how large it is."""
+
+    name: str  # in the checkpoint
+    layer: int  # 0 for the encoder, then the processor's layers, then the decoder
+    role: str
+    applied_to: Domain
+    widths: tuple[int, ...]  # of its input, and after each linear layer
+    has_norm: bool
+
+    @property
+    def multiplications(self) -> int:
+        """Those of its matrices, for one row."""
+        return sum(inputs * outputs for inputs, outputs in pairwise(self.widths))
+
+    @property
+    def parameters(self) -> int:
+        return self.multiplications + sum(self.widths[1:]) + 2 * self.has_norm * self.widths[-1]
 
 
 class Architecture(ABC):
@@ -75,6 +103,10 @@ class Architecture(ABC):
     @abstractmethod
     def graph(self, grid: Grid) -> Graph:
         """Return the mesh with its links to the grid."""
+
+    @abstractmethod
+    def blocks(self, columns: Columns) -> list[BlockSize]:
+        """Return every learned function, in the order in which a step applies them."""
 
     @abstractmethod
     def weight_shapes(self, channels: Channels) -> dict[str, tuple[int, ...]]:

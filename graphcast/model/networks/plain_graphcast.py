@@ -28,11 +28,14 @@ To take one step of a forecast with it:
     forecast = step.prediction(outputs)  # a dataset in SI units, 6 hours later
 """
 
+from collections import deque
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from graphcast.graph import Edges, Graph
+from graphcast.graph import Edges, Graph, Subgraph
 from graphcast.model.checkpoint import Checkpoint
 
 
@@ -45,8 +48,8 @@ class PlainGraphCast:
         graph: The grid, the mesh and the three sets of edges, as from `Model.graph`.
     """
 
-    def __init__(self, checkpoint: Checkpoint, graph: Graph) -> None:
-        self.weights = {name: torch.tensor(w).float() for name, w in checkpoint.weights.items()}
+    def __init__(self, checkpoint: Checkpoint, graph: Graph | Subgraph) -> None:
+        self.weights = checkpoint.tensors(torch.device("cpu"), torch.float32)
         self.graph = graph
         self.layers = list(range(checkpoint.architecture.layers))
 
@@ -87,14 +90,18 @@ class PlainGraphCast:
         Returns:
             The mesh's state after the last layer, as (node, latent).
         """
-        links = self.graph.mesh_to_mesh
-        edges = self.embed_edges("mesh", links)
+        edges = self.embed_edges("mesh", self.graph.mesh_to_mesh)
         for layer in self.layers:  # each has its own weights
-            messages = self.messages("mesh", layer, links, edges, senders=mesh, receivers=mesh)
-            sums = sum_by_receiver(messages, links, mesh)
-            mesh = mesh + self.mlp("mesh", f"processor_nodes_{layer}_mesh_nodes", mesh, sums)
-            edges = edges + messages
+            mesh, edges = self.exchange(layer, mesh, edges)
         return mesh
+
+    def exchange(self, layer: int, mesh: Tensor, edges: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the states of the nodes and of the edges after one layer, counting from 0."""
+        links = self.graph.mesh_to_mesh
+        messages = self.messages("mesh", layer, links, edges, senders=mesh, receivers=mesh)
+        sums = sum_by_receiver(messages, links, mesh)
+        update = self.mlp("mesh", f"processor_nodes_{layer}_mesh_nodes", mesh, sums)
+        return mesh + update, edges + messages
 
     def decode(self, grid: Tensor, mesh: Tensor) -> Tensor:
         """Carry the result back to the grid. Each point receives from the three nodes around it.
@@ -132,20 +139,25 @@ class PlainGraphCast:
         return self.mlp(stage, f"processor_edges_{layer}_{stage}", edges, *ends)
 
     def mlp(self, stage: str, name: str, *parts: Tensor) -> Tensor:
-        """Join the parts side by side, and apply the named multilayer perceptron to each row.
+        """Join the parts side by side, and apply the named multilayer perceptron to each row."""
+        operations = self.operations(f"{stage}_gnn/~_networks_builder/{name}", torch.cat(parts, 1))
+        return deque(operations, maxlen=1).pop()  # the last, without holding the others
+
+    def operations(self, block: str, x: Tensor) -> Iterator[Tensor]:
+        """Yield the rows after each operation of a multilayer perceptron.
 
         Every learned function in GraphCast has this form: Linear, then SiLU and Linear for each
         hidden layer, then LayerNorm. Only the one that gives the outputs has no LayerNorm.
         """
-        weights, prefix = self.weights, f"{stage}_gnn/~_networks_builder/{name}"
-        x, i = torch.cat(parts, dim=1), 0
-        while (linear := f"{prefix}_mlp/~/linear_{i}") + ":w" in weights:
-            x = (functional.silu(x) if i else x) @ weights[linear + ":w"] + weights[linear + ":b"]
+        weights, i = self.weights, 0
+        while (linear := f"{block}_mlp/~/linear_{i}") + ":w" in weights:
+            if i:
+                yield (x := functional.silu(x))
+            yield (x := x @ weights[linear + ":w"] + weights[linear + ":b"])
             i += 1
-        if (norm := f"{prefix}_layer_norm") + ":scale" in weights:
+        if (norm := f"{block}_layer_norm") + ":scale" in weights:
             scale, offset = weights[norm + ":scale"], weights[norm + ":offset"]
-            x = functional.layer_norm(x, x.shape[1:], scale, offset)
-        return x
+            yield functional.layer_norm(x, x.shape[1:], scale, offset)
 
 
 def sum_by_receiver(messages: Tensor, links: Edges, receivers: Tensor) -> Tensor:

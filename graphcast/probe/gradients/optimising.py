@@ -20,7 +20,7 @@ from graphcast.probe.arguments import on_device
 from graphcast.probe.gradients.sensitivity import Adjoint, as_inputs
 from graphcast.probe.gradients.targets import true_frames
 from graphcast.weather.opening import Sources, open_weather
-from graphcast.weather.times import STEP, Time, format_time
+from graphcast.weather.times import STEP, Time, format_time, leads
 from graphcast.weather.variables import describe
 
 
@@ -38,7 +38,8 @@ def optimise_initial(
     model, weather = model.in_float32(), open_weather(weather)
     fitted, time = model.plan_one(weather, init, steps)
     first = Step(model, *model.start(fitted, time), fitted)
-    adjoint, truths = Adjoint(first, steps), true_frames(first, weather, range(1, steps + 1))
+    adjoint = Adjoint(first, steps)
+    truths = true_frames(model, first.graph.grid, weather, time + leads(steps))
     loss, names = Loss(adjoint.net), model.channels.task.weather_inputs
     scales = {name: on_device(model.channels.output_scale(name), first) for name in names}
     given = first.state.previous, first.state.current

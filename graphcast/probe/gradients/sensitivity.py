@@ -3,6 +3,8 @@
 The backward pass goes a step at a time, so that memory does not grow with the lead.
 """
 
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -48,6 +50,12 @@ class Adjoint:
         on_progress: Progress = unreported,
     ) -> tuple[float, Gradients]:
         """Return the objective's sum and its gradient. `watch` sees only what is differentiated."""
+        return deque(self.backwards(start, objective, watch, on_progress), maxlen=1).pop()
+
+    def backwards(
+        self, start: State, objective: Objective, watch: Watcher | None, on_progress: Progress
+    ) -> Iterator[tuple[float, Gradients]]:
+        """Yield the sum so far and its gradient before each step, from the last to the first."""
         passes, seen = self._steps * (3 if self._recomputes else 2) - 1, 0
 
         def report(signal: Signal) -> None:
@@ -61,7 +69,7 @@ class Adjoint:
         while states:
             value, gradients = self._step_back(stepper, states.pop(), objective, gradients)
             total += value
-        return total, gradients
+            yield total, gradients
 
     @torch.enable_grad()
     def _step_back(

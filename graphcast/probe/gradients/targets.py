@@ -12,6 +12,7 @@ from graphcast._util.errors import InputError
 from graphcast.graph import Grid
 from graphcast.graph.sphere import Place, check_place
 from graphcast.model.channels import Channels
+from graphcast.model.forecaster import Forecaster
 from graphcast.model.frames import to_frame
 from graphcast.model.rollout import Frame, State
 from graphcast.model.step import Step
@@ -21,6 +22,7 @@ from graphcast.verify.regions import Region, box_of, inside, name_of
 from graphcast.weather.layouts.names import name_in
 from graphcast.weather.meaning import meanings
 from graphcast.weather.opening import Sources, open_weather
+from graphcast.weather.sources.transfer_size import at_times, fetching
 from graphcast.weather.times import STEP, format_time
 from graphcast.weather.variables import field_name
 
@@ -135,7 +137,8 @@ class ErrorTarget(Target):
 
     def objective(self, first: Step, weather: Sources, steps: int) -> Objective:
         roots = on_device(self._weights(first.graph.grid) ** 0.5, first)
-        (truth,) = true_frames(first, weather, [steps], [self.variable])
+        times = np.array([first.init + steps * STEP])
+        (truth,) = true_frames(first.model, first.graph.grid, weather, times, [self.variable])
 
         def term(state: State) -> Tensor | None:
             if state.step != steps:
@@ -147,18 +150,26 @@ class ErrorTarget(Target):
 
 
 def true_frames(
-    first: Step, weather: Sources, leads: Sequence[int], names: Sequence[str] | None = None
+    model: Forecaster,
+    grid: Grid,
+    weather: Sources,
+    times: np.ndarray,
+    names: Sequence[str] | None = None,
 ) -> list[Frame]:
-    """Return the true frames at these leads, with the named variables or else all there are."""
-    layout, levels = first.model.layout(first.graph.grid), first.model.channels.task.pressure_levels
-    truth = matching(layout, open_weather(weather), "weather")
+    """Return the true frames at these times, with the named variables or else all there are."""
+    truth = matching(model.layout(grid), open_weather(weather), "weather")
     known = [n for n, m in meanings(truth).items() if m.is_state and not m.forecast_up_to]
     if lacking := [name for name in names or () if name not in known]:
         raise InputError(f"The weather has no analysis of {lacking[0]} to compare with.")
     truth, frames = truth[list(names or known)], []
-    for time in first.init + np.array(leads) * STEP:
-        axes = {"time": [time]} | ({"level": list(levels)} if "level" in truth.dims else {})
-        frames.append(to_frame(truth.reindex(axes).isel(time=0), first.device))
+    levels: dict[Any, Any] = (
+        {"level": list(model.channels.task.pressure_levels)} if "level" in truth.dims else {}
+    )
+    for time in times:
+        with fetching(at_times(truth, time)):
+            frames.append(
+                to_frame(truth.reindex(levels | {"time": [time]}).isel(time=0), model.device)
+            )
         if not all(values.isfinite().all() for values in frames[-1].values()):
             raise InputError(
                 f"This needs the true weather at {format_time(time)}, and the data lacks all or a "

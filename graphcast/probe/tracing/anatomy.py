@@ -1,8 +1,10 @@
-"""Measure the graph itself: its sizes, its links and how far information can travel on it."""
+"""Measure a model without running it: its sizes, its links and how far information can travel."""
 
+import os
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
@@ -18,6 +20,9 @@ from graphcast._util.errors import (
 from graphcast.graph import Graph, Grid, MultiMesh, to_degrees
 from graphcast.graph.sphere import Place, check_place, distance_km
 from graphcast.model.config import MAX_LAYERS, MAX_MESH_SIZE
+from graphcast.model.lookup import is_official, read_model
+from graphcast.model.networks.official import OFFICIAL
+from graphcast.model.networks.summary import block_table
 from graphcast.weather.grids import AXIS_ATTRIBUTES, PLANE, describe_grid
 from graphcast.weather.layouts.axes import canonical_axes
 
@@ -44,6 +49,21 @@ def build_graph(mesh: int = 6, resolution: float = 0.25) -> Graph:
             f"Expected a resolution of 0.25° or more that divides 180°, got {shown(resolution)}."
         )
     return Graph(Grid.regular(resolution), MultiMesh.refined(int(mesh)))
+
+
+def summary(model: str | os.PathLike[str]) -> pd.DataFrame:
+    """List a model's blocks as `Model.summary` does. An official model needs no weights.
+
+    Args:
+        model: Anything that `graphcast.load` takes, such as "graphcast" for the paper's model.
+
+    Returns:
+        The table of `Model.summary`, on the regular grid of the model's resolution.
+    """
+    if is_official(model):
+        return block_table(OFFICIAL[str(model)].architecture, OFFICIAL[str(model)].columns)
+    checkpoint = read_model(model)
+    return block_table(checkpoint.architecture, checkpoint.channels)
 
 
 def as_plane(field: xr.DataArray) -> xr.DataArray:

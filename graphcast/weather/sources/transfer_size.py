@@ -26,7 +26,7 @@ def fetching(*selections: xr.Dataset) -> AbstractContextManager[None]:
     return metering.announced(partial(bytes_to_fetch, *selections))
 
 
-def at_times(weather: xr.Dataset, times: np.ndarray) -> xr.Dataset:
+def at_times(weather: xr.Dataset, times: np.ndarray | np.datetime64) -> xr.Dataset:
     """Return the weather at those of the times that it has."""
     if "time" not in weather.dims:
         return weather

@@ -48,7 +48,6 @@ def test_each_kind_of_result_keeps_its_name(tiny, run, learned, monkeypatch):
         "5d59e615/result-11223f389945a8c0": (features.look_up, run.pairing),
         "c44b4ca1/result-11223f389945a8c0": (features.look_up, with_dictionary),
         "6aed3c6f/result-aff03e036d0728e1": (features.firing, run, learned, None, 1),
-        "6aed3c6f/result-608b4c13687d2f7a": (lenses.node_history, ref(inspection), 3, True, False),
         "6aed3c6f/result-cf25c6129d40dae5": (
             *(lenses.early_forecasts, ref(inspection), "temperature", 850),
         ),

@@ -63,8 +63,9 @@ def visit(page, slider, value, word):
         ("tab=Forecast&run=4&lead=0&place=50,10&extras=Contours,Wind,Meteogram", "Lead", "lead", 6),
         ("tab=Errors&run=4&lead=0", "Lead", "lead", 6),
         ("tab=Layers&lens=Messages&place=50,10&layer=5", "Layer", "layer", 1),
+        ("tab=Layers&place=50,10&layer=5", "Layer", "layer", 1),
     ],
-    ids=["Forecast", "Errors", "Layers"],
+    ids=["Forecast", "Errors", "Messages", "Follow"],
 )
 def test_frames_seen_before_are_the_servers_and_need_no_server(
     page, address, link, subject, word, each
@@ -175,7 +176,7 @@ def test_a_tab_that_was_left_before_it_was_drawn_is_whole_on_return(page, addres
 
 
 def test_a_stop_keeps_its_lead_when_the_one_before_was_playing(page, address):
-    page.goto(f"{address}/?stop=7")
+    page.goto(f"{address}/?stop=rollout")
     wait_for_plot(page, "+12 h")
     page.evaluate(SLOW_REQUESTS)
     page.keyboard.press("ArrowRight")
@@ -183,4 +184,4 @@ def test_a_stop_keeps_its_lead_when_the_one_before_was_playing(page, address):
     page.wait_for_function("window.unsent === 0")
     press(page, "Dark")  # whose answer follows those to all earlier requests
     page.wait_for_url(lambda url: "theme=dark" in url and "lead=" in url)  # once the run has ended
-    assert "lead=120&" in page.url
+    assert "lead=6&" in page.url

@@ -46,7 +46,7 @@ def test_a_step_of_the_tour_writes_no_address_between_two_stops(tiny):
     window = explorer._frame._window
     window.param.watch(lambda event: written.append(url.parse(event.new)), "query")
     window._handle_msg("next")
-    assert {(words["tab"], words["stop"]) for words in written} == {("Mesh", "2")}
+    assert {(words["tab"], words["stop"]) for words in written} == {("Layers", "inputs")}
 
 
 @pytest.mark.parametrize("fault", ["unasked", "download fails", "download waits", "store fails"])

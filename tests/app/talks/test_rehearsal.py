@@ -47,6 +47,7 @@ def take_the_tour(explorer):
 def test_the_tour_suits_any_checkpoint(case):
     explorer = Explorer(case.model(), case.weather())
     assert set(take_the_tour(explorer)) == {"Forecast", "Mesh", "Layers", "Errors", "Experiments"}
+    assert len({stop.name for stop in Talk.read().stops} - {""}) == len(Talk.read().stops) <= 16
     weights = case.model().checkpoint.parameter_count
     assert f"only {weights:,} learned" in Talk.read().stops[0].html(explorer.state)
 
@@ -81,7 +82,7 @@ def test_bad_slides_are_named_and_the_rest_are_prepared():
     assert result.exit_code == 1
     for said in "here: tab=Nope", "names no view", "here: model=absent", "3 of those views":
         assert said in result.output
-    assert re.search(r"run=1 \(\d+ s\)\n(.|\n)*The inputs \(\d+ s\)\n", result.output)
+    assert re.search(r"run=1 \(\d+ s\)\n(.|\n)*The task \(\d+ s\)\n", result.output)
 
 
 @pytest.mark.slow
@@ -93,7 +94,8 @@ def test_every_kind_of_slow_job_is_prepared_without_a_page(home, tiny, monkeypat
     links = (
         "?tab=Experiments&kind=Sensitivity&place=10,20&experiment=1",
         "?tab=Layers&lens=Decode early",
-        "?tab=Layers&lens=One node&place=10,20&detail.in_full=1",
+        "?tab=Layers&place=10,20&stage=2",
+        "?tab=Errors&mode=Loss&run=2&detail.steps=2&experiment=1",
         "?tab=Lorenz 96&mode=Skill&dt=0.05&experiment=1",
     )
 

@@ -91,6 +91,8 @@ def test_it_reads_the_same_however_an_editor_saves_it(saved, written, state):
         ("## A\nSee\n[this](?tab=Mesh) now", "line 3: A view's link needs a line"),
         ("## A\n![](http://example.org/a.png)", "line 2: .* no other pictures"),
         ("Hello\n\n## A", "line 1: This comes before any heading"),
+        ("## A {#x}\n## B {#X}", "line 2: An earlier stop has the name x"),
+        ("## A {#2}", "line 1: A stop’s name is one word"),
         ("# Only a title", "has no stop"),
         ("## A\nnée".encode("cp1252"), "line 2: This is not UTF-8"),
         (b"#" * 1_000_001, "over 1 MB"),
@@ -138,6 +140,17 @@ def test_a_stop_shows_its_own_view_whatever_came_before(tiny, written):
     assert "camera.globe=1,2,3" in explorer.link
     explorer.go_to(stop=2)
     assert explorer.link == first.replace("stop=1", "stop=2")
+
+
+def test_a_stops_name_outlasts_its_number(tiny, written):
+    named = "## *Reach* {#Portée}\n[view](?tab=Mesh&mode=Reach)\n"
+    for number, before in enumerate(("", "## First \\{#no}\n[view](?tab=Forecast)\n"), 1):
+        explorer = Explorer(tiny.model(), tiny.weather(), talk=written(before + named))
+        explorer.go_to(stop="portée")
+        assert (explorer.screen.stop, explorer.screen.view.mode) == (number, "Reach")
+        assert "stop=port%C3%A9e" in explorer.link
+    titles = [stop.title(explorer.state) for stop in Talk.read(written(before + named)).stops]
+    assert titles == ["First {#no}", "Reach"]
 
 
 def test_a_talk_is_prepared(written, home):

@@ -119,7 +119,7 @@ def test_a_reload_overrules_a_cases_own_view(buckets):
 
 def test_a_stop_is_shown_on_what_is_chosen_in_place_of_a_download():
     explorer = Explorer()
-    explorer.go_to("model=operational&stop=2")
+    explorer.go_to("model=operational&stop=mesh")
     explorer.state.param.update(model="demo", data="demo (simulated)")
     assert explorer.views["Mesh"].mode == "Crowding"
 

@@ -72,7 +72,8 @@ def test_a_stored_ensemble_has_every_figure_of_errors(tiny):
     members = tiny.model().ensemble(tiny.weather(), steps=2, members=3)
     explorer = Explorer(tiny.model(), tiny.weather(), forecast=members)
     view = explorer.screen.view
-    for mode in view.figures:
+    assert set(view.figures) - set(view.param.mode.objects) == {"Loss"}  # which is of a run
+    for mode in list(view.param.mode.objects):
         view.mode = mode
         assert (view.problem.text, view.display.remark.text) == ("", ""), view.mode
     assert "has not been tuned" in view.caption.text

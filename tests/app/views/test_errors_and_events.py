@@ -71,7 +71,9 @@ def test_every_figure_of_errors_draws_with_and_without_truth(tiny, mode):
         titles = [p.title.text for p in view.__panel__().get_root().select({"type": Plot})]
         assert (view.problem.text, remark(view)) == ("", "")
         assert titles
-        if lead == 8 and mode not in ("Maps", "Skill", "Physics"):
+        if lead == 8 and mode == "Loss":
+            assert view.caption.text.startswith("There is no truth at +48 h.")
+        elif lead == 8 and mode not in ("Maps", "Skill", "Physics"):
             assert any("not scored" in title for title in titles)
 
 

@@ -78,7 +78,7 @@ def test_the_decoder_stays_the_decoder_in_another_model(tiny):
 
 
 def test_no_lens_keeps_an_earlier_trace_alive(explorer):
-    explorer.go_to("tab=Layers&lens=One node&run=2&lead=6&detail.in_full=1")
+    explorer.go_to("tab=Layers&lens=Probe&run=2&lead=6")
     view = explorer.views["Layers"]
     first = ref(traced(view))
     for view.lens in "Decode early", "Messages":

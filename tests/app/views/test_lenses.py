@@ -39,7 +39,7 @@ def test_every_lens_draws_every_kind_of_stage(sources):
     variants = {
         "Nodes": [{"quantity": "Update", "raw": True}, {"quantity": "Components"}],
         "Messages": [{}, {"mesh_level": 0, "raw": True}],
-        "One node": [{"in_full": True}],
+        "Follow a place": [{"edge": 2, "numbers": "Normalised"}, {"edge": 999}],
         "Probe": [{"target": "Change"}],
         "Decode early": [{}],
     }

@@ -76,7 +76,7 @@ def test_only_the_figure_in_view_plays(catalogue):
 
 def test_why_a_mesh_shows_every_grid_point_and_node(catalogue):
     explorer = Explorer(catalogue=catalogue)
-    explorer.go_to("stop=2")
+    explorer.go_to("stop=mesh")
     graph = explorer.screen.view.graph
     for mark, xyz in zip(globe(explorer).marks, (graph.grid_xyz, graph.mesh.nodes), strict=True):
         points = np.frombuffer(mark["points"], np.float32).reshape(-1, 3)

@@ -7,10 +7,10 @@ import torch
 from graphcast import InputError
 from graphcast.model.hardware import memory
 from graphcast.model.hardware.memory import spend, what_would_fit
-from graphcast.model.networks.graphcast_architecture import OFFICIAL_SIZES
+from graphcast.model.networks import official
 
 GPU, CPU = torch.device("cuda"), torch.device("cpu")
-OFFICIAL = {name: a.cost(*size, torch.bfloat16) for name, (a, size) in OFFICIAL_SIZES.items()}
+OFFICIAL = {name: design.cost(torch.bfloat16) for name, design in official.OFFICIAL.items()}
 PAPER = OFFICIAL["graphcast"]
 
 

@@ -12,7 +12,7 @@ from tests.test_imports import APP, FOLDERS, LIBRARY, imports
 OWN_FIELDS = {f.name for f in fields(GraphCastArchitecture)} - set(Architecture.__annotations__)
 NETWORKS = "graphcast.model.networks"
 # A checkpoint is read as GraphCast, a new training makes one, and a refusal offers official ones.
-MAY_NAME_GRAPHCAST = {"model.checkpoint", "train.sizing", "model.stepper_cache"}
+MAY_NAME_GRAPHCAST = {"model.checkpoint", "train.sizing"}
 
 
 def own_fields_in(source):

@@ -27,7 +27,7 @@ class Handout:
     def __init__(self, talk: Talk) -> None:
         self._talk, self._blobs = talk, Blobs()
         self._libraries = [self._blobs.text(script) for script in bundled_scripts()]
-        self._stops: list[tuple[str, str, str, Recording]] = []
+        self._stops: list[tuple[str, str, str, str, Recording]] = []
         self._title = ""
 
     def add(self, screen: Screen, timeline: Timeline, same_view: bool = False) -> Recording | None:
@@ -36,7 +36,7 @@ class Handout:
         stop = self._talk.stops[screen.stop - 1] if screen.stop else None
         recording = self._stops[-1][-1] if same_view else Recording(view, timeline, self._blobs)
         title, html = (stop.title(state), stop.html(state)) if stop else (screen.tab, "")
-        self._stops.append((title, html, _credit(screen), recording))
+        self._stops.append((stop.name if stop else "", title, html, _credit(screen), recording))
         self._title = self._title or (self._talk.title(state) if stop else view.subject)
         return None if same_view else recording
 
@@ -48,10 +48,10 @@ class Handout:
 
     def write(self, path: Path) -> None:
         count, sections = len(self._stops), []
-        for number, (title, html, credit, recording) in enumerate(self._stops, 1):
+        for number, (name, title, html, credit, recording) in enumerate(self._stops, 1):
             words = headed(title, f"{number} / {count}" if count > 1 else "", html)
             sections.append(
-                f'<section data-scene="{recording.scene}">{words}'
+                f'<section data-scene="{recording.scene}" data-name="{escape(name)}">{words}'
                 f"<small>{escape(credit)}</small></section>"
             )
         blobs = [

@@ -1,4 +1,4 @@
-// Moves between a handout's stops, each of which has an address such as #3.
+// Moves between a handout's stops, each of which has an address such as #3 or #mesh.
 
 const KEYS = { ArrowRight: 1, PageDown: 1, ArrowLeft: -1, PageUp: -1 }
 const [page, stage, back, next, theme] = [".page", "main", "#back", "#next", "#theme"].map((name) => document.querySelector(name))
@@ -16,7 +16,9 @@ async function loadLibraries() {
 }
 
 function stopNumber() {
-  return Math.min(stops.length, Math.max(1, parseInt(location.hash.slice(1)) || 1))
+  const word = new URLSearchParams(`stop=${location.hash.slice(1)}`).get("stop").toLowerCase()
+  const named = word && stops.findIndex((stop) => stop.dataset.name === word) + 1
+  return Math.min(stops.length, Math.max(1, named || parseInt(word) || 1))
 }
 
 function show() {
@@ -46,7 +48,8 @@ async function draw() {
 }
 
 function move(by) {
-  if (stops[stopNumber() + by - 1]) location.hash = stopNumber() + by
+  const number = stopNumber() + by
+  if (stops[number - 1]) location.hash = stops[number - 1].dataset.name || number
 }
 
 function onKey(event) {

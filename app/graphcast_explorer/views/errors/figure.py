@@ -26,7 +26,7 @@ class ErrorFigure(Figure):
 
     def begin_loading(self, given: Given) -> None:
         super().begin_loading(given)
-        is_of_several = given.dates != 1 and given.question.subject.steps and "field" in self.reads
+        is_of_several = "field" in self.reads and given.dates != 1 and given.question.subject.steps
         self.dates_scored = self.ask(count_dates, self.question(given)) if is_of_several else None
 
     def require_a_forecast(self, given: Given) -> None:

@@ -25,6 +25,7 @@ from graphcast_explorer.views.base import View
 from graphcast_explorer.views.errors.breakdowns import Density, Latitude, Spectra, Terrain
 from graphcast_explorer.views.errors.ensemble import Calibrating
 from graphcast_explorer.views.errors.figure import ErrorFigure
+from graphcast_explorer.views.errors.loss import TrainingLoss
 from graphcast_explorer.views.errors.overview import Overview, SkillCurves
 from graphcast_explorer.views.errors.physics import Physics
 from graphcast_explorer.views.errors.scorecard import Scorecard
@@ -40,6 +41,7 @@ FIGURES = {
     "Density": Density,
     "Physics": Physics,
     "Ensemble": Calibrating,
+    "Loss": TrainingLoss,
 }
 DATES = {"This date": 1, "Run 4 dates": 4, "Run 16 dates": 16}
 STORE = 0
@@ -109,8 +111,10 @@ class ErrorsView(View):
         against = {f"Against {baseline.name}": baseline.label for baseline in offered}
         return super().offers(given) | {"against": (against, PERSISTENCE.label)}
 
-    @param.depends("active", "dates", watch=True)
+    @param.depends("active", "dates", "mode", watch=True)
     def _follow_the_dates(self) -> None:
+        if "dates" not in self.figure.reads and self.needs_a_run:  # it is of the run on screen
+            self.dates = 1
         self.state.show_store(self.active and self.dates == STORE)
 
     def _turn_to_the_run(self, *events: param.parameterized.Event) -> None:

@@ -15,12 +15,14 @@ from graphcast_explorer.plots.controls import LiveHTML, Notice, Part
 from graphcast_explorer.plots.surface import Scene, Surface
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.style import FILL, STACKS, share, when_stacked
+from graphcast_explorer.tasks.jobs import Result
 from graphcast_explorer.tasks.results import Call
 from graphcast_explorer.views.figure import Caption, Figure
 from graphcast_explorer.views.layers import ends, stages
 from graphcast_explorer.views.settings import Given
 
 LAYER_AXIS = "Layer (0 is the encoder)"
+OF_A_MOVING_TIMELINE = "The layers are traced when the timeline rests."
 SHARED = "run", "lead", "time_is_moving", "stage", "place", "variable", "level"
 _EQUATION = ":host { flex: 0 1 auto !important; }"
 _WHEN = ":host { flex: 1 0 auto !important; width: auto !important; }"
@@ -28,7 +30,24 @@ _WHEN += when_stacked(":host { white-space: normal !important; text-align: left 
 LensCall = tuple[Callable[..., Any], *tuple[Hashable, ...]]
 
 
-class Lens(Figure):
+class OfAStep(Figure):
+    """A figure of the step that ends at the timeline's lead."""
+
+    def ask_at_rest(
+        self, given: Given, function: Callable[..., Result], *arguments: Hashable
+    ) -> Result | None:
+        """Like `ask`, but it costs a step or two, so a timeline that moves by itself never asks."""
+        if given.time_is_moving:
+            jobs = self._results.at_other_leads(Call(function, arguments))
+            return next((job.result for _, job in jobs if job.done and job.result), None)
+        # Not through `ask`, which would let the work for another lead run to its end.
+        call = Call(function, arguments, max(given.lead, 1))
+        self.asked.add(call)
+        job = self._results.job(call)
+        return job.result if job and job.done else None
+
+
+class Lens(OfAStep):
     """While it waits, its globe is blank but stays in the page, so that the camera stays too."""
 
     reads: ClassVar[tuple[str, ...]] = (*SHARED, "surface")
@@ -76,22 +95,11 @@ class Lens(Figure):
         return unused if has_a_field else unused | {"variable"}
 
     def load(self, given: Given) -> dict[str, Any]:
-        inspection = self._trace(given)
+        inspection = self.ask_at_rest(given, inspect, given.run)
         if not (inspection and (question := self.question(given, inspection))):
             return {"inspection": inspection, "measured": None}
         measured = self.ask(question[0], ref(inspection), *question[1:])
         return {"inspection": inspection, "measured": measured}
-
-    def _trace(self, given: Given) -> Inspection | None:
-        """A trace costs two steps, so a timeline that is moving by itself never asks for one."""
-        if given.time_is_moving:
-            jobs = self._results.at_other_leads(Call(inspect, (given.run,)))
-            return next((job.result for _, job in jobs if job.done and job.result), None)
-        # Not through `ask`, which would let the trace of another lead run to its end.
-        call = Call(inspect, (given.run,), max(given.lead, 1))
-        self.asked.add(call)
-        job = self._results.job(call)
-        return job.result if job and job.done else None
 
     def draw(self, given: Given, inspection: Inspection | None, measured: Any) -> Caption:
         last = last_layer(given.run)
@@ -105,7 +113,7 @@ class Lens(Figure):
         if self._side.visible and measured is not None:
             self.draw_charts(given, measured, given.stage)
         if given.time_is_moving and not (inspection and inspection.number == max(given.lead, 1)):
-            return "The layers are traced when the timeline rests."
+            return OF_A_MOVING_TIMELINE
         return self.waiting or {"picture": self._caption}
 
     def _draw_stage(self, choices: tuple, traced: ref[Inspection] | None, measured: Any) -> None:

@@ -11,27 +11,29 @@ from graphcast_explorer.session.state import Session
 from graphcast_explorer.views.base import Reel, View
 from graphcast_explorer.views.layers.decoding import Decoding
 from graphcast_explorer.views.layers.features import FeatureLens
+from graphcast_explorer.views.layers.follow import Follow
 from graphcast_explorer.views.layers.lens import last_layer
 from graphcast_explorer.views.layers.messages import Messages
 from graphcast_explorer.views.layers.nodes import Nodes
-from graphcast_explorer.views.layers.one_node import OneNode
 from graphcast_explorer.views.layers.probing import Probing
-from graphcast_explorer.views.layers.stages import INPUTS, boxes
+from graphcast_explorer.views.layers.sizes import Sizes
+from graphcast_explorer.views.layers.stages import ENCODER, INPUTS, boxes
 from graphcast_explorer.views.settings import PASSING
 
 LENSES = {
+    "Follow a place": Follow,
     "Nodes": Nodes,
     "Messages": Messages,
-    "One node": OneNode,
     "Probe": Probing,
     "Decode early": Decoding,
     "Features": FeatureLens,
+    "Sizes": Sizes,
 }
 
 
 class LayersView(View):
     lens: Any = param.Selector(objects=list(LENSES), check_on_set=False)
-    stage = param.Integer(0, bounds=(INPUTS, None), doc="The decoder and output come last.")
+    stage = param.Integer(INPUTS, bounds=(INPUTS, None), doc="The decoder and output come last.")
     surface: Any = param.Selector(objects=["Globe", "Map"])
     close_up = param.Boolean(label="Close up")
     playing = param.Boolean(precedence=PASSING)
@@ -89,6 +91,13 @@ class LayersView(View):
         elif self.state.layer != self._layer:
             self.stage = self.state.layer
         self._set_the_layer()
+
+    @param.depends("lens", watch=True)
+    def _begin_where_the_lens_does(self) -> None:
+        """A place is followed from its inputs. The other lenses look at the mesh."""
+        first = INPUTS if isinstance(self.figure, Follow) else ENCODER
+        was_at_the_start, self.defaults["stage"] = self.stage == self.defaults["stage"], first
+        self.stage = first if was_at_the_start else self.stage
 
     @param.depends("active", "lens", watch=True)
     def _pause_when_hidden(self) -> None:

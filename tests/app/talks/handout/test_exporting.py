@@ -8,7 +8,17 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from tests.app.driving import PLOTS, eventually, pixels, plotted, press, right_edge, wait_for_plot
+import graphcast
+from tests.app.driving import (
+    PLOTS,
+    eventually,
+    pixels,
+    plotted,
+    pointed_at,
+    press,
+    right_edge,
+    wait_for_plot,
+)
 from tests.app.talks.test_talk import SEMINAR
 from tests.conftest import TESTS, require
 
@@ -119,8 +129,8 @@ def test_each_stop_of_the_tour_is_the_served_pages(tour, offline, page, address,
     file = offline(tour, size=size)
     page.set_viewport_size(SIZES[size])
     page.goto(f"{address}/?stop=1")
-    for stop in range(1, 14):
-        expect(file.locator("section.shown")).to_contain_text(f"{stop} / 13")
+    for stop in range(1, 17):
+        expect(file.locator("section.shown")).to_contain_text(f"{stop} / 16")
         words = file.locator("section.shown .words > div").inner_text()
         expect(page.locator(".tour")).to_contain_text(words)
 
@@ -141,12 +151,12 @@ def test_each_stop_of_the_tour_is_the_served_pages(tour, offline, page, address,
 
 @pytest.mark.slow
 def test_it_plays_drags_and_turns_and_its_pointer_is_right(tour, offline, page, address):
-    file = offline(tour, 7)
+    file = offline(tour, "rollout")
     wait_for_plot(file, "+18 h")
     press(file, "Pause")
     file.get_by_role("button", name="Play", exact=True).wait_for()
     file.get_by_role("slider").press("End")
-    page.goto(f"{address}/?stop=7&play=0&lead=120")
+    page.goto(f"{address}/?stop=rollout&play=0&lead=120")
     (kept,), (served,) = (plotted(one, "+120 h", "image") for one in (file, page))
     tooltips = f"{PLOTS}[0].toolbar.tools.at(-1).tooltips"
     step = 10.0 ** -len(file.evaluate(tooltips).strip("@image{}").partition(".")[2])
@@ -156,7 +166,7 @@ def test_it_plays_drags_and_turns_and_its_pointer_is_right(tour, offline, page, 
     wait_for_plot(file, "+120 h")
     assert pixels(file.locator("footer")).mean() < 100
 
-    file.goto(f"{tour.as_uri()}#5")
+    file.goto(f"{tour.as_uri()}#processor")
     title, stage = file.locator(".globe .title"), file.locator(".stage")
     expect(title).to_contain_text("layer 3")
     file.locator(".stop").get_by_text("Output").click()
@@ -169,8 +179,23 @@ def test_it_plays_drags_and_turns_and_its_pointer_is_right(tour, offline, page, 
 
 
 @pytest.mark.slow
+def test_a_places_stages_still_step_and_its_pointer_is_exact(tour, offline):
+    file, found = (
+        offline(tour, "message"),
+        graphcast.load("demo").follow("demo", place=(41.9, 12.5)),
+    )
+    for stop, layer in ("5", 5), ("Decoder", 9), ("Encoder", 0):
+        file.locator(".stop").get_by_text(stop, exact=True).click()
+        expected = graphcast.probe.stage_of(found, layer).updated[0].item()
+        eventually(lambda own=expected: pointed_at(file, "new state") == pytest.approx(own, 1e-3))
+    for stop, text in ("Inputs", "Weather aloft"), ("Output", "The truth is"):
+        file.locator(".stop").get_by_text(stop, exact=True).click()
+        expect(file.get_by_text(text)).to_be_visible()
+
+
+@pytest.mark.slow
 def test_charts_that_come_and_go_with_the_layers_do_so_in_a_file(offline, tmp_path):
-    file = offline(exported(tmp_path, "--link=?tab=Layers&stage=2"))
+    file = offline(exported(tmp_path, "--link=?tab=Layers&lens=Nodes&stage=2"))
     for stop, charts in 2 * [("Inputs", 0), ("5", 1), ("Decoder", 0)]:
         file.locator(".stop").get_by_text(stop, exact=True).click()
         expect(file.locator(".panel-chart")).to_have_count(charts)

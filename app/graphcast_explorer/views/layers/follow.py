@@ -1,0 +1,214 @@
+"""One place's real numbers, stage by stage, beside its edges on the globe."""
+
+from typing import Any
+
+import numpy as np
+import panel as pn
+import param
+import xarray as xr
+
+from graphcast._util import write_count, write_place, write_time
+from graphcast.graph import Place, distance_km, normalised, to_xyz
+from graphcast.plot import ColourScale
+from graphcast.probe import shapes, stage_of
+from graphcast_explorer.analysis.fields import field_label
+from graphcast_explorer.analysis.following import Followed, followed, place_of, truths
+from graphcast_explorer.plots.controls import Notice
+from graphcast_explorer.plots.globe import Shape, coast, marker, shape
+from graphcast_explorer.plots.scenery import COAST, ENCODER_LINKS, dark_globe, level_lines
+from graphcast_explorer.plots.worksheet import Sheet, Worksheet
+from graphcast_explorer.session.run import Run
+from graphcast_explorer.style import FILL, PICK, TEXT, share
+from graphcast_explorer.views.figure import Caption
+from graphcast_explorer.views.layers import arithmetic
+from graphcast_explorer.views.layers.lens import OF_A_MOVING_TIMELINE, SHARED, OfAStep, last_layer
+from graphcast_explorer.views.layers.stages import ENCODER, INPUTS
+from graphcast_explorer.views.settings import Given
+
+FIRST_PLACE = 41.9, 12.5
+_STDDEVS = ColourScale.about_zero(np.array([3]), "standard deviations")
+_CLICK_RADIUS = 0.07  # within which a click means an edge, as a share of what is in sight
+
+
+class Follow(OfAStep):
+    numbers: Any = param.Selector(objects=["Raw", "Normalised"])
+    edge = param.Integer(0, bounds=(0, None), doc="Among those that come in, from the nearest.")
+
+    reads, panels, as_buttons = SHARED, ("globe", "sheet"), ("numbers",)
+
+    def hides(self, given: Given) -> set[str]:
+        is_the_output = given.stage >= last_layer(given.run) + 2
+        return {"numbers", "variable"} - {
+            "numbers" if given.stage == INPUTS else "variable" if is_the_output else ""
+        }
+
+    def build(self) -> pn.Row:
+        self._globe, self._sheet = dark_globe(self._click), Worksheet(self._choose)
+        self._globe.faded, self._globe.phone_height = True, "55cqw"
+        self._sight: tuple[Place, float] | None = None
+        self._edges = np.empty((0, 1, 3))  # points along each edge that is drawn
+        self._title = Notice(color=TEXT, font_size="14px")
+        globe = pn.Column(self._title, self.panel("globe", self._globe), **share(27))
+        return pn.Row(globe, self.panel("sheet", self._sheet), **FILL)
+
+    def load(self, given: Given) -> dict[str, Any]:
+        point = given.run.grid.nearest_point(*given.place or FIRST_PLACE)
+        found, known = self.ask_at_rest(given, followed, given.run, point), None
+        if found and given.stage >= last_layer(given.run) + 2:
+            known = self.ask(truths, given.run, point, given.level, found.number)
+        return {"place": place_of(given.run, point), "found": found, "known": known}
+
+    def draw(
+        self, given: Given, place: Place, found: Followed | None, known: dict | None
+    ) -> Caption:
+        run, stage = given.run, min(given.stage, last_layer(given.run) + 2)
+        when = (
+            f"step {found.number}, to {write_time(run.valid_time(found.number))}" if found else ""
+        )
+        self._title.text = f"Grid point {write_place(*place)},\n{when or '…'}"
+        self.subject = self._title.text.replace("\n", " ")
+        choices = given.numbers, given.edge, given.variable, given.level
+        self.update(self._draw_stage, run, place, found, known, stage, *choices)
+        if given.time_is_moving and not (found and found.number == max(given.lead, 1)):
+            return OF_A_MOVING_TIMELINE
+        return self._caption if found else self.waiting
+
+    def _draw_stage(
+        self,
+        run: Run,
+        place: Place,
+        found: Followed | None,
+        known: dict[str, float] | None,
+        stage: int,
+        shown: str,
+        edge: int,
+        name: str,
+        level: int,
+    ) -> None:
+        last = last_layer(run)
+        if found and ENCODER <= stage <= last + 1:
+            self._draw_round(run, found, stage, edge)
+            return
+        self._globe.param.update(scenery=[coast(COAST)], marks=marker(place))
+        self._edges = self._edges[:0]
+        if found or not self._sight:  # so a click in a close-up does not zoom out meanwhile
+            self._look_at(place, 1)
+        if not found:
+            self._sheet.draw("")
+        elif stage == INPUTS:
+            sheet, numbers = Sheet(_STDDEVS), found.numbers
+            self._sheet.draw(arithmetic.inputs(sheet, numbers, shown == "Normalised"), sheet)
+            self._caption = (
+                f"This grid point brings {numbers.input_sum} numbers: two frames of weather, "
+                "forcings and constants. The network gets each as (value − mean) / standard "
+                "deviation, which is its colour; the position stays as it is."
+                + self.tip(" Click the globe for another place.")
+            )
+        else:
+            self._draw_output(run, found, known or {}, name, level)
+
+    def _draw_round(self, run: Run, found: Followed, layer: int, edge: int) -> None:
+        numbers, sheet, last = found.numbers, Sheet(found.scale), last_layer(run)
+        stage, point = stage_of(numbers, layer), (numbers.latitude.item(), numbers.longitude.item())
+        node = numbers.node_latitude.item(), numbers.node_longitude.item()
+        count, receiver = stage.sizes["edge"], point if layer > last else node
+        listed = stage.isel(edge=slice(arithmetic.MOST_EDGES))
+        senders, end = to_xyz(listed.sender_latitude, listed.sender_longitude), to_xyz(*receiver)
+        edge, about = edge if edge < len(senders) else 0, ""
+        if count:
+            origin = write_place(
+                listed.sender_latitude[edge].item(), listed.sender_longitude[edge].item()
+            )
+            about = f"from {origin}, {distance_km(senders[edge], end):,.0f} km"
+        kinds = "point" if layer == ENCODER else "node", "point" if layer > last else "node"
+        before = _before(sheet, numbers, layer, last)
+        self._sheet.draw(before + arithmetic.messages(sheet, stage, edge, about, kinds), sheet)
+
+        mesh = run.model.architecture.mesh
+        reach = (
+            np.linalg.norm(senders - end, axis=1)[[edge, min(4, len(senders) - 1)]] if count else []
+        )
+        self._look_at(receiver, float(np.clip(0.72 / max([*reach, 0.01]), 1, 40)))
+        along = np.linspace(0.2, 1, 40)[:, None]
+        self._edges = normalised(end * (1 - along) + senders[:, None] * along)
+        self._globe.param.update(
+            scenery=[coast(COAST), level_lines(mesh.refinements)], marks=_marks(senders, end, edge)
+        )
+        self._caption = _reading(layer, last, count) + self.tip(
+            " For another edge, click its line or its row of the messages." if count > 1 else ""
+        )
+
+    def _draw_output(
+        self, run: Run, found: Followed, known: dict[str, float], name: str, level: int
+    ) -> None:
+        sheet, table = Sheet(found.scale), arithmetic.forecasts(found.numbers, level, known)
+        self._sheet.draw(arithmetic.output(sheet, found.numbers, table, name), sheet)
+        own = table.loc[name]
+        result, scale, base, forecast, truth = arithmetic.sum_of(own)
+        spread, start = (
+            ("a typical 6-hour change", "the last value")
+            if own.is_a_change
+            else ("its standard deviation", "its mean")
+        )
+        self._caption = (
+            f"{field_label(run, name, level)[1]}: the output {result}, times {spread} of {scale}, "
+            f"plus {start} of {base}, is the forecast of {forecast} {own.unit}".rstrip()
+            + (f". The truth is {truth}." if name in known else ".")
+        )
+
+    def _look_at(self, place: Place, zoom: float) -> None:
+        if (place, zoom) != self._sight:
+            self._sight = place, zoom
+            self._globe.look_at(place, zoom)
+
+    def _choose(self, edge: int) -> None:
+        self.host.choose(edge=edge)
+
+    def _click(self, place: Place) -> None:
+        """Choose the edge that was clicked, the shortest of several, or else the place."""
+        gaps = np.linalg.norm(self._edges - to_xyz(*place), axis=2).min(axis=1)
+        zoom = self._globe.camera[2] if self._globe.camera else self._globe.eye[2]
+        if len(gaps) and gaps.min() < _CLICK_RADIUS / zoom:
+            self._choose(int((gaps < gaps.min() + _CLICK_RADIUS / zoom / 4).argmax()))
+        else:
+            self.host.pick(place)
+
+
+def _before(sheet: Sheet, numbers: xr.Dataset, layer: int, last: int) -> str:
+    """Return how the grid point comes by the state that the encoder or the decoder reads."""
+    state = "its state", numbers.point_state.values
+    if layer == ENCODER:
+        inputs = f"The point’s {numbers.sizes['input']} inputs", numbers.normalised_inputs.values
+        return arithmetic.chain(sheet, inputs, "→ MLP →", state)
+    if layer > last:
+        receiver = "receiver", numbers.decoder_receiver.values
+        return arithmetic.chain(sheet, ("The point’s state", state[1]), "→ + MLP of it →", receiver)
+    return ""
+
+
+def _marks(senders: np.ndarray, end: np.ndarray, chosen: int) -> list[Shape]:
+    marks = [shape(shapes.dots(np.vstack([senders, end]), 1.012), "white", size=7)]
+    if len(senders):
+        marks += [shape(shapes.arcs(senders, end, 1.005), ENCODER_LINKS, size=2)]
+        marks += [shape(shapes.arrows(senders[[chosen]], end, np.ones(1)), PICK)]
+    return marks
+
+
+def _reading(layer: int, last: int, count: int) -> str:
+    if layer == ENCODER:
+        return (
+            f"The node hears from {write_count(count, 'grid point')}. Until now it knew only its "
+            "position, and an edge only its four features, each through an MLP."
+        )
+    if layer > last:
+        return (
+            "The grid point hears from the three nodes around it, after their last layer. It "
+            "has kept its own state from the encoder."
+        )
+    history = "its four features through an MLP" + (
+        ", plus its earlier messages" if layer > 1 else ""
+    )
+    return (
+        f"In layer {layer}, the node hears from {count} others, and every edge and node of the "
+        f"mesh uses the same weights. An edge’s state is {history}."
+    )
