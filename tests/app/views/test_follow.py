@@ -55,14 +55,14 @@ def test_a_beginner_starts_at_the_inputs_and_sees_every_one(case):
 
 def test_stages_and_edges_show_the_librarys_numbers_for_the_cost_of_one_step(case, model_steps):
     model_steps.let_go()
-    explorer, view = opened(case, "tab=Layers")
+    explorer, view = opened(case, "tab=Layers&place=-30,100")  # which no other page holds
     shown = {}
     for view.stage in range(explorer.state.run.model.architecture.layers + 2):
-        for view.figure.edge in 0, 2:
+        for view.figure.edge in 0, 1:
             shown[view.stage, view.figure.edge] = strips(view)
     view.stage += 1
     assert model_steps.count == 1
-    found = case.model().follow(case.weather(), place=PLACE)
+    found = case.model().follow(case.weather(), place=(-30, 100))
     for (layer, edge), own in shown.items():
         stage = probe.stage_of(found, layer).isel(edge=edge, hidden=0)
         names = {"edge": "edge_state", "after SiLU": "message_silu", "new state": "updated"}
@@ -78,7 +78,7 @@ def test_the_output_is_the_forecast_beside_the_truth(tiny):
     output, scale, base, result, truth = map(float, re.findall(r"-?\d+\.\d+", said))
     assert output * scale + base == pytest.approx(result, abs=0.02)
     assert result == pytest.approx(forecast.item(), abs=0.006)
-    assert truth == pytest.approx(tiny.weather().temperature.sel(**at)[3] - 273.15, abs=0.006)
+    assert truth == pytest.approx(tiny.weather().temperature.sel(**at)[3].item() - 273.15, abs=0.006)
 
 
 def test_a_click_on_the_globe_chooses_an_edge_or_else_a_place(tiny):
