@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from graphcast.verify.evaluation import Evaluation, score
     from graphcast.weather.climatology import open_climatology
     from graphcast.weather.derived import derive
-    from graphcast.weather.opening import open_forecast, open_weather
+    from graphcast.weather.opening import open_forecast, open_weather, regrid
     from graphcast.weather.sources.cases import CASES
 else:
     __getattr__, __dir__ = import_on_first_use(__name__)
@@ -32,6 +32,7 @@ __all__ = [
     "open_weather",
     "persistence",
     "probe",
+    "regrid",
     "score",
     "verify",
 ]

@@ -1,7 +1,7 @@
 """Define the public `Model` class, and `load`, which creates one."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -13,13 +13,15 @@ from graphcast._util.literals import Method
 from graphcast.forecast.ensemble import Ensemble
 from graphcast.forecast.request import Request
 from graphcast.graph.sphere import Grid, Place, check_place
-from graphcast.model.changes import Changes, Numbers, changed_step, layers_of
+from graphcast.model.changes import Changes, Numbers, as_changes, changed_step, layers_of, runs_of
+from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.module import Module
 from graphcast.model.networks.summary import block_table
 from graphcast.model.signals import Site
 from graphcast.model.step import Step
-from graphcast.probe.experiments.runs import experiment
+from graphcast.place.cities import find
+from graphcast.probe.experiments.runs import as_runs, experiment
 from graphcast.probe.features.activation_store import ActivationRequest, write_activations
 from graphcast.probe.features.activations import collect
 from graphcast.probe.gradients.optimising import optimise_initial
@@ -56,6 +58,43 @@ class Model(Forecaster):
         channels: The order and normalisation of the network's input and output columns.
     """
 
+    def forecast(
+        self,
+        weather: Sources,
+        init: Time | Iterable[Time] | None = None,
+        steps: int = 40,
+        *,
+        changes: Changes | Mapping[str, Changes] = (),
+        progress: bool | None = None,
+    ) -> xr.Dataset:
+        """Forecast from one or more initial times, and return the result in memory.
+
+        Args:
+            weather: Anything that `open_weather` takes. It needs a frame at each initial time, and
+                one 6 hours before.
+            init: One or more initial times in UTC, or "latest". The default is the first possible
+                one, but the latest for a feed or a named archive. Both are at 00, 06, 12 or 18
+                UTC, if the weather can start then.
+            steps: The number of 6-hour steps, from 1 to 1,460.
+            changes: As for `experiment`. A changed forecast is made in float32, and its attribute
+                `changes` names them. A dictionary gives the runs of an experiment.
+            progress: Whether to show a progress bar. By default a terminal or notebook does.
+
+        Returns:
+            A dataset in SI units, on (time, prediction_timedelta, level, latitude, longitude).
+            `time` is the initial time, leads start at 6 hours, and levels are in hPa.
+        """
+        if isinstance(changes, Mapping):
+            return self.experiment(weather, init, steps, changes=changes, progress=progress)
+        return self._request(weather, steps, changes).in_memory(init, progress)
+
+    def _request(
+        self, weather: Sources, steps: int, changes: Changes, ensemble: Ensemble | None = None
+    ) -> Request:
+        own = tuple(as_changes(changes))
+        model, steps = self.in_float32() if own else self, python_number(steps)
+        return Request(model, listed(weather), steps, ensemble=ensemble, changes=own)
+
     def ensemble(
         self,
         weather: Sources,
@@ -66,6 +105,7 @@ class Model(Forecaster):
         *,
         size: float | None = None,
         method: Method | None = None,
+        changes: Changes | Mapping[str, Changes] = (),
         progress: bool | None = None,
     ) -> xr.Dataset:
         """Forecast several times with differences, to say how sure the forecast is.
@@ -81,6 +121,7 @@ class Model(Forecaster):
             method: "tendencies" perturbs each step, "lagged" starts each member 6 hours before the
                 last, and "analyses" takes the weather's own members. The default is the last if
                 there are any, and otherwise the first.
+            changes: As for `forecast`, in every member. Runs share their perturbations.
             progress: Whether to show a progress bar. By default a terminal or notebook does.
 
         Returns:
@@ -88,8 +129,13 @@ class Model(Forecaster):
             spread has not been tuned.
         """
         ensemble = Ensemble(members, seed, size, method)
-        request = Request(self, listed(weather), python_number(steps), ensemble=ensemble)
-        return request.in_memory(init, progress)
+        if not isinstance(changes, Mapping):
+            return self._request(weather, steps, changes, ensemble).in_memory(init, progress)
+        model, runs = self.in_float32(), runs_of(changes)
+        requests = {
+            name: model._request(weather, steps, own, ensemble) for name, own in runs.items()
+        }
+        return as_runs({name: own.in_memory(init, progress) for name, own in requests.items()})
 
     def tune_ensemble(
         self,
@@ -142,7 +188,7 @@ class Model(Forecaster):
         return block_table(self.architecture, self.channels, grid)
 
     def follow(
-        self, weather: Sources, init: Time | None = None, step: int = 1, *, place: Place
+        self, weather: Sources, init: Time | None = None, step: int = 1, *, place: str | Place
     ) -> xr.Dataset:
         """Follow one place's numbers through a step, from its inputs to its forecast.
 
@@ -153,7 +199,7 @@ class Model(Forecaster):
             weather: Anything that `open_weather` takes.
             init: The initial time, as for `forecast`.
             step: Which 6-hour step of the forecast to follow, counting from 1.
-            place: (latitude, longitude) in degrees.
+            place: A city, or (latitude, longitude) in degrees.
 
         Returns:
             A dataset of these variables, in the order in which they are computed.
@@ -172,8 +218,8 @@ class Model(Forecaster):
             An MLP's result NAME comes by way of `NAME_linear` and `NAME_silu` in each `hidden`
             layer, and of `NAME_before_norm`. The last MLP has `output_linear` and `output_silu`.
         """
-        check_place(place)
-        return follow(Step.of(self, weather, init, python_number(step)), place)
+        spot = find(place)
+        return follow(Step.of(self, weather, init, python_number(step)), spot.place)
 
     def trace(
         self,
@@ -182,7 +228,7 @@ class Model(Forecaster):
         step: int = 1,
         *,
         changes: Changes = (),
-        reference: Time | Changes = ZONAL_MEAN,
+        reference: Time | Changes | Forecaster | Checkpoint = ZONAL_MEAN,
     ) -> xr.Dataset:
         """Record the mesh's latent states and the sizes of all messages during one step.
 
@@ -197,6 +243,7 @@ class Model(Forecaster):
             reference: "zonal mean" for the same step and changes, on the zonal mean of its input.
                 Any other is this step of another forecast, in float32: "control" for the one
                 without changes, a time for the unchanged one from then, or that run's own changes.
+                Another model or checkpoint of the same shape takes the same steps and changes.
 
         Returns:
             A dataset in latent units, in which layer 0 is the encoder's output. It has the raw
@@ -249,30 +296,34 @@ class Model(Forecaster):
     def experiment(
         self,
         weather: Sources,
-        init: Time | None = None,
+        init: Time | Iterable[Time] | None = None,
         steps: int = 8,
         *,
-        changes: Changes = (),
+        changes: Changes | Mapping[str, Changes] = (),
         background: str = "forecast",
+        progress: bool | None = None,
     ) -> xr.Dataset:
         """Run a control forecast and a forecast with changes, both in float32.
 
         Args:
             weather: Anything that `open_weather` takes.
-            init: The initial time, as for `forecast`.
+            init: One or more initial times, as for `forecast`.
             steps: The number of 6-hour steps.
-            changes: One change or several. Each is from `graphcast.probe`, or is a function of
-                (step, layer, nodes). The function gets the (node, channel) state after each layer,
-                and returns a replacement or None. Its steps count from 1, and its layers from 0
-                for the encoder.
+            changes: One change, or a list of them for one combined run. A dictionary gives a run
+                for each of its names, beside one control. Each change is from `graphcast.probe`, or
+                is a function of (step, layer, nodes). The function gets the (node, channel) state
+                after each layer, and returns a replacement or None. Its steps count from 1, and its
+                layers from 0 for the encoder.
             background: With "forecast", the control is the ordinary forecast. With "steady", both
                 runs start from the mean of the nearest 20 days at the initial time's hour, and
                 the control stays there.
+            progress: Whether to show a progress bar. By default a terminal or notebook does.
 
         Returns:
-            The forecasts in SI units, with the extra axis `run`: "control" and "experiment".
+            The forecasts in SI units, with the extra axis `run`: "control", and then "experiment"
+            or the dictionary's names.
         """
-        return experiment(self, weather, init, python_number(steps), changes, background)
+        return experiment(self, weather, init, python_number(steps), changes, background, progress)
 
     def sensitivity(
         self,

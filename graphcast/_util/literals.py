@@ -5,3 +5,4 @@ from typing import Literal
 Method = Literal["tendencies", "lagged", "analyses"]  # of making an ensemble's members differ
 Precision = Literal["float32", "bfloat16"]  # as torch names them
 Regrid = Literal["auto", "conservative", "none"]  # whether to average to a common grid
+Interpolation = Literal["bilinear", "conservative"]

@@ -47,11 +47,20 @@ def main() -> None:
 @data_option
 @init_options(default="the first; in a feed or a named archive, the latest")
 @click.option("--steps", type=int, default=40, help="Of 6 hours each.")
-@click.option("--out", type=OUT, help="F.nc or F.zarr.")
+@click.option("--out", type=OUT, help="F.nc, F.zarr or F.grib2.")
 @click.option(
-    "--place", multiple=True, metavar="CITY|LAT,LON", help="Print the forecast for this place."
+    "--place", multiple=True, metavar="CITY|LAT,LON", help="Print its forecast. Can be repeated."
 )
-@click.option("--csv", type=FILE, help="Write the place's table.")
+@click.option("--places", type=FILE, help="A CSV file with the names or coordinates of more.")
+@click.option("--interpolate", is_flag=True, help="To each place.  [default: the nearest point]")
+@click.option("--csv", type=FILE, help="Write the places' table.")
+@click.option(
+    "--change",
+    multiple=True,
+    metavar="NAME=…",
+    help='Such as skip=3, or "silence=0,1,2 layers=4 region=europe". Can be repeated.',
+)
+@click.option("--regrid", is_flag=True, help="Interpolate data on another grid to the model's.")
 @click.option("--members", type=int, help="Make an ensemble of so many.")
 @click.option("--seed", type=int, help="Of the members' perturbations.  [default: 0]")
 @click.option("--size", type=float, help="Of the perturbations.  [default: the demo's]")
@@ -95,6 +104,7 @@ def forecast(**options: Any) -> None:
 )
 @field_options("score")
 @click.option("--csv", type=FILE, help="Write every score of every region.")
+@click.option("--by-time", is_flag=True, help="In --csv, give each initial time its own scores.")
 @click.option("--html", type=FILE, help="Write a report with figures.")
 @overwrite_result_option
 @click.option("--finished-only", is_flag=True, help="Score what an unfinished store has.")

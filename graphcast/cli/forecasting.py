@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,23 +12,29 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast._util.progress import Progress, with_progress
 from graphcast._util.writing import replacing
+from graphcast.cli.changes import change_from
 from graphcast.cli.clusters import for_workers, planned
 from graphcast.cli.initial_times import initial_times
 from graphcast.cli.reporting import say
 from graphcast.forecast.batch import Batch
 from graphcast.forecast.ensemble import Ensemble
 from graphcast.forecast.request import Request
+from graphcast.forecast.store.grib import GRIB_FILE, GRIB_SUFFIXES, check_fits_grib, write_grib
 from graphcast.forecast.store.writer import FORECAST_FILE, write_netcdf
 from graphcast.model.checks.planning import check_steps
 from graphcast.model.frames import collect
 from graphcast.place import find
 from graphcast.place.series import fields_at
-from graphcast.place.table import table_of
+from graphcast.place.sites import read_sites
+from graphcast.place.table import tables_of
 from graphcast.place.text import CSV_FILE, as_text, write_csv
 from graphcast.verify.regions import box_of
 from graphcast.weather.opening import open_forecast
 from graphcast.weather.origin import CREDIT
+from graphcast.weather.provenance import provenance_of, with_provenance
 from graphcast.weather.times import format_time, leads
+
+_MOST_PRINTED = 3  # tables, when a file has them all
 
 
 def forecast(
@@ -40,7 +45,10 @@ def forecast(
     every: str,
     out: Path | None,
     place: tuple[str, ...],
+    places: Path | None,
+    interpolate: bool,
     csv: Path | None,
+    change: tuple[str, ...],
     region: str | None,
     valid_times: bool,
     overwrite: bool,
@@ -48,52 +56,62 @@ def forecast(
     scheduler: str | None,
     **settings: Any,
 ) -> None:
-    _check_outputs(out, place, csv, bool(workers or scheduler))
+    _check_outputs(out, bool(place or places), csv, interpolate, bool(workers or scheduler))
     wanted = initial_times(init, every)
     check_steps(settings["steps"])  # before any download
     settings["ensemble"], settings["region"] = _ensemble(settings), region and box_of(region)
     is_one = not settings["ensemble"] and (wanted is None or np.unique(wanted).size == 1)
     if valid_times and not (is_one and out and out.suffix == ".nc"):
         raise InputError("--valid-times writes one forecast, without members, to --out F.nc.")
-    spot = find(place[0]) if place else None
+    if changes := tuple(map(change_from, change)):  # bfloat16 would swamp a small one
+        settings |= {"changes": changes, "precision": settings["precision"] or "float32"}
+    sites = {spot.label: spot for spot in map(find, place)} | (read_sites(places) if places else {})
+    spots = list(sites.values())
     request = Request(**for_workers(model, stats, data, scheduler), **settings)
     with planned(request, wanted, workers, scheduler) as batch, ExitStack() as stack:
         layout = batch.plan.contents.layout
         # Levels that are only for the file need not be in the table.
         levels = request.levels if request.variables or not out else ()
-        if spot:
-            read = partial(fields_at, spot=spot, variables=request.variables, levels=levels)
+
+        def read(fields: xr.Dataset) -> xr.Dataset:
+            return fields_at(fields, spots, request.variables, levels, interpolate)
+
+        if sites:
             read(layout)  # which refuses a place outside the region
         if csv:
-            draft = stack.enter_context(replacing(csv, CSV_FILE, overwrite, batch.plan.inputs))
+            inputs = [*batch.plan.inputs, *([str(places)] if places else [])]
+            draft = stack.enter_context(replacing(csv, CSV_FILE, overwrite, inputs))
         if out:
             _write(batch, out, overwrite, valid_times)
-        if spot:
-            table = table_of(read(open_forecast(out)) if out else _kept(batch, read), spot)
-            say(as_text(table))
+        if sites:
+            points = (
+                read(with_provenance(open_forecast(out), terrain=provenance_of(layout).terrain))
+                if out
+                else _kept(batch, read)
+            )
+            tables = tables_of(points, spots)
+            say("\n\n".join(map(as_text, tables[: _MOST_PRINTED if csv else None])))
             if csv:
-                write_csv(table, draft)
+                write_csv(dict(zip(sites, tables, strict=True)), draft)
         elif CREDIT in layout.attrs:
             say(layout.attrs[CREDIT])
     if csv:
-        say(f"Wrote {csv}.")
+        say(f"Wrote {csv}" + (f", with {len(sites):,} places." if len(sites) > 1 else "."))
 
 
 def _check_outputs(
-    out: Path | None, place: tuple[str, ...], csv: Path | None, on_workers: bool
+    out: Path | None, has_places: bool, csv: Path | None, interpolate: bool, on_workers: bool
 ) -> None:
-    if csv and not place:
-        raise InputError("Expected --place NAME, to go with --csv.")
-    if not (out or place):
-        raise InputError("Expected --out F.nc or F.zarr, or --place NAME.")
-    if len(place) > 1:
-        raise InputError("Expected one --place. For more, write --out and use graphcast.at.")
-    if out and out.suffix not in (".nc", ".zarr"):
-        raise InputError(f"Expected --out to end in .nc or .zarr, got {out}.")
+    if (csv or interpolate) and not has_places:
+        raise InputError(f"Expected --place NAME, to go with --{'csv' if csv else 'interpolate'}.")
+    if not (out or has_places):
+        raise InputError("Expected --out F.nc, F.zarr or F.grib2, or --place NAME.")
+    if out and out.suffix not in (".nc", ".zarr", *GRIB_SUFFIXES):
+        raise InputError(f"Expected --out to end in .nc, .zarr or .grib2, got {out}.")
     if csv and out and csv.resolve().is_relative_to(out.resolve()):
         raise InputError("Expected --csv to be apart from --out.")
     if on_workers and not (out and out.suffix == ".zarr"):
-        raise InputError("Workers cannot share one NetCDF file. Let --out end in .zarr.")
+        raise InputError("Workers cannot share one file. Let --out end in .zarr.")
 
 
 def _ensemble(settings: dict[str, Any]) -> Ensemble | None:
@@ -106,13 +124,19 @@ def _ensemble(settings: dict[str, Any]) -> Ensemble | None:
 
 def _write(batch: Batch, out: Path, overwrite: bool, valid_times: bool) -> None:
     request, contents = batch.request, batch.plan.contents
-    if out.suffix == ".nc":
+    if out.suffix != ".zarr":
+        if is_grib := out.suffix in GRIB_SUFFIXES:
+            check_fits_grib(contents.layout)
+        kind = GRIB_FILE if is_grib else FORECAST_FILE
         with (
-            replacing(out, FORECAST_FILE, overwrite, batch.plan.inputs) as draft,
+            replacing(out, kind, overwrite, batch.plan.inputs) as draft,
             batch.announced(out, contents.positions) as on_progress,
         ):
-            axes = contents.times, leads(request.steps)
-            write_netcdf(_frames(batch, on_progress), draft, *axes, contents.layout, valid_times)
+            frames, axes = _frames(batch, on_progress), (contents.times, leads(request.steps))
+            if is_grib:
+                write_grib(frames, draft, contents.layout)
+            else:
+                write_netcdf(frames, draft, *axes, contents.layout, valid_times)
     elif not batch.write(out, overwrite):
         say(f"{out} is complete already.")
         return

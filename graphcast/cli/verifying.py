@@ -41,6 +41,7 @@ def verify(
     baseline_truth: tuple[str, ...],
     region: str,
     csv: Path | None,
+    by_time: bool,
     html: Path | None,
     overwrite: bool,
     workers: int | None,
@@ -54,6 +55,8 @@ def verify(
     )
     if against == "climatology" and not climatology:
         raise InputError("Expected --climatology PATH, to go with --baseline climatology.")
+    if by_time and not csv:
+        raise InputError("Expected --csv F, to go with --by-time.")
     if csv and html and csv.resolve() == html.resolve():
         raise InputError("Expected --csv and --html to be two files, got one.")
     other = baseline if against == "baseline" else None
@@ -88,15 +91,17 @@ def verify(
             on_progress=on_progress,
             **selection,
         )
+        regions = list(dict.fromkeys([*REGIONS, region]))
         scores = evaluation.scores(
-            region=list(dict.fromkeys([*REGIONS, region])),
-            against=None if html else [against],
-            support=True,
+            region=regions, against=None if html else [against], support=True
         )
         if not scores.coverage.sel(region=region) > 0:
             raise InputError(f"The data has no point in the region {region}.")
         if csv:
-            written = scores.sel(contender=["forecast", against] if baseline else ["forecast"])
+            written = scores
+            if by_time:
+                written = evaluation.scores("time", regions, against=[against], support=True)
+            written = written.sel(contender=["forecast", against] if baseline else ["forecast"])
             write_csv(written, drafts[csv], against if baseline else None)
         scores = scores.sel(estimate=ESTIMATES)
         if html:

@@ -124,7 +124,7 @@ class Batch(Generic[Asked]):
         sizes = self.workers.map(type(self.request).bytes_to_fetch, self.request, times)
         with (
             self.workers.fetching(lambda: sum(sizes)),
-            progress_bar(self.request.title, steps, show=self.progress) as on_progress,
+            progress_bar(self.request.title, steps, unit="step", show=self.progress) as on_progress,
         ):
             yield on_progress
 

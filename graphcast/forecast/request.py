@@ -1,6 +1,7 @@
 """Describe a set of forecasts, so that this process or a worker can make them."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -8,17 +9,22 @@ from typing import ClassVar
 import numpy as np
 import xarray as xr
 
+from graphcast._util.errors import InputError
 from graphcast.forecast.batch import Plan
 from graphcast.forecast.ensemble import Ensemble
 from graphcast.forecast.spec import ForecastSpec
 from graphcast.forecast.store.resumable import Contents, Record, Store
 from graphcast.graph import Grid
+from graphcast.model.changes import Change, describe_changes, with_changes
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.frames import collect
 from graphcast.model.hardware.devices import describe_device
-from graphcast.weather.grids import MEMBER
-from graphcast.weather.opening import Source, open_weather
+from graphcast.model.step import Step
+from graphcast.weather.grids import MEMBER, grid_stride
+from graphcast.weather.opening import Source, open_weather, read_weather
+from graphcast.weather.origin import CHANGES
 from graphcast.weather.provenance import is_remote
+from graphcast.weather.regridding.fields import Regridding
 from graphcast.weather.selection import Box, cut_out, select
 from graphcast.weather.sources.locate import locate_all
 from graphcast.weather.sources.transfer_size import bytes_to_fetch, fetching, inputs_of
@@ -44,6 +50,8 @@ class Request:
     levels: tuple[int, ...] = ()
     ensemble: Ensemble | None = None
     region: Box | None = None
+    changes: tuple[Change, ...] = ()
+    regrid: bool = False  # data that is not on a grid which the model takes
 
     store: ClassVar[type[Store]] = Store
     title: ClassVar[str] = "Forecasting"
@@ -61,7 +69,12 @@ class Request:
 
     @cached_property
     def weather(self) -> xr.Dataset:
-        return open_weather(self.data)
+        if not self.regrid:
+            return open_weather(self.data)
+        with suppress(InputError):
+            grid_stride(weather := open_weather(self.data), self.loaded.architecture.resolution)
+            return weather
+        return read_weather(self.data, Regridding("bilinear", self.loaded.architecture.grid))
 
     @cached_property
     def members(self) -> Ensemble | None:
@@ -79,6 +92,8 @@ class Request:
     def plan(self, wanted: Time | Iterable[Time] | None) -> Plan:
         fitted, times = self._planned(wanted)
         vars(self)["fitted"] = fitted  # spares opening it again
+        if self.changes:  # so that a wrong one is refused once, and not for each date
+            self._first_step(times[0], 0, check=False)
         files = [*locate_all(self.data), *map(str, self.loaded.checkpoint.files)]
         device = describe_device(self.loaded.device)
         note = about_the_latest(fitted, times[0]) if starts_at_the_end(fitted, wanted) else ""
@@ -88,26 +103,39 @@ class Request:
         return bytes_to_fetch(self._inputs(times))
 
     def in_memory(self, wanted: Time | Iterable[Time] | None, progress: bool | None) -> xr.Dataset:
-        """Run the ensemble's members in this process, and return them as one forecast."""
+        """Run all in this process, and return it as one forecast."""
         vars(self)["fitted"], times = self._planned(wanted)
         contents = self._contents(times)
-        if not (self.variables or self.levels):
+        if is_whole := not (self.variables or self.levels or self.region):
             self.loaded.check_frames(len(contents.positions) * self.steps, Grid.of(self.fitted))
         with fetching(self._inputs(times)):
-            return collect(self.frames, contents.layout, times, self.steps, "Ensemble", progress)
+            title = "Ensemble" if self.ensemble else "Forecast"
+            rollout = self._arrays if is_whole else self.frames
+            return collect(rollout, contents.layout, times, self.steps, title, progress)
 
     def spec(self, time: np.datetime64, member: int = 0) -> ForecastSpec:
         fitted = self._fitted_for(member) if member else self.fitted
-        changes = self.members.changes(time, member) if self.members else ()
-        return ForecastSpec.of(self.loaded, fitted, time, changes)
+        return ForecastSpec.of(self.loaded, fitted, time, self._changes_of(time, member))
 
     def frames(self, time: np.datetime64, member: int = 0) -> Iterator[xr.Dataset]:
+        first = self._first_step(time, member)
+        frames = map(self._wanted, self.loaded.rollout_from(first.stepper, first.state, self.steps))
         if not self.members:
-            started = self.loaded.start(self.fitted, time)
-            return map(self._wanted, self.loaded.rollout_from(*started, self.steps))
+            return frames
         label = {MEMBER: self.members.numbers(self.weather)[member]}
-        frames = map(self._wanted, self.spec(time, member).rollout(self.steps))
         return map(lambda frame: frame.assign_coords(label), frames)
+
+    def _arrays(self, time: np.datetime64, member: int = 0) -> Iterator[dict[str, np.ndarray]]:
+        first = self._first_step(time, member)
+        return self.loaded.arrays_from(first.stepper, first.state, self.steps)
+
+    def _changes_of(self, time: np.datetime64, member: int) -> tuple[Change, ...]:
+        return *(self.members.changes(time, member) if self.members else ()), *self.changes
+
+    def _first_step(self, time: np.datetime64, member: int, check: bool = True) -> Step:
+        fitted = self._fitted_for(member) if member else self.fitted
+        first = Step(self.loaded, *self.loaded.start(fitted, time, check=check), fitted)
+        return with_changes(first, self._changes_of(time, member))
 
     def _inputs(self, times: np.ndarray) -> xr.Dataset:
         return inputs_of(self.fitted, self.members.starts_of(times) if self.members else times)
@@ -129,6 +157,9 @@ class Request:
             Contents.of(self.loaded, chosen, times, self.steps).record,
         )
         record |= {"region": list(self.region)} if self.region else {}
+        if self.changes:
+            layout = layout.assign_attrs({CHANGES: describe_changes(self.changes)})
+            record |= {"changes": layout.attrs[CHANGES]}
         if self.members:
             numbers = self.members.numbers(self.weather)
             layout = layout.expand_dims({MEMBER: numbers})
@@ -138,4 +169,6 @@ class Request:
         return Contents(started_from(layout, self.fitted), times, record)
 
     def _wanted(self, frame: xr.Dataset) -> xr.Dataset:
-        return cut_out(select(frame, self.variables, self.levels, "The model"), self.region)
+        if self.variables or self.levels:
+            frame = select(frame, self.variables, self.levels, "The model")
+        return cut_out(frame, self.region)

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from graphcast._util.errors import InputError, is_number, shown
+from graphcast._util.errors import InputError, is_number, python_number, shown
 from graphcast._util.identity import pin
 
 EARTH_RADIUS_KM = 6371
@@ -136,6 +136,18 @@ class Grid:
 
 
 pin(Grid, "Grid", "latitude", "longitude")
+
+
+def regular_grid(resolution: float) -> Grid:
+    """Return `Grid.regular` for a spacing that a user gave, or raise `InputError`."""
+    resolution = python_number(resolution)
+    if not (
+        is_number(resolution, 0.25, 90) and np.isclose(180 / resolution, round(180 / resolution))
+    ):
+        raise InputError(
+            f"Expected a resolution of 0.25° or more that divides 180°, got {shown(resolution)}."
+        )
+    return Grid.regular(resolution)
 
 
 def area_mean(fields: OnTheGrid) -> OnTheGrid:

@@ -1,6 +1,6 @@
 """Define what a change to a forecast is, and the hook. `graphcast.probe` has the other kinds."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from inspect import signature
 from typing import Any
@@ -16,6 +16,7 @@ from graphcast.model.networks.interface import Architecture
 from graphcast.model.rollout import State, Stepper
 from graphcast.model.signals import Signal, Site, Watcher
 from graphcast.model.step import Step
+from graphcast.weather.grids import CONTROL
 from graphcast.weather.opening import Sources
 from graphcast.weather.times import Time
 
@@ -100,12 +101,35 @@ def as_changes(changes: Changes) -> list[Change]:
             )
         return Hook("mesh_nodes", lambda signal: function(signal.step, signal.layer, signal.values))
 
+    if isinstance(changes, Mapping):
+        raise InputError("Only `experiment`, `forecast` and `ensemble` take changes by name.")
     listed = one_or_several(changes, "a change from `graphcast.probe` or a function")
     if odd := [
         c for c in listed if isinstance(c, type) or not (isinstance(c, Change) or callable(c))
     ]:
         raise InputError(f"Expected a change from `graphcast.probe` or a function, got {odd[0]!r}.")
     return [change if isinstance(change, Change) else on_the_mesh(change) for change in listed]
+
+
+def runs_of(changes: Changes | Mapping[str, Changes]) -> dict[str, list[Change]]:
+    """Return the changes of each run of an experiment, beginning with its control."""
+    named = changes if isinstance(changes, Mapping) else {"experiment": changes}
+    if not named or not all(isinstance(name, str) and name != CONTROL for name in named):
+        raise InputError(
+            f'Expected runs whose names are text, and not "{CONTROL}", which is added.'
+        )
+    return {CONTROL: []} | {name: as_changes(own) for name, own in named.items()}
+
+
+def describe_changes(changes: Iterable[Change]) -> str:
+    """Return the changes as they would be typed, but for arguments such as datasets."""
+
+    def in_words(change: Change) -> str:
+        given = [(k, v) for k, v in vars(change).items() if v is not getattr(type(change), k, ...)]
+        own = (f"{k}={v if isinstance(v, tuple | list) else shown(v)}" for k, v in given)
+        return f"{type(change).__name__}({', '.join(own)})"
+
+    return "; ".join(map(in_words, changes))
 
 
 def with_changes(step: Step, changes: Changes) -> Step:

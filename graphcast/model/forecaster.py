@@ -21,7 +21,7 @@ from graphcast.model.checks.planning import plan_forecast
 from graphcast.model.checks.plausibility import refuse_implausible
 from graphcast.model.checks.range_check import RangeCheck, refuse_nan
 from graphcast.model.checks.survey import Survey, survey
-from graphcast.model.frames import collect, to_frame
+from graphcast.model.frames import to_frame
 from graphcast.model.hardware.cost import StepCost
 from graphcast.model.hardware.devices import pick_device, pick_precision, precision_name
 from graphcast.model.hardware.host_copy import one_by_one, overlapped
@@ -33,7 +33,7 @@ from graphcast.model.signals import Watcher
 from graphcast.model.stepper_cache import StepperCache
 from graphcast.weather import fitting
 from graphcast.weather.opening import Sources, open_weather
-from graphcast.weather.sources.transfer_size import fetching, inputs_of
+from graphcast.weather.sources.transfer_size import fetching
 from graphcast.weather.starts import is_latest, refuse_unpublished
 from graphcast.weather.terrain import started_from
 from graphcast.weather.times import STEP, Time, parse_times
@@ -138,41 +138,6 @@ class Forecaster:
         """
         return self.architecture.graph(Grid.of(self.fit(weather)))
 
-    def forecast(
-        self,
-        weather: Sources,
-        init: Time | Iterable[Time] | None = None,
-        steps: int = 40,
-        *,
-        progress: bool | None = None,
-    ) -> xr.Dataset:
-        """Forecast from one or more initial times, and return the result in memory.
-
-        Args:
-            weather: Anything that `open_weather` takes. It needs a frame at each initial time, and
-                one 6 hours before.
-            init: One or more initial times in UTC, or "latest". The default is the first possible
-                one, but the latest for a feed or a named archive. Both are at 00, 06, 12 or 18
-                UTC, if the weather can start then.
-            steps: The number of 6-hour steps, from 1 to 1,460.
-            progress: Whether to show a progress bar. By default a terminal or notebook does.
-
-        Returns:
-            A dataset in SI units, on (time, prediction_timedelta, level, latitude, longitude).
-            `time` is the initial time, leads start at 6 hours, and levels are in hPa.
-        """
-        steps = python_number(steps)
-        fitted, times = self.plan(weather, init, steps)
-        grid = Grid.of(fitted)
-        self.check_frames(len(times) * steps, grid)
-
-        def arrays_from(time: np.datetime64) -> Iterator[dict[str, np.ndarray]]:
-            return map(self._labels(grid).arrays, self._frames(*self.start(fitted, time), steps))
-
-        with fetching(inputs_of(fitted, times)):
-            forecast = collect(arrays_from, self.layout(grid), times, steps, "Forecast", progress)
-        return started_from(forecast, fitted)
-
     def rollout(
         self,
         weather: Sources,
@@ -206,6 +171,13 @@ class Forecaster:
         # Unlike a generator, `map` holds on to neither the first state nor the last frame.
         label = partial(self._labels(stepper.network.wiring.grid).one_lead, init=state.init)
         return map(label, self._frames(stepper, state, steps), count(state.step + 1))
+
+    def arrays_from(
+        self, stepper: Stepper, state: State, steps: int
+    ) -> Iterator[dict[str, np.ndarray]]:
+        """Return the same frames without labels, which take a tenth of a small model's step."""
+        labels = self._labels(stepper.network.wiring.grid)
+        return map(labels.arrays, self._frames(stepper, state, steps))
 
     def as_frame(self, state: State, grid: Grid) -> xr.Dataset:
         """Return a state as one lead of its forecast."""

@@ -1,6 +1,6 @@
-"""Read a forecast's fields at one grid point, in the units that are shown."""
+"""Read a forecast's fields at some places, in the units that are shown."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +11,22 @@ from graphcast._util.formatting import with_unit
 from graphcast.graph.sphere import Grid, Place
 from graphcast.place.cities import Spot
 from graphcast.weather.derived import SURFACE_WIND, derive, why_not
-from graphcast.weather.grids import MEMBER, PLANE, RUN, describe_grid, is_global
+from graphcast.weather.grids import MEMBER, PLANE, RUN, describe_grid, is_global, neighbours_along
 from graphcast.weather.layouts.rain import check_is_no_total, why_no_six_hour_rain
 from graphcast.weather.meaning import Form, Meaning
+from graphcast.weather.regridding.weights import neighbours
 from graphcast.weather.selection import long_names, select
-from graphcast.weather.times import DAY, LEAD
-from graphcast.weather.variables import SIX_HOURLY, Variable, in_table_order, presented, rain_among
+from graphcast.weather.sources.transfer_size import fetching
+from graphcast.weather.terrain import TERRAIN, terrain_of
+from graphcast.weather.times import DAY, LEAD, STEP
+from graphcast.weather.variables import (
+    GRAVITY,
+    SIX_HOURLY,
+    Variable,
+    in_table_order,
+    presented,
+    rain_among,
+)
 
 SPEED = "10m_wind_speed"
 PERCENTILES = 10, 50, 90
@@ -72,33 +82,78 @@ def everyday(forecast: xr.Dataset) -> list[str]:
 
 
 def fields_at(
-    forecast: xr.Dataset, spot: Spot, variables: Sequence[str] = (), levels: Sequence[int] = ()
+    data: xr.Dataset,
+    spots: Sequence[Spot],
+    variables: Sequence[str] = (),
+    levels: Sequence[int] = (),
+    interpolate: bool = False,
 ) -> xr.Dataset:
-    """Read the table's fields at the nearest grid point, in SI units, on its 1 × 1 grid."""
-    if RUN in forecast.dims:
+    """Read the table's fields in SI units, on the axis `point`. Weather gets the one lead 0.
+
+    The coordinates `latitude` and `longitude` say where each is read: at the nearest grid point, or
+    if it is interpolated at the place itself. `height_m` is the terrain there, or NaN.
+    """
+    if RUN in data.dims:
         raise InputError(f"Expected one forecast, got several runs. Select one with .sel({RUN}=…).")
-    row, column = Grid.of(forecast).nearest_point(*spot.place)
-    if not (is_global(forecast) or _is_inside(forecast, row, column, spot.place)):
-        raise InputError(f"{spot.label} is outside the forecast's {describe_grid(forecast)}.")
-    asked = long_names(forecast, variables)
-    names = asked or [name for name in everyday(forecast) if not why_not(forecast, name)]
-    names = names or in_table_order(forecast)
+    asked, changing = long_names(data, variables), [n for n in data if "time" in data[n].dims]
+    names = asked or [name for name in everyday(data) if not why_not(data, name)]
+    names = names or in_table_order(changing)
+    if not names or set(names) & (set(data) - set(changing)):
+        raise InputError("A table needs variables that change with time.")
     for name in names:
-        check_is_no_total(forecast, name)
-    parts = list(SURFACE_WIND) if SPEED in names and set(SURFACE_WIND) <= set(forecast) else []
-    derived = forecast.assign({name: derive(forecast, name).variable for name in names})
-    fields = derived[list(dict.fromkeys(names + parts))].isel(latitude=[row], longitude=[column])
+        check_is_no_total(data, name)
+    parts = list(SURFACE_WIND) if SPEED in names and set(SURFACE_WIND) <= set(data) else []
+    derived = data.assign({name: derive(data, name).variable for name in names})
+    fields = derived[list(dict.fromkeys(names + parts))]
     if "level" in fields.dims:
         fields = select(fields, (), levels or [fields.level.values[-1]], "The forecast")
     elif levels:
         raise InputError("A level needs a variable aloft. Name one, such as temperature.")
-    omissions = [] if asked else list(_omissions(forecast, names))
-    return fields.compute().assign_attrs(tabulated=names, omissions=omissions)
+
+    sample, places = _sampler(data, spots, interpolate)
+    with fetching(fields):
+        found = fields.map(sample, keep_attrs=True)
+    terrain = data[TERRAIN] if TERRAIN in data else terrain_of(data)
+    heights = np.full(len(spots), np.nan) if terrain is None else sample(terrain).values / GRAVITY
+    where = zip((*PLANE, "height_m"), (*places, heights), strict=True)
+    found = found.assign_coords({name: ("point", values) for name, values in where})
+    found = found if LEAD in found.dims else found.expand_dims({LEAD: [0 * STEP]})
+    omissions = [] if asked else list(_omissions(data, names))
+    return found.assign_attrs(tabulated=names, omissions=omissions, is_interpolated=interpolate)
 
 
-def series_of(column: xr.Dataset) -> list[Series]:
-    """Return each field and level of what `fields_at` has read."""
-    point = column.squeeze(PLANE)
+def _sampler(
+    data: xr.Dataset, spots: Sequence[Spot], interpolate: bool
+) -> tuple[Callable[[xr.DataArray], xr.DataArray], np.ndarray]:
+    """Return a function that reads a field at the places, and their (2, point) degrees."""
+    grid, places = Grid.of(data), np.array([spot.place for spot in spots]).T
+    nearest = np.array([grid.nearest_point(*spot.place) for spot in spots])
+    for spot, point in zip(spots, nearest, strict=True) if not is_global(data) else ():
+        if not _is_inside(data, point[0], point[1], spot.place):
+            raise InputError(f"{spot.label} is outside the forecast's {describe_grid(data)}.")
+    at, weights = {}, xr.DataArray(1.0)
+    for n, axis in enumerate(PLANE):
+        centres, indices, shares = data[axis].values, nearest[:, [n]], np.ones((len(spots), 1))
+        if interpolate:
+            indices, shares = neighbours(axis, centres, places[n])
+            if axis == "longitude":  # a region's two edges are no neighbours
+                is_apart = neighbours_along(centres)[1][indices[:, 0]] != indices[:, 1]
+                indices[is_apart] = nearest[is_apart][:, [n]]
+        else:
+            places[n] = centres[indices[:, 0]]
+        at[axis] = xr.DataArray(indices, dims=("point", f"{axis}_side"))
+        weights = weights * at[axis].copy(data=shares)
+
+    def sample(field: xr.DataArray) -> xr.DataArray:
+        corners = field.drop_vars(PLANE).isel(at).compute()
+        total = (corners * weights).sum([f"{axis}_side" for axis in PLANE], skipna=False)
+        return total.astype(np.result_type(field.dtype, np.float32)).assign_attrs(field.attrs)
+
+    return sample, places
+
+
+def series_of(point: xr.Dataset) -> list[Series]:
+    """Return each field and level at one point of what `fields_at` has read."""
     named = (point[name] for name in point.attrs["tabulated"])
     return [_series(field, point) for own in named for field in _by_level(own)]
 

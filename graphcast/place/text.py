@@ -1,8 +1,10 @@
 """Write a place's table for a terminal, or as CSV."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from graphcast._util.formatting import spreadsheet_text
@@ -48,20 +50,26 @@ def as_text(table: pd.DataFrame) -> str:
     return "\n".join([*notes, "", *map("  ".join, zip(*padded, strict=True))])
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Write the table, with columns for its local times, place, grid point and notes."""
-    local = _local_times(table)
-    facts = {
-        "local time": None if local is None else local.tz_localize(None),
-        "time zone": table.attrs["time_zone"],
-        "place": table.attrs["place"],
-        "grid latitude": table.attrs["latitude"],
-        "grid longitude": table.attrs["longitude"],
-        "grid height (m)": table.attrs["height_m"],
-        "notes": table.attrs["notes"].replace("\n", " "),
-    }
-    whole = table.rename(columns=spreadsheet_text).assign(**facts)
+def write_csv(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
+    """Write the tables of some places by their labels, with columns for their `attrs`."""
+    whole = pd.concat([_with_its_facts(label, table) for label, table in tables.items()])
     whole.to_csv(path, float_format="%.6g", date_format="%Y-%m-%d %H:%M", encoding="utf-8-sig")
+
+
+def _with_its_facts(label: str, table: pd.DataFrame) -> pd.DataFrame:
+    local, stated = _local_times(table), table.attrs
+    facts = {
+        "local time": pd.NaT if local is None else local.tz_localize(None),
+        "time zone": stated["time_zone"],
+        "place": spreadsheet_text(label),
+        "grid latitude": stated["latitude"],
+        "grid longitude": stated["longitude"],
+        "grid height (m)": np.nan if stated["height_m"] is None else stated["height_m"],
+        "notes": spreadsheet_text(stated["notes"].replace("\n", " ")),
+        "model": spreadsheet_text(stated["model"] or ""),
+        INITIAL_TIME: table.get(INITIAL_TIME, stated["initial_time"]),
+    }
+    return table.rename(columns=spreadsheet_text).assign(**facts)
 
 
 def _local_times(table: pd.DataFrame) -> pd.DatetimeIndex | None:

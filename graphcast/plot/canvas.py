@@ -50,11 +50,21 @@ def panels(
 
 def describe(ax: Axes, *title: str, x: str = "", y: str = "") -> None:
     """Give the axes a title, of lines that are wrapped to its width, and labels."""
-    inches = ax.get_position(original=True).width * ax.figure.bbox.width / ax.figure.dpi
-    lines = _wrapped(title, inches, matplotlib.rcParams["font.size"])
+    lines = _wrapped(title, inches_across(ax), matplotlib.rcParams["font.size"])
     ax.set_title("\n".join(lines), fontsize="medium", parse_math=False)
     ax.set_xlabel(x, parse_math=False)
     ax.set_ylabel(y, parse_math=False)
+
+
+def caption(ax: Axes, *lines: str, below: float = 20) -> None:
+    """Write small lines under a map. They are no axis label, since cartopy's Axes hide that."""
+    text = "\n".join(_wrapped(lines, inches_across(ax), 0.83 * matplotlib.rcParams["font.size"]))
+    look: dict[str, Any] = {"fontsize": "small", "ha": "center", "va": "top", "parse_math": False}
+    ax.annotate(text, (0.5, 0), (0, -below), "axes fraction", "offset points", **look)
+
+
+def inches_across(ax: Axes) -> float:
+    return ax.get_position(original=True).width * ax.figure.bbox.width / ax.figure.dpi
 
 
 def as_chart(ax: Axes) -> None:

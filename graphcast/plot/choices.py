@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError, shown
-from graphcast.weather.opening import NotWeather, Sources, open_forecast, open_weather
+from graphcast.weather.opening import Sources, open_forecast
 from graphcast.weather.times import HOUR, Time, format_lead, format_time, parse_time
 
 Lead = str | timedelta | np.timedelta64
@@ -76,13 +76,4 @@ def forecast_from(sources: Sources, init: Time | None) -> xr.Dataset:
     if init is not None:
         with suppress(InputError):
             return open_forecast(sources)
-    return open_forecast(sources, init)
-
-
-def forecast_or_weather(sources: Sources, init: Time | None = None) -> xr.Dataset:
-    """Open either kind. Weather stays weather, although `init` would make a forecast of it."""
-    with suppress(InputError):
-        return open_forecast(sources)
-    with suppress(NotWeather):
-        return open_weather(sources)
     return open_forecast(sources, init)

@@ -17,7 +17,7 @@ from graphcast.plot.coastlines import coastline_degrees
 from graphcast.verify.regions import Region, box_of
 from graphcast.weather.grids import is_global
 
-Cells = tuple[np.ndarray, np.ndarray, np.ndarray]  # edges of longitude and latitude, and values
+Cells = tuple[np.ndarray, np.ndarray, np.ndarray]  # longitudes, latitudes and values
 _TURNS = -720, -360, 0, 360, 720
 
 
@@ -80,6 +80,19 @@ class MapExtent:
                     y[rows[0] : rows[-1] + 2].clip(self.south, self.north),
                     values[np.ix_(rows, columns)],
                 )
+
+    def points(self, field: xr.DataArray) -> Cells:
+        """Return the longitudes, latitudes and values of the points in view and next to it."""
+        east = np.concatenate([field.longitude.values + turn for turn in _TURNS])
+
+        def reaching(centres: np.ndarray, low: float, high: float) -> np.ndarray:
+            gap = 1.01 * np.median(np.diff(centres))
+            return np.flatnonzero((low - gap < centres) & (centres < high + gap))
+
+        rows = reaching(field.latitude.values, self.south, self.north)
+        columns = reaching(east, self.west, self.east)
+        values = field.values[np.ix_(rows, columns % field.sizes["longitude"])]
+        return east[columns], field.latitude.values[rows], values
 
     def turns(self, longitude: np.ndarray) -> list[np.ndarray]:
         """Return the copies of an unbroken line's longitudes, 360° apart, that may be in view."""

@@ -1,26 +1,31 @@
 """Map a field, or the difference between two."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import Colormap
 from matplotlib.figure import Figure
 
 from graphcast._util.errors import InputError, is_number, one_or_several
 from graphcast._util.formatting import write_time
 from graphcast.plot import canvas
-from graphcast.plot.choices import Lead, forecast_or_weather
+from graphcast.plot.choices import Lead
 from graphcast.plot.geography import MapExtent
-from graphcast.plot.scales import MISSING, ColourScale
+from graphcast.plot.overlays import SEAMLESS, draw_contours, draw_wind, fill_bands
+from graphcast.plot.scales import MISSING, ColourScale, palette
 from graphcast.plot.snapshots import Snapshot, snapshot
 from graphcast.verify.regions import Region
-from graphcast.weather.derived import levels_of, shared_levels
+from graphcast.weather.derived import SURFACE_WIND, WIND, is_aloft, levels_of, shared_levels
 from graphcast.weather.grids import MEMBER, RUN, describe_grid, on_grid_of
 from graphcast.weather.layouts.names import name_in
 from graphcast.weather.layouts.rain import with_rain_of
 from graphcast.weather.meaning import Form
-from graphcast.weather.opening import Sources
+from graphcast.weather.opening import Sources, forecast_or_weather
 from graphcast.weather.times import LEAD, Time
 
 
@@ -35,6 +40,9 @@ def map(
     member: int | None = None,
     region: Region | None = None,
     limits: tuple[float, float] | None = None,
+    cmap: str | Colormap | None = None,
+    contours: str | tuple[str, int] | None = None,
+    wind: bool | int = False,
     ax: Axes | None = None,
 ) -> Figure:
     """Map one field of a forecast or of weather, in the page's units and colours.
@@ -53,6 +61,11 @@ def map(
             that the data covers.
         limits: The lowest and highest value that the colours must span, in the units shown. The
             default spans the values in view.
+        cmap: A Matplotlib colour map, or its name.
+        contours: A variable to draw as lines, such as "msl". One aloft is at the map's level,
+            unless it comes with its own, as in ("z", 500). The colours are then smooth too.
+        wind: Whether to draw arrows for the wind at the map's level, or else at 10 m. A pressure
+            level in hPa gives that level's.
         ax: The Axes to draw in, which may be cartopy's. The default is a new figure's.
 
     Returns:
@@ -70,8 +83,43 @@ def map(
             return ColourScale.of_field(entry, values if limits is None else np.array(limits))
         return ColourScale.spanning(*limits, quantity.colours, quantity.shown.name, reach=0.88)
 
-    field = entry.for_display(shown.values)
-    return _draw(field, scale_of, [shown.heading, shown.when], canvas.notes_of(opened), region, ax)
+    def recoloured(values: np.ndarray) -> ColourScale:
+        scale = scale_of(values)
+        return scale if cmap is None else replace(scale, palette=palette(cmap, len(scale.palette)))
+
+    def overlay(name: str, own_level: int | None) -> Snapshot:
+        at = own_level or (shown.level if is_aloft(opened, name_in(opened, name)) else None)
+        return snapshot(opened, name, at, lead, time, init, member)
+
+    if not (
+        cmap is None or isinstance(cmap, Colormap) or (isinstance(cmap, str) and cmap in colormaps)
+    ):
+        raise InputError(f"Expected one of Matplotlib's colour maps for cmap, got {cmap!r}.")
+    lines = contours and overlay(*_with_its_level(contours))
+    wind_level = None if isinstance(wind, bool | np.bool_) else wind
+    components = WIND if wind_level or shown.level else SURFACE_WIND
+    arrows = [overlay(name, wind_level) for name in components if wind]
+
+    field, title = entry.for_display(shown.values), [shown.heading, shown.when]
+    window = _window(field, region)
+    ax, degrees = draw_field(field, recoloured, title, window, ax, "bands" if lines else "pixels")
+    said = [draw_contours(ax, window, degrees, lines)] if lines else []
+    if arrows:
+        full = draw_wind(ax, window, degrees, arrows[0].values, arrows[1].values)
+        where = f"{arrows[0].level} hPa" if arrows[0].level else "10 m"
+        said.append(f"Arrows: wind at {where}, full length at {full:g} m/s")
+    if said:
+        canvas.caption(ax, *said)
+    return canvas.finish(ax, canvas.notes_of(opened))
+
+
+def _with_its_level(contours: str | tuple[str, int]) -> tuple[str, int | None]:
+    match contours:
+        case str():
+            return contours, None
+        case (str(name), level):
+            return name, level
+    raise InputError(f'Expected contours such as "msl" or ("z", 500), got {contours!r}.')
 
 
 def difference(
@@ -130,7 +178,8 @@ def difference(
     def scale_of(values: np.ndarray) -> ColourScale:
         return ColourScale.about_zero(values if limit is None else np.array(limit), unit.name)
 
-    return _draw(field / unit.scale, scale_of, title, canvas.notes_of(*both), region, ax)
+    ax, _ = draw_field(field / unit.scale, scale_of, title, _window(field, region), ax)
+    return canvas.finish(ax, canvas.notes_of(*both))
 
 
 def _operands(data: xr.Dataset, other: Sources | None, variable: str) -> list[xr.Dataset]:
@@ -174,17 +223,26 @@ def _subtraction(first: Snapshot, second: Snapshot) -> list[str]:
     return [first.label, f"{ours} − {'the other' if theirs == ours else theirs}", valid]
 
 
-def _draw(
+def _window(field: xr.DataArray, region: Region | None) -> MapExtent:
+    window = MapExtent.of_grid(field) if region is None else MapExtent.of_region(region)
+    if not next(window.cells(field), None):
+        raise InputError(f"The region {region} is outside the data's {describe_grid(field)}.")
+    return window
+
+
+def draw_field(
     field: xr.DataArray,
     scale_of: Callable[[np.ndarray], ColourScale],
     title: Sequence[str],
-    notes: Sequence[str],
-    region: Region | None,
+    window: MapExtent,
     ax: Axes | None,
-) -> Figure:
-    window = MapExtent.of_grid(field) if region is None else MapExtent.of_region(region)
-    if not (parts := list(window.cells(field))):
-        raise InputError(f"The region {region} is outside the data's {describe_grid(field)}.")
+    fill: Literal["pixels", "cells", "bands"] = "pixels",
+) -> tuple[Axes, dict[str, Any]]:
+    """Draw the field, title and colour bar. Return the axes, and the options that place degrees.
+
+    "cells" and smooth "bands" stay vectors in a PDF.
+    """
+    parts = list(window.cells(field))
     seen = np.concatenate([values[np.isfinite(values)] for *_, values in parts])
     if not seen.size:
         raise InputError(f"{title[0]} has only missing values here.")
@@ -192,11 +250,15 @@ def _draw(
     (ax,) = canvas.panels(ax, window.figure_size)
     degrees = window.draw(ax)
     ax.set_facecolor(MISSING)
-    for part in parts:
-        ax.pcolormesh(*part, rasterized=True, **canvas.colours_of(scale), **degrees)
+    if fill == "bands":
+        x, y, values = window.points(field)
+        fill_bands(ax.contourf, (x, y), values, scale, degrees)
+    for part in parts if fill != "bands" else ():
+        look: Any = {"rasterized": True} if fill == "pixels" else SEAMLESS
+        ax.pcolormesh(*part, **look, **canvas.colours_of(scale), **degrees)
     canvas.describe(ax, *title)
     canvas.colour_bar(ax, scale, seen, scale.units)
-    return canvas.finish(ax, notes)
+    return ax, degrees
 
 
 def _are_numbers(values: object, count: int) -> bool:

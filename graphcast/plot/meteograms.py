@@ -49,7 +49,7 @@ def meteogram(
     usual, spot = everyday(opened), find(place)
     if all(why_not(opened, name) for name in usual):
         raise InputError(f"A meteogram needs one of {', '.join(usual)}. The forecast has none.")
-    fields, start = fields_at(opened, spot), opened.time.values[0]
+    fields, start = fields_at(opened, [spot]).isel(point=0), opened.time.values[0]
     series = {one.meaning.name: one for one in series_of(fields)}
     times = start + opened[LEAD].values
 

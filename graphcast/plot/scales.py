@@ -6,7 +6,7 @@ from typing import Self
 import colorcet  # noqa: F401 (registers its maps with Matplotlib)
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.colors import to_hex
+from matplotlib.colors import Colormap, to_hex
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
@@ -94,8 +94,10 @@ def _rounded_up(value: float) -> float:
     return float(MaxNLocator(5).tick_values(0, value or 1)[-1])
 
 
-def palette(name: str, bands: int, reach: float = 1) -> tuple[str, ...]:
-    return tuple(to_hex(colour) for colour in colormaps[name](np.linspace(0, reach, bands)))
+def palette(name: str | Colormap, bands: int, reach: float = 1) -> tuple[str, ...]:
+    return tuple(
+        to_hex(colour) for colour in colormaps.get_cmap(name)(np.linspace(0, reach, bands))
+    )
 
 
 PROBABILITY = ColourScale(0, 100, palette("BuPu", 10, 0.8), "%")

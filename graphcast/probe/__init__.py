@@ -26,7 +26,12 @@ from graphcast.probe.features.activations import collect, layout, read_out
 from graphcast.probe.features.dictionary import NODES_SEEN, Dictionary
 from graphcast.probe.features.matches import CLEAR, match_features, usual_fields
 from graphcast.probe.features.regression import linear_probe
-from graphcast.probe.gradients.sensitivity import differentiate, influence, per_stddev
+from graphcast.probe.gradients.sensitivity import (
+    differentiate,
+    influence,
+    per_stddev,
+    strongest_input,
+)
 from graphcast.probe.gradients.targets import Target
 from graphcast.probe.gradients.training_loss import backpropagate
 from graphcast.probe.tracing.anatomy import (

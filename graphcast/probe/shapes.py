@@ -8,6 +8,7 @@ from graphcast._util.errors import InputError
 from graphcast.graph import Graph, Grid, MultiMesh, to_degrees, to_xyz
 from graphcast.graph.sphere import Place, normalised
 from graphcast.probe.tracing.latents import nearest_node
+from graphcast.probe.tracing.strongest import contributing, nodes_of, points_of, strongest
 
 GROUND = 0.995  # the surface's radius; lines lie above it
 _ARROW_CELLS = 16
@@ -74,20 +75,10 @@ def strongest_messages(
     Each has its `size` and `mesh_level` as cell data. The size is the distance from the reference's
     message, or with `raw` the message's own length.
     """
-    if layer not in range(1, trace.sizes["layer"]):
-        raise InputError(f"Expected a layer from 1 to {trace.sizes['layer'] - 1}, got {layer}.")
-    sizes = (trace.message_length if raw else trace.message_response).values
-    levels = trace.mesh_level.values
-    edges = np.flatnonzero((levels == mesh_level) | (mesh_level is None))
-    if not len(edges):
-        raise InputError(f"Expected a mesh level from 0 to {levels.max()}, got {mesh_level}.")
-    if count < len(edges):
-        edges = edges[np.argpartition(-sizes[layer, edges], count)[:count]]
-    nodes = _nodes(trace)
-    ends = nodes[trace.sender.values[edges]], nodes[trace.receiver.values[edges]]
-    # Against the strongest of any layer, so that widths can be compared between layers.
-    shapes = arrows(*ends, sizes[layer, edges] / (sizes[1:].max() or 1))
-    return _labelled(shapes, size=sizes[layer, edges], mesh_level=levels[edges])
+    own = strongest(trace, layer, count, mesh_level, raw)
+    assert own.levels is not None
+    shapes = arrows(own.starts, own.ends, own.strengths)
+    return _labelled(shapes, size=own.values, mesh_level=own.levels)
 
 
 def encoder_messages(trace: xr.Dataset, place: Place, most: int = 400) -> pv.PolyData:
@@ -95,8 +86,8 @@ def encoder_messages(trace: xr.Dataset, place: Place, most: int = 400) -> pv.Pol
     node = nearest_node(trace, place)
     links = np.flatnonzero(trace.link_node.values == node)
     links = links[np.argsort(-trace.encoder_response.values[links])[:most]]
-    points = _points(trace, trace.link_point.values[links])
-    return _relative_arrows(points, _nodes(trace)[node], trace.encoder_response.values[links])
+    points = points_of(trace, trace.link_point.values[links])
+    return _relative_arrows(points, nodes_of(trace)[node], trace.encoder_response.values[links])
 
 
 def decoder_messages(trace: xr.Dataset, place: Place) -> pv.PolyData:
@@ -104,7 +95,7 @@ def decoder_messages(trace: xr.Dataset, place: Place) -> pv.PolyData:
     row, column = Grid.of(trace).nearest_point(*place)
     into = trace.decoder_response.isel(latitude=row, longitude=column)
     point = to_xyz(into.latitude.values, into.longitude.values)
-    return _relative_arrows(_nodes(trace)[into.corner_node.values], point, into.values)
+    return _relative_arrows(nodes_of(trace)[into.corner_node.values], point, into.values)
 
 
 def contributing_messages(
@@ -117,24 +108,10 @@ def contributing_messages(
     largest are left out, and with a `sign` of 1 or -1 so are those of the other sign. Each has its
     `contribution` as cell data.
     """
-    own = attribution.isel(step=-1) if step == -1 else attribution.sel(step=step)
-    nodes, last = _nodes(own), own.sizes["layer"] + 1
-    if layer not in range(last + 1):
-        raise InputError(f"Expected a layer from 0 to {last}, got {layer}.")
-    part = own.encoder if not layer else own.decoder if layer == last else own.processor[layer - 1]
-    values = part.values.ravel()
-    top = np.argsort(-abs(values))[:count]
-    largest = abs(values[top[0]])
-    top = top[(abs(values[top]) > largest / 20) & (sign * values[top] >= 0)]
-    if not len(top):
+    own = contributing(attribution, layer, count, step, sign)
+    if not len(own.values):
         return pv.PolyData()
-    if layer == 0:
-        ends = _points(own, own.link_point.values[top]), nodes[own.link_node.values[top]]
-    elif layer == last:
-        ends = nodes[own.corner_node.values.ravel()[top]], _points(own, top // 3)
-    else:
-        ends = nodes[own.sender.values[top]], nodes[own.receiver.values[top]]
-    return _labelled(arrows(*ends, abs(values[top]) / largest, 0.6), contribution=values[top])
+    return _labelled(arrows(own.starts, own.ends, own.strengths, 0.6), contribution=own.values)
 
 
 def arrows(
@@ -188,15 +165,6 @@ def ring(centre: np.ndarray, chord: float, radius: float) -> pv.PolyData:
     _, across, along = np.linalg.svd(centre[None])[2]
     points = np.cos(angle) * centre + np.sin(angle) * (np.cos(turn) * across + np.sin(turn) * along)
     return arcs(points[:-1], points[1:], radius, pieces=1)
-
-
-def _nodes(trace: xr.Dataset) -> np.ndarray:
-    return to_xyz(trace.node_latitude.values, trace.node_longitude.values)
-
-
-def _points(trace: xr.Dataset, numbers: np.ndarray) -> np.ndarray:
-    rows, columns = np.divmod(numbers, trace.sizes["longitude"])
-    return to_xyz(trace.latitude.values[rows], trace.longitude.values[columns])
 
 
 def _relative_arrows(starts: np.ndarray, end: np.ndarray, sizes: np.ndarray) -> pv.PolyData:

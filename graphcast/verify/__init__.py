@@ -5,6 +5,7 @@ from graphcast.verify.align.comparable import matching, scorable
 from graphcast.verify.display import ShownRanks, ShownScore, shown_power, unit_of_score
 from graphcast.verify.evaluation import Evaluation
 from graphcast.verify.events.best_tracks import read_best_tracks, same_storm, storms_between
+from graphcast.verify.events.cyclone_errors import cyclone_errors, cyclone_summary
 from graphcast.verify.events.cyclones import find_lows, track, track_errors
 from graphcast.verify.events.extremes import TEMPERATURE, Extreme, threshold_at, thresholds
 from graphcast.verify.events.lows import PRESSURE, Criteria
@@ -20,6 +21,8 @@ from graphcast.verify.tables import one_field, scorecard, share_won, verdict, wr
 __all__ = [
     "Criteria",
     "Evaluation",
+    "cyclone_errors",
+    "cyclone_summary",
     "fair_spread",
     "find_lows",
     "physics",

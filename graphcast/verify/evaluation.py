@@ -26,10 +26,10 @@ from graphcast.verify.metrics import density, probabilities, scores, spectra
 from graphcast.verify.notes import notes
 from graphcast.verify.regions import REGIONS, By, Region
 from graphcast.verify.sampling import MOST_BINS
-from graphcast.verify.sums import Accumulator, Inputs, Metrics, Sums
-from graphcast.weather.grids import MEMBER, RUN, on_grid_of
+from graphcast.verify.sums import Accumulator, Inputs, Metrics, Sums, unreducing
+from graphcast.weather.grids import CONTROL, MEMBER, RUN, on_grid_of
 from graphcast.weather.meaning import Form
-from graphcast.weather.opening import CALIBRATION, Sources, open_forecast
+from graphcast.weather.opening import CALIBRATION, Sources, read_forecast
 from graphcast.weather.origin import Credited, credited
 from graphcast.weather.sources.archives import analysis_of
 from graphcast.weather.times import LEAD, Time
@@ -45,8 +45,9 @@ class Evaluation:
     the bounds "low" and "high" of its 95% interval, which are NaN with too few dates.
 
     Args:
-        forecast: Anything that `open_forecast` takes, with one run. Of an ensemble, the mean is
-            scored, and the members give the probabilistic scores.
+        forecast: Anything that `open_forecast` takes, with one run, or an experiment whose control
+            is then the baseline. Of an ensemble, the mean is scored, and the members give the
+            probabilistic scores.
         truth: Anything that `open_weather` takes.
         climatology: Anything that `open_climatology` takes. ACC needs it.
         baseline: Another forecast. Everything is then scored on the initial times, leads and points
@@ -56,9 +57,9 @@ class Evaluation:
         variables: The variables to score, which may be derived fields. The default is all.
         levels: The pressure levels to score, in hPa. The default is all.
         init: The initial time in UTC, for a forecast or baseline that has no date.
-        regrid: "conservative" averages the finer grids over the coarsest one's cells, "none" scores
-            the points that all share, and "auto" averages only if the coarsest grid holds such
-            averages itself.
+        regrid: "conservative" averages the finer grids over the coarsest one's cells, and takes
+            reduced grids too. "none" scores the points that all share, and "auto" averages only if
+            the coarsest grid holds such averages itself.
         finished_only: Whether to score the finished part of an unfinished store, which otherwise
             raises `InputError`.
         workers: A Dask pool from `graphcast.forecast.workers.connected`. By default the work is
@@ -84,6 +85,8 @@ class Evaluation:
     ) -> None:
         check_function(on_progress=on_progress)
         check_type(Workers | None, "a `Workers`", workers=workers)
+        if baseline is None and isinstance(forecast, xr.Dataset) and forecast.sizes.get(RUN) == 2:
+            forecast, baseline = _against_its_control(forecast)
         if baseline is None and baseline_truth is not None:
             raise InputError("Expected a baseline to go with the baseline's truth, got none.")
         inputs = Inputs(
@@ -137,7 +140,8 @@ class Evaluation:
         """Compute RMSE, bias, ACC and skill scores, as WeatherBench 2 defines them.
 
         Args:
-            by: How points are grouped: by "region", "latitude", "terrain" height or "point".
+            by: How points are grouped: by "region", "latitude", "terrain" height or "point". With
+                "time", each initial time has scores of its own by region, on the axis `time`.
             region: A region's name, a box (south, north, west, east) in degrees, or a list of them.
                 The default is all named regions. Scores by terrain use the first, and those by
                 latitude or point ignore it.
@@ -165,7 +169,8 @@ class Evaluation:
         against = [str(name) for name in one_or_several(against, "the names of baselines")]
         if unknown := set(against) - {"baseline", *NO_SKILL}:
             raise InputError(f"Expected baseline, persistence or climatology, got {unknown.pop()}.")
-        grouping = by, _regions(region, by)
+        by_time, by = by == "time", "region" if by == "time" else by
+        grouping, times = (by, _regions(region, by)), self.aligned.forecast.time.values
         with_acc = self._tally.inputs.climatology is not None and by != "point"
         labels = self.aligned.groups(*grouping).labels
         sums = self._tally.sums(
@@ -173,8 +178,12 @@ class Evaluation:
             {"contender": ["forecast", *against]} | {d: labels[d].values for d in labels.dims},
             tuple(against),
             normals=with_acc or "climatology" in against,
-            bins=1 if by == "point" else MOST_BINS,
+            bins=len(times) if by_time else 1 if by == "point" else MOST_BINS,
         )
+        if by == "region":
+            self._notes = notes(self.aligned, sums)
+        if by_time:
+            sums = {name: _each_time_apart(own, times) for name, own in sums.items()}
         result = self._tally.estimates(scores.metrics, sums)
         bounds = np.array([scores.BOUNDS[metric] for metric in result.metric.values])
         interval = {"estimate": ["low", "high"]}
@@ -193,7 +202,6 @@ class Evaluation:
             ]
             result = result.assign_coords({probabilities.MEMBERS: ("contender", members)})
         if by == "region":
-            self._notes = notes(self.aligned, sums)
             result = self._with_coverage(result, sums, grouping[1], support)
         for name, field in self.aligned.forecast.items():
             stated = field.attrs.get("units") or self.aligned.truth[name].attrs.get("units", "")
@@ -394,7 +402,7 @@ def score(
         are of its mean, and it adds `crps` and `spread`. `coverage` is the share of each region
         that was scored, in the field that has least, and the attribute `notes` names what was not.
     """
-    given, forecast = forecast, open_forecast(forecast, init)
+    given, forecast = forecast, read_forecast(forecast, init, False, unreducing(regrid))
     if RUN in forecast.dims:
         runs = (forecast.sel({RUN: run}, drop=True) for run in forecast[RUN].values)
         each = [score(run, truth, climatology, regrid=regrid) for run in runs]
@@ -410,9 +418,25 @@ def score(
     return own.assign_attrs(notes="\n".join(evaluation.notes))
 
 
+def _each_time_apart(sums: xr.DataArray, times: np.ndarray) -> xr.DataArray:
+    """Turn a bin for each initial time into a last axis, under a single bin."""
+    apart = sums.rename(bin="time").assign_coords(time=times).transpose(..., "time")
+    return apart.expand_dims("bin")
+
+
+def _against_its_control(runs: xr.Dataset) -> tuple[xr.Dataset, xr.Dataset | None]:
+    if CONTROL not in runs[RUN].values:
+        return runs, None
+    return runs.drop_sel({RUN: CONTROL}).squeeze(RUN, drop=True), runs.sel(
+        {RUN: CONTROL}, drop=True
+    )
+
+
 def _regions(region: Any, by: By) -> tuple[Region, ...]:
     if by not in ("region", "latitude", "terrain", "point"):
-        raise InputError(f"Expected scores by region, latitude, terrain or point, got {by!r}.")
+        raise InputError(
+            f"Expected scores by region, latitude, terrain, point or time, got {by!r}."
+        )
     if region is None:
         return tuple(REGIONS)
     parts = one_or_several(region, "a region")

@@ -13,6 +13,7 @@ from graphcast.weather.layouts.canonical import grouped
 from graphcast.weather.lazy import filled_levels
 from graphcast.weather.meaning import Meaning, meanings
 from graphcast.weather.opening import CALIBRATION
+from graphcast.weather.origin import CHANGES
 from graphcast.weather.sources.store_format import UNFINISHED
 from graphcast.weather.times import HOUR, LEAD, among, format_time, parse_period
 from graphcast.weather.variables import presented
@@ -41,6 +42,8 @@ def notes(aligned: Aligned, sums: Sums) -> list[str]:
         statistics = {
             n: m.qualifier for n, m in meanings(fields).items() if m.qualifier and n in forecast
         }
+        if CHANGES in fields.attrs:
+            said.append(f"The {role} has the changes {fields.attrs[CHANGES]}.")
         if statistics:
             said.append(f"The {role} has statistics: {'; '.join(grouped(statistics))}.")
     if members := aligned.baseline.sizes.get(MEMBER):

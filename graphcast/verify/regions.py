@@ -13,7 +13,7 @@ from graphcast.weather.selection import Box, in_box
 from graphcast.weather.variables import GRAVITY
 
 Region = str | Box
-By = Literal["region", "latitude", "terrain", "point"]
+By = Literal["region", "latitude", "terrain", "point", "time"]
 REGIONS: dict[str, Box] = {  # WeatherBench 2's
     "global": (-90, 90, 0, 360),
     "tropics": (-20, 20, 0, 360),

@@ -17,7 +17,8 @@ from graphcast.verify.align.reading import LeadBatch, blocks, bytes_to_read
 from graphcast.verify.sampling import ESTIMATES, MOST_BINS, bins_of, estimate
 from graphcast.weather.climatology import open_climatology
 from graphcast.weather.grids import MEMBER
-from graphcast.weather.opening import Sources, open_forecast, open_weather
+from graphcast.weather.opening import Sources, read_forecast, read_weather
+from graphcast.weather.regridding.fields import Regridding
 from graphcast.weather.times import LEAD, Time
 
 Named = dict[str, np.ndarray]
@@ -27,6 +28,11 @@ Statistic = Callable[[Aligned, LeadBatch], Named]
 """A function that returns one block's statistics on (lead, …), to be summed over time."""
 Metrics = Callable[[Named], Named]
 """A function that maps the statistics' sums to metrics of the same shape."""
+
+
+def unreducing(regrid: Regrid) -> Regridding | None:
+    """Return what lets the reader take a reduced grid, if all is to be averaged anyway."""
+    return Regridding("conservative") if regrid == "conservative" else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,16 +66,17 @@ class Inputs:
 
     @cached_property
     def aligned(self) -> Aligned:
-        forecast = partial(open_forecast, init=self.init, finished_only=self.finished_only)
-        opened = {"forecast": forecast(self.forecast), "truth": open_weather(self.truth)}
+        def forecast(sources: Sources) -> xr.Dataset:
+            return read_forecast(sources, self.init, self.finished_only, unreducing(self.regrid))
+
+        def weather(sources: Sources) -> xr.Dataset:
+            return read_weather(sources, unreducing(self.regrid))
+
+        opened = {"forecast": forecast(self.forecast), "truth": weather(self.truth)}
         if self.climatology is not None:
             opened["climatology"] = open_climatology(self.climatology)
         if self.baseline is not None:
-            own = (
-                opened["truth"]
-                if self.baseline_truth is None
-                else open_weather(self.baseline_truth)
-            )
+            own = opened["truth"] if self.baseline_truth is None else weather(self.baseline_truth)
             opened |= {"baseline": forecast(self.baseline), "baseline's truth": own}
         return align(opened, self.variables, self.levels, self.regrid)
 

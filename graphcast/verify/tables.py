@@ -12,7 +12,7 @@ from graphcast._util.errors import InputError, check_holds, shown
 from graphcast._util.formatting import spreadsheet_text, with_unit
 from graphcast.verify.notes import percent
 from graphcast.weather.origin import credited
-from graphcast.weather.times import HOUR, LEAD
+from graphcast.weather.times import HOUR, LEAD, format_time
 from graphcast.weather.variables import field_name, in_table_order, presented
 
 CSV_OPENING = "variable,level,lead_hours,region,metric,value"
@@ -161,7 +161,7 @@ def write_csv(scores: xr.Dataset, path: Path, against: str | None = None) -> Non
     """Write scores that were computed with `support=True` as CSV, in SI units.
 
     What could not be scored has no row. The contender `against` is written as the baseline, and any
-    others under their own names.
+    others under their own names. Scores by time have the last column `initial_time`.
     """
     metrics, contenders = scores.metric.values.tolist(), scores.contender.values.tolist()
     own = [metric for metric in metrics if not metric.endswith("skill")]
@@ -172,17 +172,27 @@ def write_csv(scores: xr.Dataset, path: Path, against: str | None = None) -> Non
     columns |= {f"{other}_{metric}": (other, metric) for other in others for metric in own}
     hours = list(enumerate(f"{h:g}" for h in scores[LEAD].values / HOUR))
     regions = list(enumerate(map(spreadsheet_text, scores.region.values)))
+    each_time = (
+        [[format_time(time)] for time in scores.time.values] if "time" in scores.dims else [[]]
+    )
+    starts = list(enumerate(each_time))
     scores = scores.sel(estimate=["value", "coverage", "initial_times"])
     with path.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file, lineterminator="\n")
-        table.writerow(_CSV_COLUMNS)
+        table.writerow([*_CSV_COLUMNS, *["initial_time"] * ("time" in scores.dims)])
         for name, level in fields_of(scores):
             field = one_field(scores, name, level)
-            cells = field.transpose(LEAD, "region", "contender", "metric", ...).values
-            for (i, lead), (j, region), column in product(hours, regions, columns):
+            field = field if "time" in field.dims else field.expand_dims("time")
+            cells = field.transpose("time", LEAD, "region", "contender", "metric", ...).values
+            for (t, start), (i, lead), (j, region), column in product(
+                starts, hours, regions, columns
+            ):
                 who, metric = columns[column]
-                value, coverage, times = cells[i, j, contenders.index(who), metrics.index(metric)]
+                value, coverage, times = cells[
+                    t, i, j, contenders.index(who), metrics.index(metric)
+                ]
                 if np.isfinite(value):
                     units = field.attrs["error_units"] if metric in IN_FIELD_UNITS else "1"
                     row = spreadsheet_text(name), level, lead, region, column, f"{value:.9g}"
-                    table.writerow([*row, spreadsheet_text(units), f"{coverage:.6g}", int(times)])
+                    support = f"{coverage:.6g}", int(times)
+                    table.writerow([*row, spreadsheet_text(units), *support, *start])

@@ -10,6 +10,7 @@ from graphcast.weather.times import LEAD
 
 PLANE = ("latitude", "longitude")
 MEMBER, RUN = "number", "run"
+CONTROL = "control"  # the run of an experiment that has no changes
 AXES = (RUN, MEMBER, "time", LEAD, "dayofyear", "hour", "level", *PLANE)
 FORECAST_AXES = ("time", LEAD, "level", *PLANE)
 AXIS_ATTRIBUTES = {
@@ -18,6 +19,7 @@ AXIS_ATTRIBUTES = {
     "level": {"standard_name": "air_pressure", "units": "hPa", "positive": "down"},
 }
 QUARTER_DEGREE = "r1440x721"  # as CDO calls that grid
+REGRID_IT = "interpolate it with `graphcast forecast --regrid` or `graphcast.regrid(data, {:g})`"
 Gridded = TypeVar("Gridded", xr.Dataset, xr.DataArray)
 SAME_PLACE = 2e-3  # degrees; float32 coordinates and GRIB's thousandths differ by less
 MAX_GRID_POINTS = 1_100_000  # 0.25° has 1,038,240
@@ -62,12 +64,12 @@ def grid_stride(weather: xr.Dataset, resolution: float) -> int:
     ):
         raise InputError(
             f"expected a {resolution:g}° grid or a finer one that contains it, "
-            f"got {rows} × {columns} points ({spacing:g}°)"
+            f"got {rows} × {columns} points ({spacing:g}°); {REGRID_IT.format(resolution)}"
         )
     if rows * columns / stride**2 > MAX_GRID_POINTS:
         raise InputError(
             f"expected a grid of at most {MAX_GRID_POINTS:,} points, as at 0.25°, "
-            f"got {rows} × {columns}"
+            f"got {rows} × {columns}; {REGRID_IT.format(resolution or 0.25)}"
         )
     return stride
 
@@ -99,7 +101,8 @@ def on_grid_of(like: xr.Dataset | xr.DataArray, weather: Gridded) -> Gridded:
             raise InputError(
                 f"A grid of {weather.latitude.size} × {weather.longitude.size} points does not "
                 f"contain the other's {like.latitude.size} × {like.longitude.size}: it lacks "
-                f"{axis} {like[axis].values[found < 0][0]:g}. Regrid one of them."
+                f"{axis} {like[axis].values[found < 0][0]:g}. Regrid one of them with "
+                "`graphcast.regrid`."
             )
         if not np.array_equal(found, np.arange(weather.sizes[axis])):
             weather = weather.isel({axis: found})

@@ -14,14 +14,18 @@ import os
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
+from typing import get_args
 
 import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError, one_or_several, refuse_if_any, shown
+from graphcast._util.literals import Interpolation
 from graphcast.cloud.transfer import without_secrets
+from graphcast.graph.sphere import Grid, regular_grid
+from graphcast.weather.grids import describe_grid, is_global
 from graphcast.weather.layouts.analyses import (
     at_valid_times,
     dated_if_a_sample,
@@ -40,7 +44,7 @@ from graphcast.weather.layouts.merge import merge_fields, of_one_meaning
 from graphcast.weather.layouts.rain import with_six_hour_rain
 from graphcast.weather.layouts.reopening import is_open, sealed
 from graphcast.weather.layouts.time_axes import is_start_attribute
-from graphcast.weather.lazy import without_filled_gaps
+from graphcast.weather.lazy import is_filled, without_filled_gaps
 from graphcast.weather.origin import credited
 from graphcast.weather.provenance import (
     LeftOut,
@@ -51,13 +55,14 @@ from graphcast.weather.provenance import (
     provenance_of,
     with_provenance,
 )
+from graphcast.weather.regridding.fields import Regridding
 from graphcast.weather.sources.feeds import FEEDS
 from graphcast.weather.sources.formats import decoded, open_place
 from graphcast.weather.sources.locate import locate
 from graphcast.weather.sources.store_format import RECORD, UNFINISHED, check_subset, finished
 from graphcast.weather.terrain import TERRAIN
-from graphcast.weather.times import Time, format_time, parse_time
-from graphcast.weather.variables import VARIABLES
+from graphcast.weather.times import LEAD, Time, format_time, parse_time
+from graphcast.weather.variables import VARIABLES, is_rain
 
 Source = str | os.PathLike[str] | xr.Dataset | xr.DataArray
 Sources = Source | Sequence[Source]
@@ -83,10 +88,14 @@ def open_weather(sources: Sources) -> xr.Dataset:
         Axes ascend, with times in UTC, levels in hPa and longitudes from 0 to 360°. Variables that
         are not in the table of variables keep their names and units.
     """
-    if (same := _already_open(sources, as_forecast=False)) is not None:
+    return read_weather(sources)
+
+
+def read_weather(sources: Sources, regridding: Regridding | None = None) -> xr.Dataset:
+    if not regridding and (same := _already_open(sources, as_forecast=False)) is not None:
         return same
     opened, left_out = [], LeftOut()
-    for name, dataset in _read(sources):
+    for name, dataset in _read(sources, regridding):
         check_subset(dataset, name)
         with _naming_source(name):
             dataset = dated_if_a_sample(dataset, or_may_be=True)
@@ -96,12 +105,16 @@ def open_weather(sources: Sources) -> xr.Dataset:
                 opened.append((name, dataset))
     if left_out and not opened:
         raise NotWeather(f"Expected weather, but {next(iter(left_out))} is a forecast.")
-    fields = at_valid_times(of_one_meaning(_canonical(opened, left_out), left_out), left_out)
+    fields = at_valid_times(
+        of_one_meaning(_canonical(opened, left_out, regridding), left_out), left_out
+    )
     read_from = files_of(fields)
     for _, dataset in opened:
         for name, files in provenance_of(dataset).read_from.items():
             read_from[name] = files | read_from.get(name, set())
-    return sealed(with_provenance(_merged(fields, opened, left_out), read_from=read_from))
+    return sealed(
+        with_provenance(_merged(fields, opened, left_out, regridding), read_from=read_from)
+    )
 
 
 def open_forecast(
@@ -121,9 +134,15 @@ def open_forecast(
         latitude, longitude). `time` is the initial time, and levels are in hPa. An ensemble has
         the axis `number` first.
     """
+    return read_forecast(sources, init, finished_only)
+
+
+def read_forecast(
+    sources: Sources, init: Time | None, finished_only: bool, regridding: Regridding | None = None
+) -> xr.Dataset:
     start = None if init is None else parse_time(init)
-    if (forecast := _already_open(sources, as_forecast=True)) is None:
-        forecast = sealed(_forecast(sources, start, finished_only))
+    if regridding or (forecast := _already_open(sources, as_forecast=True)) is None:
+        forecast = sealed(_forecast(sources, start, finished_only, regridding))
     if start is not None and start not in forecast.indexes["time"]:
         raise InputError(
             f"The forecast says that it starts at {format_time(forecast.time.values[0])}, not at "
@@ -132,13 +151,65 @@ def open_forecast(
     return forecast
 
 
-def _forecast(sources: Sources, start: np.datetime64 | None, finished_only: bool) -> xr.Dataset:
+def forecast_or_weather(
+    sources: Sources, init: Time | None = None, regridding: Regridding | None = None
+) -> xr.Dataset:
+    """Open either kind. Weather stays weather, although `init` would make a forecast of it."""
+    with suppress(InputError):
+        forecast = read_forecast(sources, None, False, regridding)
+        if init is None and _is_only_analysed(forecast):
+            with suppress(InputError):
+                return read_weather(sources, regridding)
+        return forecast
+    with suppress(NotWeather):
+        return read_weather(sources, regridding)
+    return read_forecast(sources, init, False, regridding)
+
+
+def _is_only_analysed(forecast: xr.Dataset) -> bool:
+    """Return whether all but the rain is at lead 0, as in GRIB files of analyses."""
+    state = [field for name, field in forecast.items() if not is_rain(name)]
+    return bool(state) and not any(f[LEAD].values[is_filled(f, LEAD)].any() for f in state)
+
+
+def regrid(
+    source: Sources, grid: float | xr.Dataset, method: Interpolation = "bilinear"
+) -> xr.Dataset:
+    """Interpolate weather or a forecast to another global grid, lazily.
+
+    Args:
+        source: Anything that `open_weather` or `open_forecast` takes, on any global grid whose
+            points fill circles of latitude. So it may be cell-centred, Gaussian or reduced, or have
+            all of its points along one axis. Each of several files may have a grid of its own.
+        grid: The spacing in degrees of a regular grid with both poles, from 0.25 to 90. Or it is a
+            dataset whose global grid is taken.
+        method: "bilinear", or "conservative" for the mean over each new cell.
+
+    Returns:
+        The dataset, as those calls open it. Its attribute `credit` says that it was interpolated,
+        and so does every result that is made from it.
+    """
+    if method not in get_args(Interpolation):
+        raise InputError(f'Expected the method "bilinear" or "conservative", got {shown(method)}.')
+    if not isinstance(grid, xr.Dataset | xr.DataArray):
+        return forecast_or_weather(source, None, Regridding(method, regular_grid(grid)))
+    if not is_global(like := forecast_or_weather(grid)):
+        raise InputError(f"Expected a global grid to regrid to, got {describe_grid(like)}.")
+    return forecast_or_weather(source, None, Regridding(method, Grid.of(like)))
+
+
+def _forecast(
+    sources: Sources,
+    start: np.datetime64 | None,
+    finished_only: bool,
+    regridding: Regridding | None,
+) -> xr.Dataset:
     left_out = LeftOut()
     opened = [
         (name, dated_if_a_sample(finished(dataset, name, finished_only), or_may_be=False))
-        for name, dataset in _read(sources, as_forecasts=True)
+        for name, dataset in _read(sources, regridding, as_forecasts=True)
     ]
-    each = [_canonical([one], left_out, start) for one in opened]
+    each = [_canonical([one], left_out, regridding, start) for one in opened]
     kept = set(map(id, of_one_meaning([*chain(*each)], left_out)))
     each = [[field for field in own if id(field) in kept] for own in each]
     labels = members_of([dataset for _, dataset in opened])
@@ -146,7 +217,7 @@ def _forecast(sources: Sources, start: np.datetime64 | None, finished_only: bool
     files = set(map(file_of, fields))
     used = [dataset for name, dataset in opened if name in files]
     refuse_several_models(used)
-    forecast = without_analyses(_merged(fields, opened, left_out))
+    forecast = without_analyses(_merged(fields, opened, left_out, regridding))
     forecast.attrs = _shared_attributes(used) | forecast.attrs
     files -= {feed.url for feed in FEEDS.values()}  # whose analyses are in other files
     terrain = next((without_file(f) for f in chain(*each) if f.name == TERRAIN), None)
@@ -184,7 +255,9 @@ def listed(sources: Sources) -> Sequence[Source]:
     return each
 
 
-def _read(sources: Sources, as_forecasts: bool = False) -> NamedDatasets:
+def _read(
+    sources: Sources, regridding: Regridding | None, as_forecasts: bool = False
+) -> NamedDatasets:
     opened: NamedDatasets = []
     for source in listed(sources):
         if isinstance(source, xr.DataArray):
@@ -195,7 +268,8 @@ def _read(sources: Sources, as_forecasts: bool = False) -> NamedDatasets:
             for place in locate(source):
                 datasets = open_place(place, as_forecasts)
                 opened += [(without_secrets(place), dataset) for dataset in datasets]
-    return [(name, decoded(dataset, name)) for name, dataset in opened]
+    opened = [(name, decoded(dataset, name)) for name, dataset in opened]
+    return [(name, regridding.in_columns(data)) for name, data in opened] if regridding else opened
 
 
 @contextmanager
@@ -207,16 +281,25 @@ def _naming_source(name: str) -> Iterator[None]:
 
 
 def _canonical(
-    opened: NamedDatasets, left_out: LeftOut, init: np.datetime64 | None = None
+    opened: NamedDatasets,
+    left_out: LeftOut,
+    regridding: Regridding | None,
+    init: np.datetime64 | None = None,
 ) -> list[xr.DataArray]:
     fields: list[xr.DataArray] = []
     for name, dataset in opened:
         with _naming_source(name):
-            fields += canonical_fields(dataset, name, left_out, init)
+            own = canonical_fields(dataset, name, left_out, init)
+            fields += map(regridding.on_the_grid, own) if regridding else own
     return fields
 
 
-def _merged(fields: list[xr.DataArray], opened: NamedDatasets, left_out: LeftOut) -> xr.Dataset:
+def _merged(
+    fields: list[xr.DataArray],
+    opened: NamedDatasets,
+    left_out: LeftOut,
+    regridding: Regridding | None,
+) -> xr.Dataset:
     merged = merge_fields(fields, left_out) if fields else xr.Dataset()
     found_now = left_out.keys() & VARIABLES
     earlier = [provenance_of(dataset) for _, dataset in opened]  # what they found still holds
@@ -224,6 +307,7 @@ def _merged(fields: list[xr.DataArray], opened: NamedDatasets, left_out: LeftOut
         left_out |= left_out_of(dataset)
         merged.attrs |= {YEAR_LENGTH: days} if (days := dataset.attrs.get(YEAR_LENGTH)) else {}
     merged = credited(merged, *(dataset for _, dataset in opened))
+    merged = regridding.marked(merged) if regridding else merged
     found = {
         part: value
         for record in earlier

@@ -7,6 +7,7 @@ import xarray as xr
 
 CREDIT = "credit"  # an attribute, with sentences that have to be shown wherever the data is
 SIMULATED = "simulated"  # an attribute of weather that is not the real Earth's
+CHANGES = "changes"  # an attribute of a forecast whose weather or network was changed, in words
 Credited = TypeVar("Credited", xr.Dataset, xr.DataArray)
 
 

@@ -52,7 +52,7 @@ def test_forecast_saved_among_the_data_is_not_read_as_weather(tiny, tmp_path):
         (["--init", "1999-01-01"], "initial times run from"),
         (["--init", "1/2/2020"], "such as 2022-01-01T06"),
         (["--device", "tpu"], "no device"),
-        (["--out", "out.csv"], ".nc or .zarr"),
+        (["--out", "out.csv"], ".nc, .zarr or .grib2"),
     ],
 )
 def test_bad_input_is_a_message(tiny, tmp_path, more, message):

@@ -20,7 +20,7 @@ from tests.buckets import (
     NEW_YEAR,
     PAPER,
     RAIN,
-    STATIC,
+    STATICS,
     SURFACE,
     made_up,
     made_up_statistics,
@@ -47,7 +47,7 @@ def test_a_forecast_reads_two_frames_and_the_statics(buckets, clean, tmp_path):
     run("forecast", *options, "--out", tmp_path / "a.nc")
     expected = graphcast.load("small").forecast(clean, INIT, 3)
     xr.testing.assert_equal(xr.load_dataset(tmp_path / "a.nc"), expected)
-    assert chunks_read(buckets) == dict.fromkeys((*SURFACE, *ALOFT), 2) | dict.fromkeys(STATIC, 1)
+    assert chunks_read(buckets) == dict.fromkeys((*SURFACE, *ALOFT), 2) | dict.fromkeys(STATICS, 1)
     frames = clean.isel(time=[0, 1], level=slice(13))
     assert buckets.bytes_sent(ERA5) - buckets.bytes_sent("/time/") < frames.nbytes
 
@@ -111,7 +111,7 @@ def test_arco_gives_six_hours_of_rain_for_each_frame(buckets, clean):
     ours, expected = (model.forecast(w, INIT, 1) for w in (weather, clean))
     xr.testing.assert_allclose(ours, expected, atol=1e-4)
     instant = dict.fromkeys({*SURFACE, *ALOFT} - {RAIN}, 2)
-    assert chunks_read(buckets) == instant | {"total_precipitation": 12} | dict.fromkeys(STATIC, 1)
+    assert chunks_read(buckets) == instant | {"total_precipitation": 12} | dict.fromkeys(STATICS, 1)
     with pytest.raises(InputError, match="initial times run from 1940-01-01"):
         model.forecast(f"gs://{ARCO}", "1930-01-01")
 

@@ -243,9 +243,9 @@ def test_cdo_reads_every_field_on_its_valid_times(forecast, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("", "Expected --out F.nc or F.zarr, or --place"),
+        ("", "Expected --out F.nc, F.zarr or F.grib2, or --place"),
         ("--out f.nc --csv f.csv", "Expected --place"),
-        ("--place Paris --place London", "one --place"),
+        ("--out f.nc --interpolate", "to go with --interpolate"),
         ("--place Paris --levels 500", "needs a variable aloft"),
         ("--place Seatle", "Did you mean"),
         ("--place Seattle --csv mine.csv --overwrite", "never replaced"),

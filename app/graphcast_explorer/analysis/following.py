@@ -21,6 +21,10 @@ class Followed:
     numbers: xr.Dataset  # of `Model.follow`
     scale: ColourScale  # for the latent values of all stages
 
+    @property
+    def node(self) -> Place:
+        return self.numbers.node_latitude.item(), self.numbers.node_longitude.item()
+
 
 def followed(job: Job, run: Run, point: tuple[int, int], lead: int) -> Followed:
     """Follow the grid point of this row and column through the step that ends at `lead`."""

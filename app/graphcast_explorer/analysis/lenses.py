@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from graphcast import InputError, probe
-from graphcast.plot import BRIGHTNESS, TRUE_COLOUR, ColourScale
+from graphcast.plot import TRUE_COLOUR, ColourScale, node_field
 from graphcast.probe import decode_early
 from graphcast.weather import PLANE
 from graphcast_explorer.analysis.fields import field_label
@@ -39,24 +39,9 @@ def node_values(
         colours = np.clip(0.5 + 0.5 * found.scores.values / np.maximum(limit, 1e-12), 0, 1)
         spreads, explained = found.scores.std("node"), found.explained.sum().item()
         return NodeValues("Three components", colours, TRUE_COLOUR, spreads, explained)
-    if quantity == "Channel":
-        one = trace.isel(channel=channel)
-        values = one.mesh_nodes.values - (0 if raw else one.reference_nodes.values)
-        name = f"Channel {channel}"
-        scale = ColourScale.about_zero(values, "raw" if raw else "departure")
-    else:
-        values = (trace.response if quantity == "State" else trace.update_response).values
-        values = _raw_lengths(trace.mesh_nodes.values, quantity) if raw else values
-        low, high = np.percentile(values[int(quantity == "Update") :], [0.5, 99.5])
-        units = "length" if raw else "response"
-        name = f"{quantity} {units}"
-        scale = ColourScale.spanning(low if raw else 0, high, BRIGHTNESS, units)
+    kind, one = ("state", channel) if quantity == "Channel" else (quantity.lower(), None)
+    name, values, scale = node_field(trace, kind, one, raw)
     return NodeValues(name, values, scale, _density(values))
-
-
-def _raw_lengths(nodes: np.ndarray, quantity: str) -> np.ndarray:
-    earlier = [0, *nodes[:-1]] if quantity == "Update" else len(nodes) * [0]
-    return np.stack([np.linalg.norm(a - b, axis=1) for a, b in zip(nodes, earlier, strict=True)])
 
 
 def _density(values: np.ndarray) -> xr.DataArray:

@@ -43,7 +43,8 @@ def column_at(run: Run, spot: Spot, steps: int, members: int) -> xr.Dataset:
     """Return the fields that `graphcast.at` reads, for the first steps and members."""
     runs = enumerate(run.members[:members] if members > 1 else [])
     each = [one.so_far(steps).assign_coords({MEMBER: n}) for n, one in runs] or [run.so_far(steps)]
-    return fields_at(graphcast.open_forecast([started_from(one, run.fitted) for one in each]), spot)
+    forecast = graphcast.open_forecast([started_from(one, run.fitted) for one in each])
+    return fields_at(forecast, [spot]).isel(point=0)
 
 
 def table_at(run: Run, spot: Spot, steps: int, members: int) -> pd.DataFrame:

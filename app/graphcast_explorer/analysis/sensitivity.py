@@ -9,7 +9,6 @@ import xarray as xr
 from graphcast import probe
 from graphcast.forecast import digest_of
 from graphcast.graph import Place
-from graphcast.probe import per_stddev
 from graphcast.weather import Unit
 from graphcast_explorer.analysis.prepared import prepared
 from graphcast_explorer.session.run import Run
@@ -32,13 +31,8 @@ class Dependence:
 
     def choose(self, name: str, level: int | str) -> tuple[str, int | None]:
         """Resolve `STRONGEST` in an input's name and level. A surface input has the level None."""
-        name = str(self.ranking["variable"].values[0]) if name == STRONGEST else name
-        if "level" not in self.gradient[name].dims:
-            return name, None
-        if level != STRONGEST:
-            return name, int(level)
-        squares = per_stddev(self.gradient, name) ** 2
-        return name, int(squares.sum(["time", "latitude", "longitude"]).idxmax("level"))
+        own_level = None if level == STRONGEST else int(level)
+        return probe.strongest_input(self.gradient, None if name == STRONGEST else name, own_level)
 
 
 def box_around(place: Place) -> tuple[float, float, float, float]:

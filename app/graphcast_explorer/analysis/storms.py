@@ -1,4 +1,4 @@
-"""A run's lows, and the tracks of one."""
+"""A run's lows, the tracks of one, and the errors of all."""
 
 import dataclasses
 from dataclasses import dataclass, replace
@@ -163,3 +163,27 @@ def _track_in(member: Run, steps: int, place: Place, time: np.datetime64) -> xr.
         raise
     except InputError:
         return None
+
+
+@dataclass(frozen=True, eq=False)
+class TrackScores:
+    summary: xr.Dataset  # of `verify.cyclone_summary`
+    dates: int
+    is_best: bool  # whether the truth is best tracks
+
+
+def track_scores(
+    job: Job, run: Run, dates: int, steps: int, verification_data: VerificationData
+) -> TrackScores:
+    """Score the cyclones of the dates around a run, beside any baseline that was named."""
+    runs = run.with_neighbours(dates, steps, job)
+    best, baseline = verification_data.tracks, verification_data.baseline
+    is_best = best is not None and bool(best.time.isin([one.init for one in runs]).any())
+    errors = verify.cyclone_errors(
+        [one.so_far(steps) for one in runs],
+        best if is_best else run.data.weather,
+        baseline=baseline.forecast if baseline else None,
+        weather=run.data.weather if is_best else None,
+        progress=job.advance_to,
+    )
+    return TrackScores(verify.cyclone_summary(errors), len(errors.index.unique("time")), is_best)

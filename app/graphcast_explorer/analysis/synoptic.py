@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from graphcast._util import write_time
-from graphcast.plot import ColourScale
+from graphcast.plot import ColourScale, contour_interval, full_wind
 from graphcast.weather import SURFACE_WIND, WIND, format_lead
 from graphcast_explorer.analysis.fields import Field, in_a_sentence
 from graphcast_explorer.analysis.picture import Contours, Picture
@@ -42,7 +42,7 @@ class Synoptic:
         u, v = (field.initial for field in self._wind)
         if u is None or v is None:
             return 20
-        return 5 * np.ceil(np.percentile(np.hypot(u, v), 95) / 5 + 1e-6)
+        return full_wind(u, v)
 
     @property
     def legend(self) -> str:
@@ -66,7 +66,7 @@ class Synoptic:
             )
         if self._contours and (lines := self._contours.forecast(run, lead)) is not None:
             level, variable = self._contours.level, self._contours.variable
-            interval = 4 if variable.name == PRESSURE or level > 600 else 6 if level > 350 else 12
+            interval = contour_interval(variable.name, level) or 0
             picture = replace(picture, contours=Contours(variable.for_display(lines), interval))
         wind = [component.forecast(run, lead) for component in self._wind]
         known = [component for component in wind if component is not None]

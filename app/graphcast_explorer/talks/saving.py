@@ -205,7 +205,7 @@ class Saving(pn.viewable.Viewer):
         def write(_job: Job) -> Path:
             spot = city_at(place)  # which loads the list of cities
             path = folder / f"{stem}-{_plain(spot.label)}.csv"
-            write_csv(table_at(run, spot, *so_far), path)
+            write_csv({spot.label: table_at(run, spot, *so_far)}, path)
             return path
 
         return await self._in_a_job(write)

@@ -6,7 +6,7 @@ frame counts only while its files match, so an unfinished or damaged one is comp
 A store of format 2 is Zarr 2 in WeatherBench 2's layout, with these additions:
 
 - The attribute `made_from` is JSON with `format`, `numerics`, the `model`'s hash, `precision`,
-  `steps`, `variables` and `levels`, and any `region`.
+  `steps`, `variables` and `levels`, and any `region` or `changes`.
 - The group `terrain` has the input's `geopotential_at_surface`, for a place's height.
 - The coordinate `input_digest` is a hash of each forecast's two input frames, or 0 until its last
   step is written. The page's stores have neither this nor the terrain.
@@ -248,6 +248,8 @@ class Store:
         """
         wanted = contents.record
         found = [key for key in wanted | record if record.get(key) != wanted.get(key)]
+        if "changes" in found:
+            found[found.index("changes")] += f" (it has {record.get('changes', 'none')})"
         if "ensemble" in found:
             settings = ", ".join(f"{k} {v}" for k, v in record.get("ensemble", {}).items())
             found[found.index("ensemble")] += f" (it has {settings or 'no members'})"

@@ -17,6 +17,7 @@ from torch import Tensor
 
 from graphcast.graph import Graph, Grid, MultiMesh
 from graphcast.model.channels import Channels, Columns
+from graphcast.model.config import spacing_for
 from graphcast.model.hardware.cost import StepCost
 from graphcast.model.networks.wiring import Wiring
 from graphcast.model.signals import Signals, Site, Watcher
@@ -123,6 +124,11 @@ class Architecture(ABC):
     @abstractmethod
     def network(self, weights: Mapping[str, Tensor], wiring: Wiring, cache_bytes: float) -> Network:
         """Return the forward pass. It may keep `cache_bytes` of terms from step to step."""
+
+    @property
+    def grid(self) -> Grid:
+        """The regular grid of its resolution, or if it takes any, one that suits its mesh."""
+        return Grid.regular(self.resolution or spacing_for(self.mesh))
 
     def parameter_count(self, channels: Channels) -> int:
         return sum(map(math.prod, self.weight_shapes(channels).values()))

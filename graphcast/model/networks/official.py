@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import torch
 
-from graphcast.graph import Grid
 from graphcast.graph.borderline import OFFICIAL_RADIUS_FRACTION
 from graphcast.model.channels import Columns
 from graphcast.model.config import Task
@@ -44,12 +43,8 @@ class Design:
     architecture: GraphCastArchitecture
     columns: Columns
 
-    @property
-    def grid(self) -> Grid:
-        return Grid.regular(self.architecture.resolution)
-
     def cost(self, dtype: torch.dtype) -> StepCost:
-        return self.architecture.cost(self.grid.size, self.columns.output_width, dtype)
+        return self.architecture.cost(self.architecture.grid.size, self.columns.output_width, dtype)
 
 
 def _design(resolution: float, mesh: int, levels: tuple[int, ...], takes_rain: bool) -> Design:

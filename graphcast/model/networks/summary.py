@@ -4,7 +4,6 @@ import pandas as pd
 
 from graphcast.graph import Grid
 from graphcast.model.channels import Columns
-from graphcast.model.config import spacing_for
 from graphcast.model.networks.interface import Architecture, Domain
 
 
@@ -12,7 +11,7 @@ def block_table(
     architecture: Architecture, columns: Columns, grid: Grid | None = None
 ) -> pd.DataFrame:
     """Return the result of `Model.summary`, by default on the grid of the model's resolution."""
-    grid = grid or Grid.regular(architecture.resolution or spacing_for(architecture.mesh))
+    grid = grid or architecture.grid
     graph, last = architecture.graph(grid), architecture.layers + 1
     rows: dict[Domain, int] = {
         "grid points": grid.size,
@@ -28,10 +27,10 @@ def block_table(
             "block": block.role,
             "applied_to": block.applied_to,
             "rows": rows[block.applied_to],
+            "checkpoint_name": block.name,  # in the middle, which pandas leaves out if it must
             "shape": " → ".join(map(str, block.widths)),
             "parameters": block.parameters,
             "operations": 2 * block.multiplications * rows[block.applied_to],
-            "checkpoint_name": block.name,
         }
         for block in architecture.blocks(columns)
     ).set_index(["stage", "block"])

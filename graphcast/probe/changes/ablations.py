@@ -5,33 +5,46 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from graphcast._util.errors import check_finite, within
-from graphcast.graph.sphere import Place
-from graphcast.model.changes import Change, Numbers
+from graphcast._util.errors import InputError, check_finite, within
+from graphcast.graph.sphere import Place, to_degrees
+from graphcast.model.changes import Change, Numbers, layers_of
 from graphcast.model.signals import Signal, Watcher
 from graphcast.model.step import Step
 from graphcast.probe.arguments import near, on_device
+from graphcast.verify.regions import Region, box_of, name_of
+from graphcast.weather.selection import in_box
 
 
 @dataclass(frozen=True)
 class Silence(Change):
-    """A change that zeroes the messages along some mesh levels, in every layer and step.
+    """A change that zeroes the messages along some mesh levels, in every step.
 
     The edges of the other levels keep their features.
 
     Args:
         levels: One mesh level or several, from 0 for the coarsest.
+        layers: One processor layer or several, counting from 1. The default is all.
+        region: A name or (south, north, west, east). Only its nodes lose their messages.
+        place: Or (latitude, longitude) in degrees, for the nodes around it.
+        radius_km: The distance from `place` within which they lie.
     """
 
     levels: Numbers
+    layers: Numbers | None = None
+    region: Region | None = None
+    place: Place | None = None
+    radius_km: float = 2000
 
     def watcher(self, step: Step) -> Watcher:
-        mesh = step.graph.mesh
-        levels = within(self.levels, 0, mesh.refinements, "mesh levels")
-        is_active = on_device(~np.isin(mesh.all_edges[2], levels)[:, None], step)
+        (_, receivers, own), size = step.graph.mesh.all_edges, step.model.architecture
+        levels = within(self.levels, 0, size.mesh.refinements, "mesh levels")
+        layers = layers_of("processor_messages", self.layers, size)
+        is_active = on_device(
+            ~(np.isin(own, levels) & _nodes(self, step)[receivers])[:, None], step
+        )
 
         def watch(signal: Signal) -> None:
-            if signal.site == "processor_messages":
+            if signal.site == "processor_messages" and signal.layer in layers:
                 signal.values = signal.values * is_active[signal.rows].to(signal.values)
 
         return watch
@@ -43,19 +56,45 @@ class Skip(Change):
 
     Args:
         layers: One processor layer or several, counting from 1.
+        region: A name or (south, north, west, east). Only its nodes and the edges into them skip.
+        place: Or (latitude, longitude) in degrees, for the nodes around it.
+        radius_km: The distance from `place` within which they lie.
     """
 
     layers: Numbers
+    region: Region | None = None
+    place: Place | None = None
+    radius_km: float = 2000
 
     def watcher(self, step: Step) -> Watcher:
         layers = within(self.layers, 1, step.model.architecture.layers, "layers")
+        nodes = torch.as_tensor(_nodes(self, step)[:, None], device=step.device)
+        edges = nodes[torch.tensor(step.graph.mesh.all_edges[1], device=step.device)]
 
         def watch(signal: Signal) -> None:
-            if signal.layer in layers:
-                before = signal.before  # only nodes have it; a message of zero changes no edge
-                signal.values = torch.zeros_like(signal.values) if before is None else before
+            if signal.layer not in layers:
+                return
+            if signal.before is None:  # only nodes have it; a message of zero changes no edge
+                signal.values = signal.values.masked_fill(edges[signal.rows], 0)
+            else:
+                signal.values = torch.where(nodes, signal.before, signal.values)
 
         return watch
+
+
+def _nodes(change: Silence | Skip, step: Step) -> np.ndarray:
+    """Return which mesh nodes the change is limited to."""
+    nodes = step.graph.mesh.nodes
+    if change.region is None:
+        return near(nodes, change.place, change.radius_km, "mesh node")
+    if change.place is not None:
+        raise InputError("Expected a `place` or a `region`, got both.")
+    latitude, longitude = to_degrees(nodes)
+    # Rounded, since the mesh has nodes on the equator and on round meridians.
+    chosen = np.logical_and(*in_box(latitude.round(6), longitude.round(6), box_of(change.region)))
+    if not chosen.any():
+        raise InputError(f"No mesh node lies in the region {name_of(change.region)}.")
+    return chosen
 
 
 @dataclass(frozen=True)

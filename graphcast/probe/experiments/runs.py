@@ -1,55 +1,66 @@
 """Run a forecast with changes beside a control, and compare the two."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 
 import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError, check_holds
 from graphcast.graph import Grid, area_mean
-from graphcast.model.changes import Changes, as_changes, with_changes
+from graphcast.model.changes import Changes, runs_of, with_changes
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.frames import collect
 from graphcast.model.step import Step
 from graphcast.probe.changes.steady import Steady
 from graphcast.verify.evaluation import score
-from graphcast.weather.grids import PLANE
+from graphcast.weather.grids import CONTROL, PLANE, RUN
 from graphcast.weather.opening import Sources
 from graphcast.weather.origin import credited
+from graphcast.weather.sources.transfer_size import fetching, inputs_of
 from graphcast.weather.terrain import started_from
 from graphcast.weather.times import Time
 
-RUNS = ["control", "experiment"]
 BACKGROUNDS = "forecast", "steady"
 
 
 def experiment(
     model: Forecaster,
     weather: Sources,
-    init: Time | None,
+    init: Time | Iterable[Time] | None,
     steps: int,
-    changes: Changes,
+    changes: Changes | Mapping[str, Changes],
     background: str = "forecast",
+    progress: bool | None = False,
 ) -> xr.Dataset:
     if background not in BACKGROUNDS:
         raise InputError(f'Expected the background "forecast" or "steady", got {background!r}.')
-    fitted, time = model.plan_one(weather, init, steps)
-    model.check_frames(len(RUNS) * steps, Grid.of(fitted))
+    runs, (fitted, times) = runs_of(changes), model.plan(weather, init, steps)
+    model.check_frames(len(runs) * len(times) * steps, Grid.of(fitted))
     model = model.in_float32()
-    first, own = Step(model, *model.start(fitted, time), fitted), as_changes(changes)
-    shared = [Steady.of(fitted, time)] if background == "steady" else []
-    starts = [with_changes(first, these) for these in (shared, [*shared, *own])]  # checked first
 
-    def frames_of(_time: np.datetime64, run: int) -> Iterator[xr.Dataset]:
-        return first.model.rollout_from(starts[run].stepper, starts[run].state, steps)
+    @lru_cache(1)
+    def starts(time: np.datetime64) -> list[Step]:
+        """Return each run's first step. All are checked before any is taken."""
+        first = Step(model, *model.start(fitted, time), fitted)
+        shared = [Steady.of(fitted, time)] if background == "steady" else []
+        return [with_changes(first, [*shared, *own]) for own in runs.values()]
 
-    layout = side_by_side(*[first.model.layout(first.graph.grid)] * len(RUNS))
-    runs = collect(frames_of, layout, np.array([time]), steps, "Experiment", progress=False)
-    return started_from(runs, fitted)
+    def frames_of(time: np.datetime64, run: int) -> Iterator[xr.Dataset]:
+        return model.rollout_from(starts(time)[run].stepper, starts(time)[run].state, steps)
+
+    layout = as_runs(dict.fromkeys(runs, model.layout(Grid.of(fitted))))
+    with fetching(inputs_of(fitted, times)):
+        found = collect(frames_of, layout, times, steps, "Experiment", progress)
+    return started_from(found, fitted)
+
+
+def as_runs(forecasts: Mapping[str, xr.Dataset]) -> xr.Dataset:
+    return xr.concat(list(forecasts.values()), xr.DataArray(list(forecasts), dims=RUN, name=RUN))
 
 
 def side_by_side(control: xr.Dataset, changed: xr.Dataset) -> xr.Dataset:
-    return xr.concat([control, changed], xr.DataArray(RUNS, dims="run", name="run"))
+    return as_runs({CONTROL: control, "experiment": changed})
 
 
 def effect(runs: xr.Dataset, truth: Sources | None = None) -> xr.Dataset:
@@ -62,10 +73,16 @@ def effect(runs: xr.Dataset, truth: Sources | None = None) -> xr.Dataset:
     Returns:
         Each variable in its SI unit, by `measure`, lead and level. The measure "difference" is the
         global root-mean-square of experiment minus control. Given the truth, "error_change" is the
-        experiment's global RMSE minus the control's, and NaN where there is no truth.
+        experiment's global RMSE minus the control's, and NaN where there is no truth. Of
+        several initial times, both are over all. Changes that had names keep the axis `run`.
     """
     check_holds(["run", *PLANE], "the result of `Model.experiment`", runs=runs)
-    control, changed = (runs.sel(run=name, drop=True) for name in RUNS)
+    if CONTROL not in runs[RUN].values or runs.sizes[RUN] < 2:
+        raise InputError(f'Expected the run "{CONTROL}" and another.')
+    control, changed = runs.sel(run=CONTROL, drop=True), runs.drop_sel(run=CONTROL)
+    changed = (
+        changed.squeeze(RUN, drop=True) if [*changed[RUN].values] == ["experiment"] else changed
+    )
     squares = (changed - control).astype(float) ** 2
     measures = {"difference": area_mean(squares).mean("time") ** 0.5}
     if truth is not None:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 import xarray as xr
 
-from graphcast._util.errors import check_holds, check_type
+from graphcast._util.errors import InputError, check_holds, check_type
 from graphcast._util.progress import Progress, unreported
 from graphcast.model.changes import Changes, with_changes
 from graphcast.model.forecaster import Forecaster
@@ -22,9 +22,11 @@ from graphcast.model.signals import Signal, Watcher
 from graphcast.model.step import Step
 from graphcast.probe.gradients.attribution import Gates
 from graphcast.probe.gradients.targets import Objective, Target
+from graphcast.weather.layouts.names import name_in
 from graphcast.weather.meaning import Form, Meaning
 from graphcast.weather.opening import Sources, open_weather
 from graphcast.weather.origin import credited
+from graphcast.weather.selection import select
 from graphcast.weather.times import STEP, Time
 from graphcast.weather.variables import describe
 
@@ -169,3 +171,19 @@ def influence(gradient: xr.Dataset) -> xr.DataArray:
     spreads = [np.linalg.norm(per_stddev(gradient, str(name)).values) for name in gradient]
     ranked = xr.DataArray(spreads, {"variable": list(gradient)}, name="influence")
     return credited(ranked.sortby(-ranked), gradient)
+
+
+def strongest_input(
+    gradient: xr.Dataset, name: str | None, level: int | None
+) -> tuple[str, int | None]:
+    """Return an input and its level, taking for each that is None the one with most influence."""
+    ranked = influence(gradient)["variable"].values.tolist()
+    name = ranked[0] if name is None else name_in(gradient, name)
+    if name not in ranked:
+        raise InputError(f"The gradient has no {name}. It has {', '.join(ranked)}.")
+    if "level" not in gradient[name].dims:
+        return name, None
+    if level is None:
+        squares = per_stddev(gradient, name) ** 2
+        return name, int(squares.sum(["time", "latitude", "longitude"]).idxmax("level"))
+    return name, int(select(gradient, (), [level], "The gradient").level[0])

@@ -17,9 +17,10 @@ from graphcast._util.errors import (
     python_number,
     shown,
 )
-from graphcast.graph import Graph, Grid, MultiMesh, to_degrees
-from graphcast.graph.sphere import Place, check_place, distance_km
+from graphcast.graph import Graph, MultiMesh, to_degrees
+from graphcast.graph.sphere import Place, check_place, distance_km, regular_grid
 from graphcast.model.config import MAX_LAYERS, MAX_MESH_SIZE
+from graphcast.model.forecaster import Forecaster
 from graphcast.model.lookup import is_official, read_model
 from graphcast.model.networks.official import OFFICIAL
 from graphcast.model.networks.summary import block_table
@@ -39,27 +40,23 @@ def build_graph(mesh: int = 6, resolution: float = 0.25) -> Graph:
     Returns:
         The graph, on a regular global grid with both poles.
     """
-    mesh, resolution = python_number(mesh), python_number(resolution)
+    mesh = python_number(mesh)
     if not (is_number(mesh) and mesh in range(MAX_MESH_SIZE + 1)):
         raise InputError(f"Expected 0 to {MAX_MESH_SIZE} mesh refinements, got {shown(mesh)}.")
-    if not (
-        is_number(resolution, 0.25, 90) and np.isclose(180 / resolution, round(180 / resolution))
-    ):
-        raise InputError(
-            f"Expected a resolution of 0.25° or more that divides 180°, got {shown(resolution)}."
-        )
-    return Graph(Grid.regular(resolution), MultiMesh.refined(int(mesh)))
+    return Graph(regular_grid(resolution), MultiMesh.refined(int(mesh)))
 
 
-def summary(model: str | os.PathLike[str]) -> pd.DataFrame:
+def summary(model: str | os.PathLike[str] | Forecaster) -> pd.DataFrame:
     """List a model's blocks as `Model.summary` does. An official model needs no weights.
 
     Args:
-        model: Anything that `graphcast.load` takes, such as "graphcast" for the paper's model.
+        model: A model, or anything that `graphcast.load` takes. "graphcast" is the paper's.
 
     Returns:
         The table of `Model.summary`, on the regular grid of the model's resolution.
     """
+    if isinstance(model, Forecaster):
+        return block_table(model.architecture, model.channels)
     if is_official(model):
         return block_table(OFFICIAL[str(model)].architecture, OFFICIAL[str(model)].columns)
     checkpoint = read_model(model)

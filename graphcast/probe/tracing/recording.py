@@ -5,6 +5,7 @@ their *response*: the distance from the same quantity in a reference pass, whose
 the zonal mean of the weather.
 """
 
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -14,17 +15,19 @@ from torch import Tensor
 
 from graphcast._util.errors import InputError
 from graphcast.graph.sphere import Place
-from graphcast.model.changes import Changes, as_changes, changed_step
+from graphcast.model.changes import Changes, as_changes, changed_step, with_changes
+from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.hardware.memory import check_room
-from graphcast.model.rollout import State
+from graphcast.model.rollout import Normalisation, State, Stepper
 from graphcast.model.signals import Watcher
 from graphcast.model.step import Step
 from graphcast.probe.tracing.anatomy import graph_coordinates
+from graphcast.weather.grids import CONTROL
 from graphcast.weather.opening import Sources
 from graphcast.weather.times import Time, format_time, parse_time
 
-ZONAL_MEAN, CONTROL = "zonal mean", "control"
+ZONAL_MEAN = "zonal mean"
 _ROWS = 1024  # at a time, so that they stay in the processor's cache
 _BY_NODE, _BY_EDGE = ("layer", "node"), ("layer", "edge")
 
@@ -35,9 +38,18 @@ def trace_against(
     init: Time | None,
     number: int,
     changes: Changes,
-    reference: Time | Changes,
+    reference: Time | Changes | Forecaster | Checkpoint,
 ) -> xr.Dataset:
-    """Trace one step against the zonal mean, the control, another date or other changes."""
+    """Trace one step against the zonal mean, the control, or another date, change or model."""
+    if isinstance(reference, Forecaster | Checkpoint):
+        other_model = reference if isinstance(reference, Forecaster) else Forecaster(reference)
+        first = Step.first_of(model.in_float32(), weather, init, number)
+        ours, theirs = (
+            with_changes(own, changes).at(number)
+            for own in (first, _with_weights(first, other_model))
+        )
+        name = f"the model {other_model.name} (weights {other_model.checkpoint.digest[:8]})"
+        return trace(ours, reference=theirs)[0].assign_attrs(reference=name)
     is_a_word = isinstance(reference, str) and reference in (ZONAL_MEAN, CONTROL)
     if is_a_word and reference == ZONAL_MEAN:
         return trace(changed_step(model, weather, init, number, changes))[0]
@@ -57,6 +69,22 @@ def trace_against(
     theirs = changed_step(model, fitted, other, number, other_changes)
     traced, _ = trace(changed_step(model, fitted, time, number, changes), reference=theirs)
     return traced.assign_attrs(reference=name)
+
+
+def _with_weights(step: Step, other: Forecaster) -> Step:
+    """Return the step in another model's hands, on the same chunks, so that their signals pair."""
+    model, checkpoint = step.model, other.checkpoint
+    if (other.architecture, other.channels.task) != (model.architecture, model.channels.task):
+        raise InputError(
+            f"A reference needs the same sizes, variables and levels. {model.name} has "
+            f"{model.architecture} and {model.channels.input_width} inputs, and {other.name} has "
+            f"{other.architecture} and {other.channels.input_width}."
+        )
+    weights = checkpoint.tensors(model.device, model.dtype)
+    network = model.architecture.network(weights, step.stepper.network.wiring, 0)
+    twin = Forecaster(checkpoint, other.name, device=model.device, precision="float32")
+    stepper = Stepper(network, Normalisation(other.channels, model.device))
+    return replace(step, model=twin, stepper=stepper)
 
 
 @torch.no_grad()

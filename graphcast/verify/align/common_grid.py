@@ -4,7 +4,6 @@ Averages are known by WeatherBench 2's names or layout, by `cell_methods` of `ar
 attributes that CDO and xESMF leave. Finer data is averaged before any field is derived.
 """
 
-from functools import partial
 from typing import get_args
 
 import numpy as np
@@ -15,8 +14,9 @@ from graphcast._util.errors import InputError
 from graphcast._util.literals import Regrid
 from graphcast.graph import Grid
 from graphcast.weather.grids import PLANE, SAME_PLACE, describe_grid, is_global, positions
-from graphcast.weather.lazy import Indexer, lazy_variable
 from graphcast.weather.meaning import meanings
+from graphcast.weather.regridding.fields import regridded
+from graphcast.weather.regridding.weights import overlaps
 
 _SMALLEST_CELL = 0.25  # degrees, for a single point
 
@@ -117,8 +117,8 @@ def box_means(data: xr.Dataset, like: xr.Dataset) -> xr.Dataset:
     weights, axes = [], {}
     for axis in PLANE:
         ours, theirs = (np.array(getattr(grid, axis)) for grid in (fine, coarse))
-        shares = _overlaps(axis, ours, theirs)[np.searchsorted(theirs, like[axis].values)]
-        shares = shares[:, np.searchsorted(ours, data[axis].values)]
+        shares = overlaps(axis, ours, theirs)[np.searchsorted(theirs, like[axis].values)]
+        shares = shares[:, np.searchsorted(ours, data[axis].values)].toarray()
         whole = shares.sum(axis=1) > 1 - 1e-4
         if not whole.any():
             raise InputError(
@@ -127,43 +127,6 @@ def box_means(data: xr.Dataset, like: xr.Dataset) -> xr.Dataset:
             )
         weights.append(csr_array(shares[whole] / shares[whole].sum(axis=1, keepdims=True)))
         axes[axis] = like[axis].variable[whole]
-    fields = {}
-    for name, field in data.data_vars.items():
-        sizes = dict(field.sizes) | {axis: len(labels) for axis, labels in axes.items()}
-        fields[name] = lazy_variable(sizes, partial(_read, field.variable, *weights), float)
-        fields[name].attrs = field.attrs
+    terms = [(weights[0], weights[1])]
+    fields = {name: regridded(own.variable, terms, float) for name, own in data.data_vars.items()}
     return data.drop_dims(PLANE).assign_coords(axes).assign(fields)
-
-
-def _overlaps(axis: str, fine: np.ndarray, coarse: np.ndarray) -> np.ndarray:
-    """Return the share of each coarse cell that each fine cell takes up, as (coarse, fine)."""
-    ours, theirs = _bounds(axis, fine), _bounds(axis, coarse)[:, None]
-    overlap = sum(
-        (np.minimum(theirs[1:], ours[1:] + turn) - np.maximum(theirs[:-1], ours[:-1] + turn)).clip(
-            0
-        )
-        for turn in ((-360, 0, 360) if axis == "longitude" else (0,))
-    )
-    shares = overlap / np.diff(theirs, axis=0)
-    return np.where(shares > 1e-7, shares, 0)  # or rounding would spread a missing value
-
-
-def _bounds(axis: str, centres: np.ndarray) -> np.ndarray:
-    """Return the cells' bounds, in a measure that is proportional to area."""
-    if axis == "longitude":
-        around = np.concatenate([centres[-1:] - 360, centres, centres[:1] + 360])
-        return (around[1:] + around[:-1]) / 2
-    return np.sin(np.radians([-90, *(centres[1:] + centres[:-1]) / 2, 90]))
-
-
-def _read(fine: xr.Variable, rows: csr_array, columns: csr_array, at: Indexer) -> np.ndarray:
-    *leading, wanted_rows, wanted_columns = at.values()
-    rows, columns = rows[wanted_rows], columns[wanted_columns]
-    fine = fine[*leading]
-    means = np.empty((*fine.shape[:-2], rows.shape[0], columns.shape[0]))
-    # A frame at a time, since the caller's blocks are sized for the coarse grid.
-    for frame in np.ndindex(fine.shape[: -3 if "level" in fine.dims else -2]):
-        maps = fine[frame].values
-        for level in np.ndindex(maps.shape[:-2]):
-            means[frame + level] = rows @ maps[level] @ columns.T
-    return means

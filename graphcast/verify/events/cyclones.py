@@ -6,7 +6,7 @@ and stops when there is none. If that is a secondary minimum, it moves on to the
 lowest minimum nearby that passes too, and that no closed isobar separates from it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import xarray as xr
@@ -51,7 +51,7 @@ def find_lows(
     """
     check_count(1, 10**9, most=most)
     weather = open_weather(weather)
-    frame = Lows(next(_frames(weather, time))[1], criteria)
+    frame = Lows(next(weather_frames(weather, time))[1], criteria)
     depths = {point: frame.depth(point) for point in frame.minima}
     found: list[int] = []
     for point in sorted(depths, key=lambda p: -depths[p]):
@@ -86,7 +86,7 @@ def track(
         forecast: A forecast from one initial time, as anything that `open_forecast` takes.
         until: The last time to track, in UTC. The default is the end of the data.
         criteria: The tests that a low must pass. The default is scaled to the grid's spacing.
-        on_frame: A function that is called before each frame. It may raise to cancel.
+        on_frame: A function that is called after each frame. It may raise to cancel.
 
     Returns:
         `latitude` and `longitude` in degrees and `pressure` in Pa, by `time`. The attributes name
@@ -100,13 +100,13 @@ def track(
     check_place(place)
     check_function(on_frame=on_frame)
     weather = open_weather(weather)
-    runs, sources, opened = None, [_frames(weather, time)], weather
+    runs, sources, opened = None, [weather_frames(weather, time)], weather
     if forecast is not None:
         opened = open_forecast(forecast)
         runs = next((opened[axis] for axis in (RUN, MEMBER) if axis in opened.dims), None)
         each = [opened] if runs is None else [opened.sel({runs.name: run}) for run in runs.values]
-        sources = [_forecast_frames(weather, one, time) for one in each]
-    tracks = [_follow(_six_hourly(frames, until), place, criteria, on_frame) for frames in sources]
+        sources = [forecast_frames(weather, one, time) for one in each]
+    tracks = [_follow(six_hourly(frames, until), place, criteria, on_frame) for frames in sources]
     if not any(one.sizes["time"] for one in tracks):
         raise InputError(f"There is no cyclone within reach of this place: {tracks[0].ended}.")
     if runs is None:
@@ -143,46 +143,78 @@ def track_errors(forecast: xr.Dataset, truth: xr.Dataset) -> xr.DataArray:
     return credited(errors.rename("track_error").assign_attrs(units="km"), forecast, truth)
 
 
+class Tracker:
+    """Follows one low from a place, through the frames that it is shown in turn."""
+
+    def __init__(self, place: Place) -> None:
+        self.times: list[np.datetime64] = []
+        self.centres: list[tuple[float, float, float]] = []  # latitude, longitude and pressure
+        self.ended = ""  # why it has lost the low
+        self._here, self._skipped = to_xyz(*place), set[str]()
+        self._motion: np.ndarray | None = None
+        self._warm_core: bool | None = None
+
+    def advance(self, when: np.datetime64, frame: Lows, earlier: Lows | None) -> None:
+        here, warm_core = self._here, bool(self._warm_core)
+        guess, reach = here, frame.criteria.search_km
+        if earlier:
+            hours = (when - self.times[-1]) / HOUR
+            guess, reach = _guess(earlier, here, self._motion, hours), reach * max(1, hours / 6)
+        away = distance_km(frame.points[frame.minima], guess)
+        near = frame.minima[np.argsort(away)][: (away <= reach).sum()]
+        point = next((p for p in near if frame.passes(p, warm_core)), None)
+        self._skipped |= frame.skipped | (earlier.skipped if earlier else set())
+        if point is None:
+            why = "passes the tests" if len(near) else "is near"
+            self.ended = f"no low {why} at {format_time(when)}"
+            return
+        if earlier:  # a jump to the main centre is no motion, and would mislead the next guess
+            self._motion = (to_xyz(*frame.centre(point)[:2]) - here) / hours
+        self.centres.append(centre := frame.centre(frame.main_centre(point, warm_core)))
+        self.times.append(when)
+        self._here = to_xyz(*centre[:2])
+        if self._warm_core is None:
+            chosen = frame.criteria.warm_core
+            self._warm_core = abs(centre[0]) < TROPICS if chosen is None else chosen
+
+    @property
+    def track(self) -> xr.Dataset:
+        times = np.array(self.times, "datetime64[ns]")
+        notes = {
+            "skipped": ", ".join(sorted(self._skipped)),
+            "ended": self.ended or "the data ends",
+        }
+        return _table(self.centres, "time").assign_coords(time=times).assign_attrs(notes)
+
+
+def advancing(
+    trackers: Sequence[Tracker], frames: TimedFrames, criteria: Criteria | None
+) -> Iterator[np.datetime64]:
+    """Show each frame to the trackers that still have their low, and yield its time."""
+    earlier = None
+    for when, fields in frames:
+        frame = Lows(fields, criteria)
+        if np.isfinite(frame.pressure).all():  # or it is a time that only other variables have
+            for tracker in trackers:
+                if not tracker.ended:
+                    tracker.advance(when, frame, earlier)
+            earlier = frame
+            yield when
+
+
 def _follow(
     frames: TimedFrames, place: Place, criteria: Criteria | None, on_frame: Callable[[], object]
 ) -> xr.Dataset:
     """Return one track, which is empty if no low is near the place."""
-    rows: list[tuple[float, float, float]] = []
-    times: list[np.datetime64] = []
-    skipped: set[str] = set()
-    earlier: Lows | None = None
-    here, motion, warm_core, ended = to_xyz(*place), None, None, "the data ends"
-    for when, fields in frames:
+    tracker = Tracker(place)
+    for _ in advancing([tracker], frames, criteria):
         on_frame()
-        frame = Lows(fields, criteria)
-        if not np.isfinite(frame.pressure).all():
-            continue  # a time that only other variables have
-        guess, reach = here, frame.criteria.search_km
-        if earlier:
-            guess = _guess(earlier, here, motion, (when - times[-1]) / HOUR)
-            reach *= max(1, (when - times[-1]) / STEP)
-        away = distance_km(frame.points[frame.minima], guess)
-        near = frame.minima[np.argsort(away)][: (away <= reach).sum()]
-        point = next((p for p in near if frame.passes(p, bool(warm_core))), None)
-        skipped |= frame.skipped | (earlier.skipped if earlier else set())
-        if point is None:
-            ended = (
-                f"no low {'passes the tests' if len(near) else 'is near'} at {format_time(when)}"
-            )
+        if tracker.ended:
             break
-        if earlier:  # a jump to the main centre is no motion, and would mislead the next guess
-            motion = (to_xyz(*frame.centre(point)[:2]) - here) / ((when - times[-1]) / HOUR)
-        rows.append(frame.centre(frame.main_centre(point, bool(warm_core))))
-        times.append(when)
-        earlier, here = frame, to_xyz(*rows[-1][:2])
-        if warm_core is None:
-            chosen = frame.criteria.warm_core
-            warm_core = abs(rows[0][0]) < TROPICS if chosen is None else chosen
-    result = _table(rows, "time").assign_coords(time=np.array(times, "datetime64[ns]"))
-    return result.assign_attrs(skipped=", ".join(sorted(skipped)), ended=ended)
+    return tracker.track
 
 
-def _frames(weather: xr.Dataset, time: Time | None) -> TimedFrames:
+def weather_frames(weather: xr.Dataset, time: Time | None) -> TimedFrames:
     _check(weather, "data")
     times = weather.time.values
     first = times[0] if time is None else parse_time(time)
@@ -192,16 +224,18 @@ def _frames(weather: xr.Dataset, time: Time | None) -> TimedFrames:
         yield times[i], weather.isel(time=i)
 
 
-def _forecast_frames(weather: xr.Dataset, forecast: xr.Dataset, time: Time | None) -> TimedFrames:
+def forecast_frames(
+    weather: xr.Dataset | None, forecast: xr.Dataset, time: Time | None
+) -> TimedFrames:
     _check(forecast, "forecast")
     if forecast.sizes["time"] > 1:
         raise InputError(f"Expected one initial time, got {forecast.sizes['time']}; select one.")
-    forecast, weather = forecast.isel(time=0), on_grid_of(forecast, weather)
+    forecast, weather = forecast.isel(time=0), weather and on_grid_of(forecast, weather)
     init = forecast.time.values[()]
     first, valid = init if time is None else parse_time(time), init + forecast[LEAD].values
-    if first <= init and forecast[PRESSURE].isel({LEAD: valid == init}).count() == 0:
-        yield next(_frames(weather, init))
-    land = {name: weather[name] for name in ["land_sea_mask"] if name in weather}
+    if weather and first <= init and forecast[PRESSURE].isel({LEAD: valid == init}).count() == 0:
+        yield next(weather_frames(weather, init))
+    land = {name: weather[name] for name in ["land_sea_mask"] if weather and name in weather}
     for j in np.flatnonzero(valid >= max(first, init)):
         yield valid[j], forecast.isel({LEAD: j}).assign(land)
 
@@ -214,7 +248,7 @@ def _check(data: xr.Dataset, role: str) -> None:
         raise InputError(f"The {role} has {data.sizes[MEMBER]} ensemble members; select one.")
 
 
-def _six_hourly(frames: TimedFrames, until: Time | None) -> TimedFrames:
+def six_hourly(frames: TimedFrames, until: Time | None) -> TimedFrames:
     """Thin the frames, since the criteria are for steps of six hours, and stop at `until`."""
     last, upcoming = None if until is None else parse_time(until), None
     for when, fields in frames:

@@ -8,7 +8,15 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.weather.grids import AXES, AXIS_ATTRIBUTES, MEMBER, PLANE, QUARTER_DEGREE, RUN
+from graphcast.weather.grids import (
+    AXES,
+    AXIS_ATTRIBUTES,
+    MEMBER,
+    PLANE,
+    QUARTER_DEGREE,
+    REGRID_IT,
+    RUN,
+)
 from graphcast.weather.layouts.time_axes import is_time_variable, on_time_axes
 from graphcast.weather.times import HOUR, LEAD, format_lead, parse_time
 
@@ -46,6 +54,18 @@ def is_coordinate(name: Hashable, variable: xr.Variable) -> bool:
     """Return whether a variable labels the fields, even if the file lists it among them."""
     on_the_plane = variable.ndim == 1 and any(_describes(axis, name, variable) for axis in PLANE)
     return on_the_plane or is_time_variable(name, variable)
+
+
+def flat_axis(source: xr.Dataset) -> tuple[Hashable, np.ndarray, np.ndarray] | None:
+    """Return the one axis along which all points lie, with their latitudes and longitudes."""
+    north, east = (source.variables.get(_find(axis, source)) for axis in PLANE)
+    if north is not None and "reduced_points" in source.variables and "rgrid" in source.dims:
+        counts = source.variables["reduced_points"].values  # as CDO writes a reduced grid
+        longitude = np.concatenate([np.arange(count) * 360 / count for count in counts])
+        return "rgrid", north.values.astype(float).repeat(counts), longitude
+    if north is None or east is None or not (north.ndim == 1 and north.dims == east.dims):
+        return None
+    return north.dims[0], north.values.astype(float), east.values.astype(float)
 
 
 def members_of(sources: Sequence[xr.Dataset]) -> list[Hashable | None]:
@@ -98,6 +118,12 @@ def _renamed(source: xr.Dataset, name: Hashable, axis: str) -> xr.Dataset:
 def _on_a_grid(source: xr.Dataset) -> xr.Dataset | None:
     """Return the fields on `latitude` and `longitude`, or None if they are not maps."""
     found = {axis: _find(axis, source) for axis in PLANE}
+    if "rgrid" in source.dims or flat_axis(source):
+        raise InputError(
+            "its points are not on rows of latitude and columns of longitude. If they fill "
+            f"circles of latitude, as a reduced grid's do, {REGRID_IT.format(1)}, or score it with "
+            f"--regrid conservative. For any others, use `cdo remapnn,{QUARTER_DEGREE} IN OUT`"
+        )
     if None in found.values():
         bare = [d for d in source.dims for a in PLANE if re.fullmatch(_SPELLINGS[a][0], str(d))]
         if len(bare) == 2:
@@ -109,12 +135,10 @@ def _on_a_grid(source: xr.Dataset) -> xr.Dataset | None:
     dims = [dim for name in found.values() for dim in source.variables[name].dims]
     if len(dims) < 2:
         return None
-    if len(dims) > 2 or dims[0] == dims[1]:
-        # Bilinear interpolation needs the points to be in rows of some kind.
-        method = "remapbil" if len(dims) > 2 else "remapnn"
+    if len(dims) > 2:
         raise InputError(
             "its points are not on rows of latitude and columns of longitude; regrid it, for "
-            f"example with `cdo {method},{QUARTER_DEGREE} IN OUT`"
+            f"example with `cdo remapbil,{QUARTER_DEGREE} IN OUT`"
         )
     for axis, name in found.items():
         source = _renamed(source, name, axis)

@@ -13,6 +13,7 @@ from graphcast.weather.grids import AXES, MEMBER
 from graphcast.weather.layouts.canonical import converted, file_of
 from graphcast.weather.lazy import gaps, is_filled, lazy_variable, mark_gaps
 from graphcast.weather.meaning import Form, Meaning, meanings
+from graphcast.weather.origin import CHANGES
 from graphcast.weather.provenance import LeftOut
 from graphcast.weather.times import HOUR, LEAD, format_time
 from graphcast.weather.variables import Unit, describe, long_name
@@ -65,6 +66,8 @@ def refuse_several_models(sources: list[xr.Dataset]) -> None:
     for name in {meaning.name for meaning in fields} if len(models) < 2 else ():
         in_grib = {m.origin for m in fields if m.name == name and m.origin.centre}
         models = max(models, [*{f"{one.centre} {one.model}".strip() for one in in_grib}], key=len)
+    if len(changes := {s.attrs.get(CHANGES) for s in sources if "model_digest" in s.attrs}) > 1:
+        models = [f"one with {own or 'no changes'}" for own in changes]
     if len(models) > 1:
         raise InputError(
             f"These are the forecasts of several models: {', '.join(sorted(models))}. Give those "

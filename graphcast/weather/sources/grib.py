@@ -5,6 +5,7 @@ cfgrib's own datasets drop variables where a file mixes level types, and take a 
 `open_grib` turns the messages into lazy fields, and `_decoded` unpacks one when it is read.
 """
 
+import json
 import threading
 from collections import defaultdict
 from dataclasses import dataclass
@@ -27,11 +28,10 @@ from graphcast.weather.variables import HOURLY, RUNNING, describe, long_name, su
 
 _HECTOPASCALS = {"isobaricInhPa": 1, "isobaricInPa": 0.01}
 _NEAR_THE_GROUND = ("surface", "meanSea", "heightAboveGround")
-# What CDO has to do to a grid before it can interpolate from it.
-_MAKING_ROWS = dict.fromkeys(("reduced_gg", "reduced_ll"), "-setgridtype,regular ") | {
-    "sh": "-sp2gp "
-}
+_REDUCED = "reduced_gg", "reduced_ll"
 _REANALYSES_IN_STEPS = ("l5", "l6")  # ERA5-Land and ERA6-Land, by their class in MARS
+# GRIB has no attributes, so ours are JSON after the last message, which readers pass over.
+OWN_MARK, _LONGEST_ENDING = b"\nWritten by GraphCast Explorer: ", 2**16
 _MISSING = float(np.finfo(np.float32).max)
 _decoding = threading.Lock()  # ecCodes keeps messages with several fields in global state
 _orders: dict[
@@ -113,7 +113,19 @@ def open_grib(path: Path) -> list[xr.Dataset]:
         for name, why in left_out.items()
         if long_name(name) not in read
     }
-    return [*datasets, with_left_out(xr.Dataset(), unread)]
+    stated = stated_in(path)
+    return [
+        *(dataset.assign_attrs(stated) for dataset in datasets),
+        with_left_out(xr.Dataset(), unread),
+    ]
+
+
+def stated_in(path: Path) -> dict[str, Any]:
+    """Return the attributes at the end of a file that this package wrote, or else none."""
+    with path.open("rb") as stream:
+        stream.seek(max(0, path.stat().st_size - _LONGEST_ENDING))
+        _, mark, ending = stream.read().rpartition(OWN_MARK)
+    return dict(json.loads(ending)) if mark and ending.endswith(b"}\n") else {}
 
 
 def decode_message(content: bytes, plane: xr.Dataset) -> tuple[np.ndarray, str]:
@@ -135,10 +147,11 @@ def decode_message(content: bytes, plane: xr.Dataset) -> tuple[np.ndarray, str]:
         raise InputError(f"a message is damaged ({error})") from error
 
 
-def _order_of(stored: dict[str, np.ndarray], plane: xr.Dataset) -> np.ndarray:
+def _order_of(stored: xr.Coordinates, plane: xr.Dataset) -> np.ndarray:
     """Return the position of each of the plane's points among a message's values."""
-    shape = [len(axis) for axis in stored.values()]
-    order = xr.DataArray(np.arange(np.prod(shape)).reshape(shape), stored).transpose(*PLANE)
+    shape = list(stored.sizes.values())
+    order = xr.DataArray(np.arange(np.prod(shape)).reshape(shape), stored, list(stored.sizes))
+    order = order.transpose(*PLANE)
     order = order.assign_coords(longitude=order.longitude % 360).sortby(list(PLANE))
     return on_grid_of(plane, order).values
 
@@ -161,19 +174,21 @@ def _is_surface_field(name: str, kind: str) -> bool:
     return kind in _NEAR_THE_GROUND and name != "unknown" and not is_aloft
 
 
-def _axes(path: Path | str, header: Any) -> dict[str, np.ndarray]:
-    """Return the latitudes and longitudes, in the order in which the values are stored."""
-    if header["gridType"] not in ("regular_ll", "regular_gg"):
-        first = _MAKING_ROWS.get(header["gridType"], "")
+def _axes(path: Path | str, header: Any) -> xr.Coordinates:
+    """Return the latitudes and longitudes, on the axes along which the values are stored."""
+    if (kind := header["gridType"]) not in ("regular_ll", "regular_gg", *_REDUCED):
+        first = "-sp2gp " if kind == "sh" else ""
         raise InputError(
-            f"{path} is on a {header['gridType']} grid. Regrid it to regular latitudes and "
-            f"longitudes, for example with `cdo remapbil,{QUARTER_DEGREE} {first}IN OUT`."
+            f"{path} is on a {kind} grid. Regrid it to regular latitudes and longitudes, for "
+            f"example with `cdo remapbil,{QUARTER_DEGREE} {first}IN OUT`."
         )
     latitude, longitude = (np.atleast_1d(header[key]) for key in ("latitudes", "longitudes"))
+    if kind in _REDUCED:
+        return xr.Coordinates({"latitude": ("point", latitude), "longitude": ("point", longitude)})
     rows, columns = header["Nj"], header["Ni"]
     if header["jPointsAreConsecutive"]:
-        return {"longitude": longitude[::rows], "latitude": latitude[:rows]}
-    return {"latitude": latitude[::columns], "longitude": longitude[:columns]}
+        return xr.Coordinates({"longitude": longitude[::rows], "latitude": latitude[:rows]})
+    return xr.Coordinates({"latitude": latitude[::columns], "longitude": longitude[:columns]})
 
 
 def _model(header: Any) -> str:
@@ -181,7 +196,7 @@ def _model(header: Any) -> str:
     return str(header.get("model") or "AIFS") if header.get("class") == "ai" else ""
 
 
-def _message(offset: Any, header: Any, plane: dict[str, np.ndarray]) -> Message:
+def _message(offset: Any, header: Any, plane: xr.Coordinates) -> Message:
     start, valid = (
         pd.Timestamp(f"{header[f'{kind}Date']:08}T{header[f'{kind}Time']:04}").as_unit("ns").asm8
         for kind in ("data", "validity")
@@ -197,7 +212,7 @@ def _message(offset: Any, header: Any, plane: dict[str, np.ndarray]) -> Message:
         valid - start,
         scale * header["level:float"] if scale else None,
         (valid - start) // (last or 1) * (last - first),
-        len([*plane.values()][-1]) if header.get("alternativeRowScanning") else 0,
+        [*plane.sizes.values()][-1] if header.get("alternativeRowScanning") else 0,
     )
 
 
@@ -220,7 +235,11 @@ def _by_period(messages: list[Message]) -> dict[str, list[Message]]:
 
 
 def _dataset(
-    path: Path, name: str, messages: list[Message], plane: dict, attributes: dict[str, str]
+    path: Path,
+    name: str,
+    messages: list[Message],
+    plane: xr.Coordinates,
+    attributes: dict[str, str],
 ) -> xr.Dataset:
     leading = ["number", "time", "step", *(["level"] if messages[0].level is not None else [])]
     labels = {
@@ -239,23 +258,25 @@ def _dataset(
                 "one of them, for example with `grib_copy -w`."
             )
         table[*place] = message
-    shape = tuple(len(values) for values in plane.values())
-    sizes = {axis: len(values) for axis, values in (axes | plane).items()}
-    variable = lazy_variable(sizes, partial(_read, path, table, shape))
+    sizes = {axis: len(values) for axis, values in axes.items()} | dict(plane.sizes)
+    variable = lazy_variable(sizes, partial(_read, path, table, tuple(plane.sizes.values())))
     variable.attrs = attributes
     mark_gaps(variable, xr.DataArray(table, axes).isnull().rename(step=LEAD))
-    return xr.Dataset({name: variable}, axes | plane)
+    return xr.Dataset({name: variable}, plane.assign(axes))
 
 
 def _read(path: Path, table: np.ndarray, shape: tuple[int, ...], at: Indexer) -> np.ndarray:
-    *leading, rows, columns = at.values()
-    for axis, positions in enumerate(leading):
-        table = table[(slice(None),) * axis + (positions,)]
-    size = np.arange(shape[0])[rows].size, np.arange(shape[1])[columns].size
+    def cut(values: np.ndarray, positions: list) -> np.ndarray:
+        for axis, own in enumerate(positions):
+            values = values[(slice(None),) * axis + (own,)]
+        return values
+
+    table, points = cut(table, [*at.values()][: table.ndim]), [*at.values()][table.ndim :]
+    size = cut(np.broadcast_to(False, shape), points).shape
     block = np.full((*table.shape, *size), np.nan, np.float32)
     for place, message in np.ndenumerate(table):
         if message is not None:
-            block[place] = _values(path, message).reshape(shape)[rows][:, columns]
+            block[place] = cut(_values(path, message).reshape(shape), points)
     return block
 
 

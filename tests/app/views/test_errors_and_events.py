@@ -220,7 +220,7 @@ def test_what_a_model_lacks_the_fields_for_is_not_offered():
     explorer.go_to("model=demo&tab=Events&mode=Heat")
     explorer.state.param.update(model=chosen[0], data=chosen[1])
     events = explorer.screen.view
-    assert (events.param.mode.objects, events.problem.text) == (["Cyclones"], "")
+    assert (events.param.mode.objects, events.problem.text) == (["Cyclones", "Cyclone errors"], "")
     kinds = opened(explorer, "Experiments").param.kind.objects
     assert not {"Tropical heating", "Cyclone", "A warmer world"} & set(kinds)
     forecast = opened(explorer, "Forecast")
@@ -304,3 +304,18 @@ def test_a_map_without_values_has_a_ground_and_no_readout_at_sea(demo):
         MISSING
     ]
     assert not plot.select({"type": HoverTool})
+
+
+@pytest.mark.slow
+def test_the_cyclones_of_several_dates_are_the_librarys():
+    explorer = Explorer()
+    explorer.go_to("tab=Events&mode=Cyclone errors&detail.dates=4")
+    view = explorer.screen.view
+    assert [way.label for way in view.ways] == ["Track them all"]
+    view.ways[0].take()
+    run = explorer.state.run
+    forecast = run.model.forecast("demo", run.init + np.arange(4) * np.timedelta64(1, "D"), 8)
+    errors = graphcast.verify.cyclone_errors(forecast, "demo")
+    last = errors.xs(np.timedelta64(48, "h"), level="prediction_timedelta")
+    said = f"{len(last)} true tracks at +48 h, of which the forecast loses {last.lost.mean():.0%}."
+    assert f"{said} The others are off by {last.track_error.mean():.0f} km." in view.caption.text

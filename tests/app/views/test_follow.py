@@ -64,8 +64,9 @@ def test_stages_and_edges_show_the_librarys_numbers_for_the_cost_of_one_step(cas
     assert model_steps.count == 1
     found = case.model().follow(case.weather(), place=(-30, 100))
     for (layer, edge), own in shown.items():
-        stage = probe.stage_of(found, layer).isel(edge=edge, hidden=0)
-        names = {"edge": "edge_state", "after SiLU": "message_silu", "new state": "updated"}
+        stage = probe.stage_of(found, layer)
+        stage = stage.isel(edge=edge % stage.sizes["edge"], hidden=0)
+        names = {"edge": "edge_state", "message’s SiLU": "message_silu", "new state": "updated"}
         for label, name in (names | {n: n for n in ("sender", "receiver", "message")}).items():
             np.testing.assert_array_equal(own[label], stage[name])
 
@@ -78,7 +79,9 @@ def test_the_output_is_the_forecast_beside_the_truth(tiny):
     output, scale, base, result, truth = map(float, re.findall(r"-?\d+\.\d+", said))
     assert output * scale + base == pytest.approx(result, abs=0.02)
     assert result == pytest.approx(forecast.item(), abs=0.006)
-    assert truth == pytest.approx(tiny.weather().temperature.sel(**at)[3].item() - 273.15, abs=0.006)
+    assert truth == pytest.approx(
+        tiny.weather().temperature.sel(**at)[3].item() - 273.15, abs=0.006
+    )
 
 
 def test_a_click_on_the_globe_chooses_an_edge_or_else_a_place(tiny):

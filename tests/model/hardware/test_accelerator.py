@@ -62,6 +62,11 @@ COMPUTATIONS = {
     "ensemble, lagged": lambda m, w: m.ensemble(w, steps=1, members=2, method="lagged"),
     "trace": lambda m, w: m.trace(w),
     "messages": lambda m, w: m.messages(w, place=PLACE),
+    "summary": lambda m, w: m.summary(w)[["parameters", "operations"]].to_xarray(),
+    "follow": lambda m, w: m.follow(w, place=PLACE),
+    "loss": lambda m, w: m.loss(m.forecast(w, steps=1), w),
+    "backpropagate": lambda m, w: m.backpropagate(w, steps=2),
+    "trace, against another model": lambda m, w: m.trace(w, reference=m.checkpoint),
     "decode_early": lambda m, w: m.decode_early(w),
     "experiment, of the weather": changed(
         probe.Bump(PLACE, 1),

@@ -127,7 +127,7 @@ def test_broken_and_conflicting_files_are_named(weather, tmp_path):
 def test_a_reduced_grid_says_how_to_regrid(tmp_path):
     handle = eccodes.codes_grib_new_from_samples("reduced_gg_pl_32_grib2")
     (tmp_path / "a.grib2").write_bytes(eccodes.codes_get_message(handle))
-    with pytest.raises(InputError, match=r"reduced_gg grid\. Regrid"):
+    with pytest.raises(InputError, match=r"graphcast\.regrid"):
         graphcast.open_weather(tmp_path)
 
 

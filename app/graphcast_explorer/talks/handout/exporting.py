@@ -31,7 +31,7 @@ def export_talk(
         handout, is_stated = Handout(talk), False
         load_extensions()
         has_the_talk = any(map(_is_the_talk, links)) or (links and talk.is_the_tour)
-        for link in links if has_the_talk else ("stop=1", *links):
+        for link in _each_once(links if has_the_talk else ("stop=1", *links)):
             navigator = Navigator(screen := Screen(Session(catalogue)), talk)
             screen.state.results.may_fetch_any_amount = True
             timeline = Timeline(screen.state)
@@ -51,6 +51,15 @@ def export_talk(
                         say(f"{handout.large_size}, or more with later stops. Ctrl-C stops it.")
         handout.write(draft)
     say(f"Wrote {out} ({format_size(out.stat().st_size)}).")
+
+
+def _each_once(links: Sequence[str]) -> list[str]:
+    """Links to several stops on one model and date all stand for the same talk."""
+    keys = (
+        url.join(url.without(url.parse(link), "stop")) if _is_the_talk(link) else n
+        for n, link in enumerate(links)
+    )
+    return list(dict(zip(keys, links, strict=True)).values())
 
 
 def _is_the_talk(link: str) -> bool:

@@ -55,7 +55,10 @@ class TrainingLoss(ErrorFigure):
 
     def build(self) -> pn.Column:
         latitude, level, variable = (self.panel(n, Chart(cursor=False)) for n in self.panels[:3])
-        self._sheet, self._cost = Worksheet(), Notice(margin="auto 6px", font_size="14px")
+        self._sheet, self._cost = (
+            Worksheet(),
+            Notice(margin="auto 6px", font_size="14px", white_space="pre", flex="1 0 max-content"),
+        )
         self._below = pn.Column(self.panel("unrolled", self._sheet), **share(38))
         charts = pn.Row(latitude, level, pn.Column(variable, **share(38)), **FILL)
         return pn.Column(charts, self._below, **FILL)
@@ -98,9 +101,9 @@ class TrainingLoss(ErrorFigure):
         return {
             "latitude level variable": total + (f"{left_out}." if found.lacking else "."),
             "variable": f"{largest} makes {shares.max():.0f}% of it." * (len(shares) > 1),
-            "level": f"Weights follow pressure, so the stratosphere hardly counts: the paper’s "
-            f"{is_high.sum()} levels above {STRATOSPHERE} hPa, of {len(is_high)}, get "
-            f"{level_weights(_PAPERS_LEVELS)[is_high].sum():.1%}.",
+            "level": "Weights follow pressure, so the stratosphere (grey) is neglected: the "
+            f"paper’s {is_high.sum()} levels there get "
+            f"{level_weights(_PAPERS_LEVELS)[is_high].sum():.1%} of the weight.",
             "unrolled": "" if gradients is None else _reading(gradients),
         }
 
@@ -122,7 +125,7 @@ class TrainingLoss(ErrorFigure):
         rows = np.arange(len(table))
         bars = [
             hv.Rectangles((0, rows + low, table[name], rows + low + 0.38), label=name).opts(
-                color=colour, line_width=0, show_legend=False
+                color=colour, line_width=0, show_legend=True
             )
             for (name, colour), low in zip(_COLOURS.items(), (0, -0.38), strict=True)
         ]
@@ -147,7 +150,7 @@ class TrainingLoss(ErrorFigure):
             )
             columns += [tag("div", "", bar, tag("div", "state", f"{6 * lead} h")), arrows]
         loss = tag("div", "", tag("div", "state", "<b>Loss</b>"))
-        note = "Each → is a step with the same weights. Bars are the gradient’s size at each state."
+        note = "Each → is one step. Bars are the gradient’s size, relative to the last state’s."
         body = tag("div", "unrolled", *columns, loss)
         self._sheet.draw(card("Back through the rollout", note, body, "grows"))
 
@@ -163,6 +166,5 @@ def _curves(shares: pd.DataFrame) -> list[hv.Element]:
 
 def _reading(gradients: xr.Dataset) -> str:
     first, *_, last = gradients.gradient_size.values
-    steps = write_count(gradients.sizes[LEAD] - 1, "step")
-    growth = figures(first / last, 2)
-    return f"Back through {steps}, the last loss’s gradient is multiplied by {growth}."
+    lead, growth = format_lead(gradients[LEAD].values[-1]), figures(first / last, 2)
+    return f"The gradient of the loss at {lead} is {growth} times as large at the start."

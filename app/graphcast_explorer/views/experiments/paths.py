@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphcast.graph import MultiMesh, to_xyz
-from graphcast.plot import FIRING, ColourScale
+from graphcast.plot import FIRING, ColourScale, percent_shares
 from graphcast.probe import shapes
 from graphcast_explorer.analysis.picture import Picture
 from graphcast_explorer.analysis.sensitivity import PLACE, Dependence, outline
@@ -72,12 +72,11 @@ class Paths:
 
     def _draw_shares(self, found: Dependence, step: int) -> None:
         assert found.messages is not None
-        shares = found.messages.share.sel(step=step).transpose("layer", "edge_level").values
-        percent = 100 * shares / (shares.sum() or 1)
+        percent = percent_shares(found.messages, step)
         self.shares.plot.draw(
             percent,
             ColourScale.spanning(0, percent.max(), FIRING, ""),
             "Share of this step's contributions, %",
-            Axis("Layer", len(shares), first=1),
-            Axis("Level (0 is longest)", shares.shape[1]),
+            Axis("Layer", len(percent), first=1),
+            Axis("Level (0 is longest)", percent.shape[1]),
         )

@@ -111,11 +111,14 @@ def messages(sheet: Sheet, stage: xr.Dataset, edge: int, about: str, kinds: tupl
         for linear, silu in zip(
             of[f"{name}_linear"].values, of[f"{name}_silu"].values, strict=True
         ):
-            steps += [step("↓ Linear", "after Linear", linear, f"{inputs} → {width}")]
-            steps += [step("↓ SiLU", "after SiLU", silu)]
+            steps += [step("↓ Linear", f"{result}’s hidden Linear", linear, f"{inputs} → {width}")]
+            steps += [step("↓ SiLU", f"{result}’s SiLU", silu)]
             inputs = width
         last = step(
-            "↓ Linear", "after Linear", of[f"{name}_before_norm"].values, f"{width} → {width}"
+            "↓ Linear",
+            f"{result}’s last Linear",
+            of[f"{name}_before_norm"].values,
+            f"{width} → {width}",
         )
         return [*steps, last, step("↓ LayerNorm", result, of[name].values, result, "result")]
 

@@ -62,10 +62,12 @@ class Follow(OfAStep):
         self, given: Given, place: Place, found: Followed | None, known: dict | None
     ) -> Caption:
         run, stage = given.run, min(given.stage, last_layer(given.run) + 2)
-        when = (
-            f"step {found.number}, to {write_time(run.valid_time(found.number))}" if found else ""
-        )
-        self._title.text = f"Grid point {write_place(*place)},\n{when or '…'}"
+        who, when = f"Grid point {write_place(*place)}", "…"
+        if found:
+            when = f"step {found.number}, to {write_time(run.valid_time(found.number))}"
+        if found and ENCODER <= stage <= last_layer(run):
+            who = f"Mesh node {write_place(*found.node)}"
+        self._title.text = f"{who},\n{when}"
         self.subject = self._title.text.replace("\n", " ")
         choices = given.numbers, given.edge, given.variable, given.level
         self.update(self._draw_stage, run, place, found, known, stage, *choices)
@@ -98,10 +100,11 @@ class Follow(OfAStep):
         elif stage == INPUTS:
             sheet, numbers = Sheet(_STDDEVS), found.numbers
             self._sheet.draw(arithmetic.inputs(sheet, numbers, shown == "Normalised"), sheet)
+            whose = {1: "weather", 2: "weather (the later one is forecast)"}
             self._caption = (
-                f"This grid point brings {numbers.input_sum} numbers: two frames of weather, "
-                "forcings and constants. The network gets each as (value − mean) / standard "
-                "deviation, which is its colour; the position stays as it is."
+                f"This grid point brings {numbers.input_sum} numbers: two frames of "
+                f"{whose.get(found.number, 'its own forecast')}, forcings and constants. All but "
+                "its position go in as (value − mean) / standard deviation, which is their colour."
                 + self.tip(" Click the globe for another place.")
             )
         else:
@@ -110,8 +113,7 @@ class Follow(OfAStep):
     def _draw_round(self, run: Run, found: Followed, layer: int, edge: int) -> None:
         numbers, sheet, last = found.numbers, Sheet(found.scale), last_layer(run)
         stage, point = stage_of(numbers, layer), (numbers.latitude.item(), numbers.longitude.item())
-        node = numbers.node_latitude.item(), numbers.node_longitude.item()
-        count, receiver = stage.sizes["edge"], point if layer > last else node
+        count, receiver = stage.sizes["edge"], point if layer > last else found.node
         listed = stage.isel(edge=slice(arithmetic.MOST_EDGES))
         senders, end = to_xyz(listed.sender_latitude, listed.sender_longitude), to_xyz(*receiver)
         edge, about = edge if edge < len(senders) else 0, ""
@@ -119,7 +121,7 @@ class Follow(OfAStep):
             origin = write_place(
                 listed.sender_latitude[edge].item(), listed.sender_longitude[edge].item()
             )
-            about = f"from {origin}, {distance_km(senders[edge], end):,.0f} km"
+            about = f"from {origin}, {distance_km(senders[edge], end):,.0f} km away"
         kinds = "point" if layer == ENCODER else "node", "point" if layer > last else "node"
         before = _before(sheet, numbers, layer, last)
         self._sheet.draw(before + arithmetic.messages(sheet, stage, edge, about, kinds), sheet)
@@ -182,7 +184,9 @@ def _before(sheet: Sheet, numbers: xr.Dataset, layer: int, last: int) -> str:
         return arithmetic.chain(sheet, inputs, "→ MLP →", state)
     if layer > last:
         receiver = "receiver", numbers.decoder_receiver.values
-        return arithmetic.chain(sheet, ("The point’s state", state[1]), "→ + MLP of it →", receiver)
+        return arithmetic.chain(
+            sheet, ("The point’s state", state[1]), "→ add an MLP of it →", receiver
+        )
     return ""
 
 
@@ -205,10 +209,8 @@ def _reading(layer: int, last: int, count: int) -> str:
             "The grid point hears from the three nodes around it, after their last layer. It "
             "has kept its own state from the encoder."
         )
-    history = "its four features through an MLP" + (
-        ", plus its earlier messages" if layer > 1 else ""
-    )
     return (
-        f"In layer {layer}, the node hears from {count} others, and every edge and node of the "
-        f"mesh uses the same weights. An edge’s state is {history}."
+        f"The node hears from {count} others. Linear is a learned matrix, SiLU flattens what is "
+        "negative, and LayerNorm rescales. Features say where the sender lies, as a share of the "
+        "longest edge."
     )

@@ -121,7 +121,9 @@ def _of_a_layer(given: Given, inspection: Inspection) -> tuple[str, list[Shape],
     title, note = f"The strongest messages of layer {layer}", ""
     if given.mesh_level == ALL:
         counts = dict(enumerate(np.bincount(by_rank[:STRONGEST]).tolist()))
-        note = f" Level 0's best has rank {(by_rank == 0).argmax() + 1:,}." if finest else ""
+        note = (
+            f" The longest edges' best has rank {(by_rank == 0).argmax() + 1:,}." if finest else ""
+        )
     elif given.mesh_level == EACH:
         counts = {n: max(12, STRONGEST >> (1 + finest - n)) for n in range(finest + 1)}
         title = f"Each level's strongest messages in layer {layer}"

@@ -50,7 +50,8 @@ class Sizes(Figure):
         totals = table[list(_COUNTS)].sum()
         on_edges = table.operations[table.applied_to.str.endswith("edges")].sum()
         return (
-            "Each block is an MLP, whose weights serve all of its rows. A step takes "
+            "Each block is one MLP, for all that it is applied to; the checkpoint also holds one "
+            "that no step uses. A step takes "
             f"{totals.operations / 1e9:,.1f} billion operations as the paper writes it, "
             f"{on_edges / totals.operations:.0%} of them on edges."
         )
@@ -93,7 +94,9 @@ class Sizes(Figure):
             heading("", "Billion operations"),
             css_class="right",
         )
-        total = row(heading("All", "", 4), counts(totals, False), css_class="chosen")
+        total = row(
+            heading("All"), plain_cells(3 * [""]), counts(totals, False), css_class="chosen"
+        )
         nodes = table.rows["encoder", "update"]
         facts = f"{table.attrs['inputs']} inputs, {nodes:,} nodes, {totals.parameters:,} parameters"
         self._sheet.draw(table_card([top, *rows, total], header(name, facts), "sizes"))
