@@ -106,12 +106,11 @@ class Request:
         """Run all in this process, and return it as one forecast."""
         vars(self)["fitted"], times = self._planned(wanted)
         contents = self._contents(times)
-        if is_whole := not (self.variables or self.levels or self.region):
+        if not (self.variables or self.levels):
             self.loaded.check_frames(len(contents.positions) * self.steps, Grid.of(self.fitted))
         with fetching(self._inputs(times)):
             title = "Ensemble" if self.ensemble else "Forecast"
-            rollout = self._arrays if is_whole else self.frames
-            return collect(rollout, contents.layout, times, self.steps, title, progress)
+            return collect(self.frames, contents.layout, times, self.steps, title, progress)
 
     def spec(self, time: np.datetime64, member: int = 0) -> ForecastSpec:
         fitted = self._fitted_for(member) if member else self.fitted
@@ -124,10 +123,6 @@ class Request:
             return frames
         label = {MEMBER: self.members.numbers(self.weather)[member]}
         return map(lambda frame: frame.assign_coords(label), frames)
-
-    def _arrays(self, time: np.datetime64, member: int = 0) -> Iterator[dict[str, np.ndarray]]:
-        first = self._first_step(time, member)
-        return self.loaded.arrays_from(first.stepper, first.state, self.steps)
 
     def _changes_of(self, time: np.datetime64, member: int) -> tuple[Change, ...]:
         return *(self.members.changes(time, member) if self.members else ()), *self.changes

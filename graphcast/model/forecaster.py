@@ -172,13 +172,6 @@ class Forecaster:
         label = partial(self._labels(stepper.network.wiring.grid).one_lead, init=state.init)
         return map(label, self._frames(stepper, state, steps), count(state.step + 1))
 
-    def arrays_from(
-        self, stepper: Stepper, state: State, steps: int
-    ) -> Iterator[dict[str, np.ndarray]]:
-        """Return the same frames without labels, which take a tenth of a small model's step."""
-        labels = self._labels(stepper.network.wiring.grid)
-        return map(labels.arrays, self._frames(stepper, state, steps))
-
     def as_frame(self, state: State, grid: Grid) -> xr.Dataset:
         """Return a state as one lead of its forecast."""
         names = [name for name in self.channels.outputs if name in state.current]

@@ -79,7 +79,9 @@ def _rows(path: Path) -> Rows:
     if len(content) > _LARGEST_BYTES:
         raise InputError("It is over 2 MB.")
     # The encodings of a spreadsheet's "CSV UTF-8", "Unicode text" and plain "CSV".
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    # Almost any bytes can be read as the last, so it loses to the others.
+    readings = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    text = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     if text is None or "\0" in str(text):
         raise InputError("It is not text. Save it as CSV UTF-8.")
     lines = re.sub(r'(?im)^"?sep=.*|^#.*', "", re.sub("\r\n?", "\n", str(text)).lstrip("\ufeff"))

@@ -44,6 +44,11 @@ def test_a_table_gives_the_same_however_it_was_saved(read, text, encoding):
     assert read(text, encoding) == SITES
 
 
+def test_utf_8_that_could_be_read_as_windows_text_is_not(read):
+    rows = "Zürich,47.37,8.54\nSão Paulo,−23.55,−46.63\nMast 7,60.125,−1.25\n"
+    assert read(f"name,latitude,longitude\n{rows}")["São Paulo"] == pytest.approx((-23.55, 313.37))
+
+
 def test_names_are_looked_up_where_there_are_no_coordinates(read):
     assert read("Oslo\nPortland, Maine\n") == read("city\nOslo\nPortland, Maine")
     assert read("place,lat,lon\nOslo,,\n,10,20") == {"Oslo": OSLO, "10.00°N 20.00°E": (10, 20)}
