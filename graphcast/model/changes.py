@@ -114,7 +114,9 @@ def as_changes(changes: Changes) -> list[Change]:
 def runs_of(changes: Changes | Mapping[str, Changes]) -> dict[str, list[Change]]:
     """Return the changes of each run of an experiment, beginning with its control."""
     named = changes if isinstance(changes, Mapping) else {"experiment": changes}
-    if not named or not all(isinstance(name, str) and name != CONTROL for name in named):
+    if not named:
+        raise InputError("Expected changes by their names, got an empty dictionary.")
+    if not all(isinstance(name, str) and name != CONTROL for name in named):
         raise InputError(
             f'Expected runs whose names are text, and not "{CONTROL}", which is added.'
         )
@@ -124,9 +126,15 @@ def runs_of(changes: Changes | Mapping[str, Changes]) -> dict[str, list[Change]]
 def describe_changes(changes: Iterable[Change]) -> str:
     """Return the changes as they would be typed, but for arguments such as datasets."""
 
+    def written(value: object) -> str:
+        return str(value) if isinstance(value, tuple | list) else shown(value)
+
     def in_words(change: Change) -> str:
-        given = [(k, v) for k, v in vars(change).items() if v is not getattr(type(change), k, ...)]
-        own = (f"{k}={v if isinstance(v, tuple | list) else shown(v)}" for k, v in given)
+        own = (
+            f"{name}={written(value)}"
+            for name, value in vars(change).items()
+            if written(value) != written(getattr(type(change), name, ...))
+        )
         return f"{type(change).__name__}({', '.join(own)})"
 
     return "; ".join(map(in_words, changes))

@@ -101,6 +101,9 @@ def _named_columns(cells: list[str]) -> dict[str, int]:
         role: [n for n, cell in enumerate(cells) if re.fullmatch(pattern, plain(cell))]
         for role, pattern in _HEADINGS.items()
     }
+    if not (found["latitude"] or found["longitude"]):  # a GIS calls them y and x
+        for role, letter in ("latitude", "y"), ("longitude", "x"):
+            found[role] = [n for n, cell in enumerate(cells) if plain(cell) == letter]
     found["name"].sort(key=lambda n: ("name" not in plain(cells[n]), plain(cells[n]) == "id"))
     if several := [role for role in ("latitude", "longitude") if found[role][1:]]:
         raise InputError(f"It has several columns of {several[0]}. Keep one.")

@@ -164,7 +164,7 @@ def messages(
     Args:
         trace: The result of `Model.trace`.
         layer: One of the processor's layers, counting from 1.
-        count: How many messages to draw, of the whole globe's.
+        count: How many messages to draw, of those that arrive in the region.
         mesh_level: The one mesh level to choose them from. The default is all.
         raw: Whether to go by a message's own length, and not by its distance from the reference's.
         region: A region's name, or a box (south, north, west, east) in degrees.
@@ -173,7 +173,7 @@ def messages(
     Returns:
         The figure.
     """
-    arrows = strongest(trace, layer, count, mesh_level, raw)
+    arrows = strongest(trace, layer, count, mesh_level, raw, region)
     assert arrows.levels is not None
     window = MapExtent() if region is None else MapExtent.of_region(region)
     (ax,) = canvas.panels(ax, window.figure_size)
@@ -225,7 +225,7 @@ def draw_arrows(ax: Axes, window: MapExtent, arrows: Arrows, colours: np.ndarray
             head = shaft[-1] - barb * np.array([np.exp(0.45j), 0, np.exp(-0.45j)])
             line = np.r_[shaft, head]
             lines.append(np.c_[line.real, line.imag / window.aspect])
-            widths.append(thickness * (0.35 + 1.1 * arrows.strengths[n]))
+            widths.append(thickness * (0.55 + 0.9 * arrows.strengths[n]))
             shades.append(colours[n])
     drawn = LineCollection(lines, colors=shades, linewidths=widths, capstyle="round", **degrees)
     ax.add_collection(drawn, autolim=False)
@@ -258,7 +258,8 @@ def _level_key(ax: Axes, levels: list[int], **place: Any) -> None:
         Line2D([], [], color=LEVEL_COLOURS[n], label=f"Level {n}" if n == levels[0] else str(n))
         for n in levels
     ]
-    canvas.legend(ax, handles=lines, ncols=len(lines), handlelength=1, columnspacing=1, **place)
+    spacing = {"handlelength": 0.8, "handletextpad": 0.3, "columnspacing": 0.7}
+    canvas.legend(ax, handles=lines, ncols=len(lines), **spacing, **place)
 
 
 def _about(trace: xr.Dataset, raw: bool) -> list[str]:

@@ -21,7 +21,7 @@ from graphcast.plot.scales import MISSING, ColourScale, palette
 from graphcast.plot.snapshots import Snapshot, snapshot
 from graphcast.verify.regions import Region
 from graphcast.weather.derived import SURFACE_WIND, WIND, is_aloft, levels_of, shared_levels
-from graphcast.weather.grids import MEMBER, RUN, describe_grid, on_grid_of
+from graphcast.weather.grids import CONTROL, MEMBER, RUN, describe_grid, on_grid_of
 from graphcast.weather.layouts.names import name_in
 from graphcast.weather.layouts.rain import with_rain_of
 from graphcast.weather.meaning import Form
@@ -186,9 +186,12 @@ def _operands(data: xr.Dataset, other: Sources | None, variable: str) -> list[xr
     if other is None:
         if RUN not in data.dims:
             return [data]
-        if not {"experiment", "control"} <= set(data[RUN].values):
-            raise InputError("Expected the runs experiment and control, or another dataset.")
-        return [data.sel({RUN: [run]}) for run in ("experiment", "control")]
+        changed = [run for run in data[RUN].values if run != CONTROL]
+        if (len(changed), data.sizes[RUN]) != (1, 2):
+            raise InputError(
+                f'Expected one run and its control. Select them with .sel({RUN}=[…, "{CONTROL}"]).'
+            )
+        return [data.sel({RUN: [run]}) for run in (*changed, CONTROL)]
     name = name_in(data, variable)
     both = [data, with_rain_of([name], forecast_or_weather(other))]
     if all(levels_of(one, name) for one in both):  # columns of unlike depth would differ anyway

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from graphcast._util.errors import InputError
 from graphcast.plot import canvas
-from graphcast.plot.choices import at_level, pick
+from graphcast.plot.choices import Lead, at_level, pick
 from graphcast.plot.evaluations import Scored, evaluated, narrowed, notes_of
 from graphcast.plot.scales import MISSING, ColourScale
 from graphcast.verify import tables
@@ -20,7 +21,7 @@ from graphcast.verify.regions import Region, box_of, name_of, region_title
 from graphcast.weather.grids import RUN
 from graphcast.weather.layouts.names import name_in
 from graphcast.weather.opening import Sources
-from graphcast.weather.times import LEAD
+from graphcast.weather.times import LEAD, format_lead
 from graphcast.weather.variables import field_name, presented
 
 Curve = tuple[str, str, xr.DataArray]  # the name that picks its colour, its label, and its scores
@@ -33,6 +34,7 @@ def skill(
     level: int | None = None,
     metric: str = "rmse",
     region: Region | None = None,
+    lead: Lead | None = None,
     truth: Sources | None = None,
     baseline_name: str = "baseline",
     ax: Axes | None = None,
@@ -48,6 +50,7 @@ def skill(
             times √((n + 1)/n) for n members, so that a calibrated ensemble's two curves meet.
         region: A region's name, or a box (south, north, west, east) in degrees. The default is the
             globe, or the only region that was scored.
+        lead: For `scores(by="time")`, the one lead to draw against the initial time, such as "3D".
         truth: Anything that `open_weather` takes, if `scores` is a forecast.
         baseline_name: The label of an evaluation's baseline.
         ax: The Axes to draw in. The default is a new figure's.
@@ -68,28 +71,39 @@ def skill(
         if (name := name_in(table, variable)) not in table:
             raise InputError(f"The scores have no {name}, only {', '.join(map(str, table))}.")
         field, own_level = at_level(table[name], level)
+        if "time" in field.dims:
+            field = field.isel({LEAD: pick(field[LEAD], lead, "lead")})
+        elif lead is not None:
+            raise InputError('`lead` goes with the result of `Evaluation.scores(by="time")`.')
         curves += _curves(field, metric, str(label), baseline_name)
-        subjects.add((field_name(name, own_level), table.region.item()))
+        when = f" at +{format_lead(field[LEAD].values.flat[0])}" if "time" in field.dims else ""
+        subjects.add((field_name(name, own_level) + when, table.region.item()))
         tabled.append(table)
         notes += notes_of(one)
     if not curves:
         raise InputError(f"There is no {metric} of {variable} in this region.")
     if len(subjects) > 1:
-        raise InputError("The scores are of different levels or regions. Give level= and region=.")
+        raise InputError(
+            "The scores are of different levels, regions or leads. Choose one of each."
+        )
 
     unit = presented(name, field.attrs.get("error_units", "")).quantity.shown
     (ax,) = canvas.panels(ax, (6, 3.8))
     colours = canvas.line_colours(kind for kind, *_ in curves)
     for (_, label, curve), colour in zip(curves, colours, strict=True):
         shown = ShownScore.of(curve, metric, unit)
-        canvas.band(ax, shown.days, shown.values.values, colour, label)
+        along = curve.time.values if when else shown.days
+        canvas.band(ax, along, shown.values.values, colour, label)
         if metric == "spread":
             error = ShownScore.of(curve, "rmse", unit).values[0]
-            ax.plot(shown.days, error.values, "--", color=colour, label="RMSE of its mean")
+            ax.plot(along, error.values, "--", color=colour, label="RMSE of its mean")
     if shown.is_signed:
         ax.axhline(0, color=canvas.GREY, linewidth=0.8)
-    ax.set(xlim=(0, None), ylim=(shown.bottom, None))
-    canvas.describe(ax, subjects.pop()[0], _sample(tabled), x="Lead (days)", y=shown.label)
+    ax.set(xlim=(None if when else 0, None), ylim=(shown.bottom, None))
+    if when:
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    across = "Initial time (UTC)" if when else "Lead (days)"
+    canvas.describe(ax, subjects.pop()[0], _sample(tabled), x=across, y=shown.label)
     canvas.as_chart(ax)
     canvas.legend(ax)
     return canvas.finish(ax, notes)
@@ -123,6 +137,8 @@ def scorecard(
     table = _in_region(scored, region, [against] if against else None)
     if table.sizes.get("contender", 0) < 2 or "estimate" not in table.dims:
         raise InputError("A scorecard needs a baseline. Give an Evaluation, or all its scores.")
+    if "time" in table.dims:
+        raise InputError("A scorecard needs the scores of all dates together, not by time.")
     others = table.contender[1:]
     against = others.values[pick(others, against, "baseline") if against else 0]
     card = tables.scorecard(table.expand_dims("region"), str(against), table.region.item())
@@ -191,7 +207,7 @@ def _sample(scores: list[xr.Dataset]) -> str:
     if (covered := min(float(own.get("coverage", xr.DataArray(1)).min()) for own in scores)) < 1:
         said += f" (as little as {percent(covered)} of it)"
     counts = {int(n) for own in scores for n in np.ravel(own.get("initial_times", 0)) if n}
-    if counts:
+    if counts and "time" not in scores[0].dims:
         span = "–".join(f"{n:,}" for n in sorted({min(counts), max(counts)}))
         said += f", {span} initial time{'' if span == '1' else 's'}"
     return said

@@ -10,7 +10,7 @@ from pathlib import Path
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast._util.netcdf import open_netcdf
+from graphcast._util.netcdf import open_netcdf, signature
 from graphcast.weather.grids import on_grid_of
 from graphcast.weather.origin import credited
 from graphcast.weather.provenance import provenance_of, with_provenance
@@ -39,6 +39,8 @@ def _stored_in(path: Path) -> xr.DataArray | None:
     with suppress(OSError, ValueError, KeyError):  # it has no such group
         if path.is_dir():
             group = xr.open_dataset(path, engine="zarr", group=TERRAIN_GROUP, consolidated=False)
+        elif signature(path) == b"GRIB":  # which has no groups
+            return None
         else:
             group = open_netcdf(path, TERRAIN_GROUP)
         terrain = group[TERRAIN].load()

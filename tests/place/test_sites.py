@@ -109,3 +109,7 @@ def test_the_command_writes_all_places_with_the_model_and_the_initial_time(tiny,
     assert {*written.model, *written["initial time (UTC)"]} == {"era5_task", "2020-02-29 00:00"}
     expected = graphcast.at(tiny.model().forecast(tiny.weather(), steps=2), sites, interpolate=True)
     np.testing.assert_allclose(written[column], expected[column], rtol=1e-5)
+
+
+def test_a_gis_may_call_the_coordinates_x_and_y(read):
+    assert read("name,X,Y\nParis,-95.5,33.5\n") == {"Paris": (33.5, 264.5)}

@@ -19,6 +19,7 @@ from matplotlib.quiver import Quiver
 
 from graphcast import plot
 from graphcast.probe import shapes
+from graphcast.probe.tracing.strongest import strongest
 
 TARGET = {"variable": "t", "level": 850, "place": (45, 320)}
 
@@ -146,3 +147,13 @@ def test_any_values_on_the_nodes_are_mapped_with_their_highest_plateau_filled(ma
     assert ax.get_title() == "North"
     lowest, *_, highest = bands.get_paths()
     assert highest.contains_point((10, 60)) and lowest.contains_point((10, -60))
+
+
+def test_a_regions_messages_are_the_strongest_that_arrive_in_it(made, ax):
+    trace = made["trace"]
+    arrive = trace.node_latitude.values[trace.receiver.values] < -50
+    expected = np.sort(trace.message_response.values[2, arrive])[-5:]
+    found = strongest(trace, 2, 5, region=(-90, -50, 0, 360))
+    np.testing.assert_array_equal(np.sort(found.values), expected)
+    plot.messages(trace, 2, count=5, region=(-90, -50, 0, 360), ax=ax)
+    assert len(drawn(ax, LineCollection)[-1].get_segments()) >= 5

@@ -126,16 +126,32 @@ def test_both_methods_are_cdos(name, tmp_path):
         np.testing.assert_allclose(conservative, through_cdo(path, "remapcon"), atol=0.02)
 
 
-def test_a_reduced_grid_comes_out_as_from_cdo(tmp_path):
+def test_a_reduced_grid_is_interpolated_as_by_cdo(tmp_path):
     path = write_reduced_grib(tmp_path / "in.grib", OCTAHEDRAL)
-    bilinear, conservative = (
-        graphcast.regrid(path, 5, method)[MSL].values[0] for method in ("bilinear", "conservative")
-    )
     theirs = through_cdo(path, "remapbil", "-setgridtype,regular")  # which interpolates twice
-    np.testing.assert_allclose(bilinear[1:-1], theirs[1:-1], atol=3)
-    np.testing.assert_allclose(
-        conservative[1:-1], through_cdo(path, "remapcon", "-setgridtype,regular")[1:-1], atol=3
-    )
+    np.testing.assert_allclose(graphcast.regrid(path, 5)[MSL][0, 1:-1], theirs[1:-1], atol=3)
+
+
+def test_a_reduced_grid_is_averaged_as_cdo_averages_the_same_cells(tmp_path):
+    # cdo has no cells for a reduced grid. These nest, so a regular grid can hold them exactly.
+    north, counts = np.arange(-87.5, 90, 5), np.repeat([20, 60, 180, 60, 20], [3, 6, 18, 6, 3])
+    east = [np.arange(n) * 360 / n for n in counts]
+    regular = [
+        np.roll(pressure(y, x).repeat(180 // len(x)), -(90 // len(x)))
+        for y, x in zip(north, east, strict=True)
+    ]
+    given = on_rows("2.5°").reindex(lat=north, lon=np.arange(0.0, 360, 2))
+    given.copy(data={"msl": np.array([regular])}).to_netcdf(path := tmp_path / "in.nc")
+    reduced = as_anemoi_writes_it(north.repeat(counts), np.concatenate(east))
+    ours = graphcast.regrid(reduced, 5, "conservative")[MSL][0]
+    np.testing.assert_allclose(ours, through_cdo(path, "remapcon"), atol=0.02)
+
+
+def test_a_pole_beyond_the_last_row_gets_one_value_which_is_that_rows_mean():
+    given = graphcast.open_weather(on_rows("cell-centred"))[MSL]
+    poles = graphcast.regrid(given, 2)[MSL].isel(latitude=[0, -1])
+    ring = given.isel(latitude=[0, -1]).mean("longitude").values[..., None]
+    np.testing.assert_allclose(poles, np.broadcast_to(ring, poles.shape), rtol=1e-6)
 
 
 def test_a_wind_across_the_pole_stays_one_vector():

@@ -85,6 +85,8 @@ class Skip(Change):
 def _nodes(change: Silence | Skip, step: Step) -> np.ndarray:
     """Return which mesh nodes the change is limited to."""
     nodes = step.graph.mesh.nodes
+    if change.place is None and change.radius_km != type(change).radius_km:
+        raise InputError("Expected a `place` to go with `radius_km`.")
     if change.region is None:
         return near(nodes, change.place, change.radius_km, "mesh node")
     if change.place is not None:

@@ -60,7 +60,8 @@ def trace_against(
             other = parse_time(reference)
         except InputError as error:
             raise InputError(
-                f'The reference is not "{ZONAL_MEAN}", "{CONTROL}" or a time. {error}'
+                f'The reference is not "{ZONAL_MEAN}", "{CONTROL}" or a time, nor a loaded model. '
+                f"{error}"
             ) from None
         name = f"the forecast from {format_time(other)}"
     elif not is_a_word:

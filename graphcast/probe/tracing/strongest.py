@@ -7,6 +7,8 @@ import xarray as xr
 
 from graphcast._util.errors import InputError, check_count, check_holds
 from graphcast.graph import to_xyz
+from graphcast.verify.regions import Region, box_of, name_of
+from graphcast.weather.selection import in_box
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,9 +21,14 @@ class Arrows:
 
 
 def strongest(
-    trace: xr.Dataset, layer: int, count: int, mesh_level: int | None = None, raw: bool = False
+    trace: xr.Dataset,
+    layer: int,
+    count: int,
+    mesh_level: int | None = None,
+    raw: bool = False,
+    region: Region | None = None,
 ) -> Arrows:
-    """Return the `count` largest messages of a processor layer."""
+    """Return the `count` largest messages of a processor layer, or of those into a region."""
     check_holds(["message_response"], "the result of `Model.trace`", trace=trace)
     check_count(1, trace.sizes["layer"] - 1, layer=layer)
     check_count(1, 10**6, count=count)
@@ -30,6 +37,11 @@ def strongest(
     edges = np.flatnonzero((levels == mesh_level) | (mesh_level is None))
     if not len(edges):
         raise InputError(f"Expected a mesh level from 0 to {levels.max()}, got {mesh_level}.")
+    if region is not None:
+        inside = in_box(trace.node_latitude.values, trace.node_longitude.values, box_of(region))
+        edges = edges[np.logical_and(*inside)[trace.receiver.values[edges]]]
+        if not len(edges):
+            raise InputError(f"No such message arrives in the region {name_of(region)}.")
     if count < len(edges):
         edges = edges[np.argpartition(-sizes[layer, edges], count)[:count]]
     nodes, own = nodes_of(trace), sizes[layer, edges]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -25,9 +26,10 @@ from graphcast.verify.sampling import ESTIMATES, bins_of, estimate
 from graphcast.weather.grids import CONTROL, MEMBER, RUN, on_grid_of
 from graphcast.weather.opening import Sources, open_forecast, open_weather
 from graphcast.weather.origin import credited
-from graphcast.weather.times import LEAD
+from graphcast.weather.times import LEAD, STEP
 
 _FIX = ["latitude", "longitude", "pressure"]
+_LAND = "land_sea_mask"
 _CASE = ["time", "storm", LEAD]
 _UNITS = {"lost": "1", "track_error": "km", "along_track": "km", "cross_track": "km"}
 _UNITS["pressure_error"] = "Pa"
@@ -43,6 +45,9 @@ def cyclone_errors(
     progress: bool | Progress | None = None,
 ) -> pd.DataFrame:
     """Follow every cyclone from every initial time, in a forecast and in the truth.
+
+    All are tracked alike: on the variables, levels and leads that they share. Tracking ends at a
+    gap of over 12 hours between those leads, across which one low is easily taken for another.
 
     Args:
         forecast: Anything that `open_forecast` takes. It may have runs, or members, or both.
@@ -87,6 +92,10 @@ def cyclone_errors(
         if analyses is None
         else _as_the_forecast_has_it(first, open_weather(analyses), "truth")
     )
+    for other in filter(None, [opened.get("baseline"), known]):
+        opened = {role: _only_what_is_in(other, one) for role, one in opened.items()}
+    known = known and _only_what_is_in(opened["forecast"], known)
+    leads = reduce(np.intersect1d, (one[LEAD].values for one in opened.values()))
 
     tables = []
     with progress_bar("Tracking", len(times), unit="date", show=progress) as on_progress:
@@ -94,23 +103,27 @@ def cyclone_errors(
             on_progress(done / len(times))
             if known and time not in known.indexes["time"]:
                 continue
-            last = time + first[LEAD].values[-1]
+            valid = _trackable(time, leads, known if best is None else None)
             if best is None:
                 assert known is not None
-                fixes = _true_tracks(known, time, last, criteria)
+                starts, fixes = _true_tracks(known.sel(time=valid), criteria)
             else:
-                fixes = best[best.time.between(time, last)][["storm", "time", *_FIX]]
-            starts = fixes[fixes.time == time]
+                fixes = best[best.time.between(time, valid[-1])][["storm", "time", *_FIX]]
+                starts = fixes[fixes.time == time]
             for labels, run in _runs(opened, time) if len(starts) else ():
                 trackers = [Tracker(place) for place in starts[_FIX[:2]].to_numpy()]
-                frames = six_hourly(forecast_frames(known, run, None), last)
+                shared = run.isel({LEAD: np.isin(time + run[LEAD].values, valid)})
+                frames = six_hourly(forecast_frames(known, shared, None), None)
                 seen = [when for when in advancing(trackers, frames, criteria) if when > time]
                 table = _errors(fixes, _fixes(starts.storm, trackers), starts.storm)
                 table = table[table.time.isin(seen)]
                 tables.append(table.assign(**{LEAD: table.time - time}, time=time, **labels))
         on_progress(1)
     if not sum(map(len, tables)):
-        raise InputError("The truth has no cyclone that lasts from an initial time to a lead.")
+        raise InputError(
+            "The truth has no cyclone that lasts from an initial time to a lead. Tracking needs "
+            "leads that all share, at most 12 hours apart."
+        )
     errors = pd.concat(tables)
     errors[RUN] = pd.Categorical(errors[RUN], errors[RUN].unique())  # which keeps their order
     errors = errors.set_index([RUN, MEMBER, *_CASE])[[*_UNITS, *_FIX, *_forecasts(_FIX)]]
@@ -122,7 +135,7 @@ def cyclone_summary(errors: pd.DataFrame, baseline: str | None = None) -> xr.Dat
     """Average the errors of cyclone tracks by run and lead, with 95% intervals.
 
     Args:
-        errors: The result of `cyclone_errors`, or some of its rows.
+        errors: The result of `cyclone_errors`, or some of its rows, perhaps read from a CSV file.
         baseline: The run to compare with. The default is "control" or "baseline", if there is one.
 
     Returns:
@@ -136,7 +149,9 @@ def cyclone_summary(errors: pd.DataFrame, baseline: str | None = None) -> xr.Dat
     check_type(pd.DataFrame, wanted, errors=errors)
     if errors.empty or not {RUN, *_CASE, *_UNITS} <= {*errors.index.names, *errors}:
         raise InputError(f"Expected `errors` to be {wanted}, with at least one row.")
-    cases = errors.groupby([RUN, *_CASE], observed=True)[list(_UNITS)].mean()  # over any members
+    rows = errors.reset_index(drop=RUN in errors)
+    rows["time"], rows[LEAD] = pd.to_datetime(rows.time), pd.to_timedelta(rows[LEAD])  # as in a CSV
+    cases = rows.groupby([RUN, *_CASE], observed=True)[list(_UNITS)].mean()  # over any members
     runs = list(cases.index.unique(RUN))
     baseline = baseline or next((run for run in (CONTROL, "baseline") if run in runs), None)
     if baseline is not None and baseline not in runs:
@@ -179,8 +194,20 @@ def _as_the_forecast_has_it(forecast: xr.Dataset, other: xr.Dataset, role: str) 
     for name, fields in ("forecast", forecast), (role, other):
         if PRESSURE not in fields:
             raise InputError(f"Tracking needs {PRESSURE}, which the {name} lacks.")
-    land = {n: on_grid_of(forecast, other[n]).compute() for n in ["land_sea_mask"] if n in other}
+    land = {n: on_grid_of(forecast, other[n]).compute() for n in [_LAND] if n in other}
     return matching(forecast, other, role).assign(land)
+
+
+def _only_what_is_in(other: xr.Dataset, own: xr.Dataset) -> xr.Dataset:
+    own = own[[name for name in own if name in other or name == _LAND]]
+    return own.sel(level=np.intersect1d(own.level, other.level)) if "level" in own.dims else own
+
+
+def _trackable(time: np.datetime64, leads: np.ndarray, truth: xr.Dataset | None) -> np.ndarray:
+    """Return the initial time, and the valid times that follow it without too long a gap."""
+    valid = np.union1d(time, time + leads)
+    valid = valid if truth is None else np.intersect1d(valid, truth.time)
+    return valid[: 1 + np.cumprod(np.diff(valid) <= 2 * STEP).sum()]
 
 
 def _runs(opened: dict[str, xr.Dataset], time: np.datetime64) -> Iterator[tuple[dict, xr.Dataset]]:
@@ -194,19 +221,19 @@ def _runs(opened: dict[str, xr.Dataset], time: np.datetime64) -> Iterator[tuple[
 
 
 def _true_tracks(
-    weather: xr.Dataset, time: np.datetime64, last: np.datetime64, criteria: Criteria | None
-) -> pd.DataFrame:
-    """Follow the lows of this time, which are numbered from the deepest."""
-    lows = find_lows(weather, time, most=10**9, criteria=criteria)
-    places = zip(lows.latitude.values, lows.longitude.values, strict=True)
-    trackers = [Tracker(place) for place in places]
-    for _ in advancing(trackers, six_hourly(weather_frames(weather, time), last), criteria):
+    weather: xr.Dataset, criteria: Criteria | None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the lows of the first time, which are numbered from the deepest, and their fixes."""
+    lows = find_lows(weather, most=10**9, criteria=criteria).to_dataframe()
+    lows["storm"] = lows.index + 1
+    trackers = [Tracker(place) for place in lows[_FIX[:2]].to_numpy()]
+    for _ in advancing(trackers, six_hourly(weather_frames(weather, None), None), criteria):
         if all(tracker.ended for tracker in trackers):
             break
-    return _fixes(range(1, len(trackers) + 1), trackers)
+    return lows, _fixes(lows.storm, trackers)
 
 
-def _fixes(storms: pd.Series | range, trackers: list[Tracker]) -> pd.DataFrame:
+def _fixes(storms: pd.Series, trackers: list[Tracker]) -> pd.DataFrame:
     rows = [
         (storm, time, *centre)
         for storm, tracker in zip(storms, trackers, strict=True)

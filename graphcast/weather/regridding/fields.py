@@ -103,24 +103,29 @@ def _terms(method: Interpolation, own: Grid, grid: Grid, is_a_component: bool) -
         or north[0] - SAME_PLACE < rows[0] < rows[-1] < north[-1] + SAME_PLACE
     ):
         return [(_WEIGHTS[method]("latitude", north, rows), along)]
-    # A meridian goes on over the pole, where east and north turn about.
-    across = linear("latitude", np.r_[-180 - north[0], north, 180 - north[-1]], rows)
+    if is_a_component:  # a meridian goes on over the pole, where east and north turn about
+        ends, far = (-180 - north[0], 180 - north[-1]), -linear("longitude", east, columns + 180)
+    else:  # a pole has one value, which is the mean around it
+        ends, far = (-90, 90), csr_array(np.full(along.shape, 1 / len(east)))
+    across = linear("latitude", np.r_[ends[0], north, ends[1]], rows)
     between = csr_array((len(rows), len(north) - 2))
     beyond = csr_array(hstack([across[:, [0]], between, across[:, [-1]]]))
-    opposite = linear("longitude", east, columns + 180)
-    return [(across[:, 1:-1], along), (-beyond if is_a_component else beyond, opposite)]
+    return [(across[:, 1:-1], along), (beyond, far)]
 
 
 def _read_maps(given: xr.Variable, terms: Sequence[Term], at: Indexer) -> np.ndarray:
     *leading, wanted_rows, wanted_columns = at.values()
     terms = [(rows[wanted_rows], columns[wanted_columns]) for rows, columns in terms]
     given = given[*leading] if leading else given
-    result = np.empty((*given.shape[:-2], *(weights.shape[0] for weights in terms[0])))
+    result = np.zeros((*given.shape[:-2], *(weights.shape[0] for weights in terms[0])))
+    used = [np.flatnonzero(np.diff(rows.indptr)) for rows, _ in terms]  # the poles' term has few
+    terms = [(rows[own], columns) for own, (rows, columns) in zip(used, terms, strict=True)]
     # A frame at a time, since the caller's blocks are sized for the new grid.
     for frame in np.ndindex(given.shape[: -3 if "level" in given.dims else -2]):
         maps = given[frame].values
         for level in np.ndindex(maps.shape[:-2]):
-            result[frame + level] = sum(rows @ maps[level] @ columns.T for rows, columns in terms)
+            for own, (rows, columns) in zip(used, terms, strict=True):
+                result[frame + level][own] += rows @ maps[level] @ columns.T
     return result
 
 

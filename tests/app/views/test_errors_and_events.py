@@ -318,4 +318,4 @@ def test_the_cyclones_of_several_dates_are_the_librarys():
     errors = graphcast.verify.cyclone_errors(forecast, "demo")
     last = errors.xs(np.timedelta64(48, "h"), level="prediction_timedelta")
     said = f"{len(last)} true tracks at +48 h, of which the forecast loses {last.lost.mean():.0%}."
-    assert f"{said} The others are off by {last.track_error.mean():.0f} km." in view.caption.text
+    assert f"{said} The others are off by {last.track_error.mean():.0f} km" in view.caption.text

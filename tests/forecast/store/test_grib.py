@@ -59,3 +59,13 @@ def test_only_its_own_file_is_replaced(tmp_path):
 def test_too_many_members_are_refused_before_any_work(tmp_path):
     assert "at most 254" in forecast(tmp_path / "f.grib2", "--members", 300, fails=True)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_place_is_read_from_it(tmp_path):
+    for name in "f.grib2", "f.nc":
+        forecast(tmp_path / name)
+    ours, theirs = (graphcast.at(tmp_path / name, (50, 10)) for name in ("f.grib2", "f.nc"))
+    assert len(ours["2 m temperature (°C)"].values.ravel()) > 1
+    np.testing.assert_allclose(
+        ours["2 m temperature (°C)"], theirs["2 m temperature (°C)"], atol=1e-3
+    )

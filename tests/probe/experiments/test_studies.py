@@ -1,5 +1,6 @@
 """Changes over many dates: in memory, in a store, and scored against their control."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ import xarray as xr
 import graphcast
 from graphcast import InputError, probe
 from graphcast.graph import to_degrees
+from graphcast.weather import LEAD
 from tests.commands import run
 from tests.conftest import PARITY, require
 
@@ -156,6 +158,26 @@ def test_workers_make_the_same_changes(model, weather, tmp_path):
 def test_a_wrong_change_is_refused_before_a_store_is_made(tmp_path, change, said):
     assert said in forecast(tmp_path / "f.zarr", change, fails=True)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_radius_needs_a_place_and_a_default_one_is_not_recorded(model, weather):
+    with pytest.raises(InputError, match="`place` to go with"):
+        model.forecast(weather, steps=1, changes=probe.Skip(1, radius_km=500))
+    sent = pickle.loads(pickle.dumps(probe.Skip(1)))  # as a worker gets it
+    assert model.forecast(weather, steps=1, changes=sent).changes == "Skip(layers=1)"
+
+
+def test_scores_by_time_are_drawn_against_the_date(model, weather):
+    require("matplotlib")
+    from graphcast import plot
+
+    scores = graphcast.Evaluation(model.forecast(weather, INITS, 2), weather).scores(by="time")
+    with pytest.raises(InputError, match="Choose one lead"):
+        plot.skill(scores, T2M)
+    (ax,) = plot.skill(scores, T2M, lead="6h").axes
+    own = scores[T2M].sel(estimate="value", contender="forecast", metric="rmse", region="global")
+    np.testing.assert_array_equal(ax.lines[0].get_xdata(), scores.time)
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), own.isel({LEAD: 0}))
 
 
 def test_scores_by_time_are_each_dates_own(model, weather, tmp_path):

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+import graphcast
 from graphcast import InputError, verify
 from graphcast.graph import Grid, distance_km, to_xyz
 from graphcast.weather import LEAD, STEP
@@ -107,3 +108,27 @@ def test_what_cannot_be_tracked_is_refused():
         verify.cyclone_errors(ours, truth(3), baseline=forecast([1], loses_the_second))
     with pytest.raises(InputError, match="among forecast"):
         verify.cyclone_summary(verify.cyclone_errors(ours, truth(2)), "control")
+
+
+@pytest.mark.parametrize("stored", ["12-hourly", "pressure alone"])
+def test_a_forecast_equals_itself_however_little_of_it_is_stored(stored):
+    demo = graphcast.open_weather("demo")
+    starts, leads = demo.time.values[[4, 30]], STEP * np.arange(1, 5)
+    perfect = demo.sel(time=xr.DataArray(starts[:, None] + leads, dims=["start", LEAD]))
+    perfect = perfect.drop_vars("time").rename(start="time")[[n for n in demo if demo[n].ndim > 2]]
+    perfect = perfect.assign_coords({"time": starts, LEAD: leads})
+    less = perfect.isel({LEAD: [1, 3]}) if stored == "12-hourly" else perfect[[MSL]]
+    errors = verify.cyclone_errors(perfect, demo, baseline=less)
+    assert len(errors) > 40 and not errors.lost.any() and errors.track_error.max() < 0.01
+
+
+def test_leads_a_day_apart_are_not_tracked():
+    daily = forecast([0], north_east_and_shallow).assign_coords({LEAD: np.array([4, 8]) * STEP})
+    with pytest.raises(InputError, match="at most 12 hours apart"):
+        verify.cyclone_errors(daily, truth(8))
+
+
+def test_a_saved_table_gives_the_same_summary(tmp_path):
+    errors = verify.cyclone_errors(forecast([0, 1], loses_the_second), truth(3))
+    errors.to_csv(path := tmp_path / "errors.csv")
+    xr.testing.assert_allclose(*map(verify.cyclone_summary, (errors, pd.read_csv(path))))

@@ -24,9 +24,9 @@ from graphcast_explorer.views.settings import Given
 _CHARTS = {  # each score's title, its display unit, and that unit in the library's
     "track_error": ("Track error, of the tracks that are kept", "km", 1),
     "lost": ("Tracks lost", "%", 0.01),
-    "pressure_error": ("Too shallow by", "hPa", 100),
-    "along_track": ("Too far ahead by", "km", 1),
-    "cross_track": ("Too far right by", "km", 1),
+    "pressure_error": ("Central pressure error", "hPa", 100),
+    "along_track": ("Ahead (+) or behind", "km", 1),
+    "cross_track": ("Right (+) or left", "km", 1),
 }
 
 
@@ -74,7 +74,7 @@ class CycloneErrors(Figure):
             f"{lead}, of which the forecast loses {value.lost:.0%}."
         )
         if np.isfinite(value.track_error):
-            said += f" The others are off by {value.track_error:,.0f} km."
+            said += f" The others are off by {value.track_error:,.0f} km on average."
         if "baseline" in found.summary.run and last.pairs:
             gap, low, high = last.track_error_difference.values
             interval = f" ± {(high - low) / 2:,.0f}" if np.isfinite(low) else ""
