@@ -90,7 +90,7 @@ def backpropagate(
 
     def keep(gradient: Frame) -> None:
         squares = [
-            (gradient[name] * scale).double().square().sum() for name, scale in scales.items()
+            (gradient[name] * scale).cpu().double().square().sum() for name, scale in scales.items()
         ]
         sizes.append(torch.stack(squares).sum().sqrt().item())
 
