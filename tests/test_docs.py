@@ -121,8 +121,8 @@ def made_up(first, frames):
 
 
 STAND_INS = {
-    "era5/": lambda: made_up("2026-02-08", 40)[[*miniature.SURFACE, *miniature.STATIC]],
-    "statics/": lambda: made_up("2026", 1)[list(miniature.STATIC)],
+    "era5/": lambda: made_up("2026-02-08", 40)[[*miniature.SURFACE, *miniature.STATICS]],
+    "statics/": lambda: made_up("2026", 1)[list(miniature.STATICS)],
     "my-files/": lambda: made_up("2026", 2),
     "era5.zarr": lambda: made_up("2026", 4)[["2m_temperature"]],
 }

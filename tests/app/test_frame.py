@@ -134,6 +134,7 @@ def test_axe_finds_nothing_serious_on_any_tab(page, address):
     page.goto(f"{address}/?stop=message&theme=dark")
     page.get_by_role("spinbutton", name="Edge").wait_for()
     assert serious() == []
+    page.goto(f"{address}/?run=2&place=Tokyo&theme=dark")
     for tab, mode, text in (
         ("Forecast", "Place", "Local time"),
         ("Layers", "Features", "held-out"),

@@ -223,6 +223,8 @@ def test_messages_are_drawn_and_the_camera_stays_as_layers_change(opened):
 def test_the_enlarged_globe_takes_half_of_a_projector(page, address):
     page.goto(f"{address}/?stop=processor&presenting=1")
     expect(page.locator(".globe .title:visible")).to_contain_text("The strongest messages")
+    go_to(page, "Decoder")
+    expect(page.locator(".globe .title:visible")).to_contain_text("Decoder messages into")
     stage = page.locator(".stage:visible")
     eventually(lambda: np.prod(pixels(stage).shape[:2]) >= 1280 * 720 / 2)
 

@@ -1,5 +1,7 @@
 """A frame that the browser shows from its cache is the one that the server would send."""
 
+import re
+
 import pytest
 
 from tests.app.driving import PLOTS, choose, eventually, open_tab, press, wait_for_plot
@@ -24,7 +26,7 @@ SLOW_REQUESTS = """() => {
     setTimeout(() => (send.call(this, data), window.unsent--), 300)
   }
 }"""
-# All the numbers and words of the plots, globes and captions.
+# All the numbers and words of the plots, globes, worksheets and captions.
 SHOWN = f"""() => {{
   const digest = (value) => {{
     if (value instanceof ArrayBuffer) return digest(new Uint8Array(value))
@@ -37,6 +39,7 @@ SHOWN = f"""() => {{
   return JSON.stringify([
     {PLOTS}.map((plot) => [plot.title.text, plot.renderers.map(data)]),
     models.filter((m) => m.legend?.title).map((m) => digest([m.values, m.legend, m.marks])),
+    models.filter((m) => m.legend?.limit).map((m) => digest([m.html, m.numbers, m.legend])),
     models.filter((m) => m.css_classes?.includes?.("notice")).map((m) => m.text),
   ])
 }}"""
@@ -72,7 +75,7 @@ def test_frames_seen_before_are_the_servers_and_need_no_server(
 ):
     page.add_init_script(COUNT_REQUESTS)
     page.goto(f"{address}/?{link}")
-    page.get_by_text("Done: 4 of 4" if word == "lead" else "by their response").wait_for()
+    page.get_by_text(re.compile("Done: 4 of 4|by their response|hears from")).wait_for()
     slider, values = page.get_by_role("slider", name=subject), (1, 2, 3)
     for _ in range(2):  # a chart whose axes have to grow is made anew, which empties the cache
         seen = {value: visit(page, slider, value, f"{word}={each * value}") for value in values}
