@@ -76,7 +76,7 @@ def skill(
         elif lead is not None:
             raise InputError('`lead` goes with the result of `Evaluation.scores(by="time")`.')
         curves += _curves(field, metric, str(label), baseline_name)
-        when = f" at +{format_lead(field[LEAD].values.flat[0])}" if "time" in field.dims else ""
+        when = f" at {format_lead(field[LEAD].values.flat[0])}" if "time" in field.dims else ""
         subjects.add((field_name(name, own_level) + when, table.region.item()))
         tabled.append(table)
         notes += notes_of(one)

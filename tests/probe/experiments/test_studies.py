@@ -176,6 +176,7 @@ def test_scores_by_time_are_drawn_against_the_date(model, weather):
         plot.skill(scores, T2M)
     (ax,) = plot.skill(scores, T2M, lead="6h").axes
     own = scores[T2M].sel(estimate="value", contender="forecast", metric="rmse", region="global")
+    assert ax.get_title().startswith("2 m temperature at +6 h")
     np.testing.assert_array_equal(ax.lines[0].get_xdata(), scores.time)
     np.testing.assert_allclose(ax.lines[0].get_ydata(), own.isel({LEAD: 0}))
 

@@ -70,7 +70,8 @@ class CycloneErrors(Figure):
         value, kind = last.sel(estimate="value"), "best tracks" if found.is_best else "true tracks"
         lead = format_lead(found.summary[LEAD].values[-1])
         said = (
-            f"{write_count(found.dates, 'date')} give {last.tracks.item():,} {kind} at "
+            f"{write_count(found.dates, 'date')} give{'s' * (found.dates == 1)} "
+            f"{last.tracks.item():,} {kind} at "
             f"{lead}, of which the forecast loses {value.lost:.0%}."
         )
         if np.isfinite(value.track_error):
