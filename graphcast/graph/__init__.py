@@ -7,6 +7,7 @@ from graphcast.graph.sphere import (
     EARTH_RADIUS_KM,
     Grid,
     Place,
+    along_arcs,
     area_mean,
     distance_km,
     normalised,

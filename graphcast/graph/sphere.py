@@ -64,6 +64,12 @@ def normalised(xyz: np.ndarray) -> np.ndarray:
     return xyz / np.linalg.norm(xyz, axis=-1, keepdims=True)
 
 
+def along_arcs(starts: np.ndarray, ends: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Return (arc, share, 3) points on great circles, at shares from 0 to 1 of their chords."""
+    along = shares[..., None]
+    return normalised(starts[..., None, :] * (1 - along) + ends[..., None, :] * along)
+
+
 @dataclass(frozen=True)
 class Grid:
     """A latitude-longitude grid with ascending axes, whose points run fastest along longitude.

@@ -55,11 +55,11 @@ def at(
     check_type(bool, "True or False", interpolate=interpolate)
     place = list(place) if isinstance(place, Iterator) else place
     given: Any = place
-    sites = {"": find(given)} if is_one_place(place) else sites_of(given)
+    sites = {"": find(given)} if (is_one := is_one_place(place)) else sites_of(given)
     levels, spots = [] if level is None else [level], list(sites.values())
     points = fields_at(forecast_or_weather(forecast), spots, variables, levels, interpolate)
     tables = dict(zip(sites, tables_of(points, spots), strict=True))
-    if is_one_place(place):
+    if is_one:
         return tables[""]
     together = pd.concat(tables, names=["place"])
     lines = (line for table in tables.values() for line in table.attrs["notes"].splitlines())

@@ -13,7 +13,7 @@ from matplotlib.patches import Circle
 
 from graphcast._util.errors import InputError, check_count, check_holds, check_type, within
 from graphcast._util.formatting import write_time
-from graphcast.graph import Graph, MultiMesh, Place, normalised, to_degrees, to_xyz
+from graphcast.graph import Graph, MultiMesh, Place, along_arcs, normalised, to_degrees, to_xyz
 from graphcast.graph.sphere import check_place
 from graphcast.plot import canvas
 from graphcast.plot.coastlines import coastline_degrees
@@ -66,7 +66,7 @@ def mesh(
     for level in chosen[::-1]:
         edges = own.edges(level)
         starts, ends = own.nodes[edges[edges[:, 0] < edges[:, 1]].T]
-        arcs = seen(_arcs(starts, ends, 1 + (32 >> level)))
+        arcs = seen(along_arcs(starts, ends, np.linspace(0, 1, 2 + (32 >> level))))
         look: dict[str, Any] = {"color": LEVEL_COLOURS[level], "linewidth": 1.8 / 1.7**level}
         ax.add_collection(LineCollection(list(arcs[np.isfinite(arcs).any((1, 2))]), **look))
     ax.set(xlim=(-1.02, 1.02), ylim=(-1.02, 1.02), aspect=1)
@@ -210,7 +210,7 @@ def draw_arrows(ax: Axes, window: MapExtent, arrows: Arrows, colours: np.ndarray
     """Draw the window, and arrows along great circles. Return the options that place degrees."""
     degrees = window.draw(ax, "#9aa5b8")
     # Each stops short of its ends and keeps to its right, so that both directions show.
-    arcs = _arcs(arrows.starts, arrows.ends, 20)[:, 2:-1]
+    arcs = along_arcs(arrows.starts, arrows.ends, np.linspace(0.1, 0.95, 18))
     arcs = normalised(arcs + 0.04 * np.cross(arrows.ends, arrows.starts)[:, None])
     north, east = to_degrees(arcs)
     inches = canvas.inches_across(ax)
@@ -230,11 +230,6 @@ def draw_arrows(ax: Axes, window: MapExtent, arrows: Arrows, colours: np.ndarray
     drawn = LineCollection(lines, colors=shades, linewidths=widths, capstyle="round", **degrees)
     ax.add_collection(drawn, autolim=False)
     return degrees
-
-
-def _arcs(starts: np.ndarray, ends: np.ndarray, pieces: int) -> np.ndarray:
-    along = np.linspace(0, 1, pieces + 1)[:, None]
-    return normalised(starts[:, None] * (1 - along) + ends[:, None] * along)
 
 
 def _around_the_map(

@@ -6,7 +6,7 @@ import xarray as xr
 
 from graphcast._util.errors import InputError
 from graphcast.graph import Graph, Grid, MultiMesh, to_degrees, to_xyz
-from graphcast.graph.sphere import Place, normalised
+from graphcast.graph.sphere import Place, along_arcs
 from graphcast.probe.tracing.latents import nearest_node
 from graphcast.probe.tracing.strongest import contributing, nodes_of, points_of, strongest
 
@@ -124,12 +124,12 @@ def arrows(
     widths = weight * np.minimum(0.012, 0.075 * lengths) * (0.45 + 0.55 * strengths[:, None])
     neck = 0.94 - 5 * widths / np.maximum(lengths, 1e-9)
     shaft = np.linspace(0, 1, _ARROW_CELLS - 1)
-    along = np.hstack([0.05 + (neck - 0.05) * shaft, neck, 0 * neck + 0.94])[..., None]
+    along = np.hstack([0.05 + (neck - 0.05) * shaft, neck, 0 * neck + 0.94])
     half = (widths * np.append(0.3 + 0.7 * shaft, [2.4, 0]))[..., None]
     across = np.cross(starts, ends)[:, None]
     across /= np.maximum(np.linalg.norm(across, axis=2, keepdims=True), 1e-9)
     # Each keeps to one side, so that the two directions of an edge do not cover each other.
-    spine = normalised(starts[:, None] * (1 - along) + ends[:, None] * along)
+    spine = along_arcs(starts, ends, along)
     spine -= 1.1 * widths[:, None] * across
     height = 1.009 - 0.004 * lengths[:, None, None]  # short arrows lie over long ones
     points = height * np.stack([spine - half * across, spine + half * across], axis=2)
@@ -146,8 +146,7 @@ def arcs(
     """Return great-circle arcs, since a long edge's chord would vanish inside the globe."""
     starts, ends = np.broadcast_arrays(starts, ends)
     pieces = pieces or int(np.linalg.norm(ends - starts, axis=1).max(initial=0) / 0.05) + 1
-    along = np.linspace(0, 1, pieces + 1)[:, None]
-    points = radius * normalised(starts[:, None] * (1 - along) + ends[:, None] * along)
+    points = radius * along_arcs(starts, ends, np.linspace(0, 1, pieces + 1))
     numbers = np.arange(len(starts) * (pieces + 1)).reshape(len(starts), pieces + 1)
     return pv.PolyData(
         points.reshape(-1, 3), lines=np.insert(numbers, 0, pieces + 1, axis=1).ravel()

@@ -52,6 +52,12 @@ class Groups:
         return usable.astype(float) @ self.weights
 
 
+def nodes_in(region: Region, latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
+    """Return which of the mesh's nodes, at these degrees, lie in a region."""
+    # Rounded, since the mesh has nodes on the equator and on round meridians.
+    return np.logical_and(*in_box(latitude.round(6), longitude.round(6), box_of(region)))
+
+
 def box_of(region: Region) -> Box:
     if isinstance(region, str) and (name := "_".join(region.lower().split())) in REGIONS:
         return REGIONS[name]

@@ -11,8 +11,7 @@ from graphcast.model.changes import Change, Numbers, layers_of
 from graphcast.model.signals import Signal, Watcher
 from graphcast.model.step import Step
 from graphcast.probe.arguments import near, on_device
-from graphcast.verify.regions import Region, box_of, name_of
-from graphcast.weather.selection import in_box
+from graphcast.verify.regions import Region, name_of, nodes_in
 
 
 @dataclass(frozen=True)
@@ -91,9 +90,7 @@ def _nodes(change: Silence | Skip, step: Step) -> np.ndarray:
         return near(nodes, change.place, change.radius_km, "mesh node")
     if change.place is not None:
         raise InputError("Expected a `place` or a `region`, got both.")
-    latitude, longitude = to_degrees(nodes)
-    # Rounded, since the mesh has nodes on the equator and on round meridians.
-    chosen = np.logical_and(*in_box(latitude.round(6), longitude.round(6), box_of(change.region)))
+    chosen = nodes_in(change.region, *to_degrees(nodes))
     if not chosen.any():
         raise InputError(f"No mesh node lies in the region {name_of(change.region)}.")
     return chosen

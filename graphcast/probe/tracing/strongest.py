@@ -7,8 +7,7 @@ import xarray as xr
 
 from graphcast._util.errors import InputError, check_count, check_holds
 from graphcast.graph import to_xyz
-from graphcast.verify.regions import Region, box_of, name_of
-from graphcast.weather.selection import in_box
+from graphcast.verify.regions import Region, name_of, nodes_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +37,8 @@ def strongest(
     if not len(edges):
         raise InputError(f"Expected a mesh level from 0 to {levels.max()}, got {mesh_level}.")
     if region is not None:
-        inside = in_box(trace.node_latitude.values, trace.node_longitude.values, box_of(region))
-        edges = edges[np.logical_and(*inside)[trace.receiver.values[edges]]]
+        inside = nodes_in(region, trace.node_latitude.values, trace.node_longitude.values)
+        edges = edges[inside[trace.receiver.values[edges]]]
         if not len(edges):
             raise InputError(f"No such message arrives in the region {name_of(region)}.")
     if count < len(edges):

@@ -8,7 +8,7 @@ import param
 import xarray as xr
 
 from graphcast._util import write_count, write_place, write_time
-from graphcast.graph import Place, distance_km, normalised, to_xyz
+from graphcast.graph import Place, along_arcs, distance_km, to_xyz
 from graphcast.plot import ColourScale
 from graphcast.probe import shapes, stage_of
 from graphcast_explorer.analysis.fields import field_label
@@ -131,8 +131,7 @@ class Follow(OfAStep):
             np.linalg.norm(senders - end, axis=1)[[edge, min(4, len(senders) - 1)]] if count else []
         )
         self._look_at(receiver, float(np.clip(0.72 / max([*reach, 0.01]), 1, 40)))
-        along = np.linspace(0.2, 1, 40)[:, None]
-        self._edges = normalised(end * (1 - along) + senders[:, None] * along)
+        self._edges = along_arcs(end, senders, np.linspace(0.2, 1, 40))
         self._globe.param.update(
             scenery=[coast(COAST), level_lines(mesh.refinements)], marks=_marks(senders, end, edge)
         )
