@@ -2,7 +2,7 @@
 
 python -m benchmarks.gpu
 
-It covers the three official sizes, looking inside, the drift and the paper's model within 8 GB. The
+It covers the official sizes, looking inside, the drift and the paper's model within 8 GB. The
 speed-ups are GRAPHCAST_OVERLAP=1 and, in the benchmark alone, `torch.compile` and a CUDA graph.
 """
 
@@ -30,6 +30,8 @@ RUNS = {  # Python's arguments, the environment, and the lines that go into the 
     "With `torch.compile`": ((*PAPER, "--compile"), {}, _OF_A_STEP),
     "With a CUDA graph": ((*PAPER, "--cuda-graph"), {}, _OF_A_STEP),
     "Within 8 GB": ((*PAPER, "--gpu-gb", "7.5"), {}, _OF_A_STEP),
+    "WeatherNext 2 Mini": ((*SPEED, "weathernext2-mini"), {}, _OF_A_STEP),
+    "WeatherNext 2 at 0.25°": ((*SPEED, "weathernext2"), {}, _OF_A_STEP),
     "Looking inside GraphCast_small": (("-m", "benchmarks.inside"), {}, r"^(.* GB)$"),
     "Drift of bfloat16": (("-m", "benchmarks.drift", "--device", "cuda"), {}, r"^(.*\d)$"),
 }

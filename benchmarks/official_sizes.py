@@ -11,7 +11,7 @@ from graphcast.model.channels import Channels, Statistics
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.forcings import FORCINGS, SUN
 from graphcast.model.networks.official import ALOFT, LEVELS_37, OFFICIAL, SURFACE
-from graphcast.weather.variables import SIX_HOURLY, STATICS
+from graphcast.weather.variables import CYCLONE_FIELDS, SIX_HOURLY, SST, STATICS, WINDS_AT_100_M
 
 
 def random_checkpoint(
@@ -20,6 +20,7 @@ def random_checkpoint(
     """`changes` are to the architecture, for tests that want the official task in miniature."""
     channels = Channels(OFFICIAL[size].columns.task, statistics or _plausible_statistics())
     architecture = replace(OFFICIAL[size].architecture, **changes)
+    channels = architecture.suited(channels)
     return Checkpoint(architecture, channels, architecture.initial_weights(channels, output_gain=1))
 
 
@@ -59,8 +60,11 @@ def smooth_weather(checkpoint: Checkpoint) -> xr.Dataset:
 
 def _plausible_statistics() -> Statistics:
     """The same on every level, and such that noise with them passes the checks of an input."""
-    moments = dict.fromkeys((*SURFACE, *ALOFT, *STATICS, *FORCINGS), (0.0, 1.0)) | {
+    moments = dict.fromkeys(
+        (*SURFACE, *ALOFT, *STATICS, *FORCINGS, *WINDS_AT_100_M, *CYCLONE_FIELDS), (0.0, 1.0)
+    ) | {
         "2m_temperature": (280, 5),
+        SST: (285, 2),
         "temperature": (250, 5),
         "mean_sea_level_pressure": (101_000, 500),
         "geopotential": (55_000, 1000),

@@ -1,6 +1,6 @@
 """Set-up, step, rollout and memory at the official sizes, beside other implementations.
 
-python -m benchmarks.speed [--sizes small operational graphcast] [--steps N] [--device D]
+python -m benchmarks.speed [--sizes small weathernext2-mini …] [--steps N] [--device D]
                            [--precision P] [--compile] [--cuda-graph] [--gpu-gb N] [--no-baselines]
 
 Each measurement has a process of its own, so that its peak memory is its own too.
@@ -36,20 +36,22 @@ from graphcast.model import OFFICIAL, rollout
 from graphcast.model.hardware import products
 from graphcast.model.hardware.devices import pick_device
 from graphcast.model.hardware.memory import free_memory
-from graphcast.model.networks import blocks, graphcast as network
+from graphcast.model.networks import blocks, forward_pass, graphcast as network, weathernext2
 from graphcast.model.signals import run_through
 from graphcast.weather.times import leads
 
-BASELINES_BYTES = {
-    "small": 8e9,
-    "operational": 60e9,
-    "graphcast": 60e9,
-}  # they hold all edges at once
+BASELINES_BYTES = {1.0: 8e9, 0.25: 60e9}  # by resolution; they hold all edges at once
 
 
 def flops_per_step(model: graphcast.Model, graph: Graph) -> float:
     """The fewest products that depend on the weather, for a network with one hidden layer."""
     latent, layers = model.architecture.latent_size, model.architecture.layers
+    if not model.architecture.has_messages:
+        # A node's part of a message's first layer is needed once, and not for each of its edges.
+        table = model.summary()
+        ends = len(graph.grid_to_mesh.senders) + 6 * graph.grid.size
+        spared = ends - 2 * graph.grid.size - len(graph.mesh.nodes)
+        return table.operations.sum() - 2 * spared * latent**2
     points, nodes, edges = graph.grid.size, len(graph.mesh.nodes), len(graph.mesh_to_mesh.senders)
     encoder = 4 * points + len(graph.grid_to_mesh.senders) + 2 * nodes
     processor = layers * (2 * edges + 5 * nodes) - edges
@@ -77,7 +79,9 @@ def forecast_to_disk(folder: Path, options: argparse.Namespace) -> dict[str, str
     model = graphcast.load(folder, device=options.device, precision=options.precision)
     fitted, times = model.plan(folder / "weather.nc", None, options.steps)
     calls = _clocked(rollout, "run_through")
-    multiplying = [] if options.compile else [_clocked(m, "product") for m in (network, blocks)]
+    modules = [] if options.compile else [blocks, forward_pass, network, weathernext2]
+    multiplying = [_clocked(module, "product") for module in modules]
+    attending = _clocked(weathernext2._Pass, "_attend")
     _write(model.rollout(fitted, times[0], options.steps), folder, times, options.steps)
     ended, peak = time.perf_counter(), peak_memory()
     gpu_peak = torch.cuda.max_memory_reserved(model.device) if model.device.type == "cuda" else 0
@@ -101,8 +105,9 @@ def forecast_to_disk(folder: Path, options: argparse.Namespace) -> dict[str, str
     if model.device.type == "cpu":
         around = 1 - (sum(passes) - sum(s for _, s in packing)) / (ended - starts[0])
         results["not network"] = f"{around:.1%}: packing, normalising, forcings and output"
-        if within := sum(seconds for start, seconds in chain(*multiplying) if start > starts[1]):
-            results["in products"] = f"{within / sum(later):.0%} of the steps after the first"
+        for part, timings in ("in products", chain(*multiplying)), ("in attention", attending):
+            if within := sum(seconds for start, seconds in timings if start > starts[1]):
+                results[part] = f"{within / sum(later):.0%} of the steps after the first"
     elif model.device.type == "cuda":
         results["peak memory"] += f", {(gpu_peak - ballast) / 1e9:.2f} GB on the GPU"
         results["compute"] = f"{_gpu_step(model, fitted, times[0]):.3g} s a step, without output"
@@ -117,7 +122,8 @@ def _gpu_step(model: graphcast.Model, fitted: xr.Dataset, init: Any) -> float:
 
 
 def _replayed_pass(model: graphcast.Model, fitted: xr.Dataset, init: Any) -> str:
-    network = model.start(fitted, init)[0].network
+    stepper, state = model.start(fitted, init)
+    network = stepper.forward_pass(state)
     inputs = torch.randn(network.wiring.grid.size, model.channels.input_width, device=model.device)
 
     def run() -> None:
@@ -158,14 +164,13 @@ def apart(work: Callable[..., Any], *arguments: Any) -> Any:
         return process.submit(work, *arguments).result()
 
 
-def baseline(name: str, size: str, options: argparse.Namespace) -> str:
-    if BASELINES_BYTES[size] > apart(free_memory, pick_device(options.device)):
+def baseline(work: Callable[..., float], size: str, options: argparse.Namespace) -> str:
+    if BASELINES_BYTES[OFFICIAL[size].architecture.resolution] > apart(
+        free_memory, pick_device(options.device)
+    ):
         return "not run: there is too little memory"
     try:
-        return (
-            f"{apart(BASELINES[name], size, options.device, options.precision):.3g} s, the network "
-            "alone"
-        )
+        return f"{apart(work, size, options.device, options.precision):.3g} s, the network alone"
     except Exception as error:  # it is not installed, or does not run here
         return f"not run: {type(error).__name__}: {str(error).splitlines()[0]}"
 
@@ -186,8 +191,8 @@ def main() -> None:
         with TemporaryDirectory() as folder:
             apart(write_inputs, size, Path(folder))
             results = apart(forecast_to_disk, Path(folder), options)
-        for name in [] if options.no_baselines else BASELINES:
-            results[name] = baseline(name, size, options)
+        peers = {} if options.no_baselines else BASELINES[OFFICIAL[size].architecture.title]
+        results |= {name: baseline(work, size, options) for name, work in peers.items()}
         print(*(f"  {name:12} {value}" for name, value in results.items()), sep="\n", flush=True)
 
 

@@ -1,4 +1,4 @@
-"""DeepMind's GraphCast in PyTorch: forecast, look inside, score and train."""
+"""DeepMind's GraphCast and WeatherNext 2 in PyTorch: forecast, look inside, score and train."""
 
 from typing import TYPE_CHECKING
 

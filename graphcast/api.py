@@ -38,7 +38,7 @@ from graphcast.weather.times import Time
 
 
 class Model(Forecaster):
-    """A GraphCast checkpoint on a device, with methods to forecast and to look inside.
+    """A checkpoint of GraphCast or WeatherNext 2 on a device, to forecast with and look inside.
 
     `graphcast.load` creates one from a name or a path.
 
@@ -47,7 +47,8 @@ class Model(Forecaster):
         name: What the model is called in messages and in a forecast's attributes.
         device: Where it runs, such as "cpu" or "cuda:1". The default is CUDA if that works, and
             otherwise the CPU.
-        precision: "float32" or "bfloat16". The default is bfloat16 on a GPU that has it.
+        precision: "float32" or "bfloat16". The default is float32, but for GraphCast bfloat16
+            on a GPU that has it.
 
     Attributes:
         name: The name that was given.
@@ -64,6 +65,7 @@ class Model(Forecaster):
         init: Time | Iterable[Time] | None = None,
         steps: int = 40,
         *,
+        seed: int = 0,
         changes: Changes | Mapping[str, Changes] = (),
         progress: bool | None = None,
     ) -> xr.Dataset:
@@ -76,6 +78,8 @@ class Model(Forecaster):
                 one, but the latest for a feed or a named archive. Both are at 00, 06, 12 or 18
                 UTC, if the weather can start then.
             steps: The number of 6-hour steps, from 1 to 1,460.
+            seed: For WeatherNext 2, whose forecast is member 0 of the ensemble with this seed. Its
+                attribute `ensemble_caveat` says so.
             changes: As for `experiment`. A changed forecast is made in float32, and its attribute
                 `changes` names them. A dictionary gives the runs of an experiment.
             progress: Whether to show a progress bar. By default a terminal or notebook does.
@@ -85,15 +89,22 @@ class Model(Forecaster):
             `time` is the initial time, leads start at 6 hours, and levels are in hPa.
         """
         if isinstance(changes, Mapping):
-            return self.experiment(weather, init, steps, changes=changes, progress=progress)
-        return self._request(weather, steps, changes).in_memory(init, progress)
+            return self.experiment(
+                weather, init, steps, seed=seed, changes=changes, progress=progress
+            )
+        return self._request(weather, steps, changes, seed=seed).in_memory(init, progress)
 
     def _request(
-        self, weather: Sources, steps: int, changes: Changes, ensemble: Ensemble | None = None
+        self,
+        weather: Sources,
+        steps: int,
+        changes: Changes,
+        ensemble: Ensemble | None = None,
+        seed: int = 0,
     ) -> Request:
         own = tuple(as_changes(changes))
         model, steps = self.in_float32() if own else self, python_number(steps)
-        return Request(model, listed(weather), steps, ensemble=ensemble, changes=own)
+        return Request(model, listed(weather), steps, ensemble=ensemble, changes=own, seed=seed)
 
     def ensemble(
         self,
@@ -115,13 +126,14 @@ class Model(Forecaster):
             init: One or more initial times, as for `forecast`.
             steps: The number of 6-hour steps.
             members: The number of members, up to 1,000. More leave the first ones as they are.
-            seed: With a member's number and initial time, it decides the perturbation.
-            size: The perturbation's standard deviation, as a share of each step's change. The
-                default is tuned for the demo alone; `tune_ensemble` finds another model's.
-            method: "tendencies" perturbs each step, "lagged" starts each member 6 hours before the
-                last, and "analyses" takes the weather's own members. The default is the last if
-                there are any, and otherwise the first.
-            changes: As for `forecast`, in every member. Runs share their perturbations.
+            seed: With a member's number and initial time, it decides all that is random.
+            size: For GraphCast, the perturbation's standard deviation, as a share of each step's
+                change. The default is tuned for the demo; `tune_ensemble` finds another model's.
+            method: "noise" is WeatherNext 2's own, and "tendencies" perturbs GraphCast's steps.
+                "lagged" starts each member 6 hours before the last, and "analyses" takes the
+                weather's own members, which is the default if there are any. WeatherNext 2 has its
+                noise with every method, and takes its members from its trainings in turn.
+            changes: As for `forecast`, in every member. Runs share all that is random.
             progress: Whether to show a progress bar. By default a terminal or notebook does.
 
         Returns:
@@ -170,7 +182,7 @@ class Model(Forecaster):
         )
 
     def summary(self, weather: Sources | None = None) -> pd.DataFrame:
-        """List the network's blocks, each of which is a multilayer perceptron.
+        """List the network's blocks, in the order in which a step applies them.
 
         Args:
             weather: Anything that `open_weather` takes, whose grid decides the `rows`. The default
@@ -244,6 +256,7 @@ class Model(Forecaster):
                 Any other is this step of another forecast, in float32: "control" for the one
                 without changes, a time for the unchanged one from then, or that run's own changes.
                 Another model or checkpoint of the same shape takes the same steps and changes.
+                Both get the same noise, unless that is the change.
 
         Returns:
             A dataset in latent units, in which layer 0 is the encoder's output. It has the raw
@@ -251,7 +264,7 @@ class Model(Forecaster):
             `update_response` on (layer, node); `message_length` and `message_response` on (layer,
             edge), which are NaN at layer 0; `encoder_response` on (link); `decoder_response` on
             (latitude, longitude, corner); and `weather_share`, each layer's RMS update response
-            divided by its RMS update.
+            divided by its RMS update. WeatherNext 2 has no messages on the mesh, and so no `edge`.
         """
         return trace_against(self, weather, init, python_number(step), changes, reference)
 
@@ -299,6 +312,7 @@ class Model(Forecaster):
         init: Time | Iterable[Time] | None = None,
         steps: int = 8,
         *,
+        seed: int = 0,
         changes: Changes | Mapping[str, Changes] = (),
         background: str = "forecast",
         progress: bool | None = None,
@@ -309,6 +323,7 @@ class Model(Forecaster):
             weather: Anything that `open_weather` takes.
             init: One or more initial times, as for `forecast`.
             steps: The number of 6-hour steps.
+            seed: As for `forecast`. All runs get the same noise, unless a `probe.Noise` changes it.
             changes: One change, or a list of them for one combined run. A dictionary gives a run
                 for each of its names, beside one control. Each change is from `graphcast.probe`, or
                 is a function of (step, layer, nodes). The function gets the (node, channel) state
@@ -323,7 +338,9 @@ class Model(Forecaster):
             The forecasts in SI units, with the extra axis `run`: "control", and then "experiment"
             or the dictionary's names.
         """
-        return experiment(self, weather, init, python_number(steps), changes, background, progress)
+        return experiment(
+            self, weather, init, python_number(steps), changes, background, progress, seed
+        )
 
     def sensitivity(
         self,
@@ -395,6 +412,8 @@ class Model(Forecaster):
             `encoder` by link, `processor` by layer and edge, and `decoder` by grid point and
             corner. On (step, layer, edge_level), `net` is the processor's sum, and `share` its
             share of the absolute sum. `share_by_layer` and `share_by_level` add those up.
+            WeatherNext 2 has in their place each node's `attention`, on (step, layer, node), and
+            its `share_by_layer`.
         """
         target = Target.of(variable, level, place, region, False, error)
         return differentiate(
@@ -413,6 +432,8 @@ class Model(Forecaster):
             latitude). A term is the mean `squared_error` along that latitude, in standard
             deviations of a 6-hour change, times `area_weight`, `level_weight` and
             `variable_weight`. The terms of a variable without a truth are NaN, and are left out.
+            WeatherNext 2 has the `crps` in place of `squared_error`: the fair one of an ensemble,
+            and the absolute error of a single forecast.
         """
         return loss_terms(self, open_forecast(forecast), weather)
 
@@ -517,13 +538,15 @@ def load(
     """Load a model by its name or its path.
 
     Args:
-        model: "demo"; an official model, which is "small", "operational" or "graphcast"; a folder
-            with `params.npz` and `stats/`; or an `.npz` checkpoint. An official model is downloaded
-            once, into GRAPHCAST_HOME.
-        stats: The folder of the normalisation statistics, if they are not near the checkpoint.
+        model: "demo"; an official GraphCast, which is "small", "operational" or "graphcast"; an
+            official WeatherNext 2, which is "weathernext2-mini", "weathernext2" or
+            "weathernext-cyclones"; a folder with `params.npz`, and `stats/` or `config.json`; or an
+            `.npz` checkpoint. An official model is downloaded once, into GRAPHCAST_HOME.
+        stats: The folder of the statistics or configuration, if they are not near the checkpoint.
         device: Where it runs, such as "cpu" or "cuda:1". The default is CUDA if that works, and
             otherwise the CPU.
-        precision: "float32" or "bfloat16". The default is bfloat16 on a GPU that has it.
+        precision: "float32" or "bfloat16". The default is float32, but for GraphCast bfloat16
+            on a GPU that has it.
 
     Returns:
         The model, ready to forecast.

@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-Method = Literal["tendencies", "lagged", "analyses"]  # of making an ensemble's members differ
+Method = Literal["noise", "tendencies", "lagged", "analyses"]  # of making members differ
 Precision = Literal["float32", "bfloat16"]  # as torch names them
 Regrid = Literal["auto", "conservative", "none"]  # whether to average to a common grid
 Interpolation = Literal["bilinear", "conservative"]
+NetworkName = Literal["graphcast", "weathernext2"]

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import click
 
-from graphcast._util.literals import Method, Regrid
+from graphcast._util.literals import Method, NetworkName, Regrid
 from graphcast.cli.options import (
     FILE,
     OUT,
@@ -38,7 +38,7 @@ class Commands(click.Group):
 @click.group(cls=Commands, context_settings={"show_default": True, "max_content_width": 100})
 @click.version_option(package_name="graphcast-explorer")
 def main() -> None:
-    """Run, verify and train DeepMind's GraphCast weather model."""
+    """Run, verify and train DeepMind's GraphCast and WeatherNext 2 weather models."""
 
 
 @main.command(cls=Listing)
@@ -62,12 +62,12 @@ def main() -> None:
 )
 @click.option("--regrid", is_flag=True, help="Interpolate data on another grid to the model's.")
 @click.option("--members", type=int, help="Make an ensemble of so many.")
-@click.option("--seed", type=int, help="Of the members' perturbations.  [default: 0]")
+@click.option("--seed", type=int, help="Of the noise, or the members' perturbations.  [default: 0]")
 @click.option("--size", type=float, help="Of the perturbations.  [default: the demo's]")
 @click.option(
     "--method",
     type=click.Choice(get_args(Method)),
-    help="Of the ensemble.  [default: analyses if the data has members, else tendencies]",
+    help="Of the ensemble.  [default: analyses if the data has members, else noise or tendencies]",
 )
 @field_options("write")
 @click.option("--region", help="To write: a name, or south,north,west,east.  [default: the globe]")
@@ -154,9 +154,16 @@ def subset(**options: Any) -> None:
 @click.option("--rollouts", type=float, help="The last share, in which they grow.  [default: 0.4]")
 @click.option("--rollout-rate", type=float, help="A constant rate for that share.")
 @click.option("--paper", is_flag=True, help="Take the paper's size and schedule as the defaults.")
+@click.option(
+    "--network",
+    type=click.Choice(get_args(NetworkName)),
+    help="Of a new model.  [default: graphcast]",
+)
 @click.option("--mesh", type=int, help="Mesh refinements.  [default: to suit the grid]")
 @click.option("--latent", type=POSITIVE, help="Channels.  [default: to suit the schedule]")
 @click.option("--layers", type=POSITIVE, help="Processor layers.  [default: to suit the schedule]")
+@click.option("--heads", type=POSITIVE, help="Of attention.  [default: to suit the channels]")
+@click.option("--hops", type=POSITIVE, help="The reach of attention.  [default: to suit the mesh]")
 @click.option("--seed", type=click.IntRange(min=0), default=0)
 @overwrite_option
 @hardware_options

@@ -117,9 +117,12 @@ def _check_outputs(
 def _ensemble(settings: dict[str, Any]) -> Ensemble | None:
     given = {name: settings.pop(name) for name in ("members", "seed", "size", "method")}
     given = {name: value for name, value in given.items() if value is not None}
-    if given and "members" not in given:
+    if "members" in given:
+        return Ensemble(**given)
+    settings["seed"] = given.pop("seed", 0)
+    if given:
         raise InputError(f"Expected --members N, to go with --{next(iter(given))}.")
-    return Ensemble(**given) if given else None
+    return None
 
 
 def _write(batch: Batch, out: Path, overwrite: bool, valid_times: bool) -> None:

@@ -26,7 +26,7 @@ OUT, FILE = OutputPath(path_type=Path), OutputPath(path_type=Path, dir_okay=Fals
 model_option = click.option(
     "--model",
     required=True,
-    help="demo, small, operational, graphcast, a model's folder, or an .npz checkpoint.",
+    help="demo, a name from `graphcast sources`, a model's folder, or an .npz checkpoint.",
 )
 data_option = click.option(
     "--data",
@@ -36,7 +36,9 @@ data_option = click.option(
     help="A name from `graphcast sources`, or a file, folder, glob or Zarr URL. Repeat it to merge "
     "several.",
 )
-stats_option = click.option("--stats", metavar="FOLDER", help="Statistics, if not near the model.")
+stats_option = click.option(
+    "--stats", metavar="FOLDER", help="Statistics or configuration, if not near the model."
+)
 overwrite_option = click.option(
     "--overwrite", is_flag=True, help="Replace an earlier output at --out."
 )
@@ -50,7 +52,7 @@ def hardware_options(command: Command) -> Command:
     precision = click.option(
         "--precision",
         type=click.Choice(get_args(Precision)),
-        help="[default: bfloat16 on a GPU that has it, else float32]",
+        help="[default: float32, but bfloat16 for GraphCast on a GPU that has it]",
     )
     return device(precision(command))
 

@@ -1,12 +1,14 @@
 """Download weights, statistics and samples once. DeepMind's keep their bucket's layout.
 
 A file gets its name only after its length and the bucket's MD5 are verified, and so is its SHA-256
-where that is known. `operational`'s is not confirmed, so it is checked by the zip's own CRCs, and a
-sample by opening it. A lock lets simultaneous downloads share one transfer. An intact file that
-merely has an official name is never replaced.
+where that is known. Other weights are checked by the zip's own CRCs, and a sample by opening it. A
+lock lets simultaneous downloads share one transfer. An intact file that merely has an official name
+is never replaced.
 """
 
 import hashlib
+import os
+import re
 import shutil
 import time
 import zipfile
@@ -33,7 +35,7 @@ class File:
     key: str  # under the bucket, and under GRAPHCAST_HOME
     size: int  # in bytes, roughly
     sha256: str = ""  # where it is known
-    source: str = ""  # its URL, if it is not in DeepMind's bucket
+    source: str = ""  # its URL, if it is not in GraphCast's part of DeepMind's bucket
 
     @property
     def url(self) -> str:
@@ -131,17 +133,68 @@ def _model(title: str, about: str, description: str, sha256: str = "") -> Downlo
     return Download(title, about, "CC BY 4.0, Google DeepMind", (weights, *STATISTICS))
 
 
+def _frame_bytes(resolution: float, levels: int) -> int:
+    return 4 * (6 * levels + 6) * round((180 / resolution + 1) * 360 / resolution)
+
+
 def _sample(source: str, resolution: float, levels: int, steps: int) -> Download:
     name = f"source-{source}_date-2022-01-01_res-{resolution}_levels-{levels}_steps-{steps:02}.nc"
-    frame = 4 * (6 * levels + 6) * round((180 / resolution + 1) * 360 / resolution)
     return Download(
         f"DeepMind's {source.upper()} sample",
         f"{resolution:g}°, {levels} levels, {6 * steps} hours from 2022-01-01 06:00",
         "Copernicus Climate Change Service terms" if source == "era5" else "ECMWF's terms",
-        (File(f"dataset/{name}", (steps + 2) * frame),),
+        (File(f"dataset/{name}", (steps + 2) * _frame_bytes(resolution, levels)),),
     )
 
 
+def _of_weathernext2(key: str, size: int) -> File:
+    name = re.sub("[<:]", "_", key) if os.name == "nt" else key  # as a browser saves it there
+    return File(name, size, source=f"gs://dm_graphcast/weathernext2/{key}")
+
+
+def _weathernext2(title: str, about: str, year: int, size: int, trainings: int) -> Download:
+    """`year` is the first that the weights have not seen."""
+    ends = [f"_model{n + 1}" for n in range(trainings)] if trainings > 1 else [""]
+    weights = (_of_weathernext2(f"params/{title}_<{year}{end}.npz", size) for end in ends)
+    return Download(title, about, "CC BY 4.0, Google DeepMind", (*weights, CONFIGS[title]))
+
+
+def _milton(resolution: float, steps: int) -> Download:
+    name = (
+        f"source-hres_forecast_init-2024-10-07 00:00:00_res-{resolution}_levels-13_steps-{steps:02}"
+    )
+    return Download(
+        "DeepMind's sample of Hurricane Milton",
+        f"{resolution:g}°, 13 levels, Hurricane Milton for {6 * steps} hours from 2024-10-07",
+        "ECMWF's terms",
+        (_of_weathernext2(f"dataset/{name}.nc", (steps + 2) * _frame_bytes(resolution, 13)),),
+    )
+
+
+_CONFIGS_AT = (
+    "github://google-deepmind/weathernext/9c034db1ff412d5db6cbe6bb0c5c9afc5a267719/"
+    "weathernext/weathernext2/configs"
+)
+CONFIGS = {
+    name: File(f"configs/{name}.json", size, sha256, f"{_CONFIGS_AT}/{name}.json")
+    for name, size, sha256 in (
+        (
+            "WeatherNextCyclones_Mini",
+            2_239_772,
+            "89dadcc2d20c302701a03e6f88627ca5bee52d870b5330ddd712e3b3e84987ef",
+        ),
+        (
+            "WeatherNextCyclones",
+            2_240_095,
+            "78ecd9cd76fbda7ffcff1473f7d5da839dc613f226ec029c181f2d39db23bb41",
+        ),
+        (
+            "WeatherNext2",
+            2_241_863,
+            "f1c6f3e3eb80aef78cc08c6aa142099ac2cfa2fc0a97582e6014ae1a1df1c422",
+        ),
+    )
+}
 MODELS = {
     "small": _model(
         "GraphCast_small",
@@ -163,6 +216,15 @@ MODELS = {
         "precipitation input and output",
         "4e8cf600f3f402ebb430483e782b94648cef57bb757dec24dd7b11760d3fbacc",
     ),
+    "weathernext2-mini": _weathernext2(
+        "WeatherNextCyclones_Mini", "1°, 13 levels; ensembles on a laptop", 2024, 226_897_594, 1
+    ),
+    "weathernext2": _weathernext2(
+        "WeatherNext2", "0.25°, 13 levels; four trainings, with 100 m winds", 2025, 735_000_000, 4
+    ),
+    "weathernext-cyclones": _weathernext2(
+        "WeatherNextCyclones", "0.25°, 13 levels; four trainings", 2025, 735_000_000, 4
+    ),
 }
 SAMPLES = {
     name + ("" if steps == 4 else f":{steps}"): _sample(source, resolution, levels, steps)
@@ -173,6 +235,10 @@ SAMPLES = {
         ("sample-hres", "hres", 0.25, 13, (4, 1, 12)),
     )
     for steps in lengths
+} | {
+    name + ("" if steps == 4 else f":{steps}"): _milton(resolution, steps)
+    for name, resolution in (("sample-milton", 1.0), ("sample-milton-0.25", 0.25))
+    for steps in (4, 1, 12, 20, 30)
 }
 _FEATURES = "theodoremacmillan/sae-graphcast-k32-lat4096-lay08"
 _FEATURES_FILE = "sae_step0334221_t2300M.pt"

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import requests
     from urllib3 import Retry
 
+_GITHUB = "https://raw.githubusercontent.com"
 SCHEMES = ("http://", "https://", "gs://", "s3://")
 RETRIES, BACKOFF_SECONDS = 7, 0.25  # the pauses are 0, 0.5, 1, 2, 4, 8 and 16 seconds
 _GOOGLE = "https://storage.googleapis.com"
@@ -54,8 +55,8 @@ def address(url: str) -> str:
     client.
     """
     scheme, _, rest = url.partition("://")
-    if scheme == "gs":
-        return f"{(os.environ.get('GRAPHCAST_MIRROR') or _GOOGLE).rstrip('/')}/{quote(rest)}"
+    if host := {"gs": _GOOGLE, "github": _GITHUB}.get(scheme):
+        return f"{(os.environ.get('GRAPHCAST_MIRROR') or host).rstrip('/')}/{quote(rest)}"
     if scheme == "s3":
         bucket, _, key = rest.partition("/")
         return f"https://{bucket}.s3.amazonaws.com/{quote(key)}"

@@ -10,10 +10,11 @@ import xarray as xr
 
 from graphcast._util.errors import InputError, is_count, is_number, use_python_numbers
 from graphcast._util.literals import Method
-from graphcast.forecast.perturbations import LIMIT, LaggedStart, PerturbedTendencies
-from graphcast.model.changes import Change
+from graphcast.forecast.perturbations import LIMIT, LaggedStart, OtherTraining, PerturbedTendencies
+from graphcast.model.changes import Change, Noise
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.lookup import read_model
+from graphcast.model.noise import check_seed
 from graphcast.weather.grids import MEMBER
 from graphcast.weather.opening import CALIBRATION
 from graphcast.weather.starts import starts_at_the_end
@@ -35,18 +36,27 @@ class Ensemble:
         use_python_numbers(self)
         if not is_count(self.members, 1, MAX_MEMBERS):
             raise InputError(f"Expected 1 to {MAX_MEMBERS:,} members, got {self.members!r}.")
-        if not is_count(self.seed, 0, 2**32 - 1):
-            raise InputError(f"Expected a seed from 0 to {2**32 - 1}, got {self.seed!r}.")
+        check_seed(self.seed)
         size = self.size
         if not (size is None or is_number(size, 0, MAX_SIZE)):
             raise InputError(f"Expected a perturbation of size 0 to {MAX_SIZE}, got {size!r}.")
         if self.method not in (None, *get_args(Method)):
-            raise InputError(f"Expected tendencies, lagged or analyses, got {self.method!r}.")
+            raise InputError(
+                f"Expected noise, tendencies, lagged or analyses, got {self.method!r}."
+            )
 
-    def on(self, weather: xr.Dataset) -> Self:
-        """Return the ensemble with a method that suits the weather, or raise `InputError`."""
-        own = weather.sizes.get(MEMBER, 0)
-        method = self.method or ("analyses" if own else "tendencies")
+    def on(self, model: Forecaster, weather: xr.Dataset) -> Self:
+        """Return the ensemble with a method that suits both, or raise `InputError`."""
+        own, network = weather.sizes.get(MEMBER, 0), model.architecture
+        usual: Method = "noise" if network.noise_size else "tendencies"
+        method = self.method or ("analyses" if own else usual)
+        if method == "noise":
+            model.check_has_noise()
+        if network.noise_size and (method == "tendencies" or self.size is not None):
+            raise InputError(
+                f"{network.title} draws its members with its own noise, so it has no perturbed "
+                "tendencies, and no size to set or tune."
+            )
         if method == "analyses" and own < self.members:
             raise InputError(f"Expected analyses with {self.members} members, got {own or 'none'}.")
         if method != "tendencies" and self.size is not None:
@@ -60,11 +70,18 @@ class Ensemble:
     def weather_of(self, weather: xr.Dataset, member: int) -> xr.Dataset:
         return weather.isel({MEMBER: member}, drop=True) if self.method == "analyses" else weather
 
-    def changes(self, init: np.datetime64, member: int) -> tuple[Change, ...]:
-        if self.method == "lagged":
-            return (LaggedStart(init - member * STEP),) if member else ()
-        if self.method == "analyses":
-            return ()
+    def changes(self, model: Forecaster, init: np.datetime64, member: int) -> tuple[Change, ...]:
+        """Return the changes that make a member. Several trainings take members in turn."""
+        is_lagged = self.method == "lagged" and member
+        start = (LaggedStart(init - member * STEP),) if is_lagged else ()
+        if model.architecture.noise_size:
+            training = member % (1 + len(model.checkpoint.other_trainings))
+            other = (
+                [OtherTraining(model.checkpoint.other_digests[training - 1])] if training else []
+            )
+            return *other, Noise(seed=int(self.seed), member=member), *start
+        if self.method in ("lagged", "analyses"):
+            return start
         return (PerturbedTendencies(int(self.seed), member, self._size),)
 
     def plan(
@@ -86,17 +103,22 @@ class Ensemble:
         lags = np.arange(self.members if self.method == "lagged" else 1) * STEP
         return np.unique(times[:, None] - lags)
 
-    @property
-    def record(self) -> dict[str, Any]:
-        """The settings that determine each member."""
+    def record(self, model: Forecaster) -> dict[str, Any]:
+        """Return the settings that determine each member."""
+        record: dict[str, Any] = {"method": self.method}
+        if model.architecture.noise_size:
+            trainings = 1 + len(model.checkpoint.other_trainings)
+            return record | {"seed": int(self.seed), "trainings": trainings}
         random = {"seed": int(self.seed), "size": self._size}
-        return {"method": self.method} | (random if self.method == "tendencies" else {})
+        return record | (random if self.method == "tendencies" else {})
 
     def attributes(self, model: Forecaster) -> dict[str, Any]:
-        described = {f"ensemble_{name}": value for name, value in self.record.items()}
+        described = {f"ensemble_{name}": value for name, value in self.record(model).items()}
         return described | ({CALIBRATION: note} if (note := self.caveat(model)) else {})
 
     def caveat(self, model: Forecaster) -> str:
+        if model.architecture.noise_size:
+            return ""
         if self.method in ("lagged", "analyses"):
             return "The members differ only in their start, so their spread is likely too small."
         return UNTUNED if self.size is None and model.checkpoint.digest != _demo_digest() else ""

@@ -1,10 +1,10 @@
 """The changes that turn a forecast into a member of an ensemble.
 
-A member multiplies each step's predicted change by 1 + size × r. The random field r is clipped at
-±2, and is the same for all variables and levels. Its correlation is exp(−d²/2L²) in space and
-exp(−t/τ) in time, with L = 700 km and τ = 12 h. It depends only on the seed, the member's number
-and the initial time. A variable that the model predicts but does not take in has no tendency, and
-is not perturbed.
+A network such as WeatherNext 2 needs only other noise. In one that has none, a member multiplies
+each step's predicted change by 1 + size × r. The random field r is clipped at ±2, and is the same
+for all variables and levels. Its correlation is exp(−d²/2L²) in space and exp(−t/τ) in time, with L
+= 700 km and τ = 12 h. It depends only on the seed, the member's number and the initial time. A
+variable that the model predicts but does not take in has no tendency, and is not perturbed.
 """
 
 from dataclasses import dataclass, replace
@@ -13,10 +13,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from graphcast._util.errors import InputError
 from graphcast._util.identity import pin
 from graphcast.graph.sphere import EARTH_RADIUS_KM
 from graphcast.model.changes import Change
-from graphcast.model.rollout import State
+from graphcast.model.noise import date_seed
+from graphcast.model.rollout import State, Stepper
 from graphcast.model.signals import Signal, Watcher
 from graphcast.model.step import Step
 from graphcast.weather.times import STEP
@@ -54,8 +56,7 @@ class PerturbedTendencies(Change):
         It is a sum of plane waves, whose complex amplitudes follow a first-order autoregression.
         Drawing from the start each time makes a resumed member the same as an unbroken one.
         """
-        date = int(init.astype("datetime64[m]").astype(np.int64)) % 2**63
-        random = np.random.default_rng([self.seed, self.number, date])
+        random = np.random.default_rng([self.seed, self.number, date_seed(init)])
         wavevectors = random.normal(0, EARTH_RADIUS_KM / LENGTH_KM, (3, _WAVES))
         memory, shocks = np.exp(-6 / HOURS), random.normal(size=(step, _WAVES, 2)) @ [1, 1j]
         shocks[1:] *= np.sqrt(1 - memory**2)
@@ -88,8 +89,26 @@ class LaggedStart(Change):
     def initial_state(self, step: Step) -> State:
         assert step.weather is not None
         steps = int((step.init - self.start) // STEP)
-        earlier = Step.of(step.model, step.weather, self.start, steps + 1)
+        first = Step.first_of(step.model, step.weather, self.start, steps + 1)
+        earlier = replace(first, stepper=step.stepper).at(steps + 1)
         return replace(earlier.state, init=step.init)
 
 
 pin(LaggedStart, "LaggedStart", "start")
+
+
+@dataclass(frozen=True)
+class OtherTraining(Change):
+    """A change that takes the weights of another of the model's trainings, by their digest."""
+
+    digest: str
+
+    def stepper(self, step: Step) -> Stepper:
+        checkpoint = step.model.checkpoint
+        file = checkpoint.other_trainings[checkpoint.other_digests.index(self.digest)]
+        if (other := checkpoint.other_training(file)).digest != self.digest:
+            raise InputError(f"{file} changed while it was in use. Load the model again.")
+        return replace(step.stepper, network=step.network_of(other))
+
+
+pin(OtherTraining, "OtherTraining", "digest")

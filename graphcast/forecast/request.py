@@ -15,7 +15,7 @@ from graphcast.forecast.ensemble import Ensemble
 from graphcast.forecast.spec import ForecastSpec
 from graphcast.forecast.store.resumable import Contents, Record, Store
 from graphcast.graph import Grid
-from graphcast.model.changes import Change, describe_changes, with_changes
+from graphcast.model.changes import Change, Noise, describe_changes, seeded, with_changes
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.frames import collect
 from graphcast.model.hardware.devices import describe_device
@@ -52,6 +52,7 @@ class Request:
     region: Box | None = None
     changes: tuple[Change, ...] = ()
     regrid: bool = False  # data that is not on a grid which the model takes
+    seed: int = 0  # of a single forecast
 
     store: ClassVar[type[Store]] = Store
     title: ClassVar[str] = "Forecasting"
@@ -79,7 +80,7 @@ class Request:
     @cached_property
     def members(self) -> Ensemble | None:
         """The ensemble, with its method decided."""
-        return self.ensemble and self.ensemble.on(self.weather)
+        return self.ensemble and self.ensemble.on(self.loaded, self.weather)
 
     @cached_property
     def fitted(self) -> xr.Dataset:
@@ -125,7 +126,9 @@ class Request:
         return map(lambda frame: frame.assign_coords(label), frames)
 
     def _changes_of(self, time: np.datetime64, member: int) -> tuple[Change, ...]:
-        return *(self.members.changes(time, member) if self.members else ()), *self.changes
+        if self.members:
+            return *self.members.changes(self.loaded, time, member), *self.changes
+        return *seeded(self.loaded, self.seed), *self.changes
 
     def _first_step(self, time: np.datetime64, member: int, check: bool = True) -> Step:
         fitted = self._fitted_for(member) if member else self.fitted
@@ -160,7 +163,12 @@ class Request:
             layout = layout.expand_dims({MEMBER: numbers})
             layout[MEMBER].attrs["standard_name"] = "realization"
             layout = layout.assign_attrs(self.members.attributes(self.loaded))
-            record |= {"ensemble": self.members.record}
+            record |= {"ensemble": self.members.record(self.loaded)}
+        else:
+            self.loaded.check_seed(self.seed)
+            record |= {"seed": int(self.seed)} if self.seed else {}
+            if not any(isinstance(change, Noise) for change in self.changes):
+                layout = self.loaded.as_a_member(layout, self.seed)
         return Contents(started_from(layout, self.fitted), times, record)
 
     def _wanted(self, frame: xr.Dataset) -> xr.Dataset:

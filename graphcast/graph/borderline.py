@@ -1,13 +1,14 @@
-"""Reproduce DeepMind's links in its two official graphs, at points where rounding decides.
+"""Reproduce DeepMind's links in its official graphs, at points where rounding decides.
 
 Some grid points lie on an edge between two triangles, or at the encoder's radius from a node. The
 weights were trained with one choice, and the other changes a forecast at that point. The files
-beside this one record what DeepMind's code (weathernext 0.3.1.dev) chose.
+beside this one record what DeepMind's code chose: weathernext 0.3.1.dev for GraphCast, and commit
+9c034db on an AVX2 processor for WeatherNext 2.
 """
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -19,18 +20,29 @@ OFFICIAL_RADIUS_FRACTION = 0.5999912857713345
 _OFFICIAL_SPACING = {5: 1.0, 6: 0.25}  # in degrees, by the mesh's refinements
 
 
+class Rounding(NamedTuple):
+    """Whose choices a graph takes at its borderline points."""
+
+    files: str  # how their names begin
+    radius_fraction: float  # for which the encoder's links are recorded
+
+
+GRAPHCAST_ROUNDING = Rounding("borderline_mesh", OFFICIAL_RADIUS_FRACTION)
+WEATHERNEXT2_ROUNDING = Rounding("borderline_wn2_mesh", 0.6)
+
+
 @dataclass(frozen=True)
 class Borderline:
     """DeepMind's links at borderline grid points, with points and nodes given by index.
 
-    It is empty for any graph but the two official ones.
+    It is empty for any graph but the official ones.
     """
 
     triangles: dict[int, np.ndarray] = field(default_factory=dict)  # a point's three corners
     links: dict[int, dict[int, bool]] = field(default_factory=dict)  # by node, then by point
 
     @classmethod
-    def of(cls, grid: Grid, mesh: MultiMesh, radius_fraction: float) -> Self:
+    def of(cls, grid: Grid, mesh: MultiMesh, radius_fraction: float, rounding: Rounding) -> Self:
         spacing = _OFFICIAL_SPACING.get(mesh.refinements)
         if not (spacing and _is_regular(grid, spacing)):
             return cls()
@@ -41,8 +53,8 @@ class Borderline:
             return np.ravel_multi_index((rows, columns), grid.shape).tolist()
 
         links: dict[int, dict[int, bool]] = {}
-        with np.load(Path(__file__).with_name(f"borderline_mesh{mesh.refinements}.npz")) as file:
-            if np.float32(radius_fraction) == np.float32(OFFICIAL_RADIUS_FRACTION):
+        with np.load(Path(__file__).with_name(f"{rounding.files}{mesh.refinements}.npz")) as file:
+            if np.float32(radius_fraction) == np.float32(rounding.radius_fraction):
                 nodes, senders = tree.query(file["link_nodes"])[1], points(file["link_points"])
                 for node, point, linked in zip(nodes, senders, file["linked"], strict=True):
                     links.setdefault(node, {})[point] = linked

@@ -1,4 +1,4 @@
-"""GraphCast's three edge sets and the features of their nodes and edges."""
+"""The three edge sets and the features of their nodes and edges."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +8,14 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from graphcast._util.errors import InputError
-from graphcast.graph.borderline import OFFICIAL_RADIUS_FRACTION, Borderline
+from graphcast.graph.borderline import (
+    GRAPHCAST_ROUNDING,
+    OFFICIAL_RADIUS_FRACTION,
+    Borderline,
+    Rounding,
+)
 from graphcast.graph.mesh import MultiMesh
+from graphcast.graph.patches import Patch, patches
 from graphcast.graph.sphere import Grid, to_degrees, to_xyz
 
 
@@ -24,12 +30,18 @@ class Edges:
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """A grid, a multi-mesh and the three edge sets, each of which is built on first use."""
+    """A grid, a multi-mesh and the three edge sets, each of which is built on first use.
+
+    With `hops`, no messages pass along the mesh's edges. Each node attends instead to all that lie
+    within so many edges of the finest level.
+    """
 
     grid: Grid
     mesh: MultiMesh
     radius_fraction: float = OFFICIAL_RADIUS_FRACTION
     decoder_edge_scale: float | None = None
+    hops: int | None = None
+    rounding: Rounding = GRAPHCAST_ROUNDING
 
     @property
     def radius(self) -> float:
@@ -54,7 +66,7 @@ class Graph:
 
     @cached_property
     def borderline(self) -> Borderline:
-        return Borderline.of(self.grid, self.mesh, self.radius_fraction)
+        return Borderline.of(self.grid, self.mesh, self.radius_fraction, self.rounding)
 
     def feeders(self, nodes: Sequence[int]) -> list[list[int]]:
         """Return, for each of these mesh nodes, the grid points that send to it, in order."""
@@ -94,6 +106,11 @@ class Graph:
     def mesh_to_mesh(self) -> Edges:
         senders, receivers, _ = self.mesh.all_edges
         return _with_features(senders, receivers, self.mesh.nodes, to_degrees(self.mesh.nodes))
+
+    @cached_property
+    def patches(self) -> list[Patch]:
+        """The mesh in compact parts, each with the nodes that its own attend to."""
+        return patches(self.mesh, self.hops or 0)
 
     @cached_property
     def mesh_to_grid(self) -> Edges:

@@ -17,11 +17,12 @@ if TYPE_CHECKING:
         unused_gpu_note,
     )
     from graphcast.model.hardware.memory import return_free_memory
-    from graphcast.model.lookup import is_official, model_name
+    from graphcast.model.lookup import is_official, model_name, read_official
     from graphcast.model.loss import level_weights
     from graphcast.model.networks.interface import Architecture
     from graphcast.model.networks.official import OFFICIAL
     from graphcast.model.networks.plain_graphcast import PlainGraphCast
+    from graphcast.model.networks.plain_weathernext2 import PlainWeatherNext2
     from graphcast.model.signals import Signal, Watcher
     from graphcast.model.step import Step
 else:

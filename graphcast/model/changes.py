@@ -1,4 +1,4 @@
-"""Define what a change to a forecast is, and the hook. `graphcast.probe` has the other kinds."""
+"""Define what a change to a forecast is, and the hook and the noise. `probe` has the others."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
-from graphcast._util.errors import InputError, is_number, one_or_several, shown
+from graphcast._util.errors import InputError, check_count, is_number, one_or_several, shown
 from graphcast._util.identity import pin
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.networks.interface import Architecture
+from graphcast.model.noise import Draw, check_seed
 from graphcast.model.rollout import State, Stepper
 from graphcast.model.signals import Signal, Site, Watcher
 from graphcast.model.step import Step
@@ -51,8 +53,8 @@ class Hook(Change):
     """A change that calls a function at one site of the network, in every step.
 
     Args:
-        site: "grid_nodes", "encoder_messages", "mesh_nodes", "processor_messages",
-            "decoder_messages" or "output".
+        site: "grid_nodes", "encoder_messages", "mesh_nodes", "decoder_messages" or "output";
+            or in GraphCast "processor_messages", and in WeatherNext 2 "attention".
         function: It gets a `Signal`, which has the `step`, `layer`, `rows` and `values`. It may
             change the values in place, or return others of their shape. Gradients pass through it.
         layers: One layer or several. The default is all in which the site occurs.
@@ -86,6 +88,55 @@ class Hook(Change):
 
 
 pin(Hook, "Hook", "site", "function", "layers")
+
+
+@dataclass(frozen=True, eq=False)
+class Noise(Change):
+    """A change that sets the random values of a network such as WeatherNext 2.
+
+    Args:
+        values: The noise on (step, value), with a row for each step from the first. One row without
+            that axis serves all steps. Gradients pass to a tensor.
+        seed: Without `values`, the seed of the ensemble whose noise is taken.
+        member: The number of that ensemble's member.
+    """
+
+    values: ArrayLike | Tensor | None = None
+    seed: int = 0
+    member: int = 0
+
+    def stepper(self, step: Step) -> Stepper:
+        step.model.check_has_noise()
+        check_seed(self.seed)
+        check_count(0, 10**9, member=self.member)
+        if self.values is None:
+            return replace(step.stepper, noise=Draw(int(self.seed), int(self.member)))
+        if self.seed or self.member:
+            raise InputError("Expected the noise's `values`, or a `seed` and `member`; got both.")
+        values = self._checked(step.model.architecture.noise_size)
+
+        def of_step(_init: np.datetime64, number: int, _size: int) -> Tensor:
+            if values.ndim == 2 and number > len(values):
+                raise InputError(f"The noise ends at step {len(values)}, before step {number}.")
+            return values if values.ndim == 1 else values[number - 1]
+
+        return replace(step.stepper, noise=of_step)
+
+    def _checked(self, size: int) -> Tensor:
+        wanted = f"Expected finite noise on (step, value), with {size} values in each step"
+        try:
+            given = self.values
+            values = given if isinstance(given, Tensor) else torch.tensor(np.array(given, "f4"))
+        except (TypeError, ValueError):
+            raise InputError(f"{wanted}, got {shown(self.values)}.") from None
+        if values.shape[values.ndim > 1 :] != (size,):
+            raise InputError(f"{wanted}, got the shape {tuple(values.shape)}.")
+        if not values.isfinite().all():
+            raise InputError(f"{wanted}, got NaN or infinity.")
+        return values
+
+
+pin(Noise, "Noise", "values", "seed", "member")
 
 
 NodeFunction = Callable[[int, int, Tensor], Tensor | None]
@@ -156,6 +207,12 @@ def changed_step(
 ) -> Step:
     """Return step `number` of a forecast that has the changes from its start."""
     return with_changes(Step.first_of(model, weather, init, number), changes).at(number)
+
+
+def seeded(model: Forecaster, seed: int) -> tuple[Change, ...]:
+    """Return the changes that give a single forecast this seed. Without any, it has seed 0."""
+    model.check_seed(seed)
+    return (Noise(seed=int(seed)),) if seed else ()
 
 
 def _takes(function: Callable, arguments: int) -> bool:

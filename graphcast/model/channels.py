@@ -1,7 +1,8 @@
 """Define the order and the normalisation of the network's input and output columns."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -78,9 +79,19 @@ class Columns:
 
 @dataclass(frozen=True, eq=False)
 class Channels(Columns):
-    """A checkpoint's columns, with the statistics that normalise them."""
+    """A checkpoint's columns, with the statistics that normalise them.
+
+    Attributes:
+        fills: The value that the network gets where a variable is NaN, as the sea's temperature is
+            over land. The forecast is NaN wherever either input frame was.
+        sigmoid_offsets: The outputs that pass through a sigmoid, and what is added before it.
+        loss_weights: Each variable's weight in the loss, if it is not the table's.
+    """
 
     statistics: Statistics
+    fills: Mapping[str, float] = field(default_factory=dict)
+    sigmoid_offsets: Mapping[str, float] = field(default_factory=dict)
+    loss_weights: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         everything = {name for name, _ in self.inputs} | set(self.outputs)
@@ -112,6 +123,9 @@ class Channels(Columns):
             "diffs_stddev" if name in self.task.input_variables else "stddev", name
         )
 
+    def loss_weight(self, name: str) -> float:
+        return self.loss_weights.get(name, describe(name).loss_weight)
+
     def needs(self, resolution: float) -> Needs:
         changing = self.task.weather_inputs
         return Needs(
@@ -120,4 +134,5 @@ class Channels(Columns):
             static=self.task.static_inputs,
             levels=self.task.pressure_levels,
             resolution=resolution,
+            at_sea=tuple(self.fills),
         )

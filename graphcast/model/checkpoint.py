@@ -1,13 +1,17 @@
-"""Read and write DeepMind's checkpoint format."""
+"""Read and write DeepMind's checkpoint formats.
+
+GraphCast's has its configuration in the `.npz`, and its statistics in three NetCDF files.
+WeatherNext 2's has both in one JSON file.
+"""
 
 import hashlib
 import json
 import os
 import re
 import zipfile
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field, fields
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
@@ -25,10 +29,12 @@ from graphcast._util.writing import OutputKind, claimed, remove
 from graphcast.cloud import downloads
 from graphcast.model.channels import Channels, Statistics
 from graphcast.model.config import Task
+from graphcast.model.networks import weathernext2_config
 from graphcast.model.networks.graphcast_architecture import GraphCastArchitecture
 from graphcast.model.networks.interface import Architecture
+from graphcast.model.networks.weathernext2_architecture import WeatherNext2Architecture
 
-WEIGHTS_FILE = "params.npz"
+WEIGHTS_FILE, CONFIG_FILE = "params.npz", "config.json"
 TRAINING_FILE = "training.json"
 RESUME_FILE, CURVES_FILES = "resume.pt", ("curves.csv", "curves.png")
 STATISTICS_FILES = {table.name: f"{table.name}_by_level.nc" for table in fields(Statistics)}
@@ -36,7 +42,7 @@ PREVIOUS_FOLDER = "before-overwrite"
 TRAINING_FORMAT = 1
 _STATISTICS_PATHS = [f"stats/{name}" for name in STATISTICS_FILES.values()]
 _OWN_NAMES = {WEIGHTS_FILE, TRAINING_FILE, RESUME_FILE, PREVIOUS_FOLDER, "stats", ".draft"}
-_OWN_NAMES |= {*CURVES_FILES, *STATISTICS_FILES.values()}
+_OWN_NAMES |= {CONFIG_FILE, *CURVES_FILES, *STATISTICS_FILES.values()}
 _MARKER = b"Written by GraphCast Explorer"  # the zip's comment, which NumPy ignores
 _GENCAST_SECTIONS = ("denoiser_architecture_config", "sampler_config", "noise_config")
 
@@ -51,7 +57,7 @@ class Checkpoint:
     description: str = ""
     license: str = ""
     training: dict[str, Any] = field(default_factory=dict)  # empty unless trained here
-    files: tuple[Path, ...] = ()  # where it was read from
+    files: tuple[Path, ...] = ()  # where it was read from, and then any other trainings' weights
 
     def __post_init__(self) -> None:
         for name, shape in self.architecture.weight_shapes(self.channels).items():
@@ -92,8 +98,24 @@ class Checkpoint:
             if before := self.training.get("before"):  # that of the model which was fine-tuned
                 ends += before.split("/")
             return f"{min(ends)}/{max(ends)}"
-        years = re.search(r"ERA5\S* (\d{4})-(\d{4})", self.files[0].name if self.files else "")
+        name = unquote(self.files[0].name) if self.files else ""
+        if unseen := re.search(r"WeatherNext\w*[<_](\d{4})", name):
+            return f"1979-01-01 00:00/{int(unseen[1]) - 1}-12-31 18:00"
+        years = re.search(r"ERA5\S* (\d{4})-(\d{4})", name)
         return f"{years[1]}-01-01 00:00/{years[2]}-12-31 18:00" if years else ""
+
+    @property
+    def other_trainings(self) -> tuple[Path, ...]:
+        """The weights of separate trainings of the same model, which share its ensembles."""
+        return tuple(file for file in self.files[1:] if file.suffix == ".npz")
+
+    def other_training(self, file: Path) -> Self:
+        """Read one of the `other_trainings`."""
+        return replace(self, weights=_section(_read_entries(file), "params:"), files=(file,))
+
+    @cached_property
+    def other_digests(self) -> list[str]:
+        return [self.other_training(file).digest for file in self.other_trainings]
 
     @cached_property
     def digest(self) -> str:
@@ -111,38 +133,40 @@ class Checkpoint:
             *(self.weights[name] for name in self.architecture.weight_shapes(channels)),
             *(channels.statistic(table, name) for table in ("mean", "stddev") for name in names),
             *map(channels.output_scale, channels.outputs),
+            *(
+                np.array(sorted(own.items()), "S")
+                for own in (channels.fills, channels.sigmoid_offsets)
+                if own
+            ),
         ):
             digest.update(np.ascontiguousarray(values).data)
         return digest.hexdigest()
 
     @classmethod
-    def read(cls, path: Path, stats: Path | None = None) -> Self:
-        """Read a folder with `params.npz` and `stats/`, or an `.npz` with statistics near it."""
+    def read(
+        cls, path: Path, stats: Path | None = None, other_trainings: Sequence[Path] = ()
+    ) -> Self:
+        """Read a folder with `params.npz`, or an `.npz` with its statistics near it."""
         file = path / WEIGHTS_FILE if path.is_dir() else path
         entries = _read_entries(file)
         if any(key.startswith(_GENCAST_SECTIONS) for key in entries):
-            raise InputError(f"{file} holds GenCast, a different model. Only GraphCast runs here.")
-        try:
-            architecture = GraphCastArchitecture(**_config(entries, "model_config:"))
-            task = Task(**_config(entries, "task_config:"))
-        except InputError as error:
-            raise InputError(f"Cannot use {file}. {error}") from None
-        except (TypeError, ValueError):
-            raise InputError(f"{file} is not a GraphCast checkpoint: its config differs.") from None
-        statistics_files = _in_folder(stats) if stats else _statistics_near(file)
-        tables = _read_tables(statistics_files)
-        try:
+            raise InputError(f"{file} holds GenCast, a different model, which does not run here.")
+        weights = _section(entries, "params:")
+        architecture, channels, files = (
+            _weathernext2(file, weights, stats)
+            if weathernext2_config.is_weathernext2(weights)
+            else _graphcast(file, entries, stats)
+        )
+        about = str(entries.get("description", "")), str(entries.get("license", ""))
+        with _naming(file):
             return cls(
                 architecture,
-                Channels(task, tables),
-                _section(entries, "params:"),
-                str(entries.get("description", "")),
-                str(entries.get("license", "")),
+                channels,
+                weights,
+                *about,
                 _training_record(file),
-                (file, *statistics_files),
+                (file, *files, *other_trainings),
             )
-        except InputError as error:
-            raise InputError(f"Cannot use {file}. {error}") from None
 
     def write(self, folder: str | os.PathLike[str]) -> None:
         """Save the checkpoint in DeepMind's format, replacing one that this method saved there.
@@ -153,7 +177,8 @@ class Checkpoint:
             is_other_training = MODEL.is_at(output.path) and not _is_from(
                 output.path, self.training
             )
-            with output.updating([*_STATISTICS_PATHS, WEIGHTS_FILE, TRAINING_FILE]) as draft:
+            order = [*_STATISTICS_PATHS, CONFIG_FILE, WEIGHTS_FILE, TRAINING_FILE]
+            with output.updating(order) as draft:
                 self.write_draft(draft)
             if is_other_training:  # they would pass for those of the new weights
                 stale = [RESUME_FILE, *CURVES_FILES, *([] if self.training else [TRAINING_FILE])]
@@ -162,27 +187,81 @@ class Checkpoint:
     def write_draft(self, folder: Path) -> None:
         """Write the checkpoint's files into a new folder."""
         entries: dict[str, Any] = {f"params:{name}": array for name, array in self.weights.items()}
-        for section, config in (
-            ("model_config", self.architecture),
-            ("task_config", self.channels.task),
-        ):
-            for name, value in asdict(config).items():
-                if isinstance(value, tuple):
-                    entries |= {f"{section}:{name}:{i}": item for i, item in enumerate(value)}
-                elif value is not None:
-                    entries[f"{section}:{name}"] = value
-        (folder / "stats").mkdir(parents=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        if isinstance(self.architecture, WeatherNext2Architecture):
+            config = weathernext2_config.written(self.architecture, self.channels)
+            (folder / CONFIG_FILE).write_text(config)
+        else:
+            entries |= _entries_of("model_config", self.architecture)
+            entries |= _entries_of("task_config", self.channels.task)
+            (folder / "stats").mkdir()
+            for table, name in STATISTICS_FILES.items():
+                values = getattr(self.channels.statistics, table)
+                values.to_netcdf(folder / "stats" / name, engine="scipy")
         np.savez(
             folder / WEIGHTS_FILE, description=self.description, license=self.license, **entries
         )
         with zipfile.ZipFile(folder / WEIGHTS_FILE, "a") as archive:
             archive.comment = _MARKER
-        for table, name in STATISTICS_FILES.items():
-            getattr(self.channels.statistics, table).to_netcdf(
-                folder / "stats" / name, engine="scipy"
-            )
         if self.training:
             (folder / TRAINING_FILE).write_text(json.dumps(self.training, indent=2) + "\n")
+
+
+_Described = tuple[Architecture, Channels, list[Path]]
+
+
+@contextmanager
+def _naming(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"Cannot use {file}. {error}") from None
+
+
+def _graphcast(file: Path, entries: dict[str, np.ndarray], stats: Path | None) -> _Described:
+    try:
+        with _naming(file):
+            architecture = GraphCastArchitecture(**_config(entries, "model_config:"))
+            task = Task(**_config(entries, "task_config:"))
+    except InputError:
+        raise
+    except (TypeError, ValueError):
+        raise InputError(f"{file} is not a GraphCast checkpoint: its config differs.") from None
+    files = _in_folder(stats) if stats else _statistics_near(file)
+    tables = _read_tables(files)
+    with _naming(file):
+        return architecture, Channels(task, tables), files
+
+
+def _weathernext2(file: Path, weights: dict[str, np.ndarray], stats: Path | None) -> _Described:
+    config = _config_near(file, stats)
+    try:
+        with _naming(config):
+            return *weathernext2_config.parse(config.read_bytes(), weights), [config]
+    except InputError:
+        raise
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        lack = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{config} is no configuration of WeatherNext 2 ({lack}).") from None
+
+
+def _config_near(file: Path, stats: Path | None) -> Path:
+    """Return the configuration of WeatherNext 2 weights. An official file's is downloaded."""
+    # A browser may put the bucket's folders in front of the name, or replace its "<".
+    named = re.search(r"(WeatherNext\w+?)_[<_]\d{4}", unquote(file.name))
+    official = downloads.CONFIGS.get(named[1]) if named else None
+    folder = stats or file.parent
+    own = [folder / Path(official.key).name] if official else []
+    for path in folder, *own, folder / CONFIG_FILE:
+        if path.is_file():
+            return path
+    if official and not stats:
+        downloads.fetch([official], "the official configuration")
+        return official.path
+    raise InputError(
+        f"{file} holds WeatherNext 2's weights, which need their configuration. Put it in "
+        f"{folder} as {CONFIG_FILE}, or name it with --stats."
+    )
 
 
 def _in_folder(folder: Path) -> list[Path]:
@@ -277,3 +356,14 @@ def _config(entries: dict[str, np.ndarray], prefix: str) -> dict[str, Any]:
         items = _section(section, f"{name}:")
         config[name] = tuple(items[index].item() for index in sorted(items, key=int))
     return config
+
+
+def _entries_of(section: str, config: Any) -> dict[str, Any]:
+    """Return a config section as `_config` reads it."""
+    entries: dict[str, Any] = {}
+    for name, value in asdict(config).items():
+        if isinstance(value, tuple):
+            entries |= {f"{section}:{name}:{i}": item for i, item in enumerate(value)}
+        elif value is not None:
+            entries[f"{section}:{name}"] = value
+    return entries

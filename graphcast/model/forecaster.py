@@ -6,6 +6,7 @@ the network, `rollout.py` takes the steps, and `labels.py` turns their tensors i
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import count
 from typing import Any, Self
@@ -28,11 +29,12 @@ from graphcast.model.hardware.host_copy import one_by_one, overlapped
 from graphcast.model.hardware.memory import check_room_for_frames, return_free_memory
 from graphcast.model.labels import ForecastLabels
 from graphcast.model.lookup import model_name, read_model
+from graphcast.model.noise import Draw, check_seed
 from graphcast.model.rollout import Frame, State, Stepper
 from graphcast.model.signals import Watcher
 from graphcast.model.stepper_cache import StepperCache
 from graphcast.weather import fitting
-from graphcast.weather.opening import Sources, open_weather
+from graphcast.weather.opening import CALIBRATION, Sources, open_weather
 from graphcast.weather.sources.transfer_size import fetching
 from graphcast.weather.starts import is_latest, refuse_unpublished
 from graphcast.weather.terrain import started_from
@@ -55,6 +57,7 @@ class Forecaster:
         self._checkpoint, self.name = checkpoint, name
         self.architecture, self.channels = checkpoint.architecture, checkpoint.channels
         self.device = pick_device(device)
+        precision = self.architecture.precision if precision is None else precision
         self.dtype = pick_precision(precision, self.device)
         self.overlap = os.environ.get("GRAPHCAST_OVERLAP") == "1"  # untried on a GPU, so off
         may_suggest = precision is None and self.device.type == "cpu"
@@ -82,8 +85,8 @@ class Forecaster:
         return cls(read_model(model, stats), model_name(model), device=device, precision=precision)
 
     def __repr__(self) -> str:
-        parameters = f"{self.checkpoint.parameter_count:,} parameters"
-        return f"<GraphCast {self.name!r}: {self.architecture}, {parameters}, on {self.device}>"
+        size, parameters = self.architecture, f"{self.checkpoint.parameter_count:,} parameters"
+        return f"<{size.title} {self.name!r}: {size}, {parameters}, on {self.device}>"
 
     def fit(self, weather: Sources) -> xr.Dataset:
         """Cut the weather down to this model's input variables, levels and grid.
@@ -144,6 +147,7 @@ class Forecaster:
         init: Time | None = None,
         steps: int = 40,
         *,
+        seed: int = 0,
         watch: Watcher | None = None,
     ) -> Iterator[xr.Dataset]:
         """Return one forecast as an iterator over its leads, in constant memory.
@@ -152,6 +156,7 @@ class Forecaster:
             weather: Anything that `open_weather` takes.
             init: The initial time, as for `forecast`.
             steps: The number of 6-hour steps, from 1 to 1,460.
+            seed: For a network with noise, as for `forecast`.
             watch: A function that is called with each `Signal` inside the network, and may replace
                 its `values`.
 
@@ -162,9 +167,30 @@ class Forecaster:
         fitted, time = self.plan_one(weather, init, steps)
         if not (watch is None or callable(watch)):
             raise InputError(f"Expected `watch` to be a function of a signal, got {watch!r}.")
+        self.check_seed(seed)
         stepper, state = self.start(fitted, time)
-        frames = self.rollout_from(stepper.watched_by(watch), state, steps)
-        return map(partial(started_from, weather=fitted), frames)
+        stepper = replace(stepper.watched_by(watch), noise=Draw(int(seed)))
+        frames = self.rollout_from(stepper, state, steps)
+        return map(lambda frame: started_from(self.as_a_member(frame, seed), fitted), frames)
+
+    def check_has_noise(self) -> None:
+        if not self.architecture.noise_size:
+            raise InputError(
+                f"{self.architecture.title} has no noise to set or to seed. Only its ensembles are "
+                "random."
+            )
+
+    def check_seed(self, seed: int) -> None:
+        """Check the seed of a single forecast."""
+        check_seed(seed)
+        if seed:
+            self.check_has_noise()
+
+    def as_a_member(self, forecast: xr.Dataset, seed: int) -> xr.Dataset:
+        """Return a single forecast with a note that it is one of many, if the network has noise."""
+        note = f"This is one member of an ensemble, with seed {seed}. Others are as likely."
+        about = {"seed": int(seed), CALIBRATION: note} if self.architecture.noise_size else {}
+        return forecast.assign_attrs(about)
 
     def rollout_from(self, stepper: Stepper, state: State, steps: int) -> Iterator[xr.Dataset]:
         """Return an iterator over the `steps` frames that follow `state`."""
@@ -176,7 +202,7 @@ class Forecaster:
         """Return a state as one lead of its forecast."""
         names = [name for name in self.channels.outputs if name in state.current]
         (frame,) = one_by_one(iter([state.detach()]), names)
-        refuse_nan(frame, state.step)
+        refuse_nan(frame, state.step, self.channels)
         return self._labels(grid).one_lead(frame, state.step, state.init)
 
     def layout(self, grid: Grid) -> xr.Dataset:

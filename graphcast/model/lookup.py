@@ -5,8 +5,8 @@ from pathlib import Path
 
 from graphcast import demo
 from graphcast._util.errors import InputError, check_type
-from graphcast.cloud.downloads import MODELS
-from graphcast.model.checkpoint import WEIGHTS_FILE, Checkpoint
+from graphcast.cloud.downloads import MODELS, Download
+from graphcast.model.checkpoint import CONFIG_FILE, WEIGHTS_FILE, Checkpoint
 
 
 def read_model(
@@ -15,19 +15,26 @@ def read_model(
     """Read the checkpoint for a name or a path, downloading an official model if necessary."""
     check_type(str | os.PathLike, "a name or a path", model=model)
     check_type(str | os.PathLike | None, "a path", stats=stats)
+    stats = Path(stats).expanduser() if stats else None
     if is_official(model):
-        path = MODELS[str(model)].fetch()
-    else:
-        path = demo.MODEL if model == "demo" else Path(model).expanduser()
+        return read_official(MODELS[str(model)], stats)
+    path = demo.MODEL if model == "demo" else Path(model).expanduser()
     if not path.exists():
         names = ", ".join(f'"{name}"' for name in ("demo", *MODELS))
         is_gencast = "gencast" in path.name.lower()
         hint = "GenCast is a different model, which does not run here. " if is_gencast else ""
         raise InputError(
-            f"There is no model at {path}. {hint}Give "
-            f"{names}, a folder with {WEIGHTS_FILE} and stats/, or an .npz checkpoint."
+            f"There is no model at {path}. {hint}Give {names}, a folder with {WEIGHTS_FILE} and "
+            f"stats/ or {CONFIG_FILE}, or an .npz checkpoint."
         )
-    return Checkpoint.read(path, Path(stats).expanduser() if stats else None)
+    return Checkpoint.read(path, stats)
+
+
+def read_official(download: Download, stats: Path | None = None) -> Checkpoint:
+    """Read an official model, downloading it if necessary. Of several trainings it is the first."""
+    path = download.fetch()
+    others = [file.path for file in download.files[1:] if file.path.suffix == ".npz"]
+    return Checkpoint.read(path, stats, others)
 
 
 def is_official(model: str | os.PathLike[str]) -> bool:

@@ -61,7 +61,8 @@ class Module(torch.nn.Module):
         Args:
             state: What `state` or an earlier step returned. It may be on any device.
             changes: One change from `graphcast.probe` or several, such as a `Hook`. One to the
-                initial state acts only in the first step.
+                initial state acts only in the first step. A network with noise gets that of
+                `forecast`, unless a `Noise` gives it another member's.
 
         Returns:
             The state 6 hours later, on the module's device.
@@ -145,5 +146,7 @@ class Module(torch.nn.Module):
             name: (w if w.requires_grad and torch.is_grad_enabled() else w.detach()).to(dtype)
             for name, w in self.named_parameters()
         }
-        network = architecture.network(weights, wiring, float("inf") if cache else 0)
+        network = architecture.network(
+            weights, self.model.channels, wiring, float("inf") if cache else 0
+        )
         return Stepper(network, normalisation)

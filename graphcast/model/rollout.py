@@ -12,12 +12,15 @@ from torch import Tensor
 from graphcast.graph import Grid
 from graphcast.model.channels import NODE_FEATURES, Channels
 from graphcast.model.forcings import forcings
+from graphcast.model.networks.forward_pass import ForwardPass
 from graphcast.model.networks.interface import Network
+from graphcast.model.noise import Draw, NoiseSource
 from graphcast.model.signals import Signal, Signals, Watcher, run_through
 from graphcast.weather.times import STEP
 
 Frame = dict[str, Tensor]
 """The variables at one time, each a (point, level) tensor in float32."""
+UNMASKED = "{} before masking"  # in a frame, the prediction that the loss scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,16 +107,37 @@ class Normalisation:
         }
 
     def pack(self, frames: tuple[Frame, Frame, Frame], node_features: Tensor) -> "Packed":
-        columns = [frames[frame][name] for name, frame in self.channels.inputs]
+        whole = [filled(frame, self.channels) for frame in frames]
+        columns = [whole[frame][name] for name, frame in self.channels.inputs]
         return Packed([*columns, node_features], self.input_mean, self.input_stddev)
 
     def unpack(self, outputs: Tensor, current: Frame) -> Frame:
-        bases = current | self.output_mean
-        pieces = outputs.split([len(scale) for scale in self.output_scale.values()], dim=1)
-        return {
-            name: torch.addcmul(bases[name], piece, scale)
-            for (name, scale), piece in zip(self.output_scale.items(), pieces, strict=True)
-        }
+        bases, scales = filled(current, self.channels) | self.output_mean, self.output_scale
+        split = outputs.split([len(scale) for scale in scales.values()], dim=1)
+        pieces = dict(zip(scales, split, strict=True))
+        for name, offset in self.channels.sigmoid_offsets.items():
+            pieces[name] = torch.sigmoid(pieces[name] + offset)
+        return {name: torch.addcmul(bases[name], pieces[name], scales[name]) for name in scales}
+
+    def masked(self, predicted: Frame, state: State) -> Frame:
+        """Return the prediction with NaN wherever either input frame had to be filled."""
+        masked = dict(predicted)
+        for name in self.channels.fills:
+            masked[name] = predicted[name].masked_fill(missing(state, name), torch.nan)
+            masked[UNMASKED.format(name)] = predicted[name]
+        return masked
+
+
+def missing(state: State, name: str) -> Tensor:
+    return state.previous[name].isnan() | state.current[name].isnan()
+
+
+def filled(frame: Frame, channels: Channels) -> Frame:
+    """Return the frame with the checkpoint's fill values in place of NaN."""
+    fills = ((name, fill) for name, fill in channels.fills.items() if name in frame)
+    return frame | {
+        name: frame[name].masked_fill(frame[name].isnan(), fill) for name, fill in fills
+    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +147,7 @@ class Stepper:
     frozen_at: np.datetime64 | None = None  # the time whose forcings every frame gets, if any
     adjustments: tuple[Callable[[Frame], Frame], ...] = ()  # of each step's prediction, in order
     watchers: tuple[Watcher, ...] = ()  # of every signal, in order
+    noise: NoiseSource = field(default_factory=Draw)
 
     def followed_by(self, adjust: Callable[[Frame], Frame]) -> "Stepper":
         return replace(self, adjustments=(*self.adjustments, adjust))
@@ -140,12 +165,22 @@ class Stepper:
     def checkpointed_step(self, state: State) -> State:
         """Take a step with gradient checkpointing, for gradients that would not otherwise fit."""
         inputs, finish = self.around_the_network(state)
-        return finish(self.network.checkpointed(inputs, partial(self.show, state.step + 1)))
+        return finish(
+            self.forward_pass(state).checkpointed(inputs, partial(self.show, state.step + 1))
+        )
 
     def begin(self, state: State) -> tuple[Signals, Callable[[Tensor], State]]:
         """Return the network's signals, and a function that turns its output into a state."""
         inputs, finish = self.around_the_network(state)
-        return map(partial(self.show, state.step + 1), self.network.signals(inputs)), finish
+        signals = self.forward_pass(state).signals(inputs)
+        return map(partial(self.show, state.step + 1), signals), finish
+
+    def noise_after(self, state: State) -> Tensor:
+        """Return the noise of the step that starts from the state."""
+        return self.noise(state.init, state.step + 1, self.network.noise_size)
+
+    def forward_pass(self, state: State) -> ForwardPass:
+        return self.network.given(self.noise_after(state))
 
     def show(self, step: int, signal: Signal) -> Signal:
         """Tell the signal its step, and pass it through the watchers."""
@@ -165,6 +200,7 @@ class Stepper:
             predicted = self.normalisation.unpack(outputs, state.current)
             for adjust in self.adjustments:
                 predicted = adjust(predicted)
+            predicted = self.normalisation.masked(predicted, state)
             return State(state.current, state.current | known | predicted, time, state.init)
 
         return self.normalisation.pack(frames, wiring.grid_features), finish

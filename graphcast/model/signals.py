@@ -15,6 +15,7 @@ Site = Literal[
     "encoder_messages",
     "mesh_nodes",
     "processor_messages",
+    "attention",
     "decoder_messages",
     "output",
 ]
@@ -24,14 +25,15 @@ Site = Literal[
 class Signal:
     """A tensor inside the network, on its way through one step.
 
-    With L processor layers, GraphCast's sites are:
+    With L processor layers, the sites are:
 
     | site               | layers   | values                                               |
     |--------------------|----------|------------------------------------------------------|
     | grid_nodes         | 0, L + 1 | The grid's state, as the encoder and decoder read it |
     | encoder_messages   | 0        | Messages from the grid to the mesh                   |
     | mesh_nodes         | 0 to L   | The mesh's state after that layer                    |
-    | processor_messages | 1 to L   | Messages along the mesh's edges                      |
+    | processor_messages | 1 to L   | In GraphCast, messages along the mesh's edges        |
+    | attention          | 1 to L   | In WeatherNext 2, what attention adds to each node   |
     | decoder_messages   | L + 1    | Messages from the mesh to the grid                   |
     | output             | L + 1    | The normalised prediction at each grid point         |
 

@@ -9,8 +9,10 @@ import torch
 import xarray as xr
 
 from graphcast.graph import Graph
+from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.frames import to_frame
+from graphcast.model.networks.interface import Network
 from graphcast.model.rollout import Frame, State, Stepper
 from graphcast.model.signals import Signals, Watcher
 from graphcast.weather.opening import Sources
@@ -69,6 +71,22 @@ class Step:
         """Return the network's normalised inputs, as (point, input) on the CPU."""
         return self.stepper.around_the_network(self.state)[0][:].cpu()
 
+    def noise(self) -> torch.Tensor:
+        """Return the step's random values on the CPU. A network such as GraphCast has none."""
+        return self.stepper.noise_after(self.state).cpu()
+
+    def with_noise_of(self, other: "Step") -> Self:
+        """Return the step with another forecast's noise, in this and every later step."""
+        noise, init = other.stepper.noise, other.init
+        shared = replace(self.stepper, noise=lambda _, step, size: noise(init, step, size))
+        return replace(self, stepper=shared)
+
+    def network_of(self, checkpoint: Checkpoint) -> Network:
+        """Return the network of other weights of the same shapes, on this step's chunks."""
+        weights = checkpoint.tensors(self.model.device, self.model.dtype)
+        wiring = self.stepper.network.wiring
+        return checkpoint.architecture.network(weights, checkpoint.channels, wiring, 0)
+
     def prediction(self, outputs: torch.Tensor) -> xr.Dataset:
         """Turn a network's normalised (point, output) values into one lead, in SI units."""
         finish = self.stepper.around_the_network(self.state)[1]
@@ -109,7 +127,11 @@ class Step:
         shape, names = self.graph.grid.shape, self.model.channels.task.weather_inputs
 
         def mean(frame: Frame) -> Frame:
-            rows = {name: frame[name].unflatten(0, shape).mean(1) for name in names}
-            return frame | {name: row.repeat_interleave(shape[1], 0) for name, row in rows.items()}
+            return frame | {name: _zonal_mean(frame[name].unflatten(0, shape)) for name in names}
 
         return replace(self, state=self.state.map_frames(mean))
+
+
+def _zonal_mean(rows: torch.Tensor) -> torch.Tensor:
+    """Return (point, level) means of (latitude, longitude, level). NaN stays where it is."""
+    return rows.where(rows.isnan(), rows.nanmean(1, keepdim=True)).flatten(0, 1)

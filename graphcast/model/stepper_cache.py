@@ -45,6 +45,6 @@ class StepperCache:
                 rows, cache_bytes = spend(cost, architecture.latent_size, dtype, device)
                 wiring = Wiring(architecture.graph(grid), device, rows)
                 weights = self._checkpoint.tensors(device, dtype)
-                network = architecture.network(weights, wiring, cache_bytes)
+                network = architecture.network(weights, channels, wiring, cache_bytes)
                 self._stepper = Stepper(network, Normalisation(channels, device))
             return self._stepper

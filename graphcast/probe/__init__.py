@@ -3,7 +3,7 @@
 `graphcast.probe.shapes` has the PyVista objects. It is left out here, since PyVista loads slowly.
 """
 
-from graphcast.model.changes import Hook
+from graphcast.model.changes import Hook, Noise
 from graphcast.model.signals import Signal
 from graphcast.probe import identities
 from graphcast.probe.arguments import column_of
@@ -57,6 +57,7 @@ __all__ = [
     "Dictionary",
     "Heating",
     "Hook",
+    "Noise",
     "Patch",
     "Scale",
     "Signal",

@@ -1,4 +1,4 @@
-"""Train a GraphCast on any global weather, with `train` or in a loop of your own."""
+"""Train either network on any global weather, with `train` or in a loop of your own."""
 
 from graphcast.model.loss import Loss
 from graphcast.train.setup import train

@@ -76,9 +76,10 @@ class Examples:
         """
         self.screen.check_frames({name: [v] for name, v in self.statics.items()}, [None])
         moments = defaultdict(list)
-        for arrays in filter(is_complete, map(self.frame, self._sample)):
+        for arrays in filter(self.is_complete, map(self.frame, self._sample)):
             for name, values in arrays.items():
-                moments[name].append(np.array([values.mean(0, float), values.std(0, float)]))
+                if np.isfinite(values).all():
+                    moments[name].append(np.array([values.mean(0, float), values.std(0, float)]))
         self.screen.calibrate(moments)
         self._is_checked[:] = False
         if not self.streams:
@@ -113,12 +114,15 @@ class Examples:
             self._is_checked[number] = True
         return arrays
 
+    def is_complete(self, arrays: Arrays) -> bool:
+        return all(self.screen.is_whole(name, values) for name, values in arrays.items())
+
     def window(self, start: np.datetime64, steps: int, device: torch.device) -> Example | None:
         """Read the window that begins at `start`, or return None if it has a missing value."""
         times, read = start + np.arange(-1, steps + 1) * STEP, []
         for time in times:
             read.append(self.frame(time))
-            if not is_complete(read[-1]):
+            if not self.is_complete(read[-1]):
                 return None
         self.screen.check_totals({name: [own[name] for own in read] for name in self.names}, times)
         return start, [
@@ -152,7 +156,3 @@ class Examples:
 
     def _columns(self, values: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(values.reshape(-1, self.grid.size).T, np.float32)
-
-
-def is_complete(arrays: Arrays) -> bool:
-    return all(np.isfinite(values).all() for values in arrays.values())

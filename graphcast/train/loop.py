@@ -79,7 +79,9 @@ class Loop:
         places = range(parallel.rank(), self.schedule.batch, parallel.processes())
         randoms = (np.random.default_rng([self.seed, self.updates, place]) for place in places)
         examples = (self._draw(random, steps) for random in randoms)
-        loss = self.trainer.update(examples, self.schedule.batch, rate)
+        loss = self.trainer.update(
+            examples, self.schedule.batch, rate, (self.seed << 32) + self.updates
+        )
         if math.isnan(loss):
             rest = (
                 f"{self.folder.path} holds the checkpoint of update {self.curves[-1]['update']}"

@@ -13,10 +13,11 @@ from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.forcings import FORCINGS
 from graphcast.train.screening import CANNOT_TRAIN
 from graphcast.weather import fitting
+from graphcast.weather.coverage import without_land
 from graphcast.weather.grids import PLANE, grid_stride
 from graphcast.weather.selection import between, select
 from graphcast.weather.times import Time
-from graphcast.weather.variables import is_sunshine
+from graphcast.weather.variables import CYCLONE_FIELDS, SST, describe, is_sunshine
 
 HELD_OUT, FEWEST_TO_SPLIT = 0.1, 60  # a share of the frames, and their number
 _FRAMES_TO_TRY = 12  # frames that are searched for a complete one
@@ -33,8 +34,16 @@ def split(
     return chosen, weather.isel(time=slice(end, None))
 
 
-def learnable(weather: xr.Dataset, variables: Sequence[str], levels: Sequence[int]) -> xr.Dataset:
-    """Return the fields that a new model can learn: those chosen or all, and the static ones."""
+def learnable(
+    weather: xr.Dataset,
+    variables: Sequence[str],
+    levels: Sequence[int],
+    with_gaps: bool = False,
+) -> xr.Dataset:
+    """Return the fields that a new model can learn: those chosen or all, and the static ones.
+
+    If it learns `with_gaps`, a variable that is not defined everywhere need not be complete.
+    """
     computed = [name for name, field in weather.items() if name in FORCINGS or is_sunshine(field)]
     weather = weather.drop_vars(computed)
     wanted = [name for name in variables if name not in computed]
@@ -53,13 +62,14 @@ def learnable(weather: xr.Dataset, variables: Sequence[str], levels: Sequence[in
     kept = []
     for name, own in shares.items():
         used = own.sel(shared) if name in changing and "level" in own.dims else own
-        if not (used.size and any((frame == 1).all() for frame in used.values)):
+        is_partial = with_gaps and describe(name).only and name in changing and used.any()
+        if not (is_partial or (used.size and any((frame == 1).all() for frame in used.values))):
             warnings.warn(f"{name} is left out: its frames have missing values.", stacklevel=2)
         elif name in changing or ("level" not in own.dims and np.ptp(weather[name].values)):
             kept.append(name)  # any other static teaches nothing
     if not set(kept) - set(statics):
         raise InputError("No variable to be learned is complete, and changes with time.")
-    weather = weather[kept]
+    weather = without_land(weather[kept], SST) if with_gaps else weather[kept]
     return weather.sel(shared) if "level" in weather.dims else weather
 
 
@@ -104,10 +114,12 @@ def suited(weather: xr.Dataset, base: Checkpoint) -> xr.Dataset:
     """Fit the weather to a model for fine-tuning: its inputs, and truth for its other outputs."""
     channels = base.channels
     needs = channels.needs(base.architecture.resolution)
-    for name in sorted(set(channels.outputs) - set(channels.task.input_variables)):
-        if name not in weather:
-            warnings.warn(f"{name} is left out of the loss: the data lacks it.", stacklevel=2)
-        elif channels.is_aloft(name):
+    only_outputs = sorted(set(channels.outputs) - set(channels.task.input_variables))
+    lacking = (name for name in only_outputs if name not in weather)
+    for name in dict.fromkeys("cyclone_*" if n in CYCLONE_FIELDS else n for n in lacking):
+        warnings.warn(f"{name} is left out of the loss: the data lacks it.", stacklevel=2)
+    for name in (name for name in only_outputs if name in weather):
+        if channels.is_aloft(name):
             needs = replace(needs, aloft=(*needs.aloft, name))
         else:
             needs = replace(needs, surface=(*needs.surface, name))

@@ -9,6 +9,7 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast.model.channels import Channels
 from graphcast.model.checks.plausibility import reference_for
+from graphcast.weather.coverage import LAND, is_whole
 from graphcast.weather.findings import ValueFinding, summarised
 from graphcast.weather.layouts.rain import running_total
 from graphcast.weather.values import Reference, ValueCheck
@@ -35,15 +36,25 @@ class ImplausibleError(InputError):
 class TrainingCheck:
     """Hold frames against a model's statistics or, without one, against the table of variables.
 
-    After `calibrate`, the latter also holds them against the data's own typical frame.
+    After `calibrate`, the latter also holds them against the data's own typical frame. If it is
+    `with_gaps`, a variable may be NaN where it is not defined.
     """
 
-    def __init__(self, weather: xr.Dataset, channels: Channels | None = None) -> None:
+    def __init__(
+        self, weather: xr.Dataset, channels: Channels | None = None, with_gaps: bool = False
+    ) -> None:
+        self.with_gaps = with_gaps
+        self._land = weather[LAND].values.reshape(-1, 1) if with_gaps and LAND in weather else None
         self._fields = {str(name): field for name, field in weather.items()}
         self._checks = {
             name: ValueCheck(field, reference_for(field, channels) if channels else None)
             for name, field in self._fields.items()
         }
+
+    def is_whole(self, name: str, values: np.ndarray) -> bool:
+        if self.with_gaps:
+            return is_whole(name, values, self._land)
+        return bool(np.isfinite(values).all())
 
     def calibrate(self, moments: Mapping[str, Sequence[np.ndarray]]) -> None:
         """Take each variable's reference from the (mean, stddev) of some sound frames."""
@@ -64,7 +75,7 @@ class TrainingCheck:
         for first in range(0, len(frames), count):
             block = np.ascontiguousarray(np.swapaxes(frames[first : first + count], 1, 2))
             for i, found in enumerate(self._checks[name](block), first):
-                if found and np.isfinite(frames[i]).all():  # or else no window has that frame
+                if found and self.is_whole(name, frames[i]):  # or else no window has that frame
                     yield replace(found, time=times[i])
 
 

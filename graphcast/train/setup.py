@@ -16,6 +16,7 @@ import xarray as xr
 
 from graphcast._util.errors import InputError, check_count, check_type, python_number, within
 from graphcast._util.identity import stored_form
+from graphcast._util.literals import NetworkName
 from graphcast.cloud.metering import announced
 from graphcast.model.checkpoint import TRAINING_FORMAT, Checkpoint
 from graphcast.model.checks.plausibility import refuse_implausible
@@ -29,15 +30,17 @@ from graphcast.train.folder import Folder
 from graphcast.train.loop import Loop
 from graphcast.train.schedule import PAPER, Schedule, default_peak
 from graphcast.train.screening import TrainingCheck
-from graphcast.train.sizing import Size, default_architecture
+from graphcast.train.sizing import SIZES, Size, default_architecture
 from graphcast.train.statistics import channels_for
 from graphcast.train.trainer import OPTIMISERS, Setting, Trainer, check_room_to_train
 from graphcast.train.twins import Twins
+from graphcast.weather.coverage import without_land
 from graphcast.weather.opening import Sources, listed, open_weather
 from graphcast.weather.origin import Origin
 from graphcast.weather.selection import select
 from graphcast.weather.sources.locate import locate_all
 from graphcast.weather.times import STEP, Time, format_time, parse_period
+from graphcast.weather.variables import CYCLONE_FIELDS, SST
 
 
 def train(
@@ -51,9 +54,12 @@ def train(
     until: Time | None = None,
     variables: Sequence[str] = (),
     levels: Sequence[int] = (),
+    network: NetworkName | None = None,
     mesh: int | None = None,
     latent: int | None = None,
     layers: int | None = None,
+    heads: int | None = None,
+    hops: int | None = None,
     paper: bool = False,
     twins: xr.Dataset | None = None,
     optimiser: str = "adamw",
@@ -84,18 +90,23 @@ def train(
             last tenth, if there are at least 60 frames.
         variables: The variables to learn. The default is all that change with time.
         levels: The pressure levels to learn, in hPa. The default is all.
+        network: "graphcast", which is the default, or "weathernext2". The latter learns from the
+            CRPS of two members, and can learn sea-surface temperature and the cyclone outputs.
         mesh: The number of mesh refinements, from 0 to 6.
         latent: The number of latent channels.
         layers: The number of processor layers.
-        paper: Whether the paper's size and schedule are the defaults.
+        heads: The number of WeatherNext 2's attention heads.
+        hops: The number of mesh edges within which its nodes attend to each other.
+        paper: Whether the GraphCast paper's size and schedule are the defaults.
         twins: Runs that branch from the weather with a change, from which the model learns to
             respond to one. They have the weather's names and grid, on the axes `time`, for where
             they branch, and `prediction_timedelta` from -6 h. Their first two frames are inputs.
         optimiser: "adamw" as in the paper, or "soap", which learns more from each update.
         penalties: Whether the loss also penalises grid-scale noise and negative water.
-        seed: The seed of the initial weights and of the order of examples.
+        seed: The seed of the initial weights, the order of examples and any noise.
         device: Where to train. The default is CUDA if that works, and otherwise the CPU.
-        precision: "float32" or "bfloat16". The default is bfloat16 on a GPU that has it.
+        precision: "float32" or "bfloat16". The default is float32, but for GraphCast bfloat16
+            on a GPU that has it.
         progress: Whether to show a progress bar. By default a terminal or notebook does.
         **timing: The schedule. `minutes` (10 by default) or `updates` is its length, `batch` the
             number of rollouts in an update, and `steps` the longest rollout in 6-hour steps. `rate`
@@ -113,19 +124,25 @@ def train(
     check_type(Iterable, "a list of names", variables=variables)
     variables = [variables] if isinstance(variables, str) else list(map(str, variables))
     levels = within(() if levels is None else levels, 1, 1100, "levels in hPa")
-    if base is not None and (variables or levels or (mesh, latent, layers) != (None,) * 3):
+    if base is not None and (
+        variables or levels or (mesh, latent, layers, heads, hops) != (None,) * 5
+    ):
         raise InputError("A model that is fine-tuned keeps its size, variables and levels.")
     if optimiser not in OPTIMISERS:
         raise InputError(f"Expected the optimiser {' or '.join(OPTIMISERS)}, got {optimiser}.")
-    size = (
-        Size(mesh, latent or 512, layers or 16)
-        if paper and base is None
-        else Size(mesh, latent, layers)
-    )
+    if paper and base is None:
+        latent, layers = latent or 512, layers or 16
+    size = Size(mesh, latent, layers, network or "graphcast", heads, hops)
     with parallel.joined(pick_device(device)) as own_device, ExitStack() as held:
-        schedule, dtype = _schedule(timing, paper), pick_precision(precision, own_device)
+        schedule, _ = _schedule(timing, paper), pick_precision(precision)  # before any download
         progress = progress if parallel.rank() == 0 else False
         start, base_name = _base(base, stats)
+        kind = size.architecture(0, 1, *SIZES[0])
+        if start and network and kind.title != start.architecture.title:
+            raise InputError(f"{base_name} is a {start.architecture.title}, and stays one.")
+        if start:
+            kind, size = start.architecture, Size()
+        dtype = pick_precision(kind.precision if precision is None else precision, own_device)
         folder = None
         if out is not None:
             inputs = [*locate_all(listed(weather)), *map(str, start.files if start else ())]
@@ -137,7 +154,7 @@ def train(
         )
         chosen = select(earlier, variables, levels, "The data")
         held.enter_context(announced(partial(bytes_to_train, chosen, schedule, start is None)))
-        examples, later = _examples(earlier, rest, start, variables, levels)
+        examples, later = _examples(earlier, rest, start, kind.takes_gaps, variables, levels)
         settings = stored_form(schedule)[1] | stored_form(size)[1]
         settings |= {"seed": seed, "precision": precision_name(dtype)}
         settings |= {"data": examples.digest, "from": start.digest if start else None}
@@ -168,7 +185,7 @@ def train(
                 return checkpoint
             setting = setting_for(checkpoint.channels)
         else:
-            channels = start.channels if start else channels_for(examples, progress)
+            channels = start.channels if start else kind.suited(channels_for(examples, progress))
             setting, began = setting_for(channels), time.monotonic()
             if start is None:
                 architecture = parallel.decided_on_rank_zero(
@@ -219,21 +236,24 @@ def _examples(
     earlier: xr.Dataset,
     later: xr.Dataset,
     base: Checkpoint | None,
+    with_gaps: bool,
     variables: Sequence[str],
     levels: Sequence[int],
 ) -> tuple[Examples, Examples | None]:
     if base is None:
-        earlier = periods.learnable(earlier, variables, levels)
+        earlier = periods.learnable(earlier, variables, levels, with_gaps)
         later = later[list(earlier)]
+        later = without_land(later, SST) if with_gaps else later
         later = later.sel(level=earlier.level) if "level" in earlier.dims else later
     elif base.training_period:  # dates that it was trained on cannot validate it
         first, last = parse_period(base.training_period)
         later = later.isel(time=(later.time.values < first) | (last < later.time.values))
-    examples = Examples(earlier, TrainingCheck(earlier, base.channels if base else None))
+    examples = Examples(earlier, TrainingCheck(earlier, base.channels if base else None, with_gaps))
     examples.check()
     start, _ = examples.draw(np.random.default_rng(0), 1, torch.device("cpu"))
     if base:
-        refuse_implausible(earlier.sel(time=[start - STEP, start]).compute(), base.channels)
+        inputs = earlier.drop_vars(CYCLONE_FIELDS, errors="ignore").sel(time=[start - STEP, start])
+        refuse_implausible(inputs.compute(), base.channels)
     return examples, Examples(later, examples.screen, stream=True) if later.sizes["time"] else None
 
 
@@ -242,7 +262,11 @@ def _described(
 ) -> Checkpoint:
     first, last = map(format_time, examples.times[[0, -1]])
     kind = "simulated weather" if Origin.of(examples.weather).is_simulated else "weather"
-    origin = "GraphCast trained" if base_name is None else f"{base_name}, fine-tuned"
+    origin = (
+        f"{checkpoint.architecture.title} trained"
+        if base_name is None
+        else f"{base_name}, fine-tuned"
+    )
     record: dict[str, Any] = {"format": TRAINING_FORMAT, "first": first, "last": last}
     record["settings"] = settings
     if period := checkpoint.training_period:

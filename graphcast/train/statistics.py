@@ -10,7 +10,7 @@ from graphcast._util.progress import with_progress
 from graphcast.model.channels import Channels, Statistics
 from graphcast.model.config import Task
 from graphcast.model.forcings import DAY_PROGRESS, SUN, YEAR_PROGRESS, solar_energy
-from graphcast.train.examples import TOO_FEW_FRAMES, Examples, is_complete
+from graphcast.train.examples import TOO_FEW_FRAMES, Examples
 from graphcast.weather.times import STEP
 
 _TIME_FORCING_STDDEV = 0.5**0.5
@@ -27,7 +27,9 @@ class Moments:
         self._frames, self._origin, self._sums = 0, np.zeros(1), np.zeros((2, 1))
 
     def add(self, values: np.ndarray) -> None:
-        levels = np.ascontiguousarray(values.T, float)
+        """Add a frame's (point, level) values, without the points that have none."""
+        if not (levels := np.ascontiguousarray(values[~np.isnan(values[:, 0])].T, float)).size:
+            return
         self._origin = self._origin if self._frames else levels.mean(axis=1)
         levels = levels - self._origin[:, None]
         self._sums = self._sums + np.array([levels.mean(axis=1), (levels**2).mean(axis=1)])
@@ -35,16 +37,17 @@ class Moments:
 
     @property
     def mean(self) -> np.ndarray:
-        return self._origin + self._sums[0] / self._frames
+        return self._origin + self._sums[0] / (self._frames or 1)
 
     @property
     def stddev(self) -> np.ndarray:
         """The standard deviation of each level. A constant level gets 1, since it is a divisor."""
-        mean, square = self._sums / self._frames
+        mean, square = self._sums / (self._frames or 1)
         return np.sqrt(np.where(square > mean**2, square - mean**2, 1))
 
 
 def channels_for(examples: Examples, progress: bool | None = None) -> Channels:
+    """Return the channels of a network that takes in all that it predicts, and the sun."""
     weather, times = examples.weather, examples.times
     # With less than a year, the year's progress would only tell the network which frame it is in.
     whole_year = len(times) and times[-1] - times[0] >= np.timedelta64(364, "D")
@@ -79,7 +82,7 @@ def _moments(
     sample = np.random.default_rng(0).permutation(examples.starts(1))[:count]
     for time in with_progress(sample, progress, "Statistics", "frame"):
         now, later = examples.frame(time), examples.frame(time + STEP)
-        for name in now if is_complete(now) and is_complete(later) else ():
+        for name in now if examples.is_complete(now) and examples.is_complete(later) else ():
             states[name].add(now[name])
             changes[name].add(later[name] - now[name])
     if not changes:

@@ -5,7 +5,7 @@ at a norm of 32.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -21,6 +21,7 @@ from graphcast.model.hardware.memory import check_room, room_for_activations
 from graphcast.model.loss import Loss
 from graphcast.model.module import Module
 from graphcast.model.networks.interface import Architecture
+from graphcast.model.noise import Draw
 from graphcast.train.examples import Example
 from graphcast.train.parallel import add_up
 from graphcast.train.soap import Soap
@@ -74,13 +75,18 @@ class Trainer:
         ]
         self.optimiser = OPTIMISERS[setting.optimiser](groups)
 
-    def update(self, examples: Iterable[Sequence[Example]], batch: int, rate: float) -> float:
+    def update(
+        self, examples: Iterable[Sequence[Example]], batch: int, rate: float, seed: int = 0
+    ) -> float:
         """Update the weights from this process's part of a batch, and return the mean loss.
 
         An example is a window, with or without a twin. A loss of NaN leaves the weights unchanged.
+        The `seed` decides any noise, together with each window's initial time.
         """
         self.optimiser.zero_grad()
-        loss = torch.stack([self.accumulate(one, batch, *twin) for one, *twin in examples]).sum()
+        loss = torch.stack(
+            [self.accumulate(one, batch, *twin, seed=seed) for one, *twin in examples]
+        ).sum()
         add_up([loss, *(w.grad for w in self.weights.values() if w.grad is not None)])
         norm = torch.nn.utils.clip_grad_norm_(self.weights.values(), MAX_GRADIENT_NORM)
         if not (loss + norm).isfinite():
@@ -90,20 +96,26 @@ class Trainer:
         self.optimiser.step()
         return loss.item()
 
-    def accumulate(self, window: Example, batch: int = 1, twin: Example | None = None) -> Tensor:
+    def accumulate(
+        self, window: Example, batch: int = 1, twin: Example | None = None, *, seed: int = 0
+    ) -> Tensor:
         """Add one window's gradients to the weights', and return its share of the batch's loss.
 
         Activations that do not fit are recomputed in the backward pass: whole steps first, then
         their layers.
         """
         time, (previous, current, *truths) = window
-        fits = (2 if twin else 1) * len(truths) * self.activation_bytes <= self.room
+        passes = self.loss.members * (2 if twin else 1) * len(truths)
+        fits = passes * self.activation_bytes <= self.room
         stepper = self.net.stepper(self.setting.dtype, cache=fits)
-        step = stepper.step if self.activation_bytes <= self.room else stepper.checkpointed_step
-        if not fits and (twin or len(truths) > 1):
-            step = partial(checkpoint, step, use_reentrant=False, preserve_rng_state=False)
+        members = [replace(stepper, noise=Draw(seed, n)) for n in range(self.loss.members)]
+        one_fits = self.activation_bytes <= self.room
+        steps: list[Callable] = [own.step if one_fits else own.checkpointed_step for own in members]
+        if not fits and passes > 1:
+            again = partial(checkpoint, use_reentrant=False, preserve_rng_state=False)
+            steps = [partial(again, step) for step in steps]
         changed = twin and (stepper.start(twin[1][0], twin[1][1], time), twin[1][2:])
         start = stepper.start(previous, current, time)
-        loss = self.loss.of_rollout(step, start, truths, changed) / batch
+        loss = self.loss.of_rollout(steps, start, truths, changed) / batch
         loss.backward()
         return loss.detach()

@@ -10,6 +10,7 @@ from graphcast._util.errors import InputError, refuse_if_any
 from graphcast.graph import Grid
 from graphcast.train.examples import Example, Examples
 from graphcast.train.screening import ImplausibleError, TrainingCheck
+from graphcast.weather.coverage import is_whole
 from graphcast.weather.times import LEAD, STEP, among
 
 _UNUSABLE = "These twins cannot be used"
@@ -27,17 +28,18 @@ class Twins:
         self.times = twins.time.values
         if "level" in examples.weather.dims:
             twins = twins.sel(level=examples.weather.level.values)
+        with_gaps = examples.screen.with_gaps
         self._values = {}  # each is (time, lead, point, level)
         for name in examples.names:
             values = twins[name].transpose("time", LEAD, "latitude", "longitude", ...).values
-            if not np.isfinite(values).all():
+            if not (is_whole(name, values) if with_gaps else np.isfinite(values).all()):
                 raise InputError(f"The twins have missing values in {name}.")
             shape = *values.shape[:2], examples.grid.size, -1
             self._values[name] = np.ascontiguousarray(values.reshape(shape), np.float32)
         series = {name: own.reshape(-1, *own.shape[2:]) for name, own in self._values.items()}
         times = (self.times[:, None] + twins[LEAD].values).ravel()
         try:  # by the table alone, since they are changed on purpose
-            TrainingCheck(examples.weather).check_frames(series, times)
+            TrainingCheck(examples.weather, None, with_gaps).check_frames(series, times)
         except ImplausibleError as error:
             refuse_if_any(error.sentences, _UNUSABLE)
 

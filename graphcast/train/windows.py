@@ -32,7 +32,9 @@ class Windows(torch.utils.data.Dataset):
         check_steps(steps)
         opened = open_weather(weather)
         suited = periods.suited(opened, net.model.checkpoint)
-        self._examples = Examples(suited, TrainingCheck(suited, net.model.channels))
+        self._examples = Examples(
+            suited, TrainingCheck(suited, net.model.channels, net.model.architecture.takes_gaps)
+        )
         self._steps, self.times = steps, self._examples.starts(steps)
         if not len(self.times):
             raise InputError(f"The weather has no {steps + 2} complete frames 6 hours apart.")

@@ -41,7 +41,7 @@ def tune(
     check_type(str, "a variable's name", variable=name)
     if level is not None:
         check_between(0, np.inf, level=level)
-    inits = ensemble.plan(model, weather, inits, steps)[1]
+    inits = ensemble.on(model, weather).plan(model, weather, inits, steps)[1]
     _check_truth_lasts(weather, inits, steps)
     name = name_in(model.channels.outputs, name)
     is_aloft = name in model.channels.outputs and model.channels.is_aloft(name)

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError, check_type
+from graphcast.weather.coverage import near_storms
 from graphcast.weather.grids import PLANE
 from graphcast.weather.lazy import Indexer, filled_levels, lazy_variable
 from graphcast.weather.meaning import Form, Meaning
@@ -19,6 +20,7 @@ from graphcast.weather.physics import (
     relative_humidity,
     vorticity,
 )
+from graphcast.weather.provenance import left_out_of
 from graphcast.weather.variables import presented
 
 WIND = "u_component_of_wind", "v_component_of_wind"
@@ -55,7 +57,8 @@ def derive(weather: xr.Dataset, name: str) -> xr.DataArray:
             "v" and for "ageostrophic", which are NaN within 10° of the equator.
 
     Returns:
-        The field, which is lazy if it is derived. Those of a whole column have no `level`.
+        The field, which is lazy if it is derived. Those of a whole column have no `level`. A
+        cyclone's wind, pressure and radii are NaN away from cyclones.
 
     Raises:
         InputError: The data lacks the field, and what it is derived from.
@@ -63,7 +66,9 @@ def derive(weather: xr.Dataset, name: str) -> xr.DataArray:
     check_type(xr.Dataset, "a dataset, such as `open_weather` returns", weather=weather)
     check_type(str, "a variable's name", name=name)
     if name in weather:
-        return weather[name]
+        if name not in (meaningful := near_storms(weather)):
+            raise InputError(f"{name} cannot be shown: {left_out_of(meaningful)[name]}.")
+        return meaningful[name]
     if reason := why_not(weather, name):
         raise InputError(f"There is no {name}: the data {reason}.")
     recipe = RECIPES[name]

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import xarray as xr
 
 from graphcast._util.errors import InputError, refuse_if_any
 from graphcast._util.progress import Progress, unreported, with_progress
+from graphcast.weather.coverage import without_land
 from graphcast.weather.grids import MEMBER, PLANE, grid_stride
 from graphcast.weather.layouts.names import field_called
 from graphcast.weather.layouts.rain import why_no_six_hour_rain
@@ -16,7 +18,15 @@ from graphcast.weather.lazy import filled_levels, gaps, has_gaps
 from graphcast.weather.meaning import meanings
 from graphcast.weather.provenance import Reason, left_out_of, provenance_of
 from graphcast.weather.times import HOUR, STEP, among, format_time
-from graphcast.weather.variables import HOURLY, LONG_NAMES, SIX_HOURLY, VARIABLES, describe
+from graphcast.weather.variables import (
+    HOURLY,
+    LONG_NAMES,
+    SIX_HOURLY,
+    SST,
+    VARIABLES,
+    WINDS_AT_100_M,
+    describe,
+)
 
 MISFIT = "The data does not fit the model"
 
@@ -28,6 +38,7 @@ class Needs:
     static: tuple[str, ...]
     levels: tuple[int, ...]
     resolution: float  # 0 means any
+    at_sea: tuple[str, ...] = ()  # the variables that are NaN over land
 
     @property
     def axes(self) -> dict[str, tuple[str, ...]]:
@@ -74,7 +85,9 @@ def fit_what_there_is(weather: xr.Dataset, needs: Needs) -> tuple[xr.Dataset, li
         finer = provenance_of(weather).thinned_to
         return present, [*problems, str(error) + (f"; it is the grid of {finer}" if finer else "")]
     thinned = dict.fromkeys(PLANE, slice(None, None, stride))
-    return present.isel(thinned, missing_dims="ignore"), problems
+    return reduce(
+        without_land, needs.at_sea, present.isel(thinned, missing_dims="ignore")
+    ), problems
 
 
 def snapshot_problems(weather: xr.Dataset) -> list[str]:
@@ -156,6 +169,10 @@ def _why_missing(weather: xr.Dataset, missing: list[str]) -> list[str]:
     reasons = [f"{name} is left out: {why}" for name, why in left_out.items() if name in wanted]
     if SIX_HOURLY in missing and (reason := why_no_six_hour_rain(weather)):
         reasons.append(reason)
+    if wanted & {*WINDS_AT_100_M}:
+        reasons.append("arco-era5, ifs and gfs have the winds at 100 m")
+    elif SST in wanted:
+        reasons.append(f"wb2-era5, arco-era5, ifs, gfs and sample-milton have {SST}")
     unknown = [str(name) for name in (*weather, *left_out) if name not in VARIABLES]
     plain = {name: re.sub(r"_\d$", "", name.lower()) for name in unknown}
     if near := [

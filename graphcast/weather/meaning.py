@@ -12,7 +12,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError
-from graphcast.weather.origin import Origin
+from graphcast.weather.origin import STAND_IN, Origin
 from graphcast.weather.variables import (
     Quantity,
     Unit,
@@ -59,6 +59,7 @@ class Meaning:
     summed: str = ""  # how rain was summed, if that leaves its period unknown
     forecast_up_to: str = ""  # the longest lead, if a forecast was opened as weather
     may_be_forecast: bool = False  # its file calls it one, but gives no lead
+    stand_in: str = ""  # a sentence on what the values are, if the source lacks the variable
     origin: Origin = field(default_factory=Origin, compare=False)
 
     @classmethod
@@ -78,6 +79,7 @@ class Meaning:
             str(stated("summed", "")),
             str(stated("forecast_up_to", "")),
             str(stated("GRIB_dataType")) == "fc",
+            str(stated(STAND_IN, "")),
             Origin.of(*holders, values),
         )
 
@@ -100,6 +102,7 @@ class Meaning:
             "summed": self.summed,
             "forecast_up_to": self.forecast_up_to,
             "GRIB_dataType": "fc" * self.may_be_forecast,
+            STAND_IN: self.stand_in,
         }
         usual = {} if self.has_own_units else describe(self.name).attributes
         return usual | {key: text for key, text in own.items() if text}

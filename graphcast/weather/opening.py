@@ -306,7 +306,8 @@ def _merged(
     for _, dataset in opened:
         left_out |= left_out_of(dataset)
         merged.attrs |= {YEAR_LENGTH: days} if (days := dataset.attrs.get(YEAR_LENGTH)) else {}
-    merged = credited(merged, *(dataset for _, dataset in opened))
+    # Without the fields, since a stand-in is named only by the results that use it.
+    merged = credited(merged, *(xr.Dataset(attrs=dataset.attrs) for _, dataset in opened))
     merged = regridding.marked(merged) if regridding else merged
     found = {
         part: value

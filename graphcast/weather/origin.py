@@ -8,6 +8,7 @@ import xarray as xr
 CREDIT = "credit"  # an attribute, with sentences that have to be shown wherever the data is
 SIMULATED = "simulated"  # an attribute of weather that is not the real Earth's
 CHANGES = "changes"  # an attribute of a forecast whose weather or network was changed, in words
+STAND_IN = "stand_in"  # an attribute of a field, with a sentence for the credit of what uses it
 Credited = TypeVar("Credited", xr.Dataset, xr.DataArray)
 
 
@@ -44,7 +45,11 @@ def lines_of(attribute: str, *holders: Any) -> list[str]:
 def credited(result: Credited, *sources: Any) -> Credited:
     """Return a result with the credits of the data that it comes from, one on each line.
 
-    It is marked as simulated if any of that is.
+    It is marked as simulated if any of that is, and says if any of its fields is a stand-in.
     """
     lines = {name: lines_of(name, result, *sources) for name in (CREDIT, SIMULATED)}
+    for data in (source for source in sources if isinstance(source, xr.Dataset)):
+        lines[CREDIT] += [
+            s for s in lines_of(STAND_IN, *data.variables.values()) if s not in lines[CREDIT]
+        ]
     return result.assign_attrs({name: "\n".join(own) for name, own in lines.items() if own})

@@ -103,6 +103,11 @@ FRACTION = Quantity(
     (*map(Unit, ("(0 - 1)", "0-1", "proportion", "dimensionless", "-", "none")), Unit("%", 0.01)),
     spread=(1 / 6, 3),
 )
+# WeatherNext 2's cyclone outputs keep the units of the best tracks that it was trained on.
+STORM_WIND = Quantity("knot", Unit("kt"), "YlOrRd", (Unit("knots"), Unit("m s-1", 3600 / 1852)))
+STORM_PRESSURE = Quantity("hPa", Unit("hPa"), "Spectral_r", (Unit("mb"), Unit("Pa", 0.01)))
+STORM_RADIUS = Quantity("km", Unit("km"), "YlGnBu", (Unit("m", 1e-3), Unit("nmile", 1.852)))
+STORM_PRESENCE = Quantity("1", Unit("0 to 1"), "YlOrRd")
 
 
 @dataclass(frozen=True)
@@ -117,6 +122,7 @@ class Variable:
     natural: Range | None = None  # a little beyond the records, so that no analysis leaves it
     size_limits: SizeLimits | None = None
     hours: float | None = None  # over which it is summed
+    only: Literal["", "at sea", "near storms"] = ""  # where it is defined, if not everywhere
 
     def for_display(self, values: Values) -> Values:
         shown = self.quantity.shown
@@ -165,10 +171,18 @@ def _rain(
     )
 
 
+def _near_storms(name: str, label: str, quantity: Quantity, loss_weight: float = 1) -> Variable:
+    return Variable(name, label, quantity, "surface", loss_weight=loss_weight, only="near storms")
+
+
 HEIGHTS = ("gh", "hgt", "zg", "h")  # in metres, where a file gives no units
 STATICS = ["geopotential_at_surface", "land_sea_mask"]
 HOURLY = "total_precipitation"  # also for rain whose period is not stated
 SIX_HOURLY = "total_precipitation_6hr"
+SST = "sea_surface_temperature"
+WINDS_AT_100_M = "100m_u_component_of_wind", "100m_v_component_of_wind"
+CYCLONE_EXISTS = "cyclone_exists_gaussian_unit_mode"
+CYCLONE_WIND, CYCLONE_PRESSURE = "cyclone_usa_wind_disc", "cyclone_usa_pres_disc"
 RUNNING = "total_precipitation_since_start"
 _IN_THE_NAME = r"(?:tp|total_precipitation)_?(\d\d?)(?:h|hr)?"
 RAIN_NAMES = r"total_precipitation(?:_([\d.]+)hr|_since_start)?"  # one name for each period
@@ -196,6 +210,12 @@ VARIABLES = {entry.name: entry for entry in (
              ("u10", "10u", "u10m", "var_10u", "ugrd_10maboveground", "uas"), **_GALE),
     Variable("10m_v_component_of_wind", "10 m northward wind", WIND, "surface",
              ("v10", "10v", "v10m", "var_10v", "vgrd_10maboveground", "vas"), **_GALE),
+    Variable(WINDS_AT_100_M[0], "100 m eastward wind", WIND, "surface",
+             ("u100", "100u", "u100m", "var_100u", "ugrd_100maboveground"), **_GALE),
+    Variable(WINDS_AT_100_M[1], "100 m northward wind", WIND, "surface",
+             ("v100", "100v", "v100m", "var_100v", "vgrd_100maboveground"), **_GALE),
+    Variable(SST, "Sea-surface temperature", TEMPERATURE, "surface", ("sst", "sstk", "tos"),
+             loss_weight=0.1, possible=(150, 400), natural=(260, 315), only="at sea"),
     Variable("temperature", "Temperature", TEMPERATURE, "aloft", ("t", "tmp", "ta"), **_AIR),
     Variable("u_component_of_wind", "Eastward wind", WIND, "aloft", ("u", "ugrd", "ua"), **_JET),
     Variable("v_component_of_wind", "Northward wind", WIND, "aloft", ("v", "vgrd", "va"), **_JET),
@@ -215,6 +235,15 @@ VARIABLES = {entry.name: entry for entry in (
              ("orog", "hgt_surface", "phis"), possible=(-2e3 * GRAVITY, 2e4 * GRAVITY)),
     Variable("land_sea_mask", "Land fraction", FRACTION, "static",
              ("lsm", "land_surface", "sftlf"), possible=(-1, 2)),  # regridding can overshoot
+    Variable(CYCLONE_EXISTS, "Cyclone presence", STORM_PRESENCE, "surface", loss_weight=10,
+             possible=(-1, 2)),
+    _near_storms(CYCLONE_WIND, "Cyclone's strongest wind", STORM_WIND, 10),
+    _near_storms("cyclone_all_wind_disc", "Cyclone's strongest wind, all agencies", STORM_WIND, 10),
+    _near_storms(CYCLONE_PRESSURE, "Cyclone's central pressure", STORM_PRESSURE, 10),
+    _near_storms("cyclone_usa_rmw_disc", "Cyclone's radius of strongest wind", STORM_RADIUS),
+    *(_near_storms(f"cyclone_usa_r{knots}_{side}_radius_disc",
+                   f"Cyclone's reach of {knots} kt to the {side.upper()}", STORM_RADIUS)
+      for knots in (34, 50, 64) for side in ("ne", "se", "sw", "nw")),
 )}
 SPEED = Quantity("m s-1", Unit("m/s"), "YlGnBu", never_negative=True)
 MOISTURE_FLUX = Quantity("kg m-1 s-1", Unit("kg/m/s"), "YlGnBu", never_negative=True)
@@ -235,6 +264,7 @@ DERIVED = {entry.name: entry for entry in (  # computed where the data lacks the
       for part, way in (("u", "Eastward"), ("v", "Northward"))),
 )}
 # fmt: on
+CYCLONE_FIELDS = tuple(name for name in VARIABLES if name.startswith("cyclone_"))
 LONG_NAMES = {alias: entry.name for entry in VARIABLES.values() for alias in entry.aliases}
 
 

@@ -103,7 +103,7 @@ class Run:
     def compute_with_members(self, steps: int, count: int, job: Job) -> None:
         """Compute it, and then its members. `job.so_far` counts those that are done."""
         for missing in range(len(self.members), count):
-            changes = self.pairing.ensemble.changes(self.init, missing)
+            changes = self.pairing.ensemble.changes(self.model, self.init, missing)
             self.members[missing : missing + 1] = [self.find(self.pairing, self.init, changes)]
         self.compute(steps, job, (0, 1 / (count + 1)))
         is_light = self.is_light

@@ -18,7 +18,7 @@ from graphcast.forecast.store.writer import zarr_attributes
 from graphcast.weather.grids import MEMBER, SAME_PLACE
 from graphcast.weather.sources.grib import OWN_MARK, stated_in
 from graphcast.weather.times import HOUR, LEAD
-from graphcast.weather.variables import SIX_HOURLY
+from graphcast.weather.variables import SIX_HOURLY, SST
 
 GRIB_SUFFIXES = ".grib2", ".grb2", ".grib"
 GRIB_FILE = OutputKind("a forecast", lambda path: bool(stated_in(path)))
@@ -36,6 +36,9 @@ _PARAMETERS: dict[str, tuple[int, int, int, int | None]] = {
     "2m_temperature": (0, 0, _HEIGHT, 2),
     "10m_u_component_of_wind": (2, 2, _HEIGHT, 10),
     "10m_v_component_of_wind": (2, 3, _HEIGHT, 10),
+    "100m_u_component_of_wind": (2, 2, _HEIGHT, 100),
+    "100m_v_component_of_wind": (2, 3, _HEIGHT, 100),
+    SST: (3, 0, _GROUND, None),  # among the ocean's parameters
     "mean_sea_level_pressure": (3, 0, _SEA_LEVEL, None),
     "surface_pressure": (3, 0, _GROUND, None),
     SIX_HOURLY: (1, 52, _GROUND, None),
@@ -82,6 +85,7 @@ def _messages(step: xr.Dataset, grid: Keys, members: int) -> Iterator[Dated]:
         category, number, surface, height = _PARAMETERS[str(name)]
         is_a_sum = name == SIX_HOURLY
         keys = grid | {
+            "discipline": 10 if name == SST else 0,
             "dataDate": int(f"{start:%Y%m%d}"),
             "dataTime": int(f"{start:%H%M}"),
             "productDefinitionTemplateNumber": ((0, 8), (1, 11))[bool(members)][is_a_sum],
@@ -114,6 +118,9 @@ def _encoded(keys: Keys, values: np.ndarray) -> bytes:
     try:
         for key, value in ({"centre": _MISSING, "bitsPerValue": 24} | keys).items():
             eccodes.codes_set(handle, key, np.asarray(value).item())
+        if np.isnan(values).any():
+            eccodes.codes_set(handle, "bitmapPresent", 1)
+            values = np.nan_to_num(values, nan=eccodes.codes_get(handle, "missingValue"))
         eccodes.codes_set_values(handle, values.ravel())
         return eccodes.codes_get_message(handle)
     finally:

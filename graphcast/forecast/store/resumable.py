@@ -6,15 +6,16 @@ frame counts only while its files match, so an unfinished or damaged one is comp
 A store of format 2 is Zarr 2 in WeatherBench 2's layout, with these additions:
 
 - The attribute `made_from` is JSON with `format`, `numerics`, the `model`'s hash, `precision`,
-  `steps`, `variables` and `levels`, and any `region` or `changes`.
+  `steps`, `variables` and `levels`, and any `region` or `changes`, or `seed` other than 0.
 - The group `terrain` has the input's `geopotential_at_surface`, for a place's height.
 - The coordinate `input_digest` is a hash of each forecast's two input frames, or 0 until its last
   step is written. The page's stores have neither this nor the terrain.
 - The folder `time/checksums` has the lists that `_util/checksums.py` describes.
 
 An ensemble's arrays and `input_digest` have the axis `number` first, and its `made_from` has an
-`ensemble` with the method, seed and size. In a store of activations, a date is one frame, and
-`made_from` has `site`, `layers` and a hash of the `grid` in place of `levels`.
+`ensemble` with the method, the seed, and the size or the number of trainings. In a store of
+activations, a date is one frame, and `made_from` has `site`, `layers` and a hash of the `grid` in
+place of `levels`.
 """
 
 from __future__ import annotations

@@ -14,6 +14,7 @@ from graphcast.model.checks.placement import (
     against_terrain,
     phases,
 )
+from graphcast.weather.coverage import LAND, is_whole
 from graphcast.weather.findings import Fault, ValueFinding, summarised
 from graphcast.weather.grids import is_global
 from graphcast.weather.layouts.rain import running_total
@@ -46,7 +47,7 @@ def findings(
     shows_terrain = whole_globe and name in SHAPED_BY_TERRAIN and TERRAIN in fitted
     terrain = phases(fitted[TERRAIN].values) if shows_terrain else None
     earlier: dict[np.datetime64, tuple[np.ndarray, np.ndarray]] = {}
-    for time, frame, found in _frames(field, times, channels):
+    for time, frame, found in _frames(field, times, channels, fitted.get(LAND)):
         if found:
             yield replace(found, time=time)
         elif whole_globe:
@@ -67,11 +68,15 @@ def findings(
 
 
 def _frames(
-    field: xr.DataArray, times: np.ndarray, channels: Channels
+    field: xr.DataArray, times: np.ndarray, channels: Channels, land: xr.DataArray | None
 ) -> Iterator[tuple[np.datetime64 | None, np.ndarray, ValueFinding | None]]:
     """Yield each frame's time, its values, and what is wrong with them. A static field has one."""
     check = ValueCheck(field, reference_for(field, channels))
-    missing = ValueFinding(Fault.MISSING, str(field.name), "has", "missing values (NaN)")
+    name, is_filled = str(field.name), field.name in channels.fills
+    missing = ValueFinding(
+        Fault.MISSING, name, "has", "missing values (NaN)" + " at sea" * is_filled
+    )
+    mask = land.values if is_filled and land is not None else None
     is_static = "time" not in field.dims
     count = len(times) if is_static else _BYTES_AT_ONCE * field.sizes["time"] // field.nbytes or 1
     for i in range(0, len(times), count):
@@ -81,4 +86,5 @@ def _frames(
         for time, frame, found in zip(own, block, checked, strict=True):
             if found and found.fault is Fault.FILL_VALUE:  # NaN would serve a model no better
                 found = replace(found, cure="that is a fill value, so values are missing there")
-            yield time, frame, found if np.isfinite(frame).all() else missing
+            is_known = is_whole(name, frame, mask) if is_filled else np.isfinite(frame).all()
+            yield time, frame, found if is_known else missing

@@ -22,7 +22,7 @@ class RangeCheck:
 
     def __call__(self, frame: Frame, lead: int) -> Frame:
         """Return the frame, whose variables are (level, point) and on the CPU."""
-        refuse_nan(frame, lead)
+        refuse_nan(frame, lead, self.channels)
         for name in [] if self.has_warned else frame:
             levels = self.channels.task.pressure_levels if self.channels.is_aloft(name) else ()
             if clause := unnatural(name, frame[name].numpy(), levels):
@@ -32,6 +32,7 @@ class RangeCheck:
         return frame
 
 
-def refuse_nan(frame: Frame, lead: int) -> None:
-    if not all(values.sum().isfinite() for values in frame.values()):
+def refuse_nan(frame: Frame, lead: int, channels: Channels) -> None:
+    sums = (v.nansum() if name in channels.fills else v.sum() for name, v in frame.items())
+    if not all(total.isfinite() for total in sums):
         raise InputError(f"The forecast turned to NaN at step {lead}.")

@@ -1,9 +1,9 @@
 """The networks, which map normalised inputs on the grid to outputs on the grid.
 
-- `plain_graphcast` is GraphCast written to be read. Start there.
+- `plain_graphcast` and `plain_weathernext2` are the two networks written to be read. Start there.
 - `interface` is all that the rest of the library knows of a network.
-- `blocks` and `wiring` are parts for any network: MLPs, messages and the grid-mesh links.
-- `graphcast_architecture` states GraphCast's sizes, graph, weights and cost, and `graphcast` is its
-  fast forward pass.
+- `blocks`, `wiring` and `forward_pass` serve both: MLPs, links, and the encoder and decoder.
+- `graphcast` and `weathernext2` are their fast passes, and each one's `_architecture` states
+  its sizes, graph, weights and cost. `weathernext2_names` and `_config` are its files' layout.
 - `official` has the sizes of DeepMind's models, and `summary` tabulates any network's blocks.
 """

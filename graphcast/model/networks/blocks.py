@@ -34,12 +34,23 @@ class Block:
 
 
 class Interaction:
-    """One round of messages, with each block's first matrix split by the input that it reads."""
+    """One round of messages, with each block's first matrix split by the input that it reads.
 
-    def __init__(self, edge_block: Block, node_block: Block) -> None:
+    Those are [edge, sender, receiver] and [receiver, sum]. With a `divisor`, the sum is divided.
+    """
+
+    def __init__(
+        self, edge_block: Block, node_block: Block, divisor: float = 1, reads_receiver: bool = True
+    ) -> None:
         self.edge_block, self.node_block = edge_block, node_block
-        self.of_edge, self.of_sender, self.of_receiver = edge_block.first.chunk(3)
         self.of_node, self.of_sum = node_block.first.chunk(2)
+        self.of_sum = self.of_sum if divisor == 1 else self.of_sum / divisor
+        # An edge's state may be narrower than a node's, and the receiver's may be left out.
+        latent = len(self.of_node)
+        edge = len(edge_block.first) - latent * (2 if reads_receiver else 1)
+        self.of_edge, self.of_sender, self.of_receiver = edge_block.first.tensor_split(
+            [edge, edge + latent]
+        )
 
     def receiver_term(self, nodes: Tensor) -> Tensor:
         return product(nodes, self.of_receiver, self.edge_block.bias)

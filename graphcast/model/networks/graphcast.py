@@ -1,36 +1,26 @@
 """GraphCast's fast forward pass, for forecasting, tracing and training alike.
 
-`plain_graphcast.py` is the same function written plainly. An interaction is
+`plain_graphcast.py` is the same function written plainly. Each processor layer is a round of
+messages like those of `forward_pass.py`, after which
 
-    message   = EdgeBlock([edge, sender, receiver])
-    receiver += NodeBlock([receiver, sum of incoming messages])
-    edge     += message
+    edge += message
 
-Three things halve its textbook cost without changing the function. An edge block's first layer
-is three products, of which the sender's and receiver's are done per node and then gathered. What
-depends on the graph alone is kept from step to step, and the decoder's edges share it where the
-graph's symmetry makes them alike. Edges are worked through in chunks.
-
-The pass is a generator of signals. So anything that flows through it can be read or replaced, and
-two passes can be compared side by side, without either keeping its messages.
+What depends on the graph alone is kept from step to step.
 """
 
-import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass
+from typing import Self
 
 import torch
 from torch import Tensor
-from torch.utils.checkpoint import checkpoint
 
 from graphcast.model.channels import NODE_FEATURES
-from graphcast.model.hardware.memory import return_free_memory
 from graphcast.model.hardware.products import product
 from graphcast.model.networks.blocks import Block, Interaction, sum_by_receiver
-from graphcast.model.networks.interface import Rows
+from graphcast.model.networks.forward_pass import Flow, ForwardPass, Rows
 from graphcast.model.networks.wiring import Chunk, Wiring
-from graphcast.model.signals import Signal, Signals, Watcher, offer, run_through
+from graphcast.model.signals import Signal, Signals, offer
 
 ENCODER, PROCESSOR, DECODER = (
     f"{gnn}/~_networks_builder/" for gnn in ("grid2mesh_gnn", "mesh_gnn", "mesh2grid_gnn")
@@ -55,21 +45,10 @@ class BlockNames:
         return f"{self.block}_layer_norm:scale", f"{self.block}_layer_norm:offset"
 
 
-@dataclass
-class Flow:
-    """The latent state that each stage of the forward pass reads and updates."""
-
-    inputs: Rows
-    grid: Tensor = field(default_factory=Tensor)
-    mesh: Tensor = field(default_factory=Tensor)
-    edges: list[Tensor] = field(default_factory=list)  # by chunk
-
-
-NetworkStage = Callable[[Flow], Signals]
-
-
-class GraphCastNetwork:
+class GraphCastNetwork(ForwardPass):
     """The GraphCast network on one graph, built from weights under their official names."""
+
+    noise_size = 0
 
     def __init__(
         self,
@@ -102,8 +81,7 @@ class GraphCastNetwork:
         self.decoder = interaction(DECODER, "mesh2grid", "grid_nodes")
         self.output = block(OUTPUT_BLOCK)
 
-        self.wiring, self.mesh_chunks = wiring, wiring.mesh_chunks
-        self.dtype, self.output_width = self.output.first.dtype, len(self.output.rest[-1][1])
+        self.wiring, self.mesh_chunks, self.layer_count = wiring, wiring.mesh_chunks, layers
         self._cache: dict[tuple[Chunk, str], Tensor] = {}
         self._cache_room = cache_bytes
         # A mesh node's input is zeros, then its node features.
@@ -114,56 +92,15 @@ class GraphCastNetwork:
         )
         self.blank_mesh_term = self.encoder.receiver_term(self.blank_mesh)
 
-    def signals(self, inputs: Rows) -> Signals:
-        flow = Flow(inputs)
-        for stage in self._stages():
-            yield from stage(flow)
+    def given(self, noise: Tensor) -> Self:
+        return self
 
-    def checkpointed(self, inputs: Rows, watch: Watcher | None = None) -> Tensor:
-        """Run the forward pass with gradient checkpointing.
+    def _blank_mesh(self, inputs: Rows) -> Tensor:
+        return self.blank_mesh
 
-        It keeps few activations, and recomputes groups of layers during the backward pass.
-        """
-
-        def advance(stages: list[NetworkStage], start: Flow) -> Flow:
-            return_free_memory()
-            flow = replace(start, edges=list(start.edges))
-            for stage in stages:
-                run_through(stage(flow), watch)
-            return flow
-
-        embed, encode, *layers, decode = self._stages()
-        size = math.isqrt(len(layers))
-        groups = [layers[first : first + size] for first in range(0, len(layers), size)]
-        flow = Flow(inputs)
-        for stages in [embed, encode], *groups:
-            flow = checkpoint(advance, stages, flow, use_reentrant=False, preserve_rng_state=False)
-        return_free_memory()
-        return run_through(decode(flow), watch)
-
-    def _stages(self) -> list[NetworkStage]:
-        layers = [partial(self._exchange, number) for number in range(1, len(self.layers) + 1)]
-        return [self._embed, self._encode, *layers, lambda flow: self.decode(flow.grid, flow.mesh)]
-
-    def _embed(self, flow: Flow) -> Signals:
-        flow.grid = self._by_rows(lambda rows: self.embed_grid(rows.to(self.dtype)), flow.inputs)
-        flow.grid = yield from offer(Signal("grid_nodes", 0, flow.grid))
-
-    def _encode(self, flow: Flow) -> Signals:
-        sums = torch.empty_like(self.blank_mesh)
-        for chunk in self.wiring.encoder:
-            # Per edge, though there are fewer points: it spares a second tensor of the grid's size.
-            senders = flow.grid.index_select(0, chunk.senders)
-            hidden = product(senders, self.encoder.of_sender)
-            hidden += self._cached(self._encoder_term, chunk)
-            messages = self.encoder.edge_block.finish(hidden)
-            messages = yield from offer(Signal("encoder_messages", 0, messages, chunk.edges))
-            sums[chunk.nodes] = sum_by_receiver(messages, chunk)
-        mesh = self._by_rows(self.encoder.updated, self.blank_mesh, sums)
-        flow.edges = [self._cached(self._mesh_edges, chunk) for chunk in self.mesh_chunks]
-        flow.mesh = yield from offer(Signal("mesh_nodes", 0, mesh))
-
-    def _exchange(self, number: int, flow: Flow) -> Signals:
+    def _layer(self, number: int, flow: Flow) -> Signals:
+        if number == 1:
+            flow.edges = [self._cached(self._mesh_edges, chunk) for chunk in self.mesh_chunks]
         layer, mesh, edges = self.layers[number - 1], flow.mesh, flow.edges
         sent, received = product(mesh, layer.of_sender), layer.receiver_term(mesh)
         sums = torch.empty_like(self.blank_mesh)
@@ -188,23 +125,13 @@ class GraphCastNetwork:
         updated = self._by_rows(layer.updated, mesh, sums)
         flow.mesh = yield from offer(Signal("mesh_nodes", number, updated, before=mesh))
 
-    def decode(self, grid: Tensor, mesh: Tensor) -> Signals:
-        sent, last = product(mesh, self.decoder.of_sender), len(self.layers) + 1
-        outputs = grid.new_empty(len(grid), self.output_width, dtype=torch.float32)
-        for chunk in self.wiring.decoder:
-            # The encoder's update of the grid waits until here, which spares a copy of the grid.
-            points = self.update_grid(rows := grid[chunk.nodes]).add_(rows)
-            points = yield from offer(Signal("grid_nodes", last, points, chunk.nodes))
-            hidden = sent.index_select(0, chunk.senders)
-            hidden += self._cached(self._decoder_term, chunk).index_select(0, chunk.feature_rows)
-            hidden = hidden.unflatten(0, (-1, 3)).add_(self.decoder.receiver_term(points)[:, None])
-            messages = self.decoder.edge_block.finish(hidden.flatten(0, 1))
-            messages = yield from offer(Signal("decoder_messages", last, messages, chunk.edges))
-            sums = messages.unflatten(0, (-1, 3)).sum(1)
-            outputs[chunk.nodes] = self.output(self.decoder.updated(points, sums))
-        yield Signal("output", last, outputs)
-
     def _encoder_term(self, chunk: Chunk) -> Tensor:
+        return self._cached(self._edges_and_blank_mesh, chunk)
+
+    def _decoder_term(self, chunk: Chunk) -> Tensor:
+        return self._cached(self._decoder_edges, chunk)
+
+    def _edges_and_blank_mesh(self, chunk: Chunk) -> Tensor:
         edges = self.embed_encoder_edges(chunk.features.to(self.dtype))
         receivers = self.blank_mesh_term.index_select(0, chunk.receivers)
         return product(edges, self.encoder.of_edge, onto=receivers)
@@ -215,7 +142,7 @@ class GraphCastNetwork:
     def _first_layers_term(self, _chunk: Chunk, edges: Tensor) -> Tensor:
         return product(edges, self.layers[0].of_edge)
 
-    def _decoder_term(self, chunk: Chunk) -> Tensor:
+    def _decoder_edges(self, chunk: Chunk) -> Tensor:
         return product(
             self.embed_decoder_edges(chunk.features.to(self.dtype)), self.decoder.of_edge
         )
@@ -230,12 +157,3 @@ class GraphCastNetwork:
             self._cache_room -= value.nbytes
             self._cache[key] = value
         return value
-
-    def _by_rows(self, function: Callable[..., Tensor], *tensors: Rows) -> Tensor:
-        count, rows = len(tensors[0]), self.wiring.rows
-        if count <= rows:
-            return function(*(t[:] for t in tensors))
-        result = self.blank_mesh.new_empty(count, self.blank_mesh.shape[1])
-        for start in range(0, count, rows):
-            result[start : start + rows] = function(*(t[start : start + rows] for t in tensors))
-        return result

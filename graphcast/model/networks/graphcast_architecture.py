@@ -1,4 +1,4 @@
-"""State GraphCast's sizes, graph, hook sites, weights and cost."""
+"""State GraphCast's sizes, graph, weights and cost."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,11 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graphcast._util.errors import is_count, is_number, refuse_if_any, use_python_numbers
+from graphcast._util.errors import is_number, use_python_numbers
 from graphcast._util.identity import pin
 from graphcast.graph import Graph, Grid, MultiMesh
 from graphcast.model.channels import Channels, Columns
-from graphcast.model.config import MAX_LATENT_SIZE, MAX_LAYERS, MAX_MESH_SIZE
 from graphcast.model.hardware.cost import StepCost
 from graphcast.model.networks.graphcast import (
     DECODER,
@@ -22,12 +21,18 @@ from graphcast.model.networks.graphcast import (
     BlockNames,
     GraphCastNetwork,
 )
-from graphcast.model.networks.interface import Architecture, BlockSize, Domain, Network
+from graphcast.model.networks.interface import (
+    EDGE_FEATURES,
+    Architecture,
+    BlockSize,
+    Domain,
+    Network,
+    Shapes,
+)
 from graphcast.model.networks.wiring import Wiring
 from graphcast.model.signals import Site
 
-EDGE_FEATURES, MAX_HIDDEN_LAYERS = 4, 8
-RADIUS_FRACTIONS = 0.1, 2  # of the longest edge of the finest level
+MAX_HIDDEN_LAYERS = 8
 # The checkpoint's names for each part, for its edges and for their receivers.
 _ROUNDS = (
     (ENCODER, "grid2mesh", "mesh_nodes"),
@@ -67,28 +72,18 @@ class GraphCastArchitecture(Architecture):
     radius_query_fraction_edge_length: float = 0.6
     mesh2grid_edge_normalization_factor: float | None = None
 
+    title, noise_size = "GraphCast", 0
+
     def __post_init__(self) -> None:
         use_python_numbers(self)
-        problems = [
-            f"expected 1 to {most:,} {what}, got {value}"
-            for what, value, most in (
-                ("channels", self.latent_size, MAX_LATENT_SIZE),
-                ("processor layers", self.gnn_msg_steps, MAX_LAYERS),
-                ("hidden layers", self.hidden_layers, MAX_HIDDEN_LAYERS),
-            )
-            if not is_count(value, 1, most)
-        ]
-        radius, (low, high) = self.radius_query_fraction_edge_length, RADIUS_FRACTIONS
-        if not is_number(radius, low, high):
-            problems.append(f"expected an encoder radius of {low} to {high} edges, got {radius}")
-        if not is_number(self.resolution, 0, 180):
-            problems.append(f"expected a resolution of 0 to 180°, got {self.resolution}")
         scale = self.mesh2grid_edge_normalization_factor
-        if scale is not None and not (is_number(scale) and scale > 0):
-            problems.append(f"expected a positive scale for the decoder's edges, got {scale}")
-        if not is_count(self.mesh_size, 0, MAX_MESH_SIZE):
-            problems.append(f"expected 0 to {MAX_MESH_SIZE} mesh refinements, got {self.mesh_size}")
-        refuse_if_any(problems, "This network cannot be built")
+        is_sound = scale is None or (is_number(scale) and scale > 0)
+        self._refuse_unless_buildable(
+            self.mesh_size,
+            self.radius_query_fraction_edge_length,
+            {"hidden layers": (self.hidden_layers, MAX_HIDDEN_LAYERS)},
+            "" if is_sound else f"expected a positive scale for the decoder's edges, got {scale}",
+        )
 
     @property
     def layers(self) -> int:
@@ -99,16 +94,8 @@ class GraphCastArchitecture(Architecture):
         return MultiMesh.refined(self.mesh_size)
 
     @property
-    def sites(self) -> dict[Site, list[int]]:
-        last = self.layers + 1
-        return {
-            "grid_nodes": [0, last],
-            "encoder_messages": [0],
-            "mesh_nodes": list(range(last)),
-            "processor_messages": list(range(1, last)),
-            "decoder_messages": [last],
-            "output": [last],
-        }
+    def processor_site(self) -> Site:
+        return "processor_messages"
 
     def graph(self, grid: Grid) -> Graph:
         return Graph(
@@ -118,7 +105,9 @@ class GraphCastArchitecture(Architecture):
             self.mesh2grid_edge_normalization_factor,
         )
 
-    def network(self, weights: Mapping[str, Tensor], wiring: Wiring, cache_bytes: float) -> Network:
+    def network(
+        self, weights: Mapping[str, Tensor], columns: Columns, wiring: Wiring, cache_bytes: float
+    ) -> Network:
         return GraphCastNetwork(weights, self.layers, self.hidden_layers, wiring, cache_bytes)
 
     def cost(self, points: int, outputs: int, dtype: torch.dtype) -> StepCost:
@@ -136,23 +125,9 @@ class GraphCastArchitecture(Architecture):
             gradient_bytes=4 * latent * (16 * points + 5 * layers**0.5 * edges),
         )
 
-    def weight_shapes(self, channels: Channels) -> dict[str, tuple[int, ...]]:
-        shapes: dict[str, tuple[int, ...]] = {}
-        for block in self.blocks(channels):
-            names = BlockNames(block.name)
-            for layer, (inputs, outputs) in enumerate(pairwise(block.widths)):
-                shapes[names.matrix(layer)], shapes[names.bias(layer)] = (
-                    (inputs, outputs),
-                    (outputs,),
-                )
-            if block.has_norm:
-                shapes |= dict.fromkeys(names.norm, block.widths[-1:])
-        return shapes
-
     def initial_weights(
         self, channels: Channels, *, seed: int = 0, output_gain: float = 0.0
     ) -> dict[str, np.ndarray]:
-        """Return random weights to start training. With no `output_gain`, they give persistence."""
         random = np.random.default_rng(seed)
         last_matrix = BlockNames(OUTPUT_BLOCK).matrix(self.hidden_layers)
         weights = {}
@@ -175,7 +150,11 @@ class GraphCastArchitecture(Architecture):
         def block(name: str, layer: int, role: str, applied_to: Domain, width: int) -> BlockSize:
             is_output = name == OUTPUT_BLOCK
             widths = width, *hidden, columns.output_width if is_output else latent
-            return BlockSize(name, layer, role, applied_to, widths, has_norm=not is_output)
+            names, weights = BlockNames(name), Shapes()
+            for i, shape in enumerate(pairwise(widths)):
+                weights |= {names.matrix(i): shape, names.bias(i): shape[1:]}
+            weights |= {} if is_output else dict.fromkeys(names.norm, widths[-1:])
+            return BlockSize(name, layer, role, applied_to, widths, weights)
 
         def round_of_messages(layer: int) -> list[BlockSize]:
             part, edge_set, receiver_set = _ROUNDS[0 if layer == 0 else 2 if layer == last else 1]

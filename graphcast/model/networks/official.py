@@ -7,10 +7,12 @@ import torch
 from graphcast.graph.borderline import OFFICIAL_RADIUS_FRACTION
 from graphcast.model.channels import Columns
 from graphcast.model.config import Task
-from graphcast.model.forcings import FORCINGS
+from graphcast.model.forcings import FORCINGS, SUN
 from graphcast.model.hardware.cost import StepCost
 from graphcast.model.networks.graphcast_architecture import GraphCastArchitecture
-from graphcast.weather.variables import SIX_HOURLY, STATICS
+from graphcast.model.networks.interface import Architecture
+from graphcast.model.networks.weathernext2_architecture import WeatherNext2Architecture
+from graphcast.weather.variables import CYCLONE_FIELDS, SIX_HOURLY, SST, STATICS, WINDS_AT_100_M
 
 SURFACE = (
     "2m_temperature",
@@ -40,14 +42,14 @@ LEVELS_37 = (
 class Design:
     """A model without its weights and statistics."""
 
-    architecture: GraphCastArchitecture
+    architecture: Architecture
     columns: Columns
 
     def cost(self, dtype: torch.dtype) -> StepCost:
         return self.architecture.cost(self.architecture.grid.size, self.columns.output_width, dtype)
 
 
-def _design(resolution: float, mesh: int, levels: tuple[int, ...], takes_rain: bool) -> Design:
+def _graphcast(resolution: float, mesh: int, levels: tuple[int, ...], takes_rain: bool) -> Design:
     known = *SURFACE, *ALOFT, *FORCINGS, *STATICS
     inputs = tuple(name for name in known if takes_rain or name != SIX_HOURLY)
     return Design(
@@ -56,8 +58,21 @@ def _design(resolution: float, mesh: int, levels: tuple[int, ...], takes_rain: b
     )
 
 
+def _weathernext2(architecture: WeatherNext2Architecture, *extra: str) -> Design:
+    state = *ALOFT, *(name for name in SURFACE if name != SIX_HOURLY), SST, *extra
+    clocks = tuple(name for name in FORCINGS if name != SUN)
+    targets = *state, SIX_HOURLY, *CYCLONE_FIELDS
+    return Design(
+        architecture, Columns(Task((*state, *STATICS, *clocks), targets, clocks, LEVELS_13))
+    )
+
+
+_FULL_SIZE = WeatherNext2Architecture(0.25, 6, 768, 24, 6, 32, 3072, encoder_divisor=4.0)
 OFFICIAL = {
-    "small": _design(1.0, 5, LEVELS_13, takes_rain=True),
-    "operational": _design(0.25, 6, LEVELS_13, takes_rain=False),
-    "graphcast": _design(0.25, 6, LEVELS_37, takes_rain=True),
+    "small": _graphcast(1.0, 5, LEVELS_13, takes_rain=True),
+    "operational": _graphcast(0.25, 6, LEVELS_13, takes_rain=False),
+    "graphcast": _graphcast(0.25, 6, LEVELS_37, takes_rain=True),
+    "weathernext2-mini": _weathernext2(WeatherNext2Architecture(1.0, 5, 512, 16, 4, 16, 2048)),
+    "weathernext2": _weathernext2(_FULL_SIZE, *WINDS_AT_100_M),
+    "weathernext-cyclones": _weathernext2(_FULL_SIZE),
 }

@@ -35,6 +35,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from graphcast._util.errors import InputError
 from graphcast.graph import Edges, Graph, Subgraph
 from graphcast.model.checkpoint import Checkpoint
 
@@ -49,6 +50,8 @@ class PlainGraphCast:
     """
 
     def __init__(self, checkpoint: Checkpoint, graph: Graph | Subgraph) -> None:
+        if (title := checkpoint.architecture.title) != "GraphCast":
+            raise InputError(f"Expected a checkpoint of GraphCast, got one of {title}.")
         self.weights = checkpoint.tensors(torch.device("cpu"), torch.float32)
         self.graph = graph
         self.layers = list(range(checkpoint.architecture.layers))

@@ -1,4 +1,4 @@
-"""Hold the grid-mesh links as tensors on a device, in chunks that are processed one at a time."""
+"""Hold the graph's links as tensors on a device, in chunks that are processed one at a time."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from graphcast.graph import Edges, Graph
+from graphcast.graph.patches import Patch
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,15 @@ class Chunk:
     features: Tensor
     offsets: Tensor  # where each node's edges start within the chunk
     feature_rows: Tensor  # each edge's row of `features`, where edges share them
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """Patches of the mesh that attend in one call, padded to one size."""
+
+    nodes: Tensor  # (patch, node)
+    halos: Tensor  # (patch, halo)
+    attends: Tensor  # (patch, 1, node, halo)
 
 
 class Wiring:
@@ -43,6 +53,27 @@ class Wiring:
         """The mesh's own edges, which are built only for a network that sends along them."""
         graph, device = self.graph, self.mesh_features.device
         return _chunks(graph.mesh_to_mesh, len(graph.mesh.nodes), self.rows, device)
+
+    @cached_property
+    def patches(self) -> tuple[list[Patches], Tensor]:
+        """The patches in chunks of about `rows` halo nodes, and each node's place among them."""
+        device, size = self.mesh_features.device, len(self.graph.patches[0].nodes)
+        # Those of a chunk then need little padding.
+        patches = sorted(self.graph.patches, key=lambda patch: len(patch.halo))
+        count, chunks = max(1, self.rows // len(patches[-1].halo)), []
+        for first in range(0, len(patches), count):
+            own = patches[first : first + count]
+            arrays = zip(*(_padded(patch, size, len(own[-1].halo)) for patch in own), strict=True)
+            chunks.append(Patches(*(torch.as_tensor(np.stack(a), device=device) for a in arrays)))
+        order = np.concatenate([np.resize(patch.nodes, size) for patch in patches])
+        return chunks, torch.as_tensor(np.unique(order, return_index=True)[1], device=device)
+
+
+def _padded(patch: Patch, size: int, halo: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Repeat the patch's nodes up to `size`, and add nodes to its halo that none attends to."""
+    rows, extra = np.arange(size) % len(patch.nodes), (0, halo - len(patch.halo))
+    attends = np.pad(patch.attends[rows], [(0, 0), extra])
+    return patch.nodes[rows], np.pad(patch.halo, extra), attends[None]
 
 
 def _chunks(

@@ -35,6 +35,7 @@ class Silence(Change):
     radius_km: float = 2000
 
     def watcher(self, step: Step) -> Watcher:
+        step.model.architecture.check_has_messages("no mesh level to silence")
         (_, receivers, own), size = step.graph.mesh.all_edges, step.model.architecture
         levels = within(self.levels, 0, size.mesh.refinements, "mesh levels")
         layers = layers_of("processor_messages", self.layers, size)
@@ -73,9 +74,9 @@ class Skip(Change):
         def watch(signal: Signal) -> None:
             if signal.layer not in layers:
                 return
-            if signal.before is None:  # only nodes have it; a message of zero changes no edge
+            if signal.site == "processor_messages":  # one of zero changes no edge
                 signal.values = signal.values.masked_fill(edges[signal.rows], 0)
-            else:
+            elif signal.before is not None:
                 signal.values = torch.where(nodes, signal.before, signal.values)
 
         return watch

@@ -52,7 +52,8 @@ class Increment(Change):
         problems = []
         for name, values in added.items():
             result = frame[name] + values
-            low, high = result.min().item(), result.max().item()
+            known = result[~frame[name].isnan()]
+            low, high = known.min().item(), known.max().item()
             if clause := impossible(name, low, high):
                 problems.append(clause)
             elif describe(name).quantity.never_negative:

@@ -1,6 +1,6 @@
 """Take a part of the network's state from the forecast of another date."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -23,7 +23,8 @@ PARTS = "mesh", "grid", "both"
 class Patch(Change):
     """A change that puts another date's latent state in place of this one's.
 
-    Each step takes it from the same step of that date's own, unchanged forecast.
+    Each step takes it from the same step of that date's own forecast, which is unchanged but gets
+    this one's noise.
 
     The mesh's edges stay as they are. Patching both parts after the last layer gives the other
     date's 6-hour change exactly, and each part alone shows how much of it travels that way.
@@ -55,14 +56,21 @@ class Patch(Change):
         model, weather = step.model, step.weather
         if weather is None:
             raise InputError("A module has no other dates to patch from. Use a `Hook`.")
-        source = Step.of(model, weather, parse_time(self.source_init))
+
+        def first() -> Step:
+            own = Step.of(model, weather, parse_time(self.source_init))
+            return replace(
+                own, stepper=replace(own.stepper, network=step.stepper.network)
+            ).with_noise_of(step)
+
+        source = first()
 
         @lru_cache(1)
         @torch.no_grad()
         def taken(number: int) -> dict[tuple[str, int], Tensor]:
             nonlocal source
             if number < source.number:  # a gradient goes through the steps backward
-                source = Step.of(model, weather, source.init)
+                source = first()
             source = source.at(number)
             signals, finish = source.stepper.begin(source.state)
             chunks: dict[tuple[str, int], list[Tensor]] = {site: [] for site in regions}

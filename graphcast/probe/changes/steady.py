@@ -11,6 +11,7 @@ from graphcast.model.changes import Change
 from graphcast.model.frames import to_frame
 from graphcast.model.rollout import Frame, State, Stepper
 from graphcast.model.step import Step
+from graphcast.weather.coverage import is_whole
 from graphcast.weather.fitting import complete_times
 
 DAYS = 20  # in the time mean
@@ -20,8 +21,8 @@ DAYS = 20  # in the time mean
 class Steady(Change):
     """A change that starts both frames from a time mean, and holds that mean still.
 
-    The sun and the time forcings stay those of the initial time, and the mean's own one-step
-    change is taken out of every step. It has to come before any other change.
+    The sun, the time forcings and any noise stay those of the first step, and the mean's own
+    one-step change is taken out of every step. It has to come before any other change but noise.
     """
 
     mean: xr.Dataset
@@ -35,7 +36,7 @@ class Steady(Change):
         total, count = xr.Dataset(), 0
         for time in with_progress(days_around(complete_times(fitted), init), on_progress):
             frame = changing.sel(time=time, drop=True).astype(float).compute()
-            if all(np.isfinite(field.values).all() for field in frame.values()):
+            if all(is_whole(name, field.values) for name, field in frame.items()):
                 total, count = total + frame if count else frame, count + 1
         return cls((total / count).astype("float32").drop_attrs())
 
@@ -44,7 +45,8 @@ class Steady(Change):
         return replace(step.stepper, frozen_at=step.init).start(mean, mean, step.init)
 
     def stepper(self, step: Step) -> Stepper:
-        frozen, mean = replace(step.stepper, frozen_at=step.init), step.state.current
+        noise, mean = step.stepper.noise_after(step.state), step.state.current
+        frozen = replace(step.stepper, frozen_at=step.init, noise=lambda *_: noise)
         drifted, names = frozen.step(step.state).current, step.model.channels.task.weather_inputs
 
         def without_the_drift(frame: Frame) -> Frame:

@@ -8,12 +8,13 @@ import xarray as xr
 
 from graphcast._util.errors import InputError, check_holds
 from graphcast.graph import Grid, area_mean
-from graphcast.model.changes import Changes, runs_of, with_changes
+from graphcast.model.changes import Changes, runs_of, seeded, with_changes
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.frames import collect
 from graphcast.model.step import Step
 from graphcast.probe.changes.steady import Steady
 from graphcast.verify.evaluation import score
+from graphcast.weather.coverage import near_storms
 from graphcast.weather.grids import CONTROL, PLANE, RUN
 from graphcast.weather.opening import Sources
 from graphcast.weather.origin import credited
@@ -32,19 +33,20 @@ def experiment(
     changes: Changes | Mapping[str, Changes],
     background: str = "forecast",
     progress: bool | None = False,
+    seed: int = 0,
 ) -> xr.Dataset:
     if background not in BACKGROUNDS:
         raise InputError(f'Expected the background "forecast" or "steady", got {background!r}.')
     runs, (fitted, times) = runs_of(changes), model.plan(weather, init, steps)
     model.check_frames(len(runs) * len(times) * steps, Grid.of(fitted))
-    model = model.in_float32()
+    model, noise = model.in_float32(), seeded(model, seed)
 
     @lru_cache(1)
     def starts(time: np.datetime64) -> list[Step]:
         """Return each run's first step. All are checked before any is taken."""
         first = Step(model, *model.start(fitted, time), fitted)
         shared = [Steady.of(fitted, time)] if background == "steady" else []
-        return [with_changes(first, [*shared, *own]) for own in runs.values()]
+        return [with_changes(first, [*noise, *shared, *own]) for own in runs.values()]
 
     def frames_of(time: np.datetime64, run: int) -> Iterator[xr.Dataset]:
         return model.rollout_from(starts(time)[run].stepper, starts(time)[run].state, steps)
@@ -52,7 +54,7 @@ def experiment(
     layout = as_runs(dict.fromkeys(runs, model.layout(Grid.of(fitted))))
     with fetching(inputs_of(fitted, times)):
         found = collect(frames_of, layout, times, steps, "Experiment", progress)
-    return started_from(found, fitted)
+    return started_from(model.as_a_member(found, seed), fitted)
 
 
 def as_runs(forecasts: Mapping[str, xr.Dataset]) -> xr.Dataset:
@@ -79,6 +81,7 @@ def effect(runs: xr.Dataset, truth: Sources | None = None) -> xr.Dataset:
     check_holds(["run", *PLANE], "the result of `Model.experiment`", runs=runs)
     if CONTROL not in runs[RUN].values or runs.sizes[RUN] < 2:
         raise InputError(f'Expected the run "{CONTROL}" and another.')
+    runs = near_storms(runs)
     control, changed = runs.sel(run=CONTROL, drop=True), runs.drop_sel(run=CONTROL)
     changed = (
         changed.squeeze(RUN, drop=True) if [*changed[RUN].values] == ["experiment"] else changed

@@ -120,7 +120,7 @@ def held_out_of(times: np.ndarray, held_out: Time | Iterable[Time] | None) -> np
 
 def _rows(graph: Graph, site: Site) -> tuple[str, dict[str, tuple]]:
     """Return the name of the site's rows, and their coordinates."""
-    if site == "mesh_nodes":
+    if site in ("mesh_nodes", "attention"):
         return "node", node_coordinates(graph.mesh)
     if site in ("grid_nodes", "output"):
         latitude, longitude = graph.grid.points()

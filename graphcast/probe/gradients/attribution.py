@@ -1,7 +1,8 @@
 """Attribute a forecast value to the messages that carried it.
 
 Each message is multiplied by a gate of 1. The gradient with respect to that gate is, to first
-order, what the value would lose if the message were silenced.
+order, what the value would lose if the message were silenced. What attention adds to a node counts
+as one message.
 """
 
 from itertools import product
@@ -20,12 +21,14 @@ class Gates:
 
     def __init__(self, first: Step, steps: int) -> None:
         self._first, self._steps, graph = first, range(1, steps + 1), first.graph
+        size = first.model.architecture
+        on_the_mesh = graph.mesh_to_mesh.senders if size.has_messages else graph.mesh.nodes
         edges: dict[Site, int] = {
             "encoder_messages": len(graph.grid_to_mesh.senders),
-            "processor_messages": len(graph.mesh_to_mesh.senders),
+            size.processor_site: len(on_the_mesh),
             "decoder_messages": 3 * graph.grid.size,
         }
-        self._layers = {site: first.model.architecture.sites[site] for site in edges}
+        self._layers = {site: size.sites[site] for site in edges}
         # One tensor for each layer, since a slice's gradient is as large as the whole.
         self._gates = {
             (site, step, layer): torch.ones(edges[site], 1, device=first.device, requires_grad=True)
@@ -46,16 +49,21 @@ class Gates:
         )
         graph, (steps, layers, _) = self._first.graph, processor.shape
         by_corner = decoder.reshape(steps, *graph.grid.shape, 3)
+        has_messages = self._first.model.architecture.has_messages
+        name, row = ("processor", "edge") if has_messages else ("attention", "node")
         found = xr.Dataset(
             {
                 "encoder": (("step", "link"), encoder[:, 0]),
-                "processor": (("step", "layer", "edge"), processor),
+                name: (("step", "layer", row), processor),
                 "decoder": (("step", "latitude", "longitude", "corner"), by_corner),
             },
             {"step": 1 + np.arange(steps), "layer": 1 + np.arange(layers)}
             | graph_coordinates(graph)
             | {"time": self._first.init},
         )
+        if not has_messages:
+            sizes = abs(found.attention).sum(["step", "node"]).reset_coords(drop=True)
+            return found.assign(share_by_layer=sizes / (sizes.sum().item() or 1))
         # The grouped axis cannot take the name of the edges' own coordinate.
         levels = found.mesh_level.rename("edge_level")
         sizes = abs(found.processor).groupby(levels).sum().reset_coords(drop=True)

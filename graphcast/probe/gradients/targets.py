@@ -14,17 +14,18 @@ from graphcast.graph.sphere import Place, check_place
 from graphcast.model.channels import Channels
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.frames import to_frame
-from graphcast.model.rollout import Frame, State
+from graphcast.model.rollout import Frame, State, filled, missing
 from graphcast.model.step import Step
 from graphcast.probe.arguments import column_of, on_device
 from graphcast.verify.align.comparable import matching
 from graphcast.verify.regions import Region, box_of, inside, name_of
+from graphcast.weather.coverage import is_whole
 from graphcast.weather.layouts.names import name_in
 from graphcast.weather.meaning import meanings
 from graphcast.weather.opening import Sources, open_weather
 from graphcast.weather.sources.transfer_size import at_times, fetching
 from graphcast.weather.times import STEP, format_time
-from graphcast.weather.variables import field_name
+from graphcast.weather.variables import describe, field_name
 
 Objective = Callable[[State], Tensor | None]
 """A state's term in the sum that is differentiated, if it has one. The initial state may too."""
@@ -102,7 +103,7 @@ class Target:
         }
 
     def objective(self, first: Step, weather: Sources, steps: int) -> Objective:
-        weights = on_device(self._weights(first.graph.grid), first)
+        weights = on_device(self._weights(first), first)
         subtracts = self.change and self.variable in first.model.channels.task.weather_inputs
 
         def term(state: State) -> Tensor | None:
@@ -112,19 +113,26 @@ class Target:
         return term
 
     def _field(self, first: Step, frame: Frame) -> Tensor:
-        return frame[self.variable][:, column_of(first.model.channels, self.variable, self.level)]
+        channels = first.model.channels
+        column = column_of(channels, self.variable, self.level)
+        return filled(frame, channels)[self.variable][:, column]
 
-    def _weights(self, grid: Grid) -> np.ndarray:
-        """Return each point's share in the target, as (point,)."""
-        if not self.is_a_region:
-            weights = np.zeros(grid.shape)
-            weights[grid.nearest_point(*self.place)] = 1  # type: ignore[arg-type, misc]
-            return weights.ravel()
-        region: Any = self.place
-        areas = grid.point_areas() * inside(grid, region)
-        if not areas.any():
-            raise InputError(f"No grid point lies in the region {name_of(region)}.")
-        return areas / areas.sum()
+    def _weights(self, first: Step) -> np.ndarray:
+        """Return each point's share in the target, as (point,). One without a value has none."""
+        grid = first.graph.grid
+        where: Any = self.place
+        if self.is_a_region:
+            weights = grid.point_areas() * inside(grid, where)
+            if not weights.any():
+                raise InputError(f"No grid point lies in the region {name_of(where)}.")
+        else:
+            weights = np.zeros(grid.size)
+            weights[np.ravel_multi_index(grid.nearest_point(*where), grid.shape)] = 1
+        if self.variable in first.model.channels.fills:
+            weights *= ~missing(first.state, self.variable)[:, 0].cpu().numpy()
+            if not weights.any():
+                raise InputError(f"There is no {self.variable} there. Choose a place at sea.")
+        return weights / weights.sum()
 
 
 @dataclass(frozen=True)
@@ -136,7 +144,9 @@ class ErrorTarget(Target):
         return "root-mean-square error of " if self.is_a_region else "absolute error of "
 
     def objective(self, first: Step, weather: Sources, steps: int) -> Objective:
-        roots = on_device(self._weights(first.graph.grid) ** 0.5, first)
+        if describe(self.variable).only == "near storms":
+            raise InputError(f"{self.variable} has no error away from storms. Score its tracks.")
+        roots = on_device(self._weights(first) ** 0.5, first)
         times = np.array([first.init + steps * STEP])
         (truth,) = true_frames(first.model, first.graph.grid, weather, times, [self.variable])
 
@@ -170,7 +180,7 @@ def true_frames(
             frames.append(
                 to_frame(truth.reindex(levels | {"time": [time]}).isel(time=0), model.device)
             )
-        if not all(values.isfinite().all() for values in frames[-1].values()):
+        if not all(is_whole(name, v.cpu().numpy()) for name, v in frames[-1].items()):
             raise InputError(
                 f"This needs the true weather at {format_time(time)}, and the data lacks all or a "
                 "part of it. Take fewer steps, or an earlier initial time."

@@ -11,17 +11,16 @@ from graphcast.graph import Grid
 from graphcast.model.forecaster import Forecaster
 from graphcast.model.frames import to_frame
 from graphcast.model.labels import output_coordinates
-from graphcast.model.loss import Loss, area_weights, level_weights
+from graphcast.model.loss import Loss, area_weights, errors_of, level_weights, point_losses
 from graphcast.model.rollout import Frame, State
 from graphcast.model.step import Step
 from graphcast.probe.arguments import on_device
 from graphcast.probe.gradients.sensitivity import Adjoint
 from graphcast.probe.gradients.targets import true_frames
-from graphcast.weather.grids import FORECAST_AXES
+from graphcast.weather.grids import FORECAST_AXES, MEMBER
 from graphcast.weather.opening import Sources, open_weather
 from graphcast.weather.origin import credited
 from graphcast.weather.times import LEAD, STEP, Time
-from graphcast.weather.variables import describe
 
 
 def loss_terms(model: Forecaster, forecast: xr.Dataset, weather: Sources) -> xr.Dataset:
@@ -30,15 +29,21 @@ def loss_terms(model: Forecaster, forecast: xr.Dataset, weather: Sources) -> xr.
     forecast = _as_predicted(model, forecast)
     grid, names = Grid.of(forecast), channels.outputs
     scale = np.concatenate([channels.output_scale(name) for name in names])
-    squares = np.empty((forecast.sizes["time"], forecast.sizes[LEAD], len(scale), grid.shape[0]))
-    for start, lead in np.ndindex(squares.shape[:2]):
+    is_crps, members = bool(model.architecture.noise_size), forecast.sizes.get(MEMBER, 1)
+    measure = "crps" if is_crps else "squared_error"
+    means = np.empty((forecast.sizes["time"], forecast.sizes[LEAD], len(scale), grid.shape[0]))
+    for start, lead in np.ndindex(means.shape[:2]):
         frame = forecast.isel({"time": start, LEAD: lead})
         (truth,) = true_frames(model, grid, weather, frame.time.values + frame[LEAD].values[None])
-        errors = (
-            (values - truth.get(name, torch.nan)).square().unflatten(0, grid.shape).mean(1).T
-            for name, values in to_frame(frame, model.device).items()
+        each = [frame.isel({MEMBER: n}, missing_dims="ignore") for n in range(members)]
+        frames = [to_frame(own, model.device) for own in each]
+        errors = errors_of(frames, truth, channels)
+        losses = (
+            point_losses(errors[name], is_crps) if name in errors else torch.nan * frames[0][name]
+            for name in names
         )
-        squares[start, lead] = torch.cat(list(errors)).cpu().numpy() / scale[:, None] ** 2
+        rows = torch.cat([own.unflatten(0, grid.shape).mean(1).T for own in losses])
+        means[start, lead] = rows.cpu().numpy() / scale[:, None] ** (1 if is_crps else 2)
 
     columns = output_coordinates(channels)
     weights = {
@@ -47,14 +52,14 @@ def loss_terms(model: Forecaster, forecast: xr.Dataset, weather: Sources) -> xr.
             "output",
             np.concatenate([level_weights(channels.levels(n)) for n in names]),
         ),
-        "variable_weight": ("output", [describe(n).loss_weight for n in columns["output_name"][1]]),
+        "variable_weight": ("output", [channels.loss_weight(n) for n in columns["output_name"][1]]),
     }
     found = xr.Dataset(
-        {"squared_error": (("time", LEAD, "output", "latitude"), squares), **weights},
+        {measure: (("time", LEAD, "output", "latitude"), means), **weights},
         {**columns, **{axis: forecast[axis].values for axis in ("time", LEAD, "latitude")}},
         {"model": model.name},
     )
-    terms = found.squared_error * found.area_weight * found.level_weight * found.variable_weight
+    terms = found[measure] * found.area_weight * found.level_weight * found.variable_weight
     return credited(found.assign(terms=terms, loss=terms.sum(["output", "latitude"])), weather)
 
 
@@ -64,7 +69,8 @@ def _as_predicted(model: Forecaster, forecast: xr.Dataset) -> xr.Dataset:
     if lacking := [name for name in names if name not in forecast]:
         raise InputError(f"The loss needs all that the model predicts. This lacks {lacking[0]}.")
     forecast = forecast[names]
-    if others := set(forecast.dims) - set(FORECAST_AXES):
+    axes = {*FORECAST_AXES, *([MEMBER] if model.architecture.noise_size else [])}
+    if others := set(forecast.dims) - axes:
         raise InputError(
             f"Expected one forecast from each time. Select one `{min(map(str, others))}`."
         )

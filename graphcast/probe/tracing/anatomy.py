@@ -85,18 +85,22 @@ def node_coordinates(mesh: MultiMesh) -> dict[str, tuple]:
 
 def graph_coordinates(graph: Graph) -> dict[str, tuple]:
     """Return the coordinates that say where each node is, and what each message connects."""
-    senders, receivers, levels = graph.mesh.all_edges.astype(np.int32)
+    edges = zip(("sender", "receiver", "mesh_level"), graph.mesh.all_edges, strict=True)
     corners = graph.mesh_to_grid.senders.astype(np.int32).reshape(*graph.grid.shape, 3)
     return {
         **node_coordinates(graph.mesh),
-        "sender": ("edge", senders),
-        "receiver": ("edge", receivers),
-        "mesh_level": ("edge", levels),
+        **{name: ("edge", own.astype(np.int32)) for name, own in edges if not graph.hops},
         "link_point": ("link", graph.grid_to_mesh.senders.astype(np.int32)),
         "link_node": ("link", graph.grid_to_mesh.receivers.astype(np.int32)),
         "corner_node": ((*PLANE, "corner"), corners),
         **{axis: (axis, list(getattr(graph.grid, axis)), AXIS_ATTRIBUTES[axis]) for axis in PLANE},
     }
+
+
+def check_has_messages(result: xr.Dataset) -> None:
+    """Refuse a trace or an attribution of a network that attends."""
+    if isinstance(result, xr.Dataset) and "link" in result.dims and "edge" not in result.dims:
+        raise InputError("This network attends on a single mesh, so it has no messages there.")
 
 
 def census(graph: Graph) -> xr.Dataset:
@@ -145,17 +149,19 @@ def reach(graph: Graph, place: Place) -> xr.Dataset:
     Returns:
         `layer`, the number of edges from the source, and `via`, the previous node on that path.
         Both are on (edges, node), where `edges` is "multi-mesh" for all levels or "finest" for the
-        finest level alone.
+        finest level alone. WeatherNext 2's graph also has "attention", which crosses several of the
+        finest edges in each layer.
     """
     check_type(Graph, _A_GRAPH, graph=graph)
     check_place(place)
     mesh, node = graph.mesh, graph.mesh.nearest_node(*place)
     found = [_hops(mesh, edges, [node]) for edges in (mesh.all_edges[:2], mesh.edges(-1).T)]
+    found += [np.stack([np.ceil(found[1][0] / graph.hops), found[1][1]])] if graph.hops else []
     layers, parents = np.stack(found, axis=1).astype(int)
     dims = "edges", "node"
     return xr.Dataset(
         {"layer": (dims, layers), "via": (dims, np.where(parents < 0, node, parents))},
-        {"edges": ["multi-mesh", "finest"], **node_coordinates(mesh)},
+        {"edges": ["multi-mesh", "finest", "attention"][: len(found)], **node_coordinates(mesh)},
     )
 
 
@@ -181,7 +187,8 @@ def reachable_points(graph: Graph, changed: xr.DataArray, layers: int) -> xr.Dat
     first_nodes = np.unique(links.receivers[source[links.senders]])
     reached = np.zeros(len(graph.mesh.nodes), bool)
     if len(first_nodes):
-        reached = _hops(graph.mesh, graph.mesh.all_edges[:2], first_nodes)[0] <= layers
+        edges = graph.mesh.edges(-1).T if graph.hops else graph.mesh.all_edges[:2]
+        reached = _hops(graph.mesh, edges, first_nodes)[0] <= layers * (graph.hops or 1)
     decoded = reached[graph.mesh_to_grid.senders].reshape(-1, 3).any(axis=1)
     return xr.DataArray((decoded | source).reshape(changed.shape), changed.coords, changed.dims)
 

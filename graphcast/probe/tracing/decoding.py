@@ -18,7 +18,7 @@ def decode_early(step: Step, watch: Watcher | None = None) -> Iterator[xr.Datase
     grid = next(signals).values
     for signal in signals:
         if signal.site == "mesh_nodes":
-            decoding = stepper.network.decode(grid, signal.values)
+            decoding = stepper.forward_pass(step.state).decode(grid, signal.values)
             state = finish(run_through(decoding, partial(stepper.show, step.number)))
             frame = step.credited(step.model.as_frame(state, step.graph.grid))
             yield frame.expand_dims(layer=[signal.layer])

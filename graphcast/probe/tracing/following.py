@@ -43,6 +43,7 @@ class _Recorded(PlainGraphCast):
 @torch.no_grad()
 def follow(step: Step, place: Place, watch: Watcher | None = None) -> xr.Dataset:
     """Take the step, and return the result of `Model.follow`."""
+    step.model.architecture.check_has_messages("no messages on the mesh to follow")
     around, channels = Subgraph.around(step.graph, *place), step.model.channels
     normalisation, own = step.stepper.normalisation, slice(point := around.points[0], point + 1)
     packed, states = step.stepper.around_the_network(step.state)[0], []

@@ -7,6 +7,7 @@ from graphcast._util.errors import check_count, check_holds
 from graphcast.graph import to_xyz
 from graphcast.graph.sphere import Place, check_place
 from graphcast.model.config import MAX_LATENT_SIZE
+from graphcast.probe.tracing.anatomy import check_has_messages
 from graphcast.probe.tracing.moments import ratio
 from graphcast.weather.origin import credited
 
@@ -95,6 +96,7 @@ def messages_by_level(trace: xr.Dataset, *, raw: bool = False) -> xr.DataArray:
     Returns:
         The mean size in latent units on (layer, mesh_level), with layers from 1.
     """
+    check_has_messages(trace)
     check_holds(["message_length" if raw else "message_response"], _A_TRACE, trace=trace)
     sizes = trace.message_length if raw else trace.message_response
     return credited(sizes.isel(layer=slice(1, None)).groupby("mesh_level").mean(), trace)

@@ -67,8 +67,10 @@ def trace_against(
     elif not is_a_word:
         other_changes, name = as_changes(reference), "a run with other changes"  # type: ignore[arg-type]
     model = model.in_float32()  # the two runs may differ by less than bfloat16 rounds
-    theirs = changed_step(model, fitted, other, number, other_changes)
-    traced, _ = trace(changed_step(model, fitted, time, number, changes), reference=theirs)
+    ours = changed_step(model, fitted, time, number, changes)
+    theirs = Step.first_of(model, fitted, other, number)
+    theirs = with_changes(theirs if other == time else theirs.with_noise_of(ours), other_changes)
+    traced, _ = trace(ours, reference=theirs.at(number))
     return traced.assign_attrs(reference=name)
 
 
@@ -81,10 +83,8 @@ def _with_weights(step: Step, other: Forecaster) -> Step:
             f"{model.architecture} and {model.channels.input_width} inputs, and {other.name} has "
             f"{other.architecture} and {other.channels.input_width}."
         )
-    weights = checkpoint.tensors(model.device, model.dtype)
-    network = model.architecture.network(weights, step.stepper.network.wiring, 0)
     twin = Forecaster(checkpoint, other.name, device=model.device, precision="float32")
-    stepper = Stepper(network, Normalisation(other.channels, model.device))
+    stepper = Stepper(step.network_of(checkpoint), Normalisation(other.channels, model.device))
     return replace(step, model=twin, stepper=stepper)
 
 
@@ -160,7 +160,9 @@ def trace(
         **step.coordinates,
     }
     described = {
-        name: (dims, v, {"long_name": text}) for name, (dims, v, text) in variables.items()
+        name: (dims, v, {"long_name": text})
+        for name, (dims, v, text) in variables.items()
+        if size.has_messages or "edge" not in dims
     }
     about = {
         "model": step.model.name,
@@ -173,6 +175,7 @@ def trace(
 @torch.no_grad()
 def messages_into(step: Step, place: Place, watch: Watcher | None = None) -> xr.Dataset:
     mesh, size = step.graph.mesh, step.model.architecture
+    size.check_has_messages("no messages on the mesh")
     node = mesh.nearest_node(*place)
     senders, receivers, levels = mesh.all_edges
     first, end = np.searchsorted(receivers, [node, node + 1])

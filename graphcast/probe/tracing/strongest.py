@@ -7,6 +7,7 @@ import xarray as xr
 
 from graphcast._util.errors import InputError, check_count, check_holds
 from graphcast.graph import to_xyz
+from graphcast.probe.tracing.anatomy import check_has_messages
 from graphcast.verify.regions import Region, name_of, nodes_in
 
 
@@ -28,6 +29,7 @@ def strongest(
     region: Region | None = None,
 ) -> Arrows:
     """Return the `count` largest messages of a processor layer, or of those into a region."""
+    check_has_messages(trace)
     check_holds(["message_response"], "the result of `Model.trace`", trace=trace)
     check_count(1, trace.sizes["layer"] - 1, layer=layer)
     check_count(1, 10**6, count=count)
@@ -57,6 +59,8 @@ def contributing(
     nodes, last = nodes_of(own), own.sizes["layer"] + 1
     check_count(0, last, layer=layer)
     check_count(1, 10**6, count=count)
+    if 0 < layer < last:
+        check_has_messages(attribution)
     part = own.encoder if not layer else own.decoder if layer == last else own.processor[layer - 1]
     values = part.values.ravel()
     top = np.argsort(-abs(values))[:count]

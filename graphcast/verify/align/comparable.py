@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError, refuse_if_any
+from graphcast.weather.coverage import near_storms
 from graphcast.weather.derived import RECIPES, why_not
 from graphcast.weather.fitting import forecasts_left_out, snapshot_problems
 from graphcast.weather.grids import MEMBER, RUN, on_grid_of
@@ -42,6 +43,7 @@ def scorable(
             f"Expected one {role}, got {forecast.sizes[RUN]} runs. Select one, "
             f"as in .sel({RUN}=…), or use `graphcast.score`."
         )
+    forecast = near_storms(forecast)
     left_out = {name: why for name, why in left_out_of(forecast).items() if name not in forecast}
     forecast = with_rain_of(long_names(forecast, variables), forecast)
     rain = rain_among(forecast.keys() - set(_NO_FIXED_PERIOD)) or SIX_HOURLY

@@ -17,6 +17,7 @@ from graphcast.weather.provenance import is_remote
 from graphcast.weather.sources.store_format import RECORD
 from graphcast.weather.sources.transfer_size import bytes_to_fetch
 from graphcast.weather.times import LEAD, format_time
+from graphcast.weather.variables import describe
 
 _BLOCK_VALUES = 2**21
 
@@ -119,7 +120,8 @@ def _blocks_of(
         if np.isnan(truth).all():
             continue
         predicted = read_members(forecast, part)
-        if RECORD in forecast.attrs and np.isnan(predicted).all(axis=-1).any():
+        is_stored = RECORD in forecast.attrs and describe(name).only != "near storms"
+        if is_stored and np.isnan(predicted).all(axis=-1).any():
             raise InputError(
                 f"The forecast from {format_time(init)} has lost frames of {name}. Copy the "
                 "store again, or run the same `graphcast forecast` again."

@@ -81,7 +81,9 @@ def _level_in_name(field: xr.DataArray, others: Collection[Hashable]) -> tuple[s
     if f"{name}m" in names:
         return short, level
     described = f"{field.attrs.get('long_name')} {field.attrs.get('GRIB_typeOfLevel')}"
-    is_height = long_name(name) != name or re.search(r"\d ?m(\b|et)|height", described, re.I)
+    is_height = (long_name(name) != name and level <= 10) or re.search(
+        r"\d ?m(\b|et)|height", described, re.I
+    )
     in_a_series = any((other := _parsed(n)) and other[0] == short and other[1] > 200 for n in names)
     return (short, level) if in_a_series and not is_height and level > 2 else None
 

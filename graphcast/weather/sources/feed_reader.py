@@ -22,20 +22,22 @@ from graphcast.cloud.transfer import TransferError
 from graphcast.weather.grids import PLANE
 from graphcast.weather.layouts.units import unit_of
 from graphcast.weather.lazy import Indexer, lazy_variable
-from graphcast.weather.origin import CREDIT
+from graphcast.weather.origin import CREDIT, STAND_IN
 from graphcast.weather.provenance import provenance_of, with_provenance
 from graphcast.weather.sources.feeds import Feed, Index
 from graphcast.weather.sources.grib import decode_message
 from graphcast.weather.times import HOUR, LEAD, STEP, format_time, leads, now, parse_time
-from graphcast.weather.variables import HOURLY, SIX_HOURLY, describe
+from graphcast.weather.variables import HOURLY, SIX_HOURLY, SST, WINDS_AT_100_M, describe
 
 LEVELS = 50, 100, 150, 200, 250, 300, 400, 500, 600, 700, 850, 925, 1000
-FIELDS = (
+ESSENTIAL = (  # without which a run is not complete
     *("geopotential", "temperature", "specific_humidity", "vertical_velocity"),
     *("u_component_of_wind", "v_component_of_wind"),
     *("2m_temperature", "10m_u_component_of_wind", "10m_v_component_of_wind"),
     *("mean_sea_level_pressure", SIX_HOURLY),
 )
+FIELDS = *ESSENTIAL, SST, *WINDS_AT_100_M
+_FREEZING = 271.46  # K, which is ERA5's sea-surface temperature under ice
 RUNS_SEARCHED = 40  # for the newest one that is complete
 _AT_ONCE = 8
 
@@ -54,6 +56,7 @@ class FeedReader:
 
     feed: Feed
     plane: xr.Dataset  # ERA5's axes, which the feed's messages contain
+    sea: xr.DataArray | None = None  # a frame of ERA5's sea-surface temperature, for its NaNs
     why_offline: TransferError | None = None
     _indexes: dict[str, Index] = field(default_factory=dict)
 
@@ -65,7 +68,7 @@ class FeedReader:
     def dataset(self, as_forecasts: bool) -> xr.Dataset:
         """Return the analyses or the forecasts, up to the newest run that is complete."""
         times = self._runs
-        newest = self.newest(FIELDS, times, [0 * STEP], or_cached=False)
+        newest = self.newest(ESSENTIAL, times, [0 * STEP], or_cached=False)
         axes = {"time": times if newest is None else times[times <= newest]}
         axes |= {LEAD: leads(self.feed.longest_hours // 6)} if as_forecasts else {}
         axes |= {"level": np.array(LEVELS)}
@@ -75,6 +78,9 @@ class FeedReader:
             sizes = {a: len(v) for a, v in own.items()} | {a: self.plane.sizes[a] for a in PLANE}
             fields[name] = lazy_variable(sizes, partial(self._read, name, own))
             fields[name].attrs = describe(name).attributes
+        fields[SST].attrs[STAND_IN] = (
+            f"The skin temperature of {self.feed.title} stands in for the sea-surface temperature."
+        )
         dataset = xr.Dataset(fields, axes).assign_coords(self.plane.coords)
         dataset.attrs[CREDIT] = self.feed.credit
         return with_provenance(dataset, is_remote=True, feed=self)
@@ -121,6 +127,8 @@ class FeedReader:
     def _terms(self, name: str, frame: dict) -> list[_MessageKey]:
         """Return the messages whose sum is one map. An analysis has the rain of the run before."""
         run, hours = frame["time"], int(frame.get(LEAD, 0 * HOUR) // HOUR)
+        if name == SST:
+            return [_MessageKey(run, hours, self.feed.skin_temperature, None)]
         if name != SIX_HOURLY:
             return [_MessageKey(run, hours, name, frame.get("level"))]
         total = (
@@ -177,6 +185,8 @@ class FeedReader:
         def wanted(of: list[list[_MessageKey]]) -> dict[str, int]:
             return {k: n for terms in of for m in terms for k, n in self._to_fetch(m).items()}
 
+        sea = self.sea if name == SST else None
+        is_land = sea is not None and np.isnan(sea[rows, columns].values)  # a dry run counts it too
         if (pieces := metering.dry_run_chunks()) is not None:
             pieces |= wanted(sums)
             return np.zeros(shape, np.float32)
@@ -194,6 +204,8 @@ class FeedReader:
                     done.result()
             finally:
                 threads.shutdown(cancel_futures=True)
+        if name == SST:
+            maps = np.where(is_land, np.nan, np.maximum(maps, _FREEZING))
         return maps.reshape(shape)
 
     def _values(self, message: _MessageKey, key: str, span: slice) -> np.ndarray:
@@ -202,7 +214,10 @@ class FeedReader:
         try:
             values, units = decode_message(content or b"", self.plane)
             stated = xr.DataArray(0, name=message.name, attrs={"units": units})
-            unit = unit_of(stated, describe(message.name))
+            unit = unit_of(
+                stated,
+                describe(SST if message.name == self.feed.skin_temperature else message.name),
+            )
         except InputError as error:
             self._remote.forget(key, span)
             raise ReadError(f"Cannot read {self._named(message)}: {error}.") from None

@@ -31,6 +31,7 @@ class Feed(ABC):
     longest_hours: int
     message_bytes: int  # on average
     sums_rain_from_the_start: bool
+    skin_temperature: str  # its name in an `Index`
 
     @abstractmethod
     def files(self, run: datetime, hours: int) -> list[tuple[str, str]]:
@@ -46,12 +47,13 @@ class Ecmwf(Feed):
     about = "ECMWF open data: the IFS at 0.25°, 13 levels, from 2024-04-01 06:00 to today"
     credit = (
         f"Based on ECMWF open data (CC BY 4.0) and {_TERRAIN_CREDIT}. This is no official "
-        "forecast, and DeepMind has not evaluated GraphCast on this data."
+        "forecast, and DeepMind has not evaluated its models on this data."
     )
     first_run = "2024-04-01"  # four of the levels were added on some day in March
     licence = "CC BY 4.0"
     longest_hours, message_bytes, start_bytes = 360, 750_000, 130_000_000
     sums_rain_from_the_start = True
+    skin_temperature = "skt"
 
     def files(self, run: datetime, hours: int) -> list[tuple[str, str]]:
         stream = "scda" if run.hour % 12 and run < datetime(2026, 5, 12) else "oper"
@@ -75,12 +77,13 @@ class Gfs(Feed):
     about = "NOAA's GFS at 0.25°, 13 levels, from 2021-03-23 06:00 to today"
     credit = (
         f"Based on NOAA's GFS (public domain) and {_TERRAIN_CREDIT}. This is no official "
-        "forecast, and no official GraphCast was trained on GFS."
+        "forecast, and no official model was trained on GFS."
     )
     first_run = "2021-03-23"  # earlier runs have no humidity aloft
     licence = "public domain"
     longest_hours, message_bytes, start_bytes = 384, 930_000, 160_000_000
     sums_rain_from_the_start = False
+    skin_temperature = "TMP_surface"
 
     def files(self, run: datetime, hours: int) -> list[tuple[str, str]]:
         folder, cycle = f"gfs.{run:%Y%m%d/%H}", f"gfs.t{run:%H}z"

@@ -26,7 +26,7 @@ from graphcast.weather.sources.grib import open_grib
 from graphcast.weather.sources.locate import FILE_SUFFIXES
 from graphcast.weather.sources.rewrites import Unchanged
 from graphcast.weather.sources.unzipping import is_zip, unzipped
-from graphcast.weather.variables import STATICS
+from graphcast.weather.variables import SST, STATICS
 
 if TYPE_CHECKING:
     from graphcast.cloud.store import RemoteStore
@@ -38,11 +38,10 @@ def open_place(place: str, as_forecasts: bool = False) -> list[xr.Dataset]:
     """Open a path or a URL. A feed has both analyses and forecasts, and gives one of them."""
     try:
         if feed := feed_at(place):
-            statics = _terrain_for(feed)
-            reader = FeedReader(
-                feed, xr.Dataset(coords={axis: statics[axis].values for axis in PLANE})
-            )
-            return [reader.dataset(as_forecasts), statics]
+            era5 = _era5_for(feed)
+            plane = xr.Dataset(coords={axis: era5[axis].values for axis in PLANE})
+            sea = era5[SST].isel(time=-1).transpose(*PLANE) if SST in era5 else None
+            return [FeedReader(feed, plane, sea).dataset(as_forecasts), era5[STATICS]]
         return _open_url(place) if place.startswith(SCHEMES) else _open_local(place)
     except InputError:
         raise
@@ -65,9 +64,9 @@ def decoded(dataset: xr.Dataset, name: str) -> xr.Dataset:
     )
 
 
-def _terrain_for(feed: Feed) -> xr.Dataset:
+def _era5_for(feed: Feed) -> xr.Dataset:
     try:
-        return _open_store(STORES["wb2-era5"].url, is_built_in=True)[STATICS]
+        return _open_store(STORES["wb2-era5"].url, is_built_in=True)
     except InputError as error:
         raise type(error)(f"{feed.title} is of no use without ERA5's terrain. {error}") from None
 

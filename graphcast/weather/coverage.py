@@ -1,0 +1,67 @@
+"""Handle the fields that have gaps by nature: the sea's temperature, and a cyclone's measures."""
+
+from collections.abc import Callable, Hashable
+from functools import partial
+
+import numpy as np
+import xarray as xr
+
+from graphcast.weather.lazy import Indexer, lazy_variable
+from graphcast.weather.provenance import with_left_out
+from graphcast.weather.times import LEAD
+from graphcast.weather.variables import CYCLONE_EXISTS, describe
+
+LAND = "land_sea_mask"
+# Presence is a Gaussian of σ = 120 km around a centre, and the measures are learned within 240 km.
+_NEAR_A_STORM = np.exp(-2)
+_MOST_SEA_MISSING = 0.2  # lakes and coasts may be; a map that is upside down lacks a third
+_WITHOUT_PRESENCE = f"it means something only near storms, which {CYCLONE_EXISTS} has to mark"
+
+
+def is_whole(name: Hashable, values: np.ndarray, land: np.ndarray | None = None) -> bool:
+    """Return whether a frame has values wherever its variable is defined."""
+    known, only = np.isfinite(values), describe(str(name)).only
+    if only == "at sea":
+        sea = known[land < 0.5] if land is not None else np.array([])
+        return bool(sea.mean() > 1 - _MOST_SEA_MISSING if sea.size else known.any())
+    return bool(only or known.all())
+
+
+def without_land(weather: xr.Dataset, name: str) -> xr.Dataset:
+    """Put NaN over land in each frame of a field that has none, as ERA5 has it there.
+
+    Other sources have a placeholder on land, which a model would take for the sea's temperature.
+    """
+    if name not in weather or LAND not in weather:
+        return weather
+
+    def is_sea(values: np.ndarray, land: np.ndarray) -> np.ndarray:
+        return np.isnan(values).any((-2, -1), keepdims=True) | ~(land > 0.5)
+
+    return weather.assign({name: _masked(weather[name].variable, weather[LAND].variable, is_sea)})
+
+
+def near_storms(data: xr.Dataset) -> xr.Dataset:
+    """Return a forecast whose measures of cyclones are NaN away from them, or else left out."""
+    names = [str(name) for name in data if describe(str(name)).only == "near storms"]
+    if not names or (LEAD not in data.coords and CYCLONE_EXISTS not in data):
+        return data
+    if CYCLONE_EXISTS not in data:
+        return with_left_out(data.drop_vars(names), dict.fromkeys(names, _WITHOUT_PRESENCE))
+    near = partial(_masked, by=data[CYCLONE_EXISTS].variable, keep=lambda _, by: by > _NEAR_A_STORM)
+    return data.assign({name: near(data[name].variable) for name in names})
+
+
+def _masked(
+    field: xr.Variable, by: xr.Variable, keep: Callable[[np.ndarray, np.ndarray], np.ndarray]
+) -> xr.Variable:
+    """Return the field lazily, with NaN but where `keep` holds of its values and those of `by`."""
+
+    def read(at: Indexer) -> np.ndarray:
+        values = field.isel(at).values
+        other = by.isel(at, missing_dims="ignore").compute().transpose(*at, missing_dims="ignore")
+        return np.where(keep(values, other.values), values, np.nan)
+
+    masked = lazy_variable(field.sizes, read, field.dtype)
+    masked.attrs = field.attrs
+    return masked
