@@ -74,7 +74,7 @@ def transformers_pass(size: str, device: str | None, precision: str | None) -> f
         input_variables=task.input_variables,
         target_variables=task.target_variables,
     )
-    like = {"device": on, "dtype": pick_precision(precision or "float32")}
+    like: dict = {"device": on, "dtype": pick_precision(precision or "float32")}
     theirs = WeatherNext2ForWeatherForecasting(config).to(**like).eval()
     blocks = -(-config.num_mesh_nodes // band)
     inputs = {

@@ -81,7 +81,7 @@ def forecast_to_disk(folder: Path, options: argparse.Namespace) -> dict[str, str
     calls = _clocked(rollout, "run_through")
     modules = [] if options.compile else [blocks, forward_pass, network, weathernext2]
     multiplying = [_clocked(module, "product") for module in modules]
-    attending = _clocked(weathernext2._Pass, "_attend")
+    attending = _clocked(weathernext2, "attend")
     _write(model.rollout(fitted, times[0], options.steps), folder, times, options.steps)
     ended, peak = time.perf_counter(), peak_memory()
     gpu_peak = torch.cuda.max_memory_reserved(model.device) if model.device.type == "cuda" else 0

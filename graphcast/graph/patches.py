@@ -30,7 +30,7 @@ def patches(mesh: MultiMesh, hops: int) -> list[Patch]:
     own = np.minimum(links.indptr[:-1] + np.arange(6)[:, None], links.indptr[1:] - 1)
     neighbours = links.indices[own]
     # A larger patch multiplies faster, but wastes more pairs unless the neighbourhoods are large.
-    size = _BITS * (2 if hops > 20 else 1)
+    size = _BITS * min(3, 1 + hops // 12)
     found = []
     for nodes in _halved(mesh.nodes, np.arange(len(mesh.nodes)), size):
         halo = np.flatnonzero(dijkstra(links, indices=nodes, min_only=True, limit=hops) <= hops)

@@ -23,7 +23,7 @@ def product(
     rows: Tensor, matrix: Tensor, bias: Tensor | None = None, onto: Tensor | None = None
 ) -> Tensor:
     """Return `rows @ matrix + bias`, plus `onto`, which this may overwrite."""
-    if _suits_onednn(rows, matrix, onto):
+    if suits_onednn(rows, matrix, onto):
         if onto is not None and rows.dtype == torch.bfloat16:  # rounded once, and faster too
             return torch.ops.mkldnn._linear_pointwise.binary(
                 rows, onto, _packed(matrix), bias, "add"
@@ -37,7 +37,11 @@ def product(
 
 def with_onednn(rows: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
     # Packing a small matrix takes longer than its few uses gain.
-    weights = _packed(matrix) if matrix.shape[1] > 128 else matrix.T
+    return times_transposed(rows, _packed(matrix) if matrix.shape[1] > 128 else matrix.T, bias)
+
+
+def times_transposed(rows: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Return `rows @ weights.T + bias`, by oneDNN."""
     return torch.ops.mkldnn._linear_pointwise(rows, weights, bias, "none", [], "")
 
 
@@ -61,7 +65,7 @@ def _packed(matrix: Tensor) -> Tensor:
     return torch.ops.mkldnn._reorder_linear_weight(matrix.T.contiguous(), 1024)
 
 
-def _suits_onednn(rows: Tensor, matrix: Tensor, onto: Tensor | None) -> bool:
+def suits_onednn(rows: Tensor, matrix: Tensor, onto: Tensor | None) -> bool:
     """Return whether oneDNN applies: CPU, at most 32 bits and no autograd."""
     learning = (
         rows.requires_grad or matrix.requires_grad or (onto is not None and onto.requires_grad)

@@ -1,4 +1,4 @@
-"""The learned functions that a network is built from, and the sum of a node's messages."""
+"""The learned functions that a network is built from, the sum of messages, and attention."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from graphcast.model.hardware.products import product
-from graphcast.model.networks.wiring import Chunk
+from graphcast.model.hardware.products import product, suits_onednn, times_transposed
+from graphcast.model.networks.wiring import Chunk, Patches
+
+_WIDE_HEAD = 64  # channels, from which a head's products outweigh the calls to them
 
 
 class Block:
@@ -79,3 +81,34 @@ class _SumByReceiver(torch.autograd.Function):
 
 
 sum_by_receiver = _SumByReceiver.apply
+
+
+def attend(chunk: Patches, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """Return what the patches' nodes take from their halos, on (patch's node, channel).
+
+    The arguments are those of the whole mesh, on (head, node, channel of the head).
+    """
+    is_wide = queries.dtype == torch.float32 and queries.shape[2] >= _WIDE_HEAD
+    if is_wide and suits_onednn(queries, keys, values):
+        patches = zip(chunk.nodes, chunk.halos, chunk.attends, strict=True)
+        return torch.cat([_head_by_head(*patch, queries, keys, values) for patch in patches])
+
+    def of(nodes: Tensor, everywhere: Tensor) -> Tensor:
+        return everywhere.index_select(1, nodes.flatten()).unflatten(1, nodes.shape).transpose(0, 1)
+
+    attended = functional.scaled_dot_product_attention(
+        of(chunk.nodes, queries), of(chunk.halos, keys), of(chunk.halos, values), chunk.attends
+    )
+    return attended.transpose(1, 2).reshape(chunk.nodes.numel(), -1)
+
+
+def _head_by_head(
+    nodes: Tensor, halo: Tensor, attends: Tensor, queries: Tensor, keys: Tensor, values: Tensor
+) -> Tensor:
+    """Attend in one patch with oneDNN's products, which torch's attention does not use."""
+    mask, heads = torch.where(attends[0], 0, -torch.inf), []
+    own = queries.index_select(1, nodes).mul_(queries.shape[2] ** -0.5)
+    for query, key, value in zip(own, keys, values, strict=True):
+        weights = times_transposed(query, key.index_select(0, halo)).add_(mask).softmax(1)
+        heads.append(times_transposed(weights, value.index_select(0, halo).T))
+    return torch.cat(heads, 1)

@@ -7,7 +7,7 @@ Noise enters only as the scale and offset of every LayerNorm. So once a step's n
 block is an ordinary one, and nothing can be kept from step to step.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import torch
@@ -17,7 +17,7 @@ from torch.nn import functional
 from graphcast.model.channels import Columns
 from graphcast.model.hardware.products import product
 from graphcast.model.networks import weathernext2_names as names
-from graphcast.model.networks.blocks import Block, Interaction
+from graphcast.model.networks.blocks import Block, Interaction, attend
 from graphcast.model.networks.forward_pass import Flow, ForwardPass, Rows
 from graphcast.model.networks.wiring import Chunk, Wiring
 from graphcast.model.signals import Signal, Signals, offer
@@ -71,6 +71,7 @@ class _Pass(ForwardPass):
         self.embed_decoder_edges = block(decoder.embed_edges)
         self.decoder = Interaction(block(decoder.message), block(decoder.update_points))
         self.output = block(names.OUTPUT, has_norm=False)
+        self._shared: list[Tensor] = []
 
     def _blank_mesh(self, inputs: Rows) -> Tensor:
         features = self.wiring.mesh_features
@@ -83,32 +84,41 @@ class _Pass(ForwardPass):
 
     def _layer(self, number: int, flow: Flow) -> Signals:
         layer, mesh = names.Layer(number), flow.mesh
-        normed = self._norm(layer.attention_norm, mesh)
-        attended = self._attend(*(self._linear(name, normed) for name in layer.projections))
-        added = self._linear(layer.attention_output, attended)
-        added = yield from offer(Signal("attention", number, added))
-        updated = self._by_rows(partial(self._feed_forward, layer), mesh + added)
+        added = yield from offer(Signal("attention", number, self._attention(layer, mesh)))
+        updated = self._by_rows(partial(self._feed_forward, layer), mesh, added)
         flow.mesh = yield from offer(Signal("mesh_nodes", number, updated, before=mesh))
 
-    def _attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        def by_head(of_all: Tensor, nodes: Tensor) -> Tensor:
-            own = of_all.index_select(0, nodes.flatten())
-            return own.view(*nodes.shape, self.network.heads, -1).transpose(1, 2)
+    def _attention(self, layer: names.Layer, mesh: Tensor) -> Tensor:
+        (chunks, places), heads = self.wiring.patches, self.network.heads
+        padded, head = sum(chunk.nodes.numel() for chunk in chunks), mesh.shape[1] // heads
+        shapes = *[(heads, len(mesh), head)] * 3, (padded, mesh.shape[1])
+        (*projected, attended), first = self._scratch(shapes), 0
+        for start in range(0, len(mesh), self.wiring.rows):
+            rows = slice(start, start + self.wiring.rows)
+            normed = self._norm(layer.attention_norm, mesh[rows])
+            for name, whole in zip(layer.projections, projected, strict=True):
+                whole[:, rows] = (
+                    self._linear(name, normed).unflatten(1, (heads, -1)).transpose(0, 1)
+                )
+        for chunk in chunks:
+            attended[first : (first := first + chunk.nodes.numel())] = attend(chunk, *projected)
 
-        chunks, places = self.wiring.patches
-        results = [
-            functional.scaled_dot_product_attention(
-                by_head(queries, chunk.nodes),
-                by_head(keys, chunk.halos),
-                by_head(values, chunk.halos),
-                chunk.attends,
-            ).transpose(1, 2)
-            for chunk in chunks
-        ]
-        return torch.cat(results).reshape(-1, queries.shape[1]).index_select(0, places)
+        def joined(own: Tensor) -> Tensor:
+            return self._linear(layer.attention_output, attended.index_select(0, own))
 
-    def _feed_forward(self, layer: names.Layer, nodes: Tensor) -> Tensor:
-        hidden = self._linear(layer.up, self._norm(layer.feed_forward_norm, nodes))
+        return self._by_rows(joined, places)
+
+    def _scratch(self, shapes: Sequence[tuple[int, ...]]) -> list[Tensor]:
+        """Return empty tensors. Without gradients the layers share them, as new memory is slow."""
+        if torch.is_grad_enabled():
+            return [self.conditioning.new_empty(shape) for shape in shapes]
+        self._shared = self._shared or [self.conditioning.new_empty(shape) for shape in shapes]
+        return self._shared
+
+    def _feed_forward(self, layer: names.Layer, before: Tensor, added: Tensor) -> Tensor:
+        hidden = self._linear(
+            layer.up, self._norm(layer.feed_forward_norm, nodes := before + added)
+        )
         return self._linear(layer.down, functional.gelu(hidden, approximate="tanh")).add_(nodes)
 
     def decode(self, grid: Tensor, mesh: Tensor) -> Signals:

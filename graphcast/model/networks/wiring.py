@@ -58,12 +58,12 @@ class Wiring:
     def patches(self) -> tuple[list[Patches], Tensor]:
         """The patches in chunks of about `rows` halo nodes, and each node's place among them."""
         device, size = self.mesh_features.device, len(self.graph.patches[0].nodes)
-        # Those of a chunk then need little padding.
-        patches = sorted(self.graph.patches, key=lambda patch: len(patch.halo))
-        count, chunks = max(1, self.rows // len(patches[-1].halo)), []
+        patches = self.graph.patches
+        count, chunks = max(1, self.rows // max(len(patch.halo) for patch in patches)), []
         for first in range(0, len(patches), count):
             own = patches[first : first + count]
-            arrays = zip(*(_padded(patch, size, len(own[-1].halo)) for patch in own), strict=True)
+            halo = -(-max(len(patch.halo) for patch in own) // 16) * 16  # few shapes, and aligned
+            arrays = zip(*(_padded(patch, size, halo) for patch in own), strict=True)
             chunks.append(Patches(*(torch.as_tensor(np.stack(a), device=device) for a in arrays)))
         order = np.concatenate([np.resize(patch.nodes, size) for patch in patches])
         return chunks, torch.as_tensor(np.unique(order, return_index=True)[1], device=device)
