@@ -19,7 +19,7 @@ FOLDERS = "tests/model", "tests/probe", "tests/train", "tests/forecast/test_ense
 _OF_A_STEP = r"^  (?:step|compute|peak memory|CUDA graph) +(.*)"
 RUNS = {  # Python's arguments, the environment, and the lines that go into the table
     "Tests": (
-        ("-m", "pytest", "-q", "tests/test_parity.py", *FOLDERS),
+        ("-m", "pytest", "-q", "-m", "not online", "tests/test_parity.py", *FOLDERS),
         {},
         r"^(\d+ \w+,.*|\d+ p.*)",
     ),

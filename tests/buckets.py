@@ -1,6 +1,7 @@
 """The public buckets' real names and layouts, on a coarse grid, with a few frames filled in."""
 
 import shutil
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -10,12 +11,19 @@ import xarray as xr
 from benchmarks.official_sizes import (
     random_checkpoint,
 )
+from graphcast.cloud import MODELS, SAMPLES
 from graphcast.graph import Grid
 from graphcast.model.channels import Statistics
 from graphcast.model.checkpoint import STATISTICS_FILES
 from graphcast.model.forcings import DAY_PROGRESS, SUN, YEAR_PROGRESS
 from graphcast.model.networks.official import ALOFT, LEVELS_13, LEVELS_37, SURFACE
-from graphcast.weather.variables import SIX_HOURLY as RAIN, STATICS
+from graphcast.weather.variables import (
+    CYCLONE_FIELDS,
+    SIX_HOURLY as RAIN,
+    SST,
+    STATICS,
+    WINDS_AT_100_M,
+)
 from tests.conftest import ERA5_MODEL, read_statistics
 
 DEEPMIND = "dm_graphcast/graphcast"
@@ -80,6 +88,19 @@ def made_up_statistics():
     return Statistics(*(levels.assign(table).astype("f8") for table in tables))
 
 
+@cache
+def with_the_sea():
+    """The same with WeatherNext 2's other variables."""
+    rows = {SST: (287, 5, 0.1)} | dict.fromkeys((*WINDS_AT_100_M, *CYCLONE_FIELDS), (0, 7, 3))
+    tables = enumerate(vars(made_up_statistics()).values())
+    return Statistics(*(t.assign({n: float(row[i]) for n, row in rows.items()}) for i, t in tables))
+
+
+def sea_of(times, spacing=STORE_SPACING):
+    land = made_up(made_up_statistics(), times[:1], spacing).land_sea_mask
+    return made_up(with_the_sea(), times, spacing, names=[SST])[SST].where(land <= 0.5)
+
+
 def made_up(statistics, times, spacing=STORE_SPACING, levels=LEVELS_13, names=(*SURFACE, *ALOFT)):
     """Drifting waves about the statistics' means. The same time and place give the same value."""
     grid = Grid.regular(spacing)
@@ -131,6 +152,20 @@ def write_model(checkpoint, file):
     shutil.rmtree(file.parent / "written")
 
 
+def write_weathernext2(name, root):
+    sizes = {"mesh_num_splits": 1, "latent_size": 16, "num_layers": 2, "num_heads": 2}
+    sizes |= {"resolution": MODEL_SPACING, "attention_k_hop": 2, "feed_forward_size": 32}
+    first = random_checkpoint(name, with_the_sea(), **sizes)
+    *trainings, config = (root / file.url.partition("://")[2] for file in MODELS[name].files)
+    for seed, file in enumerate(trainings):
+        weights = first.architecture.initial_weights(first.channels, seed=seed, output_gain=0.3)
+        write_model(replace(first, weights=weights), file)
+    first.write(root / "written")
+    config.parent.mkdir(parents=True, exist_ok=True)
+    (root / "written/config.json").replace(config)
+    shutil.rmtree(root / "written")
+
+
 def write_store(weather, folder, axis, **attributes):
     """With the real store's whole time axis, of which only the weather's times hold chunks."""
     import zarr
@@ -168,6 +203,14 @@ def fill(root):
         write_model(random_checkpoint(size, statistics, **miniature), bucket / key)
     (bucket / "dataset").mkdir()
     as_sample(made_up(statistics, NEW_YEAR[1:], MODEL_SPACING)).to_netcdf(bucket / SAMPLE)
+
+    for name in "weathernext2-mini", "weathernext2", "weathernext-cyclones":
+        write_weathernext2(name, root)
+    milton = root / SAMPLES["sample-milton"].files[0].url.removeprefix("gs://")
+    milton.parent.mkdir()
+    times = pd.date_range("2024-10-06T18", periods=6, freq="6h")
+    sample = made_up(statistics, times, MODEL_SPACING).assign({SST: sea_of(times, MODEL_SPACING)})
+    as_sample(sample).to_netcdf(milton)
 
     era5 = made_up(statistics, NEW_YEAR.append(IAN))
     for name, factor in (RAIN, 1), ("total_precipitation_12hr", 2), ("total_precipitation", 1 / 6):

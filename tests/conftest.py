@@ -101,10 +101,12 @@ def mirror(bucket_files, home, monkeypatch):
 @pytest.fixture
 def buckets(mirror, monkeypatch):
     """The same, with its weights and statistics accepted as the official ones."""
-    from tests.buckets import DEEPMIND
     from tests.pins import PINNED, pin, sha256
 
-    pin(monkeypatch, {key: sha256(mirror.folder / DEEPMIND / key) for key in PINNED})
+    pin(
+        monkeypatch,
+        {key: sha256(mirror.folder / f.url.partition("://")[2]) for key, f in PINNED.items()},
+    )
     return mirror
 
 
@@ -121,6 +123,17 @@ def feeds(buckets, tmp_path):
 @pytest.fixture(params=["era5_task", "operational_task"])
 def case(request):
     return Case(PARITY / request.param)
+
+
+@pytest.fixture(params=["wn2_mini_task", "wn2_full_task"])
+def noisy_case(request):
+    return Case(PARITY / "weathernext2" / request.param)
+
+
+@pytest.fixture
+def noisy():
+    """A tiny WeatherNext 2."""
+    return Case(PARITY / "weathernext2" / "wn2_mini_task")
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from graphcast.weather.variables import SIX_HOURLY
+from graphcast.weather.variables import SIX_HOURLY, SST, WINDS_AT_100_M
 from tests import grib
-from tests.buckets import made_up, made_up_statistics
+from tests.buckets import made_up, with_the_sea
 
 SIX_HOURS = pd.Timedelta(hours=6)
 FIELDS = {  # ecCodes' and ECMWF's name, and NOAA's name and level
@@ -32,7 +32,8 @@ def runs_ago(count):
 
 @cache
 def weather_at(*times):
-    return made_up(made_up_statistics(), pd.DatetimeIndex(times))
+    times, extra = pd.DatetimeIndex(times), [SST, *WINDS_AT_100_M]
+    return made_up(with_the_sea(), times).assign(made_up(with_the_sea(), times, names=extra)[extra])
 
 
 def file_of(feed, run, hours):
@@ -54,7 +55,7 @@ def index_of(file):
 
 
 def publish(root, feed, run, hours=0, *, only_rain=False, bias=0):
-    """Write one lead's file and index, and return the bytes of the messages that a model needs."""
+    """Write one lead's file and index, and return the bytes of GraphCast's messages."""
     run, lines, needed = pd.Timestamp(run), [], 0
     file = root / file_of(feed, run, hours)
     file.unlink(missing_ok=True)
@@ -99,7 +100,9 @@ def publish(root, feed, run, hours=0, *, only_rain=False, bias=0):
             *("tp", "APCP:surface", None, f"{first}-{hours} hour acc fcst"),
         )
         needed += length if rain is total else 0
-    message(0 * frame["2m_temperature"], "skt", "TMP:surface")
+    for name, part in zip(WINDS_AT_100_M, "uv", strict=True):
+        message(frame[name], f"100{part}", f"{part.upper()}GRD:100 m above ground")
+    message(frame[SST].where(abs(frame.latitude) < 70, 250), "skt", "TMP:surface")  # with ice
     index_of(file).write_text("".join(f"{line}\n" for line in lines))
     return needed
 

@@ -1,9 +1,10 @@
-"""Against the real buckets: `pytest -m online`. It fetches about 2 GB into GRAPHCAST_HOME."""
+"""Against the real buckets: `pytest -m online`. It fetches about 3 GB into GRAPHCAST_HOME."""
 
 import numpy as np
 import pytest
 
 import graphcast
+from graphcast.cloud import MODELS, downloads, transfer
 from graphcast.weather.times import HOUR, now
 
 pytestmark = pytest.mark.online
@@ -57,3 +58,32 @@ def test_hurricane_ian_is_forecast_to_come_near_florida():
     near = {"latitude": slice(latitude - 5, latitude + 5)}
     near["longitude"] = slice(longitude - 5, longitude + 5)
     assert forecast[case.variable].sel(near)[0, -1].min() < 100_200
+
+
+def test_weathernext2_beats_persistence_and_follows_hurricane_milton():
+    members = graphcast.load("weathernext2-mini").ensemble("sample-milton", steps=4, members=2)
+    ours, persistence = z500_errors(members, "sample-milton")
+    assert ours < persistence / 4
+    last = graphcast.verify.track("sample-milton", (22.5, 266.6), forecast=members).isel(time=-1)
+    assert (abs(last.latitude - 22) < 3).all()
+    assert (last.longitude > 267).all()  # it went east
+    assert (last.wind > 17).all()
+
+
+@pytest.mark.parametrize("source", ["ifs", "gfs", "arco-era5"])
+def test_a_source_has_all_that_weathernext2_needs(source):
+    init = "2024-10-07" if source == "arco-era5" else "latest"
+    model = graphcast.load("weathernext2-mini")
+    assert not model.check(source, init).problems
+    frame = graphcast.open_weather(source).sel(time=model.plan(source, init, 1)[1][0])
+    assert 0.3 < frame.sea_surface_temperature.isnull().mean() < 0.37  # the land's share of points
+    assert frame["100m_u_component_of_wind"].std() > frame["10m_u_component_of_wind"].std()
+
+
+@pytest.mark.parametrize("name", ["weathernext2", "weathernext-cyclones"])
+def test_the_large_models_files_are_there(name):
+    *trainings, config = MODELS[name].files
+    downloads.fetch([config], name)  # which checks its SHA-256
+    for file in trainings:
+        with transfer.Transfer(file.url, slice(0, 4), {}) as answer:
+            assert answer.status == 206

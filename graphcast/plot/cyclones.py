@@ -28,8 +28,8 @@ def tracks(
     """Map cyclone tracks, with a ring at each start and a dot at each 00 UTC.
 
     Args:
-        tracks: A result of `verify.track` or `verify.read_best_tracks`, or a dict of them by label.
-            An ensemble's members are thin lines, and the first single track has dates.
+        tracks: A result of `verify.track`, `storm_tracks` or `read_best_tracks`, or a dict of them
+            by label. An ensemble's members are thin lines, and the first single track has dates.
         region: A region's name, or a box (south, north, west, east) in degrees. The default
             surrounds the tracks.
         ax: The Axes to draw in, which may be cartopy's. The default is a new figure's.
@@ -83,9 +83,9 @@ def _groups(label: str, given: object) -> Iterator[tuple[str, list[xr.Dataset]]]
             yield from _groups(_joined(label, storm.attrs["name"]), storm)
     elif not (isinstance(given, xr.Dataset) and set(PLANE) <= set(given) and "time" in given.dims):
         raise InputError("Expected the result of verify.track or verify.read_best_tracks.")
-    elif RUN in given.dims:
-        for run in given[RUN].values:
-            yield from _groups(_joined(label, str(run)), given.sel({RUN: run}))
+    elif axis := next((axis for axis in (RUN, "storm") if axis in given.dims), None):
+        for name in given[axis].values:
+            yield from _groups(_joined(label, str(name)), given.sel({axis: name}))
     else:
         count = given.sizes.get(MEMBER, 0)
         each = [given.isel({MEMBER: i}) for i in range(count)] or [given]

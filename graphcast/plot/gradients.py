@@ -19,6 +19,7 @@ from graphcast.plot.graphs import draw_arrows
 from graphcast.plot.maps import draw_field
 from graphcast.plot.scales import FIRING, ColourScale
 from graphcast.probe.gradients.sensitivity import per_stddev, strongest_input
+from graphcast.probe.tracing.anatomy import check_has_messages
 from graphcast.probe.tracing.strongest import contributing
 from graphcast.verify.regions import Region, box_of
 from graphcast.weather.times import HOUR, Time, parse_time
@@ -91,6 +92,7 @@ def attribution(
     Returns:
         The figure.
     """
+    check_has_messages(found)
     check_holds(["processor", "share"], "the result of `Model.attribute`", found=found)
     target, unit = _target_of(found, "found", "attribute")
     step = found.step.values[-1 if step is None else pick(found.step, step, "step")]

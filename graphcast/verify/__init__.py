@@ -9,6 +9,7 @@ from graphcast.verify.events.cyclone_errors import cyclone_errors, cyclone_summa
 from graphcast.verify.events.cyclones import find_lows, track, track_errors
 from graphcast.verify.events.extremes import TEMPERATURE, Extreme, threshold_at, thresholds
 from graphcast.verify.events.lows import PRESSURE, Criteria
+from graphcast.verify.events.storm_tracks import storm_tracks
 from graphcast.verify.events.strikes import strike_probability
 from graphcast.verify.metrics.budgets import physics
 from graphcast.verify.metrics.density import PIXELS
@@ -30,6 +31,7 @@ __all__ = [
     "scorecard",
     "share_won",
     "spread_over_error",
+    "storm_tracks",
     "strike_probability",
     "thresholds",
     "track",

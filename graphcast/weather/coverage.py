@@ -14,7 +14,8 @@ from graphcast.weather.variables import CYCLONE_EXISTS, describe
 LAND = "land_sea_mask"
 # Presence is a Gaussian of σ = 120 km around a centre, and the measures are learned within 240 km.
 _NEAR_A_STORM = np.exp(-2)
-_MOST_SEA_MISSING = 0.2  # lakes and coasts may be; a map that is upside down lacks a third
+_OPEN_SEA = 0.01  # a share of land
+_MOST_SEA_MISSING = 0.2  # lakes and ice may be, and a map that is upside down lacks more
 _WITHOUT_PRESENCE = f"it means something only near storms, which {CYCLONE_EXISTS} has to mark"
 
 
@@ -22,7 +23,7 @@ def is_whole(name: Hashable, values: np.ndarray, land: np.ndarray | None = None)
     """Return whether a frame has values wherever its variable is defined."""
     known, only = np.isfinite(values), describe(str(name)).only
     if only == "at sea":
-        sea = known[land < 0.5] if land is not None else np.array([])
+        sea = known[land < _OPEN_SEA] if land is not None else np.array([])
         return bool(sea.mean() > 1 - _MOST_SEA_MISSING if sea.size else known.any())
     return bool(only or known.all())
 

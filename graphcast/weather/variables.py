@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 import xarray as xr
 
-GRAVITY = 9.80665
+GRAVITY, KNOT = 9.80665, 1852 / 3600
 Values = TypeVar("Values", np.ndarray, xr.DataArray)
 Range = tuple[float, float]
 SizeLimits = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -73,7 +73,7 @@ PRESSURE = Quantity(
     ),
     has_short_tails=True,
 )
-_SPEEDS = (*(Unit(name, 1852 / 3600) for name in ("kt", "knot", "knots")), Unit("km/h", 1 / 3.6))
+_SPEEDS = (*(Unit(name, KNOT) for name in ("kt", "knot", "knots")), Unit("km/h", 1 / 3.6))
 WIND = Quantity(
     "m s-1",
     Unit("m/s"),
@@ -104,7 +104,7 @@ FRACTION = Quantity(
     spread=(1 / 6, 3),
 )
 # WeatherNext 2's cyclone outputs keep the units of the best tracks that it was trained on.
-STORM_WIND = Quantity("knot", Unit("kt"), "YlOrRd", (Unit("knots"), Unit("m s-1", 3600 / 1852)))
+STORM_WIND = Quantity("knot", Unit("kt"), "YlOrRd", (Unit("knots"), Unit("m s-1", 1 / KNOT)))
 STORM_PRESSURE = Quantity("hPa", Unit("hPa"), "Spectral_r", (Unit("mb"), Unit("Pa", 0.01)))
 STORM_RADIUS = Quantity("km", Unit("km"), "YlGnBu", (Unit("m", 1e-3), Unit("nmile", 1.852)))
 STORM_PRESENCE = Quantity("1", Unit("0 to 1"), "YlOrRd")

@@ -15,7 +15,7 @@ from graphcast import probe
 from graphcast._util import identity
 from graphcast._util.identity import pin, stored_repr
 from graphcast.forecast import Ensemble, ForecastSpec, digest_of
-from graphcast.forecast.perturbations import LaggedStart, PerturbedTendencies
+from graphcast.forecast.perturbations import LaggedStart, OtherTraining, PerturbedTendencies
 from graphcast.forecast.request import Request
 from graphcast.forecast.store import format1
 from graphcast.forecast.store.resumable import mark_of
@@ -23,6 +23,8 @@ from graphcast.graph import Grid
 from graphcast.model.changes import Change
 from graphcast.model.config import Task
 from graphcast.model.networks.graphcast_architecture import GraphCastArchitecture
+from graphcast.model.networks.weathernext2_architecture import WeatherNext2Architecture
+from graphcast.model.noise import Draw
 from graphcast.probe.features.activation_store import ActivationRequest
 from graphcast.probe.gradients.targets import ErrorTarget
 from graphcast.weather.lazy import GAPS
@@ -53,6 +55,12 @@ EXAMPLES = [
     (probe.Warming(1.5), "59f366f028fde8ba"),
     (PerturbedTendencies(7, 3, 0.19), "b575927a9ac75f60"),
     (LaggedStart(np.datetime64("2020-02-29T00", "ns")), "e5c75bca1927f240"),
+    (probe.Noise(WEIGHTS, 7, 3), "ec172645d5f595cc"),
+    (OtherTraining("0123"), "107c8b9461412bf8"),
+    (
+        WeatherNext2Architecture(1.0, 5, 512, 16, 4, 15, 2048, 30, 31, 33, 0.7, 3.0),
+        "922f51797e88548f",
+    ),
     (DICTIONARY, "ea689a6356a23c10"),
     (probe.Target("temperature", 850, PLACE, True), "c2c2f38ad2d03b70"),
     (ErrorTarget("temperature", 850, "tropics", True), "03bf15d3ba272fc6"),
@@ -238,3 +246,13 @@ def test_stores_of_activations_keep_their_identity(tiny):
         "layers": [1],
         "grid": "5021ec0898a7d5bbf36da2f842ca4578730731884ed5d00e23233801eb419947",
     }
+
+
+def test_weathernext2_keeps_its_identity_and_its_noise(noisy):
+    model, weather = noisy.model(), noisy.weather()
+    assert model.checkpoint.digest[:16] == "dbf69df0f8fcdd87"
+    request = Request(model, [weather], 1, ensemble=Ensemble(3, 7))
+    assert request.spec(weather.time.values[1], 2).digest[:16] == "c771a349485996cc"
+    assert Draw(7, 2)(weather.time.values[1], 3, 2).tolist() == pytest.approx(
+        [0.2654193, -0.7633386]
+    )

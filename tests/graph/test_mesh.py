@@ -8,6 +8,7 @@ from graphcast import probe
 from graphcast.graph import Graph, Grid, MultiMesh, to_degrees, to_xyz
 from graphcast.graph.borderline import Borderline
 from graphcast.graph.neighbourhood import Neighbourhood
+from graphcast.model import OFFICIAL
 from tests.conftest import PARITY
 
 
@@ -27,10 +28,20 @@ def test_every_edge_goes_both_ways():
     assert pairs == {(receiver, sender) for sender, receiver in pairs}
 
 
-@pytest.mark.parametrize(("spacing", "size", "other_triangles"), [(1, 5, 169), (0.25, 6, 824)])
-def test_the_official_graphs_are_deepminds_at_every_point(tiny, spacing, size, other_triangles):
-    theirs = np.load(PARITY / f"borderline_mesh{size}.npz")
-    graph = replace(tiny.model().architecture, mesh_size=size).graph(Grid.regular(spacing))
+@pytest.mark.parametrize(
+    ("name", "file", "other_triangles"),
+    [
+        ("small", "borderline_mesh5", 169),
+        ("weathernext2-mini", "weathernext2/borderline_wn2_mesh5", 232),
+        pytest.param("graphcast", "borderline_mesh6", 824, marks=pytest.mark.slow),
+        pytest.param(
+            "weathernext2", "weathernext2/borderline_wn2_mesh6", 925, marks=pytest.mark.slow
+        ),
+    ],
+)
+def test_the_official_graphs_are_deepminds_at_every_point(name, file, other_triangles):
+    theirs, size = np.load(PARITY / f"{file}.npz"), OFFICIAL[name].architecture
+    graph = size.graph(size.grid)
     nodes, encoder = KDTree(graph.mesh.nodes), graph.grid_to_mesh
 
     def points(degrees):  # not by position, since a pole has many points
@@ -47,7 +58,8 @@ def test_the_official_graphs_are_deepminds_at_every_point(tiny, spacing, size, o
     linked = [point in encoder.senders[encoder.receivers == node] for point, node in ends]
     assert linked == theirs["linked"].tolist()
     assert len(encoder.senders) == theirs["link_count"]
-    shown = probe.feeders(probe.build_graph(size, spacing))
+    built = graph if graph.hops else probe.build_graph(size.mesh.refinements, size.resolution)
+    shown = probe.feeders(built)
     np.testing.assert_array_equal(shown, np.bincount(encoder.receivers))
 
     moved = np.flatnonzero((expected != before).any(axis=1))[50]
@@ -94,3 +106,11 @@ def test_neighbourhood_is_what_the_network_uses():
     assert sorted(np.concatenate(list(near.neighbours.values()))) == senders(graph.mesh_to_mesh, 20)
     assert list(near.feeders) == senders(graph.grid_to_mesh, 20)
     assert sorted(near.triangle) == senders(graph.mesh_to_grid, near.point)
+
+
+def test_a_node_of_the_small_official_mesh_attends_to_a_hexagon_of_its_hops():
+    size = OFFICIAL["weathernext2-mini"].architecture
+    patches = size.graph(size.grid).patches
+    counts = np.concatenate([patch.attends.sum(1) for patch in patches])
+    assert (counts.min(), counts.max()) == (1 + 5 * 16 * 17 // 2, 1 + 6 * 16 * 17 // 2)
+    assert sorted(np.concatenate([patch.nodes for patch in patches])) == list(range(10_242))

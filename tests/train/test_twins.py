@@ -89,7 +89,7 @@ def test_penalties_cost_noise_and_negative_water_but_not_smooth_errors(tiny):
     def cost(name, error):
         state = State({}, {name: error}, None, None)
         losses = (
-            loss.of_rollout(lambda s: s, state, [{name: 0 * error}]) for loss in (strict, plain)
+            loss.of_rollout([lambda s: s], state, [{name: 0 * error}]) for loss in (strict, plain)
         )
         return (next(losses) / next(losses)).item()
 

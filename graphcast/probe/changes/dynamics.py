@@ -172,7 +172,8 @@ class Butterfly(Increment):
         state, (rows, columns), added = step.state, step.graph.grid.shape, {}
         for name in step.model.channels.task.weather_inputs:
             if not describe(name).quantity.never_negative:
-                change = (state.current[name] - state.previous[name]).unflatten(0, (rows, columns))
+                change = (state.current[name] - state.previous[name]).nan_to_num()  # 0 on land
+                change = change.unflatten(0, (rows, columns))
                 added[name] = self.size * change.roll(columns // 2, 1).flatten(0, 1).cpu().numpy()
         if self.size and not any(map(np.any, added.values())):
             raise InputError("A butterfly needs weather that changes, and not a steady background.")

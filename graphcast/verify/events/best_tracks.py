@@ -11,10 +11,11 @@ import xarray as xr
 
 from graphcast._util.errors import InputError, check_path
 from graphcast.graph.sphere import distance_km, to_xyz
+from graphcast.weather.variables import KNOT
 
 _NEEDED = ["SID", "ISO_TIME", "LAT", "LON"]
 _PRESSURES = ["WMO_PRES", "USA_PRES"]  # the first is often blank
-_USED = [*_NEEDED, "NAME", *_PRESSURES]
+_USED = [*_NEEDED, "NAME", *_PRESSURES, "USA_WIND"]
 _TEXT = {"encoding": "utf-8-sig", "errors": "replace"}
 _SAME_STORM_KM = 500
 
@@ -26,11 +27,12 @@ def read_best_tracks(path: str | os.PathLike[str]) -> pd.DataFrame:
 
     Args:
         path: The file. It needs the columns SID, ISO_TIME, LAT and LON. NAME is used if it is
-            there, and so is WMO_PRES or else USA_PRES.
+            there, and so are USA_WIND, and WMO_PRES or else USA_PRES.
 
     Returns:
         One row for each fix, with `storm`, `name`, `time` in UTC, `latitude` in degrees north,
-        `longitude` in degrees east from 0 to 360, and `pressure` in Pa or NaN.
+        `longitude` in degrees east from 0 to 360, and `pressure` in Pa or NaN. With USA_WIND it
+        also has the strongest 1-minute `wind` in m/s.
     """
     check_path(path=path)
     try:
@@ -44,10 +46,20 @@ def read_best_tracks(path: str | os.PathLike[str]) -> pd.DataFrame:
         for column in table.columns.intersection(_PRESSURES).sort_values(ascending=False):
             tracks["pressure"] = tracks.pressure.fillna(100 * _numbers(table, column, 800, 1100))
         tracks = _one_fix_a_time(tracks.dropna(subset=["latitude", "longitude"]))
+        if "USA_WIND" in table:
+            knots = pd.to_numeric(table.USA_WIND.str.replace(",", "."), errors="coerce")
+            tracks = tracks.assign(wind=KNOT * knots.where(knots > 0))
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or str(error).strip().rstrip(".")
         raise InputError(f"Cannot read best tracks from {path}: {reason}.") from None
     return tracks.sort_values(["storm", "time"], ignore_index=True)
+
+
+def as_best_tracks(given: str | os.PathLike[str] | pd.DataFrame) -> pd.DataFrame:
+    tracks = given if isinstance(given, pd.DataFrame) else read_best_tracks(given)
+    if not {"storm", "time", "latitude", "longitude", "pressure"} <= set(tracks):
+        raise InputError("Expected best tracks as `read_best_tracks` returns them.")
+    return tracks
 
 
 def storms_between(

@@ -1,7 +1,7 @@
 """Follow every cyclone from every initial time, and score the tracks."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import reduce
 
 import numpy as np
@@ -12,7 +12,7 @@ from graphcast._util.errors import InputError, check_type
 from graphcast._util.progress import Progress, progress_bar
 from graphcast.graph.sphere import distance_km, to_xyz
 from graphcast.verify.align.comparable import matching
-from graphcast.verify.events.best_tracks import read_best_tracks
+from graphcast.verify.events.best_tracks import as_best_tracks, read_best_tracks
 from graphcast.verify.events.cyclones import (
     Tracker,
     advancing,
@@ -22,17 +22,19 @@ from graphcast.verify.events.cyclones import (
     weather_frames,
 )
 from graphcast.verify.events.lows import PRESSURE, Criteria
+from graphcast.verify.events.storm_outputs import Storm, advancing_storms
 from graphcast.verify.sampling import ESTIMATES, bins_of, estimate
 from graphcast.weather.grids import CONTROL, MEMBER, RUN, on_grid_of
 from graphcast.weather.opening import Sources, open_forecast, open_weather
 from graphcast.weather.origin import credited
 from graphcast.weather.times import LEAD, STEP
+from graphcast.weather.variables import CYCLONE_EXISTS
 
 _FIX = ["latitude", "longitude", "pressure"]
 _LAND = "land_sea_mask"
 _CASE = ["time", "storm", LEAD]
 _UNITS = {"lost": "1", "track_error": "km", "along_track": "km", "cross_track": "km"}
-_UNITS["pressure_error"] = "Pa"
+_UNITS |= {"pressure_error": "Pa", "wind_error": "m s-1"}
 
 
 def cyclone_errors(
@@ -48,6 +50,8 @@ def cyclone_errors(
 
     All are tracked alike: on the variables, levels and leads that they share. Tracking ends at a
     gap of over 12 hours between those leads, across which one low is easily taken for another.
+    Against best tracks, forecasts that all have WeatherNext 2's cyclone outputs are tracked in
+    those, unless `criteria` are given. They then have a `wind_error` in m/s too.
 
     Args:
         forecast: Anything that `open_forecast` takes. It may have runs, or members, or both.
@@ -81,15 +85,16 @@ def cyclone_errors(
         raise InputError("The baseline shares no initial time with the forecast.")
     if isinstance(truth, str | os.PathLike) and str(truth).lower().endswith(".csv"):
         truth = read_best_tracks(truth)
-    best = truth if isinstance(truth, pd.DataFrame) else None
-    if best is not None and not {"storm", "time", *_FIX} <= set(best):
-        raise InputError("Expected best tracks as `read_best_tracks` returns them.")
+    best = as_best_tracks(truth) if isinstance(truth, pd.DataFrame) else None
+    has_outputs = all(CYCLONE_EXISTS in one for one in opened.values())
+    in_outputs = has_outputs and best is not None and criteria is None
+    fix = [*_FIX, "wind"] if in_outputs else _FIX
     if best is None and weather is not None:
         raise InputError("`weather` goes with best tracks, and the truth is weather already.")
     analyses = weather if isinstance(truth, pd.DataFrame) else truth
     known = (
         None
-        if analyses is None
+        if analyses is None or in_outputs
         else _as_the_forecast_has_it(first, open_weather(analyses), "truth")
     )
     for other in filter(None, [opened.get("baseline"), known]):
@@ -108,14 +113,25 @@ def cyclone_errors(
                 assert known is not None
                 starts, fixes = _true_tracks(known.sel(time=valid), criteria)
             else:
-                fixes = best[best.time.between(time, valid[-1])][["storm", "time", *_FIX]]
+                fixes = best[best.time.between(time, valid[-1])].reindex(
+                    columns=["storm", "time", *fix]
+                )
                 starts = fixes[fixes.time == time]
             for labels, run in _runs(opened, time) if len(starts) else ():
-                trackers = [Tracker(place) for place in starts[_FIX[:2]].to_numpy()]
                 shared = run.isel({LEAD: np.isin(time + run[LEAD].values, valid)})
-                frames = six_hourly(forecast_frames(known, shared, None), None)
-                seen = [when for when in advancing(trackers, frames, criteria) if when > time]
-                table = _errors(fixes, _fixes(starts.storm, trackers), starts.storm)
+                needed, places = (
+                    CYCLONE_EXISTS if in_outputs else PRESSURE,
+                    starts[_FIX[:2]].to_numpy(),
+                )
+                frames = six_hourly(forecast_frames(known, shared, None, needed), None)
+                trackers: list = [Storm(p, time) if in_outputs else Tracker(p) for p in places]
+                shown = (
+                    advancing_storms(trackers, frames)
+                    if in_outputs
+                    else advancing(trackers, frames, criteria)
+                )
+                seen = [when for when in shown if when > time]
+                table = _errors(fixes, _fixes(starts.storm, trackers, fix), starts.storm, fix)
                 table = table[table.time.isin(seen)]
                 tables.append(table.assign(**{LEAD: table.time - time}, time=time, **labels))
         on_progress(1)
@@ -126,7 +142,7 @@ def cyclone_errors(
         )
     errors = pd.concat(tables)
     errors[RUN] = pd.Categorical(errors[RUN], errors[RUN].unique())  # which keeps their order
-    errors = errors.set_index([RUN, MEMBER, *_CASE])[[*_UNITS, *_FIX, *_forecasts(_FIX)]]
+    errors = errors.set_index([RUN, MEMBER, *_CASE])[[*_measures(errors), *fix, *_forecasts(fix)]]
     errors.attrs = credited(xr.Dataset(), *opened.values(), known or xr.Dataset()).attrs
     return errors.sort_index()
 
@@ -147,11 +163,14 @@ def cyclone_summary(errors: pd.DataFrame, baseline: str | None = None) -> xr.Dat
     """
     wanted = "the result of `cyclone_errors`"
     check_type(pd.DataFrame, wanted, errors=errors)
-    if errors.empty or not {RUN, *_CASE, *_UNITS} <= {*errors.index.names, *errors}:
+    if errors.empty or not {RUN, *_CASE, *_UNITS} - {"wind_error"} <= {
+        *errors.index.names,
+        *errors,
+    }:
         raise InputError(f"Expected `errors` to be {wanted}, with at least one row.")
     rows = errors.reset_index(drop=RUN in errors)
     rows["time"], rows[LEAD] = pd.to_datetime(rows.time), pd.to_timedelta(rows[LEAD])  # as in a CSV
-    cases = rows.groupby([RUN, *_CASE], observed=True)[list(_UNITS)].mean()  # over any members
+    cases = rows.groupby([RUN, *_CASE], observed=True)[_measures(rows)].mean()  # over any members
     runs = list(cases.index.unique(RUN))
     baseline = baseline or next((run for run in (CONTROL, "baseline") if run in runs), None)
     if baseline is not None and baseline not in runs:
@@ -192,7 +211,7 @@ def _means(cases: pd.DataFrame, times: np.ndarray, leads: np.ndarray) -> xr.Data
 def _as_the_forecast_has_it(forecast: xr.Dataset, other: xr.Dataset, role: str) -> xr.Dataset:
     """Return the other on the forecast's variables and grid, so all tracks are tested alike."""
     for name, fields in ("forecast", forecast), (role, other):
-        if PRESSURE not in fields:
+        if PRESSURE not in fields and CYCLONE_EXISTS not in fields:
             raise InputError(f"Tracking needs {PRESSURE}, which the {name} lacks.")
     land = {n: on_grid_of(forecast, other[n]).compute() for n in [_LAND] if n in other}
     return matching(forecast, other, role).assign(land)
@@ -230,27 +249,33 @@ def _true_tracks(
     for _ in advancing(trackers, six_hourly(weather_frames(weather, None), None), criteria):
         if all(tracker.ended for tracker in trackers):
             break
-    return lows, _fixes(lows.storm, trackers)
+    return lows, _fixes(lows.storm, trackers, _FIX)
 
 
-def _fixes(storms: pd.Series, trackers: list[Tracker]) -> pd.DataFrame:
+def _fixes(storms: pd.Series, trackers: Sequence[Tracker | Storm], fix: list[str]) -> pd.DataFrame:
     rows = [
         (storm, time, *centre)
         for storm, tracker in zip(storms, trackers, strict=True)
         for time, centre in zip(tracker.times, tracker.centres, strict=True)
     ]
-    table = pd.DataFrame(rows, columns=["storm", "time", *_FIX])
-    return table.astype({"time": "datetime64[ns]"} | dict.fromkeys(_FIX, float))
+    table = pd.DataFrame(rows, columns=["storm", "time", *fix])
+    return table.astype({"time": "datetime64[ns]"} | dict.fromkeys(fix, float))
+
+
+def _measures(errors: pd.DataFrame) -> list[str]:
+    return [name for name in _UNITS if name in errors]
 
 
 def _forecasts(names: list[str]) -> list[str]:
     return [f"forecast_{name}" for name in names]
 
 
-def _errors(truth: pd.DataFrame, forecast: pd.DataFrame, storms: pd.Series) -> pd.DataFrame:
+def _errors(
+    truth: pd.DataFrame, forecast: pd.DataFrame, storms: pd.Series, fix: list[str]
+) -> pd.DataFrame:
     """Return each true fix of these storms with the forecast's, and the errors between them."""
     truth = truth[truth.storm.isin(storms)].sort_values(["storm", "time"])
-    forecast = forecast.rename(columns=dict(zip(_FIX, _forecasts(_FIX), strict=True)))
+    forecast = forecast.rename(columns=dict(zip(fix, _forecasts(fix), strict=True)))
     table = truth.merge(forecast.astype({"storm": truth.storm.dtype}), "left", ["storm", "time"])
     earlier = table.groupby("storm")[_FIX[:2]].shift()
     here, before = (to_xyz(own.latitude, own.longitude) for own in (table, earlier))
@@ -265,5 +290,5 @@ def _errors(truth: pd.DataFrame, forecast: pd.DataFrame, storms: pd.Series) -> p
         track_error=km,
         along_track=km * np.cos(bearing),
         cross_track=km * np.sin(bearing),
-        pressure_error=table.forecast_pressure - table.pressure,
+        **{f"{name}_error": table[f"forecast_{name}"] - table[name] for name in fix[2:]},
     )

@@ -21,11 +21,13 @@ from graphcast.graph.sphere import (
     to_xyz,
 )
 from graphcast.verify.events.lows import PRESSURE, TROPICS, Criteria, Lows
+from graphcast.verify.events.storm_outputs import Storm, advancing_storms
 from graphcast.weather.grids import MEMBER, PLANE, RUN, on_grid_of
 from graphcast.weather.meaning import check_is_weather
 from graphcast.weather.opening import Sources, open_forecast, open_weather
 from graphcast.weather.origin import credited
 from graphcast.weather.times import HOUR, LEAD, STEP, Time, format_time, parse_time
+from graphcast.weather.variables import CYCLONE_EXISTS
 
 TimedFrames = Iterator[tuple[np.datetime64, xr.Dataset]]
 _NOTES = "skipped", "ended"
@@ -77,6 +79,9 @@ def track(
 ) -> xr.Dataset:
     """Follow the cyclone near a place, through the weather or through a forecast.
 
+    If the forecast has WeatherNext 2's cyclone outputs, and they show a storm there, it is followed
+    in those. They are only of tropical cyclones, so any other low is followed by its pressure.
+
     Args:
         weather: Anything that `open_weather` takes. With a `forecast`, it supplies the land-sea
             mask, and the initial state if the forecast has no lead 0.
@@ -85,14 +90,17 @@ def track(
             the first time of the weather.
         forecast: A forecast from one initial time, as anything that `open_forecast` takes.
         until: The last time to track, in UTC. The default is the end of the data.
-        criteria: The tests that a low must pass. The default is scaled to the grid's spacing.
+        criteria: The tests that a low must pass. The default is scaled to the grid's spacing. With
+            any, the low is followed by its pressure.
         on_frame: A function that is called after each frame. It may raise to cancel.
 
     Returns:
         `latitude` and `longitude` in degrees and `pressure` in Pa, by `time`. The attributes name
         the tests that were `skipped` for lack of a variable, and why the track `ended`. An
         experiment or an ensemble gives tracks on its axis `run` or `number`, which are NaN after
-        they end; `skipped` and `ended` are then coordinates on that axis.
+        they end; `skipped` and `ended` are then coordinates on that axis. A track from the cyclone
+        outputs also has the strongest 1-minute `wind` in m/s. It starts at the place, where the
+        forecast has no wind or pressure yet.
 
     Raises:
         InputError: There is no cyclone near the place.
@@ -100,13 +108,18 @@ def track(
     check_place(place)
     check_function(on_frame=on_frame)
     weather = open_weather(weather)
-    runs, sources, opened = None, [weather_frames(weather, time)], weather
+    runs, sources, opened, tracks = None, [weather_frames(weather, time)], weather, []
     if forecast is not None:
         opened = open_forecast(forecast)
         runs = next((opened[axis] for axis in (RUN, MEMBER) if axis in opened.dims), None)
         each = [opened] if runs is None else [opened.sel({runs.name: run}) for run in runs.values]
         sources = [forecast_frames(weather, one, time) for one in each]
-    tracks = [_follow(six_hourly(frames, until), place, criteria, on_frame) for frames in sources]
+        if CYCLONE_EXISTS in opened and criteria is None:
+            storms = [_follow_outputs(one, place, time, until, on_frame) for one in each]
+            tracks = [s.track for s in storms] if any(s.is_found for s in storms) else []
+    tracks = tracks or [
+        _follow(six_hourly(own, until), place, criteria, on_frame) for own in sources
+    ]
     if not any(one.sizes["time"] for one in tracks):
         raise InputError(f"There is no cyclone within reach of this place: {tracks[0].ended}.")
     if runs is None:
@@ -214,6 +227,22 @@ def _follow(
     return tracker.track
 
 
+def _follow_outputs(
+    forecast: xr.Dataset,
+    place: Place,
+    time: Time | None,
+    until: Time | None,
+    on_frame: Callable[[], object],
+) -> Storm:
+    storm = Storm(place, forecast.time.values[0] if time is None else parse_time(time))
+    frames = six_hourly(forecast_frames(None, forecast, time, CYCLONE_EXISTS), until)
+    for _ in advancing_storms([storm], frames):
+        on_frame()
+        if storm.ended:
+            break
+    return storm
+
+
 def weather_frames(weather: xr.Dataset, time: Time | None) -> TimedFrames:
     _check(weather, "data")
     times = weather.time.values
@@ -225,9 +254,9 @@ def weather_frames(weather: xr.Dataset, time: Time | None) -> TimedFrames:
 
 
 def forecast_frames(
-    weather: xr.Dataset | None, forecast: xr.Dataset, time: Time | None
+    weather: xr.Dataset | None, forecast: xr.Dataset, time: Time | None, needed: str = PRESSURE
 ) -> TimedFrames:
-    _check(forecast, "forecast")
+    _check(forecast, "forecast", needed)
     if forecast.sizes["time"] > 1:
         raise InputError(f"Expected one initial time, got {forecast.sizes['time']}; select one.")
     forecast, weather = forecast.isel(time=0), weather and on_grid_of(forecast, weather)
@@ -240,10 +269,10 @@ def forecast_frames(
         yield valid[j], forecast.isel({LEAD: j}).assign(land)
 
 
-def _check(data: xr.Dataset, role: str) -> None:
-    if PRESSURE not in data or "time" not in data.dims:
-        raise InputError(f"Tracking needs {PRESSURE}, which the {role} lacks.")
-    check_is_weather(data[[PRESSURE]], "Tracking")
+def _check(data: xr.Dataset, role: str, needed: str = PRESSURE) -> None:
+    if needed not in data or "time" not in data.dims:
+        raise InputError(f"Tracking needs {needed}, which the {role} lacks.")
+    check_is_weather(data[[needed]], "Tracking")
     if MEMBER in data.dims:
         raise InputError(f"The {role} has {data.sizes[MEMBER]} ensemble members; select one.")
 

@@ -20,7 +20,8 @@ def strike_probability(
     """Compute the share of the members whose cyclone passes near each grid point, at any time.
 
     Args:
-        tracks: The result of `track` for an ensemble. A member that lost the storm still counts.
+        tracks: The result of `track` for an ensemble, or of `storm_tracks`, of which any storm
+            strikes. A member that lost the storm still counts.
         like: Weather or a forecast, whose grid is used.
         radius_km: How near the centre has to pass. The default is 120 km, or the distance between
             the grid's rows if that is more.
@@ -40,14 +41,21 @@ def strike_probability(
         raise InputError(f"Expected a radius_km of at least 1, got {radius_km!r}.")
     points, strikes = to_xyz(*grid.points()), np.zeros(grid.size)
     chord = 2 * np.sin(min(radius_km / EARTH_RADIUS_KM, np.pi) / 2)
-    for path in to_xyz(*(tracks[axis].transpose(MEMBER, "time").values for axis in PLANE)):
-        if len(path := path[np.isfinite(path[:, 0])]):
-            longest = distance_km(path[1:], path[:-1]).max(initial=0)
-            along = np.linspace(0, 1, 2 + int(_PIECES_IN_A_RADIUS * longest / radius_km))
-            between = path[:-1] + along[:, None, None] * np.diff(path, axis=0)
-            centres = KDTree(normalised(np.concatenate([path, *between])))
+    degrees = (tracks[axis].transpose(MEMBER, ..., "time").values for axis in PLANE)
+    for member in to_xyz(*degrees):
+        paths = [path[np.isfinite(path[:, 0])] for path in member.reshape(-1, *member.shape[-2:])]
+        if pieces := [_along(path, radius_km) for path in paths if len(path)]:
+            centres = KDTree(np.concatenate(pieces))
             strikes += np.isfinite(centres.query(points, distance_upper_bound=chord)[0])
     share = strikes.reshape(grid.shape) / tracks.sizes[MEMBER]
     axes = {axis: like[axis].variable for axis in PLANE}
     found = xr.DataArray(share, axes, PLANE, "strike_probability", {"radius_km": radius_km})
     return credited(found, tracks)
+
+
+def _along(path: np.ndarray, radius_km: float) -> np.ndarray:
+    """Return a track's fixes, with points between them that are close beside the radius."""
+    longest = distance_km(path[1:], path[:-1]).max(initial=0)
+    along = np.linspace(0, 1, 2 + int(_PIECES_IN_A_RADIUS * longest / radius_km))
+    between = path[:-1] + along[:, None, None] * np.diff(path, axis=0)
+    return normalised(np.concatenate([path, *between]))

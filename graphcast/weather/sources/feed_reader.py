@@ -185,8 +185,7 @@ class FeedReader:
         def wanted(of: list[list[_MessageKey]]) -> dict[str, int]:
             return {k: n for terms in of for m in terms for k, n in self._to_fetch(m).items()}
 
-        sea = self.sea if name == SST else None
-        is_land = sea is not None and np.isnan(sea[rows, columns].values)  # a dry run counts it too
+        is_land = name == SST and self._land()[points]  # before the dry run, which counts it too
         if (pieces := metering.dry_run_chunks()) is not None:
             pieces |= wanted(sums)
             return np.zeros(shape, np.float32)
@@ -207,6 +206,11 @@ class FeedReader:
         if name == SST:
             maps = np.where(is_land, np.nan, np.maximum(maps, _FREEZING))
         return maps.reshape(shape)
+
+    def _land(self) -> np.ndarray:
+        """Return where ERA5 has no sea. If it does not say, a model goes by the land-sea mask."""
+        missing = np.isnan(self.sea.values) if self.sea is not None else np.array(False)
+        return np.broadcast_to(missing & ~missing.all(), [self.plane.sizes[a] for a in PLANE])
 
     def _values(self, message: _MessageKey, key: str, span: slice) -> np.ndarray:
         """Return a message's map, in SI units."""

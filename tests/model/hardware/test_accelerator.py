@@ -1,6 +1,7 @@
 """Every public computation gives the CPU's answer on another device, and strays from it nowhere."""
 
 from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,8 +9,10 @@ import torch
 import xarray as xr
 
 import graphcast
+from benchmarks.official_sizes import random_checkpoint, random_weather
 from graphcast import probe
 from graphcast.train import Loss, Windows, train
+from graphcast.weather.variables import CYCLONE_FIELDS
 from tests.accelerator import MISSING, Stray, aten, meta_with_values
 from tests.conftest import DEVICES
 
@@ -97,10 +100,37 @@ COMPUTATIONS = {
 @pytest.mark.parametrize("device", ["meta", *DEVICES[1:]])
 @pytest.mark.parametrize("name", COMPUTATIONS)
 def test_it_gives_the_cpus_answer(tiny, name, device):
-    compute, weather = COMPUTATIONS[name], tiny.weather()
-    expected = compute(tiny.model(device="cpu"), weather)
+    check(COMPUTATIONS[name], tiny.model, tiny.weather(), device)
+
+
+ONLY_GRAPHCASTS = "messages", "follow", "experiment, of the network"
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("device", ["meta", *DEVICES[1:]])
+@pytest.mark.parametrize("name", [name for name in COMPUTATIONS if name not in ONLY_GRAPHCASTS])
+def test_weathernext2_does_too(noisy, name, device):
+    weather = noisy.weather()
+    with_storms = "extras" not in name  # whose twins would have to have them
+    weather = weather if with_storms else weather.drop_vars(CYCLONE_FIELDS, errors="ignore")
+    check(COMPUTATIONS[name], noisy.model, weather, device)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("device", ["meta", *DEVICES[1:]])
+@pytest.mark.parametrize("size", ["weathernext2-mini", "weathernext2"])
+def test_a_layer_of_each_official_weathernext2_does_too(size, device):
+    """With its mesh, channels, heads and hops, but on a coarse grid."""
+    checkpoint = random_checkpoint(size, resolution=5.0, num_layers=1)
+    model, weather = partial(graphcast.Model, checkpoint), random_weather(checkpoint)
+    check(lambda m, w: m.forecast(w, steps=1), model, weather, device)
+
+
+def check(compute, model, weather, device):
+    expected = compute(model(device="cpu"), weather)
     with meta_with_values() if device == "meta" else nullcontext():
-        found = compute(tiny.model(device=device), weather)
+        found = compute(model(device=device), weather)
     assert list(found) == list(expected)
     for key, values in expected.items():
         scale = np.nanmax(abs(values.values), initial=0)

@@ -28,13 +28,13 @@ def test_fast_form_is_the_plain_function(tiny, device, architecture, spacing, ro
     checkpoint = Checkpoint(architecture, channels, {k: v.numpy() for k, v in weights.items()})
     wiring = Wiring(graph, torch.device(device), rows)
     network = architecture.network(
-        {k: v.to(device) for k, v in weights.items()}, wiring, cache_bytes
+        {k: v.to(device) for k, v in weights.items()}, channels, wiring, cache_bytes
     )
 
     for _ in range(2):  # the second pass reads the cache
         inputs = torch.randn(graph.grid.size, channels.input_width)
         expected = PlainGraphCast(checkpoint, graph)(inputs)
-        outputs = run_through(network.signals(inputs.to(device)))
+        outputs = run_through(network.given(torch.empty(0)).signals(inputs.to(device)))
         torch.testing.assert_close(outputs.cpu(), expected, atol=1e-4, rtol=0)
 
 

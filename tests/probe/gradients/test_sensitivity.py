@@ -137,7 +137,7 @@ def test_an_optimised_input_lowers_the_loss_that_it_reports(tiny, device):
     net = model.module(weather)
     truths = Windows(net, weather, 2)[0][1]
     before, after = (
-        Loss(net).of_rollout(net, net.state(start), truths).item() for start in (weather, better)
+        Loss(net).of_rollout([net], net.state(start), truths).item() for start in (weather, better)
     )
     assert better.loss[[0, -1]] == pytest.approx([before, after], rel=1e-4)
     assert after < 0.9 * before

@@ -10,11 +10,12 @@ import xarray as xr
 import graphcast
 from graphcast import InputError
 from graphcast.cloud import RefusedError, metering
-from graphcast.weather.sources.feed_reader import FIELDS, LEVELS
+from graphcast.weather.sources.feed_reader import ESSENTIAL, LEVELS
 from graphcast.weather.sources.feeds import FEEDS
 from graphcast.weather.sources.transfer_size import bytes_to_fetch, inputs_of
 from graphcast.weather.times import LEAD
-from tests.buckets import RAIN
+from graphcast.weather.variables import SST, STATICS, WINDS_AT_100_M
+from tests.buckets import ERA5, RAIN, sea_of, write_store
 from tests.commands import run
 from tests.feeds import SIX_HOURS, file_of, index_of, publish, publish_inputs, runs_ago, weather_at
 
@@ -55,8 +56,8 @@ def test_a_forecast_fetches_only_its_messages_and_equals_a_clean_files(feeds, fe
 
 def test_the_real_indexes_list_all_that_is_needed(shared_data):
     folder = shared_data / "feed_indexes"
-    aloft = [(name, level) for name in FIELDS[:6] for level in LEVELS]
-    wanted = [*aloft, *((name, None) for name in FIELDS[6:-1])]
+    aloft = [(name, level) for name in ESSENTIAL[:6] for level in LEVELS]
+    wanted = [*aloft, *((name, None) for name in ESSENTIAL[6:-1])]
     gfs = FEEDS["gfs"].parse((folder / "gfs.t00z.pgrb2.0p25.f000.idx").read_text(), 0)
     sizes = [gfs[field].stop - gfs[field].start for field in wanted]
     assert (len(sizes), round(sum(sizes) / 1e6)) == (82, 76)
@@ -67,6 +68,9 @@ def test_the_real_indexes_list_all_that_is_needed(shared_data):
     aifs = FEEDS["ifs"].parse(next(folder.glob("aifs*")).read_text(), 0)
     assert aifs["2m_temperature", None] == slice(47669913, 47669913 + 623731)
     assert aifs["geopotential", 100] == slice(1803199, 1803199 + 821241)
+    for feed, index in ("gfs", gfs), ("ifs", aifs):
+        extra = FEEDS[feed].skin_temperature, *WINDS_AT_100_M
+        assert {(name, None) for name in extra} <= set(index)
     assert set(wanted) - set(aifs) <= {("specific_humidity", 50)}
 
 
@@ -306,3 +310,31 @@ def test_the_size_is_stated_before_any_message_is_read_and_then_counted(feeds):
         model.forecast(fitted, init, 1)
         model.forecast(fitted, init, 1)
     assert (stated, sum(arrived)) == ([(needed, 0)], needed)
+
+
+@pytest.mark.parametrize(
+    ("feed", "name"), [("ifs", "weathernext2-mini"), slow("gfs", "weathernext2")]
+)
+def test_weathernext2_starts_from_skin_temperature_with_era5s_gaps(feeds, feed, name):
+    for time in (init := runs_ago(1)) - SIX_HOURS, init:
+        publish(feeds.folder, feed, time)
+    publish(feeds.folder, feed, init - SIX_HOURS, 6, only_rain=True)
+    clean = weather_at(init - SIX_HOURS, init)
+    sea = sea_of(last := pd.DatetimeIndex(["2023-01-10T18"]))
+    sea = sea.where(sea.latitude != 30)  # so that the land-sea mask alone would not do
+    (feeds.folder / "weatherbench2").unlink()
+    write_store(clean[STATICS].assign({SST: sea}), feeds.folder / ERA5, last)
+
+    under_ice = clean[SST].where(abs(clean.latitude) < 70, 271.46)
+    clean = clean.assign({SST: under_ice.where(sea[0].notnull().values)})
+    model = graphcast.load(name)
+    forecast, expected = model.forecast(feed, "latest", 1), model.forecast(clean, init, 1)
+    for own, field in expected.items():
+        np.testing.assert_allclose(forecast[own], field, atol=1e-5 * abs(field).max().item())
+    assert "skin temperature" in forecast.credit
+
+    request = "--model", name, "--data", feed, "--init", "latest", "--steps", 2
+    said = run("forecast", *request, "--members", 8, "--place", "Seattle")
+    assert "10th to 90th percentile" in said
+    assert "stands in for the sea-surface temperature" in said
+    assert "tuned" not in said
