@@ -98,7 +98,7 @@ def test_weathernext2s_graph(noisy_case):
         check_edges(noisy_case, theirs)
     graph = noisy_case.model().graph(noisy_case.weather())
     attended = np.zeros(len(graph.mesh.nodes), int)
-    for patch in graph.patches:
+    for patch in graph.patches():
         attended[patch.nodes] += patch.attends.sum(1)
     expected = np.load(noisy_case.folder / "expected_graph.npz")["attended"]
     np.testing.assert_array_equal(attended[noisy_case.node_order(graph.mesh.nodes)], expected)

@@ -107,10 +107,9 @@ class Graph:
         senders, receivers, _ = self.mesh.all_edges
         return _with_features(senders, receivers, self.mesh.nodes, to_degrees(self.mesh.nodes))
 
-    @cached_property
-    def patches(self) -> list[Patch]:
-        """The mesh in compact parts, each with the nodes that its own attend to."""
-        return patches(self.mesh, self.hops or 0)
+    def patches(self, size: int = 64) -> list[Patch]:
+        """Return the mesh in compact parts, each with the nodes that its own attend to."""
+        return patches(self.mesh, self.hops or 0, size)
 
     @cached_property
     def mesh_to_grid(self) -> Edges:

@@ -12,8 +12,6 @@ from scipy.sparse.csgraph import dijkstra
 
 from graphcast.graph.mesh import MultiMesh
 
-_BITS = 64
-
 
 @dataclass(frozen=True, eq=False)
 class Patch:
@@ -22,15 +20,13 @@ class Patch:
     attends: np.ndarray  # (node, halo)
 
 
-def patches(mesh: MultiMesh, hops: int) -> list[Patch]:
-    """Cut the mesh into patches of one size, but for a last one with the rest."""
+def patches(mesh: MultiMesh, hops: int, size: int) -> list[Patch]:
+    """Cut the mesh into patches of `size` nodes, a multiple of 64, and a last one with the rest."""
     senders, receivers = mesh.edges(-1).T.astype(np.int32)
     links = csr_array((np.ones(len(senders)), (senders, receivers)))
     # Six for every node: one that has only five repeats its last.
     own = np.minimum(links.indptr[:-1] + np.arange(6)[:, None], links.indptr[1:] - 1)
     neighbours = links.indices[own]
-    # A larger patch multiplies faster, but wastes more pairs unless the neighbourhoods are large.
-    size = _BITS * min(3, 1 + hops // 12)
     found = []
     for nodes in _halved(mesh.nodes, np.arange(len(mesh.nodes)), size):
         halo = np.flatnonzero(dijkstra(links, indices=nodes, min_only=True, limit=hops) <= hops)

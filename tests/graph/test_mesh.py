@@ -110,7 +110,7 @@ def test_neighbourhood_is_what_the_network_uses():
 
 def test_a_node_of_the_small_official_mesh_attends_to_a_hexagon_of_its_hops():
     size = OFFICIAL["weathernext2-mini"].architecture
-    patches = size.graph(size.grid).patches
+    patches = size.graph(size.grid).patches(128)
     counts = np.concatenate([patch.attends.sum(1) for patch in patches])
     assert (counts.min(), counts.max()) == (1 + 5 * 16 * 17 // 2, 1 + 6 * 16 * 17 // 2)
     assert sorted(np.concatenate([patch.nodes for patch in patches])) == list(range(10_242))

@@ -94,7 +94,10 @@ def attend(chunk: Patches, queries: Tensor, keys: Tensor, values: Tensor) -> Ten
         return torch.cat([_head_by_head(*patch, queries, keys, values) for patch in patches])
 
     def of(nodes: Tensor, everywhere: Tensor) -> Tensor:
-        return everywhere.index_select(1, nodes.flatten()).unflatten(1, nodes.shape).transpose(0, 1)
+        # As whole rows, so that each thread gathers the heads that it goes on to use.
+        heads, count, width = everywhere.shape
+        rows = nodes[:, None] + count * torch.arange(heads, device=nodes.device)[:, None]
+        return everywhere.view(-1, width).index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
     attended = functional.scaled_dot_product_attention(
         of(chunk.nodes, queries), of(chunk.halos, keys), of(chunk.halos, values), chunk.attends

@@ -18,7 +18,7 @@ def block_table(
         "mesh nodes": len(graph.mesh.nodes),
         "grid-to-mesh edges": int(graph.feeder_counts.sum()),
         "mesh edges": graph.mesh.all_edges.shape[1],
-        "attended pairs": sum(int(p.attends.sum()) for p in graph.patches) if graph.hops else 0,
+        "attended pairs": sum(int(p.attends.sum()) for p in graph.patches()) if graph.hops else 0,
         "mesh-to-grid edges": 3 * grid.size,
         "the step": 1,
         "nothing": 0,

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from graphcast.graph import Edges, Graph
 from graphcast.graph.patches import Patch
+from graphcast.model.hardware.products import HAS_ONEDNN
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +58,10 @@ class Wiring:
     @cached_property
     def patches(self) -> tuple[list[Patches], Tensor]:
         """The patches in chunks of about `rows` halo nodes, and each node's place among them."""
-        device, size = self.mesh_features.device, len(self.graph.patches[0].nodes)
-        patches = self.graph.patches
+        # A larger patch multiplies faster, above all with oneDNN, but wastes more pairs.
+        device, hops = self.mesh_features.device, self.graph.hops or 0
+        steps = hops // (12 if HAS_ONEDNN and device.type == "cpu" else 24)
+        size = len((patches := self.graph.patches(64 * min(3, 1 + steps)))[0].nodes)
         count, chunks = max(1, self.rows // max(len(patch.halo) for patch in patches)), []
         for first in range(0, len(patches), count):
             own = patches[first : first + count]

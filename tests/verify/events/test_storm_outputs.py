@@ -116,7 +116,9 @@ def test_new_storms_count_if_they_last_and_one_of_two_that_meet_ends(tmp_path):
     assert tracks.longitude.sel(storm="new 1")[-1] == pytest.approx(86, abs=0.1)
 
     members = forecast.expand_dims(number=[0, 1])
-    strikes = verify.strike_probability(verify.storm_tracks(members, best_tracks(tmp_path)), members)
+    strikes = verify.strike_probability(
+        verify.storm_tracks(members, best_tracks(tmp_path)), members
+    )
     assert strikes.sel(latitude=[-15, 16], longitude=[95, 0]).values.tolist() == [[1, 0], [0, 1]]
     legend = plot.tracks(tracks).axes[0].get_legend_handles_labels()[1]
     assert legend == ["S1", "new 1"]
