@@ -28,6 +28,7 @@ from graphcast.probe.gradients.optimising import optimise_initial
 from graphcast.probe.gradients.sensitivity import differentiate
 from graphcast.probe.gradients.targets import Target
 from graphcast.probe.gradients.training_loss import backpropagate, loss_terms
+from graphcast.probe.tracing.attention import attention
 from graphcast.probe.tracing.decoding import decode_early
 from graphcast.probe.tracing.following import follow
 from graphcast.probe.tracing.recording import ZONAL_MEAN, messages_into, trace_against
@@ -286,6 +287,36 @@ class Model(Forecaster):
         """
         check_place(place)
         return messages_into(Step.of(self, weather, init, python_number(step)), place)
+
+    def attention(
+        self,
+        weather: Sources,
+        init: Time | None = None,
+        step: int = 1,
+        *,
+        place: str | Place,
+        changes: Changes = (),
+    ) -> xr.Dataset:
+        """Return where one mesh node of WeatherNext 2 looks in each processor layer.
+
+        Args:
+            weather: Anything that `open_weather` takes.
+            init: The initial time, as for `forecast`.
+            step: Which 6-hour step of the forecast to record, counting from 1.
+            place: A city, or (latitude, longitude) in degrees. The nearest mesh node is used.
+            changes: One change or several, as for `experiment`. They act from the initial time on.
+
+        Returns:
+            The `weight` on (layer, head, node), with layers from 1. It sums to 1 over the nodes
+            that are `attended`, and is 0 elsewhere. With those weights, `distance_km` is the mean
+            distance of the nodes, which with equal ones would be the attribute `even_km`.
+            `upstream_km` is their mean offset against the input's wind at the node, on the
+            attribute's `wind_level`. It is NaN for a model without winds aloft.
+        """
+        spot = find(place)
+        return attention(
+            changed_step(self, weather, init, python_number(step), changes), spot.place
+        )
 
     def decode_early(
         self, weather: Sources, init: Time | None = None, step: int = 1, *, changes: Changes = ()

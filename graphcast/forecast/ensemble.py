@@ -79,7 +79,8 @@ class Ensemble:
             other = (
                 [OtherTraining(model.checkpoint.other_digests[training - 1])] if training else []
             )
-            return *other, Noise(seed=int(self.seed), member=member), *start
+            noise = [Noise(seed=int(self.seed), member=member)] if self.seed or member else []
+            return *other, *noise, *start  # member 0 is then the very same spec as `forecast`
         if self.method in ("lagged", "analyses"):
             return start
         return (PerturbedTendencies(int(self.seed), member, self._size),)

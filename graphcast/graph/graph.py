@@ -48,6 +48,11 @@ class Graph:
         """The distance within which a grid point sends to a node, as a unit-sphere chord."""
         return self.radius_fraction * self.mesh.longest_fine_edge
 
+    @property
+    def levels(self) -> range:
+        """The mesh levels whose edges count: all of them, or with `hops` the finest."""
+        return range(self.mesh.refinements if self.hops else 0, self.mesh.refinements + 1)
+
     @cached_property
     def grid_xyz(self) -> np.ndarray:
         return to_xyz(*self.grid.points())

@@ -5,6 +5,8 @@ from functools import cache, cached_property
 from itertools import product
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import ConvexHull, KDTree
 
 from graphcast.graph.sphere import check_place, normalised, to_xyz
@@ -44,6 +46,17 @@ class MultiMesh:
     def nearest_node(self, latitude: float, longitude: float) -> int:
         check_place((latitude, longitude))
         return int((self.nodes @ to_xyz(latitude, longitude)).argmax())
+
+    @cached_property
+    def finest_links(self) -> csr_array:
+        """The finest level's edges, as a sparse (node, node) matrix."""
+        senders, receivers = self.edges(-1).T.astype(np.int32)
+        return csr_array((np.ones(len(senders)), (senders, receivers)))
+
+    def within(self, hops: int, nodes: np.ndarray | int) -> np.ndarray:
+        """Return the nodes that lie within so many of the finest edges of any of these."""
+        away = dijkstra(self.finest_links, indices=nodes, min_only=True, limit=hops)
+        return np.flatnonzero(away <= hops)
 
     @cached_property
     def longest_fine_edge(self) -> float:

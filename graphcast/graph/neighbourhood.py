@@ -16,13 +16,14 @@ class Neighbourhood:
     feeders: np.ndarray  # the grid points that send to it
     point: int  # the nearest grid point
     triangle: np.ndarray  # the three mesh nodes that send to that
+    attended: np.ndarray  # the mesh nodes that it attends to, in a graph with hops
 
     @classmethod
     def around(cls, graph: Graph, latitude: float, longitude: float) -> Self:
         """Find the links at a place without building the edge sets, which is slow at 0.25°."""
         mesh, place = graph.mesh, to_xyz(latitude, longitude)
         node, point = mesh.nearest_node(latitude, longitude), int((graph.grid_xyz @ place).argmax())
-        edges = {level: mesh.edges(level) for level in range(len(mesh.faces))}
+        edges = {level: mesh.edges(level) for level in graph.levels}
         neighbours = {level: pairs[pairs[:, 1] == node, 0] for level, pairs in edges.items()}
         return cls(
             node,
@@ -30,6 +31,7 @@ class Neighbourhood:
             np.array(graph.feeders([node])[0], int),
             point,
             graph.triangles(np.array([point]))[0],
+            mesh.within(graph.hops, node) if graph.hops else np.arange(0),
         )
 
 

@@ -7,8 +7,6 @@ for a compact patch is one small dense product with its halo, of which a mask ke
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
 
 from graphcast.graph.mesh import MultiMesh
 
@@ -22,14 +20,13 @@ class Patch:
 
 def patches(mesh: MultiMesh, hops: int, size: int) -> list[Patch]:
     """Cut the mesh into patches of `size` nodes, a multiple of 64, and a last one with the rest."""
-    senders, receivers = mesh.edges(-1).T.astype(np.int32)
-    links = csr_array((np.ones(len(senders)), (senders, receivers)))
+    links = mesh.finest_links
     # Six for every node: one that has only five repeats its last.
     own = np.minimum(links.indptr[:-1] + np.arange(6)[:, None], links.indptr[1:] - 1)
     neighbours = links.indices[own]
     found = []
     for nodes in _halved(mesh.nodes, np.arange(len(mesh.nodes)), size):
-        halo = np.flatnonzero(dijkstra(links, indices=nodes, min_only=True, limit=hops) <= hops)
+        halo = mesh.within(hops, nodes)
         found.append(Patch(nodes, halo, _within(neighbours, nodes, halo, hops, size)))
     return found
 

@@ -42,6 +42,7 @@ from graphcast.probe.tracing.anatomy import (
     reachable_points,
     summary,
 )
+from graphcast.probe.tracing.attention import attention
 from graphcast.probe.tracing.decoding import decode_early
 from graphcast.probe.tracing.following import follow, stage_of
 from graphcast.probe.tracing.latents import messages_by_level, principal_components, similarity

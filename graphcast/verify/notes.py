@@ -99,6 +99,9 @@ def _missing_values(aligned: Aligned, sums: Sums) -> list[str]:
     due = among(forecast.time.values[:, None] + leads, aligned.truth.time.values).sum(axis=0)
     found: dict[str, dict[str, list]] = {}  # by sentence and variable, the levels
     for name, field in forecast.data_vars.items():
+        if presented(str(name)).only == "near storms":
+            found["A cyclone’s wind, pressure and radii are scored only near storms."] = {}
+            continue
         # A forecast has no rain from before its start.
         counted = leads >= (Meaning.of(field).hours or 0) * HOUR
         totals = sums[str(name)].isel({LEAD: counted}).sum(["bin", LEAD])

@@ -74,9 +74,9 @@ def links(job: Job, graph: Graph, place: Place) -> tuple[Links, Links]:
 def spread(job: Job, graph: Graph, place: Place, layers: int) -> dict[str, Spread]:
     """Return the spread on the "multi-mesh" and on the "finest" level, with shapes for `layers`."""
     reach = probe.reach(graph, place)
+    shown = {"multi-mesh": "multi-mesh", "finest": "attention" if graph.hops else "finest"}
     return {
-        str(name): _spread(graph.mesh.nodes, reach.sel(edges=name), layers)
-        for name in reach.edges.values
+        name: _spread(graph.mesh.nodes, reach.sel(edges=own), layers) for name, own in shown.items()
     }
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from graphcast import InputError, probe
+from graphcast.graph import Place
 from graphcast.plot import TRUE_COLOUR, ColourScale, node_field
 from graphcast.probe import decode_early
 from graphcast.weather import PLANE
@@ -58,6 +59,12 @@ def _density(values: np.ndarray) -> xr.DataArray:
 def message_sizes(job: Job, inspection: Inspection, raw: bool) -> np.ndarray:
     """Return the mean size on (layer from 1, mesh level)."""
     return probe.messages_by_level(inspection.trace, raw=raw).values
+
+
+@reads_a_trace
+def attention_of(job: Job, inspection: Inspection, place: Place) -> xr.Dataset:
+    states = (layer.values for layer in inspection.trace.mesh_nodes)
+    return probe.attention(inspection.step, place, states)
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from graphcast_explorer.style import PICK
 
 OCEAN, COAST, GRID = "#0f1d38", "#93a6c9", "#c5d0e6"
 ENCODER_LINKS, DECODER_LINKS = "#b6ff5c", PICK
+ATTENDED = "#ffd84d"
 NIGHT = "graphcast_night"
 if NIGHT not in colormaps:
     colormaps.register(

@@ -17,7 +17,7 @@ from graphcast import InputError, Model
 from graphcast.cloud import MODELS, SAMPLES, Download
 from graphcast.forecast import Ensemble
 from graphcast.graph import Grid
-from graphcast.model import Checkpoint, is_official, model_name
+from graphcast.model import is_official, model_name, read_official
 from graphcast.probe import Dictionary
 from graphcast.verify import matching
 from graphcast.weather import (
@@ -42,6 +42,7 @@ Opened = TypeVar("Opened")
 DATA_LABELS = {
     "demo": "demo (simulated)",
     "sample": "ERA5 sample, 1°",
+    "sample-milton": "Hurricane Milton, 1°",
     "ifs": "ECMWF (live)",
     "gfs": "GFS (live)",
     "wb2-era5": "ERA5 (cloud)",
@@ -54,6 +55,9 @@ _RUNS_ON = {  # the first is what the model is given, if the chosen data is none
     MODELS["small"].title: ("sample", "wb2-era5", "arco-era5", *FEEDS),
     MODELS["operational"].title: ("wb2-hres-analysis", "wb2-era5", "arco-era5", *FEEDS),
     MODELS["graphcast"].title: ("arco-era5",),
+    MODELS["weathernext2-mini"].title: ("sample-milton", "wb2-era5", "arco-era5", *FEEDS),
+    MODELS["weathernext-cyclones"].title: ("wb2-era5", "arco-era5", *FEEDS),
+    MODELS["weathernext2"].title: ("arco-era5", *FEEDS),
 }
 FEED_SECONDS = 600  # after which a feed is asked for newer runs
 _READ_GB = 1  # local data up to this size is searched for spoiled frames before it is offered
@@ -266,7 +270,7 @@ class Catalogue:
     def for_a_case(self, model: str) -> tuple[str, str]:
         """Return a model of the real Earth, and the reanalysis that has its levels."""
         model = FIRST_REAL[0] if model == DEMO_MODEL else model
-        if loaded := self.models[model].opened:
+        if not self.models[model].download and (loaded := self.models[model].opened):
             return model, DATA_LABELS[source_for(loaded.channels.task.pressure_levels)]
         return model, self.data_for(model, DATA_LABELS["wb2-era5"])
 
@@ -275,7 +279,7 @@ def _model_offers(
     named: list[ModelSource], stats: str | None, **hardware: str | None
 ) -> dict[str, Offer[Model]]:
     def official(download: Download) -> Model:
-        checkpoint = Checkpoint.read(download.fetch())
+        checkpoint = read_official(download)
         return Model(checkpoint, download.title, **hardware)
 
     offers: dict[str, Offer[Model]] = {}

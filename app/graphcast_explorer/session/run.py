@@ -124,6 +124,16 @@ class Run:
         return self.model.step_cost(self.grid).step_bytes < _LIGHT_BYTES
 
     @property
+    def is_a_member(self) -> bool:
+        """Whether the network has noise, so that the run is its ensemble's first member."""
+        return bool(self.model.architecture.noise_size)
+
+    @property
+    def role(self) -> str:
+        """What the run is called beside its ensemble."""
+        return "first member" if self.is_a_member else "control"
+
+    @property
     def caveat(self) -> str:
         """The caveat to show wherever the run's ensemble is shown, or ""."""
         return self.pairing.ensemble.caveat(self.model)

@@ -1,5 +1,6 @@
 """What a visitor has chosen, in the sidebar and on any tab."""
 
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,7 @@ class Selection(param.Parameterized):
 
     def offer_fields(self, fields: xr.Dataset) -> None:
         """Offer a forecast's fields and levels, and those that can be derived from them."""
-        possible = dict.fromkeys([*in_table_order(fields), *RECIPES])
+        possible = dict.fromkeys([*worth_a_map(fields), *RECIPES])
         names = [name for name in possible if not why_not(fields, name)]
         levels = fields.level.values.tolist() if "level" in fields.dims else []
         nearest = min(levels, key=lambda level: abs(level - 500), default=None)
@@ -69,3 +70,8 @@ class Selection(param.Parameterized):
         other = "field" if event.name == "variable" else "variable"
         if event.new in self.param[other].names.values():
             setattr(self, other, event.new)
+
+
+def worth_a_map(names: Iterable[Hashable]) -> list[str]:
+    """Leave out a cyclone's wind, pressure and radii, which mean nothing on most of the globe."""
+    return [name for name in in_table_order(names) if presented(name).only != "near storms"]

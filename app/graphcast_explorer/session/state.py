@@ -16,9 +16,9 @@ from graphcast.weather import (
     LEAD,
     STEP,
     Case,
+    credited,
     describe,
     feed_of,
-    in_table_order,
     is_latest,
     is_remote,
     parse_time,
@@ -26,7 +26,7 @@ from graphcast.weather import (
 from graphcast_explorer.session.catalogue import DEMO_DATA, Catalogue, Pairing
 from graphcast_explorer.session.playback import NOTHING_COMPUTED, Playback
 from graphcast_explorer.session.runs import Runs
-from graphcast_explorer.session.selection import NO_CASE, NO_TIMES, Selection
+from graphcast_explorer.session.selection import NO_CASE, NO_TIMES, Selection, worth_a_map
 from graphcast_explorer.tasks.jobs import Job
 from graphcast_explorer.tasks.queues import DOWNLOADS
 from graphcast_explorer.tasks.results import Results
@@ -86,8 +86,8 @@ class Session(Selection, Playback):
     def credit(self) -> str:
         """The credit to show wherever the chosen data is shown, or ""."""
         stored = self.catalogue.verification_data.forecast
-        shown = stored if self.stored else self.run.data.weather if self.run else None
-        return "" if shown is None else shown.attrs.get(CREDIT, "")
+        shown = stored if self.stored else self.run.fitted if self.run else None
+        return "" if shown is None else credited(xr.Dataset(), shown).attrs.get(CREDIT, "")
 
     def find_place(self, text: str, then: Callable[[], None] = lambda: None) -> None:
         """Pick the city of this name, or these coordinates, and `then` go on if there is one."""
@@ -298,7 +298,7 @@ class Session(Selection, Playback):
         self.results.submit(job, report)
 
     def _adopt(self, pairing: Pairing) -> None:
-        names = in_table_order(pairing.model.channels.outputs)
+        names = worth_a_map(pairing.model.channels.outputs)
         self.offer("variable", {describe(name).label: name for name in names}, names[0])
         self._offer_fields(pairing.layout)
         if self.case and self.case.variable in names:

@@ -145,7 +145,7 @@ class Sidebar(pn.viewable.Viewer):
         is_done = (state.computed, state.members_done) == (state.steps, state.members)
         if state.members == 1 or state.running or is_done or not state.run:
             return ""
-        seconds, size = state.run.cost(state.members + 1, state.steps)
+        seconds, size = state.run.cost(state.members + (not state.run.is_a_member), state.steps)
         cost = f"{write_duration(seconds)}, and {format_size(size)} on disk"
         return f"{state.members} members take about {cost}."
 
@@ -196,6 +196,8 @@ def _remarks(run: Run) -> list[str]:
         f"{size.layers} layers of {size.latent_size} channels, "
         f"{model.checkpoint.parameter_count:,} parameters ({model.device.type.upper()})."
     ]
+    if size.noise_size:
+        remarks.insert(0, "A single forecast is one member of an ensemble.")
     if run.data.weather.attrs.get("simulated"):
         remarks.insert(0, "This weather is simulated, by a climate model.")
     if feed_of(run.data.weather):

@@ -117,7 +117,9 @@ class Navigator:
         is_kept = not stop.line and stop.link == self._stops_link
         self._stops_link = stop.link
         if stop.link and "tab" not in asked.open and not is_kept:
-            own = url.parse(stop.link)
+            own, run = url.parse(stop.link), self._state.run
+            if self.talk.is_the_tour and run and not run.model.architecture.has_messages:
+                own |= {"model": DEMO_MODEL, "data": DEMO_DATA}  # its words are GraphCast's
             asked.open = {key: own[key] for key in url.CHOICE if key in own} | asked.open
             self._stop = stop
 

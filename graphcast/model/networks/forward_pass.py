@@ -111,6 +111,13 @@ class ForwardPass(ABC):
         return_free_memory()
         return run_through(decode(flow), watch)
 
+    def attention_weights(self, number: int, nodes: Tensor) -> Tensor:
+        """Return how the first of some nodes shares its attention among them, as (head, node).
+
+        `nodes` are the states of its whole neighbourhood, as processor layer `number` gets them.
+        """
+        raise NotImplementedError
+
     def _stages(self) -> list[NetworkStage]:
         layers = [partial(self._layer, number) for number in range(1, self.layer_count + 1)]
         return [self._embed, self._encode, *layers, lambda flow: self.decode(flow.grid, flow.mesh)]

@@ -153,6 +153,11 @@ class Architecture(ABC):
         return Grid.regular(self.resolution or spacing_for(self.mesh))
 
     @property
+    def heads(self) -> int:
+        """The number of attention heads."""
+        return 0
+
+    @property
     def has_messages(self) -> bool:
         """Whether the processor passes messages along the edges of the multi-mesh."""
         return self.processor_site == "processor_messages"

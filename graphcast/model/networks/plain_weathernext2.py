@@ -31,9 +31,7 @@ To take one step of a forecast with it:
     forecast = step.prediction(network(step.inputs(), step.noise()))
 """
 
-import numpy as np
 import torch
-from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 from torch import Tensor
 from torch.nn import functional
@@ -63,9 +61,8 @@ class PlainWeatherNext2:
         for whole, parts in names.split_weights(self.columns).items():
             axis = 0 if "linear_0" in whole else -1
             weights[whole] = torch.cat([weights[part] for part in parts], axis)
-        senders, receivers = graph.mesh.edges(-1).T.astype(np.int32)
-        links, hops = csr_array((np.ones(len(senders)), (senders, receivers))), size.attention_k_hop
-        self.attends = torch.as_tensor(dijkstra(links, limit=hops) <= hops)  # (node, node)
+        hops = dijkstra(graph.mesh.finest_links, limit=size.attention_k_hop)
+        self.attends = torch.as_tensor(hops <= size.attention_k_hop)  # (node, node)
 
     def __call__(self, inputs: Tensor, noise: Tensor) -> Tensor:
         """Map normalised (point, input) values and (noise,) to normalised (point, output) ones."""

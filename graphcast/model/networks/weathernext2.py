@@ -108,6 +108,13 @@ class _Pass(ForwardPass):
 
         return self._by_rows(joined, places)
 
+    def attention_weights(self, number: int, nodes: Tensor) -> Tensor:
+        layer, heads = names.Layer(number), self.network.heads
+        normed = self._norm(layer.attention_norm, nodes.to(self.conditioning))
+        query = self._linear(layer.projections[0], normed[:1]).unflatten(1, (heads, -1))
+        keys = self._linear(layer.projections[1], normed).unflatten(1, (heads, -1))
+        return ((query * keys).float().sum(2).T / keys.shape[2] ** 0.5).softmax(1)
+
     def _scratch(self, shapes: Sequence[tuple[int, ...]]) -> list[Tensor]:
         """Return empty tensors. Without gradients the layers share them, as new memory is slow."""
         if torch.is_grad_enabled():

@@ -93,6 +93,10 @@ class WeatherNext2Architecture(Architecture):
         return self.num_layers
 
     @property
+    def heads(self) -> int:
+        return self.num_heads
+
+    @property
     def mesh(self) -> MultiMesh:
         return MultiMesh.refined(self.mesh_num_splits)
 

@@ -16,8 +16,10 @@ from graphcast.probe.changes.steady import Steady
 from graphcast.verify.evaluation import score
 from graphcast.weather.coverage import near_storms
 from graphcast.weather.grids import CONTROL, PLANE, RUN
+from graphcast.weather.layouts.canonical import grouped
 from graphcast.weather.opening import Sources
 from graphcast.weather.origin import credited
+from graphcast.weather.provenance import left_out_of
 from graphcast.weather.sources.transfer_size import fetching, inputs_of
 from graphcast.weather.terrain import started_from
 from graphcast.weather.times import Time
@@ -81,7 +83,8 @@ def effect(runs: xr.Dataset, truth: Sources | None = None) -> xr.Dataset:
     check_holds(["run", *PLANE], "the result of `Model.experiment`", runs=runs)
     if CONTROL not in runs[RUN].values or runs.sizes[RUN] < 2:
         raise InputError(f'Expected the run "{CONTROL}" and another.')
-    runs = near_storms(runs)
+    if not (runs := near_storms(runs)):
+        raise InputError(f"Nothing can be compared: {'; '.join(grouped(left_out_of(runs)))}.")
     control, changed = runs.sel(run=CONTROL, drop=True), runs.drop_sel(run=CONTROL)
     changed = (
         changed.squeeze(RUN, drop=True) if [*changed[RUN].values] == ["experiment"] else changed

@@ -175,7 +175,7 @@ def trace(
 @torch.no_grad()
 def messages_into(step: Step, place: Place, watch: Watcher | None = None) -> xr.Dataset:
     mesh, size = step.graph.mesh, step.model.architecture
-    size.check_has_messages("no messages on the mesh")
+    size.check_has_messages("no messages on the mesh. See `attention`")
     node = mesh.nearest_node(*place)
     senders, receivers, levels = mesh.all_edges
     first, end = np.searchsorted(receivers, [node, node + 1])

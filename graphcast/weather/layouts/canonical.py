@@ -21,7 +21,7 @@ from graphcast.weather.lazy import GAPS, Indexer, has_gaps, lazy_variable
 from graphcast.weather.meaning import Meaning
 from graphcast.weather.provenance import LeftOut
 from graphcast.weather.times import LEAD
-from graphcast.weather.variables import Unit, Variable
+from graphcast.weather.variables import CYCLONE_FIELDS, Unit, Variable
 
 # Attributes that a field has only until it is merged with those of other files.
 FILE, IS_ANALYSIS = "read_from_file", "is_at_lead_zero"
@@ -60,13 +60,15 @@ def without_file(field: Labelled) -> Labelled:
 
 
 def grouped(reasons: LeftOut) -> list[str]:
-    """Return a clause "names (reason)" for each reason. Of many files, only the first is named."""
+    """Return a clause "names (reason)" for each reason. Long lists are counted."""
     names: dict[str, list[str]] = {}
     for name, why in reasons.items():
         names.setdefault(why, []).append(name)
     for why, same in names.items():
         if len(same) > 3 and all(map(os.path.dirname, same)):
             names[why] = [f"{same[0]} and {len(same) - 1:,} more"]
+        elif len(storms := set(same) & set(CYCLONE_FIELDS)) > 3:
+            names[why] = [*(n for n in same if n not in storms), f"{len(storms)} cyclone fields"]
     return [f"{', '.join(same)} ({why})" for why, same in names.items()]
 
 

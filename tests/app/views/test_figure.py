@@ -11,6 +11,7 @@ import xarray as xr
 
 import graphcast
 from graphcast._util.errors import ReadError
+from graphcast.weather.variables import CYCLONE_FIELDS
 from tests.app.driving import until
 from tests.buckets import weather_for_era5_model
 from tests.conftest import require
@@ -140,6 +141,13 @@ def test_a_new_page_on_the_link_shows_the_same_titles_and_data(catalogue, tab):
         assert {name: old[name] for name in new} == new, url.write(screen)
 
 
+def a_month_of(weather):
+    """Without the cyclone fields, which no source of weather has."""
+    times = np.datetime64("2024-10-01", "ns") + np.arange(124) * np.timedelta64(6, "h")
+    frames = weather.drop_vars(CYCLONE_FIELDS, errors="ignore").isel(time=[2, 3, 4, 3] * 31)
+    return frames.assign_coords(time=times)
+
+
 def check_its_words_and_its_way_on(screen):
     view, link = screen.view, url.write(screen)
     said = f"{view.caption.text} {view.display.remark.text}"
@@ -153,11 +161,16 @@ def check_its_words_and_its_way_on(screen):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("tab", TABS)
-@pytest.mark.parametrize("model", ["demo", "era5"])
-def test_every_figure_on_offer_works_and_has_a_way_on(model, tab, caplog):
-    explorer = Explorer() if model == "demo" else Explorer(ERA5_MODEL, weather_for_era5_model(6))
+@pytest.mark.parametrize("model", ["demo", "era5", "weathernext2"])
+def test_every_figure_on_offer_works_and_has_a_way_on(model, tab, noisy, caplog):
+    explorer = {
+        "demo": Explorer,
+        "era5": lambda: Explorer(ERA5_MODEL, weather_for_era5_model(6)),
+        "weathernext2": lambda: Explorer(noisy.model(), a_month_of(noisy.weather())),
+    }[model]()
     chance, screen, state = random.Random(model + tab), explorer.screen, explorer.state
-    explorer.go_to(tab=tab, steps=2)
+    late = {"init": "2024-10-30T00"} if model == "weathernext2" else {}  # for the thresholds
+    explorer.go_to(tab=tab, steps=2, **late)
     view = screen.view
 
     def each_figure():

@@ -65,6 +65,7 @@ COMPUTATIONS = {
     "ensemble, lagged": lambda m, w: m.ensemble(w, steps=1, members=2, method="lagged"),
     "trace": lambda m, w: m.trace(w),
     "messages": lambda m, w: m.messages(w, place=PLACE),
+    "attention": lambda m, w: m.attention(w, place=PLACE),
     "summary": lambda m, w: m.summary(w)[["parameters", "operations"]].to_xarray(),
     "follow": lambda m, w: m.follow(w, place=PLACE),
     "loss": lambda m, w: m.loss(m.forecast(w, steps=1), w),
@@ -98,7 +99,7 @@ COMPUTATIONS = {
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("device", ["meta", *DEVICES[1:]])
-@pytest.mark.parametrize("name", COMPUTATIONS)
+@pytest.mark.parametrize("name", [name for name in COMPUTATIONS if name != "attention"])
 def test_it_gives_the_cpus_answer(tiny, name, device):
     check(COMPUTATIONS[name], tiny.model, tiny.weather(), device)
 

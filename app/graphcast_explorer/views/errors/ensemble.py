@@ -87,9 +87,9 @@ class Calibrating(ErrorFigure):
                 (shown("rmse"), "error", "RMSE of the mean"),
             ],
         }
-        if "baseline" in scores.contender:
+        if (run := question.subject.run) and "baseline" in scores.contender:
             control = shown("crps", "baseline")
-            charts["crps"].append((control, "baseline", "Mean absolute error of the control"))
+            charts["crps"].append((control, "baseline", f"Mean absolute error of the {run.role}"))
         titles = {"crps": "CRPS", "spread": "spread and error"}
         for name, lines in charts.items():
             self.frames[name].plot.draw(

@@ -96,7 +96,8 @@ class TrainingLoss(ErrorFigure):
         left_out = f", less {write_count(found.lacking, 'variable')} with no truth"
         has_a_truth = given.lead in (0, *leads_with_a_truth(given.run, given.lead))
         total = "" if has_a_truth else f"There is no truth at {format_lead(given.lead)}. "
-        total += f"The loss at {format_lead(found.lead)} is {figures(found.loss)}"
+        of_one = " of this one member, its absolute error," * given.run.is_a_member
+        total += f"The loss{of_one} at {format_lead(found.lead)} is {figures(found.loss)}"
         largest = describe(str(shares.idxmax())).label
         return {
             "latitude level variable": total + (f"{left_out}." if found.lacking else "."),

@@ -136,7 +136,7 @@ class Cyclones(Figure):
         more = _of_members(swarm, given.strikes) if swarm else tip
         waiting = self.waiting if given.members_done else ""
         return {
-            "map": f"{_of_tracks(storm, swarm)} {more}".strip(),
+            "map": f"{_of_tracks(storm, given.run.role if swarm else 'forecast')} {more}".strip(),
             "pressure map": given.run.caveat if swarm else waiting,
             "map error pressure": storm.note if storm else "",
         }
@@ -231,10 +231,10 @@ class Cyclones(Figure):
         self._map.plot.draw(replace(picture, contours=isobars, tracks=tuple(tracks)), projection)
 
 
-def _of_tracks(storm: Storm | None, swarm: Swarm | None) -> str:
+def _of_tracks(storm: Storm | None, role: str) -> str:
     tracks = storm.tracks if storm else {}
     drawn = {
-        f"blue is the {'control' if swarm else 'forecast'}": "Forecast" in tracks,
+        f"blue is the {role}": "Forecast" in tracks,
         "black is the truth": "Truth" in tracks,
         "pink is a best track": "Best track" in tracks or (storm and storm.others),
     }

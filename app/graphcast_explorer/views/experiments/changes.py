@@ -32,6 +32,9 @@ class Silencing(Outcome):
         "paper's model was clearly worse up to day 5."
     )
 
+    def suits(self, state: Session) -> bool:
+        return state.run.model.architecture.has_messages
+
     def offers(self, given: Given) -> Offers:
         finest = given.run.model.architecture.mesh.refinements
         return {"levels": ({str(n): n for n in range(finest + 1)}, list(range(max(finest, 1))))}

@@ -67,7 +67,9 @@ class Sensitivity(Experiment):
         task = given.run.model.channels.task
         inputs = {f"Input: {describe(name).label}": name for name in task.weather_inputs}
         levels = {f"at {level} hPa": level for level in task.pressure_levels}
+        shows = ["Inputs", "Messages"] if given.run.model.architecture.has_messages else ["Inputs"]
         return {
+            "show": ({name: name for name in shows}, "Inputs"),
             "source": ({"Strongest input": STRONGEST} | inputs, STRONGEST),
             "source_level": ({"Strongest level": STRONGEST} | levels, STRONGEST),
             "step": ({f"in step {n}": n for n in range(1, given.steps + 1)}, given.steps),
@@ -77,7 +79,8 @@ class Sensitivity(Experiment):
         if given.show == "Messages":
             return {"source", "source_level", "frame"}
         has_levels = given.source == STRONGEST or given.run.model.channels.is_aloft(given.source)
-        return {"step"} if has_levels else {"step", "source_level"}
+        hidden = {"step"} if given.run.model.architecture.has_messages else {"step", "show"}
+        return hidden if has_levels else hidden | {"source_level"}
 
     def demand(self, given: Given) -> Call:
         level = given.level if given.run.model.channels.is_aloft(given.variable) else None

@@ -30,7 +30,7 @@ from graphcast_explorer.plots.projection import REGION, Projection
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.style import FILL, share
 from graphcast_explorer.views.figure import AMID, Caption, Figure
-from graphcast_explorer.views.settings import Given, NumberSetting
+from graphcast_explorer.views.settings import Given, NumberSetting, Offers
 
 GLOBE = "Globe"
 _ON_FLAT_MAPS = {"extras.Contours", "extras.Wind"}
@@ -47,6 +47,10 @@ class WeatherMap(Figure):
         *("extras", "projection", "centre", "members", "members_done", "members_requested"),
     )
     panels = ("map", "globe", "meteogram", "profile")
+
+    def offers(self, given: Given) -> Offers:
+        of_members = {name: name for name in (SPREAD, SPAGHETTI, CHANCE)}
+        return {"show": (of_members | {given.run.role.capitalize(): CONTROL}, SPREAD)}
 
     def build(self) -> pn.Row:
         self._map = self.panel("map", Map(self.host.pick))
@@ -175,7 +179,7 @@ def _remark(given: Given, field: Field) -> str:
             return "The data is empty at this initial time. Choose another."
         return "The data does not have this field at the initial time; the forecast will."
     if given.members_requested > 1 and given.show != CONTROL:
-        return "This is the control. The members take its place once two are done."
+        return f"This is the {given.run.role}. The members take its place once two are done."
     if given.case:
         return given.case.story
     return "" if given.requested else "The model starts from this weather."

@@ -18,10 +18,17 @@ from graphcast_explorer.plots.globe import Shape, coast, marker, shape
 from graphcast_explorer.plots.scenery import COAST, ENCODER_LINKS, dark_globe, level_lines
 from graphcast_explorer.plots.worksheet import Sheet, Worksheet
 from graphcast_explorer.session.run import Run
+from graphcast_explorer.session.state import Session
 from graphcast_explorer.style import FILL, PICK, TEXT, share
 from graphcast_explorer.views.figure import Caption
 from graphcast_explorer.views.layers import arithmetic
-from graphcast_explorer.views.layers.lens import OF_A_MOVING_TIMELINE, SHARED, OfAStep, last_layer
+from graphcast_explorer.views.layers.lens import (
+    OF_A_MOVING_TIMELINE,
+    SHARED,
+    OfAStep,
+    has_messages,
+    last_layer,
+)
 from graphcast_explorer.views.layers.stages import ENCODER, INPUTS
 from graphcast_explorer.views.settings import Given
 
@@ -41,6 +48,9 @@ class Follow(OfAStep):
         return {"numbers", "variable"} - {
             "numbers" if given.stage == INPUTS else "variable" if is_the_output else ""
         }
+
+    def suits(self, state: Session) -> bool:
+        return has_messages(state)
 
     def build(self) -> pn.Row:
         self._globe, self._sheet = dark_globe(self._click), Worksheet(self._choose)

@@ -14,6 +14,7 @@ from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.controls import LiveHTML, Notice, Part
 from graphcast_explorer.plots.surface import Scene, Surface
 from graphcast_explorer.session.run import Run
+from graphcast_explorer.session.state import Session
 from graphcast_explorer.style import FILL, STACKS, share, when_stacked
 from graphcast_explorer.tasks.jobs import Result
 from graphcast_explorer.tasks.results import Call
@@ -140,6 +141,10 @@ class Lens(OfAStep):
                 scene = self.scene(given, inspection, measured)
         self._surface.draw(scene, on_globe=getattr(given, "surface", "Globe") == "Globe")
         self._caption, self._title = scene.caption, scene.picture.title
+
+
+def has_messages(state: Session) -> bool:
+    return not state.run or state.run.model.architecture.has_messages
 
 
 def last_layer(run: Run) -> int:

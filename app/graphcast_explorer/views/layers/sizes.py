@@ -49,11 +49,13 @@ class Sizes(Figure):
         self.update(self._draw_table, name, table)
         totals = table[list(_COUNTS)].sum()
         on_edges = table.operations[table.applied_to.str.endswith("edges")].sum()
+        on_pairs = table.operations[table.applied_to == "attended pairs"].sum()
+        attending = f" and {on_pairs / totals.operations:.0%} on attended pairs" * bool(on_pairs)
         return (
-            "Each block is one MLP, for all that it is applied to; the checkpoint also holds one "
-            "that no step uses. A step takes "
+            f"Each block is one {'function' if on_pairs else 'MLP'}, for all that it is applied "
+            "to; the checkpoint also holds one that no step uses. A step takes "
             f"{totals.operations / 1e9:,.1f} billion operations as the paper writes it, "
-            f"{on_edges / totals.operations:.0%} of them on edges."
+            f"{on_edges / totals.operations:.0%} of them on edges{attending}."
         )
 
     def _draw_table(self, name: str, table: pd.DataFrame) -> None:

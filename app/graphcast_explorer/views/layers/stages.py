@@ -23,9 +23,19 @@ def account(stage: int, model: Forecaster, graph: Graph, as_change: bool) -> str
         )
         shapes = f"{_shape('x', points, channels.input_width)}: a row for each grid point"
     elif stage == ENCODER:
-        equation = f"{_v('g', 'p')} = MLP({_v('x', 'p')}){_GAP}{_interaction('gp', 'hi')}"
+        messages = _interaction("gp", "hi", reads_receiver=size.has_messages)
+        equation = f"{_v('g', 'p')} = MLP({_v('x', 'p')}){_GAP}{messages}"
         equation += f"{_GAP}{_v('g', 'p')} += MLP({_v('g', 'p')})"
         shapes = f"{grid} → {_shape('m', len(graph.grid_to_mesh.senders), latent)} → {nodes}"
+    elif stage <= size.layers and not size.has_messages:
+        node, weight = _v("h", "i"), _v("a", "ij")
+        parts = (
+            f"{weight} = {_v('softmax', 'j')}({_v('q', 'i')} · {_v('k', 'j')} / √<i>d</i>)",
+            f"{node} += Linear({_v('Σ', 'j')} {weight} {_v('v', 'j')})",
+            f"{node} += MLP(Norm({node}))",
+        )
+        equation = _GAP.join(map(_unbroken, parts))
+        shapes = f"{nodes} → Norm, which the noise scales → <i>q, k, v</i> → {nodes}"
     elif stage <= size.layers:
         equation = f"{_interaction('hj', 'hi')}{_GAP}{_v('e', 'ji')}&nbsp;+=&nbsp;{_v('m', 'ji')}"
         edges = _shape("e, m", len(graph.mesh.all_edges[0]), latent)
@@ -50,14 +60,17 @@ def account(stage: int, model: Forecaster, graph: Graph, as_change: bool) -> str
 _GAP = "<span style='margin:0 12px'></span> "
 
 
-def _interaction(sender: str, receiver: str) -> str:
+def _interaction(sender: str, receiver: str, reads_receiver: bool = True) -> str:
     """Return one round of messages. Each argument is a symbol and its index, such as "hj"."""
     edge, node = sender[1] + receiver[1], _v(*receiver)
-    message = f"{_v('m', edge)} = MLP({_v('e', edge)}, {_v(*sender)}, {node})"
+    ends = _v(*sender) + f", {node}" * reads_receiver
+    message = f"{_v('m', edge)} = MLP({_v('e', edge)}, {ends})"
     update = f"{node} += MLP({node}, {_v('Σ', sender[1])} {_v('m', edge)})"
-    return _GAP.join(
-        f"<span style='white-space:nowrap'>{part}</span>" for part in (message, update)
-    )
+    return _GAP.join(map(_unbroken, (message, update)))
+
+
+def _unbroken(text: str) -> str:
+    return f"<span style='white-space:nowrap'>{text}</span>"
 
 
 def _v(symbol: str, index: str) -> str:

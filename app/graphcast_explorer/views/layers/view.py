@@ -9,6 +9,7 @@ from graphcast_explorer.plots.controls import Part
 from graphcast_explorer.plots.player import Player
 from graphcast_explorer.session.state import Session
 from graphcast_explorer.views.base import Reel, View
+from graphcast_explorer.views.layers.attention import Attention
 from graphcast_explorer.views.layers.decoding import Decoding
 from graphcast_explorer.views.layers.features import FeatureLens
 from graphcast_explorer.views.layers.follow import Follow
@@ -24,6 +25,7 @@ LENSES = {
     "Follow a place": Follow,
     "Nodes": Nodes,
     "Messages": Messages,
+    "Attention": Attention,
     "Probe": Probing,
     "Decode early": Decoding,
     "Features": FeatureLens,

@@ -26,7 +26,7 @@ from graphcast_explorer.views.figure import Figure
 from graphcast_explorer.views.mesh.parts import READS, SIDE, zoom_for
 from graphcast_explorer.views.settings import PASSING, Given
 
-_LAST_STEPS = "Multi-mesh", "Grid to mesh", "Mesh to grid"
+_LINKS = "Grid to mesh", "Mesh to grid"  # the last steps, after that of the whole mesh
 
 
 class Construction(Figure):
@@ -40,7 +40,7 @@ class Construction(Figure):
     def take_offers(self, given: Given) -> None:
         """Keep the step's meaning on another mesh, so that the links stay the links."""
         levels, beyond = len(given.graph.mesh.faces), self.step - self._levels
-        last = levels + min(beyond, len(_LAST_STEPS) - 1)
+        last = levels + min(beyond, len(_LINKS))
         self._levels, self.step = levels, last if beyond >= 0 else min(self.step, levels - 1)
 
     def build(self) -> pn.Row:
@@ -64,7 +64,7 @@ class Construction(Figure):
 
     def draw(self, given: Given, both: tuple[Links, Links] | None) -> str:
         graph, step, levels = given.graph, given.step, len(given.graph.mesh.faces)
-        stops = ["Icosahedron", *map(str, range(1, levels)), *_LAST_STEPS]
+        stops = ["Icosahedron", *map(str, range(1, levels)), _whole(graph), *_LINKS]
         self._player.param.update(stops=stops, ready=len(stops) - 1, end=len(stops) - 1)
         finest = min(step, levels - 1)
         zoom: float = zoom_for(finest)
@@ -78,7 +78,7 @@ class Construction(Figure):
         self, graph: Graph, step: int, both: tuple[Links, Links] | None, place: Place | None
     ) -> None:
         levels = len(graph.mesh.faces)
-        visible = range(levels) if step == levels else [min(step, levels - 1)]
+        visible = graph.levels if step == levels else [min(step, levels - 1)]
         links = _marks(both, step - levels - 1) if both and step > levels else []
         self._globe.param.update(
             scenery=[coast(COAST), *map(level_lines, range(levels))],
@@ -87,6 +87,10 @@ class Construction(Figure):
             marks=[*links, *(marker(place) if place else [])],
         )
         self._table.object = _table(graph, step, f"{both[0].total:,}" if both else "…")
+
+
+def _whole(graph: Graph) -> str:
+    return "Single mesh" if graph.hops else "Multi-mesh"
 
 
 def _marks(both: tuple[Links, Links], direction: int) -> list[Shape]:
@@ -107,6 +111,8 @@ def _caption(graph: Graph, step: int) -> str:
             f"Refinement {step} splits each triangle in four, and pushes the new nodes out to the "
             "sphere."
         )
+    if step == levels and graph.hops:
+        return "Only the finest level is kept. Its edges just decide which nodes attend to which."
     if step == levels:
         return "The multi-mesh has the finest level's nodes and every level's edges."
     if step == levels + 1:
@@ -137,7 +143,12 @@ def _table(graph: Graph, step: int, encoder_links: str) -> str:
         cells = [f"{swatch(MESH_LEVELS[level])}{level}", f"{own['nodes']:,}", f"{own['edges']:,}"]
         rows.append([*cells, "–".join(lengths)])
     rows += [
-        ["Multi-mesh", f"{len(graph.mesh.nodes):,}", f"{counts.edges.sum().item():,}", ""],
+        [
+            _whole(graph),
+            f"{len(graph.mesh.nodes):,}",
+            f"{sum(counts.edges.values[graph.levels]):,}",
+            "",
+        ],
         [f"{swatch(ENCODER_LINKS)}To mesh", "", encoder_links, ""],
         [f"{swatch(DECODER_LINKS)}To grid", f"{points:,}", f"{3 * points:,}", ""],
     ]

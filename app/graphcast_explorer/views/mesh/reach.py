@@ -5,6 +5,7 @@ from typing import Any
 import panel as pn
 import param
 
+from graphcast._util import write_count
 from graphcast.plot import palette
 from graphcast_explorer.analysis.graphs import Spread, spread
 from graphcast_explorer.plots.controls import Notice, Part
@@ -17,6 +18,7 @@ from graphcast_explorer.views.mesh.parts import READS
 from graphcast_explorer.views.settings import PASSING, Given
 
 TITLES = {"multi-mesh": "Multi-mesh", "finest": "Finest level alone"}
+ATTENDING = {"multi-mesh": "GraphCast’s multi-mesh", "finest": "Attention"}
 _FIRST_LAYER = 3
 _TITLE = when_stacked(":host { font-size: 14px !important; text-align: left !important; }")
 
@@ -54,9 +56,10 @@ class Reach(Figure):
         layers = [str(n) for n in range(1, given.layers + 1)]
         self._player.param.update(stops=["Start", *layers], ready=given.layers, end=given.layers)
         self.update(self._draw_trees, spreads)
+        hops = given.graph.hops
         for name, globe in self._globes.items():
             self.update(globe.look_at, given.place or FIRST_SIGHT, 1)
-            globe.hidden, title = layers[given.layer :], TITLES[name]
+            globe.hidden, title = layers[given.layer :], (ATTENDING if hops else TITLES)[name]
             if spreads:
                 arrival = spreads[name].arrival
                 title += f": {write_share(int((arrival <= given.layer).sum()), len(arrival))}"
@@ -64,11 +67,14 @@ class Reach(Figure):
         if not spreads:
             return self.waiting
         ours, finest = (spreads[name].arrival.max() for name in TITLES)
-        return (
-            f"Information travels one edge in each layer. It reaches every node in {ours} layers "
-            f"on the multi-mesh, and in {finest} on the finest level."
-            + self.tip(" Pick another place to start from.")
+        reading = (
+            f"Attention crosses {write_count(hops, 'edge')} in each layer, and reaches every node "
+            f"in {write_count(finest, 'layer')}. Messages on the multi-mesh would take {ours}."
+            if hops
+            else f"Information travels one edge in each layer. It reaches every node in {ours} "
+            f"layers on the multi-mesh, and in {finest} on the finest level."
         )
+        return reading + self.tip(" Pick another place to start from.")
 
     def _draw_trees(self, spreads: dict[str, Spread] | None) -> None:
         for name, globe in self._globes.items():

@@ -1,4 +1,4 @@
-"""The multi-mesh by level, and how the picked place is wired into it."""
+"""The mesh by level, and how the picked place is wired into it."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 import panel as pn
 import param
 
-from graphcast._util import write_place
+from graphcast._util import write_count, write_place
 from graphcast.graph import Graph, Neighbourhood
 from graphcast.plot import MESH_LEVELS
 from graphcast.probe import shapes
@@ -15,6 +15,7 @@ from graphcast_explorer.analysis.picture import place_at
 from graphcast_explorer.plots.controls import LiveHTML, button
 from graphcast_explorer.plots.globe import Shape, coast, shape
 from graphcast_explorer.plots.scenery import (
+    ATTENDED,
     COAST,
     DECODER_LINKS,
     ENCODER_LINKS,
@@ -39,9 +40,12 @@ class GridLinks(Figure):
     panels = ("globe",)
 
     def offers(self, given: Given) -> Offers:
-        levels = range(len(given.graph.mesh.faces))
+        levels = given.graph.levels
         labels = {f"L{n}": n for n in levels}
         return {"levels": (labels, list(levels[: FINEST_FROM_AFAR + 1]))}
+
+    def hides(self, given: Given) -> set[str]:
+        return {"levels"} if given.graph.hops else set()
 
     def build(self) -> pn.Row:
         self._globe = dark_globe(self.host.pick)
@@ -66,17 +70,21 @@ class GridLinks(Figure):
     def draw(self, given: Given, near: Neighbourhood | None) -> str:
         self.update(self._draw_graph, given.graph)
         self.update(self._draw_place, given.graph, near)
-        off = [f"Level {n}" for n in range(len(given.graph.mesh.faces)) if n not in given.levels]
+        off = [f"Level {n}" for n in given.graph.levels if n not in given.levels]
         self._globe.hidden = off if given.points else [*off, "Grid"]
         self._globe.faded = self._clear.visible = bool(given.place)
-        return (
-            "Long edges carry information across the planet in a few hops; short ones carry "
-            "detail. Drag to turn, and scroll or pinch to zoom."
-            + self.tip(" Click to pick a node.")
+        reading = (
+            "Long edges carry information across the planet in a few hops; short ones carry detail."
         )
+        if hops := given.graph.hops:
+            reading = (
+                f"No edge is long. Each node attends to all within {write_count(hops, 'edge')}."
+            )
+        tip = self.tip(" Click to pick a node.")
+        return f"{reading} Drag to turn, and scroll or pinch to zoom.{tip}"
 
     def _draw_graph(self, graph: Graph) -> None:
-        levels = map(level_lines, range(len(graph.mesh.faces)))
+        levels = map(level_lines, graph.levels)
         self._globe.scenery = [coast(COAST), grid_dots(graph.grid, 0.999), *levels]
         self._legend.object = _legend(graph)
 
@@ -92,16 +100,21 @@ def _legend(graph: Graph) -> str:
         for n, (edges, km) in enumerate(
             zip(counts.edges.values, counts.mean_km.values.round(-1), strict=True)
         )
+        if n in graph.levels
     ]
     points = f"{graph.grid.size:,} points{thinning(graph.grid)}"
     lines.append(f"{swatch(GRID, 'dotted')}Grid: {faint}{points}</span>")
-    return _section(f"A multi-mesh of {len(graph.mesh.nodes):,} nodes", lines)
+    return _section(
+        f"A {'' if graph.hops else 'multi-'}mesh of {len(graph.mesh.nodes):,} nodes", lines
+    )
 
 
 def _marks(graph: Graph, near: Neighbourhood) -> list[Shape]:
     nodes, point = graph.mesh.nodes, graph.grid_xyz[near.point]
     node, corners = nodes[near.node], nodes[near.triangle]
-    marks = []
+    marks = (
+        [shape(shapes.dots(nodes[near.attended], ABOVE), ATTENDED, size=4)] if graph.hops else []
+    )
     for level, neighbours in near.neighbours.items():
         height = ABOVE + 0.0003 * level
         others, colour = nodes[neighbours], MESH_LEVELS[level]
@@ -129,6 +142,11 @@ def _account(graph: Graph, near: Neighbourhood) -> str:
         *(
             f"{swatch(MESH_LEVELS[n])}{len(others)} neighbours on level {n}"
             for n, others in near.neighbours.items()
+        ),
+        *(
+            [f"{swatch(ATTENDED, 'dotted')}It attends to {len(near.attended):,} nodes"]
+            if graph.hops
+            else []
         ),
         f"{swatch(ENCODER_LINKS, 'dotted')}{len(near.feeders):,} grid points feed it",
         f"{swatch(DECODER_LINKS)}3 nodes feed the point {point}",
