@@ -33,6 +33,7 @@ from graphcast.weather.opening import open_forecast
 from graphcast.weather.origin import CREDIT
 from graphcast.weather.provenance import provenance_of, with_provenance
 from graphcast.weather.times import format_time, leads
+from graphcast.weather.variables import CYCLONE_FIELDS
 
 _MOST_PRINTED = 3  # tables, when a file has them all
 
@@ -127,9 +128,13 @@ def _ensemble(settings: dict[str, Any]) -> Ensemble | None:
 
 def _write(batch: Batch, out: Path, overwrite: bool, valid_times: bool) -> None:
     request, contents = batch.request, batch.plan.contents
+    layout = contents.layout
     if out.suffix != ".zarr":
         if is_grib := out.suffix in GRIB_SUFFIXES:
-            check_fits_grib(contents.layout)
+            storms = [name for name in CYCLONE_FIELDS if name in layout and not request.variables]
+            check_fits_grib(layout := layout.drop_vars(storms))
+            if storms:
+                say("GRIB has no codes for the cyclone fields, so they are left out.")
         kind = GRIB_FILE if is_grib else FORECAST_FILE
         with (
             replacing(out, kind, overwrite, batch.plan.inputs) as draft,
@@ -137,9 +142,9 @@ def _write(batch: Batch, out: Path, overwrite: bool, valid_times: bool) -> None:
         ):
             frames, axes = _frames(batch, on_progress), (contents.times, leads(request.steps))
             if is_grib:
-                write_grib(frames, draft, contents.layout)
+                write_grib((frame[list(layout)] for frame in frames), draft, layout)
             else:
-                write_netcdf(frames, draft, *axes, contents.layout, valid_times)
+                write_netcdf(frames, draft, *axes, layout, valid_times)
     elif not batch.write(out, overwrite):
         say(f"{out} is complete already.")
         return

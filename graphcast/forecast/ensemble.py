@@ -63,6 +63,17 @@ class Ensemble:
             raise InputError(f"A size is for perturbed tendencies, and the method is {method}.")
         return replace(self, method=method)
 
+    def check_changes(self, model: Forecaster, changes: Iterable[Change]) -> None:
+        """Refuse the changes that cannot be made alike in every member."""
+        for change in changes:
+            if isinstance(change, Noise) and self.method == "noise":
+                raise InputError("One noise would make all members alike. Choose it with `seed`.")
+            if change.is_of_one_training and self.members > 1 and model.checkpoint.other_trainings:
+                raise InputError(
+                    f"{type(change).__name__} means something in one training only, and this "
+                    "model has several. Load one of its `checkpoint.files` by its path."
+                )
+
     def numbers(self, weather: xr.Dataset) -> np.ndarray:
         own = self.method == "analyses"
         return weather[MEMBER].values[: self.members] if own else np.arange(self.members)

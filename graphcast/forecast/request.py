@@ -20,6 +20,7 @@ from graphcast.model.forecaster import Forecaster
 from graphcast.model.frames import collect
 from graphcast.model.hardware.devices import describe_device
 from graphcast.model.step import Step
+from graphcast.weather.coverage import with_presence
 from graphcast.weather.grids import MEMBER, grid_stride
 from graphcast.weather.opening import Source, open_weather, read_weather
 from graphcast.weather.origin import CHANGES
@@ -149,7 +150,7 @@ class Request:
 
     def _contents(self, times: np.ndarray) -> Contents:
         whole = self.loaded.layout(Grid.of(self.fitted))
-        chosen = select(whole, self.variables, self.levels, "The model")
+        chosen = select(whole, with_presence(whole, self.variables), self.levels, "The model")
         layout, record = (
             self._wanted(whole),
             Contents.of(self.loaded, chosen, times, self.steps).record,
@@ -159,6 +160,7 @@ class Request:
             layout = layout.assign_attrs({CHANGES: describe_changes(self.changes)})
             record |= {"changes": layout.attrs[CHANGES]}
         if self.members:
+            self.members.check_changes(self.loaded, self.changes)
             numbers = self.members.numbers(self.weather)
             layout = layout.expand_dims({MEMBER: numbers})
             layout[MEMBER].attrs["standard_name"] = "realization"
@@ -167,11 +169,11 @@ class Request:
         else:
             self.loaded.check_seed(self.seed)
             record |= {"seed": int(self.seed)} if self.seed else {}
-            if not any(isinstance(change, Noise) for change in self.changes):
-                layout = self.loaded.as_a_member(layout, self.seed)
+            has_other_noise = any(isinstance(change, Noise) for change in self.changes)
+            layout = self.loaded.as_a_member(layout, None if has_other_noise else self.seed)
         return Contents(started_from(layout, self.fitted), times, record)
 
     def _wanted(self, frame: xr.Dataset) -> xr.Dataset:
         if self.variables or self.levels:
-            frame = select(frame, self.variables, self.levels, "The model")
+            frame = select(frame, with_presence(frame, self.variables), self.levels, "The model")
         return cut_out(frame, self.region)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from inspect import signature
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -31,6 +31,8 @@ class Change:
     Its effect must depend only on its attributes, since they go into the forecast's digest.
     Each kind in this package has a `pin`, which keeps that digest through renames.
     """
+
+    is_of_one_training: ClassVar[bool] = False  # since it names that training's latent channels
 
     @property
     def other_initial_times(self) -> tuple[np.datetime64, ...]:

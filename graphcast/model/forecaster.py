@@ -186,11 +186,14 @@ class Forecaster:
         if seed:
             self.check_has_noise()
 
-    def as_a_member(self, forecast: xr.Dataset, seed: int) -> xr.Dataset:
+    def as_a_member(self, forecast: xr.Dataset, seed: int | None) -> xr.Dataset:
         """Return a single forecast with a note that it is one of many, if the network has noise."""
+        if not self.architecture.noise_size:
+            return forecast
+        if seed is None:
+            return forecast.assign_attrs({CALIBRATION: "This is one member, with chosen noise."})
         note = f"This is one member of an ensemble, with seed {seed}. Others are as likely."
-        about = {"seed": int(seed), CALIBRATION: note} if self.architecture.noise_size else {}
-        return forecast.assign_attrs(about)
+        return forecast.assign_attrs({"seed": int(seed), CALIBRATION: note})
 
     def rollout_from(self, stepper: Stepper, state: State, steps: int) -> Iterator[xr.Dataset]:
         """Return an iterator over the `steps` frames that follow `state`."""

@@ -45,7 +45,7 @@ def errors_of(members: Sequence[Frame], truth: Frame, channels: Channels) -> Fra
         predicted = torch.stack([own.get(UNMASKED.format(name), own[name]) for own in members])
         true = truth[name].to(predicted.device)
         errors[name] = predicted - true
-        if describe(name).only == "near storms":
+        if describe(name).only:
             errors[name] = errors[name].masked_fill(true.isnan(), 0)
     return errors
 

@@ -1,5 +1,6 @@
 """Read a forecast's fields at some places, in the units that are shown."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from graphcast.weather.derived import SURFACE_WIND, derive, why_not
 from graphcast.weather.grids import MEMBER, PLANE, RUN, describe_grid, is_global, neighbours_along
 from graphcast.weather.layouts.rain import check_is_no_total, why_no_six_hour_rain
 from graphcast.weather.meaning import Form, Meaning
+from graphcast.weather.origin import credited
 from graphcast.weather.regridding.weights import neighbours
 from graphcast.weather.selection import long_names, select
 from graphcast.weather.sources.transfer_size import fetching
@@ -117,6 +119,7 @@ def fields_at(
     heights = np.full(len(spots), np.nan) if terrain is None else sample(terrain).values / GRAVITY
     where = zip((*PLANE, "height_m"), (*places, heights), strict=True)
     found = found.assign_coords({name: ("point", values) for name, values in where})
+    found = credited(found, fields)
     found = found if LEAD in found.dims else found.expand_dims({LEAD: [0 * STEP]})
     omissions = [] if asked else list(_omissions(data, names))
     return found.assign_attrs(tabulated=names, omissions=omissions, is_interpolated=interpolate)
@@ -190,7 +193,9 @@ def _series(field: xr.DataArray, point: xr.Dataset) -> Series:
     variable = meaning.variable_for(field.values, level)
     unit, shown = variable.quantity.shown.name, variable.for_display(field.astype(float))
     if MEMBER in shown.dims:
-        shown = shown.quantile(np.divide(PERCENTILES, 100), MEMBER, skipna=False)
+        of_storms = variable.only == "near storms"  # then of the members that have one there
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of none
+            shown = shown.quantile(np.divide(PERCENTILES, 100), MEMBER, skipna=of_storms)
     directions = None
     if field.name == SPEED and set(SURFACE_WIND) <= set(point):
         u, v = (_rows(point[part].astype(float)).mean(0) for part in SURFACE_WIND)

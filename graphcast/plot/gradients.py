@@ -19,7 +19,6 @@ from graphcast.plot.graphs import draw_arrows
 from graphcast.plot.maps import draw_field
 from graphcast.plot.scales import FIRING, ColourScale
 from graphcast.probe.gradients.sensitivity import per_stddev, strongest_input
-from graphcast.probe.tracing.anatomy import check_has_messages
 from graphcast.probe.tracing.strongest import contributing
 from graphcast.verify.regions import Region, box_of
 from graphcast.weather.times import HOUR, Time, parse_time
@@ -92,15 +91,13 @@ def attribution(
     Returns:
         The figure.
     """
-    check_has_messages(found)
-    check_holds(["processor", "share"], "the result of `Model.attribute`", found=found)
+    check_holds(["encoder", "share_by_layer"], "the result of `Model.attribute`", found=found)
     target, unit = _target_of(found, "found", "attribute")
     step = found.step.values[-1 if step is None else pick(found.step, step, "step")]
     behind = f"Behind the {6 * found.step.values[-1]} h {target}."
     if layer is None:
-        return _draw_shares(
-            percent_shares(found, step), f"Messages of step {step}", behind, found, ax
-        )
+        title = f"{'Messages' if 'share' in found else 'Attention'} of step {step}"
+        return _draw_shares(percent_shares(found, step), title, behind, found, ax)
     arrows, last = contributing(found, layer, count, step), found.sizes["layer"] + 1
     ends = to_degrees(np.vstack([arrows.starts, arrows.ends]))
     window = MapExtent.around(*ends, margin=4) if len(arrows.values) else _surroundings(found, 2500)
@@ -120,7 +117,10 @@ def attribution(
 
 def percent_shares(found: xr.Dataset, step: int) -> np.ndarray:
     """Return the percentage of one step's contributions, as (layer, mesh level)."""
-    shares = found.share.sel(step=step).transpose("layer", "edge_level").values
+    if "share" in found:
+        shares = found.share.sel(step=step).transpose("layer", "edge_level").values
+    else:  # a single mesh
+        shares = abs(found.attention.sel(step=step)).sum("node").values[:, None]
     return 100 * shares / (shares.sum() or 1)
 
 
@@ -134,6 +134,7 @@ def _draw_shares(
     for axis in ax.xaxis, ax.yaxis:
         axis.set_major_locator(MaxNLocator(8, integer=True))
     canvas.describe(ax, title, x="Layer", y="Level (0 is longest)")
+    ax.yaxis.set_visible("share" in found)
     canvas.caption(ax, note, below=34)
     canvas.colour_bar(ax, scale, percent, "Share (%)")
     return canvas.finish(ax, canvas.notes_of(found))

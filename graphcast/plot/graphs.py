@@ -52,6 +52,7 @@ def mesh(
     check_place(place)
     own = graph.mesh if isinstance(graph, Graph) else graph
     usual = range(min(own.refinements, _FINEST_SHOWN) + 1)
+    usual = graph.levels if isinstance(graph, Graph) and graph.hops else usual
     chosen = sorted(set(within(usual if levels is None else levels, 0, own.refinements, "levels")))
     towards, right = to_xyz(*place), to_xyz(0, place[1] + 90)
 

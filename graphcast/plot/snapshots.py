@@ -15,7 +15,7 @@ from graphcast.weather.layouts.rain import check_is_no_total
 from graphcast.weather.meaning import Meaning
 from graphcast.weather.provenance import is_remote
 from graphcast.weather.times import LEAD, Time, format_lead, parse_time
-from graphcast.weather.variables import Variable
+from graphcast.weather.variables import Variable, describe
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +108,7 @@ def _of_one_run(field: xr.DataArray, member: int | None) -> tuple[xr.DataArray, 
         field = field.isel({MEMBER: pick(field[MEMBER], member, "member")})
         said.append(f"member {member}")
     elif MEMBER in field.dims:
-        said.append(f"mean of {field.sizes[MEMBER]} members")
-        field = field.astype(float).mean(MEMBER, skipna=False)
+        of_storms = describe(str(field.name)).only == "near storms"
+        said.append(f"mean of {field.sizes[MEMBER]} members" + " where they have one" * of_storms)
+        field = field.astype(float).mean(MEMBER, skipna=of_storms)
     return field, ", ".join(said)

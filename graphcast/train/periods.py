@@ -115,8 +115,8 @@ def suited(weather: xr.Dataset, base: Checkpoint) -> xr.Dataset:
     channels = base.channels
     needs = channels.needs(base.architecture.resolution)
     only_outputs = sorted(set(channels.outputs) - set(channels.task.input_variables))
-    lacking = (name for name in only_outputs if name not in weather)
-    for name in dict.fromkeys("cyclone_*" if n in CYCLONE_FIELDS else n for n in lacking):
+    # No archive has the cyclone fields, so their absence is no news.
+    for name in (n for n in only_outputs if n not in weather and n not in CYCLONE_FIELDS):
         warnings.warn(f"{name} is left out of the loss: the data lacks it.", stacklevel=2)
     for name in (name for name in only_outputs if name in weather):
         if channels.is_aloft(name):

@@ -33,7 +33,7 @@ from graphcast.weather.opening import CALIBRATION, Sources, read_forecast
 from graphcast.weather.origin import Credited, credited
 from graphcast.weather.sources.archives import analysis_of
 from graphcast.weather.times import LEAD, Time
-from graphcast.weather.variables import presented
+from graphcast.weather.variables import describe, presented
 
 NO_SKILL = ("persistence", "climatology")
 
@@ -225,11 +225,16 @@ class Evaluation:
 
         of_points = xr.DataArray(self.aligned.coverage(chosen), dims="region")
         coverage = (of_each_score(scores.shares, "coverage") * of_points).round(9)
-        own = coverage.sel(contender="forecast", metric="rmse").values()
+        # The sea's temperature would make every other field look incomplete.
+        whole = [name for name in coverage if not describe(str(name)).only] or list(coverage)
+        own = coverage[whole].sel(contender="forecast", metric="rmse").values()
         least = np.fmin.reduce([field.min(set(field.dims) - {"region"}) for field in own])
         if support:
             parts = [result, coverage, of_each_score(scores.initial_times, "initial_times")]
             result = xr.concat(parts, "estimate", coords="minimal", compat="override")
+        forecast = self.aligned.forecast
+        note = {} if MEMBER in forecast.dims else {CALIBRATION: forecast.attrs.get(CALIBRATION)}
+        result = result.assign_attrs({key: text for key, text in note.items() if text})
         return result.assign_coords(coverage=("region", np.nan_to_num(least)))
 
     def spectra(self, latitudes: tuple[float, float] = spectra.MIDDLE_LATITUDES) -> xr.Dataset:

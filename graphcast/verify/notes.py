@@ -100,7 +100,9 @@ def _missing_values(aligned: Aligned, sums: Sums) -> list[str]:
     found: dict[str, dict[str, list]] = {}  # by sentence and variable, the levels
     for name, field in forecast.data_vars.items():
         if presented(str(name)).only == "near storms":
-            found["A cyclone’s wind, pressure and radii are scored only near storms."] = {}
+            found[
+                "A cyclone's measures are scored only where the truth and all members have one."
+            ] = {}
             continue
         # A forecast has no rain from before its start.
         counted = leads >= (Meaning.of(field).hours or 0) * HOUR

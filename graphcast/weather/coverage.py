@@ -1,19 +1,19 @@
 """Handle the fields that have gaps by nature: the sea's temperature, and a cyclone's measures."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
 import numpy as np
 import xarray as xr
 
+from graphcast.weather.grids import PLANE
 from graphcast.weather.lazy import Indexer, lazy_variable
 from graphcast.weather.provenance import with_left_out
-from graphcast.weather.times import LEAD
 from graphcast.weather.variables import CYCLONE_EXISTS, describe
 
 LAND = "land_sea_mask"
 # Presence is a Gaussian of σ = 120 km around a centre, and the measures are learned within 240 km.
-_NEAR_A_STORM = np.exp(-2)
+NEAR_A_STORM = np.exp(-2)
 _OPEN_SEA = 0.01  # a share of land
 _MOST_SEA_MISSING = 0.2  # lakes and ice may be, and a map that is upside down lacks more
 _WITHOUT_PRESENCE = f"it means something only near storms, which {CYCLONE_EXISTS} has to mark"
@@ -29,7 +29,7 @@ def is_whole(name: Hashable, values: np.ndarray, land: np.ndarray | None = None)
 
 
 def without_land(weather: xr.Dataset, name: str) -> xr.Dataset:
-    """Put NaN over land in each frame of a field that has none, as ERA5 has it there.
+    """Put NaN over land, as ERA5 has it, in each frame that has values on most of the land.
 
     Other sources have a placeholder on land, which a model would take for the sea's temperature.
     """
@@ -37,20 +37,34 @@ def without_land(weather: xr.Dataset, name: str) -> xr.Dataset:
         return weather
 
     def is_sea(values: np.ndarray, land: np.ndarray) -> np.ndarray:
-        return np.isnan(values).any((-2, -1), keepdims=True) | ~(land > 0.5)
+        gaps = (np.isnan(values) & (land > 0.5)).sum((-2, -1), keepdims=True)
+        return (2 * gaps > (land > 0.5).sum()) | ~(land > 0.5)
 
     return weather.assign({name: _masked(weather[name].variable, weather[LAND].variable, is_sea)})
 
 
 def near_storms(data: xr.Dataset) -> xr.Dataset:
-    """Return a forecast whose measures of cyclones are NaN away from them, or else left out."""
+    """Return the data with the measures of cyclones NaN away from them, or else without those."""
     names = [str(name) for name in data if describe(str(name)).only == "near storms"]
-    if not names or (LEAD not in data.coords and CYCLONE_EXISTS not in data):
+    if not names:
         return data
     if CYCLONE_EXISTS not in data:
-        return with_left_out(data.drop_vars(names), dict.fromkeys(names, _WITHOUT_PRESENCE))
-    near = partial(_masked, by=data[CYCLONE_EXISTS].variable, keep=lambda _, by: by > _NEAR_A_STORM)
+        raw = [name for name in names if not _has_gaps(data[name])]
+        return with_left_out(data.drop_vars(raw), dict.fromkeys(raw, _WITHOUT_PRESENCE))
+    near = partial(_masked, by=data[CYCLONE_EXISTS].variable, keep=lambda _, by: by > NEAR_A_STORM)
     return data.assign({name: near(data[name].variable) for name in names})
+
+
+def with_presence(data: xr.Dataset, variables: Sequence[str]) -> tuple[str, ...]:
+    """Return the chosen variables, and the field that says where a cyclone's among them count."""
+    is_needed = any(describe(name).only == "near storms" for name in variables)
+    extra = [CYCLONE_EXISTS] if is_needed and CYCLONE_EXISTS in data else []
+    return tuple(dict.fromkeys([*variables, *extra]))
+
+
+def _has_gaps(field: xr.DataArray) -> bool:
+    first = field.isel({axis: slice(1) for axis in field.dims if axis not in PLANE})
+    return bool(first.isnull().any())
 
 
 def _masked(

@@ -25,6 +25,7 @@ from graphcast._util.errors import InputError, one_or_several, refuse_if_any, sh
 from graphcast._util.literals import Interpolation
 from graphcast.cloud.transfer import without_secrets
 from graphcast.graph.sphere import Grid, regular_grid
+from graphcast.weather.coverage import LAND, without_land
 from graphcast.weather.grids import describe_grid, is_global
 from graphcast.weather.layouts.analyses import (
     at_valid_times,
@@ -62,7 +63,7 @@ from graphcast.weather.sources.locate import locate
 from graphcast.weather.sources.store_format import RECORD, UNFINISHED, check_subset, finished
 from graphcast.weather.terrain import TERRAIN
 from graphcast.weather.times import LEAD, Time, format_time, parse_time
-from graphcast.weather.variables import VARIABLES, is_rain
+from graphcast.weather.variables import SST, VARIABLES, is_rain
 
 Source = str | os.PathLike[str] | xr.Dataset | xr.DataArray
 Sources = Source | Sequence[Source]
@@ -289,8 +290,15 @@ def _canonical(
     fields: list[xr.DataArray] = []
     for name, dataset in opened:
         with _naming_source(name):
-            own = canonical_fields(dataset, name, left_out, init)
-            fields += map(regridding.on_the_grid, own) if regridding else own
+            fields += canonical_fields(dataset, name, left_out, init)
+    if regridding:
+        masks = {Grid.of(field): field for field in fields if field.name == LAND}
+        for number, field in enumerate(fields):
+            if field.name == SST and (mask := masks.get(Grid.of(field))) is not None:
+                # Or a placeholder on land would be mixed into the sea.
+                field = without_land(field.to_dataset().assign({LAND: mask.variable}), SST)[SST]
+            with _naming_source(file_of(field)):
+                fields[number] = regridding.on_the_grid(field)
     return fields
 
 

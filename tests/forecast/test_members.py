@@ -3,12 +3,14 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
 import graphcast
 from graphcast import InputError, probe
 from graphcast.cloud import MODELS
+from tests.buckets import ERA5, made_up, sea_of, with_the_sea, write_store
 from tests.commands import run
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*physical range")
@@ -38,6 +40,8 @@ def test_a_configuration_that_is_not_the_pinned_one_is_refused(mirror):
 def test_four_trainings_take_the_members_in_turn(buckets, tmp_path):
     members = graphcast.load("weathernext-cyclones").ensemble("sample-milton", steps=2, members=6)
     assert members.ensemble_trainings == 4
+    with pytest.raises(InputError, match="Scale means something in one training only"):
+        graphcast.load("weathernext-cyclones").ensemble("sample-milton", changes=probe.Scale(0, 1))
     for number in range(6):
         # Saved by a browser, and so without its configuration.
         own = MODELS["weathernext-cyclones"].files[number % 4].path
@@ -75,3 +79,14 @@ def test_a_single_forecasts_store_knows_its_seed(noisy, tmp_path):
     np.testing.assert_array_equal(stored.temperature, expected.temperature)
     assert stored.seed == 2
     assert "seed" in run(*request, fails=True)
+    said = run(*request[:-2], "--place", "0,200", "--variables", "cyclone_usa_wind_disc")
+    assert "Cyclone's strongest wind" in said
+
+
+def test_era5s_store_starts_it(feeds):
+    times = pd.date_range("2022-01-01", periods=2, freq="6h")
+    era5 = made_up(with_the_sea(), times).assign(sea_surface_temperature=sea_of(times))
+    (feeds.folder / "weatherbench2").unlink()
+    write_store(era5, feeds.folder / ERA5, times)
+    model = graphcast.load("weathernext2-mini")
+    xr.testing.assert_equal(model.forecast("wb2-era5", steps=1), model.forecast(era5, steps=1))

@@ -125,6 +125,17 @@ def test_an_attribution_is_the_slope_of_scaling_what_attention_adds(model, weath
     up, down = runs.sel(latitude=PLACE[0], longitude=PLACE[1]).values.ravel()[1:]
     assert found.attention.sel(layer=2).sum() == pytest.approx((up - down) / 0.1, rel=0.02)
     assert found.share_by_layer.sum() == pytest.approx(1)
+    drawn = graphcast.plot.attribution(found).axes[0].collections[0].get_array()
+    np.testing.assert_allclose(drawn.ravel(), 100 * found.share_by_layer, rtol=1e-5)
+
+
+def test_a_cyclones_measure_has_a_sensitivity_only_near_one(model, weather):
+    wind = graphcast.derive(model.forecast(weather, steps=1), name := "cyclone_usa_wind_disc")
+    wind = wind.squeeze().stack(point=["latitude", "longitude"])
+    found = model.sensitivity(weather, variable=name, place=wind.idxmax().item())
+    assert found.target_value == pytest.approx(wind.max().item(), rel=1e-5)
+    with pytest.raises(InputError, match="no cyclone there"):
+        model.sensitivity(weather, variable=name, place=wind.isnull().idxmax().item())
 
 
 def test_gradients_reach_the_noise(model, weather):
@@ -179,6 +190,7 @@ def test_the_loss_of_an_ensemble_is_the_scores_fair_crps(model, weather):
         (lambda m, w: m.ensemble(w, size=0.1), "own noise"),
         (lambda m, w: m.ensemble(w, method="tendencies"), "own noise"),
         (lambda m, w: m.tune_ensemble(w, w.time[1].values, 1), "own noise"),
+        (lambda m, w: m.ensemble(w, changes=probe.Noise(seed=1)), "all members alike"),
         (lambda m, w: m.forecast(w, seed=-1), "Expected a seed"),
         (lambda m, w: m.forecast(w, changes=probe.Noise(np.ones((1, 32)))), "ends at step 1"),
         (lambda m, w: m.forecast(w, changes=probe.Noise(np.ones((2, 8)))), r"32 values.*\(2, 8\)"),

@@ -51,8 +51,7 @@ def test_a_new_model_learns_the_sea_and_cyclones_and_is_saved_and_fine_tuned(noi
     np.testing.assert_array_equal(forecast[SST].isnull(), sea[:2].isnull().any("time"))
     assert 0 < forecast[CYCLONE_EXISTS].min() < forecast[CYCLONE_EXISTS].max() < 1
 
-    with pytest.warns(UserWarning, match=r"cyclone_\* is left out"):
-        tuned = train(noisy.weather().drop_vars(CYCLONE_WIND), base=out, updates=2, steps=1)
+    tuned = train(noisy.weather().drop_vars(CYCLONE_WIND), base=out, updates=2, steps=1)
     assert tuned.architecture == model.architecture
     assert tuned.digest != model.checkpoint.digest
     assert "network" in run("train", "--data", data, "--out", out, "--updates", 2, fails=True)

@@ -12,7 +12,7 @@ from graphcast_explorer.style import ACCENT, MEMBERS
 
 
 class MeteogramChart(Chart):
-    def plot(self, series: Meteogram, members: np.ndarray | None) -> None:
+    def plot(self, series: Meteogram, members: np.ndarray | None, role: str) -> None:
         faint = {"color": ACCENT, "alpha": 0.45, "line_width": 1.5}
         layers = [
             hv.Curve(other, "days", "start").opts(**faint) for other in series.others.values()
@@ -21,7 +21,7 @@ class MeteogramChart(Chart):
         if members is not None:
             paths = [(series.forecast[0], values) for values in members]
             layers.append(hv.Path(paths, ["days", "member"]).opts(color=MEMBERS, line_width=1.2))
-            names["forecast"] = "Control"
+            names["forecast"] = role.capitalize()
         for kind, name in names.items():
             line = hv.Curve(getattr(series, kind), "days", "series", label=name)
             layers.append(line.opts(**LINES[kind]))

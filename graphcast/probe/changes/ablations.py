@@ -115,6 +115,8 @@ class Scale(Change):
     place: Place | None = None
     radius_km: float = 2000
 
+    is_of_one_training = True
+
     def watcher(self, step: Step) -> Watcher:
         size, mesh = step.model.architecture, step.graph.mesh
         channels = within(self.channels, 0, size.latent_size - 1, "channels")

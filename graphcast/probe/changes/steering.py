@@ -33,6 +33,8 @@ class Steer(Change):
     place: Place | None = None
     radius_km: float = 2000
 
+    is_of_one_training = True
+
     def watcher(self, step: Step) -> Watcher:
         check_type(Dictionary, "a `probe.Dictionary`", features=self.features)
         self.features.check_fits(step.model)

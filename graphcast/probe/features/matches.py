@@ -52,12 +52,13 @@ def match_features(
 
     Returns:
         By `feature`: the `match`, chosen on the other dates; its held-out `correlation` over all
-        nodes; and `is_clear`, which is true from ±0.5 on. `channel_correlation` is the same for the
-        raw `channel` that follows that field best. `correlations` has every `field`, and so have
-        `field_channel` and `field_channel_correlation`. `density` is the share of nodes at which a
-        feature fires, and `fixed_share` the share of its variance that is the same on all dates.
-        On (feature, rank) are the `peak`, `peak_time`,
-        `peak_latitude` and `peak_longitude` of its five strongest dates.
+        nodes at which the field has a value; and `is_clear`, which is true from ±0.5 on.
+        `channel_correlation` is the same for the raw `channel` that follows that field best.
+        `correlations` has every `field`, and so have `field_channel` and
+        `field_channel_correlation`. `density` is the share of nodes at which a feature fires, and
+        `fixed_share` the share of its variance that is the same on all dates. On (feature, rank)
+        are the `peak`, `peak_time`, `peak_latitude` and `peak_longitude` of its five strongest
+        dates.
     """
     check_type(Dictionary, "a `probe.Dictionary`", features=features)
     states = at_layer(features.own_states(activations), features.layer)

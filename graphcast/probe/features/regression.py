@@ -13,6 +13,7 @@ from graphcast.probe.tracing.moments import CrossMoments
 from graphcast.probe.tracing.nodes import on_nodes
 from graphcast.weather.origin import credited
 from graphcast.weather.times import Time
+from graphcast.weather.variables import describe, long_name
 
 SECTORS = 6
 _RIDGE = 0.02  # of a channel's mean variance
@@ -29,8 +30,9 @@ def linear_probe(
 
     Args:
         trace: The result of `Model.trace`, or of `Model.activations` for several dates.
-        field: A global field on (latitude, longitude), with no missing values. For activations it
-            has a `time` with their dates too, and may be on the nodes already.
+        field: A global field on (latitude, longitude), with no missing values but the sea's on
+            land, whose nodes are left out. For activations it has a `time` with their dates too,
+            and may be on the nodes already.
         raw: Whether to use the state and the field themselves. By default a trace loses its
             reference and the field its zonal mean; with activations, both lose each node's mean
             over the dates that are fitted on.
@@ -47,17 +49,19 @@ def linear_probe(
     if held_out is not None or "response" not in trace:
         raise InputError("Expected a trace, or to hold out dates, the activations of several.")
     target = _of_one_date(field, trace, raw)
+    known = np.isfinite(target)
     sector = (trace.node_longitude.values % 360 * SECTORS // 360).astype(int) % SECTORS
     correlations, readings = [], np.empty((trace.sizes["layer"], len(target)))
     for layer, reading in enumerate(readings):
         values = states(trace, layer, raw).astype(float)
-        whole, gram = CrossMoments(), values.T @ values
+        whole, gram = CrossMoments(), values[known].T @ values[known]
         whole.add(values, target[:, None])
         correlations.append(whole.correlation()[:, 0])
         for tested in (sector == number for number in np.unique(sector)):
             fitted = CrossMoments()
-            fitted.add(values[~tested], target[~tested, None])
-            weights, offset = _ridge(fitted, gram - values[tested].T @ values[tested])
+            fitted.add(values[known & ~tested], target[known & ~tested, None])
+            left_out = values[known & tested]
+            weights, offset = _ridge(fitted, gram - left_out.T @ left_out)
             reading[tested] = values[tested] @ weights + offset
     found = _scored(readings, target, np.stack(correlations), ("node",), trace.response.coords)
     return credited(found, trace)
@@ -73,9 +77,10 @@ def _across_dates(
         activations = activations.expand_dims("layer")
     is_held_out = held_out_of(activations.time.values, held_out)
     targets = _of_many_dates(field, activations)
-    scale = abs(targets).max()
+    known = np.isfinite(targets).all(0)
+    targets, scale = np.where(known, targets, np.nan), abs(targets[:, known]).max()
     targets = targets - (0 if raw else targets[~is_held_out].mean(0))
-    if np.ptp(targets) <= 1e-7 * scale:
+    if np.ptp(targets[:, known]) <= 1e-7 * scale:
         raise InputError("This field is the same on every date, so there is nothing to read.")
     correlations, readings = [], []
     for layer in range(activations.sizes["layer"]):
@@ -83,7 +88,7 @@ def _across_dates(
         mean = 0 if raw else sum(values.astype(float) for values in by_date(early)) / len(early)
         fitted, scored, gram = CrossMoments(), CrossMoments(), np.zeros(())
         for values, target in zip(by_date(early), targets[~is_held_out], strict=True):
-            fitted.add(centred := values.astype(float) - mean, target[:, None])
+            fitted.add(centred := (values.astype(float) - mean)[known], target[known, None])
             gram = gram + centred.T @ centred
         weights, offset = _ridge(fitted, gram)
         for values, target in zip(by_date(late), targets[is_held_out], strict=True):
@@ -114,10 +119,11 @@ def _scored(
     dims: tuple[str, ...],
     coordinates: xr.Coordinates,
 ) -> xr.Dataset:
-    misses = ((readings - target) ** 2).reshape(len(readings), -1).mean(axis=1)
+    readings = np.where(np.isnan(target), np.nan, readings)
+    misses = np.nanmean(((readings - target) ** 2).reshape(len(readings), -1), axis=1)
     return xr.Dataset(
         {
-            "r2": ("layer", 1 - misses / target.var()),
+            "r2": ("layer", 1 - misses / np.nanvar(target)),
             "correlation": (("layer", "channel"), correlations),
             "reading": (("layer", *dims), readings),
             "target": (dims, target),
@@ -129,8 +135,8 @@ def _scored(
 def _of_one_date(field: xr.DataArray, trace: xr.Dataset, raw: bool) -> np.ndarray:
     plane = as_plane(field).astype(float)
     values = plane if raw else plane - plane.mean("longitude")
-    target = _complete(on_nodes(values, trace), plane)
-    if np.ptp(values.values) <= 1e-7 * abs(plane).max():
+    target = _complete(on_nodes(values, trace), plane.rename(field.name))
+    if values.max() - values.min() <= 1e-7 * abs(plane).max():
         raise InputError("This field is the same along each latitude, so there is nothing to read.")
     return target
 
@@ -152,6 +158,9 @@ def _of_many_dates(field: xr.DataArray, activations: xr.DataArray) -> np.ndarray
 
 
 def _complete(on_the_mesh: xr.DataArray, field: xr.DataArray) -> np.ndarray:
-    if field.isnull().any():
+    is_at_sea = (
+        describe(long_name(str(field.name))).only == "at sea" and on_the_mesh.count() > SECTORS
+    )
+    if field.isnull().any() and not is_at_sea:
         raise InputError("Expected a field that covers the globe, with no missing value.")
     return on_the_mesh.values.astype(float)

@@ -19,13 +19,13 @@ from graphcast.model.step import Step
 from graphcast.probe.arguments import column_of, on_device
 from graphcast.verify.align.comparable import matching
 from graphcast.verify.regions import Region, box_of, inside, name_of
-from graphcast.weather.coverage import is_whole
+from graphcast.weather.coverage import NEAR_A_STORM, is_whole
 from graphcast.weather.layouts.names import name_in
 from graphcast.weather.meaning import meanings
 from graphcast.weather.opening import Sources, open_weather
 from graphcast.weather.sources.transfer_size import at_times, fetching
 from graphcast.weather.times import STEP, format_time
-from graphcast.weather.variables import describe, field_name
+from graphcast.weather.variables import CYCLONE_EXISTS, describe, field_name
 
 Objective = Callable[[State], Tensor | None]
 """A state's term in the sum that is differentiated, if it has one. The initial state may too."""
@@ -108,9 +108,22 @@ class Target:
 
         def term(state: State) -> Tensor | None:
             sign = 1 if state.step == steps else -1 if subtracts and not state.step else 0
-            return sign * weights @ self._field(first, state.current) if sign else None
+            if not sign:
+                return None
+            return sign * self._near_storms(weights, state) @ self._field(first, state.current)
 
         return term
+
+    def _near_storms(self, weights: Tensor, state: State) -> Tensor:
+        """Limit the weights of a cyclone's measure to where the forecast has one."""
+        if describe(self.variable).only != "near storms" or CYCLONE_EXISTS not in state.current:
+            return weights
+        near = weights * (state.current[CYCLONE_EXISTS][:, 0] > NEAR_A_STORM)
+        if not near.any():
+            raise InputError(
+                f"The forecast has no cyclone there, so {self.variable} means nothing."
+            )
+        return near / near.sum()
 
     def _field(self, first: Step, frame: Frame) -> Tensor:
         channels = first.model.channels

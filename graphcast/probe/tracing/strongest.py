@@ -59,6 +59,8 @@ def contributing(
     nodes, last = nodes_of(own), own.sizes["layer"] + 1
     check_count(0, last, layer=layer)
     check_count(1, 10**6, count=count)
+    if 0 < layer < last:
+        check_has_messages(attribution)
     part = own.encoder if not layer else own.decoder if layer == last else own.processor[layer - 1]
     values = part.values.ravel()
     top = np.argsort(-abs(values))[:count]

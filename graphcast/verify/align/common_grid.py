@@ -128,5 +128,8 @@ def box_means(data: xr.Dataset, like: xr.Dataset) -> xr.Dataset:
         weights.append(csr_array(shares[whole] / shares[whole].sum(axis=1, keepdims=True)))
         axes[axis] = like[axis].variable[whole]
     terms = [(weights[0], weights[1])]
-    fields = {name: regridded(own.variable, terms, float) for name, own in data.data_vars.items()}
+    fields = {
+        name: regridded(str(name), own.variable, terms, float)
+        for name, own in data.data_vars.items()
+    }
     return data.drop_dims(PLANE).assign_coords(axes).assign(fields)

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast._util.errors import InputError, refuse_if_any
-from graphcast.weather.coverage import near_storms
+from graphcast.weather.coverage import near_storms, without_land
 from graphcast.weather.derived import RECIPES, why_not
 from graphcast.weather.fitting import forecasts_left_out, snapshot_problems
 from graphcast.weather.grids import MEMBER, RUN, on_grid_of
@@ -23,6 +23,7 @@ from graphcast.weather.variables import (
     HOURLY,
     RUNNING,
     SIX_HOURLY,
+    SST,
     VARIABLES,
     describe,
     hours_of,
@@ -114,7 +115,7 @@ def as_truth(weather: xr.Dataset, inputs: dict[str, xr.Dataset]) -> tuple[xr.Dat
 
 def matching(forecast: xr.Dataset, other: xr.Dataset, role: str) -> xr.Dataset:
     """Return `other` cut down to the variables, levels and grid it shares with the forecast."""
-    other = with_rain_of(forecast, other)
+    other = with_rain_of(forecast, without_land(other, SST) if SST in forecast else other)
     reasons = unmatched(forecast, other, role)
     names = [name for name in forecast if name not in reasons]
     if not names:

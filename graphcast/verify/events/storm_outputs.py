@@ -84,7 +84,7 @@ class Presence:
             else np.nan
             for name, factor in _MEASURES.items()
         )
-        return float(north), float(east), *measures
+        return float(north), float(east) % 360, *measures
 
     def _map(self, name: str) -> np.ndarray:
         return self._fields.variables[name].transpose(*PLANE).values

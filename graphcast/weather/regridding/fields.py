@@ -22,7 +22,7 @@ from graphcast.weather.lazy import Indexer, lazy_variable
 from graphcast.weather.meaning import restated
 from graphcast.weather.origin import CREDIT, credited
 from graphcast.weather.regridding.weights import linear, overlaps
-from graphcast.weather.variables import WIND, describe
+from graphcast.weather.variables import WIND, describe, long_name
 
 Term = tuple[csr_array, csr_array]
 """Weights for the rows and for the columns, which give `rows @ map @ columns.T`."""
@@ -55,7 +55,7 @@ class Regridding:
             if axis in own.dims:
                 sizes = {d: n for d, n in own.sizes.items() if d != axis}
                 sizes |= {plane: len(labels) for plane, labels in axes.items()}
-                read = partial(_read_rows, own.variable, weights, len(rows))
+                read = partial(_read_rows, long_name(str(name)), own.variable, weights, len(rows))
                 fields[name] = lazy_variable(sizes, read)
                 fields[name].attrs = own.attrs
         others = source.drop_dims({axis, "lat"} & set(source.dims))
@@ -74,7 +74,9 @@ class Regridding:
             self._sources.setdefault(own, "{} × {} points".format(*own.shape))
         axes = {a: (a, list(getattr(self.grid, a)), AXIS_ATTRIBUTES[a]) for a in PLANE}
         others = {name: labels for name, labels in given.coords.items() if name not in PLANE}
-        result = xr.DataArray(regridded(given.variable, terms), others | axes, name=given.name)
+        result = xr.DataArray(
+            regridded(str(given.name), given.variable, terms), others | axes, name=given.name
+        )
         return restated(result, is_box_mean=self.method == "conservative")
 
     def marked(self, result: xr.Dataset) -> xr.Dataset:
@@ -84,10 +86,12 @@ class Regridding:
         return credited(result, xr.Dataset(attrs={CREDIT: said})) if grids else result
 
 
-def regridded(given: xr.Variable, terms: Sequence[Term], dtype: Any = np.float32) -> xr.Variable:
+def regridded(
+    name: str, given: xr.Variable, terms: Sequence[Term], dtype: Any = np.float32
+) -> xr.Variable:
     """Return the lazy sum of the terms, for a variable whose last two axes are the plane."""
     sizes = dict(given.sizes) | {a: w.shape[0] for a, w in zip(PLANE, terms[0], strict=True)}
-    result = lazy_variable(sizes, partial(_read_maps, given, terms), dtype)
+    result = lazy_variable(sizes, partial(_read_maps, name, given, terms), dtype)
     result.attrs = given.attrs
     return result
 
@@ -113,7 +117,7 @@ def _terms(method: Interpolation, own: Grid, grid: Grid, is_a_component: bool) -
     return [(across[:, 1:-1], along), (beyond, far)]
 
 
-def _read_maps(given: xr.Variable, terms: Sequence[Term], at: Indexer) -> np.ndarray:
+def _read_maps(name: str, given: xr.Variable, terms: Sequence[Term], at: Indexer) -> np.ndarray:
     *leading, wanted_rows, wanted_columns = at.values()
     terms = [(rows[wanted_rows], columns[wanted_columns]) for rows, columns in terms]
     given = given[*leading] if leading else given
@@ -125,8 +129,22 @@ def _read_maps(given: xr.Variable, terms: Sequence[Term], at: Indexer) -> np.nda
         maps = given[frame].values
         for level in np.ndindex(maps.shape[:-2]):
             for own, (rows, columns) in zip(used, terms, strict=True):
-                result[frame + level][own] += rows @ maps[level] @ columns.T
+                result[frame + level][own] += _weighted(name, maps[level], rows, columns)
     return result
+
+
+def _weighted(
+    name: str, values: np.ndarray, rows: csr_array | None, columns: csr_array
+) -> np.ndarray:
+    """Apply the weights. NaN spreads, but a field such as the sea's keeps its outline."""
+
+    def applied(own: np.ndarray) -> np.ndarray:
+        return (own if rows is None else rows @ own) @ columns.T
+
+    if not describe(name).only:
+        return applied(values)
+    known = applied(np.isfinite(values).astype(float))
+    return applied(np.nan_to_num(values)) / np.where(known > 0.5 - 1e-9, known, np.nan)
 
 
 def _rows_of(latitude: np.ndarray, longitude: np.ndarray) -> list[np.ndarray]:
@@ -151,8 +169,10 @@ def _along_rows(
     return csr_array(vstack(parts))
 
 
-def _read_rows(given: xr.Variable, weights: csr_array, count: int, at: Indexer) -> np.ndarray:
+def _read_rows(
+    name: str, given: xr.Variable, weights: csr_array, count: int, at: Indexer
+) -> np.ndarray:
     *leading, rows, columns = at
     block = given.isel({axis: at[axis] for axis in leading}).compute().transpose(*leading, ...)
-    maps = (weights @ block.values.reshape(-1, block.shape[-1]).T).T
+    maps = _weighted(name, block.values.reshape(-1, block.shape[-1]), None, weights)
     return maps.reshape(*block.shape[:-1], count, -1)[..., at[rows], :][..., at[columns]]

@@ -142,7 +142,17 @@ def test_a_storms_measures_are_shown_and_scored_only_near_it(forecast):
     scores = graphcast.score(forecast, truth)[CYCLONE_WIND].sel(metric="rmse", region="global")
     np.testing.assert_allclose(scores, 3, rtol=1e-5)
 
+    members = xr.concat([forecast, forecast_of()], pd.Index([0, 1], name="number"))
+    for same in members, graphcast.derive(forecast, CYCLONE_WIND).to_dataset():
+        xr.testing.assert_equal(
+            plot.snapshots.snapshot(same, CYCLONE_WIND, lead="6h").values, drawn
+        )
+
     alone = forecast[[CYCLONE_WIND]]
-    for use in (lambda: plot.map(alone, CYCLONE_WIND)), (lambda: graphcast.score(alone, truth)):
+    for use in (
+        lambda: plot.map(alone, CYCLONE_WIND),
+        lambda: plot.map(truth[[CYCLONE_WIND]], CYCLONE_WIND),
+        lambda: graphcast.score(alone, truth),
+    ):
         with pytest.raises(InputError, match="only near storms"):
             use()

@@ -114,7 +114,7 @@ class WeatherMap(Figure):
         for frame, values in (self._meteogram, series), (self._profile, column):
             frame.visible = bool(values)
         if series:
-            self.update(self._meteogram.plot.plot, series, members)
+            self.update(self._meteogram.plot.plot, series, members, given.run.role)
         if column:
             self.update(self._profile.plot.plot, column)
         self._meteogram.plot.point_at(given.lead / 4)
