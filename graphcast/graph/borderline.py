@@ -27,7 +27,7 @@ class Rounding(NamedTuple):
     radius_fraction: float  # for which the encoder's links are recorded
 
 
-GRAPHCAST_ROUNDING = Rounding("borderline_mesh", OFFICIAL_RADIUS_FRACTION)
+MULTI_MESH_ROUNDING = Rounding("borderline_mesh", OFFICIAL_RADIUS_FRACTION)
 WEATHERNEXT2_ROUNDING = Rounding("borderline_wn2_mesh", 0.6)
 
 

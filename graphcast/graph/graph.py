@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from graphcast._util.errors import InputError
 from graphcast.graph.borderline import (
-    GRAPHCAST_ROUNDING,
+    MULTI_MESH_ROUNDING,
     OFFICIAL_RADIUS_FRACTION,
     Borderline,
     Rounding,
@@ -41,7 +41,7 @@ class Graph:
     radius_fraction: float = OFFICIAL_RADIUS_FRACTION
     decoder_edge_scale: float | None = None
     hops: int | None = None
-    rounding: Rounding = GRAPHCAST_ROUNDING
+    rounding: Rounding = MULTI_MESH_ROUNDING
 
     @property
     def radius(self) -> float:

@@ -15,8 +15,9 @@ SITES = get_args(Site)
 
 
 @pytest.mark.parametrize("site", SITES)
-def test_a_hook_reads_and_replaces_every_row_of_its_site(tiny, device, site):
-    model, weather, seen = tiny.model(device=device), tiny.weather(), {}
+def test_a_hook_reads_and_replaces_every_row_of_its_site(tiny, noisy, device, site):
+    case = noisy if site == "attention" else tiny
+    model, weather, seen = case.model(device=device), case.weather(), {}
 
     def read(signal):
         seen.setdefault((signal.step, signal.layer), []).append(signal.values.cpu())

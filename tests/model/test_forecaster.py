@@ -162,7 +162,9 @@ def test_bfloat16_is_the_default_where_a_gpu_has_it(monkeypatch, device, capabil
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("size", OFFICIAL)
 def test_the_benchmarks_weather_starts_a_forecast(size):
-    small = {"resolution": 10, "mesh_size": 1, "latent_size": 8, "gnn_msg_steps": 1}
-    checkpoint = random_checkpoint(size, **small)
+    small = {"mesh_num_splits": 1, "num_layers": 1, "feed_forward_size": 8}
+    if OFFICIAL[size].architecture.has_messages:
+        small = {"mesh_size": 1, "gnn_msg_steps": 1}
+    checkpoint = random_checkpoint(size, resolution=10, latent_size=12, **small)
     forecast = graphcast.Model(checkpoint).forecast(random_weather(checkpoint), steps=1)
     assert forecast.temperature.std() > 1

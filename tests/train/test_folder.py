@@ -46,9 +46,11 @@ def weights_in(folder):
 def breaking(monkeypatch, after, fault):
     accumulate, calls = Trainer.accumulate, []
 
-    def faulty(trainer, window, batch):
+    def faulty(trainer, window, batch, seed):
         calls.append(1)
-        return accumulate(trainer, fault(window) if len(calls) > after else window, batch)
+        return accumulate(
+            trainer, fault(window) if len(calls) > after else window, batch, seed=seed
+        )
 
     monkeypatch.setattr(Trainer, "accumulate", faulty)
 

@@ -74,9 +74,9 @@ NAMED = {
         f.assign(soil=f[T2].expand_dims(depth=2)),
         w,
     ),
-    "sst (the forecast's is in degC, the truth's in K)": lambda f, w: (
-        f.assign(sst=f[T2].assign_attrs(units="degC")),
-        w.assign(sst=w[T2].assign_attrs(units="K")),
+    "soil_wetness (the forecast's is in degC, the truth's in K)": lambda f, w: (
+        f.assign(soil_wetness=f[T2].assign_attrs(units="degC")),
+        w.assign(soil_wetness=w[T2].assign_attrs(units="K")),
     ),
     "The climatology lacks temperature": lambda f, w: (f, w, w[[T2]].mean("time")),
     "part of the forecast's 2m_temperature (in the dataset, expected": lambda f, w: (

@@ -342,7 +342,7 @@ def test_a_stray_file_on_another_grid_changes_nothing(tiny):
         xr.testing.assert_equal(
             *(graphcast.score(forecast, t) for t in ([stray, weather], weather))
         )
-    with pytest.raises(InputError, match="the grid of sst in the dataset"):
+    with pytest.raises(InputError, match="the grid of sea_surface_temperature in the dataset"):
         tiny.model().forecast(
             [weather, sst.isel(latitude=slice(None, None, 2), longitude=slice(None, None, 2))]
         )

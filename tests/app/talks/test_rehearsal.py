@@ -13,7 +13,7 @@ import panel as pn
 from click.testing import CliRunner
 
 from graphcast import lorenz96
-from graphcast.model.networks.graphcast import GraphCastNetwork
+from graphcast.model.networks.forward_pass import ForwardPass
 from graphcast_explorer import Explorer, launch
 from graphcast_explorer.talks import names, talk
 from graphcast_explorer.talks.rehearsal import prepare_talk
@@ -62,7 +62,7 @@ def test_a_prepared_talk_needs_no_network_and_no_model_step(buckets, monkeypatch
 
     buckets.unplug()
     failures = []
-    monkeypatch.delattr(GraphCastNetwork, "decode")
+    monkeypatch.delattr(ForwardPass, "decode")
     monkeypatch.setattr(jobs, "explain", lambda error: failures.append(error) or str(error))
     take_the_tour(Explorer("small"))
     for link in slides:
@@ -111,7 +111,7 @@ def test_every_kind_of_slow_job_is_prepared_without_a_page(home, tiny, monkeypat
         without_a_page.setattr(pn.viewable.Viewable, "__init__", None)
         prepare_talk(options, Talk.read(), links, lambda _: None)
     with monkeypatch.context() as on_the_day:
-        on_the_day.delattr(GraphCastNetwork, "decode")
+        on_the_day.delattr(ForwardPass, "decode")
         on_the_day.delattr(lorenz96.lab, "learn")
         stored = list(pictures())
     monkeypatch.setenv("GRAPHCAST_HOME", str(home / "unprepared"))

@@ -7,7 +7,7 @@ import pytest
 
 from graphcast import probe
 from graphcast._util.errors import ReadError
-from graphcast.model.networks.graphcast import GraphCastNetwork
+from graphcast.model.networks.forward_pass import ForwardPass
 from tests.app.driving import until
 from tests.conftest import require
 
@@ -59,7 +59,7 @@ def test_a_result_goes_and_returns_with_its_settings(explorer, home, monkeypatch
     later = reloaded(explorer)
     view.figure.radius = 1500
     assert seen(explorer) == large
-    monkeypatch.delattr(GraphCastNetwork, "decode")
+    monkeypatch.delattr(ForwardPass, "decode")
     later.screen.view.figure.radius = 1500
     assert seen(later)[:3] == large[:3]
 

@@ -7,7 +7,7 @@ import pytest
 
 import graphcast
 from graphcast import probe
-from graphcast.model.networks.graphcast import GraphCastNetwork
+from graphcast.model.networks.forward_pass import ForwardPass
 from tests.app.driving import choose, go_to, press, wait_for_plot
 from tests.conftest import require
 
@@ -185,7 +185,7 @@ def test_the_messages_come_with_the_gradient_and_converge_on_the_place(home, mon
     )
     view = explorer.screen.view
     found = graphcast.load("demo").attribute("demo", variable="t", level=500, place=(45, 310))
-    monkeypatch.delattr(GraphCastNetwork, "decode")
+    monkeypatch.delattr(ForwardPass, "decode")
     reach = {}
     for stage in range(10):
         explorer.go_to(f"detail.show=Messages&detail.stage={stage}")

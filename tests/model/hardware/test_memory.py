@@ -31,7 +31,8 @@ def test_chunks_and_cache_follow_a_gpus_free_memory(monkeypatch):
 def test_a_job_that_cannot_fit_says_what_would(monkeypatch, tiny):
     free(monkeypatch, cuda=4, cpu=64)
     assert what_would_fit(PAPER, GPU, OFFICIAL) == (
-        "There is room for the model small or operational, or for this one with --device cpu."
+        "There is room for the model small or operational or weathernext2-mini, or for this one "
+        "with --device cpu."
     )
     model = tiny.model(device="cpu")
     free(monkeypatch, cpu=0.002)

@@ -153,7 +153,7 @@ def test_impossible_humidity_is_refused_in_the_data_too(model, weather):
         (Heating, "Expected a change"),
         (Add({"t": 1}), "Expected a Dataset"),
         (Add(xr.Dataset({"t": np.nan})), "finite values"),
-        (Add(xr.Dataset({"sst": 1})), "takes no sst"),
+        (Add(xr.Dataset({"sst": 1})), "takes no sea_surface_temperature"),
         (Add(xr.Dataset({"t": ((), 1, {"units": "m"})})), "units"),
         (Add(xr.Dataset({"orog": 1}), every_step=True), "and once"),
         (Add(xr.Dataset({"t": ("level", [1])}, {"level": [123]})), "a level among"),
