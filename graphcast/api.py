@@ -230,6 +230,15 @@ class Model(Forecaster):
 
             An MLP's result NAME comes by way of `NAME_linear` and `NAME_silu` in each `hidden`
             layer, and of `NAME_before_norm`. The last MLP has `output_linear` and `output_silu`.
+
+            WeatherNext 2's layers differ, and an `edge` is a node that is attended to. The step's
+            `noise` gives a `noise_scale` and a `noise_offset`, which make the `standardised`
+            receiver `normed`. Its `query` and each node's `key` give a `score` and a `weight` on
+            (head, edge), where a head has adjacent channels. The weighted `mean_value` of each
+            `value` gives the `attention`, which is added. From `feed_forward_normed`, by way of
+            `feed_forward_linear` and `feed_forward_gelu`, comes `feed_forward`, which is added too.
+            Its encoder reads no receiver, and `encoder_message_sum` is over the `encoder_divisor`.
+            A cyclone's presence passes through a sigmoid, and the sea's temperature is NaN on land.
         """
         spot = find(place)
         return follow(Step.of(self, weather, init, python_number(step)), spot.place)

@@ -9,7 +9,10 @@ from graphcast import probe
 from graphcast._util.errors import InputError
 from graphcast.model.changes import Change
 
-_KINDS = "Skip", "Silence", "Scale", "Bump", "Heating", "Vortex", "Warming", "Butterfly"
+_KINDS = (
+    *("Skip", "Silence", "Scale", "ShiftNoise"),
+    *("Bump", "Heating", "Vortex", "Warming", "Butterfly"),
+)
 
 
 def change_from(text: str) -> Change:

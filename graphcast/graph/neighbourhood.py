@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from graphcast.graph.graph import Edges, Graph
+from graphcast.graph.mesh import MultiMesh
 from graphcast.graph.sphere import to_xyz
 
 
@@ -40,7 +41,8 @@ class Subgraph:
     """The edges into one grid point and into one mesh node, with all of their senders.
 
     That point and that node come first, and the edges count within `points` and `nodes`. Each set
-    of edges begins with its shortest, or with the one between that point and that node.
+    of edges begins with its shortest, or with the one between that point and that node. In a graph
+    with hops, the mesh's edges come from all the nodes that it attends to, and have no features.
     """
 
     points: np.ndarray
@@ -57,7 +59,12 @@ class Subgraph:
         point = row * graph.grid.shape[1] + column
         decoder = _into(graph.mesh_to_grid, point)
         node = decoder.senders[0]
-        encoder, processor = _into(graph.grid_to_mesh, node, point), _into(graph.mesh_to_mesh, node)
+        encoder = _into(graph.grid_to_mesh, node, point)
+        processor = (
+            _attended(graph.mesh, graph.hops, node)
+            if graph.hops
+            else _into(graph.mesh_to_mesh, node)
+        )
         points = [*dict.fromkeys([point, *encoder.senders])]
         nodes = [*dict.fromkeys([*decoder.senders, *processor.senders])]
         return cls(
@@ -74,6 +81,12 @@ def _into(edges: Edges, receiver: int, first_sender: int = -1) -> Edges:
     own = np.arange(*np.searchsorted(edges.receivers, [receiver, receiver + 1]))
     own = own[np.lexsort([edges.features[own, 0], edges.senders[own] != first_sender])]
     return Edges(edges.senders[own], edges.receivers[own], edges.features[own])
+
+
+def _attended(mesh: MultiMesh, hops: int, node: int) -> Edges:
+    near, xyz = mesh.within(hops, node), mesh.nodes
+    near = near[np.argsort(-xyz[near] @ xyz[node], kind="stable")]
+    return Edges(near, np.full_like(near, node), np.empty((len(near), 0), np.float32))
 
 
 def _within(edges: Edges, senders: list[int]) -> Edges:

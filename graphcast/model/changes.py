@@ -141,6 +141,39 @@ class Noise(Change):
 pin(Noise, "Noise", "values", "seed", "member")
 
 
+@dataclass(frozen=True)
+class ShiftNoise(Change):
+    """A change that moves one of the random values of a network such as WeatherNext 2.
+
+    Args:
+        index: Which value, counting from 0.
+        by: What is added to it, in standard deviations.
+        steps: In how many steps from the first, or None for all.
+    """
+
+    index: int
+    by: float = 1.0
+    steps: int | None = 1
+
+    def stepper(self, step: Step) -> Stepper:
+        step.model.check_has_noise()
+        check_count(0, step.model.architecture.noise_size - 1, index=self.index)
+        check_count(1, 10**9, steps=1 if self.steps is None else self.steps)
+        if not is_number(self.by, -100, 100):
+            raise InputError(f"Expected a shift of −100 to 100, got {shown(self.by)}.")
+        drawn = step.stepper.noise
+
+        def shifted(init: np.datetime64, number: int, size: int) -> Tensor:
+            values = drawn(init, number, size).clone()
+            values[self.index] += self.by * (self.steps is None or number <= self.steps)
+            return values
+
+        return replace(step.stepper, noise=shifted)
+
+
+pin(ShiftNoise, "ShiftNoise", "index", "by", "steps")
+
+
 NodeFunction = Callable[[int, int, Tensor], Tensor | None]
 """A function of the step from 1, the layer from 0, and the (node, channel) state after it."""
 Changes = Change | NodeFunction | Iterable[Change | NodeFunction]

@@ -3,7 +3,7 @@
 `graphcast.probe.shapes` has the PyVista objects. It is left out here, since PyVista loads slowly.
 """
 
-from graphcast.model.changes import Hook, Noise
+from graphcast.model.changes import Hook, Noise, ShiftNoise
 from graphcast.model.signals import Signal
 from graphcast.probe import identities
 from graphcast.probe.arguments import column_of
@@ -13,6 +13,7 @@ from graphcast.probe.changes.increments import Add, Bump, Increment
 from graphcast.probe.changes.patching import Patch
 from graphcast.probe.changes.steady import Steady
 from graphcast.probe.changes.steering import Steer
+from graphcast.probe.experiments.noise import noise_effects
 from graphcast.probe.experiments.presets import (
     PRESETS,
     Preset,
@@ -61,6 +62,7 @@ __all__ = [
     "Noise",
     "Patch",
     "Scale",
+    "ShiftNoise",
     "Signal",
     "Silence",
     "Skip",
@@ -76,6 +78,7 @@ __all__ = [
     "linear_probe",
     "match_features",
     "messages_by_level",
+    "noise_effects",
     "on_nodes",
     "open_activations",
     "pattern_correlation",

@@ -116,21 +116,27 @@ def plume(
 @dataclass(frozen=True, eq=False)
 class Calibration:
     members: int
-    scores: xr.DataArray  # on (estimate, contender, metric, lead); the baseline is the control
+    scores: xr.DataArray  # on (estimate, contender, metric, lead)
     ranks: xr.DataArray  # on (estimate, lead, rank)
+    caveat: str  # about the other model's ensemble
 
 
 def calibration(job: Job, question: Question, lead: int) -> Calibration:
-    """Score one field of the first `lead` members, or of a stored ensemble."""
+    """Score one field of the first `lead` members, or of a stored ensemble.
+
+    The baseline is the control, or else as many members of another model.
+    """
     subject, run = replace(question.subject, members=lead), question.subject.run
-    question = replace(question, subject=subject, baseline=THE_CONTROL if run else PERSISTENCE)
-    evaluation = question.evaluation(job)
+    baseline = question.baseline if question.baseline.pairing else THE_CONTROL
+    question = replace(question, subject=subject, baseline=baseline if run else PERSISTENCE)
+    evaluation, other = question.evaluation(job), baseline.pairing and baseline.pairing()
+    caveat = other.ensemble.caveat(other.model) if other else ""
 
     def work(_: Job) -> Calibration:
         against = ["baseline"] if run else []
         scores = question.own(evaluation.scores(region=question.region, against=against))
         ranks = question.own(evaluation.ranks(question.region))
         count = ranks.sizes["rank"] - 1
-        return Calibration(count, scores.squeeze("region"), ranks)
+        return Calibration(count, scores.squeeze("region"), ranks, caveat)
 
     return subject.in_turn(job, (calibration, question), work)

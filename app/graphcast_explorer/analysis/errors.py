@@ -1,6 +1,6 @@
 """A forecast's error taken apart: by field, point, latitude, terrain, wavelength and value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
@@ -11,9 +11,10 @@ from graphcast.graph import Grid
 from graphcast.plot import ERROR_COLOURS, ColourScale
 from graphcast.weather import LEAD, PLANE, format_lead, is_global
 from graphcast_explorer.analysis.picture import Picture
-from graphcast_explorer.analysis.scoring import Question, in_turn
+from graphcast_explorer.analysis.scoring import PERSISTENCE, Question, Subject, in_turn
 from graphcast_explorer.tasks.jobs import Job
 
+MEAN, RIVAL = "mean", "rival"
 _MOST_BUDGETS = 4  # initial times
 
 
@@ -90,7 +91,22 @@ def by_terrain(job: Job, question: Question) -> xr.DataArray:
 
 @in_turn
 def spectra(job: Job, question: Question) -> xr.DataArray:
-    return verify.shown_power(question.own(question.evaluation(job).spectra()), question.unit)
+    """Return the power by signal, with the `MEAN` of any members and another model's `RIVAL`."""
+
+    def power(subject: Subject) -> xr.DataArray:
+        alone = replace(question, subject=subject, baseline=PERSISTENCE)
+        return verify.shown_power(alone.own(alone.evaluation(job).spectra()), question.unit)
+
+    subject, pairing = question.subject, question.baseline.pairing
+    single, others = replace(subject, members=0), {MEAN: subject} if subject.members else {}
+    if subject.run and pairing:
+        others[RIVAL] = replace(single, run=subject.run.find(pairing(), subject.run.init, ()))
+    found = power(single)
+    lines = found.reindex(signal=[*found.signal.values, *others])
+    for signal, other in others.items():
+        own = power(other).sel(signal="forecast").reset_coords(drop=True)
+        lines.loc[{"signal": signal}] = own.reindex_like(found).variable
+    return lines
 
 
 @in_turn

@@ -15,8 +15,10 @@ from graphcast.model import Change
 from graphcast.weather import LEAD, STEP, WIND, is_remote
 from graphcast_explorer.analysis.features import dictionary_of
 from graphcast_explorer.analysis.fields import Field
+from graphcast_explorer.analysis.prepared import prepared
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job
+from graphcast_explorer.tasks.queues import MODEL
 from graphcast_explorer.tasks.results import keeps
 
 _STEADY: WeakValueDictionary[tuple, Change] = WeakValueDictionary()  # by pairing and initial time
@@ -92,6 +94,17 @@ def _runs(job: Job, run: Run, change: Change, background: str) -> list[Run]:
         steady = _STEADY.get(key) or probe.Steady.of(run.fitted, run.init, job.check)
         shared = (_STEADY.setdefault(key, steady),)
     return [run.find(exact, run.init, own) for own in (shared, (*shared, change))]
+
+
+def noise_effects(job: Job, run: Run, by: float) -> xr.Dataset:
+    """Return what each noise value does to the first step."""
+    stored, key = run.stored(job), ("noise effects", by)
+
+    def work(shared: Job) -> xr.Dataset:
+        passes = run.model.architecture.noise_size + 1
+        return probe.noise_effects(run.step(1), by, shared.following(run.model, passes))
+
+    return prepared(job, stored, key, lambda: MODEL.share(job, (stored.spec, key), work)).load()
 
 
 def initial_field(job: Job, run: Run, name: str, level: int) -> Field:

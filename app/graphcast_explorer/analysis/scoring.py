@@ -65,7 +65,11 @@ class Subject:
             assert self.store is not None
             return self.store.forecast
         if self.members:
-            members = enumerate(self.run.members[: self.members])
+            run = self.run.find(pairing, self.run.init, ()) if pairing else self.run
+            if pairing:
+                self._held.add(run)
+                run.compute_with_members(self.steps, self.members, job)
+            members = enumerate(run.members[: self.members])
             return [one.so_far(self.steps).assign_coords({MEMBER: n}) for n, one in members]
         runs = self.run.with_neighbours(self.dates, self.steps, job, pairing)
         self._held.update(runs)

@@ -16,6 +16,8 @@ LINES: dict[str, dict] = {
     "persistence": {"color": PERSISTENCE, "line_width": 2},
     "climatology": {"color": MUTED, "line_width": 2, "line_dash": "dashed"},
     "truth": {"color": INK, "line_width": 2},
+    "mean": {"color": ACCENT, "line_width": 2, "line_dash": "dashed"},
+    "rival": {"color": PERSISTENCE, "line_width": 3},
     "error": {"color": PICK, "line_width": 2},
 }
 _TITLES = {

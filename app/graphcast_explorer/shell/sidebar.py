@@ -11,8 +11,9 @@ from graphcast.cloud import MODELS, SAMPLES, Download, format_size
 from graphcast.model import slow_precision_note, unused_gpu_note
 from graphcast.weather import FEEDS, LATEST, age_of, feed_of, is_remote, offline_note, parse_period
 from graphcast_explorer.plots.controls import LiveHTML, Notice, button, progress_html, styled
-from graphcast_explorer.session.catalogue import DATA_LABELS, DEMO_DATA, DEMO_MODEL, FIRST_REAL
+from graphcast_explorer.session.catalogue import DATA_LABELS, DEMO_DATA, DEMO_MODEL
 from graphcast_explorer.session.run import Run
+from graphcast_explorer.session.state import Session
 from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.shell.when import InitialTime
 from graphcast_explorer.style import (
@@ -27,10 +28,36 @@ from graphcast_explorer.style import (
 from graphcast_explorer.tasks.jobs import write_turn
 
 WIDE: dict[str, Any] = {"sizing_mode": "stretch_width"}
+_REAL = {
+    "Get the real GraphCast": ("small", "sample"),
+    "Get WeatherNext 2": ("weathernext2-mini", "sample-milton"),
+}
 
 _PLACEMENT = ":host { grid-area: 1 / 1 / 3; overflow: hidden auto; scrollbar-width: thin; }"
 _PLACEMENT += when_folded(""":host { display: var(--if-unfolded) !important; grid-area: 2 / 2;
   z-index: 6; box-shadow: 6px 0 14px #0003; }""")
+
+
+class RealModel:
+    """A button that downloads an official model with its sample, over their terms."""
+
+    def __init__(self, state: Session, label: str, model: str, sample: str) -> None:
+        self._state, self._downloads = state, (MODELS[model], SAMPLES[sample])
+        self._choice = {"model": MODELS[model].title, "data": DATA_LABELS[sample], "steps": 4}
+        self._terms = Notice(font_size="12px", line_height="1.2", margin="0 10px")
+        get = button(label, self._get, 183, height=30, margin=(1, 10))
+        self.layout = pn.Column(get, self._terms, **WIDE)
+
+    def show(self, is_wanted: bool) -> None:
+        size = sum(item.size for item in self._downloads if not item.is_here)
+        self.layout.visible = is_wanted and (self._state.may_download or not size)
+        weights, weather = map(_licence, self._downloads)
+        cost = format_size(size) if size else "Downloaded"
+        self._terms.text = f"{cost}. Weights: {weights}. Weather: {weather}."
+
+    def _get(self) -> None:
+        self._state.param.update(self._choice)
+        self._state.download()
 
 
 class Sidebar(pn.viewable.Viewer):
@@ -57,11 +84,7 @@ class Sidebar(pn.viewable.Viewer):
             "Run forecast", state.start, 122, color="primary", height=36, margin=(6, 4, 0, 10)
         )
         self._cancel = button("Cancel", state.cancel, 57, height=36, margin=(6, 0, 0, 0))
-        get_real = button(
-            "Get the real GraphCast", self._get_the_real_one, 183, height=30, margin=(2, 10)
-        )
-        self._terms = Notice(font_size="12px", margin="0 10px")
-        self._real = pn.Column(get_real, self._terms, **WIDE)
+        self._real = [RealModel(state, label, *own) for label, own in _REAL.items()]
         keep_running = state.param.keep_running
         self._keep = styled(pn.widgets.Checkbox, keep_running, visible=False, margin=(0, 0, 0, 10))
         self._is_served = is_served
@@ -98,7 +121,7 @@ class Sidebar(pn.viewable.Viewer):
             pn.VSpacer(),
             self._about,
             self._gpu,
-            self._real,
+            *(offer.layout for offer in self._real),
             width=216,
             sizing_mode="stretch_height",
             styles={"background": PANEL, "border-right": f"1px solid {LINE}", "padding": "6px"},
@@ -118,10 +141,6 @@ class Sidebar(pn.viewable.Viewer):
 
         if text := (self._search.value_input or "").strip():
             self._state.find_place(text, show)
-
-    def _get_the_real_one(self) -> None:
-        self._state.param.update(model=FIRST_REAL[0], data=FIRST_REAL[1], steps=4)
-        self._state.download()
 
     def _update(self, *_: object) -> None:
         state = self._state
@@ -159,22 +178,23 @@ class Sidebar(pn.viewable.Viewer):
         self._today.disabled = not is_allowed
         missing = state.catalogue.missing(model, data)
         self._today_terms.text = _terms_of_today(data, missing) if is_allowed else ""
-        size = sum(item.size for item in (MODELS["small"], SAMPLES["sample"]) if not item.is_here)
         on_the_demo = (state.model, state.data) == (DEMO_MODEL, DEMO_DATA)
         has_room = not (state.place_note or self._cost())  # on a 720-pixel screen
-        self._real.visible = on_the_demo and has_room and (state.may_download or not size)
-        self._terms.text = "GraphCast_small (CC BY 4.0) and a day of ERA5 (Copernicus terms): " + (
-            f"a {format_size(size)} download." if size else "already downloaded."
-        )
+        for offer in self._real:
+            offer.show(on_the_demo and has_room)
 
 
 def _terms_of_today(data: str, missing: list[Download]) -> str:
     (feed,) = (feed for name, feed in FEEDS.items() if DATA_LABELS[name] == data)
     size = feed.start_bytes + sum(download.size for download in missing)
     what = "weather and weights" if missing else "weather"
-    of_weights = (download.licence.partition(",")[0] for download in missing)  # less the credit
-    licences = dict.fromkeys([feed.licence, *of_weights])
+    licences = dict.fromkeys([feed.licence, *map(_licence, missing)])
     return f"Today fetches {format_size(size)} of {what} ({'; '.join(licences)})."
+
+
+def _licence(download: Download) -> str:
+    """Return it in a few words, without the credit."""
+    return download.licence.partition(",")[0].replace(" Climate Change Service", "")
 
 
 def _hardware_notes(model: Model) -> str:

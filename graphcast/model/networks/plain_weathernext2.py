@@ -31,13 +31,15 @@ To take one step of a forecast with it:
     forecast = step.prediction(network(step.inputs(), step.noise()))
 """
 
+from functools import cached_property
+
 import torch
 from scipy.sparse.csgraph import dijkstra
 from torch import Tensor
 from torch.nn import functional
 
 from graphcast._util.errors import InputError
-from graphcast.graph import Edges, Graph
+from graphcast.graph import Edges, Graph, Subgraph
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.networks import weathernext2_names as names
 from graphcast.model.networks.plain_graphcast import sum_by_receiver
@@ -52,7 +54,7 @@ class PlainWeatherNext2:
         graph: The grid, the mesh and the links between them, as from `Model.graph`.
     """
 
-    def __init__(self, checkpoint: Checkpoint, graph: Graph) -> None:
+    def __init__(self, checkpoint: Checkpoint, graph: Graph | Subgraph) -> None:
         if not isinstance(size := checkpoint.architecture, WeatherNext2Architecture):
             raise InputError(f"Expected a checkpoint of WeatherNext 2, got one of {size.title}.")
         self.size, self.columns, self.graph = size, checkpoint.channels, graph
@@ -61,16 +63,24 @@ class PlainWeatherNext2:
         for whole, parts in names.split_weights(self.columns).items():
             axis = 0 if "linear_0" in whole else -1
             weights[whole] = torch.cat([weights[part] for part in parts], axis)
-        hops = dijkstra(graph.mesh.finest_links, limit=size.attention_k_hop)
-        self.attends = torch.as_tensor(hops <= size.attention_k_hop)  # (node, node)
+
+    @cached_property
+    def attends(self) -> Tensor:
+        """Which nodes each node attends to, as (node, node)."""
+        hops = self.size.attention_k_hop
+        return torch.as_tensor(dijkstra(self.size.mesh.finest_links, limit=hops) <= hops)
 
     def __call__(self, inputs: Tensor, noise: Tensor) -> Tensor:
         """Map normalised (point, input) values and (noise,) to normalised (point, output) ones."""
-        self.conditioning = noise @ self.weights[f"{names.NOISE}range({len(noise)})"]
+        self.take(noise)
         grid, mesh = self.encode(inputs)
         for number in range(1, self.size.layers + 1):  # each has its own weights
             mesh = self.layer(names.Layer(number), mesh)
-        return self.decode(grid, self.norm(names.FINAL_NORM, mesh))
+        return self.decode(grid, mesh)
+
+    def take(self, noise: Tensor) -> None:
+        """Mix a step's noise into the values that every LayerNorm reads."""
+        self.conditioning = noise @ self.weights[f"{names.NOISE}range({len(noise)})"]
 
     def encode(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """Carry the weather to the mesh, and return the grid's and the mesh's latent states."""
@@ -99,13 +109,17 @@ class PlainWeatherNext2:
             self.linear(name, mesh).unflatten(1, (self.size.num_heads, -1)).transpose(0, 1)
             for name in own.projections
         )
-        fits = queries @ keys.mT / queries.shape[-1] ** 0.5  # (head, node, node)
-        weights = fits.masked_fill(~self.attends, -torch.inf).softmax(-1)  # each row sums to 1
+        weights = self.softmax(queries @ keys.mT / queries.shape[-1] ** 0.5)  # (head, node, node)
         return self.linear(own.attention_output, (weights @ values).transpose(0, 1).flatten(1))
+
+    def softmax(self, scores: Tensor) -> Tensor:
+        """Turn each node's scores into weights that sum to 1 over the nodes that it attends to."""
+        return scores.masked_fill(~self.attends, -torch.inf).softmax(-1)
 
     def decode(self, grid: Tensor, mesh: Tensor) -> Tensor:
         """Carry the result back to the grid, and return the normalised (point, output) values."""
         own, links = names.DECODER, self.graph.mesh_to_grid
+        mesh = self.norm(names.FINAL_NORM, mesh)
         ends = mesh[links.senders], grid[links.receivers]  # each (edge, latent)
         messages = self.block(own.message, self.embed_edges(own, links), *ends)
         grid = grid + self.block(own.update_points, grid, sum_by_receiver(messages, links, grid))

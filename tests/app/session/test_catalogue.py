@@ -142,7 +142,7 @@ def test_one_button_leads_from_the_demo_to_a_full_size_forecast(
     }
     buckets.faults = {"dataset/": "cut off"}
     page.goto(launch_pinned(launch))
-    expect(page.get_by_text("GraphCast_small (CC BY 4.0)")).to_contain_text("276 MB")
+    expect(page.get_by_text("Copernicus terms")).to_contain_text("276 MB. Weights: CC BY 4.0")
     assert not buckets.sent
     press(page, "Get the real GraphCast")
     expect(page.locator(".problem:visible")).to_contain_text("the transfer broke off")

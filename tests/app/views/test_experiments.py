@@ -7,6 +7,7 @@ import pytest
 
 from graphcast import probe
 from graphcast._util.errors import ReadError
+from graphcast.model import Step
 from graphcast.model.networks.forward_pass import ForwardPass
 from tests.app.driving import until
 from tests.conftest import require
@@ -222,3 +223,22 @@ def test_keep_running_is_offered_for_an_experiment_and_reaches_its_job(explorer,
         assert view.figure.job.result
 
     asyncio.run(visit())
+
+
+def test_a_noise_value_shows_its_pattern_and_its_rank(noisy):
+    model, weather = noisy.model(), noisy.weather()
+    explorer = Explorer(model, weather)
+    explorer.go_to(
+        "tab=Experiments&kind=Move a noise value&steps=2&variable=temperature&level=850"
+        "&detail.index=2&detail.by=-2"
+    )
+    view = explorer.screen.view
+    view.figure.press()
+    runs = model.experiment(weather, explorer.state.init, 1, changes=probe.ShiftNoise(2, -2))
+    pattern = runs.temperature.sel(level=850).diff("run").values.ravel()
+    assert "Noise value 2 −2 σ: difference at +6 h" in picture(explorer).title
+    np.testing.assert_allclose(picture(explorer).values, pattern, atol=1e-5)
+    sizes = probe.noise_effects(Step.of(model, weather, explorer.state.init), -2).temperature
+    rank = list(np.argsort(-sizes.sel(level=850).values)).index(2) + 1
+    assert f"number {rank} of {len(sizes)}" in view.caption.text
+    assert view.figure.frames["ranking"].visible

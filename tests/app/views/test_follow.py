@@ -143,3 +143,36 @@ def test_the_pointer_a_click_and_the_keys_reach_any_edges_numbers(page, address)
     shows(2)
     page.keyboard.press("ArrowDown")
     shows(3)
+
+
+def test_attention_shows_the_librarys_numbers_of_the_strongest_nodes(noisy):
+    _, view = opened(noisy, "tab=Layers&stage=2&detail.head=1&detail.edge=1")
+    stage, shown = (
+        probe.stage_of(found := noisy.model().follow(noisy.weather(), place=PLACE), 2),
+        strips(view),
+    )
+    part, order = stage.sizes["channel"] // stage.sizes["head"], np.argsort(-stage.weight[1].values)
+    expected = {
+        f"{found.noise.size} noise values": found.noise,
+        "scale": stage.noise_scale,
+        "query": stage["query"][part : 2 * part],
+        "keys": stage.key[order[0], part : 2 * part],
+        "new state": stage.updated,
+    }
+    for name, values in expected.items():
+        np.testing.assert_array_equal(shown[name], values)
+    share = float(re.search(r"<b>([\d.]+)%", sheet(view).html)[1])
+    assert share == pytest.approx(100 * stage.weight[1, order[1]].item(), rel=6e-3)
+    view.stage = 0
+    assert "⎣ sender" in sheet(view).html
+
+
+def test_weathernext2s_outputs_that_are_no_plain_sum_say_so(noisy):
+    explorer, view = opened(noisy, "tab=Layers&stage=99&variable=cyclone_exists_gaussian_unit_mode")
+    said = view.caption.text.replace("−", "-").replace("- ", "-")
+    output, offset, result = map(float, re.findall(r"-?\d+\.?\d*", said)[:3])
+    assert 1 / (1 + np.exp(-output - offset)) == pytest.approx(result, abs=0.006)
+    sea = noisy.weather().sea_surface_temperature[1].stack(point=["latitude", "longitude"])
+    north, east = sea.isnull().idxmax().item()
+    explorer.go_to(f"tab=Layers&stage=99&variable=sea_surface_temperature&place={north},{east}")
+    assert "on land" in view.caption.text

@@ -10,6 +10,7 @@ from graphcast import InputError, probe
 from graphcast.graph import distance_km, to_degrees, to_xyz
 from graphcast.model import Checkpoint
 from graphcast.model.forcings import solar_energy
+from graphcast.model.networks import weathernext2_names as names
 from graphcast.weather import STEP
 
 PLACES = [(47.0, -31.0), (90, 0), (-12.5, 179.9)]
@@ -78,18 +79,18 @@ def check_mlp(model, block, found, name, *parts):
 @pytest.mark.parametrize("place", PLACES)
 def test_each_step_follows_from_the_one_before(case, place):
     model, weather = case.model(), case.weather()
-    found, names = model.follow(weather, place=place), model.summary().checkpoint_name
+    found, blocks = model.follow(weather, place=place), model.summary().checkpoint_name
     check_mlp(
-        model, names["encoder", "embed points"], found, "point_state", found.normalised_inputs
+        model, blocks["encoder", "embed points"], found, "point_state", found.normalised_inputs
     )
-    check_mlp(model, names["encoder", "update points"], found, "point_update", found.point_state)
+    check_mlp(model, blocks["encoder", "update points"], found, "point_update", found.point_state)
     stages = [probe.stage_of(found, layer) for layer in range(model.architecture.layers + 2)]
-    for label, own in zip(names.index.unique("stage"), stages, strict=True):
+    for label, own in zip(blocks.index.unique("stage"), stages, strict=True):
         parts = own.edge_state, own.sender, own.receiver
-        check_mlp(model, names[label, "message"], own, "message", *parts)
+        check_mlp(model, blocks[label, "message"], own, "message", *parts)
         close(own.message_sum, own.message.sum("edge"))
         check_mlp(
-            model, names[label, "update"], own, "receiver_update", own.receiver, own.message_sum
+            model, blocks[label, "update"], own, "receiver_update", own.receiver, own.message_sum
         )
         close(own.updated, own.receiver + own.receiver_update)
     encoder, *layers, decoder = stages
@@ -100,7 +101,7 @@ def test_each_step_follows_from_the_one_before(case, place):
             close(after.edge_state, before.edge_state + before.message)
     close(decoder.sender[0], layers[-1].updated)
     close(decoder.receiver, found.point_state + found.point_update)
-    check_mlp(model, names["decoder", "output"], found, "output", decoder.updated)
+    check_mlp(model, blocks["decoder", "output"], found, "output", decoder.updated)
 
 
 def test_the_senders_are_the_traced_nodes_and_the_features_their_places(tiny):
@@ -144,3 +145,67 @@ def test_bad_input_is_refused(tiny):
         probe.stage_of(model.follow(weather, place=(0, 0)), 99)
     with pytest.raises(InputError, match=r"Model\.follow"):
         probe.stage_of(weather, 1)
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_weathernext2s_prediction_is_its_first_member(noisy_case, place):
+    model, weather = noisy_case.model(), noisy_case.weather()
+    found, forecast = model.follow(weather, step=2, place=place), model.forecast(weather, steps=2)
+    columns = zip(found.output_name.values, found.output_level.values, strict=True)
+    expected = [at_the_point(forecast, found, *column)[0, 1] for column in columns]
+    np.testing.assert_allclose(found.prediction, expected, rtol=1e-6)
+    plain = found.prediction.notnull() & ~found.output_name.isin([*model.channels.sigmoid_offsets])
+    again = found.output_base + found.normalised_prediction * found.output_scale
+    np.testing.assert_allclose(again[plain], found.prediction[plain], rtol=1e-5, atol=1e-5)
+    assert np.isfinite(found.inputs).all()
+
+
+def test_each_step_of_attention_follows_from_the_one_before(noisy_case):
+    model, weather = noisy_case.model(), noisy_case.weather()
+    found, weights = model.follow(weather, place=PLACES[0]), model.checkpoint.weights
+    mixed = found.noise.values @ next(w for n, w in weights.items() if n.startswith(names.NOISE))
+
+    def linear(name, x):
+        return np.asarray(x) @ weights[f"{name}:w"] + weights.get(f"{name}:b", 0)
+
+    def norm(name, x):
+        scale, offset = np.split(linear(name, mixed), 2)
+        x = np.asarray(x)
+        x = (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5)
+        return x * (1 + scale) + offset
+
+    trace, before = model.trace(weather), probe.stage_of(found, 0)
+    nodes = to_xyz(trace.node_latitude, trace.node_longitude)
+    senders = (to_xyz(found.sender_latitude, found.sender_longitude) @ nodes.T).argmax(1)
+    looks = model.attention(
+        weather, place=(found.node_latitude.item(), found.node_longitude.item())
+    )
+    assert sorted(senders) == np.flatnonzero(looks.attended).tolist()
+    close(found.weight, looks.weight[..., senders])
+    close(before.message_sum * before.divisor, before.message.sum("edge"))
+    for number in found.layer.values:
+        own, layer = probe.stage_of(found, number), names.Layer(number)
+        close(own.receiver, before.updated)
+        close(own.normed, own.standardised * own.noise_scale + own.noise_offset)
+        normed = norm(layer.attention_norm, trace.mesh_nodes.values[number - 1, senders])
+        close(own.normed, normed[0])
+        query, key, value = (linear(name, normed) for name in layer.projections)
+        for shown, expected in (own["query"], query[0]), (own.key, key), (own.value, value):
+            close(shown, expected)
+        query, key, value = (x.reshape(len(x), own.sizes["head"], -1) for x in (query, key, value))
+        close(own.score, (query[0] * key).sum(2).T / np.sqrt(key.shape[2]))
+        close(own.weight, np.exp(own.score) / np.exp(own.score).sum("edge"))
+        close(own.mean_value, np.einsum("he,ehc->hc", own.weight, value).ravel())
+        close(own.attention, linear(layer.attention_output, own.mean_value))
+        close(own.feed_forward_normed, norm(layer.feed_forward_norm, own.receiver + own.attention))
+        close(x := own.feed_forward_linear, linear(layer.up, own.feed_forward_normed))
+        gelu = x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))
+        close(own.feed_forward_gelu, gelu)
+        close(own.feed_forward, linear(layer.down, own.feed_forward_gelu))
+        close(own.updated, own.receiver + own.attention + own.feed_forward)
+        before = own
+    close(found.decoder_sender[0], norm(names.FINAL_NORM, before.updated))
+    last = names.output_columns("w", model.channels), names.output_columns("b", model.channels)
+    matrix, bias = (np.concatenate([weights[name] for name in own], -1) for own in last)
+    close(found.output_linear[0], linear(f"{names.OUTPUT}/mlp/linear_0", found.decoder_updated))
+    close(found.normalised_prediction, found.output_silu.values[0] @ matrix + bias)

@@ -20,7 +20,7 @@ from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.plots.skill import curve
 from graphcast_explorer.session.state import Session
 from graphcast_explorer.style import FILL, share
-from graphcast_explorer.views.errors.figure import ALWAYS_READ, ErrorFigure
+from graphcast_explorer.views.errors.figure import ALWAYS_READ, BESIDE_A_RIVAL, ErrorFigure
 from graphcast_explorer.views.figure import Caption
 from graphcast_explorer.views.settings import Given
 
@@ -126,7 +126,7 @@ class Terrain(Breakdown):
 
 
 class Spectra(Breakdown):
-    reads, panels, compute = ALWAYS_READ, ("spectra",), errors.spectra
+    reads, panels, compute = (*ALWAYS_READ, *BESIDE_A_RIVAL), ("spectra",), errors.spectra
     caption = (
         "A forecast with less power than the truth has blurred. A scale whose error has as much "
         "as the truth is no longer predicted."
@@ -139,6 +139,20 @@ class Spectra(Breakdown):
         self._chart = Chart(cursor=False)
         return pn.Row(self.panel("spectra", self._chart), **FILL)
 
+    def draw(self, given: Given, values: xr.DataArray) -> Caption:
+        caption, labels = super().draw(given, values), _labels(self.question(given))
+        now = at_lead(values, given.lead)[0].sel(estimate="value")
+        short = now.isel(wavenumber=slice(now.sizes["wavenumber"] // 2, None))
+        totals = short.sum("wavenumber", skipna=False)
+        shares = (totals / totals.sel(signal="truth")).drop_sel(signal=["truth", "error"])
+        if shares.size == 1 or not np.isfinite(shares).all():
+            return caption
+        kept = ", ".join(f"{labels[own.signal.item()]} {own.item():.0%}" for own in shares)
+        return (
+            f"Share of the truth's power in waves of {short.wavelength_km[0].item():,.0f} km or "
+            f"less: {kept}. Less than 100% is blur, and more is added noise."
+        )
+
     def plot(self, question: Question, always: xr.DataArray, now: xr.DataArray, when: str) -> None:
         lengths, values = now.wavelength_km.values, always.sel(estimate="value")
         top = 2 * float(values.max()) or 1
@@ -146,7 +160,11 @@ class Spectra(Breakdown):
         layers = []
         for signal in now.signal.values:
             layers += curve(
-                lengths, now.sel(signal=signal).clip(min=bottom), signal, signal.title(), "power"
+                lengths,
+                now.sel(signal=signal).clip(min=bottom),
+                signal,
+                _labels(question)[signal],
+                "power",
             )
         rounds = (m * 10**power for power in range(2, 5) for m in (1, 2, 5))
         self._chart.draw(
@@ -163,6 +181,18 @@ class Spectra(Breakdown):
             xticks=[(km, f"{km:,}") for km in rounds if lengths[-1] <= km <= lengths[0]],
             legend_position="top_right",
         )
+
+
+def _labels(question: Question) -> dict[str, str]:
+    run, members = question.subject.run, question.subject.members
+    is_one_of_many = run and (members or run.is_a_member)
+    return {
+        "forecast": run.role.capitalize() if run and is_one_of_many else "Forecast",
+        "truth": "Truth",
+        "error": "Error",
+        errors.MEAN: f"Mean of {members}",
+        errors.RIVAL: question.baseline.label,
+    }
 
 
 class Density(Breakdown):

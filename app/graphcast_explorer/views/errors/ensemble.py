@@ -16,15 +16,16 @@ from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart, lead_axis
 from graphcast_explorer.plots.skill import curve
 from graphcast_explorer.session.state import Session
 from graphcast_explorer.style import ACCENT, FILL, INK
-from graphcast_explorer.views.errors.figure import ALWAYS_READ, ErrorFigure
+from graphcast_explorer.views.errors.figure import ALWAYS_READ, BESIDE_A_RIVAL, ErrorFigure
 from graphcast_explorer.views.figure import Caption, Unready
 from graphcast_explorer.views.settings import Given
 
 _USUAL_MEMBERS = 8
+_OF_RANKS = "A U of ranks means too little spread in many places, whatever that average."
 
 
 class Calibrating(ErrorFigure):
-    reads = (*ALWAYS_READ, "region", "members_done", "members_requested", "fields")
+    reads = (*ALWAYS_READ, *BESIDE_A_RIVAL, "region", "members_requested", "fields")
     panels = ("crps", "spread", "ranks")
 
     def suits(self, state: Session) -> bool:
@@ -67,10 +68,18 @@ class Calibrating(ErrorFigure):
         ratio = spread_over_error(ours, found.members).mean().item()
         run = question.subject.run
         caveat = run.caveat if run else given.fields.attrs.get("ensemble_caveat", "")
+        crps, theirs = "CRPS is an ensemble's absolute error, and lower is better.", ""
+        spread = f"The spread averages {ratio:.2f} of the error"
+        if question.baseline.pairing:
+            other, name = found.scores.sel(estimate="value", contender="baseline"), given.rival
+            share = (ours.sel(metric="crps") / other.sel(metric="crps")).mean().item()
+            crps = f"The CRPS averages {share:.2f} of that of “{name}”, and lower is better."
+            theirs = f" against {spread_over_error(other, found.members).mean().item():.2f}"
+            caveat = caveat or (found.caveat and f"“{name}”: {found.caveat}")
         return {
-            "crps": "CRPS is an ensemble's absolute error, and lower is better.",
-            "spread": f"The spread averages {ratio:.2f} of the error, where 1 is calibrated.",
-            "ranks": "A U of ranks means too little spread in many places, whatever that average.",
+            "crps": crps,
+            "spread": f"{spread}{theirs}, where 1 is calibrated.",
+            "ranks": "" if theirs else _OF_RANKS,
             " ".join(self.panels): caveat,
         }
 
@@ -87,7 +96,9 @@ class Calibrating(ErrorFigure):
                 (shown("rmse"), "error", "RMSE of the mean"),
             ],
         }
-        if (run := question.subject.run) and "baseline" in scores.contender:
+        if question.baseline.pairing:
+            charts["crps"].append((shown("crps", "baseline"), "rival", question.baseline.label))
+        elif (run := question.subject.run) and "baseline" in scores.contender:
             control = shown("crps", "baseline")
             charts["crps"].append((control, "baseline", f"Mean absolute error of the {run.role}"))
         titles = {"crps": "CRPS", "spread": "spread and error"}

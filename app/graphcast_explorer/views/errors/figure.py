@@ -12,6 +12,7 @@ from graphcast_explorer.views.figure import Figure
 from graphcast_explorer.views.settings import Given
 
 ALWAYS_READ = "question", "field", "level", "dates", "lead", "running"
+BESIDE_A_RIVAL = "rival", "rivals", "members_done"
 
 
 class ErrorFigure(Figure):
@@ -20,6 +21,9 @@ class ErrorFigure(Figure):
 
     def question(self, given: Given) -> Question:
         return given.question
+
+    def hides(self, given: Given) -> set[str]:
+        return {"rival"} if "rivals" in self.reads and not given.rivals else set()
 
     def field(self, given: Given) -> tuple[str, int | None] | None:
         return (given.field, self.question(given).level) if "field" in self.reads else None

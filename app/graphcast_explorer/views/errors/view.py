@@ -44,13 +44,14 @@ FIGURES = {
     "Loss": TrainingLoss,
 }
 DATES = {"This date": 1, "Run 4 dates": 4, "Run 16 dates": 16}
-STORE = 0
+STORE, ALONE = 0, "No other model"
 
 
 class ErrorsView(View):
     mode: Any = param.Selector(objects=list(FIGURES), check_on_set=False)
     region: Any = param.Selector(objects={region_title(name): name for name in REGIONS})
     against: Any = param.Selector(default=PERSISTENCE.label, check_on_set=False)
+    rival: Any = param.Selector(default=ALONE, check_on_set=False, doc="Another model's label.")
     dates: Any = param.Selector(objects=DATES)
 
     kinds, as_buttons = FIGURES, ("mode",)
@@ -101,15 +102,26 @@ class ErrorsView(View):
         label, baseline = label_in(state.fields, state.field, level), PERSISTENCE
         if "against" in reads:
             baseline = self._baselines(subject).get(self.against, PERSISTENCE)
-        elif isinstance(self.figure, Calibrating) and self.dates == 1 and state.members_done > 1:
-            subject, baseline = replace(subject, members=state.members_done), THE_CONTROL
+        elif "rival" in reads:
+            if self.dates == 1 and state.members_done > 1:
+                subject = replace(subject, members=state.members_done)
+                baseline = THE_CONTROL if isinstance(self.figure, Calibrating) else baseline
+            baseline = next((own for own in self.rivals if own.label == self.rival), baseline)
         region = self.region if "region" in reads else "global"
         return Question(subject, state.field, level, label, baseline, region)
+
+    @property
+    def rivals(self) -> tuple[Baseline, ...]:
+        """The other models that can be run beside the page's."""
+        baselines = self._baselines(self._scored(self.dates)).values()
+        return tuple(baseline for baseline in baselines if baseline.pairing)
 
     def offers(self, given: Given) -> Offers:
         offered = self._baselines(self._scored(self.dates)).values()
         against = {f"Against {baseline.name}": baseline.label for baseline in offered}
-        return super().offers(given) | {"against": (against, PERSISTENCE.label)}
+        rivals = {ALONE: ALONE} | {f"Beside {own.label}": own.label for own in self.rivals}
+        own = {"against": (against, PERSISTENCE.label), "rival": (rivals, ALONE)}
+        return super().offers(given) | own
 
     @param.depends("active", "dates", "mode", watch=True)
     def _follow_the_dates(self) -> None:

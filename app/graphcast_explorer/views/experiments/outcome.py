@@ -36,6 +36,7 @@ _BESIDE = {  # the panels that can stand beside the main map, by the word for th
     "Runs": ("control", "experiment"),
     "Longitude-time": ("longitude-time",),
 }
+_DIFFERENCES = "difference", "simulator", "longitude-time"
 _LABELS = "Response", "With charts", "With both runs", "With its path"
 
 
@@ -48,7 +49,11 @@ class Outcome(Experiment):
 
     pinned = ("at", "length")
     reads = ("run", "lead", "variable", "level", "place", "enlarged")
-    panels = ("difference", *chain(*_BESIDE.values()))
+    panels: ClassVar[tuple[str, ...]] = ("difference", *chain(*_BESIDE.values()))
+    sides: ClassVar[dict[str, tuple[str, ...]]] = _BESIDE
+    first_look: ClassVar[int] = (
+        LONGEST  # the lead that the button moves the timeline on to, at most
+    )
     no_effect: ClassVar[str] = "The change leaves it exactly as it was."
     close_up_km: ClassVar[int] = 2200
     grows_from_tiny: ClassVar[bool] = False  # so that its size needs a logarithmic axis
@@ -100,7 +105,8 @@ class Outcome(Experiment):
         state = self.host.state
         with self.host.drawn_once():
             if not self.is_busy:
-                state.follow_until, state.lead = state.steps, min(state.steps, state.computed)
+                state.follow_until = min(state.steps, self.first_look)
+                state.lead = min(state.follow_until, state.computed)
             super().press()
 
     def cancel(self) -> None:
@@ -131,7 +137,7 @@ class Outcome(Experiment):
         summary = shown = None
         if trial and field:
             about = given.at if self.is_local(given) else self.first_place, self.is_scored(given)
-            is_paired = "simulator" in _beside(given)
+            is_paired = "simulator" in self._beside(given)
             summary = self.ask(summarise, trial, field, *about, is_paired, lead=trial.ready)
             shown = self.ask(experiments.snapshot, trial, field, lead=min(given.lead, trial.ready))
         self._trial = trial
@@ -154,7 +160,7 @@ class Outcome(Experiment):
         change = self.describe(given) if trial else ""
         self.subject = "" if given.enlarged == "difference" else change
         result = (shown, summary, change, has_moved(given)) if shown and summary else None
-        beside = _beside(given) if result else ()
+        beside = self._beside(given) if result else ()
         drawn = field if result or not trial else None
         self.update(self._draw_maps, given.run, view, drawn, mark, result, beside)
         self._draw_charts(given, summary, place, beside)
@@ -184,8 +190,15 @@ class Outcome(Experiment):
         verb = "is within 1% of" if abs(share) < 0.01 else verb
         return f"{said} The experiment's error {verb} the control's {_figure(before)} {units}."
 
+    def _beside(self, given: Given) -> tuple[str, ...]:
+        """Return the panels to draw with the main map. A link may enlarge any of them."""
+        if given.enlarged == "difference":
+            return ()
+        enlarged = (own for own in self.sides.values() if given.enlarged in own)
+        return next(enlarged, self.sides[given.beside])
+
     def _key_to(self, given: Given, field: Field, summary: EffectSummary) -> str:
-        if given.enlarged in (*_BESIDE["Charts"], *_BESIDE["Runs"]) or not summary.has_changed:
+        if given.enlarged not in ("", *_DIFFERENCES) or not summary.has_changed:
             return f"{field.label}."
         key = f"{field.label}: red is above the control, blue below, on a stretched scale."
         if not summary.full_wind or given.enlarged == "longitude-time":
@@ -247,13 +260,6 @@ class Outcome(Experiment):
             self.frames[name].visible = name in pictures and name in ("difference", *beside)
             if self.frames[name].visible:
                 self.frames[name].plot.draw(pictures[name], view)
-
-
-def _beside(given: Given) -> tuple[str, ...]:
-    """Return the panels to draw with the main map. A link may enlarge any of them."""
-    if given.enlarged == "difference":
-        return ()
-    return next((own for own in _BESIDE.values() if given.enlarged in own), _BESIDE[given.beside])
 
 
 def _figure(value: float) -> str:

@@ -7,6 +7,7 @@ import param
 from graphcast_explorer.session.state import Session
 from graphcast_explorer.views.base import View
 from graphcast_explorer.views.experiments import changes, laboratory
+from graphcast_explorer.views.experiments.noise import Shifting
 from graphcast_explorer.views.experiments.outcome import Outcome
 from graphcast_explorer.views.experiments.sensitivity import Sensitivity
 
@@ -17,6 +18,7 @@ FIGURES = {
     "Geostrophic adjustment": laboratory.Adjustment,
     "A warmer world": laboratory.WarmerWorld,
     "Butterfly": laboratory.ButterflyTest,
+    "Move a noise value": Shifting,
     "Silence mesh levels": changes.Silencing,
     "Skip layers": changes.Skipping,
     "Scale a channel": changes.Scaling,

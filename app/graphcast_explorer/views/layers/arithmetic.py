@@ -1,5 +1,7 @@
 """The worksheets of one place: its inputs, each round of messages, and its forecast."""
 
+from collections.abc import Mapping
+from functools import partial
 from html import escape
 
 import numpy as np
@@ -19,8 +21,10 @@ from graphcast_explorer.plots.worksheet import (
     table_card,
     tag,
 )
+from graphcast_explorer.session.selection import worth_a_map
 
 MOST_EDGES = 60  # that are listed; a polar node has thousands
+MOST_ATTENDED = 12
 _HOURS = {-6: "−6 h", 0: "now", 6: "+6 h"}
 _LABELS = {
     "toa_incident_solar_radiation": "Sun",
@@ -97,17 +101,35 @@ def _by_name(title: str, inputs: pd.DataFrame, normalised: bool) -> str:
     return tag("div", "card inputs", tag("table", "", top, *rows))
 
 
-def messages(sheet: Sheet, stage: xr.Dataset, edge: int, about: str, kinds: tuple[str, str]) -> str:
+def _step(
+    sheet: Sheet, label: str, name: str, values: np.ndarray, shape: str = "", look: str = ""
+) -> str:
+    size = tag("small", "", shape or f"{len(values):,}")
+    return tag("span", look, label) + sheet.strip(name, values) + size
+
+
+def _rows(sheet: Sheet, name: str, listed: np.ndarray, chosen: int, count: int) -> str:
+    """Return the first rows of a matrix of `count`, of which any can be chosen."""
+    strip = sheet.strip(name, listed, chosen).replace('"strip', '"tall strip', 1)
+    size = tag("small", "tall", f"{count:,} × {listed.shape[1]}")
+    return tag("span", "tall", name) + strip + size
+
+
+def messages(
+    sheet: Sheet,
+    stage: xr.Dataset,
+    edge: int,
+    about: str,
+    kinds: tuple[str, str],
+    reads_receiver: bool = True,
+    divisor: float = 1,
+) -> str:
     """Return one edge's message beside the receiver's update. `kinds` name the edge's two ends."""
     sender, receiver = kinds
-    count, width = stage.sizes["edge"], stage.sizes["channel"]
+    count, width, step = stage.sizes["edge"], stage.sizes["channel"], partial(_step, sheet)
 
-    def step(label: str, name: str, values: np.ndarray, shape: str = "", look: str = "") -> str:
-        shape = tag("small", "", shape or str(width))
-        return tag("span", look, label) + sheet.strip(name, values) + shape
-
-    def mlp(of: xr.Dataset, name: str, parts: int, result: str) -> list[str]:
-        steps, inputs = [], parts * width
+    def mlp(of: xr.Dataset, name: str, inputs: int, result: str) -> list[str]:
+        steps = []
         for linear, silu in zip(
             of[f"{name}_linear"].values, of[f"{name}_silu"].values, strict=True
         ):
@@ -129,23 +151,22 @@ def messages(sheet: Sheet, stage: xr.Dataset, edge: int, about: str, kinds: tupl
         words = " ".join(
             f"<small>{name}</small>&nbsp;{_briefly(value)}" for name, value in features
         )
+        parts = {"edge": one.edge_state, "sender": one.sender}
+        parts |= {"receiver": one.receiver} if reads_receiver else {}
+        joined = zip("⎡⎢⎣" if reads_receiver else "⎡⎣", parts.items(), strict=True)
         first = "".join(
             [
                 tag("span", "", "features") + tag("span", "words", words),
-                step("⎡ edge", "edge", one.edge_state.values),
-                step("⎢ sender", "sender", one.sender.values),
-                step("⎣ receiver", "receiver", one.receiver.values),
-                *mlp(one, "message", 3, "message"),
+                *(step(f"{bracket} {name}", name, own.values) for bracket, (name, own) in joined),
+                *mlp(one, "message", sum(map(len, parts.values())), "message"),
             ]
         )
-    listed = stage.message.values[:MOST_EDGES]
+    total = "their sum" if divisor == 1 else f"sum / {divisor:g}"
     second = [
-        tag("span", "tall", "messages"),
-        sheet.strip("messages", listed, edge).replace('"strip', '"tall strip', 1),
-        tag("small", "tall", f"{count:,} × {width}"),
-        step("⎡ their sum", "sum", stage.message_sum.values),
+        _rows(sheet, "messages", stage.message.values[:MOST_EDGES], edge, count),
+        step(f"⎡ {total}", "sum", stage.message_sum.values),
         step("⎣ receiver", "receiver", stage.receiver.values),
-        *mlp(stage, "receiver_update", 2, "update"),
+        *mlp(stage, "receiver_update", 2 * width, "update"),
         step("+ receiver", "new state", stage.updated.values, "new state", "result"),
     ]
     shown = f"lists the nearest {MOST_EDGES}" if count > MOST_EDGES else ""
@@ -154,6 +175,50 @@ def messages(sheet: Sheet, stage: xr.Dataset, edge: int, about: str, kinds: tupl
         "cards grows",
         card("One message", about, tag("div", "steps", first)),
         card(f"The {receiver}’s update", shown, tag("div", "steps", *second)),
+    )
+
+
+def strongest(stage: xr.Dataset, head: int) -> xr.Dataset:
+    """Return one head's numbers, for the nodes that it gives the most weight."""
+    own = stage.isel(head=head)
+    return own.isel(edge=np.argsort(-own.weight.values, kind="stable")[:MOST_ATTENDED])
+
+
+def attention(sheet: Sheet, stage: xr.Dataset, head: int, edge: int, about: str) -> str:
+    """Return one head's attention, with the `edge`th strongest node, beside the node's update."""
+    count, width, step = stage.sizes["edge"], stage.sizes["channel"], partial(_step, sheet)
+    part, wide = width // stage.sizes["head"], stage.sizes["wide_channel"]
+    listed = strongest(stage, head).isel(channel=slice(head * part, (head + 1) * part))
+    one = listed.isel(edge=edge)
+    share = f"<b>{figures(100 * one.weight.item())}%</b> <small>among {count:,} nodes</small>"
+    first = [
+        step("state", "state", stage.receiver.values),
+        step("↓ LayerNorm", "standardised state", stage.standardised.values),
+        step("× scale + offset", "normed state", stage.normed.values),
+        step("↓ Linear", "query", listed["query"].values, "query", "result"),
+        _rows(sheet, "keys", listed.key.values, edge, count),
+        tag("span", "", f"query · key / √{part}")
+        + tag("span", "words", f"{figures(one.score.item())} <small>{escape(about)}</small>"),
+        tag("span", "result", "↓ softmax") + tag("span", "words", share),
+        _rows(sheet, "values", listed.value.values, edge, count),
+        step("weighted mean", "this head’s mean", listed.mean_value.values, look="result"),
+    ]
+    second = [
+        step("all heads’ means", "mean value", stage.mean_value.values),
+        step("↓ Linear", "attention", stage.attention.values, f"{width} → {width}"),
+        step("+ state", "state after attention", (stage.receiver + stage.attention).values),
+        step("↓ Norm, by noise", "normed again", stage.feed_forward_normed.values),
+        step("↓ Linear", "hidden Linear", stage.feed_forward_linear.values, f"{width} → {wide}"),
+        step("↓ GELU", "GELU", stage.feed_forward_gelu.values),
+        step("↓ Linear", "feed-forward", stage.feed_forward.values, f"{wide} → {width}"),
+        step("+ state", "new state", stage.updated.values, "new state", "result"),
+    ]
+    shown = f"lists the {MOST_ATTENDED} nodes with the most weight" if count > MOST_ATTENDED else ""
+    return tag(
+        "div",
+        "cards grows",
+        card(f"Head {head}", shown, tag("div", "steps", *first)),
+        card("The node’s update", "", tag("div", "steps", *second)),
     )
 
 
@@ -168,15 +233,21 @@ def chain(sheet: Sheet, *links: tuple[str, np.ndarray] | str) -> str:
     return tag("div", "card", tag("div", "chain", *parts))
 
 
-def forecasts(numbers: xr.Dataset, level: int, truths: dict[str, float]) -> pd.DataFrame:
-    """Return the last sum of each variable at this level, in everyday units, by its name."""
+def forecasts(
+    numbers: xr.Dataset, level: int, truths: dict[str, float], sigmoids: Mapping[str, float]
+) -> pd.DataFrame:
+    """Return the last sum of each variable at this level, in everyday units, by its name.
+
+    `sigmoids` has the offsets of the outputs that pass through a sigmoid instead.
+    """
     names = ["normalised_prediction", "output_scale", "output_base", "prediction"]
     table = numbers[names].to_dataframe().query("output_level in (0, @level)")
-    table = table.set_index("output_name").loc[in_table_order(table.output_name)]
+    table = table.set_index("output_name").loc[worth_a_map(table.output_name)]
     units = [label_and_unit(name)[1] for name in table.index]
     scale, offset = np.array([(unit.scale, unit.offset) for unit in units]).T
     return table.assign(
         unit=[unit.name for unit in units],
+        sigmoid=pd.Series(sigmoids, table.index, float),
         is_a_change=table.index.isin(numbers.input_name.values),
         output_scale=table.output_scale / scale,
         output_base=(table.output_base - offset) / scale,
@@ -193,6 +264,10 @@ def sum_of(forecast: pd.Series) -> list[str]:
     return [text.replace("-", "−") for text in (f"{forecast.normalised_prediction:z.3f}", *texts)]
 
 
+def signed(value: float) -> str:
+    return f"{'−' if value < 0 else '+'} {abs(value):g}"
+
+
 def output(sheet: Sheet, numbers: xr.Dataset, table: pd.DataFrame, chosen: str) -> str:
     """Return the last block, and the table of `forecasts` with one variable marked."""
     rows = []
@@ -201,7 +276,10 @@ def output(sheet: Sheet, numbers: xr.Dataset, table: pd.DataFrame, chosen: str) 
         level = f" at {forecast.output_level} hPa" if forecast.output_level else ""
         label = label_and_unit(str(name))[0] + level
         readout = f"{label}: {figures(forecast.normalised_prediction, 5)}"
-        cells = plain_cells([scale, base if forecast.is_a_change else f"mean {base}", *rest])
+        between = [scale, base if forecast.is_a_change else f"mean {base}"]
+        if np.isfinite(forecast.sigmoid):
+            between = ["", f"sigmoid(output {signed(forecast.sigmoid)})"]
+        cells = plain_cells([*between, *rest])
         first = (
             heading(label, forecast.unit),
             sheet.cell(result, forecast.normalised_prediction, readout),
