@@ -56,6 +56,7 @@ EXAMPLES = [
     (PerturbedTendencies(7, 3, 0.19), "b575927a9ac75f60"),
     (LaggedStart(np.datetime64("2020-02-29T00", "ns")), "e5c75bca1927f240"),
     (probe.Noise(WEIGHTS, 7, 3), "ec172645d5f595cc"),
+    (probe.ShiftNoise(3, 1.5, None), "6c2d38aebb644be2"),
     (OtherTraining("0123"), "107c8b9461412bf8"),
     (
         WeatherNext2Architecture(1.0, 5, 512, 16, 4, 15, 2048, 30, 31, 33, 0.7, 3.0),

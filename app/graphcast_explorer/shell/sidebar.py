@@ -219,7 +219,7 @@ def _remarks(run: Run) -> list[str]:
     if size.noise_size:
         remarks.insert(0, "A single forecast is one member of an ensemble.")
     if run.data.weather.attrs.get("simulated"):
-        remarks.insert(0, "This weather is simulated, by a climate model.")
+        remarks.insert(0, "This weather is simulated.")
     if feed_of(run.data.weather):
         newest = run.pairing.times[-1]
         which = "The newest complete run" if run.init == newest else "This run"

@@ -52,8 +52,9 @@ class Shifting(Outcome):
         return f"Noise value {given.index} {given.by:+d} σ".replace("-", "−")
 
     def build(self) -> pn.Row:
-        layout = super().build()
-        self._side.insert(0, self.panel("ranking", Chart(cursor=False)))
+        layout, chart = super().build(), Chart(cursor=False)
+        chart.phone_height = "150cqw"  # for a label on every bar
+        self._side.insert(0, self.panel("ranking", chart))
         return layout
 
     def load(self, given: Given) -> dict[str, Any]:
