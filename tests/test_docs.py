@@ -200,8 +200,8 @@ def shrunk(monkeypatch, request):
     def two_dates(*options, real=forecasting.initial_times):
         return times if isinstance(times := real(*options), str | None) else times[:2]
 
-    def tiny_network(mesh, latent, layers, real=setup.Size):
-        return real(mesh, 16, 2)
+    def tiny_network(mesh, latent, layers, *others, real=setup.Size):
+        return real(mesh, 16, 2, *others)
 
     def one_update(*arguments, real=lab.learn):
         return islice(real(*arguments), 1)
