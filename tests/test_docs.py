@@ -200,7 +200,7 @@ def shrunk(monkeypatch, request):
     def two_dates(*options, real=forecasting.initial_times):
         return times if isinstance(times := real(*options), str | None) else times[:2]
 
-    def tiny_network(mesh, latent, layers, *others, real=setup.Size):
+    def tiny_network(mesh=None, latent=None, layers=None, *others, real=setup.Size):
         return real(mesh, 16, 2, *others)
 
     def one_update(*arguments, real=lab.learn):
