@@ -25,7 +25,7 @@ TABS = "Mesh", "Forecast", "Errors", "Layers", "Experiments", "Events"
 def show(explorer: Explorer, tab: str, name: str) -> str:
     """Draw one view, press its button if it has one, and return what it says."""
     view = explorer.screen.views[tab]
-    explorer.go_to(tab=tab, **{view.chooser: name} | ({"stage": 1} if tab == "Layers" else {}))
+    explorer.go_to(f"tab={tab}&{view.chooser}={name}" + "&stage=1" * (tab == "Layers"))
     if view.figure.action and view.remark is None:
         view.figure.press()
     return view.problem.text or view.display.remark.text or view.caption.text

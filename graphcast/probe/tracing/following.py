@@ -14,10 +14,10 @@ from torch import Tensor
 from graphcast._util.errors import check_count, check_holds, check_type
 from graphcast.graph import Edges, Place, Subgraph, to_degrees
 from graphcast.model.labels import input_coordinates, output_coordinates
+from graphcast.model.networks.worked import Variables, worked
 from graphcast.model.rollout import filled
 from graphcast.model.signals import Signal, Watcher, run_through
 from graphcast.model.step import Step
-from graphcast.probe.tracing.worked_steps import Variables, WorkedGraphCast, WorkedWeatherNext2
 
 FEATURES = ["length", "up", "east", "north"]
 # The prefix of the encoder's and of the decoder's variables, and the axis of their edges.
@@ -43,9 +43,8 @@ def follow(step: Step, place: Place, watch: Watcher | None = None) -> xr.Dataset
     here = replace(step.state, previous=previous, current=current)
     inputs = packed[around.points].cpu()
 
-    worked = WorkedWeatherNext2 if step.graph.hops else WorkedGraphCast
     network = worked(step.model.checkpoint, around)
-    layers = network.work(inputs, noise := step.noise(), states)
+    layers = network.work(inputs, step.noise(), states)
 
     def by_output(frame: dict[str, Tensor]) -> tuple[tuple[str], np.ndarray]:
         return ("output",), torch.cat([frame[n].flatten() for n in channels.outputs]).cpu().numpy()
@@ -65,6 +64,7 @@ def follow(step: Step, place: Place, watch: Watcher | None = None) -> xr.Dataset
         },
         **_of_a_part("decoder_", record.round(last)),
         **record.output(last),
+        **record.constants,
         "normalised_prediction": (("output",), outputs[0].cpu().numpy().copy()),
         "output_scale": by_output(normalisation.output_scale),
         "output_base": by_output(filled(current, channels) | normalisation.output_mean),
@@ -85,9 +85,6 @@ def follow(step: Step, place: Place, watch: Watcher | None = None) -> xr.Dataset
         **step.coordinates,
     }
     about = {"model": step.model.name, "input_sum": channels.input_sum}
-    if isinstance(network, WorkedWeatherNext2):
-        variables["noise"] = ("noise_value",), noise.numpy()
-        variables["encoder_divisor"] = (), network.size.encoder_divisor
     return step.credited(xr.Dataset(variables, coordinates, about))
 
 

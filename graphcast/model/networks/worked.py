@@ -22,6 +22,7 @@ class Record:
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._blocks = {b.name: b for b in checkpoint.architecture.blocks(checkpoint.channels)}
+        self.constants: Variables = {}  # of the step, and of this kind of network alone
         self._results: dict[tuple[int, str], list[np.ndarray]] = {}
 
     def keep(self, block: str, *results: Tensor) -> None:
@@ -96,6 +97,8 @@ class WorkedWeatherNext2(PlainWeatherNext2):
     def work(self, inputs: Tensor, noise: Tensor, states: Sequence[Tensor]) -> list[Variables]:
         """Start each stage from the mesh's `states`, and return each processor layer's results."""
         self.take(noise)
+        self.record.constants["noise"] = ("noise_value",), noise.numpy()
+        self.record.constants["encoder_divisor"] = (), self.size.encoder_divisor
         self.decode(self.encode(inputs)[0], states[-1])
         return [
             self._layer(names.Layer(number), mesh[self._attended])
@@ -153,3 +156,8 @@ class WorkedWeatherNext2(PlainWeatherNext2):
 
     def _operations(self, mlp: str) -> list[Tensor]:
         return [values for i in (0, 1) for values in self._linears[f"{mlp}/mlp/linear_{i}"]]
+
+
+def worked(checkpoint: Checkpoint, graph: Subgraph) -> WorkedGraphCast | WorkedWeatherNext2:
+    kind = WorkedGraphCast if checkpoint.architecture.has_messages else WorkedWeatherNext2
+    return kind(checkpoint, graph)
