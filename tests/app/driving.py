@@ -24,7 +24,14 @@ def go_to(page, stop):
 
 
 def choose(page, css_class, option):
-    page.locator(f".{css_class} select:visible").select_option(label=option)
+    """It looks again, since the first list that it finds may be of a tab that is being left."""
+    from playwright.sync_api import TimeoutError
+
+    select = page.locator(f".{css_class} select:visible")
+    try:
+        select.select_option(label=option, timeout=5000)
+    except TimeoutError:
+        select.select_option(label=option)
 
 
 def run_forecast(page, length, steps):
