@@ -15,10 +15,9 @@ from graphcast.model import Change
 from graphcast.weather import LEAD, STEP, WIND, is_remote
 from graphcast_explorer.analysis.features import dictionary_of
 from graphcast_explorer.analysis.fields import Field
-from graphcast_explorer.analysis.prepared import prepared
+from graphcast_explorer.analysis.prepared import prepared_by_the_model
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job
-from graphcast_explorer.tasks.queues import MODEL
 from graphcast_explorer.tasks.results import keeps
 
 _STEADY: WeakValueDictionary[tuple, Change] = WeakValueDictionary()  # by pairing and initial time
@@ -104,7 +103,7 @@ def noise_effects(job: Job, run: Run, by: float) -> xr.Dataset:
         passes = run.model.architecture.noise_size + 1
         return probe.noise_effects(run.step(1), by, shared.following(run.model, passes))
 
-    return prepared(job, stored, key, lambda: MODEL.share(job, (stored.spec, key), work)).load()
+    return prepared_by_the_model(job, stored, key, work).load()
 
 
 def initial_field(job: Job, run: Run, name: str, level: int) -> Field:

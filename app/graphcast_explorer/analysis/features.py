@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -16,7 +16,7 @@ from graphcast.forecast import ForecastSpec, StoredResults, digest_of
 from graphcast.graph import Grid
 from graphcast.model import seconds_for
 from graphcast.weather import is_remote
-from graphcast_explorer.analysis.prepared import prepared
+from graphcast_explorer.analysis.prepared import prepared_by_the_model
 from graphcast_explorer.session.catalogue import Pairing
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job
@@ -248,8 +248,7 @@ def firing(job: Job, run: Run, features: Features, channel: int | None, lead: in
         found = xr.Dataset({"strength": ("code", codes.data), "feature": ("code", codes.indices)})
         return found if channel is None else found.assign(channel=("node", states[:, channel]))
 
-    compute = partial(MODEL.share, job, (stored.spec, key), work)
-    found = prepared(job, stored, key, compute)
+    found = prepared_by_the_model(job, stored, key, work)
     starts = np.arange(0, found.sizes["code"] + 1, dictionary.active)
     parts = found.strength.values, found.feature.values, starts
     codes = csr_array(parts, (len(starts) - 1, len(dictionary)))

@@ -9,10 +9,9 @@ import xarray as xr
 from graphcast import probe
 from graphcast.graph import Place
 from graphcast.plot import ColourScale
-from graphcast_explorer.analysis.prepared import prepared
+from graphcast_explorer.analysis.prepared import prepared_by_the_model
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job
-from graphcast_explorer.tasks.queues import MODEL
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +33,7 @@ def followed(job: Job, run: Run, point: tuple[int, int], lead: int) -> Followed:
     def work(shared: Job) -> xr.Dataset:
         return probe.follow(run.step(lead), place, shared.following(run.model))
 
-    numbers = prepared(job, stored, key, lambda: MODEL.share(job, (stored.spec, key), work)).load()
+    numbers = prepared_by_the_model(job, stored, key, work).load()
     latents = np.concatenate([v.values.ravel() for v in numbers.values() if "channel" in v.dims])
     return Followed(
         lead, numbers, ColourScale.stretched(np.percentile(abs(latents), 95).item(), "")

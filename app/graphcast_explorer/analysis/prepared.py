@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import xarray as xr
 
-from graphcast.forecast import StoredResults, digest_of
+from graphcast.forecast import StoredForecast, StoredResults, digest_of
 from graphcast_explorer.tasks.jobs import Job
+from graphcast_explorer.tasks.queues import MODEL
 
 
 def prepared(
@@ -18,3 +19,10 @@ def prepared(
     if job.prepares:
         stored.keep(name, result)
     return result
+
+
+def prepared_by_the_model(
+    job: Job, stored: StoredForecast, key: tuple, work: Callable[[Job], xr.Dataset]
+) -> xr.Dataset:
+    """Like `prepared`, for work that waits for the model's queue and that visitors share."""
+    return prepared(job, stored, key, lambda: MODEL.share(job, (stored.spec, key), work))

@@ -8,10 +8,9 @@ import xarray as xr
 from graphcast import probe
 from graphcast.forecast import digest_of
 from graphcast.weather import LEAD, at_times, fetching, in_table_order
-from graphcast_explorer.analysis.prepared import prepared
+from graphcast_explorer.analysis.prepared import prepared_by_the_model
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job
-from graphcast_explorer.tasks.queues import MODEL
 
 PASSES = 3  # what unrolling a step and going back through it cost, in steps of a forecast
 
@@ -63,4 +62,4 @@ def unrolled(job: Job, run: Run, steps: int) -> xr.Dataset:
     def work(shared: Job) -> xr.Dataset:
         return probe.backpropagate(run.model, run.data.weather, run.init, steps, shared.advance_to)
 
-    return prepared(job, stored, key, lambda: MODEL.share(job, (stored.spec, key), work)).load()
+    return prepared_by_the_model(job, stored, key, work).load()

@@ -50,7 +50,7 @@ DATA_LABELS = {
     "wb2-hres-analysis": "HRES analysis (cloud)",
 }
 DEMO_MODEL, DEMO_DATA = "demo", DATA_LABELS["demo"]
-FIRST_REAL = MODELS["small"].title, DATA_LABELS["sample"]
+_FIRST_REAL = MODELS["small"].title
 _RUNS_ON = {  # the first is what the model is given, if the chosen data is none of these
     MODELS["small"].title: ("sample", "wb2-era5", "arco-era5", *FEEDS),
     MODELS["operational"].title: ("wb2-hres-analysis", "wb2-era5", "arco-era5", *FEEDS),
@@ -264,12 +264,12 @@ class Catalogue:
         feeds = [DATA_LABELS[name] for name in FEEDS]
         named = [label for label in feeds if not self.data[label].built_in]
         if model in (DEMO_MODEL, MODELS["graphcast"].title):  # no feed has their levels
-            model = FIRST_REAL[0]
+            model = _FIRST_REAL
         return model, data if data in feeds else [*named, *feeds][0]
 
     def for_a_case(self, model: str) -> tuple[str, str]:
         """Return a model of the real Earth, and the reanalysis that has its levels."""
-        model = FIRST_REAL[0] if model == DEMO_MODEL else model
+        model = _FIRST_REAL if model == DEMO_MODEL else model
         if not self.models[model].download and (loaded := self.models[model].opened):
             return model, DATA_LABELS[source_for(loaded.channels.task.pressure_levels)]
         return model, self.data_for(model, DATA_LABELS["wb2-era5"])

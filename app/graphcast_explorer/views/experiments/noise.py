@@ -10,6 +10,7 @@ import xarray as xr
 
 from graphcast import probe
 from graphcast.model import Change
+from graphcast.verify import one_field
 from graphcast_explorer.analysis.experiments import Trial, noise_effects
 from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.analysis.outcomes import EffectSummary
@@ -98,6 +99,4 @@ class Shifting(Outcome):
 
 
 def _of_a_field(effects: xr.Dataset, field: Field) -> np.ndarray:
-    own = effects[field.name]
-    own = own.sel(level=field.level) if "level" in own.dims else own
-    return own.values / field.variable.quantity.shown.scale
+    return one_field(effects, field.name, field.level).values / field.variable.quantity.shown.scale

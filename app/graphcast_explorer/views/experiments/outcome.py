@@ -51,9 +51,7 @@ class Outcome(Experiment):
     reads = ("run", "lead", "variable", "level", "place", "enlarged")
     panels: ClassVar[tuple[str, ...]] = ("difference", *chain(*_BESIDE.values()))
     sides: ClassVar[dict[str, tuple[str, ...]]] = _BESIDE
-    first_look: ClassVar[int] = (
-        LONGEST  # the lead that the button moves the timeline on to, at most
-    )
+    first_look: ClassVar[int] = LONGEST  # the last lead that the button moves the timeline on to
     no_effect: ClassVar[str] = "The change leaves it exactly as it was."
     close_up_km: ClassVar[int] = 2200
     grows_from_tiny: ClassVar[bool] = False  # so that its size needs a logarithmic axis
