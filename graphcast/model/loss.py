@@ -68,15 +68,16 @@ class Loss:
     Args:
         net: The result of `Model.module`.
         penalties: Whether negative water, and grid-scale noise in the other fields, cost extra.
+        squared: Whether a network with noise is scored by its squared error too.
 
     Attributes:
         members: The number of rollouts from each start that training needs.
     """
 
-    def __init__(self, net: Module, penalties: bool = False) -> None:
+    def __init__(self, net: Module, penalties: bool = False, squared: bool = False) -> None:
         channels, grid, device = net.model.channels, net.graph.grid, net.device
         self.channels, self.shape, self.penalties = channels, grid.shape, penalties
-        self.is_crps = bool(net.model.architecture.noise_size)
+        self.is_crps = bool(net.model.architecture.noise_size) and not squared
         self.members, self.power = (2, 1) if self.is_crps else (1, 2)
         self.point_weights = torch.tensor(area_weights(grid), dtype=torch.float32, device=device)
         self.column_weights = {}

@@ -26,6 +26,10 @@ class Draw:
         return torch.from_numpy(random.standard_normal(size, np.float32))
 
 
+def no_noise(init: np.datetime64, step: int, size: int) -> Tensor:
+    return torch.zeros(size)
+
+
 def date_seed(time: np.datetime64) -> int:
     return int(time.astype("datetime64[m]").astype(np.int64)) % 2**63
 

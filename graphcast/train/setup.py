@@ -64,6 +64,7 @@ def train(
     twins: xr.Dataset | None = None,
     optimiser: str = "adamw",
     penalties: bool = False,
+    squared: bool = False,
     seed: int = 0,
     device: str | torch.device | None = None,
     precision: str | None = None,
@@ -103,6 +104,8 @@ def train(
             they branch, and `prediction_timedelta` from -6 h. Their first two frames are inputs.
         optimiser: "adamw" as in the paper, or "soap", which learns more from each update.
         penalties: Whether the loss also penalises grid-scale noise and negative water.
+        squared: Whether WeatherNext 2 learns the squared error without noise, as GraphCast does.
+            It learns the weather far sooner so. Its members are all alike until it is fine-tuned.
         seed: The seed of the initial weights, the order of examples and any noise.
         device: Where to train. The default is CUDA if that works, and otherwise the CPU.
         precision: "float32" or "bfloat16". The default is float32, but for GraphCast bfloat16
@@ -118,7 +121,7 @@ def train(
         The checkpoint, for `graphcast.Model(checkpoint)` or `checkpoint.write(folder)`.
     """
     check_count(0, 2**64 - 1, seed=(seed := python_number(seed)))
-    check_type(bool | np.bool_, "True or False", penalties=penalties, paper=paper)
+    check_type(bool | np.bool_, "True or False", penalties=penalties, squared=squared, paper=paper)
     check_type(xr.Dataset | None, "a Dataset", twins=twins)
     variables = () if variables is None else variables
     check_type(Iterable, "a list of names", variables=variables)
@@ -160,6 +163,7 @@ def train(
         settings |= {"data": examples.digest, "from": start.digest if start else None}
         paired = None if twins is None else Twins(twins, examples)
         extras = {"twins": paired and paired.digest, "penalties": bool(penalties)}
+        extras["squared"] = bool(squared and kind.noise_size)
         extras["optimiser"] = optimiser != "adamw" and optimiser
         settings |= {key: value for key, value in extras.items() if value}
         setting_for = partial(
@@ -169,6 +173,7 @@ def train(
             dtype=dtype,
             optimiser=optimiser,
             penalties=penalties,
+            squared=squared,
         )
 
         longest = max(n for n in range(1, schedule.steps + 1) if len(examples.starts(n)))

@@ -4,7 +4,7 @@ The two input frames are nearly alike, and so are neighbouring levels, so the lo
 conditioned. In that basis it is not.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -12,26 +12,36 @@ from torch import Tensor
 
 _UPDATES_PER_BASIS = 30
 _BETAS = 0.95, 0.99  # the decay of the gradients' mean, and of their squares and covariances
+_LARGEST_STEP = 2.0  # which Adam never passes, but a gradient of low rank can in a new basis
+Joined = tuple[Sequence[Tensor], int]
+"""The parts in which one matrix is stored, and the axis along which they join."""
 
 
 class Soap(torch.optim.Optimizer):
-    def __init__(self, groups: list[dict[str, Any]]) -> None:
+    """The parts of a `joined` matrix share one basis, since their inputs are alike too."""
+
+    def __init__(self, groups: list[dict[str, Any]], joined: Sequence[Joined] = ()) -> None:
         super().__init__(groups, {"lr": 0.0})
+        self._joined = {part: whole for whole in joined for part in whole[0]}
 
     @torch.no_grad()
     def step(self, closure: Callable[[], float] | None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
             for weight in group["params"]:
-                if weight.grad is not None:
-                    direction = _direction(weight.grad, self.state[weight])
-                    weight.mul_(1 - group["lr"] * group["weight_decay"])
-                    weight.sub_(direction, alpha=group["lr"])
+                parts, axis = self._joined.get(weight, ([weight], 0))
+                if weight is not parts[0] or weight.grad is None:
+                    continue
+                gradient = torch.cat([part.grad for part in parts], axis)  # type: ignore[misc]
+                direction = _direction(gradient, self.state[weight])
+                sizes = [part.shape[axis] for part in parts]
+                for part, own in zip(parts, direction.split(sizes, axis), strict=True):
+                    part.mul_(1 - group["lr"] * group["weight_decay"]).sub_(own, alpha=group["lr"])
 
 
 def _direction(gradient: Tensor, state: dict[str, Any]) -> Tensor:
     """Update the state, and return Adam's step. A vector has no basis, so it gets plain Adam."""
     sides = (gradient, gradient.T) if gradient.ndim == 2 else ()
-    if not state:
+    if not state or state["mean"].shape != gradient.shape:  # a stored state may be of one part
         state.update(count=0, mean=torch.zeros_like(gradient), square=torch.zeros_like(gradient))
         state["covariances"] = [side.new_zeros(len(side), len(side)) for side in sides]
     state["count"] = count = state["count"] + 1
@@ -40,13 +50,24 @@ def _direction(gradient: Tensor, state: dict[str, Any]) -> Tensor:
     mean = state["mean"].lerp_(gradient, 1 - _BETAS[0])
     if sides:
         if count <= 10 or count % _UPDATES_PER_BASIS == 0:
-            # The eigenvectors are sorted, so each keeps about the mean square that it had.
-            state["bases"] = [_eigenvectors(c) for c in state["covariances"]]
+            _change_bases(state)
         left, right = state["bases"]
         gradient, mean = left.T @ gradient @ right, left.T @ mean @ right
     square = state["square"].lerp_(gradient.square(), 1 - _BETAS[1])
     step = mean / (1 - _BETAS[0] ** count) / ((square / (1 - _BETAS[1] ** count)).sqrt() + 1e-8)
+    step.clamp_(-_LARGEST_STEP, _LARGEST_STEP)
     return left @ step @ right.T if sides else step
+
+
+def _change_bases(state: dict[str, Any]) -> None:
+    """Find new eigenvectors, and share the mean squares among them as variances are shared."""
+    bases = [_eigenvectors(covariance) for covariance in state["covariances"]]
+    if state["count"] > 1:
+        left, right = (
+            (old.T @ new).square() for old, new in zip(state["bases"], bases, strict=True)
+        )
+        state["square"] = left.T @ state["square"] @ right
+    state["bases"] = bases
 
 
 def _eigenvectors(covariance: Tensor) -> Tensor:

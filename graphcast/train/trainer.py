@@ -21,13 +21,13 @@ from graphcast.model.hardware.memory import check_room, room_for_activations
 from graphcast.model.loss import Loss
 from graphcast.model.module import Module
 from graphcast.model.networks.interface import Architecture
-from graphcast.model.noise import Draw
+from graphcast.model.noise import Draw, NoiseSource, no_noise
 from graphcast.train.examples import Example
 from graphcast.train.parallel import add_up
-from graphcast.train.soap import Soap
+from graphcast.train.soap import Joined, Soap
 
-OPTIMISERS: dict[str, Callable[[list[dict]], torch.optim.Optimizer]] = {
-    "adamw": partial(torch.optim.AdamW, betas=(0.9, 0.95), fused=True),
+OPTIMISERS: dict[str, Callable[[list[dict], list[Joined]], torch.optim.Optimizer]] = {
+    "adamw": lambda groups, _: torch.optim.AdamW(groups, betas=(0.9, 0.95), fused=True),
     "soap": Soap,
 }
 MAX_GRADIENT_NORM = 32
@@ -42,6 +42,7 @@ class Setting:
     dtype: torch.dtype
     optimiser: str = "adamw"
     penalties: bool = False
+    squared: bool = False
 
 
 def check_room_to_train(architecture: Architecture, setting: Setting) -> None:
@@ -63,17 +64,28 @@ class Trainer:
     ) -> None:
         check_room_to_train(architecture, setting)
         self.setting, self.room = setting, room_for_activations(setting.device)
+        weights = architecture.without_noise(weights) if setting.squared else weights
         checkpoint = Checkpoint(architecture, setting.channels, weights)
         model = Forecaster(checkpoint, device=setting.device, precision="float32")
         self.net = Module(model, architecture.graph(setting.grid))
         self.weights = dict(self.net.named_parameters())
         self.activation_bytes = self.net.activation_bytes(setting.dtype)
-        self.loss = Loss(self.net, setting.penalties)
+        self.loss = Loss(self.net, setting.penalties, setting.squared)
         groups = [
             {"params": [w for w in self.weights.values() if w.ndim == ndim], "weight_decay": decay}
             for ndim, decay in ((2, 0.1), (1, 0.0))
         ]
-        self.optimiser = OPTIMISERS[setting.optimiser](groups)
+        joined: list[Joined] = [
+            ([self.weights[name] for name in parts], axis)
+            for parts, axis in architecture.split_matrices(setting.channels)
+        ]
+        self.optimiser = OPTIMISERS[setting.optimiser](groups, joined)
+
+    def noises(self, seed: int) -> list[NoiseSource]:
+        """Return each member's noise. Squared error has one member, which noise would only harm."""
+        return (
+            [Draw(seed, n) for n in range(self.loss.members)] if self.loss.is_crps else [no_noise]
+        )
 
     def update(
         self, examples: Iterable[Sequence[Example]], batch: int, rate: float, seed: int = 0
@@ -108,7 +120,7 @@ class Trainer:
         passes = self.loss.members * (2 if twin else 1) * len(truths)
         fits = passes * self.activation_bytes <= self.room
         stepper = self.net.stepper(self.setting.dtype, cache=fits)
-        members = [replace(stepper, noise=Draw(seed, n)) for n in range(self.loss.members)]
+        members = [replace(stepper, noise=noise) for noise in self.noises(seed)]
         one_fits = self.activation_bytes <= self.room
         steps: list[Callable] = [own.step if one_fits else own.checkpointed_step for own in members]
         if not fits and passes > 1:

@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from graphcast.model.noise import Draw
 from graphcast.train.examples import Example, Examples
 from graphcast.train.screening import ImplausibleError
 from graphcast.train.trainer import Trainer
@@ -32,7 +31,7 @@ def validate(trainer: Trainer, later: Examples) -> dict[str, float]:
     count = _WINDOWS if trainer.activation_bytes < 2**32 else _WINDOWS_OF_A_LARGE_MODEL
     starts, stepper = later.starts(steps), trainer.net.stepper(trainer.setting.dtype)
     loss, losses = trainer.loss, np.zeros((steps, 2))
-    members = [replace(stepper, noise=Draw(0, n)) for n in range(loss.members)]
+    members = [replace(stepper, noise=noise) for noise in trainer.noises(0)]
     for start in np.random.default_rng(0).permutation(starts)[:count]:
         if window := _sound_window(later, start, steps, trainer.setting.device):
             previous, current, *truths = window[1]

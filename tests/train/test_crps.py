@@ -78,3 +78,14 @@ def test_training_repeats_exactly_and_other_seeds_give_other_noise(noisy):
 def test_sizes_that_make_no_network_are_refused_before_any_data_is_read(options, message):
     with pytest.raises(InputError, match=message):
         train("absent.nc", **options)
+
+
+def test_squared_error_teaches_no_spread_until_the_model_is_fine_tuned(noisy):
+    def spread(checkpoint):
+        members = Model(checkpoint).ensemble(noisy.weather(), steps=1, members=2)
+        return abs(members.temperature.diff("number")).max()
+
+    options = {"updates": 4, "steps": 1, "optimiser": "soap"}
+    first = train(noisy.weather(), network="weathernext2", squared=True, **options, **SMALL)
+    assert spread(first) == 0
+    assert spread(train(noisy.weather(), base=Model(first), rate=0.01, **options)) > 0

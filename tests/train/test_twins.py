@@ -81,6 +81,43 @@ def test_soap_solves_a_badly_conditioned_fit_and_resumes_exactly():
     assert fitted(Soap, pause=45) == fitted(Soap) < fitted(torch.optim.AdamW) / 10
 
 
+def soap_steps(gradients, cuts=()):
+    """Return the change that each gradient makes to a matrix which is stored in parts."""
+    parts = [part.clone() for part in torch.zeros(gradients.shape[1:]).tensor_split(cuts)]
+    optimiser = Soap([{"params": parts, "weight_decay": 0, "lr": 1}], [(parts, 0)])
+    weights = [torch.cat(parts)]
+    for gradient in gradients:
+        for part, own in zip(parts, gradient.tensor_split(cuts), strict=True):
+            part.grad = own
+        optimiser.step()
+        weights.append(torch.cat(parts))
+    return torch.stack(weights).diff(dim=0)
+
+
+def test_soap_treats_a_matrix_in_parts_as_the_whole():
+    gradients = torch.randn(12, 6, 4, generator=torch.Generator().manual_seed(0))
+    assert torch.equal(soap_steps(gradients, (1, 3)), soap_steps(gradients))
+
+
+def test_soap_takes_steps_of_adams_size_for_gradients_of_rank_one():
+    random = torch.Generator().manual_seed(0)
+    left, right = (torch.randn(40, *shape, generator=random) for shape in ((32, 1), (1, 64)))
+    in_new_bases = soap_steps(left @ right)[1:]
+    assert in_new_bases.square().mean((1, 2)).max() < 1
+
+
+def test_soap_resumes_from_the_stored_state_of_separate_parts():
+    parts = [torch.zeros(2, 3), torch.zeros(1, 3)]
+    for part in parts:
+        part.grad = torch.ones_like(part)
+    groups = [{"params": parts, "weight_decay": 0, "lr": 1}]
+    (apart := Soap(groups)).step()
+    before, joined = torch.cat(parts), Soap(groups, [(parts, 0)])
+    joined.load_state_dict(apart.state_dict())
+    joined.step()
+    assert torch.cat(parts).sum() < before.sum()
+
+
 def test_penalties_cost_noise_and_negative_water_but_not_smooth_errors(tiny):
     model, grid = tiny.model(device="cpu"), Grid.of(tiny.weather())
     plain, strict = (Loss(model.module(tiny.weather()), flag) for flag in (False, True))

@@ -170,9 +170,17 @@ class Architecture(ABC):
         """Return a new model's channels, from those that take in every variable and the sun."""
         return channels
 
+    def without_noise(self, weights: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+        """Return weights that ignore the noise, and so always act as if it were zero."""
+        return weights
+
     def weight_shapes(self, columns: Columns) -> Shapes:
         """Return each weight's name and shape, in the order in which they enter a digest."""
         return {n: shape for block in self.blocks(columns) for n, shape in block.weights.items()}
+
+    def split_matrices(self, columns: Columns) -> list[tuple[list[str], int]]:
+        """Return the parts of each matrix that is stored in parts, and the axis that joins them."""
+        return []
 
     def parameter_count(self, columns: Columns) -> int:
         return sum(block.parameters for block in self.blocks(columns))

@@ -43,8 +43,9 @@ class WeatherNext2Network:
         self.weights = dict(weights)
         # The checkpoint has a matrix in parts, one for each variable or kind of input.
         for name, parts in names.split_weights(columns).items():
-            axis = 1 if name == f"{names.OUTPUT}/mlp/linear_1:w" else 0
-            self.weights[name] = torch.cat([weights[part] for part in parts], axis)
+            self.weights[name] = torch.cat(
+                [weights[part] for part in parts], names.joining_axis(name)
+            )
         for block in names.EMBED_GRID, names.EMBED_MESH:
             # Its features have the sine of the longitude before the cosine, and the graph's after.
             matrix = self.weights[f"{block}/mlp/linear_0:w"]

@@ -174,6 +174,13 @@ class WeatherNext2Architecture(Architecture):
             scale -= 0.8
         return weights
 
+    def without_noise(self, weights: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+        return {name: 0 * w if name.startswith(names.NOISE) else w for name, w in weights.items()}
+
+    def split_matrices(self, columns: Columns) -> list[tuple[list[str], int]]:
+        split = names.split_weights(columns).items()
+        return [(parts, names.joining_axis(name)) for name, parts in split if name.endswith(":w")]
+
     def blocks(self, columns: Columns) -> list[BlockSize]:
         latent, edge, last = self.latent_size, self.edge_size, self.layers + 1
         encoder, decoder = names.ENCODER, names.DECODER

@@ -88,6 +88,10 @@ def split_weights(columns: Columns) -> dict[str, list[str]]:
     return {f"{block}/mlp/linear_0:w": parts for block, parts in first.items()} | last
 
 
+def joining_axis(whole: str) -> int:
+    return 1 if whole == f"{OUTPUT}/mlp/linear_1:w" else 0
+
+
 def clock_columns(columns: Columns) -> np.ndarray:
     """Return which of a grid point's inputs a mesh node gets too."""
     inputs = [name for name, _ in columns.inputs for _ in columns.levels(name)]
