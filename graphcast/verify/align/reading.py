@@ -27,6 +27,7 @@ class LeadBatch:
     """A few leads of one field from one initial time.
 
     Arrays are (lead, point), with NaN where a value is missing. `normal` is the climatology.
+    Members keep their own precision, since many of them take gigabytes.
     """
 
     name: str
@@ -42,7 +43,7 @@ class LeadBatch:
     @cached_property
     def forecast(self) -> np.ndarray:
         """The mean of the members."""
-        return self.members.mean(0)
+        return self.members.mean(0, float)
 
 
 def blocks(
@@ -109,7 +110,11 @@ def _blocks_of(
     def read_members(fields: xr.Dataset, part: np.ndarray) -> np.ndarray:
         own, at = fields.get(name), {"time": init, LEAD: part}
         numbers = own[MEMBER].values if own is not None and MEMBER in own.dims else [None]
-        return np.stack([read(fields, len(part), **at, **{MEMBER: n}) for n in numbers])
+        dtype = np.result_type(np.float32 if own is None else own.dtype, np.float32)
+        members = np.empty((len(numbers), len(part), *shape), dtype)
+        for member, number in zip(members, numbers, strict=True):
+            member[:] = read(fields, len(part), **at, **{MEMBER: number})
+        return members
 
     initial = read(aligned.truth, 1, time=init) if "persistence" in against else None
     size = max(1, _BLOCK_VALUES // (most_members * shape[0] * shape[1]))
@@ -152,7 +157,7 @@ def _blocks_of(
                 slice(first, first + count),
                 valid,
                 _finite(predicted[:, :, k]),
-                _finite(truth[:, k]),
+                _finite(truth[:, k]).astype(float),
                 None if normal is None else normal[:, k],
                 [(_finite(theirs[:, :, k]), real[:, k]) for theirs, real in baselines],
                 (first + count) / len(leads),
@@ -161,8 +166,8 @@ def _blocks_of(
 
 
 def _finite(values: np.ndarray) -> np.ndarray:
-    """Return the values in double precision, with NaN where one of our forecasts overflowed."""
-    return np.where(np.isinf(values), np.nan, values.astype(float))
+    """Return the values, with NaN where one of our forecasts overflowed."""
+    return np.where(infinite, np.nan, values) if (infinite := np.isinf(values)).any() else values
 
 
 def _frames(

@@ -54,7 +54,7 @@ def find_lows(
     check_count(1, 10**9, most=most)
     weather = open_weather(weather)
     frame = Lows(next(weather_frames(weather, time))[1], criteria)
-    depths = {point: frame.depth(point) for point in frame.minima}
+    depths = dict(zip(frame.minima, frame.depths(frame.minima), strict=True))
     found: list[int] = []
     for point in sorted(depths, key=lambda p: -depths[p]):
         if len(found) >= most:

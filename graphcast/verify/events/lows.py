@@ -28,6 +28,7 @@ from graphcast.weather.grids import PLANE, neighbours_along
 PRESSURE = "mean_sea_level_pressure"
 _STEERING_LEVELS = 200, 500, 700, 850
 TROPICS = 30
+_EDGE_DEGREES = 1e-6  # added to a radius, or rounding would decide a point on its edge
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ class Lows:
         check_type(Criteria | None, "a `Criteria`", criteria=criteria)
         self.fields, self.grid = fields, Grid.of(fields)
         self.criteria = criteria or Criteria.for_spacing(np.median(np.diff(self.grid.latitude)))
+        self._latitude = np.array(self.grid.latitude)
         self.skipped: set[str] = set()
         self._read: dict[tuple, np.ndarray | None] = {}
         self.pressure = fields[PRESSURE].transpose(*PLANE).values.ravel().astype(float)
@@ -99,11 +101,11 @@ class Lows:
 
     @cached_property
     def minima(self) -> np.ndarray:
-        return np.flatnonzero(self._is_peak(-self.pressure))
+        return np.flatnonzero(self._is_minimum)
 
     @cached_property
-    def _areas(self) -> np.ndarray:
-        return self.grid.point_areas()
+    def _is_minimum(self) -> np.ndarray:
+        return self._is_peak(-self.pressure)
 
     def field(self, name: str, level: int | None = None) -> np.ndarray | None:
         if (name, level) not in self._read:
@@ -123,29 +125,56 @@ class Lows:
 
     def around(self, centre: np.ndarray, km: float) -> np.ndarray:
         latitude, columns = to_degrees(centre)[0], len(self.grid.longitude)
-        reach = np.degrees(km / EARTH_RADIUS_KM) + 1e-6  # or rounding decides a point on the edge
-        first, last = np.searchsorted(self.grid.latitude, [latitude - reach, latitude + reach])
+        reach = np.degrees(km / EARTH_RADIUS_KM) + _EDGE_DEGREES
+        first, last = self._latitude.searchsorted([latitude - reach, latitude + reach])
         band = self.points[first * columns : last * columns]
         return first * columns + np.flatnonzero(band @ centre >= np.cos(np.radians(reach)))
 
-    def depth(self, point: int) -> float:
-        """Return how far a point lies below the mean of its surroundings by area, in Pa."""
-        near = self.around(self.points[point], 2 * self.criteria.near_km)
-        return np.average(self.pressure[near], weights=self._areas[near]) - self.pressure[point]
+    def depths(self, points: np.ndarray) -> np.ndarray:
+        """Return how far each point lies below the mean of its surroundings by area, in Pa.
+
+        The surroundings are a run of longitudes in each row, whose sum two running totals give.
+        """
+        latitude, longitude = np.radians(self.grid.latitude), np.radians(self.grid.longitude)
+        reach = 2 * self.criteria.near_km / EARTH_RADIUS_KM + np.radians(_EDGE_DEGREES)
+        least_cosine = np.cos(reach) if reach < np.pi else -np.inf
+        rows, columns = np.divmod(points, len(longitude))
+        thrice = np.concatenate([longitude + turn * 2 * np.pi for turn in (-1, 0, 1)])
+        areas = self.grid.point_areas().reshape(self.grid.shape)
+        pressure = self.pressure.reshape(self.grid.shape)
+        sums = np.zeros((3, len(points)))
+        for row, own in enumerate(latitude):
+            near = np.flatnonzero(abs(latitude[rows] - own) <= reach)
+            north, east = latitude[rows[near]], longitude[columns[near]]
+            cosine = (least_cosine - np.sin(north) * np.sin(own)) / (np.cos(north) * np.cos(own))
+            half = np.arccos(cosine.clip(-1, 1))
+            first, last = (
+                thrice.searchsorted(east - half),
+                thrice.searchsorted(east + half, "right"),
+            )
+            last = np.where(cosine <= -1, first + len(longitude), last)  # the whole circle, once
+            parts = areas[row], np.nan_to_num(areas[row] * pressure[row]), np.isnan(pressure[row])
+            totals = np.pad(np.tile(parts, 3).cumsum(1), [(0, 0), (1, 0)])
+            sums[:, near] += totals[:, last] - totals[:, first]
+        area, weighted, gaps = sums
+        return np.where(gaps, np.nan, weighted / area) - self.pressure[points]
 
     def main_centre(self, point: int, warm_core: bool) -> int:
         """Return the deepest nearby cyclone that no closed isobar separates from this minimum."""
         near = self.around(self.points[point], self.criteria.merge_km)
         near = near[self.pressure[near] < self.pressure[point] + 100 * self.criteria.closed_hpa]
-        deeper = np.intersect1d(near[self.pressure[near] < self.pressure[point]], self.minima)
+        deeper = near[(self.pressure[near] < self.pressure[point]) & self._is_minimum[near]]
         if not len(deeper):
             return point
-        inside, columns = np.zeros(self.grid.shape, bool), len(self.grid.longitude)
-        inside.flat[near] = True
+        columns = len(self.grid.longitude)
+        first, last = near[[0, -1]] // columns
+        inside, start = np.zeros((last + 1 - first, columns), bool), first * columns
+        inside.flat[near - start] = True
         turn = columns // 2 - point % columns  # so that the array's edge cuts no basin
         basins = ndimage.label(np.roll(inside, turn, axis=1), np.ones((3, 3)))[0]
         basins = np.roll(basins, -turn, axis=1).ravel()
-        joined = sorted(deeper[basins[deeper] == basins[point]], key=lambda p: self.pressure[p])
+        joined = deeper[basins[deeper - start] == basins[point - start]]
+        joined = joined[np.argsort(self.pressure[joined], kind="stable")]
         return next((p for p in joined if self.passes(p, warm_core)), point)
 
     def passes(self, point: int, warm_core: bool) -> bool:

@@ -6,6 +6,7 @@ corrected for a small n. A derived field is derived in each member first, and a 
 member lacks is left out.
 """
 
+from collections.abc import Iterator
 from typing import TypeVar
 
 import numpy as np
@@ -18,19 +19,31 @@ from graphcast.verify.regions import Region
 from graphcast.verify.sums import Named
 
 MEMBERS = "members"  # a coordinate of an ensemble's scores, with their number
+_PIECE_VALUES = 2**19
 Scores = TypeVar("Scores", xr.Dataset, xr.DataArray)
 
 
 def crps(members: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """Return the fair CRPS at each point. That of one member is its absolute error."""
-    count, errors = len(members), np.sort(members - truth, axis=0)
-    # Sorted member i has weight 2i − n + 1.
-    pairs = np.tensordot(2 * np.arange(count) - count + 1, errors, 1)
-    return abs(errors).mean(0) - pairs / max(1, count * (count - 1))
+    count, scores = len(members), []
+    for own, real in zip(_in_pieces(members), _in_pieces(truth, members.size), strict=True):
+        errors = np.sort(own - real, axis=0)
+        # Sorted member i has weight 2i − n + 1.
+        pairs = np.tensordot(2 * np.arange(count) - count + 1, errors, 1)
+        scores.append(abs(errors).mean(0) - pairs / max(1, count * (count - 1)))
+    return np.concatenate(scores, -1)
 
 
 def variance(members: np.ndarray) -> np.ndarray:
-    return members.var(0, ddof=1) if len(members) > 1 else np.full(members.shape[1:], np.nan)
+    if len(members) == 1:
+        return np.full(members.shape[1:], np.nan)
+    return np.concatenate([own.var(0, ddof=1) for own in _in_pieces(members)], -1)
+
+
+def _in_pieces(values: np.ndarray, size: int = 0) -> Iterator[np.ndarray]:
+    """Yield runs of points in double precision, as many as an array of `size` values needs."""
+    count = 1 + (size or values.size) // _PIECE_VALUES
+    return (piece.astype(float) for piece in np.array_split(values, count, -1))
 
 
 def rank_statistics(region: Region, ranks: int, aligned: Aligned, block: LeadBatch) -> Named:
@@ -51,7 +64,8 @@ def event_statistics(
 ) -> Named:
     """Return the area and the events' area, on (lead, number of members that foresee one)."""
     passes = np.less if below else np.greater
-    areas, votes = _usable_areas(region, aligned, block), passes(block.members, threshold).sum(0)
+    votes = passes(block.members, np.float64(threshold)).sum(0)  # not in the members' precision
+    areas = _usable_areas(region, aligned, block)
     weights = {"area": areas, "events": areas * passes(block.truth, threshold)}
     return {name: _histograms(votes, own, len(block.members) + 1) for name, own in weights.items()}
 

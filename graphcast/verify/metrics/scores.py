@@ -32,7 +32,7 @@ def statistics(
     alone = _means(groups, block.forecast, block.truth, normal, usable)
     each = []
     for members, real in [(block.members, block.truth), *block.baselines]:
-        predicted = block.forecast if members is block.members else members.mean(0)
+        predicted = block.forecast if members is block.members else members.mean(0, float)
         shared = usable & np.isfinite(predicted + real)
         ours = theirs = alone
         if predicted is not block.forecast:

@@ -6,9 +6,9 @@ import xarray as xr
 
 import graphcast
 from graphcast import InputError, verify
-from graphcast.graph.sphere import distance_km, to_xyz
+from graphcast.graph.sphere import Grid, distance_km, to_xyz
 from graphcast.verify.events.best_tracks import same_storm, storms_between
-from graphcast.verify.events.lows import PRESSURE
+from graphcast.verify.events.lows import PRESSURE, Lows
 from graphcast.weather.times import LEAD, STEP
 from tests.conftest import ERA5_MODEL
 from tests.verify.conftest import START, foreseen, made_up
@@ -284,3 +284,17 @@ def test_ibtracs_own_file_is_read_whole(shared_data):
     )
     storms = storms_between(tracks, tracks.time.min(), tracks.time.max())
     assert len(storms) == len({row["SID"] for row in rows}) > 1
+
+
+@pytest.mark.parametrize("columns", [slice(None), np.r_[:9, 60:72]])
+@pytest.mark.parametrize("near_km", [300, 1500, 12_000])
+def test_depth_is_below_the_mean_of_a_disc_at_the_poles_and_the_seam_too(columns, near_km):
+    grid, random = Grid.regular(5), np.random.default_rng(0)
+    axes = {"latitude": list(grid.latitude), "longitude": list(grid.longitude)}
+    field = xr.DataArray(random.normal(1e5, 500, grid.shape), axes).isel(longitude=columns)
+    field[20, 3] = np.nan if near_km < 1000 else 1e5
+    lows = Lows(field.to_dataset(name=PRESSURE), verify.Criteria(near_km=near_km))
+    is_near = distance_km(lows.points[:, None], lows.points) <= 2 * near_km
+    weights = is_near * lows.grid.point_areas()
+    means = np.where(is_near, weights * lows.pressure, 0).sum(1) / weights.sum(1)
+    np.testing.assert_allclose(lows.depths(np.arange(field.size)), means - lows.pressure, atol=1e-5)

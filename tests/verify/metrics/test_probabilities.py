@@ -1,6 +1,7 @@
 """Scores of ensembles, against `scoringrules` and on members whose calibration is known."""
 
 import csv
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -206,3 +207,14 @@ def test_a_strike_is_a_pass_within_the_radius_also_between_positions():
         0,
     ]
     assert found.sel(latitude=10, longitude=[350, 0]).values.tolist() == [0.25, 0]
+
+
+def test_many_members_take_under_three_times_their_size(monkeypatch):
+    forecast, truth = (data.astype("float32") for data in synthetic(members=400, dates=1))
+    whole = graphcast.score(forecast, truth)
+    monkeypatch.setattr("graphcast.verify.metrics.probabilities._PIECE_VALUES", 2**14)
+    tracemalloc.start()
+    in_pieces, peak = graphcast.score(forecast, truth), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3 * forecast.nbytes
+    xr.testing.assert_allclose(in_pieces, whole, rtol=1e-12)
