@@ -1,7 +1,7 @@
 """Set-up, step, rollout and memory at the official sizes, beside other implementations.
 
 python -m benchmarks.speed [--sizes small weathernext2-mini …] [--steps N] [--device D]
-                           [--precision P] [--compile] [--cuda-graph] [--gpu-gb N] [--no-baselines]
+                           [--precision P] [--compile] [--gpu-gb N] [--no-baselines]
 
 Each measurement has a process of its own, so that its peak memory is its own too.
 
@@ -37,7 +37,6 @@ from graphcast.model.hardware import products
 from graphcast.model.hardware.devices import pick_device
 from graphcast.model.hardware.memory import free_memory
 from graphcast.model.networks import blocks, forward_pass, graphcast as network, weathernext2
-from graphcast.model.signals import run_through
 from graphcast.weather.times import leads
 
 BASELINES_BYTES = {1.0: 8e9, 0.25: 60e9}  # by resolution; they hold all edges at once
@@ -111,30 +110,12 @@ def forecast_to_disk(folder: Path, options: argparse.Namespace) -> dict[str, str
     elif model.device.type == "cuda":
         results["peak memory"] += f", {(gpu_peak - ballast) / 1e9:.2f} GB on the GPU"
         results["compute"] = f"{_gpu_step(model, fitted, times[0]):.3g} s a step, without output"
-        if options.cuda_graph:
-            results["CUDA graph"] = _replayed_pass(model, fitted, times[0])
     return results
 
 
 def _gpu_step(model: graphcast.Model, fitted: xr.Dataset, init: Any) -> float:
     stepper, state = model.start(fitted, init)
     return timed(lambda: deque(stepper.rollout(state, 10), maxlen=0))[0] / 10
-
-
-def _replayed_pass(model: graphcast.Model, fitted: xr.Dataset, init: Any) -> str:
-    stepper, state = model.start(fitted, init)
-    network = stepper.forward_pass(state)
-    inputs = torch.randn(network.wiring.grid.size, model.channels.input_width, device=model.device)
-
-    def run() -> None:
-        run_through(network.signals(inputs))
-
-    run()
-    eager, graph = timed(run)[0], torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        run()
-    replayed = min(timed(graph.replay)[0] for _ in range(3))
-    return f"{replayed:.3g} s for the network alone, against {eager:.3g} s"
 
 
 def _write(frames: Iterator[xr.Dataset], folder: Path, times: Any, steps: int) -> None:
@@ -182,7 +163,6 @@ def main() -> None:
     parser.add_argument("--device")
     parser.add_argument("--precision")
     parser.add_argument("--compile", action="store_true", help="try torch.compile on the blocks")
-    parser.add_argument("--cuda-graph", action="store_true", help="try replaying the network")
     parser.add_argument("--gpu-gb", type=float, help="leave only this much of the GPU free")
     parser.add_argument("--no-baselines", action="store_true")
     options = parser.parse_args()

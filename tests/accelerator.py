@@ -3,6 +3,7 @@
 Like Apple's GPU, it has no float64 and lacks some operations.
 """
 
+from collections import Counter
 from contextlib import contextmanager
 from unittest.mock import patch
 
@@ -15,6 +16,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 aten, CPU, META = torch.ops.aten, torch.device("cpu"), torch.device("meta")
 _CROSS_DEVICES = aten._to_copy, aten.copy_
 MISSING = {aten._linalg_eigh}
+TRAFFIC = Counter()  # the bytes that have crossed, by the type of device that they went to
 _TAKE_HOST_INDICES = aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_
 
 
@@ -57,6 +59,10 @@ def _run(function, arguments, keywords):
         raise NotImplementedError(f"This device has no {function}")
     held, named = tree_map(lambda x: getattr(x, "held", x), (arguments, keywords))
     result = function(*held, **named | ({"device": CPU} if asked else {}))
+    if kind in _CROSS_DEVICES:
+        source = arguments[1 if kind is aten.copy_ else 0]
+        target = arguments[0].device if kind is aten.copy_ else asked or source.device
+        TRAFFIC[target.type] += source.nbytes * (target != source.device)
     if asked == CPU or (kind is aten.copy_ and arguments[0].is_cpu):
         return result
     wrapped = tree_map(lambda x: OnDevice(x) if isinstance(x, torch.Tensor) else x, result)

@@ -1,6 +1,8 @@
 """Compute the forcings: solar radiation and the time forcings, which are known in advance."""
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from graphcast.graph import Grid
 
@@ -9,19 +11,20 @@ DAY_PROGRESS = ("day_progress_sin", "day_progress_cos")
 YEAR_PROGRESS = ("year_progress_sin", "year_progress_cos")
 FORCINGS = (SUN, *YEAR_PROGRESS, *DAY_PROGRESS)
 SOLAR_CONSTANT = 1361.0  # W/m²
-_DAY = np.timedelta64(86400, "s")
+_DAY, _CPU = np.timedelta64(86400, "s"), torch.device("cpu")
 
 
-def forcings(time: np.datetime64, grid: Grid) -> dict[str, np.ndarray]:
-    """Return each forcing at `time`, as an array that broadcasts to (latitude, longitude)."""
+def forcings(time: np.datetime64, grid: Grid, device: torch.device) -> dict[str, Tensor]:
+    """Return each forcing at `time`, on (point, 1). Only rows and columns go to the device."""
     days = (time - np.datetime64("1970-01-01")) / _DAY
     year = 2 * np.pi * (days / 365.24219 % 1)
     day = 2 * np.pi * (days % 1) + np.radians(grid.longitude)
-    values = solar_energy(time, grid), np.sin(year), np.cos(year), np.sin(day), np.cos(day)
-    return dict(zip(FORCINGS, values, strict=True))
+    clocks = (_sent(wave(angle), device) for angle in (year, day) for wave in (np.sin, np.cos))
+    values = zip(FORCINGS, (solar_energy(time, grid, device), *clocks), strict=True)
+    return {name: own.float().expand(grid.shape).reshape(-1, 1) for name, own in values}
 
 
-def solar_energy(time: np.datetime64, grid: Grid) -> np.ndarray:
+def solar_energy(time: np.datetime64, grid: Grid, device: torch.device = _CPU) -> Tensor:
     """Return the solar energy at the top of the atmosphere in the hour up to `time`, in J/m²."""
     days = (time - np.datetime64("2000-01-01T12:30")) / _DAY  # from J2000 to mid-hour
     declination, seconds_ahead, distance = _sun_position(days / 365.25)
@@ -31,16 +34,24 @@ def solar_energy(time: np.datetime64, grid: Grid) -> np.ndarray:
     latitude = np.radians(grid.latitude)[:, None]
     steady, swing = np.sin(latitude) * np.sin(declination), np.cos(latitude) * np.cos(declination)
     sunset = np.arccos(np.clip(-steady / swing, -1, 1))
-    whole_day = 2 * (steady * sunset + swing * np.sin(sunset))
+    steady, swing, sunset = _sent(np.stack([steady, swing, sunset]), device)
+    whole_day = 2 * (steady * sunset + swing * sunset.sin())
 
-    def integral_from_noon(angle: np.ndarray) -> np.ndarray:
+    def integral_from_noon(angle: np.ndarray) -> Tensor:
         turns = np.round(angle / (2 * np.pi))
-        lit = np.clip(angle - 2 * np.pi * turns, -sunset, sunset)
-        return turns * whole_day + steady * lit + swing * np.sin(lit)
+        turns, rest = _sent(np.stack([turns, angle - 2 * np.pi * turns]), device)
+        lit = rest.maximum(-sunset).minimum(sunset)
+        return turns * whole_day + steady * lit + swing * lit.sin()
 
     half_hour = np.pi / 24
     hour = integral_from_noon(hour_angle + half_hour) - integral_from_noon(hour_angle - half_hour)
     return SOLAR_CONSTANT / distance**2 * hour * 86400 / (2 * np.pi)
+
+
+def _sent(values: np.ndarray, device: torch.device) -> Tensor:
+    """Copy values to the device, in float64 if it has that, without waiting for its queued work."""
+    dtype = torch.float64 if device.type in ("cpu", "cuda") else torch.float32
+    return torch.tensor(values, dtype=dtype).to(device, non_blocking=device.type == "cuda")
 
 
 def _sun_position(years: float) -> tuple[float, float, float]:

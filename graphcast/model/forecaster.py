@@ -8,7 +8,6 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import count
 from typing import Any, Self
 
 import numpy as np
@@ -20,17 +19,16 @@ from graphcast.graph import Graph, Grid
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.checks.planning import plan_forecast
 from graphcast.model.checks.plausibility import refuse_implausible
-from graphcast.model.checks.range_check import RangeCheck, refuse_nan
+from graphcast.model.checks.range_check import RangeCheck, finite_extremes
 from graphcast.model.checks.survey import Survey, survey
 from graphcast.model.frames import to_frame
 from graphcast.model.hardware.cost import StepCost
 from graphcast.model.hardware.devices import pick_device, pick_precision, precision_name
-from graphcast.model.hardware.host_copy import one_by_one, overlapped
 from graphcast.model.hardware.memory import check_room_for_frames, return_free_memory
 from graphcast.model.labels import ForecastLabels
 from graphcast.model.lookup import model_name, read_model
 from graphcast.model.noise import Draw, check_seed
-from graphcast.model.rollout import Frame, State, Stepper
+from graphcast.model.rollout import State, Stepper
 from graphcast.model.signals import Watcher
 from graphcast.model.stepper_cache import StepperCache
 from graphcast.weather import fitting
@@ -59,7 +57,6 @@ class Forecaster:
         self.device = pick_device(device)
         precision = self.architecture.precision if precision is None else precision
         self.dtype = pick_precision(precision, self.device)
-        self.overlap = os.environ.get("GRAPHCAST_OVERLAP") == "1"  # untried on a GPU, so off
         may_suggest = precision is None and self.device.type == "cpu"
         self._steppers = StepperCache(checkpoint, self.device, self.dtype, may_suggest)
 
@@ -170,7 +167,7 @@ class Forecaster:
         self.check_seed(seed)
         stepper, state = self.start(fitted, time)
         stepper = replace(stepper.watched_by(watch), noise=Draw(int(seed)))
-        frames = self.rollout_from(stepper, state, steps)
+        frames = map(xr.Dataset.load, self.rollout_from(stepper, state, steps))
         return map(lambda frame: started_from(self.as_a_member(frame, seed), fitted), frames)
 
     def check_has_noise(self) -> None:
@@ -196,17 +193,18 @@ class Forecaster:
         return forecast.assign_attrs({"seed": int(seed), CALIBRATION: note})
 
     def rollout_from(self, stepper: Stepper, state: State, steps: int) -> Iterator[xr.Dataset]:
-        """Return an iterator over the `steps` frames that follow `state`."""
+        """Return an iterator over the `steps` frames that follow `state`.
+
+        They are lazy, so only the fields and places that are read leave the device.
+        """
         # Unlike a generator, `map` holds on to neither the first state nor the last frame.
-        label = partial(self._labels(stepper.network.wiring.grid).one_lead, init=state.init)
-        return map(label, self._frames(stepper, state, steps), count(state.step + 1))
+        states = map(RangeCheck(self.channels), stepper.rollout(state, steps))
+        return map(self._labels(stepper.network.wiring.grid).one_lead, states)
 
     def as_frame(self, state: State, grid: Grid) -> xr.Dataset:
         """Return a state as one lead of its forecast."""
-        names = [name for name in self.channels.outputs if name in state.current]
-        (frame,) = one_by_one(iter([state.detach()]), names)
-        refuse_nan(frame, state.step, self.channels)
-        return self._labels(grid).one_lead(frame, state.step, state.init)
+        finite_extremes(state.detach(), self.channels)
+        return self._labels(grid).one_lead(state).load()
 
     def layout(self, grid: Grid) -> xr.Dataset:
         """Return an empty forecast with one step's variables and axes, and no initial time."""
@@ -276,11 +274,6 @@ class Forecaster:
         del inputs
         return_free_memory()
         return State.start(previous, current, time, Grid.of(fitted))
-
-    def _frames(self, stepper: Stepper, state: State, steps: int) -> Iterator[Frame]:
-        hand_over = overlapped if self.overlap else one_by_one
-        frames = hand_over(stepper.rollout(state, steps), self.channels.outputs)
-        return map(RangeCheck(self.channels, state.init), frames, count(state.step + 1))
 
     def _labels(self, grid: Grid) -> ForecastLabels:
         return ForecastLabels(self.channels, grid, self.attributes)

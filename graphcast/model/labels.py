@@ -4,13 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 import xarray as xr
+from torch import Tensor
 
 from graphcast.graph import Grid
 from graphcast.model.channels import CURRENT, Channels, Columns
 from graphcast.model.forcings import FORCINGS, SUN
-from graphcast.model.rollout import Frame
+from graphcast.model.rollout import State
 from graphcast.weather.grids import AXIS_ATTRIBUTES, FORECAST_AXES
+from graphcast.weather.lazy import Indexer, lazy_variable
 from graphcast.weather.meaning import Meaning
 from graphcast.weather.provenance import with_provenance
 from graphcast.weather.times import STEP, leads
@@ -27,33 +30,48 @@ class ForecastLabels:
     grid: Grid
     attributes: Mapping[str, str]
 
-    def arrays(self, frame: Frame) -> dict[str, np.ndarray]:
-        """Return each variable as ([level,] latitude, longitude), with ascending levels."""
-        levels = list(self.channels.task.pressure_levels)
-        order = slice(None) if levels == sorted(levels) else np.argsort(levels)  # a slice is a view
-        planes = {name: v.numpy().reshape(-1, *self.grid.shape) for name, v in frame.items()}
-        return {name: v[order if self.channels.is_aloft(name) else 0] for name, v in planes.items()}
-
-    def one_lead(self, frame: Frame, step: int, init: np.datetime64) -> xr.Dataset:
-        """Return the frame as the lead that lies `step` steps after `init`."""
-        arrays = {name: values[None, None] for name, values in self.arrays(frame).items()}
-        return self._dataset(arrays, np.array([init]), np.array([step * STEP]))
+    def one_lead(self, state: State) -> xr.Dataset:
+        """Return the state's latest frame, lazily: only what is read of it leaves the device."""
+        names = [name for name in self.channels.outputs if name in state.current]
+        fields = {name: self._lazy(name, state.current[name]) for name in names}
+        return self._dataset(fields, np.array([state.init]), np.array([state.step * STEP]))
 
     def layout(self) -> xr.Dataset:
         """Return an empty forecast with one step's variables and axes, and no initial time."""
-        aloft = len(self.channels.task.pressure_levels), *self.grid.shape
-        arrays = {
-            name: np.empty((0, 1, *(aloft if self.channels.is_aloft(name) else aloft[1:])), "f4")
-            for name in self.channels.outputs
-        }
-        return self._dataset(arrays, np.array([], "datetime64[ns]"), leads(1))
+        sizes = {name: self._sizes(name) | {"time": 0} for name in self.channels.outputs}
+        fields = {n: xr.Variable(own, np.empty([*own.values()], "f4")) for n, own in sizes.items()}
+        return self._dataset(fields, np.array([], "datetime64[ns]"), leads(1))
+
+    def _sizes(self, name: str) -> dict[str, int]:
+        sizes = dict(
+            zip(FORECAST_AXES, (1, 1, self.channels.width(name), *self.grid.shape), strict=True)
+        )
+        return {a: n for a, n in sizes.items() if a != "level" or self.channels.is_aloft(name)}
+
+    def _lazy(self, name: str, values: Tensor) -> xr.Variable:
+        ascending, sizes = np.argsort(self.channels.levels(name)), self._sizes(name)
+
+        def read(at: Indexer) -> np.ndarray:
+            wanted = {axis: np.arange(size)[at[axis]] for axis, size in sizes.items()}
+            part = values.detach().unflatten(0, self.grid.shape)
+            levels = ascending[wanted.get("level", slice(None))]
+            for axis, positions in enumerate((wanted["latitude"], wanted["longitude"], levels)):
+                if not np.array_equal(positions, np.arange(part.shape[axis])):
+                    part = part.index_select(axis, torch.as_tensor(positions, device=part.device))
+            # A copy, which can be changed without harm.
+            planes = (
+                part.permute(2, 0, 1).clone(memory_format=torch.contiguous_format).cpu().numpy()
+            )
+            shape = [len(positions) for positions in wanted.values()]
+            return planes.reshape(shape) if shape[:2] == [1, 1] else np.resize(planes, shape)
+
+        return lazy_variable(sizes, read)
 
     def _dataset(
-        self, arrays: Mapping[str, np.ndarray], times: np.ndarray, lead_times: np.ndarray
+        self, fields: Mapping[str, xr.Variable], times: np.ndarray, lead_times: np.ndarray
     ) -> xr.Dataset:
-        """Label arrays that are on (time, lead, [level,] latitude, longitude)."""
-        axes_of = {5: FORECAST_AXES, 4: tuple(axis for axis in FORECAST_AXES if axis != "level")}
-        fields = {n: (axes_of[v.ndim], v, Meaning(n).attributes) for n, v in arrays.items()}
+        for name, field in fields.items():
+            field.attrs = Meaning(name).attributes
         attributes = AXIS_ATTRIBUTES | {
             "time": {"standard_name": "forecast_reference_time"},
             "prediction_timedelta": {"standard_name": "forecast_period"},
@@ -61,7 +79,7 @@ class ForecastLabels:
         levels = sorted(self.channels.task.pressure_levels)
         labels = times, lead_times, levels, self.grid.latitude, self.grid.longitude
         axes = zip(FORECAST_AXES, labels, strict=True)
-        used = axes_of[max(values.ndim for values in arrays.values())]
+        used = {axis for field in fields.values() for axis in field.dims}
         coordinates = {
             axis: (axis, np.asarray(v), attributes[axis]) for axis, v in axes if axis in used
         }

@@ -52,7 +52,7 @@ class State:
         """Return the initial state of two frames of weather."""
         device = next(iter(current.values())).device
         moments = (time - STEP, time) if frozen_at is None else (frozen_at, frozen_at)
-        earlier, now = (_forcings(moment, grid, device) for moment in moments)
+        earlier, now = (forcings(moment, grid, device) for moment in moments)
         return cls(previous | earlier, current | now, time, time)
 
     @property
@@ -193,7 +193,7 @@ class Stepper:
         """Return the network's input, and a function that turns its output into a state."""
         time, wiring = state.time + STEP, self.network.wiring
         moment = time if self.frozen_at is None else self.frozen_at
-        known = _forcings(moment, wiring.grid, self.normalisation.input_mean.device)
+        known = forcings(moment, wiring.grid, self.normalisation.input_mean.device)
         frames = state.previous, state.current, known
 
         def finish(outputs: Tensor) -> State:
@@ -210,20 +210,3 @@ class Stepper:
             with torch.no_grad():  # a hook may bring weights of its own
                 state = self.step(state)
             yield state
-
-
-def _forcings(time: np.datetime64, grid: Grid, device: torch.device) -> Frame:
-    return {
-        name: _to_device(torch.tensor(values, dtype=torch.float32), device)
-        .expand(grid.shape)
-        .reshape(-1, 1)
-        for name, values in forcings(time, grid).items()
-    }
-
-
-def _to_device(values: Tensor, device: torch.device) -> Tensor:
-    """Copy a tensor to the device without blocking.
-
-    A plain copy to a GPU first waits for all the work that is queued there.
-    """
-    return values.to(device, non_blocking=device.type == "cuda")

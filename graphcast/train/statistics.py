@@ -88,7 +88,7 @@ def _moments(
     if not changes:
         raise InputError(TOO_FEW_FRAMES)
     for time in sample[:100]:
-        states[SUN].add(solar_energy(time, examples.grid).reshape(-1, 1))
+        states[SUN].add(solar_energy(time, examples.grid).numpy().reshape(-1, 1))
     for name, values in examples.statics.items():
         states[name].add(values)
     return states, changes

@@ -113,13 +113,6 @@ def test_parity_needs_only_torch_numpy_scipy_and_xarray():
     assert "skipped" not in run.stdout  # which is what a test does that lacks a package
 
 
-def test_overlapping_output_with_the_next_step_changes_nothing(case, device):
-    model, weather = case.model(device=device), case.weather()
-    expected = model.forecast(weather, steps=3)
-    model.overlap = True
-    xr.testing.assert_identical(model.forecast(weather, steps=3), expected)
-
-
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_a_forecast_repeats_exactly_whatever_is_cached(case, device, precision, monkeypatch):
     forecasts = []

@@ -4,11 +4,11 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
 from graphcast._util.errors import InputError
 from graphcast.model.channels import Channels
-from graphcast.model.rollout import Frame
-from graphcast.weather.times import STEP
+from graphcast.model.rollout import State, filled
 from graphcast.weather.values import departure, unnatural
 
 
@@ -17,22 +17,27 @@ class RangeCheck:
     """Warn at the first frame of one forecast that leaves the physical range, and refuse NaN."""
 
     channels: Channels
-    init: np.datetime64
     has_warned: bool = False
 
-    def __call__(self, frame: Frame, lead: int) -> Frame:
-        """Return the frame, whose variables are (level, point) and on the CPU."""
-        refuse_nan(frame, lead, self.channels)
-        for name in [] if self.has_warned else frame:
+    def __call__(self, state: State) -> State:
+        """Return the state, of whose latest frame only the extremes leave the device."""
+        extremes = finite_extremes(state, self.channels)
+        for name in [] if self.has_warned else extremes:
             levels = self.channels.task.pressure_levels if self.channels.is_aloft(name) else ()
-            if clause := unnatural(name, frame[name].numpy(), levels):
-                self.has_warned = True
-                warnings.warn(departure("forecast", self.init, lead * STEP, clause), stacklevel=2)
+            if clause := unnatural(name, extremes[name], levels):
+                self.has_warned, lead = True, state.time - state.init
+                warnings.warn(departure("forecast", state.init, lead, clause), stacklevel=2)
                 break
-        return frame
+        return state
 
 
-def refuse_nan(frame: Frame, lead: int, channels: Channels) -> None:
-    sums = (v.nansum() if name in channels.fills else v.sum() for name, v in frame.items())
-    if not all(total.isfinite() for total in sums):
-        raise InputError(f"The forecast turned to NaN at step {lead}.")
+def finite_extremes(state: State, channels: Channels) -> dict[str, np.ndarray]:
+    """Return each output's least and greatest value on (level, 2), or raise `InputError`."""
+    frame = filled(state.current, channels)
+    names = [name for name in channels.outputs if name in frame]
+    each = [torch.stack([frame[name].amin(0), frame[name].amax(0)], 1) for name in names]
+    extremes = torch.cat(each).cpu()  # in one transfer
+    if not extremes.isfinite().all():
+        raise InputError(f"The forecast turned to NaN at step {state.step}.")
+    parts = extremes.split([len(own) for own in each])
+    return {name: part.numpy() for name, part in zip(names, parts, strict=True)}

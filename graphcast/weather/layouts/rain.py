@@ -157,7 +157,8 @@ def with_six_hour_rain(data: xr.Dataset, *, remote: bool) -> xr.Dataset:
 
 def check_is_no_total(forecast: xr.Dataset, name: str) -> None:
     """Raise `InputError` if a forecast's rain is named for a period, but adds up from its start."""
-    if hours_of(name) and name in forecast and LEAD in forecast[name].dims and forecast[name].size:
+    has_leads = name in forecast and forecast[name].sizes.get(LEAD, 0) > 1
+    if hours_of(name) and has_leads and forecast[name].size:
         rain = forecast[name].isel({LEAD: slice(_LEADS_TO_TELL)})
         rain = rain.isel({dim: 0 for dim in rain.dims if dim not in (LEAD, *PLANE)})
         # A map that is the same everywhere is made up, or a single point, and proves nothing.

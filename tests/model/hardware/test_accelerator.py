@@ -13,7 +13,8 @@ from benchmarks.official_sizes import random_checkpoint, random_weather
 from graphcast import probe
 from graphcast.train import Loss, Windows, train
 from graphcast.weather.variables import CYCLONE_FIELDS
-from tests.accelerator import MISSING, Stray, aten, meta_with_values
+from tests.accelerator import MISSING, TRAFFIC, Stray, aten, meta_with_values
+from tests.commands import run
 from tests.conftest import DEVICES
 
 PLACE = 45, 7
@@ -126,6 +127,30 @@ def test_a_layer_of_each_official_weathernext2_does_too(size, device):
     checkpoint = random_checkpoint(size, resolution=5.0, num_layers=1)
     model, weather = partial(graphcast.Model, checkpoint), random_weather(checkpoint)
     check(lambda m, w: m.forecast(w, steps=1), model, weather, device)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("options", "values"),
+    [
+        (["--place", "Paris"], 10),
+        (["--out", "one.nc", "--variables", "t", "--levels", 850], 96 * 48),
+        (["--out", "box.zarr", "--region", "40,50,0,10"], 40 * 9),
+    ],
+)
+def test_only_what_is_asked_for_leaves_the_device(options, values, tmp_path, monkeypatch):
+    def traffic(steps):
+        TRAFFIC.clear()
+        run(*command, "--steps", steps, *options)
+        return np.array([TRAFFIC["cpu"], TRAFFIC["meta"]])
+
+    monkeypatch.chdir(tmp_path)
+    command = "forecast", "--model", "demo", "--data", "demo", "--device", "meta", "--overwrite"
+    with meta_with_values():
+        down, up = traffic(2) - traffic(1)
+    extremes, rows_and_columns = 2 * 40, 3 * 48 + 6 * 96 + 2
+    assert 4 * extremes < down <= 4 * (values + extremes)
+    assert up < 4 * rows_and_columns + 1000  # the rest are indices; a forcing has 18,000 bytes
 
 
 def check(compute, model, weather, device):
