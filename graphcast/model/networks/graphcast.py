@@ -16,8 +16,10 @@ import torch
 from torch import Tensor
 
 from graphcast.model.channels import NODE_FEATURES
+from graphcast.model.hardware.memory import return_free_memory
 from graphcast.model.hardware.products import product
 from graphcast.model.networks.blocks import Block, Interaction, sum_by_receiver
+from graphcast.model.networks.edge_term import LARGE_VALUES, edge_term
 from graphcast.model.networks.forward_pass import Flow, ForwardPass, Rows
 from graphcast.model.networks.wiring import Chunk, Wiring
 from graphcast.model.signals import Signal, Signals, offer
@@ -70,16 +72,20 @@ class GraphCastNetwork(ForwardPass):
             )
 
         self.embed_grid = block(ENCODER + "encoder_nodes_grid_nodes")
-        self.embed_encoder_edges = block(ENCODER + "encoder_edges_grid2mesh")
         self.encoder = interaction(ENCODER, "grid2mesh", "mesh_nodes")
         self.update_grid = block(ENCODER + "processor_nodes_0_grid_nodes")
         self.embed_mesh_edges = block(PROCESSOR + "encoder_edges_mesh")
         self.layers = [
             interaction(PROCESSOR, "mesh", "mesh_nodes", layer) for layer in range(layers)
         ]
-        self.embed_decoder_edges = block(DECODER + "encoder_edges_mesh2grid")
         self.decoder = interaction(DECODER, "mesh2grid", "grid_nodes")
         self.output = block(OUTPUT_BLOCK)
+        self.encoder_edges = edge_term(
+            block(ENCODER + "encoder_edges_grid2mesh"), self.encoder.of_edge, wiring.encoder
+        )
+        self.decoder_edges = edge_term(
+            block(DECODER + "encoder_edges_mesh2grid"), self.decoder.of_edge, wiring.decoder
+        )
 
         self.wiring, self.mesh_chunks, self.layer_count = wiring, wiring.mesh_chunks, layers
         self._cache: dict[tuple[Chunk, str], Tensor] = {}
@@ -121,7 +127,10 @@ class GraphCastNetwork(ForwardPass):
             elif number < len(self.layers):
                 edges[i] += messages
         if number == len(self.layers):
+            is_large = sum(own.numel() for own in edges) > LARGE_VALUES
             edges.clear()
+            if is_large:  # the decoder's output would otherwise come on top of them
+                return_free_memory()
         updated = self._by_rows(layer.updated, mesh, sums)
         flow.mesh = yield from offer(Signal("mesh_nodes", number, updated, before=mesh))
 
@@ -132,9 +141,8 @@ class GraphCastNetwork(ForwardPass):
         return self._cached(self._decoder_edges, chunk)
 
     def _edges_and_blank_mesh(self, chunk: Chunk) -> Tensor:
-        edges = self.embed_encoder_edges(chunk.features.to(self.dtype))
         receivers = self.blank_mesh_term.index_select(0, chunk.receivers)
-        return product(edges, self.encoder.of_edge, onto=receivers)
+        return self.encoder_edges(chunk.features, receivers)
 
     def _mesh_edges(self, chunk: Chunk) -> Tensor:
         return self.embed_mesh_edges(chunk.features.to(self.dtype))
@@ -143,9 +151,7 @@ class GraphCastNetwork(ForwardPass):
         return product(edges, self.layers[0].of_edge)
 
     def _decoder_edges(self, chunk: Chunk) -> Tensor:
-        return product(
-            self.embed_decoder_edges(chunk.features.to(self.dtype)), self.decoder.of_edge
-        )
+        return self.decoder_edges(chunk.features, None)
 
     def _cached(self, compute: Callable[..., Tensor], chunk: Chunk, *terms: Tensor) -> Tensor:
         """Return a term that depends only on the graph, and cache it if there is room."""
