@@ -1,6 +1,7 @@
 """Group the grid points that a score averages over, and weight each point in each group."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -49,7 +50,13 @@ class Groups:
 
     def share(self, usable: np.ndarray) -> np.ndarray:
         """Return the share of each group's weight that is usable, as (lead, group)."""
+        if usable.all():
+            return np.tile(self._totals, (len(usable), 1))
         return usable.astype(float) @ self.weights
+
+    @cached_property
+    def _totals(self) -> np.ndarray:
+        return self.weights.sum(0)
 
 
 def nodes_in(region: Region, latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:

@@ -1,10 +1,12 @@
 """Watch a forecast's frames for values that are no longer weather."""
 
+import math
 import warnings
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from graphcast._util.errors import InputError
 from graphcast.model.channels import Channels
@@ -35,9 +37,15 @@ def finite_extremes(state: State, channels: Channels) -> dict[str, np.ndarray]:
     """Return each output's least and greatest value on (level, 2), or raise `InputError`."""
     frame = filled(state.current, channels)
     names = [name for name in channels.outputs if name in frame]
-    each = [torch.stack([frame[name].amin(0), frame[name].amax(0)], 1) for name in names]
+    each = [_extremes(frame[name]) for name in names]
     extremes = torch.cat(each).cpu()  # in one transfer
     if not extremes.isfinite().all():
         raise InputError(f"The forecast turned to NaN at step {state.step}.")
     parts = extremes.split([len(own) for own in each])
     return {name: part.numpy() for name, part in zip(names, parts, strict=True)}
+
+
+def _extremes(values: Tensor) -> Tensor:
+    """Reduce (point, level) values in two stages, since a CPU is slow on rows of a few levels."""
+    wide = values.unflatten(0, (-1, math.gcd(len(values), 1440)))
+    return torch.stack([wide.amin(0).amin(0), wide.amax(0).amax(0)], 1)

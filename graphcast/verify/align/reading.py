@@ -1,5 +1,6 @@
 """Read the values that are to be compared, a few frames at a time."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -176,7 +177,7 @@ def _frames(
     """Read the field at the labels `at`, as (frame, level, point), with NaN where it is absent."""
     if field is None:
         return np.broadcast_to(np.float32(np.nan), shape)
-    frames = np.full(shape, np.nan, np.result_type(field.dtype, np.float32))
+    frames = np.empty(shape, np.result_type(field.dtype, np.float32))
     found = {
         axis: np.broadcast_to(field.indexes[axis].get_indexer(np.atleast_1d(labels)), shape[0])  # type: ignore[call-overload]
         for axis, labels in at.items()
@@ -185,11 +186,24 @@ def _frames(
     there = np.flatnonzero(np.all([np.ones(shape[0]), *(i >= 0 for i in found.values())], axis=0))
     aloft = np.zeros(1, int) if levels is None else field.indexes["level"].get_indexer(levels)
     if not (len(there) and (aloft >= 0).any()):
-        return frames
+        return np.full_like(frames, np.nan)
     once = {axis: np.unique(where[there], return_inverse=True) for axis, where in found.items()}
     wanted = {axis: unique for axis, (unique, _) in once.items()}
     wanted |= {} if levels is None else {"level": aloft[aloft >= 0]}
-    values = field.variable.isel(wanted).compute().transpose(*wanted, *PLANE).values
-    values = values[tuple(inverse for _, inverse in once.values())]
+    runs = {axis: _as_slice(positions) for axis, positions in wanted.items()}
+    values = field.variable.isel(runs).compute().transpose(*wanted, *PLANE).values
+    inverses = tuple(inverse for _, inverse in once.values())
+    outer = values.shape[: len(once)]
+    order = np.arange(math.prod(outer)).reshape(outer)
+    is_whole = (aloft >= 0).all() and values.size == frames.size
+    if is_whole and np.array_equal(order[inverses], np.arange(len(frames))):
+        return values.reshape(shape).astype(frames.dtype, copy=False)  # which spares two copies
+    values = values[inverses]
+    frames[:] = np.nan
     frames[np.ix_(there, aloft >= 0)] = values.reshape(-1, (aloft >= 0).sum(), shape[2])
     return frames
+
+
+def _as_slice(positions: np.ndarray) -> slice | np.ndarray:
+    """Return consecutive positions as a slice, which reads an array without copying it."""
+    return slice(positions[0], positions[-1] + 1) if (np.diff(positions) == 1).all() else positions

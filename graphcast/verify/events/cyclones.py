@@ -55,13 +55,14 @@ def find_lows(
     weather = open_weather(weather)
     frame = Lows(next(weather_frames(weather, time))[1], criteria)
     depths = dict(zip(frame.minima, frame.depths(frame.minima), strict=True))
-    found: list[int] = []
+    found, is_apart = list[int](), np.ones(frame.grid.size, bool)
     for point in sorted(depths, key=lambda p: -depths[p]):
         if len(found) >= most:
             break
-        apart = distance_km(frame.points[found], frame.points[point]) > 2 * frame.criteria.search_km
-        if apart.all() and frame.passes(point, False) and frame.main_centre(point, False) == point:
+        is_a_low = is_apart[point] and frame.passes(point, False)
+        if is_a_low and frame.main_centre(point, False) == point:
             found.append(point)
+            is_apart[frame.around(frame.points[point], 2 * frame.criteria.search_km)] = False
     table = _table([frame.centre(point) for point in found], "low")
     depth = "low", [depths[point] for point in found], {"units": "Pa"}
     return credited(table.assign(depth=depth), weather)
@@ -173,8 +174,8 @@ class Tracker:
         if earlier:
             hours = (when - self.times[-1]) / HOUR
             guess, reach = _guess(earlier, here, self._motion, hours), reach * max(1, hours / 6)
-        away = distance_km(frame.points[frame.minima], guess)
-        near = frame.minima[np.argsort(away)][: (away <= reach).sum()]
+        near = frame.minima_around(guess, reach)
+        near = near[np.argsort(distance_km(frame.points[near], guess))]
         point = next((p for p in near if frame.passes(p, warm_core)), None)
         self._skipped |= frame.skipped | (earlier.skipped if earlier else set())
         if point is None:

@@ -128,7 +128,11 @@ class Lows:
         reach = np.degrees(km / EARTH_RADIUS_KM) + _EDGE_DEGREES
         first, last = self._latitude.searchsorted([latitude - reach, latitude + reach])
         band = self.points[first * columns : last * columns]
-        return first * columns + np.flatnonzero(band @ centre >= np.cos(np.radians(reach)))
+        return first * columns + np.flatnonzero(band @ centre >= np.cos(np.radians(min(reach, 180))))
+
+    def minima_around(self, centre: np.ndarray, km: float) -> np.ndarray:
+        near = self.around(centre, km)
+        return near[self._is_minimum[near]]
 
     def depths(self, points: np.ndarray) -> np.ndarray:
         """Return how far each point lies below the mean of its surroundings by area, in Pa.
