@@ -91,6 +91,7 @@ class Lows:
         self.criteria = criteria or Criteria.for_spacing(np.median(np.diff(self.grid.latitude)))
         self._latitude = np.array(self.grid.latitude)
         self.skipped: set[str] = set()
+        self._derived: dict[str, xr.DataArray | None] = {}
         self._read: dict[tuple, np.ndarray | None] = {}
         self.pressure = fields[PRESSURE].transpose(*PLANE).values.ravel().astype(float)
         self.west, self.east = neighbours_along(fields.longitude.values)
@@ -109,18 +110,13 @@ class Lows:
 
     def field(self, name: str, level: int | None = None) -> np.ndarray | None:
         if (name, level) not in self._read:
-            values = None
-            if not why_not(self.fields, name):
-                field = derive(self.fields, name)
-                if level is None or level in field.coords.get("level", ()):
-                    values = (
-                        field.sel({} if level is None else {"level": level})
-                        .transpose(*PLANE)
-                        .values.ravel()
-                    )
-            self._read[name, level] = (
-                values if values is not None and np.isfinite(values).all() else None
-            )
+            if name not in self._derived:
+                self._derived[name] = (
+                    None if why_not(self.fields, name) else derive(self.fields, name)
+                )
+            values = _at_level(self._derived[name], level)
+            is_whole = values is not None and np.isfinite(values).all()
+            self._read[name, level] = values if is_whole else None
         return self._read[name, level]
 
     def around(self, centre: np.ndarray, km: float) -> np.ndarray:
@@ -128,7 +124,9 @@ class Lows:
         reach = np.degrees(km / EARTH_RADIUS_KM) + _EDGE_DEGREES
         first, last = self._latitude.searchsorted([latitude - reach, latitude + reach])
         band = self.points[first * columns : last * columns]
-        return first * columns + np.flatnonzero(band @ centre >= np.cos(np.radians(min(reach, 180))))
+        return first * columns + np.flatnonzero(
+            band @ centre >= np.cos(np.radians(min(reach, 180)))
+        )
 
     def minima_around(self, centre: np.ndarray, km: float) -> np.ndarray:
         near = self.around(centre, km)
@@ -242,6 +240,14 @@ class Lows:
         peak = (rows[1] >= np.maximum.reduce(others)) & (rows[1] > np.minimum.reduce(others))
         peak &= (self.west != columns) & (self.east != columns)
         return np.pad(peak, [(1, 1), (0, 0)]).ravel()
+
+
+def _at_level(field: xr.DataArray | None, level: int | None) -> np.ndarray | None:
+    levels = [] if field is None else list(field.indexes.get("level", ()))
+    if field is None or level not in (None, *levels):
+        return None
+    own = field.variable if level is None else field.variable.isel(level=levels.index(level))
+    return own.compute().transpose(*PLANE).values.ravel()
 
 
 def _vertex(three: np.ndarray) -> float:
