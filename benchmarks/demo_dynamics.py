@@ -1,8 +1,9 @@
 """How the demo responds to changes, beside its simulator; and its noise, water and stability.
 
-python -m benchmarks.demo_dynamics
+python -m benchmarks.demo_dynamics [demo-wn2]
 """
 
+import sys
 import warnings
 
 import numpy as np
@@ -59,9 +60,11 @@ def short_wave_power(forecast: xr.Dataset, weather: xr.Dataset) -> float:
     return (power.sel(signal="forecast").sum() / power.sel(signal="truth").sum()).item()
 
 
-def energy_after_one_step(precision: str, weather: xr.Dataset, size: float) -> float:
+def energy_after_one_step(
+    precision: str, weather: xr.Dataset, size: float, name: str = "demo"
+) -> float:
     """Return a butterfly's kinetic energy after a step, over its initial one."""
-    first = Step.of(graphcast.load("demo", precision=precision), weather, None, 1)
+    first = Step.of(graphcast.load(name, precision=precision), weather, None, 1)
     starts = first.state, with_changes(first, [probe.Butterfly(size)]).state
     before, after = (
         sum(
@@ -73,7 +76,7 @@ def energy_after_one_step(precision: str, weather: xr.Dataset, size: float) -> f
 
 
 def main() -> None:
-    model, weather = graphcast.load("demo"), graphcast.open_weather("demo").load()
+    model, weather = graphcast.load([*sys.argv, "demo"][1]), graphcast.open_weather("demo").load()
     for name, values in on_other_bumps(model, weather).items():
         print(f"{name}: mean {values.mean('time').values.round(2)}, from", end=" ")
         print(values.min("time").values.round(2), "to", values.max("time").values.round(2))
@@ -101,7 +104,7 @@ def main() -> None:
                 break
     print(notes[0].message if notes else "90 days stay in the physical range")
     for precision in "float32", "bfloat16":
-        growth = energy_after_one_step(precision, weather, 1e-4)
+        growth = energy_after_one_step(precision, weather, 1e-4, model.name)
         print(f"a butterfly of 1e-4 after one step in {precision}: energy × {growth:.3g}")
 
 

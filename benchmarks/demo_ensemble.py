@@ -1,4 +1,4 @@
-"""Tune the demo's ensemble on some dates, and score it on those between them.
+"""Tune the demo's ensemble on some dates, and score it and demo-wn2's on those between them.
 
 python -m benchmarks.demo_ensemble [--tune]
 """
@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 import graphcast
+from benchmarks.machine import timed
 from graphcast import Model, verify
 from graphcast.weather import HOUR, LEAD
 from graphcast.weather.variables import GRAVITY
@@ -39,14 +40,21 @@ def scored(
 
 def main() -> None:
     model, weather = graphcast.load("demo"), graphcast.open_weather("demo").load()
+    successor = graphcast.load("demo-wn2")
     if "--tune" in sys.argv:
         print("size:", model.tune_ensemble(weather, TUNED_ON))
-    for method, inits in ("tendencies", SCORED_ON), ("lagged", SCORED_ON[1:3]):
-        scores = scored(model, weather, inits, method=method)
+    for own, method, inits in (
+        (model, "tendencies", SCORED_ON),
+        (model, "lagged", SCORED_ON[1:3]),
+        (successor, "noise", SCORED_ON),
+    ):
+        scores = scored(own, weather, inits, method=method)
         for name, level in FIELDS.items():
             table = scores[name].sel(level=level).to_pandas()
             table.iloc[:2] /= GRAVITY if name == "geopotential" else 1
             print(f"\n{method}, {name} at {level} hPa, {len(inits)} dates\n{table.round(2)}")
+    seconds, _ = timed(lambda: successor.forecast(weather, steps=40))
+    print(f"\nTen days of one member of {successor.name}: {seconds:.1f} s")
 
 
 if __name__ == "__main__":

@@ -578,10 +578,11 @@ def load(
     """Load a model by its name or its path.
 
     Args:
-        model: "demo"; an official GraphCast, which is "small", "operational" or "graphcast"; an
-            official WeatherNext 2, which is "weathernext2-mini", "weathernext2" or
-            "weathernext-cyclones"; a folder with `params.npz`, and `stats/` or `config.json`; or an
-            `.npz` checkpoint. An official model is downloaded once, into GRAPHCAST_HOME.
+        model: A bundled model, which is "demo" or "demo-wn2"; an official GraphCast, which is
+            "small", "operational" or "graphcast"; an official WeatherNext 2, which is
+            "weathernext2-mini", "weathernext2" or "weathernext-cyclones"; a folder with
+            `params.npz`, and `stats/` or `config.json`; or an `.npz` checkpoint. An official model
+            is downloaded once, into GRAPHCAST_HOME.
         stats: The folder of the statistics or configuration, if they are not near the checkpoint.
         device: Where it runs, such as "cpu" or "cuda:1". The default is CUDA if that works, and
             otherwise the CPU.

@@ -3,6 +3,7 @@ with the simulator's own responses to experiments.
 
     pip install jcm==3.1.0
     python scripts/build_demo.py WORK_FOLDER
+    python scripts/build_demo.py WORK_FOLDER --only-wn2
 
 Simulations that are already in the work folder are kept, and a training there is resumed.
 
@@ -11,7 +12,9 @@ of 1012 hPa. Each training run follows ten months of spin-up. The climatology is
 15 days of each day. The atmosphere is chaotic, so another machine gets other weather.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +27,7 @@ from twin_runs import simulate
 
 import graphcast
 from graphcast import demo, probe
+from graphcast.model import Checkpoint
 from graphcast.train import train
 from graphcast.verify.events.extremes import TEMPERATURE
 from graphcast.weather import STEP
@@ -32,28 +36,30 @@ TRAINING_RUNS = {"2001-01-01": 300, "2004-01-01": 315}  # the first day, and the
 TRAINING_DAYS = 424  # to the end of a second February
 HELD_OUT = "2010-01-10", 330
 HELD_OUT_DAYS = 20
-TRAINING: dict[str, Any] = {"mesh": 3, "latent": 128, "layers": 8, "steps": 5, "rollouts": 0.55}
-TRAINING |= {"optimiser": "soap", "rate": 4e-3, "penalties": True}
+SHARED: dict[str, Any] = {"optimiser": "soap", "penalties": True, "progress": True}
+TRAINING: dict[str, Any] = {"mesh": 3, "latent": 128, "layers": 8}
+TRAINING |= {"steps": 5, "rollouts": 0.55, "rate": 4e-3}
+# WeatherNext 2 learns the weather far sooner from the squared error, and then its spread.
+WN2_SIZE: dict[str, Any] = {"mesh": 3, "latent": 128, "layers": 5, "heads": 4, "hops": 2}
+WN2_SQUARED: dict[str, Any] = {"minutes": 36, "steps": 4, "rollouts": 0.4, "rate": 4e-3}
+WN2_CRPS: dict[str, Any] = {"minutes": 50, "steps": 6, "rollouts": 0.8, "rate": 1.5e-3}
 SEASON_DAYS = 15  # on either side of each day of the climatology
 STEPS_PER_CHANGE = 8  # packing rounds to at most this fraction of a typical 6-hour change
 
 
 @click.command(help=__doc__)
 @click.argument("work", type=click.Path(path_type=Path))
-@click.option("--minutes", default=70.0, help="Of training.")
-def main(work: Path, minutes: float) -> None:
+@click.option("--minutes", default=70.0, help="Of GraphCast's training.")
+@click.option("--only-wn2", is_flag=True, help="Train demo-wn2, and leave the rest as it is.")
+def main(work: Path, minutes: float, only_wn2: bool) -> None:
     work.mkdir(parents=True, exist_ok=True)
     training, twins = training_runs(work)
-    checkpoint = train(
-        training,
-        twins=twins,
-        out=work / "model",
-        until=training.time.values[-1],
-        minutes=minutes,
-        progress=True,
-        **TRAINING,
-    )
-    replace(checkpoint, license="Apache-2.0").write(demo.MODEL)
+    learn = partial(train, training, twins=twins, until=training.time.values[-1], **SHARED)
+    weathernext2(learn, work).write(demo.MODELS["demo-wn2"])
+    if only_wn2:
+        return
+    checkpoint = learn(out=work / "model", minutes=minutes, **TRAINING)
+    replace(checkpoint, license="Apache-2.0").write(demo.MODELS["demo"])
     dictionary(training).save(demo.DICTIONARY)
 
     earth = Earth(*HELD_OUT, work / "held_out.pickle")
@@ -72,6 +78,17 @@ def main(work: Path, minutes: float) -> None:
     model, bundled = graphcast.load("demo"), graphcast.open_weather("demo")
     write_rounded(of_the_presets(earth, model, bundled), demo.RESPONSES)
     write_rounded(of_other_bumps(earth, model, bundled), demo.OTHER_BUMPS)
+
+
+def weathernext2(learn: Callable[..., Checkpoint], work: Path) -> Checkpoint:
+    """Its weights are kept in float16, which is finer than the bfloat16 that it learns in."""
+    learn, first = partial(learn, precision="bfloat16"), work / "wn2-squared"
+    learn(out=first, network="weathernext2", squared=True, **WN2_SIZE, **WN2_SQUARED)
+    checkpoint = learn(out=work / "wn2", base=first, **WN2_CRPS)
+    weights = {name: array.astype("float16") for name, array in checkpoint.weights.items()}
+    period = checkpoint.training["first"], checkpoint.training["last"]
+    about = "WeatherNext 2 trained on simulated weather from {} to {} UTC.".format(*period)
+    return replace(checkpoint, weights=weights, description=about, license="Apache-2.0")
 
 
 def training_runs(work: Path) -> tuple[xr.Dataset, xr.Dataset]:

@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from graphcast.weather.variables import SIX_HOURLY, SST, WINDS_AT_100_M
+from graphcast.weather.variables import SIX_HOURLY, SST, STATICS, WINDS_AT_100_M
 from tests import grib
-from tests.buckets import made_up, with_the_sea
+from tests.buckets import ERA5, made_up, sea_of, with_the_sea, write_store
 
 SIX_HOURS = pd.Timedelta(hours=6)
 FIELDS = {  # ecCodes' and ECMWF's name, and NOAA's name and level
@@ -114,3 +114,15 @@ def publish_inputs(root, feed, init):
         publish(root, feed, time) + publish(root, feed, time - SIX_HOURS, 6, only_rain=True)
         for time in (init - SIX_HOURS, init)
     )
+
+
+def publish_with_the_sea(root, feed, init):
+    """Publish what WeatherNext 2 needs, and return the sea's temperature in ERA5."""
+    for time in init - SIX_HOURS, init:
+        publish(root, feed, time)
+    publish(root, feed, init - SIX_HOURS, 6, only_rain=True)
+    sea = sea_of(last := pd.DatetimeIndex(["2023-01-10T18"]))
+    sea = sea.where(sea.latitude != 30)  # so that the land-sea mask alone would not do
+    (root / "weatherbench2").unlink()
+    write_store(weather_at(init)[STATICS].assign({SST: sea}), root / ERA5, last)
+    return sea

@@ -9,6 +9,6 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "IProgress not found")  # from a widget that Panel imports
     from graphcast_explorer.explorer import Explorer
-    from graphcast_explorer.talks.talk import TOUR
+    from graphcast_explorer.talks.talk import TOUR, WEATHERNEXT2_TOUR
 
-__all__ = ["TOUR", "Explorer"]
+__all__ = ["TOUR", "WEATHERNEXT2_TOUR", "Explorer"]

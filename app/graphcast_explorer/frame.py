@@ -40,7 +40,7 @@ class PageLayout:
     def __init__(self, screen: Screen, navigator: Navigator, is_served: bool) -> None:
         self._screen, self._navigator, state = screen, navigator, screen.state
         self._window = BrowserWindow(self._on_key, self._return_to, is_served)
-        self._tour, self._stops = TourBar(self._on_key), navigator.talk.stops
+        self._tour = TourBar(self._on_key)
         self._coming_stop: int | None = None  # its text is shown, but its view is not yet
         self._sidebar = Sidebar(screen, is_served).__panel__()
         self._timeline = Timeline(state)
@@ -85,7 +85,7 @@ class PageLayout:
             ),
             self._present,
             self._theme,
-            Saving(self._screen, self._navigator.talk, self._timeline),
+            Saving(self._navigator, self._timeline),
             align="end",
             margin=(0, 6, 4, 0),
             stylesheets=[style.ZOOMED, _CORNER],
@@ -115,7 +115,8 @@ class PageLayout:
         self._stage.visible = not (state.missing or state.opening)
         self._problem.text = screen.problem
         if screen.stop:
-            stop, count = self._stops[screen.stop - 1], len(self._stops)
+            stops = self._navigator.talk.stops
+            stop, count = stops[screen.stop - 1], len(stops)
             words = headed(stop.title(state), f"{screen.stop} of {count}", stop.html(state))
             self._tour.tell(screen.stop, count, words)
             window.wanted_keys = ["next", "back", "leave"]
@@ -152,6 +153,6 @@ class PageLayout:
             if screen.stop == stop:  # else a later key has overtaken this one
                 self._navigator.go({"stop": str(stop)})
 
-        if screen.stop and 1 <= stop <= len(self._stops):
+        if screen.stop and 1 <= stop <= len(self._navigator.talk.stops):
             self._coming_stop = screen.stop = stop  # its text comes at once, and its view later
             parameterized.async_executor(partial(visitors.in_order, go))

@@ -26,7 +26,7 @@ OUT, FILE = OutputPath(path_type=Path), OutputPath(path_type=Path, dir_okay=Fals
 model_option = click.option(
     "--model",
     required=True,
-    help="demo, a name from `graphcast sources`, a model's folder, or an .npz checkpoint.",
+    help="demo, demo-wn2, a name from `graphcast sources`, a model's folder, or an .npz file.",
 )
 data_option = click.option(
     "--data",

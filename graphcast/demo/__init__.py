@@ -1,8 +1,8 @@
-"""Paths of the bundled model and its simulated weather, which `scripts/build_demo.py` makes."""
+"""Paths of the bundled models and their simulated weather, which `scripts/build_demo.py` makes."""
 
 from pathlib import Path
 
-MODEL = Path(__file__).parent / "model"
+MODELS = {"demo": Path(__file__).parent / "model", "demo-wn2": Path(__file__).parent / "model-wn2"}
 WEATHER = Path(__file__).parent / "weather.nc"
 CLIMATOLOGY = Path(__file__).parent / "climatology.nc"
 THRESHOLDS = Path(__file__).parent / "thresholds.nc"

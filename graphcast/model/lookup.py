@@ -18,9 +18,9 @@ def read_model(
     stats = Path(stats).expanduser() if stats else None
     if is_official(model):
         return read_official(MODELS[str(model)], stats)
-    path = demo.MODEL if model == "demo" else Path(model).expanduser()
+    path = demo.MODELS[str(model)] if is_bundled(model) else Path(model).expanduser()
     if not path.exists():
-        names = ", ".join(f'"{name}"' for name in ("demo", *MODELS))
+        names = ", ".join(f'"{name}"' for name in (*demo.MODELS, *MODELS))
         is_gencast = "gencast" in path.name.lower()
         hint = "GenCast is a different model, which does not run here. " if is_gencast else ""
         raise InputError(
@@ -37,6 +37,10 @@ def read_official(download: Download, stats: Path | None = None) -> Checkpoint:
     return Checkpoint.read(path, stats, others)
 
 
+def is_bundled(model: str | os.PathLike[str]) -> bool:
+    return isinstance(model, str) and model in demo.MODELS
+
+
 def is_official(model: str | os.PathLike[str]) -> bool:
     """Return whether the name means an official model. A local model of that name comes first."""
     return isinstance(model, str) and model in MODELS and not Path(model, WEIGHTS_FILE).exists()
@@ -47,4 +51,4 @@ def model_name(model: str | os.PathLike[str]) -> str:
         return MODELS[str(model)].title
     path = Path(model).expanduser().resolve()
     named = path.parent if path.name == WEIGHTS_FILE else path
-    return "demo" if model == "demo" else named.name.removesuffix(".npz")
+    return str(model) if is_bundled(model) else named.name.removesuffix(".npz")

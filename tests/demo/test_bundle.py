@@ -13,8 +13,13 @@ from tests.conftest import require
 require("netCDF4")
 
 
-def test_bundle_is_under_32_megabytes():
-    assert sum(file.stat().st_size for file in Path(demo.__file__).parent.rglob("*")) < 32e6
+def test_bundle_is_under_32_megabytes_and_weathernext2_adds_under_6():
+    def size(folder):
+        return sum(file.stat().st_size for file in folder.rglob("*"))
+
+    successor = size(demo.MODELS["demo-wn2"])
+    assert successor < 6e6
+    assert size(Path(demo.__file__).parent) - successor < 32e6
 
 
 def test_weather_is_held_out_and_has_a_climatology(model, weather):

@@ -13,11 +13,11 @@ import numpy as np
 import xarray as xr
 
 import graphcast
-from graphcast import InputError, Model
+from graphcast import InputError, Model, demo
 from graphcast.cloud import MODELS, SAMPLES, Download
 from graphcast.forecast import Ensemble
 from graphcast.graph import Grid
-from graphcast.model import is_official, model_name, read_official
+from graphcast.model import OFFICIAL, Architecture, is_official, model_name, read_official
 from graphcast.probe import Dictionary
 from graphcast.verify import matching
 from graphcast.weather import (
@@ -50,7 +50,8 @@ DATA_LABELS = {
     "wb2-hres-analysis": "HRES analysis (cloud)",
 }
 DEMO_MODEL, DEMO_DATA = "demo", DATA_LABELS["demo"]
-_FIRST_REAL = MODELS["small"].title
+DEMO_MODELS = tuple(demo.MODELS)
+_REAL_FOR = {"demo": MODELS["small"].title, "demo-wn2": MODELS["weathernext2-mini"].title}
 _RUNS_ON = {  # the first is what the model is given, if the chosen data is none of these
     MODELS["small"].title: ("sample", "wb2-era5", "arco-era5", *FEEDS),
     MODELS["operational"].title: ("wb2-hres-analysis", "wb2-era5", "arco-era5", *FEEDS),
@@ -219,6 +220,12 @@ class Catalogue:
             raise InputError("Start the explorer with --data PATH, as the truth of this forecast.")
         return offer.opened or offer.open()
 
+    def architecture(self, model: str) -> Architecture:
+        """Return a model's network, also before it is downloaded. A broken one has GraphCast's."""
+        offer = self.models[model]
+        official = (OFFICIAL[name] for name, own in MODELS.items() if own is offer.download)
+        return (offer.opened or next(official, OFFICIAL["small"])).architecture
+
     def missing(self, model: str, data: str) -> list[Download]:
         offers = self.models[model], self.data[data]
         return [offer.download for offer in offers if offer.download and offer.is_missing]
@@ -251,7 +258,7 @@ class Catalogue:
             is_users = chosen not in DATA_LABELS.values()
             return chosen if is_users or chosen in suitable else suitable[0]
         loaded = self.models[model].opened
-        first_choice = [DEMO_DATA] if model == DEMO_MODEL else []
+        first_choice = [DEMO_DATA] if model in DEMO_MODELS else []
         for label in (*first_choice, chosen, *self.data):
             with suppress(InputError):
                 if loaded and (data := self.data[label].opened):
@@ -263,13 +270,13 @@ class Catalogue:
         """Return a model and a feed: those that are chosen, named at launch, or else the first."""
         feeds = [DATA_LABELS[name] for name in FEEDS]
         named = [label for label in feeds if not self.data[label].built_in]
-        if model in (DEMO_MODEL, MODELS["graphcast"].title):  # no feed has their levels
-            model = _FIRST_REAL
-        return model, data if data in feeds else [*named, *feeds][0]
+        if model == MODELS["graphcast"].title:  # no feed has its levels, nor the demos'
+            model = MODELS["small"].title
+        return _REAL_FOR.get(model, model), data if data in feeds else [*named, *feeds][0]
 
     def for_a_case(self, model: str) -> tuple[str, str]:
         """Return a model of the real Earth, and the reanalysis that has its levels."""
-        model = _FIRST_REAL if model == DEMO_MODEL else model
+        model = _REAL_FOR.get(model, model)
         if not self.models[model].download and (loaded := self.models[model].opened):
             return model, DATA_LABELS[source_for(loaded.channels.task.pressure_levels)]
         return model, self.data_for(model, DATA_LABELS["wb2-era5"])
@@ -293,9 +300,10 @@ def _model_offers(
         if isinstance(source, Model):
             offers[label] = Offer(partial(_itself, source))
         else:
-            own_stats = None if source == "demo" else stats
+            own_stats = None if source in DEMO_MODELS else stats
             offers[label] = Offer(partial(graphcast.load, source, stats=own_stats, **hardware))
-    offers.setdefault(DEMO_MODEL, Offer(partial(graphcast.load, "demo", **hardware)))
+    for name in DEMO_MODELS:
+        offers.setdefault(name, Offer(partial(graphcast.load, name, **hardware)))
     for download in MODELS.values():
         offers.setdefault(download.title, Offer(partial(official, download), download, True))
     return offers

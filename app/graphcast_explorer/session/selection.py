@@ -16,6 +16,8 @@ LENGTHS = {"6 hours": 1, "12 hours": 2, "1 day": 4} | {
 NO_CASE = ""  # a Select shows None as a blank
 NO_TIMES = np.array([], "datetime64[ns]")
 
+USUAL_MEMBERS = 8
+
 
 class Selection(param.Parameterized):
     model: Any = param.Selector(doc="Its label; the model itself is `run.model`.")

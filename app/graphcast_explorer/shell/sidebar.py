@@ -11,8 +11,9 @@ from graphcast.cloud import MODELS, SAMPLES, Download, format_size
 from graphcast.model import slow_precision_note, unused_gpu_note
 from graphcast.weather import FEEDS, LATEST, age_of, feed_of, is_remote, offline_note, parse_period
 from graphcast_explorer.plots.controls import LiveHTML, Notice, button, progress_html, styled
-from graphcast_explorer.session.catalogue import DATA_LABELS, DEMO_DATA, DEMO_MODEL
+from graphcast_explorer.session.catalogue import DATA_LABELS, DEMO_DATA, DEMO_MODEL, DEMO_MODELS
 from graphcast_explorer.session.run import Run
+from graphcast_explorer.session.selection import USUAL_MEMBERS
 from graphcast_explorer.session.state import Session
 from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.shell.when import InitialTime
@@ -132,7 +133,9 @@ class Sidebar(pn.viewable.Viewer):
         state = self._state
         model, data = state.catalogue.for_today(state.model, state.data)
         words = {"model": model, "data": data, "init": LATEST, "run": str(state.steps)}
-        self._screen.view.follow(words | {"tab": "Forecast", "members": str(state.members)})
+        is_one_of_many = state.members == 1 and state.catalogue.architecture(model).noise_size
+        members = USUAL_MEMBERS if is_one_of_many else state.members
+        self._screen.view.follow(words | {"tab": "Forecast", "members": str(members)})
         state.download()
 
     def _find(self, _event: object) -> None:
@@ -178,10 +181,11 @@ class Sidebar(pn.viewable.Viewer):
         self._today.disabled = not is_allowed
         missing = state.catalogue.missing(model, data)
         self._today_terms.text = _terms_of_today(data, missing) if is_allowed else ""
-        on_the_demo = (state.model, state.data) == (DEMO_MODEL, DEMO_DATA)
+        on_a_demo = state.model in DEMO_MODELS and state.data == DEMO_DATA
         has_room = not (state.place_note or self._cost())  # on a 720-pixel screen
-        for offer in self._real:
-            offer.show(on_the_demo and has_room)
+        graphcast, successor = self._real
+        graphcast.show(on_a_demo and has_room and state.model == DEMO_MODEL)
+        successor.show(on_a_demo and has_room)
 
 
 def _terms_of_today(data: str, missing: list[Download]) -> str:

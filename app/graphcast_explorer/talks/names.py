@@ -6,6 +6,7 @@ from functools import partial
 
 from graphcast._util import write_time
 from graphcast.weather import STEP
+from graphcast_explorer.session.catalogue import DEMO_MODELS
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.session.state import Session
 
@@ -33,6 +34,12 @@ def _field(name: str, level: int, run: Run) -> str:
     return f"variable={name}&level={min(levels, key=lambda own: abs(own - level))}"
 
 
+def _rival(run: Run) -> str:
+    """Only the demo's weather is sure to have another model that runs on it."""
+    others = (name for name in DEMO_MODELS if run.data.is_demo and name != run.model.name)
+    return f"rival={name}" if (name := next(others, None)) else ""
+
+
 NUMBERS: dict[str, Callable[[Run], int]] = {
     "inputs": lambda run: run.model.channels.input_width,
     "outputs": lambda run: run.model.channels.output_width,
@@ -43,6 +50,8 @@ NUMBERS: dict[str, Callable[[Run], int]] = {
     "levels": lambda run: run.model.architecture.mesh.refinements + 1,
     "channels": lambda run: run.model.architecture.latent_size,
     "layers": lambda run: run.model.architecture.layers,
+    "heads": lambda run: run.model.architecture.heads,
+    "noise": lambda run: run.model.architecture.noise_size,
     "early_layer": lambda run: min(3, run.model.architecture.layers),
     "decoder": lambda run: run.model.architecture.layers + 1,
     "output": lambda run: run.model.architecture.layers + 2,
@@ -58,6 +67,8 @@ PARTS_OF_LINKS: dict[str, Callable[[Run], str]] = {
     "height": partial(_field, "geopotential", 500),
     "temperature": partial(_field, "temperature", 500),
     "humidity": partial(_field, "specific_humidity", 700),
+    "wind": partial(_field, "v_component_of_wind", 300),
+    "rival": _rival,
 }
 IN_TEXT, IN_LINKS = (*NUMBERS, *LABELS), (*NUMBERS, *PARTS_OF_LINKS)
 

@@ -43,8 +43,9 @@ class Navigator:
         self._is_whole = False  # what the link does not name goes back to its default
         self._stop: Stop | None = None  # whose view is to be shown
         self._stops_link: str | None = None  # that the view on screen began as
+        self._state.param.watch(lambda chosen: self._suit_the_tour(chosen.new), "model")
         self._state.param.watch(self._go_on, ["run", "model", "data", "opening"])
-        screen.stop_names = [stop.name for stop in self.talk.stops]
+        self._suit_the_tour(self._state.model)
         self._working: dict[tuple[str, str], str] = {}  # the last link of each, in that order
         for view in screen.views.values():
             view.follow, view.ways_back = self.go, self.ways_back
@@ -102,9 +103,18 @@ class Navigator:
         """Return a stop's link for the model and data that are open."""
         return url.of_the_view(url.parse(fill_link(stop.link, self._state.run)))
 
+    def _suit_the_tour(self, model: str) -> None:
+        """Each network has a tour of its own, so choosing the other one ends a tour."""
+        talk = self.talk.suited(self._state.catalogue.architecture(model).has_messages)
+        if talk is not self.talk:
+            self.screen.stop, self._stop, self._stops_link = 0, None, None
+        self.talk, self.screen.stop_names = talk, [stop.name for stop in talk.stops]
+
     def _turn_to_the_stop(self) -> None:
         """Take the stop's own view, unless the link names one, or the stop keeps the last."""
         screen, asked = self.screen, self._asked
+        named = UrlParameters(asked.open).among(self._state, "model")
+        self._suit_the_tour(named.get("model", self._state.model))
         number = asked.value("stop", self.talk.number_of)
         edition = asked.value(url.EDITION, str)
         screen.stop, self._stop = screen.stop if number is None else number, None
@@ -117,9 +127,7 @@ class Navigator:
         is_kept = not stop.line and stop.link == self._stops_link
         self._stops_link = stop.link
         if stop.link and "tab" not in asked.open and not is_kept:
-            own, run = url.parse(stop.link), self._state.run
-            if self.talk.is_the_tour and run and not run.model.architecture.has_messages:
-                own |= {"model": DEMO_MODEL, "data": DEMO_DATA}  # its words are GraphCast's
+            own = url.parse(stop.link)
             asked.open = {key: own[key] for key in url.CHOICE if key in own} | asked.open
             self._stop = stop
 

@@ -22,8 +22,8 @@ from graphcast_explorer.shell.saver import Saver
 from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.talks import url
 from graphcast_explorer.talks.handout.document import Handout
+from graphcast_explorer.talks.navigation import Navigator
 from graphcast_explorer.talks.rehearsal import problem_of
-from graphcast_explorer.talks.talk import Talk
 from graphcast_explorer.tasks.jobs import Cancelled, Job, Result, explain
 from graphcast_explorer.tasks.visitors import in_order
 from graphcast_explorer.views.base import Reel
@@ -33,9 +33,10 @@ Maker = Callable[[Path], Awaitable[Path | None]]  # from a folder to the file in
 
 
 class Saving(pn.viewable.Viewer):
-    def __init__(self, screen: Screen, talk: Talk, timeline: Timeline) -> None:
+    def __init__(self, navigator: Navigator, timeline: Timeline) -> None:
         super().__init__()
-        self._screen, self._state, self._talk = screen, screen.state, talk
+        screen = self._screen = navigator.screen
+        self._state, self._navigator = screen.state, navigator
         self._timeline = timeline
         self._saver = Saver(self._on_choice, width=72, height=30, margin=3)
         self._job: Job | None = None
@@ -149,9 +150,9 @@ class Saving(pn.viewable.Viewer):
             await asyncio.sleep(0.03)
 
     async def _web_page(self, folder: Path) -> Path:
-        screen, handout = self._screen, await asyncio.to_thread(Handout, self._talk)
+        screen, handout = self._screen, await asyncio.to_thread(Handout)
         path = folder / f"graphcast-{_plain(screen.tab)}.html"
-        recording = handout.add(screen, self._timeline)
+        recording = handout.add(self._navigator, self._timeline)
         is_agreed = self._asked_about == self._choice
         assert recording
         steps, view, self._asked_about = recording.steps(), _unmoving(screen), None

@@ -5,7 +5,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from itertools import pairwise
 from pathlib import Path
@@ -22,6 +22,7 @@ from graphcast_explorer.talks import names, url
 from graphcast_explorer.talks.prose import MARKDOWN, as_html, as_text
 
 TOUR = Path(__file__).with_name("tour.md")
+WEATHERNEXT2_TOUR = TOUR.with_name("tour-weathernext2.md")
 LARGEST_BYTES = 1_000_000
 _LINK = re.compile(r"\[[^]]*\]\s*\(\s*<?(?P<to>.*?)>?\s*\)|<?(?P<bare>https?://\S+?)>?")
 _NAME = re.compile(r"\s*(?<!\\)\{#([^}]*)\}$")
@@ -62,7 +63,7 @@ class Talk:
 
     @classmethod
     def read(cls, path: str | os.PathLike[str] | None = None) -> Self:
-        """Read a talk, or else the built-in tour. A mistake raises `InputError` with its line."""
+        """Read a talk, or else GraphCast's tour. A mistake raises `InputError` with its line."""
         if not isinstance(path, str | os.PathLike | None):
             raise InputError(f"Expected the path of a talk, got {type(path).__name__}.")
         file = TOUR if path is None else Path(path).expanduser()
@@ -74,6 +75,12 @@ class Talk:
         if not stops:
             raise InputError(f"{file.name} has no stop. Begin each with a line like “## Heading”.")
         return cls(file.name, heading, tuple(stops), path is None)
+
+    def suited(self, has_messages: bool) -> Self:
+        """Return the tour of a model's own network in place of a tour. Any other talk stays."""
+        file = TOUR if has_messages else WEATHERNEXT2_TOUR
+        is_the_other = self.is_the_tour and self.name != file.name
+        return replace(self.read(file), is_the_tour=True) if is_the_other else self
 
     def title(self, state: Session) -> str:
         return as_text(self.heading, state) if self.heading else Path(self.name).stem

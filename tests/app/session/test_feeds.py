@@ -10,7 +10,7 @@ import graphcast
 from graphcast.place import in_words
 from tests.app.driving import plotted, press, wait_for_plot
 from tests.conftest import require
-from tests.feeds import SIX_HOURS, publish, publish_inputs, runs_ago
+from tests.feeds import SIX_HOURS, publish, publish_inputs, publish_with_the_sea, runs_ago
 from tests.pins import launch_pinned
 
 require("panel", "playwright")
@@ -193,3 +193,26 @@ def test_one_click_gives_todays_forecast_and_a_search_its_meteogram(feeds, launc
     wait_for_plot(page, title)
     columns = plotted(page, title, title)
     np.testing.assert_allclose(columns[-1], table[title], atol=1e-3)
+
+
+@pytest.mark.slow
+def test_a_button_gets_weathernext2_and_today_gives_its_plume(feeds, launch, page):
+    publish_with_the_sea(feeds.folder, "ifs", runs_ago(1))
+    page.goto(launch_pinned(launch))
+    expect(page.get_by_text("ECMWF's terms")).to_contain_text("MB. Weights: CC BY 4.0")
+    assert not feeds.sent
+    press(page, "Get WeatherNext 2")
+    expect(page.get_by_text("A single forecast is one member")).to_be_visible()
+    page.wait_for_url(lambda url: "model=weathernext2-mini&data=sample-milton" in url)
+    press(page, "Today")
+    search = page.get_by_placeholder("Find a city")
+    page.wait_for_url(lambda url: "data=ifs" in url)
+    search.fill("Seattle")
+    search.press("Enter")
+    expect(page.get_by_text("10% to 90% of 8 members")).to_be_visible()
+    members = graphcast.load("weathernext2-mini").ensemble("ifs", steps=4, members=8)
+    there = members["2m_temperature"].sel(latitude=47.6, longitude=237.7, method="nearest")
+    title = "2 m temperature (°C)"
+    median = there.median("number").squeeze() - 273.15
+    np.testing.assert_allclose(plotted(page, title, title)[-1], median, atol=1e-3)
+    assert there.std("number").min() > 0.01

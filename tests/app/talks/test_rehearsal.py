@@ -12,7 +12,7 @@ require("panel")
 import panel as pn
 from click.testing import CliRunner
 
-from graphcast import lorenz96
+from graphcast import InputError, lorenz96
 from graphcast.model.networks.forward_pass import ForwardPass
 from graphcast_explorer import Explorer, launch
 from graphcast_explorer.talks import names, talk
@@ -36,7 +36,7 @@ def only_the_first_stop():
 
 def take_the_tour(explorer):
     tabs = []
-    for number, stop in enumerate(Talk.read().stops, 1):
+    for number, stop in enumerate(explorer._navigator.talk.stops, 1):
         explorer.go_to(stop=number)
         assert not explorer.screen.view.problem.text, number
         assert len(re.findall(r"\.\s|\.<", stop.html(explorer.state))) == 2, number
@@ -47,9 +47,32 @@ def take_the_tour(explorer):
 def test_the_tour_suits_any_checkpoint(case):
     explorer = Explorer(case.model(), case.weather())
     assert set(take_the_tour(explorer)) == {"Forecast", "Mesh", "Layers", "Errors", "Experiments"}
-    assert len({stop.name for stop in Talk.read().stops} - {""}) == len(Talk.read().stops) <= 16
+    assert len({stop.name for stop in Talk.read().stops} - {""}) == len(Talk.read().stops) <= 17
     weights = case.model().checkpoint.parameter_count
     assert f"only {weights:,} learned" in Talk.read().stops[0].html(explorer.state)
+
+
+def test_weathernext2_has_a_tour_of_its_own_which_suits_any_checkpoint(noisy, monkeypatch):
+    short = talk.TOUR.with_name("successor.md")
+    short.write_text(talk.WEATHERNEXT2_TOUR.read_text("utf-8").replace("=20&", "=2&"), "utf-8")
+    monkeypatch.setattr(talk, "WEATHERNEXT2_TOUR", short)
+    monkeypatch.setattr(names, "TRUTH_STEPS", 2)
+    explorer = Explorer(noisy.model(), noisy.weather())
+    assert take_the_tour(explorer) == ["Mesh", "Layers", "Layers", "Experiments", *2 * ["Errors"]]
+
+
+def test_a_link_names_a_stop_of_its_models_tour_and_the_other_network_ends_a_tour():
+    explorer = Explorer()
+    explorer.go_to(stop="successor")
+    assert explorer.screen.view.figure.of == "weathernext2"
+    explorer.state.model = "demo-wn2"
+    assert explorer.screen.stop == 0
+    with pytest.raises(InputError, match="stop=successor"):
+        explorer.go_to(stop="successor")
+    for model, stop, number in ("demo", "mesh", 4), ("demo-wn2", "attention", 2):
+        explorer.go_to(model=model, stop=stop)
+        assert (explorer.screen.stop, explorer.state.run.model.name) == (number, model)
+        assert f"stop={stop}" in explorer.link
 
 
 @pytest.mark.slow

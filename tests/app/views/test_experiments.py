@@ -236,7 +236,7 @@ def test_a_noise_value_shows_its_pattern_and_its_rank(noisy):
     view.figure.press()
     runs = model.experiment(weather, explorer.state.init, 1, changes=probe.ShiftNoise(2, -2))
     pattern = runs.temperature.sel(level=850).diff("run").values.ravel()
-    assert "Noise value 2 −2 σ: difference at +6 h" in picture(explorer).title
+    assert "Noise value 2 moved by −2 σ: difference at +6 h" in picture(explorer).title
     np.testing.assert_allclose(picture(explorer).values, pattern, atol=1e-5)
     sizes = probe.noise_effects(Step.of(model, weather, explorer.state.init), -2).temperature
     rank = list(np.argsort(-sizes.sel(level=850).values)).index(2) + 1

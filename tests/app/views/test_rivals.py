@@ -5,7 +5,6 @@ import pytest
 
 import graphcast
 from graphcast import Evaluation
-from graphcast.train import train
 from tests.conftest import require
 
 require("panel")
@@ -15,24 +14,10 @@ from graphcast_explorer import Explorer
 FIELD = {"variables": ["temperature"], "levels": [850]}
 
 
-@pytest.fixture(scope="module")
-def successor(tmp_path_factory):
-    """A WeatherNext 2 that has barely begun to learn the demo's weather."""
-    out, sizes = (
-        tmp_path_factory.mktemp("rival") / "successor",
-        {"mesh": 1, "latent": 8, "layers": 1},
-    )
-    train("demo", out=out, network="weathernext2", updates=3, steps=1, heads=2, **sizes)
-    return out
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize("order", [1, -1])
-def test_either_network_stands_beside_the_other(successor, order):
-    names = ["successor", "demo"][::order]
-    ours, theirs = [graphcast.load(successor), graphcast.load("demo")][::order]
-    explorer = Explorer(successor, "demo")
-    own, rival = (next(m for m in explorer.state.catalogue.models if n in m.lower()) for n in names)
+@pytest.mark.parametrize(("own", "rival"), [("demo-wn2", "demo"), ("demo", "demo-wn2")])
+def test_either_network_stands_beside_the_other(own, rival):
+    ours, theirs, explorer = graphcast.load(own), graphcast.load(rival), Explorer()
     link = f"model={own}&tab=Errors&variable=temperature&level=850&run=2&members=4&rival={rival}"
     explorer.go_to(f"{link}&mode=Ensemble")
     view, init = explorer.screen.view, explorer.state.init
@@ -51,10 +36,17 @@ def test_either_network_stands_beside_the_other(successor, order):
     shares = []
     for forecast in single[0], members[0].mean("number", keep_attrs=True), single[1]:
         power = Evaluation(forecast, "demo", **FIELD).spectra().temperature.sel(estimate="value")
-        short = power.squeeze()[-1].isel(wavenumber=slice(24, None)).sum("wavenumber")
+        short = power.squeeze()[-1].sel(wavenumber=slice(20, 29)).sum("wavenumber")
         shares.append((short.sel(signal="forecast") / short.sel(signal="truth")).item())
     assert np.ptp(shares) > 0
-    assert (
-        "{:.0%}, Mean of 4 {:.0%}, {} {:.0%}.".format(*shares[:2], rival, shares[2])
-        in view.caption.text
-    )
+    assert f"km: {shares[0]:,.0%} (" in view.caption.text
+    assert f"{shares[1]:,.0%} (Mean of 4), {shares[2]:,.0%} ({rival})." in view.caption.text
+
+
+def test_a_truth_without_short_waves_has_no_share_of_them():
+    weather = graphcast.open_weather("demo").isel(time=slice(3)).load()
+    wave = 280 + 10 * np.cos(np.radians(weather.longitude))
+    weather["temperature"][-1] = wave
+    explorer = Explorer("demo-wn2", weather)
+    explorer.go_to("tab=Errors&mode=Spectra&variable=temperature&level=850&run=1&members=4")
+    assert explorer.screen.view.caption.text.startswith("A forecast with less power")

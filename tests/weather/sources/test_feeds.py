@@ -14,10 +14,19 @@ from graphcast.weather.sources.feed_reader import ESSENTIAL, LEVELS
 from graphcast.weather.sources.feeds import FEEDS
 from graphcast.weather.sources.transfer_size import bytes_to_fetch, inputs_of
 from graphcast.weather.times import LEAD
-from graphcast.weather.variables import SST, STATICS, WINDS_AT_100_M
-from tests.buckets import ERA5, RAIN, sea_of, write_store
+from graphcast.weather.variables import SST, WINDS_AT_100_M
+from tests.buckets import RAIN
 from tests.commands import run
-from tests.feeds import SIX_HOURS, file_of, index_of, publish, publish_inputs, runs_ago, weather_at
+from tests.feeds import (
+    SIX_HOURS,
+    file_of,
+    index_of,
+    publish,
+    publish_inputs,
+    publish_with_the_sea,
+    runs_ago,
+    weather_at,
+)
 
 MESSAGES = re.compile(r"(\.grib2|\.f\d{3})$")
 slow = partial(pytest.param, marks=pytest.mark.slow)
@@ -316,15 +325,8 @@ def test_the_size_is_stated_before_any_message_is_read_and_then_counted(feeds):
     ("feed", "name"), [("ifs", "weathernext2-mini"), slow("gfs", "weathernext2")]
 )
 def test_weathernext2_starts_from_skin_temperature_with_era5s_gaps(feeds, feed, name):
-    for time in (init := runs_ago(1)) - SIX_HOURS, init:
-        publish(feeds.folder, feed, time)
-    publish(feeds.folder, feed, init - SIX_HOURS, 6, only_rain=True)
+    sea = publish_with_the_sea(feeds.folder, feed, init := runs_ago(1))
     clean = weather_at(init - SIX_HOURS, init)
-    sea = sea_of(last := pd.DatetimeIndex(["2023-01-10T18"]))
-    sea = sea.where(sea.latitude != 30)  # so that the land-sea mask alone would not do
-    (feeds.folder / "weatherbench2").unlink()
-    write_store(clean[STATICS].assign({SST: sea}), feeds.folder / ERA5, last)
-
     under_ice = clean[SST].where(abs(clean.latitude) < 70, 271.46)
     clean = clean.assign({SST: under_ice.where(sea[0].notnull().values)})
     model = graphcast.load(name)

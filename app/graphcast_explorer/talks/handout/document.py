@@ -14,8 +14,8 @@ from graphcast_explorer.shell.screen import Screen
 from graphcast_explorer.shell.tourbar import WORDS_CSS
 from graphcast_explorer.talks.handout.packing import Blobs
 from graphcast_explorer.talks.handout.recording import Recording
+from graphcast_explorer.talks.navigation import Navigator
 from graphcast_explorer.talks.prose import headed
-from graphcast_explorer.talks.talk import Talk
 from graphcast_explorer.views.timeline import Timeline
 
 STATED_BYTES = 100e6  # a larger file's size is stated first
@@ -24,20 +24,23 @@ HANDOUT = starting_with("a web page of a talk", "\n".join(_TEMPLATE.template.spl
 
 
 class Handout:
-    def __init__(self, talk: Talk) -> None:
-        self._talk, self._blobs = talk, Blobs()
+    def __init__(self) -> None:
+        self._blobs = Blobs()
         self._libraries = [self._blobs.text(script) for script in bundled_scripts()]
         self._stops: list[tuple[str, str, str, str, Recording]] = []
         self._title = ""
 
-    def add(self, screen: Screen, timeline: Timeline, same_view: bool = False) -> Recording | None:
+    def add(
+        self, navigator: Navigator, timeline: Timeline, same_view: bool = False
+    ) -> Recording | None:
         """Add the view on screen, with the words of its stop. Return what is left to record."""
+        screen, talk = navigator.screen, navigator.talk
         state, view = screen.state, screen.view
-        stop = self._talk.stops[screen.stop - 1] if screen.stop else None
+        stop = talk.stops[screen.stop - 1] if screen.stop else None
         recording = self._stops[-1][-1] if same_view else Recording(view, timeline, self._blobs)
         title, html = (stop.title(state), stop.html(state)) if stop else (screen.tab, "")
         self._stops.append((stop.name if stop else "", title, html, _credit(screen), recording))
-        self._title = self._title or (self._talk.title(state) if stop else view.subject)
+        self._title = self._title or (talk.title(state) if stop else view.subject)
         return None if same_view else recording
 
     @property

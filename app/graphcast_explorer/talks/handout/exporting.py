@@ -28,7 +28,7 @@ def export_talk(
     """
     with replacing(out, HANDOUT, overwrite) as draft:
         catalogue = checked(Catalogue.gather(**options), talk)
-        handout, is_stated = Handout(talk), False
+        handout, is_stated = Handout(), False
         load_extensions()
         has_the_talk = any(map(_is_the_talk, links)) or (links and talk.is_the_tour)
         for link in _each_once(links if has_the_talk else ("stop=1", *links)):
@@ -40,10 +40,9 @@ def export_talk(
             for title, problem in visit(navigator, link, _is_the_talk(link), say):
                 _refuse(title, problem)
                 say(f"  {title}")
-                is_kept = (
-                    _is_the_talk(link) and screen.stop > 1 and not talk.stops[screen.stop - 1].line
-                )
-                recording = handout.add(screen, timeline, same_view=is_kept)
+                is_later = _is_the_talk(link) and screen.stop > 1
+                is_kept = is_later and not navigator.talk.stops[screen.stop - 1].line
+                recording = handout.add(navigator, timeline, same_view=is_kept)
                 for _ in recording.steps() if recording else ():
                     _refuse(title, problem_of(screen))
                     if handout.large_size and not is_stated:

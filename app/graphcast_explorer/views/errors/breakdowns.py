@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar
 
+import holoviews as hv
 import numpy as np
 import panel as pn
 import xarray as xr
@@ -19,10 +20,16 @@ from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.plots.skill import curve
 from graphcast_explorer.session.state import Session
-from graphcast_explorer.style import FILL, share
+from graphcast_explorer.style import FILL, MUTED, share
 from graphcast_explorer.views.errors.figure import ALWAYS_READ, BESIDE_A_RIVAL, ErrorFigure
 from graphcast_explorer.views.figure import Caption
 from graphcast_explorer.views.settings import Given
+
+_SHORT_WAVES = (
+    0.4,
+    0.6,
+)  # of the wavenumbers, which is 3 to 5 grid lengths; shorter ones are filtered
+_LEAST_POWER = 1e-9  # as a share of the most, below which there is only rounding
 
 
 class Breakdown(ErrorFigure):
@@ -142,22 +149,24 @@ class Spectra(Breakdown):
     def draw(self, given: Given, values: xr.DataArray) -> Caption:
         caption, labels = super().draw(given, values), _labels(self.question(given))
         now = at_lead(values, given.lead)[0].sel(estimate="value")
-        short = now.isel(wavenumber=slice(now.sizes["wavenumber"] // 2, None))
+        short = _short_waves(now)
         totals = short.sum("wavenumber", skipna=False)
-        shares = (totals / totals.sel(signal="truth")).drop_sel(signal=["truth", "error"])
-        if shares.size == 1 or not np.isfinite(shares).all():
+        true, others = totals.sel(signal="truth"), totals.drop_sel(signal=["truth", "error"])
+        has_them = true > _LEAST_POWER * now.sel(signal="truth").max()
+        if others.size == 1 or not (has_them and np.isfinite(others).all()):
             return caption
-        kept = ", ".join(f"{labels[own.signal.item()]} {own.item():.0%}" for own in shares)
+        kept = (f"{own.item():,.0%} ({labels[own.signal.item()]})" for own in others / true)
+        longest, shortest = short.wavelength_km.values[[0, -1]].round(-1)
         return (
-            f"Share of the truth's power in waves of {short.wavelength_km[0].item():,.0f} km or "
-            f"less: {kept}. Less than 100% is blur, and more is added noise."
+            f"Share of the truth's power in the shaded waves, of {shortest:,.0f} to "
+            f"{longest:,.0f} km: {', '.join(kept)}. Under 100% is blur, and more is added noise."
         )
 
     def plot(self, question: Question, always: xr.DataArray, now: xr.DataArray, when: str) -> None:
         lengths, values = now.wavelength_km.values, always.sel(estimate="value")
         top = 2 * float(values.max()) or 1
-        bottom = max(float(values.min()) / 2, top * 1e-9)
-        layers = []
+        bottom = max(float(values.min()) / 2, top * _LEAST_POWER)
+        layers: list[hv.Element] = []
         for signal in now.signal.values:
             layers += curve(
                 lengths,
@@ -166,11 +175,14 @@ class Spectra(Breakdown):
                 _labels(question)[signal],
                 "power",
             )
+        if now.sizes["signal"] > 3:  # the caption then compares them there
+            band = hv.VSpan(*_short_waves(now).wavelength_km.values[[-1, 0]])
+            layers.append(band.opts(color=MUTED, alpha=0.15, line_alpha=0))
         rounds = (m * 10**power for power in range(2, 5) for m in (1, 2, 5))
         self._chart.draw(
             layers,
             key=question,
-            title=f"{question.label}: zonal spectrum at 30–60° north and south, {when}",
+            title=f"Zonal spectrum at 30–60° N and S, {when}",
             xlabel="Wavelength (km)",
             ylabel=always.label,
             logx=True,
@@ -179,8 +191,13 @@ class Spectra(Breakdown):
             xlim=(lengths[-1] / 1.05, lengths[0] * 1.05),
             ylim=(bottom, top),
             xticks=[(km, f"{km:,}") for km in rounds if lengths[-1] <= km <= lengths[0]],
-            legend_position="top_right",
+            legend_position="bottom_left",
         )
+
+
+def _short_waves(power: xr.DataArray) -> xr.DataArray:
+    count = power.sizes["wavenumber"]
+    return power.isel(wavenumber=slice(*(round(count * share) for share in _SHORT_WAVES)))
 
 
 def _labels(question: Question) -> dict[str, str]:

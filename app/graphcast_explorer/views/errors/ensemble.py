@@ -14,13 +14,13 @@ from graphcast_explorer.analysis.ensembles import Calibration, calibration
 from graphcast_explorer.analysis.scoring import Question, at_lead
 from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart, lead_axis
 from graphcast_explorer.plots.skill import curve
+from graphcast_explorer.session.selection import USUAL_MEMBERS
 from graphcast_explorer.session.state import Session
 from graphcast_explorer.style import ACCENT, FILL, INK
 from graphcast_explorer.views.errors.figure import ALWAYS_READ, BESIDE_A_RIVAL, ErrorFigure
 from graphcast_explorer.views.figure import Caption, Unready
 from graphcast_explorer.views.settings import Given
 
-_USUAL_MEMBERS = 8
 _OF_RANKS = "A U of ranks means too little spread in many places, whatever that average."
 
 
@@ -50,7 +50,7 @@ class Calibrating(ErrorFigure):
             raise Unready("The scores follow when two members are done.")
         if given.members_done < 2:
             state = self.host.state
-            count, steps = state.ensemble_size or _USUAL_MEMBERS, state.computed or state.steps
+            count, steps = state.ensemble_size or USUAL_MEMBERS, state.computed or state.steps
             seconds = write_duration(state.run.cost(count, steps)[0])
             way = self.link(
                 f"Run {count} members", {"members": str(count), "run": str(steps)}, True
@@ -74,7 +74,9 @@ class Calibrating(ErrorFigure):
             other, name = found.scores.sel(estimate="value", contender="baseline"), given.rival
             share = (ours.sel(metric="crps") / other.sel(metric="crps")).mean().item()
             crps = f"The CRPS averages {share:.2f} of that of “{name}”, and lower is better."
-            theirs = f" against {spread_over_error(other, found.members).mean().item():.2f}"
+            theirs = (
+                f", and in “{name}” {spread_over_error(other, found.members).mean().item():.2f}"
+            )
             caveat = caveat or (found.caveat and f"“{name}”: {found.caveat}")
         return {
             "crps": crps,

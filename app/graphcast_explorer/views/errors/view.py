@@ -18,7 +18,7 @@ from graphcast_explorer.analysis.scoring import (
     Question,
     Subject,
 )
-from graphcast_explorer.session.catalogue import DEMO_MODEL
+from graphcast_explorer.session.catalogue import DEMO_MODELS
 from graphcast_explorer.session.state import Session
 from graphcast_explorer.session.verification_data import HRES, OWN_FORECASTS
 from graphcast_explorer.views.base import View
@@ -156,7 +156,7 @@ class ErrorsView(View):
         archives = catalogue.verification_data.baseline, centre
         baselines += [Baseline(archive.label, archive=archive) for archive in archives if archive]
         for label, offer in catalogue.models.items() if subject.run else ():
-            suits = not simulated if offer.download else simulated or label != DEMO_MODEL
+            suits = not simulated if offer.download else simulated or label not in DEMO_MODELS
             if suits and label != self.state.model and not offer.is_missing:
                 baselines.append(
                     Baseline(label, pairing=partial(catalogue.pair, label, self.state.data))

@@ -1,4 +1,4 @@
-"""One noise value's pattern on the globe, beside all the values ranked by their effect."""
+"""One noise value's pattern on the globe, beside the values that have most effect."""
 
 from typing import Any, ClassVar
 
@@ -22,6 +22,7 @@ from graphcast_explorer.views.figure import Caption
 from graphcast_explorer.views.settings import Given, Offers
 
 _SHIFTS = {f"by {n:+d} σ".replace("-", "−"): n for n in (1, 2, -1, -2)}
+_RANKED = 12  # more bars leave no room for their labels
 
 
 class Shifting(Outcome):
@@ -50,12 +51,11 @@ class Shifting(Outcome):
         return probe.ShiftNoise(given.index, given.by, None if given.every_step else 1)
 
     def describe(self, given: Given) -> str:
-        return f"Noise value {given.index} {given.by:+d} σ".replace("-", "−")
+        return f"Noise value {given.index} moved by {given.by:+d} σ".replace("-", "−")
 
     def build(self) -> pn.Row:
-        layout, chart = super().build(), Chart(cursor=False)
-        chart.phone_height = "150cqw"  # for a label on every bar
-        self._side.insert(0, self.panel("ranking", chart))
+        layout = super().build()
+        self._side.insert(0, self.panel("ranking", Chart(cursor=False)))
         return layout
 
     def load(self, given: Given) -> dict[str, Any]:
@@ -79,7 +79,9 @@ class Shifting(Outcome):
 
     def reading(self, given: Given, field: Field, trial: Trial, summary: EffectSummary) -> str:
         when = "every" if given.every_step else "the first"
-        said = f"It was moved in {when} step. {super().reading(given, field, trial, summary)}"
+        said = (
+            f"The value was moved in {when} step. {super().reading(given, field, trial, summary)}"
+        )
         if self._sizes is None:
             return said
         larger = (self._sizes > self._sizes[given.index]).sum()
@@ -87,11 +89,12 @@ class Shifting(Outcome):
 
     def _draw_ranking(self, sizes: tuple[float, ...], units: str, chosen: int) -> None:
         order = np.argsort(sizes, kind="stable")
+        order = order[np.isin(order, [*order[-_RANKED:], chosen])]
         bars = [(str(n), sizes[n], ACCENT if n == chosen else MUTED) for n in order]
         look = {"color": "colour", "line_color": None, "invert_axes": True}
         self.frames["ranking"].plot.draw(
             [hv.Bars(bars, "value", ["effect", "colour"]).opts(**look)],
-            title="Each value's effect at +6 h",
+            title="Largest effects at +6 h",
             xlabel="Noise value",
             ylabel=f"RMS ({units})",
             invert_axes=True,

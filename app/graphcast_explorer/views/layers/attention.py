@@ -61,10 +61,10 @@ class Attention(Exchange):
         self._chart.point_at(layer)
 
     def _draw_chart(self, measured: xr.Dataset, head: int | str) -> None:
-        layers, upstream = measured.layer.values, f"Upwind, at {measured.wind_level} hPa"
+        layers, upstream = measured.layer.values, f"Upwind at {measured.wind_level} hPa"
         curves = {
             "Distance": (_of_heads(measured.distance_km, head), ACCENT, "solid"),
-            "If even": (np.full(len(layers), measured.even_km), MUTED, "dashed"),
+            "Uniform": (np.full(len(layers), measured.even_km), MUTED, "dashed"),
             upstream: (_of_heads(measured.upstream_km, head), PERSISTENCE, "solid"),
         }
         lines = [

@@ -41,7 +41,7 @@ class Exchange(Lens):
     def draw(self, given: Given, inspection: Inspection | None, measured: Any) -> Caption:
         if inspection:
             # The mesh's own edges are longer than its links with the grid.
-            reach = (inspection.step.graph.hops or 0) + 3
+            reach = max(3, (inspection.step.graph.hops or 0) + 1)
             edges = reach if 1 <= given.stage <= inspection.last_layer else 1
             zoom = max(1, 0.95 / (edges * inspection.mesh.longest_fine_edge))
             place = place_of(given, inspection)

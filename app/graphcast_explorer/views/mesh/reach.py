@@ -68,8 +68,9 @@ class Reach(Figure):
             return self.waiting
         ours, finest = (spreads[name].arrival.max() for name in TITLES)
         reading = (
-            f"Attention crosses {write_count(hops, 'edge')} in each layer, and reaches every node "
-            f"in {write_count(finest, 'layer')}. Messages on the multi-mesh would take {ours}."
+            f"Attention crosses {write_count(hops, 'edge')} in each layer, so it takes "
+            f"{write_count(finest, 'layer')} to reach every node. Messages on the "
+            f"multi-mesh would take {ours}."
             if hops
             else f"Information travels one edge in each layer. It reaches every node in {ours} "
             f"layers on the multi-mesh, and in {finest} on the finest level."
