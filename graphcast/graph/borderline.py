@@ -21,10 +21,10 @@ _OFFICIAL_SPACING = {5: 1.0, 6: 0.25}  # in degrees, by the mesh's refinements
 
 
 class Rounding(NamedTuple):
-    """Whose choices a graph takes at its borderline points."""
+    """Which network's recorded links a graph takes at its borderline points."""
 
-    files: str  # how their names begin
-    radius_fraction: float  # for which the encoder's links are recorded
+    files: str  # the start of the names of the files that record them
+    radius_fraction: float  # the encoder's radius with which they were recorded
 
 
 MULTI_MESH_ROUNDING = Rounding("borderline_mesh", OFFICIAL_RADIUS_FRACTION)

@@ -45,7 +45,7 @@ def _halved(xyz: np.ndarray, nodes: np.ndarray, size: int) -> list[np.ndarray]:
 def _within(
     neighbours: np.ndarray, nodes: np.ndarray, halo: np.ndarray, hops: int, size: int
 ) -> np.ndarray:
-    """Return which of the halo lie within `hops` of each node. Each spreads one bit of its own."""
+    """Return a (node, halo) mask of the pairs within `hops`, by spreading one bit per node."""
     place = np.full(neighbours.shape[1], len(halo))  # one last row stands for all that is outside
     place[halo] = np.arange(len(halo))
     reached = np.zeros((len(halo) + 1, size), bool)

@@ -1,4 +1,4 @@
-"""The network, its channels and forcings, checkpoints and rollouts."""
+"""The networks, their channels and forcings, checkpoints and rollouts."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""Define what a change to a forecast is, and the hook and the noise. `probe` has the others."""
+"""Define `Change`, with its kinds `Hook`, `Noise` and `ShiftNoise`. `probe` has the others."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -32,7 +32,7 @@ class Change:
     Each kind in this package has a `pin`, which keeps that digest through renames.
     """
 
-    is_of_one_training: ClassVar[bool] = False  # since it names that training's latent channels
+    is_of_one_training: ClassVar[bool] = False  # true if it names one training's latent channels
 
     @property
     def other_initial_times(self) -> tuple[np.datetime64, ...]:

@@ -21,11 +21,11 @@ from urllib.parse import unquote
 import numpy as np
 import torch
 
-from graphcast._util import writing, zips
+from graphcast._util import zips
 from graphcast._util.errors import InputError, check_format
 from graphcast._util.identity import stored_repr
 from graphcast._util.netcdf import open_netcdf
-from graphcast._util.writing import OutputKind, claimed, remove
+from graphcast._util.writing import OutputKind, all_entries, claimed, remove
 from graphcast.cloud import downloads
 from graphcast.model.channels import Channels, Statistics
 from graphcast.model.config import Task
@@ -146,7 +146,7 @@ class Checkpoint:
     def read(
         cls, path: Path, stats: Path | None = None, other_trainings: Sequence[Path] = ()
     ) -> Self:
-        """Read a folder with `params.npz`, or an `.npz` with its statistics near it."""
+        """Read a folder with `params.npz`, or an `.npz` near its statistics or configuration."""
         file = path / WEIGHTS_FILE if path.is_dir() else path
         entries = _read_entries(file)
         if any(key.startswith(_GENCAST_SECTIONS) for key in entries):
@@ -306,8 +306,7 @@ def _has_marker(folder: Path) -> bool:
 
 
 def _strays(folder: Path) -> list[Path]:
-    below = (path for entry in writing.entries(folder) for path in (entry, *entry.rglob("*")))
-    return [path for path in below if path.name not in {*_OWN_NAMES, ".DS_Store"}]
+    return [path for path in all_entries(folder) if path.name not in {*_OWN_NAMES, ".DS_Store"}]
 
 
 MODEL = OutputKind("a model", _has_marker, _strays)

@@ -203,7 +203,7 @@ class Forecaster:
 
     def as_frame(self, state: State, grid: Grid) -> xr.Dataset:
         """Return a state as one lead of its forecast."""
-        finite_extremes(state.detach(), self.channels)
+        finite_extremes(state.detach(), self.channels)  # refuses NaN
         return self._labels(grid).one_lead(state).load()
 
     def layout(self, grid: Grid) -> xr.Dataset:

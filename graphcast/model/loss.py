@@ -16,7 +16,7 @@ from graphcast.weather.variables import describe
 
 _ROUGHNESS_WEIGHT, _NEGATIVE_WEIGHT = 0.5, 10.0
 _RESPONSE_WEIGHT = 4.0
-# These respond mostly with fast gravity waves, which would drown all else that twins teach.
+# These respond mostly with fast gravity waves, which would dominate the loss of twins.
 _RESPONSE_WEIGHTS = {"geopotential": 0.3, "mean_sea_level_pressure": 0.3}
 _WATER = "specific_humidity", "total_precipitation_6hr"
 
@@ -68,7 +68,7 @@ class Loss:
     Args:
         net: The result of `Model.module`.
         penalties: Whether negative water, and grid-scale noise in the other fields, cost extra.
-        squared: Whether a network with noise is scored by its squared error too.
+        squared: Whether a network with noise is scored by its squared error in place of the CRPS.
 
     Attributes:
         members: The number of rollouts from each start that training needs.

@@ -32,14 +32,9 @@ class Examples:
     """Frames and windows of the weather. Any with implausible values raises `ImplausibleError`."""
 
     def __init__(
-        self,
-        weather: xr.Dataset,
-        screen: TrainingCheck | None = None,
-        *,
-        stream: bool | None = None,
+        self, weather: xr.Dataset, screen: TrainingCheck, *, stream: bool | None = None
     ) -> None:
-        self.screen = screen or TrainingCheck(weather)
-        self.weather, self.grid = weather, Grid.of(weather)
+        self.weather, self.screen, self.grid = weather, screen, Grid.of(weather)
         self.times = complete_times(weather)
         self.names = [str(name) for name in weather if "time" in weather[name].dims]
         self.statics = {

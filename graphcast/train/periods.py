@@ -115,7 +115,7 @@ def suited(weather: xr.Dataset, base: Checkpoint) -> xr.Dataset:
     channels = base.channels
     needs = channels.needs(base.architecture.resolution)
     only_outputs = sorted(set(channels.outputs) - set(channels.task.input_variables))
-    # No archive has the cyclone fields, so their absence is no news.
+    # No archive has the cyclone fields, so their absence gets no warning.
     for name in (n for n in only_outputs if n not in weather and n not in CYCLONE_FIELDS):
         warnings.warn(f"{name} is left out of the loss: the data lacks it.", stacklevel=2)
     for name in (name for name in only_outputs if name in weather):

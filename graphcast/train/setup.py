@@ -85,7 +85,7 @@ def train(
         out: A folder in which the model is saved as it trains. The same call resumes it.
         overwrite: Whether to start again and replace a model that is in `out`.
         base: A model to fine-tune, or its name or path. It keeps its size, variables and levels.
-        stats: The folder of the statistics of `base`, if they are not near its checkpoint.
+        stats: The folder of the statistics or configuration of `base`, as for `load`.
         since: The first time to learn from, in UTC. The default is the first of the data.
         until: The last time to learn from, in UTC. Later frames validate: by default the
             last tenth, if there are at least 60 frames.

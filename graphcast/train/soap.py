@@ -12,13 +12,13 @@ from torch import Tensor
 
 _UPDATES_PER_BASIS = 30
 _BETAS = 0.95, 0.99  # the decay of the gradients' mean, and of their squares and covariances
-_LARGEST_STEP = 2.0  # which Adam never passes, but a gradient of low rank can in a new basis
+_LARGEST_STEP = 2.0  # a gradient of low rank can give a far larger step in a new basis
 Joined = tuple[Sequence[Tensor], int]
 """The parts in which one matrix is stored, and the axis along which they join."""
 
 
 class Soap(torch.optim.Optimizer):
-    """The parts of a `joined` matrix share one basis, since their inputs are alike too."""
+    """SOAP, which treats the parts of each `joined` matrix as one matrix with one basis."""
 
     def __init__(self, groups: list[dict[str, Any]], joined: Sequence[Joined] = ()) -> None:
         super().__init__(groups, {"lr": 0.0})
@@ -41,7 +41,8 @@ class Soap(torch.optim.Optimizer):
 def _direction(gradient: Tensor, state: dict[str, Any]) -> Tensor:
     """Update the state, and return Adam's step. A vector has no basis, so it gets plain Adam."""
     sides = (gradient, gradient.T) if gradient.ndim == 2 else ()
-    if not state or state["mean"].shape != gradient.shape:  # a stored state may be of one part
+    # An older resume file has a state for each part of a joined matrix, which then starts afresh.
+    if not state or state["mean"].shape != gradient.shape:
         state.update(count=0, mean=torch.zeros_like(gradient), square=torch.zeros_like(gradient))
         state["covariances"] = [side.new_zeros(len(side), len(side)) for side in sides]
     state["count"] = count = state["count"] + 1
@@ -60,7 +61,7 @@ def _direction(gradient: Tensor, state: dict[str, Any]) -> Tensor:
 
 
 def _change_bases(state: dict[str, Any]) -> None:
-    """Find new eigenvectors, and share the mean squares among them as variances are shared."""
+    """Find new eigenvectors, and carry the mean squares over to them, as variances transform."""
     bases = [_eigenvectors(covariance) for covariance in state["covariances"]]
     if state["count"] > 1:
         left, right = (

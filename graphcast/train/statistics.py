@@ -14,7 +14,8 @@ from graphcast.train.examples import TOO_FEW_FRAMES, Examples
 from graphcast.weather.times import STEP
 
 _TIME_FORCING_STDDEV = 0.5**0.5
-_FRAMES, _VALUES = (100, 1000), 2**31  # plenty for a mean and a spread
+# The statistics read about this many values, within this range of frames.
+_VALUES, _FRAMES = 2**31, (100, 1000)
 
 
 class Moments:

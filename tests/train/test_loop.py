@@ -10,6 +10,7 @@ from graphcast.train import sizing, train
 from graphcast.train.examples import Examples
 from graphcast.train.periods import learnable, suited
 from graphcast.train.schedule import PAPER, Schedule
+from graphcast.train.screening import TrainingCheck
 from graphcast.train.statistics import channels_for
 from graphcast.train.trainer import Setting, Trainer
 from graphcast.weather.sources import formats
@@ -17,6 +18,10 @@ from graphcast.weather.times import STEP
 from tests.conftest import require
 
 CPU = torch.device("cpu")
+
+
+def examples_of(weather, stream=None):
+    return Examples(weather, TrainingCheck(weather), stream=stream)
 
 
 def drifting_waves(frames=60):
@@ -63,7 +68,10 @@ def test_nothing_after_until_is_used():
 def test_no_window_spans_a_gap_or_a_missing_value(stream):
     weather = drifting_waves(14)
     weather.dye[9, 0, 0] = np.nan
-    examples, random = Examples(weather.drop_isel(time=4), stream=stream), np.random.default_rng(0)
+    examples, random = (
+        examples_of(weather.drop_isel(time=4), stream=stream),
+        np.random.default_rng(0),
+    )
     starts = {examples.draw(random, 2, CPU)[0] for _ in range(40)}
     assert starts == set(weather.time.values[[1, 6, 11]])
     assert len(examples.draw(random, 12, CPU)[1]) == 4
@@ -84,7 +92,7 @@ def test_data_larger_than_memory_is_streamed_to_the_same_model(tmp_path, monkeyp
 
 def test_statistics_are_numpys(tiny):
     weather = tiny.weather()[["geopotential", "land_sea_mask"]].astype(float)
-    channels, over = channels_for(Examples(weather)), ("time", "latitude", "longitude")
+    channels, over = channels_for(examples_of(weather)), ("time", "latitude", "longitude")
     starts, changes = weather.geopotential[1:-1], weather.geopotential.diff("time")[1:]
     for table, expected in (
         ("mean", starts.mean(over)),
@@ -98,7 +106,7 @@ def test_statistics_are_numpys(tiny):
 def test_recomputing_activations_gives_deepminds_gradients(case, device, steps_that_fit):
     expected = json.loads((case.folder / "expected_training.json").read_text())["3_steps"]
     checkpoint, weather = case.model().checkpoint, case.weather()
-    examples = Examples(suited(weather, checkpoint))
+    examples = examples_of(suited(weather, checkpoint))
     setting = Setting(checkpoint.channels, examples.grid, torch.device(device), torch.float32)
     trainer = Trainer(checkpoint.architecture, checkpoint.weights, setting)
     trainer.room = steps_that_fit * trainer.activation_bytes
@@ -151,17 +159,17 @@ def test_variable_with_permanent_gaps_is_left_out():
 
 @pytest.mark.parametrize(("frames", "has_year_clock"), [(360, False), (1464, True)])
 def test_year_clock_needs_a_year_of_data(frames, has_year_clock):
-    channels = channels_for(Examples(drifting_waves(frames)))
+    channels = channels_for(examples_of(drifting_waves(frames)))
     assert ("year_progress_sin" in channels.task.input_variables) == has_year_clock
     assert channels.statistic("stddev", "day_progress_sin") == pytest.approx(0.707, abs=1e-3)
 
 
 def test_default_size_grows_with_time_and_data(monkeypatch):
     monkeypatch.setattr(sizing, "_seconds_per_rollout", lambda size, *_: size.latent_size / 1000)
-    channels = channels_for(Examples(drifting_waves()))
+    channels = channels_for(examples_of(drifting_waves()))
 
     def latent(frames, seconds):
-        examples = Examples(drifting_waves(frames))
+        examples = examples_of(drifting_waves(frames))
         setting, schedule = (
             Setting(channels, examples.grid, CPU, torch.float32),
             Schedule(seconds / 60),

@@ -6,7 +6,8 @@ import torch
 
 from graphcast.model.hardware.products import product_rate
 
-_OVERHEAD, _SECONDS_AT_LEAST = 1.25, 0.05  # of all that is no matrix product
+_OVERHEAD = 1.25  # a step's time over that of its matrix products
+_SECONDS_AT_LEAST = 0.05  # added for each step
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,8 @@ from graphcast._util.literals import Precision
 from graphcast.model.hardware.products import product_rate
 
 PRECISIONS = {name: getattr(torch, name) for name in get_args(Precision)}
-_IN_PRODUCTS, _WORTH_SAYING = 0.8, 1.2  # a share of a step, and a gain
+_IN_PRODUCTS = 0.8  # the share of a step's time that matrix products take
+_WORTH_SAYING = 1.2  # the least speed-up for which bfloat16 is suggested
 _BUILDS = "https://pytorch.org/get-started/locally/"
 _DEVICE_ERRORS = (RuntimeError, AssertionError, ImportError, torch.cuda.DeferredCudaCallError)
 

@@ -60,7 +60,7 @@ def product_rate(device: torch.device, dtype: torch.dtype) -> float:
     return max(rates)
 
 
-@lru_cache(16)  # those of one stage; all of them would be a second copy of the weights
+@lru_cache(16)  # one stage's matrices, since packing all would double the weights' memory
 def _packed(matrix: Tensor) -> Tensor:
     return torch.ops.mkldnn._reorder_linear_weight(matrix.T.contiguous(), 1024)
 

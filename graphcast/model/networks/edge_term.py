@@ -15,7 +15,7 @@ from graphcast.model.hardware.products import product
 from graphcast.model.networks.blocks import Block
 from graphcast.model.networks.wiring import Chunk
 
-LARGE_VALUES = 2**27  # a smaller term can be cached
+LARGE_VALUES = 2**27  # a term with fewer values is computed in full, since it can be cached
 _RANKS, _SAMPLE = (16, 32, 48, 64, 96, 128), 8192
 _TOLERANCE = 2e-5  # the worst error over the term's standard deviation, near float32's rounding
 _EPSILON = 1e-5  # LayerNorm's
@@ -48,7 +48,7 @@ def _in_full(embed: Block, matrix: Tensor, features: Tensor, onto: Tensor | None
 
 
 def _at_low_rank(embed: Block, matrix: Tensor, basis: Tensor) -> EdgeTerm:
-    """The rows of the basis have a mean of zero, so the projection also centres."""
+    """Return the term within the basis, whose rows have a mean of zero and so also centre it."""
     assert embed.scale is not None and embed.offset is not None
     *hidden, (last, bias) = (embed.first, embed.bias), *embed.rest
     project = Block([*hidden, (last @ basis.T, bias @ basis.T)], None, None)

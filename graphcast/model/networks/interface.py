@@ -64,7 +64,7 @@ class BlockSize:
 
     @property
     def multiplications(self) -> int:
-        """Those of its matrices, for one row."""
+        """The number of multiplications in its matrix products, for one row."""
         return sum(inputs * outputs for inputs, outputs in pairwise(self.widths))
 
     @property
@@ -154,7 +154,7 @@ class Architecture(ABC):
 
     @property
     def heads(self) -> int:
-        """The number of attention heads."""
+        """The number of attention heads, which is 0 without attention."""
         return 0
 
     @property
@@ -167,7 +167,7 @@ class Architecture(ABC):
             raise InputError(f"{self.title} attends on a single mesh, so it has {lack}.")
 
     def suited(self, channels: Channels) -> Channels:
-        """Return a new model's channels, from those that take in every variable and the sun."""
+        """Adapt a new model's channels, whose inputs are every variable and the sun."""
         return channels
 
     def without_noise(self, weights: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:

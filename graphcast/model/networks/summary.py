@@ -29,7 +29,7 @@ def block_table(
             "block": block.role,
             "applied_to": block.applied_to,
             "rows": rows[block.applied_to],
-            "checkpoint_name": block.name,  # in the middle, which pandas leaves out if it must
+            "checkpoint_name": block.name,  # pandas hides the middle columns of a wide table
             "shape": " → ".join(map(str, block.widths)),
             "parameters": block.parameters,
             "operations": 2 * block.multiplications * rows[block.applied_to],

@@ -47,7 +47,7 @@ class WeatherNext2Network:
                 [weights[part] for part in parts], names.joining_axis(name)
             )
         for block in names.EMBED_GRID, names.EMBED_MESH:
-            # Its features have the sine of the longitude before the cosine, and the graph's after.
+            # The checkpoint takes the longitude's sine first, and the graph gives its cosine first.
             matrix = self.weights[f"{block}/mlp/linear_0:w"]
             self.weights[f"{block}/mlp/linear_0:w"] = torch.cat([matrix[:-2], matrix[-2:].flip(0)])
 

@@ -36,15 +36,15 @@ class Patches:
 
 
 class Wiring:
-    def __init__(self, graph: Graph, device: torch.device, rows: int | None = None) -> None:
-        """Cut the graph into chunks of about `rows` edges, or by default into a single chunk."""
-        self.graph, self.grid = graph, graph.grid
-        self.rows = rows or 2**40
+    def __init__(self, graph: Graph, device: torch.device, rows: int) -> None:
+        """Cut the graph into chunks of about `rows` edges."""
+        self.graph, self.grid, self.rows = graph, graph.grid, rows
         self.grid_features = torch.as_tensor(graph.grid_features, device=device)
         self.mesh_features = torch.as_tensor(graph.mesh_features, device=device)
         self.encoder = _chunks(graph.grid_to_mesh, len(graph.mesh.nodes), self.rows, device)
         # Most of the decoder's products are per point, and a point has three edges.
-        # A turn of 120° leaves the mesh as it is, so a whole circle has each kind of edge thrice.
+        # A turn of 120° leaves the mesh as it is, so a chunk of whole latitude circles has each
+        # edge's features three times, and embeds them once.
         circle = graph.grid.shape[1]
         points = circle * max(1, round(self.rows / circle))
         self.decoder = _chunks(graph.mesh_to_grid, graph.grid.size, 3 * points, device, share=True)
@@ -98,7 +98,7 @@ def _chunks(
 
 
 def _distinct(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows that differ by more than float32's rounding, and each row's among those."""
+    """Return the distinct rows, up to float32's rounding, and each row's index among them."""
     rounded = np.rint(features.astype(float) * 2**24).astype(np.int64)
     keys = rounded.view(f"V{rounded[0].nbytes}").ravel()
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)

@@ -22,7 +22,7 @@ class Record:
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._blocks = {b.name: b for b in checkpoint.architecture.blocks(checkpoint.channels)}
-        self.constants: Variables = {}  # of the step, and of this kind of network alone
+        self.constants: Variables = {}  # extra results of one kind of network, such as its noise
         self._results: dict[tuple[int, str], list[np.ndarray]] = {}
 
     def keep(self, block: str, *results: Tensor) -> None:
@@ -132,7 +132,7 @@ class WorkedWeatherNext2(PlainWeatherNext2):
             "feed_forward_linear": (("wide_channel",), seen[own.up][1][0]),
             "feed_forward_gelu": (("wide_channel",), seen[own.down][0][0]),
         }
-        # A copy of one row lets go of the other nodes'.
+        # Copies, since a view of one row would keep all the rows in memory.
         return {name: (dims, values.numpy().copy()) for name, (dims, values) in found.items()}
 
     def softmax(self, scores: Tensor) -> Tensor:

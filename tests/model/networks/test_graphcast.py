@@ -15,7 +15,7 @@ from graphcast.model.signals import run_through
 @pytest.mark.parametrize(
     ("architecture", "spacing", "rows"),
     [
-        (GraphCastArchitecture(0, 0, 8, 1), 20, None),
+        (GraphCastArchitecture(0, 0, 8, 1), 20, 2**40),
         (GraphCastArchitecture(0, 2, 12, 3, hidden_layers=3), 10, 7),
         (GraphCastArchitecture(0, 3, 8, 2), 30, 100),  # most of its nodes hear from no grid point
     ],

@@ -29,7 +29,7 @@ def resized(checkpoint, **sizes):
     return Checkpoint(architecture, checkpoint.channels, weights)
 
 
-@pytest.mark.parametrize("rows", [None, 100])
+@pytest.mark.parametrize("rows", [2**40, 100])
 @pytest.mark.parametrize(
     "sizes",
     [
