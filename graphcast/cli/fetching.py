@@ -42,7 +42,7 @@ def download(names: tuple[str, ...], model: str) -> None:
     require_writable()
     for name in names:
         if name in CASES:
-            prepare_case(name, graphcast.load(model), progress=True)
+            prepare_case(name, graphcast.load(model))
             say(f"{CASES[name].title} is kept in {cache.folder()}.")
         else:
             item = DOWNLOADS[name]
@@ -52,8 +52,11 @@ def download(names: tuple[str, ...], model: str) -> None:
 
 def list_cache() -> None:
     say(f"In {home()}\n")
-    here = {name: item.files[0].path for name, item in DOWNLOADS.items() if item.is_here}
-    sizes = [(name, format_size(path.stat().st_size)) for name, path in here.items()]
+    sizes = [
+        (name, format_size(sum(file.path.stat().st_size for file in item.own_files)))
+        for name, item in DOWNLOADS.items()
+        if item.is_here
+    ]
     _table("Weights and samples, never evicted", sizes)
     usage, labels = cache.usage(), _store_labels()
     total = f"{format_size(sum(usage.values()))} of at most {format_size(cache.cap())}"
@@ -74,7 +77,11 @@ def clear(names: tuple[str, ...]) -> None:
     require_writable()
     labels = _store_labels()
     stores = {labels.get(store, store): store for store in cache.usage()}
-    downloaded = [name for name, item in DOWNLOADS.items() if item.files[0].path.exists()]
+    downloaded = {
+        name: files
+        for name, item in DOWNLOADS.items()
+        if (files := [file for file in item.own_files if file.path.exists()])
+    }
     if unknown := set(names) - {*stores, *downloaded, *cache.kept(), "forecasts"}:
         raise InputError(f"`graphcast cache` lists no {', '.join(sorted(unknown))}.")
     if not names:
@@ -88,7 +95,8 @@ def clear(names: tuple[str, ...]) -> None:
         elif name in stores:
             cache.clear(stores[name])
         else:
-            DOWNLOADS[name].files[0].remove()
+            for file in downloaded[name]:
+                file.remove()
     list_cache()
 
 

@@ -110,9 +110,14 @@ class Download:
     def is_here(self) -> bool:
         return all(file.path.exists() for file in self.files)
 
-    def fetch(self, on_progress: Progress | None = None) -> Path:
+    @property
+    def own_files(self) -> list[File]:
+        """All but the statistics and configuration, which are small and may be shared."""
+        return [file for file in self.files if file not in (*STATISTICS, *CONFIGS.values())]
+
+    def fetch(self) -> Path:
         """Download the files that are absent or damaged, and return the first file's path."""
-        fetch(self.files, self.title, on_progress)
+        fetch(self.files, self.title)
         return self.files[0].path
 
 

@@ -8,6 +8,7 @@ import pytest
 import graphcast
 from graphcast import InputError
 from graphcast.cloud import cache
+from graphcast.cloud.storage import format_size
 from tests.buckets import DEEPMIND, IAN, SMALL
 from tests.commands import run
 from tests.conftest import TESTS
@@ -108,6 +109,15 @@ def test_listing_and_clearing_by_name(buckets):
     assert "lists no ../params" in run("cache", "clear", "../params", fails=True)
     listing = run("cache", "clear", "sample", "wb2-era5")
     assert [name in listing for name in ("  small", "  sample", "  wb2")] == [True, False, False]
+
+
+def test_every_training_of_a_model_is_listed_and_cleared(buckets, home):
+    run("download", "weathernext2")
+    sizes = [file.stat().st_size for file in home.glob("params/*.npz")]
+    assert len(sizes) == 4
+    assert f"weathernext2  {format_size(sum(sizes))}" in run("cache")
+    run("cache", "clear", "weathernext2")
+    assert not list(home.glob("params/*.npz"))
 
 
 def test_a_piece_that_was_damaged_on_disk_is_fetched_again(buckets):

@@ -14,7 +14,7 @@ import xarray as xr
 import graphcast
 from graphcast import InputError
 from graphcast.cloud import cache, transfer
-from graphcast.cloud.downloads import MODELS
+from graphcast.cloud.downloads import MODELS, fetch
 from graphcast.cloud.remote import Remote
 from graphcast.weather.sources.transfer_size import bytes_to_fetch
 from tests.buckets import DEEPMIND, ERA5, IAN, RAIN, SMALL
@@ -152,7 +152,7 @@ def test_a_stopped_download_is_resumed_by_the_next(buckets, home, meanwhile):
     whole = (buckets.folder / DEEPMIND / SMALL).read_bytes()
     buckets.faults = {".npz": "cut off"}
     with pytest.raises(KeyboardInterrupt):
-        MODELS["small"].fetch(stop_at_half)
+        fetch(MODELS["small"].files, "it", stop_at_half)
     (begun,) = (home / "params").iterdir()
     had, buckets.faults = begun.stat().st_size, {".npz": meanwhile}
     buckets.sent.clear()
