@@ -12,7 +12,7 @@ from graphcast.cli.reporting import say
 from graphcast.forecast.batch import Batch
 from graphcast.forecast.request import Request
 from graphcast.forecast.workers import connected
-from graphcast.model.lookup import is_official
+from graphcast.model.lookup import is_bundled, is_official
 
 
 def for_workers(
@@ -20,7 +20,7 @@ def for_workers(
 ) -> dict[str, Any]:
     """Return a request's names, as paths that hold on a cluster's machines too."""
     if scheduler:
-        model = model if is_official(model) else from_anywhere(model)
+        model = model if is_official(model) or is_bundled(model) else from_anywhere(model)
         stats, data = stats and from_anywhere(stats), tuple(map(from_anywhere, data))
     return {"model": model, "stats": stats, "data": data}
 
