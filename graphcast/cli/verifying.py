@@ -9,9 +9,7 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast._util.progress import progress_bar
 from graphcast._util.writing import check_same, replacing, starting_with
-from graphcast.cli.options import (
-    from_anywhere,
-)
+from graphcast.cli.options import from_anywhere
 from graphcast.cli.reporting import say
 from graphcast.forecast.workers import connected
 from graphcast.verify.evaluation import NO_SKILL, Evaluation

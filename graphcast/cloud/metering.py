@@ -69,7 +69,7 @@ def count(size: int) -> None:
 
 
 def dry_run() -> AbstractContextManager[dict[str, int] | None]:
-    """Within this block, cloud fields read as zeros, and list the pieces that they would fetch."""
+    """Within this block, cloud fields read as zeros, and record the chunks they would fetch."""
     return setting(_dry_run, {})
 
 

@@ -33,11 +33,11 @@ class Plan:
     inputs: list[str]  # the files and stores that are read
     device: str
     remote: bool
-    note: str  # on the initial time, if that was not named
+    note: str  # a sentence on which initial time was taken, if it is the latest
 
 
 class Work(Protocol):
-    """A request to fill a store, as for forecasts, activations or a subset."""
+    """A request to fill a store with forecasts, activations or a subset of weather."""
 
     store: ClassVar[type[Store]]
     title: ClassVar[str]

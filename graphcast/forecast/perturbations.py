@@ -1,9 +1,9 @@
 """The changes that turn a forecast into a member of an ensemble.
 
-A network such as WeatherNext 2 needs only other noise. In one that has none, a member multiplies
-each step's predicted change by 1 + size × r. The random field r is clipped at ±2, and is the same
-for all variables and levels. Its correlation is exp(−d²/2L²) in space and exp(−t/τ) in time, with L
-= 700 km and τ = 12 h. It depends only on the seed, the member's number and the initial time. A
+WeatherNext 2's members differ in their noise. In a network without noise, a member multiplies each
+step's predicted change by 1 + size × r. The random field r is clipped at ±2, and is the same for
+all variables and levels. Its correlation is exp(−d²/2L²) in space and exp(−t/τ) in time, with
+L = 700 km and τ = 12 h. It depends only on the seed, the member's number and the initial time. A
 variable that the model predicts but does not take in has no tendency, and is not perturbed.
 """
 

@@ -36,7 +36,7 @@ from graphcast.weather.times import Time
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """The model, data and settings of a forecast command, or of an ensemble in memory.
+    """The model, data and settings of a forecast command, or of forecasts made in memory.
 
     A command gives only names, so that it can be sent to a worker, which loads the model once.
     """
@@ -149,12 +149,9 @@ class Request:
         return self.loaded.plan(self.weather, wanted, self.steps)
 
     def _contents(self, times: np.ndarray) -> Contents:
-        whole = self.loaded.layout(Grid.of(self.fitted))
-        chosen = select(whole, with_presence(whole, self.variables), self.levels, "The model")
-        layout, record = (
-            self._wanted(whole),
-            Contents.of(self.loaded, chosen, times, self.steps).record,
-        )
+        chosen = self._chosen(self.loaded.layout(Grid.of(self.fitted)))
+        layout = cut_out(chosen, self.region)
+        record = Contents.of(self.loaded, chosen, times, self.steps).record
         record |= {"region": list(self.region)} if self.region else {}
         if self.changes:
             layout = layout.assign_attrs({CHANGES: describe_changes(self.changes)})
@@ -173,7 +170,10 @@ class Request:
             layout = self.loaded.as_a_member(layout, None if has_other_noise else self.seed)
         return Contents(started_from(layout, self.fitted), times, record)
 
+    def _chosen(self, frame: xr.Dataset) -> xr.Dataset:
+        if not (self.variables or self.levels):
+            return frame
+        return select(frame, with_presence(frame, self.variables), self.levels, "The model")
+
     def _wanted(self, frame: xr.Dataset) -> xr.Dataset:
-        if self.variables or self.levels:
-            frame = select(frame, with_presence(frame, self.variables), self.levels, "The model")
-        return cut_out(frame, self.region)
+        return cut_out(self._chosen(frame), self.region)

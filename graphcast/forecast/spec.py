@@ -27,7 +27,7 @@ from graphcast.model.step import Step
 from graphcast.weather.fitting import hash_inputs
 from graphcast.weather.sources.transfer_size import fetching, inputs_of
 from graphcast.weather.starts import refuse_unpublished
-from graphcast.weather.times import STEP, format_time
+from graphcast.weather.times import format_time
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class ForecastSpec:
         """Return the frames up to lead `steps` that follow those `done`, which may be lazy."""
         model, init = self.model, self.init
         starts = np.array([init, *_other_times(self.changes)])
-        inputs = self.weather.sel(time=np.union1d(starts - STEP, starts)).compute()
+        inputs = inputs_of(self.weather, starts).compute()
         if self.of(model, inputs, init, self.changes) != self:
             raise InputError(
                 f"The input of the forecast from {format_time(init)} changed while it was in use. "

@@ -92,9 +92,8 @@ def _city_called(text: str) -> Spot:
 
 def _readings(name: str, within: list[str]) -> list[tuple[str, list[str]]]:
     """Return the ways to read a city and its regions, since "Bangor Wales" has no comma."""
-    words = (
-        [] if territories.regions_called(name) else name.split()
-    )  # "New Mexico" is not in Mexico
+    # A region's name stays whole: "New Mexico" is not in Mexico.
+    words = [] if territories.regions_called(name) else name.split()
     splits = range(len(words) - 1, 0, -1)
     return [(name, within)] + [
         (" ".join(words[:n]), [" ".join(words[n:]), *within]) for n in splits

@@ -44,7 +44,10 @@ def without_land(weather: xr.Dataset, name: str) -> xr.Dataset:
 
 
 def near_storms(data: xr.Dataset) -> xr.Dataset:
-    """Return the data with the measures of cyclones NaN away from them, or else without those."""
+    """Put NaN in the cyclones' measures away from cyclones.
+
+    Without the field of presence, measures that have no NaN yet are left out.
+    """
     names = [str(name) for name in data if describe(str(name)).only == "near storms"]
     if not names:
         return data
@@ -56,7 +59,7 @@ def near_storms(data: xr.Dataset) -> xr.Dataset:
 
 
 def with_presence(data: xr.Dataset, variables: Sequence[str]) -> tuple[str, ...]:
-    """Return the chosen variables, and the field that says where a cyclone's among them count."""
+    """Return the chosen variables, plus cyclone presence if any of them needs it as a mask."""
     is_needed = any(describe(name).only == "near storms" for name in variables)
     extra = [CYCLONE_EXISTS] if is_needed and CYCLONE_EXISTS in data else []
     return tuple(dict.fromkeys([*variables, *extra]))
@@ -70,7 +73,7 @@ def _has_gaps(field: xr.DataArray) -> bool:
 def _masked(
     field: xr.Variable, by: xr.Variable, keep: Callable[[np.ndarray, np.ndarray], np.ndarray]
 ) -> xr.Variable:
-    """Return the field lazily, with NaN but where `keep` holds of its values and those of `by`."""
+    """Return the field lazily, with NaN where `keep(field's values, by's values)` is false."""
 
     def read(at: Indexer) -> np.ndarray:
         values = field.isel(at).values

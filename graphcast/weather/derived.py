@@ -124,17 +124,12 @@ def shared_levels(name: str, *datasets: xr.Dataset) -> list[int]:
     return sorted(set.intersection(*each))
 
 
-def vapour_flux(q: xr.DataArray, wind: xr.DataArray) -> np.ndarray:
-    """Return one component of the vertically integrated vapour transport, in kg m⁻¹ s⁻¹."""
-    return column_integral(q.values * wind.values, q.level.values)
-
-
 def _speed(u: xr.DataArray, v: xr.DataArray) -> np.ndarray:
     return np.hypot(u.values, v.values)
 
 
 def _transport(q: xr.DataArray, u: xr.DataArray, v: xr.DataArray) -> np.ndarray:
-    return np.hypot(vapour_flux(q, u), vapour_flux(q, v))
+    return np.hypot(*(column_integral(q.values * wind.values, q.level.values) for wind in (u, v)))
 
 
 def _column_water(q: xr.DataArray) -> np.ndarray:

@@ -58,13 +58,8 @@ def fit(weather: xr.Dataset, needs: Needs) -> xr.Dataset:
 
 def fit_what_there_is(weather: xr.Dataset, needs: Needs) -> tuple[xr.Dataset, list[str]]:
     """Return as much of what is needed as the weather has, and a list of all its problems."""
-    weather = weather.assign(
-        {
-            n: f
-            for n in needs.axes
-            if n not in weather and (f := field_called(weather, n)) is not None
-        }
-    )
+    aliased = {name: field_called(weather, name) for name in needs.axes if name not in weather}
+    weather = weather.assign({name: f for name, f in aliased.items() if f is not None})
     present = weather[[name for name in needs.axes if name in weather]]
     problems = snapshot_problems(present)
     present = present.isel({MEMBER: 0}, drop=True, missing_dims="ignore")
@@ -84,10 +79,8 @@ def fit_what_there_is(weather: xr.Dataset, needs: Needs) -> tuple[xr.Dataset, li
     except InputError as error:
         finer = provenance_of(weather).thinned_to
         return present, [*problems, str(error) + (f"; it is the grid of {finer}" if finer else "")]
-    thinned = dict.fromkeys(PLANE, slice(None, None, stride))
-    return reduce(
-        without_land, needs.at_sea, present.isel(thinned, missing_dims="ignore")
-    ), problems
+    thinned = present.isel(dict.fromkeys(PLANE, slice(None, None, stride)), missing_dims="ignore")
+    return reduce(without_land, needs.at_sea, thinned), problems
 
 
 def snapshot_problems(weather: xr.Dataset) -> list[str]:

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from graphcast.graph.sphere import EARTH_RADIUS_KM
-from graphcast.weather.grids import PLANE, neighbours_along
+from graphcast.weather.grids import neighbours_along
 from graphcast.weather.variables import GRAVITY
 
 GAS_CONSTANT, HEAT_CAPACITY = 287.05, 1004.7  # of dry air, in J/kg/K
@@ -74,7 +74,7 @@ def geostrophic_wind(geopotential: xr.DataArray) -> tuple[np.ndarray, np.ndarray
 
 def _by_longitude(field: xr.DataArray) -> np.ndarray:
     """Return the derivative with respect to longitude in radians."""
-    longitude, values = np.radians(field[PLANE[1]].values.astype(float)), field.values
+    longitude, values = np.radians(field.longitude.values.astype(float)), field.values
     west, east = neighbours_along(field.longitude.values)
     across = (longitude[east] - longitude[west]) % (2 * np.pi)
     return (values[..., east] - values[..., west]) / across

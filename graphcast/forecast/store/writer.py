@@ -23,7 +23,7 @@ _START, _PERIOD = "forecast_reference_time", "forecast_period"  # as CF calls th
 
 
 def netcdf_kind(name: str, has_marker: Callable[[Any], bool]) -> OutputKind:
-    """Return a `OutputKind` of NetCDF file, recognised by calling `has_marker` on the open file."""
+    """Return an `OutputKind` of NetCDF file, recognised by `has_marker` of the open file."""
 
     def opens_with_marker(path: Path) -> bool:
         with netcdf_header(path) as file:

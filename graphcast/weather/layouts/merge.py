@@ -47,7 +47,7 @@ def merge_fields(fields: Sequence[xr.DataArray], left_out: LeftOut) -> xr.Datase
             )
     for name, same_name in list(pieces.items()):
         odd = [piece for piece in same_name if piece.dims != same_name[0].dims]
-        if same_name and odd:
+        if odd:
             left_out[name] = " but ".join(
                 f"{file_of(piece)} has it on ({', '.join(map(str, piece.dims))})"
                 for piece in (same_name[0], odd[0])

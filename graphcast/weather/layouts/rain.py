@@ -232,7 +232,7 @@ def why_no_six_hour_rain(data: xr.Dataset) -> str:
     return f"its {others[0]} does not add up to periods of six hours" if others else ""
 
 
-def _sums(data: xr.Dataset, axis: str, hours: float = 6) -> Iterator[list[_Term]]:
+def _sums(data: xr.Dataset, axis: str, hours: float) -> Iterator[list[_Term]]:
     """Yield each way to add the data's rain up to a period of `hours`, the most direct first."""
     ends, span = data.indexes[axis], hours * HOUR
 
@@ -316,8 +316,8 @@ def _with_period_from_values(data: xr.Dataset, axis: str, remote: bool) -> xr.Da
     # In the cloud, the test waits until a frame is read.
     if remote or not _is_summable(data, HOURLY, axis):
         return data
-    hours = next(terms for terms in _sums(series.to_dataset(), axis))
-    windows = np.stack([term.positions for term in hours], axis=1)[_complete(hours, axis)]
+    terms = next(_sums(series.to_dataset(), axis, 6))
+    windows = np.stack([term.positions for term in terms], axis=1)[_complete(terms, axis)]
     if len(windows) and grows_for_hours(series.variable, windows):
         return data.assign({HOURLY: restated(field, summed=_SINCE_THE_START)})
     return data
@@ -460,7 +460,8 @@ def _step(earlier: np.ndarray, later: np.ndarray, expected: np.ndarray) -> _Rain
 def grows_from_the_start(rain: xr.DataArray) -> bool:
     """Return whether a forecast's rain on (lead, latitude, longitude) is a running total.
 
-    It is for rain that states no period. That is often a total, so less proof will do in a region.
+    Rain that states no period is often a total, so in a region this needs less proof than
+    `running_total` does.
     """
     known = ~gaps(rain).values & (rain[LEAD].values > 0 * HOUR)
     rain = rain[np.flatnonzero(known)[:26]]  # enough to see a total start again after a day

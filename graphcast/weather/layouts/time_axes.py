@@ -79,10 +79,10 @@ def time_variables_of(source: xr.Dataset) -> TimeVariables:
     # In the CF conventions, the `time` that goes with a `forecast_period` is the valid one.
     # cdo renames that to `leadtime`, and keeps the standard names.
     stated = [found[name].attrs.get("standard_name") for name in (lead, plain) if name]
-    is_cfs_lead = lead == "forecast_period" or (
+    is_cf_lead = lead == "forecast_period" or (
         stated == ["forecast_period", "time"] and found[lead].dims == found[plain].dims
     )
-    as_in_cf = is_cfs_lead and not valid and not first(_START, dates)
+    as_in_cf = is_cf_lead and not valid and not first(_START, dates)
     if start or as_in_cf or not (lead or valid):
         return TimeVariables(start, lead, valid or plain)
     return TimeVariables(plain, lead, valid)

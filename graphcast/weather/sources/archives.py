@@ -64,18 +64,12 @@ def analysis_of(forecast: object) -> str | None:
 
     A centre is scored against its own analysis, since another would put it at a disadvantage.
     """
+    if not isinstance(forecast, str):
+        return None
     for name, feed in FEEDS.items():
-        if (
-            isinstance(forecast, str)
-            and forecast.lower() in (name, feed.url)
-            and not exists(forecast)
-        ):
+        if forecast.lower() in (name, feed.url) and not exists(forecast):
             return feed.url
     for name, store in STORES.items():
-        if (
-            "hres-forecast" in name
-            and isinstance(forecast, str)
-            and (forecast == name or store_at(forecast) is store)
-        ):
+        if "hres-forecast" in name and (forecast == name or store_at(forecast) is store):
             return STORES[name.replace("forecast", "analysis")].url
     return None

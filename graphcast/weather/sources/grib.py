@@ -34,9 +34,7 @@ _REANALYSES_IN_STEPS = ("l5", "l6")  # ERA5-Land and ERA6-Land, by their class i
 OWN_MARK, _LONGEST_ENDING = b"\nWritten by GraphCast Explorer: ", 2**16
 _MISSING = float(np.finfo(np.float32).max)
 _decoding = threading.Lock()  # ecCodes keeps messages with several fields in global state
-_orders: dict[
-    tuple, np.ndarray
-] = {}  # of single messages' points, by their grid and the wanted one
+_orders: dict[tuple, np.ndarray] = {}  # `_order_of`, by a message's grid and the wanted one
 
 
 @dataclass(frozen=True)
