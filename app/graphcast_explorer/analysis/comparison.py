@@ -15,7 +15,7 @@ from graphcast_explorer.tasks.jobs import Job
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """The error is in display units, and unclipped."""
+    """A forecast and its truth in SI units, and their difference, `error`, in display units."""
 
     field: Field
     lead: int

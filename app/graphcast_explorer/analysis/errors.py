@@ -116,7 +116,7 @@ def density(job: Job, question: Question) -> xr.DataArray:
 
 @in_turn
 def budgets(job: Job, question: Question) -> xr.Dataset:
-    """Return `verify.physics` of the first few initial times. It does without the analyses too."""
+    """Return `verify.physics` of the first few initial times. The analyses are optional."""
     forecast = open_forecast(question.subject.forecast(job)).isel(time=slice(_MOST_BUDGETS))
     try:
         return verify.physics(forecast, question.subject.data.weather, on_progress=job.advance_to)

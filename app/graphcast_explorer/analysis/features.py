@@ -45,7 +45,10 @@ class Match:
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """`variable` narrows a question to the levels of one field. None stands for all fields."""
+    """A dictionary, and the weather fields that its features match.
+
+    In each method, `variable` narrows the search to one field's levels, and None searches all.
+    """
 
     dictionary: probe.Dictionary
     matches: xr.Dataset  # its attribute `explained` is of the held-out dates too
@@ -148,7 +151,7 @@ class Study:
 
     @property
     def _seconds(self) -> float:
-        """A date takes a little over half of a step, and an update about three encodings."""
+        """The estimated time. A date costs 0.6 of a step, and training 3 encodings a node."""
         model, count = self.pairing.model, len(self.dates)
         steps = 0.6 * count * model.step_cost(Grid.of(self.pairing.fitted)).multiplications
         training = 3 * probe.NODES_SEEN * self.size * model.architecture.latent_size
@@ -165,7 +168,7 @@ class Study:
 
 
 def look_up(job: Job, pairing: Pairing) -> bool:
-    """Return whether the features are known, if need be from disk. The demo's take seconds."""
+    """Return whether the features are in `KNOWN`, after reading them or matching the demo's."""
     if pairing not in KNOWN:
         stored = Study(pairing).stored(job)
         learned, matches = stored.result(_DICTIONARY), stored.result(_MATCHES)

@@ -38,7 +38,7 @@ class Spread:
 
 @lru_cache(4)
 def graph_of(architecture: Architecture | None, mesh: MultiMesh, grid: Grid) -> Graph:
-    """Return the graph that links any mesh and grid by the network's rules, or by the paper's."""
+    """Return the graph that links any mesh and grid by the network's rules, or by GraphCast's."""
     return replace(architecture.graph(grid), mesh=mesh) if architecture else Graph(grid, mesh, 0.6)
 
 

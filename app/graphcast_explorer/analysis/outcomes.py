@@ -21,7 +21,7 @@ _FOLLOW_WITHIN_KM, _RECENTRE_BEYOND_KM = 2500, 900
 
 @dataclass(eq=False)
 class EffectSummary:
-    """Values are in display units. Those with a default come only once the experiment is done."""
+    """An experiment at all leads, in display units. Fields with a default are set at its end."""
 
     scale: ColourScale
     full_wind: float  # the greatest speed in either map, in m/s

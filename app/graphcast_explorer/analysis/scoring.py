@@ -24,7 +24,10 @@ Answer = TypeVar("Answer")
 
 @dataclass(frozen=True)
 class Baseline:
-    """`contender` is its name among the scores. Another model is paired only when it is chosen."""
+    """What a forecast is scored against: a simple guess, an `archive` or another model.
+
+    `contender` is its name among the scores. `pairing` opens the other model, once it is needed.
+    """
 
     label: str
     contender: str = "baseline"
@@ -60,7 +63,7 @@ class Subject:
         return work(job) if self.run else SCORING.share(job, key, work)
 
     def forecast(self, job: Job, pairing: Pairing | None = None) -> Sources:
-        """Return the forecast, or with another model's `pairing` that one's from the same dates."""
+        """Return the forecast. With a `pairing`, return that model's from the same dates."""
         if self.run is None:
             assert self.store is not None
             return self.store.forecast
@@ -77,7 +80,7 @@ class Subject:
 
 
 def in_turn(score: Callable[..., Answer]) -> Callable[..., Answer]:
-    """Let a function of a job and a question wait for its turn, as its subject says."""
+    """Make `score(job, question)` wait in the queue if the question is about a store."""
 
     @wraps(score)
     def queued(job: Job, question: "Question") -> Answer:
@@ -88,6 +91,8 @@ def in_turn(score: Callable[..., Answer]) -> Callable[..., Answer]:
 
 @dataclass(frozen=True)
 class Question:
+    """A field of a subject, to be scored against a baseline in a region."""
+
     subject: Subject
     name: str
     level: int | None

@@ -21,7 +21,7 @@ PLACE, MEAN, ERROR = "place", "mean", "error"  # what the gradient is of
 
 @dataclass(frozen=True, eq=False)
 class Dependence:
-    """The gradient and the ranking are in the target's display units."""
+    """One forecast value's gradient and the ranking of its inputs, in its display units."""
 
     place: Place  # the target's grid point, or the middle of its region
     unit: Unit

@@ -16,8 +16,8 @@ from graphcast_explorer.session.run import Run
 from graphcast_explorer.session.verification_data import VerificationData
 from graphcast_explorer.tasks.jobs import Job
 
-TrackStart = tuple[Place, int]  # and the lead
-LASTS, _MOVES_KM = 12, 1500  # a low that is worth watching goes so far in so many steps
+TrackStart = tuple[Place, int]  # the place and the lead
+LASTS, _MOVES_KM = 12, 1500  # a low worth showing lasts 12 steps and travels 1,500 km
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ def survey(job: Job, run: Run) -> InitialLows:
 
 
 def has_a_future(run: Run) -> bool:
-    """Return whether the truth shows how a low goes on, without a download."""
+    """Return whether the data is local, and has the truth `LASTS` steps after the start."""
     return run.valid_time(LASTS) in run.known_at(LASTS).indexes["time"] and not is_remote(
         run.fitted
     )
@@ -69,7 +69,7 @@ def liveliest(job: Job, found: InitialLows, steps: int | None) -> Place:
 
 
 def _liveliness(job: Job, run: Run, place: Place, steps: int | None) -> float:
-    """Return the share of the steps that a low lasts, times the share of its way that it goes."""
+    """Return a score from 0 to 1, which is 1 for a low that lasts and travels far enough."""
     weather, forecast = (_truth(run), run.so_far(steps)) if steps else (_truth(run, LASTS), None)
     last = run.valid_time(steps or LASTS)
     track = verify.track(

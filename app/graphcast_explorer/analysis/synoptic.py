@@ -8,13 +8,14 @@ import numpy as np
 
 from graphcast._util import write_time
 from graphcast.plot import ColourScale, contour_interval, full_wind
+from graphcast.verify import PRESSURE
 from graphcast.weather import SURFACE_WIND, WIND, format_lead
 from graphcast_explorer.analysis.fields import Field, in_a_sentence
 from graphcast_explorer.analysis.picture import Contours, Picture
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job
 
-PRESSURE, HEIGHT = "mean_sea_level_pressure", "geopotential"
+HEIGHT = "geopotential"
 
 
 def overlays(run: Run, name: str) -> tuple[str | None, Sequence[str]]:
@@ -26,7 +27,7 @@ def overlays(run: Run, name: str) -> tuple[str | None, Sequence[str]]:
 
 
 class Synoptic:
-    """Making one reads the initial state, so it is done in a job."""
+    """A weather map at any lead. Making one reads the initial state, so it is done in a job."""
 
     def __init__(
         self, job: Job, run: Run, name: str, level: int, contours: bool, wind: bool

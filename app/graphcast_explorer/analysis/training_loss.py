@@ -17,7 +17,7 @@ PASSES = 3  # what unrolling a step and going back through it cost, in steps of 
 
 @dataclass(frozen=True, eq=False)
 class LossShares:
-    """Each table has the columns "Weight" and "Loss", in percent of their sums."""
+    """The loss at one lead. Each table has "Weight" and "Loss", in percent of their sums."""
 
     lead: int
     loss: float

@@ -52,7 +52,7 @@ DATA_LABELS = {
 DEMO_MODEL, DEMO_DATA = "demo", DATA_LABELS["demo"]
 DEMO_MODELS = tuple(demo.MODELS)
 _REAL_FOR = {"demo": MODELS["small"].title, "demo-wn2": MODELS["weathernext2-mini"].title}
-_RUNS_ON = {  # the first is what the model is given, if the chosen data is none of these
+_RUNS_ON = {  # the data that suits each official model, of which the first is its default
     MODELS["small"].title: ("sample", "wb2-era5", "arco-era5", *FEEDS),
     MODELS["operational"].title: ("wb2-hres-analysis", "wb2-era5", "arco-era5", *FEEDS),
     MODELS["graphcast"].title: ("arco-era5",),
@@ -83,6 +83,8 @@ class Data:
 
 @dataclass(frozen=True, eq=False)
 class Pairing:
+    """A model with data that fits it. `fitted` is that data on the model's grid and levels."""
+
     model: Model
     data: Data
     fitted: xr.Dataset
@@ -102,7 +104,7 @@ class Pairing:
 
     @cached_property
     def only_forecast(self) -> list[str]:
-        """The variables that the data has from a forecast. They can start a run, but judge none."""
+        """The variables that the data took from a forecast: fit for input, but not as a truth."""
         return [name for name, meaning in meanings(self.truth).items() if meaning.forecast_up_to]
 
 
@@ -197,7 +199,7 @@ class Catalogue:
     def _add_dictionaries(
         self, named: str | os.PathLike[str] | Dictionary | None, models: int
     ) -> None:
-        """A named one has to fit one of the first `models`, which are those that were asked for."""
+        """Add the named dictionary, which must fit one of the first `models`, and the demo's."""
         try:
             if named is not None:
                 given = named if isinstance(named, Dictionary) else Dictionary.load(named)
@@ -267,10 +269,10 @@ class Catalogue:
         return chosen
 
     def for_today(self, model: str, data: str) -> tuple[str, str]:
-        """Return a model and a feed: those that are chosen, named at launch, or else the first."""
+        """Return a real model for Today, and the feed that is chosen, named at launch or first."""
         feeds = [DATA_LABELS[name] for name in FEEDS]
         named = [label for label in feeds if not self.data[label].built_in]
-        if model == MODELS["graphcast"].title:  # no feed has its levels, nor the demos'
+        if model == MODELS["graphcast"].title:  # no feed has its 37 levels
             model = MODELS["small"].title
         return _REAL_FOR.get(model, model), data if data in feeds else [*named, *feeds][0]
 

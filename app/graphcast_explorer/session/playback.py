@@ -2,6 +2,8 @@
 
 import param
 
+from graphcast._util import write_count
+
 
 class Playback(param.Parameterized):
     computed = param.Integer(0, doc="Frames of the run that are ready.")
@@ -23,6 +25,7 @@ class Playback(param.Parameterized):
 
     @property
     def is_on_the_members(self) -> bool:
+        """Whether the run itself is done, so that progress is counted in members."""
         return bool(self.members_requested) and self.computed == self.requested
 
     @property
@@ -36,7 +39,7 @@ class Playback(param.Parameterized):
         """Such as "3 of 40 steps", or after those "2 of 8 members"."""
         if self.is_on_the_members:
             return f"{self.members_done} of {self.members_requested} members"
-        return f"{self.computed} of {self.requested} step{'s' if self.requested > 1 else ''}"
+        return f"{self.computed} of {write_count(self.requested, 'step')}"
 
     @property
     def finished(self) -> int:

@@ -80,7 +80,7 @@ class Run:
     def compute(
         self, steps: int, job: Job, share: tuple[float, float] = (0, 1), is_light: bool = False
     ) -> None:
-        """Compute or read its frames. `share` is its part of the progress: a start and length."""
+        """Compute or read the frames. `share` is the start and length of its part of the job."""
         stored, ready = self.stored(job), 0
 
         def collect(progress: float) -> None:
@@ -161,7 +161,10 @@ class Run:
     def with_neighbours(
         self, count: int, steps: int, job: Job, pairing: Pairing | None = None
     ) -> list["Run"]:
-        """Return several computed runs a day apart, in order of time and earlier if possible."""
+        """Return this run and those of nearby dates, computed and in order of time.
+
+        They start a day apart, or closer if the data is short. Earlier dates are preferred.
+        """
         pairing, times = pairing or self.pairing, []
         for gap in 4 * STEP, 2 * STEP, STEP:
             offsets = np.r_[0:-count:-1, 1:count] * gap
@@ -202,7 +205,7 @@ class Run:
         return fetching(at_times(field, self.init + np.array(leads) * STEP))
 
     def known_at(self, lead: int) -> xr.Dataset:
-        """Return the data that stands for what happened: after the start, no forecast does."""
+        """Return the truth for a lead. After lead 0, it lacks the variables of `only_forecast`."""
         truth, forecast = self.pairing.truth, self.pairing.only_forecast
         return truth.drop_vars(forecast) if forecast and lead > 0 else truth
 

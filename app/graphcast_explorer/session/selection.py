@@ -75,5 +75,5 @@ class Selection(param.Parameterized):
 
 
 def worth_a_map(names: Iterable[Hashable]) -> list[str]:
-    """Leave out a cyclone's wind, pressure and radii, which mean nothing on most of the globe."""
+    """Return the names in order, less a cyclone's own fields, which hold only near storms."""
     return [name for name in in_table_order(names) if presented(name).only != "near storms"]

@@ -90,7 +90,7 @@ class Session(Selection, Playback):
         return "" if shown is None else credited(xr.Dataset(), shown).attrs.get(CREDIT, "")
 
     def find_place(self, text: str, then: Callable[[], None] = lambda: None) -> None:
-        """Pick the city of this name, or these coordinates, and `then` go on if there is one."""
+        """Pick the place that a city's name or coordinates give. If it is found, call `then`."""
         job = Job(lambda _: find(text))
 
         def report() -> None:
@@ -200,7 +200,7 @@ class Session(Selection, Playback):
         return self.members_requested if self.running else self.members_done
 
     def download(self) -> None:
-        """Fetch what is `missing`, and go on to it."""
+        """Download what is `missing`, and then open the chosen model and data."""
         if self.downloading or not (self.missing and self.may_download):
             return
         downloads: list[Download] = self.missing

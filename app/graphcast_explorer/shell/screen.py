@@ -41,7 +41,7 @@ class Screen(param.Parameterized):
         )
         self.state = state
         self.stop_names: list[str] = []  # of the talk; "" for a stop that has only its number
-        self.is_steered = False  # by a link, which has its own say on the tab
+        self.is_steered = False  # a link is being applied, so the watchers hold back
         self.views: dict[str, Any] = {name: view(state) for name, view in TABS.items()}
         for view in self.views.values():
             view.on_drawn = self._announce

@@ -197,7 +197,7 @@ def _terms_of_today(data: str, missing: list[Download]) -> str:
 
 
 def _licence(download: Download) -> str:
-    """Return it in a few words, without the credit."""
+    """Return a download's licence in a few words, without the credit."""
     return download.licence.partition(",")[0].replace(" Climate Change Service", "")
 
 

@@ -21,13 +21,13 @@ def _truth_hours(run: Run) -> int:
 
 
 def _quick_members(run: Run) -> int:
-    """A larger model's members take long, so the sidebar first says how long."""
+    """Return the members that a tour runs unasked: none unless the model and grid are small."""
     is_small = run.model.checkpoint.parameter_count < _QUICK_WEIGHTS
     return 8 if is_small and run.grid.size < _QUICK_POINTS else 0
 
 
 def _field(name: str, level: int, run: Run) -> str:
-    """A model that lacks it stays with the chosen one."""
+    """Return the link's words for a field at the nearest level, or "" if the model lacks it."""
     if name not in run.layout:
         return ""
     levels = run.model.channels.task.pressure_levels
@@ -35,7 +35,7 @@ def _field(name: str, level: int, run: Run) -> str:
 
 
 def _rival(run: Run) -> str:
-    """Only the demo's weather is sure to have another model that runs on it."""
+    """Return the link's word for another demo model, or "" on any weather but the demo's."""
     others = (name for name in DEMO_MODELS if run.data.is_demo and name != run.model.name)
     return f"rival={name}" if (name := next(others, None)) else ""
 

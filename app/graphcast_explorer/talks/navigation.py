@@ -31,22 +31,22 @@ _STEPS, _MEMBERS = within(1, LONGEST), within(0, max(Selection.param.members.obj
 
 
 class Navigator:
-    """A link's model and data may take time to open, so the rest of it waits for them."""
+    """Follows links. A link's model and data may take time to open, so the rest waits for them."""
 
     def __init__(self, screen: Screen, talk: Talk | None = None) -> None:
         self.screen, self._state, self.talk = screen, screen.state, talk or Talk.read()
         self.refused: Words = {}  # of the last link
-        self.unknown: Words = {}  # those of them that mean nothing in its view
+        self.unknown: Words = {}  # the refused words that name no setting
         self._asked = UrlParameters({})
         self._awaited: tuple[str, str] | None = None
         self._init = None
         self._is_whole = False  # what the link does not name goes back to its default
         self._stop: Stop | None = None  # whose view is to be shown
-        self._stops_link: str | None = None  # that the view on screen began as
+        self._stops_link: str | None = None  # the link of the last stop that was shown
         self._state.param.watch(lambda chosen: self._suit_the_tour(chosen.new), "model")
         self._state.param.watch(self._go_on, ["run", "model", "data", "opening"])
         self._suit_the_tour(self._state.model)
-        self._working: dict[tuple[str, str], str] = {}  # the last link of each, in that order
+        self._working: dict[tuple[str, str], str] = {}  # last link by model and data, oldest first
         for view in screen.views.values():
             view.follow, view.ways_back = self.go, self.ways_back
 

@@ -42,7 +42,9 @@ class Saving(pn.viewable.Viewer):
         self._job: Job | None = None
         self._stopped = False
         self._choice: object = ()
-        self._asked_about: object = None  # the choice that was found to need a large transfer
+        self._asked_about: object = (
+            None  # the choice that was refused as large, until it is repeated
+        )
         screen.param.watch(self._offer, "changed")
         self._offer()
 
@@ -188,7 +190,7 @@ class Saving(pn.viewable.Viewer):
 
     async def _forecast(self, field: tuple[str, int | None] | None, folder: Path) -> Path:
         state, words = self._state, [self._stem()]
-        words += ["control"] if state.members_done else []
+        words += [state.run.role] if state.members_done else []
         if field:
             words += (
                 [field[0], str(field[1])] if field[1] and state.is_aloft(field[0]) else [field[0]]

@@ -77,7 +77,7 @@ class Talk:
         return cls(file.name, heading, tuple(stops), path is None)
 
     def suited(self, has_messages: bool) -> Self:
-        """Return the tour of a model's own network in place of a tour. Any other talk stays."""
+        """Return the tour that suits this kind of network. A talk of one's own is kept."""
         file = TOUR if has_messages else WEATHERNEXT2_TOUR
         is_the_other = self.is_the_tour and self.name != file.name
         return replace(self.read(file), is_the_tour=True) if is_the_other else self
@@ -154,7 +154,7 @@ def _named(heading: Token, earlier: list[Stop]) -> tuple[Token, str]:
 
 
 def _continued(earlier: str, link: str) -> str:
-    """Return a link that names a tab as it is. Any other changes the view before it."""
+    """Return a stop's whole link. One that names no tab adds to the `earlier` stop's."""
     kept = [part for part in earlier.split("&") if part not in ("play=1", "")]
     return link if "tab" in url.parse(link) else "&".join([*kept, link])
 

@@ -113,3 +113,12 @@ def test_the_globe_turns_to_a_linked_city(explorer, tab):
     (globe,) = explorer.screen.view.__panel__().select(Globe)
     assert globe.subject == pytest.approx([35.7, 139.7], abs=0.1)
     assert globe.marks
+
+
+@pytest.mark.parametrize(("model", "is_normed"), [("demo", True), ("demo-wn2", False)])
+def test_only_an_update_that_leaves_a_layer_norm_is_said_to(model, is_normed):
+    explorer = Explorer(model)
+    explorer.go_to("tab=Layers&lens=Nodes&layer=1&detail.quantity=Update&detail.raw=1")
+    caption = explorer.screen.view.caption.text
+    assert caption.startswith("The raw length of each update.")
+    assert ("LayerNorm" in caption) == is_normed

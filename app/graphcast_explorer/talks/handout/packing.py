@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 _MISSING = -(2**31)
-_FEWEST_BYTES = 2000  # fewer stay where they are
+_FEWEST_BYTES = 2000  # a smaller value is written inline, and gets no blob
 
 
 class Blobs:

@@ -23,7 +23,7 @@ _CELLS = "verts", "lines", "polys"
 
 
 class Recording:
-    """`steps` sets each frame, and keeps it when it is resumed. Its caller lets the jobs end."""
+    """One view's frames. `steps` yields after setting each, so that its jobs can end first."""
 
     def __init__(self, view: View, timeline: Timeline, blobs: Blobs) -> None:
         assert view.display

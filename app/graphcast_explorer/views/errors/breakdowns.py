@@ -25,10 +25,8 @@ from graphcast_explorer.views.errors.figure import ALWAYS_READ, BESIDE_A_RIVAL, 
 from graphcast_explorer.views.figure import Caption
 from graphcast_explorer.views.settings import Given
 
-_SHORT_WAVES = (
-    0.4,
-    0.6,
-)  # of the wavenumbers, which is 3 to 5 grid lengths; shorter ones are filtered
+# As shares of the highest wavenumber. They are 3 to 5 grid lengths long; shorter ones are filtered.
+_SHORT_WAVES = 0.4, 0.6
 _LEAST_POWER = 1e-9  # as a share of the most, below which there is only rounding
 
 

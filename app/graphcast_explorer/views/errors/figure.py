@@ -17,7 +17,7 @@ BESIDE_A_RIVAL = "rival", "rivals", "members_done"
 
 class ErrorFigure(Figure):
     reads: ClassVar[tuple[str, ...]] = (*ALWAYS_READ, "region", "against")
-    dates_scored: int | None = None  # which the truth or the baseline may make fewer
+    dates_scored: int | None = None  # fewer than were run, if the truth or baseline lacks some
 
     def question(self, given: Given) -> Question:
         return given.question

@@ -134,7 +134,7 @@ class TrainingLoss(ErrorFigure):
         self._plot("variable", table, bars, yticks=labels, ylim=(-0.6, len(table) - 0.4))
 
     def _plot(self, by: str, shares: pd.DataFrame, layers: list, **options: Any) -> None:
-        """The limit doubles only when it has to, so that it holds still while time plays."""
+        """Draw one chart. Its x limit moves in doublings, so it holds still while time plays."""
         weight, loss = shares.max()[["Weight", "Loss"]]
         limit = min(100, 1.1 * weight * 2 ** np.ceil(np.log2(max(2, loss / weight))))
         look = LEGEND_ABOVE | {"xlabel": "Share (%)", "ylabel": "", "xlim": (0, limit)}

@@ -38,7 +38,7 @@ class CurveFigure(ErrorFigure):
         return [self.frames[metric] for metric in metrics]
 
     def verdict(self, given: Given) -> Verdict | None:
-        """Return the scores of all regions, which are the same for each baseline without skill."""
+        """Return the scores of all regions. One job serves persistence and climatology alike."""
         asked = self.question(given)
         baseline = asked.baseline if asked.baseline.contender == "baseline" else PERSISTENCE
         asked = replace(asked, region="global", baseline=baseline)

@@ -20,7 +20,7 @@ from graphcast_explorer.views.errors.figure import ErrorFigure
 from graphcast_explorer.views.figure import Caption
 from graphcast_explorer.views.settings import Given
 
-_FEWEST_LABELS = 30  # a row is at least this share of the height, so that its label fits
+_MOST_LABELS = 30  # each variable gets at least 1/30 of the height, so that its label fits
 
 
 class Scorecard(ErrorFigure):
@@ -76,7 +76,7 @@ class Scorecard(ErrorFigure):
         order, names, rules = list[int](), [], []
         for name, group in groupby(enumerate(fields), lambda entry: entry[1][0]):
             own = [len(fields) - 1 - i for i, _ in group]
-            rows = np.repeat(own, -(-len(fields) // (_FEWEST_LABELS * len(own)))).tolist()
+            rows = np.repeat(own, -(-len(fields) // (_MOST_LABELS * len(own)))).tolist()
             names.append((len(order) + (len(rows) - 1) / 2, presented(name).label))
             order += rows
             rules.append(((0.5, len(order) - 0.5), (steps + 0.5, len(order) - 0.5)))

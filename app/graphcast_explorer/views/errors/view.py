@@ -6,7 +6,7 @@ from typing import Any
 
 import param
 
-from graphcast._util import write_time
+from graphcast._util import write_count, write_time
 from graphcast.verify import REGIONS, region_title
 from graphcast.weather import feed_of
 from graphcast_explorer.analysis.fields import label_in
@@ -86,7 +86,7 @@ class ErrorsView(View):
         around = f" around {write_time(state.init)}" if self.needs_a_run else ""
         some = f"{scored:,} of " if scored != count and scored else ""
         noun = "date" if around else "initial time"
-        times = f", {some}{count:,} {noun}{'s' if count > 1 else ''}" if scored else ""
+        times = f", {some}{write_count(count, noun)}" if scored else ""
         return f"{label}{times}{around}"
 
     @property
@@ -97,11 +97,11 @@ class ErrorsView(View):
     @property
     def question(self) -> Question:
         """What is scored, without the choices that the figure in view hides."""
-        state, subject, reads = self.state, self._scored(self.dates), self.figure.reads
+        state, subject, reads = self.state, self._scored(), self.figure.reads
         level = state.level if state.is_aloft(state.field) else None
         label, baseline = label_in(state.fields, state.field, level), PERSISTENCE
         if "against" in reads:
-            baseline = self._baselines(subject).get(self.against, PERSISTENCE)
+            baseline = self._baselines().get(self.against, PERSISTENCE)
         elif "rival" in reads:
             if self.dates == 1 and state.members_done > 1:
                 subject = replace(subject, members=state.members_done)
@@ -113,11 +113,10 @@ class ErrorsView(View):
     @property
     def rivals(self) -> tuple[Baseline, ...]:
         """The other models that can be run beside the page's."""
-        baselines = self._baselines(self._scored(self.dates)).values()
-        return tuple(baseline for baseline in baselines if baseline.pairing)
+        return tuple(baseline for baseline in self._baselines().values() if baseline.pairing)
 
     def offers(self, given: Given) -> Offers:
-        offered = self._baselines(self._scored(self.dates)).values()
+        offered = self._baselines().values()
         against = {f"Against {baseline.name}": baseline.label for baseline in offered}
         rivals = {ALONE: ALONE} | {f"Beside {own.label}": own.label for own in self.rivals}
         own = {"against": (against, PERSISTENCE.label), "rival": (rivals, ALONE)}
@@ -135,20 +134,21 @@ class ErrorsView(View):
         if is_another or self.state.running:
             self.dates = 1
 
-    def _scored(self, dates: int) -> Subject:
+    def _scored(self) -> Subject:
         """Return the subject to score. An equal one is reused, since it holds its runs."""
         state, catalogue = self.state, self.state.catalogue
-        if dates == STORE:
+        if self.dates == STORE:
             subject = Subject(
                 catalogue.launch_data(), state.stored, store=catalogue.verification_data.store
             )
         else:
-            subject = Subject(state.run.data, state.finished, state.run, dates)
+            subject = Subject(state.run.data, state.finished, state.run, self.dates)
         self._subject = self._subject if self._subject and self._subject == subject else subject
         return self._subject
 
-    def _baselines(self, subject: Subject) -> dict[str, Baseline]:
-        catalogue, simulated = self.state.catalogue, "simulated" in subject.data.weather.attrs
+    def _baselines(self) -> dict[str, Baseline]:
+        catalogue, subject = self.state.catalogue, self._scored()
+        simulated = "simulated" in subject.data.weather.attrs
         baselines = [PERSISTENCE, *([] if subject.data.climatology is None else [CLIMATOLOGY])]
         centre = HRES if self.state.may_download and not simulated else None
         if feed := feed_of(subject.data.weather):

@@ -26,7 +26,7 @@ class ClassicTest(Outcome):
     """The defaults of a subclass make the change of its `preset`."""
 
     preset: ClassVar[probe.Preset]
-    needs: ClassVar[tuple[str, ...]] = ()  # inputs of the model; spaces part alternatives
+    needs: ClassVar[tuple[str, ...]] = ()  # model inputs; in each entry, any one name will do
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

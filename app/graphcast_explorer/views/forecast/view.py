@@ -1,4 +1,4 @@
-"""The Forecast tab, whose settings a famous case overrules."""
+"""The Forecast tab: its map's extras and projection, whose defaults follow a famous case."""
 
 from typing import Any
 
@@ -34,7 +34,7 @@ class ForecastView(View):
         state.param.watch(lambda _: self._on_the_map(starts=False), "run")
 
     def offers(self, given: Given) -> Offers:
-        case = self.state.case  # its place was not picked, and its truth is a long download
+        case = self.state.case  # which has no meteogram at first, as its truth is a long download
         projections = {name: name for name in (*PROJECTIONS, REGION, GLOBE)}
         extras = ["Contours"] if case else ["Contours", "Meteogram"]
         has_normals = self.state.run.data.climatology is not None

@@ -121,8 +121,8 @@ def messages(
     edge: int,
     about: str,
     kinds: tuple[str, str],
-    reads_receiver: bool = True,
-    divisor: float = 1,
+    reads_receiver: bool,
+    divisor: float,
 ) -> str:
     """Return one edge's message beside the receiver's update. `kinds` name the edge's two ends."""
     sender, receiver = kinds
@@ -236,7 +236,7 @@ def chain(sheet: Sheet, *links: tuple[str, np.ndarray] | str) -> str:
 def forecasts(
     numbers: xr.Dataset, level: int, truths: dict[str, float], sigmoids: Mapping[str, float]
 ) -> pd.DataFrame:
-    """Return the last sum of each variable at this level, in everyday units, by its name.
+    """Return the terms of output × scale + base for each variable at a level, in display units.
 
     `sigmoids` has the offsets of the outputs that pass through a sigmoid instead.
     """

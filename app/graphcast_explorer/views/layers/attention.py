@@ -17,7 +17,7 @@ from graphcast_explorer.plots.scenery import ATTENDED
 from graphcast_explorer.session.state import Session
 from graphcast_explorer.style import ACCENT, MUTED, PERSISTENCE
 from graphcast_explorer.views.layers.exchange import Drawing, Exchange
-from graphcast_explorer.views.layers.lens import LensCall, has_messages, place_of
+from graphcast_explorer.views.layers.lens import LensCall, place_of
 from graphcast_explorer.views.settings import Given, Offers
 
 ALL = "All heads"
@@ -28,7 +28,7 @@ class Attention(Exchange):
     head: Any = param.Selector(check_on_set=False)
 
     def suits(self, state: Session) -> bool:
-        return not has_messages(state)
+        return not state.run.model.architecture.has_messages
 
     def offers(self, given: Given) -> Offers:
         heads = range(given.run.model.architecture.heads)
@@ -56,9 +56,9 @@ class Attention(Exchange):
             "most, which have arrows.",
         )
 
-    def draw_charts(self, given: Given, measured: xr.Dataset, layer: int) -> None:
+    def draw_charts(self, given: Given, measured: xr.Dataset) -> None:
         self.update(self._draw_chart, measured, given.head)
-        self._chart.point_at(layer)
+        self._chart.point_at(given.stage)
 
     def _draw_chart(self, measured: xr.Dataset, head: int | str) -> None:
         layers, upstream = measured.layer.values, f"Upwind at {measured.wind_level} hPa"

@@ -31,9 +31,9 @@ class Decoding(Lens):
             "last layer alone.",
         )
 
-    def draw_charts(self, given: Given, measured: EarlyForecasts, layer: int) -> None:
+    def draw_charts(self, given: Given, measured: EarlyForecasts) -> None:
         self.update(self._draw_chart, measured)
-        self._chart.point_at(layer)
+        self._chart.point_at(given.stage)
 
     def _draw_chart(self, measured: EarlyForecasts) -> None:
         errors = measured.errors

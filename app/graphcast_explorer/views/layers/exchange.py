@@ -23,7 +23,7 @@ Drawing = tuple[str, list[Shape], str]  # a title, its marks and its caption
 
 
 class Exchange(Lens):
-    """It draws the encoder's and the decoder's messages, and a subclass the layers between."""
+    """A lens that draws the encoder's and decoder's messages. A subclass draws the layers."""
 
     reads = (*SHARED, "close_up")
     reads_a_field = draws_the_decoder = True

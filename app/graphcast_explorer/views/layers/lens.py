@@ -1,4 +1,4 @@
-"""What all lenses share: the network's diagram over one traced step, a picture and its charts."""
+"""What all lenses share: one traced step, with a stage's equation, picture and charts."""
 
 from collections.abc import Callable, Hashable
 from typing import Any, ClassVar
@@ -14,7 +14,6 @@ from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.controls import LiveHTML, Notice, Part
 from graphcast_explorer.plots.surface import Scene, Surface
 from graphcast_explorer.session.run import Run
-from graphcast_explorer.session.state import Session
 from graphcast_explorer.style import FILL, STACKS, share, when_stacked
 from graphcast_explorer.tasks.jobs import Result
 from graphcast_explorer.tasks.results import Call
@@ -37,7 +36,7 @@ class OfAStep(Figure):
     def ask_at_rest(
         self, given: Given, function: Callable[..., Result], *arguments: Hashable
     ) -> Result | None:
-        """Like `ask`, but it costs a step or two, so a timeline that moves by itself never asks."""
+        """Like `ask`, for work that costs a model step. While time plays, none is started."""
         if given.time_is_moving:
             jobs = self._results.at_other_leads(Call(function, arguments))
             return next((job.result for _, job in jobs if job.done and job.result), None)
@@ -49,7 +48,10 @@ class OfAStep(Figure):
 
 
 class Lens(OfAStep):
-    """While it waits, its globe is blank but stays in the page, so that the camera stays too."""
+    """One way of looking at a traced step: a picture of one stage, and charts of all layers.
+
+    While it waits, its globe is blank but stays in the page, so that the camera stays too.
+    """
 
     reads: ClassVar[tuple[str, ...]] = (*SHARED, "surface")
     panels: ClassVar[tuple[str, ...]] = ("picture", "chart")
@@ -72,7 +74,7 @@ class Lens(OfAStep):
     def scene(self, given: Given, inspection: Inspection, measured: Any) -> Scene:
         raise NotImplementedError
 
-    def draw_charts(self, given: Given, measured: Any, layer: int) -> None:
+    def draw_charts(self, given: Given, measured: Any) -> None:
         raise NotImplementedError
 
     def build(self) -> pn.Column:
@@ -112,7 +114,7 @@ class Lens(OfAStep):
         for chart in self._charts:
             chart.visible = self._side.visible and measured is not None
         if self._side.visible and measured is not None:
-            self.draw_charts(given, measured, given.stage)
+            self.draw_charts(given, measured)
         if given.time_is_moving and not (inspection and inspection.number == max(given.lead, 1)):
             return OF_A_MOVING_TIMELINE
         return self.waiting or {"picture": self._caption}
@@ -141,10 +143,6 @@ class Lens(OfAStep):
                 scene = self.scene(given, inspection, measured)
         self._surface.draw(scene, on_globe=getattr(given, "surface", "Globe") == "Globe")
         self._caption, self._title = scene.caption, scene.picture.title
-
-
-def has_messages(state: Session) -> bool:
-    return not state.run or state.run.model.architecture.has_messages
 
 
 def last_layer(run: Run) -> int:

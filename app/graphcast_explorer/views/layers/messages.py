@@ -18,7 +18,7 @@ from graphcast_explorer.session.state import Session
 from graphcast_explorer.style import when_stacked
 from graphcast_explorer.views.figure import Caption
 from graphcast_explorer.views.layers.exchange import Drawing, Exchange
-from graphcast_explorer.views.layers.lens import LensCall, has_messages, last_layer
+from graphcast_explorer.views.layers.lens import LensCall, last_layer
 from graphcast_explorer.views.settings import Given, Offers
 
 ALL, EACH = "All levels", "Each level"
@@ -34,7 +34,7 @@ class Messages(Exchange):
     raw = param.Boolean(label="Raw")
 
     def suits(self, state: Session) -> bool:
-        return has_messages(state)
+        return state.run.model.architecture.has_messages
 
     def charts(self) -> list[Part]:
         self._table = Heatmap()
@@ -60,11 +60,35 @@ class Messages(Exchange):
         return super().draw(given, inspection, measured)
 
     def of_a_layer(self, given: Given, inspection: Inspection, measured: np.ndarray) -> Drawing:
-        return _of_a_layer(given, inspection)
+        trace, layer, finest = inspection.trace, given.stage, inspection.mesh.refinements
+        sizes = (trace.message_length if given.raw else trace.message_response).values[layer]
+        by_rank = trace.mesh_level.values[np.argsort(-sizes, kind="stable")]
+        title, note = f"The strongest messages of layer {layer}", ""
+        if given.mesh_level == ALL:
+            counts = dict(enumerate(np.bincount(by_rank[:STRONGEST]).tolist()))
+            note = (
+                f" The longest edges' best has rank {(by_rank == 0).argmax() + 1:,}."
+                if finest
+                else ""
+            )
+        elif given.mesh_level == EACH:
+            counts = {n: max(12, STRONGEST >> (1 + finest - n)) for n in range(finest + 1)}
+            title = f"Each level's strongest messages in layer {layer}"
+        else:
+            counts, title = {given.mesh_level: STRONGEST}, f"{title}, level {given.mesh_level}"
+        arrows = {
+            level: shapes.strongest_messages(trace, layer, count, mesh_level=level, raw=given.raw)
+            for level, count in counts.items()
+            if count
+        }
+        shown = sum(min(count, int((by_rank == n).sum())) for n, count in counts.items())
+        measure = "length, which after a LayerNorm says little." if given.raw else _RESPONSE
+        reading = f"{shown} of {len(sizes):,} messages, by their {measure}{note}"
+        return title, [shape(own, MESH_LEVELS[level]) for level, own in arrows.items()], reading
 
-    def draw_charts(self, given: Given, measured: np.ndarray, layer: int) -> None:
+    def draw_charts(self, given: Given, measured: np.ndarray) -> None:
         self.update(self._draw_chart, measured, given.raw)
-        self._table.point_at(layer)
+        self._table.point_at(given.stage)
 
     def _draw_chart(self, measured: np.ndarray, raw: bool) -> None:
         sizes = np.maximum(measured, 1e-3)
@@ -76,29 +100,3 @@ class Messages(Exchange):
             Axis("Layer", layers, first=1),
             Axis("Level (0 is longest)", levels),
         )
-
-
-def _of_a_layer(given: Given, inspection: Inspection) -> Drawing:
-    trace, layer, finest = inspection.trace, given.stage, inspection.mesh.refinements
-    sizes = (trace.message_length if given.raw else trace.message_response).values[layer]
-    by_rank = trace.mesh_level.values[np.argsort(-sizes, kind="stable")]
-    title, note = f"The strongest messages of layer {layer}", ""
-    if given.mesh_level == ALL:
-        counts = dict(enumerate(np.bincount(by_rank[:STRONGEST]).tolist()))
-        note = (
-            f" The longest edges' best has rank {(by_rank == 0).argmax() + 1:,}." if finest else ""
-        )
-    elif given.mesh_level == EACH:
-        counts = {n: max(12, STRONGEST >> (1 + finest - n)) for n in range(finest + 1)}
-        title = f"Each level's strongest messages in layer {layer}"
-    else:
-        counts, title = {given.mesh_level: STRONGEST}, f"{title}, level {given.mesh_level}"
-    arrows = {
-        level: shapes.strongest_messages(trace, layer, count, mesh_level=level, raw=given.raw)
-        for level, count in counts.items()
-        if count
-    }
-    shown = sum(min(count, int((by_rank == n).sum())) for n, count in counts.items())
-    measure = "length, which after a LayerNorm says little." if given.raw else _RESPONSE
-    reading = f"{shown} of {len(sizes):,} messages, by their {measure}{note}"
-    return title, [shape(own, MESH_LEVELS[level]) for level, own in arrows.items()], reading

@@ -25,7 +25,7 @@ READINGS = {  # for the departure from the reference, and for raw values
     ),
     "Update": (
         "Bright nodes are where this layer's update responds most to weather systems.",
-        "The raw length of each update. It leaves a LayerNorm, so it hardly varies.",
+        "The raw length of each update.",
     ),
     "Channel": (
         "One number of each node's state, less its value without weather systems.",
@@ -65,6 +65,8 @@ class Nodes(Lens):
                 blank(given.run, "Updates begin with layer 1"),
                 "The encoder fills the mesh from nothing. Choose a layer to see what that adds.",
             )
+        if given.quantity == "Update" and given.raw and given.run.model.architecture.has_messages:
+            reading += " It leaves a LayerNorm, so it hardly varies."
         is_size = given.quantity in ("State", "Update")
         if measured.explained is not None:
             reading += f" The three hold {measured.explained:.0%} of the variance."
@@ -75,9 +77,9 @@ class Nodes(Lens):
         picture = Picture(measured.values[layer], inspection.mesh, measured.scale, title, coast)
         return Scene(picture, reading)
 
-    def draw_charts(self, given: Given, measured: NodeValues, layer: int) -> None:
+    def draw_charts(self, given: Given, measured: NodeValues) -> None:
         self.update(self._draw_chart, measured, given.run.model.architecture.mesh, given.place)
-        self._chart.point_at(layer)
+        self._chart.point_at(given.stage)
 
     def _draw_chart(self, measured: NodeValues, mesh: MultiMesh, place: Place | None) -> None:
         axis = layer_axis(len(measured.values))

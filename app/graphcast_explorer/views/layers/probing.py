@@ -56,10 +56,10 @@ class Probing(Lens):
             f"(r = {found.correlation[best].item():.2f}).",
         )
 
-    def draw_charts(self, given: Given, measured: LinearFit, layer: int) -> None:
+    def draw_charts(self, given: Given, measured: LinearFit) -> None:
         self.update(self._draw_charts, measured)
-        self._scores.point_at(layer)
-        self._channels.point_at(layer)
+        self._scores.point_at(given.stage)
+        self._channels.point_at(given.stage)
 
     def _draw_charts(self, measured: LinearFit) -> None:
         r2, correlation = measured.found.r2.values, measured.found.correlation.values
