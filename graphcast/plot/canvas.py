@@ -57,7 +57,7 @@ def describe(ax: Axes, *title: str, x: str = "", y: str = "") -> None:
 
 
 def caption(ax: Axes, *lines: str, below: float = 20) -> None:
-    """Write small lines under a map. They are no axis label, since cartopy's Axes hide that."""
+    """Write small lines under a map. An axis label would not do, since cartopy hides it."""
     text = "\n".join(_wrapped(lines, inches_across(ax), 0.83 * matplotlib.rcParams["font.size"]))
     look: dict[str, Any] = {"fontsize": "small", "ha": "center", "va": "top", "parse_math": False}
     ax.annotate(text, (0.5, 0), (0, -below), "axes fraction", "offset points", **look)
@@ -124,7 +124,7 @@ def finish(ax: Axes, notes: Sequence[str] = ()) -> Figure:
 
 
 def _write_foot(figure: Figure, notes: Sequence[str]) -> None:
-    """Add the notes that the figure's other panels have not, and make room for them."""
+    """Add the notes that the figure's foot does not have yet, and make room for them."""
     foot = next((text for text in figure.texts if text.get_gid() == _FOOT), None) or figure.text(
         0.01, 0.01, "", gid=_FOOT, size=_FOOT_POINTS, color=GREY, va="bottom", parse_math=False
     )

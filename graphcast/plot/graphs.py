@@ -20,6 +20,7 @@ from graphcast.plot.coastlines import coastline_degrees
 from graphcast.plot.geography import MapExtent
 from graphcast.plot.overlays import fill_bands
 from graphcast.plot.scales import BRIGHTNESS, ColourScale
+from graphcast.probe.tracing.anatomy import A_TRACE
 from graphcast.probe.tracing.strongest import Arrows, strongest
 from graphcast.verify.regions import Region
 from graphcast.weather.times import LEAD
@@ -27,7 +28,6 @@ from graphcast.weather.times import LEAD
 # The page's hues for the mesh's levels, made dark enough for paper.
 LEVEL_COLOURS = canvas.INK, "#c98a00", "#e0501a", "#0f9bb0", "#6a5ce0", "#2b9a66", "#c055ae"
 _FINEST_SHOWN = 4
-_A_TRACE = "the result of `Model.trace`"
 
 
 def mesh(
@@ -107,7 +107,7 @@ def nodes(
     Returns:
         The figure.
     """
-    check_holds(["node_latitude", "node_longitude"], _A_TRACE, trace=trace)
+    check_holds(["node_latitude", "node_longitude"], A_TRACE, trace=trace)
     if isinstance(trace, xr.DataArray):
         (title, values, scale), about = _as_they_are(trace.squeeze()), []
     else:
@@ -140,7 +140,7 @@ def _as_they_are(field: xr.DataArray) -> tuple[str, np.ndarray, ColourScale]:
 def _of_a_layer(
     trace: xr.Dataset, layer: int | None, quantity: str, channel: int | None, raw: bool
 ) -> tuple[str, np.ndarray, ColourScale]:
-    check_holds(["mesh_nodes", "response"], _A_TRACE, trace=trace)
+    check_holds(["mesh_nodes", "response"], A_TRACE, trace=trace)
     if quantity not in ("state", "update") or (quantity == "update" and channel is not None):
         raise InputError('Expected the quantity "state", or "update" without a channel.')
     check_count(int(quantity == "update"), trace.sizes["layer"] - 1, layer=layer)

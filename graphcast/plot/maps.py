@@ -19,6 +19,7 @@ from graphcast.plot.geography import MapExtent
 from graphcast.plot.overlays import SEAMLESS, draw_contours, draw_wind, fill_bands
 from graphcast.plot.scales import MISSING, ColourScale, palette
 from graphcast.plot.snapshots import Snapshot, snapshot
+from graphcast.verify.evaluation import changed_run
 from graphcast.verify.regions import Region
 from graphcast.weather.derived import SURFACE_WIND, WIND, is_aloft, levels_of, shared_levels
 from graphcast.weather.grids import CONTROL, MEMBER, RUN, describe_grid, on_grid_of
@@ -80,11 +81,9 @@ def map(
     def scale_of(values: np.ndarray) -> ColourScale:
         quantity = entry.quantity
         if limits is None or quantity.signed:
-            return ColourScale.of_field(entry, values if limits is None else np.array(limits))
-        return ColourScale.spanning(*limits, quantity.colours, quantity.shown.name, reach=0.88)
-
-    def recoloured(values: np.ndarray) -> ColourScale:
-        scale = scale_of(values)
+            scale = ColourScale.of_field(entry, values if limits is None else np.array(limits))
+        else:
+            scale = ColourScale.spanning(*limits, quantity.colours, quantity.shown.name, reach=0.88)
         return scale if cmap is None else replace(scale, palette=palette(cmap, len(scale.palette)))
 
     def overlay(name: str, own_level: int | None) -> Snapshot:
@@ -102,7 +101,7 @@ def map(
 
     field, title = entry.for_display(shown.values), [shown.heading, shown.when]
     window = _window(field, region)
-    ax, degrees = draw_field(field, recoloured, title, window, ax, "bands" if lines else "pixels")
+    ax, degrees = draw_field(field, scale_of, title, window, ax, "bands" if lines else "pixels")
     said = [draw_contours(ax, window, degrees, lines)] if lines else []
     if arrows:
         full = draw_wind(ax, window, degrees, arrows[0].values, arrows[1].values)
@@ -186,12 +185,7 @@ def _operands(data: xr.Dataset, other: Sources | None, variable: str) -> list[xr
     if other is None:
         if RUN not in data.dims:
             return [data]
-        changed = [run for run in data[RUN].values if run != CONTROL]
-        if (len(changed), data.sizes[RUN]) != (1, 2):
-            raise InputError(
-                f'Expected one run and its control. Select them with .sel({RUN}=[…, "{CONTROL}"]).'
-            )
-        return [data.sel({RUN: [run]}) for run in (*changed, CONTROL)]
+        return [data.sel({RUN: [run]}) for run in (changed_run(data), CONTROL)]
     name = name_in(data, variable)
     both = [data, with_rain_of([name], forecast_or_weather(other))]
     if all(levels_of(one, name) for one in both):  # columns of unlike depth would differ anyway

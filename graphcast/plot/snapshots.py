@@ -24,7 +24,7 @@ class Snapshot:
     meaning: Meaning
     level: int | None
     label: str
-    which: str  # of an ensemble's members or an experiment's runs
+    which: str  # the run or member in words, such as "member 3", or ""
     valid: np.datetime64 | None  # None for a field that never changes
     lead: np.timedelta64 | None  # None for weather
 

@@ -7,8 +7,9 @@ import xarray as xr
 from graphcast._util.errors import InputError
 from graphcast.graph import Graph, Grid, MultiMesh, to_degrees, to_xyz
 from graphcast.graph.sphere import Place, along_arcs
+from graphcast.probe.tracing.anatomy import nodes_of
 from graphcast.probe.tracing.latents import nearest_node
-from graphcast.probe.tracing.strongest import contributing, nodes_of, points_of, strongest
+from graphcast.probe.tracing.strongest import contributing, points_of, strongest
 
 GROUND = 0.995  # the surface's radius; lines lie above it
 _ARROW_CELLS = 16

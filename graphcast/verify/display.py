@@ -61,7 +61,7 @@ class ShownScore:
 
     @property
     def is_signed(self) -> bool:
-        """Whether zero parts too high from too low, or better from worse."""
+        """Whether the score's sign matters: too high or too low, better or worse."""
         return self.metric in ("bias", "rmse_skill")
 
     @property

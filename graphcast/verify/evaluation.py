@@ -20,11 +20,10 @@ from graphcast._util.errors import (
 from graphcast._util.literals import Regrid
 from graphcast._util.progress import Progress, unreported
 from graphcast.forecast.workers import Workers
-from graphcast.verify import regions
 from graphcast.verify.events import extremes
 from graphcast.verify.metrics import density, probabilities, scores, spectra
 from graphcast.verify.notes import notes
-from graphcast.verify.regions import REGIONS, By, Region
+from graphcast.verify.regions import REGIONS, By, Region, box_of
 from graphcast.verify.sampling import MOST_BINS
 from graphcast.verify.sums import Accumulator, Inputs, Metrics, Sums, unreducing
 from graphcast.weather.grids import CONTROL, MEMBER, RUN, on_grid_of
@@ -36,6 +35,7 @@ from graphcast.weather.times import LEAD, Time
 from graphcast.weather.variables import describe, presented
 
 NO_SKILL = ("persistence", "climatology")
+_BASELINES = ("baseline", *NO_SKILL)
 
 
 class Evaluation:
@@ -101,10 +101,8 @@ class Evaluation:
             init,
             regrid,
         )
-        self._tally, self.aligned = (
-            Accumulator(inputs, workers or Workers(), on_progress),
-            inputs.aligned,
-        )
+        self._tally = Accumulator(inputs, workers or Workers(), on_progress)
+        self.aligned = inputs.aligned
         self._notes: list[str] = []
 
     def only(self, variables: Sequence[str], levels: Sequence[int] = ()) -> Self:
@@ -159,22 +157,20 @@ class Evaluation:
             adds the fair `crps`, which for a single forecast is its mean absolute error, and the
             `spread`, both in the variable's SI unit, and the coordinate `members`.
         """
+        inputs = self._tally.inputs
         if against is None:
-            given = [
-                name
-                for name in ("baseline", "climatology")
-                if getattr(self._tally.inputs, name) is not None
+            against = [
+                b for b in _BASELINES if b == "persistence" or getattr(inputs, b) is not None
             ]
-            against = sorted([*given, "persistence"], key=["baseline", *NO_SKILL].index)
         against = [str(name) for name in one_or_several(against, "the names of baselines")]
-        if unknown := set(against) - {"baseline", *NO_SKILL}:
+        if unknown := set(against) - set(_BASELINES):
             raise InputError(f"Expected baseline, persistence or climatology, got {unknown.pop()}.")
         by_time, by = by == "time", "region" if by == "time" else by
         grouping, times = (by, _regions(region, by)), self.aligned.forecast.time.values
-        with_acc = self._tally.inputs.climatology is not None and by != "point"
+        with_acc = inputs.climatology is not None and by != "point"
         labels = self.aligned.groups(*grouping).labels
         sums = self._tally.sums(
-            partial(scores.statistics, grouping, with_acc, self._tally.inputs.is_ensemble),
+            partial(scores.statistics, grouping, with_acc, inputs.is_ensemble),
             {"contender": ["forecast", *against]} | {d: labels[d].values for d in labels.dims},
             tuple(against),
             normals=with_acc or "climatology" in against,
@@ -195,7 +191,7 @@ class Evaluation:
         ]
         most = np.max([own.max(set(own.dims) - {LEAD}) for own in cases], axis=0)
         result = result.assign_coords(initial_times=(LEAD, most.astype(int)))
-        if self._tally.inputs.is_ensemble:
+        if inputs.is_ensemble:
             made = {"forecast": self.aligned.forecast, "baseline": self.aligned.baseline}
             members = [
                 made.get(c, xr.Dataset()).sizes.get(MEMBER, 1) for c in result.contender.values
@@ -233,8 +229,8 @@ class Evaluation:
             parts = [result, coverage, of_each_score(scores.initial_times, "initial_times")]
             result = xr.concat(parts, "estimate", coords="minimal", compat="override")
         forecast = self.aligned.forecast
-        note = {} if MEMBER in forecast.dims else {CALIBRATION: forecast.attrs.get(CALIBRATION)}
-        result = result.assign_attrs({key: text for key, text in note.items() if text})
+        if MEMBER not in forecast.dims and (caveat := forecast.attrs.get(CALIBRATION)):
+            result = result.assign_attrs({CALIBRATION: caveat})
         return result.assign_coords(coverage=("region", np.nan_to_num(least)))
 
     def spectra(self, latitudes: tuple[float, float] = spectra.MIDDLE_LATITUDES) -> xr.Dataset:
@@ -378,7 +374,7 @@ class Evaluation:
         limits = on_grid_of(own.aligned.forecast, thresholds[["median", kind]])
         statistics = partial(extremes.statistics, kind, limits, land)
         sums = own._tally.sums(statistics, {"gain": extremes.GAINS})
-        if pooled:  # as if at every lead, of which the last has the longest blocks
+        if pooled:  # every lead gets the pooled sums; the last has the longest bootstrap blocks
             sums = {n: s.sum(LEAD).broadcast_like(s).transpose(*s.dims) for n, s in sums.items()}
         curves = own._tally.estimates(extremes.precision_and_recall, sums)[extremes.TEMPERATURE]
         return self._credited((curves.isel({LEAD: -1}, drop=True) if pooled else curves).clip(0, 1))
@@ -429,12 +425,20 @@ def _each_time_apart(sums: xr.DataArray, times: np.ndarray) -> xr.DataArray:
     return apart.expand_dims("bin")
 
 
+def changed_run(runs: xr.Dataset) -> str:
+    """Return the name of the one run beside an experiment's control, or raise `InputError`."""
+    changed = [run for run in runs[RUN].values.tolist() if run != CONTROL]
+    if (len(changed), runs.sizes[RUN]) != (1, 2):
+        raise InputError(
+            f'Expected one run and its control. Select them with .sel({RUN}=[…, "{CONTROL}"]).'
+        )
+    return changed[0]
+
+
 def _against_its_control(runs: xr.Dataset) -> tuple[xr.Dataset, xr.Dataset | None]:
     if CONTROL not in runs[RUN].values:
         return runs, None
-    return runs.drop_sel({RUN: CONTROL}).squeeze(RUN, drop=True), runs.sel(
-        {RUN: CONTROL}, drop=True
-    )
+    return runs.sel({RUN: changed_run(runs)}, drop=True), runs.sel({RUN: CONTROL}, drop=True)
 
 
 def _regions(region: Any, by: By) -> tuple[Region, ...]:
@@ -446,4 +450,4 @@ def _regions(region: Any, by: By) -> tuple[Region, ...]:
         return tuple(REGIONS)
     parts = one_or_several(region, "a region")
     each = parts if parts and isinstance(parts[0], str | Sequence) else [region]
-    return tuple(r if isinstance(r, str) else regions.box_of(r) for r in each)
+    return tuple(r if isinstance(r, str) else box_of(r) for r in each)

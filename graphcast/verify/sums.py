@@ -31,7 +31,7 @@ Metrics = Callable[[Named], Named]
 
 
 def unreducing(regrid: Regrid) -> Regridding | None:
-    """Return what lets the reader take a reduced grid, if all is to be averaged anyway."""
+    """Return the regridding that opens reduced grids, which only "conservative" allows."""
     return Regridding("conservative") if regrid == "conservative" else None
 
 

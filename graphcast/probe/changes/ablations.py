@@ -24,8 +24,8 @@ class Silence(Change):
         levels: One mesh level or several, from 0 for the coarsest.
         layers: One processor layer or several, counting from 1. The default is all.
         region: A name or (south, north, west, east). Only its nodes lose their messages.
-        place: Or (latitude, longitude) in degrees, for the nodes around it.
-        radius_km: The distance from `place` within which they lie.
+        place: (latitude, longitude) in degrees, to choose the nodes by distance instead.
+        radius_km: The distance from `place` within which nodes are changed.
     """
 
     levels: Numbers
@@ -57,8 +57,8 @@ class Skip(Change):
     Args:
         layers: One processor layer or several, counting from 1.
         region: A name or (south, north, west, east). Only its nodes and the edges into them skip.
-        place: Or (latitude, longitude) in degrees, for the nodes around it.
-        radius_km: The distance from `place` within which they lie.
+        place: (latitude, longitude) in degrees, to choose the nodes by distance instead.
+        radius_km: The distance from `place` within which nodes are changed.
     """
 
     layers: Numbers
@@ -74,7 +74,7 @@ class Skip(Change):
         def watch(signal: Signal) -> None:
             if signal.layer not in layers:
                 return
-            if signal.site == "processor_messages":  # one of zero changes no edge
+            if signal.site == "processor_messages":  # a zero message leaves its edge unchanged
                 signal.values = signal.values.masked_fill(edges[signal.rows], 0)
             elif signal.before is not None:
                 signal.values = torch.where(nodes, signal.before, signal.values)

@@ -128,7 +128,7 @@ class Warming(Increment):
     def increments(self, step: Step, frame: Frame) -> Increments:
         check_finite(kelvin=self.kelvin)
         added = dict.fromkeys(("temperature", "2m_temperature"), np.array(self.kelvin))
-        if "temperature" not in frame or abs(self.kelvin) > 100:  # which is refused as impossible
+        if "temperature" not in frame or abs(self.kelvin) > 100:  # over 100 K is refused later
             return _that_it_takes(step, added, needs=tuple(added))
         read = {name: values.cpu().numpy().astype(float) for name, values in frame.items()}
         pressure, before = 100 * _levels(step), read["temperature"]
@@ -185,6 +185,7 @@ def _levels(step: Step) -> np.ndarray:
 
 
 def _that_it_takes(step: Step, added: Increments, needs: tuple[str, ...]) -> Increments:
+    """Keep the increments of the model's inputs, which must include at least one of `needs`."""
     inputs = step.model.channels.task.weather_inputs
     if not set(needs) & set(inputs):
         raise InputError(f"This change needs {' or '.join(needs)}, which the model lacks.")

@@ -29,7 +29,7 @@ _NEGLIGIBLE_WATER = 1e-4  # in kg/kg or m
 
 
 class Increment(Change):
-    """A subclass says what to add to a frame, and whether to do so at `every_step`."""
+    """A change that adds `increments` to both input frames, or with `every_step` to each result."""
 
     every_step: bool = False
 

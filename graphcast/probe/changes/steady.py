@@ -57,6 +57,6 @@ class Steady(Change):
 
 
 def days_around(times: np.ndarray, init: np.datetime64) -> np.ndarray:
-    """Return the times of the mean."""
+    """Return the `DAYS` times nearest to `init` that are at its hour of the day, in order."""
     same_hour = times[(times - init) % np.timedelta64(1, "D") == np.timedelta64(0)]
     return np.sort(same_hour[np.argsort(abs(same_hour - init), kind="stable")[:DAYS]])

@@ -77,8 +77,8 @@ def effect(runs: xr.Dataset, truth: Sources | None = None) -> xr.Dataset:
     Returns:
         Each variable in its SI unit, by `measure`, lead and level. The measure "difference" is the
         global root-mean-square of experiment minus control. Given the truth, "error_change" is the
-        experiment's global RMSE minus the control's, and NaN where there is no truth. Of
-        several initial times, both are over all. Changes that had names keep the axis `run`.
+        experiment's global RMSE minus the control's, and NaN where there is no truth. Both
+        are pooled over the initial times. Changes that had names keep the axis `run`.
     """
     check_holds(["run", *PLANE], "the result of `Model.experiment`", runs=runs)
     if CONTROL not in runs[RUN].values or runs.sizes[RUN] < 2:

@@ -19,14 +19,16 @@ from graphcast.graph.sphere import Place, distance_km
 from graphcast.model.changes import Change
 from graphcast.probe.changes.dynamics import PRESSURE, Butterfly, Heating, Vortex, Warming
 from graphcast.probe.changes.increments import Bump
+from graphcast.verify.evaluation import changed_run
 from graphcast.weather.derived import WIND
+from graphcast.weather.grids import CONTROL, RUN
 from graphcast.weather.physics import vorticity
 from graphcast.weather.times import DAY, HOUR, LEAD, STEP
 from graphcast.weather.variables import long_name
 
 _STORM_TRACKS, _TROPICS = (30, 65), 15  # degrees of latitude
-_BEYOND_STORMS = 4  # growth of energy in 18 hours; theirs doubles in about a day
-_REACH_KM = 900  # of a low in six hours
+_BEYOND_STORMS = 4  # growth of energy in 18 hours; a storm's doubles in about a day
+_REACH_KM = 900  # the furthest that a low moves in six hours
 _FOUR_DAYS = 16  # steps
 
 
@@ -61,8 +63,8 @@ def findings(change: Change, response: xr.Dataset) -> list[Finding]:
         raise InputError(f"Expected a response as a Dataset with the axis {LEAD}.")
     if response.sizes.get("time", 1) > 1:
         raise InputError("Expected a response from one initial time; select one.")
-    if "run" in response.dims:
-        response = response.sel(run="experiment") - response.sel(run="control")
+    if RUN in response.dims:
+        response = response.sel({RUN: changed_run(response)}) - response.sel({RUN: CONTROL})
     response, found = response.isel(time=0, drop=True, missing_dims="ignore"), []
     for test in _TESTS.get(type(change), ()):
         with suppress(KeyError):

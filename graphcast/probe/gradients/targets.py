@@ -38,7 +38,7 @@ class Target:
     variable: str
     level: int | None
     place: Place | Region
-    change: bool = False  # the value less the initial one, which the network only passes on
+    change: bool = False  # whether the target is the value less its initial value
 
     @staticmethod
     def of(

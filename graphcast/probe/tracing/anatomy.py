@@ -17,7 +17,7 @@ from graphcast._util.errors import (
     python_number,
     shown,
 )
-from graphcast.graph import Graph, MultiMesh, to_degrees
+from graphcast.graph import Graph, MultiMesh, to_degrees, to_xyz
 from graphcast.graph.sphere import Place, check_place, distance_km, regular_grid
 from graphcast.model.config import MAX_LAYERS, MAX_MESH_SIZE
 from graphcast.model.forecaster import Forecaster
@@ -28,6 +28,7 @@ from graphcast.weather.grids import AXIS_ATTRIBUTES, PLANE, describe_grid
 from graphcast.weather.layouts.axes import canonical_axes
 
 _A_GRAPH = "the result of `build_graph` or `Model.graph`"
+A_TRACE = "the result of `Model.trace`"
 
 
 def build_graph(mesh: int = 6, resolution: float = 0.25) -> Graph:
@@ -81,6 +82,10 @@ def node_coordinates(mesh: MultiMesh) -> dict[str, tuple]:
         "node_latitude": ("node", latitude, {"units": "degrees_north"}),
         "node_longitude": ("node", longitude, {"units": "degrees_east"}),
     }
+
+
+def nodes_of(trace: xr.Dataset) -> np.ndarray:
+    return to_xyz(trace.node_latitude.values, trace.node_longitude.values)
 
 
 def graph_coordinates(graph: Graph) -> dict[str, tuple]:

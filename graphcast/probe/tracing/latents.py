@@ -7,11 +7,9 @@ from graphcast._util.errors import check_count, check_holds
 from graphcast.graph import to_xyz
 from graphcast.graph.sphere import Place, check_place
 from graphcast.model.config import MAX_LATENT_SIZE
-from graphcast.probe.tracing.anatomy import check_has_messages
+from graphcast.probe.tracing.anatomy import A_TRACE, check_has_messages, nodes_of
 from graphcast.probe.tracing.moments import ratio
 from graphcast.weather.origin import credited
-
-_A_TRACE = "the result of `Model.trace`"
 
 
 def states(trace: xr.Dataset, layer: int, raw: bool = False) -> np.ndarray:
@@ -35,7 +33,7 @@ def principal_components(trace: xr.Dataset, count: int = 3, *, raw: bool = False
         `scores` on (layer, node, component) in latent units, the unit vectors `basis` on (channel,
         component), and each component's `explained` share of the variance.
     """
-    check_holds(["mesh_nodes", "response"], _A_TRACE, trace=trace)
+    check_holds(["mesh_nodes", "response"], A_TRACE, trace=trace)
     layers, nodes, channels = trace.mesh_nodes.shape
     check_count(1, MAX_LATENT_SIZE, count=count)
     mean = np.mean([states(trace, n, raw).mean(axis=0) for n in range(layers)], axis=0)
@@ -61,8 +59,7 @@ def principal_components(trace: xr.Dataset, count: int = 3, *, raw: bool = False
 
 def nearest_node(trace: xr.Dataset, place: Place) -> int:
     check_place(place)
-    nodes = to_xyz(trace.node_latitude.values, trace.node_longitude.values)
-    return int((nodes @ to_xyz(*place)).argmax())
+    return int((nodes_of(trace) @ to_xyz(*place)).argmax())
 
 
 def similarity(trace: xr.Dataset, place: Place, *, raw: bool = False) -> xr.DataArray:
@@ -76,7 +73,7 @@ def similarity(trace: xr.Dataset, place: Place, *, raw: bool = False) -> xr.Data
     Returns:
         Cosines from -1 to 1 on (layer, node), which are 0 where either state is zero.
     """
-    check_holds(["mesh_nodes", "response"], _A_TRACE, trace=trace)
+    check_holds(["mesh_nodes", "response"], A_TRACE, trace=trace)
     node, cosines = nearest_node(trace, place), []
     for layer in range(trace.sizes["layer"]):
         values = states(trace, layer, raw)
@@ -97,6 +94,6 @@ def messages_by_level(trace: xr.Dataset, *, raw: bool = False) -> xr.DataArray:
         The mean size in latent units on (layer, mesh_level), with layers from 1.
     """
     check_has_messages(trace)
-    check_holds(["message_length" if raw else "message_response"], _A_TRACE, trace=trace)
+    check_holds(["message_length" if raw else "message_response"], A_TRACE, trace=trace)
     sizes = trace.message_length if raw else trace.message_response
     return credited(sizes.isel(layer=slice(1, None)).groupby("mesh_level").mean(), trace)

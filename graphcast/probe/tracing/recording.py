@@ -28,7 +28,7 @@ from graphcast.weather.opening import Sources
 from graphcast.weather.times import Time, format_time, parse_time
 
 ZONAL_MEAN = "zonal mean"
-_ROWS = 1024  # at a time, so that they stay in the processor's cache
+_ROWS = 1024  # nodes at a time, so that they stay in the CPU's cache
 _BY_NODE, _BY_EDGE = ("layer", "node"), ("layer", "edge")
 
 
@@ -75,7 +75,7 @@ def trace_against(
 
 
 def _with_weights(step: Step, other: Forecaster) -> Step:
-    """Return the step in another model's hands, on the same chunks, so that their signals pair."""
+    """Return the step with another model's weights, on the same chunks so that signals pair up."""
     model, checkpoint = step.model, other.checkpoint
     if (other.architecture, other.channels.task) != (model.architecture, model.channels.task):
         raise InputError(
@@ -173,14 +173,15 @@ def trace(
 
 
 @torch.no_grad()
-def messages_into(step: Step, place: Place, watch: Watcher | None = None) -> xr.Dataset:
+def messages_into(step: Step, place: Place) -> xr.Dataset:
+    """Return the result of `Model.messages`."""
     mesh, size = step.graph.mesh, step.model.architecture
     size.check_has_messages("no messages on the mesh. See `attention`")
     node = mesh.nearest_node(*place)
     senders, receivers, levels = mesh.all_edges
     first, end = np.searchsorted(receivers, [node, node + 1])
     messages = np.empty((2, size.layers, end - first, size.latent_size), np.float32)
-    for ours, theirs in zip(step.signals(watch), step.on_zonal_mean().signals(), strict=True):
+    for ours, theirs in zip(step.signals(), step.on_zonal_mean().signals(), strict=True):
         if ours.layer > size.layers:
             break
         # A chunk holds all of a node's incoming edges, or none.

@@ -7,7 +7,7 @@ import xarray as xr
 
 from graphcast._util.errors import InputError, check_count, check_holds
 from graphcast.graph import to_xyz
-from graphcast.probe.tracing.anatomy import check_has_messages
+from graphcast.probe.tracing.anatomy import A_TRACE, check_has_messages, nodes_of
 from graphcast.verify.regions import Region, name_of, nodes_in
 
 
@@ -30,7 +30,7 @@ def strongest(
 ) -> Arrows:
     """Return the `count` largest messages of a processor layer, or of those into a region."""
     check_has_messages(trace)
-    check_holds(["message_response"], "the result of `Model.trace`", trace=trace)
+    check_holds(["message_response"], A_TRACE, trace=trace)
     check_count(1, trace.sizes["layer"] - 1, layer=layer)
     check_count(1, 10**6, count=count)
     sizes = (trace.message_length if raw else trace.message_response).values
@@ -54,7 +54,7 @@ def strongest(
 def contributing(
     attribution: xr.Dataset, layer: int, count: int, step: int = -1, sign: int = 0
 ) -> Arrows:
-    """Return the largest contributions of a layer, but none under a twentieth of the first."""
+    """Return the largest contributions of a layer, but none under a twentieth of the largest."""
     own = attribution.isel(step=-1) if step == -1 else attribution.sel(step=step)
     nodes, last = nodes_of(own), own.sizes["layer"] + 1
     check_count(0, last, layer=layer)
@@ -73,10 +73,6 @@ def contributing(
     else:
         ends = nodes[own.sender.values[top]], nodes[own.receiver.values[top]]
     return Arrows(*ends, values[top], abs(values[top]) / (largest or 1))
-
-
-def nodes_of(trace: xr.Dataset) -> np.ndarray:
-    return to_xyz(trace.node_latitude.values, trace.node_longitude.values)
 
 
 def points_of(trace: xr.Dataset, numbers: np.ndarray) -> np.ndarray:

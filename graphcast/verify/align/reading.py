@@ -32,14 +32,14 @@ class LeadBatch:
     """
 
     name: str
-    level: int  # its position
+    level: int  # the index among the field's levels
     leads: slice
     valid: pd.DatetimeIndex
     members: np.ndarray  # (member, lead, point); a single forecast is one member
     truth: np.ndarray
     normal: np.ndarray | None
     baselines: list[tuple[np.ndarray, np.ndarray]]  # each one's members, and its own truth
-    share_read: float  # of this initial time
+    share_read: float  # the share of this initial time's values that has been read
 
     @cached_property
     def forecast(self) -> np.ndarray:

@@ -24,6 +24,7 @@ from graphcast.verify.events.cyclones import (
 from graphcast.verify.events.lows import PRESSURE, Criteria
 from graphcast.verify.events.storm_outputs import Storm, advancing_storms
 from graphcast.verify.sampling import ESTIMATES, bins_of, estimate
+from graphcast.weather.coverage import LAND
 from graphcast.weather.grids import CONTROL, MEMBER, RUN, on_grid_of
 from graphcast.weather.opening import Sources, open_forecast, open_weather
 from graphcast.weather.origin import credited
@@ -31,7 +32,6 @@ from graphcast.weather.times import LEAD, STEP
 from graphcast.weather.variables import CYCLONE_EXISTS
 
 _FIX = ["latitude", "longitude", "pressure"]
-_LAND = "land_sea_mask"
 _CASE = ["time", "storm", LEAD]
 _UNITS = {"lost": "1", "track_error": "km", "along_track": "km", "cross_track": "km"}
 _UNITS |= {"pressure_error": "Pa", "wind_error": "m s-1"}
@@ -119,10 +119,8 @@ def cyclone_errors(
                 starts = fixes[fixes.time == time]
             for labels, run in _runs(opened, time) if len(starts) else ():
                 shared = run.isel({LEAD: np.isin(time + run[LEAD].values, valid)})
-                needed, places = (
-                    CYCLONE_EXISTS if in_outputs else PRESSURE,
-                    starts[_FIX[:2]].to_numpy(),
-                )
+                needed = CYCLONE_EXISTS if in_outputs else PRESSURE
+                places = starts[_FIX[:2]].to_numpy()
                 frames = six_hourly(forecast_frames(known, shared, None, needed), None)
                 trackers: list = [Storm(p, time) if in_outputs else Tracker(p) for p in places]
                 shown = (
@@ -156,17 +154,15 @@ def cyclone_summary(errors: pd.DataFrame, baseline: str | None = None) -> xr.Dat
 
     Returns:
         On (estimate, run, lead), the share of tracks `lost`, and the mean `track_error`,
-        `along_track`, `cross_track` and `pressure_error` of the others. A run that loses the hard
-        storms so looks good, and each `NAME_difference` therefore compares a run with the baseline
-        on just the tracks that both keep. `tracks` counts the true ones, and `pairs` those that
-        both keep. The intervals are those of `Evaluation`, and are NaN with too few dates.
+        `along_track`, `cross_track` and `pressure_error` of the others. Losing the hard storms
+        flatters those means, so each `NAME_difference` compares a run with the baseline on just the
+        tracks that both keep. `tracks` counts the true ones, and `pairs` those that both keep. The
+        intervals are those of `Evaluation`, and are NaN with too few dates.
     """
     wanted = "the result of `cyclone_errors`"
     check_type(pd.DataFrame, wanted, errors=errors)
-    if errors.empty or not {RUN, *_CASE, *_UNITS} - {"wind_error"} <= {
-        *errors.index.names,
-        *errors,
-    }:
+    needed = {RUN, *_CASE, *_UNITS} - {"wind_error"}
+    if errors.empty or not needed <= {*errors.index.names, *errors}:
         raise InputError(f"Expected `errors` to be {wanted}, with at least one row.")
     rows = errors.reset_index(drop=RUN in errors)
     rows["time"], rows[LEAD] = pd.to_datetime(rows.time), pd.to_timedelta(rows[LEAD])  # as in a CSV
@@ -213,12 +209,12 @@ def _as_the_forecast_has_it(forecast: xr.Dataset, other: xr.Dataset, role: str) 
     for name, fields in ("forecast", forecast), (role, other):
         if PRESSURE not in fields and CYCLONE_EXISTS not in fields:
             raise InputError(f"Tracking needs {PRESSURE}, which the {name} lacks.")
-    land = {n: on_grid_of(forecast, other[n]).compute() for n in [_LAND] if n in other}
+    land = {n: on_grid_of(forecast, other[n]).compute() for n in [LAND] if n in other}
     return matching(forecast, other, role).assign(land)
 
 
 def _only_what_is_in(other: xr.Dataset, own: xr.Dataset) -> xr.Dataset:
-    own = own[[name for name in own if name in other or name == _LAND]]
+    own = own[[name for name in own if name in other or name == LAND]]
     return own.sel(level=np.intersect1d(own.level, other.level)) if "level" in own.dims else own
 
 

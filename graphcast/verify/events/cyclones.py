@@ -21,7 +21,8 @@ from graphcast.graph.sphere import (
     to_xyz,
 )
 from graphcast.verify.events.lows import PRESSURE, TROPICS, Criteria, Lows
-from graphcast.verify.events.storm_outputs import Storm, advancing_storms
+from graphcast.verify.events.storm_outputs import UNITS, Storm, advancing_storms
+from graphcast.weather.coverage import LAND
 from graphcast.weather.grids import MEMBER, PLANE, RUN, on_grid_of
 from graphcast.weather.meaning import check_is_weather
 from graphcast.weather.opening import Sources, open_forecast, open_weather
@@ -208,7 +209,7 @@ def advancing(
     earlier = None
     for when, fields in frames:
         frame = Lows(fields, criteria)
-        if np.isfinite(frame.pressure).all():  # or it is a time that only other variables have
+        if np.isfinite(frame.pressure).all():  # otherwise only other variables have this time
             for tracker in trackers:
                 if not tracker.ended:
                     tracker.advance(when, frame, earlier)
@@ -265,7 +266,7 @@ def forecast_frames(
     first, valid = init if time is None else parse_time(time), init + forecast[LEAD].values
     if weather and first <= init and forecast[PRESSURE].isel({LEAD: valid == init}).count() == 0:
         yield next(weather_frames(weather, init))
-    land = {name: weather[name] for name in ["land_sea_mask"] if weather and name in weather}
+    land = {name: weather[name] for name in [LAND] if weather and name in weather}
     for j in np.flatnonzero(valid >= max(first, init)):
         yield valid[j], forecast.isel({LEAD: j}).assign(land)
 
@@ -301,8 +302,5 @@ def _guess(frame: Lows, here: np.ndarray, motion: np.ndarray | None, hours: floa
 
 
 def _table(rows: list[tuple[float, float, float]], axis: str) -> xr.Dataset:
-    columns = np.reshape(rows, (-1, 3)).T
-    names = {"latitude": "degrees_north", "longitude": "degrees_east", "pressure": "Pa"}
-    return xr.Dataset(
-        {n: (axis, v, {"units": names[n]}) for n, v in zip(names, columns, strict=True)}
-    )
+    columns = zip((*PLANE, "pressure"), np.reshape(rows, (-1, 3)).T, strict=True)
+    return xr.Dataset({name: (axis, values, {"units": UNITS[name]}) for name, values in columns})

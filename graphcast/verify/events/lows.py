@@ -28,7 +28,7 @@ from graphcast.weather.grids import PLANE, neighbours_along
 PRESSURE = "mean_sea_level_pressure"
 _STEERING_LEVELS = 200, 500, 700, 850
 TROPICS = 30
-_EDGE_DEGREES = 1e-6  # added to a radius, or rounding would decide a point on its edge
+_EDGE_DEGREES = 1e-6  # added to a radius, so that rounding drops no point on its edge
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def strike_probability(
 
 
 def _along(path: np.ndarray, radius_km: float) -> np.ndarray:
-    """Return a track's fixes, with points between them that are close beside the radius."""
+    """Return a track's fixes, and points between them about a tenth of the radius apart or less."""
     longest = distance_km(path[1:], path[:-1]).max(initial=0)
     along = np.linspace(0, 1, 2 + int(_PIECES_IN_A_RADIUS * longest / radius_km))
     between = path[:-1] + along[:, None, None] * np.diff(path, axis=0)

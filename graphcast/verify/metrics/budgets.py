@@ -35,7 +35,7 @@ class Diagnostic:
     needs: tuple[str, ...]
     of_frame: Callable[[xr.Dataset], float]
     fewest_levels: int = 0
-    level: int | None = None  # one that it needs
+    level: int | None = None  # a pressure level that it needs, in hPa
 
     def why_not(self, fields: xr.Dataset) -> str:
         reasons = [why_not(fields, name) for name in self.needs]
@@ -117,7 +117,7 @@ def _opened(source: Sources) -> xr.Dataset:
 def _measured(
     fields: xr.Dataset, names: list[str], on_progress: Progress
 ) -> tuple[xr.Dataset, xr.DataArray]:
-    """Return each frame's diagnostics, and what of it is out of range. It holds one at a time."""
+    """Return each frame's diagnostics and what in it is out of range, reading a frame at a time."""
     axes = {dim: fields[dim].values for dim in fields.dims if dim not in ("level", *PLANE)}
     shape = tuple(map(len, axes.values()))
     values, clauses = np.full((len(names), *shape), np.nan), np.full(shape, "", object)

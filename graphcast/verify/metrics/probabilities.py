@@ -41,7 +41,7 @@ def variance(members: np.ndarray) -> np.ndarray:
 
 
 def _in_pieces(values: np.ndarray, size: int = 0) -> Iterator[np.ndarray]:
-    """Yield runs of points in double precision, as many as an array of `size` values needs."""
+    """Split along the points, in double precision. Arrays with one `size` are split alike."""
     count = 1 + (size or values.size) // _PIECE_VALUES
     return (piece.astype(float) for piece in np.array_split(values, count, -1))
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from graphcast import probe
+from graphcast import InputError, probe
+from graphcast.probe.experiments.runs import as_runs
 from graphcast.weather import LEAD
 
 
@@ -34,3 +35,12 @@ def test_a_finding_that_fails_says_what_happened():
     response = probe.simulated_response("cyclone") / 10
     _, deepens = probe.findings(probe.PRESETS["cyclone"].change, response)
     assert str(deepens) == "It does not deepen (from 8 to 1.8 hPa at its deepest)."
+
+
+def test_a_named_run_is_judged_against_its_control():
+    change, response = probe.PRESETS["cyclone"].change, probe.simulated_response("cyclone")
+    runs = as_runs({"control": 0 * response, "low": response, "high": -response})
+    assert probe.findings(change, runs.drop_sel(run="high")) == probe.findings(change, response)
+    for wrong in runs, runs.drop_sel(run="control"):
+        with pytest.raises(InputError, match="one run and its control"):
+            probe.findings(change, wrong)
