@@ -12,7 +12,7 @@ from graphcast._util.errors import check_path, python_number
 from graphcast._util.literals import Method
 from graphcast.forecast.ensemble import Ensemble
 from graphcast.forecast.request import Request
-from graphcast.graph.sphere import Grid, Place, check_place
+from graphcast.graph.sphere import Grid, Place
 from graphcast.model.changes import Changes, Numbers, as_changes, changed_step, layers_of, runs_of
 from graphcast.model.checkpoint import Checkpoint
 from graphcast.model.forecaster import Forecaster
@@ -29,7 +29,7 @@ from graphcast.probe.gradients.sensitivity import differentiate
 from graphcast.probe.gradients.targets import Target
 from graphcast.probe.gradients.training_loss import backpropagate, loss_terms
 from graphcast.probe.tracing.attention import attention
-from graphcast.probe.tracing.decoding import decode_early
+from graphcast.probe.tracing.decoding import decode_every_layer
 from graphcast.probe.tracing.following import follow
 from graphcast.probe.tracing.recording import ZONAL_MEAN, messages_into, trace_against
 from graphcast.verify.regions import Region
@@ -279,7 +279,7 @@ class Model(Forecaster):
         return trace_against(self, weather, init, python_number(step), changes, reference)
 
     def messages(
-        self, weather: Sources, init: Time | None = None, step: int = 1, *, place: Place
+        self, weather: Sources, init: Time | None = None, step: int = 1, *, place: str | Place
     ) -> xr.Dataset:
         """Return the full message vectors that one mesh node receives in each processor layer.
 
@@ -287,15 +287,15 @@ class Model(Forecaster):
             weather: Anything that `open_weather` takes.
             init: The initial time, as for `forecast`.
             step: Which 6-hour step of the forecast to record, counting from 1.
-            place: (latitude, longitude) in degrees. The nearest mesh node is used.
+            place: A city, or (latitude, longitude) in degrees. The nearest mesh node is used.
 
         Returns:
             `messages` and `reference_messages` on (layer, edge, channel), in latent units, with
             layers from 1. The reference is the same step run on the zonal mean of its input. Each
             edge has the coordinates `sender` and `mesh_level`.
         """
-        check_place(place)
-        return messages_into(Step.of(self, weather, init, python_number(step)), place)
+        spot = find(place)
+        return messages_into(Step.of(self, weather, init, python_number(step)), spot.place)
 
     def attention(
         self,
@@ -343,8 +343,8 @@ class Model(Forecaster):
             the encoder's output, and the last layer is the ordinary forecast.
         """
         chosen = changed_step(self, weather, init, python_number(step), changes)
-        self.check_frames(2 * (self.architecture.layers + 1), chosen.graph.grid)
-        return xr.concat(list(decode_early(chosen)), "layer")
+        self.check_frames(self.architecture.layers + 2, chosen.graph.grid)
+        return decode_every_layer(chosen)
 
     def experiment(
         self,

@@ -48,6 +48,11 @@ def distance_km(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(np.linalg.norm(a - b, axis=-1) / 2, 1))
 
 
+def chord_of(km: float) -> float:
+    """Return the straight distance between two unit vectors that are `km` apart on the globe."""
+    return 2 * np.sin(min(km / EARTH_RADIUS_KM, np.pi) / 2)
+
+
 def check_place(place: Place) -> None:
     try:
         latitude, longitude = place

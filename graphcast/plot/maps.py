@@ -29,6 +29,8 @@ from graphcast.weather.meaning import Form
 from graphcast.weather.opening import Sources, forecast_or_weather
 from graphcast.weather.times import LEAD, Time
 
+_MOST_SMOOTHED = 250_000  # more cells in view are too small to see, and slow to fill with bands
+
 
 def map(
     data: Sources,
@@ -247,6 +249,8 @@ def draw_field(
     (ax,) = canvas.panels(ax, window.figure_size)
     degrees = window.draw(ax)
     ax.set_facecolor(MISSING)
+    if fill == "bands" and seen.size > _MOST_SMOOTHED:
+        fill = "pixels"
     if fill == "bands":
         x, y, values = window.points(field)
         fill_bands(ax.contourf, (x, y), values, scale, degrees)

@@ -13,7 +13,7 @@ from graphcast.weather.derived import (
 )
 from graphcast.weather.grids import MEMBER, PLANE, is_global, on_grid_of
 from graphcast.weather.meaning import meanings
-from graphcast.weather.opening import Source, Sources, listed
+from graphcast.weather.opening import CALIBRATION, Source, Sources, listed
 from graphcast.weather.origin import CREDIT, credited
 from graphcast.weather.provenance import is_remote, with_left_out
 from graphcast.weather.sources.archives import STORES, analysis_of

@@ -70,12 +70,10 @@ class Map(Plot):
 
     phone_height = "80cqw"
 
-    def __init__(
-        self, on_pick: Callable[[Place], None], *, small: bool = False, bar_below: bool = True
-    ) -> None:
+    def __init__(self, on_pick: Callable[[Place], None], *, small: bool = False) -> None:
         look = plot_look(of_data=True, title=14 if small else 16)
         super().__init__(margin=(0, 5), css_classes=["map"], styles=look)
-        self._on_pick, self._small, self._bar_below = on_pick, small, small and bar_below
+        self._on_pick, self._small = on_pick, small
         self._projection: Projection | None = None
         self._window: Viewport = (0, 0, 1, 1)
         self._asked_for: tuple = ()
@@ -232,8 +230,8 @@ class Map(Plot):
             bar.update(major_tick_line_color=None, title_text_font_style="bold")
             # As lettering.js would, which then has no need to lay the page out again.
             bar.update(major_label_text_font_size="12px", title_text_font_size="12px")
-            bar.update(**{"height" if self._bar_below else "width": 12})
-            figure.add_layout(bar, "below" if self._bar_below else "right")
+            bar.update(**{"height" if self._small else "width": 12})
+            figure.add_layout(bar, "below" if self._small else "right")
         graticule, coast, outline = lines_of(projection)
         figure.line(*graticule, color=INK, alpha=0.18)
         figure.line(*coast, color=INK, line_width=0.6 if self._small else 1)

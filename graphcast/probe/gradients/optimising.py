@@ -17,7 +17,7 @@ from graphcast.model.loss import Loss
 from graphcast.model.rollout import Frame, State
 from graphcast.model.step import Step
 from graphcast.probe.arguments import on_device
-from graphcast.probe.gradients.sensitivity import Adjoint, as_inputs
+from graphcast.probe.gradients.sensitivity import Adjoint, as_inputs, levels_ascending
 from graphcast.probe.gradients.targets import true_frames
 from graphcast.weather.opening import Sources, open_weather
 from graphcast.weather.times import STEP, Time, format_time, leads
@@ -45,13 +45,14 @@ def optimise_initial(
     given = first.state.previous, first.state.current
     # In units of a 6-hour change, so that one rate suits all variables.
     moves = [{name: torch.zeros_like(frame[name]) for name in names} for frame in given]
-    optimiser = torch.optim.Adam([move for frame in moves for move in frame.values()], rate)
+    optimiser = torch.optim.Adam([m for frame in moves for m in frame.values()], rate, fused=True)
 
     def term(state: State) -> Tensor | None:
         return loss(state, truths[state.step - 1]) / steps if state.step else None
 
     def moved(frame: Frame, by: Frame) -> Frame:
-        return frame | {n: _not_drained(n, frame[n], frame[n] + by[n] * scales[n]) for n in names}
+        after = {name: frame[name].addcmul(by[name], scales[name]) for name in names}
+        return frame | {name: _not_drained(name, frame[name], after[name]) for name in names}
 
     losses: list[float] = []
     state = best = first.state
@@ -68,18 +69,17 @@ def optimise_initial(
             if iteration < iterations:
                 for frame, gradient in zip(moves, gradients, strict=True):
                     for name in names:
-                        frame[name].grad = gradient[name] * scales[name]
+                        frame[name].grad = gradient.pop(name) * scales[name]
                 optimiser.step()
                 previous, current = map(moved, given, moves)
                 state = replace(state, previous=previous, current=current)
                 on_progress((iteration + 1) / iterations, f"loss {value:.4g}")
 
-    inputs = fitted.sel(time=[time - STEP, time]).compute()
+    inputs = fitted.sel(time=[time - STEP, time])
     optimised = as_inputs((best.previous, best.current), first)
     about = {"loss": np.array(losses), "optimised_until": format_time(time + steps * STEP)}
     fields = {name: optimised[name].assign_attrs(inputs[name].attrs) for name in names}
-    result = inputs.assign(fields).assign_attrs(about).drop_encoding()
-    return result.sortby("level") if "level" in result.dims else result
+    return levels_ascending(inputs.assign(fields).assign_attrs(about).compute().drop_encoding())
 
 
 def _not_drained(name: str, before: Tensor, after: Tensor) -> Tensor:

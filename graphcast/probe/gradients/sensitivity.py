@@ -130,8 +130,7 @@ def differentiate(
         field.attrs = Meaning(str(name), units, Form.GRADIENT, target.label).attributes
         stddev = channels.statistic("stddev", str(name))
         spreads[f"{name}_stddev"] = ("level", stddev) if "level" in field.dims else stddev[0]
-    gradient = gradient.assign_coords(spreads)
-    found = [gradient.sortby("level") if "level" in gradient.dims else gradient]
+    found = [levels_ascending(gradient.assign_coords(spreads))]
     found += [gates.contributions()] if gates else []
     return [first.credited(dataset.assign_attrs(about)) for dataset in found]
 
@@ -145,6 +144,12 @@ def as_inputs(frames: tuple[Frame, Frame], first: Step) -> xr.Dataset:
         values = torch.stack([frame[name].T for frame in frames]).cpu().numpy()
         fields[name] = inputs[name].dims, values.reshape(inputs[name].shape)
     return xr.Dataset(fields, inputs.coords)
+
+
+def levels_ascending(inputs: xr.Dataset) -> xr.Dataset:
+    """Sort the levels only if need be, since that copies every field."""
+    is_sorted = "level" not in inputs.dims or inputs.indexes["level"].is_monotonic_increasing
+    return inputs if is_sorted else inputs.sortby("level")
 
 
 def per_stddev(gradient: xr.Dataset, name: str) -> xr.DataArray:

@@ -24,3 +24,12 @@ def decode_early(step: Step, watch: Watcher | None = None) -> Iterator[xr.Datase
             yield frame.expand_dims(layer=[signal.layer])
             if signal.layer == last:
                 return
+
+
+def decode_every_layer(step: Step) -> xr.Dataset:
+    """Return the frames of `decode_early` as one dataset, without holding them twice."""
+    frames = decode_early(step)
+    whole = next(frames).reindex(layer=range(step.model.architecture.layers + 1))
+    for frame in frames:
+        whole.loc[{"layer": frame.layer}] = frame
+    return whole

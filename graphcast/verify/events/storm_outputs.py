@@ -17,10 +17,11 @@ import pandas as pd
 import xarray as xr
 from scipy.spatial import KDTree
 
-from graphcast.graph import (
+from graphcast.graph.sphere import (
     EARTH_RADIUS_KM,
     Grid,
     Place,
+    chord_of,
     distance_km,
     normalised,
     to_degrees,
@@ -90,7 +91,7 @@ class Presence:
         return self._fields.variables[name].transpose(*PLANE).values
 
     def _within(self, place: np.ndarray, km: float) -> np.ndarray:
-        chord = 2 * np.sin(min(self._widening * km / EARTH_RADIUS_KM, np.pi) / 2)
+        chord = chord_of(self._widening * km)
         return np.array(self._tree.query_ball_point(place, chord, return_sorted=True), int)
 
 

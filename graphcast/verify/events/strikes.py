@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 
 from graphcast._util.errors import InputError, check_holds, is_number, python_number
 from graphcast.graph import Grid, to_xyz
-from graphcast.graph.sphere import EARTH_RADIUS_KM, distance_km, normalised
+from graphcast.graph.sphere import EARTH_RADIUS_KM, chord_of, distance_km, normalised
 from graphcast.weather.grids import MEMBER, PLANE
 from graphcast.weather.origin import credited
 
@@ -40,7 +40,7 @@ def strike_probability(
     if not is_number(radius_km := python_number(radius_km), 1):
         raise InputError(f"Expected a radius_km of at least 1, got {radius_km!r}.")
     points, strikes = to_xyz(*grid.points()), np.zeros(grid.size)
-    chord = 2 * np.sin(min(radius_km / EARTH_RADIUS_KM, np.pi) / 2)
+    chord = chord_of(radius_km)
     degrees = (tracks[axis].transpose(MEMBER, ..., "time").values for axis in PLANE)
     for member in to_xyz(*degrees):
         paths = [path[np.isfinite(path[:, 0])] for path in member.reshape(-1, *member.shape[-2:])]

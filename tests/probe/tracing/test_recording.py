@@ -64,6 +64,7 @@ def test_message_sizes_are_the_plain_networks(case, monkeypatch):
     assert max(level_0.sender.max(), level_0.receiver.max()) == 11
 
     into = model.messages(weather, place=(52.6, 0))
+    assert model.messages(weather, place="Cambridge, United Kingdom").receiver == into.receiver
     own = trace.receiver == into.receiver
     np.testing.assert_array_equal(into.sender, trace.sender[own])
     np.testing.assert_allclose(into.messages, [a[own] for a, _ in pairs[1:-1]], atol=1e-3)

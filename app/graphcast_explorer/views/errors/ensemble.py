@@ -9,7 +9,7 @@ import xarray as xr
 
 from graphcast._util import write_duration
 from graphcast.verify import ShownRanks, ShownScore, region_title, spread_over_error
-from graphcast.weather import DAY, LEAD, MEMBER
+from graphcast.weather import CALIBRATION, DAY, LEAD, MEMBER
 from graphcast_explorer.analysis.ensembles import Calibration, calibration
 from graphcast_explorer.analysis.scoring import Question, at_lead
 from graphcast_explorer.plots.charts import LEGEND_ABOVE, Chart, lead_axis
@@ -67,7 +67,7 @@ class Calibrating(ErrorFigure):
         ours = found.scores.sel(estimate="value", contender="forecast")
         ratio = spread_over_error(ours, found.members).mean().item()
         run = question.subject.run
-        caveat = run.caveat if run else given.fields.attrs.get("ensemble_caveat", "")
+        caveat = run.caveat if run else given.fields.attrs.get(CALIBRATION, "")
         crps, theirs = "CRPS is an ensemble's absolute error, and lower is better.", ""
         spread = f"The spread averages {ratio:.2f} of the error"
         if question.baseline.pairing:
