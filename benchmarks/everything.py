@@ -4,9 +4,9 @@ python -m benchmarks.everything [--size demo | quarter-degree] [NAME …]
 
 A floor is a number of steps, plus a number of whole frames that are read from a file; a step with
 its gradient counts as three. For figures and calls that read no weather, it is one field. Memory is
-the peak above the start, in frames, and needs Linux. The model at 0.25° has random weights and only
-8 channels, so that its steps hide nothing. Each entry runs as it is written, in the table's order,
-and may use the names that earlier ones have set.
+the peak above the start, in frames, and needs Linux. The models at 0.25° have random weights and
+only 8 channels, so that their steps hide nothing. Each entry runs as it is written, in the table's
+order, and may use the names that earlier ones have set.
 """
 
 import argparse
@@ -32,9 +32,11 @@ from graphcast.cli import main as command
 from graphcast.model import Step, return_free_memory
 from graphcast.weather import STEP
 
+_SMALL_TRANSFORMER = {"num_layers": 2, "attention_k_hop": 4, "feed_forward_size": 16}
 PREAMBLE = """
 import graphcast
-from graphcast import plot, probe, verify
+from graphcast import lorenz96, plot, probe, verify
+from graphcast.model import Step
 from graphcast.train import Loss, Windows, train
 from graphcast.weather import STEP
 PLACE, init = (45, 310), graphcast.open_weather("weather.nc").time.values[1].astype("M8[m]")
@@ -51,6 +53,12 @@ ENTRIES = """
 1 2 next(model.rollout(weather))
 2 2 members = model.ensemble(weather, steps=1, members=2)
 2 2 runs = model.experiment(weather, steps=1, changes=probe.Vortex(PLACE, 5))
+11 8 model.tune_ensemble(weather, init, steps=1, members=2)
+0 0 wn2, start = graphcast.load("wn2"), graphcast.open_weather("wn2.nc"); wn2.graph(start)
+2 2 drawn = wn2.ensemble(start, steps=1, members=2)
+1 2 wn2.attention(start, place=PLACE)
+1 2 wn2.follow(start, place=PLACE)
+33 2 probe.noise_effects(Step.of(wn2, start))
 0 0 model.summary(weather), probe.summary("graphcast")
 1 2 found = model.follow(weather, place=PLACE)
 2 2 trace = model.trace(weather)
@@ -88,11 +96,15 @@ ENTRIES = """
 0 3 verify.physics(forecast, weather)
 0 0 verify.zonal_spectrum(weather["2m_temperature"][0]).load()
 0 1 graphcast.persistence(weather, forecast).load()
+0 0 verify.thresholds(weather)
 0 0 graphcast.derive(weather, "vorticity").isel(time=0, level=0).load()
 0 1 graphcast.regrid(weather.isel(time=[0]), 5).load()
 0 0 graphcast.at(forecast, ["Paris", "Tokyo", (0, 0)])
 0 0 low = verify.find_lows(weather, init)[["latitude", "longitude"]].isel(low=0)
 0 0 track = verify.track(weather, (low.latitude.item(), low.longitude.item()), forecast=forecast)
+0 0 verify.track_errors(track, track)
+0 0 verify.strike_probability(track.expand_dims(number=8), weather)
+0 0 verify.storm_tracks(drawn)
 0 0 verify.cyclone_summary(verify.cyclone_errors(forecast, weather))
 0 0 plot.map(forecast, "t2m", lead="6h", contours="msl", wind=True)
 0 0 plot.difference(forecast, weather, "z", level=500, lead="6h")
@@ -119,22 +131,29 @@ ENTRIES = """
 1 2 run(f"activations --model model --data weather.nc --init {init} --layers 4 --out a.zarr")
 0 0 probe.open_activations("a.zarr").load()
 0 2 run(f"subset --data weather.nc --since {init} --until {init + STEP} --out s.zarr")
+3 3 run("train --from model --data weather.nc --updates 1 --steps 1 --out tuned")
+0 0 lorenz96.simulate()
+0 0 run("lorenz96")
 0 0 run("sources"), run("cache")
 """
 
 
 def write_inputs(size: str) -> None:
-    """Write a model and four frames into the current folder."""
-    if size == "demo":
-        checkpoint, weather = graphcast.load("demo").checkpoint, graphcast.open_weather("demo")
-        weather = weather.isel(time=slice(33, 37)).load().drop_encoding()
-    else:
-        checkpoint = random_checkpoint("operational", latent_size=8, gnn_msg_steps=8)
-        two = smooth_weather(checkpoint)
-        times = two.time.values[0] + np.arange(4) * STEP
-        weather = two.isel(time=[0, 1, 0, 1]).assign_coords(time=times)
-    checkpoint.write("model")
-    weather.to_netcdf("weather.nc")
+    """Write a model of each network into the current folder, with four frames for each."""
+    for folder, file, demo, official, changes in (
+        ("model", "weather.nc", "demo", "operational", {"gnn_msg_steps": 8}),
+        ("wn2", "wn2.nc", "demo-wn2", "weathernext2", {"num_heads": 2, **_SMALL_TRANSFORMER}),
+    ):
+        if size == "demo":
+            checkpoint, weather = graphcast.load(demo).checkpoint, graphcast.open_weather("demo")
+            weather = weather.isel(time=slice(33, 37)).load().drop_encoding()
+        else:
+            checkpoint = random_checkpoint(official, latent_size=8, **changes)
+            two = smooth_weather(checkpoint)
+            times = two.time.values[0] + np.arange(4) * STEP
+            weather = two.isel(time=[0, 1, 0, 1]).assign_coords(time=times)
+        checkpoint.write(folder)
+        weather.to_netcdf(file)
 
 
 def run(arguments: str) -> None:
@@ -158,9 +177,9 @@ def measured(code: str, names: dict[str, Any]) -> tuple[float, int]:
     return timed(work)[0], peak_memory() - before
 
 
-def floors() -> tuple[float, float, float, int]:
+def floors(folder: str, file: str) -> tuple[float, float, float, int]:
     """Return the seconds of a step, of reading a frame and a field, and a frame's bytes."""
-    model, weather = graphcast.load("model"), graphcast.open_weather("weather.nc")
+    model, weather = graphcast.load(folder), graphcast.open_weather(file)
     reading, frame = timed(weather.isel(time=1).compute)
     first = Step.of(model, weather)
     step = min(timed(lambda: first.stepper.step(first.state))[0] for _ in range(2))
@@ -169,13 +188,15 @@ def floors() -> tuple[float, float, float, int]:
 
 def table(size: str, wanted: list[str]) -> None:
     write_inputs(size)
-    step_seconds, frame_seconds, field_seconds, frame_bytes = floors()
+    step_seconds, frame_seconds, field_seconds, frame_bytes = floors("model", "weather.nc")
+    wn2_seconds = floors("wn2", "wn2.nc")[0]
     print(f"{size}: a step takes {step_seconds:.3g} s, and a frame {frame_seconds:.3g} s")
     exec(PREAMBLE, names := {"run": run})
     for steps, frames, code in (line.split(" ", 2) for line in ENTRIES.strip().splitlines()):
         if wanted and " = " not in code and not any(name in code for name in wanted):
             continue
-        floor = max(int(steps) * step_seconds + int(frames) * frame_seconds, field_seconds)
+        step = wn2_seconds if "wn2" in code else step_seconds
+        floor = max(int(steps) * step + int(frames) * frame_seconds, field_seconds)
         try:
             seconds, extra = measured(code, names)
         except graphcast.InputError as error:

@@ -117,7 +117,9 @@ def tour(page: Page, address: str) -> None:
     page.goto(address)
     page.locator(".stage canvas").wait_for()
     seconds = [settling(page.get_by_role("button", name="Tour"))]
-    while (onward := page.get_by_role("button", name="Next")).count() and onward.is_enabled():
+    while (
+        onward := page.get_by_role("button", name="Next", exact=True)
+    ).count() and onward.is_enabled():
         seconds.append(settling(onward))
     print("Prepared stops of the tour:", ", ".join(f"{s:.1f}" for s in seconds), "s")
 

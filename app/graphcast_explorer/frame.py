@@ -94,7 +94,8 @@ class PageLayout:
         return pn.Row(*parts, sizing_mode="stretch_width", stylesheets=[_HEADER, style.SHRINKS])
 
     def _open(self, tab: str) -> None:
-        self._screen.tab = tab
+        with pn.io.hold():  # one message, for which the browser lays the page out once
+            self._screen.tab = tab
 
     def _select_the_tab(self, _event: object) -> None:
         self._bar.chosen = self._screen.tab

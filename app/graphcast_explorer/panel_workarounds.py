@@ -215,6 +215,8 @@ def load_extensions() -> None:
         _load_for_notebook()
     else:
         _load_for_server()
+        if page := pn.state.curdoc:  # the first visitor's is older than the replacement
+            page.models.__class__ = _Models
 
 
 def _load_for_notebook() -> None:

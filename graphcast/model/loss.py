@@ -68,6 +68,7 @@ class Loss:
     Args:
         net: The result of `Model.module`.
         penalties: Whether negative water, and grid-scale noise in the other fields, cost extra.
+            With the CRPS, so does each member's error in a global mean.
         squared: Whether a network with noise is scored by its squared error in place of the CRPS.
 
     Attributes:
@@ -99,6 +100,8 @@ class Loss:
             raise InputError("Expected a state and one true frame, such as `truths[0]`.")
         frames = [own.current for own in states]
         loss = self._size(errors := errors_of(frames, truth, self.channels))
+        if self.penalties and self.is_crps:
+            loss = loss + self._of_global_means(errors)
         return loss + self._penalty(frames, errors) if self.penalties else loss
 
     def of_frames(self, members: Sequence[Frame], truth: Frame) -> Tensor:
@@ -159,6 +162,17 @@ class Loss:
                 for name, error in errors.items()
             }
         )
+
+    def _of_global_means(self, errors: Frame) -> Tensor:
+        """Return the members' mean absolute error in the global means.
+
+        The CRPS of single points would otherwise be met by shifting each member's whole globe.
+        """
+        terms = [
+            (self.point_weights.to(e) @ e).abs().mean(0) @ self.column_weights[name].to(e)
+            for name, e in errors.items()
+        ]
+        return torch.stack(terms).sum()
 
     def _laplacian(self, values: Tensor) -> Tensor:
         """Return the five-point Laplacian in grid steps, which is large only for short waves."""

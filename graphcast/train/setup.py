@@ -103,7 +103,8 @@ def train(
             respond to one. They have the weather's names and grid, on the axes `time`, for where
             they branch, and `prediction_timedelta` from -6 h. Their first two frames are inputs.
         optimiser: "adamw" as in the paper, or "soap", which learns more from each update.
-        penalties: Whether the loss also penalises grid-scale noise and negative water.
+        penalties: Whether the loss also penalises grid-scale noise and negative water, and with
+            the CRPS each member's error in a global mean.
         squared: Whether WeatherNext 2 learns the squared error without noise, as GraphCast does.
             It learns the weather far sooner so. Its members are all alike until it is fine-tuned.
         seed: The seed of the initial weights, the order of examples and any noise.

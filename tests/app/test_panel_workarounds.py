@@ -28,6 +28,7 @@ from bokeh.models import Column, ImportedStyleSheet, Plot
 from bokeh.protocol import Protocol
 from panel.io import document, notebook
 from panel.io.document import dispatch_tornado
+from panel.io.state import set_curdoc
 from tornado.httpclient import AsyncHTTPClient
 from tornado.httpserver import HTTPServer
 from tornado.ioloop import IOLoop
@@ -276,6 +277,14 @@ def test_bokeh_still_walks_the_whole_page_after_each_update(manager, walks, monk
         with document.models.freeze():
             column.update(**change)
     assert (len(walked), plot.document) == (walks, document)
+
+
+def test_the_first_visitors_page_is_walked_as_seldom_as_later_ones():
+    first = Document()
+    first.models = DocumentModelManager(first)
+    with set_curdoc(first):
+        workarounds.load_extensions()
+    assert isinstance(first.models, workarounds._Models)
 
 
 def test_holoviews_still_places_a_legend_anew_at_each_update():

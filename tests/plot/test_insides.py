@@ -5,6 +5,7 @@ import io
 import numpy as np
 import pytest
 
+import graphcast
 from graphcast import InputError, probe
 from tests.conftest import PARITY, Case, require
 
@@ -110,6 +111,13 @@ def test_the_shares_add_up(made, ax):
     plot.attribution(made["found"], ax=ax)
     (cells,) = drawn(ax, QuadMesh)
     np.testing.assert_allclose(cells.get_array(), 100 * made["found"].share[0].T, rtol=1e-5)
+
+
+def test_a_fine_map_under_contours_is_filled_with_pixels_and_a_part_of_it_with_bands(made):
+    fine = graphcast.regrid(made["weather"][["mean_sea_level_pressure"]], 0.5)
+    for region, counts in (None, (True, 1)), ("europe", (False, 2)):
+        ax = plot.map(fine, "msl", contours="msl", region=region).axes[0]
+        assert (bool(drawn(ax, QuadMesh)), len(drawn(ax, ContourSet))) == counts
 
 
 def test_a_map_has_isobars_wind_and_its_own_colours(made, ax):

@@ -134,3 +134,17 @@ def test_penalties_cost_noise_and_negative_water_but_not_smooth_errors(tiny):
     assert cost("2m_temperature", checkered) > 20
     assert cost("total_precipitation_6hr", checkered**2) == pytest.approx(1)
     assert cost("total_precipitation_6hr", -(checkered**2)) == pytest.approx(11, rel=1e-4)
+
+
+def test_the_penalties_keep_members_from_spreading_by_their_global_means(noisy):
+    net = noisy.model(device="cpu").module(noisy.weather())
+    east = torch.tensor(np.radians(net.graph.grid.points()[1]), dtype=torch.float32)[:, None]
+
+    def extra_cost(pattern):
+        """The truth lies between the two members, where their fair CRPS is zero."""
+        pair = [State({}, {"2m_temperature": sign * pattern}, None, None) for sign in (1, -1)]
+        return Loss(net, penalties=True)(pair, {"2m_temperature": 0 * pattern}).item()
+
+    scale = net.model.channels.output_scale("2m_temperature").item()
+    assert extra_cost(0 * east + 2) == pytest.approx(2 / scale, rel=1e-4)
+    assert extra_cost(2 * east.sin()) == pytest.approx(0, abs=1e-5)

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from graphcast import probe
+from graphcast.forecast import StoredResults, digest_of
 from graphcast.graph import Place
 from graphcast.plot import ColourScale
-from graphcast_explorer.analysis.prepared import prepared_by_the_model
+from graphcast_explorer.analysis.prepared import prepared, prepared_by_the_model
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.tasks.jobs import Job
 
@@ -55,6 +55,14 @@ def truths(job: Job, run: Run, point: tuple[int, int], level: int, lead: int) ->
     return {name: value for name, value in found.items() if np.isfinite(value)}
 
 
-def sizes(job: Job, of: Run | str) -> pd.DataFrame:
+def sizes(job: Job, of: Run | str) -> xr.Dataset:
     """Return the blocks of a run's model on its grid, or those of an official model."""
-    return of.model.summary(of.fitted) if isinstance(of, Run) else probe.summary(of)
+
+    def blocks() -> xr.Dataset:
+        table = of.model.summary(of.fitted) if isinstance(of, Run) else probe.summary(of)
+        return table.reset_index().to_xarray().assign_attrs(inputs=table.attrs["inputs"])
+
+    if isinstance(of, Run):
+        return blocks()
+    # Counting an official model's edges builds its graph, which takes seconds.
+    return prepared(job, StoredResults(digest_of("sizes")), (of,), blocks)

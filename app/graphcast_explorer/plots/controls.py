@@ -82,8 +82,12 @@ def button(
     async def later(_click: object) -> None:
         action()
 
+    def at_once(_click: object) -> None:
+        with pn.io.hold():  # one message, for which the browser lays the page out once
+            action()
+
     # A notebook delivers a click ahead of the choices made just before it.
-    on_click = later if in_notebook() else lambda _: action()
+    on_click = later if in_notebook() else at_once
     look = {
         "stylesheets": [WIDGETS + (TIGHT if width else "") + css],
         "margin": 3,

@@ -2,6 +2,8 @@
 
 function mendBokeh(page) {
   layOutOnlyTheOpenTab(page)
+  layOutOncePerFrame(page)
+  rewriteOnlyChangedStyles(page)
   describeControls(page)
   mendPlots()
 }
@@ -68,4 +70,46 @@ async function layOutOnlyTheOpenTab(page) {
   const tabs = [...page.views.all_views()].find((view) => view.model.type.endsWith("Tabs"))
   Object.defineProperty(tabs, "layoutable_views", { get: () => [tabs.child_views[tabs.model.active]] })
   tabs.on_change(tabs.model.properties.active, () => tabs.invalidate_layout())
+}
+
+// Bokeh would lay the whole page out for each change in a message from the server.
+async function layOutOncePerFrame(page) {
+  await page.ready
+  let [isHeld, isDue] = [false, false]
+  for (const method of ["invalidate_layout", "compute_layout"]) {
+    const own = page[method].bind(page)
+    page[method] = () => (isHeld ? (isDue = true) : own())
+  }
+  function release() {
+    isHeld = false
+    if (isDue) page.invalidate_layout()
+    isDue = false
+  }
+  const { document } = page.model
+  const apply = document.apply_json_patch.bind(document)
+  document.apply_json_patch = (...message) => {
+    if (!isHeld) requestAnimationFrame(release) // before the plots ask for theirs, in which they paint
+    isHeld = true
+    apply(...message)
+  }
+}
+
+// A layout empties each view's style sheets and fills them again, mostly as they were.
+// The browser would then work out the styles of the whole page anew, once for each plot.
+function rewriteOnlyChangedStyles(page) {
+  const { prototype } = Bokeh.require("core/dom").InlineStyleSheet
+  const layOut = page.update_layout.bind(page)
+  page.update_layout = () => {
+    const [drafts, { css, _update }] = [new Map(), Object.getOwnPropertyDescriptors(prototype)]
+    Object.defineProperties(prototype, {
+      css: { get() { return drafts.get(this) ?? this.el.textContent } },
+      _update: { value(text) { drafts.set(this, text) } },
+    })
+    try {
+      layOut()
+    } finally {
+      Object.defineProperties(prototype, { css, _update })
+      for (const [sheet, text] of drafts) if (sheet.css !== text) sheet.replace(text)
+    }
+  }
 }

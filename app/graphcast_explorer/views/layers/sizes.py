@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 import panel as pn
 import param
+import xarray as xr
 
 from graphcast.cloud import MODELS
 from graphcast.model import OFFICIAL
@@ -42,11 +43,12 @@ class Sizes(Figure):
         return pn.Row(self.panel("sheet", self._sheet), **FILL)
 
     def load(self, given: Given) -> dict[str, Any]:
-        return {"table": self.require(sizes, given.run if given.of == OWN else given.of)}
+        return {"found": self.require(sizes, given.run if given.of == OWN else given.of)}
 
-    def draw(self, given: Given, table: pd.DataFrame) -> Caption:
+    def draw(self, given: Given, found: xr.Dataset) -> Caption:
         name = given.run.model.name if given.of == OWN else _official(given.of)
-        self.update(self._draw_table, name, table)
+        self.update(self._draw_table, name, found)
+        table = found.to_dataframe()
         totals = table[list(_COUNTS)].sum()
         on_edges = table.operations[table.applied_to.str.endswith("edges")].sum()
         on_pairs = table.operations[table.applied_to == "attended pairs"].sum()
@@ -58,8 +60,9 @@ class Sizes(Figure):
             f"{on_edges / totals.operations:.0%} of them on edges{attending}."
         )
 
-    def _draw_table(self, name: str, table: pd.DataFrame) -> None:
-        blocks = table.reset_index()
+    def _draw_table(self, name: str, found: xr.Dataset) -> None:
+        blocks = found.to_dataframe()
+        nodes = blocks.set_index(["stage", "block"]).rows["encoder", "update"]
         blocks["stage"] = blocks.stage.str.replace(r"layer \d+", "processor", regex=True)
         alike = blocks.groupby(["stage", "block", "applied_to", "rows", "shape"], sort=False)
         merged = alike[list(_COUNTS)].sum().assign(copies=alike.size()).reset_index()
@@ -99,6 +102,5 @@ class Sizes(Figure):
         total = row(
             heading("All"), plain_cells(3 * [""]), counts(totals, False), css_class="chosen"
         )
-        nodes = table.rows["encoder", "update"]
-        facts = f"{table.attrs['inputs']} inputs, {nodes:,} nodes, {totals.parameters:,} parameters"
+        facts = f"{found.inputs} inputs, {nodes:,} nodes, {totals.parameters:,} parameters"
         self._sheet.draw(table_card([top, *rows, total], header(name, facts), "sizes"))
