@@ -157,6 +157,8 @@ def test_a_swipe_over_a_picture_scrolls_the_page(phone, address):
         phone.goto(f"{address}/?{link}")
         eventually(lambda: pixels(picture).std() > 10)
         eventually(is_scrolled)
+        phone.wait_for_timeout(500)
+        assert "camera" not in phone.url  # the picture itself has not moved
 
 
 def test_a_map_cannot_be_dragged_out_of_its_frame(page, address):

@@ -16,11 +16,21 @@ function mendPlots() {
 
 // A map would take every touch. On a phone, one that begins up or down has to scroll the page.
 function letSwipesScroll() {
+  const phone = "(max-width: 699px), (max-height: 499px)"
   const { prototype } = Bokeh.Models.Plot.prototype.default_view
   const update = (prototype.touch_action_of_tools ??= prototype._update_touch_action)
   prototype._update_touch_action = function () {
     update.call(this)
-    this.canvas.touch_action.append("@media (max-width: 699px), (max-height: 499px) { .bk-events { touch-action: pan-y; } }")
+    this.canvas.touch_action.append(`@media ${phone} { .bk-events { touch-action: pan-y; } }`)
+  }
+  // The browser takes such a swipe over only after its first moves, which would shift the map.
+  const tool = Bokeh.Models.PanTool.prototype.default_view.prototype
+  const pan = (tool.pan_any_way ??= tool._pan)
+  tool._pan = function (event) {
+    const isFirst = this.state && !this.state.last_dx && !this.state.last_dy
+    const isSwipe = event.native.pointerType === "touch" && Math.abs(event.dy) > Math.abs(event.dx)
+    if (isFirst && isSwipe && matchMedia(phone).matches) this.state = null
+    else pan.call(this, event)
   }
 }
 

@@ -67,7 +67,13 @@ class Navigator:
         return [] if (state.model, state.data) == demo else [to_the_demo]
 
     def instead_of(self, key: str) -> list[str]:
-        """Return the labels on offer for a word of the last link that was refused."""
+        """Return the labels on offer for a word of the last link that was refused.
+
+        For the word by which another tab chooses its figure, they are this tab's own.
+        """
+        view = self.screen.view
+        if key != view.chooser and any(key == own.chooser for own in self.screen.views.values()):
+            return [f"{view.chooser}={name}" for name in view.param[view.chooser].get_range()]
         return self._asked.offered.get(key, [])
 
     @property
@@ -175,6 +181,7 @@ class Navigator:
                 settings.reset()
             screen.wake()
             self._apply(UrlParameters(asked.open), view, "")  # a store brings fields of its own
+            self._let_the_run_limit_an_experiment()
             asked.apply(state, "steps", "pace")
             if state.fields is not None:
                 self._choose_the_field()
@@ -190,6 +197,12 @@ class Navigator:
                     self._apply(asked, other, before, with_figures=True)
         if asked.value("play", flag):
             (view.reel.owner if view.reel else state).playing = True
+
+    def _let_the_run_limit_an_experiment(self) -> None:
+        """Without `steps`, it would have the default length and lengthen the run to that."""
+        words, has_a_length = self._asked.open, "length" in self.screen.view.figure.defaults
+        if has_a_length and {STARTED, "run"} <= words.keys() and "steps" not in words:
+            words.setdefault(f"{DETAIL}length", words["run"])
 
     def _apply(
         self, asked: UrlParameters, view: View, before: str, with_figures: bool = False

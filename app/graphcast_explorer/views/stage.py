@@ -16,8 +16,11 @@ _SHOWN = {"min-width": "0", "content-visibility": "visible", "visibility": "inhe
 _PUT_AWAY = _SHOWN | {"content-visibility": "hidden", "visibility": "hidden"}
 _CALM = {"--alarm": TEXT, "--alarm-ground": PANEL}  # a question is no failure
 _ALARMED = dict.fromkeys(_CALM, "inherit")  # Bokeh keeps a style that is only left out
+# A shadow at the foot says that more follows. The end of the content covers it.
 _SCROLLS = when_stacked(""":host { overflow: hidden auto; width: 100% !important;
-  height: 100% !important; margin: 0 !important; padding: 4px; }""")
+  height: 100% !important; margin: 0 !important; padding: 4px;
+  background: linear-gradient(transparent, var(--paper) 50%) bottom / 100% 48px no-repeat local,
+    linear-gradient(transparent, var(--faint) 250%) bottom / 100% 24px no-repeat; }""")
 _HEADING = when_stacked(":host { flex: 1 0 90% !important; text-align: left !important; }")
 
 

@@ -100,6 +100,7 @@ def test_it_reads_the_same_however_an_editor_saves_it(saved, written, state):
             "## A\n[view](?tab=Mesh)\n## B\n[view](?tab=Nope)",
             "line 4: .* tab=Nope. Choose among Mesh, ",
         ),
+        ("## A\n[view](?tab=Layers&mode=Nodes)", "mode=Nodes. Choose among lens=Follow a place, "),
         ("## A\n[view](?tab=Forecast&place=Atlantiss)", "line 2: .* place=Atlantiss"),
         ("## A\n[view](?tab=Forecast&init=1990-01-01)", "line 2: .* init=1990"),
         ("## A\n[view](?tab=Mesh&camera.globe=99,0,1)", "line 2: .* camera.globe=99"),

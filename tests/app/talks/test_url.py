@@ -143,3 +143,9 @@ def test_the_city_box_says_which_city_it_found_and_takes_no_region(explorer):
     state.find_place("Ontario")
     assert state.place_note.startswith("Ontario, Canada is a region")
     assert state.place == pytest.approx((53.2, 355.9), abs=0.1)
+
+
+@pytest.mark.parametrize(("more", "steps"), [("", 3), ("&steps=4", 4), ("&detail.length=5", 5)])
+def test_an_experiment_lasts_as_long_as_its_link_says(explorer, more, steps):
+    explorer.go_to(f"tab=Experiments&experiment=1&run=3{more}")
+    assert (explorer.screen.view.figure.length, explorer.state.computed) == (steps, steps)

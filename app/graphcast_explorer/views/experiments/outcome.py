@@ -163,7 +163,10 @@ class Outcome(Experiment):
         self.update(self._draw_maps, given.run, view, drawn, mark, result, beside)
         self._draw_charts(given, summary, place, beside)
         self._side.visible = bool(beside) and beside != _BESIDE["Simulator"]
-        self._key.text = self._key_to(given, field, summary) if field and summary and shown else ""
+        key = self._key_to(given, field, summary) if field and summary and shown else ""
+        # Beside the simulator no title names the change, and a handout has no controls that do.
+        is_unnamed = key and self.host.is_recorded and summary and summary.shows_the_simulator
+        self._key.text = f"{change}. {key}" if is_unnamed else key
         if progress := self._progress(given, trial):
             return progress
         if not (field and summary and trial):

@@ -11,6 +11,7 @@ from graphcast._util import write_place
 from graphcast.probe import shapes
 from graphcast_explorer.analysis.inspection import Inspection
 from graphcast_explorer.analysis.lenses import attention_of
+from graphcast_explorer.analysis.picture import place_at
 from graphcast_explorer.plots.charts import LEGEND_ABOVE
 from graphcast_explorer.plots.globe import shape
 from graphcast_explorer.plots.scenery import ATTENDED
@@ -46,10 +47,10 @@ class Attention(Exchange):
         arrows = shapes.arrows(nodes[top], nodes[node], weights[top] / (weights[top[0]] or 1))
         size = 4 if len(nodes) < 3000 else 2
         dots = shape(shapes.dots(nodes[attended], 1.003), "#ffffff", size=size)
-        where = write_place(*place_of(given, inspection), decimals=0)
+        where = write_place(*place_at(nodes[node]), decimals=0)
         head = "" if given.head == ALL else f", head {given.head}"
         return (
-            f"Where {where} looks in layer {given.stage}{head}",
+            f"Where the node at {where} looks in layer {given.stage}{head}",
             [dots, shape(arrows, ATTENDED)],
             f"It attends to the {len(attended):,} dots. It gives {weights[node]:.1%} of its "
             f"attention to itself, and {weights[top].sum():.1%} to the {len(top)} others that get "

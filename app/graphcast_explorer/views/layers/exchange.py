@@ -45,7 +45,8 @@ class Exchange(Lens):
             edges = reach if 1 <= given.stage <= inspection.last_layer else 1
             zoom = max(1, 0.95 / (edges * inspection.mesh.longest_fine_edge))
             place = place_of(given, inspection)
-            target = (place, zoom) if given.close_up else None
+            from_afar = (place, 1.0) if inspection.step.graph.hops else None  # one node attends
+            target = (place, zoom) if given.close_up else from_afar
             if target != self._close_up:
                 self._surface.globe.look_at(*target or (place, 1))
                 self._close_up = target
