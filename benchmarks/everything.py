@@ -34,11 +34,13 @@ from graphcast.weather import STEP
 
 _SMALL_TRANSFORMER = {"num_layers": 2, "attention_k_hop": 4, "feed_forward_size": 16}
 PREAMBLE = """
+import pandas as pd
 import graphcast
 from graphcast import lorenz96, plot, probe, verify
 from graphcast.model import Step
 from graphcast.train import Loss, Windows, train
 from graphcast.weather import STEP
+JANUARY = pd.date_range("2021-01-01", periods=31)
 PLACE, init = (45, 310), graphcast.open_weather("weather.nc").time.values[1].astype("M8[m]")
 """
 # The steps and frames of the floor, and the code.
@@ -96,7 +98,7 @@ ENTRIES = """
 0 3 verify.physics(forecast, weather)
 0 0 verify.zonal_spectrum(weather["2m_temperature"][0]).load()
 0 1 graphcast.persistence(weather, forecast).load()
-0 0 verify.thresholds(weather)
+0 1 verify.thresholds(weather[["2m_temperature"]].isel(time=[0] * 31).assign_coords(time=JANUARY))
 0 0 graphcast.derive(weather, "vorticity").isel(time=0, level=0).load()
 0 1 graphcast.regrid(weather.isel(time=[0]), 5).load()
 0 0 graphcast.at(forecast, ["Paris", "Tokyo", (0, 0)])
@@ -148,7 +150,7 @@ def write_inputs(size: str) -> None:
             checkpoint, weather = graphcast.load(demo).checkpoint, graphcast.open_weather("demo")
             weather = weather.isel(time=slice(33, 37)).load().drop_encoding()
         else:
-            checkpoint = random_checkpoint(official, latent_size=8, **changes)
+            checkpoint = random_checkpoint(official, None, latent_size=8, **changes)
             two = smooth_weather(checkpoint)
             times = two.time.values[0] + np.arange(4) * STEP
             weather = two.isel(time=[0, 1, 0, 1]).assign_coords(time=times)

@@ -42,7 +42,10 @@ TRAINING |= {"steps": 5, "rollouts": 0.55, "rate": 4e-3}
 # WeatherNext 2 learns the weather far sooner from the squared error, and then its spread.
 WN2_SIZE: dict[str, Any] = {"mesh": 3, "latent": 128, "layers": 5, "heads": 4, "hops": 2}
 WN2_SQUARED: dict[str, Any] = {"minutes": 36, "steps": 4, "rollouts": 0.4, "rate": 4e-3}
-WN2_CRPS: dict[str, Any] = {"minutes": 50, "steps": 6, "rollouts": 0.8, "rate": 1.5e-3}
+WN2_CRPS: list[dict[str, Any]] = [
+    {"minutes": 32, "steps": 4, "rollouts": 0.7, "rate": 1.5e-3},
+    {"minutes": 60, "steps": 6, "rollouts": 0.9, "rate": 1e-3, "seed": 1},
+]
 SEASON_DAYS = 15  # on either side of each day of the climatology
 STEPS_PER_CHANGE = 8  # packing rounds to at most this fraction of a typical 6-hour change
 
@@ -82,9 +85,11 @@ def main(work: Path, minutes: float, only_wn2: bool) -> None:
 
 def weathernext2(learn: Callable[..., Checkpoint], work: Path) -> Checkpoint:
     """Its weights are kept in float16, which is finer than the bfloat16 that it learns in."""
-    learn, first = partial(learn, precision="bfloat16"), work / "wn2-squared"
-    learn(out=first, network="weathernext2", squared=True, **WN2_SIZE, **WN2_SQUARED)
-    checkpoint = learn(out=work / "wn2", base=first, **WN2_CRPS)
+    learn, out = partial(learn, precision="bfloat16"), work / "wn2-squared"
+    learn(out=out, network="weathernext2", squared=True, **WN2_SIZE, **WN2_SQUARED)
+    for number, schedule in enumerate(WN2_CRPS, 1):
+        base, out = out, work / f"wn2-{number}"
+        checkpoint = learn(out=out, base=base, **schedule)
     weights = {name: array.astype("float16") for name, array in checkpoint.weights.items()}
     period = checkpoint.training["first"], checkpoint.training["last"]
     about = "WeatherNext 2 trained on simulated weather from {} to {} UTC.".format(*period)
