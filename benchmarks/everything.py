@@ -93,7 +93,7 @@ ENTRIES = """
 0 4 evaluation.spectra()
 0 0 evaluation.only(["z"], [500]).density()
 0 0 verify.share_won(verify.scorecard(scores, "persistence"))
-0 3 verify.spread_over_error(graphcast.score(members, weather), 2)
+0 3 verify.spread_over_error(graphcast.score(members.drop_vars("geopotential"), weather), 2)
 0 0 (spread := graphcast.Evaluation(members, weather).only(["z"], [500])).ranks(), spread.brier(5e4)
 0 3 verify.physics(forecast, weather)
 0 0 verify.zonal_spectrum(weather["2m_temperature"][0]).load()

@@ -5,10 +5,11 @@ import pytest
 import torch
 
 import graphcast
-from benchmarks import demo_dynamics
+from benchmarks import demo_dynamics, demo_ensemble
 from graphcast import probe, verify
-from graphcast.graph import to_xyz
+from graphcast.graph import area_mean, to_xyz
 from graphcast.weather.times import HOUR, LEAD
+from graphcast.weather.variables import GRAVITY
 from tests.conftest import require
 
 require("netCDF4")
@@ -99,3 +100,24 @@ def test_only_the_simulator_and_bfloat16_have_a_butterfly_effect(model, weather)
         demo_dynamics.energy_after_one_step(p, weather, 1e-4) for p in ("float32", "bfloat16")
     )
     assert exact < 2 < 100 < rounded
+
+
+def test_the_successor_spreads_as_far_as_it_errs_and_not_by_shifting_whole_members(weather):
+    successor = graphcast.load("demo-wn2")
+    scores = demo_ensemble.scored(successor, weather, demo_ensemble.SCORED_ON)
+    for name, level in demo_ensemble.FIELDS.items():
+        ratios = scores[name].sel(level=level, row="spread over error")
+        assert (abs(ratios - 1) < 0.2).all(), name
+    crps = scores.geopotential.sel(level=500, row="CRPS") / GRAVITY
+    np.testing.assert_allclose(crps, [5.22, 13.03, 19.21], rtol=0.02)
+    members = height(successor.ensemble(weather, INIT, 4, members=4).isel({LEAD: -1}))
+    assert area_mean(members).std() < 0.3 * area_mean(members.var("number")) ** 0.5
+
+
+def test_a_member_of_the_successor_keeps_the_short_waves_that_graphcast_blurs(model, weather):
+    inits = weather.time.values[1:50:16]
+    kept = [
+        demo_dynamics.short_wave_power(own.forecast(weather, inits, 20), weather)
+        for own in (model, graphcast.load("demo-wn2"))
+    ]
+    assert kept[0] < 0.5 < 0.7 < kept[1] < 1.3

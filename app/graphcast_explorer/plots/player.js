@@ -113,6 +113,8 @@ export function render({ model, view }) {
     if (shown === asked) shown = model.value
     asked = null
     update()
+    // The server then draws the next frame while the browser paints this one.
+    if (model.playing && !isPausing && asked === null) clearTimeout(timer), playOn()
   }
   model.on("answers", () => queueMicrotask(takeTheAnswer))
   model.on("value", () => (asked === null && (shown = model.value), player.update()))
