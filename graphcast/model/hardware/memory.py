@@ -1,8 +1,8 @@
 """Find the free memory, refuse work that does not fit, and budget what is left.
 
 What is left holds the terms that depend only on the graph, which never changes a result. A GPU
-gives them half of what a step leaves free. At 0.25° a CPU keeps none, and computing them again adds
-about a fifth to the matrix products.
+gives them half of what a step leaves free. At 0.25° a CPU keeps none, and computes the largest at a
+low rank where it can; see `networks/edge_term.py`.
 """
 
 import ctypes
