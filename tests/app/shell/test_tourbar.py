@@ -25,7 +25,7 @@ def test_keys_drive_the_tour_and_a_reload_keeps_the_place(page, address):
     expect(page.locator(".tour")).to_contain_text("100 numbers")
     page.wait_for_url(re.compile("tab=Layers.*theme=dark&presenting=1&stop=inputs"))
     page.reload()
-    expect(page.locator(".tour")).to_contain_text("2 of 16")
+    expect(page.locator(".tour")).to_contain_text("2 of 17")
     expect(page.get_by_label("Length")).to_be_hidden()
     assert pixels(page.locator(".tour")).mean() < 100
     page.keyboard.press("PageUp")

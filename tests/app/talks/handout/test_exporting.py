@@ -129,8 +129,8 @@ def test_each_stop_of_the_tour_is_the_served_pages(tour, offline, page, address,
     file = offline(tour, size=size)
     page.set_viewport_size(SIZES[size])
     page.goto(f"{address}/?stop=1")
-    for stop in range(1, 17):
-        expect(file.locator("section.shown")).to_contain_text(f"{stop} / 16")
+    for stop in range(1, 18):
+        expect(file.locator("section.shown")).to_contain_text(f"{stop} / 17")
         words = file.locator("section.shown .words > div").inner_text()
         expect(page.locator(".tour")).to_contain_text(words)
 
