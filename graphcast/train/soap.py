@@ -18,7 +18,11 @@ Joined = tuple[Sequence[Tensor], int]
 
 
 class Soap(torch.optim.Optimizer):
-    """SOAP, which treats the parts of each `joined` matrix as one matrix with one basis."""
+    """SOAP, which treats the parts of each `joined` matrix as one matrix with one basis.
+
+    Only the transformer has such matrices, and it also needs its steps steadied in each new basis.
+    GraphCast learns a twin's response less well when they are.
+    """
 
     def __init__(self, groups: list[dict[str, Any]], joined: Sequence[Joined] = ()) -> None:
         super().__init__(groups, {"lr": 0.0})
@@ -32,13 +36,13 @@ class Soap(torch.optim.Optimizer):
                 if weight is not parts[0] or weight.grad is None:
                     continue
                 gradient = torch.cat([part.grad for part in parts], axis)  # type: ignore[misc]
-                direction = _direction(gradient, self.state[weight])
+                direction = _direction(gradient, self.state[weight], bool(self._joined))
                 sizes = [part.shape[axis] for part in parts]
                 for part, own in zip(parts, direction.split(sizes, axis), strict=True):
                     part.mul_(1 - group["lr"] * group["weight_decay"]).sub_(own, alpha=group["lr"])
 
 
-def _direction(gradient: Tensor, state: dict[str, Any]) -> Tensor:
+def _direction(gradient: Tensor, state: dict[str, Any], is_steadied: bool) -> Tensor:
     """Update the state, and return Adam's step. A vector has no basis, so it gets plain Adam."""
     sides = (gradient, gradient.T) if gradient.ndim == 2 else ()
     # An older resume file has a state for each part of a joined matrix, which then starts afresh.
@@ -51,19 +55,20 @@ def _direction(gradient: Tensor, state: dict[str, Any]) -> Tensor:
     mean = state["mean"].lerp_(gradient, 1 - _BETAS[0])
     if sides:
         if count <= 10 or count % _UPDATES_PER_BASIS == 0:
-            _change_bases(state)
+            _change_bases(state, is_steadied)
         left, right = state["bases"]
         gradient, mean = left.T @ gradient @ right, left.T @ mean @ right
     square = state["square"].lerp_(gradient.square(), 1 - _BETAS[1])
     step = mean / (1 - _BETAS[0] ** count) / ((square / (1 - _BETAS[1] ** count)).sqrt() + 1e-8)
-    step.clamp_(-_LARGEST_STEP, _LARGEST_STEP)
+    if is_steadied:
+        step.clamp_(-_LARGEST_STEP, _LARGEST_STEP)
     return left @ step @ right.T if sides else step
 
 
-def _change_bases(state: dict[str, Any]) -> None:
-    """Find new eigenvectors, and carry the mean squares over to them, as variances transform."""
+def _change_bases(state: dict[str, Any], is_steadied: bool) -> None:
+    """Find new eigenvectors. They are sorted, so each keeps about the mean square that it had."""
     bases = [_eigenvectors(covariance) for covariance in state["covariances"]]
-    if state["count"] > 1:
+    if is_steadied and state["count"] > 1:  # carry them over exactly, as variances transform
         left, right = (
             (old.T @ new).square() for old, new in zip(state["bases"], bases, strict=True)
         )
