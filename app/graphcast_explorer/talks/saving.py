@@ -42,9 +42,7 @@ class Saving(pn.viewable.Viewer):
         self._job: Job | None = None
         self._stopped = False
         self._choice: object = ()
-        self._asked_about: object = (
-            None  # the choice that was refused as large, until it is repeated
-        )
+        self._asked_about: object = None  # the choice that was refused as too large
         screen.param.watch(self._offer, "changed")
         self._offer()
 
