@@ -36,7 +36,7 @@ from graphcast.model import OFFICIAL, rollout
 from graphcast.model.hardware import products
 from graphcast.model.hardware.devices import pick_device
 from graphcast.model.hardware.memory import free_memory
-from graphcast.model.networks import blocks, forward_pass, graphcast as network, weathernext2
+from graphcast.model.networks import blocks, edge_term, graphcast as network, weathernext2
 from graphcast.weather.times import leads
 
 BASELINES_BYTES = {1.0: 8e9, 0.25: 60e9}  # by resolution; they hold all edges at once
@@ -78,7 +78,7 @@ def forecast_to_disk(folder: Path, options: argparse.Namespace) -> dict[str, str
     model = graphcast.load(folder, device=options.device, precision=options.precision)
     fitted, times = model.plan(folder / "weather.nc", None, options.steps)
     calls = _clocked(rollout, "run_through")
-    modules = [] if options.compile else [blocks, forward_pass, network, weathernext2]
+    modules = [] if options.compile else [blocks, edge_term, network, weathernext2]
     multiplying = [_clocked(module, "product") for module in modules]
     attending = _clocked(weathernext2, "attend")
     _write(model.rollout(fitted, times[0], options.steps), folder, times, options.steps)

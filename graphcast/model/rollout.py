@@ -119,11 +119,15 @@ class Normalisation:
             pieces[name] = torch.sigmoid(pieces[name] + offset)
         return {name: torch.addcmul(bases[name], pieces[name], scales[name]) for name in scales}
 
-    def masked(self, predicted: Frame, state: State) -> Frame:
-        """Return the prediction with NaN wherever either input frame had to be filled."""
+    def gaps(self, state: State) -> Frame:
+        """Return where either input frame has to be filled, for each variable that may be."""
+        return {name: missing(state, name) for name in self.channels.fills}
+
+    def masked(self, predicted: Frame, gaps: Frame) -> Frame:
+        """Return the prediction with NaN in the inputs' `gaps`."""
         masked = dict(predicted)
-        for name in self.channels.fills:
-            masked[name] = predicted[name].masked_fill(missing(state, name), torch.nan)
+        for name, gap in gaps.items():
+            masked[name] = predicted[name].masked_fill(gap, torch.nan)
             masked[UNMASKED.format(name)] = predicted[name]
         return masked
 
@@ -160,6 +164,7 @@ class Stepper:
 
     def step(self, state: State) -> State:
         signals, finish = self.begin(state)
+        del state  # unless the caller keeps it, the earlier frame is freed once it is embedded
         return finish(run_through(signals))
 
     def checkpointed_step(self, state: State) -> State:
@@ -194,19 +199,22 @@ class Stepper:
         time, wiring = state.time + STEP, self.network.wiring
         moment = time if self.frozen_at is None else self.frozen_at
         known = forcings(moment, wiring.grid, self.normalisation.input_mean.device)
-        frames = state.previous, state.current, known
+        frames, current, init = (state.previous, state.current, known), state.current, state.init
+        gaps = self.normalisation.gaps(state)
 
         def finish(outputs: Tensor) -> State:
-            predicted = self.normalisation.unpack(outputs, state.current)
+            predicted = self.normalisation.unpack(outputs, current)
             for adjust in self.adjustments:
                 predicted = adjust(predicted)
-            predicted = self.normalisation.masked(predicted, state)
-            return State(state.current, state.current | known | predicted, time, state.init)
+            predicted = self.normalisation.masked(predicted, gaps)
+            return State(current, current | known | predicted, time, init)
 
         return self.normalisation.pack(frames, wiring.grid_features), finish
 
     def rollout(self, state: State, steps: int) -> Iterator[State]:
+        latest = [state]  # handed over to each step, which can then free the earlier frame
+        del state
         for _ in range(steps):
             with torch.no_grad():  # a hook may bring weights of its own
-                state = self.step(state)
-            yield state
+                latest.append(self.step(latest.pop()))
+            yield latest[0]

@@ -13,6 +13,7 @@ import graphcast
 from benchmarks.official_sizes import random_checkpoint, random_weather
 from graphcast.model import OFFICIAL
 from graphcast.model.hardware.devices import pick_precision
+from graphcast.model.rollout import Stepper
 from graphcast.weather.times import HOUR
 from tests.conftest import TESTS
 
@@ -135,6 +136,22 @@ def test_a_rollout_keeps_no_frame_and_is_not_changed_through_one(tiny):
         next(frames), model.forecast(weather, steps=2).isel(prediction_timedelta=[1])
     )
     assert values() is None
+
+
+def test_a_rollout_frees_the_earlier_frame_before_the_processor(tiny, monkeypatch):
+    earlier, is_freed, begin = [], [], Stepper.begin
+
+    def noting(stepper, state):
+        earlier.append(weakref.ref(state.previous["temperature"]))
+        return begin(stepper, state)
+
+    def watch(signal):
+        if (signal.site, signal.layer) == ("mesh_nodes", 0):
+            is_freed.append(earlier[-1]() is None)
+
+    monkeypatch.setattr(Stepper, "begin", noting)
+    list(tiny.model().rollout(tiny.weather(), steps=3, watch=watch))
+    assert is_freed == [True] * 3
 
 
 @pytest.mark.parametrize(

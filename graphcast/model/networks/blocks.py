@@ -54,6 +54,9 @@ class Interaction:
             [edge, edge + latent]
         )
 
+    def sender_term(self, nodes: Tensor) -> Tensor:
+        return product(nodes, self.of_sender)
+
     def receiver_term(self, nodes: Tensor) -> Tensor:
         return product(nodes, self.of_receiver, self.edge_block.bias)
 

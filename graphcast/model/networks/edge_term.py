@@ -15,7 +15,7 @@ from graphcast.model.hardware.products import product
 from graphcast.model.networks.blocks import Block
 from graphcast.model.networks.wiring import Chunk
 
-LARGE_VALUES = 2**27  # a term with fewer values is computed in full, since it can be cached
+_LARGE_VALUES = 2**27  # a term with fewer values is computed in full, since it can be cached
 _RANKS, _SAMPLE = (16, 32, 48, 64, 96, 128), 8192
 _TOLERANCE = 2e-5  # the worst error over the term's standard deviation, near float32's rounding
 _EPSILON = 1e-5  # LayerNorm's
@@ -27,7 +27,7 @@ EdgeTerm = Callable[[Tensor, Tensor | None], Tensor]
 def edge_term(embed: Block, matrix: Tensor, chunks: Sequence[Chunk]) -> EdgeTerm:
     """Return the embedded edges times the matrix: at the lowest exact rank, or else in full."""
     full = partial(_in_full, embed, matrix)
-    is_large = sum(len(chunk.features) for chunk in chunks) * matrix.shape[1] > LARGE_VALUES
+    is_large = sum(len(chunk.features) for chunk in chunks) * matrix.shape[1] > _LARGE_VALUES
     if not is_large or matrix.dtype != torch.float32 or matrix.requires_grad:
         return full
     features = torch.cat([chunk.features for chunk in chunks])

@@ -25,10 +25,11 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from graphcast.model.hardware.memory import return_free_memory
-from graphcast.model.hardware.products import product
 from graphcast.model.networks.blocks import Block, Interaction, sum_by_receiver
 from graphcast.model.networks.wiring import Chunk, Wiring
 from graphcast.model.signals import Signal, Signals, Watcher, offer, run_through
+
+_LARGE_BYTES = 2**29
 
 
 class Rows(Protocol):
@@ -47,6 +48,15 @@ class Flow:
     grid: Tensor = field(default_factory=Tensor)
     mesh: Tensor = field(default_factory=Tensor)
     edges: list[Tensor] = field(default_factory=list)  # by chunk
+    scratch: dict[str, Tensor] = field(default_factory=dict)
+
+    def empty(self, name: str, *shape: int) -> Tensor:
+        """Return an empty tensor. Without gradients the layers share it, as new memory is slow."""
+        if torch.is_grad_enabled():
+            return self.mesh.new_empty(shape)
+        if name not in self.scratch:
+            self.scratch[name] = self.mesh.new_empty(shape)
+        return self.scratch[name]
 
 
 NetworkStage = Callable[[Flow], Signals]
@@ -84,10 +94,9 @@ class ForwardPass(ABC):
         return self.output.first.dtype
 
     def signals(self, inputs: Rows) -> Signals:
-        """Yield each signal for normalised (point, input) values. The last is the output."""
+        """Return each signal for normalised (point, input) values. The last is the output."""
         flow = Flow(inputs)
-        for stage in self._stages():
-            yield from stage(flow)
+        return (signal for stage in self._stages() for signal in stage(flow))
 
     def checkpointed(self, inputs: Rows, watch: Watcher | None = None) -> Tensor:
         """Run the forward pass with gradient checkpointing.
@@ -120,7 +129,7 @@ class ForwardPass(ABC):
 
     def _stages(self) -> list[NetworkStage]:
         layers = [partial(self._layer, number) for number in range(1, self.layer_count + 1)]
-        return [self._embed, self._encode, *layers, lambda flow: self.decode(flow.grid, flow.mesh)]
+        return [self._embed, self._encode, *layers, self._decode]
 
     def _embed(self, flow: Flow) -> Signals:
         flow.grid = self._by_rows(lambda rows: self.embed_grid(rows.to(self.dtype)), flow.inputs)
@@ -128,21 +137,28 @@ class ForwardPass(ABC):
 
     def _encode(self, flow: Flow) -> Signals:
         blank = self._blank_mesh(flow.inputs)
-        sums = torch.empty_like(blank)
+        flow.inputs, sums = Tensor(), torch.zeros_like(blank)  # which may free the earlier frame
         for chunk in self.wiring.encoder:
             # Per edge, though there are fewer points: it spares a second tensor of the grid's size.
             senders = flow.grid.index_select(0, chunk.senders)
-            hidden = product(senders, self.encoder.of_sender)
+            hidden = self.encoder.sender_term(senders)
             hidden += self._encoder_term(chunk)
             messages = self.encoder.edge_block.finish(hidden)
             messages = yield from offer(Signal("encoder_messages", 0, messages, chunk.edges))
-            sums[chunk.nodes] = sum_by_receiver(messages, chunk)
+            sums[chunk.nodes].add_(sum_by_receiver(messages, chunk))
         mesh = self._by_rows(self.encoder.updated, blank, sums)
         flow.mesh = yield from offer(Signal("mesh_nodes", 0, mesh))
 
+    def _decode(self, flow: Flow) -> Signals:
+        is_large = sum(own.nbytes for own in flow.edges) > _LARGE_BYTES
+        flow.edges, flow.scratch = [], {}
+        if is_large:  # the decoder's output would otherwise come on top of the edges
+            return_free_memory()
+        return self.decode(flow.grid, flow.mesh)
+
     def decode(self, grid: Tensor, mesh: Tensor) -> Signals:
         """Yield the decoder's signals for a state of the grid and of the mesh."""
-        sent, last = product(mesh, self.decoder.of_sender), self.layer_count + 1
+        sent, last = self.decoder.sender_term(mesh), self.layer_count + 1
         outputs = grid.new_empty(len(grid), len(self.output.rest[-1][1]), dtype=torch.float32)
         for chunk in self.wiring.decoder:
             # The encoder's update of the grid waits until here, which spares a copy of the grid.
@@ -157,12 +173,14 @@ class ForwardPass(ABC):
             outputs[chunk.nodes] = self.output(self.decoder.updated(points, sums))
         yield Signal("output", last, outputs)
 
-    def _by_rows(self, function: Callable[..., Tensor], *tensors: Rows) -> Tensor:
+    def _by_rows(
+        self, function: Callable[..., Tensor], *tensors: Rows, into: Tensor | None = None
+    ) -> Tensor:
         """Apply a function that gives latent states to a chunk of rows at a time."""
-        count, rows = len(tensors[0]), self.wiring.rows
+        count, rows, like = len(tensors[0]), self.wiring.rows, self.output.first
         if count <= rows:
             return function(*(t[:] for t in tensors))
-        result = self.output.first.new_empty(count, len(self.output.first))
+        result = like.new_empty(count, len(like)) if into is None else into
         for start in range(0, count, rows):
             result[start : start + rows] = function(*(t[start : start + rows] for t in tensors))
         return result

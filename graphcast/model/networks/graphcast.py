@@ -16,10 +16,9 @@ import torch
 from torch import Tensor
 
 from graphcast.model.channels import NODE_FEATURES
-from graphcast.model.hardware.memory import return_free_memory
 from graphcast.model.hardware.products import product
 from graphcast.model.networks.blocks import Block, Interaction, sum_by_receiver
-from graphcast.model.networks.edge_term import LARGE_VALUES, edge_term
+from graphcast.model.networks.edge_term import edge_term
 from graphcast.model.networks.forward_pass import Flow, ForwardPass, Rows
 from graphcast.model.networks.wiring import Chunk, Wiring
 from graphcast.model.signals import Signal, Signals, offer
@@ -108,8 +107,10 @@ class GraphCastNetwork(ForwardPass):
         if number == 1:
             flow.edges = [self._cached(self._mesh_edges, chunk) for chunk in self.mesh_chunks]
         layer, mesh, edges = self.layers[number - 1], flow.mesh, flow.edges
-        sent, received = product(mesh, layer.of_sender), layer.receiver_term(mesh)
-        sums = torch.empty_like(self.blank_mesh)
+        sent, received, sums = (flow.empty(n, *mesh.shape) for n in ("sent", "received", "sums"))
+        sent = self._by_rows(layer.sender_term, mesh, into=sent)
+        received = self._by_rows(layer.receiver_term, mesh, into=received)
+        sums.zero_()
         for i, chunk in enumerate(self.mesh_chunks):
             hidden = sent.index_select(0, chunk.senders)
             hidden += received.index_select(0, chunk.receivers)
@@ -119,18 +120,15 @@ class GraphCastNetwork(ForwardPass):
                 hidden = product(edges[i], layer.of_edge, onto=hidden)
             messages = layer.edge_block.finish(hidden)
             messages = yield from offer(Signal("processor_messages", number, messages, chunk.edges))
-            sums[chunk.nodes] = sum_by_receiver(messages, chunk)
+            sums[chunk.nodes].add_(sum_by_receiver(messages, chunk))
+            if number == len(self.layers):
+                continue  # nothing reads the last layer's edges
             # Add in place, since new tensors fragment the heap, unless the edges are cached or
             # needed for a gradient.
             if number == 1 or messages.requires_grad:
                 edges[i] = edges[i] + messages
-            elif number < len(self.layers):
+            else:
                 edges[i] += messages
-        if number == len(self.layers):
-            is_large = sum(own.numel() for own in edges) > LARGE_VALUES
-            edges.clear()
-            if is_large:  # the decoder's output would otherwise come on top of them
-                return_free_memory()
         updated = self._by_rows(layer.updated, mesh, sums)
         flow.mesh = yield from offer(Signal("mesh_nodes", number, updated, before=mesh))
 

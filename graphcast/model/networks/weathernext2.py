@@ -7,7 +7,7 @@ Noise enters only as the scale and offset of every LayerNorm. So once a step's n
 block is an ordinary one, and nothing can be kept from step to step.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 
 import torch
@@ -72,7 +72,6 @@ class _Pass(ForwardPass):
         self.embed_decoder_edges = block(decoder.embed_edges)
         self.decoder = Interaction(block(decoder.message), block(decoder.update_points))
         self.output = block(names.OUTPUT, has_norm=False)
-        self._shared: list[Tensor] = []
 
     def _blank_mesh(self, inputs: Rows) -> Tensor:
         features = self.wiring.mesh_features
@@ -85,15 +84,15 @@ class _Pass(ForwardPass):
 
     def _layer(self, number: int, flow: Flow) -> Signals:
         layer, mesh = names.Layer(number), flow.mesh
-        added = yield from offer(Signal("attention", number, self._attention(layer, mesh)))
+        added = yield from offer(Signal("attention", number, self._attention(layer, flow)))
         updated = self._by_rows(partial(self._feed_forward, layer), mesh, added)
         flow.mesh = yield from offer(Signal("mesh_nodes", number, updated, before=mesh))
 
-    def _attention(self, layer: names.Layer, mesh: Tensor) -> Tensor:
-        (chunks, places), heads = self.wiring.patches, self.network.heads
+    def _attention(self, layer: names.Layer, flow: Flow) -> Tensor:
+        (chunks, places), heads, mesh = self.wiring.patches, self.network.heads, flow.mesh
         padded, head = sum(chunk.nodes.numel() for chunk in chunks), mesh.shape[1] // heads
-        shapes = *[(heads, len(mesh), head)] * 3, (padded, mesh.shape[1])
-        (*projected, attended), first = self._scratch(shapes), 0
+        projected = [flow.empty(n, heads, len(mesh), head) for n in ("queries", "keys", "values")]
+        attended, first = flow.empty("attended", padded, mesh.shape[1]), 0
         for start in range(0, len(mesh), self.wiring.rows):
             rows = slice(start, start + self.wiring.rows)
             normed = self._norm(layer.attention_norm, mesh[rows])
@@ -115,13 +114,6 @@ class _Pass(ForwardPass):
         query = self._linear(layer.projections[0], normed[:1]).unflatten(1, (heads, -1))
         keys = self._linear(layer.projections[1], normed).unflatten(1, (heads, -1))
         return ((query * keys).float().sum(2).T / keys.shape[2] ** 0.5).softmax(1)
-
-    def _scratch(self, shapes: Sequence[tuple[int, ...]]) -> list[Tensor]:
-        """Return empty tensors. Without gradients the layers share them, as new memory is slow."""
-        if torch.is_grad_enabled():
-            return [self.conditioning.new_empty(shape) for shape in shapes]
-        self._shared = self._shared or [self.conditioning.new_empty(shape) for shape in shapes]
-        return self._shared
 
     def _feed_forward(self, layer: names.Layer, before: Tensor, added: Tensor) -> Tensor:
         hidden = self._linear(

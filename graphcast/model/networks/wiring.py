@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 import torch
@@ -15,7 +14,7 @@ from graphcast.model.hardware.products import HAS_ONEDNN
 
 @dataclass(frozen=True, eq=False)
 class Chunk:
-    """All the edges into a run of consecutive nodes."""
+    """A run of edges, sorted by receiver. Its first and last node may have more in other chunks."""
 
     nodes: slice
     edges: slice  # its place among all the edges
@@ -37,23 +36,22 @@ class Patches:
 
 class Wiring:
     def __init__(self, graph: Graph, device: torch.device, rows: int) -> None:
-        """Cut the graph into chunks of about `rows` edges."""
+        """Cut the graph into chunks of `rows` edges."""
         self.graph, self.grid, self.rows = graph, graph.grid, rows
         self.grid_features = torch.as_tensor(graph.grid_features, device=device)
         self.mesh_features = torch.as_tensor(graph.mesh_features, device=device)
-        self.encoder = _chunks(graph.grid_to_mesh, len(graph.mesh.nodes), self.rows, device)
+        self.encoder = _chunks(graph.grid_to_mesh, self.rows, device)
         # Most of the decoder's products are per point, and a point has three edges.
         # A turn of 120° leaves the mesh as it is, so a chunk of whole latitude circles has each
         # edge's features three times, and embeds them once.
         circle = graph.grid.shape[1]
         points = circle * max(1, round(self.rows / circle))
-        self.decoder = _chunks(graph.mesh_to_grid, graph.grid.size, 3 * points, device, share=True)
+        self.decoder = _chunks(graph.mesh_to_grid, 3 * points, device, share=True)
 
     @cached_property
     def mesh_chunks(self) -> list[Chunk]:
         """The mesh's own edges, which are built only for a network that sends along them."""
-        graph, device = self.graph, self.mesh_features.device
-        return _chunks(graph.mesh_to_mesh, len(graph.mesh.nodes), self.rows, device)
+        return _chunks(self.graph.mesh_to_mesh, self.rows, self.mesh_features.device)
 
     @cached_property
     def patches(self) -> tuple[list[Patches], Tensor]:
@@ -79,21 +77,20 @@ def _padded(patch: Patch, size: int, halo: int) -> tuple[np.ndarray, np.ndarray,
     return patch.nodes[rows], np.pad(patch.halo, extra), attends[None]
 
 
-def _chunks(
-    edges: Edges, node_count: int, rows: int, device: torch.device, share: bool = False
-) -> list[Chunk]:
-    starts = np.searchsorted(edges.receivers, np.arange(node_count + 1))
-    cuts = np.unique([0, *edges.receivers[rows::rows], node_count]).tolist()
+def _chunks(edges: Edges, rows: int, device: torch.device, share: bool = False) -> list[Chunk]:
+    """Cut the edges into chunks of one size, since oneDNN keeps 1 MB of code for every shape."""
     chunks = []
-    for first, last in pairwise(cuts):
-        own = slice(starts[first], starts[last])
-        offsets = starts[first:last] - starts[first]
+    for start in range(0, len(edges.receivers), rows):
+        receivers = edges.receivers[start : start + rows]
+        own = slice(start, start + len(receivers))
+        nodes = slice(int(receivers[0]), int(receivers[-1]) + 1)
+        offsets = np.searchsorted(receivers, np.arange(nodes.start, nodes.stop))
         features, feature_rows = edges.features[own], np.arange(0)
         if share:
             features, feature_rows = _distinct(features)
-        arrays = edges.senders[own], edges.receivers[own], features, offsets, feature_rows
+        arrays = edges.senders[own], receivers, features, offsets, feature_rows
         tensors = [torch.as_tensor(array, device=device) for array in arrays]
-        chunks.append(Chunk(slice(first, last), own, *tensors))
+        chunks.append(Chunk(nodes, own, *tensors))
     return chunks
 
 

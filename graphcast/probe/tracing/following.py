@@ -41,7 +41,7 @@ def follow(step: Step, place: Place, watch: Watcher | None = None) -> xr.Dataset
         for frame in (step.state.previous, step.state.current)
     )
     here = replace(step.state, previous=previous, current=current)
-    inputs = packed[around.points].cpu()
+    inputs, predicted = packed[around.points].cpu(), normalisation.unpack(outputs, current)
 
     network = worked(step.model.checkpoint, around)
     layers = network.work(inputs, step.noise(), states)
@@ -68,7 +68,7 @@ def follow(step: Step, place: Place, watch: Watcher | None = None) -> xr.Dataset
         "normalised_prediction": (("output",), outputs[0].cpu().numpy().copy()),
         "output_scale": by_output(normalisation.output_scale),
         "output_base": by_output(filled(current, channels) | normalisation.output_mean),
-        "prediction": by_output(normalisation.masked(normalisation.unpack(outputs, current), here)),
+        "prediction": by_output(normalisation.masked(predicted, normalisation.gaps(here))),
     }
     points = np.stack(step.graph.grid.points())[:, around.points]
     nodes = np.stack(to_degrees(step.graph.mesh.nodes[around.nodes]))

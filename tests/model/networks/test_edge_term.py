@@ -23,7 +23,7 @@ def test_a_trained_networks_terms_have_a_low_rank_and_give_the_same_forecast(mon
     checkpoint = graphcast.load("demo").checkpoint
     expected, are_full = forecast(checkpoint)
     assert all(are_full)
-    monkeypatch.setattr(edge_term, "LARGE_VALUES", 0)
+    monkeypatch.setattr(edge_term, "_LARGE_VALUES", 0)
     found, are_full = forecast(checkpoint)
     assert not any(are_full)
     for name, field in found.transpose(..., "level").items():
@@ -41,7 +41,7 @@ def test_the_full_term_remains_where_no_rank_is_exact(monkeypatch):
     }
     rough = replace(checkpoint, weights={**checkpoint.weights, **first})
     expected, _ = forecast(rough)
-    monkeypatch.setattr(edge_term, "LARGE_VALUES", 0)
+    monkeypatch.setattr(edge_term, "_LARGE_VALUES", 0)
     found, are_full = forecast(rough)
     assert all(are_full)
     xr.testing.assert_identical(found, expected)

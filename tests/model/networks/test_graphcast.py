@@ -53,6 +53,14 @@ def test_bfloat16_messages_are_summed_in_float32(device):
     assert (sum_by_receiver(messages, chunk) == count).all()
 
 
+def test_chunks_have_one_size_so_that_products_have_few_shapes():
+    graph = GraphCastArchitecture(0, 3, 8, 1).graph(Grid.regular(3))
+    wiring = Wiring(graph, torch.device("cpu"), 100)
+    for *chunks, last in wiring.encoder, wiring.mesh_chunks:
+        assert {len(chunk.senders) for chunk in chunks} == {100}
+        assert 0 < len(last.senders) <= 100
+
+
 def test_the_decoder_computes_a_third_of_its_edges_on_an_official_grid():
     graph = GraphCastArchitecture(0, 3, 8, 1).graph(Grid.regular(3))
     chunks = Wiring(graph, torch.device("cpu"), 300).decoder
