@@ -34,7 +34,6 @@ dependencies:
   - holoviews>=1.22
   - geoviews-core>=1.15
   - cartopy>=0.25
-  - shapely>=2.0.4
   - matplotlib-base>=3.8.4
   - contourpy>=1.2.1
   - datashader>=0.18

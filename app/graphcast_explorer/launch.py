@@ -90,6 +90,7 @@ def main(allow_downloads: bool, **options: Any) -> None:
     catalogue = checked(_shared_catalogue(**options), talk)
     say(device)
     gc.freeze()  # or each collection walks through torch and Panel, while every visitor waits
+    gc.set_threshold(700, 10, 100)  # a full collection takes 0.15 s, and would come with each view
     try:
         pn.serve(
             lambda: _page(catalogue, path, _policy(allow_downloads, address)),

@@ -14,6 +14,8 @@ from urllib.parse import urlencode
 
 import geoviews as gv
 import panel as pn
+from bokeh.core.has_props import HasProps
+from bokeh.core.property.descriptors import PropertyDescriptor
 from bokeh.document import Document, document as bokeh_document
 from bokeh.document.models import DocumentModelManager
 from bokeh.resources import Resources
@@ -28,6 +30,8 @@ from graphcast_explorer.style import ZOOMED
 
 _DIST = Path(pn.__file__).parent / "dist"
 _panels_dispatch = document._dispatch_msgs
+_bokehs_default = PropertyDescriptor._get_default
+_DEFAULTS: dict[tuple[type, str], Any] = {}  # by model and property
 _HIDDEN = ":host(.hidden) { display: none !important; }"
 # Browsers read "///name" as another site, take a backslash for a slash, and skip white space.
 _PATH_ON_THIS_SITE = re.compile(r"/(?!/)[^\\\x00-\x20]*")
@@ -167,6 +171,19 @@ class _Models(DocumentModelManager):
         super().destroy()
 
 
+def _kept_default(descriptor: PropertyDescriptor, model: HasProps) -> Any:
+    """Bokeh works a default out anew whenever it is read, which is a quarter of drawing a view."""
+    key = type(model), descriptor.name
+    is_themed = descriptor.name in vars(model).get("__themed_values__", ())
+    if key in _DEFAULTS and not is_themed:
+        return _DEFAULTS[key]
+    value = _bokehs_default(descriptor, model)
+    is_plain = value is None or isinstance(value, str | int | float)
+    if is_plain and not (is_themed or descriptor.has_unstable_default(model)):
+        _DEFAULTS[key] = value
+    return value
+
+
 def keep_legend(plot: Any) -> None:
     """Stop HoloViews from placing a chart's legend anew at each update, which lays out the page."""
     plot._process_legend = lambda *_: None
@@ -233,6 +250,7 @@ def _load_for_notebook() -> None:
 def _load_for_server() -> None:
     gv.extension("bokeh")
     bokeh_document.DocumentModelManager = _Models  # type: ignore[misc]
+    PropertyDescriptor._get_default = _kept_default  # type: ignore[assignment,method-assign]
     document._dispatch_msgs = _send_what_waits  # type: ignore[assignment]
     logging.getLogger("asyncio").addFilter(_is_worth_logging)
 

@@ -90,16 +90,21 @@ class ForecastSpec:
         step = with_changes(first, self.changes).after(done)
         return model.rollout_from(step.stepper.watched_by(watch), step.state, steps - len(done))
 
-    def initial_field(self, name: str, level: int | None) -> np.ndarray | None:
-        """Return a field of the changed initial state as (point,), or None if it is no input."""
+    def initial_fields(self, fields: Sequence[tuple[str, int]]) -> np.ndarray:
+        """Return the changed initial state's fields, each a name and a level, as (field, point).
+
+        A field that is no input is NaN.
+        """
         channels = self.model.channels
-        if name not in channels.task.weather_inputs:
-            return None
-        step = Step(self.model, *self.model.start(self.weather, self.init))
+        step = Step(self.model, *self.model.start(self.weather, self.init, check=False))
         for change in self.changes:
             step = replace(step, state=change.initial_state(step))
-        column = channels.task.pressure_levels.index(level or 0) if channels.is_aloft(name) else 0
-        return step.state.current[name][:, column].cpu().numpy().copy()
+        values = np.full((len(fields), step.graph.grid.size), np.nan, np.float32)
+        for row, (name, level) in zip(values, fields, strict=True):
+            if name in channels.task.weather_inputs:
+                column = channels.levels(name).index(level) if channels.is_aloft(name) else 0
+                row[:] = step.state.current[name][:, column].cpu().numpy()
+        return values
 
 
 def _other_times(changes: Sequence[Change]) -> list[np.datetime64]:

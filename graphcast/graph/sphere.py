@@ -119,11 +119,14 @@ class Grid:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the four points around each place and their bilinear weights, as (place, 4)."""
         rows, columns = self.shape
-        y = np.interp(latitude, self.latitude, np.arange(rows))
-        x = (longitude - self.longitude[0]) % 360 * columns / 360
-        south, west = np.minimum(y.astype(int), rows - 2), x.astype(int)
+        y = np.interp(latitude, self.latitude, np.arange(rows)).astype(np.float32)
+        turns = (longitude - self.longitude[0]) / 360
+        x = ((turns - np.floor(turns)) * columns).astype(np.float32)
+        south, west = np.minimum(np.floor(y), rows - 2), np.minimum(np.floor(x), columns - 1)
         row_weights, column_weights = (1 - (y - south), y - south), (1 - (x - west), x - west)
-        corners = [(south + i) * columns + (west + j) % columns for i in (0, 1) for j in (0, 1)]
+        row, column = columns * south.astype(np.int32), west.astype(np.int32)
+        sides = column, np.where(column + 1 < columns, column + 1, 0)
+        corners = [own + side for own in (row, row + columns) for side in sides]
         weights = [row * column for row in row_weights for column in column_weights]
         return np.stack(corners, axis=1), np.stack(weights, axis=1)
 

@@ -6,7 +6,7 @@ from graphcast.verify.display import ShownRanks, ShownScore, shown_power, unit_o
 from graphcast.verify.evaluation import Evaluation
 from graphcast.verify.events.best_tracks import read_best_tracks, same_storm, storms_between
 from graphcast.verify.events.cyclone_errors import cyclone_errors, cyclone_summary
-from graphcast.verify.events.cyclones import find_lows, track, track_errors
+from graphcast.verify.events.cyclones import find_lows, track, track_errors, track_together
 from graphcast.verify.events.extremes import TEMPERATURE, Extreme, threshold_at, thresholds
 from graphcast.verify.events.lows import PRESSURE, Criteria
 from graphcast.verify.events.storm_tracks import storm_tracks

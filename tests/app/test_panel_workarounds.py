@@ -279,6 +279,20 @@ def test_bokeh_still_walks_the_whole_page_after_each_update(manager, walks, monk
     assert (len(walked), plot.document) == (walks, document)
 
 
+@pytest.mark.parametrize(
+    ("read", "workings"), [(workarounds._bokehs_default, 2), (workarounds._kept_default, 1)]
+)
+def test_bokeh_still_works_out_a_default_at_each_reading(read, workings, monkeypatch):
+    first, second, themed, descriptor = Plot(), Plot(), Plot(), Plot.lookup("min_border")
+    themed.apply_theme({"min_border": 40})
+    monkeypatch.setattr(workarounds, "_DEFAULTS", {})
+    monkeypatch.setattr(descriptor, "instance_default", Mock(wraps=descriptor.instance_default))
+    assert read(descriptor, first) == read(descriptor, second) == 5
+    assert descriptor.instance_default.call_count == workings
+    assert (read(descriptor, themed), read(descriptor, first)) == (40, 5)
+    assert read(Plot.lookup("renderers"), first) is not read(Plot.lookup("renderers"), second)
+
+
 def test_the_first_visitors_page_is_walked_as_seldom_as_later_ones():
     first = Document()
     first.models = DocumentModelManager(first)

@@ -40,17 +40,15 @@ class Trial:
         """Experiment minus control at all steps, lazily."""
         return self.changed.so_far(self.steps).chunk() - self.control.so_far(self.steps).chunk()
 
-    def values(self, job: Job, name: str, level: int, lead: int) -> list[np.ndarray]:
-        """Return the control's field and the experiment's on (point,), in SI units."""
-        runs = self.control, self.changed
-        if lead:
-            return [run.predicted(name, level, lead) for run in runs]
-        fields = (_initial(run.stored(job).spec, name, level) for run in runs)
-        return [np.full(self.control.grid.size, np.nan) if f is None else f for f in fields]
+    def values(self, job: Job, field: Field, lead: int) -> np.ndarray:
+        """Return the field and its wind in the control and the experiment, in SI units.
 
-    def difference(self, job: Job, name: str, level: int, lead: int) -> np.ndarray:
-        before, after = self.values(job, name, level, lead)
-        return np.nan_to_num(after - before)
+        They are on (run, field, point), and the wind's two components follow the field.
+        """
+        runs, fields = (self.control, self.changed), ((field.name, field.level), *wind_with(field))
+        if lead:
+            return np.array([[run.predicted(*one, lead) for one in fields] for run in runs])
+        return np.array([_initial(run.stored(job).spec, fields) for run in runs])
 
     def true_response(self, name: str, level: int) -> xr.DataArray | None:
         """Return the simulator's response on (lead, latitude, longitude), if it is bundled."""
@@ -65,8 +63,10 @@ class Trial:
 @keeps(32)  # their frames are on disk
 def run_trial(job: Job, run: Run, change: Change, steps: int, background: str) -> Trial:
     control, changed = _runs(job, run, change, background)
-    changed.stored(job).spec.rollout(1)  # which refuses an impossible change before any step
-    trial = job.so_far = Trial(control, changed, steps, _simulated(run, change, background))
+    trial = Trial(control, changed, steps, _simulated(run, change, background))
+    if not changed.is_stored(steps, job) or not control.is_stored(steps, job):
+        changed.stored(job).spec.rollout(1)  # which refuses an impossible change before any step
+        job.so_far = trial
     for own in control, changed:
         if len(own.frames) < steps:
             own.compute(steps, job)
@@ -132,12 +132,13 @@ def snapshot(job: Job, trial: Trial, field: Field, lead: int) -> ExperimentMaps:
     def response(values: np.ndarray, *wind: np.ndarray) -> Response:
         return Response(values, np.stack(wind, axis=1) if len(wind) == 2 else None)
 
-    network = response(*(trial.difference(job, *one, lead) for one in fields))
+    control, changed = trial.values(job, field, lead)
+    network = response(*np.nan_to_num(changed - control))
     known = [trial.true_response(*one) for one in fields]
     simulator = None if known[0] is None or lead else network  # both start from the same change
     if known[0] is not None and lead * STEP in known[0][LEAD]:
         simulator = response(*(f[lead - 1].values.ravel() for f in known if f is not None))
-    return ExperimentMaps(lead, trial.values(job, *fields[0], lead), network, simulator)
+    return ExperimentMaps(lead, [control[0], changed[0]], network, simulator)
 
 
 def wind_with(field: Field) -> list[tuple[str, int]]:
@@ -147,9 +148,9 @@ def wind_with(field: Field) -> list[tuple[str, int]]:
     return [(name, level) for name in WIND] if has_them else []
 
 
-@lru_cache(16)
-def _initial(spec: ForecastSpec, name: str, level: int) -> np.ndarray | None:
-    return spec.initial_field(name, level)
+@lru_cache(6)
+def _initial(spec: ForecastSpec, fields: tuple[tuple[str, int], ...]) -> np.ndarray:
+    return spec.initial_fields(fields)
 
 
 def _simulated(run: Run, change: Change, background: str) -> xr.Dataset | None:
@@ -158,5 +159,6 @@ def _simulated(run: Run, change: Change, background: str) -> xr.Dataset | None:
     if name is None or not run.data.is_demo:
         return None
     response, demo = probe.simulated_response(name), graphcast.open_weather("demo")
-    is_the_same = response.time[0] == run.init and demo.equals(run.data.weather)
+    read = {} if background == "steady" else {"time": slice(run.init - STEP, run.init)}
+    is_the_same = response.time[0] == run.init and demo.sel(read).equals(run.data.weather.sel(read))
     return response if is_the_same and Grid.of(response) == run.grid else None

@@ -50,7 +50,11 @@ def summarise(
     """
     name, level, grid = shown.name, shown.level, shown.run.grid
     unit, truth = shown.variable.quantity.shown.scale, trial.true_response(shown.name, shown.level)
-    maps = np.array([trial.difference(job, name, level, n) for n in range(lead + 1)]) / unit
+    maps, fastest = np.empty((lead + 1, grid.size), np.float32), 0.0
+    for n in range(lead + 1):
+        control, changed = trial.values(job, shown, n)
+        values, *wind = np.nan_to_num(changed - control)
+        maps[n], fastest = values / unit, max(fastest, np.hypot(*wind).max() if wind else 0)
     peak = np.percentile(abs(maps), 99.9, axis=1).max()
     if truth is not None and is_paired and lead:
         peak = max(peak, np.percentile(abs(truth[:lead]), 99.9, axis=(1, 2)).max() / unit)
@@ -58,7 +62,7 @@ def summarise(
     rows = away <= max(BAND, away.min())
     summary = EffectSummary(
         ColourScale.stretched(peak, shown.units),
-        _fastest_wind(job, trial, shown, is_paired, lead),
+        float(max(fastest, _simulators_fastest_wind(trial, shown, lead) if is_paired else 0)),
         _followed(maps, grid, place),
         np.average(maps.reshape(-1, *grid.shape)[:, rows], 1, grid.row_areas()[rows]).T,
         truth is not None and is_paired,
@@ -90,15 +94,10 @@ def summarise(
     return summary
 
 
-def _fastest_wind(job: Job, trial: Trial, shown: Field, is_paired: bool, lead: int) -> float:
-    if not (wind := wind_with(shown)):
-        return 0
-    steps = ([trial.difference(job, *one, n) for one in wind] for n in range(lead + 1))
-    speeds = [np.hypot(*parts).max() for parts in steps]
-    u, v = (trial.true_response(*one) for one in wind)
-    if u is not None and v is not None and is_paired and lead:
-        speeds.append(np.hypot(u[:lead], v[:lead]).max())
-    return float(max(speeds))
+def _simulators_fastest_wind(trial: Trial, shown: Field, lead: int) -> float:
+    wind = [trial.true_response(*one) for one in wind_with(shown)]
+    known = [part.values[:lead] for part in wind if part is not None]
+    return np.hypot(*known).max(initial=0) if len(known) == 2 else 0
 
 
 def _followed(maps: np.ndarray, grid: Grid, place: Place) -> list[Place]:

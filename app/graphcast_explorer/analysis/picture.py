@@ -61,7 +61,6 @@ def interpolator(support: Support, latitude: np.ndarray, longitude: np.ndarray) 
         size = len(support.nodes)
     else:
         (corners, weights), size = support.cell_corners(latitude, longitude), support.size
-    starts = np.arange(len(corners) + 1) * corners.shape[1]
-    return csr_array(
-        (weights.ravel().astype(np.float32), corners.ravel(), starts), (len(corners), size)
-    )
+    starts = np.arange(0, corners.size + 1, corners.shape[1], dtype=corners.dtype)
+    weights = weights.ravel().astype(np.float32, copy=False)
+    return csr_array((weights, corners.ravel(), starts), (len(corners), size))

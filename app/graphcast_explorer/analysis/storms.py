@@ -9,7 +9,7 @@ import xarray as xr
 from graphcast import InputError, verify
 from graphcast._util import ReadError, write_place
 from graphcast.graph import Place, distance_km, to_xyz
-from graphcast.verify import PRESSURE, same_storm, storms_between
+from graphcast.verify import PRESSURE, same_storm, storms_between, track_together
 from graphcast.weather import MEMBER, is_remote, on_grid_of
 from graphcast_explorer.analysis.fields import Field
 from graphcast_explorer.session.run import Run
@@ -60,24 +60,22 @@ def liveliest(job: Job, found: InitialLows, steps: int | None) -> Place:
 
     It is judged in the forecast's first `steps`, or for None in the truth.
     """
-    scores = {}
-    for place in found.lows.values():
-        scores[place] = 1 if steps == 0 else _liveliness(job, found.field.run, place, steps)
-        if scores[place] >= 1:
-            break
-    return max(scores, key=scores.__getitem__)
-
-
-def _liveliness(job: Job, run: Run, place: Place, steps: int | None) -> float:
-    """Return a score from 0 to 1, which is 1 for a low that lasts and travels far enough."""
+    run, places = found.field.run, list(found.lows.values())
+    if steps == 0:
+        return places[0]
     weather, forecast = (_truth(run), run.so_far(steps)) if steps else (_truth(run, LASTS), None)
     last = run.valid_time(steps or LASTS)
-    track = verify.track(
-        weather, place, run.init, forecast=forecast, until=last, on_frame=job.check
-    )
-    ends = to_xyz(track.latitude.values[[0, -1]], track.longitude.values[[0, -1]])
-    way = distance_km(*ends) / (_MOVES_KM * (steps or LASTS) / LASTS)
-    return float((track.time.values[-1] - run.init) / (last - run.init) * min(way, 1))
+
+    def liveliness(track: xr.Dataset) -> float:
+        """Return a score from 0 to 1, which is 1 for a low that lasts and travels far enough."""
+        if not track.time.size:
+            return 0
+        ends = to_xyz(track.latitude.values[[0, -1]], track.longitude.values[[0, -1]])
+        way = distance_km(*ends) / (_MOVES_KM * (steps or LASTS) / LASTS)
+        return float((track.time.values[-1] - run.init) / (last - run.init) * min(way, 1))
+
+    tracks = track_together(weather, places, run.init, forecast, last, job.check)
+    return places[int(np.argmax([liveliness(track) for track in tracks]))]
 
 
 def _truth(run: Run, lead: int = 0) -> xr.Dataset:

@@ -163,7 +163,8 @@ class Map(Plot):
         return plot
 
     def _zoom(self, projection: Projection, x_range: Any, y_range: Any) -> None:
-        if projection is not self._projection:
+        # A new figure's ranges are NaN, until the browser has fitted them.
+        if projection is not self._projection or (x_range and np.isnan(x_range).any()):
             return
         if (window := visible_window(projection.whole, x_range, y_range)) != self._window:
             self._window = window

@@ -1,12 +1,12 @@
 """Map projections: which place each pixel shows, and the lines drawn over them."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Self
 
 import cartopy.crs as ccrs
 import numpy as np
-import shapely
 
 from graphcast._util import write_latitude, write_longitude
 from graphcast.plot import coastline_degrees
@@ -58,10 +58,27 @@ class Projection:
         return np.where(np.isfinite(xy), xy, np.nan)
 
     def inverse(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return latitude and longitude, which are NaN off the map."""
-        longitude, latitude, _ = _DEGREES.transform_points(self.crs, x, y).T
-        on_map = shapely.contains_xy(self.crs.domain, x, y) & np.isfinite(latitude)
-        return np.where(on_map, latitude, np.nan), np.where(on_map, longitude, np.nan)
+        """Return latitude and longitude, which are NaN off the map. `x` and `y` may broadcast.
+
+        PROJ would take 0.1 s for the pixels of one map.
+        """
+        if self.name == "Orthographic":
+            radius, tilt = self.crs.ellipsoid.semi_major_metre, math.radians(self.centre[0])
+            east, up = x / radius, y / radius
+            squared = 1 - east**2 - up**2
+            near = np.sqrt(np.where(squared < 0, np.nan, squared))
+            north = up * math.cos(tilt) + near * math.sin(tilt)
+            front = near * math.cos(tilt) - up * math.sin(tilt)
+            longitude = (self.centre[1] + 180) % 360 - 180 + np.degrees(np.arctan2(east, front))
+            longitude -= 360 * np.round(longitude / 360)
+            return np.degrees(np.arctan2(north, np.sqrt(east**2 + front**2))), longitude
+        # The other maps have level parallels, along which longitude is evenly spaced.
+        rows = np.clip(y.ravel().astype(float), *self.crs.y_limits)
+        parallels = _DEGREES.transform_points(self.crs, 0 * rows, rows)[:, 1]
+        edges = self.forward(parallels, np.array(180))[:, 0]
+        latitude, edge = (own.reshape(y.shape).astype(y.dtype) for own in (parallels, edges))
+        on_map = (abs(x) <= edge) & (abs(y) <= self.whole[3])
+        return np.where(on_map, latitude, np.nan), np.where(on_map, x * (180 / edge), np.nan)
 
     def raster(self, picture: Picture, window: Viewport, width: int) -> tuple[np.ndarray, ...]:
         """Return the pixel centres along x and y, and the picture's values there."""
@@ -134,7 +151,7 @@ def _pixels(projection: Projection, support: Support, window: Viewport, width: i
         for a, b in ((left, right), (bottom, top))
     ]
     xs, ys = ((axis[1:] + axis[:-1]) / 2 for axis in edges)
-    latitude, longitude = projection.inverse(*(axis.ravel() for axis in np.meshgrid(xs, ys)))
+    latitude, longitude = projection.inverse(xs.astype("f4"), ys.astype("f4")[:, None])
     on_map = np.isfinite(latitude)
     to_pixels = interpolator(support, latitude[on_map], longitude[on_map])
-    return xs, ys, on_map.reshape(len(ys), len(xs)), to_pixels
+    return xs, ys, on_map, to_pixels

@@ -21,6 +21,7 @@ from graphcast.model import Forecaster, Signal, Watcher
 from graphcast_explorer.tasks import visitors
 
 POLL_SECONDS = 0.15
+BRIEF_SECONDS = 1.0  # a wait for which nothing is drawn but a few words
 UNASKED_BYTES = 1e9  # that one job may fetch
 Result = TypeVar("Result")
 

@@ -1,12 +1,13 @@
 """One visitor's jobs, and their results by function and arguments."""
 
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from graphcast_explorer.tasks.jobs import Job, Result
+from graphcast_explorer.tasks.jobs import BRIEF_SECONDS, Job, Result
 
 _KEPT = 4  # finished results of each function, so that going back to a choice costs nothing
 
@@ -123,12 +124,14 @@ class Results:
             self.forget(call)
 
     def _reporter(self, call: Call, job: Job) -> Callable[[], None]:
-        seen: tuple = ("", None)
+        began = time.monotonic()
+        seen: tuple = (("", False), None)
 
         def report() -> None:
             nonlocal seen
-            has_changed = job.done or seen[0] != job.status or seen[1] is not job.so_far
-            seen = job.status, job.so_far
+            state = job.status, time.monotonic() > began + BRIEF_SECONDS
+            has_changed = job.done or seen[0] != state or seen[1] is not job.so_far
+            seen = state, job.so_far
             if has_changed and self._jobs.get(call) is job:
                 for on_change, calls in list(self._wanted.items()):
                     if call in calls:

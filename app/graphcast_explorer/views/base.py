@@ -227,7 +227,9 @@ class View(Settings, pn.viewable.Viewer):
         try:
             figure.begin_loading(given)
             data = figure.load(given)
-            caption = figure.draw(given, **data) if display else ""
+            if display:
+                figure.await_quick_jobs()
+                caption = figure.draw(given, **data)
         except Unready as reason:
             remark, ways = str(reason) or figure.waiting, reason.ways
         except InputError as reason:

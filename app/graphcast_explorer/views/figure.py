@@ -10,6 +10,7 @@ A figure's own settings and those that it `reads` reach it as `given`, and the r
   keeps four results, or `keeps(n)`, and `analysis.prepared` keeps a slow one on disk.
 - The figure is loaded again when `given` changes or a job reports. `update` skips a plot whose
   arguments are the same.
+- The first drawing waits up to a second for the jobs that were asked for.
 - `draw` returns the caption. A panel's own sentences are left out while another is enlarged.
 - `demand` names work that only a button starts and that goes on out of view. `action` is that
   button's label.
@@ -21,8 +22,10 @@ into calls. Jobs start after the drawing that asked for them, also in a script o
 then run at once.
 """
 
+import time
 from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
+from math import inf
 from typing import Any, ClassVar, Protocol
 
 import panel as pn
@@ -31,7 +34,7 @@ from graphcast.graph import Place
 from graphcast_explorer.plots.controls import Part, Way
 from graphcast_explorer.plots.frames import Camera, Framed, Movable
 from graphcast_explorer.session.state import Session
-from graphcast_explorer.tasks.jobs import Job, Result
+from graphcast_explorer.tasks.jobs import BRIEF_SECONDS, Job, Result
 from graphcast_explorer.tasks.results import Call
 from graphcast_explorer.views.settings import Given, Settings
 
@@ -91,6 +94,7 @@ class Figure(Settings):
         self._movables: dict[str, Movable] = {}
         self._aims: dict[str, Camera] | None = None
         self._drawn: dict[Hashable, tuple] = {}
+        self._first_drawing_due = inf
 
     def suits(self, state: Session) -> bool:
         """Return whether it can be drawn for the session's model and data."""
@@ -219,6 +223,14 @@ class Figure(Settings):
             self.job = Job(call)  # it stands in until the drawing is done and the real one starts
         self._is_armed = False
         self.asked |= {call} if call and self.job else set()
+
+    def await_quick_jobs(self) -> None:
+        """Hold the first drawing back briefly, since empty plots take as long as full ones."""
+        now = time.monotonic()
+        due = min(self._first_drawing_due, now + BRIEF_SECONDS) if self.waiting else now
+        self._first_drawing_due = due
+        if now < due:
+            raise Unready
 
     def press(self) -> None:
         """Start its `demand` with the session's choices, unless that is running."""

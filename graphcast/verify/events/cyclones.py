@@ -120,7 +120,7 @@ def track(
             storms = [_follow_outputs(one, place, time, until, on_frame) for one in each]
             tracks = [s.track for s in storms] if any(s.is_found for s in storms) else []
     tracks = tracks or [
-        _follow(six_hourly(own, until), place, criteria, on_frame) for own in sources
+        _follow(six_hourly(own, until), [place], criteria, on_frame)[0] for own in sources
     ]
     if not any(one.sizes["time"] for one in tracks):
         raise InputError(f"There is no cyclone within reach of this place: {tracks[0].ended}.")
@@ -217,16 +217,36 @@ def advancing(
             yield when
 
 
+def track_together(
+    weather: xr.Dataset,
+    places: Sequence[Place],
+    time: Time,
+    forecast: xr.Dataset | None,
+    until: Time,
+    on_frame: Callable[[], object],
+) -> list[xr.Dataset]:
+    """Follow several lows by their pressure, as `track` does, and read each frame only once."""
+    weather = open_weather(weather)
+    if forecast is None:
+        frames = weather_frames(weather, time)
+    else:
+        frames = forecast_frames(weather, open_forecast(forecast), time)
+    return _follow(six_hourly(frames, until), places, None, on_frame)
+
+
 def _follow(
-    frames: TimedFrames, place: Place, criteria: Criteria | None, on_frame: Callable[[], object]
-) -> xr.Dataset:
-    """Return one track, which is empty if no low is near the place."""
-    tracker = Tracker(place)
-    for _ in advancing([tracker], frames, criteria):
+    frames: TimedFrames,
+    places: Sequence[Place],
+    criteria: Criteria | None,
+    on_frame: Callable[[], object],
+) -> list[xr.Dataset]:
+    """Return a track for each place, which is empty if no low is near it."""
+    trackers = [Tracker(place) for place in places]
+    for _ in advancing(trackers, frames, criteria):
         on_frame()
-        if tracker.ended:
+        if all(tracker.ended for tracker in trackers):
             break
-    return tracker.track
+    return [tracker.track for tracker in trackers]
 
 
 def _follow_outputs(

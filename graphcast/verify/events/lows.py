@@ -1,5 +1,6 @@
 """Find the pressure minima of one time, and test which of them are cyclones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -91,8 +92,7 @@ class Lows:
         self.criteria = criteria or Criteria.for_spacing(np.median(np.diff(self.grid.latitude)))
         self._latitude = np.array(self.grid.latitude)
         self.skipped: set[str] = set()
-        self._derived: dict[str, xr.DataArray | None] = {}
-        self._read: dict[tuple, np.ndarray | None] = {}
+        self._read: dict[tuple, list[np.ndarray | None]] = {}
         self.pressure = fields[PRESSURE].transpose(*PLANE).values.ravel().astype(float)
         self.west, self.east = neighbours_along(fields.longitude.values)
 
@@ -109,15 +109,16 @@ class Lows:
         return self._is_peak(-self.pressure)
 
     def field(self, name: str, level: int | None = None) -> np.ndarray | None:
-        if (name, level) not in self._read:
-            if name not in self._derived:
-                self._derived[name] = (
-                    None if why_not(self.fields, name) else derive(self.fields, name)
-                )
-            values = _at_level(self._derived[name], level)
-            is_whole = values is not None and np.isfinite(values).all()
-            self._read[name, level] = values if is_whole else None
-        return self._read[name, level]
+        return self.levels(name, level)[0]
+
+    def levels(self, name: str, *levels: int | None) -> list[np.ndarray | None]:
+        """Return a field at some levels, in one read. One that is missing or has gaps is None."""
+        if (name, levels) not in self._read:
+            field = None if why_not(self.fields, name) else derive(self.fields, name)
+            planes = {} if field is None else _planes(field, levels)
+            whole = {level: own for level, own in planes.items() if np.isfinite(own).all()}
+            self._read[name, levels] = [whole.get(level) for level in levels]
+        return self._read[name, levels]
 
     def around(self, centre: np.ndarray, km: float) -> np.ndarray:
         latitude, columns = to_degrees(centre)[0], len(self.grid.longitude)
@@ -193,7 +194,7 @@ class Lows:
             elif wind[near].max() <= self.criteria.land_wind:
                 return False
         if warm_core and abs(latitude) >= TROPICS:
-            upper, lower = (self.field("geopotential", level) for level in (200, 850))
+            upper, lower = self.levels("geopotential", 200, 850)
             if upper is None or lower is None:
                 self.skipped.add("warm core")
             else:
@@ -217,7 +218,7 @@ class Lows:
     def steering(self, place: np.ndarray) -> np.ndarray | None:
         """Return the steering wind around a place as a 3-D vector in m/s, or None without winds."""
         near = self.around(place, self.criteria.near_km)
-        winds = [[self.field(name, level) for name in WIND] for level in _STEERING_LEVELS]
+        winds = zip(*(self.levels(name, *_STEERING_LEVELS) for name in WIND), strict=True)
         means = [
             (u[near].mean(), v[near].mean())
             for u, v in winds
@@ -242,12 +243,16 @@ class Lows:
         return np.pad(peak, [(1, 1), (0, 0)]).ravel()
 
 
-def _at_level(field: xr.DataArray | None, level: int | None) -> np.ndarray | None:
-    levels = [] if field is None else list(field.indexes.get("level", ()))
-    if field is None or level not in (None, *levels):
-        return None
-    own = field.variable if level is None else field.variable.isel(level=levels.index(level))
-    return own.compute().transpose(*PLANE).values.ravel()
+def _planes(field: xr.DataArray, levels: Sequence[int | None]) -> dict[int | None, np.ndarray]:
+    """Return the field at those of the levels that it has. None stands for a surface field."""
+    if "level" not in field.dims:
+        return {None: field.variable.compute().transpose(*PLANE).values.ravel()}
+    known = list(field.indexes["level"])
+    found = [level for level in levels if level in known]
+    if not found:
+        return {}
+    own = field.variable.isel(level=[known.index(level) for level in found]).compute()
+    return dict(zip(found, map(np.ravel, own.transpose("level", *PLANE).values), strict=True))
 
 
 def _vertex(three: np.ndarray) -> float:

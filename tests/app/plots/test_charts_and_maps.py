@@ -8,6 +8,7 @@ from tests.conftest import require
 
 require("panel")
 
+import cartopy.crs as ccrs
 import holoviews as hv
 from bokeh.models import Plot
 
@@ -59,3 +60,34 @@ def test_a_maps_window_covers_the_view_and_ignores_small_changes():
 def test_a_sliver_of_a_map_has_few_pixels():
     picture = Picture(np.zeros(GRID.size), GRID, SCALE, "")
     assert Projection("Robinson").raster(picture, (-1e7, 0, 1e7, 1e-3), 900)[2].size < 10_000
+
+
+@pytest.mark.parametrize(
+    "projection",
+    [
+        Projection("Robinson"),
+        Projection("Plate carrée"),
+        *(Projection("Orthographic", place) for place in [(90, 0), (-35, 350), (12, 181)]),
+    ],
+    ids=str,
+)
+def test_a_map_is_inverted_as_proj_does_it(projection):
+    left, bottom, right, top = 1.05 * np.array(projection.whole)
+    xs, ys = np.linspace(left, right, 60), np.linspace(bottom, top, 40)
+    latitude, longitude = projection.inverse(xs.astype("f4"), ys.astype("f4")[:, None])
+    x, y = np.meshgrid(xs, ys)
+    expected = ccrs.PlateCarree().transform_points(projection.crs, x, y)
+    on_map = np.isfinite(expected[..., 0]) & (abs(x) < right / 1.05) & (abs(y) < top / 1.05)
+    np.testing.assert_array_equal(np.isfinite(latitude), on_map)
+    np.testing.assert_allclose(latitude[on_map], expected[..., 1][on_map], atol=2e-3)
+    np.testing.assert_allclose(longitude[on_map], expected[..., 0][on_map], atol=2e-3)
+
+
+def test_a_new_close_up_is_painted_once_and_for_its_own_window(monkeypatch):
+    load_extensions()
+    plot, windows, projection = Map(print), [], Projection.around((50, 0), 1000)
+    monkeypatch.setattr(Map, "_paint", lambda *given: windows.append(given[-1]))
+    plot.draw(Picture(np.zeros(GRID.size), GRID, SCALE, ""), projection)
+    plot.__panel__().get_root()
+    ((left, _, right, _),) = windows
+    assert 2e6 < right - left < 6e6

@@ -149,7 +149,7 @@ def test_the_map_has_the_librarys_value_at_every_point_and_lead(demo):
 def test_an_anomaly_map_gets_its_contours_back_after_the_globe():
     async def visit():
         view = opened(Explorer(), "Forecast", extras=["Contours", "Anomaly"], projection="Globe")
-        while "anomaly" not in view.figure._picture.title:
+        while view.remark or "anomaly" not in view.figure._picture.title:
             await asyncio.sleep(0.05)
         view.projection = "Robinson"
         while not view.figure._picture.contours:

@@ -23,6 +23,7 @@ from bokeh.models import Plot
 
 from graphcast_explorer import Explorer
 from graphcast_explorer.analysis import exports
+from graphcast_explorer.plots.map import Map
 from graphcast_explorer.session.catalogue import Catalogue
 from graphcast_explorer.session.run import Run
 from graphcast_explorer.session.state import Session
@@ -291,3 +292,23 @@ def test_try_again_restarts_any_work_on_demand(catalogue, monkeypatch):
     explorer.go_to("tab=Lorenz 96&mode=Skill&experiment=1")
     explorer.screen.view.try_again()
     assert explorer.screen.view.problem.text == "Failure 2."
+
+
+@pytest.mark.parametrize("is_slow", [False, True])
+def test_a_first_drawing_waits_for_quick_data_but_not_for_slow(catalogue, monkeypatch, is_slow):
+    may_read, titles, observed = threading.Event(), [], Run.observed
+    monkeypatch.setattr(Run, "observed", lambda *given: may_read.wait(60) and observed(*given))
+    monkeypatch.setattr(Map, "draw", lambda _, picture, *rest: titles.append(picture.title))
+    if not is_slow:
+        monkeypatch.setattr("graphcast_explorer.views.figure.BRIEF_SECONDS", 60)
+
+    async def visit():
+        explorer = Explorer(catalogue=catalogue)
+        explorer.go_to(tab="Forecast")
+        assert (explorer.views["Forecast"].remark, titles) == ("Working…", [])
+        await until(lambda: titles or not is_slow)
+        may_read.set()
+        await until(lambda: titles and "Reading" not in titles[-1])
+
+    asyncio.run(visit())
+    assert ["Reading" in title for title in titles] == [True] * is_slow + [False]

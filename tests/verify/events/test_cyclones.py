@@ -73,6 +73,22 @@ def test_tracks_cross_the_date_line_and_greenwich_in_both_hemispheres(side, star
     assert (track.skipped, track.ended) == ("", "the data ends")
 
 
+@pytest.mark.parametrize("in_a_forecast", [False, True])
+def test_lows_that_are_tracked_together_have_the_tracks_that_each_has_alone(in_a_forecast):
+    weather = graphcast.open_weather("demo")
+    time, until = weather.time.values[[1, 7]]
+    forecast = graphcast.load("demo").forecast(weather, time, 6) if in_a_forecast else None
+    lows = verify.find_lows(weather, time, most=4)
+    places = list(zip(lows.latitude.values, lows.longitude.values, strict=True))
+    *tracks, none = verify.track_together(
+        weather, [*places, (0, 0)], time, forecast, until, lambda: None
+    )
+    assert (len(tracks), none.time.size) == (4, 0)
+    for place, track in zip(places, tracks, strict=True):
+        alone = verify.track(weather, place, time, forecast=forecast, until=until)
+        xr.testing.assert_equal(track, alone)
+
+
 def test_a_track_has_the_credit_of_its_weather():
     weather = storm([(26, 100), (27, 101)]).assign_attrs(credit="A.")
     assert verify.track(weather, (26, 100)).credit == "A."
