@@ -44,6 +44,7 @@ _STATISTICS_PATHS = [f"stats/{name}" for name in STATISTICS_FILES.values()]
 _OWN_NAMES = {WEIGHTS_FILE, TRAINING_FILE, RESUME_FILE, PREVIOUS_FOLDER, "stats", ".draft"}
 _OWN_NAMES |= {CONFIG_FILE, *CURVES_FILES, *STATISTICS_FILES.values()}
 _MARKER = b"Written by GraphCast Explorer"  # the zip's comment, which NumPy ignores
+_PERIOD_NOTE = "\nTraining period: "
 _GENCAST_SECTIONS = ("denoiser_architecture_config", "sampler_config", "noise_config")
 
 
@@ -91,13 +92,16 @@ class Checkpoint:
     def training_period(self) -> str:
         """The period that the model was trained on as START/END, or "" if it is unknown.
 
-        For DeepMind's files, it is read from the years in the file's name.
+        For DeepMind's files, it is read from the years in the file's name. A copy that
+        `write` saves under another name has it in its description.
         """
         if self.training:
             ends = [self.training["first"], self.training["last"]]
             if before := self.training.get("before"):  # that of the model which was fine-tuned
                 ends += before.split("/")
             return f"{min(ends)}/{max(ends)}"
+        if noted := re.search(rf"{_PERIOD_NOTE}([\d :-]+/[\d :-]+)$", self.description):
+            return noted[1]
         name = unquote(self.files[0].name) if self.files else ""
         if unseen := re.search(r"WeatherNext\w*[<_](\d{4})", name):
             return f"1979-01-01 00:00/{int(unseen[1]) - 1}-12-31 18:00"
@@ -198,9 +202,10 @@ class Checkpoint:
             for table, name in STATISTICS_FILES.items():
                 values = getattr(self.channels.statistics, table)
                 values.to_netcdf(folder / "stats" / name, engine="scipy")
-        np.savez(
-            folder / WEIGHTS_FILE, description=self.description, license=self.license, **entries
-        )
+        description, period = self.description, self.training_period
+        if period and not self.training and _PERIOD_NOTE not in description:
+            description += _PERIOD_NOTE + period
+        np.savez(folder / WEIGHTS_FILE, description=description, license=self.license, **entries)
         with zipfile.ZipFile(folder / WEIGHTS_FILE, "a") as archive:
             archive.comment = _MARKER
         if self.training:

@@ -1,5 +1,7 @@
 """Check the arguments of changes and gradients."""
 
+from typing import Protocol
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,6 +11,8 @@ from graphcast.graph import to_xyz
 from graphcast.graph.sphere import Place, check_place, distance_km
 from graphcast.model.channels import Channels
 from graphcast.model.step import Step
+
+RADIUS_KM = 2000  # the default of a change inside the network
 
 
 def column_of(channels: Channels, name: str, level: int | None) -> int:
@@ -32,11 +36,22 @@ def distances(points: np.ndarray, place: Place, radius_km: float, kind: str) -> 
     return km / radius_km
 
 
-def near(points: np.ndarray, place: Place | None, radius_km: float, kind: str) -> np.ndarray:
-    """Return which points lie within `radius_km` of the place. Without a place, all do."""
-    if place is None:
-        return np.ones(len(points), bool)
-    return distances(points, place, radius_km, kind) < 1
+class Local(Protocol):
+    """A change that can be limited to a disc."""
+
+    @property
+    def place(self) -> Place | None: ...
+    @property
+    def radius_km(self) -> float: ...
+
+
+def near(points: np.ndarray, change: Local, kind: str) -> np.ndarray:
+    """Return which points lie within the change's disc. Without a place, all do."""
+    if change.place is not None:
+        return distances(points, change.place, change.radius_km, kind) < 1
+    if change.radius_km != RADIUS_KM:
+        raise InputError("Expected a `place` to go with `radius_km`.")
+    return np.ones(len(points), bool)
 
 
 def on_device(values: np.ndarray, step: Step) -> Tensor:

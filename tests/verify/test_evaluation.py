@@ -175,10 +175,13 @@ def test_training_dates_are_labelled(weather):
     assert "2 of these dates are in the model's training" in Evaluation(forecast, weather).notes[-1]
 
 
-def test_official_models_know_their_training_years(buckets):
-    assert (
-        graphcast.load("small").attributes["training_period"] == "1979-01-01 00:00/2015-12-31 18:00"
-    )
+def test_official_models_know_their_training_years_also_when_saved_again(buckets, tmp_path):
+    model = graphcast.load("small")
+    for copy in "first", "second", None:
+        assert model.attributes["training_period"] == "1979-01-01 00:00/2015-12-31 18:00"
+        if copy:
+            model.checkpoint.write(tmp_path / copy)
+            model = graphcast.load(tmp_path / copy)
 
 
 def test_the_order_of_a_forecasts_axes_does_not_matter(weather):

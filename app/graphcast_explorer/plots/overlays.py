@@ -14,6 +14,7 @@ from graphcast_explorer.style import INK
 
 _ARROWS_ACROSS, _CONTOUR_PIXELS = 32, 600
 _MOST_CROSSINGS, _SAMPLED = 25_000, 8  # they are counted along every eighth row and column
+_LABEL_SIZE = 1 / 12, 1 / 22  # across and up, as shares of the window's width
 _ARROW = np.array([-0.5, 0.5, 0.15 + 0.2j, 0.5, 0.15 - 0.2j, np.nan])  # pointing along 1 + 0j
 _COLUMNS = {
     "contours": ("x", "y"),
@@ -100,8 +101,18 @@ def _contours(
             if contours.interval and len(line) > _CONTOUR_PIXELS / 7:
                 # Staggered, so that the labels of neighbouring lines do not pile up.
                 labels.append((*line[int(len(line) * (0.15 + number * 0.27 % 0.7))], f"{level:g}"))
+    labels = _apart(labels, window)
     layers = {"contours": tuple(np.concatenate(pieces).T.astype(np.float32))} if pieces else {}
     return layers | ({"values": tuple(map(list, zip(*labels, strict=True)))} if labels else {})
+
+
+def _apart(labels: list[tuple], window: Viewport) -> list[tuple]:
+    """Leave out each (x, y, text) that would cover an earlier one, even on a phone."""
+    kept, room = list[tuple](), (window[2] - window[0]) * np.array(_LABEL_SIZE)
+    for label in labels:
+        if not any((abs(np.subtract(label[:2], other[:2])) < room).all() for other in kept):
+            kept.append(label)
+    return kept
 
 
 def _arrows(

@@ -10,7 +10,7 @@ from graphcast.graph.sphere import Place, to_degrees
 from graphcast.model.changes import Change, Numbers, layers_of
 from graphcast.model.signals import Signal, Watcher
 from graphcast.model.step import Step
-from graphcast.probe.arguments import near, on_device
+from graphcast.probe.arguments import RADIUS_KM, near, on_device
 from graphcast.verify.regions import Region, name_of, nodes_in
 
 
@@ -32,7 +32,7 @@ class Silence(Change):
     layers: Numbers | None = None
     region: Region | None = None
     place: Place | None = None
-    radius_km: float = 2000
+    radius_km: float = RADIUS_KM
 
     def watcher(self, step: Step) -> Watcher:
         step.model.architecture.check_has_messages("no mesh level to silence")
@@ -64,7 +64,7 @@ class Skip(Change):
     layers: Numbers
     region: Region | None = None
     place: Place | None = None
-    radius_km: float = 2000
+    radius_km: float = RADIUS_KM
 
     def watcher(self, step: Step) -> Watcher:
         layers = within(self.layers, 1, step.model.architecture.layers, "layers")
@@ -84,13 +84,12 @@ class Skip(Change):
 
 def _nodes(change: Silence | Skip, step: Step) -> np.ndarray:
     """Return which mesh nodes the change is limited to."""
-    nodes = step.graph.mesh.nodes
-    if change.place is None and change.radius_km != type(change).radius_km:
-        raise InputError("Expected a `place` to go with `radius_km`.")
-    if change.region is None:
-        return near(nodes, change.place, change.radius_km, "mesh node")
-    if change.place is not None:
+    if change.place is not None and change.region is not None:
         raise InputError("Expected a `place` or a `region`, got both.")
+    nodes = step.graph.mesh.nodes
+    chosen = near(nodes, change, "mesh node")
+    if change.region is None:
+        return chosen
     chosen = nodes_in(change.region, *to_degrees(nodes))
     if not chosen.any():
         raise InputError(f"No mesh node lies in the region {name_of(change.region)}.")
@@ -113,7 +112,7 @@ class Scale(Change):
     layer: int
     factor: float = 0.0
     place: Place | None = None
-    radius_km: float = 2000
+    radius_km: float = RADIUS_KM
 
     is_of_one_training = True
 
@@ -122,7 +121,7 @@ class Scale(Change):
         channels = within(self.channels, 0, size.latent_size - 1, "channels")
         (layer,) = within(self.layer, 0, size.layers, "a layer")
         check_finite(factor=self.factor)
-        nodes = near(mesh.nodes, self.place, self.radius_km, "mesh node")
+        nodes = near(mesh.nodes, self, "mesh node")
         factors = np.ones((len(nodes), size.latent_size), np.float32)
         factors[np.ix_(nodes, np.array(channels, int))] = self.factor
         by_node = on_device(factors, step)

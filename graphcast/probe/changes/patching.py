@@ -13,7 +13,7 @@ from graphcast.model.changes import Change, Numbers
 from graphcast.model.checks.planning import MAX_STEPS
 from graphcast.model.signals import Signal, Watcher
 from graphcast.model.step import Step
-from graphcast.probe.arguments import near
+from graphcast.probe.arguments import RADIUS_KM, near
 from graphcast.weather.times import Time, parse_time
 
 PARTS = "mesh", "grid", "both"
@@ -43,7 +43,7 @@ class Patch(Change):
     layer: int | None = None
     part: str = "mesh"
     place: Place | None = None
-    radius_km: float = 2000
+    radius_km: float = RADIUS_KM
     steps: Numbers | None = None
 
     @property
@@ -95,9 +95,9 @@ class Patch(Change):
         layer = last if self.layer is None else self.layer
         check_count(0, last, layer=layer)
         if self.part != "grid":
-            nodes = near(graph.mesh.nodes, self.place, self.radius_km, "mesh node")
+            nodes = near(graph.mesh.nodes, self, "mesh node")
             regions["mesh_nodes", int(layer)] = nodes
         if self.part != "mesh":
-            points = near(graph.grid_xyz, self.place, self.radius_km, "grid point")
+            points = near(graph.grid_xyz, self, "grid point")
             regions["grid_nodes", last + 1] = points
         return {site: torch.tensor(r[:, None], device=step.device) for site, r in regions.items()}

@@ -7,7 +7,7 @@ from graphcast.graph.sphere import Place
 from graphcast.model.changes import Change
 from graphcast.model.signals import Signal, Watcher
 from graphcast.model.step import Step
-from graphcast.probe.arguments import near, on_device
+from graphcast.probe.arguments import RADIUS_KM, near, on_device
 from graphcast.probe.features.autoencoder import normalised
 from graphcast.probe.features.dictionary import Dictionary
 
@@ -31,7 +31,7 @@ class Steer(Change):
     feature: int
     factor: float
     place: Place | None = None
-    radius_km: float = 2000
+    radius_km: float = RADIUS_KM
 
     is_of_one_training = True
 
@@ -41,7 +41,7 @@ class Steer(Change):
         check_count(0, len(self.features) - 1, feature=self.feature)
         check_finite(factor=self.factor)
         feature = int(self.feature)
-        nodes = near(step.graph.mesh.nodes, self.place, self.radius_km, "mesh node")
+        nodes = near(step.graph.mesh.nodes, self, "mesh node")
         gain = on_device((float(self.factor) - 1) * nodes, step)
         network = self.features.on(step.device)
 

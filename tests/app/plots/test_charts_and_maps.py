@@ -13,11 +13,12 @@ import holoviews as hv
 from bokeh.models import Plot
 
 from graphcast.plot import ColourScale
-from graphcast_explorer.analysis.picture import Picture
+from graphcast_explorer.analysis.picture import Contours, Picture
 from graphcast_explorer.panel_workarounds import load_extensions
 from graphcast_explorer.plots.charts import Chart
 from graphcast_explorer.plots.heatmap import Axis, Heatmap
 from graphcast_explorer.plots.map import Map, visible_window
+from graphcast_explorer.plots.overlays import _contours
 from graphcast_explorer.plots.projection import Projection
 
 GRID, SCALE, AXIS = Grid.regular(30), ColourScale(0, 9, ("#000000", "#ffffff"), ""), Axis("x", 2)
@@ -91,3 +92,12 @@ def test_a_new_close_up_is_painted_once_and_for_its_own_window(monkeypatch):
     plot.__panel__().get_root()
     ((left, _, right, _),) = windows
     assert 2e6 < right - left < 6e6
+
+
+def test_the_labels_of_close_contours_do_not_cover_each_other():
+    latitude, world = GRID.points()[0], Projection("Plate carrée")
+    picture = Picture(latitude, GRID, SCALE, "")
+    x, y, texts = _contours(world, world.whole, picture, Contours(latitude, 1))["values"]
+    np.testing.assert_allclose(y, np.array(texts, float), atol=1e-3)
+    covers = (abs(np.subtract.outer(x, x)) < 25) & (abs(np.subtract.outer(y, y)) < 12)
+    assert covers.sum() == len(texts) > 10

@@ -161,8 +161,14 @@ def test_a_wrong_change_is_refused_before_a_store_is_made(tmp_path, change, said
 
 
 def test_a_radius_needs_a_place_and_a_default_one_is_not_recorded(model, weather):
-    with pytest.raises(InputError, match="`place` to go with"):
-        model.forecast(weather, steps=1, changes=probe.Skip(1, radius_km=500))
+    for change in (
+        probe.Skip(1, radius_km=500),
+        probe.Skip(1, region="tropics", radius_km=500),
+        probe.Scale(0, 1, radius_km=500),
+        probe.Patch(weather.time.values[1], radius_km=500),
+    ):
+        with pytest.raises(InputError, match="`place` to go with"):
+            model.forecast(weather, steps=1, changes=change)
     sent = pickle.loads(pickle.dumps(probe.Skip(1)))  # as a worker gets it
     assert model.forecast(weather, steps=1, changes=sent).changes == "Skip(layers=1)"
 
