@@ -202,9 +202,9 @@ class Checkpoint:
             for table, name in STATISTICS_FILES.items():
                 values = getattr(self.channels.statistics, table)
                 values.to_netcdf(folder / "stats" / name, engine="scipy")
-        description, period = self.description, self.training_period
-        if period and not self.training and _PERIOD_NOTE not in description:
-            description += _PERIOD_NOTE + period
+        description = self.description
+        if not self.training and _PERIOD_NOTE not in description and self.training_period:
+            description += _PERIOD_NOTE + self.training_period
         np.savez(folder / WEIGHTS_FILE, description=description, license=self.license, **entries)
         with zipfile.ZipFile(folder / WEIGHTS_FILE, "a") as archive:
             archive.comment = _MARKER
