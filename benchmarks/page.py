@@ -4,7 +4,6 @@ python -m benchmarks.page [forecast | playing | tabs | tour | ensemble | quarter
 
 The clocks run inside the page. The browser's driver copies each frame that arrives, which
 slows the first loop. A first visit builds a tab's plots and computes its data.
-The experiment's close-up builds a new map as its centre moves.
 """
 
 import argparse
