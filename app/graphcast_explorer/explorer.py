@@ -91,7 +91,7 @@ class Explorer(pn.viewable.Viewer):
         pn.config.theme = "default"  # type: ignore[misc]
         pn.state.on_session_destroyed(visitors.tidy_up)
         if words or self.screen.tab != "Mesh":
-            # Panel drops what a job draws between the browser's fetching the page and showing it.
+            # The page's frame is shown first, since a link's view may take a while.
             go = partial(visitors.in_order, partial(self._navigator.go, words))
             pn.state.onload(lambda: parameterized.async_executor(go))
         else:

@@ -1,6 +1,7 @@
 """One server with several visitors and a login, in Chromium."""
 
 import json
+import os
 import re
 import shutil
 
@@ -8,7 +9,7 @@ import pytest
 
 import graphcast
 from tests.app.driving import PLOTS, eventually, open_tab, press, wait_for_plot
-from tests.conftest import PARITY, require
+from tests.conftest import PARITY, TESTS, require
 
 require("panel", "playwright")
 
@@ -63,3 +64,51 @@ def test_a_shared_server_asks_for_a_login_and_shows_files_text_as_text(page, lau
     open_tab(page, "Mesh")
     page.get_by_text("A multi-mesh of 162 nodes").wait_for()
     expect(page.locator("img")).to_have_count(0)
+
+
+# The data is opened only once the browser has fetched the page, which it is then slow to show.
+LATE_OPENING = """
+import time
+from pathlib import Path
+
+from graphcast_explorer import launch
+from graphcast_explorer.explorer import Explorer
+from graphcast_explorer.session.catalogue import Catalogue
+
+pair, build, pages = Catalogue.pair, Explorer.__init__, []
+
+
+def once_fetched(*given):
+    while pages and not Path(__file__).with_name("fetched").exists():
+        time.sleep(0.02)
+    return pair(*given)
+
+
+Catalogue.pair = once_fetched
+Explorer.__init__ = lambda *given, **named: pages.append(1) or build(*given, **named)
+launch.main()
+"""
+HOLDS_BACK_READY = """
+const send = WebSocket.prototype.send
+WebSocket.prototype.send = function (data) {
+  if (String(data).includes("document_ready")) window.held = []
+  if (window.held) held.push(() => send.call(this, data))
+  else send.call(this, data)
+}
+"""
+
+
+def test_a_job_that_ends_while_the_page_is_loading_is_shown(page, launch, tmp_path):
+    (tmp_path / "late.py").write_text(LATE_OPENING)
+    graphcast.open_weather(PARITY / "era5_task/input.nc")[["2m_temperature"]].to_netcdf(
+        lacking := tmp_path / "lacking.nc"
+    )
+    options = "--port", "{port}", "--model", PARITY / "era5_task", "--data", lacking
+    paths = os.pathsep.join(map(str, [tmp_path, TESTS.parent, TESTS.parent / "app"]))
+    page.add_init_script(HOLDS_BACK_READY)
+    page.goto(launch(*options, module="late", environment={"PYTHONPATH": paths}))
+    page.wait_for_function("window.held")
+    (tmp_path / "fetched").touch()
+    page.wait_for_timeout(2000)
+    page.evaluate("() => { const all = held; held = null; all.forEach((send) => send()) }")
+    expect(page.get_by_text("does not fit the model")).to_be_visible(timeout=15_000)

@@ -64,8 +64,9 @@ class Trial:
 def run_trial(job: Job, run: Run, change: Change, steps: int, background: str) -> Trial:
     control, changed = _runs(job, run, change, background)
     trial = Trial(control, changed, steps, _simulated(run, change, background))
-    if not changed.is_stored(steps, job) or not control.is_stored(steps, job):
-        changed.stored(job).spec.rollout(1)  # which refuses an impossible change before any step
+    spec = changed.stored(job).spec
+    if not (changed.is_stored(steps, job) and control.is_stored(steps, job)):
+        spec.rollout(1)  # which refuses an impossible change before any step
         job.so_far = trial
     for own in control, changed:
         if len(own.frames) < steps:

@@ -241,6 +241,8 @@ class Map(Plot):
         figure.patch(*outline, color=MISSING, line_width=0, level="image", name="ground")
         if not self._small:
             look = {"text_align": "center", "text_baseline": "middle", "text_font_size": "12px"}
+            if projection.name == "Orthographic":  # whose labels lie on the field
+                look |= {"background_fill_color": "white", "background_fill_alpha": 0.6}
             labels = map(list, zip(*projection.labels(), strict=True))
             figure.text(*labels, text_color=GREY, **look)
         marker.name = "marker"

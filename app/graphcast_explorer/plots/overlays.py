@@ -95,12 +95,16 @@ def _contours(
     every = slice(None, None, 1 + int(np.sqrt(crossings / _MOST_CROSSINGS)))
     xs, ys, image = xs[every], ys[every], image[every, every]
     tracer, pieces, labels = contour_generator(xs, ys, np.ma.masked_invalid(image)), [], []
+    # A window is a little larger than the view, whose edge would cut a label.
+    corners = np.reshape(window, (2, 2))
+    reach = np.ptp(corners, axis=0) * (0.5 if window == projection.whole else 0.4)
     for number, level in enumerate(levels):
         for line in map(np.asarray, tracer.lines(level)):
             pieces += [line, np.full((1, 2), np.nan)]
-            if contours.interval and len(line) > _CONTOUR_PIXELS / 7:
+            seen = line[(abs(line - corners.mean(0)) <= reach).all(1)]
+            if contours.interval and len(seen) > _CONTOUR_PIXELS / 7:
                 # Staggered, so that the labels of neighbouring lines do not pile up.
-                labels.append((*line[int(len(line) * (0.15 + number * 0.27 % 0.7))], f"{level:g}"))
+                labels.append((*seen[int(len(seen) * (0.15 + number * 0.27 % 0.7))], f"{level:g}"))
     labels = _apart(labels, window)
     layers = {"contours": tuple(np.concatenate(pieces).T.astype(np.float32))} if pieces else {}
     return layers | ({"values": tuple(map(list, zip(*labels, strict=True)))} if labels else {})

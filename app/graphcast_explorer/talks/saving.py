@@ -122,6 +122,9 @@ class Saving(pn.viewable.Viewer):
 
     async def _picture(self, folder: Path) -> Path:
         path = folder / f"graphcast-{_plain(self._screen.tab)}.png"
+        while self._screen.view.remark and self._screen.view.figure.waiting:
+            self._advance_to(0)
+            await asyncio.sleep(0.03)
         path.write_bytes(await self._saver.picture(self._screen.view.subject))
         return path
 

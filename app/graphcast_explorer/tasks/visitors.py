@@ -3,6 +3,7 @@
 import asyncio
 import gc
 from collections.abc import Callable
+from functools import partial
 from hashlib import sha256
 from ipaddress import ip_address
 from typing import Any
@@ -64,6 +65,10 @@ async def in_order(change: Callable[[], object]) -> None:
     changed = asyncio.get_running_loop().create_future()
 
     def under_the_lock() -> None:
+        if visit.session.connection_count and not pn.state.loaded:
+            # Panel drops what changes between the browser's fetching the page and showing it.
+            pn.state.onload(partial(pn.state.execute, under_the_lock, schedule=True))
+            return
         try:
             with pn.io.hold():
                 change()

@@ -79,7 +79,7 @@ class Settings(param.Parameterized):
         for name, widget in self._widgets.items():
             widget.visible = name not in hidden
             if isinstance(widget, pn.widgets.Select):
-                widget.width = min(270, 38 + 7 * max(map(len, widget.labels), default=0))
+                widget.width = min(270, 38 + 7 * max([6, *map(len, widget.labels)]))
             elif isinstance(widget, pn.widgets.CheckButtonGroup):
                 # They stay among the options, so that each returns as it was left.
                 widget.styles = {

@@ -56,3 +56,10 @@ def test_what_is_saved_is_what_is_on_screen(page, address):
     assert list(xr.load_dataset(save(page, "This field (NetCDF)"))) == ["mean_sea_level_pressure"]
     assert save(page, "Scores (CSV)").name.endswith("against-persistence.csv")
     assert pyvista.read(save(page, "Mesh (VTK)")).n_points == 642
+
+
+def test_a_picture_that_is_saved_at_once_waits_for_the_view(page, address):
+    page.goto(f"{address}/?tab=Mesh&init=2010-01-14&run=20")
+    page.get_by_text("Done: 20 of 20").wait_for()
+    page.get_by_role("tab", name="Events").click()
+    assert len(Image.open(save(page, "Picture (PNG)")).getcolors(10**6)) > 1000

@@ -319,3 +319,11 @@ def test_the_cyclones_of_several_dates_are_the_librarys():
     last = errors.xs(np.timedelta64(48, "h"), level="prediction_timedelta")
     said = f"{len(last)} true tracks at +48 h, of which the forecast loses {last.lost.mean():.0%}."
     assert f"{said} The others are off by {last.track_error.mean():.0f} km" in view.caption.text
+
+
+def test_cyclones_speak_of_no_track_until_the_forecast_is_done():
+    view = opened(explorer := Explorer(), "Events")
+    assert "Tracks" not in view.caption.text
+    assert "Press Run forecast" in view.figure._note.text
+    explorer.state.running = True
+    assert view.figure._note.text == "Its track follows when the forecast is done."

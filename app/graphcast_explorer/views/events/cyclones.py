@@ -57,7 +57,7 @@ class Cyclones(Figure):
     clicked: Any = PlaceSetting(doc="Where the map was last clicked.")
     since = param.Integer(0, bounds=(0, None), doc="The lead at that click, in steps.")
 
-    reads = ("run", "lead", "finished", "place", "catalogue", "members_done")
+    reads = ("run", "lead", "finished", "running", "place", "catalogue", "members_done")
     panels = ("map", "error", "pressure")
 
     def build(self) -> pn.Row:
@@ -124,6 +124,8 @@ class Cyclones(Figure):
             lacking = self.waiting if found.lows or start else "No low passes the tracker's tests."
         elif steps:
             lacking = "The forecast has no such low."
+        elif given.running:
+            lacking = "Its track follows when the forecast is done."
         else:
             lacking = self.tip("Press Run forecast to see its track.")
         self._note.text = "" if ready else lacking
@@ -232,7 +234,7 @@ class Cyclones(Figure):
 
 
 def _of_tracks(storm: Storm | None, role: str) -> str:
-    tracks = storm.tracks if storm else {}
+    tracks = [label for label, own in storm.tracks.items() if own.time.size > 1] if storm else []
     drawn = {
         f"blue is the {role}": "Forecast" in tracks,
         "black is the truth": "Truth" in tracks,

@@ -7,7 +7,6 @@ import param
 
 from graphcast import probe
 from graphcast._util import write_time
-from graphcast.graph import Place
 from graphcast.model import Change
 from graphcast.weather import HOUR
 from graphcast_explorer.analysis.features import KNOWN, Study, look_up
@@ -68,8 +67,8 @@ class Regional(Outcome):
     def is_local(self, given: Given) -> bool:
         return bool(given.extent)
 
-    def region(self, given: Given) -> tuple[Place | None, float]:
-        return given.at if given.extent else None, given.extent
+    def region(self, given: Given) -> dict[str, Any]:
+        return {"place": given.at, "radius_km": given.extent} if given.extent else {}
 
     def where(self, given: Given) -> str:
         return around(given) if given.extent else ""
@@ -94,7 +93,7 @@ class Scaling(Regional):
         }
 
     def change(self, given: Given) -> Change:
-        return probe.Scale(given.channel, given.layer, given.factor, *self.region(given))
+        return probe.Scale(given.channel, given.layer, given.factor, **self.region(given))
 
     def describe(self, given: Given) -> str:
         scaled = f"Channel {given.channel} × {given.factor:g}"
@@ -127,7 +126,7 @@ class Steering(Regional):
 
     def change(self, given: Given) -> Change:
         unread: Any = None  # a job fills in the dictionary
-        return probe.Steer(unread, given.feature, given.factor, *self.region(given))
+        return probe.Steer(unread, given.feature, given.factor, **self.region(given))
 
     def describe(self, given: Given) -> str:
         return f"Feature {given.feature} × {given.factor:g}{self.where(given)}"
@@ -160,7 +159,7 @@ class Patching(Regional):
     def change(self, given: Given) -> Change:
         layer = None if given.part == "grid" else given.layer
         source, steps = given.run.init + given.hours * HOUR, None if given.every_step else 1
-        return probe.Patch(source, layer, given.part, *self.region(given), steps)
+        return probe.Patch(source, layer, given.part, steps=steps, **self.region(given))
 
     def describe(self, given: Given) -> str:
         part = "Mesh and grid" if given.part == "both" else given.part.title()
