@@ -240,11 +240,13 @@ class Map(Plot):
         # Where there are no values, the dark theme's page would swallow the coastlines.
         figure.patch(*outline, color=MISSING, line_width=0, level="image", name="ground")
         if not self._small:
-            look = {"text_align": "center", "text_baseline": "middle", "text_font_size": "12px"}
+            look: dict[str, Any] = {"text_align": "center", "text_baseline": "middle"}
+            look |= {"text_font_size": "12px", "text_color": GREY}
             if projection.name == "Orthographic":  # whose labels lie on the field
-                look |= {"background_fill_color": "white", "background_fill_alpha": 0.6}
+                ground = {"background_fill_color": "white", "background_fill_alpha": 0.4}
+                look |= ground | {"text_color": INK, "text_alpha": 0.75}
             labels = map(list, zip(*projection.labels(), strict=True))
-            figure.text(*labels, text_color=GREY, **look)
+            figure.text(*labels, **look)
         marker.name = "marker"
         figure.renderers = [*figure.renderers, marker]
 
