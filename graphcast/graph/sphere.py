@@ -119,9 +119,10 @@ class Grid:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the four points around each place and their bilinear weights, as (place, 4)."""
         rows, columns = self.shape
-        y = np.interp(latitude, self.latitude, np.arange(rows)).astype(np.float32)
-        turns = (longitude - self.longitude[0]) / 360
-        x = ((turns - np.floor(turns)) * columns).astype(np.float32)
+        y = np.interp(latitude, self.latitude, np.arange(rows))
+        turns = (longitude - float(self.longitude[0])) / 360
+        x = (turns - np.floor(turns)) * columns
+        y = y.astype(x.dtype)  # a map's pixels are in float32, for speed
         south, west = np.minimum(np.floor(y), rows - 2), np.minimum(np.floor(x), columns - 1)
         row_weights, column_weights = (1 - (y - south), y - south), (1 - (x - west), x - west)
         row, column = columns * south.astype(np.int32), west.astype(np.int32)

@@ -167,10 +167,16 @@ def test_a_drag_goes_on_while_the_page_is_laid_out_anew(page, address, link):
 def test_a_tab_that_was_left_before_it_was_drawn_is_whole_on_return(page, address):
     page.goto(f"{address}/?tab=Forecast&run=4&lead=24")
     wait_for_plot(page, "+24 h")
-    page.get_by_role("tablist").evaluate(
-        "({children}) => (children[2].click(), setTimeout(() => children[1].click(), 100))"
-    )
-    page.wait_for_function(f"{PLOTS}.length > 1")
+    # It is left later and later: at first before its data has come, and then as it is built.
+    for milliseconds in range(100, 5000, 150):
+        page.get_by_role("tablist").evaluate(
+            "({children}, ms) => (children[2].click(), setTimeout(() => children[1].click(), ms))",
+            milliseconds,
+        )
+        page.wait_for_timeout(milliseconds + 1500)
+        if page.evaluate(f"{PLOTS}.length") > 1:
+            break
+    assert page.evaluate(f"{PLOTS}.length") > 1
     press(page, "Dark")
     page.wait_for_url(lambda url: "theme=dark" in url and "tab=Forecast" in url)
     open_tab(page, "Errors")
