@@ -35,7 +35,7 @@ VIEWS = {  # and words that show that it has been drawn
     "tab=Forecast&lead=48&place=50,10": "Meteogram at",
     "tab=Errors&lead=48": "anomaly correlation",
     "tab=Layers&lens=Nodes&layer=3": "Each node, by layer",
-    "tab=Experiments&experiment=1": "Difference from the control",
+    "tab=Experiments&experiment=1&detail.beside=Charts": "Difference from the control",
 }
 
 
