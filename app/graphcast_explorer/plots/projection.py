@@ -69,7 +69,7 @@ class Projection:
             near = np.sqrt(np.where(squared < 0, np.nan, squared))
             north = up * math.cos(tilt) + near * math.sin(tilt)
             front = near * math.cos(tilt) - up * math.sin(tilt)
-            longitude = (self.centre[1] + 180) % 360 - 180 + np.degrees(np.arctan2(east, front))
+            longitude = float(self.centre[1]) + np.degrees(np.arctan2(east, front))
             longitude -= 360 * np.round(longitude / 360)
             return np.degrees(np.arctan2(north, np.sqrt(east**2 + front**2))), longitude
         # The other maps have level parallels, along which longitude is evenly spaced.

@@ -29,7 +29,7 @@ from graphcast.model.networks.blocks import Block, Interaction, sum_by_receiver
 from graphcast.model.networks.wiring import Chunk, Wiring
 from graphcast.model.signals import Signal, Signals, Watcher, offer, run_through
 
-_LARGE_BYTES = 2**29
+_LARGE_BYTES = 2**29  # of edges, from which their memory is worth returning to the system
 
 
 class Rows(Protocol):

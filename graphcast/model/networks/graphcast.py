@@ -107,10 +107,13 @@ class GraphCastNetwork(ForwardPass):
         if number == 1:
             flow.edges = [self._cached(self._mesh_edges, chunk) for chunk in self.mesh_chunks]
         layer, mesh, edges = self.layers[number - 1], flow.mesh, flow.edges
-        sent, received, sums = (flow.empty(n, *mesh.shape) for n in ("sent", "received", "sums"))
-        sent = self._by_rows(layer.sender_term, mesh, into=sent)
-        received = self._by_rows(layer.receiver_term, mesh, into=received)
-        sums.zero_()
+        if torch.is_grad_enabled():  # each chunk's gradient would have the size of the whole mesh
+            sent, received = layer.sender_term(mesh), layer.receiver_term(mesh)
+        else:
+            sent, received = (flow.empty(name, *mesh.shape) for name in ("sent", "received"))
+            sent = self._by_rows(layer.sender_term, mesh, into=sent)
+            received = self._by_rows(layer.receiver_term, mesh, into=received)
+        sums = flow.empty("sums", *mesh.shape).zero_()
         for i, chunk in enumerate(self.mesh_chunks):
             hidden = sent.index_select(0, chunk.senders)
             hidden += received.index_select(0, chunk.receivers)

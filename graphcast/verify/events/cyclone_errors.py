@@ -17,6 +17,7 @@ from graphcast.verify.events.cyclones import (
     Tracker,
     advancing,
     find_lows,
+    follow,
     forecast_frames,
     six_hourly,
     weather_frames,
@@ -241,10 +242,8 @@ def _true_tracks(
     """Return the lows of the first time, which are numbered from the deepest, and their fixes."""
     lows = find_lows(weather, most=10**9, criteria=criteria).to_dataframe()
     lows["storm"] = lows.index + 1
-    trackers = [Tracker(place) for place in lows[_FIX[:2]].to_numpy()]
-    for _ in advancing(trackers, six_hourly(weather_frames(weather, None), None), criteria):
-        if all(tracker.ended for tracker in trackers):
-            break
+    frames = six_hourly(weather_frames(weather, None), None)
+    trackers = follow(frames, list(lows[_FIX[:2]].to_numpy()), criteria)
     return lows, _fixes(lows.storm, trackers, _FIX)
 
 

@@ -120,7 +120,7 @@ def track(
             storms = [_follow_outputs(one, place, time, until, on_frame) for one in each]
             tracks = [s.track for s in storms] if any(s.is_found for s in storms) else []
     tracks = tracks or [
-        _follow(six_hourly(own, until), [place], criteria, on_frame)[0] for own in sources
+        follow(six_hourly(own, until), [place], criteria, on_frame)[0].track for own in sources
     ]
     if not any(one.sizes["time"] for one in tracks):
         raise InputError(f"There is no cyclone within reach of this place: {tracks[0].ended}.")
@@ -231,22 +231,22 @@ def track_together(
         frames = weather_frames(weather, time)
     else:
         frames = forecast_frames(weather, open_forecast(forecast), time)
-    return _follow(six_hourly(frames, until), places, None, on_frame)
+    return [one.track for one in follow(six_hourly(frames, until), places, None, on_frame)]
 
 
-def _follow(
+def follow(
     frames: TimedFrames,
     places: Sequence[Place],
     criteria: Criteria | None,
-    on_frame: Callable[[], object],
-) -> list[xr.Dataset]:
-    """Return a track for each place, which is empty if no low is near it."""
+    on_frame: Callable[[], object] = lambda: None,
+) -> list[Tracker]:
+    """Return each place's tracker, once the frames or all the lows have ended."""
     trackers = [Tracker(place) for place in places]
     for _ in advancing(trackers, frames, criteria):
         on_frame()
         if all(tracker.ended for tracker in trackers):
             break
-    return [tracker.track for tracker in trackers]
+    return trackers
 
 
 def _follow_outputs(
